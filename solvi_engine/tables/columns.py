@@ -5,6 +5,7 @@ from datetime import date
 from typing import Literal
 
 Kind = Literal["number", "category", "text", "date", "id"]
+DecimalMark = Literal[".", ","]
 Value = str | int | float | date | None  # None is a blank; `date` includes `datetime`
 
 
@@ -12,5 +13,5 @@ Value = str | int | float | date | None  # None is a blank; `date` includes `dat
 class Column:
     name: str
     kind: Kind
-    decimal: Literal[".", ","] | None = None  # how this column's numbers were written, where the values showed it
+    decimal: DecimalMark | None = None  # how this column's numbers were written, where the values showed it
     day_first: bool | None = None  # likewise for dates such as 13/02/2026

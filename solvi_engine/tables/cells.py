@@ -1,0 +1,88 @@
+"""A column as its distinct values, so that each is examined and read once however many rows hold it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from solvi_engine.tables.columns import DecimalMark
+from solvi_engine.tables.dates import date_readings
+from solvi_engine.tables.numerals import number_readings
+from solvi_engine.tables.values import is_blank, marks_missing, plain, read_text
+
+_SCALARS = (str, int, float, Decimal, date, type(None))
+
+
+@dataclass(frozen=True)
+class Cells:
+    distinct: list[Any]  # plain Python values in order of appearance, then None
+    codes: NDArray[np.int32]  # for each row, its place in `distinct`
+
+    @classmethod
+    def of(cls, series: "pd.Series[Any]") -> "Cells":
+        if series.dtype != object or pd.api.types.infer_dtype(series) == "string":
+            codes, uniques = pd.factorize(series)
+            distinct = python_values(pd.Series(uniques))
+        else:  # keyed by type too, or True and 1 would be one value
+            places: dict[tuple[type, object], int] = {}
+            values = (v if isinstance(v, _SCALARS) else read_text(v) for v in map(plain, series.tolist()))
+            codes = np.array([places.setdefault((type(value), value), len(places)) for value in values])
+            distinct = [value for _, value in places]
+        return cls([*distinct, None], np.where(codes < 0, len(distinct), codes).astype(np.int32))
+
+    @cached_property
+    def counts(self) -> list[int]:
+        counts: list[int] = np.bincount(self.codes, minlength=len(self.distinct)).tolist()
+        return counts
+
+    @cached_property
+    def present(self) -> list[int]:
+        """The places of the values that are neither blank nor a marker such as `n/a`."""
+        return [
+            place
+            for place, value in enumerate(self.distinct)
+            if value is not None and (type(value) is not str or not (is_blank(value) or marks_missing(value)))
+        ]
+
+    def rows_with(self, places: Sequence[int]) -> int:
+        return sum(map(self.counts.__getitem__, places))
+
+    def first_row(self, place: int) -> int:
+        return int(np.argmax(self.codes == place))
+
+    def spread(self, values: Sequence[object]) -> list[Any]:
+        """One value for each row, from one for each distinct value."""
+        spread: list[Any] = np.fromiter(values, object, len(values))[self.codes].tolist()
+        return spread
+
+    def decimal_marks(self) -> set[DecimalMark]:
+        """The marks that some value can only be read with."""
+        texts = (value for value in self.distinct if type(value) is str and ("." in value or "," in value))
+        return {mark for readings in map(number_readings, texts) if len(readings) == 1 for mark in readings}
+
+    def day_orders(self) -> set[bool]:
+        texts = (value for value in self.distinct if type(value) is str and not value[:4].isdecimal())
+        return {order for readings in map(date_readings, texts) if len(readings) == 1 for order in readings}
+
+
+def python_values(series: "pd.Series[Any]") -> list[Any]:
+    """Plain Python values, with None for NaN, NaT and NA."""
+    dtype = series.dtype
+    if isinstance(dtype, pd.StringDtype):
+        codes, uniques = pd.factorize(series)  # one Python string for each distinct text
+        values: list[Any] = np.append(uniques.to_numpy(object), np.array([None]))[codes].tolist()
+    elif dtype.kind == "f" and dtype.itemsize < 8:
+        values = list(map(plain, series.to_numpy(f"f{dtype.itemsize}", na_value=np.nan)))
+    elif dtype.kind in "iubf":
+        values = (series.to_numpy(object, na_value=None) if series.hasnans else series.to_numpy()).tolist()
+    elif dtype.kind == "M" and isinstance(dtype, np.dtype):
+        values = series.to_numpy().astype("datetime64[us]").tolist()
+    else:
+        values = list(map(plain, series.astype(object).tolist()))
+    return values

@@ -1,0 +1,97 @@
+"""Dates as people type them. `01/02/2024` has two readings, so the parser returns each with the order it assumes."""
+
+import re
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta, timezone
+
+_MONTH_NAMES = (  # English, German, French, Spanish
+    "january januar jänner janvier enero",
+    "february februar février febrero",
+    "march märz mrz mars marzo",
+    "april avril abril",
+    "may mai mayo",
+    "june juni juin junio",
+    "july juli juillet julio",
+    "august août agosto",
+    "september septembre septiembre",
+    "october oktober octobre octubre",
+    "november novembre noviembre",
+    "december dezember décembre diciembre",
+)
+_MONTHS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in (3, 4, 5, None)
+    if name[:length] != "jui"  # juin or juillet
+}
+_MONTH = r"(?P<month>[^\W\d_]{3,10})\.?"
+_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th|er|\.)?"
+_YEAR = r"(?P<year>\d{4}|\d{2})"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_TIME = (
+    r"(?:(?:t|,? (?:at )?)(?P<hour>\d{1,2})(?=:| ?[ap])(?::(?P<minute>\d\d)(?::(?P<second>\d\d)"
+    r"(?:[.,](?P<fraction>\d{1,9}))?)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
+    r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>[0-5]\d)?)?)?"
+)
+_FORMS = [
+    re.compile(_WEEKDAY + form + _TIME)
+    for form in (
+        r"(?P<year>\d{4})(?P<s>[-/.])(?P<month>\d{1,2}|[a-z]{3})(?P=s)(?P<day>\d{1,2})",
+        rf"(?P<first>\d{{1,2}})(?P<s>[-/]|\. ?)(?P<next>\d{{1,2}})(?P=s){_YEAR}",
+        rf"{_DAY}[-/ ]?(?:of |de )?{_MONTH},?[-/ ]?(?:de )?{_YEAR}",
+        rf"{_MONTH}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
+        r"(?P<year>\d{4})年(?P<month>\d{1,2})月(?P<day>\d{1,2})日",
+    )
+]
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
+_VERSION = re.compile(r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d")  # 1.2.10
+_MAX_LENGTH = 60
+_MIDNIGHT = time()
+
+
+def day_if_midnight(moment: datetime) -> date:
+    """Formats without a date type store a day as its midnight."""
+    return moment.date() if moment.tzinfo is None and moment.time() == _MIDNIGHT else moment
+
+
+def date_readings(text: str) -> dict[bool, date]:
+    """What the text means with the day first (True) and the month first (False). Empty if it is not a date."""
+    if len(text) > _MAX_LENGTH:
+        return {}
+    if _ISO.fullmatch(text):
+        with suppress(ValueError):
+            return dict.fromkeys((True, False), day_if_midnight(datetime.fromisoformat(text)))
+    text = " ".join(text.lower().split())
+    match = next((match for form in _FORMS if (match := form.fullmatch(text))), None)
+    if match is None or _VERSION.fullmatch(text):
+        return {}
+    parts = match.groupdict()
+    if "first" in parts:
+        orders = {True: (parts["first"], parts["next"]), False: (parts["next"], parts["first"])}
+    else:
+        orders = dict.fromkeys((True, False), (parts["day"], parts["month"]))
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 2000 if year < 50 else 1900
+    readings = {}
+    for day_first, (day, month) in orders.items():
+        with suppress(ValueError):
+            calendar_day = date(year, _MONTHS.get(month) or int(month), int(day))
+            readings[day_first] = day_if_midnight(datetime.combine(calendar_day, _time_of(parts)))
+    return readings
+
+
+def _time_of(parts: dict[str, str]) -> time:
+    hour = int(parts["hour"] or 0)
+    if parts["half"]:
+        if hour > 12:
+            raise ValueError(hour)
+        hour = hour % 12 + 12 * (parts["half"] == "p")
+    zone = None
+    if parts["utc"] or parts["sign"]:
+        offset = timedelta(hours=int(parts["zone_hours"] or 0), minutes=int(parts["zone_minutes"] or 0))
+        zone = timezone(-offset if parts["sign"] == "-" else offset)
+    microsecond = int((parts["fraction"] or "").ljust(6, "0")[:6])
+    return time(hour, int(parts["minute"] or 0), int(parts["second"] or 0), microsecond, zone)

@@ -1,0 +1,67 @@
+"""CSV and TSV."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import islice
+
+from solvi_engine.errors import TableError
+from solvi_engine.tables import limits
+from solvi_engine.tables.grid import HEAD_ROWS, Grid, grid_of_rows
+
+_SEPARATORS = "\t;,|"  # in a tie the first wins: `1,5;2,5` is two cells
+_NO_SEPARATOR = "\x1f"
+_SAMPLE_CHARACTERS = 200_000
+
+
+def read_delimited(text: str, known: Collection[str]) -> Grid:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
+    if declared := re.match(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', text):  # Excel's own way to name the separator
+        separator, text = declared[1], text[declared.end() :]
+    else:
+        separator = _find_separator(text[:_SAMPLE_CHARACTERS])
+    grid = grid_of_rows(_rows(text, separator), known, all_text=True)
+    return replace(grid, decimal_point=separator == ",")
+
+
+def _find_separator(sample: str) -> str:
+    """The separator that splits the most rows, and splits them into the same number of cells."""
+
+    def fit(separator: str) -> float:
+        rows = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
+        widths = [len(row) for row in islice((row for row in rows if any(map(str.strip, row))), HEAD_ROWS)]
+        split = Counter(width for width in widths if width > 1)
+        if not split:
+            return 0
+        agreeing = max(split.values())
+        if widths[0] == 1 and (agreeing < 2 or agreeing < 0.8 * (len(widths) - widths.index(max(widths)))):
+            return 0  # one column of text with some commas in it, not a title above a table
+        return (split.total() + agreeing) / len(widths)
+
+    fits = {separator: fit(separator) for separator in _SEPARATORS}
+    return max(fits, key=fits.__getitem__) if any(fits.values()) else _NO_SEPARATOR
+
+
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    # In `a, "b, c"` the space belongs to the separator, or the quotes would not count.
+    spaced = re.match(rf"[^\r\n]*{re.escape(separator)} ", text) is not None
+    lines = map(re.Match.group, re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
+    number = 0
+    try:
+        for row in rows:
+            number += 1
+            yield row
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise TableError(
+                f"Row {number + 1} has a cell of more than {limits.CELL_CHARACTERS:,} characters, which is the limit. "
+                "A double quote that is never closed can cause this."
+            ) from error
+        raise TableError(
+            f"Row {number + 1} has a double quote that is not closed at the end of its cell. "
+            'Put the whole cell in quotes and double those inside it: "a ""quoted"" word".'
+        ) from error

@@ -1,0 +1,128 @@
+"""Telling a column's kind from its name and its values."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+
+from solvi_engine.tables.cells import Cells
+from solvi_engine.tables.columns import Kind
+from solvi_engine.tables.dates import date_readings
+from solvi_engine.tables.numerals import number_readings
+from solvi_engine.tables.values import marks_missing, read_text
+
+# These match a name in lower case with its words apart: `customerID` is "customer id".
+_ID_NAME = re.compile(r"(.* )?(id|uid|uuid|guid)|id .*")
+_SERIAL_NAME = re.compile(r"(.* )?(no|nr|number|ref|reference|key|code|phone|iban|sku)|index|row|column 1|unnamed 0|")
+_POSTCODE_NAME = re.compile(r"(.* )?(zip|zip ?code|post ?code|postal code|plz)")
+_DATE_NAME = re.compile(r"\b(date|datum|day|dob)\b")
+_MEASURE_NAME = re.compile(
+    r"\b(amount|price|cost|total|sum|value|balance|salary|income|revenue|age|years?|days?|hours?|score|count|qty"
+    r"|quantity|size|weight|time|timestamp|x|y)\b"
+)
+_DIGIT_CODE = re.compile(r"0\d+|\d{16,}|\+\d{10,}|0\d+( \d+)+")
+_CODE = re.compile(r"(?=.*[\d@])\S+|[+(A-Z\d][-+()A-Z\d ]*\d[A-Z\d ]*")
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\s\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]+")
+_SAMPLE = 500
+_FEW = 10  # distinct values
+
+
+@dataclass(frozen=True)
+class Guess:
+    kind: Kind
+    nearly: Kind | None = None  # most of the values are numbers or dates, but too many are not
+    stray: int = 0  # the place of the first that is not
+
+
+def detect(name: str, cells: Cells) -> Guess:
+    """A number or date column may still hold a few strays; reading it will name them."""
+    present = cells.present
+    if not present:
+        return Guess("category")
+    words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+    rows = cells.rows_with(present)
+    variety = len(present) / rows
+    sample = [read_text(cells.distinct[place]).strip() for place in _sample(present)]
+    length = sum(len(_WORD.findall(text[:500])) for text in sample) / len(sample)
+    code = Guess("id" if variety > 0.5 else "category")
+
+    if _POSTCODE_NAME.fullmatch(words):
+        return Guess("category")
+    if _ID_NAME.fullmatch(words) and length < 3:
+        return code
+    if _DATE_NAME.search(words) and all(len(text) == 8 and date_readings(text) for text in sample):
+        return Guess("date")
+    if _SERIAL_NAME.fullmatch(words) and variety > 0.95 and all(_CODE.fullmatch(t) and "." not in t for t in sample):
+        return code
+
+    nearly: Guess | None = None
+    tests: dict[Kind, Callable[[object], bool]] = {"number": _is_number, "date": _is_date}
+    for kind, fits in tests.items():
+        if not any(fits(cells.distinct[place]) for place in _sample(present, 50)):
+            continue
+        if kind == "number" and _has_digit_codes(cells, words):
+            return code if length < 3 or all(map(_CODE.fullmatch, sample)) else Guess("text")
+        strays = [place for place in present if not fits(cells.distinct[place])]
+        if not strays:
+            return Guess(_kind_of_numbers(words, cells) if kind == "number" else kind)
+        stray_rows, fitting = cells.rows_with(strays), len(present) - len(strays)
+        varied = kind == "date" or fitting > _FEW or fitting > 0.7 * rows
+        if varied and stray_rows <= max(0.1 * rows, min(2, 0.25 * rows)):
+            return Guess(kind)
+        if stray_rows < rows / 2:
+            nearly = Guess("category", kind, strays[0])
+
+    if variety > 0.5 and sum(bool(_CODE.fullmatch(text)) for text in sample) >= 0.9 * len(sample) and not nearly:
+        return code if variety > 0.9 or any("@" in text or len(text) > 15 for text in sample) else Guess("category")
+    is_text = (
+        length >= 6
+        or (length >= 3 and (variety > 0.5 or len(present) > 200))
+        or (length >= 4 and len(present) > _FEW)
+        or (len(present) > _FEW and variety > (0.5 if length >= 1.5 else 0.9))
+    )
+    return Guess("text") if is_text and not nearly else nearly or Guess("category")
+
+
+def _sample(places: list[int], size: int = _SAMPLE) -> list[int]:
+    return places[:: len(places) // size + 1]
+
+
+def _is_number(value: object) -> bool:
+    if isinstance(value, str):
+        return value.isdecimal() or bool(number_readings(value))
+    return type(value) in (int, float, Decimal)
+
+
+def _is_date(value: object) -> bool:
+    return bool(date_readings(value)) if isinstance(value, str) else isinstance(value, date)
+
+
+def _has_digit_codes(cells: Cells, words: str) -> bool:
+    """Whether reading the digits as numbers would lose something: a leading zero, a plus, or the last of 16 digits."""
+    values = [cells.distinct[place] for place in cells.present]
+    if any(type(value) is float and not value.is_integer() for value in values):
+        return False
+    texts = [value.strip() if type(value) is str else str(value) for value in values]
+    if _MEASURE_NAME.search(words) and len(texts) > _FEW:
+        return False
+    return any(map(_DIGIT_CODE.fullmatch, texts)) and not any("." in text or "," in text for text in texts)
+
+
+def _kind_of_numbers(words: str, cells: Cells) -> Kind:
+    texts = (read_text(cells.distinct[place]).strip() for place in cells.present)
+    rows, distinct = cells.rows_with(cells.present), len(cells.present)
+    if distinct <= _FEW and any(marks_missing(value) and value.strip()[0].isalpha() for value in cells.distinct):
+        # In 0/1/NA the word may be an answer of its own.
+        digits = [text.removeprefix("-") for text in texts]
+        if all(map(str.isdecimal, digits)) and (rows >= 2 * distinct or max(map(len, digits)) == 1):
+            return "category"
+    elif distinct == rows >= _FEW and not _MEASURE_NAME.search(words):
+        serials = list(texts)
+        if all(text.isdecimal() and len(text) < 20 for text in serials):
+            numbers = list(map(int, serials))
+            span = max(numbers) - min(numbers) + 1
+            running = span == rows or (span <= 1.25 * rows and numbers == sorted(numbers))
+            if running or (len(serials[0]) >= 9 and len(set(map(len, serials))) == 1):
+                return "id"
+    return "number"

@@ -1,0 +1,101 @@
+"""Reading a user's file or DataFrame as a typed table."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
+from itertools import repeat
+from typing import Any
+
+import pandas as pd
+
+from solvi_engine.errors import TableError
+from solvi_engine.tables import limits
+from solvi_engine.tables.cells import python_values
+from solvi_engine.tables.columns import Column, DecimalMark, Kind
+from solvi_engine.tables.grid import Grid, refuse_duplicates
+from solvi_engine.tables.sources import Source, grid_of, open_source, sheets_of
+from solvi_engine.tables.table import Table, type_grid
+
+__all__ = ["Table", "list_sheets", "load_table", "read_table", "rows_of", "type_frame"]
+
+
+def load_table(
+    source: Source,
+    *,
+    name: str | None = None,
+    sheet: str | None = None,
+    kinds: Mapping[str, Kind] | None = None,
+    decimal: DecimalMark | None = None,
+    day_first: bool | None = None,
+    like: Sequence[Column] = (),
+) -> Table:
+    """Read a path, or the bytes of an upload called `name`.
+
+    `sheet` chooses an Excel sheet or a SQLite table, and `kinds` corrects the detected kinds. `decimal` and
+    `day_first` settle values that have two readings. `like` holds the columns of a built system: they keep their
+    kinds, and a cell in them that cannot be read stays as its text instead of failing the file.
+    """
+    kinds = kinds or {}
+    grid = grid_of(open_source(source, name), sheet, {column.name for column in like})
+    if not grid.row_numbers:
+        raise TableError("The file has no rows of data.")
+    limits.check_shape(*grid.cells.shape)
+    return type_grid(grid, kinds, decimal, day_first, like)
+
+
+def list_sheets(source: Source, name: str | None = None) -> list[str]:
+    """The sheets of a workbook or the tables of a SQLite file to choose from; none for other formats."""
+    return sheets_of(open_source(source, name))
+
+
+def read_table(
+    path: Source,
+    *,
+    name: str | None = None,
+    sheet: str | None = None,
+    kinds: Mapping[str, Kind] | None = None,
+    decimal: DecimalMark | None = None,
+    day_first: bool | None = None,
+    like: Sequence[Column] = (),
+) -> pd.DataFrame:
+    """A CSV, TSV, Excel, JSON, JSON Lines, Parquet or SQLite file, typed as the workbench types it.
+
+    The options are those of `load_table`. `frame.attrs["notes"]` says what was done to the file.
+    """
+    table = load_table(path, name=name, sheet=sheet, kinds=kinds, decimal=decimal, day_first=day_first, like=like)
+    frame = table.frame
+    # One string, because pandas deep-copies attrs in every operation.
+    columns = json.dumps([[*astuple(column), str(frame[column.name].dtype)] for column in table.columns])
+    frame.attrs = {"solvi_columns": columns, "notes": table.notes}
+    return frame
+
+
+def type_frame(frame: pd.DataFrame, kinds: Mapping[str, Kind] | None = None) -> Table:
+    """Type a DataFrame as a file would be. Rows keep their order, counted from 0; column names become text."""
+    names = _names(frame)
+    cells = frame.set_axis(names, axis="columns").reset_index(drop=True)
+    cells.attrs = {}
+    dtypes = dict(zip(names, map(str, frame.dtypes), strict=True))
+    remembered = [
+        Column(name, kind, decimal, day_first)
+        for name, kind, decimal, day_first, dtype in json.loads(frame.attrs.get("solvi_columns", "[]"))
+        if dtypes.get(name) == dtype  # otherwise the user has since put something else there
+    ]
+    notes = list(frame.attrs.get("notes", [])) if remembered else []
+    grid = Grid(cells, range(1, len(cells) + 1), notes, decimal_point=True)
+    return type_grid(grid, {str(name): kind for name, kind in (kinds or {}).items()}, remembered=remembered)
+
+
+def rows_of(frame: pd.DataFrame) -> list[dict[str, object]]:
+    """Each row as a dict of plain Python values, with None for a missing one."""
+    names = _names(frame)
+    if not names:
+        return [{} for _ in range(len(frame))]
+    columns: list[list[Any]] = [python_values(series) for _, series in frame.items()]
+    return list(map(dict, map(zip, repeat(names), zip(*columns, strict=True))))
+
+
+def _names(frame: pd.DataFrame) -> list[str]:
+    names = [str(name) for name in frame.columns]
+    refuse_duplicates(names)
+    return names

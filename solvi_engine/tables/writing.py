@@ -1,0 +1,192 @@
+"""Writing a table so that a spreadsheet shows users' text as text, and nothing is lost on the way."""
+
+import csv
+import io
+import json
+import math
+import os
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xlsxwriter
+
+from solvi_engine.errors import TableError
+from solvi_engine.tables.cells import python_values
+from solvi_engine.tables.dates import day_if_midnight
+from solvi_engine.tables.grid import refuse_duplicates
+from solvi_engine.tables.numerals import number_readings
+from solvi_engine.tables.values import read_text, shown
+
+Columns = dict[str, list[Any]]
+
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_575, 16_384, 32_767, 15
+
+
+def table_bytes(frame: pd.DataFrame, suffix: str) -> bytes:
+    """The frame, without its index, as a file of the format that `suffix` names."""
+    write = _writer(suffix)
+    names = [str(name) for name in frame.columns]
+    refuse_duplicates(names)
+    try:
+        return write({name: python_values(series) for name, (_, series) in zip(names, frame.items(), strict=True)})
+    except UnicodeEncodeError as error:
+        raise TableError("A cell holds half of a Unicode character, which no file can store.") from error
+
+
+def check_writable(path: str | PathLike[str]) -> None:
+    """Refuse a path that `write_table` could not write, before any work is spent on it."""
+    path = Path(path).expanduser()
+    _writer(path.suffix)
+    try:
+        if path.is_dir():
+            raise TableError(f"Cannot write {path}: it is a folder.")
+        if not path.parent.is_dir():
+            raise TableError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+        if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+            raise TableError(f"Cannot write {path}: permission denied.")
+    except OSError as error:
+        raise TableError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
+    """Write the whole file or, on any failure, leave what was there."""
+    check_writable(path)
+    content = table_bytes(frame, Path(path).suffix)
+    target = Path(path).expanduser().resolve()
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise TableError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _writer(suffix: str) -> Callable[[Columns], bytes]:
+    writers: dict[str, Callable[[Columns], bytes]] = {
+        ".csv": lambda columns: _delimited(columns, ","),
+        ".tsv": lambda columns: _delimited(columns, "\t"),
+        ".xlsx": _excel,
+        ".json": lambda columns: ("[\n" + ",\n".join(_json_rows(columns)) + "\n]\n").encode(),
+        ".jsonl": lambda columns: "".join(row + "\n" for row in _json_rows(columns)).encode(),
+        ".parquet": _parquet,
+    }
+    if (writer := writers.get("." + suffix.lower().removeprefix("."))) is None:
+        raise TableError(f"Cannot write a file that ends in {shown(suffix)}. Use one of {', '.join(writers)}.")
+    return writer
+
+
+def _inert(value: object) -> str:
+    """CSV has no types, so text that a spreadsheet would run gets an apostrophe before it. Numbers need none."""
+    if not isinstance(value, str):
+        return read_text(value)
+    bare = value.strip()
+    if bare.startswith(_FORMULA_STARTS) and bare.strip("-") and not number_readings(bare):
+        return "'" + value
+    return value
+
+
+def _delimited(columns: Columns, separator: str) -> bytes:
+    stream = io.StringIO()
+    writer = csv.writer(stream, delimiter=separator)
+    writer.writerow(map(_inert, columns))
+    writer.writerows(zip(*(map(_inert, values) for values in columns.values()), strict=True))
+    text = stream.getvalue()
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # without the mark, Excel garbles accents
+
+
+def _json_rows(columns: Columns) -> list[str]:
+    encode = json.JSONEncoder(ensure_ascii=False, default=read_text).encode
+    finite = (
+        [str(value) if type(value) is float and math.isinf(value) else value for value in values]
+        for values in columns.values()
+    )
+    rows = (encode(dict(zip(columns, row, strict=True))) for row in zip(*finite, strict=True))
+    # Many readers of JSON Lines take these three for the end of a line.
+    return [row.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") for row in rows]
+
+
+def _parquet(columns: Columns) -> bytes:
+    stream = io.BytesIO()
+    pq.write_table(pa.table({name: _arrow(values) for name, values in columns.items()}), stream)
+    return stream.getvalue()
+
+
+def _arrow(values: list[Any]) -> Any:
+    """A Parquet column has one type, so a mixed one is written as text."""
+    types = {(type(value), getattr(value, "tzinfo", None)) for value in values if value is not None}
+    if len(types) == 1 or types == {(int, None), (float, None)}:
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(values)
+    return pa.array([None if value is None else read_text(value) for value in values], pa.string())
+
+
+def _excel(columns: Columns) -> bytes:
+    rows = len(next(iter(columns.values()), []))
+    if rows > _EXCEL_ROWS or len(columns) > _EXCEL_COLUMNS:
+        raise TableError(
+            f"An Excel sheet holds {_EXCEL_ROWS:,} rows of {_EXCEL_COLUMNS:,} columns, and this table has "
+            f"{rows:,} of {len(columns):,}. Write it as .csv or .parquet."
+        )
+    stream = io.BytesIO()
+    with xlsxwriter.Workbook(stream, {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        header = book.add_format({"bold": True, "num_format": "@"})
+        as_text = book.add_format({"num_format": "@"})  # stays text when someone edits the cell
+        formats = {
+            date: book.add_format({"num_format": "yyyy-mm-dd"}),
+            datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+        }
+        for column, (name, values) in enumerate(columns.items()):
+            sheet.set_column(column, column, min(60, 2 + max(len(read_text(v)) for v in [name, *values[:100]])))
+            for row, value in enumerate([name, *values]):
+                if value is None or value == "":
+                    continue
+                if type(value) is datetime:
+                    value = day_if_midnight(value)
+                if isinstance(value, bool):
+                    sheet.write_boolean(row, column, value)
+                elif _is_excel_number(value):
+                    sheet.write_number(row, column, value)
+                elif _is_excel_date(value):
+                    sheet.write_datetime(row, column, value, formats[type(value)])
+                elif len((text := read_text(value)).encode("utf-16-le")) // 2 <= _EXCEL_CHARACTERS:
+                    sheet.write_string(row, column, text, as_text if row else header)
+                else:
+                    raise TableError(
+                        f"Column {shown(name)}, row {row + 1}: an Excel cell holds {_EXCEL_CHARACTERS:,} characters, "
+                        "and this one has more. Write the table as .csv or .parquet."
+                    )
+    return stream.getvalue()
+
+
+def _is_excel_number(value: object) -> bool:
+    if isinstance(value, Decimal):
+        return math.isfinite(value) and len(value.as_tuple().digits) <= _EXCEL_DIGITS
+    return (
+        math.isfinite(value) if isinstance(value, float) else isinstance(value, int) and abs(value) < 10**_EXCEL_DIGITS
+    )
+
+
+def _is_excel_date(value: Any) -> bool:
+    """Excel has no time zones, no microseconds, and a calendar that is right only after 1900."""
+    if type(value) is datetime:
+        return value.year > 1900 and value.tzinfo is None and value.microsecond % 1000 == 0
+    return type(value) is date and value.year > 1900
