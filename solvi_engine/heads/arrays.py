@@ -1,0 +1,32 @@
+"""Array types and the few numerical steps that every head shares."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Progress = Callable[[str, float], None]
+
+
+def softmax(logits: Floats) -> Floats:
+    odds: Floats = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds
+
+
+def log_loss(logits: Floats, labels: Ints) -> float:
+    return float(-np.log(softmax(logits)[np.arange(len(labels)), labels] + 1e-6).mean())
+
+
+def deal_folds(units: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """A fold number for each row, such that repeats share a fold."""
+    distinct, unit = np.unique(units, return_inverse=True)
+    return rng.permutation(len(distinct))[unit] % count
+
+
+def part_of(progress: Progress, start: float, end: float) -> Progress:
+    """`progress` for a step that fills this stretch of the whole."""
+    return lambda doing, done: progress(doing, start + (end - start) * done)

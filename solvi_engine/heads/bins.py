@@ -1,0 +1,130 @@
+"""Numbers, categories and dates as small whole numbers (bins), which is all that the trees see."""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solvi_engine.heads.arrays import Floats, Ints
+from solvi_engine.tables.columns import Kind, Value
+
+MOST_BINS = 128
+RARE = 3  # a category with fewer rows shares bin 0 with the unseen ones
+FEW_CATEGORIES = 64
+
+
+def _instant(value: date) -> float:
+    moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+DATE_PARTS: dict[str, Callable[[Any], float]] = {
+    "instant": _instant,
+    "month": lambda value: value.month,
+    "day": lambda value: value.day,
+    "weekday": lambda value: value.weekday(),
+    "hour": lambda value: getattr(value, "hour", 0),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Feature:
+    """One way to put a column's values into bins: by `edges` for numbers and parts of dates, else by `categories`."""
+
+    column: int
+    size: int
+    ordered: bool  # whether neighbouring bins hold neighbouring values
+    default: int = 0  # the bin of a blank number or an unseen category
+    edges: list[float] | None = None
+    date_part: str | None = None
+    categories: dict[str, int] | None = None  # a blank is ""
+
+    def binner(self, offset: int = 0) -> Callable[[Any], int]:
+        """A function from a value to `offset` + its bin. It runs once for every cell, so it does little."""
+        default, edges, first = self.default + offset, self.edges, offset + 1
+        if edges is None:
+            known: dict[str | None, int] = {name or None: offset + at for name, at in (self.categories or {}).items()}
+            find = known.get
+            return lambda value: find(value, default)
+        if self.date_part:
+            part = DATE_PARTS[self.date_part]
+            return lambda value: default if value is None else first + bisect_left(edges, part(value))
+        return lambda value: default if value is None or value != value else first + bisect_left(edges, value)
+
+
+def fit_features(
+    column: int, kind: Kind, values: Sequence[Value], labels: Ints, folds: Ints
+) -> list[tuple[Feature, NDArray[np.uint16]]]:
+    """The features of one column, each with the bins of the fit rows. A constant column has none."""
+    if kind == "category":
+        found = _category_features(column, values, labels, folds)
+    elif kind == "date":
+        found = [
+            number_feature(column, np.array([np.nan if v is None else part(v) for v in values], float), name)
+            for name, part in DATE_PARTS.items()
+        ]
+    else:
+        found = [number_feature(column, _floats(values))]
+    return [(feature, bins.astype(np.uint16)) for feature, bins in found if bins.min() < bins.max()]
+
+
+def number_feature(column: int, values: Floats, date_part: str | None = None) -> tuple[Feature, Ints]:
+    """Bin 0 holds the blanks. Where the fit rows have none, a later blank is treated as the median."""
+    blank = np.isnan(values)
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    cuts = np.arange(len(distinct) - 1)
+    if len(distinct) > MOST_BINS:
+        mass = np.cumsum(np.minimum(counts, counts.sum() / MOST_BINS))  # capped, or a mass of zeros takes all the cuts
+        cuts = np.unique(np.searchsorted(mass, np.linspace(0, mass[-1], MOST_BINS)[1:-1]).clip(max=cuts[-1]))
+    edges = distinct[cuts] / 2 + distinct[cuts + 1] / 2
+    bins = np.where(blank, 0, 1 + np.searchsorted(edges, values))
+    default = 0 if blank.any() else int(np.median(bins))
+    return Feature(column, len(edges) + 2, True, default, edges.tolist(), date_part), bins
+
+
+def _floats(values: Sequence[Any]) -> Floats:
+    try:
+        return np.array(values, float)
+    except OverflowError:  # a whole number beyond every float
+        return np.array([v if v is None or abs(v) < 1e308 else math.inf * (1 if v > 0 else -1) for v in values], float)
+
+
+def _category_features(column: int, values: Sequence[Value], labels: Ints, folds: Ints) -> list[tuple[Feature, Ints]]:
+    counts = Counter(values).most_common()
+    names = ["" if value is None else str(value) for value, _ in counts]
+    code_of = {value: code for code, (value, _) in enumerate(counts)}
+    codes = np.fromiter(map(code_of.__getitem__, values), np.intp, len(values))
+    own = min(sum(count >= RARE for _, count in counts), FEW_CATEGORIES)
+    common = Feature(column, own + 1, False, categories={name: code + 1 for code, name in enumerate(names[:own])})
+    found = [(common, np.where(codes < own, codes + 1, 0))]
+    if len(names) <= FEW_CATEGORIES:
+        return found
+
+    # Too many for a bin each, so describe a category by its labels. A fit row gets the description that the other
+    # folds give: its own label would make every rare category look decisive.
+    usual, strength = _usual_labels(codes, labels, len(names))
+    row_usual, row_strength = np.zeros(len(codes), int), np.zeros(len(codes), int)
+    for fold in np.unique(folds):
+        inside = folds == fold
+        fold_usual, fold_strength = _usual_labels(codes[~inside], labels[~inside], len(names))
+        row_usual[inside], row_strength[inside] = fold_usual[codes[inside]], fold_strength[codes[inside]]
+    for ordered, table, bins in ((False, usual, row_usual), (True, strength, row_strength)):
+        size = int(max(table.max(), bins.max())) + 1
+        found.append((Feature(column, size, ordered, categories=dict(zip(names, table.tolist(), strict=True))), bins))
+    return found
+
+
+def _usual_labels(codes: Ints, labels: Ints, categories: int) -> tuple[Ints, Ints]:
+    """For each category, 1 + its commonest label and that label's share in 32 steps; both 0 where it has no rows."""
+    classes = int(labels.max(initial=0)) + 1
+    pairs, counts = np.unique(codes * classes + labels, return_counts=True)
+    best = np.zeros(categories, int)
+    np.maximum.at(best, pairs // classes, counts * (classes + 1) + pairs % classes + 1)
+    top, usual = np.divmod(best, classes + 1)
+    return usual, np.ceil(32 * top / (np.bincount(codes, minlength=categories) + 2)).astype(int)

@@ -1,0 +1,139 @@
+"""Gradient boosting of oblivious trees: every node of a level asks the same question, and a leaf scores all classes.
+
+Such trees are a few array operations to grow and a table look-up to apply, whatever the number of classes.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solvi_engine.heads.arrays import Floats, Ints, log_loss
+from solvi_engine.heads.bins import Feature
+
+Bins = NDArray[np.uint16]  # (features, rows)
+
+DEPTH = 5
+RATE = 0.2
+RIDGE = 5.0
+MOST_TREES = 300
+PATIENCE = 20
+SEARCH_ROWS = 8_000  # a tree's questions are chosen on a sample of this size; its leaves use every row
+DIRECTIONS = 3  # with many classes, questions are chosen on so many mixtures of the gradients
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    feature: int
+    yes: NDArray[np.bool_]  # for each bin of the feature
+
+
+Tree = list[Question]
+
+
+def grow(
+    features: Sequence[Feature],
+    bins: Bins,
+    labels: Ints,
+    start: Floats,
+    held: NDArray[np.bool_],
+    rng: np.random.Generator,
+    progress: Callable[[float], None],
+) -> tuple[list[Tree], Floats]:
+    """Add trees to the logits `start` while the `held` rows, which fit nothing, gain. Also gives their logits."""
+    taught, checked = np.ascontiguousarray(bins[:, ~held]), np.ascontiguousarray(bins[:, held])
+    descent, held_labels = Descent(start[~held], labels[~held]), labels[held]
+    logits = best_logits = start[held]
+    best_loss, best_count = log_loss(logits, held_labels), 0
+    trees: list[Tree] = []
+    rows = taught.shape[1]
+    while len(trees) < min(MOST_TREES, best_count + PATIENCE):
+        sample = rng.choice(rows, min(SEARCH_ROWS, -(-rows * 4 // 5)), replace=False, shuffle=False)
+        tree = _choose_questions(features, taught.take(sample, axis=1), *descent.sketch(sample, rng))
+        trees.append(tree)
+        logits = logits + descent.step(leaves_of(tree, taught))[leaves_of(tree, checked)]
+        loss = log_loss(logits, held_labels)
+        if loss < best_loss - 2e-5:
+            best_loss, best_count, best_logits = loss, len(trees), logits
+        progress(len(trees) / MOST_TREES)
+    return trees[:best_count], best_logits
+
+
+def leaves_of(tree: Tree, bins: Bins) -> Ints:
+    """Each row's leaf. The first question is the highest bit."""
+    leaves = np.zeros(bins.shape[1], np.uint8)
+    for question in tree:
+        leaves += leaves + question.yes.take(bins[question.feature])
+    return leaves.astype(np.intp)
+
+
+class Descent:
+    """The logits of the rows being fitted, moved by one Newton step a tree. Arrays are (classes, rows)."""
+
+    def __init__(self, start: Floats, labels: Ints) -> None:
+        self._logits = np.array(start.T, np.float32, order="C")
+        self._truth = labels == np.arange(start.shape[1])[:, None]
+        self._differentiate()
+
+    def step(self, leaves: Ints) -> Floats:
+        """Fit the values (leaves, classes) of a tree that sends the rows to `leaves`, and add them."""
+        pull, curve = (np.array([np.bincount(leaves, row, 2**DEPTH) for row in each]) for each in self._slopes)
+        values = (RATE * pull / (curve + RIDGE / len(self._logits))).clip(-1.5, 1.5).astype(np.float32)
+        if len(values) == 1:
+            values = np.concatenate([-values, values]) / 2
+        self._logits += values.take(leaves, axis=1)
+        self._differentiate()
+        return values.T
+
+    def sketch(self, sample: Ints, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """The sample's gradients in a few directions, and one curvature for each row."""
+        pull, curve = (each.take(sample, axis=1) for each in self._slopes)
+        if len(pull) > DIRECTIONS:
+            pull = rng.standard_normal((DIRECTIONS, len(pull)), np.float32) @ pull
+        return pull.astype(float), curve.sum(axis=0, dtype=float)
+
+    def _differentiate(self) -> None:
+        chance = np.exp(self._logits - self._logits.max(axis=0))
+        chance /= chance.sum(axis=0)
+        free = slice(1 if len(chance) == 2 else 0, None)  # of two classes, one mirrors the other
+        self._slopes = self._truth[free] - chance[free], chance[free] * (1 - chance[free])
+
+
+def _choose_questions(features: Sequence[Feature], bins: Bins, pull: Floats, curve: Floats) -> Tree:
+    """Level by level, the cut of one feature's bins that gains most over all the nodes so far."""
+    sizes = np.array([feature.size for feature in features])
+    ends = np.cumsum(sizes)
+    owner = np.repeat(np.arange(len(features)), sizes)
+    unordered = np.repeat([not feature.ordered for feature in features], sizes)
+    cells = bins + (ends - sizes)[:, None]  # the bins of all features, side by side
+    stats = np.vstack([pull, curve])
+    sums = _histogram(cells, stats, np.zeros(bins.shape[1], int), 1, ends[-1])  # (statistics, nodes, cells)
+    node = np.zeros(bins.shape[1], int)
+    tree = []
+    for level in range(DEPTH):
+        # Categories are lined up by how far their rows pull away from the rest of their nodes.
+        total = sums[:, :, : ends[0]].sum(axis=2, keepdims=True)
+        lead = level % len(pull)
+        away = (sums[lead] - sums[-1] * total[lead] / (total[-1] + RIDGE)).sum(axis=0) / (sums[-1].sum(axis=0) + RIDGE)
+        order = np.lexsort((away * unordered, owner))
+        left = sums.take(order, axis=2).cumsum(axis=2) - total * owner  # every feature's bins add up to the total
+        gain = sum(((side[:-1] ** 2).sum(axis=0) / (side[-1] + RIDGE)).sum(axis=0) for side in (left, total - left))
+        cut = int(np.argmax(gain))
+        feature = owner[cut]
+        yes = np.zeros(ends[-1], bool)
+        yes[order[cut + 1 :]] = True
+        tree.append(Question(int(feature), yes[ends[feature] - sizes[feature] : ends[feature]]))
+        if level < DEPTH - 1:  # count the smaller side only; the other is what remains
+            side = yes.take(cells[feature])
+            fewer = np.flatnonzero(side if 2 * side.sum() < len(side) else ~side)
+            part = _histogram(cells.take(fewer, axis=1), stats.take(fewer, axis=1), node[fewer], 2**level, ends[-1])
+            sums = np.concatenate([sums - part, part], axis=1)
+            node[fewer] += 2**level
+    return tree
+
+
+def _histogram(cells: Ints, stats: Floats, node: Ints, nodes: int, width: int) -> Floats:
+    places = (cells + node * width).ravel()
+    sums = [np.bincount(places, np.tile(stat, len(cells)), nodes * width) for stat in stats]
+    return np.array(sums, float).reshape(len(stats), nodes, width)

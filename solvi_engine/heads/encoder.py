@@ -1,0 +1,134 @@
+"""The sentence encoder: where it comes from, and texts in, unit vectors out."""
+
+import hashlib
+import io
+import os
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solvi_engine.errors import EncoderError
+from solvi_engine.heads.arrays import Progress
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # pinned, because stored heads need these very bytes
+# Not the quantised model: its vectors move with the batch and the processor, which would break replay.
+FILES = ("tokenizer.json", "onnx/model.onnx")
+MAX_TOKENS = 128
+BATCH_TOKENS = 512
+
+_loaded: dict[str, "Encoder"] = {}
+_loading = threading.Lock()
+
+
+class Encoder:
+    """Safe to share between threads. `identity` is a hash of the tokenizer and the model."""
+
+    def __init__(self, tokenizer: Path, model: Path) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the runtime starts
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        onnxruntime.disable_telemetry_events()
+        self.identity = hashlib.sha256(_digest(tokenizer) + _digest(model)).hexdigest()
+        settings = Tokenizer.from_file(tokenizer)
+        settings.padding = None
+        settings.truncation = Truncation(max_length=MAX_TOKENS)
+        self._tokenizer = settings.compile()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # whole batches run side by side instead, so that no thread spins
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        self.width: int = self._run([self._tokens("width")]).shape[1]
+
+    def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One unit vector a text, and zeros for an empty one."""
+        tokens = {text: self._tokens(text) for text in set(texts) if text}
+        batches = []  # each of one length, so that nothing is padded
+        for length, group in groupby(sorted(tokens, key=lambda t: (len(tokens[t]), t)), key=lambda t: len(tokens[t])):
+            alike, size = list(group), BATCH_TOKENS // max(length, 1)
+            batches += [alike[start : start + size] for start in range(0, len(alike), size)]
+
+        def run(batch: list[str]) -> list[tuple[str, NDArray[np.float32]]]:
+            return list(zip(batch, self._run([tokens[text] for text in batch]), strict=True))
+
+        if len(batches) > 1:
+            with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+                done = list(pool.map(run, batches))
+        else:
+            done = list(map(run, batches))
+        vectors = {text: vector for batch in done for text, vector in batch}
+        vectors[""] = np.zeros(self.width, np.float32)
+        return np.array([vectors[text] for text in texts], np.float32).reshape(len(texts), self.width)
+
+    def _tokens(self, text: str) -> list[int]:
+        readable = text[: MAX_TOKENS * 16].encode(errors="replace").decode()  # lone surrogates are refused
+        return self._tokenizer.encode(readable).ids
+
+    def _run(self, tokens: list[list[int]]) -> NDArray[np.float32]:
+        ids = np.array(tokens, np.int64)
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        pooled = self._session.run(None, {name: given[name] for name in self._inputs})[0].mean(axis=1)
+        return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True), np.float32)
+
+
+def get_encoder(progress: Progress = lambda doing, done: None) -> Encoder:
+    """The encoder that `SOLVI_ENCODER` names, or the default one, which is downloaded the first time."""
+    setting = os.environ.get("SOLVI_ENCODER", "").strip()
+    if setting.lower() == "off":
+        raise EncoderError("The sentence encoder is switched off (SOLVI_ENCODER=off).")
+    with _loading:
+        if setting not in _loaded:
+            files = _in_folder(Path(setting).expanduser()) if setting else [_fetch(name, progress) for name in FILES]
+            try:
+                _loaded[setting] = Encoder(*files)
+            except Exception as error:  # the runtime's errors share no narrower base
+                raise EncoderError(f"The sentence encoder in {files[0].parent} cannot be loaded: {error}") from error
+        return _loaded[setting]
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    tokenizer, model = (folder / name for name in FILES)
+    files = [tokenizer, model if model.is_file() else folder / model.name]
+    if not all(file.is_file() for file in files):
+        raise EncoderError(f"SOLVI_ENCODER names {folder}, which does not hold {' and '.join(FILES)}.")
+    return files
+
+
+def _fetch(name: str, progress: Progress) -> Path:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read when the library is imported
+    import huggingface_hub as hub
+    from huggingface_hub.utils.tqdm import tqdm
+
+    cached = hub.try_to_load_from_cache(REPOSITORY, name, revision=REVISION)
+    if isinstance(cached, str):
+        return Path(cached)
+
+    class Bar(tqdm):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"disable": False, "file": io.StringIO()})  # type: ignore[no-untyped-call]
+
+        def display(self, *args: Any, **options: Any) -> None:
+            progress("Downloading the sentence encoder (90 MB, once)", min(self.n / self.total, 1) if self.total else 0)
+
+    try:
+        # The download retries for a long time when there is no network; this asks once.
+        hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, name, revision=REVISION), token=False, timeout=5)
+        return Path(hub.hf_hub_download(REPOSITORY, name, revision=REVISION, token=False, tqdm_class=Bar))
+    except Exception as error:  # the hub, its HTTP client and the disk each have their own
+        raise EncoderError(
+            f"The sentence encoder {REPOSITORY} could not be downloaded ({type(error).__name__}). "
+            "Connect to the internet once, or set SOLVI_ENCODER to a folder that holds it."
+        ) from error

@@ -1,0 +1,172 @@
+"""From labelled rows to a head: the text model first, then trees on what it leaves unexplained."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from solvi_engine.errors import BuildError, EncoderError
+from solvi_engine.heads.arrays import Floats, Ints, Progress, deal_folds, log_loss, part_of, softmax
+from solvi_engine.heads.bins import fit_features, number_feature
+from solvi_engine.heads.forest import FOLDS, Forest, fit_forest
+from solvi_engine.heads.head import Head, HeldOut, Rows, Strangers, texts_of, with_confidence
+from solvi_engine.heads.judge import fit_judge, judge
+from solvi_engine.tables.columns import Column
+
+if TYPE_CHECKING:
+    from solvi_engine.heads.ridge import Rehearsal
+
+SHOWN_CLASSES = 8
+STRANGER_WEIGHT = 0.3  # of rows of left-out classes, against those of known ones, when trust is fitted
+LEAST_SEPARATION = 0.25  # by which familiarity must tell them apart, on average, to be given at all
+
+
+def fit_head(
+    columns: Sequence[Column],
+    rows: Rows,
+    labels: ArrayLike,
+    classes: int,
+    *,
+    units: ArrayLike,
+    seed: int,
+    progress: Progress = lambda doing, done: None,
+) -> Head:
+    """Fit on `rows`, whose `labels` are below `classes`. Rows with equal `units` are repeats of each other."""
+    if not len(rows):
+        raise BuildError("There are no examples to learn from.")
+    labels, units, rng = np.asarray(labels, np.intp), np.asarray(units), np.random.default_rng(seed)
+    prior = np.log((np.bincount(labels, minlength=classes) + 0.1) / len(rows))
+    head = Head(description="", notes=[], columns=len(columns), bias=prior)
+    text_columns = [at for at, column in enumerate(columns) if column.kind == "text" and any(row[at] for row in rows)]
+    if text_columns:
+        head = _fit_with_text(replace(head, text_columns=text_columns), columns, rows, labels, units, rng, progress)
+    else:
+        start = np.broadcast_to(prior, (len(rows), classes))
+        forest, held, logits = _fit_trees(columns, rows, labels, units, start, [], rng, progress)
+        probabilities = softmax(logits)
+        head = replace(head, forest=forest, held_out=_held_out(held, probabilities.max(axis=1), probabilities, labels))
+    progress("The model is ready", 1.0)
+    return replace(head, description=_describe(head))
+
+
+def _fit_trees(
+    columns: Sequence[Column],
+    rows: Rows,
+    labels: Ints,
+    units: Ints,
+    start: Floats,
+    text_scores: Sequence[Floats],
+    rng: np.random.Generator,
+    progress: Progress,
+) -> tuple[Forest | None, Ints, Floats]:
+    progress("Reading the columns", 0.0)
+    folds = deal_folds(units, FOLDS, rng)
+    found = [
+        pair
+        for at, column in enumerate(columns)
+        if column.kind != "text"
+        for pair in fit_features(at, column.kind, [row[at] for row in rows], labels, folds)
+    ]
+    if found:
+        found += [number_feature(at, scores) for at, scores in enumerate(text_scores, len(columns))]
+    bins = np.array([bins for _, bins in found], np.uint16)
+    return fit_forest([feature for feature, _ in found], bins, labels, start, units, rng, part_of(progress, 0.1, 1))
+
+
+def _fit_with_text(
+    head: Head,
+    columns: Sequence[Column],
+    rows: Rows,
+    labels: Ints,
+    units: Ints,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Head:
+    from solvi_engine.heads.encoder import get_encoder
+    from solvi_engine.heads.ridge import fit_text
+
+    try:
+        encoder = get_encoder(part_of(progress, 0, 0.05))
+    except EncoderError as error:
+        encoder = None
+        head.notes.append(f"Built from words alone, which usually answers fewer cases. {error}")
+    mixed = any(column.kind != "text" for column in columns)
+    texts, classes, halfway = texts_of(rows, head.text_columns), len(head.bias), 0.8 if mixed else 0.99
+    text, known, strangers = fit_text(
+        texts, labels, classes, units, encoder, mixed, rng, part_of(progress, 0.05, halfway)
+    )
+
+    positions = known.positions
+    counts = np.bincount(labels, minlength=classes)
+    bias = np.where(counts > 0, 0.0, -10.0)
+    sharpness = float(
+        min(np.geomspace(0.5, 30, 40), key=lambda s: log_loss(bias + s * known.scores, labels[positions]) + 1e-4 * s)
+    )
+    shown = np.argsort(-counts, kind="stable")[: 1 if classes == 2 else SHOWN_CLASSES].tolist() if mixed else []
+    start = bias + sharpness * known.scores
+    forest, held, logits = _fit_trees(
+        columns,
+        [rows[at] for at in positions],
+        labels[positions],
+        units[positions],
+        start,
+        [known.scores[:, shown_class] for shown_class in shown],
+        rng,
+        part_of(progress, halfway, 1),
+    )
+    head = replace(head, text=text, bias=bias, sharpness=sharpness, forest=forest, shown_classes=shown)
+
+    probabilities = softmax(logits)
+    signals = with_confidence(known.signals[held], probabilities)
+    right = probabilities.argmax(axis=1) == labels[positions[held]]
+    head = _fit_judges(head, rows, labels, signals, right, known, strangers)
+    trust = probabilities.max(axis=1) if head.trust_judge is None else judge(head.trust_judge, signals)
+    return replace(head, held_out=_held_out(positions[held], trust, probabilities, labels))
+
+
+def _fit_judges(
+    head: Head,
+    rows: Rows,
+    labels: Ints,
+    signals: Floats,
+    right: Floats,
+    known: "Rehearsal",
+    strangers: "Rehearsal | None",
+) -> Head:
+    """Familiarity tells known classes from left-out ones. Trust tells right answers from wrong ones and strangers."""
+    if strangers is None:
+        return head
+    sizes = [len(known.signals), len(strangers.signals)]
+    both = np.concatenate([known.signals, strangers.signals])
+    familiarity_judge = fit_judge(both, np.repeat([1.0, 0.0], sizes), np.repeat([sizes[1] / sizes[0], 1], sizes))
+    familiarity = judge(familiarity_judge, strangers.signals)
+    if judge(familiarity_judge, known.signals).mean() - familiarity.mean() < LEAST_SEPARATION:
+        return head
+
+    logits = head.logits([rows[at] for at in strangers.positions], strangers.scores)
+    logits[np.arange(len(logits)), labels[strangers.positions]] = -np.inf  # the trees do know the class
+    strange = with_confidence(strangers.signals, softmax(logits))
+    sizes = [len(signals), len(strange)]
+    weights = np.repeat([1, STRANGER_WEIGHT * sizes[0] / sizes[1]], sizes)
+    trust_judge = fit_judge(np.concatenate([signals, strange]), np.append(right, np.zeros(len(strange))), weights)
+    found = Strangers(judge(trust_judge, strange), familiarity)
+    return replace(head, trust_judge=trust_judge, familiarity_judge=familiarity_judge, strangers=found)
+
+
+def _held_out(positions: Ints, trust: Floats, probabilities: Floats, labels: Ints) -> HeldOut:
+    order = np.argsort(positions)
+    positions, probabilities = positions[order], probabilities[order]
+    of_label = probabilities[np.arange(len(positions)), labels[positions]]
+    return HeldOut(positions, trust[order], probabilities.argmax(axis=1), probabilities.max(axis=1), of_label)
+
+
+def _describe(head: Head) -> str:
+    parts = []
+    if head.text:
+        by = "meaning and wording" if head.text.references.encoder else "wording"
+        parts.append(f"compares the text with {len(head.text.positions):,} labelled examples, by {by}")
+    if head.forest:
+        parts.append(f"weighs the {'other ' * bool(head.text)}columns with {len(head.forest.values):,} decision trees")
+    return f"The model {', and '.join(parts) or 'found nothing in the columns, so it gives the commonest answer'}."

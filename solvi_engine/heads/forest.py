@@ -1,0 +1,140 @@
+"""The table model: boosted trees over binned columns, fitted once and then applied by table look-up."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solvi_engine.heads.arrays import Floats, Ints, Progress, deal_folds
+from solvi_engine.heads.bins import Feature
+from solvi_engine.heads.boosting import Bins, Descent, Tree, grow, leaves_of
+from solvi_engine.tables.columns import Value
+
+FOLDS = 5
+FEW_ROWS = 4_000  # below this, each fold grows trees of its own and they are averaged; above, one fold is held out
+MOST_HELD = 30_000
+
+
+@dataclass(frozen=True)
+class Forest:
+    features: list[Feature]
+    asked: Ints  # (trees, depth): the feature of each question
+    bits: NDArray[np.uint8]  # (the bins of all features, trees): what the bin adds to the number of the leaf
+    values: NDArray[np.float32]  # (trees, leaves, classes)
+    sizes: NDArray[np.float32]  # (trees, leaves): fit rows
+
+    def leaves(self, rows: Sequence[Sequence[Value]]) -> Ints:
+        """(rows, trees): the leaf that each row reaches, numbered through all trees."""
+        cells = np.array([to_bin(row[column]) for row in rows for column, to_bin in self._binners], np.intp)
+        bits = self.bits.take(cells.reshape(len(rows), len(self.features)), axis=0)
+        leaves: Ints = np.bitwise_or.reduce(bits, axis=1) + self._first_leaves
+        return leaves
+
+    def logits(self, rows: Sequence[Sequence[Value]]) -> Floats:
+        return self._ones @ self._leaf_values.take(self.leaves(rows), axis=0)
+
+    def weights(self, rows: Sequence[Sequence[Value]], answers: Ints, columns: int) -> Floats:
+        """(rows, columns): how far the questions on each column moved the logit of the row's answer."""
+        leaves, weights = self.leaves(rows), np.zeros((len(rows), columns))
+        column_of = np.array([feature.column for feature in self.features], int)[self.asked].reshape(-1, 1)
+        to_columns = (column_of == np.arange(columns)).astype(np.float32)
+        for answer in np.unique(answers):
+            chosen = answers == answer
+            moves = self._moves(int(answer)).take(leaves[chosen], axis=0)
+            weights[chosen] = moves.reshape(len(moves), len(to_columns)) @ to_columns
+        return weights
+
+    def to_data(self) -> dict[str, Any]:
+        arrays = {name: getattr(self, name) for name in ("asked", "bits", "sizes")}
+        return arrays | {"values": self.values.astype(np.float16), "features": [asdict(f) for f in self.features]}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        features = [Feature(**feature) for feature in data["features"]]
+        return cls(features, data["asked"], data["bits"], data["values"].astype(np.float32), data["sizes"])
+
+    def _moves(self, answer: int) -> Floats:
+        """(all leaves, depth): the change in the mean value of the node at each question on the way to a leaf."""
+        if answer not in self._known_moves:
+            trees, leaves, _ = self.values.shape
+            value, size = self.values[:, :, answer] - self.values.mean(axis=2), self.sizes + 1e-3
+            means = []
+            for level in range(self.asked.shape[1] + 1):
+                nodes = (trees, 2**level, leaves >> level)
+                mean = (value * size).reshape(nodes).sum(axis=2) / size.reshape(nodes).sum(axis=2)
+                means.append(mean.repeat(nodes[2], axis=1).ravel())
+            self._known_moves[answer] = np.diff(np.column_stack(means))
+        return self._known_moves[answer]
+
+    @cached_property
+    def _known_moves(self) -> dict[int, Floats]:
+        return {}
+
+    @cached_property
+    def _binners(self) -> list[tuple[int, Any]]:
+        return [(f.column, f.binner(int(first))) for f, first in zip(self.features, _first_bins(self.features))]  # noqa: B905
+
+    @cached_property
+    def _first_leaves(self) -> Ints:
+        return np.arange(len(self.values)) * self.values.shape[1]
+
+    @cached_property
+    def _leaf_values(self) -> Floats:
+        return self.values.reshape(-1, self.values.shape[2])
+
+    @cached_property
+    def _ones(self) -> Floats:
+        return np.ones(len(self.values), np.float32)
+
+
+def fit_forest(
+    features: list[Feature],
+    bins: Bins,
+    labels: Ints,
+    start: Floats,
+    units: Ints,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> tuple[Forest | None, Ints, Floats]:
+    """Trees that improve on the logits `start`, or None where none do; and some rows with their held-out logits."""
+    count = max(FOLDS, len(labels) // MOST_HELD)
+    folds = deal_folds(units, count, rng)
+    rounds = [fold for fold in range(count if len(labels) < FEW_ROWS else 1) if 0 < (folds == fold).sum() < len(folds)]
+    if not features or not rounds:
+        return None, np.arange(len(labels)), start
+
+    trees: list[Tree] = []
+    values, sizes = [], []
+    held_logits = []
+    for fold in rounds:
+
+        def report(done: float, fold: int = fold) -> None:
+            progress("Learning from the columns", (fold + done) / len(rounds))
+
+        grown, logits = grow(features, bins, labels, start, folds == fold, rng, report)
+        held_logits.append(logits)
+        descent = Descent(start, labels)  # the questions stay; the leaves are fitted again, on all rows
+        for tree in grown:
+            leaves = leaves_of(tree, bins)
+            values.append(descent.step(leaves) / len(rounds))
+            sizes.append(np.bincount(leaves, minlength=len(values[-1])))
+        trees += grown
+    held = np.concatenate([np.flatnonzero(folds == fold) for fold in rounds])
+    if not trees:
+        return None, held, start[held]
+
+    first = _first_bins(features)
+    bits = np.zeros((first[-1], len(trees)), np.uint8)
+    for number, tree in enumerate(trees):
+        for bit, question in enumerate(reversed(tree)):
+            bits[first[question.feature] + np.flatnonzero(question.yes), number] |= 1 << bit
+    asked = np.array([[question.feature for question in tree] for tree in trees])
+    rounded = np.array(values, np.float16).astype(np.float32)  # as stored
+    return Forest(features, asked, bits, rounded, np.array(sizes, np.float32)), held, np.concatenate(held_logits)
+
+
+def _first_bins(features: Sequence[Feature]) -> Ints:
+    return np.cumsum([0] + [feature.size for feature in features])

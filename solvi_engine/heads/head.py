@@ -1,0 +1,168 @@
+"""A fitted head: rows in; probabilities, trust and reasons out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+from zipfile import BadZipFile
+from zlib import error as BadStream
+
+import numpy as np
+
+from solvi_engine.errors import StorageError
+from solvi_engine.heads.archive import pack, unpack
+from solvi_engine.heads.arrays import Floats, Ints, softmax
+from solvi_engine.heads.forest import Forest
+from solvi_engine.heads.judge import judge
+from solvi_engine.tables.columns import Value
+
+if TYPE_CHECKING:  # the text model needs SciPy, which a table should not wait for
+    from solvi_engine.heads.kernel import TextModel
+
+Rows = Sequence[tuple[Value, ...]]
+
+FORMAT = 1
+TOLERANCE = 1e-4  # how far a row's scores may move with its batch or the processor
+CHUNK = 256
+
+
+@dataclass(slots=True)
+class Scores:
+    probabilities: Floats  # (rows, classes)
+    trust: Floats  # 0 to 1; higher is safer
+    familiarity: Floats | None = None  # 0 to 1; low for an input of no known class
+    neighbours: Ints | None = None  # (rows, 3): the nearest labelled examples, as positions among the fit rows
+    similarities: Floats | None = None
+    text_scores: Floats | None = None  # (rows, classes): from the text alone
+
+
+@dataclass(frozen=True, slots=True)
+class HeldOut:
+    """Some fit rows as judged by a head that was fitted without them."""
+
+    positions: Ints
+    trust: Floats
+    answers: Ints
+    confidence: Floats
+    label_probability: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Strangers:
+    """Some fit rows as judged by a head that was fitted without their whole class."""
+
+    trust: Floats
+    familiarity: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Head:
+    """Logits are `bias`, plus `sharpness` times the text's scores, plus the trees. Safe to share between threads."""
+
+    description: str
+    notes: list[str]
+    columns: int
+    bias: Floats
+    forest: Forest | None = None
+    text: "TextModel | None" = None
+    text_columns: Sequence[int] = ()
+    sharpness: float = 0.0
+    shown_classes: Sequence[int] = ()  # whose text scores the trees see, as further columns
+    trust_judge: Floats | None = None
+    familiarity_judge: Floats | None = None
+    held_out: HeldOut | None = None  # this and `strangers` only on a freshly fitted head
+    strangers: Strangers | None = None
+
+    def predict(self, rows: Rows) -> Scores:
+        if len(rows) <= CHUNK:
+            return self._predict(rows)
+        parts = [self._predict(rows[part]) for part in _parts(rows)]
+        joined: dict[str, Any] = {
+            field.name: np.concatenate([getattr(part, field.name) for part in parts])
+            for field in fields(Scores)
+            if getattr(parts[0], field.name) is not None
+        }
+        return Scores(**joined)
+
+    def weights(self, rows: Rows, answers: Sequence[int] | Ints, scores: Scores | None = None) -> Floats | None:
+        """(rows, columns): how far each column pushed the logit of the row's answer; None for text alone.
+
+        Text columns share the text's push equally. Pass the rows' `scores`, or their texts are read again.
+        """
+        if len(self.text_columns) == self.columns:
+            return None
+        answers = np.asarray(answers, np.intp)
+        text_scores = (scores or self.predict(rows)).text_scores if self.text else None
+        weights = np.zeros((len(rows), self.columns + len(self.shown_classes)))
+        if self.forest:
+            for part in _parts(rows):
+                widened = rows[part] if text_scores is None else self._widened(rows[part], text_scores[part])
+                weights[part] = self.forest.weights(widened, answers[part], weights.shape[1])
+        if text_scores is not None:
+            push = self.sharpness * (text_scores[np.arange(len(rows)), answers] - text_scores.mean(axis=1))
+            push += weights[:, self.columns :].sum(axis=1)
+            weights[:, self.text_columns] = push[:, None] / len(self.text_columns)
+        return weights[:, : self.columns]
+
+    def logits(self, rows: Rows, text_scores: Floats) -> Floats:
+        logits = self.bias + self.sharpness * text_scores
+        if self.forest:
+            for part in _parts(rows):
+                logits[part] += self.forest.logits(self._widened(rows[part], text_scores[part]))
+        return logits
+
+    def dump(self) -> bytes:
+        data = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in ("held_out", "strangers")}
+        models = {name: data[name].to_data() for name in ("forest", "text") if data[name]}
+        return pack({"format": FORMAT} | data | models)
+
+    def _predict(self, rows: Rows) -> Scores:
+        if self.text is None:
+            logits = self.forest.logits(rows) + self.bias if self.forest else np.tile(self.bias, (len(rows), 1))
+            odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+            trust = 1 / odds.sum(axis=1)
+            return Scores(odds * trust[:, None], trust)
+
+        reading = self.text.read(texts_of(rows, self.text_columns))
+        probabilities = softmax(self.logits(rows, reading.scores))
+        signals = with_confidence(reading.signals, probabilities)
+        return Scores(
+            probabilities,
+            probabilities.max(axis=1) if self.trust_judge is None else judge(self.trust_judge, signals),
+            None if self.familiarity_judge is None else judge(self.familiarity_judge, reading.signals),
+            self.text.positions[reading.neighbours],
+            reading.similarities,
+            reading.scores,
+        )
+
+    def _widened(self, rows: Rows, text_scores: Floats) -> Rows:
+        return [(*row, *shown) for row, shown in zip(rows, text_scores[:, self.shown_classes].tolist(), strict=True)]
+
+
+def load_head(stored: bytes) -> Head:
+    """The head that `Head.dump` gave. Nothing in the bytes is run."""
+    try:
+        data = unpack(stored)
+        if (found := data.pop("format")) != FORMAT:
+            raise StorageError(f"The stored model has format {found}, and this version reads {FORMAT}. Upgrade it.")
+        if data["forest"]:
+            data["forest"] = Forest.from_data(data["forest"])
+        if data["text"]:
+            from solvi_engine.heads.kernel import TextModel
+
+            data["text"] = TextModel.from_data(data["text"])
+        return Head(**data)
+    except (BadZipFile, BadStream, EOFError, KeyError, TypeError, ValueError) as error:
+        raise StorageError(f"The stored model is damaged ({error}). Build the system again.") from error
+
+
+def texts_of(rows: Rows, columns: Sequence[int]) -> list[list[str]]:
+    return [["" if row[column] is None else str(row[column]).strip() for column in columns] for row in rows]
+
+
+def with_confidence(signals: Floats, probabilities: Floats) -> Floats:
+    confidence = probabilities.max(axis=1).clip(1e-3, 1 - 1e-3)
+    return np.column_stack([signals, confidence, np.log(confidence / (1 - confidence))])
+
+
+def _parts(rows: Rows) -> list[slice]:
+    return [slice(start, start + CHUNK) for start in range(0, len(rows), CHUNK)]

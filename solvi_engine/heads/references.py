@@ -1,0 +1,145 @@
+"""The labelled examples that a text is compared with: by wording (TF-IDF) and by meaning (the encoder)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from solvi_engine.errors import EncoderError
+from solvi_engine.heads.arrays import Floats, Ints, Progress
+from solvi_engine.heads.encoder import Encoder, get_encoder
+from solvi_engine.heads.grams import count_grams
+
+Texts = Sequence[Sequence[str]]  # for each row, its text in each text column; a blank is ""
+
+MEANING = 0.6  # the encoder's part in a similarity; wording has the rest
+WORDS = 0.3  # the part of whole words in wording; characters have the rest
+CHUNK = 512
+DENSE_GRAMS = 256  # in a batch, the commonest grams are multiplied as a dense matrix, which is far quicker
+
+
+@dataclass(frozen=True)
+class References:
+    keys: NDArray[np.uint64]  # sorted: (text column << 32) + the hash of a gram
+    wording: Any  # sparse (keys, examples): TF-IDF weights
+    meaning: NDArray[np.float32]  # (examples, width); the width is 0 without an encoder
+    encoder: str | None  # its identity
+
+    @classmethod
+    def fit(cls, texts: Texts, encoder: Encoder | None, progress: Progress) -> Self:
+        grams, vectors = [], []
+        for start in range(0, len(texts), CHUNK):
+            progress("Reading the texts", start / len(texts))
+            row, key, count = _grams(texts[start : start + CHUNK])
+            grams.append((row + start, key, count))
+            vectors.append(_meaning(texts[start : start + CHUNK], encoder))
+        row, key, count = map(np.concatenate, zip(*grams, strict=True))
+        keys, place, holders = np.unique(key, return_inverse=True, return_counts=True)
+        weights = _tf_idf(row, key, count, holders[place], len(texts))
+        wording = csr_array(
+            (_as_stored(weights), (place.astype(np.int32), row.astype(np.int32))), (len(keys), len(texts))
+        )
+        return cls(keys, wording, _as_stored(np.concatenate(vectors)), encoder.identity if encoder else None)
+
+    def compare(self, texts: Texts) -> tuple[Floats, Floats]:
+        """Cosines (texts, examples) by wording and by meaning. Without an encoder both are by wording."""
+        encoder = self._same_encoder()
+        if not texts:
+            return (np.zeros((0, len(self.meaning)), np.float32),) * 2
+        row, key, count = _grams(texts)
+        place = np.searchsorted(self.keys, key)
+        known = place < len(self.keys)
+        known[known] = self.keys[place[known]] == key[known]
+        holders = np.ones(len(key), int)  # an unknown gram weighs as the rarest do, and matches nothing
+        holders[known] = self._holders[place[known]]
+        weights = _tf_idf(row, key, count, holders, len(self.meaning))[known]
+        if len(texts) == 1:
+            wording = (weights @ self.wording[place[known]])[None]
+        else:
+            places = (row[known].astype(np.int32), place[known].astype(np.int32))
+            wording = self._by_wording(csr_array((weights, places), (len(texts), len(self.keys))))
+        return wording, _meaning(texts, encoder) @ self.meaning.T if encoder else wording
+
+    def compare_own(self, examples: Ints) -> tuple[Floats, Floats]:
+        """As `compare`, for some of the examples themselves."""
+        wording = self._by_wording(self.wording[:, examples].T.tocsr())
+        return wording, self.meaning[examples] @ self.meaning.T if self.encoder else wording
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "keys": self.keys,
+            "starts": self.wording.indptr,
+            "examples": self.wording.indices.astype(np.uint16),
+            "weights": self.wording.data.astype(np.float16),
+            "meaning": self.meaning.astype(np.float16),
+            "encoder": self.encoder,
+        }
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        parts = (data["weights"].astype(np.float32), data["examples"].astype(np.int32), data["starts"])
+        wording = csr_array(parts, (len(data["keys"]), len(data["meaning"])))
+        return cls(data["keys"], wording, data["meaning"].astype(np.float32), data["encoder"])
+
+    def _same_encoder(self) -> Encoder | None:
+        if self.encoder is None:
+            return None
+        encoder = get_encoder()
+        if encoder.identity != self.encoder:
+            raise EncoderError(
+                f"This system was built with another sentence encoder ({self.encoder[:12]}) than the one at hand "
+                f"({encoder.identity[:12]}). Set SOLVI_ENCODER to the folder of that one, or build the system again."
+            )
+        return encoder
+
+    def _by_wording(self, queries: Any) -> Floats:
+        common, dense, rare = self._split_grams
+        cosines: Floats = (queries @ rare).toarray()
+        cosines += queries[:, common].toarray() @ dense
+        return cosines
+
+    @cached_property
+    def _holders(self) -> Ints:
+        return np.diff(self.wording.indptr)
+
+    @cached_property
+    def _split_grams(self) -> tuple[Ints, Floats, Any]:
+        common = np.argsort(-self._holders, kind="stable")[:DENSE_GRAMS]
+        rare = self.wording.copy()
+        rare.data[np.repeat(np.isin(np.arange(len(self.keys)), common), self._holders)] = 0
+        rare.eliminate_zeros()
+        return common, self.wording[common].toarray(), rare
+
+
+def blend(wording: Floats, meaning: Floats) -> Floats:
+    return (1 - MEANING) * wording + MEANING * meaning
+
+
+def _as_stored(values: Floats) -> NDArray[np.float32]:
+    return values.astype(np.float16).astype(np.float32)
+
+
+def _grams(texts: Texts) -> tuple[Ints, NDArray[np.uint64], Ints]:
+    position, hashes, counts = count_grams([text for row in texts for text in row])
+    row, column = np.divmod(position, len(texts[0]))
+    return row, (column.astype(np.uint64) << 32) + hashes, counts
+
+
+def _tf_idf(row: Ints, key: NDArray[np.uint64], count: Ints, holders: Ints, examples: int) -> NDArray[np.float32]:
+    """Weights of unit length a row, in which every filled column counts the same."""
+    weights = (1 + np.log(count)) * (1 + np.log((1 + examples) / (1 + holders)))
+    column, spelled = (key >> 32).astype(np.intp), (key & 1).astype(np.intp)
+    part = (row * (column.max(initial=0) + 1) + column) * 2 + spelled
+    weights *= np.sqrt(np.where(spelled, 1 - WORDS, WORDS) / np.bincount(part, weights**2)[part])
+    return np.asarray(weights / np.sqrt(np.bincount(row, weights**2)[row]), np.float32)
+
+
+def _meaning(texts: Texts, encoder: Encoder | None) -> Floats:
+    if encoder is None:
+        return np.zeros((len(texts), 0), np.float32)
+    vectors = encoder.encode([text for row in texts for text in row]).reshape(len(texts), -1)
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6))
