@@ -1,0 +1,67 @@
+"""Decisions you can check. Each name loads its module when it is first used, so importing this costs nothing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from solvi_engine.built.building import build
+    from solvi_engine.built.system import BuiltSystem
+    from solvi_engine.core.catalog import Catalog
+    from solvi_engine.core.conditions import Clause, Condition
+    from solvi_engine.core.decision import Decision, Verdict
+    from solvi_engine.core.questions import Answer, Question
+    from solvi_engine.errors import SolviError
+    from solvi_engine.ledger.search import Query
+    from solvi_engine.review.queue import Filter
+    from solvi_engine.system import System
+    from solvi_engine.tables.reading import read_table
+    from solvi_engine.tables.writing import write_table
+    from solvi_engine.workspace import Workspace
+
+_HOMES = {
+    "Answer": "core.questions",
+    "BuiltSystem": "built.system",
+    "Catalog": "core.catalog",
+    "Clause": "core.conditions",
+    "Condition": "core.conditions",
+    "Decision": "core.decision",
+    "Filter": "review.queue",
+    "Query": "ledger.search",
+    "Question": "core.questions",
+    "SolviError": "errors",
+    "System": "system",
+    "Verdict": "core.decision",
+    "Workspace": "workspace",
+    "build": "built.building",
+    "read_table": "tables.reading",
+    "write_table": "tables.writing",
+}
+__all__ = [
+    "Answer",
+    "BuiltSystem",
+    "Catalog",
+    "Clause",
+    "Condition",
+    "Decision",
+    "Filter",
+    "Query",
+    "Question",
+    "SolviError",
+    "System",
+    "Verdict",
+    "Workspace",
+    "build",
+    "read_table",
+    "write_table",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

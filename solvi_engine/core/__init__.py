@@ -1,0 +1,1 @@
+"""Questions, catalogs, condition tables and the plan that runs them. No I/O."""

@@ -1,0 +1,1 @@
+"""The queue of cases that wait for a person, and their answers."""

@@ -1,0 +1,1 @@
+"""Systems that are built from examples: building, running, watching and relearning them."""

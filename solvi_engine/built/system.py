@@ -1,0 +1,260 @@
+"""A system whose question is answered by a fitted model, under a promise and a monitor."""
+
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from hashlib import blake2b
+from itertools import repeat
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from solvi_engine.built.spec import Parts, Spec, spec_of
+from solvi_engine.core.catalog import Catalog
+from solvi_engine.core.conditions import ConditionsLike
+from solvi_engine.core.decision import Case, Decision, Trace, Verdict
+from solvi_engine.errors import InputError
+from solvi_engine.heads import load_head
+from solvi_engine.inputs import as_case
+from solvi_engine.learn import sentences
+from solvi_engine.learn.calibrating import make_report, run_trial
+from solvi_engine.learn.examples import Examples, load_examples, store_examples
+from solvi_engine.learn.model import Model, Usage, route
+from solvi_engine.learn.report import Fit, Report
+from solvi_engine.learn.settings import Settings, promise_of
+from solvi_engine.ledger.decisions import DecisionBody, Stance
+from solvi_engine.ledger.verify import Progress, no_progress
+from solvi_engine.ledger.versions import LiveBody, VersionBody
+from solvi_engine.monitor.state import Bins, Monitor, State
+from solvi_engine.monitor.watch import Position, Watch
+from solvi_engine.system import System, packed_inputs
+from solvi_engine.tables.columns import Column
+
+if TYPE_CHECKING:
+    from solvi_engine.workspace import Workspace
+
+TOLERANCE = 1e-3  # on model scores in a replay: they differ a little between processors
+CODE_CHANGED = "Its code has changed since the promise was calibrated; build it again."
+
+
+class BuiltSystem(System):
+    """Made by `build` or loaded by `Workspace.system`. One object stays on one version."""
+
+    spec: Spec
+    _state: State  # the monitor's, while there is no ledger to keep it
+
+    def __init__(
+        self,
+        model: Model,
+        columns: Collection[Column],
+        catalog: Catalog | None,
+        conditions: ConditionsLike,
+        name: str | None,
+        storage: "Workspace | None",
+    ) -> None:
+        self.model = model
+        self.columns = tuple(columns)
+        self._learned = model.question.name
+        inputs = [column.name for column in columns]
+        super().__init__(catalog, [model.question], name=name, storage=storage, conditions=conditions, inputs=inputs)
+        self._examples: Examples | None = None  # kept in memory only while there is no ledger to read them from
+        self._void: str | None = None
+        self._watch: Watch | None = None
+        self._lock = threading.Lock()
+
+    @classmethod
+    def load(cls, storage: "Workspace", version: str, catalog: Catalog | None) -> "BuiltSystem":
+        body = storage.versions.body(version)
+        spec = spec_of(body)
+        assert spec and spec.parts
+        head, usage = (storage.versions.load_parts(ids) for ids in (spec.parts.head, spec.parts.usage))
+        model = Model(body.questions[0], spec.profiles, load_head(head), Usage.load(usage))
+        system = cls(model, spec.columns, catalog, body.conditions, body.system, storage)
+        system._adopt(spec, version)
+        if sorted(system.steps, key=str) != sorted(body.steps, key=str):
+            system._void = CODE_CHANGED
+        return system
+
+    def calibrate(
+        self, fit: Fit, examples: Examples, settings: Settings, progress: Progress, parts: Parts | None = None
+    ) -> None:
+        """Set the threshold, the monitor and the report from the rows that the head never saw."""
+        trial = run_trial(self.plan, self.model, examples, progress)
+        progress("Setting the promise", 0.95)
+        report = make_report(self.model, fit, trial, settings)
+        monitor = Monitor.fit(self.model, trial, report.point.threshold, settings)
+        self._examples = examples
+        self._adopt(Spec(tuple(self.columns), settings, self.model.profiles, monitor, report, parts), None)
+
+    def revise(
+        self,
+        *,
+        conditions: ConditionsLike | None = None,
+        max_error: float | None = None,
+        max_risk: float | None = None,
+        by: str | None = None,
+        progress: Progress = no_progress,
+    ) -> "BuiltSystem":
+        """A new live version with other conditions or another promise. The head stays; the promise is set again,
+        because conditions change which cases reach it."""
+        if self._void:
+            raise InputError(f"“{self.name}” cannot be revised. {self._void}")
+        settings = self.spec.settings
+        if max_error is not None or max_risk is not None:
+            settings = msgspec.structs.replace(
+                settings, promise=promise_of(max_error, max_risk, settings.promise.delta)
+            )
+        table = self.conditions if conditions is None else conditions
+        revised = BuiltSystem(self.model, self.columns, self.catalog, table, self.name, self.storage)
+        revised.calibrate(self.report.fit, self.examples(), settings, progress, self.spec.parts)
+        if self.storage:
+            if self.stance().flag:
+                raise InputError(
+                    f"A flag is up for “{self.name}”, so its old examples prove nothing today. Relearn first."
+                )
+            revised.save(by=by, why="revised")
+        return revised
+
+    def save(self, *, live: bool = True, by: str | None = None, why: str | None = None) -> str:
+        if self._version is None and self.storage:
+            versions, spec = self.storage.versions, self.spec
+            blobs = None if spec.parts else (self.model.head.dump(), self.model.usage.dump())
+            with self.storage.ledger.database.write() as connection:
+                if blobs:
+                    shelves = store_examples(self.storage.ledger, connection, self.name, self.examples())
+                    head, usage = (versions.save_parts(connection, blob) for blob in blobs)
+                    spec = msgspec.structs.replace(spec, parts=Parts(head, usage, shelves))
+                model = msgspec.Raw(msgspec.json.encode(spec))
+                version = versions.save(
+                    connection, VersionBody(self.name, self.questions, self.steps, self.conditions, model)
+                )
+                if live:
+                    versions.make_live(connection, LiveBody(self.name, version, by, why))
+            self._examples = None
+            self._adopt(spec, version)
+            self.storage.remember(self)
+        return super().save()
+
+    @property
+    def report(self) -> Report:
+        return self.spec.report
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        read = [name for name in self.model.names if name not in self.plan.steps]
+        return tuple(dict.fromkeys([*read, *self.plan.required]))
+
+    def explain(self) -> str:
+        return sentences.as_text(
+            f"System “{self.name}”: {self.model.question.text}", self.report, self.checks_in_words()
+        )
+
+    def examples(self, numbers: Collection[int] | None = None) -> Examples:
+        """The labelled examples, or those with these numbers, such as a verdict's `nearest`."""
+        if self._examples is None:
+            assert self.storage and self.spec.parts
+            return Examples(self.columns, load_examples(self.storage.ledger, self.spec.parts.examples, numbers))
+        if numbers is None:
+            return self._examples
+        return Examples(self.columns, [example for example in self._examples.rows if example.number in numbers])
+
+    def stance(self) -> Stance:
+        """How far the system trusts its inputs right now."""
+        position = self.position()
+        return self.spec.monitor.stance(position.state, self._void or position.broken)
+
+    def position(self) -> Position:
+        if self._watch and self.storage:
+            with self.storage.ledger.database.read() as connection:
+                self._watch.position = self._watch.catch_up(connection)
+            return self._watch.position
+        return Position(0, self._state)
+
+    def resume(self, *, by: str, why: str) -> None:
+        """Answer alone again after a change in the inputs was put right at its source, such as a wrong unit."""
+        if not by.strip() or not why.strip():
+            raise InputError("Say who resumes the system, and why.")
+        fresh = self.spec.monitor.start()
+        if not (self._watch and self.storage):
+            self._state = fresh._replace(seen=self._state.seen)
+            return
+        with self.storage.ledger.database.write() as connection:
+            position = self._watch.catch_up(connection)
+            if position.broken:
+                raise InputError(f"{position.broken} Only relearning can bring “{self.name}” back.")
+            self._watch.store(connection, fresh._replace(seen=position.state.seen), "resumed", by=by, why=why)
+
+    def preview(self, case: Mapping[str, Any]) -> Decision:
+        stance = self.stance()
+        return Decision(self.trace_under(stance, [as_case(case)])[0], self.plan.hardness, None, stance.flag)
+
+    def trace_under(self, stance: Stance, cases: list[Case]) -> list[Trace]:
+        """Decide under a given stance, unseen by the ledger and the monitor."""
+        traces = list(map(self.plan.run, cases))
+        route(self.model.score(traces).verdicts, stance)
+        return traces
+
+    def retrace(self, cases: list[Case], recorded: Sequence[DecisionBody]) -> list[Trace]:
+        """Scores within TOLERANCE of the record's count as the same, and the recorded ones then set the route."""
+        traces = list(map(self.plan.run, cases))
+        scored = self.model.score(traces)
+        for place, verdict in zip(scored.places, scored.verdicts, strict=True):
+            body = recorded[place]
+            old = body.answers[self.model.question.name]
+            if _same_scores(old, verdict):
+                verdict.trust, verdict.candidates = old.trust, old.candidates
+            route([verdict], body.stance or Stance())
+        return traces
+
+    def _adopt(self, spec: Spec, version: str | None) -> None:
+        self.spec, self._version = spec, version
+        self._state = spec.monitor.start()
+        if version and self.storage:
+            self._watch = Watch(self.storage.ledger, self.name, version, spec.monitor, spec.settings.promise)
+
+    def _decide(self, cases: list[Case], source: str | None) -> list[Decision]:
+        monitor, hardness = self.spec.monitor, self.plan.hardness
+        inputs = packed_inputs(cases) if self.storage else []
+        traces = list(map(self.plan.run, cases))
+        scored = self.model.score(traces)
+        bins = monitor.bins(scored)
+        if self.storage is None:
+            with self._lock:
+                state = self._state = monitor.step(self._state, bins)
+            stance = monitor.stance(state, self._void)
+            route(scored.verdicts, stance)
+            return [Decision(trace, hardness, None, stance.flag) for trace in traces]
+
+        version, watch = self.save(), self._watch
+        assert watch
+        with self.storage.ledger.database.write() as connection:
+            before = watch.catch_up(connection)
+            state = monitor.step(before.state, bins)
+            stance = monitor.stance(state, self._void or before.broken)
+            route(scored.verdicts, stance)
+            self.draw_spot_checks(scored.verdicts, before.state)
+            seen: list[Bins] = [()] * len(traces)
+            for place, case_bins in zip(scored.places, bins, strict=True):
+                seen[place] = case_bins
+            ids = self._record(connection, version, source, inputs, traces, stance, seen)
+            after = watch.advance(connection, before, state, ids[-1], batch=source is not None)
+        watch.position = after
+        return list(map(Decision, traces, repeat(hardness), ids, repeat(stance.flag)))
+
+    def draw_spot_checks(self, verdicts: list[Verdict], before: State) -> None:
+        """The draw follows from the seed and a case's place in the stream: it is blind to the case, and it replays."""
+        rate, seed = self.spec.settings.spot_checks, self.spec.settings.seed
+        for place, verdict in enumerate(verdicts, before.seen):
+            if (
+                not verdict.cause
+                and int.from_bytes(blake2b(b"%d %d" % (seed, place), digest_size=4).digest()) < rate * 2**32
+            ):
+                verdict.spot_check = rate
+
+
+def _same_scores(old: Verdict, new: Verdict) -> bool:
+    if old.trust is None or new.trust is None or not old.candidates:
+        return False
+    chances = dict(new.candidates)
+    # A candidate near the end of the list may drop off it, but then it is no likelier than the last that stayed.
+    gaps = [abs(chances[a] - p) if a in chances else p - max(min(chances.values()), 0.005) for a, p in old.candidates]
+    return max(*gaps, abs(old.trust - new.trust), new.candidates[0][1] - old.candidates[0][1]) <= TOLERANCE

@@ -1,0 +1,97 @@
+"""A catalog of plain functions. Argument names are the facts a function reads; its name is the fact it sets."""
+
+import inspect
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar, overload
+
+from solvi_engine.core.questions import Option
+from solvi_engine.core.wording import shown
+from solvi_engine.errors import DefinitionError
+
+F = TypeVar("F", bound=Callable[..., Any])
+Role = Literal["fact", "soft check", "hard check", "rule"]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    name: str  # a rule goes by the name of its question
+    role: Role
+    function: Callable[..., Any]
+    needs: tuple[str, ...]
+    defaults: Mapping[str, Any]  # what an argument gets when its input is missing
+    types: Mapping[str, type]  # annotated arguments, so that "42" can arrive as 42
+    by_keyword: bool
+    then: Mapping[str, Option]
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self.steps: dict[str, Step] = {}
+
+    def fn(self, function: F) -> F:
+        """Add a function that computes a fact."""
+        return self._add(function, "fact")
+
+    @overload
+    def check(self, function: F) -> F: ...
+    @overload
+    def check(self, *, hard: bool = False, then: Mapping[str, Option] | None = None) -> Callable[[F], F]: ...
+    def check(
+        self, function: F | None = None, *, hard: bool = False, then: Mapping[str, Option] | None = None
+    ) -> F | Callable[[F], F]:
+        """Add a function that returns True when all is well.
+
+        A soft check is reported, and rules may read it. A hard check that returns False forces the answers in
+        `then`; without `then` it sends every question to a person.
+        """
+        if then is not None and not (hard and isinstance(then, Mapping)):
+            raise DefinitionError("then= maps a question's name to the answer to force, and needs hard=True.")
+
+        def add(function: F) -> F:
+            return self._add(function, "hard check" if hard else "soft check", then=then)
+
+        return add if function is None else add(function)
+
+    def rule(self, question: str) -> Callable[[F], F]:
+        """Add the function that answers `question`. Returning None hands the case to a person."""
+        if not isinstance(question, str):
+            raise DefinitionError('A rule names its question, as in @catalog.rule("approve").')
+        return lambda function: self._add(function, "rule", name=question)
+
+    def _add(self, function: F, role: Role, name: str | None = None, then: Mapping[str, Option] | None = None) -> F:
+        name = name or getattr(function, "__name__", "")
+        if not callable(function) or not name or name == "<lambda>":
+            raise DefinitionError(f"A {role} is a function with a name; got {shown(function)}.")
+        if name in self.steps:
+            raise DefinitionError(f"The catalog already has a {self.steps[name].role} called “{name}”.")
+        if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+            raise DefinitionError(f"“{name}” must be a plain function that returns its value.")
+        parameters = inspect.signature(function).parameters.values()
+        defaults, types = {}, {}
+        for parameter in parameters:
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                raise DefinitionError(f"“{name}” must name each fact that it reads; it takes {parameter}.")
+            allowed = _allowed_types(parameter.annotation, function)
+            if parameter.default is not parameter.empty:
+                defaults[parameter.name] = parameter.default
+            elif type(None) in allowed:
+                defaults[parameter.name] = None
+            if len(real := allowed - {type(None)}) == 1:
+                types[parameter.name] = real.pop()
+        needs = tuple(parameter.name for parameter in parameters)
+        by_keyword = any(parameter.kind is parameter.KEYWORD_ONLY for parameter in parameters)
+        self.steps[name] = Step(name, role, function, needs, defaults, types, by_keyword, dict(then or {}))
+        return function
+
+
+def _allowed_types(annotation: object, function: Callable[..., Any]) -> set[type]:
+    if isinstance(annotation, str):  # postponed annotations; one that cannot be resolved says nothing
+        try:
+            annotation = eval(annotation, getattr(inspect.unwrap(function), "__globals__", {}))
+        except Exception:
+            return set()
+    is_union = typing.get_origin(annotation) in (typing.Union, type(int | str))
+    members = typing.get_args(annotation) if is_union else (annotation,)
+    return {typing.get_origin(member) or member for member in members} - {inspect.Parameter.empty}

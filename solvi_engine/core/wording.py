@@ -1,0 +1,36 @@
+"""Small pieces of the sentences that users read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def shown(value: object, width: int = 60) -> str:
+    """A value as it appears in a reason: text in quotes, and never longer than `width`."""
+    try:
+        text = f"“{value}”" if isinstance(value, str) else str(value)
+    except Exception:  # a user's object may fail to print; that must not fail the decision
+        return f"a {type(value).__name__}"
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    items = [str(value) for value in values]
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """What to say after refusing `name`: the likely spelling, or else what there is."""
+    names = [str(item) for item in known]
+    if close := get_close_matches(str(name), names, n=1, cutoff=0.7):
+        return f"Did you mean “{close[0]}”?"
+    return f"Choose from: {listed(names)}." if names else "There are none."
+
+
+def outcome(forced: object) -> str:
+    """What follows when a check fails or a condition matches."""
+    return "a person decides" if forced is None else f"the answer is {shown(forced)}"

@@ -1,0 +1,207 @@
+"""A fitted model at work: reads a case, scores it, says why, and holds the score against a threshold."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from itertools import accumulate
+from operator import call, itemgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solvi_engine.core.decision import Case, Trace, Verdict, to_person
+from solvi_engine.core.questions import Question
+from solvi_engine.core.wording import listed, shown
+from solvi_engine.errors import InputError
+from solvi_engine.heads import Head, Scores
+from solvi_engine.learn.profile import BLANK, OUTSIDE, Profile
+from solvi_engine.ledger.decisions import Stance
+from solvi_engine.tables.columns import Value
+
+FIT, CALIBRATION, TEST, UNUSED = range(4)
+RARE = 5  # an answer with fewer examples to fit on is never given alone
+MOST_CANDIDATES = 5
+Row = tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What became of each example, in the examples' order, and how the fit rows fared out of fold."""
+
+    numbers: NDArray[np.int64]
+    labels: NDArray[np.int64]  # positions among the question's options
+    roles: NDArray[np.int64]
+    units: NDArray[np.int64]
+    held_out: NDArray[np.int64]  # positions among the examples
+    held_out_trust: NDArray[np.float64]
+    held_out_answers: NDArray[np.int64]
+    held_out_confidence: NDArray[np.float64]
+    strangers: NDArray[np.float64]  # (2, n): trust and familiarity of fit rows whose class was left out; may be empty
+
+    def dump(self) -> bytes:
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, **{field.name: getattr(self, field.name) for field in fields(self)})
+        return buffer.getvalue()
+
+    @classmethod
+    def load(cls, data: bytes) -> "Usage":
+        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+            return cls(**arrays)
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """The cases that reached the head. Each verdict holds its evidence in `why`, and waits for `route`."""
+
+    places: list[int]  # among the traces
+    verdicts: list[Verdict]
+    bins: list[tuple[int, ...]]
+    signal: NDArray[np.floating]  # how familiar each case is; where the head cannot tell, how sure it is
+
+
+class Model:
+    def __init__(self, question: Question, profiles: Sequence[Profile], head: Head, usage: Usage) -> None:
+        self.question = question
+        self.profiles = tuple(profiles)
+        self.head = head
+        self.usage = usage
+        self.names = [profile.column.name for profile in profiles]
+        self.offsets = [0, *accumulate(profile.size for profile in profiles)]
+        self._pick = itemgetter(*self.names, self.names[0])  # the spare name makes it a tuple for one column too
+        self._readers = [profile.reader() for profile in profiles]
+        self._placers = [profile.placer(offset) for profile, offset in zip(profiles, self.offsets, strict=False)]
+        self._uncovered = frozenset(
+            offset + odd
+            for profile, offset in zip(profiles, self.offsets, strict=False)
+            for odd in (BLANK, OUTSIDE)
+            if odd not in profile.usual
+        )
+        fit = usage.roles == FIT
+        self._fit_numbers, self._fit_labels = usage.numbers[fit], usage.labels[fit]
+        counts = np.bincount(self._fit_labels, minlength=len(question.answer.options))
+        self.rare = frozenset(np.flatnonzero(counts < RARE).tolist())
+
+    def score(self, traces: Sequence[Trace]) -> Scored:
+        """Put a verdict into every trace that the checks left open."""
+        name = self.question.name
+        places, rows = [], []
+        for place, trace in enumerate(traces):
+            if not trace.answers:
+                case = features_of(trace)
+                try:
+                    rows.append(tuple(map(call, self._readers, self._pick(case))))
+                    places.append(place)
+                except (KeyError, InputError):
+                    trace.answers[name] = self._unreadable(case)
+        if not rows:
+            return Scored([], [], [], np.zeros(0))
+
+        scores = self.head.predict(rows)
+        ranks, chances = _ranked(scores.probabilities, MOST_CANDIDATES)
+        evidence, nearest = self._evidence(rows, [rank[0] for rank in ranks], scores)
+        options = self.question.answer.options
+        verdicts, bins = [], []
+        for place, row, rank, chance, trust, why, near in zip(
+            places, rows, ranks, chances, scores.trust.astype(float).round(6).tolist(), evidence, nearest, strict=True
+        ):
+            candidates = [(options[rank[0]], chance[0]), (options[rank[1]], chance[1])]
+            if len(rank) > 2:
+                candidates += [(options[index], p) for index, p in zip(rank[2:], chance[2:], strict=True) if p >= 0.005]
+            verdict = traces[place].answers[name] = Verdict("human", why, None, None, tuple(candidates), trust, near)
+            seen = tuple(map(call, self._placers, row))
+            if not self._uncovered.isdisjoint(seen):
+                verdict.cause, verdict.why = "uncovered", self._oddities(row, seen)
+            elif rank[0] in self.rare:
+                verdict.cause = "uncovered"
+                verdict.why = (
+                    f"The likeliest answer, {shown(options[rank[0]])}, has too few examples to be given alone."
+                )
+            verdicts.append(verdict)
+            bins.append(seen)
+        similarity = None if scores.similarities is None else scores.similarities[:, 0]
+        signal = next(signal for signal in (scores.familiarity, similarity, scores.trust) if signal is not None)
+        return Scored(places, verdicts, bins, signal)
+
+    def _evidence(self, rows: list[Row], answers: list[int], scores: Scores) -> tuple[list[str], list[tuple[int, ...]]]:
+        """A reason to check for each row, and the numbers of its nearest examples."""
+        evidence = [""] * len(rows)
+        nearest: list[tuple[int, ...]] = [()] * len(rows)
+        if (weights := self.head.weights(rows, answers, scores)) is not None:
+            names = self.names
+            for place, (row, rank, weight) in enumerate(zip(rows, *_ranked(weights, 3), strict=True)):
+                parts = [f"{names[i]} = {_brief(row[i])}" for i, pull in zip(rank, weight, strict=True) if pull > 0]
+                evidence[place] = f" Weighed most: {', '.join(parts)}." if parts else " It is the usual answer."
+        if scores.neighbours is not None:
+            options = self.question.answer.options
+            numbers, labels = (
+                self._fit_numbers[scores.neighbours].tolist(),
+                self._fit_labels[scores.neighbours].tolist(),
+            )
+            for place, (near, near_labels) in enumerate(zip(numbers, labels, strict=True)):
+                examples = dict(zip(near, near_labels, strict=True))
+                parts = [f"#{number} ({_brief(options[label])})" for number, label in examples.items()]
+                evidence[place] += f" Nearest labelled examples: {', '.join(parts)}."
+                nearest[place] = tuple(examples)
+        return evidence, nearest
+
+    def _oddities(self, row: Row, bins: tuple[int, ...]) -> str:
+        columns = zip(self.profiles, self.offsets, row, bins, strict=False)
+        return " ".join(
+            [profile.oddity(value, bin - start) for profile, start, value, bin in columns if bin in self._uncovered][:3]
+        )
+
+    def _unreadable(self, case: Case) -> Verdict:
+        if missing := [name for name in self.names if name not in case]:
+            names = listed(f"“{name}”" for name in missing)
+            return to_person(
+                "missing", f"The input {names} is missing." if len(missing) == 1 else f"The inputs {names} are missing."
+            )
+        whys = []
+        for name, read in zip(self.names, self._readers, strict=True):
+            try:
+                read(case[name])
+            except InputError as error:
+                whys.append(f"The input “{name}” cannot be read: {error}.")
+        return to_person("missing", " ".join(whys[:3]))
+
+
+def features_of(trace: Trace) -> Case:
+    """What a head may read: the input, the computed facts, and how each check came out."""
+    return {**trace.input, **trace.facts, **trace.checks} if trace.facts or trace.checks else trace.input
+
+
+def route(verdicts: Sequence[Verdict], stance: Stance) -> None:
+    """Give each scored verdict its answer, or its reason for going to a person."""
+    threshold = stance.threshold
+    needs = f"{threshold or 0:.3f}"
+    for verdict in verdicts:
+        if verdict.cause:
+            continue
+        trust: Any = verdict.trust
+        if stance.stopped:
+            verdict.cause, verdict.why = "stopped", f"The system has stopped answering alone. {stance.stopped}"
+        elif threshold is None and stance.unfamiliar is not None:
+            verdict.cause, verdict.why = (
+                "unsure",
+                f"Too many recent inputs are unfamiliar to answer alone.{verdict.why}",
+            )
+        elif threshold is None:
+            verdict.cause, verdict.why = "no_promise", f"The examples did not support the promise.{verdict.why}"
+        elif trust >= threshold:
+            verdict.by, verdict.answer = "s1", verdict.candidates[0][0]
+            verdict.why = f"Sure enough: trust {trust:.3f}, needs {needs}.{verdict.why}"
+        else:
+            verdict.cause, verdict.why = "unsure", f"Not sure enough: trust {trust:.3f}, needs {needs}.{verdict.why}"
+
+
+def _ranked(table: NDArray[np.floating], most: int) -> tuple[list[list[int]], list[list[float]]]:
+    """For each row, the places of its largest values, and those values."""
+    order = (-table).argsort(axis=1, kind="stable")[:, :most]
+    return order.tolist(), table[np.arange(len(table))[:, None], order].astype(float).round(4).tolist()
+
+
+def _brief(value: object) -> object:
+    if type(value) is str and len(value) > 40:
+        return value[:39] + "…"
+    return "blank" if value is None else value

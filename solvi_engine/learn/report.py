@@ -1,0 +1,99 @@
+"""The report of a build, as data. It is stored with its version and holds no example's values, only their numbers."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from solvi_engine.core.questions import Option
+from solvi_engine.promise.threshold import Promise
+
+Interval = tuple[float, float]  # 95%
+
+
+class Fit(Struct, frozen=True):
+    """What is known once the head is fitted. A new promise or new conditions leave it as it is."""
+
+    description: str
+    unlabelled: int
+    left_out: dict[str, str]  # column -> why
+    notes: tuple[str, ...]
+    giveaways: dict[str, float]  # column -> the share of labels that it tells alone
+    limits: tuple[str, ...]  # lines of "Not covered"
+    redrawn: bool = False  # calibrated on a sample of recent decisions
+
+
+class Point(Struct, frozen=True):
+    """One promise, and how its threshold did on the test rows that no check forced."""
+
+    level: float
+    threshold: float | None
+    rows: int
+    alone: int
+    wrong: int
+    share_bounds: Interval
+    error_bounds: Interval
+
+    @property
+    def share(self) -> float:
+        return self.alone / self.rows if self.rows else 0.0
+
+    @property
+    def error(self) -> float:
+        return self.wrong / self.alone if self.alone else 0.0
+
+
+class Band(Struct, frozen=True):
+    """One point of the reliability diagram."""
+
+    rows: int
+    confidence: float
+    right: float
+
+
+class ClassResult(Struct, frozen=True):
+    label: Option
+    examples: int
+    rows: int  # among the calibration and test rows, as are the rest
+    right: int  # the likeliest answer was this label
+    alone: int
+    wrong: int
+
+
+class Confusion(Struct, frozen=True):
+    label: Option
+    taken_for: Option
+    rows: int
+
+
+class Suspect(Struct, frozen=True):
+    """An example that a model fitted without it would label otherwise."""
+
+    number: int
+    label: Option
+    likelier: Option
+    confidence: float
+
+
+class Report(Struct, frozen=True):
+    promise: Promise
+    fit: Fit
+    split: Literal["random", "group", "time", "recent"]
+    examples: dict[str, int]  # fit, calibration, test, unused
+    repeats: int
+    columns: dict[str, str]  # what the head reads -> its kind
+    point: Point  # this version's own promise
+    curve: tuple[Point, ...]  # it and others, tightest first
+    forced: int  # test rows whose answer a check forced
+    forced_wrong: int
+    reliability: tuple[Band, ...]
+    classes: tuple[ClassResult, ...]
+    confusions: tuple[Confusion, ...]
+    suspects: tuple[Suspect, ...]
+    not_covered: tuple[str, ...]
+    spot_checks: float
+    more_examples: int | None = None  # when the promise cannot be made: what would do
+    looser_level: float | None = None
+
+    @property
+    def promised(self) -> bool:
+        return self.point.threshold is not None

@@ -1,0 +1,142 @@
+"""A report in plain words. The page, the HTML file and the text all use these sentences."""
+
+from collections.abc import Sequence
+
+from solvi_engine.core.wording import counted, listed
+from solvi_engine.learn.report import Point, Report
+from solvi_engine.promise.threshold import Promise
+
+_SPLITS = {
+    "random": "They were dealt out at random.",
+    "group": "They were dealt out at random, each group as a whole.",
+    "time": "The oldest were learned from, and the newest measured on.",
+    "recent": "The promise was set and measured on a random sample of recent decisions.",
+}
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def in_words(level: float) -> str:
+    """0.05 as "5 in 100"."""
+    base = next((base for base in (100, 1_000, 10_000) if abs(level * base - round(level * base)) < 1e-9), 100)
+    return f"{level * base:.6g} in {base:,}"
+
+
+def promise_sentence(promise: Promise) -> str:
+    if promise.kind == "max_error":
+        return f"At most {in_words(promise.level)} answers given alone are wrong."
+    return f"At most {in_words(promise.level)} cases are answered alone and wrong."
+
+
+def headline(report: Report) -> str:
+    if report.promised:
+        return promise_sentence(report.promise)
+    wanted = promise_sentence(report.promise)
+    return f"These examples cannot support the promise that {wanted[0].lower()}{wanted[1:]}"
+
+
+def small_print(report: Report) -> str:
+    promise = report.promise
+    if not report.promised:
+        options = [f"about {report.more_examples:,} more labelled examples"] if report.more_examples else []
+        if report.looser_level:
+            options.append(
+                f"a looser promise of {in_words(report.looser_level)} ({promise.kind} {report.looser_level:g})"
+            )
+        mend = f"What would do: {', or '.join(options)}." if options else ""
+        if not report.more_examples:
+            mend = f"More examples of this kind are unlikely to help; columns that tell the answers apart would. {mend}"
+        return f"Every case goes to a person. {mend}".strip()
+    sure = f"with {1 - promise.delta:.0%} confidence" if promise.kind == "max_error" else "on average"
+    return f"This holds {sure}, for cases like the examples. The rest go to a person."
+
+
+def measured(point: Point) -> str:
+    if not point.alone:
+        return f"Of {counted(point.rows, 'example')} kept aside for measuring, none was answered alone."
+    (least, most), (best, worst) = point.share_bounds, point.error_bounds
+    return (
+        f"Of {counted(point.rows, 'example')} kept aside for measuring, {percent(point.share)} were answered alone "
+        f"({percent(least)} to {percent(most)}), and {percent(point.error)} of those were wrong "
+        f"({percent(best)} to {percent(worst)}). Ranges are 95% intervals."
+    )
+
+
+def usage(report: Report) -> list[str]:
+    counts, fit = report.examples, report.fit
+    lines = [
+        f"{counted(sum(counts.values()), 'labelled example')}: {counts['fit']:,} to learn from, "
+        f"{counts['calibration']:,} to set the promise, {counts['test']:,} kept aside for measuring. "
+        + _SPLITS[report.split]
+    ]
+    if counts["unused"]:
+        lines.append(f"Not used: {counts['unused']:,} that a check settles or that repeat a sampled case.")
+    if fit.unlabelled:
+        lines.append(f"Left out: {counted(fit.unlabelled, 'row')} without a label.")
+    if report.repeats:
+        lines.append(
+            f"Repeats (same id, text or group): {report.repeats:,}. Each stays with its original and counts once."
+        )
+    lines.append(f"Model: {fit.description}")
+    lines.append(f"It reads: {listed((f'{name} ({kind})' for name, kind in report.columns.items()), 40)}.")
+    if fit.left_out:
+        lines.append(f"It does not read: {listed((f'{name} ({why})' for name, why in fit.left_out.items()), 40)}.")
+    if report.forced:
+        lines.append(
+            f"Checks forced {report.forced:,} more of the measuring examples, {report.forced_wrong:,} of them against "
+            "their label. Forced answers are outside the promise."
+        )
+    if report.spot_checks:
+        lines.append(f"Spot checks: {in_words(report.spot_checks)} answers given alone also go to a person.")
+    return [*lines, *fit.notes]
+
+
+def warnings(report: Report) -> list[str]:
+    return [
+        f"The column “{name}” gives the label away: alone it tells {percent(share)} of them. If it is filled in only "
+        "after the decision, leave it out and build again; otherwise these figures will not hold."
+        for name, share in report.fit.giveaways.items()
+    ]
+
+
+def as_text(title: str, report: Report, checks: Sequence[str]) -> str:
+    weakest = sorted((row for row in report.classes if row.rows), key=lambda row: row.right / row.rows)[:10]
+    sections = {
+        "Look at this first": warnings(report),
+        "How the examples were used": usage(report),
+        "Checks that come first": list(checks),
+        "Other promises (measured on the examples kept aside)": [
+            f"{in_words(point.level):>11}: {percent(point.share):>6} alone, {percent(point.error):>5} of those wrong"
+            for point in distinct_points(report)
+        ],
+        "Reliability (this and the next two: calibration and measuring examples together)": [
+            f"said {percent(band.confidence):>6}, right {percent(band.right):>6} ({counted(band.rows, 'example')})"
+            for band in report.reliability
+        ],
+        "Results by answer" + (", the ten weakest" if len(report.classes) > 10 else ""): [
+            f"{row.label}: {row.right:,} of {row.rows:,} recognised; {row.alone:,} answered alone, {row.wrong:,} wrong"
+            for row in weakest
+        ],
+        "Top confusions": [f"{row.label} taken for {row.taken_for}: {row.rows:,}" for row in report.confusions],
+        "Labels that look wrong": [
+            f"example #{row.number} is labelled {row.label}; likelier {row.likelier} ({row.confidence:.0%})"
+            for row in report.suspects[:10]
+        ],
+        "Not covered": list(report.not_covered),
+    }
+    lines = [title, "", headline(report), small_print(report)]
+    lines += [measured(report.point)] if report.promised else []
+    for heading, items in sections.items():
+        lines += ["", heading, *(f"  - {item}" for item in items)] if items else []
+    return "\n".join(lines)
+
+
+def distinct_points(report: Report) -> list[Point]:
+    """The promises that can be made, without those that are looser and gain nothing."""
+    points: list[Point] = []
+    for point in report.curve:
+        if point.threshold is not None and (point == report.point or not points or point.alone > points[-1].alone):
+            points.append(point)
+    return points

@@ -1,0 +1,42 @@
+"""The choices that a build was made with. They are stored, so that a later version can repeat them."""
+
+from msgspec import Struct
+
+from solvi_engine.core.wording import shown
+from solvi_engine.errors import BuildError
+from solvi_engine.promise.threshold import Promise
+
+DELTA = 0.1
+SPOT_CHECKS = 0.03
+
+
+class Settings(Struct, frozen=True):
+    promise: Promise
+    seed: int = 0
+    group: str | None = None
+    time: str | None = None
+    exclude: tuple[str, ...] = ()
+    spot_checks: float = SPOT_CHECKS  # the share of answers given alone that a person checks too
+    gate: bool = True
+
+    def __post_init__(self) -> None:
+        if type(self.seed) is not int or not 0 <= self.seed < 2**32:
+            raise BuildError(f"seed is a whole number from 0 to {2**32 - 1}; got {shown(self.seed)}.")
+        if not isinstance(self.spot_checks, int | float) or not 0 <= self.spot_checks <= 1:
+            raise BuildError(
+                f"spot_checks is a share from 0 to 1, such as {SPOT_CHECKS}; got {shown(self.spot_checks)}."
+            )
+
+
+def promise_of(max_error: float | None, max_risk: float | None, delta: float) -> Promise:
+    if (max_error is None) == (max_risk is None):
+        raise BuildError(
+            "Give one promise: max_error (the wrong share of the answers given alone) "
+            "or max_risk (the share of all inputs that is answered alone and wrong), such as 0.05."
+        )
+    try:
+        if max_error is not None:
+            return Promise("max_error", float(max_error), float(delta))
+        return Promise("max_risk", float(max_risk or 0), float(delta))
+    except (TypeError, ValueError) as error:
+        raise BuildError(f"The promise cannot be used: {error}") from None

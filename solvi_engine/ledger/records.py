@@ -1,0 +1,84 @@
+"""One record, and the two hashes that bind it into the chain. docs/ledger.md describes the format."""
+
+from functools import cache
+from hashlib import sha256
+from typing import ClassVar, NamedTuple, TypeVar
+
+import msgspec
+
+from solvi_engine.errors import StorageError
+
+FORMAT = 1
+SALT_BYTES = 16
+BEFORE_FIRST = bytes(32)
+
+
+class Body(msgspec.Struct, omit_defaults=True, gc=False):
+    """What a record says. Each kind of record is a subclass."""
+
+    kind: ClassVar[str]
+
+
+B = TypeVar("B", bound=Body)
+
+
+class LedgerBody(Body):
+    """The first record: which ledger this is."""
+
+    kind = "ledger"
+    format: int
+    identity: str
+
+
+class Record(NamedTuple):
+    seq: int
+    kind: str
+    time: str
+    salt: bytes | None  # salt and body are None once erased
+    body: bytes | None
+    digest: bytes
+    hash: bytes
+
+    @property
+    def id(self) -> str:
+        return record_id(self.seq, self.hash)
+
+    def read(self, body_type: type[B]) -> B:
+        if self.body is None:
+            raise StorageError(f"Record {self.id} was erased.")
+        try:
+            body: B = _decoder(body_type).decode(self.body)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise StorageError(f"Record {self.id} is damaged ({error}). Run verify.") from None
+        return body
+
+
+# Damage may have changed a value's type; the casts give back the stored bytes all the same.
+COLUMNS = (
+    "r.seq, CAST(r.kind AS TEXT), CAST(r.time AS TEXT), CAST(r.salt AS BLOB), CAST(r.body AS BLOB), "
+    "CAST(r.digest AS BLOB), CAST(r.hash AS BLOB)"
+)
+
+
+@cache
+def _decoder(body_type: type[B]) -> msgspec.json.Decoder[B]:
+    return msgspec.json.Decoder(body_type)
+
+
+def body_digest(salt: bytes, body: bytes) -> bytes:
+    return sha256(salt + body).digest()
+
+
+def chain_hash(previous: bytes, digest: bytes, seq: int, time: str, kind: str) -> bytes:
+    return sha256(previous + digest + f"{seq} {time} {kind}".encode()).digest()
+
+
+def record_id(seq: int, hash: bytes) -> str:
+    """The number finds the record; the start of its hash keeps an id from matching in another ledger."""
+    return f"{seq}-{hash[:4].hex()}"
+
+
+def seq_of(id: str) -> int:
+    """The record's number, or 0, which no record has."""
+    number = str(id).strip().partition("-")[0]
+    return int(number) if number.isascii() and number.isdigit() and len(number) < 19 else 0

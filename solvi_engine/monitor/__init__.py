@@ -1,0 +1,1 @@
+"""Watches a built system at work: have its inputs changed, and how often is it really wrong?"""

@@ -1,0 +1,91 @@
+"""The monitor as a pure fold: a state and the bins of some cases in, a state out."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from solvi_engine.core.wording import listed
+from solvi_engine.learn.calibrating import Trial
+from solvi_engine.learn.model import Model, Scored
+from solvi_engine.learn.settings import Settings
+from solvi_engine.ledger.decisions import Stance
+from solvi_engine.promise.drift import Drift
+
+Bins = tuple[int, ...]  # one for each column, then one for the head's signal
+SIGNAL = "how familiar the cases are"
+
+
+class State(NamedTuple):
+    seen: int  # cases that reached the head
+    sums: NDArray[np.float64]  # the drift monitor's
+    changed: tuple[str, ...] = ()  # what drifted; it stays until a person acts
+
+
+class Monitor(Struct, frozen=True, dict=True):
+    """Fitted with the threshold and stored with the version."""
+
+    threshold: float | None
+    signal_edges: tuple[float, ...]
+    signal_offset: int
+    reference: tuple[int, ...]  # how many calibration and test rows fell into each bin
+    drift: Drift
+    watches: tuple[str, ...]  # the column behind each range of `drift`
+
+    @classmethod
+    def fit(cls, model: Model, trial: Trial, threshold: float | None, settings: Settings) -> "Monitor":
+        signal, offset = trial.signal[trial.scored], model.offsets[-1]
+        ranges, watches = [], []
+        for profile, start in zip(model.profiles, model.offsets, strict=False):
+            own = [(start + first, start + end, floor) for first, end, floor in profile.watched()]
+            ranges += own
+            watches += [profile.column.name] * len(own)
+        edges = _between_scores(signal, [0.05, 0.1, 0.25, 0.5])
+        ranges += [(offset, offset + end, 0.05) for end in range(1, len(edges) + 1)]  # only a fall matters
+        watches += [SIGNAL] * len(edges)
+        bins = [*chain.from_iterable(trial.bins), *(offset + np.searchsorted(edges, signal)).tolist()]
+        counts = np.bincount(np.array(bins, int), minlength=offset + len(edges) + 1)
+        worth = len(np.unique(trial.units[trial.scored])) / max(len(signal), 1)  # repeats are not fresh evidence
+        drift = Drift.fit(counts * worth, len(signal) * worth, ranges)
+        return cls(threshold, edges, offset, tuple(counts.tolist()), drift, tuple(watches))
+
+    def bins(self, scored: Scored) -> list[Bins]:
+        signal = (self._edges.searchsorted(scored.signal) + self.signal_offset).tolist()
+        return [(*columns, last) for columns, last in zip(scored.bins, signal, strict=True)]
+
+    def start(self) -> State:
+        return State(0, self.drift.start())
+
+    def step(self, state: State, cases: Sequence[Bins]) -> State:
+        """Take in one case, or a batch as a set."""
+        if not cases:
+            return state
+        bins = cases[0] if len(cases) == 1 else np.fromiter(chain.from_iterable(cases), np.intp)
+        sums = self.drift.step(state.sums, np.bincount(bins, minlength=len(self.reference)), len(cases))
+        changed = state.changed
+        if alarms := self.drift.alarms(sums):
+            changed = tuple(dict.fromkeys([*changed, *(self.watches[alarm] for alarm in alarms)]))
+        return State(state.seen + len(cases), sums, changed)
+
+    def stance(self, state: State, stopped: str | None = None) -> Stance:
+        """`stopped` is a reason to stop that the inputs do not show."""
+        if state.changed:
+            stopped = stopped or f"The inputs have changed: {listed(state.changed)}."
+        return Stance(None if stopped else self.threshold, None, bool(stopped), stopped)
+
+    @cached_property
+    def _edges(self) -> NDArray[np.float64]:
+        return np.array(self.signal_edges)
+
+
+def _between_scores(scores: NDArray[np.float64], shares: Sequence[float]) -> tuple[float, ...]:
+    """Cuts near these quantiles that no score sits on, so that tied scores fall on one side on every processor."""
+    distinct = np.unique(scores.round(5))
+    if len(distinct) < 2:
+        return ()
+    above = np.searchsorted(distinct, np.quantile(scores.round(5), shares), side="right").clip(1, len(distinct) - 1)
+    return tuple(np.unique((distinct[above - 1] + distinct[above]) / 2).tolist())

@@ -1,0 +1,69 @@
+"""Notices that a stream no longer looks like its reference: one CUSUM for each range of bins.
+
+Each tests "this range is at most as common as allowed" against "its odds have doubled". Allowed is the reference share,
+raised by its sampling error and by a tolerance, so a small or harmless change does not build up to an alarm however
+long the stream is. For independent inputs that stay within what is allowed, one CUSUM passes the limit h within n
+inputs with probability at most n·exp(-h).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from solvi_engine.promise.bounds import upper_bound
+
+Floats = NDArray[np.float64]
+
+FALSE_ALARM = 0.01  # the chance of any false alarm within HORIZON inputs; half of it covers the reference's own error
+HORIZON = 1_000_000
+TOLERATED_ODDS = 1.4
+ALARMING_ODDS = 2.0
+LEAST_STEP = 0.03  # for a rare range, the alarming share is at least this far above the allowed one
+
+
+@dataclass(frozen=True)
+class Drift:
+    starts: tuple[int, ...]  # each range covers the bins from its start up to, but not including, its end
+    ends: tuple[int, ...]
+    allowed: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, counts: ArrayLike, rows: float, ranges: list[tuple[int, int, float]]) -> "Drift":
+        """`counts` holds the reference rows of each bin. A range is (start, end, a share that is always tolerated)."""
+        starts, ends, floors = (np.array(part) for part in zip(*ranges, strict=True))
+        below = np.append(0, np.cumsum(counts))
+        share = upper_bound((below[ends] - below[starts]).clip(0, rows), rows, FALSE_ALARM / 2 / len(ranges))
+        allowed = np.maximum(_with_odds(share, TOLERATED_ODDS), share + floors).clip(max=0.999_999)
+        return cls(tuple(starts.tolist()), tuple(ends.tolist()), tuple(allowed.round(6).tolist()))
+
+    def start(self) -> Floats:
+        return np.zeros(len(self.allowed))
+
+    def step(self, sums: Floats, counts: NDArray[np.intp], rows: int) -> Floats:
+        """Add one input, or a whole batch: only its `counts` of each bin matter, not its order."""
+        starts, ends, hit, miss = self._arrays
+        below = np.zeros(len(counts) + 1)
+        np.add.accumulate(counts, out=below[1:])
+        stepped: Floats = np.maximum(sums + (below[ends] - below[starts]) * hit + rows * miss, 0.0)
+        return stepped
+
+    def alarms(self, sums: Floats) -> list[int]:
+        """The ranges that have become too common."""
+        return np.flatnonzero(sums > self._limit).tolist() if sums.max() > self._limit else []
+
+    @cached_property
+    def _limit(self) -> float:
+        return float(np.log(len(self.allowed) * HORIZON / (FALSE_ALARM / 2)))
+
+    @cached_property
+    def _arrays(self) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats, Floats]:
+        allowed = np.array(self.allowed)
+        alarming = np.maximum(_with_odds(allowed, ALARMING_ODDS), np.minimum(allowed + LEAST_STEP, (1 + allowed) / 2))
+        miss = np.log((1 - alarming) / (1 - allowed))
+        return np.array(self.starts), np.array(self.ends), np.log(alarming / allowed) - miss, miss
+
+
+def _with_odds(share: Floats, factor: float) -> Floats:
+    return factor * share / (1 + (factor - 1) * share)

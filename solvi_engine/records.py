@@ -1,0 +1,179 @@
+"""Reading the ledger for people: search, one decision with its final answers, batches, counts and exports."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from solvi_engine.core.decision import Decision, Trace, Verdict
+from solvi_engine.core.questions import Option
+from solvi_engine.ledger.chain import fetch_seq
+from solvi_engine.ledger.database import where
+from solvi_engine.ledger.decisions import BatchBody, DecisionBody, Stance
+from solvi_engine.ledger.records import COLUMNS, Record, seq_of
+from solvi_engine.ledger.search import Query, search
+from solvi_engine.review.records import ReviewBody
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from solvi_engine.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Final:
+    """Where one question of a decision stands: a reviewer's answer comes before the system's."""
+
+    answer: Option | None
+    reviewer: str | None = None
+    note: str | None = None
+    waiting: bool = False  # it is in the queue
+
+
+@dataclass(frozen=True)
+class StoredDecision:
+    id: str
+    time: str
+    system: str
+    version: str
+    trace: Trace
+    stance: Stance | None
+    final: dict[str, Final]
+
+
+@dataclass(frozen=True)
+class Batch:
+    id: str
+    time: str
+    system: str
+    count: int
+    source: str | None
+
+
+class Records:
+    def __init__(self, workspace: "Workspace") -> None:
+        self._workspace = workspace
+        self._ledger = workspace.ledger
+        self._database = workspace.ledger.database
+
+    def count(self) -> int:
+        return self._ledger.count()
+
+    def get(self, id: str) -> Record:
+        return self._ledger.get(id)
+
+    def search(self, query: Query | None = None, *, before: int | None = None, limit: int = 50) -> list[Record]:
+        """Newest first. For the next page, pass the last record's `seq` as `before`."""
+        return search(self._ledger, query or Query(), before=before, limit=limit)
+
+    def decision(self, id: str) -> StoredDecision:
+        seq = self._ledger.get(id, DecisionBody.kind).seq
+        return next(iter(list(self.decisions(first=seq, last=seq))))
+
+    def decisions(
+        self, system: str | None = None, first: int | None = None, last: int | None = None
+    ) -> Iterator[StoredDecision]:
+        """In order, optionally of one system or between two record numbers."""
+        conditions, values = where([("a.system = ?", system), ("a.seq >= ?", first), ("a.seq <= ?", last)])
+        sql = (
+            f"SELECT {COLUMNS}, a.question, q.seq, q.review FROM answers a CROSS JOIN records r ON r.seq = a.seq "
+            f"LEFT JOIN queue q ON q.seq = a.seq AND q.question = a.question WHERE {conditions} ORDER BY a.seq"
+        )
+        stored = None
+        with self._database.read() as connection:
+            for *row, question, queued, review_id in connection.execute(sql, values):
+                record = Record._make(row)
+                if stored is None or stored.id != record.id:
+                    if stored:
+                        yield stored
+                    body = record.read(DecisionBody)
+                    final = {name: Final(verdict.answer) for name, verdict in body.answers.items()}
+                    stored = StoredDecision(
+                        record.id, record.time, body.system, body.version, body.trace(), body.stance, final
+                    )
+                if review_id:
+                    review = fetch_seq(connection, seq_of(review_id)).read(ReviewBody)
+                    stored.final[question] = Final(review.answer, review.reviewer, review.note)
+                elif queued:
+                    stored.final[question] = Final(stored.final[question].answer, waiting=True)
+        if stored:
+            yield stored
+
+    def batches(self, system: str | None = None, limit: int = 20) -> list[Batch]:
+        """The latest files or lists that were decided together."""
+        conditions, values = where([("system = ?", system)])
+        sql = f"SELECT id, time, system, count, source FROM batches WHERE {conditions} ORDER BY seq DESC LIMIT ?"
+        return [Batch(*row) for row in self._database.rows(sql, [*values, limit])]
+
+    def routes(self, system: str, version: str | None = None) -> dict[str, int]:
+        """How many answers came by each route."""
+        conditions, values = where([("system = ?", system), ("version = ?", version and seq_of(version))])
+        return dict(self._database.rows(f"SELECT route, sum(count) FROM tallies WHERE {conditions} GROUP BY 1", values))
+
+    def export(self, system: str | None = None, *, batch: str | None = None) -> "pd.DataFrame":
+        """The decisions of a system or of one batch, each with its input, its answer and its final answer."""
+        import pandas as pd
+
+        first = last = None
+        if batch:
+            record = self._ledger.get(batch, BatchBody.kind)
+            first, last = record.seq + 1, record.seq + record.read(BatchBody).count
+        elif system:
+            self._workspace.versions.of(system)  # refuses an unknown name
+        inputs, results = [], []
+        for stored in self.decisions(system, first, last):
+            inputs.append({name: _cell(value) for name, value in stored.trace.input.items()})
+            results.append(result_cells(stored.id, stored.trace.answers, stored.final) | {"decided_at": stored.time})
+        empty = ["answer", "answered_by", "why", "decision_id", "final_answer"]
+        return beside(
+            pd.DataFrame(inputs, dtype=object), pd.DataFrame(results, columns=None if results else empty, dtype=object)
+        )
+
+
+def with_answers(rows: "pd.DataFrame", decisions: Sequence[Decision]) -> "pd.DataFrame":
+    """The rows as given, with `answer`, `answered_by`, `why` and `decision_id` beside them."""
+    import pandas as pd
+
+    return beside(
+        rows, pd.DataFrame([result_cells(decision.id, decision.verdicts) for decision in decisions], dtype=object)
+    )
+
+
+def result_cells(id: str, verdicts: dict[str, Verdict], final: dict[str, Final] | None = None) -> dict[str, Any]:
+    """With several questions, each column starts with its question's name."""
+    cells: dict[str, Any] = {}
+    prefixes = {question: f"{question}_" if len(verdicts) > 1 else "" for question in verdicts}
+    for question, prefix in prefixes.items():
+        verdict = verdicts[question]
+        cells |= {f"{prefix}answer": verdict.answer, f"{prefix}answered_by": verdict.by, f"{prefix}why": verdict.why}
+    cells["decision_id"] = id
+    for question, prefix in prefixes.items() if final else ():
+        assert final
+        stands = final[question]
+        cells |= {
+            f"{prefix}final_answer": stands.answer,
+            f"{prefix}reviewer": stands.reviewer,
+            f"{prefix}review_note": stands.note,
+        }
+    return cells
+
+
+def beside(rows: "pd.DataFrame", results: "pd.DataFrame") -> "pd.DataFrame":
+    """An input column that has the name of a result keeps its values under another name."""
+    import pandas as pd
+
+    taken = {*rows.columns, *results.columns}
+    renamed = {}
+    for name in rows.columns.intersection(list(results.columns)):
+        free = f"{name} (input)"
+        while free in taken:
+            free += " (input)"
+        renamed[name] = free
+        taken.add(free)
+    return pd.concat([rows.rename(columns=renamed).reset_index(drop=True), results], axis="columns")
+
+
+def _cell(value: object) -> object:
+    nested = isinstance(value, dict | list | tuple | set | frozenset | bytes)
+    return msgspec.json.encode(value, enc_hook=str).decode() if nested else value

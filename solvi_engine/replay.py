@@ -1,0 +1,148 @@
+"""Runs stored decisions again and says which step differs, and whether the code or the model changed since."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from solvi_engine.core.decision import Trace, Verdict
+from solvi_engine.core.wording import counted, listed, shown
+from solvi_engine.errors import SolviError
+from solvi_engine.ledger.chain import head, pages
+from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.records import Record
+from solvi_engine.ledger.values import pack_fields, unpack, unpack_fields
+from solvi_engine.ledger.verify import Findings, Problem, Progress
+from solvi_engine.system import System
+
+if TYPE_CHECKING:
+    from solvi_engine.workspace import Workspace
+
+Difference = tuple[str, str]  # the step, and what it gave then and gives now
+
+
+class Rerun:
+    """One stored version, with today's code."""
+
+    def __init__(self, workspace: "Workspace", version: str, systems: Sequence[System]) -> None:
+        body = workspace.versions.body(version)
+        given = next((system for system in systems if system.name == body.system), None)
+        self.system = workspace.system_at(version, given.catalog if given else None)
+        then, now = ({step.name: step for step in steps} for steps in (body.steps, self.system.steps))
+        self.changed = [name for name in then | now if then.get(name) != now.get(name)]
+
+    def differences(self, bodies: Sequence[DecisionBody]) -> Iterator[Difference | None]:
+        traces = self.system.retrace([unpack_fields(body.input) for body in bodies], bodies)
+        return map(self._difference, bodies, traces)
+
+    def explain(self, step: str, difference: str) -> str:
+        if step in self.changed:
+            cause = f"The code of {step} has changed since."
+        elif self.changed:
+            cause = f"The code has changed since, in {listed(self.changed)}."
+        else:
+            cause = (
+                "Neither the code nor the model has changed: a step reads something outside its arguments, "
+                "or the record was altered."
+            )
+        return f"{difference} {cause}"
+
+    def _difference(self, body: DecisionBody, trace: Trace) -> Difference | None:
+        facts = pack_fields(trace.facts, describe=True)
+        if facts != body.facts or trace.checks != body.checks or trace.errors.keys() != body.errors.keys():
+            then, now = _results(body.facts, body.checks, body.errors), _results(facts, trace.checks, trace.errors)
+            for step in [*self.system.plan.steps, *then, *now]:
+                if then.get(step, _NOT_RUN) != now.get(step, _NOT_RUN):
+                    return step, f"step {step} gave {_said(then, step)} then and gives {_said(now, step)} now."
+        for question, old in body.answers.items():
+            new = trace.answers[question]
+            if old.answer != new.answer or old.by != new.by or old.cause != new.cause:
+                return question, f"{question} was {_route(old)} then and is {_route(new)} now."
+            if old.trust != new.trust or old.candidates != new.candidates:
+                return (
+                    question,
+                    f"the model's scores for {question} were {_scores(old)} then and are {_scores(new)} now.",
+                )
+        return None
+
+
+def replay(
+    workspace: "Workspace", systems: Sequence[System], progress: Progress, only: Record | None = None
+) -> Findings:
+    findings = Findings()
+    reruns: dict[str, Rerun | SolviError] = {}
+    with workspace.ledger.database.read() as connection:
+        total = head(connection)[0]
+        for page in [[only]] if only else pages(connection, [DecisionBody.kind]):
+            by_version: dict[str, list[tuple[Record, DecisionBody]]] = {}
+            for record in page:
+                if record.body is not None:
+                    findings.count += 1
+                    try:
+                        body = record.read(DecisionBody)
+                        by_version.setdefault(body.version, []).append((record, body))
+                    except SolviError as error:
+                        findings.problems.append(Problem(record.id, f"it cannot be replayed. {error}"))
+            for version, decisions in by_version.items():
+                if version not in reruns:
+                    reruns[version] = _prepare(workspace, version, systems, findings.notes)
+                findings.problems += _problems(reruns[version], decisions)
+            progress(f"Replayed {counted(findings.count, 'decision')}", page[-1].seq / total)
+    findings.problems.sort(key=lambda problem: int(problem.record.partition("-")[0]))
+    return findings
+
+
+def _prepare(workspace: "Workspace", version: str, systems: Sequence[System], notes: list[str]) -> Rerun | SolviError:
+    try:
+        rerun = Rerun(workspace, version, systems)
+        own = workspace.versions.get(version)
+        live = workspace.versions.find(own.system)
+    except SolviError as error:
+        return error
+    title = f"“{own.system}” version {own.number}"
+    if rerun.changed:
+        notes.append(f"{title}: the code has changed since, in {listed(rerun.changed)}.")
+    if workspace.versions.body(live.id).model != workspace.versions.body(version).model:
+        notes.append(
+            f"{title}: the model has changed since (version {live.number} is live). Its own model was replayed."
+        )
+    return rerun
+
+
+def _problems(rerun: Rerun | SolviError, decisions: list[tuple[Record, DecisionBody]]) -> list[Problem]:
+    if isinstance(rerun, SolviError):
+        return [Problem(record.id, f"it cannot be replayed. {rerun}") for record, _ in decisions]
+    try:
+        differences = list(rerun.differences([body for _, body in decisions]))
+    except SolviError as error:
+        return _problems(error, decisions)
+    except (ValueError, TypeError, KeyError, ArithmeticError) as error:  # an altered value; find whose
+        if len(decisions) > 1:
+            return [problem for decision in decisions for problem in _problems(rerun, [decision])]
+        return [Problem(decisions[0][0].id, f"it cannot be replayed: its content is damaged ({error!r}).")]
+    return [
+        Problem(record.id, rerun.explain(*difference), difference[0])
+        for (record, _), difference in zip(decisions, differences, strict=True)
+        if difference
+    ]
+
+
+_NOT_RUN = object()
+
+
+def _results(facts: dict[str, Any], checks: dict[str, Any], errors: dict[str, str]) -> dict[str, Any]:
+    return facts | checks | dict.fromkeys(errors, "error")
+
+
+def _said(results: dict[str, Any], step: str) -> str:
+    return shown(unpack(results[step])) if step in results else "nothing"
+
+
+def _route(verdict: Verdict) -> str:
+    return (
+        f"handed to a person ({verdict.cause})"
+        if verdict.answer is None
+        else f"{shown(verdict.answer)} by {verdict.by}"
+    )
+
+
+def _scores(verdict: Verdict) -> str:
+    return f"{verdict.trust} for {listed(f'{answer} {chance}' for answer, chance in verdict.candidates)}"

@@ -1,0 +1,95 @@
+"""Reading the queue: what waits, why, and for whom."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from solvi_engine.ledger.database import Connection, where
+from solvi_engine.ledger.search import matcher
+
+Key = tuple[int, str]  # the record's number and the question
+
+NOT_HELD = "NOT EXISTS (SELECT 1 FROM claims c WHERE c.seq = q.seq AND c.question = q.question AND c.expires > ?)"
+NOT_SKIPPED = "NOT EXISTS (SELECT 1 FROM skips s WHERE s.reviewer = ? AND s.seq = q.seq AND s.question = q.question)"
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Picks waiting items. Fields that are left out match everything."""
+
+    system: str | None = None
+    question: str | None = None
+    cause: str | None = None
+    suggestion: str | None = None  # the likeliest candidate
+    text: str = ""  # words in the input
+    drawn: bool | None = None  # drawn at random, to measure or calibrate the system
+    up_to: int | None = None  # the last record number, so that a bulk answer covers only what was counted
+
+
+@dataclass(frozen=True)
+class Backlog:
+    waiting: int
+    held_by_others: int
+    held_by_me: int
+    skipped: int
+
+
+def waiting(connection: Connection, filter: Filter, *also: tuple[str, object]) -> Iterator[Key]:
+    """The matching items, oldest first."""
+    conditions, values = _conditions(filter, *also)
+    if not filter.text:
+        yield from connection.execute(f"SELECT seq, question FROM queue q WHERE {conditions} ORDER BY 1, 2", values)
+        return
+    mentions = matcher(filter.text, "input")
+    sql = (
+        f"SELECT q.seq, q.question, r.body FROM queue q CROSS JOIN records r ON r.seq = q.seq "
+        f"WHERE {conditions} ORDER BY 1, 2"
+    )
+    yield from ((seq, question) for seq, question, body in connection.execute(sql, values) if mentions(body))
+
+
+def backlog(connection: Connection, filter: Filter, reviewer: str) -> Backlog:
+    conditions, values = _conditions(filter)
+
+    def count(source: str, condition: str = "TRUE", *more: object) -> int:
+        # Counting from the small tables keeps this quick on a long queue.
+        joined = f"{source} CROSS JOIN queue q ON q.seq = t.seq AND q.question = t.question" if source else "queue q"
+        rest = f"WHERE {conditions} AND {condition}"
+        if not filter.text:
+            return int(connection.execute(f"SELECT count(*) FROM {joined} {rest}", [*values, *more]).fetchone()[0])
+        mentions = matcher(filter.text, "input")
+        sql = f"SELECT r.body FROM {joined} CROSS JOIN records r ON r.seq = q.seq {rest}"
+        return sum(mentions(body) for (body,) in connection.execute(sql, [*values, *more]))
+
+    now = time.time()
+    return Backlog(
+        waiting=count(""),
+        held_by_others=count("claims t", "t.expires > ? AND t.reviewer != ?", now, reviewer),
+        held_by_me=count("claims t", "t.expires > ? AND t.reviewer = ?", now, reviewer),
+        skipped=count("skips t", "t.reviewer = ?", reviewer),
+    )
+
+
+def tally(connection: Connection, filter: Filter, column: str) -> dict[Any, int]:
+    """How many items wait for each system, question, cause or suggestion; largest first."""
+    if column not in ("system", "question", "cause", "suggestion"):
+        raise ValueError(column)
+    conditions, values = _conditions(filter)
+    sql = f"SELECT {column}, count(*) FROM queue q WHERE {conditions} AND {column} IS NOT NULL"
+    return dict(connection.execute(f"{sql} GROUP BY 1 ORDER BY 2 DESC, 1", values))
+
+
+def _conditions(filter: Filter, *also: tuple[str, object]) -> tuple[str, list[object]]:
+    conditions, values = where(
+        [
+            ("q.system = ?", filter.system),
+            ("q.question = ?", filter.question),
+            ("q.cause = ?", filter.cause),
+            ("q.suggestion = ?", filter.suggestion),
+            ("q.drawn = ?", None if filter.drawn is None else int(filter.drawn)),
+            ("q.seq <= ?", filter.up_to),
+            *also,
+        ]
+    )
+    return f"q.review IS NULL AND {conditions}", values

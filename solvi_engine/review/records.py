@@ -1,0 +1,134 @@
+"""What reviewers add to the ledger, and the queue that follows from it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from solvi_engine.core.questions import Option
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.records import Body, seq_of
+from solvi_engine.ledger.views import Entry, View
+
+_ENQUEUE = "INSERT INTO queue (seq, question, system, time, cause, suggestion, drawn) VALUES (?, ?, ?, ?, ?, ?, ?)"
+
+
+class ReviewBody(Body):
+    kind = "review"
+    decision: str
+    question: str
+    answer: Option
+    reviewer: str
+    note: str | None = None
+    new_label: bool = False  # the answer is not among the question's options
+    bulk: bool = False  # given to a whole filter, without the case on screen
+
+
+class UndoBody(Body):
+    """Takes a review back; the case waits again."""
+
+    kind = "undo"
+    decision: str
+    question: str
+    review: str
+    reviewer: str
+
+
+class NoteBody(Body):
+    """A remark that was left while skipping a case."""
+
+    kind = "note"
+    decision: str
+    question: str
+    reviewer: str
+    note: str
+
+
+class SampleBody(Body):
+    """Decisions that were drawn at random to calibrate the next version on. Those without a label join the queue."""
+
+    kind = "sample"
+    system: str
+    version: str
+    question: str
+    calibration: tuple[int, ...]  # record numbers
+    test: tuple[int, ...]
+    wanted: tuple[int, ...]  # those of them that had no label yet
+    by: str | None = None
+
+
+def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
+    rows = []
+    for seq, _, time, body in entries:
+        for question, verdict in body.answers.items():
+            if verdict.cause:
+                suggestion = str(verdict.candidates[0][0]) if verdict.candidates else None
+                rows.append((seq, question, body.system, time, verdict.cause, suggestion, 0))
+            elif verdict.spot_check:
+                rows.append((seq, question, body.system, time, "spot_check", None, 1))
+    if rows:
+        connection.executemany(_ENQUEUE, rows)
+
+
+def _on_samples(connection: Connection, entries: Sequence[Entry[SampleBody]]) -> None:
+    for seq, id, time, body in entries:
+        connection.execute("INSERT INTO samples VALUES (?, ?, ?, ?)", (seq, id, body.system, body.version))
+        rows = [(wanted, body.question, body.system, time, "label_wanted", None, 1) for wanted in body.wanted]
+        connection.executemany(f"{_ENQUEUE} ON CONFLICT (seq, question) DO UPDATE SET drawn = 1", rows)
+
+
+def _on_reviews(connection: Connection, entries: Sequence[Entry[ReviewBody]]) -> None:
+    connection.executemany(
+        "UPDATE queue SET review = ?, answer = ?, reviewer = ?, new_label = ? WHERE seq = ? AND question = ?",
+        [
+            (id, msgspec.json.encode(b.answer).decode(), b.reviewer, int(b.new_label), seq_of(b.decision), b.question)
+            for _, id, _, b in entries
+        ],
+    )
+    link(connection, entries)
+
+
+def _on_undos(connection: Connection, entries: Sequence[Entry[UndoBody]]) -> None:
+    connection.executemany(
+        "UPDATE queue SET review = NULL, answer = NULL, reviewer = NULL, new_label = 0 WHERE seq = ? AND question = ?",
+        [(seq_of(entry.body.decision), entry.body.question) for entry in entries],
+    )
+    link(connection, entries)
+
+
+def link(connection: Connection, entries: Sequence[Entry[Any]]) -> None:
+    """List these records in the history of the decision that each is about."""
+    connection.executemany("INSERT INTO followups VALUES (?, ?)", [(seq_of(e.body.decision), e.seq) for e in entries])
+
+
+QUEUE = View(
+    tables={
+        # `answer` is JSON, so that 1 and "1" stay apart. A row waits while `review` is NULL.
+        "queue": "(seq INTEGER, question TEXT, system TEXT, time TEXT, cause TEXT, suggestion TEXT, drawn INTEGER, "
+        "review TEXT, answer TEXT, reviewer TEXT, new_label INTEGER DEFAULT 0, PRIMARY KEY (seq, question)) "
+        "WITHOUT ROWID",
+        "samples": "(seq INTEGER PRIMARY KEY, id TEXT, system TEXT, version TEXT)",
+        "followups": "(decision INTEGER, seq INTEGER, PRIMARY KEY (decision, seq)) WITHOUT ROWID",
+    },
+    indexes={
+        "queue_waiting": "ON queue (seq, question, system, cause, suggestion, drawn, review) WHERE review IS NULL",
+        "queue_spot_checks": "ON queue (system, seq) WHERE cause = 'spot_check'",
+        "queue_new_labels": "ON queue (system, question) WHERE new_label = 1",
+    },
+    on={
+        DecisionBody: _on_decisions,
+        ReviewBody: _on_reviews,
+        UndoBody: _on_undos,
+        NoteBody: link,
+        SampleBody: _on_samples,
+    },
+)
+
+# Who holds or has skipped an item is not history: it expires, and it is not in the ledger.
+LEASES = (
+    "CREATE TABLE IF NOT EXISTS claims (seq INTEGER, question TEXT, reviewer TEXT, expires REAL, "
+    "PRIMARY KEY (seq, question)) WITHOUT ROWID",
+    "CREATE TABLE IF NOT EXISTS skips (reviewer TEXT, seq INTEGER, question TEXT, "
+    "PRIMARY KEY (reviewer, seq, question)) WITHOUT ROWID",
+)

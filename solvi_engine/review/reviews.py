@@ -1,0 +1,256 @@
+"""Working the queue: claim, answer, skip and undo. Every answer is a ledger record."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from solvi_engine.core.decision import Trace, Verdict, to_person
+from solvi_engine.core.questions import Answer, Option
+from solvi_engine.core.wording import shown
+from solvi_engine.errors import InputError, NotFound, ReviewConflict
+from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.records import Record, seq_of
+from solvi_engine.ledger.versions import Versions
+from solvi_engine.review import queue
+from solvi_engine.review.queue import Backlog, Filter, Key
+from solvi_engine.review.records import LEASES, NoteBody, ReviewBody, UndoBody
+
+CLAIM_SECONDS = 600
+MAX_NAME = 200  # characters in a reviewer's name or a new label
+MAX_NOTE = 4_000
+EVERYTHING = Filter()
+BLIND = "This case was drawn at random to measure the system, so its answer stays hidden until you have given yours."
+
+
+@dataclass(frozen=True)
+class Item:
+    """One question of one decision, in one reviewer's hands."""
+
+    decision_id: str
+    question: str
+    reviewer: str
+
+
+@dataclass(frozen=True)
+class Claim(Item):
+    system: str
+    version: str
+    time: str
+    trace: Trace
+
+    @property
+    def input(self) -> dict[str, Any]:
+        return self.trace.input
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.trace.answers[self.question]
+
+
+class Reviews:
+    def __init__(self, ledger: Ledger, versions: Versions) -> None:
+        self._ledger = ledger
+        self._database = ledger.database
+        self._versions = versions
+        if len(self._database.rows("SELECT 1 FROM sqlite_master WHERE name IN ('claims', 'skips')")) < len(LEASES):
+            with self._database.write() as connection:
+                for statement in LEASES:
+                    connection.execute(statement)
+
+    def claim(
+        self, reviewer: str, limit: int = 1, *, filter: Filter = EVERYTHING, seconds: float = CLAIM_SECONDS
+    ) -> list[Claim]:
+        """Take the oldest free items. Nobody else gets them for `seconds`."""
+        reviewer = _text(reviewer, "A reviewer's name", MAX_NAME)
+        if not isinstance(limit, int) or limit < 1:
+            raise InputError(f"limit is a whole number from 1 up; got {shown(limit)}.")
+        with self._database.write() as connection:
+            free = queue.waiting(connection, filter, (queue.NOT_HELD, time.time()), (queue.NOT_SKIPPED, reviewer))
+            return self._hold(connection, list(islice(free, limit)), reviewer, seconds)
+
+    def answer(self, claim: Item, answer: Option, *, note: str | None = None, new_label: bool = False) -> str:
+        """Record the answer and return the record's id. Sending the same answer again changes nothing."""
+        with self._database.write() as connection:
+            body, review_id, earlier = self._open(connection, claim)
+            review = self._review(claim, body, answer, note, new_label)
+            if review_id is None:
+                return self._save(connection, [review])[0]
+            if earlier != (review.reviewer, review.answer):
+                raise ReviewConflict(f"{earlier[0]} has already answered {shown(earlier[1])} for {claim.decision_id}.")
+            return review_id
+
+    def answer_all(
+        self, reviewer: str, filter: Filter, answer: Option, *, note: str | None = None, new_label: bool = False
+    ) -> list[str]:
+        """Give one answer to every waiting item of the filter that no one else holds. Returns the records' ids.
+
+        Cases that were drawn at random are left out: each needs a look of its own.
+        """
+        reviewer = _text(reviewer, "A reviewer's name", MAX_NAME)
+        with self._database.write() as connection:
+            connection.execute("DELETE FROM claims WHERE reviewer = ?", (reviewer,))
+            reviews, first = [], {}
+            free = queue.waiting(connection, replace(filter, drawn=False), (queue.NOT_HELD, time.time()))
+            for seq, question in list(free):
+                record = fetch_seq(connection, seq)
+                body = record.read(DecisionBody)
+                if (body.version, question) not in first:
+                    item = Item(record.id, question, reviewer)
+                    first[body.version, question] = self._review(item, body, answer, note, new_label)
+                reviews.append(msgspec.structs.replace(first[body.version, question], decision=record.id, bulk=True))
+            return self._save(connection, reviews)
+
+    def undo(self, *review_ids: str, reviewer: str) -> None:
+        """Take back one's own answers. The cases wait again; the ledger keeps both the answer and the undo."""
+        with self._database.write() as connection:
+            undos = []
+            for id in dict.fromkeys(review_ids):
+                review = fetch(connection, id, ReviewBody.kind).read(ReviewBody)
+                if review.reviewer != reviewer.strip():
+                    raise ReviewConflict(f"Only {review.reviewer} can take back the answer {id}.")
+                sql = "SELECT 1 FROM queue WHERE seq = ? AND question = ? AND review = ?"
+                if connection.execute(sql, (seq_of(review.decision), review.question, id)).fetchone():
+                    undos.append(UndoBody(review.decision, review.question, id, review.reviewer))
+            self._ledger.append(connection, undos)
+
+    def skip(self, claim: Item, *, note: str | None = None) -> None:
+        """Leave the item to others. It comes back to this reviewer after `unskip`."""
+        key = (seq_of(claim.decision_id), claim.question, claim.reviewer)
+        with self._database.write() as connection:
+            fetch(connection, claim.decision_id, DecisionBody.kind)
+            connection.execute("DELETE FROM claims WHERE seq = ? AND question = ? AND reviewer = ?", key)
+            sql = "INSERT INTO skips (seq, question, reviewer) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+            if connection.execute(sql, key).rowcount and (remark := _note(note)):
+                self._ledger.append(connection, [NoteBody(claim.decision_id, claim.question, claim.reviewer, remark)])
+
+    def unskip(self, reviewer: str) -> None:
+        with self._database.write() as connection:
+            connection.execute("DELETE FROM skips WHERE reviewer = ?", (reviewer,))
+
+    def renew(self, items: Iterable[Item], *, seconds: float = CLAIM_SECONDS) -> list[Claim]:
+        """Hold these items afresh, skipped ones too. Those that are answered or with someone else are left out."""
+        claims = []
+        with self._database.write() as connection:
+            for item in items:
+                try:
+                    answered = self._open(connection, item)[1]
+                except (ReviewConflict, NotFound):
+                    continue
+                if not answered:
+                    claims += self._hold(
+                        connection, [(seq_of(item.decision_id), item.question)], item.reviewer, seconds
+                    )
+        return claims
+
+    def release(self, reviewer: str, items: Iterable[Item] | None = None) -> None:
+        """Give back these items, or all that the reviewer holds."""
+        with self._database.write() as connection:
+            if items is None:
+                connection.execute("DELETE FROM claims WHERE reviewer = ?", (reviewer,))
+            else:
+                keys = [(reviewer, seq_of(item.decision_id), item.question) for item in items]
+                connection.executemany("DELETE FROM claims WHERE reviewer = ? AND seq = ? AND question = ?", keys)
+
+    def backlog(self, filter: Filter = EVERYTHING, reviewer: str = "") -> Backlog:
+        with self._database.read() as connection:
+            return queue.backlog(connection, filter, reviewer)
+
+    def tally(self, column: str, filter: Filter = EVERYTHING) -> dict[str, int]:
+        with self._database.read() as connection:
+            return queue.tally(connection, filter, column)
+
+    def peek(self, filter: Filter = EVERYTHING, limit: int = 5) -> list[Claim]:
+        """The oldest waiting items, without holding them."""
+        with self._database.read() as connection:
+            keys = list(islice(queue.waiting(connection, filter), limit))
+            return [_claim(fetch_seq(connection, seq), question, "") for seq, question in keys]
+
+    def options(self, version: str, question: str) -> Answer:
+        """What a reviewer may answer: the version's options, the live version's, and reviewers' new labels."""
+        body = self._versions.body(version)
+        answer = next(asked.answer for asked in body.questions if asked.name == question)
+        if answer.kind != "choice":
+            return answer
+        live = self._versions.body(self._versions.find(body.system).id)
+        more = [option for asked in live.questions if asked.name == question for option in asked.answer.options]
+        sql = "SELECT DISTINCT answer FROM queue WHERE new_label = 1 AND system = ? AND question = ? ORDER BY 1"
+        more += [msgspec.json.decode(label) for (label,) in self._database.rows(sql, (body.system, question))]
+        for label in more:
+            if answer.find(label) is None:
+                answer = Answer("choice", (*answer.options, label))
+        return answer
+
+    def history(self, decision_id: str) -> list[Record]:
+        """The reviews, undos and notes of a decision, oldest first."""
+        with self._database.read() as connection:
+            rows = connection.execute(
+                "SELECT seq FROM followups WHERE decision = ? ORDER BY seq", (seq_of(decision_id),)
+            )
+            return [fetch_seq(connection, seq) for (seq,) in rows.fetchall()]
+
+    def _open(self, connection: Connection, item: Item) -> tuple[DecisionBody, str | None, tuple[str, Option | None]]:
+        """The item's decision, its standing review, and who answered what. Refuses an item that another holds."""
+        if not isinstance(item, Item):
+            raise InputError(f"Pass a claim from reviews.claim(), not {shown(item)}.")
+        record = fetch(connection, item.decision_id, DecisionBody.kind)
+        key = (record.seq, item.question)
+        row = connection.execute(
+            "SELECT review, reviewer, answer FROM queue WHERE seq = ? AND question = ?", key
+        ).fetchone()
+        if row is None:
+            raise NotFound(f"Decision {record.id} has no question “{item.question}” in the queue.")
+        sql = "SELECT reviewer FROM claims WHERE seq = ? AND question = ? AND expires > ? AND reviewer != ?"
+        if holder := connection.execute(sql, (*key, time.time(), item.reviewer)).fetchone():
+            raise ReviewConflict(f"{holder[0]} now holds {record.id}; your claim on it ran out.")
+        return record.read(DecisionBody), row[0], (row[1], row[2] and msgspec.json.decode(row[2]))
+
+    def _review(self, item: Item, body: DecisionBody, answer: Option, note: str | None, new_label: bool) -> ReviewBody:
+        options = self.options(body.version, item.question)
+        if new_label and options.kind == "choice" and options.find(answer) is None:
+            option: Option = _text(answer, "A new label", MAX_NAME)
+        else:
+            option = options.require(answer)
+        own = next(asked.answer for asked in self._versions.body(body.version).questions if asked.name == item.question)
+        reviewer = _text(item.reviewer, "A reviewer's name", MAX_NAME)
+        return ReviewBody(item.decision_id, item.question, option, reviewer, _note(note), own.find(option) is None)
+
+    def _save(self, connection: Connection, reviews: Sequence[ReviewBody]) -> list[str]:
+        keys = [(seq_of(review.decision), review.question) for review in reviews]
+        connection.executemany("DELETE FROM claims WHERE seq = ? AND question = ?", keys)
+        return self._ledger.append(connection, reviews)
+
+    def _hold(self, connection: Connection, keys: Sequence[Key], reviewer: str, seconds: float) -> list[Claim]:
+        connection.executemany(
+            "INSERT INTO claims VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (seq, question) DO UPDATE SET reviewer = excluded.reviewer, expires = excluded.expires",
+            [(*key, reviewer, time.time() + seconds) for key in keys],
+        )
+        connection.executemany(
+            "DELETE FROM skips WHERE seq = ? AND question = ? AND reviewer = ?", [(*key, reviewer) for key in keys]
+        )
+        return [_claim(fetch_seq(connection, seq), question, reviewer) for seq, question in keys]
+
+
+def _claim(record: Record, question: str, reviewer: str) -> Claim:
+    body = record.read(DecisionBody)
+    trace = body.trace()
+    if (verdict := trace.answers[question]).by != "human":  # the reviewer must not be led by the system's answer
+        trace.answers[question] = to_person("spot_check" if verdict.spot_check else "label_wanted", BLIND)
+        trace.facts.pop(question, None)
+    return Claim(record.id, question, reviewer, body.system, body.version, record.time, trace)
+
+
+def _text(value: object, what: str, most: int) -> str:
+    if not isinstance(value, str) or not 0 < len(value.strip()) <= most:
+        raise InputError(f"{what} is a text of 1 to {most:,} characters; got {shown(value)}.")
+    return value.strip()
+
+
+def _note(note: str | None) -> str | None:
+    return _text(note, "A note", MAX_NOTE) if note and str(note).strip() else None

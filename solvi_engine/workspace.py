@@ -1,0 +1,154 @@
+"""A workspace: one ledger, with the systems, the queue and the checks that stand on it."""
+
+import os
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from solvi_engine.core.catalog import Catalog
+from solvi_engine.core.wording import listed, shown
+from solvi_engine.errors import DefinitionError, InputError, StorageError
+from solvi_engine.ledger.chain import Ledger
+from solvi_engine.ledger.decisions import DECISIONS, DecisionBody
+from solvi_engine.ledger.verify import Findings, Progress, no_progress, verify
+from solvi_engine.ledger.versions import VERSIONS, LiveBody, Versions
+from solvi_engine.monitor.outcomes import Outcomes
+from solvi_engine.monitor.records import MONITOR
+from solvi_engine.records import Records
+from solvi_engine.replay import replay
+from solvi_engine.review.records import QUEUE
+from solvi_engine.review.reviews import Reviews
+from solvi_engine.system import System
+
+if TYPE_CHECKING:
+    from solvi_engine.built.system import BuiltSystem
+
+FILE_NAME = "workspace.db"
+MODELS_IN_MEMORY = 8
+
+
+class Workspace:
+    """A folder that holds `workspace.db`. Threads may share one; processes each open their own."""
+
+    def __init__(self, location: str | os.PathLike[str], *, create: bool = True) -> None:
+        if "://" in str(location):
+            raise StorageError("A workspace is a folder. Database URLs are not supported.")
+        self.folder = Path(location).expanduser().resolve()
+        path = self.folder / FILE_NAME
+        try:
+            if not path.exists():
+                if not create:
+                    raise StorageError(
+                        f"There is no workspace in {self.folder}. Name one with --workspace, or build first."
+                    )
+                self.folder.mkdir(parents=True, exist_ok=True)
+                path.touch(mode=0o600)  # it will hold people's data
+        except OSError as error:
+            raise StorageError(f"{self.folder} cannot be used as a workspace folder: {error.strerror}.") from None
+        self.ledger = Ledger(path, [VERSIONS, DECISIONS, QUEUE, MONITOR])
+        self.versions = Versions(self.ledger)
+        self.reviews = Reviews(self.ledger, self.versions)
+        self.outcomes = Outcomes(self.ledger, self.reviews)
+        self.records = Records(self)
+        self._coded: dict[str, System] = {}  # the systems whose code this process has, by name
+        self._built: dict[str, BuiltSystem] = {}  # by version
+        self._loading = threading.RLock()
+
+    def systems(self) -> list[str]:
+        return self.versions.names()
+
+    def system(self, name: str, *, version: int | None = None, catalog: Catalog | None = None) -> Any:
+        """The live version, or the one with this number. Code is never stored, so a system with steps needs its
+        `catalog`, unless this process made it."""
+        coded = self._coded.get(name)
+        if coded and coded.version is None and version is None and catalog is None:
+            return coded
+        found = self.versions.find(name, version)
+        if self.versions.body(found.id).built:
+            system = self.system_at(found.id, catalog)
+            if catalog:
+                self.remember(system)
+            return system
+        if coded and coded.version == found.id and catalog is None:
+            return coded
+        rules = self.system_at(found.id, catalog)
+        return System(
+            rules.catalog,
+            rules.questions,
+            name=name,
+            storage=self,
+            conditions=rules.conditions,
+            inputs=rules.plan.inputs,
+        )
+
+    def system_at(self, version: str, catalog: Catalog | None = None) -> System:
+        """A stored version by its id, with the given or the loaded code."""
+        body = self.versions.body(version)
+        if not body.steps:
+            catalog = None
+        elif catalog is None and body.system in self._coded:
+            catalog = self._coded[body.system].catalog
+        elif catalog is None:
+            raise DefinitionError(
+                f"“{body.system}” has steps in Python ({listed(step.name for step in body.steps)}), and its code is "
+                "not loaded. Pass the system or its catalog, or name it with --system module:attribute."
+            )
+        if not body.built:
+            steps = catalog.steps.values() if catalog else ()
+            inputs = [need for step in steps for need in step.needs] + [
+                c.column for row in body.conditions for c in row.when
+            ]
+            return System(catalog, body.questions, name=body.system, conditions=body.conditions, inputs=inputs)
+        from solvi_engine.built.system import BuiltSystem
+
+        with self._loading:
+            system = self._built.get(version)
+            if system is None or (catalog and system.catalog is not catalog):
+                system = self._keep(BuiltSystem.load(self, version, catalog))
+            return system
+
+    def remember(self, system: Any) -> None:
+        """Note a system that this process made, so that its code and its model need not be passed or loaded again."""
+        if hasattr(system, "model"):
+            self._keep(system)
+        if system.steps or not hasattr(system, "model"):
+            self._coded[system.name] = system
+
+    def promote(self, name: str, version: int, *, by: str | None = None, why: str | None = None) -> None:
+        """Make this version the live one. An earlier number rolls back."""
+        found = self.versions.find(name, version)
+        with self.ledger.database.write() as connection:
+            self.versions.make_live(connection, LiveBody(name, found.id, by, why))
+
+    def verify(self, *, progress: Progress = no_progress) -> Findings:
+        """Check every record against its hashes."""
+        return verify(self.ledger, progress)
+
+    def replay(self, *systems: System, decision_id: str | None = None, progress: Progress = no_progress) -> Findings:
+        """Run every stored decision again, or just one, under its own version and the code of `systems`."""
+        for system in systems:
+            if not isinstance(system, System):
+                raise InputError(f"replay takes systems; got {shown(system)}.")
+        only = self.ledger.get(decision_id, DecisionBody.kind) if decision_id else None
+        return replay(self, systems, progress, only)
+
+    def close(self) -> None:
+        self.ledger.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.folder)!r})"
+
+    def _keep(self, system: "BuiltSystem") -> "BuiltSystem":
+        assert system.version
+        with self._loading:
+            self._built.pop(system.version, None)
+            self._built[system.version] = system
+            if len(self._built) > MODELS_IN_MEMORY:
+                del self._built[next(iter(self._built))]
+        return system
