@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from solvi_engine.tables.columns import DecimalMark
 from solvi_engine.tables.dates import date_readings
 from solvi_engine.tables.numerals import number_readings
-from solvi_engine.tables.values import is_blank, marks_missing, plain, read_text
+from solvi_engine.tables.values import marks_missing, plain, read_text
 
+_NONE = np.array([None])
 _SCALARS = (str, int, float, Decimal, date, type(None))
 
 
@@ -44,11 +45,16 @@ class Cells:
     @cached_property
     def present(self) -> list[int]:
         """The places of the values that are neither blank nor a marker such as `n/a`."""
+        markers = set(self.markers)
         return [
             place
             for place, value in enumerate(self.distinct)
-            if value is not None and (type(value) is not str or not (is_blank(value) or marks_missing(value)))
+            if value is not None and (type(value) is not str or (value.strip() and place not in markers))
         ]
+
+    @cached_property
+    def markers(self) -> list[int]:
+        return [place for place, value in enumerate(self.distinct) if type(value) is str and marks_missing(value)]
 
     def rows_with(self, places: Sequence[int]) -> int:
         return sum(map(self.counts.__getitem__, places))
@@ -63,8 +69,12 @@ class Cells:
 
     def decimal_marks(self) -> set[DecimalMark]:
         """The marks that some value can only be read with."""
-        texts = (value for value in self.distinct if type(value) is str and ("." in value or "," in value))
-        return {mark for readings in map(number_readings, texts) if len(readings) == 1 for mark in readings}
+        texts = [value for value in self.distinct if type(value) is str]
+        candidates: dict[DecimalMark, list[str]] = {
+            ".": [text for text in texts if "." in text or "," in text or not text.isascii()],
+            ",": [text for text in texts if "," in text or text.count(".") > 1 or not text.isascii()],
+        }
+        return {mark for mark in candidates if any(number_readings(text).keys() == {mark} for text in candidates[mark])}
 
     def day_orders(self) -> set[bool]:
         texts = (value for value in self.distinct if type(value) is str and not value[:4].isdecimal())
@@ -73,14 +83,14 @@ class Cells:
 
 def python_values(series: "pd.Series[Any]") -> list[Any]:
     """Plain Python values, with None for NaN, NaT and NA."""
-    dtype = series.dtype
+    dtype: Any = series.dtype
     if isinstance(dtype, pd.StringDtype):
         codes, uniques = pd.factorize(series)  # one Python string for each distinct text
-        values: list[Any] = np.append(uniques.to_numpy(object), np.array([None]))[codes].tolist()
+        values: list[Any] = np.append(uniques.to_numpy(object), _NONE)[codes].tolist()
     elif dtype.kind == "f" and dtype.itemsize < 8:
         values = list(map(plain, series.to_numpy(f"f{dtype.itemsize}", na_value=np.nan)))
     elif dtype.kind in "iubf":
-        values = (series.to_numpy(object, na_value=None) if series.hasnans else series.to_numpy()).tolist()
+        values = (np.where(series.isna(), _NONE, series.astype(object)) if series.hasnans else series).tolist()
     elif dtype.kind == "M" and isinstance(dtype, np.dtype):
         values = series.to_numpy().astype("datetime64[us]").tolist()
     else:

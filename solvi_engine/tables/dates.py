@@ -46,6 +46,7 @@ _FORMS = [
     )
 ]
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
+_SERIAL = re.compile(r"[2-6]\d{4}(?:\.\d+)?")  # a spreadsheet's count of days, for the years 1954 to 2091
 _VERSION = re.compile(r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d")  # 1.2.10
 _MAX_LENGTH = 60
 _MIDNIGHT = time()
@@ -81,6 +82,13 @@ def date_readings(text: str) -> dict[bool, date]:
             calendar_day = date(year, _MONTHS.get(month) or int(month), int(day))
             readings[day_first] = day_if_midnight(datetime.combine(calendar_day, _time_of(parts)))
     return readings
+
+
+def serial_date(text: str) -> date | None:
+    """The day that a spreadsheet shows as 45306 once the cell has lost its date format."""
+    if not _SERIAL.fullmatch(text):
+        return None
+    return day_if_midnight(datetime(1899, 12, 30) + timedelta(seconds=round(float(text) * 86_400)))
 
 
 def _time_of(parts: dict[str, str]) -> time:

@@ -10,17 +10,22 @@ from itertools import islice
 
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
-from solvi_engine.tables.grid import HEAD_ROWS, Grid, grid_of_rows
+from solvi_engine.tables.grid import Grid, grid_of_rows
+from solvi_engine.tables.header import HEAD_ROWS
 
 _SEPARATORS = "\t;,|"  # in a tie the first wins: `1,5;2,5` is two cells
 _NO_SEPARATOR = "\x1f"
 _SAMPLE_CHARACTERS = 200_000
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # not str.splitlines, which also splits at U+2028
+_WELL_QUOTED_TSV = re.compile(r'(?:(?:"(?:[^"]++|"")*+"|(?!")[^\t\r\n]*+)(?:[\t\r\n]|\Z))*+')
 
 
 def read_delimited(text: str, known: Collection[str]) -> Grid:
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     if declared := re.match(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', text):  # Excel's own way to name the separator
         separator, text = declared[1], text[declared.end() :]
+    elif (first := _LINE.match(text)) and first[0].strip() in known:  # one column, whatever commas its cells hold
+        separator = _NO_SEPARATOR
     else:
         separator = _find_separator(text[:_SAMPLE_CHARACTERS])
     grid = grid_of_rows(_rows(text, separator), known, all_text=True)
@@ -45,11 +50,21 @@ def _find_separator(sample: str) -> str:
     return max(fits, key=fits.__getitem__) if any(fits.values()) else _NO_SEPARATOR
 
 
+def _is_unquoted(tsv: str) -> bool:
+    """Databases write TSV with no quoting: each line is a row, and a cell may start with a quote that it keeps."""
+    if '"' not in tsv or _WELL_QUOTED_TSV.fullmatch(tsv):
+        return False
+    return len({line[0].count("\t") for line in _LINE.finditer(tsv.strip("\r\n"))}) == 1
+
+
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
     # In `a, "b, c"` the space belongs to the separator, or the quotes would not count.
     spaced = re.match(rf"[^\r\n]*{re.escape(separator)} ", text) is not None
-    lines = map(re.Match.group, re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
+    unquoted = separator == "\t" and not spaced and _is_unquoted(text)
+    lines = map(re.Match.group, _LINE.finditer(text))
+    rows = csv.reader(
+        lines, delimiter=separator, skipinitialspace=spaced, quotechar=None if unquoted else '"', strict=True
+    )
     number = 0
     try:
         for row in rows:

@@ -5,24 +5,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from itertools import takewhile
 
 from solvi_engine.tables.cells import Cells
 from solvi_engine.tables.columns import Kind
-from solvi_engine.tables.dates import date_readings
-from solvi_engine.tables.numerals import number_readings
-from solvi_engine.tables.values import marks_missing, read_text
+from solvi_engine.tables.dates import date_readings, serial_date
+from solvi_engine.tables.numerals import PLAIN_NUMBER, number_readings
+from solvi_engine.tables.values import read_text
 
 # These match a name in lower case with its words apart: `customerID` is "customer id".
 _ID_NAME = re.compile(r"(.* )?(id|uid|uuid|guid)|id .*")
 _SERIAL_NAME = re.compile(r"(.* )?(no|nr|number|ref|reference|key|code|phone|iban|sku)|index|row|column 1|unnamed 0|")
 _POSTCODE_NAME = re.compile(r"(.* )?(zip|zip ?code|post ?code|postal code|plz)")
-_DATE_NAME = re.compile(r"\b(date|datum|day|dob)\b")
+_DATE_NAME = re.compile(r"(.* )?(date|datum|day|dob|opened|closed|created|updated)( at| on)?|date .*")
 _MEASURE_NAME = re.compile(
     r"\b(amount|price|cost|total|sum|value|balance|salary|income|revenue|age|years?|days?|hours?|score|count|qty"
     r"|quantity|size|weight|time|timestamp|x|y)\b"
 )
 _DIGIT_CODE = re.compile(r"0\d+|\d{16,}|\+\d{10,}|0\d+( \d+)+")
-_CODE = re.compile(r"(?=.*[\d@])\S+|[+(A-Z\d][-+()A-Z\d ]*\d[A-Z\d ]*")
+_CODE = re.compile(r"(?=.*[\d@])(?:\S+|[-+()A-Z\d ]{,40})")
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\s\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]+")
 _SAMPLE = 500
 _FEW = 10  # distinct values
@@ -44,16 +45,17 @@ def detect(name: str, cells: Cells) -> Guess:
     rows = cells.rows_with(present)
     variety = len(present) / rows
     sample = [read_text(cells.distinct[place]).strip() for place in _sample(present)]
-    length = sum(len(_WORD.findall(text[:500])) for text in sample) / len(sample)
+    length = sum(len(_WORD.findall(text[:500])) for text in sample) / len(sample)  # in words
+    code_share = sum(bool(_CODE.fullmatch(text)) for text in sample) / len(sample)
     code = Guess("id" if variety > 0.5 else "category")
 
     if _POSTCODE_NAME.fullmatch(words):
         return Guess("category")
     if _ID_NAME.fullmatch(words) and length < 3:
         return code
-    if _DATE_NAME.search(words) and all(len(text) == 8 and date_readings(text) for text in sample):
-        return Guess("date")
-    if _SERIAL_NAME.fullmatch(words) and variety > 0.95 and all(_CODE.fullmatch(t) and "." not in t for t in sample):
+    if _DATE_NAME.fullmatch(words) and all(date_readings(text) or serial_date(text) for text in sample):
+        return Guess("date")  # only the name tells 20240115 and 45306 from numbers
+    if _SERIAL_NAME.fullmatch(words) and variety > 0.95 and code_share == 1 and "." not in "".join(sample):
         return code
 
     nearly: Guess | None = None
@@ -61,8 +63,8 @@ def detect(name: str, cells: Cells) -> Guess:
     for kind, fits in tests.items():
         if not any(fits(cells.distinct[place]) for place in _sample(present, 50)):
             continue
-        if kind == "number" and _has_digit_codes(cells, words):
-            return code if length < 3 or all(map(_CODE.fullmatch, sample)) else Guess("text")
+        if kind == "number" and code_share > 0.5 and _has_digit_codes(cells, words):
+            return code
         strays = [place for place in present if not fits(cells.distinct[place])]
         if not strays:
             return Guess(_kind_of_numbers(words, cells) if kind == "number" else kind)
@@ -73,7 +75,7 @@ def detect(name: str, cells: Cells) -> Guess:
         if stray_rows < rows / 2:
             nearly = Guess("category", kind, strays[0])
 
-    if variety > 0.5 and sum(bool(_CODE.fullmatch(text)) for text in sample) >= 0.9 * len(sample) and not nearly:
+    if variety > 0.5 and code_share >= 0.9 and not nearly:
         return code if variety > 0.9 or any("@" in text or len(text) > 15 for text in sample) else Guess("category")
     is_text = (
         length >= 6
@@ -90,7 +92,7 @@ def _sample(places: list[int], size: int = _SAMPLE) -> list[int]:
 
 def _is_number(value: object) -> bool:
     if isinstance(value, str):
-        return value.isdecimal() or bool(number_readings(value))
+        return bool(PLAIN_NUMBER.fullmatch(value) or number_readings(value))
     return type(value) in (int, float, Decimal)
 
 
@@ -101,25 +103,23 @@ def _is_date(value: object) -> bool:
 def _has_digit_codes(cells: Cells, words: str) -> bool:
     """Whether reading the digits as numbers would lose something: a leading zero, a plus, or the last of 16 digits."""
     values = [cells.distinct[place] for place in cells.present]
-    if any(type(value) is float and not value.is_integer() for value in values):
+    if float in set(map(type, values)) or (_MEASURE_NAME.search(words) and len(values) > _FEW):
         return False
-    texts = [value.strip() if type(value) is str else str(value) for value in values]
-    if _MEASURE_NAME.search(words) and len(texts) > _FEW:
-        return False
-    return any(map(_DIGIT_CODE.fullmatch, texts)) and not any("." in text or "," in text for text in texts)
+    texts = [str(value).strip() for value in values]
+    return not any("." in text or "," in text for text in texts) and any(map(_DIGIT_CODE.fullmatch, texts))
 
 
 def _kind_of_numbers(words: str, cells: Cells) -> Kind:
     texts = (read_text(cells.distinct[place]).strip() for place in cells.present)
     rows, distinct = cells.rows_with(cells.present), len(cells.present)
-    if distinct <= _FEW and any(marks_missing(value) and value.strip()[0].isalpha() for value in cells.distinct):
+    if distinct <= _FEW and any(cells.distinct[place].strip()[0].isalpha() for place in cells.markers):
         # In 0/1/NA the word may be an answer of its own.
         digits = [text.removeprefix("-") for text in texts]
         if all(map(str.isdecimal, digits)) and (rows >= 2 * distinct or max(map(len, digits)) == 1):
             return "category"
     elif distinct == rows >= _FEW and not _MEASURE_NAME.search(words):
-        serials = list(texts)
-        if all(text.isdecimal() and len(text) < 20 for text in serials):
+        serials = list(takewhile(lambda text: text.isdecimal() and len(text) < 20, texts))
+        if len(serials) == rows:
             numbers = list(map(int, serials))
             span = max(numbers) - min(numbers) + 1
             running = span == rows or (span <= 1.25 * rows and numbers == sorted(numbers))

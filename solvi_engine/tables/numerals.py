@@ -11,7 +11,7 @@ Number = int | float
 _SIGNS = "$€£¥₹₽₩₺₪₫₴₦₱฿"
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|INR|RUB|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|SGD|HKD|AED|TRY|KRW|UAH"
 _CURRENCY = rf"(?:(?:US|CA|AU|NZ|HK|[ACRS])?\$|[{_SIGNS}]|(?i:{_CODES})|kr\.?|zł|Kč|Fr\.|Rs\.?|руб\.?)"
-_PLAIN = re.compile(r"-?[0-9]{1,18}(\.(?:[0-9]{1,2}|[0-9]{4,30}))?")
+PLAIN_NUMBER = re.compile(r"-?[0-9]{1,18}(\.(?:[0-9]{1,2}|[0-9]{4,30}))?")  # the usual case, with one reading
 _DRESSED = re.compile(
     rf"(?P<before>(?:[-+(] ?|{_CURRENCY} ?){{0,3}})"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?:[.,]-|\.)?(?:[eE](?P<exponent>[-+]?[0-9]{1,3}))?"
@@ -37,7 +37,7 @@ def whole_if_exact(number: float) -> Number:
 
 def number_readings(text: str) -> dict[DecimalMark, Number]:
     """What the text means under each decimal mark that fits it. Empty if it is not a number."""
-    if plain := _PLAIN.fullmatch(text):
+    if plain := PLAIN_NUMBER.fullmatch(text):
         if plain[1]:
             return {".": whole_if_exact(float(text))}
         whole = int(text)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import repeat
 from typing import Any
 
@@ -12,9 +12,11 @@ from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.cells import python_values
 from solvi_engine.tables.columns import Column, DecimalMark, Kind
-from solvi_engine.tables.grid import Grid, refuse_duplicates
+from solvi_engine.tables.grid import Grid
+from solvi_engine.tables.header import refuse_duplicates
 from solvi_engine.tables.sources import Source, grid_of, open_source, sheets_of
 from solvi_engine.tables.table import Table, type_grid
+from solvi_engine.tables.values import category_key, shown
 
 __all__ = ["Table", "list_sheets", "load_table", "read_table", "rows_of", "type_frame"]
 
@@ -40,7 +42,7 @@ def load_table(
     if not grid.row_numbers:
         raise TableError("The file has no rows of data.")
     limits.check_shape(*grid.cells.shape)
-    return type_grid(grid, kinds, decimal, day_first, like)
+    return type_grid(_named_like(grid, like), kinds, decimal, day_first, like)
 
 
 def list_sheets(source: Source, name: str | None = None) -> list[str]:
@@ -93,6 +95,15 @@ def rows_of(frame: pd.DataFrame) -> list[dict[str, object]]:
         return [{} for _ in range(len(frame))]
     columns: list[list[Any]] = [python_values(series) for _, series in frame.items()]
     return list(map(dict, map(zip, repeat(names), zip(*columns, strict=True))))
+
+
+def _named_like(grid: Grid, like: Sequence[Column]) -> Grid:
+    """A header that differs from a missing column's name only in case or spaces is that column."""
+    missing = {category_key(column.name): column.name for column in like if column.name not in grid.cells}
+    others = [name for name in grid.cells.columns if all(name != column.name for column in like)]
+    renamed = {name: missing.pop(category_key(name)) for name in others if category_key(name) in missing}
+    notes = [f"Read the column {shown(typed)} as {shown(name)}." for typed, name in renamed.items()]
+    return replace(grid, cells=grid.cells.rename(columns=renamed), notes=grid.notes + notes)
 
 
 def _names(frame: pd.DataFrame) -> list[str]:

@@ -11,7 +11,8 @@ import pandas as pd
 
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
-from solvi_engine.tables.grid import Grid, column_names, counted
+from solvi_engine.tables.grid import Grid, counted
+from solvi_engine.tables.header import column_names
 from solvi_engine.tables.values import read_text, shown
 
 _SPACE = re.compile(r"[\s\ufeff]*")

@@ -18,7 +18,8 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, Password
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.delimited import read_delimited
-from solvi_engine.tables.grid import Grid, column_names, grid_of_rows
+from solvi_engine.tables.grid import Grid, grid_of_rows
+from solvi_engine.tables.header import column_names
 from solvi_engine.tables.numerals import whole_if_exact
 from solvi_engine.tables.records import read_json, read_json_lines
 from solvi_engine.tables.values import shown
@@ -27,7 +28,7 @@ Source = str | PathLike[str] | bytes
 
 _ZIP, _OLD_EXCEL, _PARQUET, _SQLITE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"SQLite format 3\x00"
 _FORMATS = "CSV, TSV, Excel, JSON, JSON Lines, Parquet or SQLite"
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # offered more, the detector mistakes cp1252 for its neighbours
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -72,25 +73,30 @@ def grid_of(file: File, sheet: str | None, known: Collection[str]) -> Grid:
     if file.content.startswith(_PARQUET):
         return _read_parquet(file)
 
-    match = from_bytes(file.content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None or "\0" in (text := str(match)):
+    return _read_text(file, known)
+
+
+def _read_text(file: File, known: Collection[str]) -> Grid:
+    # With no sample to score, the first encoding that fits wins. Scoring takes some valid UTF-8 for cp1252.
+    match = from_bytes(file.content, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None or "\0" in (text := str(match))[:10]:
         raise TableError(
-            f"The file is not {_FORMATS}, or its encoding is not UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
+            f"The file is not {_FORMATS}, or its text is not UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
         )
-    text = text.removeprefix("\ufeff")
-    start = text[:1000].lstrip()
-    if not start and not text.strip():
-        raise TableError("The file is empty.")
+    text = text.removeprefix("\ufeff").replace("\0", "")  # fixed-width exports pad with NUL
+    if text.startswith("```"):  # copied from a chat or from Markdown
+        text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
+    start = "".join(text[:1000].split())
     if start.lower().startswith(("<?xml", "<html", "<!doctype", "<table", "%pdf")):
         raise TableError(f"The file is a document or a web page, not {_FORMATS}.")
     if file.suffix in (".jsonl", ".ndjson"):
         grid = read_json_lines(text)
-    elif file.suffix == ".json" or "".join(start.split()).startswith(('{"', '[{"')):
+    elif file.suffix == ".json" or start.startswith(('{"', '[{"')):
         grid = read_json(text)
     else:
         grid = read_delimited(text, known)
     if match.encoding == "cp1252":
-        grid.notes.append("Read as Windows-1252 text. If letters look wrong, save the file as CSV UTF-8.")
+        grid.notes.append("Read as Windows-1252 (Western European). If letters look wrong, save the file as CSV UTF-8.")
     return grid
 
 
@@ -125,7 +131,7 @@ def _workbook(file: File) -> Iterator[CalamineWorkbook]:
     except PasswordError as error:
         raise TableError("The workbook is protected by a password. Save a copy without one.") from error
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise TableError(f"The file is damaged, or is not an Excel workbook: {error}.") from error
+        raise TableError(f"The file cannot be read as an Excel workbook: {error}.") from error
 
 
 def _filled_sheets(book: CalamineWorkbook) -> list[str]:
@@ -199,7 +205,11 @@ def _read_parquet(file: File) -> Grid:
         about = parquet.metadata
         limits.check_shape(about.num_rows, about.num_columns)
         limits.check_unpacked(sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups)))
-        table = parquet.read()
+        batches, size = [], 0
+        for batch in parquet.iter_batches(batch_size=2048):  # repeated values unpack to more than the file states
+            limits.check_unpacked(size := size + batch.nbytes)
+            batches.append(batch)
+        table = pa.Table.from_batches(batches, parquet.schema_arrow)
         while any(pa.types.is_struct(field.type) for field in table.schema):
             table = table.flatten()
         table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])

@@ -1,12 +1,10 @@
 """Giving each column of a grid its kind and reading its cells."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Any, TypeVar, get_args
+from typing import TypeVar, get_args
 
 import pandas as pd
 
@@ -14,13 +12,13 @@ from solvi_engine.errors import TableError, UnreadableValue
 from solvi_engine.tables import limits
 from solvi_engine.tables.cells import Cells
 from solvi_engine.tables.columns import Column, DecimalMark, Kind, Value
+from solvi_engine.tables.dtypes import typed_series
 from solvi_engine.tables.grid import Grid, counted
 from solvi_engine.tables.kinds import detect
-from solvi_engine.tables.values import marks_missing, read_text, reader, shown
+from solvi_engine.tables.values import read_text, reader, shown
 
 Hint = TypeVar("Hint")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_INFINITIES = (math.inf, -math.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +60,10 @@ def type_grid(
         guess = detect(name, cells[name])
         chosen[name] = guess.kind
         if guess.nearly and not like:
+            row, stray = grid.row_numbers[cells[name].first_row(guess.stray)], cells[name].distinct[guess.stray]
             notes.append(
-                f"Column {shown(name)} is read as a category: most of its values are {guess.nearly}s, but row "
-                f"{grid.row_numbers[cells[name].first_row(guess.stray)]} holds {shown(cells[name].distinct[guess.stray])}. "
-                f"To read such values as blanks, set the column's kind to {guess.nearly} (kind)."
+                f"Column {shown(name)} is read as a category: most of its values are {guess.nearly}s, but row {row} "
+                f"holds {shown(stray)}. To read such values as blanks, set the column's kind to {guess.nearly}."
             )
 
     marks = {name: cells[name].decimal_marks() for name in cells if chosen[name] == "number"}
@@ -85,20 +83,20 @@ def type_grid(
             column = replace(column, day_first=_settle(orders[name], day_first, file_orders, before.day_first))
 
         values, failures = _read(column, cells[name])
-        if failures and like:  # one odd cell must not hold up the other rows' decisions
-            if name not in earlier and name not in kinds:
-                column = Column(name, "text")
-                values, _ = _read(column, cells[name])
-            else:
-                for place in failures:
-                    values[place] = read_text(cells[name].distinct[place])
-        elif failures:
+        if failures and not like:
             notes.append(_blank_or_refuse(column, cells[name], failures, grid, asked=name in kinds))
-        if column.kind in ("number", "date") and (markers := _markers(cells[name])):
-            notes.append(f"In column {shown(name)}, {markers} read as blank.")
+        elif failures and name not in earlier and name not in kinds:  # the system does not use this column
+            column = Column(name, "text")
+            values, _ = _read(column, cells[name])
+        elif failures:  # one odd cell must not hold up the other rows' decisions
+            for place in failures:
+                values[place] = read_text(cells[name].distinct[place])
+            kept = counted(cells[name].rows_with(list(failures)), "unreadable cell")
+            notes.append(f"{_problem(column, cells[name], failures, grid)[0]} Kept {kept} as typed.")
+        notes += _changes(column, cells[name], values)
         columns.append(column)
         read[name] = cells[name], values
-    frame = pd.DataFrame({column.name: _series(column, *read[column.name]) for column in columns}, copy=False)
+    frame = pd.DataFrame({column.name: typed_series(column, *read[column.name]) for column in columns}, copy=False)
     return Table(frame, columns, notes, grid.cells, read)
 
 
@@ -143,7 +141,7 @@ def _settle(own: set[Hint], option: Hint | None, file: set[Hint], earlier: Hint 
 def _has_decimal_points(cells: Cells, grid: Grid) -> bool:
     """True for real fractions, and for `1.234` as a program writes it: in every row, and not as round thousands."""
     values = [cells.distinct[place] for place in cells.present]
-    if any(isinstance(value, float | Decimal) and value % 1 for value in values if value not in _INFINITIES):
+    if any(isinstance(value, float | Decimal) and not float(value).is_integer() for value in values):
         return True
     dotted = all(isinstance(value, str) and "." in value for value in values)
     return grid.decimal_point and dotted and not all(value.rstrip().endswith("0") for value in values)
@@ -163,62 +161,44 @@ def _read(column: Column, cells: Cells) -> tuple[list[Value], dict[int, str]]:
     return values, failures
 
 
+def _problem(column: Column, cells: Cells, failures: dict[int, str], grid: Grid) -> tuple[str, bool]:
+    """A sentence on the first ambiguous cell, or else the first unreadable one; and whether it is ambiguous."""
+    _, still_failing = _read(replace(column, decimal=".", day_first=True), cells)
+    place = min(failures.keys() - still_failing.keys() or failures.keys())
+    problem = f"Column {shown(column.name)}, row {grid.row_numbers[cells.first_row(place)]}: {failures[place]}."
+    if place in still_failing:
+        return problem, False
+    option = "decimal mark (decimal)" if column.kind == "number" else "date order (day_first)"
+    return f"{problem} Set the {option}.", True
+
+
 def _blank_or_refuse(column: Column, cells: Cells, failures: dict[int, str], grid: Grid, *, asked: bool) -> str:
     """Strays become blanks only in a column whose kind the user has set. Returns the note that says so."""
-
-    def where(place: int) -> str:
-        return f"Column {shown(column.name)}, row {grid.row_numbers[cells.first_row(place)]}: {failures[place]}."
-
-    settled = reader(replace(column, decimal=".", day_first=True))
-    for place in failures:
-        with suppress(UnreadableValue):
-            settled(cells.distinct[place])
-            option = "decimal mark (decimal)" if column.kind == "number" else "date order (day_first)"
-            raise TableError(f"{where(place)} Set the {option}.")
-    first, rows = next(iter(failures)), cells.rows_with(list(failures))
+    problem, ambiguous = _problem(column, cells, failures, grid)
+    rows = cells.rows_with(list(failures))
+    if ambiguous:
+        raise TableError(problem)
     if not asked:
         raise TableError(
-            f"{where(first)} The rest of the column is {column.kind}s, but for {counted(rows, 'such cell')} in all. "
-            f"Correct the file, or set the column's kind (kind): {column.kind} reads such cells as blanks, "
-            "category keeps them."
+            f"{problem} Most of the column is {column.kind}s, with {counted(rows, 'exception')}. Correct the file, "
+            f"or set the column's kind: {column.kind} reads the exceptions as blanks, category keeps them."
         )
     if rows > cells.rows_with(cells.present) / 2:
-        raise TableError(f"{where(first)} Most of the column is not {column.kind}s, so choose another kind (kind).")
-    return f"{where(first)} Read {counted(rows, 'such cell')} as blank."
+        raise TableError(f"{problem} Most of the column is not {column.kind}s, so choose another kind.")
+    return f"{problem} Read {counted(rows, 'such cell')} as blank."
 
 
-def _markers(cells: Cells) -> str:
-    places = [place for place, value in enumerate(cells.distinct) if type(value) is str and marks_missing(value)]
-    if not places:
-        return ""
-    rows = cells.rows_with(places)
-    texts = " or ".join(shown(cells.distinct[place]) for place in places)
-    return f"{counted(rows, 'cell')} holding {texts} {'was' if rows == 1 else 'were'}"
-
-
-def _series(column: Column, cells: Cells, values: list[Value]) -> "pd.Series[Any]":
-    """The column in the narrowest dtype that loses nothing."""
-    filled: list[Any] = [value for value in values if value is not None]
-    types = set(map(type, filled))
-    has_blanks = any(count for value, count in zip(values, cells.counts, strict=True) if value is None)
-    typed: list[Any] = values
-    dtype: Any = object
-    if column.kind == "number":
-        largest = max((abs(value) for value in filled if type(value) is int), default=0)
-        if types == {int} and largest < 2**63:
-            dtype = "Int64"
-        elif str not in types and largest <= 2**53:
-            dtype = "float64"
-    elif column.kind == "date":
-        zones = {getattr(value, "tzinfo", None) for value in filled} or {None}
-        if str not in types and len(zones) == 1:
-            zone = zones.pop()
-            dtype = "datetime64[us]" if zone is None else pd.DatetimeTZDtype("us", zone)
-    elif column.kind == "category" and filled and set(filled) <= {"True", "False"}:
-        typed, dtype = [None if value is None else value == "True" for value in values], "boolean"
-    else:
-        dtype = "str"
-    series = pd.Series(pd.Series(typed, dtype=dtype).array.take(cells.codes), dtype=dtype, copy=False)
-    if dtype in ("Int64", "boolean") and not has_blanks:
-        return series.astype("int64" if dtype == "Int64" else "bool")
-    return series
+def _changes(column: Column, cells: Cells, values: list[Value]) -> list[str]:
+    """Notes on cells that were read as blank, or as the same as another."""
+    if column.kind in ("number", "date") and cells.markers:
+        texts = " or ".join(shown(cells.distinct[place]) for place in cells.markers)
+        return [
+            f"Column {shown(column.name)}: read {texts} as blank in {counted(cells.rows_with(cells.markers), 'row')}."
+        ]
+    if column.kind == "category":
+        spellings: dict[Value, object] = {}
+        for cell, value in zip(cells.distinct, values, strict=True):
+            if value is not None and str(first := spellings.setdefault(value, cell)) != str(cell):
+                example = f"{shown(first)} and {shown(cell)}"
+                return [f"Column {shown(column.name)}: merged spellings of one value, such as {example}."]
+    return []

@@ -11,8 +11,8 @@ from typing import Any
 
 from solvi_engine.errors import UnreadableValue
 from solvi_engine.tables.columns import Column, DecimalMark, Value
-from solvi_engine.tables.dates import date_readings, day_if_midnight
-from solvi_engine.tables.numerals import number_readings, whole_if_exact
+from solvi_engine.tables.dates import date_readings, day_if_midnight, serial_date
+from solvi_engine.tables.numerals import PLAIN_NUMBER, number_readings, whole_if_exact
 
 _MISSING = frozenset(
     "? - -- --- – — . na n/a n.a. n.a nan nat <na> null (null) none nil missing \\n "  # noqa: SIM905
@@ -22,6 +22,7 @@ _TRUE = frozenset({"true", "yes", "y", "t", "on", "1"})
 _FALSE = frozenset({"false", "no", "n", "f", "off", "0"})
 _BOOLEANS = {"true": "True", "false": "False"}
 _WHOLE_FLOAT = re.compile(r"(?:0|-?[1-9][0-9]*)\.0")
+_FLOAT_BITS = 1024  # a larger integer overflows a float
 _ALREADY_PLAIN = frozenset({str, int, bool, date, datetime, type(None)})
 
 
@@ -81,6 +82,8 @@ def read_number(value: object, decimal: DecimalMark | None = None) -> int | floa
         if readings:
             return readings.popitem()[1]
     elif isinstance(value, int):
+        if value.bit_length() >= _FLOAT_BITS:
+            raise UnreadableValue("a whole number of more than 300 digits is too large to be read")
         return int(value)
     elif isinstance(value, float | Decimal):
         if not math.isfinite(value):
@@ -96,7 +99,8 @@ def read_date(value: object, day_first: bool | None = None) -> date | datetime:
         return day_if_midnight(value)
     if isinstance(value, date):
         return value
-    readings = date_readings(read_text(value)) if isinstance(value, str | int | float) else {}
+    text = read_text(value).strip()
+    readings = date_readings(text)
     if len(readings) == 2 and readings[True] != readings[False]:
         if day_first is None:
             one, other = (f"{readings[order].day} {readings[order]:%B}" for order in (True, False))
@@ -104,6 +108,8 @@ def read_date(value: object, day_first: bool | None = None) -> date | datetime:
         return readings[day_first]
     if readings:
         return readings.popitem()[1]
+    if day := serial_date(text):
+        return day
     raise _not_a("date", value)
 
 
@@ -151,12 +157,15 @@ def reader(column: Column) -> Callable[[object], Value]:
     decimal, day_first = column.decimal, column.day_first
 
     def number(value: object) -> Value:
-        if type(value) is int:
+        if type(value) is int and value.bit_length() < _FLOAT_BITS:
             return value
         if type(value) is float and -1e15 < value < 1e15:
             return int(value) if value.is_integer() else value
-        if type(value) is str and value.isdecimal() and len(value) < 19:
-            return int(value)
+        if type(value) is str:
+            if value.isdecimal() and len(value) < 19:
+                return int(value)
+            if usual := PLAIN_NUMBER.fullmatch(value):
+                return whole_if_exact(float(value)) if usual[1] else int(value)
         return None if is_blank(value) or marks_missing(value) else read_number(value, decimal)
 
     def day(value: object) -> Value:

@@ -22,7 +22,7 @@ import xlsxwriter
 from solvi_engine.errors import TableError
 from solvi_engine.tables.cells import python_values
 from solvi_engine.tables.dates import day_if_midnight
-from solvi_engine.tables.grid import refuse_duplicates
+from solvi_engine.tables.header import refuse_duplicates
 from solvi_engine.tables.numerals import number_readings
 from solvi_engine.tables.values import read_text, shown
 
@@ -150,7 +150,7 @@ def _excel(columns: Columns) -> bytes:
         sheet.freeze_panes(1, 0)
         header = book.add_format({"bold": True, "num_format": "@"})
         as_text = book.add_format({"num_format": "@"})  # stays text when someone edits the cell
-        formats = {
+        formats: dict[type, Any] = {
             date: book.add_format({"num_format": "yyyy-mm-dd"}),
             datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
         }
@@ -168,7 +168,10 @@ def _excel(columns: Columns) -> bytes:
                 elif _is_excel_date(value):
                     sheet.write_datetime(row, column, value, formats[type(value)])
                 elif len((text := read_text(value)).encode("utf-16-le")) // 2 <= _EXCEL_CHARACTERS:
-                    sheet.write_string(row, column, text, as_text if row else header)
+                    if text.startswith("<r>") and text.endswith("</r>"):  # xlsxwriter would take it for its own XML
+                        sheet.write_rich_string(row, column, "<", "r", text[2:], as_text if row else header)
+                    else:
+                        sheet.write_string(row, column, text, as_text if row else header)
                 else:
                     raise TableError(
                         f"Column {shown(name)}, row {row + 1}: an Excel cell holds {_EXCEL_CHARACTERS:,} characters, "
