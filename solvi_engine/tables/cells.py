@@ -87,7 +87,7 @@ def python_values(series: "pd.Series[Any]") -> list[Any]:
     if isinstance(dtype, pd.StringDtype):
         codes, uniques = pd.factorize(series)  # one Python string for each distinct text
         values: list[Any] = np.append(uniques.to_numpy(object), _NONE)[codes].tolist()
-    elif dtype.kind == "f" and dtype.itemsize < 8:
+    elif dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8:
         values = list(map(plain, series.to_numpy(f"f{dtype.itemsize}", na_value=np.nan)))
     elif dtype.kind in "iubf":
         values = (np.where(series.isna(), _NONE, series.astype(object)) if series.hasnans else series).tolist()

@@ -15,6 +15,7 @@ from solvi_engine.tables.values import read_text, shown
 Row = list[Any]  # an empty cell is ""
 HEAD_ROWS = 100  # how many rows are examined to learn a file's layout
 _MAX_TITLE_ROWS = 30
+_INVISIBLE = re.compile("[\ufeff\u200b\ud800-\udfff]")
 
 
 def column_names(header: Iterable[object]) -> list[str]:
@@ -57,7 +58,8 @@ def find_header(head: list[tuple[int, Row]], known: Collection[str]) -> int:
         first = str(row[0]).strip()
         is_remark = first.endswith(":") or (first.startswith("#") and not spans_table)
         if spans_table and not is_remark and _reads_as_names(row, rows[at + 1 :]):
-            if only_titles_so_far or head[at][0] > head[at - 1][0] + 1:  # or an empty row sets it apart
+            after_gap = head[at][0] > head[at - 1][0] + 1
+            if only_titles_so_far or after_gap or _above_values(row, rows[at + 1 :]):
                 return at
             break
         only_titles_so_far &= is_remark or (not spans_table and len(used[at]) <= widest // 2)
@@ -67,14 +69,11 @@ def find_header(head: list[tuple[int, Row]], known: Collection[str]) -> int:
 
 def refuse_headless(header: Row, rows: list[Row], number: int) -> None:
     """Refuse a first row that has a number or a date above every column of numbers or dates."""
-    above_values = [
-        cell
-        for i, cell in enumerate(header)
-        if (below := [row[i] for row in rows[:10] if i < len(row) and row[i] != ""]) and all(map(is_value, below))
-    ]
-    names = [_tidy(cell) for cell in header if cell != ""]
-    by_position = any(names == [str(i + start) for i in range(len(names))] for start in (0, 1))
-    by_year = all(re.fullmatch(r"(19|20)\d\d", _tidy(cell)) for cell in above_values)
+    above_values = _above_values(header, rows)
+    names = list(map(_tidy, above_values))
+    by_position = len(names) > 1 and any(names == [str(i + start) for i in range(len(names))] for start in (0, 1))
+    by_position |= list(map(_tidy, header)) == [str(i) for i in range(len(header))]
+    by_year = all(re.fullmatch(r"(19|20)\d\d", name) for name in names)
     if above_values and all(map(is_value, above_values)) and not by_position and not by_year:
         raise TableError(
             f"The file seems to have no header: row {number} holds values such as {shown(above_values[0])}. "
@@ -83,7 +82,13 @@ def refuse_headless(header: Row, rows: list[Row], number: int) -> None:
 
 
 def _tidy(cell: object) -> str:
-    return unicodedata.normalize("NFC", " ".join(read_text(cell).replace("\ufeff", "").split()))
+    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", read_text(cell)).split()))
+
+
+def _above_values(row: Row, below: list[Row]) -> Row:
+    """The cells that stand above a column of numbers or dates."""
+    columns = ([other[i] for other in below[:10] if i < len(other) and other[i] != ""] for i in range(len(row)))
+    return [cell for cell, column in zip(row, columns, strict=True) if column and all(map(is_value, column))]
 
 
 def _reads_as_names(row: Row, below: list[Row]) -> bool:

@@ -14,7 +14,7 @@ from solvi_engine.tables.numerals import PLAIN_NUMBER, number_readings
 from solvi_engine.tables.values import read_text
 
 # These match a name in lower case with its words apart: `customerID` is "customer id".
-_ID_NAME = re.compile(r"(.* )?(id|uid|uuid|guid)|id .*")
+_ID_NAME = re.compile(r"(.* )?((user|customer|client|order|ticket|case|row)?id|uid|uuid|guid)|id .*")
 _SERIAL_NAME = re.compile(r"(.* )?(no|nr|number|ref|reference|key|code|phone|iban|sku)|index|row|column 1|unnamed 0|")
 _POSTCODE_NAME = re.compile(r"(.* )?(zip|zip ?code|post ?code|postal code|plz)")
 _DATE_NAME = re.compile(r"(.* )?(date|datum|day|dob|opened|closed|created|updated)( at| on)?|date .*")

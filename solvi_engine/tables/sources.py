@@ -83,7 +83,7 @@ def _read_text(file: File, known: Collection[str]) -> Grid:
         raise TableError(
             f"The file is not {_FORMATS}, or its text is not UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
         )
-    text = text.removeprefix("\ufeff").replace("\0", "")  # fixed-width exports pad with NUL
+    text = text.removeprefix("\ufeff").removesuffix("\x1a").replace("\0", "")  # left by old, fixed-width exports
     if text.startswith("```"):  # copied from a chat or from Markdown
         text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
     start = "".join(text[:1000].split())
@@ -215,6 +215,6 @@ def _read_parquet(file: File) -> Grid:
         table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
         table = table.rename_columns(column_names(table.column_names))
         cells = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise TableError(f"The Parquet file is damaged: {error}") from error
     return Grid(cells, range(1, len(cells) + 1), decimal_point=True)

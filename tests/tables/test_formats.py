@@ -75,6 +75,7 @@ SAVED_AS = {
     "padded titles": "Claims,,,,,\nExported:,2024-05-01,,,,\n,,,,,\n" + CLEAN,
     "wide title": "Claims,Q1,Draft,Internal\n\n" + CLEAN,
     "title with commas above semicolons": "Claims, Q1, draft\n" + CLEAN.replace(",", ";"),
+    "wide title with no gap": "Claims,Q1,Draft,Internal,,\n" + CLEAN,
     "comments": "# exported, by, the, help desk\n" + CLEAN,
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,,,,\n"),
     "repeated header": CLEAN.replace("00124", HEADER + "\n00124"),

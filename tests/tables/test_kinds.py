@@ -194,3 +194,8 @@ def test_rows_are_plain_python():
     cells = {**first, "object": np.int16(5)}
     frame = pd.DataFrame({n: pd.Series([cells[n], None], dtype=d) for n, d in zip(first, dtypes, strict=True)})
     assert repr(rows_of(frame)) == repr([first, dict.fromkeys(first)])
+
+
+def test_a_typed_list_of_sentences_needs_no_quotes_for_deciding():
+    table = load_table(b"text\nHello, where is it\nSorry, I lost it\n", like=[Column("text", "text")])
+    assert table.values("text") == ["Hello, where is it", "Sorry, I lost it"]

@@ -48,28 +48,10 @@ def test_numbers_as_people_type_them(number):
 @pytest.mark.parametrize(
     "value",
     [
-        *[
-            "inf",
-            "1e999",
-            "1,2,3",
-            "1.2.3",
-            "INV-250",
-            "1_000",
-            "--5",
-            "(5",
-            "(-5)",
-            "5%%",
-            "10²",
-            "5k",
-            "1-2",
-            "12,34,56",
-        ],
-        "1 2",
-        "1,000 000",
-        "",
-        [1],
-    ]
-    + [float("inf"), Decimal("Infinity"), date(2024, 1, 1), pytest.param(10**400, id="huge")],
+        *["inf", "1e999", "1,2,3", "1.2.3", "INV-250", "1_000", "--5", "(5", "(-5)", "5%%", "10²", "5k", "1-2"],
+        *["12,34,56", "1 2", "1,000 000", "", [1], float("inf"), Decimal("Infinity"), date(2024, 1, 1)],
+        pytest.param(10**400, id="huge"),
+    ],
 )
 def test_what_is_not_a_number(value):
     with pytest.raises(UnreadableValue):
