@@ -2,19 +2,20 @@
 
 import math
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from solvi_engine.heads.arrays import Floats, Ints
 from solvi_engine.tables.columns import Kind, Value
 
-MOST_BINS = 128
+FEW_VALUES = 128  # up to here every number has its own bin
+MOST_STEPS = 96
+LABEL_GROUPS = 8
 RARE = 3  # a category with fewer rows shares bin 0 with the unseen ones
 FEW_CATEGORIES = 64
 
@@ -60,32 +61,53 @@ class Feature:
 
 def fit_features(
     column: int, kind: Kind, values: Sequence[Value], labels: Ints, folds: Ints
-) -> list[tuple[Feature, NDArray[np.uint16]]]:
+) -> list[tuple[Feature, Ints]]:
     """The features of one column, each with the bins of the fit rows. A constant column has none."""
     if kind == "category":
         found = _category_features(column, values, labels, folds)
     elif kind == "date":
         found = [
-            number_feature(column, np.array([np.nan if v is None else part(v) for v in values], float), name)
+            number_feature(column, np.array([np.nan if v is None else part(v) for v in values], float), labels, name)
             for name, part in DATE_PARTS.items()
         ]
     else:
-        found = [number_feature(column, _floats(values))]
+        found = [number_feature(column, _floats(values), labels)]
     return [(feature, bins.astype(np.uint16)) for feature, bins in found if bins.min() < bins.max()]
 
 
-def number_feature(column: int, values: Floats, date_part: str | None = None) -> tuple[Feature, Ints]:
+def number_feature(column: int, values: Floats, labels: Ints, date_part: str | None = None) -> tuple[Feature, Ints]:
     """Bin 0 holds the blanks. Where the fit rows have none, a later blank is treated as the median."""
-    blank = np.isnan(values)
-    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    blank, finite = np.isnan(values), np.isfinite(values)
+    distinct, place, counts = np.unique(values[finite], return_inverse=True, return_counts=True)
     cuts = np.arange(len(distinct) - 1)
-    if len(distinct) > MOST_BINS:
-        mass = np.cumsum(np.minimum(counts, counts.sum() / MOST_BINS))  # capped, or a mass of zeros takes all the cuts
-        cuts = np.unique(np.searchsorted(mass, np.linspace(0, mass[-1], MOST_BINS)[1:-1]).clip(max=cuts[-1]))
+    if len(distinct) > FEW_VALUES:  # few even cuts, so that noise has few to choose from; and cuts where labels step
+        even = min(max(len(values) // 1_500, 16), 128)
+        mass = np.cumsum(np.minimum(counts, counts.sum() / even))  # capped, or a mass of zeros takes all the cuts
+        cuts = np.searchsorted(mass, np.linspace(0, mass[-1], even + 1)[1:-1]).clip(max=cuts[-1])
+        cuts = np.union1d(cuts, _label_steps(place, labels[finite]))
     edges = distinct[cuts] / 2 + distinct[cuts + 1] / 2
     bins = np.where(blank, 0, 1 + np.searchsorted(edges, values))
     default = 0 if blank.any() else int(np.median(bins))
     return Feature(column, len(edges) + 2, True, default, edges.tolist(), date_part), bins
+
+
+def _label_steps(place: Ints, labels: Ints) -> Ints:
+    """The places among the sorted values where the mix of labels clearly changes, as at a limit on an amount."""
+    groups = min(int(labels.max()) + 1, LABEL_GROUPS)
+    table = np.bincount(place * groups + labels % groups, minlength=(place.max() + 1) * groups).reshape(-1, groups)
+    stretches, steps = deque([(0, len(table))]), list[int]()
+    while stretches and len(steps) < MOST_STEPS:
+        start, stop = stretches.popleft()
+        if stop - start < 2:
+            continue
+        below = table[start:stop].cumsum(axis=0)
+        total, rows = below[-1], below.sum(axis=1)
+        part = rows[:-1] / rows[-1]
+        chi_square = (below[:-1] - part[:, None] * total) ** 2 @ (1 / (total + 1)) / (part * (1 - part))
+        if chi_square.max() > 14 + 2 * groups:
+            steps.append(start + int(chi_square.argmax()))
+            stretches += [(start, steps[-1] + 1), (steps[-1] + 1, stop)]
+    return np.array(steps, int)
 
 
 def _floats(values: Sequence[Any]) -> Floats:

@@ -14,12 +14,13 @@ from solvi_engine.heads.bins import Feature
 
 Bins = NDArray[np.uint16]  # (features, rows)
 
-DEPTH = 5
+DEPTH = 4
 RATE = 0.2
-RIDGE = 5.0
+RIDGE = 0.3
+LEAF_RIDGE = 0.25
 MOST_TREES = 300
-PATIENCE = 20
-SEARCH_ROWS = 8_000  # a tree's questions are chosen on a sample of this size; its leaves use every row
+PATIENCE = 40
+SEARCH_ROWS = 10_000  # a tree's questions are chosen on a sample of this size; its leaves use every row
 DIRECTIONS = 3  # with many classes, questions are chosen on so many mixtures of the gradients
 
 
@@ -47,10 +48,10 @@ def grow(
     logits = best_logits = start[held]
     best_loss, best_count = log_loss(logits, held_labels), 0
     trees: list[Tree] = []
-    rows = taught.shape[1]
+    searched = min(max(SEARCH_ROWS, taught.shape[1] // 16), taught.shape[1] * 0.8)
     while len(trees) < min(MOST_TREES, best_count + PATIENCE):
-        sample = rng.choice(rows, min(SEARCH_ROWS, -(-rows * 4 // 5)), replace=False, shuffle=False)
-        tree = _choose_questions(features, taught.take(sample, axis=1), *descent.sketch(sample, rng))
+        sample, pull, curve = descent.sketch(searched, rng)
+        tree = _choose_questions(features, taught.take(sample, axis=1), pull, curve)
         trees.append(tree)
         logits = logits + descent.step(leaves_of(tree, taught))[leaves_of(tree, checked)]
         loss = log_loss(logits, held_labels)
@@ -79,19 +80,23 @@ class Descent:
     def step(self, leaves: Ints) -> Floats:
         """Fit the values (leaves, classes) of a tree that sends the rows to `leaves`, and add them."""
         pull, curve = (np.array([np.bincount(leaves, row, 2**DEPTH) for row in each]) for each in self._slopes)
-        values = (RATE * pull / (curve + RIDGE / len(self._logits))).clip(-1.5, 1.5).astype(np.float32)
+        values = (RATE * pull / (curve + LEAF_RIDGE)).clip(-1.5, 1.5).astype(np.float32)
         if len(values) == 1:
             values = np.concatenate([-values, values]) / 2
         self._logits += values.take(leaves, axis=1)
         self._differentiate()
         return values.T
 
-    def sketch(self, sample: Ints, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """The sample's gradients in a few directions, and one curvature for each row."""
-        pull, curve = (each.take(sample, axis=1) for each in self._slopes)
+    def sketch(self, size: float, rng: np.random.Generator) -> tuple[Ints, Floats, Floats]:
+        """About `size` rows, favouring those with most to learn; their gradients in a few directions; a curvature."""
+        need = np.abs(self._slopes[0]).sum(axis=0) + 1e-3
+        chance = np.minimum(need * (size / need.sum()), 1)
+        chance = np.minimum(chance * (size / chance.sum()), 1)
+        sample = np.flatnonzero(rng.random(len(chance), np.float32) < chance)
+        pull, curve = (each.take(sample, axis=1) / chance[sample] for each in self._slopes)
         if len(pull) > DIRECTIONS:
             pull = rng.standard_normal((DIRECTIONS, len(pull)), np.float32) @ pull
-        return pull.astype(float), curve.sum(axis=0, dtype=float)
+        return sample, pull.astype(float), curve.sum(axis=0, dtype=float)
 
     def _differentiate(self) -> None:
         chance = np.exp(self._logits - self._logits.max(axis=0))

@@ -70,7 +70,7 @@ def _fit_trees(
         for pair in fit_features(at, column.kind, [row[at] for row in rows], labels, folds)
     ]
     if found:
-        found += [number_feature(at, scores) for at, scores in enumerate(text_scores, len(columns))]
+        found += [number_feature(at, scores, labels) for at, scores in enumerate(text_scores, len(columns))]
     bins = np.array([bins for _, bins in found], np.uint16)
     return fit_forest([feature for feature, _ in found], bins, labels, start, units, rng, part_of(progress, 0.1, 1))
 

@@ -16,6 +16,7 @@ from solvi_engine.tables.columns import Value
 FOLDS = 5
 FEW_ROWS = 4_000  # below this, each fold grows trees of its own and they are averaged; above, one fold is held out
 MOST_HELD = 30_000
+MOST_CELLS = 10_000_000  # rows times classes; a larger table is sampled, which bounds time and memory
 
 
 @dataclass(frozen=True)
@@ -75,15 +76,16 @@ class Forest:
 
     @cached_property
     def _binners(self) -> list[tuple[int, Any]]:
-        return [(f.column, f.binner(int(first))) for f, first in zip(self.features, _first_bins(self.features))]  # noqa: B905
+        firsts = _first_bins(self.features)[:-1].tolist()
+        return [(feature.column, feature.binner(first)) for feature, first in zip(self.features, firsts, strict=True)]
 
     @cached_property
     def _first_leaves(self) -> Ints:
-        return np.arange(len(self.values)) * self.values.shape[1]
+        return np.arange(0, self.sizes.size, self.sizes.shape[1])
 
     @cached_property
     def _leaf_values(self) -> Floats:
-        return self.values.reshape(-1, self.values.shape[2])
+        return np.asarray(self.values.reshape(-1, self.values.shape[2]))
 
     @cached_property
     def _ones(self) -> Floats:
@@ -100,6 +102,12 @@ def fit_forest(
     progress: Progress,
 ) -> tuple[Forest | None, Ints, Floats]:
     """Trees that improve on the logits `start`, or None where none do; and some rows with their held-out logits."""
+    if len(labels) > (most := MOST_CELLS // start.shape[1]):
+        some = np.sort(rng.choice(len(labels), most, replace=False))
+        forest, held, logits = fit_forest(
+            features, bins[:, some], labels[some], start[some], units[some], rng, progress
+        )
+        return forest, some[held], logits
     count = max(FOLDS, len(labels) // MOST_HELD)
     folds = deal_folds(units, count, rng)
     rounds = [fold for fold in range(count if len(labels) < FEW_ROWS else 1) if 0 < (folds == fold).sum() < len(folds)]

@@ -12,6 +12,7 @@ from solvi_engine.heads.references import References, Texts, blend
 SHARPNESS = 2.0
 NEIGHBOURS = 3
 NEAREST = 8
+AROUND = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,38 +29,47 @@ class Reading:
 class TextModel:
     references: References
     positions: Ints  # of the references among the fit rows
-    labels: Ints  # of the references
     weights: NDArray[np.float32]  # (references, classes)
 
     def read(self, texts: Texts) -> Reading:
         wording, meaning = self.references.compare(texts)
-        return interpret(kernel(wording, meaning) @ self.weights, wording, meaning, self.labels)
+        return interpret(kernel(wording, meaning) @ self.weights, wording, meaning, lengths_of(texts))
 
     def to_data(self) -> dict[str, Any]:
-        own = {"positions": self.positions, "labels": self.labels, "weights": self.weights}
+        own = {"positions": self.positions, "weights": self.weights}
         return own | {"references": self.references.to_data()}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        return cls(References.from_data(data["references"]), data["positions"], data["labels"], data["weights"])
+        return cls(References.from_data(data["references"]), data["positions"], data["weights"])
 
 
 def kernel(wording: Floats, meaning: Floats) -> Floats:
-    return np.exp(SHARPNESS * (blend(wording, meaning) - 1))
+    values: Floats = np.exp(SHARPNESS * (blend(wording, meaning) - 1))
+    return values
 
 
-def interpret(scores: Floats, wording: Floats, meaning: Floats, labels: Ints) -> Reading:
-    """`wording` and `meaning` are cosines to the references, 0 for those that a rehearsal hides."""
+def lengths_of(texts: Texts) -> Floats:
+    return np.log1p(np.array([sum(map(len, row)) for row in texts], np.float32))
+
+
+def interpret(
+    scores: Floats, wording: Floats, meaning: Floats, lengths: Floats, visible: NDArray[np.bool_] | None = None
+) -> Reading:
+    """From scores and cosines to the references. A rehearsal sees only those that are `visible` to each row."""
+    seen: Any = wording.shape[1]
+    if visible is not None:
+        wording, meaning, seen = wording * visible, meaning * visible, np.maximum(visible.sum(axis=-1), 1)
     similarity = blend(wording, meaning)
-    count = min(NEAREST, len(labels))
-    nearest = np.argpartition(similarity, -count, axis=1)[:, -count:]
-    nearest.sort(axis=1)
-    rows = np.arange(len(scores))[:, None]
+    rows, count = np.arange(len(scores))[:, None], min(AROUND, similarity.shape[1])
+    nearest = np.sort(np.argpartition(similarity, -count, axis=1)[:, -count:], axis=1)
     nearest = nearest[rows, np.argsort(-similarity[rows, nearest], axis=1, kind="stable")]
-    nearest = nearest[:, np.minimum(np.arange(NEAREST), count - 1)]
+    nearest = nearest[:, np.minimum(np.arange(AROUND), count - 1)]  # too few references are repeated
     close = similarity[rows, nearest]
-    top = np.sort(scores, axis=1)[:, ::-1]
-    first, second = top[:, 0], top[:, min(1, top.shape[1] - 1)]
-    signals = [first, second, first**2, (scores**2).sum(axis=1), close[:, 0], close.mean(axis=1)]
-    signals += [wording.max(axis=1), meaning.max(axis=1)]
+    top = np.sort(scores, axis=1)
+    first, second = top[:, -1], top[:, -min(2, top.shape[1])]
+    signals = [lengths, first, second, first**2, (scores**2).sum(axis=1)]
+    signals += [close[:, 0], close[:, :NEAREST].mean(axis=1), close.mean(axis=1)]
+    for cosines in (wording, meaning):
+        signals += [cosines.max(axis=1), cosines.sum(axis=1) / seen]
     return Reading(scores, np.column_stack(signals), nearest[:, :NEIGHBOURS], close[:, :NEIGHBOURS].clip(0, 1))

@@ -16,7 +16,7 @@ from solvi_engine.heads.grams import count_grams
 
 Texts = Sequence[Sequence[str]]  # for each row, its text in each text column; a blank is ""
 
-MEANING = 0.6  # the encoder's part in a similarity; wording has the rest
+MEANING = 0.7  # the encoder's part in a similarity; wording has the rest
 WORDS = 0.3  # the part of whole words in wording; characters have the rest
 CHUNK = 512
 DENSE_GRAMS = 256  # in a batch, the commonest grams are multiplied as a dense matrix, which is far quicker
@@ -104,7 +104,7 @@ class References:
 
     @cached_property
     def _holders(self) -> Ints:
-        return np.diff(self.wording.indptr)
+        return np.asarray(np.diff(self.wording.indptr))
 
     @cached_property
     def _split_grams(self) -> tuple[Ints, Floats, Any]:

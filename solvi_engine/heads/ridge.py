@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve, lapack, solve
 
 from solvi_engine.heads.arrays import Floats, Ints, Progress, deal_folds, part_of
 from solvi_engine.heads.encoder import Encoder
-from solvi_engine.heads.kernel import TextModel, interpret, kernel
+from solvi_engine.heads.kernel import TextModel, interpret, kernel, lengths_of
 from solvi_engine.heads.references import CHUNK, References, Texts
 
 RIDGE = 0.1
+SMALL_CLASS_LIFT = 0.33
 FOLDS = 20
 MOST_EXACT = 12_000  # the exact fit is cubic in rows; more rows are fitted through LANDMARKS of them
 LANDMARKS = 5_000
@@ -51,8 +53,10 @@ def fit_text(
 
 
 def _targets(labels: Ints, classes: int) -> Floats:
-    """(classes, classes): what a row of each class should score."""
-    return np.eye(classes, dtype=np.float32)
+    """What a row of each class should score. Ridge shrinks small classes most, so they aim higher."""
+    counts = np.bincount(labels, minlength=classes)
+    lift = (np.median(counts[counts > 0]) / np.maximum(counts, 1)) ** SMALL_CLASS_LIFT
+    return np.diag(lift.clip(1, 2.5)).astype(np.float32)
 
 
 def _chunks(positions: Ints) -> list[Ints]:
@@ -60,9 +64,14 @@ def _chunks(positions: Ints) -> list[Ints]:
 
 
 def _rehearse(
-    positions: Ints, scores: Floats, cosines: tuple[Floats, Floats], visible: Floats, labels: Ints
+    texts: Texts,
+    positions: Ints,
+    scores: Floats,
+    cosines: tuple[Floats, Floats],
+    visible: NDArray[np.bool_] | None = None,
 ) -> Rehearsal:
-    return Rehearsal(positions, scores, interpret(scores, cosines[0] * visible, cosines[1] * visible, labels).signals)
+    lengths = lengths_of([texts[at] for at in positions])
+    return Rehearsal(positions, scores, interpret(scores, *cosines, lengths, visible).signals)
 
 
 def _joined(parts: list[Rehearsal]) -> Rehearsal:
@@ -108,9 +117,9 @@ def _fit_exact(
         progress("Rehearsing on examples that were left out", 0.85 + 0.15 * chunk[0] / len(texts))
         cosines = references.compare_own(chunk)
         for groups, score, part in zip(groupings, scores, parts, strict=True):
-            part.append(_rehearse(chunk, score[chunk], cosines, groups[chunk, None] != groups, labels))
+            part.append(_rehearse(texts, chunk, score[chunk], cosines, groups[chunk, None] != groups))
     known, *strangers = map(_joined, parts)
-    return TextModel(references, everyone, labels, weights), known, strangers[0] if strangers else None
+    return TextModel(references, everyone, weights), known, strangers[0] if strangers else None
 
 
 def _own_kernel(references: References) -> Floats:
@@ -181,10 +190,10 @@ def _fit_landmarks(
     for chunk in _chunks(rng.permutation(np.flatnonzero(unseen))):
         wording, meaning = compare(chunk)
         block = kernel(wording, meaning)
-        known.append(_rehearse(chunk, block @ weights, (wording, meaning), np.ones(1, np.float32), labels[landmarks]))
+        known.append(_rehearse(texts, chunk, block @ weights, (wording, meaning)))
         for group, partial in without.items() if len(known) * CHUNK <= MOST_UNSEEN else ():
             inside, visible = group_of[labels[chunk]] == group, group_of[labels[landmarks]] != group
             cosines = wording[inside], meaning[inside]
-            strangers.append(_rehearse(chunk[inside], block[inside] @ partial, cosines, visible, labels[landmarks]))
-    model = TextModel(references, landmarks, labels[landmarks], weights)
+            strangers.append(_rehearse(texts, chunk[inside], block[inside] @ partial, cosines, visible))
+    model = TextModel(references, landmarks, weights)
     return model, _joined(known), _joined(strangers) if strangers else None
