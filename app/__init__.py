@@ -1,0 +1,1 @@
+"""The workbench: its command line, its server and its pages."""

@@ -1,0 +1,1 @@
+"""One file a page. Each has `draw(workspace)`, and holds no SQL and no statistics."""

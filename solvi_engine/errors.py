@@ -7,6 +7,7 @@ SolviError
 │   └── TableError      a file that cannot be read or written
 ├── BuildError          examples from which no system can be built
 ├── EncoderError        the sentence encoder cannot be had
+├── BackendError        a slow path or a model back end gave no usable answer
 ├── NotFound            no such system or record
 ├── ReviewConflict      someone else holds or has answered the item
 └── StorageError        the workspace cannot be opened, read or written
@@ -38,6 +39,10 @@ class BuildError(SolviError):
 
 
 class EncoderError(SolviError):
+    pass
+
+
+class BackendError(SolviError):
     pass
 
 

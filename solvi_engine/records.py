@@ -39,6 +39,7 @@ class StoredDecision:
     version: str
     trace: Trace
     stance: Stance | None
+    bins: tuple[int, ...]
     final: dict[str, Final]
 
 
@@ -90,7 +91,7 @@ class Records:
                     body = record.read(DecisionBody)
                     final = {name: Final(verdict.answer) for name, verdict in body.answers.items()}
                     stored = StoredDecision(
-                        record.id, record.time, body.system, body.version, body.trace(), body.stance, final
+                        record.id, record.time, body.system, body.version, body.trace(), body.stance, body.bins, final
                     )
                 if review_id:
                     review = fetch_seq(connection, seq_of(review_id)).read(ReviewBody)
@@ -100,11 +101,22 @@ class Records:
         if stored:
             yield stored
 
+    def latest(self, system: str, count: int, first: int = 0) -> list[StoredDecision]:
+        """The last `count` decisions of a system from record `first` on, oldest first."""
+        sql = "SELECT min(seq) FROM (SELECT seq FROM answers WHERE system = ? AND seq >= ? ORDER BY seq DESC LIMIT ?) t"
+        ((start,),) = self._database.rows(sql, (system, first, count))
+        return list(self.decisions(system, start)) if start else []
+
     def batches(self, system: str | None = None, limit: int = 20) -> list[Batch]:
         """The latest files or lists that were decided together."""
         conditions, values = where([("system = ?", system)])
         sql = f"SELECT id, time, system, count, source FROM batches WHERE {conditions} ORDER BY seq DESC LIMIT ?"
         return [Batch(*row) for row in self._database.rows(sql, [*values, limit])]
+
+    def batch_of(self, first_decision_id: str) -> str:
+        """The id of the batch that starts with this decision."""
+        with self._database.read() as connection:
+            return fetch_seq(connection, seq_of(first_decision_id) - 1).id
 
     def routes(self, system: str, version: str | None = None) -> dict[str, int]:
         """How many answers came by each route."""

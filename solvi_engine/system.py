@@ -5,7 +5,7 @@ from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 from solvi_engine.core.catalog import Catalog
-from solvi_engine.core.conditions import ConditionsLike, read_conditions
+from solvi_engine.core.conditions import Condition, ConditionsLike, read_conditions
 from solvi_engine.core.decision import Case, Decision, Trace
 from solvi_engine.core.fingerprint import code_fingerprint
 from solvi_engine.core.plan import Plan
@@ -16,6 +16,7 @@ from solvi_engine.inputs import Readers, as_case, as_cases
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody, Stance
 from solvi_engine.ledger.values import pack_fields
+from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.ledger.versions import LiveBody, StepSpec, VersionBody
 from solvi_engine.tables.columns import Column
 
@@ -74,10 +75,10 @@ class System:
     def ask(self, case: Mapping[str, Any]) -> Decision:
         return self._decide([as_case(case)], None)[0]
 
-    def ask_many(self, rows: Any, *, source: str | None = None) -> list[Decision]:
+    def ask_many(self, rows: Any, *, source: str | None = None, progress: Progress = no_progress) -> list[Decision]:
         """Decide a DataFrame or an iterable of mappings. All of them are stored, or none. `source` names the file."""
         cases = as_cases(rows)
-        return self._decide(cases, source or "") if cases else []
+        return self._decide(cases, source or "", progress) if cases else []
 
     def preview(self, case: Mapping[str, Any]) -> Decision:
         """What `ask` would answer now. Nothing is stored, and the monitor does not see it."""
@@ -97,24 +98,13 @@ class System:
         """The inputs that a case must have."""
         return self.plan.required
 
-    def checks_in_words(self) -> list[str]:
-        """The hard checks and the condition table."""
-        lines = [
-            f"If the check {name} fails, for {flow.question.name} {outcome(forced)}."
-            for flow in self.plan.flows
-            for name, forced in flow.forces
-        ]
-        return lines + [
-            f"Condition {number}: if {row}, {outcome(row.then)}." for number, row in enumerate(self.conditions, 1)
-        ]
-
     def explain(self) -> str:
         lines = [f"System “{self.name}”"]
         for flow in self.plan.flows:
             question = flow.question
             lines += ["", f"{question.name}: {question.text}", f"  Answers: {listed(question.answer.options, 20)}"]
             lines += [f"  Its rule reads: {listed(flow.rule.needs) or 'nothing'}"] if flow.rule else []
-        if checks := self.checks_in_words():
+        if checks := checks_in_words(self.steps, self.conditions):
             lines += ["", "Checks that come first", *(f"  - {line}" for line in checks)]
         lines += ["", f"Inputs: {listed(self.plan.inputs, 50) or 'none'}", "", "Not covered"]
         lines += ["  - Rules carry no promise on their error: nothing here was measured against labelled examples."]
@@ -123,9 +113,9 @@ class System:
 
     def save(self) -> str:
         """Store this version, make it the live one, and return its id. The first decision does so by itself."""
-        if self.storage is None:
-            raise InputError(f"“{self.name}” has no storage; pass storage=Workspace(...) when you make it.")
         if self._version is None:
+            if self.storage is None:
+                raise InputError(f"“{self.name}” has no storage; pass storage=Workspace(...) when you make it.")
             with self.storage.ledger.database.write() as connection:
                 version = self.storage.versions.save(
                     connection, VersionBody(self.name, self.questions, self.steps, self.conditions)
@@ -134,13 +124,14 @@ class System:
             self._version = version
         return self._version
 
-    def _decide(self, cases: list[Case], source: str | None) -> list[Decision]:
+    def _decide(self, cases: list[Case], source: str | None, progress: Progress = no_progress) -> list[Decision]:
         """`source` is None for a single case."""
         run, hardness = self.plan.run, self.plan.hardness
         if self.storage is None:
             return [Decision(run(case), hardness) for case in cases]
         inputs = packed_inputs(cases)  # before the steps run, in case one changes a list in place
         traces = list(map(run, cases))
+        progress("Recording the decisions", 0.5)
         version = self.save()
         with self.storage.ledger.database.write() as connection:
             ids = self._record(connection, version, source, inputs, traces)
@@ -170,6 +161,16 @@ class System:
 
     def __repr__(self) -> str:
         return f"<System {self.name!r}: {listed(question.name for question in self.questions)}>"
+
+
+def checks_in_words(steps: Sequence[StepSpec], conditions: Sequence[Condition]) -> list[str]:
+    """The hard checks and the condition table."""
+    lines = []
+    for step in steps:
+        if step.role == "hard check":
+            results = [f"for {question} {outcome(forced)}" for question, forced in step.then.items()] or [outcome(None)]
+            lines.append(f"If the check {step.name} fails, {', and '.join(results)}.")
+    return lines + [f"Condition {number}: if {row}, {outcome(row.then)}." for number, row in enumerate(conditions, 1)]
 
 
 def packed_inputs(cases: Sequence[Case]) -> list[Case]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from solvi_engine.core.catalog import Catalog
 from solvi_engine.core.wording import listed, shown
 from solvi_engine.errors import DefinitionError, InputError, StorageError
+from solvi_engine.layer.records import LAYER
 from solvi_engine.ledger.chain import Ledger
 from solvi_engine.ledger.decisions import DECISIONS, DecisionBody
 from solvi_engine.ledger.verify import Findings, Progress, no_progress, verify
@@ -21,6 +22,9 @@ from solvi_engine.review.reviews import Reviews
 from solvi_engine.system import System
 
 if TYPE_CHECKING:
+    from solvi_engine.built.comparing import Comparison
+    from solvi_engine.built.relearning import Relearning
+    from solvi_engine.built.status import Status
     from solvi_engine.built.system import BuiltSystem
 
 FILE_NAME = "workspace.db"
@@ -45,7 +49,7 @@ class Workspace:
                 path.touch(mode=0o600)  # it will hold people's data
         except OSError as error:
             raise StorageError(f"{self.folder} cannot be used as a workspace folder: {error.strerror}.") from None
-        self.ledger = Ledger(path, [VERSIONS, DECISIONS, QUEUE, MONITOR])
+        self.ledger = Ledger(path, [VERSIONS, DECISIONS, QUEUE, MONITOR, LAYER])
         self.versions = Versions(self.ledger)
         self.reviews = Reviews(self.ledger, self.versions)
         self.outcomes = Outcomes(self.ledger, self.reviews)
@@ -71,15 +75,21 @@ class Workspace:
             return system
         if coded and coded.version == found.id and catalog is None:
             return coded
-        rules = self.system_at(found.id, catalog)
-        return System(
-            rules.catalog,
-            rules.questions,
-            name=name,
-            storage=self,
-            conditions=rules.conditions,
-            inputs=rules.plan.inputs,
-        )
+        return self._stored_copy(self.system_at(found.id, catalog))
+
+    def built(self, name: str, version: int | None = None) -> "BuiltSystem":
+        """As `system`, for what only a system built from examples can do."""
+        system: BuiltSystem = self.system(name, version=version)
+        if not hasattr(system, "model"):
+            raise InputError(f"“{name}” answers by rules: it was not built from examples, so it has no promise.")
+        return system
+
+    def adopt(self, system: System) -> None:
+        """Run a system that was made elsewhere, such as in a module, on this workspace."""
+        if hasattr(system, "model"):
+            self.system(system.name, catalog=system.catalog)
+        else:
+            self._stored_copy(system)
 
     def system_at(self, version: str, catalog: Catalog | None = None) -> System:
         """A stored version by its id, with the given or the loaded code."""
@@ -114,11 +124,37 @@ class Workspace:
         if system.steps or not hasattr(system, "model"):
             self._coded[system.name] = system
 
+    def save_loaded(self) -> None:
+        """Store the version of each system whose code this process has, so that it shows before its first decision."""
+        for system in list(self._coded.values()):
+            system.save()
+
     def promote(self, name: str, version: int, *, by: str | None = None, why: str | None = None) -> None:
         """Make this version the live one. An earlier number rolls back."""
         found = self.versions.find(name, version)
         with self.ledger.database.write() as connection:
             self.versions.make_live(connection, LiveBody(name, found.id, by, why))
+
+    def relearn(self, name: str, *, by: str | None = None, progress: Progress = no_progress) -> "Relearning":
+        """Build the next version from the old examples and the reviews. It does not go live until `promote`.
+
+        If the sample that it calibrates on lacks labels, those cases join the queue: answer them and call again.
+        """
+        from solvi_engine.built.relearning import relearn
+
+        return relearn(self, name, by, progress)
+
+    def compare(self, name: str, version: int) -> "Comparison":
+        """What a version would have answered on the latest stored decisions, beside what was answered."""
+        from solvi_engine.built.comparing import compare
+
+        return compare(self, name, version)
+
+    def status(self, name: str) -> "Status":
+        """Whether the live version's promise is holding, and what to do next."""
+        from solvi_engine.built.status import status_of
+
+        return status_of(self, name)
 
     def verify(self, *, progress: Progress = no_progress) -> Findings:
         """Check every record against its hashes."""
@@ -143,6 +179,12 @@ class Workspace:
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.folder)!r})"
+
+    def _stored_copy(self, rules: System) -> System:
+        inputs = rules.plan.inputs
+        return System(
+            rules.catalog, rules.questions, name=rules.name, storage=self, conditions=rules.conditions, inputs=inputs
+        )
 
     def _keep(self, system: "BuiltSystem") -> "BuiltSystem":
         assert system.version

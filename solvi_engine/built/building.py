@@ -32,7 +32,7 @@ def build(
     storage: "Workspace | None" = None,
     seed: int = 0,
     catalog: Catalog | None = None,
-    conditions: ConditionsLike = (),
+    conditions: ConditionsLike | None = None,
     slow: None = None,
     knowledge: None = None,
     group: str | None = None,
@@ -48,7 +48,8 @@ def build(
 
     `question` is the label column's name or a Question. Rows with the same `group` stay on one side of the split;
     with `time`, the oldest rows are learned from and the newest measured on. Where the examples cannot support the
-    promise, the system hands every case to a person and its report says what would do.
+    promise, the system hands every case to a person and its report says what would do. Building again under
+    the same name makes a new version, which keeps the condition table unless `conditions` gives another.
     """
     left_out = (exclude,) if isinstance(exclude, str) else tuple(exclude)
     settings = Settings(promise_of(max_error, max_risk, delta), seed, group, time, left_out, spot_checks, gate)
@@ -57,12 +58,27 @@ def build(
         raise BuildError("This version has no slow path and no knowledge store; leave out slow= and knowledge=.")
     asked, taken = take_examples(question, examples, kinds)
     name = check_name(asked.name if name is None else name)
+    conditions = _kept_checks(storage, name, catalog, conditions)
     system = fit_system(asked, taken, settings, catalog, conditions, name, storage, progress)
     if storage:
         progress("Storing", 0.97)
         system.save(by=by, why="built")
     progress("Done", 1.0)
     return system
+
+
+def _kept_checks(
+    storage: "Workspace | None", name: str, catalog: Catalog | None, conditions: ConditionsLike | None
+) -> ConditionsLike:
+    """A new version must not lose the last one's checks unnoticed."""
+    if storage is None or name not in storage.versions.names():
+        return conditions or ()
+    live = storage.versions.body(storage.versions.find(name).id)
+    if live.steps and catalog is None:
+        raise BuildError(
+            f"“{name}” has steps in Python, which this build would drop. Pass its catalog, or choose another name."
+        )
+    return live.conditions if conditions is None else conditions
 
 
 def fit_system(

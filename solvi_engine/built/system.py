@@ -26,7 +26,7 @@ from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.ledger.versions import LiveBody, VersionBody
 from solvi_engine.monitor.state import Bins, Monitor, State
 from solvi_engine.monitor.watch import Position, Watch
-from solvi_engine.system import System, packed_inputs
+from solvi_engine.system import System, checks_in_words, packed_inputs
 from solvi_engine.tables.columns import Column
 
 if TYPE_CHECKING:
@@ -145,7 +145,9 @@ class BuiltSystem(System):
 
     def explain(self) -> str:
         return sentences.as_text(
-            f"System “{self.name}”: {self.model.question.text}", self.report, self.checks_in_words()
+            f"System “{self.name}”: {self.model.question.text}",
+            self.report,
+            checks_in_words(self.steps, self.conditions),
         )
 
     def examples(self, numbers: Collection[int] | None = None) -> Examples:
@@ -211,11 +213,11 @@ class BuiltSystem(System):
         if version and self.storage:
             self._watch = Watch(self.storage.ledger, self.name, version, spec.monitor, spec.settings.promise)
 
-    def _decide(self, cases: list[Case], source: str | None) -> list[Decision]:
+    def _decide(self, cases: list[Case], source: str | None, progress: Progress = no_progress) -> list[Decision]:
         monitor, hardness = self.spec.monitor, self.plan.hardness
         inputs = packed_inputs(cases) if self.storage else []
         traces = list(map(self.plan.run, cases))
-        scored = self.model.score(traces)
+        scored = self.model.score(traces, progress)
         bins = monitor.bins(scored)
         if self.storage is None:
             with self._lock:

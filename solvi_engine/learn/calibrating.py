@@ -20,7 +20,6 @@ from solvi_engine.promise.threshold import ROUND_LEVELS, Promise, advise, calibr
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
-_CHUNK = 1_000
 
 
 @dataclass(frozen=True)
@@ -58,23 +57,20 @@ def run_trial(plan: Plan, model: Model, examples: Examples, progress: Progress) 
     answers, forced = np.full(len(places), -1), np.zeros(len(places), bool)
     trust = np.full(len(places), -np.inf)
     confidence, signal = np.full((2, len(places)), np.nan)
-    bins = []
-    for start in range(0, len(places), _CHUNK):
-        progress("Trying it on examples that it has not seen", 0.75 + 0.2 * start / len(places))
-        numbers = usage.numbers[places[start : start + _CHUNK]].tolist()
-        traces = [plan.run(examples.case(by_number[number])) for number in numbers]
-        scored = model.score(traces)
-        bins += scored.bins
-        signal[start + np.array(scored.places, int)] = scored.signal
-        for row, trace in enumerate(traces, start):
-            verdict = trace.answers[name]
-            if verdict.answer is not None:
-                answers[row], forced[row] = index[verdict.answer], True
-            elif verdict.candidates:
-                answers[row], confidence[row] = index[verdict.candidates[0][0]], verdict.candidates[0][1]
-                trust[row] = -np.inf if verdict.cause else verdict.trust
+    traces = [plan.run(examples.case(by_number[number])) for number in usage.numbers[places].tolist()]
+    scored = model.score(
+        traces, lambda _, done: progress("Trying it on examples that it has not seen", 0.75 + 0.2 * done)
+    )
+    signal[scored.places] = scored.signal
+    for row, trace in enumerate(traces):
+        verdict = trace.answers[name]
+        if verdict.answer is not None:
+            answers[row], forced[row] = index[verdict.answer], True
+        elif verdict.candidates:
+            answers[row], confidence[row] = index[verdict.candidates[0][0]], verdict.candidates[0][1]
+            trust[row] = -np.inf if verdict.cause else verdict.trust
     roles, units, labels = usage.roles[places], usage.units[places], usage.labels[places]
-    return Trial(roles, units, labels, answers, forced, trust, confidence, signal, bins)
+    return Trial(roles, units, labels, answers, forced, trust, confidence, signal, scored.bins)
 
 
 def make_report(model: Model, fit: Fit, trial: Trial, settings: Settings) -> Report:
@@ -91,13 +87,13 @@ def make_report(model: Model, fit: Fit, trial: Trial, settings: Settings) -> Rep
     curve = tuple(point if level == promise.level else point_for(replace(promise, level=level)) for level in levels)
     advice = None if point.threshold is not None else advise(promise, *evidence)
     counts = np.bincount(usage.roles, minlength=UNUSED + 1).tolist()
-    more = advice and advice.more_examples and _examples_for(advice.more_examples, counts, fit.redrawn)
+    more = advice and advice.more_examples and _examples_for(advice.more_examples, counts, bool(fit.sample))
     forced = (trial.roles == TEST) & trial.forced
     classes = _classes(model, trial, point.threshold)
     return Report(
         promise=promise,
         fit=fit,
-        split="recent" if fit.redrawn else "time" if settings.time else "group" if settings.group else "random",
+        split="recent" if fit.sample else "time" if settings.time else "group" if settings.group else "random",
         examples=dict(zip(("fit", "calibration", "test", "unused"), counts, strict=True)),
         repeats=len(usage.units) - len(np.unique(usage.units)),
         columns={profile.column.name: profile.column.kind for profile in model.profiles},

@@ -32,6 +32,7 @@ LEAST_EXAMPLES = 10
 class Drawn:
     """Calibration and test rows that were chosen beforehand, as positions among the examples."""
 
+    sample: str  # the record of the draw
     calibration: Sequence[int]
     test: Sequence[int]
 
@@ -111,7 +112,7 @@ def fit_model(
         notes=(*examples.notes, *parts.notes, *head.notes),
         giveaways=giveaways(columns, fit_values, labels[fit], question.answer.options),
         limits=(*(language_of(name, cells) for name, cells in texts), *_periods(examples.columns, values)),
-        redrawn=drawn is not None,
+        sample=drawn.sample if drawn else None,
     )
 
 

@@ -17,11 +17,13 @@ from solvi_engine.errors import InputError
 from solvi_engine.heads import Head, Scores
 from solvi_engine.learn.profile import BLANK, OUTSIDE, Profile
 from solvi_engine.ledger.decisions import Stance
+from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.tables.columns import Value
 
 FIT, CALIBRATION, TEST, UNUSED = range(4)
 RARE = 5  # an answer with fewer examples to fit on is never given alone
 MOST_CANDIDATES = 5
+_CHUNK = 1_024
 Row = tuple[Value, ...]
 
 
@@ -82,8 +84,22 @@ class Model:
         counts = np.bincount(self._fit_labels, minlength=len(question.answer.options))
         self.rare = frozenset(np.flatnonzero(counts < RARE).tolist())
 
-    def score(self, traces: Sequence[Trace]) -> Scored:
+    def score(self, traces: Sequence[Trace], progress: Progress = no_progress) -> Scored:
         """Put a verdict into every trace that the checks left open."""
+        if len(traces) <= _CHUNK:
+            return self._score(traces, 0)
+        parts = []
+        for start in range(0, len(traces), _CHUNK):
+            progress(f"Decided {start:,} of {len(traces):,}", 0.9 * start / len(traces))
+            parts.append(self._score(traces[start : start + _CHUNK], start))
+        return Scored(
+            [place for part in parts for place in part.places],
+            [verdict for part in parts for verdict in part.verdicts],
+            [bins for part in parts for bins in part.bins],
+            np.concatenate([part.signal for part in parts]),
+        )
+
+    def _score(self, traces: Sequence[Trace], first: int) -> Scored:
         name = self.question.name
         places, rows = [], []
         for place, trace in enumerate(traces):
@@ -121,7 +137,7 @@ class Model:
             bins.append(seen)
         similarity = None if scores.similarities is None else scores.similarities[:, 0]
         signal = next(signal for signal in (scores.familiarity, similarity, scores.trust) if signal is not None)
-        return Scored(places, verdicts, bins, signal)
+        return Scored([first + place for place in places], verdicts, bins, signal)
 
     def _evidence(self, rows: list[Row], answers: list[int], scores: Scores) -> tuple[list[str], list[tuple[int, ...]]]:
         """A reason to check for each row, and the numbers of its nearest examples."""

@@ -19,7 +19,7 @@ class Fit(Struct, frozen=True):
     notes: tuple[str, ...]
     giveaways: dict[str, float]  # column -> the share of labels that it tells alone
     limits: tuple[str, ...]  # lines of "Not covered"
-    redrawn: bool = False  # calibrated on a sample of recent decisions
+    sample: str | None = None  # the record that drew recent decisions to calibrate on, for a relearned version
 
 
 class Point(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from solvi_engine.core.wording import counted, listed
-from solvi_engine.learn.report import Point, Report
+from solvi_engine.learn.report import ClassResult, Point, Report
 from solvi_engine.promise.threshold import Promise
 
 _SPLITS = {
@@ -79,7 +79,7 @@ def usage(report: Report) -> list[str]:
         lines.append(
             f"Repeats (same id, text or group): {report.repeats:,}. Each stays with its original and counts once."
         )
-    lines.append(f"Model: {fit.description}")
+    lines.append(fit.description)
     lines.append(f"It reads: {listed((f'{name} ({kind})' for name, kind in report.columns.items()), 40)}.")
     if fit.left_out:
         lines.append(f"It does not read: {listed((f'{name} ({why})' for name, why in fit.left_out.items()), 40)}.")
@@ -102,7 +102,6 @@ def warnings(report: Report) -> list[str]:
 
 
 def as_text(title: str, report: Report, checks: Sequence[str]) -> str:
-    weakest = sorted((row for row in report.classes if row.rows), key=lambda row: row.right / row.rows)[:10]
     sections = {
         "Look at this first": warnings(report),
         "How the examples were used": usage(report),
@@ -117,7 +116,7 @@ def as_text(title: str, report: Report, checks: Sequence[str]) -> str:
         ],
         "Results by answer" + (", the ten weakest" if len(report.classes) > 10 else ""): [
             f"{row.label}: {row.right:,} of {row.rows:,} recognised; {row.alone:,} answered alone, {row.wrong:,} wrong"
-            for row in weakest
+            for row in weakest_first(report)[:10]
         ],
         "Top confusions": [f"{row.label} taken for {row.taken_for}: {row.rows:,}" for row in report.confusions],
         "Labels that look wrong": [
@@ -131,6 +130,10 @@ def as_text(title: str, report: Report, checks: Sequence[str]) -> str:
     for heading, items in sections.items():
         lines += ["", heading, *(f"  - {item}" for item in items)] if items else []
     return "\n".join(lines)
+
+
+def weakest_first(report: Report) -> list[ClassResult]:
+    return sorted(report.classes, key=lambda row: row.right / row.rows if row.rows else 2)
 
 
 def distinct_points(report: Report) -> list[Point]:

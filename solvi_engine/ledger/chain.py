@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -135,6 +136,12 @@ def fetch_seq(connection: Connection, seq: int) -> Record:
 def find_seq(connection: Connection, seq: int) -> Record | None:
     row = connection.execute(f"SELECT {COLUMNS} FROM records r WHERE seq = ?", (seq,)).fetchone()
     return Record._make(row) if row else None
+
+
+def first_at(connection: Connection, time: str) -> int:
+    """The number of the first record written at or after `time`."""
+    seqs = range(1, head(connection)[0] + 1)
+    return 1 + bisect_left(seqs, time, key=lambda seq: fetch_seq(connection, seq).time)
 
 
 def pages(connection: Connection, kinds: Collection[str] | None = None, after: int = 0) -> Iterator[list[Record]]:

@@ -50,6 +50,7 @@ class BatchBody(Body):
 def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
     rows = []
     counts: dict[tuple[str, int, str, str], int] = {}
+    lasts: dict[tuple[str, int, str, str], int] = {}
     versions = {id: seq_of(id) for id in {entry.body.version for entry in entries}}
     for seq, _, time, body in entries:
         version = versions[body.version]
@@ -58,11 +59,12 @@ def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]
             rows.append((seq, question, body.system, version, verdict.by, answer))
             key = (body.system, version, time[:10], verdict.by)
             counts[key] = counts.get(key, 0) + 1
+            lasts[key] = seq
     connection.executemany("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)", rows)
     connection.executemany(
-        "INSERT INTO tallies VALUES (?, ?, ?, ?, ?) "
-        "ON CONFLICT (system, version, day, route) DO UPDATE SET count = tallies.count + excluded.count",
-        [(*key, count) for key, count in counts.items()],
+        "INSERT INTO tallies VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (system, version, day, route) "
+        "DO UPDATE SET count = tallies.count + excluded.count, last = excluded.last",
+        [(*key, count, lasts[key]) for key, count in counts.items()],
     )
 
 
@@ -75,7 +77,7 @@ DECISIONS = View(
     tables={
         "answers": "(seq INTEGER, question TEXT, system TEXT, version INTEGER, route TEXT, answer TEXT, "
         "PRIMARY KEY (seq, question)) WITHOUT ROWID",
-        "tallies": "(system TEXT, version INTEGER, day TEXT, route TEXT, count INTEGER, "
+        "tallies": "(system TEXT, version INTEGER, day TEXT, route TEXT, count INTEGER, last INTEGER, "
         "PRIMARY KEY (system, version, day, route)) WITHOUT ROWID",
         "batches": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, count INTEGER, source TEXT)",
     },

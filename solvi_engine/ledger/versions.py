@@ -138,15 +138,19 @@ def _on_versions(connection: Connection, entries: Sequence[Entry[VersionBody]]) 
 
 def _on_live(connection: Connection, entries: Sequence[Entry[LiveBody]]) -> None:
     connection.executemany(
-        "INSERT INTO systems VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET live = excluded.live",
-        [(entry.body.system, entry.body.version) for entry in entries],
+        "INSERT INTO systems VALUES (?, ?, ?) "
+        "ON CONFLICT (name) DO UPDATE SET live = excluded.live, since = excluded.since",
+        [(body.system, body.version, seq) for seq, _, _, body in entries],
     )
+    rows = [(seq, time, body.system, body.version, body.why) for seq, _, time, body in entries]
+    connection.executemany("INSERT INTO promotions VALUES (?, ?, ?, ?, ?)", rows)
 
 
 VERSIONS = View(
     tables={
         "versions": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, fingerprint TEXT)",
-        "systems": "(name TEXT PRIMARY KEY, live TEXT)",
+        "systems": "(name TEXT PRIMARY KEY, live TEXT, since INTEGER)",
+        "promotions": "(seq INTEGER PRIMARY KEY, time TEXT, system TEXT, version TEXT, why TEXT)",
     },
     indexes={},
     on={VersionBody: _on_versions, LiveBody: _on_live},

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 
 import msgspec
 
@@ -49,9 +50,15 @@ class Checked:
     @property
     def broken(self) -> bool:
         """By a recent run of mistakes, or by the whole interval lying above the promise."""
-        if self.wrong <= 1 and self.count * self.allowed >= self.wrong:
+        if not self.wrong:
             return False
         return shows_broken(self.wrongs, self.counts, self.allowed) or self.interval[0] > self.allowed
+
+    @property
+    def worse_since(self) -> str:
+        """The time from which mistakes have been running ahead of the promise."""
+        excess = [0.0, *accumulate(w - 1.5 * self.allowed * n for w, n in zip(self.wrongs, self.counts, strict=True))]
+        return self.times[min(range(len(self.times)), key=excess.__getitem__)]
 
 
 def checked_answers(connection: Connection, system: str, version: str, promise: Promise) -> Checked:

@@ -1,5 +1,6 @@
 """The monitor as a pure fold: a state and the bins of some cases in, a state out."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
@@ -10,11 +11,13 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from solvi_engine.core.wording import listed
+from solvi_engine.heads import Strangers
 from solvi_engine.learn.calibrating import Trial
-from solvi_engine.learn.model import Model, Scored
+from solvi_engine.learn.model import CALIBRATION, Model, Scored
 from solvi_engine.learn.settings import Settings
 from solvi_engine.ledger.decisions import Stance
 from solvi_engine.promise.drift import Drift
+from solvi_engine.promise.gate import Gate, GateState
 
 Bins = tuple[int, ...]  # one for each column, then one for the head's signal
 SIGNAL = "how familiar the cases are"
@@ -23,6 +26,7 @@ SIGNAL = "how familiar the cases are"
 class State(NamedTuple):
     seen: int  # cases that reached the head
     sums: NDArray[np.float64]  # the drift monitor's
+    gate: GateState | None
     changed: tuple[str, ...] = ()  # what drifted; it stays until a person acts
 
 
@@ -35,6 +39,7 @@ class Monitor(Struct, frozen=True, dict=True):
     reference: tuple[int, ...]  # how many calibration and test rows fell into each bin
     drift: Drift
     watches: tuple[str, ...]  # the column behind each range of `drift`
+    gate: Gate | None  # where there is one, it watches the head's signal and `drift` only the columns
 
     @classmethod
     def fit(cls, model: Model, trial: Trial, threshold: float | None, settings: Settings) -> "Monitor":
@@ -44,21 +49,23 @@ class Monitor(Struct, frozen=True, dict=True):
             own = [(start + first, start + end, floor) for first, end, floor in profile.watched()]
             ranges += own
             watches += [profile.column.name] * len(own)
-        edges = _between_scores(signal, [0.05, 0.1, 0.25, 0.5])
-        ranges += [(offset, offset + end, 0.05) for end in range(1, len(edges) + 1)]  # only a fall matters
-        watches += [SIGNAL] * len(edges)
+        gate = _gate(model, trial, threshold, settings)
+        edges = tuple(gate.edges) if gate else _between_scores(signal, [0.05, 0.1, 0.25, 0.5])
+        if not gate:
+            ranges += [(offset, offset + end, 0.05) for end in range(1, len(edges) + 1)]  # only a fall matters
+            watches += [SIGNAL] * len(edges)
         bins = [*chain.from_iterable(trial.bins), *(offset + np.searchsorted(edges, signal)).tolist()]
         counts = np.bincount(np.array(bins, int), minlength=offset + len(edges) + 1)
         worth = len(np.unique(trial.units[trial.scored])) / max(len(signal), 1)  # repeats are not fresh evidence
         drift = Drift.fit(counts * worth, len(signal) * worth, ranges)
-        return cls(threshold, edges, offset, tuple(counts.tolist()), drift, tuple(watches))
+        return cls(threshold, edges, offset, tuple(counts.tolist()), drift, tuple(watches), gate)
 
     def bins(self, scored: Scored) -> list[Bins]:
         signal = (self._edges.searchsorted(scored.signal) + self.signal_offset).tolist()
         return [(*columns, last) for columns, last in zip(scored.bins, signal, strict=True)]
 
     def start(self) -> State:
-        return State(0, self.drift.start())
+        return State(0, self.drift.start(), self.gate.start() if self.gate else None)
 
     def step(self, state: State, cases: Sequence[Bins]) -> State:
         """Take in one case, or a batch as a set."""
@@ -69,17 +76,40 @@ class Monitor(Struct, frozen=True, dict=True):
         changed = state.changed
         if alarms := self.drift.alarms(sums):
             changed = tuple(dict.fromkeys([*changed, *(self.watches[alarm] for alarm in alarms)]))
-        return State(state.seen + len(cases), sums, changed)
+        gate = state.gate
+        if self.gate and gate:
+            signals = [case[-1] - self.signal_offset for case in cases]
+            gate = self.gate.step(gate, signals[0]) if len(cases) == 1 else self.gate.step_batch(gate, signals)
+        return State(state.seen + len(cases), sums, gate, changed)
 
     def stance(self, state: State, stopped: str | None = None) -> Stance:
         """`stopped` is a reason to stop that the inputs do not show."""
         if state.changed:
             stopped = stopped or f"The inputs have changed: {listed(state.changed)}."
-        return Stance(None if stopped else self.threshold, None, bool(stopped), stopped)
+        threshold, unfamiliar, flag = self.threshold, None, False
+        if self.gate and state.gate:
+            threshold, flag = self.gate.threshold(state.gate), self.gate.flagged(state.gate)
+            unfamiliar = round(self.gate.share(state.gate), 3)
+        return Stance(
+            None if stopped or threshold == math.inf else threshold, unfamiliar, flag or bool(stopped), stopped
+        )
 
     @cached_property
     def _edges(self) -> NDArray[np.float64]:
         return np.array(self.signal_edges)
+
+
+def _gate(model: Model, trial: Trial, threshold: float | None, settings: Settings) -> Gate | None:
+    if (
+        not settings.gate
+        or threshold is None
+        or not model.usage.strangers.size
+        or model.question.answer.kind != "choice"
+    ):
+        return None
+    rows = trial.rows(CALIBRATION) & trial.scored
+    evidence = (trial.trust[rows], trial.signal[rows], trial.wrong[rows], trial.units[rows])
+    return Gate.fit(settings.promise, Strangers(*model.usage.strangers), *evidence, threshold)
 
 
 def _between_scores(scores: NDArray[np.float64], shares: Sequence[float]) -> tuple[float, ...]:

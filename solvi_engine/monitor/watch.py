@@ -9,6 +9,7 @@ from solvi_engine.ledger.records import COLUMNS, Record, seq_of
 from solvi_engine.monitor.checked import checked_answers
 from solvi_engine.monitor.records import Event, MonitorBody
 from solvi_engine.monitor.state import Monitor, State
+from solvi_engine.promise.gate import GateState
 from solvi_engine.promise.threshold import Promise
 
 SAVE_EVERY = 250  # single decisions between stored states: the most that a restart has to fold
@@ -71,14 +72,16 @@ class Watch:
         why: str | None = None,
     ) -> str:
         sums = {place: total for place, total in enumerate(state.sums.tolist()) if total}
-        body = MonitorBody(self._system, self._version, state.seen, sums, state.changed, None, event, since, by, why)
+        body = MonitorBody(
+            self._system, self._version, state.seen, sums, state.changed, state.gate, event, since, by, why
+        )
         return self._ledger.append(connection, [body])[0]
 
 
 def state_of(body: MonitorBody, monitor: Monitor) -> State:
     sums = monitor.drift.start()
     sums[list(body.sums)] = list(body.sums.values())
-    return State(body.seen, sums, body.changed)
+    return State(body.seen, sums, GateState(*body.gate) if body.gate else None, body.changed)
 
 
 def _event(before: Stance, after: Stance) -> tuple[Event | None, str | None]:

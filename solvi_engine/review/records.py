@@ -74,8 +74,10 @@ def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]
 def _on_samples(connection: Connection, entries: Sequence[Entry[SampleBody]]) -> None:
     for seq, id, time, body in entries:
         connection.execute("INSERT INTO samples VALUES (?, ?, ?, ?)", (seq, id, body.system, body.version))
-        rows = [(wanted, body.question, body.system, time, "label_wanted", None, 1) for wanted in body.wanted]
-        connection.executemany(f"{_ENQUEUE} ON CONFLICT (seq, question) DO UPDATE SET drawn = 1", rows)
+        rows = [(drawn, body.question, body.system, time, "label_wanted", None, 1) for drawn in body.wanted]
+        connection.executemany(_ENQUEUE, rows)
+        keys = [(drawn, body.question) for drawn in (*body.calibration, *body.test)]
+        connection.executemany("UPDATE queue SET drawn = 1 WHERE seq = ? AND question = ?", keys)
 
 
 def _on_reviews(connection: Connection, entries: Sequence[Entry[ReviewBody]]) -> None:

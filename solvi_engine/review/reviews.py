@@ -119,6 +119,12 @@ class Reviews:
                     undos.append(UndoBody(review.decision, review.question, id, review.reviewer))
             self._ledger.append(connection, undos)
 
+    def standing(self, item: Item) -> str | None:
+        """The id of the answer that this reviewer gave to the item, if it still stands."""
+        sql = "SELECT review FROM queue WHERE seq = ? AND question = ? AND reviewer = ?"
+        rows = self._database.rows(sql, (seq_of(item.decision_id), item.question, item.reviewer))
+        return rows[0][0] if rows else None
+
     def skip(self, claim: Item, *, note: str | None = None) -> None:
         """Leave the item to others. It comes back to this reviewer after `unskip`."""
         key = (seq_of(claim.decision_id), claim.question, claim.reviewer)

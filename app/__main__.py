@@ -1,0 +1,3 @@
+from solvi_workbench.cli import main
+
+main()

@@ -1,0 +1,37 @@
+// The report's slider. The page mounts this module, and the stakeholders' file carries it inline.
+
+function wireSlider(root) {
+  const panel = root.querySelector("[data-slider]");
+  if (!panel) return;
+  const { points, spot } = JSON.parse(panel.dataset.slider);
+  const value = (name) => Math.max(0, Number(panel.querySelector(`[name=${name}]`).value) || 0);
+  const whole = (number) => Math.round(number).toLocaleString("en");
+
+  function update() {
+    const point = points[value("level")];
+    const allHours = (value("cases") * value("minutes")) / 60;
+    const hours = allHours * (1 - point.share + point.share * spot);
+    const shown = {
+      promise: point.promise,
+      measured: point.measured,
+      hours: whole(hours),
+      all_hours: whole(allHours),
+      cost: whole(hours * value("wage")),
+      all_cost: whole(allHours * value("wage")),
+      mistakes: whole(value("cases") * point.share * point.error),
+    };
+    for (const [name, text] of Object.entries(shown)) panel.querySelector(`[data-out=${name}]`).textContent = text;
+    panel.querySelector("[name=level]").setAttribute("aria-valuetext", point.promise);
+    panel.querySelectorAll("[data-point]").forEach((dot, index) => dot.classList.toggle("chosen", index === value("level")));
+  }
+
+  panel.addEventListener("input", update);
+  update();
+}
+
+export default function mount({ parentElement, data }) {
+  const holder = parentElement.firstElementChild ?? parentElement.appendChild(document.createElement("div"));
+  if (holder.source === data.html) return; // a rerun must not move the slider back
+  holder.innerHTML = holder.source = data.html;
+  wireSlider(holder);
+}

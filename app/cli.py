@@ -1,0 +1,33 @@
+"""The command line. Exit status: 0 done, 1 a check failed, 2 unusable input."""
+
+import sys
+from typing import Any
+
+import click
+
+from solvi_engine.errors import SolviError
+from solvi_workbench.commands import layer, ledger, monitoring, serving, systems
+from solvi_workbench.commands.common import say
+
+
+class Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except SolviError as error:
+            say(f"Error: {error}", err=True)
+            sys.exit(2)
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="solvi-workbench")
+def main() -> None:
+    """Decisions you can check. Start with `solvi-workbench demo`."""
+
+
+for module in (serving, systems, monitoring, ledger, layer):
+    for command in module.COMMANDS:
+        main.add_command(command)

@@ -1,0 +1,5 @@
+"""The decision layer's commands."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

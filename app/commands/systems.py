@@ -1,0 +1,184 @@
+"""Building a system, reading its report, and deciding with it."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import solvi_engine as sv
+from solvi_engine.errors import InputError
+from solvi_workbench.commands.common import FILE, as_json, by_whom, in_workspace, progress_line, reads_file, say, tell
+
+max_error = click.option("--max-error", type=float, help="At most this share of the answers given alone is wrong.")
+max_risk = click.option("--max-risk", type=float, help="At most this share of all cases is answered alone and wrong.")
+conditions = click.option("--conditions", type=FILE, help="A condition table, as JSON.")
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.option("--label", required=True, help="The column that holds the past decisions.")
+@click.option("--name", required=True, help="The system's name. An existing one gets a new version.")
+@max_error
+@max_risk
+@click.option("--delta", type=float, default=0.1, show_default=True, help="The chance that --max-error does not hold.")
+@click.option("--seed", type=int, default=0, show_default=True, help="Sets how the examples are dealt out.")
+@click.option("--group", help="Keep rows with the same value in this column on one side of the split.")
+@click.option("--time", help="Learn from the oldest rows by this column, and measure on the newest.")
+@click.option("--exclude", multiple=True, metavar="COLUMN", help="Do not learn from this column. Repeatable.")
+@click.option("--kind", multiple=True, metavar="COLUMN=KIND", help="number, category, text, date or id. Repeatable.")
+@click.option("--spot-checks", type=float, default=0.03, show_default=True, help="The share of answers to check.")
+@conditions
+@by_whom
+@as_json
+@in_workspace(create=True)
+@reads_file
+def build(
+    workspace: "sv.Workspace",
+    file: Path,
+    label: str,
+    kind: tuple[str, ...],
+    conditions: Path | None,
+    reading: dict[str, Any],
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Build a system from a labelled file, store it, and print its report."""
+    from solvi_engine.tables.reading import load_table
+
+    if wrong := [pair for pair in kind if "=" not in pair]:
+        raise InputError(f"--kind takes COLUMN=KIND, such as postcode=category; got “{wrong[0]}”.")
+    kinds: dict[str, Any] = dict(pair.rsplit("=", 1) for pair in kind)
+    table = load_table(file, kinds=kinds | {label: "category"}, **reading)
+    with progress_line() as progress:
+        system = sv.build(label, table, storage=workspace, conditions=_table(conditions), progress=progress, **settings)
+    _print_report(workspace, system, as_json)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--version", type=int, help="An earlier version, instead of the live one.")
+@click.option("--html", type=FILE, help="Write one self-contained file for stakeholders.")
+@click.option("--with-examples", is_flag=True, help="Quote the examples whose label looks wrong in that file.")
+@as_json
+@in_workspace(code=True)
+def report(
+    workspace: "sv.Workspace", name: str, version: int | None, html: Path | None, with_examples: bool, as_json: bool
+) -> None:
+    """Print a system's report, or write it as HTML."""
+    if html is None:
+        _print_report(workspace, workspace.system(name, version=version), as_json)
+        return
+    from solvi_workbench.report import report_file
+
+    page = report_file(workspace, workspace.versions.find(name, version), with_examples)
+    try:
+        html.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{html} cannot be written: {error.strerror}.") from None
+    tell(as_json, {"html": str(html)}, f"Wrote {html}")
+
+
+@click.command()
+@click.argument("name")
+@max_error
+@max_risk
+@conditions
+@by_whom
+@as_json
+@in_workspace(code=True)
+def revise(workspace: "sv.Workspace", name: str, conditions: Path | None, as_json: bool, **settings: Any) -> None:
+    """Change a built system's promise or condition table, as a new version."""
+    if not (conditions or settings["max_error"] is not None or settings["max_risk"] is not None):
+        raise InputError("Give --max-error, --max-risk or --conditions.")
+    with progress_line() as progress:
+        system = workspace.built(name).revise(conditions=_table(conditions), progress=progress, **settings)
+    _print_report(workspace, system, as_json)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("file", type=FILE)
+@click.option(
+    "--out", required=True, type=FILE, help="Where to write the answers: .csv, .tsv, .xlsx, .json, .jsonl or .parquet."
+)
+@as_json
+@in_workspace(code=True)
+@reads_file
+def decide(workspace: "sv.Workspace", name: str, file: Path, out: Path, reading: dict[str, Any], as_json: bool) -> None:
+    """Decide every row of a file, and write the rows with their answers."""
+    from solvi_engine.core.wording import counted
+    from solvi_engine.files import decide_cases, read_cases
+    from solvi_engine.tables.writing import check_writable
+
+    check_writable(out)
+    if out.exists() and file.exists() and out.samefile(file):
+        raise InputError("--out names the input file. Choose another, so that the input stays as it is.")
+    system = workspace.system(name)
+    table, cases = read_cases(system, file, **reading)
+    for note in table.notes:
+        say(note, err=True)
+    with progress_line() as progress:
+        decided = decide_cases(system, table, cases, file.name, progress)
+    batch = workspace.records.batch_of(decided.decisions[0].id)
+    try:
+        sv.write_table(decided.frame, out)
+    except InputError as error:
+        raise InputError(
+            f"{error} The decisions are stored: `export {name} --batch {batch} --out FILE` writes them."
+        ) from None
+    routes, flagged = decided.routes, decided.decisions[0].drift
+    tell(
+        as_json,
+        {
+            "rows": len(cases),
+            "answered_by": routes,
+            "drift": flagged,
+            "batch": batch,
+            "out": str(out),
+            "notes": table.notes,
+        },
+        f"{counted(len(cases), 'row')}: {routes['s1'] + routes['s2']:,} answered alone, {routes['check']:,} forced by "
+        f"a check, {routes['human']:,} waiting for a person. Wrote {out}",
+        *[f"A flag is up: see `status {name}`."] * flagged,
+    )
+
+
+@click.command()
+@click.argument("name")
+@click.option("--out", required=True, type=FILE, help="Where to write them.")
+@click.option("--batch", help="Only the decisions of this batch.")
+@as_json
+@in_workspace()
+def export(workspace: "sv.Workspace", name: str, out: Path, batch: str | None, as_json: bool) -> None:
+    """Write a system's stored decisions, with the final answer after review."""
+    frame = workspace.records.export(name, batch=batch)
+    sv.write_table(frame, out)
+    tell(as_json, {"rows": len(frame), "out": str(out)}, f"Wrote {len(frame):,} decisions to {out}")
+
+
+def _table(path: Path | None) -> Any:
+    import json
+
+    try:
+        table = path and json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"The condition table {path} cannot be read: {error}") from None
+    if path and not isinstance(table, list):
+        raise InputError(f"The condition table {path} must be a JSON list of conditions.")
+    return table
+
+
+def _print_report(workspace: "sv.Workspace", system: "sv.System", as_json: bool) -> None:
+    data: dict[str, Any] = {"name": system.name, "version": workspace.versions.get(system.save()).number}
+    if isinstance(system, sv.BuiltSystem):
+        point = system.report.point
+        data |= {
+            "promised": system.report.promised,
+            "share_alone": point.share,
+            "error": point.error,
+            "report": system.report,
+        }
+    tell(as_json, data | {"conditions": system.conditions, "text": system.explain()}, system.explain())
+
+
+COMMANDS = (build, report, revise, decide, export)

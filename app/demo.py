@@ -1,0 +1,148 @@
+"""The demo: two systems on synthetic data, and a story in which new topics arrive and the system relearns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import solvi_engine as sv
+from solvi_engine.built.status import Status
+from solvi_engine.errors import InputError
+from solvi_engine.ledger.verify import Progress
+from solvi_workbench.data import refunds, tickets
+
+TICKETS, REFUNDS = "Support tickets (demo)", "Refunds (demo)"
+REVIEWER = "Simulated reviewer"
+_FIRST_LIVE = 100_000  # examples have lower numbers
+_WAVE = 600
+
+
+def fill(workspace: sv.Workspace, progress: Progress) -> None:
+    """Add what the demo still lacks. A workspace with other systems is left alone."""
+    present = workspace.systems()
+    if set(present) - {TICKETS, REFUNDS} and TICKETS not in present:
+        raise InputError(
+            f"{workspace.folder} holds other systems. Name an empty folder with --workspace, or use `serve`."
+        )
+    if REFUNDS not in present:
+        question = sv.Question("decision", "Refund or refuse?", sv.Answer.choice(["refund", "refuse"]))
+        system = sv.build(
+            question, refunds.examples(), max_error=0.05, name=REFUNDS, storage=workspace, conditions=refunds.CONDITIONS
+        )
+        for week in range(6):
+            cases = [refunds.request(_FIRST_LIVE + 200 * week + number)[0] for number in range(200)]
+            system.ask_many(cases, source=f"synthetic refunds, week {week + 1}")
+            if week == 4:
+                _review(workspace, REFUNDS, lambda case: refunds.request(int(case["request_id"][2:]))[1])
+    if TICKETS not in present:
+        topics = sv.Question("topic", "What is this ticket about?", sv.Answer.choice(tickets.TOPICS))
+        sv.build(topics, tickets.examples(), max_error=0.05, name=TICKETS, storage=workspace, progress=progress)
+        _arrive(workspace, _FIRST_LIVE, 300, progress)
+        _review(workspace, TICKETS, _topic_of)
+        _arrive(workspace, _FIRST_LIVE, 200, progress)
+
+
+def _arrive(workspace: sv.Workspace, base: int, count: int, progress: Progress) -> None:
+    system, first = workspace.system(TICKETS), base + sum(workspace.records.routes(TICKETS).values())
+    for done in range(0, count, 20):
+        progress(f"{done} of {count} tickets have come in", done / count)
+        system.ask_many([tickets.ticket(first + done + number)[0] for number in range(20)], source="synthetic tickets")
+
+
+def _topic_of(case: dict[str, str]) -> str | None:
+    return (
+        tickets.true_topic(case["ticket_id"]) if str(case.get("ticket_id", "")).removeprefix("T-").isdecimal() else None
+    )
+
+
+def _review(workspace: sv.Workspace, name: str, truth: Callable[[dict[str, str]], str | None]) -> int:
+    """Answer the queue from the generator's own labels. A visitor's own cases are left to the visitor."""
+    answered = 0
+    for claim in workspace.reviews.claim(REVIEWER, 10_000, filter=sv.Filter(name)):
+        if label := truth(claim.input):
+            workspace.reviews.answer(claim, label, new_label=True)
+            answered += 1
+    workspace.reviews.release(REVIEWER)
+    return answered
+
+
+def _new_topics(workspace: sv.Workspace, progress: Progress) -> str:
+    _arrive(workspace, tickets.NEW_FROM, _WAVE, progress)
+    return f"{_WAVE} more tickets came in."
+
+
+def _answer(workspace: sv.Workspace, progress: Progress) -> str:
+    progress("Reviewers are answering", 0.5)
+    return f"The simulated reviewers answered {_review(workspace, TICKETS, _topic_of):,} cases."
+
+
+def _relearn(workspace: sv.Workspace, progress: Progress) -> str:
+    result = workspace.relearn(TICKETS, by=REVIEWER, progress=progress)
+    if result.waiting:
+        _review(workspace, TICKETS, _topic_of)
+        result = workspace.relearn(TICKETS, by=REVIEWER, progress=progress)
+    if result.waiting:
+        raise InputError(f"{result.waiting} sampled cases are not the story's own. Answer them on the Review page.")
+    return f"Version {result.version} is ready. It asked the reviewers for {result.asked} more labels."
+
+
+def _go_live(workspace: sv.Workspace, progress: Progress) -> str:
+    workspace.promote(TICKETS, workspace.versions.of(TICKETS)[-1].number, by=REVIEWER, why="relearned")
+    return f"The new version is live. {_new_topics(workspace, progress)}"
+
+
+@dataclass(frozen=True)
+class Scene:
+    title: str
+    words: str
+    button: str
+    run: Callable[[sv.Workspace, Progress], str]
+
+
+STORY = (
+    Scene(
+        "New topics arrive",
+        "All is well. Now the shop launches gift cards, loyalty points and an assembly service, and nobody tells "
+        "the system.",
+        "Let the new tickets in",
+        _new_topics,
+    ),
+    Scene(
+        "The flag goes up",
+        "Without seeing one label, the system noticed. It answers fewer tickets alone so that the promise holds; "
+        "the rest wait for people.",
+        "Let the reviewers answer",
+        _answer,
+    ),
+    Scene(
+        "People answer",
+        "The reviewers have answered, and named the new topics. The system can learn from that.",
+        "Relearn from their answers",
+        _relearn,
+    ),
+    Scene(
+        "Relearn",
+        "A new version is ready, with a promise set on today's tickets. Compare it with the old one below.",
+        "Put it live",
+        _go_live,
+    ),
+    Scene(
+        "The share recovers",
+        "The new topics are answered alone now, under the same promise. Every step is on the Records page.",
+        "Let more tickets in",
+        _new_topics,
+    ),
+)
+
+
+def has_story(workspace: sv.Workspace, name: str) -> bool:
+    return name == TICKETS and [column.name for column in workspace.built(name).columns] == ["ticket_id", "message"]
+
+
+def story_place(workspace: sv.Workspace, status: Status) -> int:
+    """Worked out from the ledger, so the story survives a restart and follows what visitors do by hand."""
+    if status.candidate:
+        return 3
+    if status.spec and status.spec.report.fit.sample:
+        return 4
+    if status.health == "holding":
+        return 0
+    return 1 if status.waiting > workspace.reviews.backlog(sv.Filter(TICKETS)).held_by_others + 20 else 2

@@ -1,0 +1,90 @@
+"""Inputs that several pages ask for: a file, a promise, a download."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import pandas as pd
+import streamlit as st
+
+from solvi_engine.tables.reading import Table, list_sheets, load_table
+from solvi_engine.tables.writing import table_bytes
+from solvi_workbench import ui
+
+T = TypeVar("T")
+_DECIMALS = {"Work it out": None, "Point: 1,234.5": ".", "Comma: 1.234,5": ","}
+_ORDERS = {"Work it out": None, "Day first: 31/12": True, "Month first: 12/31": False}
+_PROMISES = {"max_error": "answers given alone are wrong", "max_risk": "of all cases are answered alone and wrong"}
+
+
+@dataclass(frozen=True)
+class Upload:
+    id: str
+    name: str
+    data: bytes
+    reading: dict[str, Any]
+
+    def read(self, purpose: str = "table", **options: Any) -> Table:
+        return self.once(purpose, options, lambda: load_table(self.data, name=self.name, **self.reading, **options))
+
+    def once(self, purpose: str, basis: object, work: Callable[[], T]) -> T:
+        """A page is drawn again at each click; the file is read again only when something about it changed."""
+        return ui.kept(purpose, (self.id, self.reading, basis), work)
+
+
+def upload(label: str, key: str) -> Upload | None:
+    file = st.file_uploader(label, key=f"{key} file", help="CSV, TSV, Excel, JSON, JSON Lines, Parquet or SQLite")
+    if file is None:
+        return None
+    plain = Upload(file.file_id, file.name, file.getvalue(), {})
+    sheets = plain.once("sheets", None, lambda: list_sheets(plain.data, plain.name))
+    with st.container(horizontal=True):
+        reading = {
+            "sheet": st.selectbox("Sheet or table", sheets, key=f"{key} sheet", width=220) if len(sheets) > 1 else None,
+            "decimal": _DECIMALS[st.selectbox("Decimal mark", list(_DECIMALS), key=f"{key} decimal", width=220)],
+            "day_first": _ORDERS[st.selectbox("Date order", list(_ORDERS), key=f"{key} order", width=220)],
+        }
+    return Upload(plain.id, plain.name, plain.data, reading)
+
+
+def promise(key: str, kind: str = "max_error", level: float = 0.05) -> dict[str, Any]:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        count = st.number_input(
+            "At most this many in 100",
+            0.01,
+            50.0,
+            min(max(level * 100, 0.01), 50.0),
+            1.0,
+            "%g",
+            key=f"{key} level",
+            width=190,
+        )
+        kinds = list(_PROMISES)
+        kind = st.selectbox(
+            "Of what",
+            kinds,
+            kinds.index(kind),
+            _PROMISES.__getitem__,
+            key=f"{key} kind",
+            width=380,
+            label_visibility="collapsed",
+        )
+    return {kind: round(count / 100, 8)}
+
+
+def downloads(frame: Callable[[], pd.DataFrame], name: str, key: str) -> None:
+    """The file is made when it is asked for."""
+    stem = file_name(name)
+    with st.container(horizontal=True):
+        for label, suffix in (("Download CSV", ".csv"), ("Download Excel", ".xlsx")):
+
+            def content(suffix: str = suffix) -> bytes:
+                return table_bytes(frame(), suffix)
+
+            st.download_button(
+                label, content, stem + suffix, key=f"{key} {suffix}", icon=":material/download:", on_click="ignore"
+            )
+
+
+def file_name(name: str) -> str:
+    return "".join(letter if letter.isalnum() else "-" for letter in name)[:80].strip("-") or "file"

@@ -1,0 +1,1 @@
+"""The decision layer to the outside: MCP, the Jev protocol, and client installers."""

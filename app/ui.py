@@ -1,0 +1,142 @@
+"""What every page draws with. Users' text goes through `show` or `notice`, never into a Streamlit label."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import streamlit as st
+
+import solvi_engine as sv
+from solvi_engine.errors import InputError
+from solvi_engine.ledger.verify import Progress
+from solvi_workbench.jobs import Job, Jobs
+from solvi_workbench.markup import asset, link, render
+
+T = TypeVar("T")
+
+
+@dataclass
+class Site:
+    workspace: sv.Workspace
+    jobs: Jobs = field(default_factory=Jobs)
+
+
+_site: Site
+
+
+def open_site(workspace: sv.Workspace) -> None:
+    global _site
+    _site = Site(workspace)
+
+
+def site() -> Site:
+    return _site
+
+
+def show(macro: str, *arguments: Any, width: Any = "stretch", **options: Any) -> None:
+    st.html(render(macro, *arguments, **options), width=width)
+
+
+def literal(text: str) -> str:
+    """Text for a widget's label, which Streamlit reads as Markdown: as code, it is shown as typed."""
+    if re.fullmatch(r"[^\W_]+([_ ][^\W_]+)*", text):
+        return text
+    fence = "`" * (text.count("`") + 1)
+    return f"{fence} {' '.join(text.split())} {fence}"
+
+
+def kept(name: str, basis: object, work: Callable[[], T]) -> T:
+    """The result of `work`, done again only when `basis` changes."""
+    if st.session_state.get(f"kept {name}", (None,))[0] != basis:
+        with st.spinner("Working"):
+            st.session_state[f"kept {name}"] = basis, work()
+    result: T = st.session_state[f"kept {name}"][1]
+    return result
+
+
+def heading(title: str, lead: str) -> None:
+    show("parts.heading", title, lead)
+
+
+def notice(text: str, tone: str = "plain") -> None:
+    """`tone` is plain, good, warn or bad."""
+    show("parts.notice", text, tone)
+
+
+def flash(text: str, tone: str = "good") -> None:
+    """A notice for the top of the page after it is drawn again."""
+    st.session_state["flash"] = (text, tone)
+
+
+def script(*names: str, data: Any, key: str) -> None:
+    """Mount these files of assets/, joined into one module, in the page."""
+    module = "\n".join(asset(f"{name}.js") for name in names)
+    st.components.v2.component(f"solvi-{key}", js=module, isolate_styles=False)(data=data, key=key)
+
+
+def go(page: str, **query: str) -> None:
+    st.switch_page(st.session_state["pages"][page], query_params=query)
+
+
+def pick_system(workspace: sv.Workspace) -> str:
+    """The system that this page is about. It is part of the page's address, and carries over to the next page."""
+    names = workspace.systems()
+    if not names:
+        show(
+            "parts.empty",
+            "There is no system yet",
+            "Load a file of past decisions, and see how much of it can be automated.",
+            link("build"),
+            "Build a system",
+        )
+        st.stop()
+    wanted = st.query_params.get("system") or st.session_state.get("system")
+    current = wanted if wanted in names else names[0]
+
+    def chosen() -> None:
+        st.query_params.from_dict({"system": st.session_state[f"pick {current}"]})
+
+    st.session_state[f"pick {current}"] = st.session_state["system"] = current
+    st.selectbox("System", names, key=f"pick {current}", on_change=chosen, width=260)
+    if st.query_params.get("system") != current:
+        st.query_params["system"] = current
+    return str(current)
+
+
+def person() -> str | None:
+    """The name that this visitor gave, for the ledger."""
+    return st.session_state.get("person", "").strip() or None
+
+
+def named_person() -> str:
+    if name := person():
+        return name
+    raise InputError("Enter your name in the sidebar first: it is recorded with this step.")
+
+
+def start_job(work: Callable[[Progress], Any], id: str | None = None) -> None:
+    """The job's id goes into the page's address, so a refresh finds it again."""
+    job = site().jobs.start(work, id)
+    st.query_params["job"] = job.id
+    job.finished.wait(0.3)
+    st.rerun()
+
+
+def page_job() -> Job | None:
+    """The page's job once it has succeeded. While it runs, the page shows its progress and nothing else."""
+    job = site().jobs.get(st.query_params.get("job"))
+    if job and not job.finished.is_set():
+        follow(job)
+        st.stop()
+    if job and job.error:
+        notice(job.error, "bad")
+        return None
+    return job
+
+
+@st.fragment(run_every=0.4)
+def follow(job: Job) -> None:
+    if job.finished.is_set():
+        st.rerun()
+    show("parts.progress", job.doing, job.done)

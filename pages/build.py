@@ -1,0 +1,116 @@
+"""What can this file of past decisions automate?"""
+
+from pathlib import PurePath
+from typing import Any, get_args
+
+import streamlit as st
+
+import solvi_engine as sv
+from solvi_engine.core.wording import counted
+from solvi_engine.learn.settings import SPOT_CHECKS
+from solvi_engine.tables.columns import Column, Kind
+from solvi_engine.tables.reading import Table
+from solvi_workbench import forms, ui
+from solvi_workbench.data import refunds, tickets
+
+LEAVE_OUT = "leave out"
+COLUMNS_SHOWN = 36
+LABEL_NAMES = ("label", "category", "decision", "outcome", "class", "target", "answer", "result", "intent", "team", "y")
+SAMPLES = {"Support tickets": tickets.sample_file, "Refund requests": refunds.sample_file}
+
+
+def draw(workspace: sv.Workspace) -> None:
+    ui.heading("Build", "Load a file of past decisions, and see how much of the work can be automated.")
+    if job := ui.page_job():
+        ui.go("report", system=job.result.name)
+    upload = forms.upload("A table with one past case a row, and the decision in one column", "build") or _sample()
+    if upload is None:
+        return
+    # A first, forgiving reading names the columns, so that a kind can be corrected even when the file is refused.
+    first = upload.read("columns", like=(Column("", "text"),))
+    names = [column.name for column in first.columns]
+
+    ui.show("parts.section", "1. Which column holds the decision?")
+    label = st.selectbox("Decision column", names, _likely_label(first), width=360, label_visibility="collapsed")
+    kinds, exclude = _correct_kinds(first, label, upload.id)
+    table = upload.read(kinds=kinds | {label: "category"})
+    labels = table.values(label)
+    blank = (
+        f" {counted(labels.count(None), 'row has', 'rows have')} no decision and will be left out."
+        if None in labels
+        else ""
+    )
+    ui.show("parts.lines", [f"{counted(len(labels), 'row')}.{blank}", *table.notes])
+    with st.expander("The first rows, as they were read"):
+        st.dataframe(table.frame.head(100).astype("string"), hide_index=True)
+
+    ui.show(
+        "parts.section",
+        "3. What must it promise?",
+        "It answers alone only as far as it can keep this. The rest goes to a person.",
+    )
+    promise = forms.promise("build")
+    others = [name for name in names if name != label]
+    with st.expander("More options"), st.container(horizontal=True):
+        settings: dict[str, Any] = {
+            "group": st.selectbox(
+                "Keep together", others, None, help="Rows of one customer, say, count as one example."
+            ),
+            "time": st.selectbox(
+                "Split by time", others, None, help="Learn from the oldest rows, measure on the newest."
+            ),
+            "spot_checks": st.number_input("Spot checks in 100", 0.0, 100.0, SPOT_CHECKS * 100, 1.0, format="%g") / 100,
+            "seed": st.number_input("Seed", 0, 10**9, 0),
+        }
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Name", PurePath(upload.name).stem[:100], max_chars=100, width=360).strip()
+        pressed = st.button("Build", type="primary", disabled=not name)
+    if name in workspace.systems():
+        ui.notice(f"“{name}” exists. This build becomes its live version; the earlier ones are kept.", "warn")
+    if pressed:
+        settings |= promise | {"name": name, "exclude": exclude, "by": ui.person()}
+        ui.start_job(lambda progress: sv.build(label, table, storage=workspace, progress=progress, **settings))
+
+
+def _sample() -> forms.Upload | None:
+    chosen = st.pills("No file at hand? Try a synthetic one", list(SAMPLES), key="sample")
+    return forms.Upload(chosen, f"{chosen} sample.csv", SAMPLES[chosen](), {}) if chosen else None
+
+
+def _likely_label(table: Table) -> int:
+    columns = list(enumerate(table.columns))
+    named = [place for place, column in columns if column.name.lower() in LABEL_NAMES]
+    categories = [place for place, column in columns if column.kind == "category"]
+    return named[0] if named else categories[-1] if categories else len(columns) - 1
+
+
+def _correct_kinds(table: Table, label: str, file: str) -> tuple[dict[str, Kind], list[str]]:
+    ui.show(
+        "parts.section",
+        "2. Were the other columns understood?",
+        "Leave out any that is filled in only after the decision. Ids are never learned from.",
+    )
+    columns = [column for column in table.columns if column.name != label]
+    if len(columns) > COLUMNS_SHOWN:
+        more = st.multiselect("Further columns to correct", [column.name for column in columns[COLUMNS_SHOWN:]])
+        columns = [column for place, column in enumerate(columns) if place < COLUMNS_SHOWN or column.name in more]
+    kinds: dict[str, Kind] = {}
+    exclude = []
+    options: list[Any] = [*get_args(Kind), LEAVE_OUT]
+    with st.container(horizontal=True):
+        for place, column in enumerate(columns, 1):
+            with st.container(border=True, width=225, gap="xsmall"):
+                ui.show("parts.column", column.name, table.raw[column.name].head(50).dropna().astype(str).unique()[:4])
+                kind = st.selectbox(
+                    f"Kind of column {place}",
+                    options,
+                    options.index(column.kind),
+                    key=f"kind {file} {column.name}",
+                    label_visibility="collapsed",
+                )
+            if kind == LEAVE_OUT:
+                exclude.append(column.name)
+                kinds[column.name] = column.kind
+            elif kind != column.kind:
+                kinds[column.name] = kind
+    return kinds, exclude

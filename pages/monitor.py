@@ -1,0 +1,207 @@
+"""Have the inputs changed, and how often is it really wrong?"""
+
+from typing import Any
+
+import streamlit as st
+
+import solvi_engine as sv
+from solvi_engine.built.changes import timeline, what_changed
+from solvi_engine.built.status import Status, events_of
+from solvi_engine.files import read_outcomes
+from solvi_engine.learn.sentences import percent
+from solvi_engine.monitor.outcomes import COUNTING
+from solvi_workbench import demo, figures, forms, phrases, ui
+from solvi_workbench.cards import gist
+from solvi_workbench.markup import link
+
+SAMPLES: dict[Any, str] = {
+    "other": "Neither, or I do not know",
+    "complete": "Every decision of a period",
+    "random": "A random sample of the decisions",
+}
+
+
+def draw(workspace: sv.Workspace) -> None:
+    ui.heading("Monitor", "Have the inputs changed, and how often is it really wrong?")
+    name = ui.pick_system(workspace)
+    if job := ui.page_job():
+        del st.query_params["job"]
+        if job.result:
+            ui.notice(job.result, "good")
+    status = workspace.status(name)
+    if status.spec is None:
+        ui.notice("This system answers by rules, so it has no promise to watch. Its decisions are on the Records page.")
+        return
+    if demo.has_story(workspace, name):
+        _story(workspace, status)
+    ui.show("monitor.state", status)
+    _figures(workspace, status)
+    _changes(workspace, status)
+    relearn, outcomes, history = st.tabs(["Relearn", "Attach outcomes", "History and versions"])
+    for tab, part in ((relearn, _relearn), (outcomes, _outcomes), (history, _history)):
+        with tab:
+            try:
+                part(workspace, status)
+            except sv.SolviError as error:
+                ui.notice(str(error), "bad")
+
+
+def _story(workspace: sv.Workspace, status: Status) -> None:
+    place = demo.story_place(workspace, status)
+    step = demo.STORY[place]
+    with st.container(border=True):
+        ui.show("monitor.story", [each.title for each in demo.STORY], place, step.words)
+        if st.button(step.button, type="primary"):
+            ui.start_job(lambda progress: step.run(workspace, progress), "story")
+
+
+def _figures(workspace: sv.Workspace, status: Status) -> None:
+    assert status.spec and status.checked and status.stance
+    name, checked, report = status.version.system, status.checked, status.spec.report
+    steps = timeline(workspace, name)
+    recent = steps[-2:]
+    low, high = checked.interval
+    tiles = [
+        (
+            "Answered alone lately",
+            percent(sum(s.alone for s in recent) / sum(s.decided for s in recent)) if steps else "–",
+            f"the report: {percent(report.point.share)}",
+        ),
+        (
+            "Measured error",
+            percent(checked.wrong / checked.count) if checked.count else "–",
+            f"{percent(low)} to {percent(high)}" if checked.count else "nothing checked yet",
+        ),
+        (
+            "Waiting",
+            f"{status.waiting:,}",
+            f"oldest: {phrases.age(status.oldest)}" if status.oldest else "the queue is empty",
+        ),
+    ]
+    if status.stance.unfamiliar is not None:
+        tiles.insert(2, ("Unfamiliar inputs", f"{status.stance.unfamiliar:.0%}", "estimated, without labels"))
+    ui.show("parts.tiles", tiles)
+    left, right = st.columns(2, border=True)
+    with left:
+        ui.show("parts.section", "Answered alone", "" if steps else "The line starts with the first decisions.")
+        if steps:
+            _chart(figures.share_alone(steps, events_of(workspace, name), report.point.share))
+    with right:
+        ui.show("parts.section", "Wrong among those", phrases.checked(status))
+        if checked.count:
+            _chart(figures.measured_error(checked))
+        else:
+            ui.show("parts.text", "Spot checks appear in the review queue. Answer them, and the error shows here.")
+
+
+def _chart(figure: Any) -> None:
+    st.plotly_chart(figure, config={"displayModeBar": False})
+
+
+def _changes(workspace: sv.Workspace, status: Status) -> None:
+    columns, groups = ui.kept(
+        "changes", (status.version.id, status.decided, status.since), lambda: what_changed(workspace, status)
+    )
+    if columns or groups:
+        ui.show("parts.section", "What changed")
+    for change in columns[:6]:
+        with st.container(border=True):
+            ui.show("parts.text", str(change))
+            _chart(figures.column_change(change))
+    if groups:
+        ui.show("monitor.groups", groups)
+    if status.changed:
+        with st.expander("The inputs were at fault, and that has been put right"), st.form("resume", border=False):
+            why = st.text_input("What was put right?", placeholder="The export gave cents instead of euros")
+            if st.form_submit_button("Answer alone again"):
+                workspace.built(status.version.system).resume(by=ui.named_person(), why=why)
+                st.rerun()
+
+
+def _relearn(workspace: sv.Workspace, status: Status) -> None:
+    name, by = status.version.system, ui.person()
+    if candidate := status.candidate:
+        comparison = ui.kept(
+            "comparison", (candidate.id, status.decided), lambda: workspace.compare(name, candidate.number)
+        )
+        ui.show("parts.section", f"Version {candidate.number} against the live one")
+        ui.show("parts.lines", phrases.compared(comparison))
+        lists = {
+            "Another answer": comparison.changed,
+            "Now alone": comparison.now_alone,
+            "Now to a person": comparison.now_handed,
+        }
+        chosen = st.segmented_control(
+            "Show",
+            list(lists),
+            default="Another answer" if comparison.changed else "Now alone",
+            required=True,
+            label_visibility="collapsed",
+        )
+        ui.show("monitor.changes", lists[chosen or "Now alone"][:100], gist)
+        with st.container(horizontal=True):
+            if st.button(f"Promote version {candidate.number}", type="primary"):
+                _promote(workspace, name, candidate.number, "relearned")
+            ui.show(
+                "parts.button", link("report", system=name, version=candidate.number), "Read its report", primary=False
+            )
+    ui.show(
+        "parts.text",
+        "Relearning builds a new version from the old examples and the reviewers' answers, new labels included. "
+        "Its promise "
+        "is set on a random sample of recent cases, for which it may ask reviewers. Nothing goes live until you "
+        "promote it.",
+    )
+
+    def work(progress: Any) -> str | None:
+        result = workspace.relearn(name, by=by, progress=progress)
+        return phrases.waiting_for_labels(result) if result.waiting else None
+
+    label = "Relearn again" if candidate else "Relearn" if status.labels_wanted is None else "Finish relearning"
+    if st.button(label, type="secondary" if candidate else "primary", disabled=bool(status.labels_wanted)):
+        ui.start_job(work, f"relearn-{status.version.id}")
+
+
+def _outcomes(workspace: sv.Workspace, status: Status) -> None:
+    ui.show(
+        "parts.text", f"Add what turned out to be right to a downloaded file of decisions, and load it here. {COUNTING}"
+    )
+    upload = forms.upload("A table with decision_id and the true answer", "outcomes")
+    if upload is None:
+        return
+    names = [column.name for column in upload.read().columns]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        column = st.selectbox("The true answer is in", names, len(names) - 1, width=240)
+        sample = st.selectbox("These outcomes cover", list(SAMPLES), format_func=SAMPLES.__getitem__, width=300)
+        new = st.checkbox("Accept new labels")
+        pressed = st.button("Attach", type="primary")
+    if pressed:
+        pairs = read_outcomes(upload.data, column, name=upload.name, **upload.reading)
+        ui.flash(
+            phrases.attached(
+                len(workspace.outcomes.attach_many(pairs, by=ui.named_person(), sample=sample, new_labels=new)), sample
+            )
+        )
+        st.rerun()
+
+
+def _history(workspace: sv.Workspace, status: Status) -> None:
+    name = status.version.system
+    ui.show("monitor.events", events_of(workspace, name))
+    if others := [version for version in workspace.versions.of(name) if not version.live][::-1]:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            version = st.selectbox(
+                "Go to another version",
+                others,
+                format_func=lambda v: f"{v.number}, made {phrases.moment(v.time)}",
+                width=300,
+            )
+            back = version.number < status.version.number
+            if st.button("Roll back" if back else "Promote"):
+                _promote(workspace, name, version.number, "rolled back" if back else "promoted")
+
+
+def _promote(workspace: sv.Workspace, name: str, number: int, why: str) -> None:
+    workspace.promote(name, number, by=ui.person(), why=why)
+    ui.flash(f"Version {number} is live.")
+    st.rerun()

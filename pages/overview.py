@@ -1,0 +1,42 @@
+"""Is every promise holding, and what needs me now?"""
+
+import solvi_engine as sv
+from solvi_engine.learn.sentences import percent
+from solvi_workbench import phrases, ui
+
+URGENCY = ["stopped", "tightened", "no promise", "holding", "rules"]
+
+
+def draw(workspace: sv.Workspace) -> None:
+    ui.heading("Overview", "Is every promise holding, and what needs you now?")
+    statuses = sorted(map(workspace.status, workspace.systems()), key=lambda status: URGENCY.index(status.health))
+    if not statuses:
+        ui.show("overview.welcome")
+        return
+    routes = [workspace.records.routes(status.version.system) for status in statuses]
+    decided, handed = sum(sum(counts.values()) for counts in routes), sum(counts.get("human", 0) for counts in routes)
+    oldest = min((status.oldest for status in statuses if status.oldest), default=None)
+    promised = [status for status in statuses if status.spec]
+    in_force = sum(status.health in ("holding", "tightened") for status in promised)
+    flags = sum(bool(status.stance and status.stance.flag) for status in promised)
+    ui.show(
+        "parts.tiles",
+        [
+            ("Promises in force", f"{in_force} of {len(promised)}", f"{flags} flagged" if flags else "no flag is up"),
+            ("Decided without a person", percent(1 - handed / decided) if decided else "–", f"of {decided:,} answers"),
+            (
+                "Waiting for a person",
+                f"{sum(status.waiting for status in statuses):,}",
+                f"oldest: {phrases.age(oldest)}" if oldest else "the queue is empty",
+            ),
+            ("Records in the ledger", f"{workspace.records.count():,}", _verified()),
+        ],
+    )
+    ui.show("overview.systems", statuses)
+
+
+def _verified() -> str:
+    job = ui.site().jobs.get("verify")
+    if not job or job.result is None:
+        return "verify them on the Records page"
+    return f"{job.result.count:,} verified" if job.result.ok else "verification found problems"

@@ -1,0 +1,108 @@
+"""Why was this decided, and can I prove that nobody changed it?"""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+import streamlit as st
+
+import solvi_engine as sv
+from solvi_engine.core.wording import counted
+from solvi_engine.ledger.records import Record
+from solvi_engine.ledger.verify import Findings, Progress
+from solvi_workbench import phrases, ui
+from solvi_workbench.cards import KINDS, case_card, checks_of, content_of, nearest_card, summary
+
+PAGE_SIZE = 30
+
+
+def draw(workspace: sv.Workspace) -> None:
+    if id := st.query_params.get("id"):
+        _one(workspace, workspace.records.get(id))
+        return
+    ui.heading("Records", "Why was this decided, and has anybody changed it since?")
+    verify, replay = st.columns(2)
+    with verify:
+        lead = "Checks every record against the chain of hashes."
+        _check("Verify", lead, lambda progress: workspace.verify(progress=progress), "record", "all intact")
+    with replay:
+        lead = "Runs every decision again under its own version."
+        _check(
+            "Replay", lead, lambda progress: workspace.replay(progress=progress), "decision", "all came out the same"
+        )
+    _list(workspace)
+
+
+def _check(title: str, lead: str, work: Callable[[Progress], Findings], noun: str, good: str) -> None:
+    jobs = ui.site().jobs
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            ui.show("parts.text", lead)
+            if st.button(title, type="primary"):
+                jobs.start(work, title.lower()).finished.wait(0.2)
+        job = jobs.get(title.lower())
+        if job and not job.finished.is_set():
+            ui.follow(job)
+        elif job and job.error:
+            ui.notice(job.error, "bad")
+        elif job:
+            ui.show("records.findings", job.result, f"{counted(job.result.count, noun)} checked: {good}.", job.ended)
+
+
+def _list(workspace: sv.Workspace) -> None:
+    names, wanted = workspace.systems(), st.query_params.get("system")
+    with st.container(horizontal=True):
+        text = st.text_input("Search", placeholder="Any words, a name or a record's id")
+        kind = st.selectbox("Kind", KINDS, None, placeholder="Any", width=130)
+        system = st.selectbox(
+            "System", names, names.index(wanted) if wanted in names else None, placeholder="Any", width=180
+        )
+        by = st.selectbox("Route", list(phrases.ROUTES), None, phrases.ROUTES.__getitem__, placeholder="Any", width=185)
+        days = [str(day) for day in st.date_input("Period (UTC)", [], format="YYYY-MM-DD", width=215)]
+    query = sv.Query(text, kind, system, by, None, *days)
+    if st.session_state.get("query") != query:
+        st.session_state["query"], st.session_state["page starts"] = query, [None]
+    starts = st.session_state["page starts"]
+    records = workspace.records.search(query, before=starts[-1], limit=PAGE_SIZE + 1)
+    ui.show("records.table", [(record, summary(record)) for record in records[:PAGE_SIZE]])
+    with st.container(horizontal=True):
+        st.button("Newer", disabled=len(starts) == 1, on_click=starts.pop)
+        st.button(
+            "Older", disabled=len(records) <= PAGE_SIZE, on_click=lambda: starts.append(records[PAGE_SIZE - 1].seq)
+        )
+
+
+def _one(workspace: sv.Workspace, record: Record) -> None:
+    said = summary(record)
+    body = (record.body or b"").decode(errors="replace")
+    if record.kind == "decision" and record.body:
+        _decision(workspace, record)
+    else:
+        ui.show("records.title", record, said["about"])
+    with suppress(ValueError):  # a damaged body is shown as it is
+        body = msgspec.json.format(body)
+        if isinstance(content := content_of(record), dict) and (decision := content.get("decision")):
+            ui.show("records.related", "The decision that this is about", decision)
+    ui.show("records.stored", record, body)
+
+
+def _decision(workspace: sv.Workspace, record: Record) -> None:
+    stored = workspace.records.decision(record.id)
+    version = workspace.versions.body(stored.version)
+    ui.show("records.title", record, f"{stored.system}, version {workspace.versions.get(stored.version).number}")
+    left, right = st.columns(2)
+    with left:
+        ui.show("records.input", case_card(stored.trace))
+        ui.show("parts.checks", checks_of(version, stored.trace), stored.trace.errors)
+        if st.button("Replay this decision"):
+            ui.show("records.findings", workspace.replay(decision_id=record.id), "It comes out the same, step by step.")
+    with right:
+        for question in version.questions:
+            verdict, final = stored.trace.answers[question.name], stored.final[question.name]
+            if final.waiting and verdict.answer is not None and not st.toggle("Show the system's answer"):
+                ui.notice("This case waits for a blind check. Look only if you are not the one who will review it.")
+                st.stop()
+            ui.show("parts.verdict", question, verdict, nearest_card(workspace, stored.version, verdict), final)
+    if history := workspace.reviews.history(record.id):
+        ui.show("parts.section", "What happened next")
+        ui.show("records.table", [(later, summary(later)) for later in history])

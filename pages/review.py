@@ -1,0 +1,110 @@
+"""What is next, why is it with me, and which key answers it?"""
+
+from dataclasses import asdict, replace
+
+import streamlit as st
+
+import solvi_engine as sv
+from solvi_engine.core.decision import CAUSES
+from solvi_engine.core.questions import Option
+from solvi_engine.core.wording import counted
+from solvi_workbench import ui
+from solvi_workbench.cards import gist
+from solvi_workbench.markup import render
+
+
+def draw(workspace: sv.Workspace) -> None:
+    ui.heading("Review", "A number answers. Letters search the answers. Everything is saved as you go.")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = ui.pick_system(workspace)
+        chosen = _filter(workspace, name)
+    reviewer = ui.person()
+    if not reviewer:
+        _ask_name()
+        return
+    if chosen.drawn:
+        ui.notice("Showing only the cases that were drawn at random, for relearning and for spot checks.")
+    settings = {"reviewer": reviewer, "filter": asdict(chosen), "round": st.session_state.get("bulk round", 0)}
+    ui.script("outbox", "review", data=settings | {"frame": render("review.desk")}, key="review")
+    bulk = st.expander("Answer many at once", key="bulk", on_change="rerun")
+    if bulk.open:
+        with bulk:
+            _bulk(workspace, reviewer, chosen)
+
+
+def _filter(workspace: sv.Workspace, name: str) -> sv.Filter:
+    body = workspace.versions.body(workspace.versions.find(name).id)
+    cause = st.selectbox("Reason", list(CAUSES), None, CAUSES.__getitem__, placeholder="Any", width=200)
+    question = (
+        st.selectbox("Question", [q.name for q in body.questions], None, placeholder="Any", width=180)
+        if len(body.questions) > 1
+        else None
+    )
+    options = map(str, body.questions[0].answer.options)
+    suggestion = (
+        st.selectbox("Likeliest answer", list(options), None, placeholder="Any", width=220) if body.built else None
+    )
+    text = st.text_input("Containing", placeholder="Any words", width=200).strip()
+    return sv.Filter(name, question, cause, suggestion, text, drawn=True if st.query_params.get("drawn") else None)
+
+
+def _ask_name() -> None:
+    def keep() -> None:
+        st.session_state["person"] = st.session_state["first name"].strip()
+
+    with st.form("name", width=420):
+        st.text_input("Who is reviewing?", key="first name", max_chars=100, help="It is recorded with each answer.")
+        st.form_submit_button("Start reviewing", type="primary", on_click=keep)
+
+
+def _bulk(workspace: sv.Workspace, reviewer: str, chosen: sv.Filter) -> None:
+    reviews = workspace.reviews
+    chosen = replace(chosen, drawn=False, up_to=workspace.records.count())  # what comes in later is not included
+    backlog = reviews.backlog(chosen, reviewer)
+    count = backlog.waiting - backlog.held_by_others
+
+    def answer_all(answer: Option, note: str, new: bool) -> None:
+        try:
+            st.session_state["bulk ids"] = ids = reviews.answer_all(reviewer, chosen, answer, note=note, new_label=new)
+            _changed(f"Answered {counted(len(ids), 'case')} with “{answer}”.")
+        except sv.SolviError as error:
+            ui.flash(str(error), "bad")
+
+    def undo() -> None:
+        ids = st.session_state.pop("bulk ids", [])
+        reviews.undo(*ids, reviewer=reviewer)
+        _changed(f"Took back {counted(len(ids), 'answer')}.")
+
+    if st.session_state.get("bulk ids"):
+        st.button("Undo the last bulk answer", on_click=undo)
+    first = reviews.peek(chosen, 5)
+    if not first or not count:
+        ui.show("parts.text", "No waiting case matches the filter above. Spot checks are never answered in bulk.")
+        return
+    if not chosen.question and len(reviews.tally("question", chosen)) > 1:
+        ui.show("parts.text", "Choose one question in the filter above.")
+        return
+    ui.show(
+        "parts.text",
+        f"{counted(count, 'case matches', 'cases match')} the filter above, apart from spot checks. The first:",
+    )
+    ui.show("parts.lines", [gist(claim.input) for claim in first])
+    allowed = reviews.options(first[0].version, first[0].question)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        answer = st.selectbox(
+            "Answer for all", allowed.options, None, accept_new_options=allowed.kind == "choice", width=280
+        )
+        note = st.text_input("Note for all", max_chars=4_000, width=280)
+        arguments = (answer, note, allowed.find(answer) is None)
+        st.button(
+            f"Answer {counted(count, 'case')}",
+            type="primary",
+            disabled=answer is None,
+            on_click=answer_all,
+            args=arguments,
+        )
+
+
+def _changed(message: str) -> None:
+    st.session_state["bulk round"] = st.session_state.get("bulk round", 0) + 1  # the desk starts afresh
+    ui.flash(message)

@@ -1,0 +1,65 @@
+"""Old against new, before a version goes live."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from solvi_engine.core.decision import Case, Verdict
+from solvi_engine.core.questions import Option
+from solvi_engine.learn.report import Report
+from solvi_engine.ledger.records import seq_of
+from solvi_engine.review.records import SampleBody
+
+if TYPE_CHECKING:
+    from solvi_engine.workspace import Workspace
+
+MOST_COMPARED = 1_000
+
+
+class Change(NamedTuple):
+    decision_id: str
+    input: Case
+    old: Verdict
+    new: Verdict
+    reviewed: Option | None  # what a person answered
+
+
+@dataclass(frozen=True)
+class Comparison:
+    report: Report  # of the new version
+    compared: int
+    changed: list[Change]  # both answer, differently
+    now_alone: list[Change]
+    now_handed: list[Change]
+    unseen: int  # the decisions that the two shares are counted on: the new version did not learn from them
+    old_share: float
+    new_share: float
+
+
+def compare(workspace: "Workspace", name: str, version: int) -> Comparison:
+    system = workspace.built(name, version)
+    question, sample_id = system.model.question.name, system.report.fit.sample
+    stored = [d for d in workspace.records.latest(name, MOST_COMPARED) if question in d.trace.answers]
+    traces = system.trace_under(system.stance(), [decision.trace.input for decision in stored])
+    changes = []
+    for decision, trace in zip(stored, traces, strict=True):
+        final = decision.final[question]
+        reviewed = final.answer if final.reviewer else None
+        changes.append(
+            Change(decision.id, trace.input, decision.trace.answers[question], trace.answers[question], reviewed)
+        )
+    unseen = changes
+    if sample_id:
+        sample = workspace.records.get(sample_id).read(SampleBody)
+        drawn, made = {*sample.calibration, *sample.test}, seq_of(system.save())
+        unseen = [c for c in changes if seq_of(c.decision_id) in drawn or seq_of(c.decision_id) > made]
+    different = [change for change in changes if change.old.answer != change.new.answer]
+    return Comparison(
+        system.report,
+        len(changes),
+        changed=[change for change in different if "human" not in (change.old.by, change.new.by)],
+        now_alone=[change for change in different if change.old.by == "human"],
+        now_handed=[change for change in different if change.new.by == "human"],
+        unseen=len(unseen),
+        old_share=sum(change.old.by != "human" for change in unseen) / max(len(unseen), 1),
+        new_share=sum(change.new.by != "human" for change in unseen) / max(len(unseen), 1),
+    )

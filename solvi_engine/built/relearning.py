@@ -1,0 +1,118 @@
+"""The next version: fitted on the old examples and the reviews, calibrated on a random sample of today's cases.
+
+Escalations alone cannot calibrate, because they are not a random sample. So the sample is drawn first, from all recent
+decisions, and reviewers are asked for the labels that it lacks.
+"""
+
+import random
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from solvi_engine.built.building import fit_system
+from solvi_engine.built.status import relearning_state, unlabelled
+from solvi_engine.built.system import BuiltSystem
+from solvi_engine.core.questions import Answer, Option, Question
+from solvi_engine.core.wording import counted
+from solvi_engine.errors import BuildError
+from solvi_engine.learn.examples import Example, Examples
+from solvi_engine.learn.fitting import Drawn
+from solvi_engine.ledger.chain import fetch_seq, first_at
+from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.records import seq_of
+from solvi_engine.ledger.values import unpack
+from solvi_engine.ledger.verify import Progress
+from solvi_engine.review.records import SampleBody
+
+if TYPE_CHECKING:
+    from solvi_engine.workspace import Workspace
+
+LEAST_RECENT, MOST_RECENT = 150, 2_000  # decisions that stand for today's inputs
+CALIBRATION_SHARE, TEST_SHARE = 0.4, 0.07  # of those; the reviewed ones among the rest are learned from
+LEAST_CALIBRATION = 100
+
+
+@dataclass(frozen=True)
+class Relearning:
+    asked: int  # labels that the sample needed beyond the queue
+    waiting: int  # cases of the sample that still wait for a person
+    version: int | None = None  # the new version's number, once nothing waits
+    system: BuiltSystem | None = None
+
+
+def relearn(workspace: "Workspace", name: str, by: str | None, progress: Progress) -> Relearning:
+    live = workspace.built(name)
+    sample_id, candidate = relearning_state(workspace, name)
+    if candidate and not workspace.records.latest(name, 1, seq_of(candidate.id)):  # nothing new has come in since
+        return Relearning(0, 0, candidate.number, workspace.system(name, version=candidate.number))
+    sample_id = sample_id or _draw(workspace, live, by)
+    sample = workspace.records.get(sample_id).read(SampleBody)
+    if waiting := unlabelled(workspace, sample):
+        return Relearning(len(sample.wanted), len(waiting))
+
+    progress("Collecting the reviews", 0.0)
+    question, examples, places = _examples(workspace, live)
+    calibration, test = ([places[seq] for seq in seqs if seq in places] for seqs in (sample.calibration, sample.test))
+    settings = live.spec.settings
+    drawn = Drawn(sample_id, calibration, test)
+    system = fit_system(question, examples, settings, live.catalog, live.conditions, name, workspace, progress, drawn)
+    version = workspace.versions.get(system.save(live=False))
+    progress("Done", 1.0)
+    return Relearning(len(sample.wanted), 0, version.number, system)
+
+
+def _draw(workspace: "Workspace", live: BuiltSystem, by: str | None) -> str:
+    name, question, since = live.name, live.model.question.name, workspace.status(live.name).since
+    with workspace.ledger.database.write() as connection:
+
+        def decisions(first: int, most: int = -1) -> list[int]:
+            sql = "SELECT seq FROM answers WHERE system = ? AND question = ? AND seq >= ? ORDER BY seq DESC LIMIT ?"
+            return [seq for (seq,) in connection.execute(sql, (name, question, first, most))]
+
+        recent = decisions(since or seq_of(live.save()), MOST_RECENT)
+        if len(recent) < LEAST_RECENT:
+            raise BuildError(
+                f"Relearning needs {LEAST_RECENT} decisions that show today's inputs; there have been "
+                f"{len(recent)} since {'the change' if since else 'this version was made'}. Let more come in: "
+                "whatever it cannot answer goes to a person meanwhile."
+            )
+        size = len(recent)
+        recent = decisions(first_at(connection, fetch_seq(connection, recent[-1]).time))  # never a part of a batch
+        calibration = max(LEAST_CALIBRATION, round(size * CALIBRATION_SHARE))
+        draw = random.Random(f"{live.spec.settings.seed} {len(recent)}")
+        drawn = draw.sample(recent, calibration + round(size * TEST_SHARE))
+        sql = "SELECT seq FROM queue WHERE seq >= :first UNION SELECT seq FROM outcomes WHERE seq >= :first"
+        covered = {seq for (seq,) in connection.execute(sql, {"first": recent[-1]})}
+        wanted = tuple(sorted(set(drawn) - covered))
+        body = SampleBody(
+            name, live.save(), question, tuple(drawn[:calibration]), tuple(drawn[calibration:]), wanted, by
+        )
+        return workspace.ledger.append(connection, [body])[0]
+
+
+def _examples(workspace: "Workspace", live: BuiltSystem) -> tuple[Question, Examples, dict[int, int]]:
+    """The examples from the file and every standing label, and each labelled decision's place among them."""
+    question = live.model.question
+    rows = [example for example in live.examples().rows if example.origin is None]
+    from_file, answer, required = len(rows), question.answer, live.required
+    places = {}
+    with workspace.ledger.database.read() as connection:
+        labels: dict[int, tuple[str, Option]] = {}
+        for sql in (  # an outcome overrules a review
+            "SELECT seq, review, answer FROM queue WHERE system = ? AND question = ? AND review IS NOT NULL",
+            "SELECT seq, outcome, o.answer FROM outcomes o JOIN answers USING (seq, question) "
+            "WHERE system = ? AND question = ?",
+        ):
+            for seq, origin, label in connection.execute(sql, (live.name, question.name)):
+                labels[seq] = origin, msgspec.json.decode(label)
+        for seq, (origin, label) in sorted(labels.items()):
+            case = fetch_seq(connection, seq).read(DecisionBody).input
+            if answer.find(label) is None and answer.kind == "choice":
+                answer = Answer.choice([*answer.options, label])
+            if all(name in case for name in required) and (option := answer.find(label)) is not None:
+                places[seq] = len(rows)
+                values = tuple(unpack(case.get(column.name)) for column in live.columns)
+                rows.append(Example(rows[-1].number + 1 if rows else 1, values, option, origin))
+    note = f"Relearned from {counted(from_file, 'earlier example')} and {counted(len(places), 'labelled decision')}."
+    return Question(question.name, question.text, answer), Examples(live.columns, rows, [note]), places

@@ -1,0 +1,145 @@
+"""How a system is doing, from the ledger alone: no model or code has to be loaded."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from solvi_engine.built.spec import Spec, spec_of
+from solvi_engine.core.wording import counted
+from solvi_engine.ledger.chain import first_at
+from solvi_engine.ledger.decisions import Stance
+from solvi_engine.ledger.records import seq_of
+from solvi_engine.ledger.versions import Version
+from solvi_engine.monitor.checked import Checked, checked_answers
+from solvi_engine.monitor.watch import Watch
+from solvi_engine.review.queue import Filter
+from solvi_engine.review.records import SampleBody
+
+if TYPE_CHECKING:
+    from solvi_engine.workspace import Workspace
+
+Health = Literal["holding", "tightened", "stopped", "no promise", "rules"]
+Action = Literal["decide", "review", "label", "relearn", "promote", "rebuild", "none"]
+
+
+class Event(NamedTuple):
+    time: str
+    event: str
+    since: int
+    why: str | None
+
+
+@dataclass(frozen=True)
+class Status:
+    version: Version
+    routes: dict[str, int]  # of the live version
+    waiting: int
+    oldest: str | None  # the time of the case that has waited longest
+    spec: Spec | None = None  # this and the rest: built systems only
+    stance: Stance | None = None
+    changed: tuple[str, ...] = ()
+    since: int | None = None  # the record from which the inputs or the labels have been different
+    checked: Checked | None = None
+    labels_wanted: int | None = None  # still missing from a drawn sample; None when no relearning is under way
+    candidate: Version | None = None  # relearned, and not live yet
+
+    @property
+    def decided(self) -> int:
+        return sum(self.routes.values())
+
+    @property
+    def share_alone(self) -> float:
+        """Among the cases that no check forced."""
+        alone = self.routes.get("s1", 0) + self.routes.get("s2", 0)
+        return alone / max(alone + self.routes.get("human", 0), 1)
+
+    @property
+    def health(self) -> Health:
+        if not self.spec or not self.stance:
+            return "rules"
+        if not self.spec.report.promised:
+            return "no promise"
+        return "stopped" if self.stance.stopped else "tightened" if self.stance.flag else "holding"
+
+    @property
+    def next_action(self) -> tuple[Action, str]:
+        if self.candidate:
+            return (
+                "promote",
+                f"Version {self.candidate.number} is ready. Compare it with the live one, then promote it.",
+            )
+        if self.labels_wanted:
+            return "label", f"Relearning waits for {counted(self.labels_wanted, 'label')} from reviewers."
+        if self.labels_wanted == 0:
+            return "relearn", "The labels are in. Finish relearning."
+        if self.health in ("stopped", "tightened"):
+            if self.waiting:
+                return "review", f"Answer the {counted(self.waiting, 'waiting case')}, then relearn from the answers."
+            return "relearn", "Relearn from the reviewers' answers."
+        if self.health == "no promise" and not self.waiting:
+            return "rebuild", "The report says what would let a promise be made."
+        if self.waiting:
+            return "review", f"{counted(self.waiting, 'case is', 'cases are')} waiting for a person."
+        return ("none", "Nothing needs you now.") if self.decided else ("decide", "Give it a file or a case to decide.")
+
+
+def status_of(workspace: "Workspace", name: str) -> Status:
+    versions = workspace.versions.of(name)
+    live = next(version for version in versions if version.live)
+    mine = Filter(system=name)
+    oldest = workspace.reviews.peek(mine, 1)
+    basics = (
+        live,
+        workspace.records.routes(name, live.id),
+        workspace.reviews.backlog(mine).waiting,
+        oldest[0].time if oldest else None,
+    )
+    spec = spec_of(workspace.versions.body(live.id))
+    if spec is None:
+        return Status(*basics)
+    promise = spec.settings.promise
+    with workspace.ledger.database.read() as connection:
+        position = Watch(workspace.ledger, name, live.id, spec.monitor, promise).catch_up(connection)
+        checked = checked_answers(connection, name, live.id, promise)
+        stance = spec.monitor.stance(position.state, position.broken)
+        since = None
+        if position.broken:
+            since = first_at(connection, checked.worse_since)
+        elif stance.flag:
+            sql = "SELECT max(since) FROM events WHERE version = ? AND event IN ('flag raised', 'stopped')"
+            (since,) = connection.execute(sql, (live.id,)).fetchone()
+    sample_id, candidate = relearning_state(workspace, name)
+    wanted = len(unlabelled(workspace, workspace.records.get(sample_id).read(SampleBody))) if sample_id else None
+    return Status(*basics, spec, stance, position.state.changed, since, checked, wanted, candidate)
+
+
+def relearning_state(workspace: "Workspace", name: str) -> tuple[str | None, Version | None]:
+    """Since the live version last changed: the sample that no version was built from yet, or the version that was."""
+    rows = workspace.ledger.database.rows(
+        "SELECT s.id FROM samples s JOIN systems l ON l.name = s.system WHERE s.system = ? AND s.seq > l.since "
+        "ORDER BY s.seq DESC LIMIT 1",
+        (name,),
+    )
+    if not rows:
+        return None, None
+    newest = workspace.versions.of(name)[-1]
+    return (None, newest) if seq_of(newest.id) > seq_of(rows[0][0]) else (rows[0][0], None)
+
+
+def unlabelled(workspace: "Workspace", sample: SampleBody) -> list[int]:
+    drawn = {*sample.calibration, *sample.test}
+    rows = workspace.ledger.database.rows(
+        "SELECT seq FROM queue q WHERE review IS NULL AND system = ? AND seq BETWEEN ? AND ? "
+        "AND NOT EXISTS (SELECT 1 FROM outcomes o WHERE o.seq = q.seq AND o.question = q.question)",
+        (sample.system, min(drawn), max(drawn)),
+    )
+    return [seq for (seq,) in rows if seq in drawn]
+
+
+def events_of(workspace: "Workspace", name: str) -> list[Event]:
+    """Flags, stops and versions, oldest first."""
+    rows = workspace.ledger.database.rows("SELECT time, event, since, why FROM events WHERE system = ?", (name,))
+    numbers = {version.id: version.number for version in workspace.versions.of(name)}
+    sql = "SELECT time, version, seq, why FROM promotions WHERE system = ?"
+    for time, version, seq, why in workspace.ledger.database.rows(sql, (name,)):
+        rows.append((time, f"version {numbers[version]} live", seq, why))
+    return sorted(map(Event._make, rows), key=lambda event: event.since)

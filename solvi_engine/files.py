@@ -1,0 +1,81 @@
+"""Deciding a whole file, and attaching outcomes from one. The command line and the pages share this."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from solvi_engine.core.decision import Case, Decision
+from solvi_engine.core.wording import listed
+from solvi_engine.errors import TableError, UnreadableValue
+from solvi_engine.ledger.verify import Progress, no_progress
+from solvi_engine.records import with_answers
+from solvi_engine.system import System
+from solvi_engine.tables.reading import Table, load_table, rows_of
+from solvi_engine.tables.sources import Source
+from solvi_engine.tables.values import read_date, read_number
+
+
+@dataclass(frozen=True)
+class Decided:
+    frame: pd.DataFrame  # the rows as they were typed, with the results beside them
+    decisions: list[Decision]
+
+    @property
+    def routes(self) -> dict[str, int]:
+        routes = dict.fromkeys(("s1", "s2", "check", "human"), 0)
+        for decision in self.decisions:
+            for verdict in decision.verdicts.values():
+                routes[verdict.by] += 1
+        return routes
+
+
+def read_cases(system: System, source: Source, **options: Any) -> tuple[Table, list[Case]]:
+    """A file as cases for this system. A column that it needs and the file lacks is named here, before any work."""
+    table = load_table(source, like=system.columns, **options)
+    present = [column.name for column in table.columns]
+    if missing := [f"“{name}”" for name in system.required if name not in present]:
+        raise TableError(
+            f"The file lacks the column{'s' * (len(missing) > 1)} {listed(missing)}, which “{system.name}” needs. "
+            f"Its columns are: {listed(present, 20)}."
+        )
+    cases = rows_of(table.frame)
+    for column in table.columns:
+        if column.kind == "date":  # a DataFrame would turn a day into its midnight
+            for case, day in zip(cases, table.values(column.name), strict=True):
+                case[column.name] = day
+    return table, cases
+
+
+def decide_cases(
+    system: System, table: Table, cases: list[Case], source: str, progress: Progress = no_progress
+) -> Decided:
+    decisions = system.ask_many(cases, source=source, progress=progress)
+    return Decided(with_answers(table.raw, decisions), decisions)
+
+
+def typed_case(system: System, form: Case) -> Case:
+    """A case from a form, where everything is text. A system of rules gets numbers, dates and booleans."""
+    if system.columns or not form:
+        return form
+    return {name: _guessed(text) for name, text in form.items()}
+
+
+def _guessed(text: object) -> object:
+    if not isinstance(text, str) or (text[:1] == "0" and text[1:2].isdigit() and text.isdigit()):
+        return text
+    for read in (read_number, read_date):
+        with suppress(UnreadableValue):
+            return read(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def read_outcomes(source: Source, column: str, **options: Any) -> list[tuple[str, Any]]:
+    """(decision id, true answer) for each row of a file that has an answer in `column`."""
+    table = load_table(source, kinds={"decision_id": "id", column: "category"}, **options)
+    pairs = zip(table.values("decision_id"), table.values(column), strict=True)
+    outcomes = [(str(id or ""), answer) for id, answer in pairs if answer is not None]
+    if not outcomes:
+        raise TableError(f"The column “{column}” is empty.")
+    return outcomes

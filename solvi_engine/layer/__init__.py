@@ -1,0 +1,1 @@
+"""The decision layer: typed questions as a service, with every answer in the ledger."""

@@ -1,0 +1,1 @@
+"""System 2: the typed-question contract and the back ends that answer it."""
