@@ -2,16 +2,15 @@
 
 import os
 import threading
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
+from solvi_engine.audit.store import Store
 from solvi_engine.core.catalog import Catalog
 from solvi_engine.core.wording import listed, shown
-from solvi_engine.errors import DefinitionError, InputError, StorageError
+from solvi_engine.errors import DefinitionError, InputError
 from solvi_engine.layer.records import LAYER
-from solvi_engine.ledger.chain import Ledger
 from solvi_engine.ledger.decisions import DECISIONS, DecisionBody
-from solvi_engine.ledger.verify import Findings, Progress, no_progress, verify
+from solvi_engine.ledger.verify import Findings, Progress, no_progress
 from solvi_engine.ledger.versions import VERSIONS, LiveBody, Versions
 from solvi_engine.monitor.outcomes import Outcomes
 from solvi_engine.monitor.records import MONITOR
@@ -27,29 +26,16 @@ if TYPE_CHECKING:
     from solvi_engine.built.status import Status
     from solvi_engine.built.system import BuiltSystem
 
-FILE_NAME = "workspace.db"
 MODELS_IN_MEMORY = 8
 
 
-class Workspace:
+class Workspace(Store):
     """A folder that holds `workspace.db`. Threads may share one; processes each open their own."""
 
+    views = (VERSIONS, DECISIONS, QUEUE, MONITOR, LAYER)
+
     def __init__(self, location: str | os.PathLike[str], *, create: bool = True) -> None:
-        if "://" in str(location):
-            raise StorageError("A workspace is a folder. Database URLs are not supported.")
-        self.folder = Path(location).expanduser().resolve()
-        path = self.folder / FILE_NAME
-        try:
-            if not path.exists():
-                if not create:
-                    raise StorageError(
-                        f"There is no workspace in {self.folder}. Name one with --workspace, or build first."
-                    )
-                self.folder.mkdir(parents=True, exist_ok=True)
-                path.touch(mode=0o600)  # it will hold people's data
-        except OSError as error:
-            raise StorageError(f"{self.folder} cannot be used as a workspace folder: {error.strerror}.") from None
-        self.ledger = Ledger(path, [VERSIONS, DECISIONS, QUEUE, MONITOR, LAYER])
+        super().__init__(location, create=create)
         self.versions = Versions(self.ledger)
         self.reviews = Reviews(self.ledger, self.versions)
         self.outcomes = Outcomes(self.ledger, self.reviews)
@@ -156,10 +142,6 @@ class Workspace:
 
         return status_of(self, name)
 
-    def verify(self, *, progress: Progress = no_progress) -> Findings:
-        """Check every record against its hashes."""
-        return verify(self.ledger, progress)
-
     def replay(self, *systems: System, decision_id: str | None = None, progress: Progress = no_progress) -> Findings:
         """Run every stored decision again, or just one, under its own version and the code of `systems`."""
         for system in systems:
@@ -167,18 +149,6 @@ class Workspace:
                 raise InputError(f"replay takes systems; got {shown(system)}.")
         only = self.ledger.get(decision_id, DecisionBody.kind) if decision_id else None
         return replay(self, systems, progress, only)
-
-    def close(self) -> None:
-        self.ledger.database.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def __repr__(self) -> str:
-        return f"Workspace({str(self.folder)!r})"
 
     def _stored_copy(self, rules: System) -> System:
         inputs = rules.plan.inputs

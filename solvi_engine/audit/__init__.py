@@ -1,0 +1,1 @@
+"""What an auditor needs: checkpoints, receipts, exports, erasure and backups."""
