@@ -1,6 +1,7 @@
 """The text model: kernel ridge regression on the labels, over the similarity to reference examples."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -33,7 +34,7 @@ class TextModel:
 
     def read(self, texts: Texts) -> Reading:
         wording, meaning = self.references.compare(texts)
-        return interpret(kernel(wording, meaning) @ self.weights, wording, meaning, lengths_of(texts))
+        return interpret(kernel(wording, meaning) @ self._precise_weights, wording, meaning, lengths_of(texts))
 
     def to_data(self) -> dict[str, Any]:
         own = {"positions": self.positions, "weights": self.weights}
@@ -42,6 +43,10 @@ class TextModel:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
         return cls(References.from_data(data["references"]), data["positions"], data["weights"])
+
+    @cached_property
+    def _precise_weights(self) -> Floats:
+        return self.weights.astype(float)  # summed in single precision, a score would depend on its batch
 
 
 def kernel(wording: Floats, meaning: Floats) -> Floats:

@@ -15,7 +15,7 @@ RIDGE = 0.1
 SMALL_CLASS_LIFT = 0.33
 FOLDS = 20
 MOST_EXACT = 12_000  # the exact fit is cubic in rows; more rows are fitted through LANDMARKS of them
-LANDMARKS = 5_000
+LANDMARKS = 6_000
 CLASS_GROUPS = 6
 MOST_UNSEEN = 4_000
 

@@ -24,6 +24,7 @@ CHANGE = 0.001  # the chance, at each input, that the share jumps
 AFTER_CHANGE = (0.3, *[0.7 / (len(SHARES) - 1)] * (len(SHARES) - 1))  # and where to
 BIN_EDGES = (0.005, 0.015, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6)  # as quantiles of the calibration rows' familiarity
 CAUTION = 0.9  # the threshold is set for this quantile of the belief
+DOUBT = 0.001  # and the gate gives up only if even this quantile has none
 STRANGER_MARGIN = 1.15  # new classes may pass a threshold this many times as often as left-out ones did
 MOST_SHARE = 0.7  # beyond this, left-out classes are too weak a guide to answer anything
 FALSE_ALARM_EVERY = 20_000  # inputs, at least, on average
@@ -115,8 +116,7 @@ class Gate:
 
     def threshold(self, state: GateState) -> float:
         """Never below the base threshold; infinite when nothing may be answered alone."""
-        level = next(at for at, mass in enumerate(accumulate(state.belief)) if mass >= CAUTION)
-        threshold = self.thresholds[level]
+        threshold = self.thresholds[_quantile(state.belief, CAUTION)]
         return math.inf if threshold is None else threshold
 
     def share(self, state: GateState) -> float:
@@ -127,8 +127,12 @@ class Gate:
         return state.flagged
 
     def overwhelmed(self, state: GateState) -> bool:
-        """Whether the flag is up and so much is unfamiliar that no threshold keeps the promise."""
-        return state.flagged and self.threshold(state) == math.inf
+        """Whether the flag is up and, beyond doubt, so much is unfamiliar that no threshold keeps the promise."""
+        return state.flagged and self.thresholds[_quantile(state.belief, DOUBT)] is None
+
+
+def _quantile(belief: Sequence[float], part: float) -> int:
+    return next(at for at, mass in enumerate(accumulate(belief)) if mass >= part)
 
 
 def _after_change(belief: Sequence[float], chance: float) -> list[float]:
