@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 SHOWN_CLASSES = 8
 STRANGER_WEIGHT = 0.3  # of rows of left-out classes, against those of known ones, when trust is fitted
-LEAST_SEPARATION = 0.25  # by which familiarity must tell them apart, on average, to be given at all
+LEAST_TEXT_SKILL = 0.25  # a text that says little about the class says nothing about a new one
+LEAST_SEPARATION = 0.25  # by which familiarity must tell the two apart, on average, to be given at all
 
 
 def fit_head(
@@ -136,7 +137,9 @@ def _fit_judges(
     strangers: "Rehearsal | None",
 ) -> Head:
     """Familiarity tells known classes from left-out ones. Trust tells right answers from wrong ones and strangers."""
-    if strangers is None:
+    commonest = np.bincount(labels).max() / len(labels)
+    text_right = (known.scores.argmax(axis=1) == labels[known.positions]).mean()
+    if strangers is None or text_right - commonest < LEAST_TEXT_SKILL * (1 - commonest):
         return head
     sizes = [len(known.signals), len(strangers.signals)]
     both = np.concatenate([known.signals, strangers.signals])

@@ -86,7 +86,7 @@ class Head:
     def weights(self, rows: Rows, answers: Sequence[int] | Ints, scores: Scores | None = None) -> Floats | None:
         """(rows, columns): how far each column pushed the logit of the row's answer; None for text alone.
 
-        Text columns share the text's push equally. Pass the rows' `scores`, or their texts are read again.
+        Text columns share the text's push by their importance. Pass the rows' `scores`, or their texts are read again.
         """
         if len(self.text_columns) == self.columns:
             return None
@@ -97,10 +97,11 @@ class Head:
             for part in _parts(rows):
                 widened = rows[part] if text_scores is None else self._widened(rows[part], text_scores[part])
                 weights[part] = self.forest.weights(widened, answers[part], weights.shape[1])
-        if text_scores is not None:
+        if self.text and text_scores is not None:
             push = self.sharpness * (text_scores[np.arange(len(rows)), answers] - text_scores.mean(axis=1))
             push += weights[:, self.columns :].sum(axis=1)
-            weights[:, self.text_columns] = push[:, None] / len(self.text_columns)
+            importance = self.text.references.importance
+            weights[:, self.text_columns] = np.outer(push, importance / importance.sum())
         return weights[:, : self.columns]
 
     def logits(self, rows: Rows, text_scores: Floats) -> Floats:

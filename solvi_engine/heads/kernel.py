@@ -30,7 +30,7 @@ class Reading:
 class TextModel:
     references: References
     positions: Ints  # of the references among the fit rows
-    weights: NDArray[np.float32]  # (references, classes)
+    weights: Floats  # (references, classes)
 
     def read(self, texts: Texts) -> Reading:
         wording, meaning = self.references.compare(texts)

@@ -19,6 +19,7 @@ Texts = Sequence[Sequence[str]]  # for each row, its text in each text column; a
 MEANING = 0.7  # the encoder's part in a similarity; wording has the rest
 WORDS = 0.3  # the part of whole words in wording; characters have the rest
 CHUNK = 512
+WEIGHING_ROWS = 1_500
 DENSE_GRAMS = 256  # in a batch, the commonest grams are multiplied as a dense matrix, which is far quicker
 
 
@@ -28,22 +29,25 @@ class References:
     wording: Any  # sparse (keys, examples): TF-IDF weights
     meaning: NDArray[np.float32]  # (examples, width); the width is 0 without an encoder
     encoder: str | None  # its identity
+    importance: Floats  # of each text column
 
     @classmethod
-    def fit(cls, texts: Texts, encoder: Encoder | None, progress: Progress) -> Self:
+    def fit(cls, texts: Texts, importance: Floats, encoder: Encoder | None, progress: Progress) -> Self:
         grams, vectors = [], []
         for start in range(0, len(texts), CHUNK):
             progress("Reading the texts", start / len(texts))
             row, key, count = _grams(texts[start : start + CHUNK])
             grams.append((row + start, key, count))
-            vectors.append(_meaning(texts[start : start + CHUNK], encoder))
+            vectors.append(_meaning(texts[start : start + CHUNK], importance, encoder))
         row, key, count = map(np.concatenate, zip(*grams, strict=True))
         keys, place, holders = np.unique(key, return_inverse=True, return_counts=True)
-        weights = _tf_idf(row, key, count, holders[place], len(texts))
+        weights = _tf_idf(row, key, count, holders[place], len(texts), importance)
         wording = csr_array(
             (_as_stored(weights), (place.astype(np.int32), row.astype(np.int32))), (len(keys), len(texts))
         )
-        return cls(keys, wording, _as_stored(np.concatenate(vectors)), encoder.identity if encoder else None)
+        return cls(
+            keys, wording, _as_stored(np.concatenate(vectors)), encoder.identity if encoder else None, importance
+        )
 
     def compare(self, texts: Texts) -> tuple[Floats, Floats]:
         """Cosines (texts, examples) by wording and by meaning. Without an encoder both are by wording."""
@@ -56,13 +60,13 @@ class References:
         known[known] = self.keys[place[known]] == key[known]
         holders = np.ones(len(key), int)  # an unknown gram weighs as the rarest do, and matches nothing
         holders[known] = self._holders[place[known]]
-        weights = _tf_idf(row, key, count, holders, len(self.meaning))[known]
+        weights = _tf_idf(row, key, count, holders, len(self.meaning), self.importance)[known]
         if len(texts) == 1:
             wording = (weights @ self.wording[place[known]])[None]
         else:
             places = (row[known].astype(np.int32), place[known].astype(np.int32))
             wording = self._by_wording(csr_array((weights, places), (len(texts), len(self.keys))))
-        return wording, _meaning(texts, encoder) @ self.meaning.T if encoder else wording
+        return wording, _meaning(texts, self.importance, encoder) @ self.meaning.T if encoder else wording
 
     def compare_own(self, examples: Ints) -> tuple[Floats, Floats]:
         """As `compare`, for some of the examples themselves."""
@@ -77,13 +81,14 @@ class References:
             "weights": self.wording.data.astype(np.float16),
             "meaning": self.meaning.astype(np.float16),
             "encoder": self.encoder,
+            "importance": self.importance,
         }
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
         parts = (data["weights"].astype(np.float32), data["examples"].astype(np.int32), data["starts"])
         wording = csr_array(parts, (len(data["keys"]), len(data["meaning"])))
-        return cls(data["keys"], wording, data["meaning"].astype(np.float32), data["encoder"])
+        return cls(data["keys"], wording, data["meaning"].astype(np.float32), data["encoder"], data["importance"])
 
     def _same_encoder(self) -> Encoder | None:
         if self.encoder is None:
@@ -115,6 +120,22 @@ class References:
         return common, self.wording[common].toarray(), rare
 
 
+def weigh_columns(texts: Texts, labels: Ints, units: Ints, rng: np.random.Generator) -> Floats:
+    """Each text column's importance: how far above chance its most alike texts share a label, on a sample."""
+    if len(texts[0]) == 1:
+        return np.ones(1)
+    sample = rng.permutation(len(texts))[:WEIGHING_ROWS]
+    agree, others = labels[sample, None] == labels[sample], units[sample, None] != units[sample]
+    gains = []
+    for column in range(len(texts[0])):
+        alone = References.fit([[texts[at][column]] for at in sample], np.ones(1), None, lambda doing, done: None)
+        cosines = alone.compare_own(np.arange(len(sample)))[0] * others
+        nearest = np.argsort(-cosines, axis=1, kind="stable")[:, :5]
+        gains.append(np.take_along_axis(agree & others, nearest, axis=1).mean() - (agree & others).mean())
+    gain = np.maximum(gains, 0) + 0.01
+    return np.asarray(gain / gain.max())
+
+
 def blend(wording: Floats, meaning: Floats) -> Floats:
     return (1 - MEANING) * wording + MEANING * meaning
 
@@ -129,17 +150,20 @@ def _grams(texts: Texts) -> tuple[Ints, NDArray[np.uint64], Ints]:
     return row, (column.astype(np.uint64) << 32) + hashes, counts
 
 
-def _tf_idf(row: Ints, key: NDArray[np.uint64], count: Ints, holders: Ints, examples: int) -> NDArray[np.float32]:
-    """Weights of unit length a row, in which every filled column counts the same."""
+def _tf_idf(
+    row: Ints, key: NDArray[np.uint64], count: Ints, holders: Ints, examples: int, importance: Floats
+) -> NDArray[np.float32]:
+    """Weights of unit length a row, in which a filled column counts by its importance, however long its text."""
     weights = (1 + np.log(count)) * (1 + np.log((1 + examples) / (1 + holders)))
     column, spelled = (key >> 32).astype(np.intp), (key & 1).astype(np.intp)
-    part = (row * (column.max(initial=0) + 1) + column) * 2 + spelled
-    weights *= np.sqrt(np.where(spelled, 1 - WORDS, WORDS) / np.bincount(part, weights**2)[part])
+    part = (row * len(importance) + column) * 2 + spelled
+    weights *= np.sqrt(importance[column] * np.where(spelled, 1 - WORDS, WORDS) / np.bincount(part, weights**2)[part])
     return np.asarray(weights / np.sqrt(np.bincount(row, weights**2)[row]), np.float32)
 
 
-def _meaning(texts: Texts, encoder: Encoder | None) -> Floats:
+def _meaning(texts: Texts, importance: Floats, encoder: Encoder | None) -> Floats:
     if encoder is None:
         return np.zeros((len(texts), 0), np.float32)
     vectors = encoder.encode([text for row in texts for text in row]).reshape(len(texts), -1)
+    vectors *= np.sqrt(importance).repeat(encoder.width)
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6))

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve, lapack, solve
+from scipy.linalg import LinAlgError, cho_factor, cho_solve, lapack
 
 from solvi_engine.heads.arrays import Floats, Ints, Progress, deal_folds, part_of
 from solvi_engine.heads.encoder import Encoder
 from solvi_engine.heads.kernel import TextModel, interpret, kernel, lengths_of
-from solvi_engine.heads.references import CHUNK, References, Texts
+from solvi_engine.heads.references import CHUNK, References, Texts, weigh_columns
 
 RIDGE = 0.1
 SMALL_CLASS_LIFT = 0.33
@@ -17,7 +17,7 @@ FOLDS = 20
 MOST_EXACT = 12_000  # the exact fit is cubic in rows; more rows are fitted through LANDMARKS of them
 LANDMARKS = 6_000
 CLASS_GROUPS = 6
-MOST_UNSEEN = 4_000
+REHEARSED = 4_000  # rows that a landmark fit leaves out
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,83 +43,156 @@ def fit_text(
     progress: Progress,
 ) -> Fitted:
     """`spare_half` asks a large fit to leave out half of the rows, because trees will be fitted on their scores."""
-    targets = _targets(labels, classes)
-    if len(texts) <= MOST_EXACT:
-        return _fit_exact(texts, labels, targets, units, encoder, rng, progress)
-    unseen = deal_folds(units, 2 if spare_half else max(10, len(texts) // MOST_UNSEEN), rng) == 0
-    if unseen.all():  # one unit
-        unseen = np.arange(len(texts)) % 10 == 0
-    return _fit_landmarks(texts, labels, targets, unseen, encoder, rng, progress)
-
-
-def _targets(labels: Ints, classes: int) -> Floats:
-    """What a row of each class should score. Ridge shrinks small classes most, so they aim higher."""
     counts = np.bincount(labels, minlength=classes)
     lift = (np.median(counts[counts > 0]) / np.maximum(counts, 1)) ** SMALL_CLASS_LIFT
-    return np.diag(lift.clip(1, 2.5)).astype(np.float32)
+    targets = np.diag(lift.clip(1, 2.5)).astype(np.float32)  # ridge shrinks small classes most, so they aim higher
+    fit = _Fit(texts, labels, targets, weigh_columns(texts, labels, units, rng), encoder, rng, progress)
+    if len(texts) <= MOST_EXACT:
+        return fit.exactly(deal_folds(units, FOLDS, rng))
+    unseen = deal_folds(units, 2 if spare_half else max(10, len(texts) // REHEARSED), rng) == 0
+    if unseen.mean() > 0.75:  # nearly all rows are one unit
+        unseen = np.arange(len(texts)) % 10 == 0
+    return fit.through_landmarks(np.flatnonzero(~unseen), np.flatnonzero(unseen))
+
+
+@dataclass(frozen=True)
+class _Fit:
+    texts: Texts
+    labels: Ints
+    targets: Floats  # (classes, classes): what a row of each class should score
+    importance: Floats
+    encoder: Encoder | None
+    rng: np.random.Generator
+    progress: Progress
+
+    def exactly(self, folds: Ints) -> Fitted:
+        references = References.fit(self.texts, self.importance, self.encoder, part_of(self.progress, 0, 0.7))
+        everyone = np.arange(len(self.texts))
+        self.progress("Learning from the texts", 0.7)
+        inverse = _ridged_inverse(_own_kernel(references))
+        weights = inverse @ self.targets[self.labels]
+
+        def scores_without(groups: Ints) -> Floats:
+            """Each row's scores from a fit without its group, which the inverse gives without fitting again."""
+            scores = self.targets[self.labels]
+            for group in np.unique(groups):
+                inside = np.flatnonzero(groups == group)
+                scores[inside] -= np.linalg.solve(inverse[np.ix_(inside, inside)], weights[inside])
+            return scores
+
+        groupings = [folds, self.labels] if len(np.unique(self.labels)) > 2 else [folds]
+        scores = [scores_without(groups) for groups in groupings]
+        parts: list[list[Rehearsal]] = [[] for _ in groupings]
+        for chunk in _chunks(everyone):
+            self.progress("Rehearsing on examples that were left out", 0.88 + 0.12 * chunk[0] / len(everyone))
+            cosines = references.compare_own(chunk)
+            for groups, score, part in zip(groupings, scores, parts, strict=True):
+                part.append(self._rehearse(chunk, score[chunk], *cosines, groups[chunk, None] != groups))
+        known, *strangers = map(_joined, parts)
+        return TextModel(references, everyone, weights), known, strangers[0] if strangers else None
+
+    def through_landmarks(self, taught: Ints, unseen: Ints) -> Fitted:
+        """The Nyström fit: every row teaches, but only landmarks are kept. Time is linear in rows and memory flat."""
+        landmarks = self._choose_landmarks(taught)
+        done, work = len(landmarks), len(landmarks) + len(self.texts)
+        kept = [self.texts[at] for at in landmarks]
+        references = References.fit(kept, self.importance, self.encoder, part_of(self.progress, 0, done / work))
+
+        def compare(chunk: Ints) -> tuple[Floats, Floats]:
+            nonlocal done
+            self.progress("Reading the texts", done / work)
+            done += len(chunk)
+            return references.compare([self.texts[at] for at in chunk])
+
+        group_of = deal_folds(self.labels, CLASS_GROUPS, self.rng)  # whole classes, to be left out a group at a time
+        groups = np.unique(group_of[taught])
+        equations = _Equations(_own_kernel(references), len(self.targets))
+        for group in groups:
+            for chunk in _chunks(taught[group_of[taught] == group]):
+                equations.add(group, kernel(*compare(chunk)), self.targets[self.labels[chunk]])
+        weights = equations.solve(groups, np.arange(len(landmarks)))
+        without = {
+            group: equations.solve(groups[groups != group], np.flatnonzero(group_of[landmarks] != group))
+            for group in groups
+            if len(np.unique(group_of[landmarks])) > 2
+        }
+
+        known, strangers = [], []
+        for number, chunk in enumerate(_chunks(self.rng.permutation(unseen))):
+            wording, meaning = compare(chunk)
+            block = kernel(wording, meaning)
+            known.append(self._rehearse(chunk, block @ weights, wording, meaning))
+            for group in without if number * CHUNK < REHEARSED else ():
+                own, visible = group_of[chunk] == group, group_of[landmarks] != group
+                scores = block[own] @ without[group]
+                strangers.append(self._rehearse(chunk[own], scores, wording[own], meaning[own], visible))
+        return TextModel(references, landmarks, weights), _joined(known), _joined(strangers) if strangers else None
+
+    def _choose_landmarks(self, taught: Ints) -> Ints:
+        """Distinct texts at random, favouring small classes."""
+        priority = self.rng.random(len(taught)) * np.sqrt(np.bincount(self.labels)[self.labels[taught]])
+        chosen: dict[tuple[str, ...], int] = {}
+        for at in taught[np.argsort(priority)]:
+            chosen.setdefault(tuple(self.texts[at]), at)
+            if len(chosen) == LANDMARKS:
+                break
+        return np.sort(list(chosen.values()))
+
+    def _rehearse(
+        self,
+        positions: Ints,
+        scores: Floats,
+        wording: Floats,
+        meaning: Floats,
+        visible: NDArray[np.bool_] | None = None,
+    ) -> Rehearsal:
+        lengths = lengths_of([self.texts[at] for at in positions])
+        return Rehearsal(positions, scores, interpret(scores, wording, meaning, lengths, visible).signals)
+
+
+class _Equations:
+    """The normal equations of a landmark fit, summed apart for each group of rows."""
+
+    def __init__(self, own_kernel: Floats, classes: int) -> None:
+        size = len(own_kernel)
+        self._own = own_kernel
+        self._centre = own_kernel.mean(axis=0)  # taken out before squaring, or single precision would not do
+        self._squares = np.zeros((CLASS_GROUPS, size, size), np.float32)
+        self._sums = np.zeros((CLASS_GROUPS, size))
+        self._moments = np.zeros((CLASS_GROUPS, size, classes))
+
+    def add(self, group: int, block: Floats, targets: Floats) -> None:
+        centred = block - self._centre
+        self._squares[group] += centred.T @ centred
+        self._sums[group] += centred.sum(axis=0, dtype=float) + len(block) / 2 * self._centre.astype(float)
+        self._moments[group] += block.T.astype(float) @ targets
+
+    def solve(self, groups: Ints, landmarks: Ints) -> NDArray[np.float32]:
+        """The weights from these groups of rows alone, zero outside these landmarks."""
+        normal = RIDGE * self._own.astype(float)
+        for group in groups:
+            normal += self._squares[group]
+        sums = self._sums[groups].sum(axis=0)
+        normal += np.column_stack([self._centre, sums]) @ np.vstack([sums, self._centre])
+        weights = np.zeros(self._moments.shape[1:], np.float32)
+        jitter = 0.01
+        while True:
+            normal[np.diag_indices(len(normal))] += jitter
+            try:
+                factor = cho_factor(normal[np.ix_(landmarks, landmarks)].T, overwrite_a=True)
+            except LinAlgError:  # rounding outweighs what sets near-equal landmarks apart
+                jitter *= 10
+            else:
+                weights[landmarks] = cho_solve(factor, self._moments[groups].sum(axis=0)[landmarks])
+                return weights
 
 
 def _chunks(positions: Ints) -> list[Ints]:
     return [positions[start : start + CHUNK] for start in range(0, len(positions), CHUNK)]
 
 
-def _rehearse(
-    texts: Texts,
-    positions: Ints,
-    scores: Floats,
-    cosines: tuple[Floats, Floats],
-    visible: NDArray[np.bool_] | None = None,
-) -> Rehearsal:
-    lengths = lengths_of([texts[at] for at in positions])
-    return Rehearsal(positions, scores, interpret(scores, *cosines, lengths, visible).signals)
-
-
 def _joined(parts: list[Rehearsal]) -> Rehearsal:
     return Rehearsal(*map(np.concatenate, zip(*((p.positions, p.scores, p.signals) for p in parts), strict=True)))
-
-
-def _fit_exact(
-    texts: Texts,
-    labels: Ints,
-    targets: Floats,
-    units: Ints,
-    encoder: Encoder | None,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> Fitted:
-    references = References.fit(texts, encoder, part_of(progress, 0, 0.6))
-    everyone = np.arange(len(texts))
-    progress("Comparing the texts", 0.6)
-    inverse = _own_kernel(references)
-    inverse[everyone, everyone] += RIDGE
-    progress("Learning from the texts", 0.7)
-    # In place, on the transpose, because LAPACK wants columns. Only the lower triangle of the result is filled.
-    inverse = lapack.spotri(cho_factor(inverse.T, overwrite_a=True, check_finite=False)[0], overwrite_c=True)[0].T
-    for chunk in _chunks(everyone):
-        stop = chunk[-1] + 1
-        inverse[:stop, chunk[0] : stop] = np.where(
-            everyone[:stop, None] < chunk, inverse[chunk[0] : stop, :stop].T, inverse[:stop, chunk[0] : stop]
-        )
-    weights = inverse @ targets[labels]
-
-    def scores_without(groups: Ints) -> Floats:
-        """Each row's scores from a fit without its group, which the inverse gives without fitting again."""
-        scores = targets[labels]
-        for group in np.unique(groups):
-            inside = np.flatnonzero(groups == group)
-            scores[inside] -= solve(inverse[np.ix_(inside, inside)].astype(float), weights[inside], assume_a="pos")
-        return scores
-
-    groupings = [deal_folds(units, FOLDS, rng)] + ([labels] if len(np.unique(labels)) > 2 else [])
-    scores = [scores_without(groups) for groups in groupings]
-    parts: list[list[Rehearsal]] = [[] for _ in groupings]
-    for chunk in _chunks(everyone):
-        progress("Rehearsing on examples that were left out", 0.85 + 0.15 * chunk[0] / len(texts))
-        cosines = references.compare_own(chunk)
-        for groups, score, part in zip(groupings, scores, parts, strict=True):
-            part.append(_rehearse(texts, chunk, score[chunk], cosines, groups[chunk, None] != groups))
-    known, *strangers = map(_joined, parts)
-    return TextModel(references, everyone, weights), known, strangers[0] if strangers else None
 
 
 def _own_kernel(references: References) -> Floats:
@@ -130,70 +203,11 @@ def _own_kernel(references: References) -> Floats:
     return matrix
 
 
-def _fit_landmarks(
-    texts: Texts,
-    labels: Ints,
-    targets: Floats,
-    unseen: Ints,
-    encoder: Encoder | None,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> Fitted:
-    """The Nyström fit: every row teaches, but only landmarks are kept. Time is linear in rows and memory flat."""
-    taught = np.flatnonzero(~unseen)
-    priority = rng.random(len(taught)) * np.sqrt(np.bincount(labels)[labels[taught]])  # favours small classes
-    landmarks = np.sort(taught[np.argsort(priority)[:LANDMARKS]])
-    work = len(landmarks) + len(texts)
-    references = References.fit([texts[at] for at in landmarks], encoder, part_of(progress, 0, len(landmarks) / work))
-    done, size, classes = len(landmarks), len(landmarks), len(targets)
-
-    def compare(chunk: Ints) -> tuple[Floats, Floats]:
-        nonlocal done
-        progress("Reading the texts", done / work)
-        done += len(chunk)
-        return references.compare([texts[at] for at in chunk])
-
-    # The normal equations are summed by groups of classes, so that a group can be left out again.
-    group_of = deal_folds(np.arange(classes), CLASS_GROUPS, rng)
-    groups = np.unique(group_of[labels[taught]])
-    squares = np.zeros((CLASS_GROUPS, size, size), np.float32)
-    moments = np.zeros((size, classes))
-    own = _own_kernel(references)
-    centre = own.mean(axis=0)  # taken out before squaring, or single precision would not do
-    sums, counts = np.zeros((CLASS_GROUPS, size)), np.bincount(group_of[labels[taught]], minlength=CLASS_GROUPS)
-    for group in groups:
-        for chunk in _chunks(taught[group_of[labels[taught]] == group]):
-            block = kernel(*compare(chunk))
-            moments += block.T @ targets[labels[chunk]]
-            block -= centre
-            sums[group] += block.sum(axis=0, dtype=float)
-            squares[group] += block.T @ block
-
-    def weights_without(left_out: int | None) -> Floats:
-        used = groups[groups != left_out]
-        normal = RIDGE * own.astype(float)
-        for group in used:
-            normal += squares[group]
-        cross = np.outer(centre, sums[used].sum(axis=0) + counts[used].sum() / 2 * centre.astype(float))
-        normal += cross
-        normal += cross.T
-        normal[np.diag_indices(size)] += 0.01 + 1e-6 * np.trace(squares.sum(axis=0)) / size
-        kept = np.flatnonzero(group_of[labels[landmarks]] != left_out)
-        weights = np.zeros((size, classes), np.float32)
-        factor = cho_factor(normal[np.ix_(kept, kept)].T, overwrite_a=True, check_finite=False)
-        weights[kept] = cho_solve(factor, moments[kept] * (group_of != left_out))
-        return weights
-
-    weights = weights_without(None)
-    without = {group: weights_without(group) for group in groups} if len(groups) > 2 else {}
-    known, strangers = [], []
-    for chunk in _chunks(rng.permutation(np.flatnonzero(unseen))):
-        wording, meaning = compare(chunk)
-        block = kernel(wording, meaning)
-        known.append(_rehearse(texts, chunk, block @ weights, (wording, meaning)))
-        for group, partial in without.items() if len(known) * CHUNK <= MOST_UNSEEN else ():
-            inside, visible = group_of[labels[chunk]] == group, group_of[labels[landmarks]] != group
-            cosines = wording[inside], meaning[inside]
-            strangers.append(_rehearse(texts, chunk[inside], block[inside] @ partial, cosines, visible))
-    model = TextModel(references, landmarks, weights)
-    return model, _joined(known), _joined(strangers) if strangers else None
+def _ridged_inverse(matrix: Floats) -> Floats:
+    """In place, since the matrix may take 600 MB. LAPACK wants the transpose, and fills only one triangle."""
+    matrix[np.diag_indices(len(matrix))] += RIDGE
+    factor, _ = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+    inverse: Floats = lapack.spotri(factor, overwrite_c=True)[0].T
+    for row in range(len(inverse)):
+        inverse[row, row:] = inverse[row:, row]
+    return inverse

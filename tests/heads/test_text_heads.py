@@ -164,3 +164,21 @@ def test_offline_without_a_cached_encoder_the_error_says_what_to_do(tmp_path):
     script = "from solvi_engine.heads.encoder import get_encoder; get_encoder()"
     result = subprocess.run([sys.executable, "-c", script], env=offline, capture_output=True, text=True)
     assert "set SOLVI_ENCODER to a folder" in result.stderr
+
+
+def test_a_text_column_of_noise_counts_for_little():
+    topics, noise = np.arange(300) % 5, np.random.default_rng(0).integers(5, size=300)
+    rows = [(*a, *b, 1) for a, b in zip(messages(topics, 1), messages(noise, 2), strict=True)]
+    head = fit([*TEXT, Column("footer", "text"), Column("constant", "number")], rows, topics, classes=5)
+    message, footer, _ = head.weights(rows, topics).mean(axis=0)
+    assert message > 10 * footer
+
+
+@pytest.mark.parametrize("most_exact", [10_000, 200], ids=["exact", "landmarks"])
+def test_a_stock_phrase_beside_a_telling_number_gives_no_familiarity(monkeypatch, most_exact):
+    monkeypatch.setattr(ridge, "MOST_EXACT", most_exact)
+    rows, labels = [("see attached", n) for n in range(600)], np.arange(600) // 200
+    head = fit([*TEXT, Column("amount", "number")], rows, labels, classes=3)
+    assert (answers(head, rows) == labels).mean() > 0.97
+    assert head.strangers is None
+    assert head.predict(rows).familiarity is None

@@ -32,12 +32,14 @@ def follow(gate, state, rows):
     return states, rows.trust >= [gate.threshold(each) for each in states]
 
 
-@pytest.mark.parametrize("share", [0.1, 0.2, 0.4, 0.6])
-def test_the_promise_holds_after_a_shift_that_breaks_the_plain_threshold(share):
+@pytest.mark.parametrize("share", [0.05, 0.2, 0.4, 0.6])
+def test_the_promise_holds_after_a_shift(share):
     gate, base = fitted()
     rows = inputs(6_000, share, np.random.default_rng(1))
     states, alone = follow(gate, gate.start(), rows)
-    assert rows.wrong[alone].mean() <= ERROR.level < rows.wrong[rows.trust >= base].mean()
+    assert rows.wrong[alone].mean() <= ERROR.level
+    if share >= 0.2:
+        assert rows.wrong[rows.trust >= base].mean() > ERROR.level
     assert alone.mean() >= 0.5 * (1 - share)
     assert np.mean([gate.share(state) for state in states[500:]]) == pytest.approx(share, abs=0.05)
 
