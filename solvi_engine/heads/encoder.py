@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvi_engine.errors import EncoderError
-from solvi_engine.heads.arrays import Progress
+from solvi_engine.heads.arrays import Progress, part_of
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # pinned, because stored heads need these very bytes
@@ -86,7 +86,7 @@ def get_encoder(progress: Progress = lambda doing, done: None) -> Encoder:
         raise EncoderError("The sentence encoder is switched off (SOLVI_ENCODER=off).")
     with _loading:
         if setting not in _loaded:
-            files = _in_folder(Path(setting).expanduser()) if setting else [_fetch(name, progress) for name in FILES]
+            files = _in_folder(Path(setting).expanduser()) if setting else _from_hub(progress)
             try:
                 _loaded[setting] = Encoder(*files)
             except Exception as error:  # the runtime's errors share no narrower base
@@ -105,6 +105,11 @@ def _in_folder(folder: Path) -> list[Path]:
     if not all(file.is_file() for file in files):
         raise EncoderError(f"SOLVI_ENCODER names {folder}, which does not hold {' and '.join(FILES)}.")
     return files
+
+
+def _from_hub(progress: Progress) -> list[Path]:
+    tokenizer, model = FILES
+    return [_fetch(tokenizer, part_of(progress, 0, 0.01)), _fetch(model, part_of(progress, 0.01, 1))]
 
 
 def _fetch(name: str, progress: Progress) -> Path:

@@ -45,7 +45,8 @@ class Forest:
         for answer in np.unique(answers):
             chosen = answers == answer
             moves = self._moves(int(answer)).take(leaves[chosen], axis=0)
-            weights[chosen] = moves.reshape(len(moves), len(to_columns)) @ to_columns
+            # Row by row, because one large product would wake BLAS threads, which cost more than they save.
+            weights[chosen] = (moves.reshape(len(moves), 1, -1) @ to_columns)[:, 0]
         return weights
 
     def to_data(self) -> dict[str, Any]:
