@@ -1,0 +1,222 @@
+"""What every back end shares: the question it is given, what it gives back, a cache, and the SlowPath interface."""
+
+import json
+import threading
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from hashlib import sha256
+from math import fsum, inf
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+from msgspec import Struct
+
+from solvi_engine.core.questions import Option, Question
+from solvi_engine.core.wording import shown
+from solvi_engine.errors import BackendError, DefinitionError
+from solvi_engine.slow.path import MAX_REPLY, Cases, Estimate, SlowAnswer, ranked
+from solvi_engine.tables.values import plain, read_text
+
+CACHED = 10_000  # results that a back end remembers
+OUTAGES_IN_A_ROW = 10  # after which the rest of a batch is not sent
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Ask(NamedTuple):
+    """A question, with a description of each answer; one that has none is empty."""
+
+    question: Question
+    descriptions: tuple[str, ...]
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        return self.question.answer.options
+
+
+class Reading(Struct, frozen=True, omit_defaults=True):
+    """A back end's probability for each answer to one question, or the reason why there are none."""
+
+    probabilities: tuple[float, ...] = ()
+    doubt: str | None = None  # why they are missing, or not to be relied on
+    meta: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, weights: Sequence[float], doubt: str | None = None, **meta: Any) -> "Reading":
+        if not any(weights) or not all(0 <= weight < inf for weight in weights):
+            return cls((), "The reply gives no usable probabilities.", meta)
+        scaled = [weight / max(weights) for weight in weights] if max(weights) > 1 else weights
+        total = fsum(scaled)
+        return cls(tuple(weight / total for weight in scaled), doubt, meta)
+
+
+class Call(NamedTuple):
+    model: str  # as the server reported it
+    reply: str
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0.0
+
+
+@dataclass
+class Result:
+    """One reading a question, or a `fault`. `calls` lists what was spent either way."""
+
+    readings: list[Reading] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    fault: BackendError | None = None
+    cached: bool = False
+
+    @property
+    def model(self) -> str:
+        return ", ".join(sorted({call.model for call in self.calls if call.model}))
+
+    @property
+    def reply(self) -> str:
+        return "\n".join(call.reply for call in self.calls if call.reply)[:MAX_REPLY]
+
+    @property
+    def input_tokens(self) -> int:
+        return sum(call.input_tokens for call in self.calls)
+
+    @property
+    def output_tokens(self) -> int:
+        return sum(call.output_tokens for call in self.calls)
+
+    @property
+    def cost(self) -> float:
+        return fsum(call.cost for call in self.calls)
+
+
+class Outage(BackendError):
+    """The back end cannot be reached or loaded, whatever the case."""
+
+
+class Throttled(Outage):
+    """The server asks for fewer requests, or the budget is spent."""
+
+
+class Backend(ABC):
+    """Safe to share between threads. As a slow path, it adds `instructions` and `descriptions` to the question."""
+
+    name: ClassVar[str]
+    mode: str
+    concurrency = 1
+
+    def __init__(self, *, instructions: str = "", descriptions: Mapping[Any, str] | None = None) -> None:
+        if not isinstance(instructions, str):
+            raise DefinitionError(f"instructions takes a text; got {shown(instructions)}.")
+        if not isinstance(descriptions, Mapping | None):
+            raise DefinitionError(f"descriptions maps each answer to a text; got {shown(descriptions)}.")
+        self._instructions = instructions
+        self._descriptions = {str(option): read_text(text) for option, text in (descriptions or {}).items()}
+        self._cache: OrderedDict[bytes, Result] = OrderedDict()
+        self._caching = threading.Lock()
+
+    @abstractmethod
+    def _read(self, state: object, asks: Sequence[Ask], calls: list[Call]) -> list[Reading]:
+        """Adds each call to `calls`. Raises BackendError when the back end itself fails."""
+
+    @abstractmethod
+    def _behaviour(self) -> dict[str, Any]:
+        """Whatever else decides the answers."""
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Load what the first question would wait for."""
+
+    def settings(self) -> dict[str, Any]:
+        return {"backend": self.name, "instructions": self._instructions, "descriptions": dict(self._descriptions)}
+
+    @cached_property
+    def identity(self) -> str:
+        behaviour = self._behaviour()
+        digest = sha256(json.dumps([behaviour, self._instructions, self._descriptions], sort_keys=True).encode())
+        return f"{self.name} {behaviour['model']} {self.mode} {digest.hexdigest()[:16]}"
+
+    def read(self, state: object, asks: Sequence[Ask], *, cache: bool = True) -> Result:
+        key = sha256(repr((state, asks)).encode(errors="backslashreplace")).digest()
+        with self._caching:
+            if cache and key in self._cache:
+                self._cache.move_to_end(key)
+                return self._cache[key]
+        result = Result()
+        try:
+            result.readings = self._read(state, asks, result.calls)
+        except BackendError as fault:
+            result.fault = fault
+        if cache and not result.fault and all(reading.probabilities for reading in result.readings):
+            with self._caching:
+                self._cache[key] = replace(result, calls=[Call(result.model, result.reply)], cached=True)
+                if len(self._cache) > CACHED:
+                    self._cache.popitem(last=False)
+        return result
+
+    def reader(self, *, cache: bool = True) -> Callable[[object, Sequence[Ask]], Result]:
+        """`read` for one batch: once the back end is plainly down, the remaining cases do not wait for it."""
+        outages: list[Outage] = []
+
+        def read(state: object, asks: Sequence[Ask]) -> Result:
+            if late := outages[OUTAGES_IN_A_ROW - 1 :]:
+                return Result(fault=late[-1])
+            result = self.read(state, asks, cache=cache)
+            if isinstance(result.fault, Outage):
+                outages.append(result.fault)
+            else:
+                outages.clear()
+            return result
+
+        return read
+
+    def answer_many(self, question: Question, cases: Cases) -> list[SlowAnswer]:
+        asks, read = [self._ask(question)], self.reader()
+        return side_by_side(lambda case: _slow_answer(question, read(_state(case), asks)), cases, self.concurrency)
+
+    def estimate(self, question: Question, cases: Cases) -> Estimate:
+        ask = self._ask(question)
+        return self.estimate_reads([(_state(case), [ask]) for case in cases])
+
+    def estimate_reads(self, reads: Sequence[tuple[object, Sequence[Ask]]]) -> Estimate:
+        return Estimate(len(reads), 0, 0.0)
+
+    def _ask(self, question: Question) -> Ask:
+        described = {question.answer.find(option): text for option, text in self._descriptions.items()}
+        text = f"{question.text}\n{self._instructions}".strip()
+        return Ask(replace(question, text=text), tuple(described.get(option, "") for option in question.answer.options))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.identity}>"
+
+
+def side_by_side(work: Callable[[T], R], items: Sequence[T], most: int) -> list[R]:
+    if most == 1 or len(items) <= 1:
+        return list(map(work, items))
+    with ThreadPoolExecutor(most) as pool:
+        return list(pool.map(work, items))
+
+
+def whole_text(value: object) -> str:
+    """Any value as text that can be sent and recorded: half of a character becomes a question mark."""
+    return read_text(value).encode(errors="replace").decode()
+
+
+def prose(state: object) -> str:
+    """A state for a model that reads sentences rather than JSON."""
+    if not isinstance(state, Mapping):
+        return whole_text(state)
+    given = {name: text for name, value in state.items() if (text := whole_text(value))}
+    return "\n".join(given.values() if len(state) == 1 else (f"{name}: {text}" for name, text in given.items()))
+
+
+def _state(case: Mapping[str, object]) -> dict[str, object]:
+    return {name: plain(case[name]) for name in sorted(case)}  # the order of the columns must not change the prompt
+
+
+def _slow_answer(question: Question, result: Result) -> SlowAnswer:
+    spent = (result.model, result.reply, result.input_tokens + result.output_tokens, result.cost)
+    if error := str(result.fault) if result.fault else result.readings[0].doubt:
+        return SlowAnswer(None, 0.0, (), *spent, error)
+    candidates = ranked(dict(zip(question.answer.options, result.readings[0].probabilities, strict=True)))
+    return SlowAnswer(*candidates[0], candidates, *spent)

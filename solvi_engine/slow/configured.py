@@ -1,0 +1,93 @@
+"""Back ends by name, as the DECISION_* variables set them up, or from stored settings."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+from solvi_engine.core.wording import shown, suggestion
+from solvi_engine.errors import DefinitionError
+from solvi_engine.slow.backend import Backend
+
+
+class Kind(NamedTuple):
+    home: str
+    description: str
+    variables: Mapping[str, Callable[[str], object]]  # DECISION_[NAME_]X sets the argument x
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
+
+
+_LLM_VARIABLES: dict[str, Callable[[str], object]] = {
+    **dict.fromkeys(("MODEL", "BASE_URL", "MODE"), str),
+    **dict.fromkeys(("SAMPLES", "MAX_TOKENS", "CONCURRENCY", "RETRIES", "TOKEN_BUDGET"), int),
+    **dict.fromkeys(("TEMPERATURE", "TIMEOUT", "BUDGET"), float),
+    "PRICE": _numbers,
+}
+KINDS = {
+    "encoder": Kind("similarity.Similarity", "Compares the case with each answer's description. Uncalibrated.", {}),
+    "openai": Kind("llm.LLM", "A language model behind an OpenAI-compatible endpoint.", _LLM_VARIABLES),
+    "needle": Kind("local.Needle", "Cactus Needle, in this process.", {"NEEDLE_GENERATION": int}),
+    "laya": Kind("local.Laya", "The Laya decision model, in this process.", {"LAYA_MODEL": str}),
+}
+
+# Equal settings give the same object, so that a process has one budget and one concurrency limit for them.
+_made: dict[str, Backend] = {}
+_making = threading.Lock()
+
+
+def default_name() -> str:
+    return os.environ.get("DECISION_BACKEND", "").strip() or "encoder"
+
+
+def missing_step(name: str) -> str | None:
+    """What must be done before this back end can be offered, if anything."""
+    if name == "openai" and default_name() != name and not any(map(_variable, ("BASE_URL", "MODEL"))):
+        return "Set DECISION_BASE_URL and DECISION_MODEL, and DECISION_API_KEY if the server wants a key."
+    if name in ("needle", "laya") and not find_spec(name):
+        return f"Install it with: pip install 'solvi-workbench[{name}]'"
+    return None
+
+
+def backend_named(name: str) -> Backend:
+    settings: dict[str, Any] = {"backend": name}
+    for variable, read in _kind(name).variables.items():
+        if text := _variable(variable):
+            try:
+                settings[variable.lower().removeprefix(f"{name}_")] = read(text)
+            except ValueError:
+                wanted = "a whole number" if read is int else "a number"
+                raise DefinitionError(f"DECISION_{variable} must be {wanted}; got {shown(text)}.") from None
+    return backend_from(settings)
+
+
+def backend_from(settings: Mapping[str, Any]) -> Backend:
+    arguments = dict(settings)
+    module, _, attribute = _kind(arguments.pop("backend", None)).home.partition(".")
+    if attribute == "LLM":
+        from solvi_engine.slow.llm import DEFAULT_URL, named_address
+
+        named = named_address() or DEFAULT_URL
+        arguments["base_url"] = arguments.get("base_url") or named
+        arguments["api_key"] = _variable("API_KEY") if str(arguments["base_url"]).rstrip("/") == named else ""
+    try:
+        backend: Backend = getattr(import_module(f"solvi_engine.slow.{module}"), attribute)(**arguments)
+    except TypeError as error:
+        raise DefinitionError(f"These are not the settings of a back end: {error}") from None
+    with _making:
+        return _made.setdefault(json.dumps([backend.settings(), arguments.get("api_key")], sort_keys=True), backend)
+
+
+def _kind(name: object) -> Kind:
+    if not isinstance(name, str) or name not in KINDS:
+        raise DefinitionError(f"There is no back end {shown(name)}. {suggestion(name, KINDS)}")
+    return KINDS[name]
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(f"DECISION_{name}", "").strip()

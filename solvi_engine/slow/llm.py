@@ -1,0 +1,183 @@
+"""The `openai` back end: any model behind an OpenAI-compatible chat endpoint."""
+
+import os
+from collections.abc import Mapping, Sequence
+from math import inf
+from typing import Any
+
+import httpx
+
+from solvi_engine.core.questions import Answer, Question
+from solvi_engine.core.wording import shown, suggestion
+from solvi_engine.errors import DefinitionError
+from solvi_engine.slow import prompts
+from solvi_engine.slow.backend import Ask, Backend, Call, Reading, side_by_side
+from solvi_engine.slow.budget import Budget
+from solvi_engine.slow.chat import Chat
+from solvi_engine.slow.path import Estimate
+
+DEFAULT_URL = "http://127.0.0.1:11434/v1"  # Ollama's
+DEFAULT_MODEL = "qwen3.5-4b"
+MODES = ("verbalized", "sampling", "logprobs")
+BYTES_A_TOKEN = 4  # roughly, in English
+_PROBES = (
+    Ask(Question("a", "b", Answer.yes_no()), ("c", "")),
+    Ask(Question("d", "e", Answer.score(["f", "g"])), ("", "")),
+)
+
+
+class LLM(Backend):
+    """`model`, `base_url` and `api_key` default to DECISION_MODEL, DECISION_BASE_URL and DECISION_API_KEY.
+
+    `price` is that of a million tokens: one number, or (input, output). `budget`, in the same currency, and
+    `token_budget` limit what this object spends in its life; `spent` has the `cost` and `tokens` so far.
+    """
+
+    name = "openai"
+
+    def __init__(
+        self,
+        model: str | None = None,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        mode: str = "verbalized",
+        budget: float | None = None,
+        token_budget: int | None = None,
+        price: float | Sequence[float] | None = None,
+        instructions: str = "",
+        descriptions: Mapping[Any, str] | None = None,
+        samples: int = 7,
+        temperature: float = 0.8,
+        max_tokens: int | None = None,
+        concurrency: int = 8,
+        timeout: float = 60,
+        retries: int = 2,
+    ) -> None:
+        super().__init__(instructions=instructions, descriptions=descriptions)
+        if mode not in MODES:
+            raise DefinitionError(f"There is no mode {shown(mode)}. {suggestion(mode, MODES)}")
+        if budget is not None and price is None:
+            raise DefinitionError("A budget needs the price of a million tokens. Give it, or set a token budget.")
+        self.model = str(model or os.environ.get("DECISION_MODEL") or DEFAULT_MODEL)
+        self.base_url = _address(base_url or named_address() or DEFAULT_URL)
+        self.mode, self.price = mode, _prices(price)
+        self.samples = int(_number("samples", samples, 1, 100, whole=True))
+        self.temperature = float(_number("temperature", temperature, 0, 2))
+        self.max_tokens = None if max_tokens is None else int(_number("max_tokens", max_tokens, 1, whole=True))
+        self.concurrency = int(_number("concurrency", concurrency, 1, 256, whole=True))
+        self._limits: dict[str, Any] = {
+            "budget": None if budget is None else _number("budget", budget, 0),
+            "token_budget": None if token_budget is None else _number("token_budget", token_budget, 0, whole=True),
+            "timeout": _number("timeout", timeout, 0.001, 86_400),
+            "retries": _number("retries", retries, 0, 20, whole=True),
+        }
+        if api_key is None:  # the environment's key belongs to the environment's address, if it names one
+            api_key = os.environ.get("DECISION_API_KEY", "") if named_address() in ("", self.base_url) else ""
+        if not isinstance(api_key, str) or not (api_key.isascii() and api_key.strip().isprintable()):
+            raise DefinitionError("The API key holds characters that cannot be sent in a header.")
+        self.spent = Budget(self.price, budget, token_budget)
+        self._chat = Chat(self.base_url, api_key.strip(), self.spent, timeout, retries, self.concurrency)
+
+    def settings(self) -> dict[str, Any]:
+        names = ("model", "base_url", "mode", "samples", "temperature", "max_tokens", "concurrency")
+        chosen = {name: getattr(self, name) for name in names}
+        return super().settings() | chosen | self._limits | {"price": self.price and list(self.price)}
+
+    def estimate_reads(self, reads: Sequence[tuple[object, Sequence[Ask]]]) -> Estimate:
+        """Without the fallbacks, which only the replies decide."""
+        requests = [request for state, asks in reads for request in self._planned(state, asks)]
+        sent = sum(len(message["content"].encode()) for request in requests for message in request["messages"])
+        tokens = (sent // BYTES_A_TOKEN, sum(request["max_tokens"] // 2 or 1 for request in requests))
+        return Estimate(len(requests), sum(tokens), self.spent.price_of(tokens) if self.price else None)
+
+    def _behaviour(self) -> dict[str, Any]:
+        requests = [self._stating("x", _PROBES), self._voting("x", _PROBES[0]), self._coding("x", _PROBES[1])]
+        return {"model": self.model, "address": self.base_url, "samples": self.samples, "requests": requests}
+
+    def _planned(self, state: object, asks: Sequence[Ask]) -> list[dict[str, Any]]:
+        if self.mode == "verbalized":
+            return [self._stating(state, asks)]
+        coded = [self._coding(state, ask) for ask in asks if self._has_codes(ask)]
+        return coded + [self._voting(state, ask) for ask in asks if not self._has_codes(ask)] * self.samples
+
+    def _read(self, state: object, asks: Sequence[Ask], calls: list[Call]) -> list[Reading]:
+        if self.mode == "verbalized":
+            return self._stated(state, asks, calls)
+        return side_by_side(lambda ask: self._coded_or_voted(state, ask, calls), asks, self.concurrency)
+
+    def _stated(self, state: object, asks: Sequence[Ask], calls: list[Call]) -> list[Reading]:
+        readings = prompts.read_stated(self._chat.complete(self._stating(state, asks), calls), asks)
+        again = [place for place, reading in enumerate(readings) if not reading.probabilities and len(asks) > 1]
+        alone = side_by_side(lambda place: self._stated(state, [asks[place]], calls)[0], again, self.concurrency)
+        for place, reading in zip(again, alone, strict=True):
+            readings[place] = Reading(reading.probabilities, reading.doubt, {"distribution": "per_question_fallback"})
+        return readings
+
+    def _coded_or_voted(self, state: object, ask: Ask, calls: list[Call]) -> Reading:
+        if self._has_codes(ask):
+            reading = prompts.read_codes(self._chat.complete(self._coding(state, ask), calls), ask)
+            if reading:
+                return reading
+        requests = [self._voting(state, ask)] * self.samples
+        choices = side_by_side(lambda request: self._chat.complete(request, calls), requests, self.concurrency)
+        votes = [vote for choice in choices if (vote := prompts.read_vote(choice, ask)) is not None]
+        meta = {
+            "distribution": "sampling" if self.mode == "sampling" else "sampling_fallback",
+            "samples": {"requested": self.samples, "valid": len(votes), "invalid": self.samples - len(votes)},
+        }
+        if not votes:
+            return Reading((), prompts.why_unusable(choices[0]), meta)
+        doubt = "Most of the model's votes were not among the answers." if 2 * len(votes) < self.samples else None
+        return Reading.of([votes.count(option) for option in ask.options], doubt, **meta)
+
+    def _has_codes(self, ask: Ask) -> bool:
+        return self.mode == "logprobs" and len(ask.options) <= len(prompts.CODES)
+
+    def _stating(self, state: object, asks: Sequence[Ask]) -> dict[str, Any]:
+        return self._addressed(prompts.stating(state, asks))
+
+    def _voting(self, state: object, ask: Ask) -> dict[str, Any]:
+        return self._addressed(prompts.voting(state, ask)) | {"temperature": self.temperature}
+
+    def _coding(self, state: object, ask: Ask) -> dict[str, Any]:
+        return self._addressed(prompts.coding(state, ask))
+
+    def _addressed(self, request: dict[str, Any]) -> dict[str, Any]:
+        request |= {"model": self.model, "max_tokens": self.max_tokens or request["max_tokens"]}
+        if "qwen3" in self.model.lower():  # its thinking would use up the short reply
+            request["reasoning_effort"] = "none"
+        return request
+
+
+def named_address() -> str:
+    return os.environ.get("DECISION_BASE_URL", "").strip().rstrip("/")
+
+
+def _address(text: str) -> str:
+    """The messages never quote it, since a key may have been pasted into it."""
+    try:
+        url = httpx.URL(text.strip())
+    except (httpx.InvalidURL, AttributeError, UnicodeError):
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise DefinitionError(f"The base URL must be a web address, such as {DEFAULT_URL}.")
+    if url.userinfo or url.query or url.fragment:
+        raise DefinitionError("The base URL is recorded, so it may hold no login and no query. Pass the key by itself.")
+    return text.strip().rstrip("/")
+
+
+def _prices(price: float | Sequence[float] | None) -> tuple[float, float] | None:
+    if price is None:
+        return None
+    prices = [_number("price", each, 0) for each in (price if isinstance(price, list | tuple) else [price])]
+    if len(prices) not in (1, 2):
+        raise DefinitionError("price is one number, or two: for a million input tokens and a million output tokens.")
+    return prices[0], prices[-1]
+
+
+def _number(name: str, value: object, least: float, most: float = inf, *, whole: bool = False) -> float:
+    if isinstance(value, int | float) and least <= value <= most and value < inf and (type(value) is int or not whole):
+        return value
+    span = f"of at least {least:g}" if most == inf else f"from {least:g} to {most:g}"
+    raise DefinitionError(f"{name} is a {'whole ' * whole}number {span}; got {shown(value)}.")

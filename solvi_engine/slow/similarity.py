@@ -1,0 +1,60 @@
+"""The `encoder` back end: the answer whose description lies nearest to the case. It needs no key and no set-up."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solvi_engine.errors import EncoderError
+from solvi_engine.heads.encoder import REPOSITORY, REVISION, Encoder, get_encoder
+from solvi_engine.slow.backend import Ask, Backend, Call, Outage, Reading, prose
+
+SHARPNESS = 20  # the scale on cosines that the encoder was trained with; it is no calibration
+_WORD = re.compile(r"[^\W\d_]{3,}|[^\W\x00-\x7f]")
+_EMPTY_WORDS = frozenset({"yes", "not", "true", "false", "option", "level", "class", "label"})
+
+
+class Similarity(Backend):
+    name = "encoder"
+    mode = "similarity"
+
+    def _behaviour(self) -> dict[str, Any]:
+        return {"model": REPOSITORY, "revision": REVISION, "sharpness": SHARPNESS}
+
+    def _read(self, state: object, asks: Sequence[Ask], calls: list[Call]) -> list[Reading]:
+        try:
+            encoder = get_encoder()
+        except EncoderError as error:
+            raise Outage(str(error)) from None
+        calls.append(Call(f"encoder-{encoder.identity[:12]}", ""))
+        vector = encoder.encode([prose(state).strip()])[0]
+        return [_reading(encoder, vector, ask) for ask in asks]
+
+
+def _reading(encoder: Encoder, vector: NDArray[np.float32], ask: Ask) -> Reading:
+    texts = _texts(ask)
+    doubt = None
+    if len({text.casefold() for text in texts if set(_WORD.findall(text.casefold())) - _EMPTY_WORDS}) < 2:
+        doubt = "The answers have no descriptions that the encoder can tell apart. Describe each in a sentence."
+    elif not vector.any():
+        doubt = "The case is empty."
+    weights = [1.0] * len(texts) if doubt else np.exp(SHARPNESS * (_vectors(encoder, texts) @ vector - 1)).tolist()
+    return Reading.of(weights, doubt, distribution="similarity", calibrated=False)
+
+
+def _texts(ask: Ask) -> tuple[str, ...]:
+    """The name of an answer counts where it is more than a yes, a no or a number."""
+    named = ask.question.answer.kind != "yes_no"
+    names = [option.replace("_", " ") if named and isinstance(option, str) else "" for option in ask.options]
+    return tuple(
+        ": ".join(part for part in (name if _WORD.search(name) else "", description.strip()) if part)
+        for name, description in zip(names, ask.descriptions, strict=True)
+    )
+
+
+@lru_cache(256)
+def _vectors(encoder: Encoder, texts: tuple[str, ...]) -> NDArray[np.float32]:
+    return encoder.encode(texts)
