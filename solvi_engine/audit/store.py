@@ -1,44 +1,187 @@
 """The part of a workspace that keeps its ledger: opening it, proving it, moving it and erasing from it."""
 
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Self
 
-from solvi_engine.errors import StorageError
-from solvi_engine.ledger.chain import Ledger
-from solvi_engine.ledger.verify import Findings, Progress, no_progress, verify
+from solvi_engine.audit.checkpoints import Checkpoint
+from solvi_engine.audit.files import Document, Location, drafted
+from solvi_engine.audit.mentions import Mention
+from solvi_engine.audit.notary import LATEST, Notary
+from solvi_engine.audit.receipts import Receipt
+from solvi_engine.audit.transfer import unpack_into, write_export
+from solvi_engine.core.wording import counted, shown
+from solvi_engine.errors import InputError, StorageError
+from solvi_engine.ledger.chain import Ledger, fetch
+from solvi_engine.ledger.erasures import STRUCTURAL_KINDS
+from solvi_engine.ledger.findings import Findings, Problem, Progress, no_progress
 from solvi_engine.ledger.views import View
 
+if TYPE_CHECKING:
+    from solvi_engine.audit.erasure import Erasure
+
 FILE_NAME = "workspace.db"
+MAX_TEXT = 1_000  # characters in `by` and `why`
 
 
 class Store:
     views: Sequence[View] = ()
 
     def __init__(self, location: str | os.PathLike[str], *, create: bool = True) -> None:
-        if "://" in str(location):
-            raise StorageError("A workspace is a folder. Database URLs are not supported.")
-        self.folder = Path(location).expanduser().resolve()
+        self.folder = _folder_at(location)
         path = self.folder / FILE_NAME
-        try:
+        with _using(self.folder):
             if not path.exists():
                 if not create:
                     raise StorageError(
                         f"There is no workspace in {self.folder}. Name one with --workspace, or build first."
                     )
-                self.folder.mkdir(parents=True, exist_ok=True)
+                _make_room(self.folder)
                 path.touch(mode=0o600)  # it will hold people's data
-        except OSError as error:
-            raise StorageError(f"{self.folder} cannot be used as a workspace folder: {error.strerror}.") from None
         self.ledger = Ledger(path, self.views)
+        self._notary = Notary(self.ledger, self.folder)
+        self._bad_lines: list[Problem] = []  # of the export that this is a copy of
 
-    def verify(self, *, progress: Progress = no_progress) -> Findings:
-        """Check every record against its hashes."""
-        return verify(self.ledger, progress)
+    def verify(
+        self, checkpoint: Document | None = None, *, key: str | None = None, progress: Progress = no_progress
+    ) -> Findings:
+        """Check the records, the views and the file, against the latest checkpoint and against one that was kept.
+
+        With `key`, that checkpoint must come from this public key or from a successor of it.
+        """
+        findings = self._notary.verify(checkpoint, key, progress)
+        findings.problems[:0] = self._bad_lines
+        return findings
+
+    def checkpoint(self) -> str:
+        """A signed statement of all the records so far, to keep where the workspace's keepers cannot change it."""
+        with self._notary.signed() as (_, checkpoint):
+            return str(checkpoint)
+
+    def latest_checkpoint(self) -> Checkpoint | None:
+        return self._notary.latest()
+
+    def public_key(self) -> str:
+        return self._notary.key().public
+
+    def rotate_key(self, *, by: str) -> str:
+        """Sign with a new key from now on, and return its public half. The old key vouches for it, and is deleted."""
+        key = self._notary.rotate(_text(by, "who rotates the key (by)"))
+        self._notary.settle()
+        return key
+
+    def receipt(self, record_id: str) -> str:
+        """The record with its proof and a checkpoint, as JSON. `verify_receipt` checks it anywhere."""
+        return str(Receipt.issue(self._notary, record_id))
+
+    def rebuild_views(self, *, progress: Progress = no_progress) -> Findings:
+        """Work the queue and the indexes out again. Damaged records are left out and named; none is changed."""
+        with self.ledger.database.write() as connection:
+            problems = self.ledger.rebuild_views(connection, progress)
+        return Findings(self.ledger.count(), problems)
+
+    def erase(
+        self, decision_id: str, *, by: str = "", why: str = "", preview: bool = False, progress: Progress = no_progress
+    ) -> "Erasure":
+        """Erase a decision or another record, with whatever is about it and the examples that came from it."""
+        if (record := self.ledger.get(decision_id)).kind in STRUCTURAL_KINDS:
+            raise InputError(f"{record.id} is a {record.kind} record. Others depend on it, so it is never erased.")
+        return self._erase(record.id, by, why, preview, progress)
+
+    def erase_value(
+        self, value: str | int, *, by: str = "", why: str = "", preview: bool = False, progress: Progress = no_progress
+    ) -> "Erasure":
+        """Erase every record and example that holds this value whole, in any case: a name, an address, an id."""
+        return self._erase(Mention(value), by, why, preview, progress)
+
+    def export_ledger(self, file: Location, *, progress: Progress = no_progress) -> int:
+        """Write every record as JSON Lines, under a checkpoint. Returns how many there are."""
+        return write_export(self._notary, file, progress)
+
+    def backup(self, file: Location) -> None:
+        """Copy the database into one new file, while work goes on. The signing key is not in it."""
+        with drafted(file) as draft:
+            self.ledger.database.copy_to(draft)
+
+    @classmethod
+    @contextmanager
+    def open_copy(
+        cls, file: Location, *, within: Path | None = None, progress: Progress = no_progress
+    ) -> Iterator[Self]:
+        """An export or a backup as a temporary workspace, to verify or replay. The file stays as it is."""
+        with TemporaryDirectory(prefix=".copy-", dir=within) as folder:
+            path = Path(folder, FILE_NAME)
+            path.touch(mode=0o600)
+            bad_lines = unpack_into(path, file, progress)
+            with cls(folder) as copy:
+                copy._bad_lines = bad_lines
+                copy.ledger.on_append = lambda: None  # nobody could trust a key that goes with the folder
+                yield copy
+
+    @classmethod
+    def restore(
+        cls,
+        file: Location,
+        location: Location,
+        *,
+        checkpoint: Document | None = None,
+        even_if_damaged: bool = False,
+        progress: Progress = no_progress,
+    ) -> Self:
+        """Make a workspace from a backup or an export, in a folder that has none. It is verified first."""
+        folder = _folder_at(location)
+        with _using(folder):
+            if any(folder.glob(f"{FILE_NAME}*")):
+                raise InputError(f"{folder} holds a workspace already. Restore into another folder.")
+            folder.mkdir(parents=True, exist_ok=True)
+            with cls.open_copy(file, within=folder, progress=progress) as copy:
+                problems = copy.verify(checkpoint, progress=progress).problems
+                if problems and not even_if_damaged:
+                    raise StorageError(
+                        f"Nothing was restored: {file} has {counted(len(problems), 'problem')}. {problems[0]} "
+                        "To restore it as it is, pass --even-if-damaged."
+                    )
+                copy.close()
+                _make_room(folder)
+                for name in (FILE_NAME, LATEST):
+                    with suppress(FileNotFoundError):  # a backup comes without a checkpoint
+                        (copy.folder / name).rename(folder / name)
+        return cls(folder)
 
     def close(self) -> None:
+        self._notary.settle()
         self.ledger.database.close()
+
+    def _erase(self, what: str | Mention, by: str, why: str, preview: bool, progress: Progress) -> "Erasure":
+        from solvi_engine.audit.erasure import Eraser
+
+        database = self.ledger.database
+        if not preview:
+            by, why = _text(by, "who erases (by)"), _text(why, "why it is erased (why)")
+        with database.read() if preview else database.write() as connection:
+            if isinstance(what, Mention):
+                eraser = Eraser(connection, what)
+                eraser.take_mentions(progress)
+            else:
+                eraser = Eraser(connection)
+                eraser.take(fetch(connection, what))
+            eraser.take_rows()
+            if preview:
+                return eraser.erasure
+            eraser.carry_out(self.ledger, by, why, progress)
+        self._notary.settle()
+        progress("Clearing the file's free pages", 1.0)
+        try:
+            database.scrub()  # also when nothing was left to erase: an earlier attempt may have stopped here
+        except StorageError as error:
+            raise StorageError(
+                f"The records are erased, but their bytes may still be in the file. {error} Erase again to clear them."
+            ) from None
+        return eraser.erasure
 
     def __enter__(self) -> Self:
         return self
@@ -48,3 +191,30 @@ class Store:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.folder)!r})"
+
+
+def _folder_at(location: Location) -> Path:
+    if "://" in str(location):
+        raise StorageError("A workspace is a folder. Database URLs are not supported.")
+    return Path(location).expanduser().resolve()
+
+
+@contextmanager
+def _using(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"{folder} cannot be used as a workspace folder: {error.strerror}.") from None
+
+
+def _make_room(folder: Path) -> None:
+    """A checkpoint that a removed database left behind is set aside, since it is not about the next one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(FileNotFoundError):
+        (folder / LATEST).rename(folder / f"checkpoint-before-{time.time_ns()}.json")
+
+
+def _text(value: object, what: str) -> str:
+    if not isinstance(value, str) or not 0 < len(value.strip()) <= MAX_TEXT:
+        raise InputError(f"Say {what}, in 1 to {MAX_TEXT:,} characters; got {shown(value)}.")
+    return value.strip()

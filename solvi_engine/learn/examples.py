@@ -1,18 +1,18 @@
 """Labelled examples: taking them from a table or from pairs, and keeping them in the ledger."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from solvi_engine.core.decision import Case
 from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import counted, listed, shown, suggestion
 from solvi_engine.errors import BuildError, InputError
 from solvi_engine.inputs import as_case, is_frame
-from solvi_engine.ledger.chain import Ledger, fetch
+from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body
 from solvi_engine.ledger.values import pack, unpack
@@ -48,6 +48,10 @@ class ExamplesBody(Body):
     system: str
     columns: tuple[str, ...]
     rows: list[Example]  # with packed values
+
+    def without(self, must_go: Callable[[Any], bool]) -> Self | None:
+        rows = [row for row in self.rows if not must_go(row)]
+        return structs.replace(self, rows=rows) if rows else None
 
 
 class Shelf(Struct, array_like=True):
@@ -162,7 +166,7 @@ def _records_of(examples: Examples) -> Iterator[list[Example]]:
 
 
 def load_examples(ledger: Ledger, shelves: Sequence[Shelf], numbers: Collection[int] | None = None) -> list[Example]:
-    """All the stored examples, or those with these numbers."""
+    """All the stored examples, or those with these numbers. Erased ones are left out."""
     if numbers is not None:
         firsts = [shelf.first for shelf in shelves]
         shelves = [shelves[place] for place in sorted({bisect_right(firsts, number) - 1 for number in numbers})]
@@ -172,6 +176,17 @@ def load_examples(ledger: Ledger, shelves: Sequence[Shelf], numbers: Collection[
             if _PLAIN.issuperset(map(type, example.values))
             else example._replace(values=tuple(map(unpack, example.values)))
             for shelf in shelves
-            for example in intact(fetch(connection, shelf.record)).read(ExamplesBody).rows
+            for example in _rows_on(connection, shelf)
             if numbers is None or example.number in numbers
         ]
+
+
+def _rows_on(connection: Connection, shelf: Shelf) -> list[Example]:
+    """Each erasure moves the rows that stay to a later record."""
+    record = fetch(connection, shelf.record)
+    sql = "SELECT remainder FROM erased WHERE seq = ? AND (remainder IS NULL OR remainder > seq)"
+    while record.body is None and (erased := connection.execute(sql, (record.seq,)).fetchone()):
+        if erased[0] is None:
+            return []
+        record = fetch_seq(connection, erased[0])
+    return intact(record).read(ExamplesBody).rows

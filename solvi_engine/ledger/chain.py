@@ -6,43 +6,45 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
-from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from solvi_engine.errors import InputError, NotFound, StorageError
-from solvi_engine.ledger.database import Connection, Database
+from solvi_engine.ledger.blocks import BLOCK, BLOCKS, Sealer
+from solvi_engine.ledger.database import Connection, Database, layout_stamp
+from solvi_engine.ledger.erasures import ERASURES
+from solvi_engine.ledger.findings import Problem, Progress, no_progress
+from solvi_engine.ledger.rebuild import fill_views
 from solvi_engine.ledger.records import (
     BEFORE_FIRST,
     COLUMNS,
     FORMAT,
+    PAGE_BYTES,
     SALT_BYTES,
     B,
     Body,
     LedgerBody,
     Record,
+    Row,
     body_digest,
     chain_hash,
     record_id,
     seq_of,
 )
-from solvi_engine.ledger.views import Entry, View
+from solvi_engine.ledger.views import Entry, View, handlers_of
 
 MAX_BODY_BYTES = 16 * 2**20
-_CHUNK = 2_000
+INSERT = "INSERT INTO records (seq, kind, time, salt, body, digest, hash) VALUES (?, ?, ?, ?, ?, ?, ?)"
 _encode = msgspec.json.Encoder().encode
 
 
 class Ledger:
     def __init__(self, path: Path, views: Sequence[View]) -> None:
         self.database = Database(path)
-        self.views = views
-        self._handlers: dict[type[Body], list[Callable[[Connection, Sequence[Entry[Any]]], None]]] = {}
-        for view in views:
-            for body_type, handler in view.on.items():
-                self._handlers.setdefault(body_type, []).append(handler)
+        self.views = (BLOCKS, ERASURES, *views)
+        self.on_append: Callable[[], None] = lambda: None
+        self._handlers = handlers_of(self.views)
         try:
             self._open()
         except BaseException:
@@ -54,13 +56,14 @@ class Ledger:
         if not bodies:
             return []
         seq, previous = head(connection)
-        time = datetime.now(UTC).isoformat(timespec="microseconds")[:-6] + "Z"
+        time = now()
         kind, handlers = bodies[0].kind, self._handlers.get(type(bodies[0]), ())
-        ids = []
-        for start in range(0, len(bodies), _CHUNK):
-            chunk = bodies[start : start + _CHUNK]
+        ids: list[str] = []
+        while len(ids) < len(bodies):
+            chunk = bodies[len(ids) : len(ids) + BLOCK - seq % BLOCK]  # to the end of the block
             salts = os.urandom(SALT_BYTES * len(chunk))
-            rows, entries = [], []
+            rows: list[Row] = []
+            entries = []
             for offset, body in zip(range(0, len(salts), SALT_BYTES), chunk, strict=True):
                 seq += 1
                 salt, stored = salts[offset : offset + SALT_BYTES], _encoded(body)
@@ -68,11 +71,16 @@ class Ledger:
                 previous = chain_hash(previous, digest, seq, time, kind)
                 id = record_id(seq, previous)
                 ids.append(id)
-                rows.append((seq, kind, time, digest, previous, salt, stored))
+                rows.append((seq, kind, time, salt, stored, digest, previous))
                 entries.append(Entry(seq, id, time, body))
-            connection.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            connection.executemany(INSERT, rows)
             for handler in handlers:
                 handler(connection, entries)
+            if seq % BLOCK == 0:
+                sealer = Sealer(connection)
+                for page in [rows] if len(rows) == BLOCK else pages(connection, after=seq - BLOCK):
+                    sealer.add(page)
+        self.on_append()
         return ids
 
     def add(self, body: Body) -> str:
@@ -88,29 +96,30 @@ class Ledger:
         with self.database.read() as connection:
             return head(connection)[0]
 
-    def rebuild_views(self, connection: Connection) -> None:
+    def rebuild_views(self, connection: Connection, progress: Progress = no_progress) -> list[Problem]:
+        """Returns what is wrong with the records that had to be left out."""
         for view in self.views:
             view.drop(connection)
             view.create(connection)
-        types = {body_type.kind: body_type for body_type in self._handlers}
-        for page in pages(connection, types):
-            for kind, records in groupby(page, key=lambda record: record.kind):
-                entries = [Entry(r.seq, r.id, r.time, r.read(types[kind])) for r in records if r.body is not None]
-                for handler in self._handlers[types[kind]]:
-                    handler(connection, entries)
+        return fill_views(connection, self.views, progress).problems
 
     def _open(self) -> None:
         """Start a new ledger, and lay the views out again when this program's differ from the file's."""
         layout = repr([(view.tables, view.indexes) for view in self.views])
         stamp = int.from_bytes(sha256(layout.encode()).digest()[:3]) + 1
-        if self.database.rows("PRAGMA application_id") == [(stamp,)]:
-            return
+        with self.database.read() as connection:
+            if layout_stamp(connection) == stamp:
+                return
         with self.database.write() as connection:
-            if connection.execute("PRAGMA application_id").fetchone() != (stamp,):
+            if (found := layout_stamp(connection)) != stamp:
                 self.rebuild_views(connection)
-                connection.execute(f"PRAGMA application_id={stamp}")
-                if head(connection)[0] == 0:
+                layout_stamp(connection, stamp)
+                if not found and head(connection)[0] == 0:
                     self.append(connection, [LedgerBody(FORMAT, str(uuid.uuid4()))])
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")[:-6] + "Z"
 
 
 def head(connection: Connection) -> tuple[int, bytes]:
@@ -155,7 +164,7 @@ def pages(connection: Connection, kinds: Collection[str] | None = None, after: i
     for row in cursor:
         page.append(Record._make(row))
         size += 200 + len(row[4] or b"")
-        if size > 2**21:
+        if size > PAGE_BYTES:
             yield page
             page, size = [], 0
     if page:

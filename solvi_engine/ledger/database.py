@@ -3,16 +3,21 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from operator import methodcaller
 from pathlib import Path
 from types import TracebackType
-from typing import Any
+from typing import Any, TypeVar
 
 from solvi_engine.errors import StorageError
-from solvi_engine.ledger.records import FORMAT
+from solvi_engine.ledger.records import FORMAT, Row
 
 Connection = sqlite3.Connection
+T = TypeVar("T")
+FILE_START = b"SQLite format 3\0"
 WAIT_SECONDS = 120  # for another process's transaction
+_LENIENT = methodcaller("decode", "utf-8", "replace")  # damaged text must not stop a check
 _SETTINGS = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA trusted_schema=OFF"
 
 
@@ -42,6 +47,47 @@ class Database:
         with self.read() as connection:
             return connection.execute(sql, parameters).fetchall()
 
+    @contextmanager
+    def scratch(self) -> Iterator[Connection]:
+        """As `read`, for temporary tables. They hide stored tables of the same name, and go when it ends."""
+        with self._alone("read") as connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    def copy_to(self, path: Path) -> None:
+        """One moment of the database, without its free pages, into an empty file. Writers go on meanwhile."""
+        with self._alone("copied") as connection:
+            connection.execute("VACUUM INTO ?", (str(path),))
+
+    def scrub(self) -> None:
+        """Write the file afresh and empty its log, so that no deleted byte stays in either."""
+        with self._writer, self._alone("written afresh") as connection:
+            connection.execute("VACUUM")
+            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise StorageError(f"The log of {self.path} could not be emptied while another program reads it.")
+
+    def wait_for_writer(self) -> None:
+        """Return once the transaction that this process is writing, if any, has ended."""
+        with self._writer:
+            pass
+
+    @staticmethod
+    def is_damage(error: StorageError) -> bool:
+        """Whether the cause lies in the file, and not in the machine, as a full disk does."""
+        name = getattr(error.__cause__, "sqlite_errorname", "")
+        return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"))
+
+    @contextmanager
+    def _alone(self, doing: str) -> Iterator[Connection]:
+        try:
+            connection = self._borrow()
+            try:
+                yield connection
+            finally:
+                connection.close()
+        except sqlite3.Error as error:
+            raise StorageError(f"{self.path} could not be {doing} ({error}).") from error
+
     def close(self) -> None:
         self._closed = True
         while self._idle:
@@ -55,7 +101,7 @@ class Database:
         except IndexError:
             pass
         connection = sqlite3.connect(self.path, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
-        connection.text_factory = lambda raw: raw.decode(errors="replace")  # damaged text must not stop a check
+        connection.text_factory = _LENIENT
         deadline = time.monotonic() + WAIT_SECONDS
         while True:
             try:
@@ -135,6 +181,79 @@ class Transaction:
         if isinstance(error, sqlite3.Error):
             doing = "written; nothing of this step was saved" if self._writes else "read"
             raise StorageError(f"{self._database.path} could not be {doing} ({error}).") from error
+
+
+def attempt(connection: Connection, work: Callable[[T], None], argument: T) -> Exception | None:
+    """Do all of the work or none, and return what stopped it. A failure of the database itself is raised."""
+    failure = None
+    connection.execute("SAVEPOINT attempt")
+    try:
+        work(argument)
+    except Exception as error:
+        if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError, MemoryError):
+            raise
+        connection.execute("ROLLBACK TO attempt")
+        failure = error
+    connection.execute("RELEASE attempt")
+    return failure
+
+
+def stored_rows(connection: Connection) -> Iterator[Row]:
+    """Every record in order, with each value of the type that it is stored as."""
+    sql = "SELECT seq, kind, time, salt, body, digest, hash FROM records ORDER BY seq"
+    count = 0
+    connection.text_factory = str  # much quicker, but it stops at text that is not UTF-8
+    try:
+        for row in connection.execute(sql):
+            yield row
+            count += 1
+    except sqlite3.OperationalError:
+        connection.text_factory = _LENIENT
+        yield from connection.execute(f"{sql} LIMIT -1 OFFSET {count}")
+    finally:
+        connection.text_factory = _LENIENT
+
+
+def layout_stamp(connection: Connection, new: int | None = None) -> int:
+    """The number that says which views the file has."""
+    if new is not None:
+        connection.execute(f"PRAGMA application_id={new}")
+    return int(connection.execute("PRAGMA application_id").fetchone()[0])
+
+
+def file_faults(connection: Connection) -> list[str]:
+    """Broken pages, and indexes that disagree with their tables."""
+    return [fault for (fault,) in connection.execute("PRAGMA main.integrity_check(20)") if fault != "ok"]
+
+
+def redefined(connection: Connection) -> list[str]:
+    """Stored tables and indexes that are not defined as their temporary namesakes, and triggers on any of ours."""
+    sql = (
+        "SELECT name FROM (SELECT name, sql FROM sqlite_temp_master EXCEPT SELECT name, sql FROM sqlite_master) "
+        "UNION SELECT name FROM sqlite_master WHERE type = 'trigger' "
+        "AND lower(tbl_name) IN (SELECT name FROM sqlite_temp_master UNION SELECT 'records')"
+    )
+    return [name for (name,) in connection.execute(sql)]
+
+
+def differing_rows(connection: Connection, table: str, most: int) -> Iterator[tuple[bool, dict[str, Any]]]:
+    """Rows that only the stored table has (True), or only its temporary namesake (False)."""
+    columns = connection.execute(f"PRAGMA temp.table_info({table})").fetchall()
+    names = [f'"{column[1]}"' for column in columns]
+    counts = f"SELECT (SELECT count(*) FROM main.{table}) = (SELECT count(*) FROM temp.{table})"
+    for one, other in (("temp", "main"), ("main", "temp")):
+        if any(column[5] for column in columns):  # the primary key finds each row's partner
+            same = " AND ".join(f"a.{name} IS b.{name}" for name in names)
+            sql = f"SELECT * FROM {one}.{table} a WHERE NOT EXISTS (SELECT 1 FROM {other}.{table} b WHERE {same})"
+        else:
+            sql = " EXCEPT ".join(
+                f"SELECT *, count(*) FROM {side}.{table} GROUP BY {', '.join(names)}" for side in (one, other)
+            )
+        rows = connection.execute(f"{sql} LIMIT {most}").fetchall()
+        if not rows and connection.execute(counts).fetchone()[0]:
+            return
+        for row in rows:
+            yield one == "main", {column[1]: cell for column, cell in zip(columns, row, strict=False)}
 
 
 def where(conditions: Iterable[tuple[str, object]]) -> tuple[str, list[object]]:

@@ -1,8 +1,9 @@
 """One record, and the two hashes that bind it into the chain. docs/ledger.md describes the format."""
 
+from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import msgspec
 
@@ -11,12 +12,19 @@ from solvi_engine.errors import StorageError
 FORMAT = 1
 SALT_BYTES = 16
 BEFORE_FIRST = bytes(32)
+PAGE_BYTES = 2**21  # of records in memory at a time, when all are read
+
+Row = tuple[int, str, str, Any, Any, bytes, bytes]  # a Record's fields, where making a Record costs too much
 
 
 class Body(msgspec.Struct, omit_defaults=True, gc=False):
     """What a record says. Each kind of record is a subclass."""
 
     kind: ClassVar[str]
+
+    def without(self, must_go: Callable[[Any], bool]) -> Self | None:
+        """A kind that holds many people's rows returns those that stay. Any other is erased whole."""
+        return None
 
 
 B = TypeVar("B", bound=Body)
@@ -47,7 +55,7 @@ class Record(NamedTuple):
         if self.body is None:
             raise StorageError(f"Record {self.id} was erased.")
         try:
-            body: B = _decoder(body_type).decode(self.body)
+            body: B = decoder_of(body_type).decode(self.body)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise StorageError(f"Record {self.id} is damaged ({error}). Run verify.") from None
         return body
@@ -61,7 +69,7 @@ COLUMNS = (
 
 
 @cache
-def _decoder(body_type: type[B]) -> msgspec.json.Decoder[B]:
+def decoder_of(body_type: type[B]) -> msgspec.json.Decoder[B]:
     return msgspec.json.Decoder(body_type)
 
 
@@ -70,7 +78,8 @@ def body_digest(salt: bytes, body: bytes) -> bytes:
 
 
 def chain_hash(previous: bytes, digest: bytes, seq: int, time: str, kind: str) -> bytes:
-    return sha256(previous + digest + f"{seq} {time} {kind}".encode()).digest()
+    """The leading zero makes this the record's leaf hash in the Merkle tree too."""
+    return sha256(b"\0" + previous + digest + f"{seq} {time} {kind}".encode()).digest()
 
 
 def record_id(seq: int, hash: bytes) -> str:

@@ -1,17 +1,18 @@
 """Finds records by what they say."""
 
-import unicodedata
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
-from solvi_engine.ledger.chain import Ledger, find_seq
-from solvi_engine.ledger.database import where
-from solvi_engine.ledger.records import COLUMNS, Record, seq_of
+from solvi_engine.ledger.blocks import BLOCK, BULKY_KINDS, folded, words_in
+from solvi_engine.ledger.chain import Ledger, fetch_seq, find_seq
+from solvi_engine.ledger.database import Connection, where
+from solvi_engine.ledger.records import Record, seq_of
 
-BULKY_KINDS = ("model", "examples")  # listed only when asked for
+_LAST = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,6 @@ def search(ledger: Ledger, query: Query, *, before: int | None = None, limit: in
     records, values = where(
         [
             ("r.kind = ?", query.kind),
-            (f"{order} < ?", before),
             ("r.time >= ?", query.since),
             ("r.time < ?", query.until and query.until + "U"),
         ]
@@ -48,30 +48,62 @@ def search(ledger: Ledger, query: Query, *, before: int | None = None, limit: in
         if (record := find_seq(connection, seq_of(text))) and record.id == text:
             return [record]
         mentions = matcher(text)
-        sql = f"SELECT {COLUMNS} FROM {source} WHERE {records} AND {answers} ORDER BY {order} DESC"
-        for row in connection.execute(sql, [*values, *answer_values]):
-            if mentions(row[4]):
-                found[row[0]] = Record._make(row)
-                if len(found) == limit:
-                    break
+        rows = f"FROM {source} WHERE {order} > ? AND {order} <= ? AND {records} AND {answers}"
+        for after, last in _spans(connection, query, _LAST if before is None else before - 1):
+            sql = f"SELECT r.seq, CAST(r.body AS BLOB) {rows} ORDER BY {order} DESC"
+            for seq, body in connection.execute(sql, [after, last, *values, *answer_values]):
+                if mentions(body):
+                    found[seq] = fetch_seq(connection, seq)
+                    if len(found) == limit:
+                        return list(found.values())
     return list(found.values())
+
+
+def _spans(connection: Connection, query: Query, last: int) -> Iterator[tuple[int, int]]:
+    """The records up to `last` that may match, newest first: those in no block yet, then each block that fits."""
+    (blocks,) = connection.execute("SELECT coalesce(max(number) + 1, 0) FROM blocks").fetchone()
+    yield blocks * BLOCK, last
+    texts = ["" if query.kind in BULKY_KINDS else query.text.strip(), query.system or "", query.by or ""]
+    words = {word.decode() for text in texts for word in words_in(as_stored(text).encode())}
+    conditions, values = where(
+        [
+            ("number <= ?", last // BLOCK),
+            ("kinds LIKE ? ESCAPE '!'", query.kind and _within(f" {query.kind} ")),
+            ("latest >= ?", query.since),
+            ("earliest < ?", query.until and query.until + "U"),
+            *(
+                ("(words LIKE ? ESCAPE '!' OR words IS NULL)", _within(word[:100]))
+                for word in sorted(words, key=len, reverse=True)[:8]
+            ),
+        ]
+    )
+    for (number,) in connection.execute(f"SELECT number FROM blocks WHERE {conditions} ORDER BY number DESC", values):
+        yield number * BLOCK, min((number + 1) * BLOCK, last)
+
+
+def _within(text: str) -> str:
+    return "%" + re.sub("[!%_]", r"!\g<0>", text) + "%"
+
+
+def as_stored(text: str) -> str:
+    """The text as it stands in a folded body."""
+    return msgspec.json.encode(folded(text).encode(errors="replace").decode()).decode()[1:-1]
 
 
 def matcher(text: str, field: str | None = None) -> Callable[[bytes | None], bool]:
     """Tests whether a value in a body, or in one field of it, holds `text`, in any case. Keys do not count."""
     if not text:
         return lambda body: True
-    wanted = _folded(text)
-    as_stored = msgspec.json.encode(wanted).decode()[1:-1]
+    wanted, stored = folded(text), as_stored(text)
 
     def mentions(body: bytes | None) -> bool:
-        if body is None or as_stored not in _folded(body.decode(errors="replace")):
+        if body is None or stored not in folded(body.decode(errors="replace")):
             return False
         try:
             content = msgspec.json.decode(body)
         except (msgspec.DecodeError, UnicodeDecodeError):
             return True  # damaged, and it has the text
-        return any(wanted in _folded(str(value)) for value in leaves(content[field] if field else content))
+        return any(wanted in folded(str(value)) for value in leaves(content[field] if field else content))
 
     return mentions
 
@@ -82,7 +114,3 @@ def leaves(content: Any) -> Iterator[object]:
             yield from leaves(item)
     elif content is not None:
         yield content
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()

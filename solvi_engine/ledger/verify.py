@@ -1,66 +1,117 @@
-"""Checks every record against its hashes. One damaged record does not hide the rest."""
+"""Checks the chain, the erasures, the views and the file. One damaged record does not hide the rest."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
-from solvi_engine.ledger.chain import Ledger, head, pages
-from solvi_engine.ledger.records import BEFORE_FIRST, body_digest, chain_hash
+from solvi_engine.core.wording import counted, listed, shown
+from solvi_engine.errors import StorageError
+from solvi_engine.ledger.blocks import root_at
+from solvi_engine.ledger.chain import Ledger, find_seq
+from solvi_engine.ledger.database import Connection, differing_rows, file_faults, redefined
+from solvi_engine.ledger.erasures import STRUCTURAL_KINDS
+from solvi_engine.ledger.findings import Findings, Problem, Progress, no_progress
+from solvi_engine.ledger.rebuild import fill_views
+from solvi_engine.ledger.records import seq_of
+from solvi_engine.ledger.walk import Walk
 
-Progress = Callable[[str, float], None]  # what is happening, and the share that is done
+__all__ = ["Findings", "Problem", "Progress", "no_progress", "verify"]
 
-
-def no_progress(doing: str, done: float) -> None:
-    pass
-
-
-@dataclass(frozen=True)
-class Problem:
-    record: str  # its id, or its number when the record is gone
-    message: str
-    step: str | None = None  # replay: the first step that differs
-
-    def __str__(self) -> str:
-        return f"Record {self.record}: {self.message}"
+MOST_ROWS = 1_000  # differing rows of one table that are named
+_MEND = "Rebuild the views to mend it."
 
 
-@dataclass
-class Findings:
-    """The result of verify or replay. `notes` are things to know that are not problems."""
-
-    count: int = 0
-    problems: list[Problem] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+class Anchor(Protocol):
+    """What a checkpoint says about a ledger."""
 
     @property
-    def ok(self) -> bool:
-        return not self.problems
+    def size(self) -> int: ...
 
-    def __bool__(self) -> bool:
-        return self.ok
+    def fault(self, last: int, root: bytes | None) -> Problem | None:
+        """`last` is the ledger's last record, and `root` that of its first `size`, unless some of those are broken."""
 
 
-def verify(ledger: Ledger, progress: Progress = no_progress) -> Findings:
+def verify(ledger: Ledger, progress: Progress = no_progress, anchors: Sequence[Anchor] = ()) -> Findings:
     findings = Findings()
-    problems = findings.problems
-    last, previous = 0, BEFORE_FIRST
-    with ledger.database.read() as connection:
-        total = head(connection)[0]
-        for page in pages(connection, after=-(2**63)):
-            for record in page:
-                seq, kind, time, salt, body, digest, hash = record
-                if salt is None or body is None:
-                    problems.append(Problem(record.id, "its content was removed."))
-                elif body_digest(salt, body) != digest:
-                    problems.append(Problem(record.id, "its content was changed after it was stored."))
-                if seq > last + 1:
-                    others = f", and so are the {seq - last - 2:,} after it" if seq > last + 2 else ""
-                    problems.append(Problem(str(last + 1), f"it is missing{others}."))
-                elif chain_hash(previous, digest, seq, time, kind) != hash:
-                    why = "it does not follow the one before: it was moved, or its kind, time or a hash was changed."
-                    problems.append(Problem(record.id, why))
-                last, previous = seq, hash
-            findings.count += len(page)
-            progress(f"Checked {findings.count:,} records", min(1.0, findings.count / max(total, 1)))
-    if not findings.count:
-        problems.append(Problem("1", "it is missing: the ledger is empty."))
+    try:
+        with ledger.database.scratch() as connection:
+            findings.problems += [Problem("", f"The file is damaged: {fault}") for fault in file_faults(connection)]
+            for view in ledger.views:
+                view.create(connection, temporary=True)  # from here on, a view's name means the fresh copy
+            walk = fill_views(connection, ledger.views, progress)
+            findings.count = walk.count
+            if not walk.count:
+                walk.problems.append(Problem("1", "it is missing: the ledger is empty."))
+            walk.problems += _unrecorded_erasures(connection, walk)
+            findings.problems += sorted(walk.problems, key=lambda problem: seq_of(problem.record))
+            for anchor in anchors:
+                whole = anchor.size <= walk.last and not any(gap.start <= anchor.size for gap in walk.gaps)
+                fault = anchor.fault(walk.last, root_at(connection, anchor.size) if whole else None)
+                findings.problems += [fault] if fault and fault not in findings.problems else []
+            findings.notes += _erasure_notes(connection)
+            progress("Comparing the views", 1.0)
+            _compare_views(connection, [table for view in ledger.views for table in view.tables], walk, findings)
+    except StorageError as error:
+        if not ledger.database.is_damage(error):
+            raise
+        findings.problems.append(Problem("", f"The file is damaged: {error} Restore a backup."))
     return findings
+
+
+def _unrecorded_erasures(connection: Connection, walk: Walk) -> Iterator[Problem]:
+    recorded = {seq for (seq,) in connection.execute("SELECT seq FROM erased WHERE seq < erasure")}
+    for seq in walk.emptied | recorded:
+        record = find_seq(connection, seq)
+        if record is None or seq in walk.damaged:
+            continue
+        if seq not in walk.emptied:
+            why = "it was erased, but its content is there again."
+        elif seq not in recorded:
+            why = "its content was removed, and no erasure says so."
+        elif record.kind in STRUCTURAL_KINDS:
+            why = f"its content was removed, but a {record.kind} record is never erased."
+        else:
+            continue
+        walk.damaged.add(seq)
+        yield Problem(record.id, why)
+
+
+def _erasure_notes(connection: Connection) -> Iterator[str]:
+    count, last = connection.execute("SELECT count(*), max(erasure) FROM erased").fetchone()
+    if count:
+        yield f"{counted(count, 'record was', 'records were')} erased; the latest erasure is record {last}."
+    if damaged := [seq for (seq,) in connection.execute("SELECT seq FROM erased WHERE damaged = 1 ORDER BY seq")]:
+        yield f"These records had been changed before they were erased: {listed(damaged, 20)}."
+
+
+def _compare_views(connection: Connection, tables: Sequence[str], walk: Walk, findings: Findings) -> None:
+    """Where records are broken, the views differ for that reason too. Such rows are not blamed a second time."""
+    changed = redefined(connection)
+    findings.problems += [Problem("", f"“{name}” is not defined in the database as it should be.") for name in changed]
+    unexplained = []
+    for table in (table for table in tables if table not in changed):
+        by_record: dict[object, list[tuple[bool, dict[str, Any]]]] = {}
+        for is_stored, row in differing_rows(connection, table, MOST_ROWS):
+            by_record.setdefault(row.get("seq"), []).append((is_stored, row))
+        for seq, rows in by_record.items():
+            record = find_seq(connection, seq) if isinstance(seq, int) else None
+            ids = [seq_of(cell) for _, row in rows for cell in row.values() if isinstance(cell, str) and "-" in cell]
+            if record and any(map(walk.is_broken, [record.seq, *ids])):
+                continue
+            if record:
+                findings.problems.append(Problem(record.id, f"the view “{table}” {_difference(rows)}. {_MEND}"))
+            elif walk.problems:
+                unexplained.append(table)
+            else:
+                findings.problems.append(Problem("", f"The view “{table}” {_difference(rows)}. {_MEND}"))
+    if unexplained:
+        names = listed(dict.fromkeys(unexplained))
+        findings.notes.append(f"These views differ from the records too, as they would after such damage: {names}.")
+
+
+def _difference(rows: Sequence[tuple[bool, dict[str, Any]]]) -> str:
+    stored, due = (next((row for is_stored, row in rows if is_stored == side), None) for side in (True, False))
+    if stored and due:
+        name = next(name for name in stored if stored[name] != due[name] or name == [*stored][-1])
+        return f"has {name} {shown(stored[name])} where the records give {shown(due[name])}"
+    cells = listed((shown(cell, 30) for cell in (stored or due or {}).values()), 6)
+    return f"has a row that the records do not give ({cells})" if stored else f"lacks a row ({cells})"

@@ -15,18 +15,29 @@ class Entry(NamedTuple, Generic[B]):
     body: B
 
 
+Handler = Callable[[Connection, Sequence[Entry[Any]]], None]
+
+
 @dataclass(frozen=True)
 class View:
     tables: Mapping[str, str]  # name -> what follows it in CREATE TABLE
     indexes: Mapping[str, str]  # name -> what follows it in CREATE INDEX
-    on: Mapping[type[Body], Callable[[Connection, Sequence[Entry[Any]]], None]]
+    on: Mapping[type[Body], Handler]
 
-    def create(self, connection: Connection) -> None:
+    def create(self, connection: Connection, *, temporary: bool = False) -> None:
         for name, definition in self.tables.items():
-            connection.execute(f"CREATE TABLE {name} {definition}")
+            connection.execute(f"CREATE {'TEMPORARY ' * temporary}TABLE {name} {definition}")
         for name, definition in self.indexes.items():
             connection.execute(f"CREATE INDEX {name} {definition}")
 
     def drop(self, connection: Connection) -> None:
         for name in self.tables:
             connection.execute(f"DROP TABLE IF EXISTS {name}")
+
+
+def handlers_of(views: Sequence[View]) -> dict[type[Body], list[Handler]]:
+    handlers: dict[type[Body], list[Handler]] = {}
+    for view in views:
+        for body_type, handler in view.on.items():
+            handlers.setdefault(body_type, []).append(handler)
+    return handlers

@@ -1,0 +1,117 @@
+"""Signs a ledger's checkpoints, on request and by itself, and keeps the latest beside the database."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from solvi_engine.audit.checkpoints import Checkpoint
+from solvi_engine.audit.files import Document, write_text
+from solvi_engine.audit.keys import Key, KeyBody
+from solvi_engine.core.wording import counted
+from solvi_engine.errors import InputError, SolviError, StorageError
+from solvi_engine.ledger.blocks import root_at
+from solvi_engine.ledger.chain import Ledger, fetch_seq, head
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.findings import Findings, Problem, Progress
+from solvi_engine.ledger.records import LedgerBody
+from solvi_engine.ledger.verify import verify
+
+LATEST = "checkpoint.json"
+DELAY_SECONDS = 60.0  # from a write to the checkpoint that covers it
+
+
+class Notary:
+    def __init__(self, ledger: Ledger, folder: Path) -> None:
+        self._ledger = ledger
+        self._latest_path = folder / LATEST
+        self._key_path = Path(os.environ.get("SOLVI_KEY_FILE") or folder / "private" / "signing.key").expanduser()
+        self._due: threading.Timer | None = None
+        self._signing = threading.Lock()
+        ledger.on_append = self._sign_soon
+
+    def key(self) -> Key:
+        if not self._key_path.exists():
+            with self._ledger.database.write():  # so that two processes do not each make one
+                if not self._key_path.exists():
+                    Key.new().save(self._key_path)
+        return Key.load(self._key_path)
+
+    def rotate(self, by: str) -> str:
+        self.key()
+        with self._ledger.database.write() as connection:
+            old = Key.load(self._key_path)
+            new = old.successor()
+            self._ledger.append(connection, [KeyBody(new.public, old.public, by)])
+            new.save(self._key_path)
+        return new.public
+
+    def latest(self) -> Checkpoint | None:
+        try:
+            return Checkpoint.read(self._latest_path) if self._latest_path.exists() else None
+        except InputError as error:
+            raise StorageError(f"{self._latest_path} is damaged. {error}") from None
+
+    @contextmanager
+    def signed(self) -> Iterator[tuple[Connection, Checkpoint]]:
+        """One moment of the ledger, and its checkpoint. A ledger that contradicts the last one is never signed."""
+        key, latest = self.key(), self.latest()  # before the moment starts, so that it is not a later checkpoint
+        with self._ledger.database.read() as connection:
+            size = head(connection)[0]
+            if latest and (fault := latest.fault(size, root_at(connection, latest.size))):
+                raise StorageError(
+                    f"No checkpoint was signed. {fault} Run verify. "
+                    f"If an older copy was put back on purpose, move {self._latest_path} away."
+                )
+            identity = fetch_seq(connection, 1).read(LedgerBody).identity
+            checkpoint = Checkpoint.sign(key, identity, size, root_at(connection, size))
+            write_text(self._latest_path, str(checkpoint), replace=True)
+            yield connection, checkpoint
+
+    def verify(self, kept: Document | None, trusted_key: str | None, progress: Progress) -> Findings:
+        """Verify the ledger against the latest checkpoint and a kept one. `trusted_key` is for the kept one, if any."""
+        checkpoints = [] if kept is None else [Checkpoint.read(kept)]
+        problems: list[Problem | None] = []
+        try:
+            checkpoints += filter(None, [self.latest()])
+        except StorageError as error:
+            problems.append(Problem("", str(error)))
+        if trusted_key is not None and not checkpoints:
+            problems.append(Problem("", "There is no checkpoint to hold the key against."))
+        forgeries = [one.forgery(None if place else trusted_key) for place, one in enumerate(checkpoints)]
+        genuine = [one for one, forgery in zip(checkpoints, forgeries, strict=True) if not forgery]
+        findings = verify(self._ledger, progress, genuine)
+        findings.problems += filter(None, [*problems, *forgeries])
+        if kept is not None and findings.ok:
+            first = checkpoints[0]
+            findings.notes.append(
+                f"It matches {first.title}, which covers {counted(first.size, 'record')}. Signing key: {first.key}"
+            )
+        return findings
+
+    def settle(self) -> None:
+        """Sign now if anything was written since the last time. A failure must not undo work that is done."""
+        with self._signing:
+            due, self._due = self._due, None
+            if due:
+                due.cancel()
+                try:
+                    with self.signed():
+                        pass
+                except SolviError as error:
+                    logging.getLogger(__name__).warning("The automatic checkpoint failed. %s", error)
+
+    def _sign_soon(self) -> None:
+        if self._due is None:
+            due = threading.Timer(DELAY_SECONDS, self._sign_when_committed)
+            due.daemon = True
+            self._due = due
+            with suppress(RuntimeError):  # no thread starts while Python exits
+                due.start()
+
+    def _sign_when_committed(self) -> None:
+        self._ledger.database.wait_for_writer()
+        if self._latest_path.parent.exists():  # a scratch workspace may have been removed without being closed
+            self.settle()

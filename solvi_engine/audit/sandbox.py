@@ -1,0 +1,68 @@
+"""A copy of a few records, in memory, to tamper with. The ledger's own checks judge it."""
+
+from solvi_engine.audit.checkpoints import Checkpoint
+from solvi_engine.audit.keys import Key
+from solvi_engine.errors import InputError
+from solvi_engine.ledger.blocks import BULKY_KINDS
+from solvi_engine.ledger.chain import Ledger
+from solvi_engine.ledger.findings import Findings
+from solvi_engine.ledger.merkle import root_of
+from solvi_engine.ledger.records import BEFORE_FIRST, COLUMNS, Record, body_digest, chain_hash
+from solvi_engine.ledger.walk import Walk
+
+SIZE = 8
+_LOOK_BACK, _LARGEST_BODY = 2_000, 8_000
+
+
+class Sandbox:
+    """The latest small records, as a ledger of their own that counts from 1, with a checkpoint of it."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        sql = (
+            f"SELECT {COLUMNS} FROM records r WHERE seq > (SELECT max(seq) FROM records) - {_LOOK_BACK} "
+            f"AND length(body) <= {_LARGEST_BODY} AND kind NOT IN {BULKY_KINDS} ORDER BY seq DESC LIMIT {SIZE}"
+        )
+        self.records = [Record._make(row) for row in reversed(ledger.database.rows(sql))]
+        self.cover_up()
+        self.original = list(self.records)
+        self.checkpoint = Checkpoint.sign(Key.new(), "sandbox", len(self.records), self._root(len(self.records)))
+
+    def edit(self, seq: int, body: str) -> None:
+        place = self._place(seq)
+        self.records[place] = self.records[place]._replace(body=body.encode(errors="replace"))
+
+    def delete(self, seq: int) -> None:
+        del self.records[self._place(seq)]
+
+    def move_up(self, seq: int) -> None:
+        """Swap the record with the one before it."""
+        if not (place := self._place(seq)):
+            raise InputError("This record is the first already.")
+        before, record = self.records[place - 1 : place + 1]
+        self.records[place - 1 : place + 1] = record._replace(seq=before.seq), before._replace(seq=record.seq)
+
+    def cover_up(self) -> None:
+        """Number and hash every record afresh, as a careful forger would."""
+        previous = BEFORE_FIRST
+        for place, record in enumerate(self.records):
+            digest = body_digest(record.salt or b"", record.body or b"")
+            previous = chain_hash(previous, digest, place + 1, record.time, record.kind)
+            self.records[place] = record._replace(seq=place + 1, digest=digest, hash=previous)
+
+    def verify(self, *, with_checkpoint: bool) -> Findings:
+        walk = Walk()
+        list(walk.pages(self.records))
+        findings = Findings(walk.count, walk.problems)
+        if with_checkpoint:
+            root = None if walk.gaps else self._root(self.checkpoint.size)
+            findings.problems += filter(None, [self.checkpoint.fault(walk.last, root)])
+        return findings
+
+    def _root(self, size: int) -> bytes:
+        return root_of([record.hash for record in self.records[:size]])
+
+    def _place(self, seq: int) -> int:
+        for place, record in enumerate(self.records):
+            if record.seq == seq:
+                return place
+        raise InputError(f"The sandbox has no record {seq}.")

@@ -1,0 +1,86 @@
+"""A whole ledger in one file, and back: an export in JSON Lines, or a backup of the database."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TextIO
+
+import msgspec
+
+from solvi_engine.audit.checkpoints import Checkpoint
+from solvi_engine.audit.files import Location, drafted, parsed, reading, write_text
+from solvi_engine.audit.lines import Line
+from solvi_engine.audit.notary import LATEST, Notary
+from solvi_engine.errors import InputError
+from solvi_engine.ledger.chain import INSERT, MAX_BODY_BYTES, pages
+from solvi_engine.ledger.database import FILE_START, Database
+from solvi_engine.ledger.findings import Problem, Progress
+from solvi_engine.ledger.records import FORMAT, Record
+
+LONGEST_LINE = 4 * MAX_BODY_BYTES
+MOST_BAD_LINES = 1_000
+
+
+class Header(msgspec.Struct):
+    export: int  # the format
+    checkpoint: Checkpoint
+
+
+def write_export(notary: Notary, location: Location, progress: Progress) -> int:
+    encoder = msgspec.json.Encoder()
+    with drafted(location) as draft, notary.signed() as (connection, checkpoint), draft.open("wb") as stream:
+        stream.write(encoder.encode_lines([Header(FORMAT, checkpoint)]))
+        for page in pages(connection):
+            stream.write(encoder.encode_lines(map(Line.of, page)))
+            progress(f"Exported {page[-1].seq:,} records", page[-1].seq / checkpoint.size)
+    return checkpoint.size
+
+
+def unpack_into(path: Path, source: Location, progress: Progress) -> list[Problem]:
+    """Fill the empty database file `path` from a backup or an export. Returns the lines that had to be left out."""
+    with reading(source) as file:
+        with file.open("rb") as stream:
+            start = stream.read(len(FILE_START))
+        if start == FILE_START:
+            shutil.copyfile(file, path)
+            return []
+        with file.open(encoding=json.detect_encoding(start), errors="replace") as text:
+            lines = _lines(text)
+            checkpoint = parsed(next(lines, (1, ""))[1], Header, "export").checkpoint
+            write_text(path.with_name(LATEST), str(checkpoint))
+            problems: list[Problem] = []
+            with closing(Database(path)) as database, database.write() as connection:
+                records = _records(lines, checkpoint.size, problems, progress)
+                connection.executemany(f"{INSERT} ON CONFLICT DO NOTHING", records)
+            return problems
+
+
+def _lines(text: TextIO) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), 1):
+        if len(line) == LONGEST_LINE:
+            raise InputError(f"This is not an export: line {number:,} is longer than {LONGEST_LINE >> 20} MB.")
+        if not line.isspace():
+            yield number, line
+
+
+def _records(
+    lines: Iterator[tuple[int, str]], size: int, problems: list[Problem], progress: Progress
+) -> Iterator[Record]:
+    decode, last = msgspec.json.Decoder(Line).decode, 0
+    for number, line in lines:
+        try:
+            record = decode(line).record()
+        except (ValueError, RecursionError) as error:
+            problems.append(Problem("", f"Line {number:,} of the export is not a record ({error})."))
+        else:
+            if record.seq <= last or record.seq > size:
+                why = "is out of order" if record.seq <= last else "lies beyond the export's checkpoint"
+                problems.append(Problem(record.id, f"it {why}, on line {number:,}."))
+            last = record.seq
+            yield record
+        if len(problems) > MOST_BAD_LINES:
+            raise InputError(f"More than {MOST_BAD_LINES:,} lines of this export are wrong. {problems[0]}")
+        if number % 10_000 == 0:
+            progress(f"Read {number:,} records", min(number / size, 1.0))

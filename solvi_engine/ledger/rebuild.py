@@ -1,0 +1,42 @@
+"""Works the views out from the records. A damaged record is left out, and stays as it is for verify to name."""
+
+from collections.abc import Sequence
+from itertools import groupby, repeat
+from operator import itemgetter
+
+from solvi_engine.ledger.blocks import Sealer
+from solvi_engine.ledger.database import Connection, attempt, stored_rows
+from solvi_engine.ledger.findings import Problem, Progress
+from solvi_engine.ledger.records import Row, decoder_of, record_id
+from solvi_engine.ledger.views import Entry, View, handlers_of
+from solvi_engine.ledger.walk import Walk
+
+
+def fill_views(connection: Connection, views: Sequence[View], progress: Progress) -> Walk:
+    """The views' tables must exist and be empty."""
+    readers = {body.kind: (decoder_of(body).decode, handlers) for body, handlers in handlers_of(views).items()}
+
+    def feed(rows: Sequence[Row]) -> None:
+        for kind, run in groupby(rows, itemgetter(1)):
+            if kind in readers:
+                decode, handlers = readers[kind]
+                seqs, _, times, _, bodies, _, hashes = zip(*run, strict=True)
+                fields = zip(seqs, map(record_id, seqs, hashes), times, map(decode, bodies), strict=True)
+                entries = list(map(tuple.__new__, repeat(Entry), fields))  # as Entry(...), without a Python call
+                for handler in handlers:
+                    handler(connection, entries)
+
+    walk, sealer = Walk(), Sealer(connection)
+    (total,) = connection.execute("SELECT max(seq) FROM records").fetchone()
+    for page in walk.pages(stored_rows(connection)):
+        sealer.add(page)
+        if walk.damaged or walk.emptied:
+            page = [row for row in page if row[4] is not None and row[0] not in walk.damaged]
+        if attempt(connection, feed, page):
+            for row in page:
+                if error := attempt(connection, feed, [row]):
+                    why = f"it is not a record that this program could have written ({error})."
+                    walk.problems.append(Problem(record_id(row[0], row[6]), why))
+                    walk.damaged.add(row[0])
+        progress(f"Checked {walk.count:,} records", walk.count / max(total, walk.count))
+    return walk
