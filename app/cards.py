@@ -98,7 +98,7 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     "version": lambda body: "A new version was stored",
     "live": lambda body: f"Version record {body['version']} went live" + (f" ({body['why']})" if "why" in body else ""),
     "monitor": lambda body: f"{body.get('event', 'state saved').capitalize()}. {body.get('why', '')}",
-    "sample": lambda body: f"{len(body['calibration']) + len(body['test']):,} recent cases were drawn for relearning",
+    "sample": lambda body: f"{len(body['drawn']):,} recent cases were drawn for relearning",
     "examples": lambda body: counted(len(body["rows"]), "labelled example"),
     "model": lambda body: "A part of a fitted model",
 }

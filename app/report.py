@@ -25,7 +25,7 @@ def report_body(workspace: sv.Workspace, version: Version, with_examples: bool) 
     slider: list[dict[str, Any]] = [
         {
             "promise": sentences.promise_sentence(replace(report.promise, level=point.level)),
-            "measured": sentences.measured(point),
+            "measured": sentences.measured(report, point),
             "share": point.share,
             "error": point.error,
         }

@@ -35,7 +35,8 @@ def site() -> Site:
 
 
 def show(macro: str, *arguments: Any, width: Any = "stretch", **options: Any) -> None:
-    st.html(render(macro, *arguments, **options), width=width)
+    if (html := render(macro, *arguments, **options)).strip():
+        st.html(html, width=width)
 
 
 def literal(text: str) -> str:

@@ -1,21 +1,24 @@
 """Runs stored decisions again and says which step differs, and whether the code or the model changed since."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from solvi_engine.core.decision import Trace, Verdict
 from solvi_engine.core.wording import counted, listed, shown
 from solvi_engine.errors import SolviError
 from solvi_engine.ledger.chain import head, pages
-from solvi_engine.ledger.decisions import DecisionBody
-from solvi_engine.ledger.records import Record
+from solvi_engine.ledger.decisions import BatchBody, DecisionBody
+from solvi_engine.ledger.records import Body, Record, seq_of
 from solvi_engine.ledger.values import pack_fields, unpack, unpack_fields
 from solvi_engine.ledger.verify import Findings, Problem, Progress
+from solvi_engine.monitor.records import MonitorBody
 from solvi_engine.system import System
 
 if TYPE_CHECKING:
+    from solvi_engine.monitor.refold import Refold
     from solvi_engine.workspace import Workspace
 
+_KINDS: dict[str, type[Body]] = {body.kind: body for body in (DecisionBody, BatchBody, MonitorBody)}
 Difference = tuple[str, str]  # the step, and what it gave then and gives now
 
 
@@ -69,25 +72,64 @@ def replay(
 ) -> Findings:
     findings = Findings()
     reruns: dict[str, Rerun | SolviError] = {}
+    monitors = _Monitors(workspace)
     with workspace.ledger.database.read() as connection:
         total = head(connection)[0]
-        for page in [[only]] if only else pages(connection, [DecisionBody.kind]):
+        for page in [[only]] if only else pages(connection, _KINDS):
             by_version: dict[str, list[tuple[Record, DecisionBody]]] = {}
             for record in page:
-                if record.body is not None:
-                    findings.count += 1
-                    try:
-                        body = record.read(DecisionBody)
+                if record.body is None:
+                    monitors.lose_track()
+                    continue
+                findings.count += record.kind == DecisionBody.kind
+                try:
+                    body: Any = record.read(_KINDS[record.kind])
+                    if record.kind == DecisionBody.kind:
                         by_version.setdefault(body.version, []).append((record, body))
-                    except SolviError as error:
-                        findings.problems.append(Problem(record.id, f"it cannot be replayed. {error}"))
+                    if not only and getattr(body, "stance", True):
+                        findings.problems += monitors.problems(record, body)
+                except SolviError as error:
+                    findings.problems.append(Problem(record.id, f"it cannot be replayed. {error}"))
             for version, decisions in by_version.items():
                 if version not in reruns:
                     reruns[version] = _prepare(workspace, version, systems, findings.notes)
                 findings.problems += _problems(reruns[version], decisions)
             progress(f"Replayed {counted(findings.count, 'decision')}", page[-1].seq / total)
-    findings.problems.sort(key=lambda problem: int(problem.record.partition("-")[0]))
+    findings.problems.sort(key=lambda problem: seq_of(problem.record))
     return findings
+
+
+class _Monitors:
+    """Hands each record to its version's monitor."""
+
+    def __init__(self, workspace: "Workspace") -> None:
+        self._workspace = workspace
+        self._refolds: dict[str, Refold] = {}
+        self._batch_end = 0
+        self._any_erased = False
+
+    def lose_track(self) -> None:
+        self._any_erased = True
+        for refold in self._refolds.values():
+            refold.lose_track()
+
+    def problems(self, record: Record, body: DecisionBody | BatchBody | MonitorBody) -> Iterable[Problem]:
+        if isinstance(body, BatchBody):
+            self._batch_end = record.seq + body.count
+            return ()
+        if body.version not in self._refolds:
+            from solvi_engine.built.spec import spec_of
+            from solvi_engine.monitor.refold import Refold
+
+            spec = spec_of(self._workspace.versions.body(body.version))
+            if spec is None:
+                return [Problem(record.id, "it has a monitor's state, but its version has no monitor.")]
+            self._refolds[body.version] = Refold(spec.monitor, spec.settings)
+            if self._any_erased:  # that may have been this version's first decision
+                self._refolds[body.version].lose_track()
+        if isinstance(body, MonitorBody):
+            return self._refolds[body.version].stored_state(record.id, body)
+        return self._refolds[body.version].decision(record.id, body, ends_call=record.seq >= self._batch_end)
 
 
 def _prepare(workspace: "Workspace", version: str, systems: Sequence[System], notes: list[str]) -> Rerun | SolviError:

@@ -50,7 +50,7 @@ def compare(workspace: "Workspace", name: str, version: int) -> Comparison:
     unseen = changes
     if sample_id:
         sample = workspace.records.get(sample_id).read(SampleBody)
-        drawn, made = {*sample.calibration, *sample.test}, seq_of(system.save())
+        drawn, made = set(sample.drawn), seq_of(system.save())
         unseen = [c for c in changes if seq_of(c.decision_id) in drawn or seq_of(c.decision_id) > made]
     different = [change for change in changes if change.old.answer != change.new.answer]
     return Comparison(

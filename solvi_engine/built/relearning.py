@@ -29,8 +29,7 @@ if TYPE_CHECKING:
     from solvi_engine.workspace import Workspace
 
 LEAST_RECENT, MOST_RECENT = 150, 2_000  # decisions that stand for today's inputs
-CALIBRATION_SHARE, TEST_SHARE = 0.4, 0.07  # of those; the reviewed ones among the rest are learned from
-LEAST_CALIBRATION = 100
+LEAST_DRAWN, MOST_DRAWN = 100, 800  # half of them calibrate; the reviewed ones among the rest are learned from
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,8 @@ def relearn(workspace: "Workspace", name: str, by: str | None, progress: Progres
 
     progress("Collecting the reviews", 0.0)
     question, examples, places = _examples(workspace, live)
-    calibration, test = ([places[seq] for seq in seqs if seq in places] for seqs in (sample.calibration, sample.test))
     settings = live.spec.settings
-    drawn = Drawn(sample_id, calibration, test)
+    drawn = Drawn(sample_id, [places[seq] for seq in sample.drawn if seq in places])
     system = fit_system(question, examples, settings, live.catalog, live.conditions, name, workspace, progress, drawn)
     version = workspace.versions.get(system.save(live=False))
     progress("Done", 1.0)
@@ -79,15 +77,12 @@ def _draw(workspace: "Workspace", live: BuiltSystem, by: str | None) -> str:
             )
         size = len(recent)
         recent = decisions(first_at(connection, fetch_seq(connection, recent[-1]).time))  # never a part of a batch
-        calibration = max(LEAST_CALIBRATION, round(size * CALIBRATION_SHARE))
         draw = random.Random(f"{live.spec.settings.seed} {len(recent)}")
-        drawn = draw.sample(recent, calibration + round(size * TEST_SHARE))
+        drawn = draw.sample(recent, min(max(size // 2, LEAST_DRAWN), MOST_DRAWN))
         sql = "SELECT seq FROM queue WHERE seq >= :first UNION SELECT seq FROM outcomes WHERE seq >= :first"
         covered = {seq for (seq,) in connection.execute(sql, {"first": recent[-1]})}
         wanted = tuple(sorted(set(drawn) - covered))
-        body = SampleBody(
-            name, live.save(), question, tuple(drawn[:calibration]), tuple(drawn[calibration:]), wanted, by
-        )
+        body = SampleBody(name, live.save(), question, tuple(drawn), wanted, by)
         return workspace.ledger.append(connection, [body])[0]
 
 

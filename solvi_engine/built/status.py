@@ -126,7 +126,7 @@ def relearning_state(workspace: "Workspace", name: str) -> tuple[str | None, Ver
 
 
 def unlabelled(workspace: "Workspace", sample: SampleBody) -> list[int]:
-    drawn = {*sample.calibration, *sample.test}
+    drawn = set(sample.drawn)
     rows = workspace.ledger.database.rows(
         "SELECT seq FROM queue q WHERE review IS NULL AND system = ? AND seq BETWEEN ? AND ? "
         "AND NOT EXISTS (SELECT 1 FROM outcomes o WHERE o.seq = q.seq AND o.question = q.question)",

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Collection, Mapping, Sequence
-from hashlib import blake2b
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +23,7 @@ from solvi_engine.learn.settings import Settings, promise_of
 from solvi_engine.ledger.decisions import DecisionBody, Stance
 from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.ledger.versions import LiveBody, VersionBody
-from solvi_engine.monitor.state import Bins, Monitor, State
+from solvi_engine.monitor.state import Bins, Monitor, State, is_drawn
 from solvi_engine.monitor.watch import Position, Watch
 from solvi_engine.system import System, checks_in_words, packed_inputs
 from solvi_engine.tables.columns import Column
@@ -199,8 +198,10 @@ class BuiltSystem(System):
         """Scores within TOLERANCE of the record's count as the same, and the recorded ones then set the route."""
         traces = list(map(self.plan.run, cases))
         scored = self.model.score(traces)
-        for place, verdict in zip(scored.places, scored.verdicts, strict=True):
+        for place, verdict, bins in zip(scored.places, scored.verdicts, scored.bins, strict=True):
             body = recorded[place]
+            if bins != body.bins[:-1]:
+                traces[place].errors["monitor"] = "The recorded bins are not those of the input."
             old = body.answers[self.model.question.name]
             if _same_scores(old, verdict):
                 verdict.trust, verdict.candidates = old.trust, old.candidates
@@ -233,7 +234,9 @@ class BuiltSystem(System):
             state = monitor.step(before.state, bins)
             stance = monitor.stance(state, self._void or before.broken)
             route(scored.verdicts, stance)
-            self.draw_spot_checks(scored.verdicts, before.state)
+            for place, verdict in enumerate(scored.verdicts, before.state.seen):
+                if not verdict.cause and is_drawn(self.spec.settings, place):
+                    verdict.spot_check = self.spec.settings.spot_checks
             seen: list[Bins] = [()] * len(traces)
             for place, case_bins in zip(scored.places, bins, strict=True):
                 seen[place] = case_bins
@@ -241,16 +244,6 @@ class BuiltSystem(System):
             after = watch.advance(connection, before, state, ids[-1], batch=source is not None)
         watch.position = after
         return list(map(Decision, traces, repeat(hardness), ids, repeat(stance.flag)))
-
-    def draw_spot_checks(self, verdicts: list[Verdict], before: State) -> None:
-        """The draw follows from the seed and a case's place in the stream: it is blind to the case, and it replays."""
-        rate, seed = self.spec.settings.spot_checks, self.spec.settings.seed
-        for place, verdict in enumerate(verdicts, before.seen):
-            if (
-                not verdict.cause
-                and int.from_bytes(blake2b(b"%d %d" % (seed, place), digest_size=4).digest()) < rate * 2**32
-            ):
-                verdict.spot_check = rate
 
 
 def _same_scores(old: Verdict, new: Verdict) -> bool:

@@ -44,6 +44,10 @@ class Trial:
     def scored(self) -> Mask:
         return ~np.isnan(self.confidence)
 
+    @property
+    def measuring(self) -> int:
+        return TEST if (self.roles == TEST).any() else CALIBRATION
+
     def rows(self, role: int) -> Mask:
         """The rows of this role that the promise is about: all but the forced ones."""
         return np.asarray((self.roles == role) & ~self.forced)
@@ -88,7 +92,7 @@ def make_report(model: Model, fit: Fit, trial: Trial, settings: Settings) -> Rep
     advice = None if point.threshold is not None else advise(promise, *evidence)
     counts = np.bincount(usage.roles, minlength=UNUSED + 1).tolist()
     more = advice and advice.more_examples and _examples_for(advice.more_examples, counts, bool(fit.sample))
-    forced = (trial.roles == TEST) & trial.forced
+    forced = (trial.roles == trial.measuring) & trial.forced
     classes = _classes(model, trial, point.threshold)
     return Report(
         promise=promise,
@@ -119,7 +123,7 @@ def _examples_for(calibration_rows: int, counts: list[int], redrawn: bool) -> in
 
 
 def _point(level: float, threshold: float | None, trial: Trial) -> Point:
-    rows = trial.rows(TEST)
+    rows = trial.rows(trial.measuring)
     alone = rows & (trial.trust >= (np.inf if threshold is None else threshold))
     total, answered, wrong = int(rows.sum()), int(alone.sum()), int(trial.wrong[alone].sum())
     worth = len(np.unique(trial.units[rows])) / max(total, 1)  # repeats are not fresh evidence

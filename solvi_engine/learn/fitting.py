@@ -30,11 +30,10 @@ LEAST_EXAMPLES = 10
 
 @dataclass(frozen=True)
 class Drawn:
-    """Calibration and test rows that were chosen beforehand, as positions among the examples."""
+    """Calibration rows that were chosen beforehand, as positions among the examples. None is spared for measuring."""
 
     sample: str  # the record of the draw
     calibration: Sequence[int]
-    test: Sequence[int]
 
 
 def fit_model(
@@ -160,9 +159,7 @@ def _roles(parts: Split, drawn: Drawn | None) -> NDArray[np.int64]:
     if drawn is None:
         roles[parts.calibration], roles[parts.test] = CALIBRATION, TEST
     else:  # a repeat of a drawn row must not be fitted on
-        roles[np.isin(parts.units, parts.units[[*drawn.calibration, *drawn.test]])] = UNUSED
-        roles[list(drawn.test)] = TEST
-        roles[(roles == TEST) & np.isin(parts.units, parts.units[list(drawn.calibration)])] = UNUSED
+        roles[np.isin(parts.units, parts.units[list(drawn.calibration)])] = UNUSED
         roles[list(drawn.calibration)] = CALIBRATION
     return roles
 

@@ -23,7 +23,7 @@ class Fit(Struct, frozen=True):
 
 
 class Point(Struct, frozen=True):
-    """One promise, and how its threshold did on the test rows that no check forced."""
+    """One promise, and how its threshold did on the test rows (or without any, the calibration rows)."""
 
     level: float
     threshold: float | None

@@ -10,7 +10,7 @@ _SPLITS = {
     "random": "They were dealt out at random.",
     "group": "They were dealt out at random, each group as a whole.",
     "time": "The oldest were learned from, and the newest measured on.",
-    "recent": "The promise was set and measured on a random sample of recent decisions.",
+    "recent": "The promise was set on a random sample of recent decisions.",
 }
 
 
@@ -53,12 +53,19 @@ def small_print(report: Report) -> str:
     return f"This holds {sure}, for cases like the examples. The rest go to a person."
 
 
-def measured(point: Point) -> str:
+def measured_on(report: Report) -> str:
+    if report.examples["test"]:
+        return "kept aside for measuring"
+    return "that also set the promise (so the figures may flatter a little)"
+
+
+def measured(report: Report, point: Point) -> str:
+    rows = f"Of {counted(point.rows, 'example')} {measured_on(report)}"
     if not point.alone:
-        return f"Of {counted(point.rows, 'example')} kept aside for measuring, none was answered alone."
+        return f"{rows}, none was answered alone."
     (least, most), (best, worst) = point.share_bounds, point.error_bounds
     return (
-        f"Of {counted(point.rows, 'example')} kept aside for measuring, {percent(point.share)} were answered alone "
+        f"{rows}, {percent(point.share)} were answered alone "
         f"({percent(least)} to {percent(most)}), and {percent(point.error)} of those were wrong "
         f"({percent(best)} to {percent(worst)}). Ranges are 95% intervals."
     )
@@ -85,7 +92,7 @@ def usage(report: Report) -> list[str]:
         lines.append(f"It does not read: {listed((f'{name} ({why})' for name, why in fit.left_out.items()), 40)}.")
     if report.forced:
         lines.append(
-            f"Checks forced {report.forced:,} more of the measuring examples, {report.forced_wrong:,} of them against "
+            f"Checks forced {report.forced:,} further measured examples, {report.forced_wrong:,} of them against "
             "their label. Forced answers are outside the promise."
         )
     if report.spot_checks:
@@ -106,7 +113,7 @@ def as_text(title: str, report: Report, checks: Sequence[str]) -> str:
         "Look at this first": warnings(report),
         "How the examples were used": usage(report),
         "Checks that come first": list(checks),
-        "Other promises (measured on the examples kept aside)": [
+        f"Other promises, on the examples {measured_on(report)}": [
             f"{in_words(point.level):>11}: {percent(point.share):>6} alone, {percent(point.error):>5} of those wrong"
             for point in distinct_points(report)
         ],
@@ -126,7 +133,7 @@ def as_text(title: str, report: Report, checks: Sequence[str]) -> str:
         "Not covered": list(report.not_covered),
     }
     lines = [title, "", headline(report), small_print(report)]
-    lines += [measured(report.point)] if report.promised else []
+    lines += [measured(report, report.point)] if report.promised else []
     for heading, items in sections.items():
         lines += ["", heading, *(f"  - {item}" for item in items)] if items else []
     return "\n".join(lines)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from hashlib import blake2b
 from itertools import chain
 from typing import NamedTuple
 
@@ -69,18 +70,19 @@ class Monitor(Struct, frozen=True, dict=True):
 
     def step(self, state: State, cases: Sequence[Bins]) -> State:
         """Take in one case, or a batch as a set."""
-        if not cases:
-            return state
         bins = cases[0] if len(cases) == 1 else np.fromiter(chain.from_iterable(cases), np.intp)
-        sums = self.drift.step(state.sums, np.bincount(bins, minlength=len(self.reference)), len(cases))
-        changed = state.changed
+        return self.step_counts(state, np.bincount(bins, minlength=len(self.reference)), len(cases))
+
+    def step_counts(self, state: State, counts: NDArray[np.intp], rows: int) -> State:
+        if not rows:
+            return state
+        sums, gate, changed = self.drift.step(state.sums, counts, rows), state.gate, state.changed
         if alarms := self.drift.alarms(sums):
             changed = tuple(dict.fromkeys([*changed, *(self.watches[alarm] for alarm in alarms)]))
-        gate = state.gate
         if self.gate and gate:
-            signals = [case[-1] - self.signal_offset for case in cases]
-            gate = self.gate.step(gate, signals[0]) if len(cases) == 1 else self.gate.step_batch(gate, signals)
-        return State(state.seen + len(cases), sums, gate, changed)
+            signals = np.arange(len(counts) - self.signal_offset).repeat(counts[self.signal_offset :]).tolist()
+            gate = self.gate.step(gate, signals[0]) if rows == 1 else self.gate.step_batch(gate, signals)
+        return State(state.seen + rows, sums, gate, changed)
 
     def stance(self, state: State, stopped: str | None = None) -> Stance:
         """`stopped` is a reason to stop that the inputs do not show."""
@@ -97,6 +99,12 @@ class Monitor(Struct, frozen=True, dict=True):
     @cached_property
     def _edges(self) -> NDArray[np.float64]:
         return np.array(self.signal_edges)
+
+
+def is_drawn(settings: Settings, place: int) -> bool:
+    """Whether the case at this place in the stream gets a spot check. The draw is blind to the case, and it replays."""
+    draw = blake2b(b"%d %d" % (settings.seed, place), digest_size=4).digest()
+    return int.from_bytes(draw) < settings.spot_checks * 2**32
 
 
 def _gate(model: Model, trial: Trial, threshold: float | None, settings: Settings) -> Gate | None:

@@ -52,8 +52,7 @@ class SampleBody(Body):
     system: str
     version: str
     question: str
-    calibration: tuple[int, ...]  # record numbers
-    test: tuple[int, ...]
+    drawn: tuple[int, ...]  # record numbers
     wanted: tuple[int, ...]  # those of them that had no label yet
     by: str | None = None
 
@@ -76,7 +75,7 @@ def _on_samples(connection: Connection, entries: Sequence[Entry[SampleBody]]) ->
         connection.execute("INSERT INTO samples VALUES (?, ?, ?, ?)", (seq, id, body.system, body.version))
         rows = [(drawn, body.question, body.system, time, "label_wanted", None, 1) for drawn in body.wanted]
         connection.executemany(_ENQUEUE, rows)
-        keys = [(drawn, body.question) for drawn in (*body.calibration, *body.test)]
+        keys = [(drawn, body.question) for drawn in body.drawn]
         connection.executemany("UPDATE queue SET drawn = 1 WHERE seq = ? AND question = ?", keys)
 
 

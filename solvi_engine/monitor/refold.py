@@ -1,0 +1,62 @@
+"""Replays a monitor: folds the recorded bins again, and holds each recorded stance and state against the result."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from solvi_engine.learn.settings import Settings
+from solvi_engine.ledger.decisions import DecisionBody, Stance
+from solvi_engine.ledger.verify import Problem
+from solvi_engine.monitor.records import MonitorBody
+from solvi_engine.monitor.state import Monitor, State, is_drawn
+from solvi_engine.monitor.watch import state_of
+
+
+class Refold:
+    """One version's monitor, fed its records in order."""
+
+    def __init__(self, monitor: Monitor, settings: Settings) -> None:
+        self._monitor = monitor
+        self._settings = settings
+        self._state: State | None = monitor.start()  # None after an erased decision, until the next stored state
+        self._counts = np.zeros(len(monitor.reference), int)
+        self._rows = 0
+        self._stances: dict[Stance, str] = {}  # of the call that is being read, each with its first record
+
+    def lose_track(self) -> None:
+        self._state = None
+
+    def decision(self, id: str, body: DecisionBody, ends_call: bool) -> Iterator[Problem]:
+        if self._state is None or body.stance is None:
+            return
+        if body.bins:
+            if len(set(body.bins)) < len(body.bins) or not 0 <= min(body.bins) <= max(body.bins) < len(self._counts):
+                self.lose_track()
+                return  # the replay of the decision itself names it
+            verdict = next(iter(body.answers.values()))
+            drawn = verdict.by != "human" and is_drawn(self._settings, self._state.seen + self._rows)
+            if drawn != bool(verdict.spot_check):
+                yield Problem(id, f"it was {'not ' * drawn}sent for a spot check, against the draw.", "spot check")
+            self._counts[list(body.bins)] += 1
+            self._rows += 1
+        self._stances.setdefault(body.stance, id)
+        if ends_call:
+            self._state = self._monitor.step_counts(self._state, self._counts, self._rows)
+            for stance, first in self._stances.items():
+                # A stop for a reason other than the inputs is taken as recorded.
+                expected = self._monitor.stance(self._state, stance.stopped)
+                if expected != stance:
+                    yield Problem(first, f"the monitor gave {stance} then and gives {expected} now.", "monitor")
+            self._start_call()
+
+    def stored_state(self, id: str, body: MonitorBody) -> Iterator[Problem]:
+        stored, state = state_of(body, self._monitor), self._state
+        if state and body.event != "resumed":
+            same = (state.seen, state.changed, state.gate) == (stored.seen, stored.changed, stored.gate)
+            if not same or not np.allclose(state.sums, stored.sums):
+                yield Problem(id, "the monitor's state does not follow from the decisions before it.", "monitor")
+        self._state = stored
+        self._start_call()
+
+    def _start_call(self) -> None:
+        self._counts[:], self._rows, self._stances = 0, 0, {}

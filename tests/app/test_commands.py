@@ -1,0 +1,90 @@
+import json
+import shutil
+import sqlite3
+
+import leave
+import pandas as pd
+import pytest
+
+from solvi_workbench.data import refunds
+
+BUILD = ["build", "past.csv", "--label", "decision", "--name", "refunds", "--max-error", "0.05"]
+
+
+@pytest.fixture
+def files(tmp_path):
+    refunds.examples(1_500).to_csv(tmp_path / "past.csv", index=False)
+    today = refunds.examples(400, first=9_000).rename(columns={"decision": "truth"}).assign(code="00123", remark="=1+1")
+    today[today.columns[::-1]].to_csv(tmp_path / "today.csv", index=False, sep=";", decimal=",")
+    return tmp_path
+
+
+def test_the_main_job(cli, files, workspace):
+    (files / "table.json").write_text(json.dumps(refunds.CONDITIONS))
+    assert "At most 5 in 100" in cli(*BUILD, "--conditions", "table.json")
+    result = json.loads(cli("decide", "refunds", "today.csv", "--out", "out.csv", "--json"))
+    out, given = (pd.read_csv(files / name, dtype=str, sep=sep) for name, sep in (("out.csv", ","), ("today.csv", ";")))
+    assert list(out.columns) == [*given.columns, "answer", "answered_by", "why", "decision_id"]
+    assert out[given.columns].drop(columns="remark").equals(given.drop(columns="remark"))
+    assert not out["remark"].str.startswith("=").any()
+    assert out["answered_by"].value_counts().to_dict() == {by: n for by, n in result["answered_by"].items() if n}
+
+    assert "count toward the measured error" in cli(
+        "outcomes", "out.csv", "--column", "truth", "--sample", "complete", "--by", "Ann"
+    )
+    (status,) = json.loads(cli("status", "--json"))
+    assert (status["health"], status["checked"]["count"]) == ("holding", result["answered_by"]["s1"])
+    assert "Version 2 is ready" in cli("relearn", "refunds")
+    cli("promote", "refunds", 2)
+    assert "At most 10 in 100" in cli("revise", "refunds", "--max-error", 0.1)
+    cli("report", "refunds", "--version", 1, "--html", "report.html")
+    assert "At most 5 in 100" in (files / "report.html").read_text()
+
+    (claim,) = workspace.reviews.claim("Ann")
+    workspace.reviews.answer(claim, "refuse")
+    cli("export", "refunds", "--out", "final.xlsx")
+    assert (
+        pd.read_excel(files / "final.xlsx", engine="openpyxl")
+        .set_index("decision_id")
+        .loc[claim.decision_id, "final_answer"]
+        == "refuse"
+    )
+
+    assert json.loads(cli("replay", "--json"))["count"] == 400
+    assert "all intact" in cli("verify")
+    database = sqlite3.connect(workspace.folder / "workspace.db", isolation_level=None)
+    database.execute(
+        """UPDATE records SET body = replace(body, '"by":"human"', '"by":"s1"') WHERE seq = ?""",
+        [claim.decision_id.partition("-")[0]],
+    )
+    database.close()
+    assert claim.decision_id in cli("verify", status=1)
+    assert claim.decision_id in cli("replay", status=1)
+
+
+def test_unusable_input_gets_one_message_and_leaves_nothing(cli, files, workspace):
+    assert "no workspace" in cli("verify", "--workspace", "nowhere", status=2)
+    assert not (files / "nowhere").exists()
+    assert "missing.csv" in cli("build", "missing.csv", *BUILD[2:], status=2)
+    assert "no column 'label'" in cli(*BUILD, "--label", "label", status=2)
+    assert "Give one promise" in cli(*BUILD[:-2], status=2)
+    cli(*BUILD)
+    before = workspace.records.count()
+    pd.read_csv(files / "past.csv").drop(columns="amount").to_csv(files / "short.csv", index=False)
+    assert "lacks the column “amount”" in cli("decide", "refunds", "short.csv", "--out", "out.csv", status=2)
+    assert "Did you mean “refunds”" in cli("decide", "refund", "today.csv", "--out", "out.csv", status=2)
+    for out in ("out.docx", "no/folder.csv", "today.csv"):
+        cli("decide", "refunds", "today.csv", "--out", out, status=2)
+    assert workspace.records.count() == before
+    assert not (files / "out.csv").exists()
+
+
+def test_a_system_in_python_is_loaded_by_name(cli, tmp_path):
+    shutil.copy(leave.__file__, tmp_path)
+    (tmp_path / "hr.py").write_text("import leave\nsystem = leave.system()\n")
+    pd.DataFrame([leave.case(), leave.case(balance=1)]).to_csv(tmp_path / "cases.csv", index=False)
+    cli("decide", "leave", "cases.csv", "--out", "out.csv", "--system", "hr:system")
+    assert list(pd.read_csv(tmp_path / "out.csv")["answer"]) == ["approve", "reject"]
+    assert "code is not loaded" in cli("replay", status=1)
+    assert "all came out the same" in cli("replay", "--system", "hr:system")
+    assert "could not be imported" in cli("replay", "--system", "nothing:system", status=2)

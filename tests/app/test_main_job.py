@@ -1,0 +1,140 @@
+"""Upload, build, report, decide, review, export and verify, in Chromium."""
+
+import sqlite3
+
+import pandas as pd
+from browsing import choose, download, key, open_page, press, sees, settle, shown_item, type_in, upload
+from playwright.sync_api import expect
+
+import solvi_engine as sv
+from solvi_workbench.data import refunds
+
+HOSTILE = "<img src=x onerror=alert(1)> ![a](http://127.0.0.2/a) **b** '; --"
+
+
+def test_the_main_job(serve, visit, workspace, tmp_path):
+    refunds.examples(1_500).to_csv(tmp_path / "past.csv", sep=";", decimal=",", index=False)
+    today = refunds.examples(60, first=9_000).drop(columns="decision").assign(remark="=1+1")
+    today.to_excel(
+        tmp_path / "today.xlsx",
+        index=False,
+        engine="xlsxwriter",
+        engine_kwargs={"options": {"strings_to_formulas": False}},
+    )
+    page = visit(serve().url, name=None)
+    page.get_by_role("link", name="Build a system").click()
+    sees(page, "A table with one past case a row")
+    upload(page, tmp_path / "past.csv")
+    sees(page, "1,500 rows.")
+    choose(page, "Kind of column 2", "leave out")
+    press(page, "Build", exact=True)
+    page.reload()
+
+    sees(page, "At most 5 in 100 answers given alone are wrong.")
+    sees(page, "received (left out on request)")
+    hours = page.locator("[data-out=hours]").inner_text()
+    page.locator("[name=level]").press("End")
+    expect(page.locator("[data-out=hours]")).not_to_have_text(hours)
+    file = visit(download(page, "Download for stakeholders", tmp_path / "report.html").as_uri())
+    sees(file, "Not covered")
+    expect(file.locator("[data-out=hours]")).to_have_text(hours)
+    assert "R-00" not in file.content()
+
+    page.get_by_role("tab", name="Conditions").click()
+    press(page, "Add a condition")
+    choose(page, "If column", "amount")
+    choose(page, "Test", "is more than")
+    type_in(page, "Value", "lots")
+    press(page, "Save conditions")
+    sees(page, "is not a number")
+    type_in(page, "Value", "300")
+    choose(page, "Then", "answer: refuse")
+    press(page, "Save conditions")
+    sees(page, "Condition 1: if amount is more than “300”, the answer is “refuse”.")
+
+    open_page(page, "Decide")
+    upload(page, tmp_path / "today.xlsx")
+    press(page, "Decide 60 rows")
+    sees(page, "60 rows of today.xlsx decided")
+    answers = pd.read_excel(download(page, "Download Excel", tmp_path / "answers.xlsx"), engine="openpyxl")
+    assert list(answers["request_id"]) == list(today["request_id"])
+    assert set(answers["remark"]) == {"=1+1"}
+    assert set(answers.loc[answers["amount"] > 300, "answered_by"]) == {"check"}
+
+    page.get_by_role("link", name="Review the rest").click()
+    type_in(page, "Who is reviewing?", "Zoë")
+    press(page, "Start reviewing")
+    item = shown_item(page)
+    key(page, "2")
+    sees(page, "1 answered here")
+    sees(page, "All saved")
+
+    open_page(page, "Decide")
+    page.get_by_role("tab", name="Download decisions").click()
+    exported = pd.read_csv(download(page, "Download CSV", tmp_path / "final.csv")).set_index("decision_id")
+    assert list(exported.loc[item, ["final_answer", "reviewer"]]) == ["refuse", "Zoë"]
+
+    open_page(page, "Records")
+    press(page, "Verify", exact=True)
+    sees(page, "all intact")
+    press(page, "Replay", exact=True)
+    sees(page, "60 decisions checked: all came out the same")
+    type_in(page, "Search", exported.loc[item, "request_id"])
+    page.get_by_role("link", name=item).click()
+    sees(page, "Final answer: refuse, by Zoë")
+
+    database = sqlite3.connect(workspace.folder / "workspace.db", isolation_level=None)
+    database.execute("UPDATE records SET body = replace(body, 'R-00', 'R-99') WHERE seq = ?", [item.partition("-")[0]])
+    database.close()
+    open_page(page, "Records")
+    press(page, "Verify", exact=True)
+    sees(page, "changed after it was stored")
+
+
+def test_a_refused_file_can_be_mended_on_the_page(serve, visit, tmp_path):
+    frame = refunds.examples(300).astype({"amount": str})
+    frame.loc[7, "amount"] = "ask Bob"
+    frame.to_csv(tmp_path / "past.csv", index=False)
+    page = visit(f"{serve().url}/build")
+    upload(page, tmp_path / "past.csv")
+    sees(page, "'ask Bob' is not a number")
+    choose(page, "Kind of column 3", "number")
+    sees(page, "Read 1 such cell as blank")
+
+
+def test_users_text_stays_text_on_every_page(serve, visit, workspace):
+    frame = pd.DataFrame(
+        {HOSTILE: [f"{HOSTILE}{n % 4}" for n in range(400)], "label": [f"{HOSTILE}{n % 2}" for n in range(400)]}
+    )
+    system = sv.build("label", frame, max_error=0.1, name=HOSTILE, storage=workspace, kinds={HOSTILE: "category"})
+    first, *_ = system.ask_many([{HOSTILE: HOSTILE}] * 200, source=HOSTILE)
+    workspace.reviews.answer(workspace.reviews.claim(HOSTILE)[0], HOSTILE, note=HOSTILE, new_label=True)
+    page = visit(f"{serve().url}/records?id={first.id}", name=HOSTILE)
+    sees(page, f"Final answer: {HOSTILE}")
+    for title in ("Overview", "Report", "Decide", "Review", "Monitor", "Records"):
+        open_page(page, title)
+        for tab in page.get_by_role("tab").all():
+            tab.click()
+        settle(page)
+        assert "**b**" in page.get_by_test_id("stMain").text_content()
+        expect(page.get_by_test_id("stMain").locator("img, strong:text-is('b')")).to_have_count(0)
+
+
+def test_the_demos_story(serve, visit):
+    page = visit(serve("--no-browser", command="demo").url + "/monitor?system=Support+tickets+(demo)")
+    press(page, "Let the new tickets in")
+    sees(page, "Inputs changed: answering less")
+    sees(page, "What changed")
+    press(page, "Let the reviewers answer")
+    press(page, "Relearn from their answers")
+    sees(page, "Version 2 against the live one")
+    press(page, "Put it live")
+    sees(page, "The new topics are answered alone now")
+    sees(page, "Promise in force")
+
+    open_page(page, "Decide")
+    page.get_by_role("tab", name="One case").click()
+    page.get_by_role("textbox", name="message").fill("How do I redeem a gift card?")
+    press(page, "Try it")
+    expect(page.locator(".tile .value")).to_have_text("Gift card")
+    sees(page, "Nearest labelled examples")

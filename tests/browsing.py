@@ -1,0 +1,63 @@
+"""What a visitor does on the pages."""
+
+from playwright.sync_api import expect
+
+
+def settle(page):
+    page.wait_for_timeout(250)
+    expect(page.locator("[data-testid=stApp]")).to_have_attribute("data-test-script-state", "notRunning")
+    expect(page.locator("[data-testid=stException]")).to_have_count(0)
+
+
+def open_page(page, title):
+    page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+    expect(page.locator(".sv h1")).to_have_text(title)
+    settle(page)
+
+
+def press(page, name, **options):
+    page.get_by_role("button", name=name, **options).locator("visible=true").first.click()
+    settle(page)
+
+
+def choose(page, label, option, place=0):
+    box = page.get_by_role("combobox", name=label).locator("visible=true").nth(place)
+    box.click()
+    box.fill(option)
+    page.get_by_role("option", name=option, exact=True).last.click()
+    settle(page)
+
+
+def type_in(page, label, text, place=0):
+    box = page.get_by_role("textbox", name=label).locator("visible=true").nth(place)
+    box.fill(text)
+    box.press("Tab")
+    settle(page)
+
+
+def upload(page, path):
+    page.get_by_test_id("stFileUploader").locator("visible=true").locator("input[type=file]").set_input_files(path)
+    settle(page)
+
+
+def download(page, name, path):
+    with page.expect_download() as started:
+        page.get_by_role("button", name=name).locator("visible=true").first.click()
+    started.value.save_as(path)
+    return path
+
+
+def sees(page, text):
+    expect(page.get_by_text(text).locator("visible=true").first).to_be_visible()
+
+
+def shown_item(page):
+    desk = page.locator("[data-ref=work]")
+    expect(desk).to_be_visible()
+    return desk.get_attribute("data-item")
+
+
+def key(page, name):
+    """Press a key as someone who has read the case first."""
+    page.wait_for_timeout(300)
+    page.keyboard.press(name)
