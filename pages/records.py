@@ -1,52 +1,58 @@
 """Why was this decided, and can I prove that nobody changed it?"""
 
-from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.core.wording import counted
+from solvi_engine.audit.erasure import Erasure
+from solvi_engine.ledger.erasures import STRUCTURAL_KINDS
 from solvi_engine.ledger.records import Record
-from solvi_engine.ledger.verify import Findings, Progress
+from solvi_engine.ledger.verify import MEND
+from solvi_workbench import audit_panels as panels
 from solvi_workbench import phrases, ui
+from solvi_workbench.audit_sandbox import draw_sandbox
 from solvi_workbench.cards import KINDS, case_card, checks_of, content_of, nearest_card, summary
 
 PAGE_SIZE = 30
 
 
 def draw(workspace: sv.Workspace) -> None:
+    if (job := ui.page_job()) and isinstance(job.result, Erasure):
+        del st.query_params["job"]
+        ui.flash(" ".join(job.result.lines()))
+        st.rerun()
     if id := st.query_params.get("id"):
         _one(workspace, workspace.records.get(id))
         return
     ui.heading("Records", "Why was this decided, and has anybody changed it since?")
+    _checks(workspace)
+    parts = {
+        "Browse": _list,
+        "Checkpoints and receipts": panels.proofs,
+        "Export and backup": panels.copies,
+        "Erase a person": panels.erase_person,
+        "Try to tamper": draw_sandbox,
+    }
+    for tab, part in zip(st.tabs(list(parts), key="tab", on_change="rerun"), parts.values(), strict=True):
+        if tab.open:
+            with tab:
+                part(workspace)
+
+
+def _checks(workspace: sv.Workspace) -> None:
     verify, replay = st.columns(2)
     with verify:
-        lead = "Checks every record against the chain of hashes."
-        _check("Verify", lead, lambda progress: workspace.verify(progress=progress), "record", "all intact")
-    with replay:
-        lead = "Runs every decision again under its own version."
-        _check(
-            "Replay", lead, lambda progress: workspace.replay(progress=progress), "decision", "all came out the same"
+        lead = "Checks every record, model and view against the chain of hashes."
+        found = panels.check(
+            "Verify", lead, lambda progress: workspace.verify(progress=progress), "record", "all intact"
         )
-    _list(workspace)
-
-
-def _check(title: str, lead: str, work: Callable[[Progress], Findings], noun: str, good: str) -> None:
-    jobs = ui.site().jobs
-    with st.container(border=True):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            ui.show("parts.text", lead)
-            if st.button(title, type="primary"):
-                jobs.start(work, title.lower()).finished.wait(0.2)
-        job = jobs.get(title.lower())
-        if job and not job.finished.is_set():
-            ui.follow(job)
-        elif job and job.error:
-            ui.notice(job.error, "bad")
-        elif job:
-            ui.show("records.findings", job.result, f"{counted(job.result.count, noun)} checked: {good}.", job.ended)
+        if found is not None and any(problem.message.endswith(MEND) for problem in found.problems):
+            panels.mend_views(workspace)
+    with replay:
+        lead, good = "Runs every decision again under its own version.", "all came out the same"
+        panels.check("Replay", lead, lambda progress: workspace.replay(progress=progress), "decision", good)
 
 
 def _list(workspace: sv.Workspace) -> None:
@@ -84,6 +90,13 @@ def _one(workspace: sv.Workspace, record: Record) -> None:
         if isinstance(content := content_of(record), dict) and (decision := content.get("decision")):
             ui.show("records.related", "The decision that this is about", decision)
     ui.show("records.stored", record, body)
+    if record.body is None:
+        if erasure := workspace.erasure_of(record.id):
+            ui.show("records.related", "The erasure: who did it, and why", erasure)
+        return
+    panels.receipts(workspace, record.id)
+    if record.kind not in STRUCTURAL_KINDS:
+        panels.erase_record(workspace, record.id)
 
 
 def _decision(workspace: sv.Workspace, record: Record) -> None:

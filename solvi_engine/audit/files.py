@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -33,10 +33,20 @@ def drafted(location: Location, *, replace: bool = False) -> Iterator[Path]:
             with draft.open("rb+") as stream:
                 os.fsync(stream.fileno())
             draft.replace(path)
+            _sync_names(path.parent)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise StorageError(f"{path} could not be written: {error.strerror}.") from None
+
+
+def _sync_names(folder: Path) -> None:
+    with suppress(OSError):  # not every system can open or sync a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_text(location: Location, text: str, *, replace: bool = False) -> None:

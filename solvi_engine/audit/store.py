@@ -16,7 +16,7 @@ from solvi_engine.audit.receipts import Receipt
 from solvi_engine.audit.transfer import unpack_into, write_export
 from solvi_engine.core.wording import counted, shown
 from solvi_engine.errors import InputError, StorageError
-from solvi_engine.ledger.chain import Ledger, fetch
+from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.erasures import STRUCTURAL_KINDS
 from solvi_engine.ledger.findings import Findings, Problem, Progress, no_progress
 from solvi_engine.ledger.views import View
@@ -97,6 +97,17 @@ class Store:
     ) -> "Erasure":
         """Erase every record and example that holds this value whole, in any case: a name, an address, an id."""
         return self._erase(Mention(value), by, why, preview, progress)
+
+    def erasure_of(self, record_id: str) -> str | None:
+        """The id of the erasure that took this record."""
+        with self.ledger.database.read() as connection:
+            seq = fetch(connection, record_id).seq
+            found = connection.execute("SELECT erasure FROM erased WHERE seq = ?", (seq,)).fetchone()
+            return fetch_seq(connection, found[0]).id if found else None
+
+    def latest_erasure(self) -> int:
+        """Its record's number, or 0. Whatever keeps records' content in memory drops it when this changes."""
+        return int(self.ledger.database.rows("SELECT coalesce(max(erasure), 0) FROM erased")[0][0])
 
     def export_ledger(self, file: Location, *, progress: Progress = no_progress) -> int:
         """Write every record as JSON Lines, under a checkpoint. Returns how many there are."""

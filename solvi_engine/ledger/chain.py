@@ -73,7 +73,10 @@ class Ledger:
                 ids.append(id)
                 rows.append((seq, kind, time, salt, stored, digest, previous))
                 entries.append(Entry(seq, id, time, body))
-            connection.executemany(INSERT, rows)
+            blob = bytearray  # sqlite3 binds these at once, where for bytes it first looks for an adapter
+            connection.executemany(
+                INSERT, [(n, k, t, blob(s), blob(b), blob(d), blob(h)) for n, k, t, s, b, d, h in rows]
+            )
             for handler in handlers:
                 handler(connection, entries)
             if seq % BLOCK == 0:

@@ -1,10 +1,12 @@
 """The database seam: connections, transactions and the schema of the records table."""
 
+import re
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from operator import methodcaller
 from pathlib import Path
 from types import TracebackType
@@ -13,12 +15,26 @@ from typing import Any, TypeVar
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.records import FORMAT, Row
 
-Connection = sqlite3.Connection
 T = TypeVar("T")
 FILE_START = b"SQLite format 3\0"
 WAIT_SECONDS = 120  # for another process's transaction
 _LENIENT = methodcaller("decode", "utf-8", "replace")  # damaged text must not stop a check
 _SETTINGS = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA trusted_schema=OFF"
+
+
+_PLAIN_INSERT = re.compile(r"(INSERT INTO \w+ (?:\([\w, ]+\) )?VALUES )(\([?, ]+\))")
+_ROWS_AT_ONCE = 32
+
+
+class Connection(sqlite3.Connection):
+    def executemany(self, sql: str, rows: Iterable[Any], /) -> sqlite3.Cursor:
+        """A plain INSERT takes many rows in each statement, which halves its cost."""
+        if isinstance(rows, list) and len(rows) >= _ROWS_AT_ONCE and (insert := _PLAIN_INSERT.fullmatch(sql)):
+            starts = range(0, len(rows) - _ROWS_AT_ONCE + 1, _ROWS_AT_ONCE)
+            groups = (list(chain.from_iterable(rows[start : start + _ROWS_AT_ONCE])) for start in starts)
+            super().executemany(insert[1] + ", ".join([insert[2]] * _ROWS_AT_ONCE), groups)
+            rows = rows[len(starts) * _ROWS_AT_ONCE :]
+        return super().executemany(sql, rows)
 
 
 class Database:
@@ -53,6 +69,10 @@ class Database:
         with self._alone("read") as connection:
             connection.execute("BEGIN")
             yield connection
+
+    def size(self) -> int:
+        """In bytes."""
+        return int(self.rows("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0])
 
     def copy_to(self, path: Path) -> None:
         """One moment of the database, without its free pages, into an empty file. Writers go on meanwhile."""
@@ -100,7 +120,7 @@ class Database:
             return self._idle.pop()
         except IndexError:
             pass
-        connection = sqlite3.connect(self.path, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = Connection(self.path, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         connection.text_factory = _LENIENT
         deadline = time.monotonic() + WAIT_SECONDS
         while True:

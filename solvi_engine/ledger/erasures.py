@@ -30,6 +30,6 @@ def _on_erasures(connection: Connection, entries: Sequence[Entry[ErasureBody]]) 
 
 ERASURES = View(
     tables={"erased": "(seq INTEGER PRIMARY KEY, erasure INTEGER, remainder INTEGER, damaged INTEGER)"},
-    indexes={},
+    indexes={"erased_by": "ON erased (erasure)"},
     on={ErasureBody: _on_erasures},
 )

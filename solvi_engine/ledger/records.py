@@ -79,7 +79,7 @@ def body_digest(salt: bytes, body: bytes) -> bytes:
 
 def chain_hash(previous: bytes, digest: bytes, seq: int, time: str, kind: str) -> bytes:
     """The leading zero makes this the record's leaf hash in the Merkle tree too."""
-    return sha256(b"\0" + previous + digest + f"{seq} {time} {kind}".encode()).digest()
+    return sha256(b"".join((b"\0", previous, digest, f"{seq} {time} {kind}".encode()))).digest()
 
 
 def record_id(seq: int, hash: bytes) -> str:

@@ -14,10 +14,10 @@ from solvi_engine.ledger.rebuild import fill_views
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.walk import Walk
 
-__all__ = ["Findings", "Problem", "Progress", "no_progress", "verify"]
+__all__ = ["MEND", "Findings", "Problem", "Progress", "no_progress", "verify"]
 
 MOST_ROWS = 1_000  # differing rows of one table that are named
-_MEND = "Rebuild the views to mend it."
+MEND = "Rebuild the views to mend it."
 
 
 class Anchor(Protocol):
@@ -98,11 +98,11 @@ def _compare_views(connection: Connection, tables: Sequence[str], walk: Walk, fi
             if record and any(map(walk.is_broken, [record.seq, *ids])):
                 continue
             if record:
-                findings.problems.append(Problem(record.id, f"the view “{table}” {_difference(rows)}. {_MEND}"))
+                findings.problems.append(Problem(record.id, f"the view “{table}” {_difference(rows)}. {MEND}"))
             elif walk.problems:
                 unexplained.append(table)
             else:
-                findings.problems.append(Problem("", f"The view “{table}” {_difference(rows)}. {_MEND}"))
+                findings.problems.append(Problem("", f"The view “{table}” {_difference(rows)}. {MEND}"))
     if unexplained:
         names = listed(dict.fromkeys(unexplained))
         findings.notes.append(f"These views differ from the records too, as they would after such damage: {names}.")

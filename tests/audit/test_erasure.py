@@ -1,0 +1,156 @@
+import json
+from typing import Any, Literal
+
+import pytest
+from audit import sample
+
+import solvi_engine as sv
+from solvi_engine.ledger.records import Body
+
+WHO = {"by": "Bo", "why": "Asked"}
+
+
+def on_disk(workspace):
+    return b"".join(file.read_bytes() for file in workspace.folder.rglob("*") if file.is_file()).lower()
+
+
+def test_a_decision_goes_with_its_reviews(filled):
+    (claim,) = filled.reviews.claim("Ann")
+    review = filled.reviews.answer(claim, "pay", note="She lives in Quedlinburg.")
+    outcome = filled.outcomes.attach(claim.decision_id, "pay", by="Cy")
+    salt, kept, receipt = filled.records.get(claim.decision_id).salt, filled.checkpoint(), filled.receipt(review)
+
+    assert filled.erase(claim.decision_id, preview=True).records.keys() >= {claim.decision_id, review, outcome}
+    assert b"quedlinburg" in on_disk(filled)
+    erasure = filled.erase(claim.decision_id, **WHO)
+
+    for trace in (b"quedlinburg", claim.input["email"].encode(), salt.lower()):
+        assert trace not in on_disk(filled)
+    assert json.loads(filled.records.get(erasure.id).body).items() >= WHO.items()
+    assert filled.erasure_of(review) == erasure.id
+    assert filled.verify(kept).ok
+    assert filled.replay(sample.claims()).problems == []
+    assert not filled.records.search(sv.Query(claim.input["email"]))
+    assert claim.decision_id not in set(filled.records.export("claims")["decision_id"])
+    assert json.loads(receipt)["record"]["hash"] == filled.records.get(review).hash.hex()
+    assert filled.erase(claim.decision_id, **WHO).id is None
+
+
+def test_a_waiting_case_leaves_the_queue(filled):
+    (claim,), waiting = filled.reviews.claim("Ann"), filled.reviews.backlog().waiting
+    filled.erase(claim.decision_id, **WHO)
+    assert filled.reviews.backlog().waiting == waiting - 1
+    with pytest.raises(sv.SolviError):
+        filled.reviews.answer(claim, "pay")
+
+
+@pytest.mark.parametrize(
+    ("value", "goes", "stays"),
+    [
+        ("c17", ["C17", "order for c17.", ["x", {"who": "c17"}]], ["c170", "ac17", {"c17": 1}]),
+        ("ann@x.org", ["Mail <ANN@X.ORG>.", "to\nann@x.org"], ["joann@x.org", "mary.ann@x.org", "ann@x.org.uk"]),
+        ("Zoë Straße", ["ZOE\u0308  STRASSE", "zoë\nstraße"], ["Zoë Straßer", "Zoë"]),
+        (4711, [4711, 4711.0, "no. 4711"], [47110, 4711.5, "12.4711"]),
+        ('O"Neil', ['o"neil'], ["o neil"]),
+        ("田中", ["田中さんです"], ["中田"]),
+        ("human", ["a human"], ["humane"]),
+        ("passed", ["Passed"], [{"passed": 1}]),
+        ("claims", ["claims"], [""]),
+        ("rule", ["Mr Rule"], [""]),
+        ("check", ["check"], [""]),
+    ],
+)
+def test_a_value_is_found_whole_and_only_in_users_data(workspace, value, goes, stays):
+    cases = [{"amount": amount, "about": about} for about in goes + stays for amount in (20, 950)]
+    ids = [decision.id for decision in sample.claims(workspace).ask_many(cases)]
+    assert list(workspace.erase_value(value, preview=True).records) == ids[: 2 * len(goes)]
+
+
+def test_the_erasure_does_not_hold_the_value(filled):
+    erasure = filled.erase_value("person7@example.org", by="Bo", why="Mail from Person7@example.org")
+    assert list(erasure.records.values()) == ["decision"]
+    assert b"person7@example.org" not in on_disk(filled)
+    assert json.loads(filled.records.get(erasure.id).body)["why"] == "mail from [erased]"
+
+
+def test_kinds_that_come_later_are_reached(workspace):
+    class Letter(Body):
+        kind = "letter"
+        tone: Literal["warm", "cold"]
+        pages: int
+        to: Any
+
+    ids = [workspace.ledger.add(Letter("warm", 17, to)) for to in ("warm", 17, "Ann")]
+    assert list(workspace.erase_value("warm", preview=True).records) == ids[:1]
+    assert list(workspace.erase_value(17, **WHO).records) == ids[1:2]
+    assert workspace.verify().ok
+
+
+def test_examples_go_one_by_one_and_their_versions_are_named(filled):
+    system = filled.system("loans")
+    for number, left in ((7, 698), (8, 697)):
+        erasure = filled.erase_value(f"borrower{number}@example.org", **WHO)
+        assert (erasure.rows, list(erasure.learned.values())) == (1, ["“loans” version 1"])
+        assert len(system.examples().rows) == left
+        assert f"borrower{number}@".encode() not in on_disk(filled)
+    assert [example.number for example in system.examples({7, 8, 9, 10}).rows] == [7, 10]
+    assert system.revise(max_error=0.2).ask(sample.loan(2000)[0]).id
+    assert len(filled.erase_value("example.org", **WHO).learned) == 2
+    assert system.examples().rows == []
+    assert filled.verify().ok
+
+
+def test_an_example_that_came_from_a_decision_goes_with_it(workspace):
+    system = sample.loans(workspace)
+
+    def decide_and_relearn(first):
+        labels = dict(zip(range(first, first + 400), map(sample.loan, range(first, first + 400)), strict=True))
+        decisions = workspace.system("loans").ask_many([case for case, _ in labels.values()])
+        truths = [(decision.id, label) for decision, (_, label) in zip(decisions, labels.values(), strict=True)]
+        workspace.outcomes.attach_many(truths, by="Cy")
+        relearned = workspace.relearn("loans")
+        workspace.promote("loans", relearned.version)
+        return decisions, relearned.system
+
+    decisions, second = decide_and_relearn(1000)
+    erasure = workspace.erase(decisions[0].id, **WHO)
+    assert list(erasure.learned.values()) == ["“loans” version 2"]
+    assert len(second.examples().rows) == len(system.examples().rows) + 399
+    assert b"borrower1000@" not in on_disk(workspace)
+    assert len(decide_and_relearn(2000)[1].examples().rows) == 700 + 799
+    assert workspace.verify().ok
+    assert workspace.replay().problems == []
+
+
+def test_what_must_stay_is_named(workspace):
+    system = sample.loans(workspace)
+    system.ask_many([sample.loan(1)[0]], source="w.csv")
+    erasure = workspace.erase_value("W", **WHO)
+    assert [name.split()[0] for name in erasure.kept.values()] == ["“loans”", "batch"]
+    with pytest.raises(sv.SolviError, match="never erased"):
+        workspace.erase(system.version, **WHO)
+
+
+def test_erasing_does_not_hide_that_a_record_was_changed(filled, tamper):
+    (record,) = filled.records.search(sv.Query("person12@"))
+    tamper("UPDATE records SET body = ? WHERE seq = ?", record.body[:-9], record.seq)
+    assert list(filled.erase_value("person12@example.org", **WHO).records) == [record.id]
+    assert f"changed before they were erased: {record.seq}." in filled.verify().notes[1]
+
+
+def test_erased_content_cannot_be_put_back(filled, tamper):
+    (record,) = filled.records.search(sv.Query("person12@"))
+    filled.erase(record.id, **WHO)
+    tamper("UPDATE records SET body = ?, salt = ? WHERE seq = ?", record.body, record.salt, record.seq)
+    assert "its content is there again" in filled.verify().problems[0].message
+
+
+@pytest.mark.parametrize(
+    ("value", "who", "message"),
+    [("", WHO, "a letter or a digit"), (None, WHO, "a letter or a digit"), ("c1", {"by": "Bo"}, "Say why")],
+)
+def test_a_careless_erasure_is_refused(filled, value, who, message):
+    count = filled.records.count()
+    with pytest.raises(sv.SolviError, match=message):
+        filled.erase_value(value, **who)
+    assert filled.records.count() == count
