@@ -1,9 +1,162 @@
-"""The Jev protocol over HTTP."""
+"""The Jev protocol over HTTP: the vendor's routes, shapes, limits and errors."""
 
-from fastapi import APIRouter
+import json
+import secrets
+from typing import Any
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 import solvi_engine as sv
+from solvi_engine.errors import BackendError, StorageError
+from solvi_engine.layer.service import Layer
+from solvi_engine.slow.answers import as_jev
+from solvi_engine.slow.backend import BYTES_A_TOKEN, Throttled
+from solvi_engine.slow.configured import KINDS, default_name
+from solvi_engine.slow.contract import ContractError, Limits, check_json
+
+MAX_BYTES = 32 * 2**20
+MAX_TOKENS = 64_000
+MAX_TOKENS_A_QUESTION = 32_000  # with the state
+LIMITS = Limits(fewest=1, most_options=255, most_levels=10)
+RELEASED = "2027-01-02"  # the protocol wants a date for each model; this is when the routes were added
+_STATUSES = ((Throttled, 429), (BackendError, 529), (StorageError, 503))
+
+
+class Asked(BaseModel):
+    model: str
+    state: Any
+    questions: Any
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, detail: object) -> None:
+        self.status, self.detail = status, detail
 
 
 def router(workspace: sv.Workspace) -> APIRouter:
-    return APIRouter(prefix="/v1")
+    routes, layer = APIRouter(prefix="/v1"), Layer(workspace)
+    if default_name() in KINDS:
+        layer.warm_up()
+
+    @routes.post("/systemone")
+    async def system_one(request: Request) -> Response:
+        try:
+            _check_key(request)
+            encoding = request.headers.get("content-encoding", "").strip().lower()
+            return await run_in_threadpool(_evaluate, layer, await _body(request), encoding)
+        except (Refusal, sv.SolviError) as error:
+            return _refused(error)
+
+    @routes.get("/models")
+    def models(request: Request) -> Response:
+        try:
+            _check_key(request)
+        except Refusal as error:
+            return _refused(error)
+        listed = [("jev-latest", f"This server's default, “{default_name()}”. It is not TypeSafe's model.", RELEASED)]
+        for name in layer.models():
+            if name in KINDS:
+                listed.append((name, KINDS[name].description, RELEASED))
+            else:
+                listed.append((name, "A system of this workspace.", workspace.versions.find(name, None).time[:10]))
+        return _json({"models": [{"name": n, "description": text, "release_date": day} for n, text, day in listed]})
+
+    @routes.api_route("/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
+    def unknown(path: str) -> Response:
+        detail = "The routes are POST /v1/systemone and GET /v1/models."
+        return _refused(Refusal(405 if path in ("systemone", "models") else 404, detail))
+
+    return routes
+
+
+def _check_key(request: Request) -> None:
+    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not key.strip():
+        raise Refusal(401, "Send the header Authorization: Bearer KEY. Any key will do.")
+
+
+async def _body(request: Request) -> bytes:
+    received = bytearray()
+    try:
+        async for chunk in request.stream():
+            received += chunk
+            _check_size(received)
+    except ClientDisconnect:
+        raise Refusal(400, "The request ended early.") from None
+    return bytes(received)
+
+
+def _check_size(body: bytes | bytearray) -> None:
+    if len(body) > MAX_BYTES:
+        raise Refusal(413, f"A request holds at most {MAX_BYTES >> 20} MiB, also once it is decompressed.")
+
+
+def _evaluate(layer: Layer, body: bytes, encoding: str) -> Response:
+    asked = _read(body if encoding in ("", "identity") else _decompressed(body, encoding))
+    evaluation = layer.evaluate(asked.state, asked.questions, asked.model, LIMITS)
+    found = evaluation.body
+    reply = {
+        "model": found.model,
+        "answers": {name: as_jev(answer) for name, answer in found.answers.items()},
+        "usage": {"input_tokens": found.input_tokens, "output_tokens": found.output_tokens},
+        "decision_id": evaluation.id,
+    }
+    return _json(reply, id=evaluation.id)
+
+
+def _decompressed(body: bytes, encoding: str) -> bytes:
+    import pyarrow as pa  # it has both codecs, and stops where it is told to
+
+    if encoding not in ("gzip", "zstd"):
+        raise Refusal(415, "The body may be compressed with gzip or zstd only.")
+    try:
+        with pa.CompressedInputStream(pa.BufferReader(body), encoding) as stream:
+            plain: bytes = stream.read(MAX_BYTES + 1)
+    except (OSError, ValueError):
+        raise Refusal(400, f"The body is not valid {encoding}.") from None
+    _check_size(plain)
+    return plain
+
+
+def _read(body: bytes) -> Asked:
+    try:
+        found = json.loads(body.decode())
+    except json.JSONDecodeError as error:
+        raise ContractError((error.pos,), f"JSON decode error: {error.msg}.", "json_invalid") from None
+    except (ValueError, RecursionError):
+        raise Refusal(400, "The body is not UTF-8, is nested too deeply, or holds a number that is too long.") from None
+    try:
+        check_json(found)
+    except ContractError as error:
+        raise Refusal(400, str(error)) from None
+    try:
+        asked = Asked.model_validate(found)
+    except ValidationError as error:
+        raise ContractError.of(error) from None
+    if len(body) > MAX_TOKENS_A_QUESTION and isinstance(asked.questions, dict):
+        state, *questions = (
+            len(msgspec.json.encode(p)) // BYTES_A_TOKEN for p in (asked.state, *asked.questions.values())
+        )
+        if state + sum(questions) > MAX_TOKENS or state + max(questions, default=0) > MAX_TOKENS_A_QUESTION:
+            message = (
+                f"A request holds {MAX_TOKENS:,} tokens, and the state with one question {MAX_TOKENS_A_QUESTION:,}."
+            )
+            raise Refusal(400, {"error_type": "max_tokens_exceeded", "message": message})
+    return asked
+
+
+def _refused(error: Exception) -> Response:
+    if isinstance(error, Refusal):
+        return _json({"detail": error.detail}, error.status)
+    if isinstance(error, ContractError):
+        return _json({"detail": [{"loc": ["body", *error.place], "msg": error.reason, "type": error.kind}]}, 422)
+    return _json({"detail": str(error)}, next((status for kind, status in _STATUSES if isinstance(error, kind)), 400))
+
+
+def _json(content: object, status: int = 200, id: str | None = None) -> Response:
+    headers = {"x-typesafe-request-id": id or secrets.token_hex(8)}
+    return Response(msgspec.json.encode(content), status, headers, "application/json")

@@ -1,5 +1,76 @@
-"""What the decision layer adds to the ledger."""
+"""What the decision layer adds to the ledger: evaluations, and what was later said of them."""
 
-from solvi_engine.ledger.views import View
+from collections.abc import Sequence
+from typing import Any
 
-LAYER = View(tables={}, indexes={}, on={})
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.records import Body, seq_of
+from solvi_engine.ledger.views import Entry, View
+from solvi_engine.review.records import link
+
+
+class EvaluationBody(Body):
+    """One request, with what the back end made of it. With an `error` it has no answers."""
+
+    kind = "evaluation"
+    backend: str  # its identity
+    model: str  # as the server reported it
+    mode: str
+    questions: dict[str, Any]  # as they were sent
+    state: Any = None
+    decision: str | None = None  # where a system of the workspace answered: its decision, which holds the state
+    readings: list[Any] = []  # each a `slow.backend.Reading`
+    answers: dict[str, dict[str, Any]] = {}
+    reply: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0.0
+    cached: bool = False
+    error: str | None = None
+
+
+class JudgementBody(Body):
+    """Which answers of an evaluation were right. It replaces any earlier judgement of that evaluation."""
+
+    kind = "judgement"
+    decision: str
+    correct: dict[str, bool]
+    note: str | None = None
+
+
+def tenth_of(share: float) -> int:
+    return min(int(share * 10 + 1e-9), 9)
+
+
+def _on_evaluations(connection: Connection, entries: Sequence[Entry[EvaluationBody]]) -> None:
+    for seq, _, _, body in entries:
+        row = (seq, body.model, int(body.error is not None), body.input_tokens + body.output_tokens, body.cost)
+        connection.execute("INSERT INTO evaluations VALUES (?, ?, ?, ?, ?)", row)
+        connection.executemany(
+            "INSERT INTO confidences VALUES (?, ?, ?, ?, NULL)",
+            [(seq, name, said["confidence"], tenth_of(said["confidence"])) for name, said in body.answers.items()],
+        )
+    if about_decisions := [entry for entry in entries if entry.body.decision]:
+        link(connection, about_decisions)
+
+
+def _on_judgements(connection: Connection, entries: Sequence[Entry[JudgementBody]]) -> None:
+    for entry in entries:
+        seq = seq_of(entry.body.decision)
+        connection.execute("UPDATE confidences SET correct = NULL WHERE seq = ?", (seq,))
+        connection.executemany(
+            "UPDATE confidences SET correct = ? WHERE seq = ? AND question = ?",
+            [(int(right), seq, name) for name, right in entry.body.correct.items()],
+        )
+    link(connection, entries)
+
+
+LAYER = View(
+    tables={
+        "evaluations": "(seq INTEGER PRIMARY KEY, model TEXT, failed INTEGER, tokens BIGINT, cost DOUBLE PRECISION)",
+        "confidences": "(seq INTEGER, question TEXT, confidence DOUBLE PRECISION, tenth INTEGER, correct INTEGER, "
+        "PRIMARY KEY (seq, question))",
+    },
+    indexes={},
+    on={EvaluationBody: _on_evaluations, JudgementBody: _on_judgements},
+)

@@ -20,8 +20,10 @@ from solvi_engine.errors import BackendError, DefinitionError
 from solvi_engine.slow.path import MAX_REPLY, Cases, Estimate, SlowAnswer, ranked
 from solvi_engine.tables.values import plain, read_text
 
+BYTES_A_TOKEN = 4  # roughly, in English
 CACHED = 10_000  # results that a back end remembers
 OUTAGES_IN_A_ROW = 10  # after which the rest of a batch is not sent
+DIGITS = 10  # enough to lose nothing but the noise of floating point
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -35,6 +37,14 @@ class Ask(NamedTuple):
     @property
     def options(self) -> tuple[Option, ...]:
         return self.question.answer.options
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The options as the contract spells them."""
+        return ("true", "false") if self.question.answer.kind == "yes_no" else tuple(map(str, self.options))
+
+    def keyed(self, probabilities: Sequence[float]) -> dict[str, float]:
+        return {key: round(chance, DIGITS) for key, chance in zip(self.keys, probabilities, strict=True)}
 
 
 class Reading(Struct, frozen=True, omit_defaults=True):
@@ -124,8 +134,8 @@ class Backend(ABC):
     def _behaviour(self) -> dict[str, Any]:
         """Whatever else decides the answers."""
 
-    def warm_up(self) -> None:  # noqa: B027
-        """Load what the first question would wait for."""
+    def load(self) -> None:  # noqa: B027
+        """Load what the first question would otherwise wait for, or raise BackendError."""
 
     def settings(self) -> dict[str, Any]:
         return {"backend": self.name, "instructions": self._instructions, "descriptions": dict(self._descriptions)}
@@ -219,4 +229,5 @@ def _slow_answer(question: Question, result: Result) -> SlowAnswer:
     if error := str(result.fault) if result.fault else result.readings[0].doubt:
         return SlowAnswer(None, 0.0, (), *spent, error)
     candidates = ranked(dict(zip(question.answer.options, result.readings[0].probabilities, strict=True)))
-    return SlowAnswer(*candidates[0], candidates, *spent)
+    answer, confidence = candidates[0]
+    return SlowAnswer(answer, confidence, candidates, *spent)

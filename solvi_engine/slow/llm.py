@@ -11,7 +11,7 @@ from solvi_engine.core.questions import Answer, Question
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import DefinitionError
 from solvi_engine.slow import prompts
-from solvi_engine.slow.backend import Ask, Backend, Call, Reading, side_by_side
+from solvi_engine.slow.backend import BYTES_A_TOKEN, Ask, Backend, Call, Reading, side_by_side
 from solvi_engine.slow.budget import Budget
 from solvi_engine.slow.chat import Chat
 from solvi_engine.slow.path import Estimate
@@ -19,7 +19,6 @@ from solvi_engine.slow.path import Estimate
 DEFAULT_URL = "http://127.0.0.1:11434/v1"  # Ollama's
 DEFAULT_MODEL = "qwen3.5-4b"
 MODES = ("verbalized", "sampling", "logprobs")
-BYTES_A_TOKEN = 4  # roughly, in English
 _PROBES = (
     Ask(Question("a", "b", Answer.yes_no()), ("c", "")),
     Ask(Question("d", "e", Answer.score(["f", "g"])), ("", "")),

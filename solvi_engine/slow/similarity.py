@@ -21,17 +21,24 @@ class Similarity(Backend):
     name = "encoder"
     mode = "similarity"
 
+    def load(self) -> None:
+        _encoder()
+
     def _behaviour(self) -> dict[str, Any]:
         return {"model": REPOSITORY, "revision": REVISION, "sharpness": SHARPNESS}
 
     def _read(self, state: object, asks: Sequence[Ask], calls: list[Call]) -> list[Reading]:
-        try:
-            encoder = get_encoder()
-        except EncoderError as error:
-            raise Outage(str(error)) from None
+        encoder = _encoder()
         calls.append(Call(f"encoder-{encoder.identity[:12]}", ""))
         vector = encoder.encode([prose(state).strip()])[0]
         return [_reading(encoder, vector, ask) for ask in asks]
+
+
+def _encoder() -> Encoder:
+    try:
+        return get_encoder()
+    except EncoderError as error:
+        raise Outage(str(error)) from None
 
 
 def _reading(encoder: Encoder, vector: NDArray[np.float32], ask: Ask) -> Reading:

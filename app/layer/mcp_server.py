@@ -1,0 +1,139 @@
+"""The decision layer as an MCP server over stdio."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import anyio
+import msgspec
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from pydantic import Field, SkipValidation, ValidationError
+
+import solvi_engine as sv
+from solvi_engine.core.wording import shown, suggestion
+from solvi_engine.errors import NotFound
+from solvi_engine.layer.service import Layer
+from solvi_engine.layer.stats import decision_stats
+from solvi_engine.slow.contract import Closed, ContractError, QuestionSpecs
+from solvi_workbench.layer.targets import GUIDE, NAME
+
+
+# The layer checks the fields marked SkipValidation itself; their types are here for the published schema.
+class Stated(Closed):
+    state: SkipValidation[str | dict[str, Any] | list[Any]] = Field(description="The case: a text or any JSON.")
+
+
+class Evaluate(Stated):
+    questions: SkipValidation[QuestionSpecs] = Field(description="The questions, each under an id of your choice.")
+    model: str | None = Field(None, description="A back end or a system. Leave it out for the server's default.")
+
+
+class AskSystem(Stated):
+    system: str = Field(description="A name from list_systems.")
+
+
+class Identified(Closed):
+    decision_id: str
+
+
+class Outcome(Identified):
+    outcome: SkipValidation[bool | dict[str, bool]] = Field(description="Was it right? For all, or by question id.")
+    note: str | None = None
+
+
+class Stats(Closed):
+    model: str | None = Field(None, description="Only the evaluations that named this model in their reply.")
+
+
+class Tool(NamedTuple):
+    arguments: type[Closed]
+    run: Callable[[Any], dict[str, Any]]
+    description: str
+    reads_only: bool = False
+
+
+def tools(workspace: sv.Workspace) -> dict[str, Tool]:
+    layer = Layer(workspace)
+    layer.warm_up()
+    return {
+        "evaluate": Tool(
+            Evaluate,
+            lambda given: layer.evaluate(given.state, given.questions, given.model).as_json(),
+            "Answer typed questions (noul, choice, score) about a state, with probabilities. Confidence is the margin "
+            "between the two likeliest options, not the chance of being right. Describe every option in words.",
+        ),
+        "record_outcome": Tool(
+            Outcome,
+            lambda given: layer.record_outcome(given.decision_id, given.outcome, given.note),
+            "Record whether the answers of an evaluation were right. The latest outcome replaces earlier ones.",
+        ),
+        "decision_stats": Tool(
+            Stats,
+            lambda given: decision_stats(workspace, given.model),
+            "Confidence against the recorded outcomes, by tenths.",
+            reads_only=True,
+        ),
+        "list_systems": Tool(
+            Closed,
+            lambda _: layer.list_systems(),
+            "The systems of this workspace, with their questions and options.",
+            reads_only=True,
+        ),
+        "ask_system": Tool(
+            AskSystem,
+            lambda given: layer.ask_system(given.system, given.state),
+            "Ask a system of this workspace, under its checks and its promise. With answered_by human the answer is "
+            "null and the case waits for a person: do not guess, and call get_decision later.",
+        ),
+        "get_decision": Tool(
+            Identified,
+            lambda given: layer.get_decision(given.decision_id),
+            "Where a system's decision stands: final_answer is the person's, once one has answered.",
+            reads_only=True,
+        ),
+    }
+
+
+def serve(workspace: sv.Workspace) -> None:
+    offered = tools(workspace)
+    listing = [
+        types.Tool(
+            name=name,
+            description=tool.description,
+            input_schema=tool.arguments.model_json_schema(),
+            annotations=types.ToolAnnotations(read_only_hint=tool.reads_only, destructive_hint=False),
+        )
+        for name, tool in offered.items()
+    ]
+
+    async def list_tools(context: object, params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=listing)
+
+    async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            result = await anyio.to_thread.run_sync(_call, offered, params.name, params.arguments or {})
+        except sv.SolviError as error:
+            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+        text = types.TextContent(text=msgspec.json.encode(result).decode())
+        return types.CallToolResult(content=[text], structured_content=result)
+
+    server = Server(NAME, version=version(NAME), instructions=GUIDE, on_list_tools=list_tools, on_call_tool=call_tool)
+    server.middleware.clear()  # the SDK's only one is for OpenTelemetry
+
+    async def run() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    anyio.run(run)
+
+
+def _call(offered: dict[str, Tool], name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    if name not in offered:
+        raise NotFound(f"There is no tool {shown(name)}. {suggestion(name, offered)}")
+    try:
+        given = offered[name].arguments.model_validate(arguments)
+    except ValidationError as error:
+        raise ContractError.of(error) from None
+    return offered[name].run(given)

@@ -1,0 +1,99 @@
+"""Which back end answers best, and what is its confidence worth?"""
+
+from importlib.resources import files
+
+import streamlit as st
+
+import solvi_engine as sv
+from solvi_engine.errors import BackendError, InputError
+from solvi_engine.layer.datasets import Dataset, read_fixture, table_dataset
+from solvi_engine.layer.scoring import Scorecard, estimate, score
+from solvi_engine.layer.service import Layer
+from solvi_engine.layer.stats import decision_stats, recorded_buckets, usage_by_model
+from solvi_engine.ledger.verify import Progress
+from solvi_engine.slow.backend import Backend
+from solvi_engine.slow.configured import KINDS, backend_named, default_name, missing_step
+from solvi_engine.system import System
+from solvi_engine.tables.columns import Column
+from solvi_workbench import forms, ui
+
+SAMPLE = "layer_triage.json"
+USUAL_EXAMPLES = 200
+Comparison = tuple[dict[str, Scorecard], dict[str, str]]  # by name: those that ran, and why the others did not
+
+
+def draw(workspace: sv.Workspace) -> None:
+    ui.heading("Back ends", "Which model answers your questions best, and what is its confidence worth?")
+    job = ui.page_job()
+    states = {name: _state(name) for name in KINDS}
+    ui.show("backends.kinds", KINDS, states, default_name())
+    ui.show("parts.section", "Side by side", "Ask several the same labelled examples. Nothing is recorded.")
+    if job:
+        ui.show("backends.comparison", *job.result)
+    try:
+        _comparing(Layer(workspace), [name for name, (ready, _) in states.items() if ready] + workspace.systems())
+    except sv.SolviError as error:
+        ui.notice(str(error), "bad")
+    _recorded(workspace)
+
+
+def _state(name: str) -> tuple[bool, str]:
+    """Whether it is ready, and its model or else what to do."""
+    try:
+        return (False, step) if (step := missing_step(name)) else (True, backend_named(name).identity)
+    except sv.SolviError as error:
+        return False, str(error)
+
+
+def _comparing(layer: Layer, names: list[str]) -> None:
+    dataset = _dataset()
+    if dataset is None:
+        return
+    with st.container(horizontal=True):
+        chosen = st.multiselect("Back ends and systems", names, [name for name in names if name in KINDS], width=460)
+        total = len(dataset.examples)
+        dataset = dataset.first(st.number_input("Examples to ask", 1, total, min(total, USUAL_EXAMPLES), width=160))
+    models = {name: layer.model(name) for name in chosen}
+    ui.show("backends.estimates", {name: estimate(model, dataset) for name, model in models.items()})
+    if st.button("Compare", type="primary", disabled=not models):
+        ui.start_job(lambda progress: _compare(models, dataset, progress))
+
+
+def _dataset() -> Dataset | None:
+    upload = forms.upload("A table with a column of right answers, or a decision-lite fixture", "backends")
+    if upload is None:
+        if not st.pills("No file at hand? Try a synthetic one", ["Support triage"], key="backends sample"):
+            return None
+        return read_fixture((files("solvi_workbench.data") / SAMPLE).read_bytes(), SAMPLE)
+    if fixture := upload.once("fixture", None, lambda: read_fixture(upload.data, upload.name)):
+        return fixture
+    names = [column.name for column in upload.read("columns", like=(Column("", "text"),)).columns]
+    with st.container(horizontal=True):
+        label = st.selectbox("Column of right answers", names, len(names) - 1, width=240)
+        exclude = st.multiselect("Columns to hide", [name for name in names if name != label], width=300)
+        question = st.text_input("The question", placeholder="Which team should handle this?", width=380)
+    table = upload.read(kinds={label: "category"})
+    basis = (label, exclude, question)
+    return upload.once("dataset", basis, lambda: table_dataset(table, label, upload.name, question, exclude))
+
+
+def _compare(models: dict[str, Backend | System], dataset: Dataset, progress: Progress) -> Comparison:
+    cards, failures = {}, {}
+    for place, (name, model) in enumerate(models.items()):
+
+        def part(doing: str, done: float, place: int = place) -> None:
+            progress(doing, (place + done) / len(models))
+
+        try:
+            cards[name] = score(model, dataset, part)
+        except (BackendError, InputError) as error:
+            failures[name] = str(error)
+    return cards, failures
+
+
+def _recorded(workspace: sv.Workspace) -> None:
+    lead = "What callers asked over MCP and HTTP, and what they later reported as right or wrong."
+    ui.show("parts.section", "Confidence against recorded outcomes", lead)
+    usages = usage_by_model(workspace)
+    rows = [(use, decision_stats(workspace, use.model), recorded_buckets(workspace, use.model)) for use in usages]
+    ui.show("backends.recorded", rows)

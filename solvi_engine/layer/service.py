@@ -1,0 +1,178 @@
+"""The decision layer's operations, which MCP and HTTP both serve."""
+
+import os
+import sys
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from solvi_engine.core.decision import Verdict
+from solvi_engine.core.wording import shown, suggestion
+from solvi_engine.errors import BackendError, NotFound
+from solvi_engine.layer.records import EvaluationBody, JudgementBody
+from solvi_engine.layer.systems import SystemReader, case_for
+from solvi_engine.ledger.chain import fetch
+from solvi_engine.slow.answers import Answers, answers_from, asks_of
+from solvi_engine.slow.backend import Backend
+from solvi_engine.slow.configured import KINDS, backend_named, default_name, missing_step
+from solvi_engine.slow.contract import USUAL, ContractError, Limits, check_json, check_state, read_questions
+from solvi_engine.system import System
+
+if TYPE_CHECKING:
+    from solvi_engine.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    id: str
+    body: EvaluationBody
+
+    def as_json(self) -> dict[str, Any]:
+        body = self.body
+        usage = {"prompt_tokens": body.input_tokens, "completion_tokens": body.output_tokens, "cost": body.cost}
+        return {"model": body.model, "mode": body.mode, "decision_id": self.id, "answers": body.answers, "usage": usage}
+
+
+class Layer:
+    """Safe to share between threads. The DECISION_* variables set up its back ends."""
+
+    def __init__(self, workspace: "Workspace") -> None:
+        self._workspace = workspace
+        self._backends: dict[str, Backend] = {}
+        self._default = default_name()
+        self._log = os.environ.get("DECISION_LOG", "").strip()
+
+    def models(self) -> list[str]:
+        """The back ends that are set up, then the workspace's systems."""
+        return list(dict.fromkeys([*(name for name in KINDS if not missing_step(name)), *self._workspace.systems()]))
+
+    def model(self, name: str | None = None) -> Backend | System:
+        """Without a name, or with one of the vendor's, the default."""
+        name = name or self._default
+        if name in self._backends:
+            return self._backends[name]
+        if name in KINDS:
+            if step := missing_step(name):
+                raise ContractError(("model",), f"the back end “{name}” is not ready. {step}")
+            return self._backends.setdefault(name, backend_named(name))
+        if name.startswith("jev") and name != self._default and name not in self._workspace.systems():
+            return self.model()
+        if name not in self._workspace.systems():
+            raise ContractError(("model",), f"there is none called {shown(name)}. {suggestion(name, self.models())}")
+        system: System = self._workspace.system(name)
+        return system
+
+    def warm_up(self) -> None:
+        """Refuse faulty settings now, and start loading Laya, which takes a while."""
+        model = self.model()
+        lazy = os.environ.get("DECISION_LAYA_WARMUP", "").strip().lower() in ("0", "off")
+        if isinstance(model, Backend) and model.name == "laya" and not lazy:
+            threading.Thread(target=_load, args=[model], daemon=True).start()
+
+    def evaluate(self, state: Any, questions: Any, model: str | None = None, limits: Limits = USUAL) -> Evaluation:
+        """Answer and record. A back end's fault is recorded too, with what it cost, and then raised."""
+        check_state(state)
+        posed, answerer = read_questions(questions, limits), self.model(model)
+        if isinstance(answerer, Backend):
+            result = answerer.read(state, asks_of(posed))
+            body = EvaluationBody(answerer.identity, result.model or answerer.name, answerer.mode, questions, state)
+        else:
+            reader = SystemReader(answerer, posed)
+            decision = answerer.ask(case_for(answerer, state))
+            result, identity = reader.result(decision), f"system {answerer.name} {answerer.version}"
+            body = EvaluationBody(identity, answerer.name, "system", questions, decision=decision.id)
+        body.readings, body.reply, body.cached = result.readings, result.reply, result.cached
+        body.input_tokens, body.output_tokens, body.cost = result.input_tokens, result.output_tokens, result.cost
+        try:
+            if result.fault:
+                raise result.fault
+            body.answers = answers_from(posed, result.readings)
+        except BackendError as fault:
+            body.error = str(fault)
+            self._workspace.ledger.add(body)
+            raise
+        evaluation = Evaluation(self._workspace.ledger.add(body), body)
+        self._note(evaluation.id, model=body.model, answers=body.answers)
+        return evaluation
+
+    def record_outcome(self, decision_id: str, outcome: object, note: str | None = None) -> dict[str, Any]:
+        """`outcome` says whether the answers were right: one boolean for all, or one for each question named."""
+        check_json(note, ("note",))
+        ledger = self._workspace.ledger
+        with ledger.database.write() as connection:
+            record = fetch(connection, decision_id, EvaluationBody.kind)
+            if record.body is None:
+                raise NotFound(f"The evaluation {record.id} was erased.")
+            correct = _judged(outcome, record.read(EvaluationBody).answers)
+            (id,) = ledger.append(connection, [JudgementBody(record.id, correct, note)])
+        self._note(record.id, outcome=correct)
+        return {"ok": True, "decision_id": record.id, "outcome": correct, "record": id}
+
+    def ask_system(self, name: str, state: Any) -> dict[str, Any]:
+        check_state(state)
+        system = self._workspace.system(name)
+        decision = system.ask(case_for(system, state))
+        answers = {question: _verdict(verdict) for question, verdict in decision.verdicts.items()}
+        return {"system": system.name, "decision_id": decision.id, "answers": answers, "drift": decision.drift}
+
+    def get_decision(self, decision_id: str) -> dict[str, Any]:
+        """Where a system's decision stands now. Takes its own id, or that of the evaluation which asked for it."""
+        record = self._workspace.ledger.get(decision_id)
+        if record.body is None:
+            raise NotFound(f"The record {record.id} was erased.")
+        if record.kind == EvaluationBody.kind and not (decision_id := record.read(EvaluationBody).decision or ""):
+            raise NotFound(f"A back end answered {record.id}, not a system, so no person reviews it.")
+        stored = self._workspace.records.decision(decision_id)
+        answers = {
+            question: _verdict(stored.trace.answers[question])
+            | {"final_answer": final.answer, "reviewer": final.reviewer, "note": final.note, "waiting": final.waiting}
+            for question, final in stored.final.items()
+        }
+        return {"system": stored.system, "decision_id": stored.id, "answers": answers}
+
+    def list_systems(self) -> dict[str, Any]:
+        versions, systems = self._workspace.versions, {}
+        for name in self._workspace.systems():
+            questions = versions.body(versions.find(name, None).id).questions
+            systems[name] = {q.name: {"text": q.text, "options": list(q.answer.options)} for q in questions}
+        return {"systems": systems}
+
+    def _note(self, decision_id: str, **fields: object) -> None:
+        """DECISION_LOG's copy. Erasure cannot reach it, so it gets neither states nor notes."""
+        if self._log:
+            try:
+                with Path(self._log).open("ab", buffering=0) as log:
+                    log.write(msgspec.json.encode({"decision_id": decision_id} | fields) + b"\n")
+            except OSError as error:  # the ledger has the record, so the caller still gets its answer
+                print(f"DECISION_LOG cannot be written: {error.strerror}", file=sys.stderr)
+
+
+def _load(backend: Backend) -> None:
+    try:
+        backend.load()
+    except BackendError as error:
+        print(f"The model is not loaded yet. {error}", file=sys.stderr)
+
+
+def _judged(outcome: object, answers: Answers) -> dict[str, bool]:
+    if not answers:
+        raise ContractError(("decision_id",), "that evaluation failed, so it has no answers to judge.")
+    if isinstance(outcome, bool):
+        return dict.fromkeys(answers, outcome)
+    if not isinstance(outcome, Mapping) or not outcome:
+        raise ContractError(("outcome",), "it must be true, false, or an object of question ids and booleans.")
+    for name, right in outcome.items():
+        if name not in answers:
+            raise ContractError(("outcome", name), f"there was no such question. {suggestion(name, answers)}")
+        if not isinstance(right, bool):
+            raise ContractError(("outcome", name), f"it must be true or false; got {shown(right)}.")
+    return dict(outcome)
+
+
+def _verdict(verdict: Verdict) -> dict[str, Any]:
+    candidates = [list(pair) for pair in verdict.candidates]
+    return {"answer": verdict.answer, "answered_by": verdict.by, "why": verdict.why, "candidates": candidates}

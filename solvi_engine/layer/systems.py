@@ -1,0 +1,71 @@
+"""A system of the workspace, asked as if it were a back end."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from solvi_engine.core.decision import Case, Decision, Verdict
+from solvi_engine.core.questions import Option, Question
+from solvi_engine.core.wording import listed, shown, suggestion
+from solvi_engine.slow.backend import Ask, Call, Reading, Result
+from solvi_engine.slow.contract import ContractError, Posed
+from solvi_engine.system import System
+
+
+def case_for(system: System, state: object) -> Case:
+    """A text will do for a system that reads one input."""
+    if isinstance(state, Mapping):
+        return dict(state)
+    inputs = list(dict.fromkeys([*system.plan.inputs, *system.required]))
+    if not isinstance(state, str) or len(inputs) != 1:
+        raise ContractError(("state",), f"“{system.name}” takes an object with {listed(inputs, 20) or 'no fields'}.")
+    return {inputs[0]: state}
+
+
+class SystemReader:
+    """Matches a request's questions with the system's own, before anything is decided."""
+
+    def __init__(self, system: System, questions: Mapping[str, Posed]) -> None:
+        self._system = system
+        self._matches = [_match(system, name, posed, len(questions)) for name, posed in questions.items()]
+
+    def result(self, decision: Decision, *, guess: bool = False) -> Result:
+        """A case that goes to a person gets even probabilities, or with `guess`, the system's candidates."""
+        readings = [_reading(decision[question], options, guess) for question, options in self._matches]
+        return Result(readings, [Call(self._system.name, "")])
+
+
+def _match(system: System, name: str, posed: Posed, asked: int) -> tuple[Question, list[Option | None]]:
+    """The system's question, and its option for each of the request's."""
+    own = {question.name: question for question in system.questions}
+    question = system.questions[0] if asked == len(own) == 1 else own.get(name)
+    place = ("questions", name)
+    if question is None:
+        raise ContractError(place, f"“{system.name}” does not answer it. {suggestion(name, own)}")
+    if posed.policy:
+        raise ContractError((*place, "conditions"), f"“{system.name}” runs its own checks and takes no conditions.")
+    options = _options(question, posed.ask)
+    if missing := [shown(option) for option in question.answer.options if option not in options]:
+        raise ContractError((*place, "criteria"), f"“{system.name}” may also answer {listed(missing)}.")
+    return question, options
+
+
+def _options(question: Question, ask: Ask) -> list[Option | None]:
+    if ask.question.answer.kind == question.answer.kind == "score" and len(ask.options) == len(question.answer.options):
+        return list(question.answer.options)
+    # A noul may be spelt yes or true, and a level is known by its description or its number.
+    spellings = (ask.options, ask.keys, ask.descriptions)
+    found = [[question.answer.find(word) for word in words] for words in spellings]
+    return max(found, key=lambda options: len(set(options) - {None}))
+
+
+def _reading(verdict: Verdict, options: Sequence[Option | None], guess: bool) -> Reading:
+    meta: dict[str, Any] = {"answered_by": verdict.by, "candidates": [list(pair) for pair in verdict.candidates]}
+    known = dict(verdict.candidates)
+    if verdict.answer is None and not (guess and known):
+        return Reading.of([1.0] * len(options), f"It went to a person. {verdict.why}", **meta)
+    if verdict.answer is not None and (not known or verdict.candidates[0][0] != verdict.answer):
+        known = {verdict.answer: 1.0}
+    others = sum(option is not None and option not in known for option in options)
+    rest = min(max(1 - sum(known.values()), 0.0) / max(others, 1), min(known.values()) * 0.999)
+    weights = [0.0 if option is None else known.get(option, rest) for option in options]
+    return Reading.of(weights, None, why=verdict.why, **meta)
