@@ -25,11 +25,16 @@ def spec_at(workspace: sv.Workspace, version: str) -> Spec | None:
     return spec_of(workspace.versions.body(version))
 
 
-def case_card(trace: Trace, history: Sequence[Record] = ()) -> Markup:
+def case_card(trace: Trace) -> Markup:
     prose = {name: value for name, value in trace.input.items() if _is_prose(value, len(trace.input))}
     fields = {name: value for name, value in trace.input.items() if name not in prose}
-    notes = [record.read(NoteBody) for record in history if record.kind == NoteBody.kind and record.body]
-    return render("parts.case", prose, fields, trace.facts, notes)
+    return render("parts.case", prose, fields, trace.facts, trace.reads)
+
+
+def notes_card(history: Sequence[Record]) -> Markup:
+    return render(
+        "parts.notes", [record.read(NoteBody) for record in history if record.kind == NoteBody.kind and record.body]
+    )
 
 
 def nearest_card(workspace: sv.Workspace, version: str | None, verdict: sv.Verdict) -> Markup:
@@ -100,6 +105,15 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     "monitor": lambda body: f"{body.get('event', 'state saved').capitalize()}. {body.get('why', '')}",
     "sample": lambda body: f"{len(body['drawn']):,} recent cases were drawn for relearning",
     "examples": lambda body: counted(len(body["rows"]), "labelled example"),
+    "fact": lambda body: f"{body['by']}: {body['subject']}, {body['relation']} = {_unwrapped(body['value'])}",
+    "import": lambda body: (
+        f"{counted(body['count'], 'fact')} imported" + (f" from {body['name']}" if "name" in body else "")
+    ),
+    "retraction": lambda body: "A retraction was undone" if "undoes" in body else "Knowledge was taken back",
+    "reason": lambda body: f"{body['by']} on {body['retraction']}: “{body['why']}”",
+    "requeue": lambda body: (
+        f"{counted(len(body.get('changed', ())) + len(body.get('labels', ())), 'case')} went back to the queue"
+    ),
     "model": lambda body: "A part of a fitted model",
 }
 

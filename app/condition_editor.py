@@ -35,6 +35,7 @@ def edit_conditions(
     for place, line in enumerate(lines):
         shown: Any = "collapsed" if place else "visible"
         with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+            columns = list(dict.fromkeys([*columns, line.column]))  # its lookup may just have been removed
             line.column = st.selectbox(
                 "If column", columns, columns.index(line.column), key=f"{line.id} column", label_visibility=shown
             )

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
 
 import solvi_engine as sv
 from solvi_engine.built.status import Status
@@ -23,21 +26,52 @@ def fill(workspace: sv.Workspace, progress: Progress) -> None:
             f"{workspace.folder} holds other systems. Name an empty folder with --workspace, or use `serve`."
         )
     if REFUNDS not in present:
-        question = sv.Question("decision", "Refund or refuse?", sv.Answer.choice(["refund", "refuse"]))
-        system = sv.build(
-            question, refunds.examples(), max_error=0.05, name=REFUNDS, storage=workspace, conditions=refunds.CONDITIONS
-        )
-        for week in range(6):
-            cases = [refunds.request(_FIRST_LIVE + 200 * week + number)[0] for number in range(200)]
-            system.ask_many(cases, source=f"synthetic refunds, week {week + 1}")
-            if week == 4:
-                _review(workspace, REFUNDS, lambda case: refunds.request(int(case["request_id"][2:]))[1])
+        _fill_refunds(workspace)
     if TICKETS not in present:
         topics = sv.Question("topic", "What is this ticket about?", sv.Answer.choice(tickets.TOPICS))
         sv.build(topics, tickets.examples(), max_error=0.05, name=TICKETS, storage=workspace, progress=progress)
         _arrive(workspace, _FIRST_LIVE, 300, progress)
         _review(workspace, TICKETS, _topic_of)
         _arrive(workspace, _FIRST_LIVE, 200, progress)
+
+
+def _fill_refunds(workspace: sv.Workspace) -> None:
+    """With a wrong import to find: in week 5, a newsletter's list was loaded as the list of blocked accounts."""
+    knowledge = workspace.knowledge
+
+    def block(customers: range, file: str) -> None:
+        table = pd.DataFrame({"customer_id": [f"C-{number:04}" for number in customers], "account": "blocked"})
+        knowledge.import_table(table, "customer_id", source="person", by="Fraud desk (demo)", name=file)
+        for customer in table["customer_id"][:5]:
+            premise = knowledge.history(customer, "account")[-1].id
+            knowledge.tell(
+                (customer, "may pay by invoice", False),
+                source="spec",
+                by="Credit policy (demo)",
+                derived_from=[premise],
+            )
+
+    block(range(1, 5_000, 97), "blocked accounts.csv")
+    blocked = {
+        "when": [{"column": "account", "op": "not_blank"}, {"column": "account", "op": "eq", "value": "blocked"}],
+        "then": "refuse",
+    }
+    examples = refunds.examples()
+    examples.insert(1, "customer_id", [f"C-{number:04}" for number in range(5_000, 5_000 + len(examples))])
+    question = sv.Question("decision", "Refund or refuse?", sv.Answer.choice(["refund", "refuse"]))
+    options: dict[str, Any] = {
+        "conditions": [*refunds.CONDITIONS, blocked],
+        "lookups": [sv.Lookup("customer_id", "account")],
+    }
+    system = sv.build(question, examples, max_error=0.05, name=REFUNDS, storage=workspace, **options)
+    for week in range(6):
+        if week == 4:
+            _review(workspace, REFUNDS, lambda case: refunds.request(int(case["request_id"][2:]))[1])
+            block(range(14, 5_000, 21), "newsletter subscribers.csv")
+        numbers = range(200 * week, 200 * week + 200)
+        cases = [refunds.request(_FIRST_LIVE + n)[0] | {"customer_id": f"C-{n * 37 % 5_000:04}"} for n in numbers]
+        system.ask_many(cases, source=f"synthetic refunds, week {week + 1}")
+    knowledge.tell(("C-0035", "account", "in good standing"), source="person", by="Account manager (demo)")
 
 
 def _arrive(workspace: sv.Workspace, base: int, count: int, progress: Progress) -> None:

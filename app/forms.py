@@ -1,12 +1,13 @@
 """Inputs that several pages ask for: a file, a promise, a download."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import pandas as pd
 import streamlit as st
 
+import solvi_engine as sv
 from solvi_engine.tables.reading import Table, list_sheets, load_table
 from solvi_engine.tables.writing import table_bytes
 from solvi_workbench import ui
@@ -70,6 +71,30 @@ def promise(key: str, kind: str = "max_error", level: float = 0.05) -> dict[str,
             label_visibility="collapsed",
         )
     return {kind: round(count / 100, 8)}
+
+
+def lookups(
+    key: str, columns: Sequence[str], relations: Sequence[str], current: Sequence[sv.Lookup] = ()
+) -> list[sv.Lookup]:
+    """Facts to look up by one column. Lookups by other columns, made in Python, are kept."""
+    relations = [
+        name for name in dict.fromkeys([*relations, *(each.relation for each in current)]) if name not in columns
+    ]
+    if not relations:
+        return list(current)
+    first = current[0].column if current else None
+    with st.container(horizontal=True):
+        column = st.selectbox(
+            "Look up facts by", columns, columns.index(first) if first else None, key=f"{key} by", width=240
+        )
+        own = [each.relation for each in current if each.column == first]
+        chosen = st.multiselect(
+            "Facts to look up", relations, own, key=f"{key} facts", disabled=column is None, width=380
+        )
+    return [
+        *(sv.Lookup(column, name) for name in chosen if column),
+        *(each for each in current if each.column != first),
+    ]
 
 
 def downloads(frame: Callable[[], pd.DataFrame], name: str, key: str) -> None:

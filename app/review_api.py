@@ -3,13 +3,15 @@
 from typing import Any
 
 from fastapi import APIRouter
+from markupsafe import Markup
 from pydantic import BaseModel, Field
 
 import solvi_engine as sv
 from solvi_engine.core.decision import CAUSES
-from solvi_engine.core.questions import Option
 from solvi_engine.review.reviews import Claim, Item
-from solvi_workbench.cards import case_card, nearest_card
+from solvi_workbench.cards import case_card, nearest_card, notes_card
+from solvi_workbench.exhibits import special_case
+from solvi_workbench.markup import render
 
 
 class Key(BaseModel):
@@ -33,7 +35,7 @@ class Refill(Holding):
 
 class Action(Key):
     reviewer: str
-    answer: Option | None = None
+    answer: Any = None
     note: str | None = None
     new_label: bool = False
 
@@ -53,11 +55,11 @@ def router(workspace: sv.Workspace) -> APIRouter:
             reviews.release(reviewer)
         kept = reviews.renew(request.held()) if request.items else []
         claims = reviews.claim(reviewer, request.limit, filter=request.filter) if request.limit else []
-        asked = {(claim.version, claim.question) for claim in claims}
+        kinds = {_options_key(claim): claim for claim in claims}
         return {
             "items": [_shown(workspace, claim) for claim in claims],
             "kept": [f"{claim.decision_id} {claim.question}" for claim in kept],
-            "options": {f"{version} {question}": reviews.options(version, question) for version, question in asked},
+            "options": {key: reviews.options_of(claim) for key, claim in kinds.items()},
             "backlog": reviews.backlog(request.filter, reviewer),
         }
 
@@ -69,8 +71,12 @@ def router(workspace: sv.Workspace) -> APIRouter:
             note=request.note,
             new_label=request.new_label,
         )
-        hidden = workspace.records.decision(request.decision_id).trace.answers[request.question].answer
-        return {"review": id, "system_said": hidden}
+        if workspace.records.get(request.decision_id).kind != "decision":
+            return {"review": id}
+        return {
+            "review": id,
+            "system_said": workspace.records.decision(request.decision_id).trace.answers[request.question].answer,
+        }
 
     @routes.post("/skip")
     def skip(request: Action) -> dict[str, Any]:
@@ -93,17 +99,31 @@ def router(workspace: sv.Workspace) -> APIRouter:
     return routes
 
 
+def _options_key(claim: Claim) -> str:
+    """Decisions of one version share their options, so these travel once."""
+    return f"{claim.version or claim.decision_id} {claim.question}"
+
+
+def _case_html(workspace: sv.Workspace, claim: Claim) -> Markup:
+    case = special_case(workspace, claim.version, claim.trace, claim.question) or case_card(claim.trace)
+    exhibit = render(f"{claim.exhibit.kind}.exhibit", claim.exhibit) if claim.exhibit else Markup()
+    return case + exhibit + notes_card(workspace.reviews.history(claim.decision_id))
+
+
 def _shown(workspace: sv.Workspace, claim: Claim) -> dict[str, Any]:
     verdict = claim.verdict
-    asked = next(q for q in workspace.versions.body(claim.version).questions if q.name == claim.question)
+    candidates = dict(verdict.candidates)
+    if verdict.slow and verdict.slow.answer is not None:
+        candidates = {verdict.slow.answer: candidates.get(verdict.slow.answer, 0.0)} | candidates
     return {
         "decision_id": claim.decision_id,
         "question": claim.question,
-        "version": claim.version,
-        "asks": asked.text,
+        "options": _options_key(claim),
+        "asks": claim.asked.text,
         "cause": CAUSES.get(verdict.cause or "", verdict.cause),
         "why": verdict.why.partition(" Nearest labelled")[0],
-        "candidates": verdict.candidates,
-        "case_html": case_card(claim.trace, workspace.reviews.history(claim.decision_id)),
+        "candidates": list(candidates.items()),
+        "second": verdict.slow and verdict.slow.answer,
+        "case_html": _case_html(workspace, claim),
         "nearest_html": nearest_card(workspace, claim.version, verdict),
     }

@@ -10,6 +10,7 @@ import solvi_engine as sv
 from solvi_workbench import ui
 from solvi_workbench.markup import asset
 
+SHEETS = ("style", "controls", "guard", "show")
 PAGES = {
     "overview": ("Overview", "space_dashboard"),
     "build": ("Build", "construction"),
@@ -17,8 +18,11 @@ PAGES = {
     "decide": ("Decide", "call_split"),
     "review": ("Review", "inbox"),
     "monitor": ("Monitor", "monitoring"),
+    "knowledge": ("Knowledge", "account_tree"),
     "backends": ("Back ends", "compare_arrows"),
     "records": ("Records", "receipt_long"),
+    "arcade": ("Arcade", "sports_esports"),
+    "playground": ("Playground", "science"),
 }
 
 
@@ -29,7 +33,7 @@ def draw() -> None:
     page = st.navigation(list(pages.values()))
     st.set_page_config(f"{page.title} · solvi workbench")
     st.logo(asset("logo.svg"), size="large")
-    st.html(f"<style>{asset('style.css')}</style>")
+    st.html(f"<style>{''.join(asset(f'{name}.css') for name in SHEETS)}</style>")
     with st.sidebar:
         remembered = st.context.cookies.get("solvi_name", "")
         st.session_state.setdefault("person", unquote(remembered))

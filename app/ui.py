@@ -1,7 +1,7 @@
 """What every page draws with. Users' text goes through `show` or `notice`, never into a Streamlit label."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -80,9 +80,9 @@ def go(page: str, **query: str) -> None:
     st.switch_page(st.session_state["pages"][page], query_params=query)
 
 
-def pick_system(workspace: sv.Workspace) -> str:
+def pick_system(workspace: sv.Workspace, also: Iterable[str] = ()) -> str:
     """The system that this page is about. It is part of the page's address, and carries over to the next page."""
-    names = workspace.systems()
+    names = list(dict.fromkeys([*workspace.systems(), *also]))
     if not names:
         show(
             "parts.empty",

@@ -6,8 +6,10 @@ from typing import Any, get_args
 import streamlit as st
 
 import solvi_engine as sv
+from solvi_engine.built.building import estimate_slow
 from solvi_engine.core.wording import counted
 from solvi_engine.learn.settings import SPOT_CHECKS
+from solvi_engine.slow.configured import KINDS, missing_step
 from solvi_engine.tables.columns import Column, Kind
 from solvi_engine.tables.reading import Table
 from solvi_workbench import forms, ui
@@ -62,6 +64,9 @@ def draw(workspace: sv.Workspace) -> None:
             "spot_checks": st.number_input("Spot checks in 100", 0.0, 100.0, SPOT_CHECKS * 100, 1.0, format="%g") / 100,
             "seed": st.number_input("Seed", 0, 10**9, 0),
         }
+    if lookups := forms.lookups("build", others, workspace.knowledge.relations()):
+        settings["lookups"] = lookups
+    settings["slow"] = _slow_path(upload, table, label)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name", PurePath(upload.name).stem[:100], max_chars=100, width=360).strip()
         pressed = st.button("Build", type="primary", disabled=not name)
@@ -70,6 +75,28 @@ def draw(workspace: sv.Workspace) -> None:
     if pressed:
         settings |= promise | {"name": name, "exclude": exclude, "by": ui.person()}
         ui.start_job(lambda progress: sv.build(label, table, storage=workspace, progress=progress, **settings))
+
+
+def _slow_path(upload: forms.Upload, table: Table, label: str) -> str | None:
+    names = [name for name in KINDS if not missing_step(name) and name != "encoder"]
+    if not names:
+        ui.show(
+            "parts.text",
+            "An LLM can answer some of the rest under the same promise. The Back ends page says how to add one.",
+        )
+        return None
+    slow = st.selectbox(
+        "System 2: who gets the rest before a person does?", names, None, placeholder="Nobody", width=380
+    )
+    if slow:
+        most = upload.once("estimate", (slow, label), lambda: estimate_slow(label, table, slow))
+        cost = "at a price that is not set" if most.cost is None else f"costing about {most.cost:.4g}"
+        ui.notice(
+            f"Calibrating it sends examples to that model: at most {counted(most.calls, 'call')} and about "
+            f"{most.tokens:,} tokens, {cost}.",
+            "warn",
+        )
+    return slow
 
 
 def _sample() -> forms.Upload | None:

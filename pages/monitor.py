@@ -140,7 +140,9 @@ def _relearn(workspace: sv.Workspace, status: Status) -> None:
         )
         ui.show("monitor.changes", lists[chosen or "Now alone"][:100], gist)
         with st.container(horizontal=True):
-            if st.button(f"Promote version {candidate.number}", type="primary"):
+            if st.button(
+                f"Promote version {candidate.number}", type="primary" if status.candidate_promised else "secondary"
+            ):
                 _promote(workspace, name, candidate.number, "relearned")
             ui.show(
                 "parts.button", link("report", system=name, version=candidate.number), "Read its report", primary=False

@@ -10,6 +10,8 @@ URGENCY = ["stopped", "tightened", "no promise", "holding", "rules"]
 def draw(workspace: sv.Workspace) -> None:
     ui.heading("Overview", "Is every promise holding, and what needs you now?")
     statuses = sorted(map(workspace.status, workspace.systems()), key=lambda status: URGENCY.index(status.health))
+    others = {name: workspace.reviews.backlog(sv.Filter(name)).waiting for name in workspace.reviews.other_queues()}
+    ui.show("overview.others", others)
     if not statuses:
         ui.show("overview.welcome")
         return

@@ -82,11 +82,13 @@ def _conditions(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
     )
     body = workspace.versions.body(version.id)
     options = body.questions[0].answer.options
-    columns = [*(column.name for column in spec.columns), *(step.name for step in body.steps if step.role != "rule")]
+    columns = [column.name for column in spec.columns]
+    lookups = forms.lookups(version.id, columns, workspace.knowledge.relations(), body.lookups)
+    columns += [*(lookup.relation for lookup in lookups), *(step.name for step in body.steps if step.role != "rule")]
     lines = edit_conditions(f"conditions {version.id}", body.conditions, columns, options)
     if st.button("Save conditions", type="primary"):
         try:
-            _revise(workspace, version, conditions=conditions_of(lines, options))
+            _revise(workspace, version, conditions=conditions_of(lines, options), lookups=lookups)
         except sv.SolviError as error:
             ui.notice(str(error), "bad")
 

@@ -16,7 +16,7 @@ from solvi_workbench.markup import render
 def draw(workspace: sv.Workspace) -> None:
     ui.heading("Review", "A number answers. Letters search the answers. Everything is saved as you go.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = ui.pick_system(workspace)
+        name = ui.pick_system(workspace, workspace.reviews.other_queues())
         chosen = _filter(workspace, name)
     reviewer = ui.person()
     if not reviewer:
@@ -25,7 +25,9 @@ def draw(workspace: sv.Workspace) -> None:
     if chosen.drawn:
         ui.notice("Showing only the cases that were drawn at random, for relearning and for spot checks.")
     settings = {"reviewer": reviewer, "filter": asdict(chosen), "round": st.session_state.get("bulk round", 0)}
-    ui.script("outbox", "review", data=settings | {"frame": render("review.desk")}, key="review")
+    ui.script("outbox", "controls", "review", data=settings | {"frame": render("review.desk")}, key="review")
+    if name not in workspace.systems():
+        return
     bulk = st.expander("Answer many at once", key="bulk", on_change="rerun")
     if bulk.open:
         with bulk:
@@ -33,8 +35,11 @@ def draw(workspace: sv.Workspace) -> None:
 
 
 def _filter(workspace: sv.Workspace, name: str) -> sv.Filter:
+    if name not in workspace.systems():
+        return sv.Filter(name)
     body = workspace.versions.body(workspace.versions.find(name).id)
-    cause = st.selectbox("Reason", list(CAUSES), None, CAUSES.__getitem__, placeholder="Any", width=200)
+    wanted = next((place for place, cause in enumerate(CAUSES) if cause == st.query_params.get("cause")), None)
+    cause = st.selectbox("Reason", list(CAUSES), wanted, CAUSES.__getitem__, placeholder="Any", width=200)
     question = (
         st.selectbox("Question", [q.name for q in body.questions], None, placeholder="Any", width=180)
         if len(body.questions) > 1
@@ -89,7 +94,7 @@ def _bulk(workspace: sv.Workspace, reviewer: str, chosen: sv.Filter) -> None:
         f"{counted(count, 'case matches', 'cases match')} the filter above, apart from spot checks. The first:",
     )
     ui.show("parts.lines", [gist(claim.input) for claim in first])
-    allowed = reviews.options(first[0].version, first[0].question)
+    allowed = reviews.options_of(first[0])
     with st.container(horizontal=True, vertical_alignment="bottom"):
         answer = st.selectbox(
             "Answer for all", allowed.options, None, accept_new_options=allowed.kind == "choice", width=280

@@ -4,21 +4,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from solvi_engine.agent.agent import Agent
+    from solvi_engine.agent.environment import Environment, Outcome
+    from solvi_engine.agent.risk import RiskBudget
     from solvi_engine.built.building import build
     from solvi_engine.built.system import BuiltSystem
-    from solvi_engine.core.catalog import Catalog
+    from solvi_engine.core.catalog import Catalog, Lookup
     from solvi_engine.core.conditions import Clause, Condition
     from solvi_engine.core.decision import Decision, Verdict
     from solvi_engine.core.questions import Answer, Question
     from solvi_engine.errors import SolviError
+    from solvi_engine.guard.guard import Guard
+    from solvi_engine.knowledge_store import Knowledge
     from solvi_engine.ledger.search import Query
     from solvi_engine.review.queue import Filter
+    from solvi_engine.search import Search
+    from solvi_engine.slow.llm import LLM
+    from solvi_engine.specialist.specialist import Specialist
     from solvi_engine.system import System
     from solvi_engine.tables.reading import read_table
     from solvi_engine.tables.writing import write_table
     from solvi_engine.workspace import Workspace
 
 _HOMES = {
+    "Guard": "guard.guard",
+    "Agent": "agent.agent",
+    "Environment": "agent.environment",
+    "Outcome": "agent.environment",
+    "RiskBudget": "agent.risk",
+    "Specialist": "specialist.specialist",
+    "Search": "search",
     "Answer": "core.questions",
     "BuiltSystem": "built.system",
     "Catalog": "core.catalog",
@@ -26,6 +41,9 @@ _HOMES = {
     "Condition": "core.conditions",
     "Decision": "core.decision",
     "Filter": "review.queue",
+    "Knowledge": "knowledge_store",
+    "LLM": "slow.llm",
+    "Lookup": "core.catalog",
     "Query": "ledger.search",
     "Question": "core.questions",
     "SolviError": "errors",
@@ -37,6 +55,14 @@ _HOMES = {
     "write_table": "tables.writing",
 }
 __all__ = [
+    "Guard",
+    "Agent",
+    "Environment",
+    "Outcome",
+    "RiskBudget",
+    "Specialist",
+    "Search",
+    "LLM",
     "Answer",
     "BuiltSystem",
     "Catalog",
@@ -44,6 +70,8 @@ __all__ = [
     "Condition",
     "Decision",
     "Filter",
+    "Knowledge",
+    "Lookup",
     "Query",
     "Question",
     "SolviError",

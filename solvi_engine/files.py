@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
 from typing import Any
 
 import pandas as pd
@@ -14,7 +16,7 @@ from solvi_engine.records import with_answers
 from solvi_engine.system import System
 from solvi_engine.tables.reading import Table, load_table, rows_of
 from solvi_engine.tables.sources import Source
-from solvi_engine.tables.values import read_date, read_number
+from solvi_engine.tables.values import read_bool, read_date, read_number
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,19 @@ def typed_case(system: System, form: Case) -> Case:
     """A case from a form, where everything is text. A system of rules gets numbers, dates and booleans."""
     if system.columns or not form:
         return form
-    return {name: _guessed(text) for name, text in form.items()}
+    return {name: guessed(text) for name, text in form.items()}
 
 
-def _guessed(text: object) -> object:
+def value_like(old: object, text: str) -> object:
+    """A typed correction, read as the same kind of value as the one that it corrects."""
+    if isinstance(old, bool):
+        return read_bool(text)
+    if isinstance(old, int | float | Decimal):
+        return read_number(text)
+    return read_date(text) if isinstance(old, date) else text.strip() or None
+
+
+def guessed(text: object) -> object:
     if not isinstance(text, str) or (text[:1] == "0" and text[1:2].isdigit() and text.isdigit()):
         return text
     for read in (read_number, read_date):

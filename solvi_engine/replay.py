@@ -1,11 +1,12 @@
 """Runs stored decisions again and says which step differs, and whether the code or the model changed since."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from solvi_engine.core.decision import Trace, Verdict
 from solvi_engine.core.wording import counted, listed, shown
-from solvi_engine.errors import SolviError
+from solvi_engine.errors import InputError, SolviError
 from solvi_engine.ledger.chain import head, pages
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody
 from solvi_engine.ledger.records import Body, Record, seq_of
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from solvi_engine.workspace import Workspace
 
 _KINDS: dict[str, type[Body]] = {body.kind: body for body in (DecisionBody, BatchBody, MonitorBody)}
+# Other kinds replay in a module of their own: `differences(workspace, record, code)` says what differs, or gives None.
+_ELSEWHERE = {"evaluation": "layer", "call": "guard", "step": "agent", "run": "specialist"}
 Difference = tuple[str, str]  # the step, and what it gave then and gives now
 
 
@@ -34,7 +37,7 @@ class Rerun:
 
     def differences(self, bodies: Sequence[DecisionBody]) -> Iterator[Difference | None]:
         traces = self.system.retrace([unpack_fields(body.input) for body in bodies], bodies)
-        return map(self._difference, bodies, traces)
+        return map(self.difference, bodies, traces)
 
     def explain(self, step: str, difference: str) -> str:
         if step in self.changed:
@@ -48,7 +51,7 @@ class Rerun:
             )
         return f"{difference} {cause}"
 
-    def _difference(self, body: DecisionBody, trace: Trace) -> Difference | None:
+    def difference(self, body: DecisionBody, trace: Trace) -> Difference | None:
         facts = pack_fields(trace.facts, describe=True)
         if facts != body.facts or trace.checks != body.checks or trace.errors.keys() != body.errors.keys():
             then, now = _results(body.facts, body.checks, body.errors), _results(facts, trace.checks, trace.errors)
@@ -59,6 +62,8 @@ class Rerun:
             new = trace.answers[question]
             if old.answer != new.answer or old.by != new.by or old.cause != new.cause:
                 return question, f"{question} was {_route(old)} then and is {_route(new)} now."
+            if old.slow != new.slow:
+                return question, f"System 2's reply for {question} is not one that this case would have had."
             if old.trust != new.trust or old.candidates != new.candidates:
                 return (
                     question,
@@ -67,19 +72,23 @@ class Rerun:
         return None
 
 
-def replay(
-    workspace: "Workspace", systems: Sequence[System], progress: Progress, only: Record | None = None
-) -> Findings:
+def replay(workspace: "Workspace", systems: Sequence[Any], progress: Progress, only: Record | None = None) -> Findings:
     findings = Findings()
     reruns: dict[str, Rerun | SolviError] = {}
     monitors = _Monitors(workspace)
+    code = [*systems, *reversed(workspace.loaded)]
+    systems = [system for system in systems if isinstance(system, System)]
     with workspace.ledger.database.read() as connection:
         total = head(connection)[0]
-        for page in [[only]] if only else pages(connection, _KINDS):
+        for page in [[only]] if only else pages(connection, [*_KINDS, *_ELSEWHERE]):
             by_version: dict[str, list[tuple[Record, DecisionBody]]] = {}
             for record in page:
                 if record.body is None:
                     monitors.lose_track()
+                    continue
+                if record.kind not in _KINDS:
+                    findings.count += 1
+                    findings.problems += _replay_elsewhere(workspace, record, code)
                     continue
                 findings.count += record.kind == DecisionBody.kind
                 try:
@@ -97,6 +106,17 @@ def replay(
             progress(f"Replayed {counted(findings.count, 'decision')}", page[-1].seq / total)
     findings.problems.sort(key=lambda problem: seq_of(problem.record))
     return findings
+
+
+def _replay_elsewhere(workspace: "Workspace", record: Record, code: Sequence[object]) -> list[Problem]:
+    if record.kind not in _ELSEWHERE:
+        raise InputError(f"{record.id} is a {record.kind} record, which has nothing to replay.")
+    module = import_module(f"solvi_engine.{_ELSEWHERE[record.kind]}.replay")
+    try:
+        difference = module.differences(workspace, record, code)
+    except SolviError as error:
+        difference = f"it cannot be replayed. {error}"
+    return [Problem(record.id, difference)] if difference else []
 
 
 class _Monitors:

@@ -4,26 +4,34 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
-from solvi_engine.core.catalog import Catalog
+from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import Condition, ConditionsLike, read_conditions
 from solvi_engine.core.decision import Case, Decision, Trace
 from solvi_engine.core.fingerprint import code_fingerprint
-from solvi_engine.core.plan import Plan
 from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import listed, outcome, shown
-from solvi_engine.errors import DefinitionError, InputError
-from solvi_engine.inputs import Readers, as_case, as_cases
+from solvi_engine.errors import DefinitionError, InputError, StorageError
+from solvi_engine.inputs import as_case, as_cases
+from solvi_engine.knowledge.reading import LookUp, as_recorded
+from solvi_engine.knowledge.standing import grounds_of, standing
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody, Stance
 from solvi_engine.ledger.values import pack_fields
 from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.ledger.versions import LiveBody, StepSpec, VersionBody
+from solvi_engine.runner import Runner
 from solvi_engine.tables.columns import Column
 
 if TYPE_CHECKING:
+    from solvi_engine.knowledge_store import Knowledge
     from solvi_engine.workspace import Workspace
 
 MAX_NAME = 100
+_ATTEMPTS = 10
+
+
+class _Stale(Exception):
+    pass
 
 
 class System:
@@ -33,7 +41,6 @@ class System:
     """
 
     columns: Sequence[Column] = ()  # a built system knows the kinds of its inputs
-    _learned: str | None = None
 
     def __init__(
         self,
@@ -42,51 +49,49 @@ class System:
         *,
         name: str | None = None,
         storage: "Workspace | None" = None,
-        knowledge: None = None,
+        knowledge: "Knowledge | None" = None,
         conditions: ConditionsLike = (),
+        lookups: Iterable[Lookup] = (),
         inputs: Collection[str] | None = None,
     ) -> None:
         self.catalog = Catalog() if catalog is None else catalog
         self.questions = (questions,) if isinstance(questions, Question) else tuple(questions)
         if not isinstance(self.catalog, Catalog) or not all(isinstance(asked, Question) for asked in self.questions):
             raise DefinitionError("A system takes a Catalog and a list of Questions, in that order.")
-        check_storage(storage)
         self.storage = storage
+        self.knowledge = knowledge_for(storage, knowledge)
         self.conditions = read_conditions(conditions, self.questions)
-        readers = Readers(self.columns)
-        self.plan = Plan(
-            self.catalog,
-            self.questions,
-            self.conditions,
-            comparer=readers.for_clause,
-            text_reader=readers.for_step,
-            learned=self._learned,
-            inputs=inputs,
+        self.lookups = tuple(lookups)
+        self.plan = Runner(
+            self.catalog, self.questions, self.conditions, self.lookups, self.knowledge, self.columns, inputs
         )
         self.name = check_name(self.questions[0].name if name is None else name)
         self.steps = tuple(
             StepSpec(step.name, step.role, step.needs, code_fingerprint(step.function), dict(step.then))
             for step in self.plan.steps.values()
+            if step.name in self.catalog.steps
         )
         self._version: str | None = None
-        if storage and not self._learned:
+        if storage and not self.columns:
             storage.remember(self)
 
     def ask(self, case: Mapping[str, Any]) -> Decision:
-        return self._decide([as_case(case)], None)[0]
+        return self._decide_afresh([as_case(case)], None)[0]
 
     def ask_many(self, rows: Any, *, source: str | None = None, progress: Progress = no_progress) -> list[Decision]:
         """Decide a DataFrame or an iterable of mappings. All of them are stored, or none. `source` names the file."""
         cases = as_cases(rows)
-        return self._decide(cases, source or "", progress) if cases else []
+        return self._decide_afresh(cases, source or "", progress) if cases else []
 
     def preview(self, case: Mapping[str, Any]) -> Decision:
         """What `ask` would answer now. Nothing is stored, and the monitor does not see it."""
-        return Decision(self.plan.run(as_case(case)), self.plan.hardness)
+        return Decision(self.plan.run_all([as_case(case)])[0], self.plan.hardness)
 
-    def retrace(self, cases: list[Case], recorded: Sequence[DecisionBody]) -> list[Trace]:
-        """Decide stored cases again, in the circumstances that their records give."""
-        return list(map(self.plan.run, cases))
+    def retrace(
+        self, cases: list[Case], recorded: Sequence[DecisionBody], look_ups: Iterable[LookUp] | None = None
+    ) -> list[Trace]:
+        """Decide stored cases again, in the circumstances that their records give, or with other knowledge."""
+        return self.plan.run_all(cases, look_ups or (as_recorded(body.reads) for body in recorded))
 
     @property
     def version(self) -> str | None:
@@ -118,19 +123,28 @@ class System:
                 raise InputError(f"“{self.name}” has no storage; pass storage=Workspace(...) when you make it.")
             with self.storage.ledger.database.write() as connection:
                 version = self.storage.versions.save(
-                    connection, VersionBody(self.name, self.questions, self.steps, self.conditions)
+                    connection, VersionBody(self.name, self.questions, self.steps, self.conditions, self.lookups)
                 )
                 self.storage.versions.make_live(connection, LiveBody(self.name, version))
             self._version = version
         return self._version
 
-    def _decide(self, cases: list[Case], source: str | None, progress: Progress = no_progress) -> list[Decision]:
+    def _decide_afresh(self, cases: list[Case], source: str | None, progress: Progress = no_progress) -> list[Decision]:
+        """A decision is never stored on knowledge that was taken back while it ran: no retraction would list it."""
+        for _ in range(_ATTEMPTS):
+            try:
+                return self._decide(cases, source, progress)
+            except _Stale:
+                continue
+        raise StorageError("The facts that these cases read kept changing, so nothing was stored. Try again.")
+
+    def _decide(self, cases: list[Case], source: str | None, progress: Progress) -> list[Decision]:
         """`source` is None for a single case."""
-        run, hardness = self.plan.run, self.plan.hardness
+        hardness = self.plan.hardness
         if self.storage is None:
-            return [Decision(run(case), hardness) for case in cases]
+            return [Decision(trace, hardness) for trace in self.plan.run_all(cases)]
         inputs = packed_inputs(cases)  # before the steps run, in case one changes a list in place
-        traces = list(map(run, cases))
+        traces = self.plan.run_all(cases)
         progress("Recording the decisions", 0.5)
         version = self.save()
         with self.storage.ledger.database.write() as connection:
@@ -148,10 +162,23 @@ class System:
         bins: Iterable[tuple[int, ...]] | None = None,
     ) -> list[str]:
         assert self.storage
+        if self.plan.reads_knowledge:
+            for key, items in {((read.subject, read.relation), read.items) for t in traces for read in t.reads}:
+                if items != tuple(ground.seq for ground in standing(grounds_of(connection, key))):
+                    raise _Stale
         name = self.name
         bodies = [
             DecisionBody(
-                name, version, input, t.answers, pack_fields(t.facts, describe=True), t.checks, t.errors, stance, seen
+                name,
+                version,
+                input,
+                t.answers,
+                pack_fields(t.facts, describe=True),
+                t.checks,
+                t.errors,
+                t.reads,
+                stance,
+                seen,
             )
             for input, t, seen in zip(inputs, traces, bins or repeat(()), strict=False)
         ]
@@ -186,6 +213,17 @@ def check_name(name: object) -> str:
     if not isinstance(name, str) or not 0 < len(name.strip()) <= MAX_NAME or not name.isprintable():
         raise DefinitionError(f"A system's name is one line of 1 to {MAX_NAME} characters; got {shown(name)}.")
     return name.strip()
+
+
+def knowledge_for(storage: "Workspace | None", knowledge: "Knowledge | None") -> "Knowledge | None":
+    check_storage(storage)
+    if knowledge is not None and not hasattr(knowledge, "look_up"):
+        raise DefinitionError(f"knowledge takes a Knowledge; got {shown(knowledge)}.")
+    if storage and knowledge and knowledge.storage.folder != storage.folder:
+        raise DefinitionError(
+            "Keep the knowledge in the system's own workspace, so that a retraction finds its decisions."
+        )
+    return storage.knowledge if storage else knowledge
 
 
 def check_storage(storage: object) -> None:

@@ -4,20 +4,28 @@ import os
 import threading
 from typing import TYPE_CHECKING, Any
 
+from solvi_engine.agent.records import AGENT
 from solvi_engine.audit.store import Store
 from solvi_engine.core.catalog import Catalog
 from solvi_engine.core.wording import listed, shown
 from solvi_engine.errors import DefinitionError, InputError
+from solvi_engine.guard.matter import matters
+from solvi_engine.guard.records import GUARD
+from solvi_engine.knowledge.disputes import Disputes
+from solvi_engine.knowledge.records import FactBody
+from solvi_engine.knowledge.view import KNOWLEDGE
+from solvi_engine.knowledge_store import Knowledge
 from solvi_engine.layer.records import LAYER
-from solvi_engine.ledger.decisions import DECISIONS, DecisionBody
+from solvi_engine.ledger.decisions import DECISIONS
 from solvi_engine.ledger.verify import Findings, Progress, no_progress
-from solvi_engine.ledger.versions import VERSIONS, LiveBody, Versions
+from solvi_engine.ledger.versions import VERSIONS, LiveBody, VersionBody, Versions
 from solvi_engine.monitor.outcomes import Outcomes
 from solvi_engine.monitor.records import MONITOR
 from solvi_engine.records import Records
 from solvi_engine.replay import replay
 from solvi_engine.review.records import QUEUE
 from solvi_engine.review.reviews import Reviews
+from solvi_engine.slow.path import SlowPath, as_slow_path
 from solvi_engine.system import System
 
 if TYPE_CHECKING:
@@ -32,29 +40,39 @@ MODELS_IN_MEMORY = 8
 class Workspace(Store):
     """A folder that holds `workspace.db`. Threads may share one; processes each open their own."""
 
-    views = (VERSIONS, DECISIONS, QUEUE, MONITOR, LAYER)
+    views = (VERSIONS, DECISIONS, QUEUE, MONITOR, KNOWLEDGE, LAYER, GUARD, AGENT)
 
     def __init__(self, location: str | os.PathLike[str], *, create: bool = True) -> None:
         super().__init__(location, create=create)
         self.versions = Versions(self.ledger)
-        self.reviews = Reviews(self.ledger, self.versions)
+        self.reviews = Reviews(
+            self.ledger, self.versions, {FactBody.kind: Disputes(self.ledger), **matters(self.ledger)}
+        )
+        self.knowledge = Knowledge(self)
         self.outcomes = Outcomes(self.ledger, self.reviews)
         self.records = Records(self)
+        self.loaded: list[object] = []  # the guards, agents and specialists whose code this process has, newest last
         self._coded: dict[str, System] = {}  # the systems whose code this process has, by name
         self._built: dict[str, BuiltSystem] = {}  # by version
+        self._slow_paths: dict[str, SlowPath] = {}  # likewise by name
         self._loading = threading.RLock()
 
     def systems(self) -> list[str]:
         return self.versions.names()
 
-    def system(self, name: str, *, version: int | None = None, catalog: Catalog | None = None) -> Any:
+    def system(
+        self, name: str, *, version: int | None = None, catalog: Catalog | None = None, slow: object = None
+    ) -> Any:
         """The live version, or the one with this number. Code is never stored, so a system with steps needs its
-        `catalog`, unless this process made it."""
+        `catalog`, and one whose slow path is a function needs `slow`, unless this process made it."""
         coded = self._coded.get(name)
         if coded and coded.version is None and version is None and catalog is None:
             return coded
         found = self.versions.find(name, version)
         if self.versions.body(found.id).built:
+            if slow is not None:
+                self._slow_paths[name] = as_slow_path(slow)
+                self._built.pop(found.id, None)
             system = self.system_at(found.id, catalog)
             if catalog:
                 self.remember(system)
@@ -73,7 +91,7 @@ class Workspace(Store):
     def adopt(self, system: System) -> None:
         """Run a system that was made elsewhere, such as in a module, on this workspace."""
         if hasattr(system, "model"):
-            self.system(system.name, catalog=system.catalog)
+            self.system(system.name, catalog=system.catalog, slow=getattr(system, "slow", None))
         else:
             self._stored_copy(system)
 
@@ -90,23 +108,29 @@ class Workspace(Store):
                 "not loaded. Pass the system or its catalog, or name it with --system module:attribute."
             )
         if not body.built:
-            steps = catalog.steps.values() if catalog else ()
-            inputs = [need for step in steps for need in step.needs] + [
-                c.column for row in body.conditions for c in row.when
-            ]
-            return System(catalog, body.questions, name=body.system, conditions=body.conditions, inputs=inputs)
+            return System(
+                catalog,
+                body.questions,
+                name=body.system,
+                knowledge=self.knowledge,
+                conditions=body.conditions,
+                lookups=body.lookups,
+                inputs=_inputs_of(body, catalog),
+            )
         from solvi_engine.built.system import BuiltSystem
 
         with self._loading:
             system = self._built.get(version)
             if system is None or (catalog and system.catalog is not catalog):
-                system = self._keep(BuiltSystem.load(self, version, catalog))
+                system = self._keep(BuiltSystem.load(self, version, catalog, self._slow_paths.get(body.system)))
             return system
 
     def remember(self, system: Any) -> None:
         """Note a system that this process made, so that its code and its model need not be passed or loaded again."""
         if hasattr(system, "model"):
             self._keep(system)
+            if system.slow:
+                self._slow_paths[system.name] = system.slow
         if system.steps or not hasattr(system, "model"):
             self._coded[system.name] = system
 
@@ -142,18 +166,23 @@ class Workspace(Store):
 
         return status_of(self, name)
 
-    def replay(self, *systems: System, decision_id: str | None = None, progress: Progress = no_progress) -> Findings:
+    def replay(self, *systems: Any, decision_id: str | None = None, progress: Progress = no_progress) -> Findings:
         """Run every stored decision again, or just one, under its own version and the code of `systems`."""
         for system in systems:
-            if not isinstance(system, System):
-                raise InputError(f"replay takes systems; got {shown(system)}.")
-        only = self.ledger.get(decision_id, DecisionBody.kind) if decision_id else None
+            if not hasattr(system, "name"):
+                raise InputError(f"replay takes systems, guards, agents and specialists; got {shown(system)}.")
+        only = self.ledger.get(decision_id) if decision_id else None
         return replay(self, systems, progress, only)
 
     def _stored_copy(self, rules: System) -> System:
-        inputs = rules.plan.inputs
         return System(
-            rules.catalog, rules.questions, name=rules.name, storage=self, conditions=rules.conditions, inputs=inputs
+            rules.catalog,
+            rules.questions,
+            name=rules.name,
+            storage=self,
+            conditions=rules.conditions,
+            lookups=rules.lookups,
+            inputs=rules.plan.inputs,
         )
 
     def _keep(self, system: "BuiltSystem") -> "BuiltSystem":
@@ -164,3 +193,10 @@ class Workspace(Store):
             if len(self._built) > MODELS_IN_MEMORY:
                 del self._built[next(iter(self._built))]
         return system
+
+
+def _inputs_of(body: VersionBody, catalog: Catalog | None) -> set[str]:
+    """Every name that is read and not set: it was accepted when the version was made, so it is no misspelling."""
+    names = {need for step in (catalog.steps.values() if catalog else ()) for need in step.needs}
+    names |= {clause.column for row in body.conditions for clause in row.when} | {each.column for each in body.lookups}
+    return names - {lookup.relation for lookup in body.lookups}

@@ -1,5 +1,5 @@
 // The review desk. It holds a few claimed items ahead, so a key shows the next one at once, and every action names
-// the item that was on screen. outbox.js is loaded before this.
+// the item that was on screen. outbox.js and controls.js are loaded before this.
 
 const AHEAD = 12;
 const GLANCE_MS = 250; // nobody reads a case faster; a lone key this early is a double tap
@@ -103,6 +103,10 @@ class Desk {
     let action;
     if (target === note) {
       if (event.key === "Enter" || event.key === "Escape") action = () => note.blur();
+    } else if (this.control && (action = this.control(event))) {
+      // The item's own control takes this key.
+    } else if (this.control && target.matches?.("input, textarea")) {
+      return;
     } else if (target === search && search.value) {
       const move = (by) => () => this.drawChoices((this.picked + by + this.choices.length) % this.choices.length);
       const take = () => this.picked >= 0 && this.choices[this.picked] && this.answer(this.choices[this.picked], true);
@@ -115,7 +119,7 @@ class Desk {
       const find = () => search.focus();
       const keys = { ArrowLeft: () => this.undo(), ArrowRight: () => this.skip(), ".": () => this.openNote(), "/": find };
       action = { ...keys, Escape: () => search.blur() }[event.key];
-      if (!action && /^\p{L}$/u.test(event.key) && this.shown) {
+      if (!action && /^\p{L}$/u.test(event.key) && this.shown && !this.control) {
         search.focus(); // the letter lands in the search box, and Streamlit's own shortcuts never see it
         event.stopPropagation();
       }
@@ -212,7 +216,7 @@ class Desk {
   }
 
   optionsOf(item) {
-    return this.options[`${item.version} ${item.question}`];
+    return this.options[item.options];
   }
 
   drawItem(same = false) {
@@ -223,7 +227,9 @@ class Desk {
     ui.work.dataset.item = item?.decision_id ?? "";
     ui.search.value = "";
     if (this.root.contains(document.activeElement)) document.activeElement.blur();
-    if (!item) return void (this.choices = []);
+    this.control = null;
+    this.choices = [];
+    if (!item) return;
     if (!same) {
       this.shownAt = performance.now();
       ui.case.innerHTML = item.case_html; // escaped by the server's templates
@@ -234,7 +240,13 @@ class Desk {
       ui.note.value = "";
       ui.note.hidden = true;
     }
-    this.drawChoices();
+    const options = this.optionsOf(item);
+    const control = CONTROLS[options.kind];
+    ui.search.hidden = ui.choices.hidden = Boolean(control);
+    ui.control.replaceChildren();
+    if (!control) return this.drawChoices();
+    const answer = (value, typed = false) => this.answer({ value }, typed);
+    this.control = control({ holder: ui.control, shownCase: ui.case, item, options, answer }) ?? (() => undefined);
   }
 
   matches(typed) {
@@ -262,7 +274,8 @@ class Desk {
       const selected = Boolean(typed) && place === this.picked;
       const key = typed ? (selected ? "Enter" : "↓") : place + 1;
       const name = element("span", "name", isNew ? `New label: “${value}”` : String(value));
-      const likely = element("span", "soft small", chance === undefined ? "" : `${Math.round(chance * 100)}%`);
+      const share = chance === undefined ? "" : `${Math.round(chance * 100)}%`;
+      const likely = element("span", "soft small nowrap", value === this.shown.second ? `System 2 · ${share}` : share);
       const button = element("button", "button choice", element("kbd", "", key), name, likely);
       Object.assign(button, { id: `choice-${place}`, role: "option", ariaSelected: selected });
       button.dataset.choice = place;
@@ -299,7 +312,7 @@ class Desk {
   recentLine({ item, route, answer, systemSaid }) {
     const link = Object.assign(element("a", "mono", item.decision_id), { href: `/records?id=${item.decision_id}` });
     const blind = systemSaid == null ? "" : systemSaid === answer ? " The system had said the same." : ` The system had said “${systemSaid}”.`;
-    return element("div", "", link, route === "skip" ? " skipped." : ` answered “${answer}”.${blind}`);
+    return element("div", "", link, route === "skip" ? " skipped." : ` answered${typeof answer === "object" ? "" : ` “${answer}”`}.${blind}`);
   }
 }
 

@@ -91,6 +91,8 @@ def load_code(workspace: "sv.Workspace", target: str) -> None:
         workspace.system(name, catalog=found)
     elif isinstance(found, sv.System):
         workspace.adopt(found)
+    elif hasattr(found, "attach"):  # a guard, an agent or a specialist
+        found.attach(workspace)  # type: ignore[union-attr]
     else:
         raise InputError(f"“{place}” is {'missing' if found is None else 'not a System'}.")
 

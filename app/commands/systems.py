@@ -12,6 +12,14 @@ from solvi_workbench.commands.common import FILE, as_json, by_whom, in_workspace
 max_error = click.option("--max-error", type=float, help="At most this share of the answers given alone is wrong.")
 max_risk = click.option("--max-risk", type=float, help="At most this share of all cases is answered alone and wrong.")
 conditions = click.option("--conditions", type=FILE, help="A condition table, as JSON.")
+lookups = click.option(
+    "--lookup",
+    "lookups",
+    multiple=True,
+    metavar="COLUMN=RELATION",
+    callback=lambda context, option, pairs: [sv.Lookup(*pair.rpartition("=")[::2]) for pair in pairs] or None,
+    help="Look this fact up in the knowledge, for the subject in that column. Repeatable.",
+)
 
 
 @click.command()
@@ -27,7 +35,9 @@ conditions = click.option("--conditions", type=FILE, help="A condition table, as
 @click.option("--exclude", multiple=True, metavar="COLUMN", help="Do not learn from this column. Repeatable.")
 @click.option("--kind", multiple=True, metavar="COLUMN=KIND", help="number, category, text, date or id. Repeatable.")
 @click.option("--spot-checks", type=float, default=0.03, show_default=True, help="The share of answers to check.")
+@click.option("--slow", metavar="BACKEND", help="A back end, such as openai, for the cases that the model hands over.")
 @conditions
+@lookups
 @by_whom
 @as_json
 @in_workspace(create=True)
@@ -83,13 +93,14 @@ def report(
 @max_error
 @max_risk
 @conditions
+@lookups
 @by_whom
 @as_json
 @in_workspace(code=True)
 def revise(workspace: "sv.Workspace", name: str, conditions: Path | None, as_json: bool, **settings: Any) -> None:
     """Change a built system's promise or condition table, as a new version."""
-    if not (conditions or settings["max_error"] is not None or settings["max_risk"] is not None):
-        raise InputError("Give --max-error, --max-risk or --conditions.")
+    if not (conditions or settings["lookups"] or settings["max_error"] is not None or settings["max_risk"] is not None):
+        raise InputError("Give --max-error, --max-risk, --conditions or --lookup.")
     with progress_line() as progress:
         system = workspace.built(name).revise(conditions=_table(conditions), progress=progress, **settings)
     _print_report(workspace, system, as_json)

@@ -1,23 +1,26 @@
 """From labelled examples to a system that answers alone under a promise."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from solvi_engine.built.system import BuiltSystem
-from solvi_engine.core.catalog import Catalog
-from solvi_engine.core.conditions import ConditionsLike, read_conditions
-from solvi_engine.core.plan import Plan
+from solvi_engine.core.catalog import Catalog, Lookup
+from solvi_engine.core.conditions import Condition, ConditionsLike, read_conditions
 from solvi_engine.core.questions import Question
 from solvi_engine.errors import BuildError
-from solvi_engine.inputs import Readers
 from solvi_engine.learn.examples import Examples, take_examples
-from solvi_engine.learn.fitting import Drawn, fit_model
-from solvi_engine.learn.settings import DELTA, SPOT_CHECKS, Settings, promise_of
+from solvi_engine.learn.fitting import MOST_DISPATCH, Drawn, fit_model
+from solvi_engine.learn.settings import DELTA, SPOT_CHECKS, Settings, has_head, promise_of
+from solvi_engine.learn.trial import PILOT
 from solvi_engine.ledger.verify import Progress, no_progress
-from solvi_engine.system import check_name, check_storage
+from solvi_engine.ledger.versions import VersionBody
+from solvi_engine.runner import Runner
+from solvi_engine.slow.path import Estimate, SlowPath, as_slow_path
+from solvi_engine.system import check_name, knowledge_for
 from solvi_engine.tables.columns import Kind
 
 if TYPE_CHECKING:
+    from solvi_engine.knowledge_store import Knowledge
     from solvi_engine.workspace import Workspace
 
 
@@ -33,8 +36,10 @@ def build(
     seed: int = 0,
     catalog: Catalog | None = None,
     conditions: ConditionsLike | None = None,
-    slow: None = None,
-    knowledge: None = None,
+    lookups: Iterable[Lookup] | None = None,
+    slow: object = None,
+    head: bool | None = None,
+    knowledge: "Knowledge | None" = None,
     group: str | None = None,
     time: str | None = None,
     exclude: Iterable[str] = (),
@@ -49,17 +54,36 @@ def build(
     `question` is the label column's name or a Question. Rows with the same `group` stay on one side of the split;
     with `time`, the oldest rows are learned from and the newest measured on. Where the examples cannot support the
     promise, the system hands every case to a person and its report says what would do. Building again under
-    the same name makes a new version, which keeps the condition table unless `conditions` gives another.
+    the same name makes a new version, which keeps the conditions and lookups unless others are given.
+
+    `slow` is an LLM, a back end's name or a function of one case; it answers the hand-overs on which it keeps the
+    promise too. With few examples, or with `head=False`, it alone answers.
     """
-    left_out = (exclude,) if isinstance(exclude, str) else tuple(exclude)
-    settings = Settings(promise_of(max_error, max_risk, delta), seed, group, time, left_out, spot_checks, gate)
-    check_storage(storage)
-    if slow is not None or knowledge is not None:
-        raise BuildError("This version has no slow path and no knowledge store; leave out slow= and knowledge=.")
+    promise = promise_of(max_error, max_risk, delta)
+    knowledge = knowledge_for(storage, knowledge)
+    slow_path = None if slow is None else as_slow_path(slow)
+    if head is False and slow is None:
+        raise BuildError("With head=False a slow path must answer; pass slow=.")
     asked, taken = take_examples(question, examples, kinds)
+    if head is None:
+        head = slow is None or has_head(len(taken.rows), len(asked.answer.options))
+    left_out = (exclude,) if isinstance(exclude, str) else tuple(exclude)
+    settings = Settings(promise, seed, group, time, left_out, spot_checks, gate, slow is not None, head)
     name = check_name(asked.name if name is None else name)
-    conditions = _kept_checks(storage, name, catalog, conditions)
-    system = fit_system(asked, taken, settings, catalog, conditions, name, storage, progress)
+    last = _last_version(storage, name, catalog)
+    system = fit_system(
+        asked,
+        taken,
+        settings,
+        progress,
+        catalog=catalog,
+        slow=slow_path,
+        name=name,
+        storage=storage,
+        knowledge=knowledge,
+        conditions=(last.conditions if last else ()) if conditions is None else conditions,
+        lookups=(last.lookups if last else ()) if lookups is None else tuple(lookups),
+    )
     if storage:
         progress("Storing", 0.97)
         system.save(by=by, why="built")
@@ -67,47 +91,49 @@ def build(
     return system
 
 
-def _kept_checks(
-    storage: "Workspace | None", name: str, catalog: Catalog | None, conditions: ConditionsLike | None
-) -> ConditionsLike:
+def estimate_slow(question: str | Question, examples: Any, slow: object) -> Estimate:
+    """The most that calibrating this slow path can take: as if System 1 handed every case over."""
+    asked, taken = take_examples(question, examples, None)
+    count = len(taken.rows)
+    share, most = (0.4, MOST_DISPATCH) if has_head(count, len(asked.answer.options)) else (0.9, 2 * MOST_DISPATCH)
+    calls = min(count, min(round(share * count), most + round(0.1 * count)) + PILOT)
+    return as_slow_path(slow).estimate(asked, [taken.case(example) for example in taken.rows[:calls]])
+
+
+def _last_version(storage: "Workspace | None", name: str, catalog: Catalog | None) -> VersionBody | None:
     """A new version must not lose the last one's checks unnoticed."""
     if storage is None or name not in storage.versions.names():
-        return conditions or ()
+        return None
     live = storage.versions.body(storage.versions.find(name).id)
     if live.steps and catalog is None:
         raise BuildError(
             f"“{name}” has steps in Python, which this build would drop. Pass its catalog, or choose another name."
         )
-    return live.conditions if conditions is None else conditions
+    return live
 
 
 def fit_system(
     question: Question,
     examples: Examples,
     settings: Settings,
-    catalog: Catalog | None,
-    conditions: ConditionsLike,
-    name: str,
-    storage: "Workspace | None",
     progress: Progress,
     drawn: Drawn | None = None,
+    *,
+    catalog: Catalog | None,
+    slow: SlowPath | None,
+    conditions: ConditionsLike,
+    **options: Any,
 ) -> BuiltSystem:
-    readers = Readers(examples.columns)
-    table = read_conditions(conditions, [question])
+    """`options` are a System's."""
 
-    def plan_with(rows: Any) -> Plan:
-        return Plan(
-            catalog or Catalog(),
-            [question],
-            rows,
-            comparer=readers.for_clause,
-            text_reader=readers.for_step,
-            learned=question.name,
-            inputs=[column.name for column in examples.columns],
+    def runner(table: Sequence[Condition]) -> Runner:
+        return Runner(
+            catalog or Catalog(), [question], table, options["lookups"], options["knowledge"], examples.columns
         )
 
-    plan_with(table)  # refuses a misspelt name before the long part
-    model, fit = fit_model(question, examples, plan_with(()), settings, progress, drawn)
-    system = BuiltSystem(model, examples.columns, catalog, table, name, storage)
+    table = read_conditions(conditions, [question])
+    runner(table)  # refuses a misspelt name before the long part
+    model, fit = fit_model(question, examples, runner(()), settings, progress, drawn)
+    system = BuiltSystem(model, examples.columns, catalog, slow, conditions=table, **options)
     system.calibrate(fit, examples, settings, progress)
     return system

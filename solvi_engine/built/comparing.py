@@ -39,7 +39,8 @@ def compare(workspace: "Workspace", name: str, version: int) -> Comparison:
     system = workspace.built(name, version)
     question, sample_id = system.model.question.name, system.report.fit.sample
     stored = [d for d in workspace.records.latest(name, MOST_COMPARED) if question in d.trace.answers]
-    traces = system.trace_under(system.stance(), [decision.trace.input for decision in stored])
+    replies = [decision.trace.answers[question].slow for decision in stored]  # System 2 is not called again
+    traces = system.trace_under(system.stance(), [decision.trace.input for decision in stored], replies)
     changes = []
     for decision, trace in zip(stored, traces, strict=True):
         final = decision.final[question]

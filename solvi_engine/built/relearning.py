@@ -6,7 +6,7 @@ decisions, and reviewers are asked for the labels that it lacks.
 
 import random
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -54,7 +54,9 @@ def relearn(workspace: "Workspace", name: str, by: str | None, progress: Progres
     question, examples, places = _examples(workspace, live)
     settings = live.spec.settings
     drawn = Drawn(sample_id, [places[seq] for seq in sample.drawn if seq in places])
-    system = fit_system(question, examples, settings, live.catalog, live.conditions, name, workspace, progress, drawn)
+    checks: dict[str, Any] = {"catalog": live.catalog, "conditions": live.conditions, "lookups": live.lookups}
+    options: dict[str, Any] = checks | {"name": name, "storage": workspace, "knowledge": workspace.knowledge}
+    system = fit_system(question, examples, settings, progress, drawn, slow=live.slow_path(), **options)
     version = workspace.versions.get(system.save(live=False))
     progress("Done", 1.0)
     return Relearning(len(sample.wanted), 0, version.number, system)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from solvi_engine.errors import StorageError
+from solvi_engine.learn.dispatch import Dispatch
 from solvi_engine.learn.examples import Shelf
 from solvi_engine.learn.profile import Profile
 from solvi_engine.learn.report import Report
@@ -30,6 +31,7 @@ class Spec(msgspec.Struct, frozen=True):
     profiles: tuple[Profile, ...]
     monitor: Monitor
     report: Report
+    dispatch: Dispatch | None = None
     parts: Parts | None = None  # None until it is stored
 
 

@@ -41,6 +41,7 @@ class Status:
     checked: Checked | None = None
     labels_wanted: int | None = None  # still missing from a drawn sample; None when no relearning is under way
     candidate: Version | None = None  # relearned, and not live yet
+    candidate_promised: bool = False
 
     @property
     def decided(self) -> int:
@@ -62,6 +63,11 @@ class Status:
 
     @property
     def next_action(self) -> tuple[Action, str]:
+        if self.candidate and not self.candidate_promised:
+            return (
+                "relearn",
+                f"Version {self.candidate.number} supports no promise. Let more cases in, and relearn again.",
+            )
         if self.candidate:
             return (
                 "promote",
@@ -109,7 +115,18 @@ def status_of(workspace: "Workspace", name: str) -> Status:
             (since,) = connection.execute(sql, (live.id,)).fetchone()
     sample_id, candidate = relearning_state(workspace, name)
     wanted = len(unlabelled(workspace, workspace.records.get(sample_id).read(SampleBody))) if sample_id else None
-    return Status(*basics, spec, stance, position.state.changed, since, checked, wanted, candidate)
+    relearned = candidate and spec_of(workspace.versions.body(candidate.id))
+    return Status(
+        *basics,
+        spec,
+        stance,
+        position.state.changed,
+        since,
+        checked,
+        wanted,
+        candidate,
+        bool(relearned and relearned.report.promised),
+    )
 
 
 def relearning_state(workspace: "Workspace", name: str) -> tuple[str | None, Version | None]:

@@ -1,30 +1,35 @@
-"""A system whose question is answered by a fitted model, under a promise and a monitor."""
+"""A system whose question is answered by a fitted model and a slow path, under a promise and a monitor."""
 
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from solvi_engine.built.spec import Parts, Spec, spec_of
-from solvi_engine.core.catalog import Catalog
+from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import ConditionsLike
-from solvi_engine.core.decision import Case, Decision, Trace, Verdict
-from solvi_engine.errors import InputError
+from solvi_engine.core.decision import NEEDS_CALL, Case, Decision, Reply, Trace, Verdict
+from solvi_engine.errors import InputError, SolviError
 from solvi_engine.heads import load_head
 from solvi_engine.inputs import as_case
+from solvi_engine.knowledge.reading import LookUp
 from solvi_engine.learn import sentences
-from solvi_engine.learn.calibrating import make_report, run_trial
+from solvi_engine.learn.dispatch import Dispatch, ask_slow, shown_to_slow
 from solvi_engine.learn.examples import Examples, load_examples, store_examples
-from solvi_engine.learn.model import Model, Usage, route
+from solvi_engine.learn.measuring import make_report
+from solvi_engine.learn.model import Model, Scored, Usage, route
 from solvi_engine.learn.report import Fit, Report
 from solvi_engine.learn.settings import Settings, promise_of
+from solvi_engine.learn.trial import run_trial
 from solvi_engine.ledger.decisions import DecisionBody, Stance
+from solvi_engine.ledger.values import pack_fields
 from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.ledger.versions import LiveBody, VersionBody
 from solvi_engine.monitor.state import Bins, Monitor, State, is_drawn
 from solvi_engine.monitor.watch import Position, Watch
+from solvi_engine.slow.path import SlowPath, slow_path_from
 from solvi_engine.system import System, checks_in_words, packed_inputs
 from solvi_engine.tables.columns import Column
 
@@ -33,6 +38,7 @@ if TYPE_CHECKING:
 
 TOLERANCE = 1e-3  # on model scores in a replay: they differ a little between processors
 CODE_CHANGED = "Its code has changed since the promise was calibrated; build it again."
+Replies = Mapping[int, Reply]  # by the place among the scored verdicts
 
 
 class BuiltSystem(System):
@@ -42,32 +48,34 @@ class BuiltSystem(System):
     _state: State  # the monitor's, while there is no ledger to keep it
 
     def __init__(
-        self,
-        model: Model,
-        columns: Collection[Column],
-        catalog: Catalog | None,
-        conditions: ConditionsLike,
-        name: str | None,
-        storage: "Workspace | None",
+        self, model: Model, columns: Iterable[Column], catalog: Catalog | None, slow: SlowPath | None, **options: Any
     ) -> None:
         self.model = model
         self.columns = tuple(columns)
-        self._learned = model.question.name
-        inputs = [column.name for column in columns]
-        super().__init__(catalog, [model.question], name=name, storage=storage, conditions=conditions, inputs=inputs)
+        self.slow = slow
+        super().__init__(catalog, [model.question], **options)
         self._examples: Examples | None = None  # kept in memory only while there is no ledger to read them from
         self._void: str | None = None
         self._watch: Watch | None = None
         self._lock = threading.Lock()
 
     @classmethod
-    def load(cls, storage: "Workspace", version: str, catalog: Catalog | None) -> "BuiltSystem":
+    def load(cls, storage: "Workspace", version: str, catalog: Catalog | None, slow: SlowPath | None) -> "BuiltSystem":
         body = storage.versions.body(version)
         spec = spec_of(body)
         assert spec and spec.parts
         head, usage = (storage.versions.load_parts(ids) for ids in (spec.parts.head, spec.parts.usage))
         model = Model(body.questions[0], spec.profiles, load_head(head), Usage.load(usage))
-        system = cls(model, spec.columns, catalog, body.conditions, body.system, storage)
+        system = cls(
+            model,
+            spec.columns,
+            catalog,
+            slow if spec.dispatch else None,
+            name=body.system,
+            storage=storage,
+            conditions=body.conditions,
+            lookups=body.lookups,
+        )
         system._adopt(spec, version)
         if sorted(system.steps, key=str) != sorted(body.steps, key=str):
             system._void = CODE_CHANGED
@@ -76,18 +84,30 @@ class BuiltSystem(System):
     def calibrate(
         self, fit: Fit, examples: Examples, settings: Settings, progress: Progress, parts: Parts | None = None
     ) -> None:
-        """Set the threshold, the monitor and the report from the rows that the head never saw."""
-        trial = run_trial(self.plan, self.model, examples, progress)
+        """Set the thresholds, the monitor and the report from the rows that the head never saw."""
+        trial = run_trial(self.plan.run_all, self.model, examples, settings, self.slow, progress)
         progress("Setting the promise", 0.95)
         report = make_report(self.model, fit, trial, settings)
-        monitor = Monitor.fit(self.model, trial, report.point.threshold, settings)
+        point, dispatch = report.point, None
+        if self.slow and trial.second:
+            models = tuple(sorted({reply.model for reply in trial.second.replies if reply.answer is not None}))
+            dispatch = Dispatch(
+                self.slow.identity,
+                self.slow.settings(),
+                models,
+                point.threshold,
+                point.slow_threshold,
+                not settings.head,
+            )
+        monitor = Monitor.fit(self.model, trial, point.threshold, settings)
         self._examples = examples
-        self._adopt(Spec(tuple(self.columns), settings, self.model.profiles, monitor, report, parts), None)
+        self._adopt(Spec(tuple(self.columns), settings, self.model.profiles, monitor, report, dispatch, parts), None)
 
     def revise(
         self,
         *,
         conditions: ConditionsLike | None = None,
+        lookups: Iterable[Lookup] | None = None,
         max_error: float | None = None,
         max_risk: float | None = None,
         by: str | None = None,
@@ -97,19 +117,29 @@ class BuiltSystem(System):
         because conditions change which cases reach it."""
         if self._void:
             raise InputError(f"“{self.name}” cannot be revised. {self._void}")
+        if self.stance().flag:
+            raise InputError(f"A flag is up for “{self.name}”, so its old examples prove nothing today. Relearn first.")
         settings = self.spec.settings
         if max_error is not None or max_risk is not None:
             settings = msgspec.structs.replace(
                 settings, promise=promise_of(max_error, max_risk, settings.promise.delta)
             )
-        table = self.conditions if conditions is None else conditions
-        revised = BuiltSystem(self.model, self.columns, self.catalog, table, self.name, self.storage)
+        lookups = self.lookups if lookups is None else tuple(lookups)
+        if dropped := [old.relation for old in self.lookups if old not in lookups and old.relation in self.model.names]:
+            raise InputError(f"The model reads the lookup of “{dropped[0]}”. To drop it, build again.")
+        revised = BuiltSystem(
+            self.model,
+            self.columns,
+            self.catalog,
+            self.slow_path(),
+            name=self.name,
+            storage=self.storage,
+            knowledge=self.knowledge,
+            conditions=self.conditions if conditions is None else conditions,
+            lookups=lookups,
+        )
         revised.calibrate(self.report.fit, self.examples(), settings, progress, self.spec.parts)
         if self.storage:
-            if self.stance().flag:
-                raise InputError(
-                    f"A flag is up for “{self.name}”, so its old examples prove nothing today. Relearn first."
-                )
             revised.save(by=by, why="revised")
         return revised
 
@@ -123,9 +153,8 @@ class BuiltSystem(System):
                     head, usage = (versions.save_parts(connection, blob) for blob in blobs)
                     spec = msgspec.structs.replace(spec, parts=Parts(head, usage, shelves))
                 model = msgspec.Raw(msgspec.json.encode(spec))
-                version = versions.save(
-                    connection, VersionBody(self.name, self.questions, self.steps, self.conditions, model)
-                )
+                body = VersionBody(self.name, self.questions, self.steps, self.conditions, self.lookups, model)
+                version = versions.save(connection, body)
                 if live:
                     versions.make_live(connection, LiveBody(self.name, version, by, why))
             self._examples = None
@@ -143,11 +172,8 @@ class BuiltSystem(System):
         return tuple(dict.fromkeys([*read, *self.plan.required]))
 
     def explain(self) -> str:
-        return sentences.as_text(
-            f"System “{self.name}”: {self.model.question.text}",
-            self.report,
-            checks_in_words(self.steps, self.conditions),
-        )
+        title = f"System “{self.name}”: {self.model.question.text}"
+        return sentences.as_text(title, self.report, checks_in_words(self.steps, self.conditions))
 
     def examples(self, numbers: Collection[int] | None = None) -> Examples:
         """The labelled examples, or those with these numbers, such as a verdict's `nearest`."""
@@ -158,17 +184,19 @@ class BuiltSystem(System):
             return self._examples
         return Examples(self.columns, [example for example in self._examples.rows if example.number in numbers])
 
+    def slow_path(self) -> SlowPath | None:
+        """The one that was passed, or else the stored one made again."""
+        dispatch = self.spec.dispatch
+        if dispatch and self.slow is None:
+            if dispatch.settings is None:
+                raise InputError("The slow path is a Python function, and it is not loaded. Pass it as slow=.")
+            self.slow = slow_path_from(dispatch.settings)
+        return self.slow
+
     def stance(self) -> Stance:
         """How far the system trusts its inputs right now."""
-        position = self.position()
+        position = self._position()
         return self.spec.monitor.stance(position.state, self._void or position.broken)
-
-    def position(self) -> Position:
-        if self._watch and self.storage:
-            with self.storage.ledger.database.read() as connection:
-                self._watch.position = self._watch.catch_up(connection)
-            return self._watch.position
-        return Position(0, self._state)
 
     def resume(self, *, by: str, why: str) -> None:
         """Answer alone again after a change in the inputs was put right at its source, such as a wrong unit."""
@@ -188,24 +216,39 @@ class BuiltSystem(System):
         stance = self.stance()
         return Decision(self.trace_under(stance, [as_case(case)])[0], self.plan.hardness, None, stance.flag)
 
-    def trace_under(self, stance: Stance, cases: list[Case]) -> list[Trace]:
-        """Decide under a given stance, unseen by the ledger and the monitor."""
-        traces = list(map(self.plan.run, cases))
-        route(self.model.score(traces).verdicts, stance)
+    def trace_under(
+        self, stance: Stance, cases: list[Case], replies: Sequence[Reply | None] | None = None
+    ) -> list[Trace]:
+        """Decide under a given stance, unseen by the ledger and the monitor. With `replies`, System 2 is not called."""
+        traces = self.plan.run_all(cases)
+        scored = self.model.score(traces)
+        if replies is None:
+            self._route(scored.verdicts, stance, self._ask_slow(traces, scored, stance, no_progress))
+        else:
+            self._route(
+                scored.verdicts,
+                stance,
+                {at: reply for at, place in enumerate(scored.places) if (reply := replies[place])},
+            )
         return traces
 
-    def retrace(self, cases: list[Case], recorded: Sequence[DecisionBody]) -> list[Trace]:
+    def retrace(
+        self, cases: list[Case], recorded: Sequence[DecisionBody], look_ups: Iterable[LookUp] | None = None
+    ) -> list[Trace]:
         """Scores within TOLERANCE of the record's count as the same, and the recorded ones then set the route."""
-        traces = list(map(self.plan.run, cases))
-        scored = self.model.score(traces)
+        traces = super().retrace(cases, recorded, look_ups)
+        scored, dispatch = self.model.score(traces), self.spec.dispatch
         for place, verdict, bins in zip(scored.places, scored.verdicts, scored.bins, strict=True):
-            body = recorded[place]
+            body, trace = recorded[place], traces[place]
+            old, stance = body.answers[self.model.question.name], body.stance or Stance()
             if bins != body.bins[:-1]:
-                traces[place].errors["monitor"] = "The recorded bins are not those of the input."
-            old = body.answers[self.model.question.name]
+                trace.errors["monitor"] = "The recorded bins are not those of the input."
             if _same_scores(old, verdict):
                 verdict.trust, verdict.candidates = old.trust, old.candidates
-            route([verdict], body.stance or Stance())
+            other_facts = pack_fields(trace.facts, describe=True) != body.facts
+            if look_ups and dispatch and dispatch.wants(verdict, stance) and (other_facts or not old.slow):
+                trace.errors[NEEDS_CALL] = "It would take a new call to System 2."
+            self._route([verdict], stance, {0: old.slow} if old.slow else {})
         return traces
 
     def _adopt(self, spec: Spec, version: str | None) -> None:
@@ -214,17 +257,31 @@ class BuiltSystem(System):
         if version and self.storage:
             self._watch = Watch(self.storage.ledger, self.name, version, spec.monitor, spec.settings.promise)
 
-    def _decide(self, cases: list[Case], source: str | None, progress: Progress = no_progress) -> list[Decision]:
+    def _position(self) -> Position:
+        if self._watch and self.storage:
+            with self.storage.ledger.database.read() as connection:
+                self._watch.position = self._watch.catch_up(connection)
+            return self._watch.position
+        return Position(0, self._state)
+
+    def _decide(self, cases: list[Case], source: str | None, progress: Progress) -> list[Decision]:
         monitor, hardness = self.spec.monitor, self.plan.hardness
         inputs = packed_inputs(cases) if self.storage else []
-        traces = list(map(self.plan.run, cases))
+        traces = self.plan.run_all(cases)
         scored = self.model.score(traces, progress)
-        bins = monitor.bins(scored)
+        bins, replies = monitor.bins(scored), {}
+        if (
+            self.spec.dispatch
+        ):  # calls are slow, so they come before the transaction, on the stance that it will likely find
+            likely = self._position()
+            replies = self._ask_slow(
+                traces, scored, monitor.stance(monitor.step(likely.state, bins), self._void or likely.broken), progress
+            )
         if self.storage is None:
             with self._lock:
                 state = self._state = monitor.step(self._state, bins)
             stance = monitor.stance(state, self._void)
-            route(scored.verdicts, stance)
+            self._route(scored.verdicts, stance, replies)
             return [Decision(trace, hardness, None, stance.flag) for trace in traces]
 
         version, watch = self.save(), self._watch
@@ -233,7 +290,7 @@ class BuiltSystem(System):
             before = watch.catch_up(connection)
             state = monitor.step(before.state, bins)
             stance = monitor.stance(state, self._void or before.broken)
-            route(scored.verdicts, stance)
+            self._route(scored.verdicts, stance, replies)
             for place, verdict in enumerate(scored.verdicts, before.state.seen):
                 if not verdict.cause and is_drawn(self.spec.settings, place):
                     verdict.spot_check = self.spec.settings.spot_checks
@@ -244,6 +301,30 @@ class BuiltSystem(System):
             after = watch.advance(connection, before, state, ids[-1], batch=source is not None)
         watch.position = after
         return list(map(Decision, traces, repeat(hardness), ids, repeat(stance.flag)))
+
+    def _ask_slow(self, traces: list[Trace], scored: Scored, stance: Stance, progress: Progress) -> dict[int, Reply]:
+        dispatch = self.spec.dispatch
+        wanted = [at for at, verdict in enumerate(scored.verdicts) if dispatch and dispatch.wants(verdict, stance)]
+        if not (dispatch and wanted):
+            return {}
+        try:
+            slow = self.slow_path()
+            if slow is None or slow.identity != dispatch.identity:
+                raise InputError("Its model or prompt has changed since the promise was calibrated; build again.")
+        except SolviError as error:
+            return dict.fromkeys(wanted, Reply(error=str(error)))
+        cases = [shown_to_slow(traces[scored.places[at]], self.columns, self.spec.settings) for at in wanted]
+        return dict(zip(wanted, ask_slow(slow, self.model.question, cases, progress), strict=True))
+
+    def _route(self, verdicts: list[Verdict], stance: Stance, replies: Replies) -> None:
+        dispatch = self.spec.dispatch
+        handed = [
+            (verdicts[at], reply) for at, reply in replies.items() if dispatch and dispatch.wants(verdicts[at], stance)
+        ]
+        route(verdicts, stance)
+        for verdict, reply in handed:
+            assert dispatch
+            dispatch.route(verdict, reply)
 
 
 def _same_scores(old: Verdict, new: Verdict) -> bool:

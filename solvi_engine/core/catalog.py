@@ -2,7 +2,7 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, overload
 
@@ -12,6 +12,7 @@ from solvi_engine.errors import DefinitionError
 
 F = TypeVar("F", bound=Callable[..., Any])
 Role = Literal["fact", "soft check", "hard check", "rule"]
+KNOWLEDGE = "knowledge"  # the argument that gets a read-only view of the knowledge store
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,14 @@ class Step:
     types: Mapping[str, type]  # annotated arguments, so that "42" can arrive as 42
     by_keyword: bool
     then: Mapping[str, Option]
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A fact without code: the `relation` of the subject that the case's `column` names. It goes by `relation`."""
+
+    column: str
+    relation: str
 
 
 class Catalog:
@@ -59,6 +68,22 @@ class Catalog:
         if not isinstance(question, str):
             raise DefinitionError('A rule names its question, as in @catalog.rule("approve").')
         return lambda function: self._add(function, "rule", name=question)
+
+    def with_lookups(self, lookups: Sequence[Lookup], inputs: Collection[str]) -> "Catalog":
+        """A copy with one more step for each lookup."""
+        widened = Catalog()
+        widened.steps = dict(self.steps)
+        for lookup in lookups:
+            if not isinstance(lookup, Lookup):
+                raise DefinitionError(f"lookups is a list of Lookup(column, relation); got {shown(lookup)}.")
+            if (name := lookup.relation) in widened.steps or name in inputs:
+                raise DefinitionError(f"The lookup of “{name}” has the name of a column or of another step.")
+
+            def look(knowledge: Any, subject: object, relation: str = name) -> Any:
+                return knowledge.value(subject, relation)
+
+            widened.steps[name] = Step(name, "fact", look, (KNOWLEDGE, lookup.column), {}, {}, False, {})
+        return widened
 
     def _add(self, function: F, role: Role, name: str | None = None, then: Mapping[str, Option] | None = None) -> F:
         name = name or getattr(function, "__name__", "")

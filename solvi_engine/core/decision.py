@@ -13,20 +13,39 @@ from solvi_engine.errors import InputError
 By = Literal["s1", "s2", "check", "human"]
 Status = Literal["passed", "failed", "skipped", "error"]
 Case = dict[str, Any]
+NEEDS_CALL = "slow path"  # a key of Trace.errors: running the case again would take a new call to System 2
 
 # Why a case is with a person. The keys are stored; the words are shown.
 CAUSES = {
     "unsure": "Not sure enough",
     "uncovered": "Unlike the examples",
+    "rare": "Rare answer",
+    "slow_failed": "System 2 failed",
     "no_promise": "No promise in force",
     "stopped": "System stopped",
     "spot_check": "Spot check",
     "label_wanted": "Label wanted",
+    "changed": "Its knowledge changed",
+    "dispute": "Disputed fact",
+    "approval": "Needs approval",
+    "unknown_result": "Result not known",
     "check": "Sent by a check",
     "conflict": "Checks disagree",
     "missing": "Missing or unreadable input",
     "error": "A step failed",
 }
+
+
+class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What System 2 said. It is recorded, so that replay makes no call."""
+
+    answer: Option | None = None
+    confidence: float = 0.0
+    model: str = ""
+    text: str = ""
+    error: str | None = None
+    tokens: int = 0
+    cost: float = 0.0
 
 
 class Verdict(Struct, omit_defaults=True, gc=False):
@@ -40,10 +59,26 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     trust: float | None = None  # the score that is held against the promise's threshold
     nearest: tuple[int, ...] = ()  # numbers of the closest labelled examples
     spot_check: float | None = None  # drawn for a spot check, with this probability
+    slow: Reply | None = None
 
 
 def to_person(cause: str, why: str) -> Verdict:
     return Verdict("human", why, None, cause)
+
+
+class Read(Struct, frozen=True, array_like=True, gc=False):
+    """One lookup in the knowledge store. With no items, nothing was found."""
+
+    subject: str
+    relation: str
+    value: Any  # as it is stored in the ledger
+    items: tuple[int, ...]  # the record numbers of the items that stood
+    disputed: bool = False
+
+    def __str__(self) -> str:
+        value = next(iter(self.value.values())) if isinstance(self.value, dict) and len(self.value) == 1 else self.value
+        found = "is disputed" if self.disputed else f"= {value}" if self.items else "is not known"
+        return f"{self.subject}: {self.relation} {found}"
 
 
 class Trace(Struct, gc=False):
@@ -54,6 +89,7 @@ class Trace(Struct, gc=False):
     checks: dict[str, Status]
     errors: dict[str, str]
     answers: dict[str, Verdict]
+    reads: tuple[Read, ...] = ()
 
 
 class Check(NamedTuple):

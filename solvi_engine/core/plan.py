@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from solvi_engine.core.catalog import Catalog, Step
+from solvi_engine.core.catalog import KNOWLEDGE, Catalog, Step
 from solvi_engine.core.conditions import Comparer, Condition, ConditionTable
 from solvi_engine.core.decision import Case, Status, Trace, Verdict, to_person
 from solvi_engine.core.questions import Question
@@ -34,24 +34,28 @@ class Plan:
         self.flows = wire(catalog.steps, questions, tables, learned, inputs)
         self.steps = {step.name: step for flow in self.flows for step in (*flow.guards, *flow.body, flow.rule) if step}
         self._set_here = {*self.steps, *tables}
-        self._order = list(tables) if [flow.question.name for flow in self.flows] != list(tables) else None
+        self.question_names = list(tables)
+        self._reordered = [flow.question.name for flow in self.flows] != self.question_names
         self._table_names = {name: f"conditions for {name}" if len(tables) > 1 else "conditions" for name in tables}
 
         self.hardness = {name: step.role == "hard check" for name, step in self.steps.items() if "check" in step.role}
         self.hardness |= {self._table_names[name]: True for name, table in tables.items() if table.columns}
 
         wanted = [(step, need) for step in self.steps.values() for need in step.needs]
-        wanted = [(step, need) for step, need in wanted if need not in self._set_here or need == step.name]
+        self.reads_knowledge = any(need == KNOWLEDGE for _, need in wanted)
+        wanted = [
+            (s, need) for s, need in wanted if need != KNOWLEDGE and (need not in self._set_here or need == s.name)
+        ]
         types = {need: step.types[need] for step, need in wanted if need in step.types}
         self._readers = {need: text_reader(need, types.get(need)) for _, need in wanted}
         tested = [column for table in tables.values() for column in table.columns if column not in self._set_here]
         self.inputs = tuple(dict.fromkeys([*self._readers, *tested]))
         self.required = tuple(dict.fromkeys([*(need for step, need in wanted if need not in step.defaults), *tested]))
 
-    def run(self, case: Case) -> Trace:
+    def run(self, case: Case, knowledge: object = None) -> Trace:
         """A learned question that nothing stops is left out of the trace's answers, for the model to fill."""
         trace = Trace(case, {}, {}, {}, {})
-        values: Values = {}
+        values: Values = {KNOWLEDGE: knowledge}
         trouble: Trouble = {}
         for name, read in self._readers.items():
             value = case.get(name)
@@ -73,8 +77,8 @@ class Plan:
                     trouble[name] = verdict
                 else:
                     values[name] = verdict.answer
-        if self._order:
-            trace.answers = {name: trace.answers[name] for name in self._order}
+        if self._reordered:
+            trace.answers = {name: trace.answers[name] for name in self.question_names}
         return trace
 
     def _guard(self, flow: Flow, values: Values, trouble: Trouble, trace: Trace) -> Verdict | None:

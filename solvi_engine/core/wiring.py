@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 
-from solvi_engine.core.catalog import Step
+from solvi_engine.core.catalog import KNOWLEDGE, Step
 from solvi_engine.core.conditions import ConditionTable
 from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import suggestion
@@ -76,7 +76,7 @@ def wire(
 
 def _reads(step: Step) -> list[str]:
     """A rule may read the input that has its question's name; any other step that names itself is a cycle."""
-    return [need for need in step.needs if need != step.name or step.role != "rule"]
+    return [need for need in step.needs if need != KNOWLEDGE and (need != step.name or step.role != "rule")]
 
 
 def _forces(steps: Iterable[Step], question: Question) -> dict[str, Option | None]:

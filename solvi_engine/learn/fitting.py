@@ -9,23 +9,25 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from solvi_engine.core.plan import Plan
 from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import counted, suggestion
 from solvi_engine.errors import BuildError, InputError
 from solvi_engine.heads import fit_head
 from solvi_engine.learn.examples import Examples
 from solvi_engine.learn.leaks import giveaways, language_of
-from solvi_engine.learn.model import CALIBRATION, FIT, TEST, UNUSED, Model, Usage, features_of
+from solvi_engine.learn.model import CALIBRATION, DISPATCH, FIT, TEST, UNUSED, Model, Usage, features_of
 from solvi_engine.learn.profile import BLANK, OUTSIDE, USUAL_ROWS, USUAL_SHARE, Profile
 from solvi_engine.learn.report import Fit
 from solvi_engine.learn.settings import Settings
 from solvi_engine.learn.split import Split, split
 from solvi_engine.ledger.verify import Progress
+from solvi_engine.runner import Runner
 from solvi_engine.tables.columns import Column, Value
 from solvi_engine.tables.values import reader
 
 LEAST_EXAMPLES = 10
+MOST_DISPATCH = 2_000  # rows taken at a time to calibrate a slow path; each may cost a call
+LOOKED_UP = "Facts were looked up as they stand today. If they were set after these decisions, the figures flatter."
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Drawn:
 def fit_model(
     question: Question,
     examples: Examples,
-    plan: Plan,
+    plan: Runner,
     settings: Settings,
     progress: Progress,
     drawn: Drawn | None = None,
@@ -67,10 +69,13 @@ def fit_model(
         ids=[values[column.name] for column in examples.columns if column.kind == "id"],
         seed=settings.seed,
     )
-    roles = _roles(parts, drawn)
+    roles = _roles(parts, drawn, settings)
     reached = _add_facts(plan, examples, columns, values) if plan.steps else np.ones(count, bool)
     roles[(roles == FIT) & ~reached] = UNUSED
-    fit, calibration = np.flatnonzero(roles == FIT).tolist(), np.flatnonzero((roles == CALIBRATION) & reached).tolist()
+    fit, calibration = (
+        np.flatnonzero(roles == FIT).tolist(),
+        np.flatnonzero(np.isin(roles, (CALIBRATION, DISPATCH)) & reached).tolist(),
+    )
     _refuse_hopeless(columns, left_out, labels[fit], parts, settings)
 
     profiles, fit_values = [], []
@@ -110,7 +115,11 @@ def fit_model(
         left_out=left_out,
         notes=(*examples.notes, *parts.notes, *head.notes),
         giveaways=giveaways(columns, fit_values, labels[fit], question.answer.options),
-        limits=(*(language_of(name, cells) for name, cells in texts), *_periods(examples.columns, values)),
+        limits=(
+            *(language_of(name, cells) for name, cells in texts),
+            *_periods(examples.columns, values),
+            *[LOOKED_UP] * plan.reads_knowledge,
+        ),
         sample=drawn.sample if drawn else None,
     )
 
@@ -154,18 +163,32 @@ def _times(name: str, columns: Sequence[Column], values: dict[str, list[Value]])
     return [None if value is None else moment for value, moment in zip(values[name], moments, strict=True)]
 
 
-def _roles(parts: Split, drawn: Drawn | None) -> NDArray[np.int64]:
+def _roles(parts: Split, drawn: Drawn | None, settings: Settings) -> NDArray[np.int64]:
     roles = np.full(len(parts.units), FIT)
     if drawn is None:
         roles[parts.calibration], roles[parts.test] = CALIBRATION, TEST
     else:  # a repeat of a drawn row must not be fitted on
         roles[np.isin(parts.units, parts.units[list(drawn.calibration)])] = UNUSED
         roles[list(drawn.calibration)] = CALIBRATION
+    if not settings.slow:
+        return roles
+
+    def move(role: int, share: float) -> None:
+        units = np.random.default_rng(settings.seed).permutation(np.unique(parts.units[roles == role]))
+        roles[(roles == role) & np.isin(parts.units, units[: min(round(share * len(units)), MOST_DISPATCH)])] = DISPATCH
+
+    if not settings.head:
+        move(CALIBRATION, 1.0)
+        roles[roles == CALIBRATION] = UNUSED
+    if drawn or settings.time:  # only these rows stand for today's cases
+        move(CALIBRATION, 0.5)
+    else:
+        move(FIT, 0.4 if settings.head else 0.6)
     return roles
 
 
 def _add_facts(
-    plan: Plan, examples: Examples, columns: list[Column], values: dict[str, list[Value]]
+    plan: Runner, examples: Examples, columns: list[Column], values: dict[str, list[Value]]
 ) -> NDArray[np.bool_]:
     """Add each computed fact and soft check as a column. Returns which examples the checks let through."""
     import pandas as pd
@@ -175,7 +198,7 @@ def _add_facts(
     names = [name for name, step in plan.steps.items() if step.role != "hard check"]
     facts, stops = [], []
     for example in examples.rows:
-        trace = plan.run(examples.case(example))
+        (trace,) = plan.run_all([examples.case(example)])
         stops.append(next(iter(trace.answers.values()), None))
         features = {} if trace.answers else features_of(trace)
         facts.append([features.get(name) for name in names])

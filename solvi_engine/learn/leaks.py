@@ -35,19 +35,17 @@ def giveaways(
 
 
 def _tells(column: Column, cells: list[Any], labels: NDArray[np.int64]) -> float:
-    """How often this one column, learned from half of the rows, is right about the other half."""
-    from sklearn.tree import DecisionTreeClassifier
-
+    """How often the label of the closest value among half of the rows is right for the other half."""
     half = len(cells) // 2
     if column.kind == "category":
         codes = np.unique([str(cell) for cell in cells], return_inverse=True)[1]
-        votes = np.zeros((codes.max() + 1, labels.max() + 1))
-        np.add.at(votes, (codes[:half], labels[:half]), 1)
-        return float(np.mean(votes.argmax(axis=1)[codes[half:]] == labels[half:]))
-    numbers = np.array([cell.toordinal() if column.kind == "date" and cell else cell for cell in cells], float)
-    ranks = np.unique(numbers, return_inverse=True)[1][:, None]  # blanks rank last
-    tree = DecisionTreeClassifier(max_leaf_nodes=2 * len(np.unique(labels)), random_state=0)
-    return float(np.mean(tree.fit(ranks[:half], labels[:half]).predict(ranks[half:]) == labels[half:]))
+    else:
+        numbers = [cell.toordinal() if column.kind == "date" and cell else cell for cell in cells]
+        ranks = np.unique(np.array(numbers, float), return_inverse=True)[1]  # blanks rank last
+        codes = np.searchsorted(np.unique(ranks[:half]), ranks).clip(max=len(np.unique(ranks[:half])) - 1)
+    votes = np.zeros((codes.max() + 1, labels.max() + 1))
+    np.add.at(votes, (codes[:half], labels[:half]), 1)
+    return float(np.mean(votes.argmax(axis=1)[codes[half:]] == labels[half:]))
 
 
 def _spells_out(texts: list[Value], labels: list[str]) -> float:

@@ -20,7 +20,8 @@ from solvi_engine.ledger.decisions import Stance
 from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.tables.columns import Value
 
-FIT, CALIBRATION, TEST, UNUSED = range(4)
+ROLES = ("fit", "calibration", "test", "unused", "dispatch")  # the last calibrates System 2
+FIT, CALIBRATION, TEST, UNUSED, DISPATCH = range(len(ROLES))
 RARE = 5  # an answer with fewer examples to fit on is never given alone
 MOST_CANDIDATES = 5
 _CHUNK = 1_024
@@ -129,7 +130,7 @@ class Model:
             if not self._uncovered.isdisjoint(seen):
                 verdict.cause, verdict.why = "uncovered", self._oddities(row, seen)
             elif rank[0] in self.rare:
-                verdict.cause = "uncovered"
+                verdict.cause = "rare"
                 verdict.why = (
                     f"The likeliest answer, {shown(options[rank[0]])}, has too few examples to be given alone."
                 )
@@ -203,7 +204,7 @@ def route(verdicts: Sequence[Verdict], stance: Stance) -> None:
                 f"Too many recent inputs are unfamiliar to answer alone.{verdict.why}",
             )
         elif threshold is None:
-            verdict.cause, verdict.why = "no_promise", f"The examples did not support the promise.{verdict.why}"
+            verdict.cause, verdict.why = "no_promise", f"The examples support no promise for the model.{verdict.why}"
         elif trust >= threshold:
             verdict.by, verdict.answer = "s1", verdict.candidates[0][0]
             verdict.why = f"Sure enough: trust {trust:.3f}, needs {needs}.{verdict.why}"

@@ -27,11 +27,17 @@ class Point(Struct, frozen=True):
 
     level: float
     threshold: float | None
+    slow_threshold: float | None
     rows: int
     alone: int
+    by_slow: int  # of those, by System 2
     wrong: int
     share_bounds: Interval
     error_bounds: Interval
+
+    @property
+    def promised(self) -> bool:
+        return self.threshold is not None or self.slow_threshold is not None
 
     @property
     def share(self) -> float:
@@ -74,11 +80,22 @@ class Suspect(Struct, frozen=True):
     confidence: float
 
 
+class Slice(Struct, frozen=True):
+    """A part of System 1's hand-overs among the rows that calibrated System 2."""
+
+    name: str
+    rows: int
+    first_right: int
+    second_right: int
+    answered: int  # by System 2, under the promise
+    wrong: int
+
+
 class Report(Struct, frozen=True):
     promise: Promise
     fit: Fit
     split: Literal["random", "group", "time", "recent"]
-    examples: dict[str, int]  # fit, calibration, test, unused
+    examples: dict[str, int]  # by role
     repeats: int
     columns: dict[str, str]  # what the head reads -> its kind
     point: Point  # this version's own promise
@@ -93,7 +110,10 @@ class Report(Struct, frozen=True):
     spot_checks: float
     more_examples: int | None = None  # when the promise cannot be made: what would do
     looser_level: float | None = None
+    slices: tuple[Slice, ...] = ()
+    slow_calls: int = 0  # that the build made
+    slow_cost: float = 0.0
 
     @property
     def promised(self) -> bool:
-        return self.point.threshold is not None
+        return self.point.promised

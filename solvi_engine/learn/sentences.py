@@ -75,8 +75,8 @@ def usage(report: Report) -> list[str]:
     counts, fit = report.examples, report.fit
     lines = [
         f"{counted(sum(counts.values()), 'labelled example')}: {counts['fit']:,} to learn from, "
-        f"{counts['calibration']:,} to set the promise, {counts['test']:,} kept aside for measuring. "
-        + _SPLITS[report.split]
+        f"{counts['calibration'] + counts['dispatch']:,} to set the promise, {counts['test']:,} kept aside for "
+        "measuring. " + _SPLITS[report.split]
     ]
     if counts["unused"]:
         lines.append(f"Not used: {counts['unused']:,} that a check settles or that repeat a sampled case.")
@@ -87,6 +87,17 @@ def usage(report: Report) -> list[str]:
             f"Repeats (same id, text or group): {report.repeats:,}. Each stays with its original and counts once."
         )
     lines.append(fit.description)
+    if counts["dispatch"]:
+        cost = f", costing {report.slow_cost:.4g}" if report.slow_cost else ""
+        used = (
+            f"It answered {report.point.by_slow:,} of the measured examples."
+            if report.point.slow_threshold is not None
+            else "It could not be shown to keep the promise, so it is never asked."
+        )
+        lines.append(
+            f"System 2 was calibrated on {counts['dispatch']:,} examples of its own, with "
+            f"{counted(report.slow_calls, 'call')}{cost}. {used}"
+        )
     lines.append(f"It reads: {listed((f'{name} ({kind})' for name, kind in report.columns.items()), 40)}.")
     if fit.left_out:
         lines.append(f"It does not read: {listed((f'{name} ({why})' for name, why in fit.left_out.items()), 40)}.")
@@ -113,6 +124,11 @@ def as_text(title: str, report: Report, checks: Sequence[str]) -> str:
         "Look at this first": warnings(report),
         "How the examples were used": usage(report),
         "Checks that come first": list(checks),
+        "What System 2 does with the cases handed to it": [
+            f"{row.name}: {counted(row.rows, 'example')}; System 1 right {row.first_right:,}, System 2 right "
+            f"{row.second_right:,}; it may answer {row.answered:,}, {row.wrong:,} of them wrong"
+            for row in report.slices
+        ],
         f"Other promises, on the examples {measured_on(report)}": [
             f"{in_words(point.level):>11}: {percent(point.share):>6} alone, {percent(point.error):>5} of those wrong"
             for point in distinct_points(report)
@@ -147,6 +163,6 @@ def distinct_points(report: Report) -> list[Point]:
     """The promises that can be made, without those that are looser and gain nothing."""
     points: list[Point] = []
     for point in report.curve:
-        if point.threshold is not None and (point == report.point or not points or point.alone > points[-1].alone):
+        if point.promised and (point == report.point or not points or point.alone > points[-1].alone):
             points.append(point)
     return points

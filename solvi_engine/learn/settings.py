@@ -18,6 +18,8 @@ class Settings(Struct, frozen=True):
     exclude: tuple[str, ...] = ()
     spot_checks: float = SPOT_CHECKS  # the share of answers given alone that a person checks too
     gate: bool = True
+    slow: bool = False  # some examples are set apart to calibrate a slow path
+    head: bool = True  # False: the slow path alone answers
 
     def __post_init__(self) -> None:
         if type(self.seed) is not int or not 0 <= self.seed < 2**32:
@@ -26,6 +28,11 @@ class Settings(Struct, frozen=True):
             raise BuildError(
                 f"spot_checks is a share from 0 to 1, such as {SPOT_CHECKS}; got {shown(self.spot_checks)}."
             )
+
+
+def has_head(examples: int, classes: int) -> bool:
+    """Beside a slow path, whether there are examples enough to fit and calibrate a model of our own as well."""
+    return examples >= max(600, 20 * classes)
 
 
 def promise_of(max_error: float | None, max_risk: float | None, delta: float) -> Promise:

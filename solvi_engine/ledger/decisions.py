@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from solvi_engine.core.decision import Status, Trace, Verdict
+from solvi_engine.core.decision import Read, Status, Trace, Verdict
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body, seq_of
 from solvi_engine.ledger.values import unpack_fields
@@ -30,11 +30,19 @@ class DecisionBody(Body):
     facts: dict[str, Any] = {}
     checks: dict[str, Status] = {}
     errors: dict[str, str] = {}
+    reads: tuple[Read, ...] = ()
     stance: Stance | None = None
     bins: tuple[int, ...] = ()  # what the monitor saw of this case
 
     def trace(self) -> Trace:
-        return Trace(unpack_fields(self.input), unpack_fields(self.facts), self.checks, self.errors, self.answers)
+        return Trace(
+            unpack_fields(self.input),
+            unpack_fields(self.facts),
+            self.checks,
+            self.errors,
+            dict(self.answers),
+            self.reads,
+        )
 
 
 class BatchBody(Body):

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 import msgspec
 
-from solvi_engine.core.catalog import Role
+from solvi_engine.core.catalog import Lookup, Role
 from solvi_engine.core.conditions import Condition
 from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import suggestion
@@ -33,6 +33,7 @@ class VersionBody(Body):
     questions: tuple[Question, ...]
     steps: tuple[StepSpec, ...] = ()
     conditions: tuple[Condition, ...] = ()
+    lookups: tuple[Lookup, ...] = ()
     model: msgspec.Raw = msgspec.Raw(b"null")  # a built system's settings; `built.spec` reads them
 
     @property

@@ -9,7 +9,7 @@ from solvi_engine.core.questions import Option
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body, seq_of
 from solvi_engine.ledger.views import Entry, View
-from solvi_engine.review.records import link
+from solvi_engine.review.records import RequeueBody, link
 
 Event = Literal["flag raised", "flag lowered", "stopped", "resumed"]
 Sample = Literal["complete", "random", "other"]
@@ -53,14 +53,31 @@ def _on_states(connection: Connection, entries: Sequence[Entry[MonitorBody]]) ->
 
 def _on_outcomes(connection: Connection, entries: Sequence[Entry[OutcomeBody]]) -> None:
     connection.executemany(
-        "INSERT INTO outcomes VALUES (?, ?, ?, ?, ?) ON CONFLICT (seq, question) "
-        "DO UPDATE SET outcome = excluded.outcome, answer = excluded.answer, counts = excluded.counts",
+        "INSERT INTO outcomes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (seq, question) "
+        "DO UPDATE SET outcome = excluded.outcome, answer = excluded.answer, counts = excluded.counts, "
+        "person = excluded.person",
         [
-            (seq_of(b.decision), b.question, id, msgspec.json.encode(b.answer).decode(), int(b.sample != "other"))
+            (seq_of(b.decision), b.question, id, msgspec.json.encode(b.answer).decode(), int(b.sample != "other"), b.by)
             for _, id, _, b in entries
         ],
     )
     link(connection, entries)
+
+
+def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) -> None:
+    for _, _, _, body in entries:
+        sql = (
+            "DELETE FROM retracted_outcomes WHERE retraction = ? "
+            "RETURNING seq, question, outcome, answer, counts, person"
+        )
+        restored = connection.execute(sql, (body.undoes,)).fetchall()
+        connection.executemany("INSERT INTO outcomes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", restored)
+        for seq, question, label in body.labels:
+            sql = "DELETE FROM outcomes WHERE seq = ? AND question = ? AND outcome LIKE ? RETURNING *"
+            for row in connection.execute(sql, (seq, question, f"{label}-%")).fetchall():
+                connection.execute(
+                    "INSERT INTO retracted_outcomes VALUES (?, ?, ?, ?, ?, ?, ?)", (body.retraction, *row)
+                )
 
 
 MONITOR = View(
@@ -68,9 +85,11 @@ MONITOR = View(
         "monitors": "(version INTEGER PRIMARY KEY, seq INTEGER)",
         "events": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, version TEXT, event TEXT, "
         "since INTEGER, why TEXT)",
-        "outcomes": "(seq INTEGER, question TEXT, outcome TEXT, answer TEXT, counts INTEGER, "
+        "outcomes": "(seq INTEGER, question TEXT, outcome TEXT, answer TEXT, counts INTEGER, person TEXT, "
         "PRIMARY KEY (seq, question)) WITHOUT ROWID",
+        "retracted_outcomes": "(retraction INTEGER, seq INTEGER, question TEXT, outcome TEXT, answer TEXT, "
+        "counts INTEGER, person TEXT, PRIMARY KEY (retraction, seq, question)) WITHOUT ROWID",
     },
     indexes={},
-    on={MonitorBody: _on_states, OutcomeBody: _on_outcomes},
+    on={MonitorBody: _on_states, OutcomeBody: _on_outcomes, RequeueBody: _on_requeues},
 )

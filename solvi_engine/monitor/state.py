@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from solvi_engine.core.wording import listed
 from solvi_engine.heads import Strangers
-from solvi_engine.learn.calibrating import Trial
 from solvi_engine.learn.model import CALIBRATION, Model, Scored
 from solvi_engine.learn.settings import Settings
+from solvi_engine.learn.trial import Trial
 from solvi_engine.ledger.decisions import Stance
 from solvi_engine.promise.drift import Drift
 from solvi_engine.promise.gate import Gate, GateState

@@ -13,6 +13,7 @@ from solvi_engine.promise.gate import GateState
 from solvi_engine.promise.threshold import Promise
 
 SAVE_EVERY = 250  # single decisions between stored states: the most that a restart has to fold
+_LABELLING = ("review", "undo", "outcome", "requeue", "erasure")  # kinds of record that change the checked answers
 BROKEN = "Checked answers show that the promise is broken."
 
 
@@ -39,7 +40,7 @@ class Watch:
         last = head(connection)[0]
         if last <= seq:
             return position
-        sql = "SELECT 1 FROM records WHERE seq > ? AND kind IN ('review', 'undo', 'outcome', 'erasure') LIMIT 1"
+        sql = f"SELECT 1 FROM records WHERE seq > ? AND kind IN {_LABELLING} LIMIT 1"
         if not seq or connection.execute(sql, (seq,)).fetchone():
             broken = BROKEN if checked_answers(connection, self._system, self._version, self._promise).broken else None
         version = seq_of(self._version)

@@ -50,11 +50,13 @@ def calibrate(
     units: ArrayLike,
     grid_trust: ArrayLike,
     grid_wrong: ArrayLike | None = None,
+    older: bool = False,
 ) -> float | None:
     """The threshold (answer alone when `trust >= threshold`), or None when the promise cannot be made.
 
     `trust` (0 to 1, or -inf for never alone), `wrong` and `units` describe the calibration rows. `grid_trust` and
     `grid_wrong` are out-of-fold results of the fit rows: they fix which thresholds are tried, and in which order.
+    `older` says that the fit rows come from an earlier time, and may be easier.
     """
     trust, wrong, units = np.asarray(trust, float), np.asarray(wrong, float), np.asarray(units)
     if not np.isfinite(trust).any():
@@ -70,7 +72,7 @@ def calibrate(
     holds_by_row = sum_above(grid, trust, wrong) <= promise.level * sum_above(grid, trust)
     # The fallback procedure: a test that passes hands its part of delta on to the next; one that fails loses it.
     threshold, budget = None, 0.0
-    for step, fresh in enumerate(_plan(promise, grid, len(chosen), grid_trust, grid_wrong)):
+    for step, fresh in enumerate(_plan(promise, grid, len(chosen), grid_trust, grid_wrong, older)):
         budget += fresh
         if budget and upper_bound(mistakes[step], answered[step], budget) <= promise.level:
             threshold = float(grid[step]) if holds_by_row[step] else threshold
@@ -86,13 +88,14 @@ def advise(
     units: ArrayLike,
     grid_trust: ArrayLike,
     grid_wrong: ArrayLike | None = None,
+    older: bool = False,
 ) -> Advice:
     """What would let a refused promise be made. Takes the arguments of `calibrate`."""
     supported = (
         level
         for level in ROUND_LEVELS
         if level > promise.level
-        and calibrate(replace(promise, level=level), trust, wrong, units, grid_trust, grid_wrong) is not None
+        and calibrate(replace(promise, level=level), trust, wrong, units, grid_trust, grid_wrong, older) is not None
     )
     rows, evidence = np.size(units), len(np.unique(units))
     if grid_wrong is not None:  # an estimate, not a promise, so it may use every result that there is
@@ -143,7 +146,9 @@ def _control_risk(level: float, trust: Floats, wrong: Floats, units: NDArray[np.
     return float(kept[-1]) if len(kept) else None
 
 
-def _plan(promise: Promise, grid: Floats, units: int, grid_trust: Floats, grid_wrong: ArrayLike | None) -> Floats:
+def _plan(
+    promise: Promise, grid: Floats, units: int, grid_trust: Floats, grid_wrong: ArrayLike | None, older: bool
+) -> Floats:
     """The part of delta that enters at each step of the grid, decided without the calibration rows.
 
     Most enters where the fit rows say that a test is likeliest to pass. Where there are rows to spare, some enters
@@ -158,9 +163,12 @@ def _plan(promise: Promise, grid: Floats, units: int, grid_trust: Floats, grid_w
     answered = np.maximum(share * units - np.sqrt(units * share * (1 - share)), 0).astype(int)
     chance = _chance_to_pass(promise, answered, error)
     main = np.flatnonzero(chance >= 0.995 * chance.max())[-1]
+    plan = np.zeros(len(grid))
+    if older:
+        np.add.at(plan, [main // 2, main * 3 // 4, main], np.array([0.3, 0.3, 0.4]) * promise.delta)
+        return plan
     spare = replace(promise, delta=promise.delta / 5)
     early = np.flatnonzero(_chance_to_pass(spare, answered, error)[:main] >= 0.8)
-    plan = np.zeros(len(grid))
     if len(early):
         plan[early[[0, len(early) // 2]]] = spare.delta
     plan[main] = promise.delta - plan.sum()

@@ -1,15 +1,15 @@
 """Working the queue: claim, answer, skip and undo. Every answer is a ledger record."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import msgspec
 
-from solvi_engine.core.decision import Trace, Verdict, to_person
-from solvi_engine.core.questions import Answer, Option
+from solvi_engine.core.decision import Trace, Verdict
+from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import InputError, NotFound, ReviewConflict
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
@@ -18,6 +18,7 @@ from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.versions import Versions
 from solvi_engine.review import queue
+from solvi_engine.review.matters import Decisions, Matter, Opened
 from solvi_engine.review.queue import Backlog, Filter, Key
 from solvi_engine.review.records import LEASES, NoteBody, ReviewBody, UndoBody
 
@@ -25,7 +26,6 @@ CLAIM_SECONDS = 600
 MAX_NAME = 200  # characters in a reviewer's name or a new label
 MAX_NOTE = 4_000
 EVERYTHING = Filter()
-BLIND = "This case was drawn at random to measure the system, so its answer stays hidden until you have given yours."
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,11 @@ class Item:
 @dataclass(frozen=True)
 class Claim(Item):
     system: str
-    version: str
-    time: str
+    version: str | None  # of the system, where the item is a decision
+    asked: Question
     trace: Trace
+    exhibit: Any
+    time: str
 
     @property
     def input(self) -> dict[str, Any]:
@@ -54,10 +56,11 @@ class Claim(Item):
 
 
 class Reviews:
-    def __init__(self, ledger: Ledger, versions: Versions) -> None:
+    def __init__(self, ledger: Ledger, versions: Versions, matters: Mapping[str, Matter]) -> None:
         self._ledger = ledger
         self._database = ledger.database
         self._versions = versions
+        self._matters = {DecisionBody.kind: Decisions(versions), **matters}
         if len(self._database.rows("SELECT 1 FROM sqlite_master WHERE name IN ('claims', 'skips')")) < len(LEASES):
             with self._database.write() as connection:
                 for statement in LEASES:
@@ -77,10 +80,12 @@ class Reviews:
     def answer(self, claim: Item, answer: Option, *, note: str | None = None, new_label: bool = False) -> str:
         """Record the answer and return the record's id. Sending the same answer again changes nothing."""
         with self._database.write() as connection:
-            body, review_id, earlier = self._open(connection, claim)
-            review = self._review(claim, body, answer, note, new_label)
+            record, review_id, earlier = self._state(connection, claim)
+            review = self._review(claim, self._open(connection, record, claim.question), answer, note, new_label)
             if review_id is None:
-                return self._save(connection, [review])[0]
+                (review_id,) = self._save(connection, [review])
+                self._matters[record.kind].answered(connection, record, review_id, review)
+                return review_id
             if earlier != (review.reviewer, review.answer):
                 raise ReviewConflict(f"{earlier[0]} has already answered {shown(earlier[1])} for {claim.decision_id}.")
             return review_id
@@ -90,7 +95,7 @@ class Reviews:
     ) -> list[str]:
         """Give one answer to every waiting item of the filter that no one else holds. Returns the records' ids.
 
-        Cases that were drawn at random are left out: each needs a look of its own.
+        Cases that were drawn at random, and items that are no decisions, are left out: each needs a look of its own.
         """
         reviewer = _text(reviewer, "A reviewer's name", MAX_NAME)
         with self._database.write() as connection:
@@ -99,10 +104,12 @@ class Reviews:
             free = queue.waiting(connection, replace(filter, drawn=False), (queue.NOT_HELD, time.time()))
             for seq, question in list(free):
                 record = fetch_seq(connection, seq)
+                if record.kind != DecisionBody.kind:
+                    continue
                 body = record.read(DecisionBody)
                 if (body.version, question) not in first:
-                    item = Item(record.id, question, reviewer)
-                    first[body.version, question] = self._review(item, body, answer, note, new_label)
+                    item, opened = Item(record.id, question, reviewer), self._open(connection, record, question)
+                    first[body.version, question] = self._review(item, opened, answer, note, new_label)
                 reviews.append(msgspec.structs.replace(first[body.version, question], decision=record.id, bulk=True))
             return self._save(connection, reviews)
 
@@ -118,6 +125,9 @@ class Reviews:
                 if connection.execute(sql, (seq_of(review.decision), review.question, id)).fetchone():
                     undos.append(UndoBody(review.decision, review.question, id, review.reviewer))
             self._ledger.append(connection, undos)
+            for undo in undos:
+                record = fetch(connection, undo.decision)
+                self._matters[record.kind].undone(connection, record, undo.review)
 
     def standing(self, item: Item) -> str | None:
         """The id of the answer that this reviewer gave to the item, if it still stands."""
@@ -129,7 +139,7 @@ class Reviews:
         """Leave the item to others. It comes back to this reviewer after `unskip`."""
         key = (seq_of(claim.decision_id), claim.question, claim.reviewer)
         with self._database.write() as connection:
-            fetch(connection, claim.decision_id, DecisionBody.kind)
+            fetch(connection, claim.decision_id)
             connection.execute("DELETE FROM claims WHERE seq = ? AND question = ? AND reviewer = ?", key)
             sql = "INSERT INTO skips (seq, question, reviewer) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
             if connection.execute(sql, key).rowcount and (remark := _note(note)):
@@ -145,7 +155,7 @@ class Reviews:
         with self._database.write() as connection:
             for item in items:
                 try:
-                    answered = self._open(connection, item)[1]
+                    answered = self._state(connection, item)[1]
                 except (ReviewConflict, NotFound):
                     continue
                 if not answered:
@@ -171,11 +181,21 @@ class Reviews:
         with self._database.read() as connection:
             return queue.tally(connection, filter, column)
 
+    def other_queues(self) -> list[str]:
+        """The queues that belong to no system, such as disputes and guards, whether or not anything waits."""
+        return [
+            name
+            for (name,) in self._database.rows(
+                "SELECT DISTINCT system FROM queue WHERE cause IN ('dispute', 'approval', 'unknown_result') "
+                "AND system NOT IN (SELECT name FROM systems) ORDER BY 1"
+            )
+        ]
+
     def peek(self, filter: Filter = EVERYTHING, limit: int = 5) -> list[Claim]:
         """The oldest waiting items, without holding them."""
         with self._database.read() as connection:
             keys = list(islice(queue.waiting(connection, filter), limit))
-            return [_claim(fetch_seq(connection, seq), question, "") for seq, question in keys]
+            return [self._claim(connection, seq, question, "") for seq, question in keys]
 
     def options(self, version: str, question: str) -> Answer:
         """What a reviewer may answer: the version's options, the live version's, and reviewers' new labels."""
@@ -192,6 +212,9 @@ class Reviews:
                 answer = Answer("choice", (*answer.options, label))
         return answer
 
+    def options_of(self, item: Claim | Opened) -> Answer:
+        return self.options(item.version, item.asked.name) if item.version else item.asked.answer
+
     def history(self, decision_id: str) -> list[Record]:
         """The reviews, undos and notes of a decision, oldest first."""
         with self._database.read() as connection:
@@ -200,29 +223,39 @@ class Reviews:
             )
             return [fetch_seq(connection, seq) for (seq,) in rows.fetchall()]
 
-    def _open(self, connection: Connection, item: Item) -> tuple[DecisionBody, str | None, tuple[str, Option | None]]:
-        """The item's decision, its standing review, and who answered what. Refuses an item that another holds."""
+    def _state(self, connection: Connection, item: Item) -> tuple[Record, str | None, tuple[str, Option | None]]:
+        """The item's record, its standing review, and who answered what. Refuses an item that another holds."""
         if not isinstance(item, Item):
             raise InputError(f"Pass a claim from reviews.claim(), not {shown(item)}.")
-        record = fetch(connection, item.decision_id, DecisionBody.kind)
+        record = fetch(connection, item.decision_id)
         key = (record.seq, item.question)
         row = connection.execute(
             "SELECT review, reviewer, answer FROM queue WHERE seq = ? AND question = ?", key
         ).fetchone()
         if row is None:
-            raise NotFound(f"Decision {record.id} has no question “{item.question}” in the queue.")
+            raise NotFound(f"“{item.question}” of {record.id} is not in the queue, or no longer.")
         sql = "SELECT reviewer FROM claims WHERE seq = ? AND question = ? AND expires > ? AND reviewer != ?"
         if holder := connection.execute(sql, (*key, time.time(), item.reviewer)).fetchone():
             raise ReviewConflict(f"{holder[0]} now holds {record.id}; your claim on it ran out.")
-        return record.read(DecisionBody), row[0], (row[1], row[2] and msgspec.json.decode(row[2]))
+        return record, row[0], (row[1], row[2] and msgspec.json.decode(row[2]))
 
-    def _review(self, item: Item, body: DecisionBody, answer: Option, note: str | None, new_label: bool) -> ReviewBody:
-        options = self.options(body.version, item.question)
+    def _open(self, connection: Connection, record: Record, question: str) -> Opened:
+        return self._matters[record.kind].open(connection, record, question)
+
+    def _claim(self, connection: Connection, seq: int, question: str, reviewer: str) -> Claim:
+        record = fetch_seq(connection, seq)
+        (time,) = connection.execute(
+            "SELECT time FROM queue WHERE seq = ? AND question = ?", (seq, question)
+        ).fetchone()
+        return Claim(record.id, question, reviewer, *self._open(connection, record, question), time)
+
+    def _review(self, item: Item, opened: Opened, answer: Option, note: str | None, new_label: bool) -> ReviewBody:
+        options = self.options_of(opened)
         if new_label and options.kind == "choice" and options.find(answer) is None:
             option: Option = _text(answer, "A new label", MAX_NAME)
         else:
             option = options.require(answer)
-        own = next(asked.answer for asked in self._versions.body(body.version).questions if asked.name == item.question)
+        own = opened.asked.answer
         reviewer = _text(item.reviewer, "A reviewer's name", MAX_NAME)
         return ReviewBody(item.decision_id, item.question, option, reviewer, _note(note), own.find(option) is None)
 
@@ -240,16 +273,7 @@ class Reviews:
         connection.executemany(
             "DELETE FROM skips WHERE seq = ? AND question = ? AND reviewer = ?", [(*key, reviewer) for key in keys]
         )
-        return [_claim(fetch_seq(connection, seq), question, reviewer) for seq, question in keys]
-
-
-def _claim(record: Record, question: str, reviewer: str) -> Claim:
-    body = record.read(DecisionBody)
-    trace = body.trace()
-    if (verdict := trace.answers[question]).by != "human":  # the reviewer must not be led by the system's answer
-        trace.answers[question] = to_person("spot_check" if verdict.spot_check else "label_wanted", BLIND)
-        trace.facts.pop(question, None)
-    return Claim(record.id, question, reviewer, body.system, body.version, record.time, trace)
+        return [self._claim(connection, seq, question, reviewer) for seq, question in keys]
 
 
 def _text(value: object, what: str, most: int) -> str:

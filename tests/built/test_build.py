@@ -192,7 +192,7 @@ def test_the_report_names_unlabelled_rows_merged_labels_rare_classes_and_a_givea
     text = system.explain()
     assert "3 rows without a label" in text
     assert "Merged labels" in text
-    assert "never given alone: voucher" in text
+    assert "never given alone by the model: voucher" in text
     assert list(system.report.fit.giveaways) == ["paid_on"]
     assert "paid_on" not in sv.build("decision", frame, max_error=0.05, exclude=["paid_on"]).required
 

@@ -1,0 +1,5 @@
+"""The guard's commands."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

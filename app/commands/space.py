@@ -1,0 +1,5 @@
+"""The space's commands."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

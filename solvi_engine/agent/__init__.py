@@ -1,0 +1,1 @@
+"""An agent that learns the world it acts in."""

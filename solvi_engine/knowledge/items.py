@@ -1,0 +1,161 @@
+"""Knowledge as people look at it: items, their history, what hangs on them, imports and retractions."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from solvi_engine.knowledge.records import FactBody
+from solvi_engine.knowledge.standing import Key, grounds_of, is_disputed, key_of, standing
+from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.records import Record, seq_of
+from solvi_engine.ledger.search import Query, search
+from solvi_engine.ledger.values import unpack
+
+State = Literal["stands", "disputed", "superseded", "retracted", "lost its ground"]
+
+
+@dataclass(frozen=True)
+class Fact:
+    id: str
+    subject: str
+    relation: str
+    value: Any
+    source: str
+    by: str
+    time: str
+    state: State
+    derived_from: tuple[str, ...]
+    import_id: str | None
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.relation} = {self.value}"
+
+
+class Import(NamedTuple):
+    id: str
+    time: str
+    name: str | None
+    told: int
+    retracted: bool
+
+
+class PastRetraction(NamedTuple):
+    id: str
+    time: str
+    by: str | None
+    why: str | None
+    is_undo: bool
+    undone: bool
+    items: int  # whose life it changed
+
+
+class Items:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._database = ledger.database
+
+    def item(self, id: str) -> Fact:
+        with self._database.read() as connection:
+            return fact_at(connection, fetch(connection, id, FactBody.kind).seq)
+
+    def history(self, subject: object, relation: object) -> list[Fact]:
+        """Everything that was ever said about this fact, oldest first."""
+        with self._database.read() as connection:
+            return _facts_of(connection, key_of(subject, relation))
+
+    def search(self, text: str = "", limit: int = 50) -> list[Fact]:
+        """The items about this subject; failing that, the newest that mention the text."""
+        sql = "SELECT seq FROM facts WHERE subject = ? ORDER BY seq DESC LIMIT ?"
+        seqs = [seq for (seq,) in self._database.rows(sql, (text.strip(), limit))]
+        if not text.strip():
+            seqs = [seq for (seq,) in self._database.rows("SELECT seq FROM facts ORDER BY seq DESC LIMIT ?", (limit,))]
+        elif not seqs:
+            found = search(self._ledger, Query(text, FactBody.kind), limit=limit)
+            seqs = [record.seq for record in found if record.kind == FactBody.kind and record.body]
+        with self._database.read() as connection:
+            return [fact_at(connection, seq) for seq in seqs]
+
+    def premises(self, fact: Fact) -> list[Fact]:
+        """Those that were not erased."""
+        return [self.item(id) for id in fact.derived_from if self._ledger.get(id).body]
+
+    def derived(self, id: str, limit: int = 50) -> list[Fact]:
+        """The items that name this one as a premise."""
+        with self._database.read() as connection:
+            rows = connection.execute("SELECT fact FROM premises WHERE premise = ? LIMIT ?", (seq_of(id), limit))
+            return [fact_at(connection, seq) for (seq,) in rows.fetchall()]
+
+    def readers(self, id: str, limit: int = 50) -> list[Record]:
+        """The latest decisions that read this item."""
+        fact, found = self.item(id), []
+        sql = "SELECT decision FROM reads WHERE subject = ? AND relation = ? AND decision > ? ORDER BY decision DESC"
+        with self._database.read() as connection:
+            for (seq,) in connection.execute(sql, (fact.subject, fact.relation, seq_of(id))):
+                record = fetch_seq(connection, seq)
+                if any(seq_of(id) in read.items for read in record.read(DecisionBody).reads):
+                    found.append(record)
+                    if len(found) == limit:
+                        break
+        return found
+
+    def disputes(self, limit: int = 50) -> list[list[Fact]]:
+        """For each disputed fact, the claims that stand against each other."""
+        with self._database.read() as connection:
+            keys = connection.execute(
+                "SELECT subject, relation FROM disputes ORDER BY seq LIMIT ?", (limit,)
+            ).fetchall()
+            return [[fact for fact in _facts_of(connection, key) if fact.state == "disputed"] for key in keys]
+
+    def imports(self, limit: int = 100) -> list[Import]:
+        sql = "SELECT id, time, name, count, withdrawals FROM imports ORDER BY seq DESC LIMIT ?"
+        return [
+            Import(id, time, name, told, out > 0) for id, time, name, told, out in self._database.rows(sql, (limit,))
+        ]
+
+    def retractions(self, limit: int = 100) -> list[PastRetraction]:
+        rows = self._database.rows(
+            "SELECT id, time, person, why, undoes, undone, (SELECT count(*) FROM flips f WHERE f.retraction = r.seq) "
+            "FROM retractions r ORDER BY seq DESC LIMIT ?",
+            (limit,),
+        )
+        return [
+            PastRetraction(id, time, by, why, bool(undoes), bool(undone), items)
+            for id, time, by, why, undoes, undone, items in rows
+        ]
+
+    def relations(self) -> list[str]:
+        return [name for (name,) in self._database.rows("SELECT relation FROM relations ORDER BY 1")]
+
+    def tellers(self) -> list[str]:
+        """Everyone who told a fact or gave an answer."""
+        sql = "SELECT teller FROM tellers UNION SELECT reviewer FROM queue WHERE review IS NOT NULL ORDER BY 1"
+        return [name for (name,) in self._database.rows(sql)]
+
+
+def fact_at(connection: Connection, seq: int) -> Fact:
+    record = fetch_seq(connection, seq)
+    body = record.read(FactBody)
+    return _fact(connection, record, body, _states(connection, (body.subject, body.relation))[seq])
+
+
+def _facts_of(connection: Connection, key: Key) -> list[Fact]:
+    records = [(fetch_seq(connection, seq), state) for seq, state in _states(connection, key).items()]
+    return [_fact(connection, record, record.read(FactBody), state) for record, state in records]
+
+
+def _fact(connection: Connection, record: Record, body: FactBody, state: State) -> Fact:
+    imported = fetch_seq(connection, body.imported).id if body.imported else None
+    claim = (body.subject, body.relation, unpack(body.value))
+    return Fact(record.id, *claim, body.source, body.by, record.time, state, body.derived_from, imported)
+
+
+def _states(connection: Connection, key: Key) -> dict[int, State]:
+    grounds = grounds_of(connection, key)
+    stands = standing(grounds)
+    states: dict[int, State] = {ground.seq: "superseded" if ground.live else "lost its ground" for ground in grounds}
+    for ground in stands:
+        states[ground.seq] = "disputed" if is_disputed(stands) else "stands"
+    for (seq,) in connection.execute("SELECT seq FROM facts WHERE subject = ? AND relation = ? AND retracted = 1", key):
+        states[seq] = "retracted"
+    return states

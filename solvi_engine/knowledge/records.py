@@ -1,0 +1,64 @@
+"""What knowledge adds to the ledger."""
+
+from typing import Any, Literal
+
+from solvi_engine.ledger.records import Body
+
+Source = Literal["person", "outcome", "spec", "verified"]
+Runs = tuple[tuple[int, int], ...]  # record numbers, as (first, last) pairs
+
+
+class FactBody(Body):
+    """One item: somebody's claim that `subject` has `value` for `relation`."""
+
+    kind = "fact"
+    subject: str
+    relation: str
+    value: Any  # packed
+    source: Source
+    by: str
+    derived_from: tuple[str, ...] = ()
+    supersede: bool = False  # it replaces what anyone said before, not only what `by` said
+    imported: int | None = None  # the number of its import record
+    place: int | None = None  # a correction counts as known from the record that it corrects on
+    decision: str | None = None  # the System 2 answer behind a verified item
+    review: str | None = None  # the answer that settled a dispute
+
+
+class ImportBody(Body):
+    """Stands right before the `count` facts that were told together."""
+
+    kind = "import"
+    count: int
+    name: str | None = None
+    confirms: Runs = ()  # earlier items that it repeats: they stay for as long as either import does
+
+
+class RetractionBody(Body):
+    """Holds numbers only, so that no erasure ever has to take it and bring a retracted fact back."""
+
+    kind = "retraction"
+    items: Runs = ()
+    imports: tuple[int, ...] = ()
+    undoes: int | None = None  # an earlier retraction, which no longer counts
+
+
+class ReasonBody(Body):
+    kind = "reason"
+    retraction: str
+    by: str
+    why: str
+
+
+def runs_of(seqs: list[int]) -> Runs:
+    runs: list[tuple[int, int]] = []
+    for seq in sorted(set(seqs)):
+        if runs and runs[-1][1] == seq - 1:
+            runs[-1] = (runs[-1][0], seq)
+        else:
+            runs.append((seq, seq))
+    return tuple(runs)
+
+
+def seqs_of(runs: Runs) -> list[int]:
+    return [seq for first, last in runs for seq in range(first, last + 1)]

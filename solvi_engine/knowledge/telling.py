@@ -1,0 +1,168 @@
+"""Taking facts in: each needs a source that can be trusted, and somebody who said it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, get_args
+
+from solvi_engine.core.wording import counted, listed, shown, suggestion
+from solvi_engine.errors import InputError
+from solvi_engine.knowledge.records import FactBody, ImportBody, Source, runs_of
+from solvi_engine.knowledge.standing import Key, checked_key, grounds_of, said, same, standing, value_text
+from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.records import seq_of
+from solvi_engine.ledger.values import pack
+from solvi_engine.tables.values import plain
+
+Triple = tuple[Any, Any, Any]
+MAX_TELLER = 200
+_PLAIN = frozenset({str, int, bool})
+
+
+def checked_teller(source: object, by: object) -> tuple[Source, str]:
+    sources: tuple[Source, ...] = get_args(Source)
+    if source not in sources:
+        raise InputError(
+            f"The source {shown(source)} is refused. Knowledge comes from a person, an outcome, a spec, or a verified "
+            f"System 2 answer ({listed(sources)}). A system's own unverified answer would let its mistakes feed "
+            "themselves."
+        )
+    if not isinstance(by, str) or not 0 < len(by.strip()) <= MAX_TELLER:
+        raise InputError(f"Say who said it (by), in 1 to {MAX_TELLER} characters; got {shown(by)}.")
+    return sources[sources.index(source)], by.strip()
+
+
+def checked_fact(fact: object) -> tuple[str, str, Any]:
+    """The key, and the packed value."""
+    if not isinstance(fact, tuple | list) or len(fact) != 3:
+        raise InputError(f"A fact is (subject, relation, value); got {shown(fact)}.")
+    subject, relation, value = fact
+    if type(value) not in _PLAIN and (value := pack(plain(value))) is None:
+        raise InputError(f"The {relation} of {subject} has no value. To take a value back, retract it.")
+    return *checked_key(subject, relation), value
+
+
+def premises_of(connection: Connection, body: FactBody, ids: Iterable[str]) -> FactBody:
+    """Fill in what the item rests on. A verified item rests on its decision, and on what that decision read."""
+    premises, verified = [], None
+    for id in dict.fromkeys(ids):
+        record = fetch(connection, id)
+        if record.kind == DecisionBody.kind:
+            decision = record.read(DecisionBody)
+            given = [value_text(verdict.answer) for verdict in decision.answers.values() if verdict.by == "s2"]
+            if body.source != "verified" or not given:
+                raise InputError(
+                    f"Decision {id} cannot ground a fact. Only an answer that System 2 gave under its promise can, "
+                    'with source="verified"; any other is the system\'s own unverified answer.'
+                )
+            if not any(same(answer, value_text(body.value)) for answer in given):
+                raise InputError(f"System 2 answered {listed(given)} in {id}, not {shown(body.value)}.")
+            verified = record.id
+            premises += [fetch_seq(connection, seq).id for read in decision.reads for seq in read.items]
+        else:
+            premises.append(fetch(connection, id, FactBody.kind).id)
+    if body.source == "verified" and verified is None:
+        raise InputError(
+            "A verified fact must point to a stored System 2 answer: pass its decision's id in derived_from."
+        )
+    for id in premises:
+        if connection.execute("SELECT live FROM facts WHERE seq = ?", (seq_of(id),)).fetchone() != (1,):
+            raise InputError(f"Item {id} was taken back, so nothing can be derived from it.")
+    body.derived_from, body.decision = tuple(dict.fromkeys(premises)), verified
+    return body
+
+
+def append_import(
+    ledger: Ledger, connection: Connection, facts: Sequence[Triple], source: Source, by: str, header: ImportBody
+) -> tuple[str, list[str]]:
+    if source == "verified":
+        raise InputError("Each verified fact points to its own decision, so tell them one at a time.")
+    (id,) = ledger.append(connection, [header])
+    seq, ids = seq_of(id), []
+    for start in range(0, len(facts), 50_000):
+        bodies = [FactBody(s, r, value, source, by, imported=seq) for s, r, value in facts[start : start + 50_000]]
+        ids += ledger.append(connection, bodies)
+    return id, ids
+
+
+class Changed(NamedTuple):
+    subject: str
+    relation: str
+    old: str
+    new: str
+    teller: str  # of the old value
+
+
+@dataclass
+class Imported:
+    """What a table adds to what is known."""
+
+    new: int = 0
+    unchanged: int = 0
+    changed: list[Changed] = field(default_factory=list)  # the same teller's old values, now superseded
+    disputed: list[Changed] = field(default_factory=list)  # somebody else says otherwise
+    notes: list[str] = field(default_factory=list)
+    id: str | None = None  # None in a preview
+
+    def __str__(self) -> str:
+        return (
+            f"{counted(self.new, 'new fact')}, {len(self.changed):,} changed, {self.unchanged:,} unchanged, "
+            f"{len(self.disputed):,} in dispute with someone else's."
+        )
+
+
+def facts_of_table(given: Any, key: str, columns: Sequence[str] | None) -> tuple[dict[Key, Any], list[str]]:
+    """One fact for each filled cell: the row's key is its subject, the column's name its relation."""
+    from solvi_engine.tables.reading import Table, rows_of, type_frame
+
+    table = given if isinstance(given, Table) else type_frame(given, {key: "id"})
+    kinds = {column.name: column.kind for column in table.columns}
+    columns = [name for name in kinds if name != key] if columns is None else columns
+    for name in (key, *columns):
+        if name not in kinds:
+            raise InputError(f"There is no column “{name}”. {suggestion(name, kinds)}")
+    if not columns:
+        raise InputError(f"There is no column beside “{key}” to take facts from.")
+    subjects = table.values(key)
+    facts: dict[Key, Any] = {}
+    for name in columns:
+        is_flag = str(table.frame[name].dtype).startswith("bool")
+        values = [row[name] for row in rows_of(table.frame[[name]])] if is_flag else table.values(name)
+        for number, (subject, value) in enumerate(zip(subjects, values, strict=True), 1):
+            if subject is not None and value is not None:
+                of, relation, packed = checked_fact((subject, name, value))
+                if (earlier := facts.setdefault((of, relation), packed)) != packed:
+                    raise InputError(
+                        f"Row {number:,} gives {shown(of)} the {name} {shown(value)}, and an earlier row gives it "
+                        f"{shown(said(value_text(earlier)))}. Keep one row for each {key}."
+                    )
+    blank = subjects.count(None)
+    return facts, [*table.notes, *[f"Left out {counted(blank, 'row')} with no {key}."] * bool(blank)]
+
+
+def compare_import(
+    connection: Connection, facts: Mapping[Key, Any], by: str, name: str | None
+) -> tuple[Imported, list[Triple], ImportBody]:
+    """What is news, and the header that confirms the rest."""
+    result, news, confirmed = Imported(), [], []
+    known = {relation for (relation,) in connection.execute("SELECT relation FROM relations")}
+    for key, packed in facts.items():
+        stands = standing(grounds_of(connection, key)) if key[1] in known else ()
+        if not stands:
+            result.new += 1
+            news.append((*key, packed))
+            continue
+        value = value_text(packed)
+        if own := [ground.seq for ground in stands if ground.teller == by and same(ground.value, value)]:
+            result.unchanged += 1
+            confirmed += own
+            continue
+        news.append((*key, packed))
+        others = sorted((g for g in stands if not same(g.value, value)), key=lambda ground: ground.teller == by)
+        if not others:
+            result.new += 1
+        else:
+            change = Changed(*key, said(others[0].value), said(value), others[0].teller)
+            (result.changed if change.teller == by else result.disputed).append(change)
+    return result, news, ImportBody(len(news), name, runs_of(confirmed))

@@ -1,0 +1,274 @@
+"""Taking knowledge back, and working out which stored decisions that changes.
+
+A preview does all of it and then rolls the transaction back, so what it shows is what confirming does.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from solvi_engine.core.decision import NEEDS_CALL, Case, Read, Trace, Verdict
+from solvi_engine.core.wording import counted, listed, shown
+from solvi_engine.errors import InputError, SolviError
+from solvi_engine.knowledge.items import Fact, fact_at
+from solvi_engine.knowledge.records import FactBody, ReasonBody, RetractionBody
+from solvi_engine.knowledge.standing import Ground, Key, grounds_of, read_of, standing
+from solvi_engine.ledger.chain import fetch_seq
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.records import Record, seq_of
+from solvi_engine.ledger.values import unpack_fields
+from solvi_engine.replay import Rerun
+from solvi_engine.review.records import RequeueBody
+from solvi_engine.system import System
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from solvi_engine.workspace import Workspace
+
+MOST_LISTED = 1_000  # items; every decision is listed
+MAX_WHY = 2_000
+
+
+@dataclass(frozen=True)
+class Affected:
+    """A stored decision that rested on what changes."""
+
+    decision_id: str
+    system: str
+    input: Case
+    before: dict[str, Verdict]
+    after: dict[str, Verdict] | None  # None: it cannot be run again
+    step: str | None  # the first that differs
+    why: str
+
+    @property
+    def changed_questions(self) -> list[str]:
+        return [name for name, old in self.before.items() if not self.after or self.after[name].answer != old.answer]
+
+
+@dataclass
+class Retraction:
+    id: str | None = None  # None in a preview
+    taken_back: list[Fact] = field(default_factory=list)
+    count: int = 0  # of the items taken back, derived ones included
+    restored: list[Fact] = field(default_factory=list)  # items that stand again, or for the first time
+    answer_changes: list[Affected] = field(default_factory=list)
+    justification_only: list[Affected] = field(default_factory=list)
+    not_rerun: list[Affected] = field(default_factory=list)
+    labels: int = 0  # reviews and outcomes that are taken back
+    learned: list[str] = field(default_factory=list)  # the versions that learned from those
+
+    def lines(self) -> list[str]:
+        lines = [f"{counted(self.count, 'item')} taken back, derived ones included."] * bool(self.count)
+        lines += [f"{counted(len(self.restored), 'item stands', 'items stand')} in their place or again."] * bool(
+            self.restored
+        )
+        lines += [
+            f"{counted(self.labels, 'review or outcome', 'reviews and outcomes')} taken back; those cases wait again."
+        ] * bool(self.labels)
+        lines += [f"Learned from them, so relearn: {listed(self.learned, 20)}."] * bool(self.learned)
+        return [
+            *lines,
+            f"Stored decisions: the answer changes in {len(self.answer_changes):,}, only the justification in "
+            f"{len(self.justification_only):,}, and {len(self.not_rerun):,} cannot be run again.",
+        ]
+
+    def table(self) -> "pd.DataFrame":
+        """The diff, one row for each decision and question."""
+        import pandas as pd
+
+        lists = {
+            "answer changes": self.answer_changes,
+            "cannot be run again": self.not_rerun,
+            "only the justification changes": self.justification_only,
+        }
+        rows = [
+            (
+                one.decision_id,
+                one.system,
+                question,
+                effect,
+                old.answer,
+                old.by,
+                *_route(one.after, question),
+                one.step,
+                one.why,
+            )
+            for effect, affected in lists.items()
+            for one in affected
+            for question, old in one.before.items()
+        ]
+        names = [
+            "decision_id",
+            "system",
+            "question",
+            "effect",
+            "before",
+            "before_by",
+            "after",
+            "after_by",
+            "step",
+            "why",
+        ]
+        return pd.DataFrame(rows, columns=names, dtype=object)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What to take back."""
+
+    body: RetractionBody
+    correction: FactBody | None = None
+    labels: tuple[tuple[int, str, str], ...] = ()  # decision number, question, and the id of its review or outcome
+
+
+class _RollBack(Exception):
+    pass
+
+
+def carry_out(
+    workspace: "Workspace",
+    propose: Callable[[Connection], Proposal],
+    why: str,
+    by: str,
+    systems: Sequence[System],
+    preview: bool,
+) -> Retraction:
+    if not preview and not all(isinstance(text, str) and 0 < len(text.strip()) <= MAX_WHY for text in (by, why)):
+        raise InputError(f"Say who takes it back (by) and why, each in 1 to {MAX_WHY:,} characters.")
+    systems = [systems] if isinstance(systems, System) else systems
+    ledger, result = workspace.ledger, Retraction()
+    with suppress(_RollBack), ledger.database.write() as connection:
+        proposal = propose(connection)
+        (id,) = ledger.append(connection, [proposal.body])
+        corrections = ledger.append(connection, [proposal.correction] if proposal.correction else [])
+        change = _Change(connection, seq_of(id), list(map(seq_of, corrections)))
+        change.describe(result)
+        _rerun(workspace, change, systems, result)
+        result.labels = len(proposal.labels)
+        result.learned = _learned_from(workspace, {origin for _, _, origin in proposal.labels})
+        if preview:
+            raise _RollBack
+        ledger.append(connection, [ReasonBody(id, by.strip(), why.strip())])
+        changed = [
+            (seq_of(one.decision_id), question, one.system, _route(one.after, question)[0])
+            for one in (*result.answer_changes, *result.not_rerun)
+            for question in one.changed_questions
+        ]
+        undoes = proposal.body.undoes
+        if undoes:  # what cannot be run again is back to what it was, unless it was decided in between
+            settled = {seq_of(one.decision_id) for one in result.not_rerun if seq_of(one.decision_id) < undoes}
+            changed = [row for row in changed if row[0] not in settled]
+        labels = tuple((seq, question, seq_of(origin)) for seq, question, origin in proposal.labels)
+        ledger.append(connection, [RequeueBody(seq_of(id), tuple(changed), labels, undoes)])
+        result.id = id
+    return result
+
+
+class _Change:
+    """The knowledge before and after one retraction, as of any moment."""
+
+    def __init__(self, connection: Connection, retraction: int, corrections: list[int]) -> None:
+        self.connection = connection
+        self._flips = dict(connection.execute("SELECT fact, live FROM flips WHERE retraction = ?", (retraction,)))
+        self._flips |= dict.fromkeys(corrections, 1)
+        sql = "SELECT DISTINCT subject, relation FROM flips p JOIN facts f ON f.seq = p.fact WHERE p.retraction = ?"
+        self._keys: list[Key] = connection.execute(sql, (retraction,)).fetchall()
+        self._retraction = retraction
+        self._grounds = cache(partial(grounds_of, connection))
+
+    def after(self, moment: int, key: Key) -> Read:
+        return read_of(key, standing(ground for ground in self._grounds(key) if ground.place < moment))
+
+    def before(self, moment: int, key: Key) -> Read:
+        return read_of(key, standing(self._unflipped(ground) for ground in self._grounds(key) if ground.place < moment))
+
+    def describe(self, result: Retraction) -> None:
+        fallen = [seq for seq, live in self._flips.items() if not live]
+        result.count = len(fallen)
+        result.taken_back = [fact_at(self.connection, seq) for seq in fallen[:MOST_LISTED]]
+        for key in self._keys[: 10 * MOST_LISTED]:
+            old, new = (set(read(2**62, key).items) for read in (self.before, self.after))
+            result.restored += [fact_at(self.connection, seq) for seq in sorted(new - old)]
+
+    def decisions(self) -> Iterator[tuple[Record, DecisionBody]]:
+        """Those for which something that they read stands differently now, as of their own moment."""
+        sql = (
+            "SELECT DISTINCT r.decision, r.subject, r.relation FROM flips p CROSS JOIN facts f CROSS JOIN reads r "
+            "WHERE p.retraction = ? AND f.seq = p.fact AND r.subject = f.subject AND r.relation = f.relation "
+            "AND r.decision > f.place ORDER BY 1"
+        )
+        for seq, rows in groupby(self.connection.execute(sql, (self._retraction,)).fetchall(), lambda row: row[0]):
+            if any(self.before(seq, row[1:]) != self.after(seq, row[1:]) for row in rows):
+                record = fetch_seq(self.connection, seq)
+                yield record, record.read(DecisionBody)
+
+    def _unflipped(self, ground: Ground) -> Ground:
+        return ground._replace(live=1 - ground.live) if ground.seq in self._flips else ground
+
+
+def _rerun(workspace: "Workspace", change: _Change, systems: Sequence[System], result: Retraction) -> None:
+    by_version: dict[str, list[tuple[Record, DecisionBody]]] = {}
+    for record, body in change.decisions():
+        by_version.setdefault(body.version, []).append((record, body))
+    for version, decisions in by_version.items():
+        bodies = [body for _, body in decisions]
+        traces: Sequence[Trace | str]
+        try:
+            rerun = Rerun(workspace, version, systems)
+            look_ups = [partial(change.after, record.seq) for record, _ in decisions]
+            traces = rerun.system.retrace([unpack_fields(body.input) for body in bodies], bodies, look_ups)
+            if rerun.changed:  # today's code may stand in only where it gives the recorded result
+                traces = [
+                    rerun.explain(*differs) if differs else trace
+                    for trace, differs in zip(traces, rerun.differences(bodies), strict=True)
+                ]
+        except SolviError as error:
+            traces = [str(error)] * len(decisions)
+        for (record, body), trace in zip(decisions, traces, strict=True):
+            known = (record.id, body.system, unpack_fields(body.input), body.answers)
+            if not isinstance(trace, str) and (obstacle := trace.errors.get(NEEDS_CALL)):
+                trace = obstacle
+            if isinstance(trace, str):
+                result.not_rerun.append(Affected(*known, None, None, trace))
+                continue
+            affected = Affected(*known, trace.answers, *_difference(rerun, body, trace))
+            (result.answer_changes if affected.changed_questions else result.justification_only).append(affected)
+    for affected_list in (result.answer_changes, result.justification_only, result.not_rerun):
+        affected_list.sort(key=lambda one: seq_of(one.decision_id))
+
+
+def _difference(rerun: Rerun, body: DecisionBody, trace: Trace) -> tuple[str | None, str]:
+    now = {(read.subject, read.relation): read for read in trace.reads}
+    reads = [
+        f"It read {old}; now {new}." if str(old) != str(new) else f"It read {old}, which now rests on another item."
+        for old in body.reads
+        if (new := now.get((old.subject, old.relation), old)) != old
+    ]
+    trace.errors.pop("monitor", None)
+    step, words = rerun.difference(body, trace) or (None, "")
+    return step, " ".join([*reads, words[:1].upper() + words[1:]]).strip() or "It is as recorded."
+
+
+def _learned_from(workspace: "Workspace", origins: set[str]) -> list[str]:
+    if not origins:
+        return []
+    from solvi_engine.built.spec import spec_of
+    from solvi_engine.learn.examples import load_examples
+
+    learned = []
+    for version in (version for name in workspace.systems() for version in workspace.versions.of(name)):
+        spec = spec_of(workspace.versions.body(version.id))
+        if spec and spec.parts and spec.report.fit.sample:
+            count = sum(example.origin in origins for example in load_examples(workspace.ledger, spec.parts.examples))
+            learned += [f"{shown(version.system)} version {version.number} ({counted(count, 'label')})"] * bool(count)
+    return learned
+
+
+def _route(verdicts: dict[str, Verdict] | None, question: str) -> tuple[Any, str | None]:
+    return (verdicts[question].answer, verdicts[question].by) if verdicts else (None, None)

@@ -1,0 +1,66 @@
+"""What can wait in the queue. Each kind of record says how it is put to a reviewer, and what follows an answer."""
+
+from typing import NamedTuple, Protocol
+
+from solvi_engine.core.decision import Trace, Verdict, to_person
+from solvi_engine.core.questions import Question
+from solvi_engine.core.wording import shown
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.records import Record
+from solvi_engine.ledger.versions import Versions
+from solvi_engine.review.records import ReviewBody
+
+BLIND = "This case was drawn at random to measure the system, so its answer stays hidden until you have given yours."
+
+
+class Opened(NamedTuple):
+    system: str
+    version: str | None
+    asked: Question
+    trace: Trace  # with one verdict for the question, which says why it waits
+    exhibit: object = None  # more for the reviewer to see; its `kind` names the template that shows it
+
+
+class Matter(Protocol):
+    def open(self, connection: Connection, record: Record, question: str) -> Opened: ...
+
+    def answered(self, connection: Connection, record: Record, review_id: str, review: ReviewBody) -> None:
+        """Runs in the review's transaction; raising refuses the answer."""
+
+    def undone(self, connection: Connection, record: Record, review_id: str) -> None:
+        """Runs in the undo's transaction; raising refuses the undo."""
+
+
+class Decisions:
+    def __init__(self, versions: Versions) -> None:
+        self._versions = versions
+
+    def open(self, connection: Connection, record: Record, question: str) -> Opened:
+        body = record.read(DecisionBody)
+        trace = body.trace()
+        sql = "SELECT cause, suggestion FROM queue WHERE seq = ? AND question = ?"
+        cause, suggestion = connection.execute(sql, (record.seq, question)).fetchone()
+        asked = next(asked for asked in self._versions.body(body.version).questions if asked.name == question)
+        verdict = trace.answers[question]
+        if cause == "changed":
+            trace.answers[question] = _changed(verdict, asked, suggestion)
+        elif verdict.by != "human":  # the reviewer must not be led by the system's answer
+            trace.answers[question] = to_person(cause, BLIND)
+            trace.facts.pop(question, None)
+        return Opened(body.system, body.version, asked, trace)
+
+    def answered(self, connection: Connection, record: Record, review_id: str, review: ReviewBody) -> None:
+        pass
+
+    def undone(self, connection: Connection, record: Record, review_id: str) -> None:
+        pass
+
+
+def _changed(old: Verdict, asked: Question, suggestion: str | None) -> Verdict:
+    new = asked.answer.find(suggestion)
+    then = "It went to a person" if old.answer is None else f"The answer was {shown(old.answer)}"
+    now = "the system has no answer of its own" if new is None else f"it would be {shown(new)}"
+    verdict = to_person("changed", f"{then}. What it rested on has changed, and now {now}.")
+    verdict.candidates = () if new is None else ((new, 1.0),)
+    return verdict
