@@ -24,23 +24,22 @@ Comparison = tuple[dict[str, Scorecard], dict[str, str]]  # by name: those that 
 
 def draw(workspace: sv.Workspace) -> None:
     ui.heading("Back ends", "Which model answers your questions best, and what is its confidence worth?")
-    job = ui.page_job()
     states = {name: _state(name) for name in KINDS}
     ui.show("backends.kinds", KINDS, states, default_name())
     ui.show("parts.section", "Side by side", "Ask several the same labelled examples. Nothing is recorded.")
-    if job:
-        ui.show("backends.comparison", *job.result)
     try:
         _comparing(Layer(workspace), [name for name, (ready, _) in states.items() if ready] + workspace.systems())
     except sv.SolviError as error:
         ui.notice(str(error), "bad")
+    if job := ui.page_job():  # after the form, which so stays on the page while the job runs
+        ui.show("backends.comparison", *job.result)
     _recorded(workspace)
 
 
 def _state(name: str) -> tuple[bool, str]:
     """Whether it is ready, and its model or else what to do."""
     try:
-        return (False, step) if (step := missing_step(name)) else (True, backend_named(name).identity)
+        return (False, step) if (step := missing_step(name)) else (True, backend_named(name).title)
     except sv.SolviError as error:
         return False, str(error)
 
@@ -56,7 +55,8 @@ def _comparing(layer: Layer, names: list[str]) -> None:
     models = {name: layer.model(name) for name in chosen}
     ui.show("backends.estimates", {name: estimate(model, dataset) for name, model in models.items()})
     if st.button("Compare", type="primary", disabled=not models):
-        ui.start_job(lambda progress: _compare(models, dataset, progress))
+        id = f"{dataset.hash[:12]}-{'-'.join(str(names.index(name)) for name in chosen)}"  # a second click joins it
+        ui.start_job(lambda progress: _compare(models, dataset, progress), id)
 
 
 def _dataset() -> Dataset | None:

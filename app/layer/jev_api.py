@@ -4,10 +4,10 @@ import json
 import secrets
 from typing import Any
 
+import anyio
 import msgspec
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ValidationError
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 import solvi_engine as sv
@@ -39,6 +39,7 @@ class Refusal(Exception):
 
 def router(workspace: sv.Workspace) -> APIRouter:
     routes, layer = APIRouter(prefix="/v1"), Layer(workspace)
+    threads = anyio.CapacityLimiter(256)  # its own, so that a slow model cannot hold up the reviewers
     if default_name() in KINDS:
         layer.warm_up()
 
@@ -47,7 +48,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
         try:
             _check_key(request)
             encoding = request.headers.get("content-encoding", "").strip().lower()
-            return await run_in_threadpool(_evaluate, layer, await _body(request), encoding)
+            return await anyio.to_thread.run_sync(_evaluate, layer, await _body(request), encoding, limiter=threads)
         except (Refusal, sv.SolviError) as error:
             return _refused(error)
 

@@ -14,7 +14,7 @@ from solvi_engine.core.questions import Option
 from solvi_engine.errors import BackendError
 from solvi_engine.layer.datasets import Dataset, Example
 from solvi_engine.layer.stats import Bucket, buckets_of, calibration_error
-from solvi_engine.layer.systems import SystemReader, case_for
+from solvi_engine.layer.systems import SystemReader, case_for, widened
 from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.slow.answers import Answers, answers_from, asks_of
 from solvi_engine.slow.backend import Backend, Result, side_by_side
@@ -90,7 +90,9 @@ def score(model: Backend | System, dataset: Dataset, progress: Progress = no_pro
 
     if isinstance(model, Backend):
         model.load()
-    runs = side_by_side(run, dataset.examples, model.concurrency if isinstance(model, Backend) else 1)
+        runs = side_by_side(run, dataset.examples, model.concurrency)
+    else:
+        runs = [run(example._replace(questions=widened(model, example.questions))) for example in dataset.examples]
     marks = [mark for run in runs for mark in run.marks]
     times = sorted([run.milliseconds for run in runs if not run.error] or [run.milliseconds for run in runs])
     return Scorecard(

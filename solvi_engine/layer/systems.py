@@ -1,10 +1,11 @@
 """A system of the workspace, asked as if it were a back end."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from solvi_engine.core.decision import Case, Decision, Verdict
-from solvi_engine.core.questions import Option, Question
+from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import listed, shown, suggestion
 from solvi_engine.slow.backend import Ask, Call, Reading, Result
 from solvi_engine.slow.contract import ContractError, Posed
@@ -21,6 +22,19 @@ def case_for(system: System, state: object) -> Case:
     return {inputs[0]: state}
 
 
+def widened(system: System, questions: Mapping[str, Posed]) -> dict[str, Posed]:
+    """The questions, each choice with the system's further answers added: labelled examples may lack a rare one."""
+    wide = dict(questions)
+    for name, posed in questions.items():
+        own, ask = _own_question(system, name, len(questions)), posed.ask
+        found = _options(own, ask)
+        if ask.question.answer.kind == "choice" and any(option is not None for option in found):
+            more = [str(option) for option in own.answer.options if option not in found]
+            question = replace(ask.question, answer=Answer("choice", (*ask.options, *more)))
+            wide[name] = replace(posed, ask=Ask(question, (*ask.descriptions, *[""] * len(more))))
+    return wide
+
+
 class SystemReader:
     """Matches a request's questions with the system's own, before anything is decided."""
 
@@ -34,13 +48,18 @@ class SystemReader:
         return Result(readings, [Call(self._system.name, "")])
 
 
+def _own_question(system: System, name: str, asked: int) -> Question:
+    own = {question.name: question for question in system.questions}
+    if asked == len(own) == 1:
+        return system.questions[0]
+    if name not in own:
+        raise ContractError(("questions", name), f"“{system.name}” does not answer it. {suggestion(name, own)}")
+    return own[name]
+
+
 def _match(system: System, name: str, posed: Posed, asked: int) -> tuple[Question, list[Option | None]]:
     """The system's question, and its option for each of the request's."""
-    own = {question.name: question for question in system.questions}
-    question = system.questions[0] if asked == len(own) == 1 else own.get(name)
-    place = ("questions", name)
-    if question is None:
-        raise ContractError(place, f"“{system.name}” does not answer it. {suggestion(name, own)}")
+    question, place = _own_question(system, name, asked), ("questions", name)
     if posed.policy:
         raise ContractError((*place, "conditions"), f"“{system.name}” runs its own checks and takes no conditions.")
     options = _options(question, posed.ask)

@@ -142,9 +142,12 @@ class Backend(ABC):
 
     @cached_property
     def identity(self) -> str:
-        behaviour = self._behaviour()
-        digest = sha256(json.dumps([behaviour, self._instructions, self._descriptions], sort_keys=True).encode())
-        return f"{self.name} {behaviour['model']} {self.mode} {digest.hexdigest()[:16]}"
+        decisive = json.dumps([self._behaviour(), self._instructions, self._descriptions], sort_keys=True)
+        return f"{self.name} {self.title} {sha256(decisive.encode()).hexdigest()[:16]}"
+
+    @property
+    def title(self) -> str:
+        return f"{self._behaviour()['model']} ({self.mode})"
 
     def read(self, state: object, asks: Sequence[Ask], *, cache: bool = True) -> Result:
         key = sha256(repr((state, asks)).encode(errors="backslashreplace")).digest()

@@ -24,11 +24,9 @@ def _engine(name: str) -> Iterator[Any]:
     with _engines[name]:
         os.environ.update(_QUIET)  # read on import
         try:
-            package = import_module(name)
-        except ImportError:
-            raise Outage(f"The {name} back end is not installed: pip install 'solvi-workbench[{name}]'") from None
-        try:
-            yield package
+            yield import_module(name)
+        except ModuleNotFoundError as error:
+            raise Outage(f"{error.name} is not installed: pip install 'solvi-workbench[{name}]'") from None
         except Exception as error:  # downloads, torch and native code share no narrower base
             kind = BackendError if type(error) is ValueError else Outage
             raise kind(f"{name} failed: {type(error).__name__}: {shown(whole_text(error), 200)}") from None

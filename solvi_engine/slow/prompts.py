@@ -127,7 +127,7 @@ def _question(ask: Ask, marks: Sequence[str] = ()) -> str:
 
 
 def _request(task: str, state: object, questions: Sequence[str], room: int) -> dict[str, Any]:
-    case = json.dumps(state, ensure_ascii=False, default=str)  # quoted, so that it cannot pose as a question
+    case = _quoted(state) if isinstance(state, str) else whole_text(state)  # as JSON, it cannot pose as a question
     user = whole_text("\n\n".join([f"Case: {case}", *questions]))
     messages = [{"role": "system", "content": _ROLE + task}, {"role": "user", "content": user}]
     return {"messages": messages, "max_tokens": room, "temperature": 0}

@@ -45,6 +45,12 @@ def test_a_table_scores_a_system_and_records_nothing(tmp_path, cli, workspace, t
     assert (card["examples"], card["accuracy"], workspace.records.count()) == (4, 0.75, count)
 
 
+def test_a_system_is_wrong_where_it_gives_an_answer_that_the_table_lacks(tmp_path, cli, tickets):
+    (tmp_path / "new.csv").write_text("size,queue\n5,small\n590,huge\n")
+    card = json.loads(cli("eval", "--dataset", "new.csv", "--label", "queue", "--backend", "tickets", "--json"))
+    assert (card["accuracy"], card["failed"]) == (0.5, 0)
+
+
 def test_the_page_compares_back_ends_and_shows_outcomes(serve, visit, layer, mock, questions):
     page = visit(serve(env=mock.environment | {"DECISION_API_KEY": "sk-synthetic-key"}).url + "/backends")
     expect(page.get_by_text("Nothing has been asked yet")).to_be_visible()
