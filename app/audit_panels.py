@@ -68,9 +68,8 @@ def proofs(workspace: sv.Workspace) -> None:
                 name, kept = f"kept {file.file_id}", file.getvalue()
                 is_new = ui.site().jobs.get(name) is None
                 if job := _done(name, (lambda progress: workspace.verify(kept, progress=progress)) if is_new else None):
-                    ui.show(
-                        "records.findings", job.result, f"{counted(job.result.count, 'record')} checked: all intact."
-                    )
+                    good = f"{counted(job.result.count, 'record')} checked: all intact."
+                    ui.show("records.findings", job.result, good, job.ended)
         with st.container(border=True):
             ui.show("parts.section", "Check a receipt", "Each decision's page gives one.")
             if file := st.file_uploader("A receipt"):

@@ -19,12 +19,12 @@ def draw_sandbox(workspace: sv.Workspace) -> None:
         "This is a copy of the latest records, with a checkpoint of its own. Change, delete or move one. Then cover "
         "your tracks, as someone with the database could. The real ledger is never touched.",
     )
+    if sandbox.records:
+        _tools(sandbox)
     alone, anchored = (sandbox.verify(with_checkpoint=kept) for kept in (False, True))
     ui.show("audit.verdicts", alone, anchored, sandbox.records != sandbox.original)
     blamed = {problem.record for problem in anchored.problems}
     ui.show("audit.chain", [(record, summary(record), record.id in blamed) for record in sandbox.records])
-    if sandbox.records:
-        _tools(sandbox)
     st.button("Start again", on_click=lambda: st.session_state.update({"sandbox round": object()}))
 
 
@@ -38,7 +38,7 @@ def _tools(sandbox: Sandbox) -> None:
     content = (records[seq].body or b"").decode(errors="replace")
     key = f"sandbox content {id(sandbox)} {seq} {hash(content)}"
     with st.form(f"{key} form", border=False):
-        st.text_area("Its content", content, key=key, height=120)
+        st.text_area("Its content", content, key=key, height=90)
         st.form_submit_button(
             "Save the change", type="primary", on_click=lambda: sandbox.edit(seq, st.session_state[key])
         )

@@ -44,7 +44,7 @@ def draw(workspace: sv.Workspace) -> None:
 def _checks(workspace: sv.Workspace) -> None:
     verify, replay = st.columns(2)
     with verify:
-        lead = "Checks every record, model and view against the chain of hashes."
+        lead = "Checks every record, model and view."
         found = panels.check(
             "Verify", lead, lambda progress: workspace.verify(progress=progress), "record", "all intact"
         )

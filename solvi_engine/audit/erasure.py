@@ -28,16 +28,14 @@ class Erasure:
     id: str | None = None  # of the erasure's own record; None in a preview, and when there was nothing to erase
 
     def lines(self) -> list[str]:
-        kinds = listed((f"{count:,} of kind {kind}" for kind, count in Counter(self.records.values()).items()), 30)
-        records = f"{counted(len(self.records), 'record')}: {kinds}."
+        kinds = listed((f"{kind}: {count:,}" for kind, count in Counter(self.records.values()).items()), 30)
+        records = f"{counted(len(self.records), 'record')} ({kinds})."
         if self.id:
             lines = [f"Erased {records} The erasure is record {self.id}."]
         else:
             lines = [f"This would erase {records}" if self.records else "There is nothing to erase."]
         if self.rows:
-            lines.append(
-                f"Where a record holds many rows, the others stay: {counted(self.rows, 'row goes', 'rows go')}."
-            )
+            lines.append(f"Of records that hold many rows, only {counted(self.rows, 'row goes', 'rows go')}.")
         if self.learned:
             lines.append(
                 f"Built from those examples: {listed(self.learned.values(), 30)}. A model keeps what it has learned, "

@@ -14,7 +14,8 @@ from solvi_engine.ledger.blocks import folded
 from solvi_engine.ledger.search import as_stored
 
 MOST_CHARACTERS = 1_000
-OWN_FIELDS = frozenset({"system", "question", "columns", "cause"})  # names and codes; so is any Literal field
+# Fields that hold names and codes, never a person's value.
+OWN_FIELDS = frozenset({"system", "question", "columns", "relation", "cause"})  # and every Literal field
 RECORD_ID = re.compile(r"\d+-[0-9a-f]{8}")
 _LETTER = r"[^\W\u0e00-\u0eff\u2e80-\ud7ff]"  # in scripts that join words without a space, a word may end anywhere
 

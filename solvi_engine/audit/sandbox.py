@@ -10,7 +10,7 @@ from solvi_engine.ledger.merkle import root_of
 from solvi_engine.ledger.records import BEFORE_FIRST, COLUMNS, Record, body_digest, chain_hash
 from solvi_engine.ledger.walk import Walk
 
-SIZE = 8
+SIZE = 6
 _LOOK_BACK, _LARGEST_BODY = 2_000, 8_000
 
 

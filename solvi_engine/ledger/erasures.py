@@ -7,7 +7,22 @@ from solvi_engine.ledger.records import Body
 from solvi_engine.ledger.views import Entry, View
 
 # Other records depend on these, so they are never erased.
-STRUCTURAL_KINDS = frozenset({"ledger", "version", "model", "live", "monitor", "batch", "sample", "key", "erasure"})
+STRUCTURAL_KINDS = frozenset(
+    {
+        "ledger",
+        "version",
+        "model",
+        "live",
+        "monitor",
+        "batch",
+        "sample",
+        "import",
+        "retraction",
+        "requeue",
+        "key",
+        "erasure",
+    }
+)
 
 
 class ErasureBody(Body):

@@ -1,7 +1,9 @@
 """A small workspace of synthetic data. Run as a script, this writes the stored one that later versions must open."""
 
 import random
+import sqlite3
 import sys
+from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -49,7 +51,7 @@ def loans(storage, count=700):
 
 
 def fill(workspace, decisions=40):
-    """Rules, a table system, reviews, an undo, an outcome, a new key and two erasures."""
+    """Rules, a table system, reviews, an undo, an outcome, facts, a new key and two erasures."""
     rules, built = claims(workspace), loans(workspace)
     ids = [decision.id for decision in rules.ask_many(map(claim, range(decisions)), source="claims.csv")]
     rules.ask(claim(decisions))
@@ -59,6 +61,8 @@ def fill(workspace, decisions=40):
     workspace.reviews.answer(first, "pay", note="Called the customer.")
     workspace.reviews.undo(workspace.reviews.answer(second, "refuse"), reviewer="Ann")
     workspace.outcomes.attach(ids[1], "refuse", by="Bo")
+    facts = [(f"c{number}", "tier", "gold") for number in range(30, 36)]
+    sv.Knowledge(storage=workspace).tell_many(facts, source="person", by="Bo")
     workspace.checkpoint()
     workspace.rotate_key(by="Bo")
     workspace.erase(ids[3], by="Bo", why="Request 1")
@@ -73,5 +77,7 @@ if __name__ == "__main__":
         decided = fill(opened)
         (target / "workspace.db").unlink(missing_ok=True)
         opened.backup(target / "workspace.db")
+        with closing(sqlite3.connect(target / "workspace.db")) as database:
+            database.executescript("PRAGMA page_size=1024; VACUUM")  # each table takes a page at least
         (target / "kept.json").write_text(opened.checkpoint())
         (target / "receipt.json").write_text(opened.receipt(decided[0]))

@@ -7,6 +7,8 @@ from collections import Counter
 from contextlib import closing
 from hashlib import sha256
 
+from audit import sample
+
 import solvi_engine as sv
 
 ROUNDS = 1_050
@@ -99,7 +101,7 @@ def test_every_alteration_is_caught(filled_folder, tmp_path):
         database.backup(original)
         tables = [table for view in workspace.ledger.views for table in view.tables]
         views = [table for table in tables if database.execute(f"SELECT 1 FROM {table}").fetchone()]
-        assert {"answers", "blocks", "erased", "queue", "tallies", "versions"} <= {*views}
+        assert {"answers", "blocks", "erased", "facts", "queue", "tallies", "versions"} <= {*views}
         while made.total() < ROUNDS:
             alter = draw.choice([change_a_byte] * 5 + [delete, delete, insert, insert, reorder, truncate, rewrite])
             table = (
@@ -130,8 +132,6 @@ def test_every_alteration_is_caught(filled_folder, tmp_path):
 
 
 def test_ordinary_work_raises_no_alarm(filled, tamper):
-    from audit import sample
-
     draw, system, kept = random.Random(6), sample.claims(filled), [filled.checkpoint()]
 
     def review():

@@ -73,6 +73,25 @@ def test_the_erasure_does_not_hold_the_value(filled):
     assert json.loads(filled.records.get(erasure.id).body)["why"] == "mail from [erased]"
 
 
+def test_facts_go_with_the_decisions_that_read_them(workspace):
+    knowledge, catalog = sv.Knowledge(storage=workspace), sv.Catalog()
+    knowledge.tell_many([("ann", "city", "Quedlinburg"), ("ben", "city", "Ulm")], source="person", by="Bo")
+
+    @catalog.rule("local")
+    def local(customer, knowledge):
+        return "yes" if knowledge.value(customer, "city") == "Ulm" else "no"
+
+    question = sv.Question("local", "Local?", sv.Answer.yes_no())
+    system = sv.System(catalog, [question], storage=workspace, knowledge=knowledge)
+    system.ask_many([{"customer": "ann"}, {"customer": "ben"}])
+    assert not workspace.erase_value("city", preview=True).records
+    assert sorted(workspace.erase_value("Ann", **WHO).records.values()) == ["decision", "fact"]
+    assert b"quedlinburg" not in on_disk(workspace)
+    assert (knowledge.value("ann", "city"), knowledge.value("ben", "city")) == (None, "Ulm")
+    assert workspace.verify().ok
+    assert workspace.replay().problems == []
+
+
 def test_kinds_that_come_later_are_reached(workspace):
     class Letter(Body):
         kind = "letter"
