@@ -7,6 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 from itertools import count
 from statistics import quantiles
@@ -31,20 +32,22 @@ def spread(seconds: list[float]) -> list[str]:
     return [f"{cuts[9] * 1000:.2f}", f"{cuts[18] * 1000:.2f}"]
 
 
-def timed(call: Callable[[], object], calls: int) -> list[str]:
+def timed(call: Callable[[], object], calls: int, clock: Callable[[], float] = time.perf_counter) -> list[str]:
     times = []
     for _ in range(WARM_UP + calls):
-        started = time.perf_counter()
+        started = clock()
         call()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return spread(times)
 
 
 def in_process(folder: str, calls: int) -> list[list[str]]:
     with sv.Workspace(folder) as workspace:
         layer, numbers = Layer(workspace), count()
+        cached = partial(layer.evaluate, REQUEST["state"], QUESTIONS)
         return [
-            ["Python: evaluate", *timed(lambda: layer.evaluate(REQUEST["state"], QUESTIONS), calls)],
+            ["Python: evaluate", *timed(cached, calls)],
+            ["Python: evaluate, processor time only", *timed(cached, calls, time.thread_time)],
             ["Python: evaluate, calling the mock", *timed(lambda: layer.evaluate([next(numbers)], QUESTIONS), calls)],
         ]
 

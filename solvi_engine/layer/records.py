@@ -52,6 +52,9 @@ def _on_evaluations(connection: Connection, entries: Sequence[Entry[EvaluationBo
         )
     if about_decisions := [entry for entry in entries if entry.body.decision]:
         link(connection, about_decisions)
+        # And back: the caller has the evaluation's id, and erasing that must reach the state.
+        pairs = [(entry.seq, seq_of(entry.body.decision or "")) for entry in about_decisions]
+        connection.executemany("INSERT INTO followups VALUES (?, ?)", pairs)
 
 
 def _on_judgements(connection: Connection, entries: Sequence[Entry[JudgementBody]]) -> None:

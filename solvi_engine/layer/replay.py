@@ -8,8 +8,8 @@ from solvi_engine.layer.records import EvaluationBody
 from solvi_engine.ledger.records import Record
 
 
-def differences(record: Record) -> str | None:
-    """What comes out differently now, in words. An erased or a failed evaluation has nothing to compare."""
+def differences(workspace: object, record: Record, code: object) -> str | None:
+    """What comes out differently now, in words, from the record alone. A failed evaluation has nothing to compare."""
     from solvi_engine.slow.answers import answers_from, asks_of
     from solvi_engine.slow.backend import Reading
     from solvi_engine.slow.contract import WIDEST, read_questions

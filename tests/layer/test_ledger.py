@@ -49,10 +49,9 @@ def test_replay_makes_no_call_and_sees_an_answer_that_does_not_follow(workspace,
     record = workspace.records.get(layer.evaluate({"text": "a", "id": 10**30}, questions).id)
     body = record.read(EvaluationBody)
     assert (body.state["id"], body.model, "billing" in body.reply) == (10**30, "mock-2027", True)
-    assert differences(record) is None
-    assert differences(record._replace(body=None)) is None
+    assert (workspace.replay().ok, workspace.replay().count) == (True, 1)
     body.answers["team"]["choice"] = "shipping"
-    assert "“team”" in differences(record._replace(body=msgspec.json.encode(body)))
+    assert "“team”" in differences(workspace, record._replace(body=msgspec.json.encode(body)), {})
     assert len(mock.requests) == 1
 
 
@@ -80,7 +79,7 @@ def test_a_system_answers_by_name_and_a_hand_over_has_no_confidence(workspace, l
     assert (paid.body.answers["route"]["choice"], paid.body.answers["route"]["confidence"]) == ("pay", 1)
     assert (waiting.body.answers["route"]["confidence"], waiting.body.state) == (0, None)
     assert layer.get_decision(waiting.id)["answers"]["route"]["waiting"]
-    assert differences(workspace.records.get(waiting.id)) is None
+    assert workspace.replay(claims).ok
 
 
 def test_a_request_that_does_not_fit_the_system_decides_nothing(workspace, layer, claims):
@@ -92,10 +91,13 @@ def test_a_request_that_does_not_fit_the_system_decides_nothing(workspace, layer
     assert workspace.records.count() == count
 
 
-def test_erasing_a_systems_decision_takes_its_evaluation_along(workspace, layer, claims):
+@pytest.mark.parametrize("named", [0, 1])
+def test_a_systems_decision_and_its_evaluation_are_erased_together(workspace, layer, claims, named):
     evaluation = layer.evaluate({"amount": 5}, ROUTE, "claims")
-    workspace.erase(evaluation.body.decision, by="Ann", why="asked")
-    assert workspace.records.get(evaluation.id).body is None
+    ids = [evaluation.id, evaluation.body.decision, layer.record_outcome(evaluation.id, True)["record"]]
+    assert workspace.replay(claims).ok
+    workspace.erase(ids[named], by="Ann", why="asked")
+    assert [workspace.records.get(id).body for id in ids] == [None] * 3
     assert decision_stats(workspace)["totalDecisions"] == 0
     with pytest.raises(sv.SolviError, match="erased"):
         layer.record_outcome(evaluation.id, True)

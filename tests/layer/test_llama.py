@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from solvi_engine.errors import BackendError
-from solvi_engine.layer.replay import differences
 from solvi_engine.layer.service import Layer
 
 FOLDER = os.environ.get("SOLVI_TEST_LLAMA")
@@ -48,7 +47,7 @@ def test_each_mode_gives_a_distribution_that_replays(workspace, evaluate, mode):
     assert body.input_tokens > 50 and body.output_tokens > 0
     assert mode != "sampling" or answer["meta"]["samples"] == {"requested": 3, "valid": 3, "invalid": 0}
     assert mode != "logprobs" or 0 < answer["meta"]["code_mass"] <= 1
-    assert differences(workspace.records.get(evaluation.id)) is None
+    assert workspace.replay().ok
 
 
 def test_an_overflowing_context_is_reported_in_the_servers_words(evaluate):
