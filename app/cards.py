@@ -114,6 +114,16 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     "requeue": lambda body: (
         f"{counted(len(body.get('changed', ())) + len(body.get('labels', ())), 'case')} went back to the queue"
     ),
+    "access": lambda body: f"{body['person']} was {body['change']}" + (f", by {body['by']}" if "by" in body else ""),
+    "policy": lambda body: f"{body['by']} set how the queue is worked",
+    "assignment": lambda body: f"{body['by']} assigned or prioritised {counted(len(body['items']), 'case')}",
+    "reopen": lambda body: f"{body['by']} reopened {body['decision']}: “{body['why']}”",
+    "rename": lambda body: f"{body['by']} renamed “{body['old']}” to “{body['new']}”",
+    "proposal": lambda body: (
+        f"{body['by']} {'declined' if 'declines' in body else 'proposed'} to retract {body['item']}"
+    ),
+    "erasure": lambda body: f"{body['by']} erased {counted(len(body['records']), 'record')}: “{body['why']}”",
+    "key": lambda body: f"{body['by']} replaced the signing key",
     "model": lambda body: "A part of a fitted model",
 }
 

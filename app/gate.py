@@ -1,22 +1,35 @@
-"""One gate in front of every request and WebSocket: only this machine's own pages may talk to the workbench."""
+"""One gate in front of every request and WebSocket: where it comes from, who sent it, and how large it is."""
 
+import asyncio
+from contextlib import suppress
 from ipaddress import ip_address
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse
+from starlette.datastructures import Headers
+from starlette.requests import cookie_parser
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-MAX_API_BYTES = 2**20
-_HEADERS = {
+from solvi_engine.errors import StorageError
+from solvi_engine.team.accounts import ALONE, SESSION_PREFIX, Accounts, Who
+
+COOKIE = "solvi_session"
+PUBLIC = frozenset({"/healthz", "/login", "/auth/start", "/auth/callback"})
+MAX_BYTES, MAX_BATCH_BYTES = 2**20, 32 * 2**20
+RECHECK_SECONDS = 1.0
+_FOR_PROGRAMS = ("/api/", "/v1/", "/metrics")
+_HEADERS = [
     # Whatever a user's text might smuggle into a page, the page can fetch nothing from elsewhere.
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; font-src 'self' data:; "
-    "style-src 'self' 'unsafe-inline'; script-src 'self' 'unsafe-inline' 'wasm-unsafe-eval' blob:; "
-    "worker-src 'self' blob:; frame-ancestors 'none'; base-uri 'self'; form-action 'self'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-}
+    (
+        b"content-security-policy",
+        b"default-src 'self'; img-src 'self' data: blob:; font-src 'self' data:; style-src 'self' 'unsafe-inline'; "
+        b"script-src 'self' 'unsafe-inline' 'wasm-unsafe-eval' blob:; worker-src 'self' blob:; "
+        b"frame-ancestors 'none'; base-uri 'self'; form-action 'self'",
+    ),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"same-origin"),
+]
 
 
 def is_loopback(host: str | None) -> bool:
@@ -26,37 +39,113 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
+class Door:
+    """Who may come in. `exposed` says that the server can be reached from other machines."""
+
+    def __init__(self, accounts: Accounts, exposed: bool = False, public_url: str | None = None) -> None:
+        self.accounts = accounts
+        self.exposed = exposed
+        self.public_url = public_url and public_url.rstrip("/")
+
+    def who(self, secret: str | None) -> Who | None:
+        if secret and (who := self.accounts.who(secret)):
+            return who
+        return None if self.exposed or self.accounts.exist() else ALONE
+
+    def admits(self, host: str, origin: str | None) -> bool:
+        try:
+            name = urlsplit(f"//{host}").hostname
+        except ValueError:
+            return False
+        # Without a login, a foreign name that resolves to this machine would be DNS rebinding.
+        public = host == urlsplit(self.public_url).netloc if self.public_url else self.exposed
+        known = "@" not in host and (public or is_loopback(name))
+        return known and origin in (None, f"http://{host}", f"https://{host}", self.public_url)
+
+
 class Gate:
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, door: Door) -> None:
         self._app = app
+        self._door = door
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan" and (refusal := _refusal(scope)):
-            response = WebSocketClose(1008) if scope["type"] == "websocket" else PlainTextResponse(*refusal)
-            await response(scope, receive, send)
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
             return
 
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                own = [pair for pair in message.get("headers", ()) if pair[0].lower() != b"x-content-type-options"]
+                message["headers"] = [*own, *_HEADERS]
             await send(message)
 
-        await self._app(scope, receive, with_headers)
+        headers = Headers(scope=scope)
+        secret = _secret(scope["path"], headers)
+        try:
+            refusal = self._refusal(scope, headers, secret)
+        except StorageError:
+            refusal = _json("The database cannot be reached.", 503)
+        if refusal:
+            await (WebSocketClose(1008) if scope["type"] == "websocket" else refusal)(scope, receive, with_headers)
+        elif scope["type"] == "websocket":
+            await self._app(scope, self._while_unchanged(scope, secret, receive, send), send)
+        else:
+            await self._app(scope, receive, with_headers)
+
+    def _refusal(self, scope: Scope, headers: Headers, secret: str | None) -> Response | None:
+        path = scope["path"]
+        if path != "/healthz" and not self._door.admits(headers.get("host", ""), headers.get("origin")):
+            return _json("Requests from other sites, or under another name, are refused.", 403)
+        if path not in PUBLIC:
+            who = scope["who"] = self._door.who(secret)
+            if who is None and path.startswith((*_FOR_PROGRAMS, "/_stcore/")):
+                return _json(
+                    "Sign in, or send a token as “Authorization: Bearer …”.", 401, {"www-authenticate": "Bearer"}
+                )
+            if who is None:
+                here = path + (f"?{query}" if (query := scope["query_string"].decode("latin-1")) else "")
+                return RedirectResponse(f"/login?next={quote(here, safe='')}", 303)
+        if scope.get("method") not in (None, "GET", "HEAD") and not path.startswith(("/_stcore/", "/v1/")):
+            most, length = (
+                MAX_BATCH_BYTES if path.endswith(("-many", "/outcomes", "/facts")) else MAX_BYTES,
+                headers.get("content-length", "0"),
+            )
+            if "transfer-encoding" in headers or not length.isdecimal() or int(length) > most:
+                return _json(f"A request states its length, and this one may hold at most {most:,} bytes.", 413)
+        return None
+
+    def _while_unchanged(self, scope: Scope, secret: str | None, receive: Receive, send: Send) -> Receive:
+        """An open tab is cut off once its person signs out, is removed or gets another role; no click gets through."""
+
+        async def checked() -> Message:
+            coming = asyncio.ensure_future(receive())
+            try:
+                while True:
+                    await asyncio.wait([coming], timeout=RECHECK_SECONDS)
+                    with suppress(StorageError):
+                        if await asyncio.to_thread(self._door.who, secret) != scope["who"]:
+                            break
+                        if coming.done():
+                            return coming.result()
+                    if coming.done():
+                        break
+            finally:
+                coming.cancel()
+            with suppress(RuntimeError, OSError):  # the tab may have gone first
+                await send({"type": "websocket.close", "code": 1008})
+            return {"type": "websocket.disconnect", "code": 1008}
+
+        return checked
 
 
-def _refusal(scope: Scope) -> tuple[str, int] | None:
-    headers = Headers(scope=scope)
-    host, origin = headers.get("host", ""), headers.get("origin")
-    try:
-        name = urlsplit(f"//{host}").hostname
-    except ValueError:
-        name = None
-    if not is_loopback(name) or "@" in host:  # a foreign name that resolves to this machine is DNS rebinding
-        return "The workbench answers only at localhost.", 403
-    if origin is not None and origin != f"http://{host}":
-        return "Requests from other sites are refused.", 403
-    if scope["path"].startswith("/api/") and scope.get("method") == "POST":
-        length = headers.get("content-length", "")
-        if not length.isdecimal() or int(length) > MAX_API_BYTES:
-            return f"A request states its length, and holds at most {MAX_API_BYTES:,} bytes.", 413
-    return None
+def _secret(path: str, headers: Headers) -> str | None:
+    """Tokens are for the API alone: the pages know roles, not scopes."""
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer" and path.startswith(_FOR_PROGRAMS):
+        return token.strip()
+    cookie = cookie_parser(headers.get("cookie", "")).get(COOKIE, "")
+    return cookie if cookie.startswith(SESSION_PREFIX) else None
+
+
+def _json(detail: str, status: int, headers: dict[str, str] | None = None) -> Response:
+    return JSONResponse({"detail": detail}, status, headers)

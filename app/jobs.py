@@ -43,6 +43,11 @@ class Jobs:
         threading.Thread(target=_run, args=(job, work), daemon=True).start()
         return job
 
+    def forget_finished(self) -> None:
+        """Their results may hold what has just been erased."""
+        with self._lock:
+            self._jobs = {id: job for id, job in self._jobs.items() if not job.finished.is_set()}
+
     def get(self, id: str | None) -> Job | None:
         return self._jobs.get(id or "")
 

@@ -1,5 +1,6 @@
 """One process and one port: the API, with the Streamlit pages mounted behind it."""
 
+import re
 import socket
 import threading
 import webbrowser
@@ -9,19 +10,19 @@ from contextlib import asynccontextmanager, suppress
 import click
 import streamlit as st
 import uvicorn
-from fastapi import FastAPI, HTTPException, Request
-from fastapi.responses import JSONResponse
+from fastapi import FastAPI
+from prometheus_client import CollectorRegistry
 from streamlit.web.bootstrap import load_config_options
 
 import solvi_engine as sv
-from solvi_engine.errors import InputError, NotFound, ReviewConflict, StorageError
+from solvi_engine.errors import InputError, StorageError
 from solvi_engine.tables.limits import FILE_BYTES
-from solvi_workbench import review_api, site, ui
-from solvi_workbench.gate import Gate, is_loopback
-from solvi_workbench.layer import jev_api
+from solvi_workbench import site, ui
+from solvi_workbench.api.app import create_app
+from solvi_workbench.gate import Door, Gate, is_loopback
+from solvi_workbench.observing import Observer
 
 DEFAULT_PORT = 8501
-_STATUSES = {NotFound: 404, ReviewConflict: 409, StorageError: 503}
 _STREAMLIT = {
     "browser.gatherUsageStats": False,
     "client.toolbarMode": "viewer",
@@ -54,10 +55,6 @@ _STREAMLIT = {
 
 def listen(host: str, port: int | None) -> socket.socket:
     """Take the port first, so that a clash is known before any work is done."""
-    if not is_loopback(host):
-        raise InputError(
-            f"The workbench has no login, so it listens on this machine only, not on {host}. Use 127.0.0.1."
-        )
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
@@ -67,43 +64,56 @@ def listen(host: str, port: int | None) -> socket.socket:
         raise InputError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from None
 
 
-def run(workspace: sv.Workspace, listener: socket.socket, *, open_browser: bool = False) -> None:
+def door_for(workspace: sv.Workspace, host: str, public_url: str | None = None) -> Door:
+    exposed = bool(public_url) or not is_loopback(host)
+    if public_url and not re.fullmatch(r"https?://[^/@\s]+/?", public_url):
+        raise InputError(
+            f"--public-url is an address without a path, such as https://solvi.example.com; got {public_url}."
+        )
+    if exposed and not workspace.accounts.exist():
+        raise InputError(
+            "Without a login the workbench listens on this machine only. "
+            "Add an admin first: solvi-workbench team add NAME --role admin"
+        )
+    return Door(workspace.accounts, exposed, public_url)
+
+
+def run(workspace: sv.Workspace, listener: socket.socket, door: Door, *, open_browser: bool = False) -> None:
     host, port = listener.getsockname()[:2]
     address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    load_config_options(_STREAMLIT | {"server.address": host, "server.port": port})
-    ui.open_site(workspace)
+    # The gate checks each Origin. Streamlit's own check would look up this machine's public address.
+    load_config_options(
+        _STREAMLIT
+        | {"server.address": host, "server.port": port, "server.corsAllowedOrigins": [door.public_url or address]}
+    )
+    ui.open_site(workspace, door)
     pages = st.App(site.draw)
-    pages_lifespan = pages.lifespan()
+    pages_lifespan, stopping = pages.lifespan(), threading.Event()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with pages_lifespan(app):
+            threading.Thread(target=_deliver_webhooks, args=[workspace, stopping], daemon=True).start()
             click.echo(f"The workbench is at {address}  (Ctrl+C stops it)")
             if open_browser:
                 threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
             yield
+            stopping.set()
 
-    app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.include_router(review_api.router(workspace))
-    app.include_router(jev_api.router(workspace))
-
-    @app.exception_handler(sv.SolviError)
-    def refuse(request: Request, error: sv.SolviError) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, _STATUSES.get(type(error), 400))
-
-    @app.get("/healthz")
-    def health() -> dict[str, str]:
-        workspace.records.count()
-        return {"status": "ok"}
-
-    @app.api_route("/api/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
-    def unknown(path: str) -> None:
-        raise HTTPException(404, "There is no such API route.")
-
+    registry = CollectorRegistry()
+    app = create_app(workspace, door, registry, lifespan)
     app.mount("/", pages)
+    whole = Observer(Gate(app, door), registry)
     config = uvicorn.Config(
-        Gate(app), log_level="warning", access_log=False, server_header=False, timeout_graceful_shutdown=2
+        whole, log_level="warning", access_log=False, server_header=False, timeout_graceful_shutdown=2
     )
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
+
+
+def _deliver_webhooks(workspace: sv.Workspace, stopping: threading.Event) -> None:
+    while not stopping.wait(0.5):
+        with suppress(StorageError):  # the database is away; the events keep
+            while workspace.webhooks.deliver() and not stopping.is_set():
+                pass

@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.errors import InputError
+from solvi_engine.errors import Forbidden, InputError
 from solvi_engine.ledger.verify import Progress
+from solvi_engine.team.accounts import Who
+from solvi_workbench.gate import COOKIE, Door
 from solvi_workbench.jobs import Job, Jobs
 from solvi_workbench.markup import asset, link, render
 
@@ -19,15 +21,16 @@ T = TypeVar("T")
 @dataclass
 class Site:
     workspace: sv.Workspace
+    door: Door
     jobs: Jobs = field(default_factory=Jobs)
 
 
 _site: Site
 
 
-def open_site(workspace: sv.Workspace) -> None:
+def open_site(workspace: sv.Workspace, door: Door) -> None:
     global _site
-    _site = Site(workspace)
+    _site = Site(workspace, door)
 
 
 def site() -> Site:
@@ -105,9 +108,22 @@ def pick_system(workspace: sv.Workspace, also: Iterable[str] = ()) -> str:
     return str(current)
 
 
+def who() -> Who:
+    """The visitor, with their role as it is right now."""
+    if visitor := site().door.who(st.context.cookies.get(COOKIE)):
+        return visitor
+    raise Forbidden("You are signed out.")
+
+
+def can(scope: str) -> bool:
+    """Draw a control only where this holds. One that is not drawn cannot be used, and the gate cuts a tab off when
+    its person's role changes."""
+    return scope in who().scopes
+
+
 def person() -> str | None:
-    """The name that this visitor gave, for the ledger."""
-    return st.session_state.get("person", "").strip() or None
+    """For the ledger: the person who is signed in, or without a login, the name that the visitor gave."""
+    return who().name or st.session_state.get("person", "").strip() or None
 
 
 def named_person() -> str:

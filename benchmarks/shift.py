@@ -186,6 +186,7 @@ PARTS = {
     "unshifted": (unshifted, "banking77"),
     "clinc": (shift, "clinc150"),
     "out-of-scope": (out_of_scope, "clinc150"),
+    "clinc-unshifted": (unshifted, "clinc150"),
 }
 
 

@@ -120,7 +120,47 @@ def adult(lib: Any, ours: bool, folder: Path, data: Path) -> Figures:
     return figures | {"alone": len(alone) / len(test), "wrong": sum(alone) / len(alone)}
 
 
-WORK = {"rules": rules, "adult": adult}
+def knowledge(lib: Any, ours: bool, folder: Path, data: Path) -> Figures:
+    """10,000 items, 200 stored decisions, and retractions that each touch ten of them."""
+    store, catalog = open_store(ours, folder), lib.Catalog()
+    known = lib.Knowledge(storage=store) if ours else lib.Knowledge()
+    facts = [(f"c{number}", "tier", "vip") for number in range(10_000)]
+    if ours:
+        ids = known.tell_many(facts, source="person", by="crm")
+    else:
+        ids = [known.tell(fact, source="person", by="crm") for fact in facts]
+
+    @catalog.rule("lane")
+    def lane(knowledge, customer):
+        tier = knowledge.value(customer, "tier") if ours else lib.Knowledge.value(knowledge, customer, "tier")
+        return "priority" if tier == "vip" else "standard"
+
+    def ask_all(system: Any) -> None:
+        for number in range(200):
+            case = {"customer": f"c{number % 20}"}
+            system.ask(case if ours else case | {"knowledge": known.snapshot(about=case["customer"])})
+
+    def retract() -> None:
+        for id in ids[:10]:
+            if ours:
+                assert len(known.retract(id, why="wrong", by="lead", systems=[stored]).answer_changes) == 10
+            else:
+                known.retract(id, why="wrong", storage=store, decide=stored)
+
+    questions = [lib.Question("lane", "Which lane?", lib.Answer.choice(["priority", "standard"]))]
+    loose = lib.System(catalog, questions, **{"knowledge": known} if ours else {})
+    stored = lib.System(catalog, questions, storage=store)
+    ask_all(loose)
+    figures = {
+        "Decision that reads knowledge, not stored": cpu(lambda: ask_all(loose), 200),
+        "Decision that reads knowledge, stored": cpu(lambda: ask_all(stored), 200),
+        "Retraction with its lists": cpu(retract, 10),
+    }
+    store.close()
+    return figures
+
+
+WORK = {"rules": rules, "adult": adult, "knowledge": knowledge}
 
 if __name__ == "__main__":
     side, work, data = sys.argv[1:]

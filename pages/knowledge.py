@@ -8,6 +8,7 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.core.wording import counted
+from solvi_engine.errors import Forbidden
 from solvi_engine.files import value_like
 from solvi_engine.knowledge.items import Fact
 from solvi_engine.knowledge.view import DISPUTES
@@ -44,6 +45,7 @@ def draw(workspace: sv.Workspace) -> None:
 
 def _all(knowledge: sv.Knowledge) -> None:
     ui.heading("Knowledge", "Who said this, and what changes if it is taken back?")
+    ui.show("team.proposals", knowledge.storage.proposals.open(), ui.can("admin"))
     disputes = knowledge.disputes()
     names = ["Facts", "Import", f"Disputes ({len(disputes)})" if disputes else "Disputes", "Take back"]
     facts, importing, disputed, taking = st.tabs(names, default=None if knowledge.relations() else "Import")
@@ -65,6 +67,9 @@ def _all(knowledge: sv.Knowledge) -> None:
 
 
 def _import(knowledge: sv.Knowledge) -> None:
+    if not ui.can("knowledge"):
+        ui.show("parts.text", "An admin imports facts.")
+        return
     upload = forms.upload("A table with one row for each customer, product or other subject", "facts")
     if upload is None:
         ui.show(
@@ -85,7 +90,13 @@ def _import(knowledge: sv.Knowledge) -> None:
         ui.show("parts.text", "Choose the value columns, and say who or what they come from.")
         return
     load = partial(
-        knowledge.import_table, upload.read(kinds={key: "id"}), key, columns, source=source, by=teller, name=upload.name
+        knowledge.import_table,
+        upload.read(kinds={key: "id"}),
+        key,
+        columns,
+        source=source,
+        by=ui.who().passing_on(teller),
+        name=upload.name,
     )
     preview = upload.once(
         "import", (key, columns, teller, knowledge.storage.records.count()), partial(load, preview=True)
@@ -139,6 +150,8 @@ def _item(knowledge: sv.Knowledge, fact: Fact) -> None:
 
 
 def _take_back(workspace: sv.Workspace, title: str, act: Callable[..., Retraction]) -> None:
+    if not ui.can("review"):
+        raise Forbidden("A reviewer can propose this, and an admin can confirm it.")
     address = repr(st.query_params.to_dict())
     done: Retraction | None = st.session_state.get("taken back", {}).get(address)
     ui.heading(
@@ -157,14 +170,7 @@ def _take_back(workspace: sv.Workspace, title: str, act: Callable[..., Retractio
     queued = len(result.answer_changes) + len(result.not_rerun)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if not done:
-            why = st.text_input("Why?", max_chars=2_000, width=420)
-            if st.button(
-                "Confirm",
-                type="primary",
-                help=f"{counted(queued, 'decision goes', 'decisions go')} to the review queue.",
-            ):
-                st.session_state["taken back"] = {address: act(why=why, by=ui.named_person())}
-                st.rerun()
+            _confirm(workspace, address, act, queued)
         elif queued:
             system = [*result.answer_changes, *result.not_rerun][0].system
             ui.show(
@@ -181,3 +187,19 @@ def _take_back(workspace: sv.Workspace, title: str, act: Callable[..., Retractio
     for tab, facts in ((taken, result.taken_back), (restored, result.restored)):
         with tab:
             ui.show("knowledge.facts", facts[:200], "None.")
+
+
+def _confirm(workspace: sv.Workspace, address: str, act: Callable[..., Retraction], queued: int) -> None:
+    admin, item = ui.can("admin"), st.query_params.get("retract")
+    if not (admin or item):
+        return
+    why = st.text_input("Why?", max_chars=2_000, width=420)
+    if admin and st.button(
+        "Confirm", type="primary", help=f"{counted(queued, 'decision goes', 'decisions go')} to the queue."
+    ):
+        st.session_state["taken back"] = {address: act(why=why, by=ui.named_person())}
+        st.rerun()
+    proposed = item in [proposal.item for proposal in workspace.proposals.open()]
+    if item and admin == proposed and st.button("Decline the proposal" if admin else "Propose it to an admin"):
+        workspace.proposals.add(item, by=ui.named_person(), why=why, declines=admin)
+        ui.go("knowledge")

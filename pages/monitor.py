@@ -32,7 +32,7 @@ def draw(workspace: sv.Workspace) -> None:
     if status.spec is None:
         ui.notice("This system answers by rules, so it has no promise to watch. Its decisions are on the Records page.")
         return
-    if demo.has_story(workspace, name):
+    if ui.can("admin") and demo.has_story(workspace, name):
         _story(workspace, status)
     ui.show("monitor.state", status)
     _figures(workspace, status)
@@ -110,7 +110,7 @@ def _changes(workspace: sv.Workspace, status: Status) -> None:
             _chart(figures.column_change(change))
     if groups:
         ui.show("monitor.groups", groups)
-    if status.changed:
+    if status.changed and ui.can("admin"):
         with st.expander("The inputs were at fault, and that has been put right"), st.form("resume", border=False):
             why = st.text_input("What was put right?", placeholder="The export gave cents instead of euros")
             if st.form_submit_button("Answer alone again"):
@@ -119,6 +119,9 @@ def _changes(workspace: sv.Workspace, status: Status) -> None:
 
 
 def _relearn(workspace: sv.Workspace, status: Status) -> None:
+    if not ui.can("admin"):
+        ui.show("parts.text", "An admin relearns and promotes.")
+        return
     name, by = status.version.system, ui.person()
     if candidate := status.candidate:
         comparison = ui.kept(
@@ -165,6 +168,9 @@ def _relearn(workspace: sv.Workspace, status: Status) -> None:
 
 
 def _outcomes(workspace: sv.Workspace, status: Status) -> None:
+    if not ui.can("review"):
+        ui.show("parts.text", "A reviewer or an admin attaches outcomes.")
+        return
     ui.show(
         "parts.text", f"Add what turned out to be right to a downloaded file of decisions, and load it here. {COUNTING}"
     )
@@ -190,7 +196,8 @@ def _outcomes(workspace: sv.Workspace, status: Status) -> None:
 def _history(workspace: sv.Workspace, status: Status) -> None:
     name = status.version.system
     ui.show("monitor.events", events_of(workspace, name))
-    if others := [version for version in workspace.versions.of(name) if not version.live][::-1]:
+    others = [version for version in workspace.versions.of(name) if not version.live][::-1]
+    if others and ui.can("admin"):
         with st.container(horizontal=True, vertical_alignment="bottom"):
             version = st.selectbox(
                 "Go to another version",

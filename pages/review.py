@@ -8,6 +8,7 @@ import solvi_engine as sv
 from solvi_engine.core.decision import CAUSES
 from solvi_engine.core.questions import Option
 from solvi_engine.core.wording import counted
+from solvi_engine.review.queue import PRIORITIES
 from solvi_workbench import ui
 from solvi_workbench.cards import gist
 from solvi_workbench.markup import render
@@ -39,7 +40,7 @@ def _filter(workspace: sv.Workspace, name: str) -> sv.Filter:
         return sv.Filter(name)
     body = workspace.versions.body(workspace.versions.find(name).id)
     wanted = next((place for place, cause in enumerate(CAUSES) if cause == st.query_params.get("cause")), None)
-    cause = st.selectbox("Reason", list(CAUSES), wanted, CAUSES.__getitem__, placeholder="Any", width=200)
+    cause = st.selectbox("Reason", list(CAUSES), wanted, CAUSES.__getitem__, placeholder="Any", width=180)
     question = (
         st.selectbox("Question", [q.name for q in body.questions], None, placeholder="Any", width=180)
         if len(body.questions) > 1
@@ -47,10 +48,20 @@ def _filter(workspace: sv.Workspace, name: str) -> sv.Filter:
     )
     options = map(str, body.questions[0].answer.options)
     suggestion = (
-        st.selectbox("Likeliest answer", list(options), None, placeholder="Any", width=220) if body.built else None
+        st.selectbox("Likeliest answer", list(options), None, placeholder="Any", width=190) if body.built else None
     )
-    text = st.text_input("Containing", placeholder="Any words", width=200).strip()
-    return sv.Filter(name, question, cause, suggestion, text, drawn=True if st.query_params.get("drawn") else None)
+    text = st.text_input("Containing", placeholder="Any words", width=160).strip()
+    show = st.selectbox(
+        "Show",
+        ["mine", *PRIORITIES],
+        None,
+        lambda kind: "Assigned to me" if kind == "mine" else f"{kind.capitalize()} priority",
+        placeholder="All",
+        width=160,
+    )
+    drawn = True if st.query_params.get("drawn") else None
+    priority, assignee = (None, ui.person()) if show == "mine" else (show, None)
+    return sv.Filter(name, question, cause, suggestion, text, drawn, priority, assignee)
 
 
 def _ask_name() -> None:
@@ -65,8 +76,8 @@ def _ask_name() -> None:
 def _bulk(workspace: sv.Workspace, reviewer: str, chosen: sv.Filter) -> None:
     reviews = workspace.reviews
     chosen = replace(chosen, drawn=False, up_to=workspace.records.count())  # what comes in later is not included
-    backlog = reviews.backlog(chosen, reviewer)
-    count = backlog.waiting - backlog.held_by_others
+    backlog = reviews.backlog(chosen, reviewer, lead=False)
+    count = backlog.waiting - backlog.held_by_others - backlog.meant_for_others
 
     def answer_all(answer: Option, note: str, new: bool) -> None:
         try:

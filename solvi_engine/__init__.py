@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from solvi_engine.agent.agent import Agent
     from solvi_engine.agent.environment import Environment, Outcome
     from solvi_engine.agent.risk import RiskBudget
+    from solvi_engine.audit.receipts import verify_receipt
     from solvi_engine.built.building import build
     from solvi_engine.built.system import BuiltSystem
     from solvi_engine.core.catalog import Catalog, Lookup
@@ -52,34 +53,36 @@ _HOMES = {
     "Workspace": "workspace",
     "build": "built.building",
     "read_table": "tables.reading",
+    "verify_receipt": "audit.receipts",
     "write_table": "tables.writing",
 }
 __all__ = [
-    "Guard",
-    "Agent",
-    "Environment",
-    "Outcome",
-    "RiskBudget",
-    "Specialist",
-    "Search",
     "LLM",
+    "Agent",
     "Answer",
     "BuiltSystem",
     "Catalog",
     "Clause",
     "Condition",
     "Decision",
+    "Environment",
     "Filter",
+    "Guard",
     "Knowledge",
     "Lookup",
+    "Outcome",
     "Query",
     "Question",
+    "RiskBudget",
+    "Search",
     "SolviError",
+    "Specialist",
     "System",
     "Verdict",
     "Workspace",
     "build",
     "read_table",
+    "verify_receipt",
     "write_table",
 ]
 

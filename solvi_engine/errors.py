@@ -8,8 +8,9 @@ SolviError
 ├── BuildError          examples from which no system can be built
 ├── EncoderError        the sentence encoder cannot be had
 ├── BackendError        a slow path or a model back end gave no usable answer
+├── Forbidden           the person or the token may not do this
 ├── NotFound            no such system or record
-├── ReviewConflict      someone else holds or has answered the item
+├── ReviewConflict      someone else holds the item, or it was already done otherwise
 └── StorageError        the workspace cannot be opened, read or written
 """
 
@@ -43,6 +44,10 @@ class EncoderError(SolviError):
 
 
 class BackendError(SolviError):
+    pass
+
+
+class Forbidden(SolviError):
     pass
 
 

@@ -1,19 +1,22 @@
 """Reading the ledger for people: search, one decision with its final answers, batches, counts and exports."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from solvi_engine.core.decision import Decision, Trace, Verdict
 from solvi_engine.core.questions import Option
+from solvi_engine.errors import NotFound
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import where
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody, Stance
 from solvi_engine.ledger.records import COLUMNS, Record, seq_of
 from solvi_engine.ledger.search import Query, search
 from solvi_engine.review.records import ReviewBody
+from solvi_engine.review.team_records import renames_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,7 +73,9 @@ class Records:
 
     def decision(self, id: str) -> StoredDecision:
         seq = self._ledger.get(id, DecisionBody.kind).seq
-        return next(iter(list(self.decisions(first=seq, last=seq))))
+        if found := list(self.decisions(first=seq, last=seq)):
+            return found[0]
+        raise NotFound(f"Decision {id} was erased.")
 
     def decisions(
         self, system: str | None = None, first: int | None = None, last: int | None = None
@@ -83,6 +88,7 @@ class Records:
         )
         stored = None
         with self._database.read() as connection:
+            renames = cache(partial(renames_of, connection))
             for *row, question, queued, review_id in connection.execute(sql, values):
                 record = Record._make(row)
                 if stored is None or stored.id != record.id:
@@ -98,6 +104,8 @@ class Records:
                     stored.final[question] = Final(review.answer, review.reviewer, review.note)
                 elif queued:
                     stored.final[question] = Final(stored.final[question].answer, waiting=True)
+                if label := renames(stored.system, question).get(str(stored.final[question].answer)):
+                    stored.final[question] = replace(stored.final[question], answer=label)
         if stored:
             yield stored
 

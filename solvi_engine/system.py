@@ -1,6 +1,7 @@
 """A system: questions, the steps that answer them, and the ledger that keeps each decision."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 MAX_NAME = 100
 _ATTEMPTS = 10
+Alongside = Callable[[Connection, list[str]], None]
+_alongside: ContextVar[Alongside | None] = ContextVar("alongside", default=None)
 
 
 class _Stale(Exception):
@@ -82,6 +85,15 @@ class System:
         """Decide a DataFrame or an iterable of mappings. All of them are stored, or none. `source` names the file."""
         cases = as_cases(rows)
         return self._decide_afresh(cases, source or "", progress) if cases else []
+
+    def ask_together(self, cases: list[Case], alongside: Alongside, *, batch: bool) -> list[Decision]:
+        """For a server: several callers' cases in one commit, with `alongside(connection, ids)` inside it. A monitor
+        sees cases that arrive together as a set."""
+        token = _alongside.set(alongside)
+        try:
+            return self._decide_afresh(cases, "" if batch or (self.columns and len(cases) > 1) else None)
+        finally:
+            _alongside.reset(token)
 
     def preview(self, case: Mapping[str, Any]) -> Decision:
         """What `ask` would answer now. Nothing is stored, and the monitor does not see it."""
@@ -184,7 +196,10 @@ class System:
         ]
         if source is not None:
             self.storage.ledger.append(connection, [BatchBody(name, version, len(bodies), source or None)])
-        return self.storage.ledger.append(connection, bodies)
+        ids = self.storage.ledger.append(connection, bodies)
+        if alongside := _alongside.get():
+            alongside(connection, ids)
+        return ids
 
     def __repr__(self) -> str:
         return f"<System {self.name!r}: {listed(question.name for question in self.questions)}>"

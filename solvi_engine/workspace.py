@@ -12,6 +12,7 @@ from solvi_engine.errors import DefinitionError, InputError
 from solvi_engine.guard.matter import matters
 from solvi_engine.guard.records import GUARD
 from solvi_engine.knowledge.disputes import Disputes
+from solvi_engine.knowledge.proposals import PROPOSALS, Proposals
 from solvi_engine.knowledge.records import FactBody
 from solvi_engine.knowledge.view import KNOWLEDGE
 from solvi_engine.knowledge_store import Knowledge
@@ -25,8 +26,12 @@ from solvi_engine.records import Records
 from solvi_engine.replay import replay
 from solvi_engine.review.records import QUEUE
 from solvi_engine.review.reviews import Reviews
+from solvi_engine.review.team_records import TEAMWORK
+from solvi_engine.review.teamwork import Teamwork
 from solvi_engine.slow.path import SlowPath, as_slow_path
 from solvi_engine.system import System
+from solvi_engine.team.accounts import Accounts
+from solvi_engine.team.webhooks import OUTBOX, Webhooks
 
 if TYPE_CHECKING:
     from solvi_engine.built.comparing import Comparison
@@ -40,7 +45,7 @@ MODELS_IN_MEMORY = 8
 class Workspace(Store):
     """A folder that holds `workspace.db`. Threads may share one; processes each open their own."""
 
-    views = (VERSIONS, DECISIONS, QUEUE, MONITOR, KNOWLEDGE, LAYER, GUARD, AGENT)
+    views = (VERSIONS, DECISIONS, QUEUE, MONITOR, KNOWLEDGE, LAYER, GUARD, AGENT, TEAMWORK, PROPOSALS, OUTBOX)
 
     def __init__(self, location: str | os.PathLike[str], *, create: bool = True) -> None:
         super().__init__(location, create=create)
@@ -49,6 +54,10 @@ class Workspace(Store):
             self.ledger, self.versions, {FactBody.kind: Disputes(self.ledger), **matters(self.ledger)}
         )
         self.knowledge = Knowledge(self)
+        self.teamwork = Teamwork(self.ledger, self.versions, self.reviews)
+        self.proposals = Proposals(self.ledger)
+        self.accounts = Accounts(self.ledger)
+        self.webhooks = Webhooks(self.ledger)
         self.outcomes = Outcomes(self.ledger, self.reviews)
         self.records = Records(self)
         self.loaded: list[object] = []  # the guards, agents and specialists whose code this process has, newest last

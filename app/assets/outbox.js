@@ -36,7 +36,7 @@ class Outbox {
     for (let pause = 250; this.entries.length; ) {
       const entry = this.entries[0];
       const response = await post(entry.route, entry.body).catch(() => null);
-      const reply = response?.status < 500 ? await response.json().catch(() => null) : null;
+      const reply = response?.status < 500 && response.status !== 401 ? await response.json().catch(() => null) : null;
       this.failing = !reply;
       if (reply) {
         localStorage.removeItem(this.entries.shift().key);

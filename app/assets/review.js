@@ -117,7 +117,7 @@ class Desk {
       action = () => this.choices[event.key - 1] && this.answer(this.choices[event.key - 1]);
     } else {
       const find = () => search.focus();
-      const keys = { ArrowLeft: () => this.undo(), ArrowRight: () => this.skip(), ".": () => this.openNote(), "/": find };
+      const keys = { ArrowLeft: () => this.undo(), ArrowRight: () => this.skip(), ".": () => this.openNote(), "?": () => this.askSecond(), "/": find };
       action = { ...keys, Escape: () => search.blur() }[event.key];
       if (!action && /^\p{L}$/u.test(event.key) && this.shown && !this.control) {
         search.focus(); // the letter lands in the search box, and Streamlit's own shortcuts never see it
@@ -134,7 +134,7 @@ class Desk {
     const button = event.target.closest("button");
     if (button === this.ui.takeBack) this.refill(true);
     else if (button?.dataset.choice) this.answer(this.choices[button.dataset.choice]);
-    else if (button?.dataset.do) this[{ note: "openNote" }[button.dataset.do] ?? button.dataset.do]();
+    else if (button?.dataset.do) this[{ note: "openNote", doubt: "askSecond" }[button.dataset.do] ?? button.dataset.do]();
     else if (button?.dataset.dismiss) button.parentElement.remove();
   }
 
@@ -152,7 +152,7 @@ class Desk {
     this.activeAt = Date.now();
     const early = !typed && performance.now() - this.shownAt < GLANCE_MS;
     const note = this.ui.note.value.trim() || null;
-    const entry = { item, route, ...details, note };
+    const entry = { item, route, ...details, note, second_opinion: this.ui.second.ariaPressed === "true" };
     this.items.shift();
     if (this.doubt) {
       clearTimeout(this.doubt.timer);
@@ -176,11 +176,11 @@ class Desk {
   }
 
   commit(entry) {
-    const { item, route, answer, new_label, note } = entry;
+    const { item, route, answer, new_label, note, second_opinion } = entry;
     if (new_label) this.optionsOf(item).options.push(answer);
     if (route === "answer") this.waiting -= 1;
     this.done = [...this.done.slice(-199), entry];
-    this.outbox.add(route, { ...idsOf(item), reviewer: this.reviewer, answer, new_label, note }, (reply, refusal) => {
+    this.outbox.add(route, { ...idsOf(item), reviewer: this.reviewer, answer, new_label, note, second_opinion }, (reply, refusal) => {
       entry.systemSaid = reply.system_said;
       if (refusal) this.done = this.done.filter((other) => other !== entry);
     });
@@ -197,6 +197,10 @@ class Desk {
     this.ui.note.value = entry.note ?? "";
     this.ui.note.hidden = !entry.note;
     this.drawStatus();
+  }
+
+  askSecond() {
+    this.ui.second.ariaPressed = this.ui.second.ariaPressed !== "true";
   }
 
   openNote() {
@@ -237,6 +241,10 @@ class Desk {
       ui.cause.textContent = item.why.startsWith(item.cause) ? "" : `${item.cause}.`;
       ui.why.textContent = item.why;
       ui.asks.textContent = item.asks;
+      ui.marks.replaceChildren(...item.marks.map(([words, tone]) => element("span", `pill ${tone}`, words)));
+      ui.marks.hidden = !item.marks.length;
+      if (this.guidelines !== item.guidelines_html) ui.guidelines.innerHTML = this.guidelines = item.guidelines_html;
+      ui.second.ariaPressed = false;
       ui.note.value = "";
       ui.note.hidden = true;
     }
@@ -302,8 +310,8 @@ class Desk {
     if (this.shown || this.waiting === null) return;
     const mine = backlog.skipped + backlog.held_by_me;
     const settled = !unsent && !this.filling;
-    const others = backlog.held_by_others;
-    ui.idleTitle.textContent = !settled ? "Loading" : others ? `Others hold the remaining ${others}` : mine ? "Nothing new is waiting" : "Nothing is waiting";
+    const others = Math.min(backlog.waiting - mine, backlog.held_by_others + backlog.meant_for_others);
+    ui.idleTitle.textContent = !settled ? "Loading" : others > 0 ? `Others hold the remaining ${others}` : mine ? "Nothing new is waiting" : "Nothing is waiting";
     ui.idleWords.textContent = settled ? "New cases appear here by themselves." : "";
     ui.takeBack.hidden = !settled || !mine;
     ui.takeBack.textContent = `Show the ${mine} that you skipped or hold elsewhere`;

@@ -15,26 +15,28 @@ port = click.option("--port", type=click.IntRange(0, 65535), help="Default: 8501
 def demo(workspace: "sv.Workspace", port: int | None, no_browser: bool) -> None:
     """Fill a demo workspace with synthetic data, and serve it."""
     from solvi_workbench.demo import fill
-    from solvi_workbench.server import listen, run
+    from solvi_workbench.server import door_for, listen, run
 
     with listen("127.0.0.1", port) as listener:
         say(f"Preparing the demo in {workspace.folder}")
         with progress_line() as progress:
             fill(workspace, progress)
-        run(workspace, listener, open_browser=not no_browser)
+        run(workspace, listener, door_for(workspace, "127.0.0.1"), open_browser=not no_browser)
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="A loopback address.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any other than loopback needs accounts.")
+@click.option("--public-url", envvar="SOLVI_PUBLIC_URL", help="The address that people use, behind a proxy.")
 @port
 @in_workspace(create=True, code=True)
-def serve(workspace: "sv.Workspace", host: str, port: int | None) -> None:
-    """Serve the workbench on this machine."""
-    from solvi_workbench.server import listen, run
+def serve(workspace: "sv.Workspace", host: str, public_url: str | None, port: int | None) -> None:
+    """Serve the workbench and the HTTP API."""
+    from solvi_workbench.server import door_for, listen, run
 
+    door = door_for(workspace, host, public_url)
     with listen(host, port) as listener:
         workspace.save_loaded()
-        run(workspace, listener)
+        run(workspace, listener, door)
 
 
 COMMANDS = (demo, serve)

@@ -1,7 +1,7 @@
 """The answers given alone that a person or an outcome has checked, and what they show."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 
 import msgspec
@@ -10,10 +10,11 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.promise.sequential import error_interval, shows_broken
 from solvi_engine.promise.threshold import Promise
+from solvi_engine.review.team_records import renames_of
 
 # Decisions of one batch share their time, so grouping by it judges a batch as a set.
 _CHECKS = """
-SELECT r.time, a.answer, c.answer, count(*) FROM (
+SELECT r.time, a.question, a.answer, c.answer, count(*) FROM (
     SELECT seq, question, answer FROM outcomes WHERE counts = 1
     UNION ALL
     SELECT seq, question, answer FROM queue q WHERE cause = 'spot_check' AND system = :system AND review IS NOT NULL
@@ -22,7 +23,7 @@ SELECT r.time, a.answer, c.answer, count(*) FROM (
 CROSS JOIN answers a ON a.seq = c.seq AND a.question = c.question
 CROSS JOIN records r ON r.seq = c.seq
 WHERE a.version = :version AND a.route IN ('s1', 's2')
-GROUP BY 1, 2, 3 ORDER BY min(c.seq)
+GROUP BY 1, 2, 3, 4 ORDER BY min(c.seq)
 """
 
 
@@ -63,11 +64,17 @@ class Checked:
 
 def checked_answers(connection: Connection, system: str, version: str, promise: Promise) -> Checked:
     blocks: dict[str, list[int]] = {}
-    spelling = cache(lambda truth: str(msgspec.json.decode(truth)).casefold())
-    for time, given, truth, count in connection.execute(_CHECKS, {"system": system, "version": seq_of(version)}):
+    renames = cache(partial(renames_of, connection, system))
+
+    def today(question: str, label: object) -> str:
+        return str(renames(question).get(str(label), label)).casefold()
+
+    for time, question, given, truth, count in connection.execute(
+        _CHECKS, {"system": system, "version": seq_of(version)}
+    ):
         block = blocks.setdefault(time, [0, 0])
         block[0] += count
-        block[1] += count * (spelling(truth) != given.casefold())
+        block[1] += count * (today(question, msgspec.json.decode(truth)) != today(question, given))
     allowed = promise.level
     if promise.kind == "max_risk" and blocks:  # a share of all inputs, spread over those that were answered alone
         sql = "SELECT route, sum(count) FROM tallies WHERE system = ? AND version = ? GROUP BY 1"

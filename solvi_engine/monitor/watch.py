@@ -13,7 +13,7 @@ from solvi_engine.promise.gate import GateState
 from solvi_engine.promise.threshold import Promise
 
 SAVE_EVERY = 250  # single decisions between stored states: the most that a restart has to fold
-_LABELLING = ("review", "undo", "outcome", "requeue", "erasure")  # kinds of record that change the checked answers
+_LABELLING = ("review", "undo", "outcome", "requeue", "reopen", "rename", "erasure")  # change the checked answers
 BROKEN = "Checked answers show that the promise is broken."
 
 

@@ -3,13 +3,14 @@
 from typing import NamedTuple, Protocol
 
 from solvi_engine.core.decision import Trace, Verdict, to_person
-from solvi_engine.core.questions import Question
+from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import shown
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.versions import Versions
 from solvi_engine.review.records import ReviewBody
+from solvi_engine.review.team_records import renames_of
 
 BLIND = "This case was drawn at random to measure the system, so its answer stays hidden until you have given yours."
 
@@ -45,9 +46,20 @@ class Decisions:
         verdict = trace.answers[question]
         if cause == "changed":
             trace.answers[question] = _changed(verdict, asked, suggestion)
+        elif cause == "reopened":
+            trace.answers[question] = to_person(
+                cause, f"The system had answered {shown(verdict.answer)}. {verdict.why}"
+            )
+            trace.answers[question].candidates = verdict.candidates
         elif verdict.by != "human":  # the reviewer must not be led by the system's answer
             trace.answers[question] = to_person(cause, BLIND)
             trace.facts.pop(question, None)
+        if renames := renames_of(connection, body.system, question):
+            merged: dict[Option, float] = {}
+            for label, chance in trace.answers[question].candidates:
+                label = renames.get(str(label), label)
+                merged[label] = merged.get(label, 0.0) + chance
+            trace.answers[question].candidates = tuple(merged.items())
         return Opened(body.system, body.version, asked, trace)
 
     def answered(self, connection: Connection, record: Record, review_id: str, review: ReviewBody) -> None:

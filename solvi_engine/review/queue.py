@@ -7,9 +7,11 @@ from typing import Any
 
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.search import matcher
+from solvi_engine.review.records import FIRST, LEAD, SECOND, SPOKEN_FOR
 
 Key = tuple[int, str]  # the record's number and the question
 
+PRIORITIES = ("high", "normal", "low")
 NOT_HELD = "NOT EXISTS (SELECT 1 FROM claims c WHERE c.seq = q.seq AND c.question = q.question AND c.expires > ?)"
 NOT_SKIPPED = "NOT EXISTS (SELECT 1 FROM skips s WHERE s.reviewer = ? AND s.seq = q.seq AND s.question = q.question)"
 
@@ -24,6 +26,8 @@ class Filter:
     suggestion: str | None = None  # the likeliest candidate
     text: str = ""  # words in the input
     drawn: bool | None = None  # drawn at random, to measure or calibrate the system
+    priority: str | None = None  # one of PRIORITIES
+    assignee: str | None = None
     up_to: int | None = None  # the last record number, so that a bulk answer covers only what was counted
 
 
@@ -33,23 +37,32 @@ class Backlog:
     held_by_others: int
     held_by_me: int
     skipped: int
+    meant_for_others: int  # assigned to someone else, or waiting for a colleague's or a lead's opinion
 
 
 def waiting(connection: Connection, filter: Filter, *also: tuple[str, object]) -> Iterator[Key]:
-    """The matching items, oldest first."""
+    """The matching items, by priority and then oldest first."""
     conditions, values = _conditions(filter, *also)
     if not filter.text:
-        yield from connection.execute(f"SELECT seq, question FROM queue q WHERE {conditions} ORDER BY 1, 2", values)
+        yield from connection.execute(
+            f"SELECT seq, question FROM queue q WHERE {conditions} ORDER BY q.rank, q.seq, q.question", values
+        )
         return
     mentions = matcher(filter.text, "input")
     sql = (
         f"SELECT q.seq, q.question, r.body FROM queue q CROSS JOIN records r ON r.seq = q.seq "
-        f"WHERE {conditions} ORDER BY 1, 2"
+        f"WHERE {conditions} ORDER BY q.rank, q.seq, q.question"
     )
     yield from ((seq, question) for seq, question, body in connection.execute(sql, values) if mentions(body))
 
 
-def backlog(connection: Connection, filter: Filter, reviewer: str) -> Backlog:
+def open_to(reviewer: str, lead: bool) -> tuple[str, object]:
+    """Nobody gives the second opinion on their own answer, and disagreements are for a lead."""
+    stages = f"q.stage = {FIRST} OR (q.stage = {SECOND} AND q.first != ?){f' OR q.stage = {LEAD}' * lead}"
+    return f"((q.assignee IS NULL OR q.assignee = ?) AND ({stages}))", reviewer
+
+
+def backlog(connection: Connection, filter: Filter, reviewer: str, lead: bool) -> Backlog:
     conditions, values = _conditions(filter)
 
     def count(source: str, condition: str = "TRUE", *more: object) -> int:
@@ -68,6 +81,7 @@ def backlog(connection: Connection, filter: Filter, reviewer: str) -> Backlog:
         held_by_others=count("claims t", "t.expires > ? AND t.reviewer != ?", now, reviewer),
         held_by_me=count("claims t", "t.expires > ? AND t.reviewer = ?", now, reviewer),
         skipped=count("skips t", "t.reviewer = ?", reviewer),
+        meant_for_others=count("", f"{SPOKEN_FOR} AND NOT {open_to(reviewer, lead)[0]}", reviewer, reviewer),
     )
 
 
@@ -88,6 +102,8 @@ def _conditions(filter: Filter, *also: tuple[str, object]) -> tuple[str, list[ob
             ("q.cause = ?", filter.cause),
             ("q.suggestion = ?", filter.suggestion),
             ("q.drawn = ?", None if filter.drawn is None else int(filter.drawn)),
+            ("q.rank = ?", PRIORITIES.index(filter.priority) if filter.priority in PRIORITIES else None),
+            ("q.assignee = ?", filter.assignee),
             ("q.seq <= ?", filter.up_to),
             *also,
         ]

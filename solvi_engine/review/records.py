@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -13,8 +13,14 @@ from solvi_engine.ledger.records import Body, seq_of
 from solvi_engine.ledger.views import Entry, View
 
 ENQUEUE = "INSERT INTO queue (seq, question, system, time, cause, suggestion, drawn) VALUES (?, ?, ?, ?, ?, ?, ?)"
-UNANSWERED = "review = NULL, answer = NULL, reviewer = NULL, new_label = 0"
-_ROW = "seq, question, system, time, cause, suggestion, drawn, review, answer, reviewer, new_label"
+FIRST, SECOND, LEAD = range(3)  # an item's stage: whose answer it waits for
+_NO_REVIEW = "review = NULL, answer = NULL, reviewer = NULL, new_label = 0"
+UNANSWERED = f"{_NO_REVIEW}, stage = {FIRST}, first = NULL"
+SPOKEN_FOR = "(stage > 0 OR assignee IS NOT NULL)"
+_ROW = (
+    "seq, question, system, time, cause, suggestion, drawn, review, answer, reviewer, "
+    "new_label, stage, first, rank, assignee"
+)
 
 
 class ReviewBody(Body):
@@ -26,6 +32,7 @@ class ReviewBody(Body):
     note: str | None = None
     new_label: bool = False  # the answer is not among the question's options
     bulk: bool = False  # given to a whole filter, without the case on screen
+    second_opinion: bool = False  # a colleague answers too, unaware of this answer
 
 
 class UndoBody(Body):
@@ -139,22 +146,70 @@ def _on_samples(connection: Connection, entries: Sequence[Entry[SampleBody]]) ->
 
 
 def _on_reviews(connection: Connection, entries: Sequence[Entry[ReviewBody]]) -> None:
-    connection.executemany(
-        "UPDATE queue SET review = ?, answer = ?, reviewer = ?, new_label = ? WHERE seq = ? AND question = ?",
-        [
-            (id, msgspec.json.encode(b.answer).decode(), b.reviewer, int(b.new_label), seq_of(b.decision), b.question)
-            for _, id, _, b in entries
-        ],
-    )
+    for seq, id, time, body in entries:
+        key, answer = (seq_of(body.decision), body.question), msgspec.json.encode(body.answer).decode()
+        row = connection.execute("SELECT system, stage FROM queue WHERE seq = ? AND question = ?", key).fetchone()
+        if row is None:
+            continue
+        system, stage = row
+        agreed = None
+        if stage == SECOND and (first := last_opinion(connection, key)):
+            agreed = int(first.answer == answer)
+            connection.execute(
+                "UPDATE opinions SET agreed = ? WHERE seq = ? AND question = ? AND place = ?",
+                (agreed, *key, first.place),
+            )
+        opinion = (*key, seq, id, system, body.reviewer, answer, time, int(body.bulk), stage, agreed)
+        connection.execute("INSERT INTO opinions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", opinion)
+        if (stage == FIRST and body.second_opinion) or agreed == 0:
+            sql = (
+                "UPDATE queue SET stage = ?, assignee = NULL, first = coalesce(first, ?) WHERE seq = ? AND question = ?"
+            )
+            connection.execute(sql, (stage + 1, body.reviewer, *key))
+        else:
+            sql = "UPDATE queue SET review = ?, answer = ?, reviewer = ?, new_label = ? WHERE seq = ? AND question = ?"
+            connection.execute(sql, (id, answer, body.reviewer, int(body.new_label), *key))
     link(connection, entries)
 
 
 def _on_undos(connection: Connection, entries: Sequence[Entry[UndoBody]]) -> None:
-    connection.executemany(
-        f"UPDATE queue SET {UNANSWERED} WHERE seq = ? AND question = ?",
-        [(seq_of(entry.body.decision), entry.body.question) for entry in entries],
-    )
+    for _, _, _, body in entries:
+        key = (seq_of(body.decision), body.question)
+        sql = "DELETE FROM opinions WHERE seq = ? AND question = ? AND place = ? RETURNING stage"
+        for (stage,) in connection.execute(sql, (*key, seq_of(body.review))).fetchall():
+            sql = (
+                f"UPDATE queue SET {_NO_REVIEW}, stage = ?{', first = NULL' * (stage == FIRST)} WHERE "
+                "seq = ? AND question = ?"
+            )
+            connection.execute(sql, (stage, *key))
+            if stage == SECOND and (first := last_opinion(connection, key)):
+                connection.execute(
+                    "UPDATE opinions SET agreed = NULL WHERE seq = ? AND question = ? AND place = ?",
+                    (*key, first.place),
+                )
     link(connection, entries)
+
+
+class Opinion(NamedTuple):
+    place: int  # the review's record number
+    id: str
+    reviewer: str
+    answer: str  # JSON
+    stage: int
+
+
+def opinions_on(connection: Connection, key: tuple[int, str]) -> list[Opinion]:
+    """The answers that count for this item now, oldest first. Those from before it was sent back are not among them."""
+    row = connection.execute("SELECT stage, review FROM queue WHERE seq = ? AND question = ?", key).fetchone()
+    sql = (
+        "SELECT place, id, reviewer, answer, stage FROM opinions WHERE seq = ? AND question = "
+        "? ORDER BY place DESC LIMIT ?"
+    )
+    return list(map(Opinion._make, connection.execute(sql, (*key, row[0] + bool(row[1]) if row else 0))))[::-1]
+
+
+def last_opinion(connection: Connection, key: tuple[int, str]) -> Opinion | None:
+    return next(reversed(opinions_on(connection, key)), None)
 
 
 def link(connection: Connection, entries: Sequence[Entry[Any]]) -> None:
@@ -166,16 +221,20 @@ QUEUE = View(
     tables={
         # `answer` is JSON, so that 1 and "1" stay apart. A row waits while `review` is NULL.
         "queue": "(seq INTEGER, question TEXT, system TEXT, time TEXT, cause TEXT, suggestion TEXT, drawn INTEGER, "
-        "review TEXT, answer TEXT, reviewer TEXT, new_label INTEGER DEFAULT 0, PRIMARY KEY (seq, question)) "
-        "WITHOUT ROWID",
+        "review TEXT, answer TEXT, reviewer TEXT, new_label INTEGER DEFAULT 0, stage INTEGER DEFAULT 0, "
+        "first TEXT, rank INTEGER DEFAULT 1, assignee TEXT, PRIMARY KEY (seq, question)) WITHOUT ROWID",
+        "opinions": "(seq INTEGER, question TEXT, place INTEGER, id TEXT, system TEXT, reviewer TEXT, answer TEXT, "
+        "time TEXT, bulk INTEGER, stage INTEGER, agreed INTEGER, PRIMARY KEY (seq, question, place)) WITHOUT ROWID",
         "samples": "(seq INTEGER PRIMARY KEY, id TEXT, system TEXT, version TEXT)",
         "set_aside": "(retraction INTEGER, seq INTEGER, question TEXT, earlier TEXT, "
         "PRIMARY KEY (seq, question, retraction)) WITHOUT ROWID",
         "followups": "(decision INTEGER, seq INTEGER, PRIMARY KEY (decision, seq)) WITHOUT ROWID",
     },
     indexes={
-        "queue_waiting": "ON queue (seq, question, system, cause, suggestion, drawn, review) WHERE review IS NULL",
+        "queue_waiting": "ON queue (rank, seq, question, system, cause, suggestion, drawn, stage, first, assignee, "
+        "review) WHERE review IS NULL",
         "queue_spot_checks": "ON queue (system, seq) WHERE cause = 'spot_check'",
+        "queue_spoken_for": f"ON queue (system) WHERE review IS NULL AND {SPOKEN_FOR}",
         "queue_others": "ON queue (system) WHERE cause IN ('dispute', 'approval', 'unknown_result')",
         "queue_new_labels": "ON queue (system, question) WHERE new_label = 1",
     },
@@ -190,9 +249,7 @@ QUEUE = View(
 )
 
 # Who holds or has skipped an item is not history: it expires, and it is not in the ledger.
-LEASES = (
-    "CREATE TABLE IF NOT EXISTS claims (seq INTEGER, question TEXT, reviewer TEXT, expires REAL, "
-    "PRIMARY KEY (seq, question)) WITHOUT ROWID",
-    "CREATE TABLE IF NOT EXISTS skips (reviewer TEXT, seq INTEGER, question TEXT, "
-    "PRIMARY KEY (reviewer, seq, question)) WITHOUT ROWID",
-)
+LEASES = {
+    "claims": "(seq INTEGER, question TEXT, reviewer TEXT, expires REAL, PRIMARY KEY (seq, question)) WITHOUT ROWID",
+    "skips": "(reviewer TEXT, seq INTEGER, question TEXT, PRIMARY KEY (reviewer, seq, question)) WITHOUT ROWID",
+}

@@ -15,12 +15,14 @@ from solvi_engine.errors import InputError, NotFound, ReviewConflict
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.private import private_tables
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.versions import Versions
 from solvi_engine.review import queue
 from solvi_engine.review.matters import Decisions, Matter, Opened
 from solvi_engine.review.queue import Backlog, Filter, Key
-from solvi_engine.review.records import LEASES, NoteBody, ReviewBody, UndoBody
+from solvi_engine.review.records import FIRST, LEAD, LEASES, NoteBody, ReviewBody, UndoBody, opinions_on
+from solvi_engine.review.team_records import policy_of, renames_of
 
 CLAIM_SECONDS = 600
 MAX_NAME = 200  # characters in a reviewer's name or a new label
@@ -44,7 +46,9 @@ class Claim(Item):
     asked: Question
     trace: Trace
     exhibit: Any
-    time: str
+    time: str  # since when it waits
+    priority: str
+    disagreement: dict[str, Any]  # for a lead: what each reviewer answered
 
     @property
     def input(self) -> dict[str, Any]:
@@ -61,33 +65,69 @@ class Reviews:
         self._database = ledger.database
         self._versions = versions
         self._matters = {DecisionBody.kind: Decisions(versions), **matters}
-        if len(self._database.rows("SELECT 1 FROM sqlite_master WHERE name IN ('claims', 'skips')")) < len(LEASES):
-            with self._database.write() as connection:
-                for statement in LEASES:
-                    connection.execute(statement)
+        private_tables(self._database, LEASES)
 
     def claim(
-        self, reviewer: str, limit: int = 1, *, filter: Filter = EVERYTHING, seconds: float = CLAIM_SECONDS
+        self,
+        reviewer: str,
+        limit: int = 1,
+        *,
+        filter: Filter = EVERYTHING,
+        lead: bool = True,
+        seconds: float = CLAIM_SECONDS,
     ) -> list[Claim]:
-        """Take the oldest free items. Nobody else gets them for `seconds`."""
-        reviewer = _text(reviewer, "A reviewer's name", MAX_NAME)
+        """Take the oldest free items. Nobody else gets them for `seconds`. A `lead` also gets disagreements."""
+        reviewer = checked_text(reviewer, "A reviewer's name", MAX_NAME)
         if not isinstance(limit, int) or limit < 1:
             raise InputError(f"limit is a whole number from 1 up; got {shown(limit)}.")
         with self._database.write() as connection:
-            free = queue.waiting(connection, filter, (queue.NOT_HELD, time.time()), (queue.NOT_SKIPPED, reviewer))
+            free = queue.waiting(
+                connection,
+                filter,
+                (queue.NOT_HELD, time.time()),
+                (queue.NOT_SKIPPED, reviewer),
+                queue.open_to(reviewer, lead),
+            )
             return self._hold(connection, list(islice(free, limit)), reviewer, seconds)
 
-    def answer(self, claim: Item, answer: Option, *, note: str | None = None, new_label: bool = False) -> str:
-        """Record the answer and return the record's id. Sending the same answer again changes nothing."""
+    def answer(
+        self,
+        claim: Item,
+        answer: Any,
+        *,
+        note: str | None = None,
+        new_label: bool = False,
+        second_opinion: bool = False,
+        lead: bool = True,
+    ) -> str:
+        """Record the answer and return the record's id. Sending the same answer again changes nothing.
+
+        With `second_opinion`, or for the share that the system's policy sets, a colleague answers it too.
+        """
         with self._database.write() as connection:
-            record, review_id, earlier = self._state(connection, claim)
-            review = self._review(claim, self._open(connection, record, claim.question), answer, note, new_label)
-            if review_id is None:
-                (review_id,) = self._save(connection, [review])
-                self._matters[record.kind].answered(connection, record, review_id, review)
-                return review_id
-            if earlier != (review.reviewer, review.answer):
-                raise ReviewConflict(f"{earlier[0]} has already answered {shown(earlier[1])} for {claim.decision_id}.")
+            record = self._held(connection, claim)
+            key, opened = (record.seq, claim.question), self._open(connection, record, claim.question)
+            review = self._review(claim, opened, answer, note, new_label)
+            given, text = opinions_on(connection, key), msgspec.json.encode(review.answer).decode()
+            if not _is_open(connection, claim, lead):
+                if repeated := [one.id for one in given if (one.reviewer, one.answer) == (review.reviewer, text)]:
+                    return repeated[-1]
+                if given and (given[-1].reviewer == review.reviewer or not _is_open(connection, claim, None)):
+                    earlier = shown(msgspec.json.decode(given[-1].answer))
+                    raise ReviewConflict(f"{given[-1].reviewer} has already answered {earlier} for {record.id}.")
+                raise ReviewConflict(f"{record.id} is meant for someone else.")
+            if (
+                len(given) == LEAD
+                and (given[-1].reviewer, given[-1].answer) == (review.reviewer, text)
+                and not _holds(connection, claim)
+            ):
+                return given[-1].id  # a lead's second opinion that was sent twice does not also settle the disagreement
+            if record.kind == DecisionBody.kind and not given:
+                review.second_opinion = (
+                    second_opinion or _draw(record) < policy_of(connection, opened.system).second_opinions
+                )
+            (review_id,) = self._save(connection, [review])
+            self._matters[record.kind].answered(connection, record, review_id, review)
             return review_id
 
     def answer_all(
@@ -97,11 +137,17 @@ class Reviews:
 
         Cases that were drawn at random, and items that are no decisions, are left out: each needs a look of its own.
         """
-        reviewer = _text(reviewer, "A reviewer's name", MAX_NAME)
+        reviewer = checked_text(reviewer, "A reviewer's name", MAX_NAME)
         with self._database.write() as connection:
             connection.execute("DELETE FROM claims WHERE reviewer = ?", (reviewer,))
             reviews, first = [], {}
-            free = queue.waiting(connection, replace(filter, drawn=False), (queue.NOT_HELD, time.time()))
+            free = queue.waiting(
+                connection,
+                replace(filter, drawn=False),
+                (queue.NOT_HELD, time.time()),
+                queue.open_to(reviewer, False),
+                ("q.stage = ?", FIRST),
+            )
             for seq, question in list(free):
                 record = fetch_seq(connection, seq)
                 if record.kind != DecisionBody.kind:
@@ -121,8 +167,10 @@ class Reviews:
                 review = fetch(connection, id, ReviewBody.kind).read(ReviewBody)
                 if review.reviewer != reviewer.strip():
                     raise ReviewConflict(f"Only {review.reviewer} can take back the answer {id}.")
-                sql = "SELECT 1 FROM queue WHERE seq = ? AND question = ? AND review = ?"
-                if connection.execute(sql, (seq_of(review.decision), review.question, id)).fetchone():
+                given = [one.id for one in opinions_on(connection, (seq_of(review.decision), review.question))]
+                if id in given[:-1]:
+                    raise ReviewConflict(f"A colleague has answered {review.decision} since. A lead can reopen it.")
+                if id in given:
                     undos.append(UndoBody(review.decision, review.question, id, review.reviewer))
             self._ledger.append(connection, undos)
             for undo in undos:
@@ -131,9 +179,9 @@ class Reviews:
 
     def standing(self, item: Item) -> str | None:
         """The id of the answer that this reviewer gave to the item, if it still stands."""
-        sql = "SELECT review FROM queue WHERE seq = ? AND question = ? AND reviewer = ?"
-        rows = self._database.rows(sql, (seq_of(item.decision_id), item.question, item.reviewer))
-        return rows[0][0] if rows else None
+        with self._database.read() as connection:
+            given = opinions_on(connection, (seq_of(item.decision_id), item.question))
+        return next((one.id for one in reversed(given) if one.reviewer == item.reviewer), None)
 
     def skip(self, claim: Item, *, note: str | None = None) -> None:
         """Leave the item to others. It comes back to this reviewer after `unskip`."""
@@ -149,16 +197,16 @@ class Reviews:
         with self._database.write() as connection:
             connection.execute("DELETE FROM skips WHERE reviewer = ?", (reviewer,))
 
-    def renew(self, items: Iterable[Item], *, seconds: float = CLAIM_SECONDS) -> list[Claim]:
+    def renew(self, items: Iterable[Item], *, lead: bool = True, seconds: float = CLAIM_SECONDS) -> list[Claim]:
         """Hold these items afresh, skipped ones too. Those that are answered or with someone else are left out."""
         claims = []
         with self._database.write() as connection:
             for item in items:
                 try:
-                    answered = self._state(connection, item)[1]
+                    self._held(connection, item)
                 except (ReviewConflict, NotFound):
                     continue
-                if not answered:
+                if _is_open(connection, item, lead):
                     claims += self._hold(
                         connection, [(seq_of(item.decision_id), item.question)], item.reviewer, seconds
                     )
@@ -173,9 +221,9 @@ class Reviews:
                 keys = [(reviewer, seq_of(item.decision_id), item.question) for item in items]
                 connection.executemany("DELETE FROM claims WHERE reviewer = ? AND seq = ? AND question = ?", keys)
 
-    def backlog(self, filter: Filter = EVERYTHING, reviewer: str = "") -> Backlog:
+    def backlog(self, filter: Filter = EVERYTHING, reviewer: str = "", lead: bool = True) -> Backlog:
         with self._database.read() as connection:
-            return queue.backlog(connection, filter, reviewer)
+            return queue.backlog(connection, filter, reviewer, lead)
 
     def tally(self, column: str, filter: Filter = EVERYTHING) -> dict[str, int]:
         with self._database.read() as connection:
@@ -206,11 +254,15 @@ class Reviews:
         live = self._versions.body(self._versions.find(body.system).id)
         more = [option for asked in live.questions if asked.name == question for option in asked.answer.options]
         sql = "SELECT DISTINCT answer FROM queue WHERE new_label = 1 AND system = ? AND question = ? ORDER BY 1"
-        more += [msgspec.json.decode(label) for (label,) in self._database.rows(sql, (body.system, question))]
-        for label in more:
-            if answer.find(label) is None:
-                answer = Answer("choice", (*answer.options, label))
-        return answer
+        with self._database.read() as connection:
+            more += [msgspec.json.decode(label) for (label,) in connection.execute(sql, (body.system, question))]
+            renames = renames_of(connection, body.system, question)
+        if not renames and all(answer.find(label) is not None for label in more):
+            return answer
+        labels: dict[str, Option] = {}
+        for label in (renames.get(str(label), label) for label in (*answer.options, *more)):
+            labels.setdefault(str(label).casefold(), label)
+        return Answer("choice", tuple(labels.values()))
 
     def options_of(self, item: Claim | Opened) -> Answer:
         return self.options(item.version, item.asked.name) if item.version else item.asked.answer
@@ -223,40 +275,47 @@ class Reviews:
             )
             return [fetch_seq(connection, seq) for (seq,) in rows.fetchall()]
 
-    def _state(self, connection: Connection, item: Item) -> tuple[Record, str | None, tuple[str, Option | None]]:
-        """The item's record, its standing review, and who answered what. Refuses an item that another holds."""
+    def _held(self, connection: Connection, item: Item) -> Record:
+        """The item's record. Refuses an item that is not in the queue, or that another holds and this reviewer "
+        "has not answered."""
         if not isinstance(item, Item):
             raise InputError(f"Pass a claim from reviews.claim(), not {shown(item)}.")
         record = fetch(connection, item.decision_id)
         key = (record.seq, item.question)
-        row = connection.execute(
-            "SELECT review, reviewer, answer FROM queue WHERE seq = ? AND question = ?", key
-        ).fetchone()
-        if row is None:
+        if not connection.execute("SELECT 1 FROM queue WHERE seq = ? AND question = ?", key).fetchone():
             raise NotFound(f"“{item.question}” of {record.id} is not in the queue, or no longer.")
         sql = "SELECT reviewer FROM claims WHERE seq = ? AND question = ? AND expires > ? AND reviewer != ?"
-        if holder := connection.execute(sql, (*key, time.time(), item.reviewer)).fetchone():
+        holder = connection.execute(sql, (*key, time.time(), item.reviewer)).fetchone()
+        if holder and (
+            _is_open(connection, item, True)
+            or all(one.reviewer != item.reviewer for one in opinions_on(connection, key))
+        ):
             raise ReviewConflict(f"{holder[0]} now holds {record.id}; your claim on it ran out.")
-        return record, row[0], (row[1], row[2] and msgspec.json.decode(row[2]))
+        return record
 
     def _open(self, connection: Connection, record: Record, question: str) -> Opened:
         return self._matters[record.kind].open(connection, record, question)
 
     def _claim(self, connection: Connection, seq: int, question: str, reviewer: str) -> Claim:
         record = fetch_seq(connection, seq)
-        (time,) = connection.execute(
-            "SELECT time FROM queue WHERE seq = ? AND question = ?", (seq, question)
-        ).fetchone()
-        return Claim(record.id, question, reviewer, *self._open(connection, record, question), time)
+        sql = "SELECT time, rank, stage FROM queue WHERE seq = ? AND question = ?"
+        since, rank, stage = connection.execute(sql, (seq, question)).fetchone()
+        given = opinions_on(connection, (seq, question)) if stage == LEAD else ()
+        disagreement = {one.reviewer: msgspec.json.decode(one.answer) for one in given}
+        opened = self._open(connection, record, question)
+        return Claim(record.id, question, reviewer, *opened, since, queue.PRIORITIES[rank], disagreement)
 
     def _review(self, item: Item, opened: Opened, answer: Option, note: str | None, new_label: bool) -> ReviewBody:
         options = self.options_of(opened)
+        if options.find(answer) is None:  # the page may have been open since before a label was renamed
+            with self._database.read() as connection:
+                answer = renames_of(connection, opened.system, item.question).get(str(answer), answer)
         if new_label and options.kind == "choice" and options.find(answer) is None:
-            option: Option = _text(answer, "A new label", MAX_NAME)
+            option: Option = checked_text(answer, "A new label", MAX_NAME)
         else:
             option = options.require(answer)
         own = opened.asked.answer
-        reviewer = _text(item.reviewer, "A reviewer's name", MAX_NAME)
+        reviewer = checked_text(item.reviewer, "A reviewer's name", MAX_NAME)
         return ReviewBody(item.decision_id, item.question, option, reviewer, _note(note), own.find(option) is None)
 
     def _save(self, connection: Connection, reviews: Sequence[ReviewBody]) -> list[str]:
@@ -276,11 +335,30 @@ class Reviews:
         return [self._claim(connection, seq, question, reviewer) for seq, question in keys]
 
 
-def _text(value: object, what: str, most: int) -> str:
+def _is_open(connection: Connection, item: Item, lead: bool | None) -> bool:
+    """Whether the item waits for this reviewer; with None, for anyone."""
+    condition, name = ("TRUE", None) if lead is None else queue.open_to(item.reviewer, lead)
+    sql = f"SELECT 1 FROM queue q WHERE seq = ? AND question = ? AND review IS NULL AND {condition}"
+    return bool(
+        connection.execute(sql, (seq_of(item.decision_id), item.question, *[name] * condition.count("?"))).fetchone()
+    )
+
+
+def _holds(connection: Connection, item: Item) -> bool:
+    sql = "SELECT 1 FROM claims WHERE seq = ? AND question = ? AND reviewer = ?"
+    return bool(connection.execute(sql, (seq_of(item.decision_id), item.question, item.reviewer)).fetchone())
+
+
+def _draw(record: Record) -> float:
+    """From 0 to 1, fixed by the record's salted hash."""
+    return int.from_bytes(record.hash[-4:]) / 2**32
+
+
+def checked_text(value: object, what: str, most: int) -> str:
     if not isinstance(value, str) or not 0 < len(value.strip()) <= most:
         raise InputError(f"{what} is a text of 1 to {most:,} characters; got {shown(value)}.")
     return value.strip()
 
 
 def _note(note: str | None) -> str | None:
-    return _text(note, "A note", MAX_NOTE) if note and str(note).strip() else None
+    return checked_text(note, "A note", MAX_NOTE) if note and str(note).strip() else None

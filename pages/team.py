@@ -1,0 +1,238 @@
+"""Who may do what, and how is the work going?"""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+import solvi_engine as sv
+from solvi_engine.core.decision import CAUSES
+from solvi_engine.core.wording import counted
+from solvi_engine.errors import InputError
+from solvi_engine.learn.sentences import percent
+from solvi_engine.review.queue import PRIORITIES
+from solvi_engine.team.accounts import ROLES, SCOPES
+from solvi_workbench import phrases, ui
+
+
+def draw(workspace: sv.Workspace) -> None:
+    ui.heading("Team", "Who may do what, and how is the work going?")
+    parts: dict[str, Callable[[sv.Workspace], None]] = {"Reviewers": _reviewers}
+    if ui.can("admin"):
+        parts |= {"Queues": _queues, "People": _people, "API tokens": _tokens, "Webhooks": _webhooks}
+    for tab, part in zip(st.tabs(list(parts)), parts.values(), strict=True):
+        with tab:
+            try:
+                part(workspace)
+            except sv.SolviError as error:
+                ui.notice(str(error), "bad")
+
+
+def _reviewers(workspace: sv.Workspace) -> None:
+    rows = [
+        (
+            s.reviewer,
+            f"{s.answers:,}",
+            f"{s.last_day:,}",
+            f"{s.an_hour:.0f}",
+            f"{percent(s.agreed / s.compared)} of {s.compared:,}" if s.compared else "–",
+        )
+        for s in workspace.teamwork.standings()
+    ]
+    ui.show(
+        "team.table",
+        ["Reviewer", "Answers", "Last 24 hours", "In a working hour", "Agrees with a colleague"],
+        rows,
+        "Nobody has answered a case yet.",
+    )
+    ui.show("parts.text", "Agreement counts the cases that two people answered, each unaware of the other's answer.")
+    waiting = workspace.reviews.tally("system")
+    queues = [(name, f"{count:,}", f"{workspace.teamwork.overdue(name):,}") for name, count in waiting.items()]
+    ui.show("team.table", ["Queue", "Waiting", "Overdue"], queues, "Nothing is waiting.")
+
+
+def _queues(workspace: sv.Workspace) -> None:
+    names = [*workspace.systems(), *workspace.reviews.other_queues()]
+    if not names:
+        ui.show("parts.text", "Each system has a queue. Build one first.")
+        return
+    name, teamwork = st.selectbox("Queue", names, width=300), workspace.teamwork
+    policy = teamwork.policy(name)
+    with st.form(f"policy {name}"):
+        guidelines = st.text_area("Guidelines, shown beside the question", policy.guidelines)
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            due = st.number_input(
+                "Due after, in hours (0: never)", 0.0, 100_000.0, float(policy.due_hours), 1.0, "%g", width=240
+            )
+            share = st.number_input(
+                "Second opinions in 100", 0.0, 100.0, policy.second_opinions * 100.0, 5.0, "%g", width=240
+            )
+            if st.form_submit_button("Save", type="primary"):
+                teamwork.set_policy(
+                    name, by=ui.named_person(), guidelines=guidelines, due_hours=due, second_opinions=share / 100
+                )
+                ui.notice("Saved.", "good")
+    _assign(workspace, name)
+    if name in workspace.systems():
+        _rename(workspace, name)
+
+
+def _assign(workspace: sv.Workspace, name: str) -> None:
+    people = [person.name for person in workspace.accounts.people() if person.role != "viewer"]
+    known = people or [standing.reviewer for standing in workspace.teamwork.standings()]
+    with st.form(f"assign {name}"):
+        ui.show("parts.section", "Assign or prioritise the waiting cases")
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            cause = st.selectbox(
+                "With the reason", list(CAUSES), None, CAUSES.__getitem__, placeholder="Any", width=200
+            )
+            text = st.text_input("Containing", placeholder="Any words", width=180).strip()
+            to = st.selectbox(
+                "Give to",
+                ["", *known],
+                None,
+                lambda who: who or "Anyone",
+                placeholder="As it is",
+                accept_new_options=not people,
+                width=180,
+            )
+            priority = st.selectbox("Priority", PRIORITIES, None, placeholder="As it is", width=140)
+            if st.form_submit_button("Apply"):
+                count = workspace.teamwork.assign(
+                    sv.Filter(name, cause=cause, text=text), by=ui.named_person(), to=to, priority=priority
+                )
+                ui.notice(f"Applied to {counted(count, 'case')}.", "good")
+
+
+def _rename(workspace: sv.Workspace, name: str) -> None:
+    live = workspace.versions.find(name).id
+    asked = [question.name for question in workspace.versions.body(live).questions if question.answer.kind == "choice"]
+    labels = [(question, label) for question in asked for label in workspace.reviews.options(live, question).options]
+    if not labels:
+        return
+    with st.form(f"rename {name}"):
+        ui.show(
+            "parts.section",
+            "Rename or merge a label",
+            "Give the name of another label to merge the two. No answer is lost.",
+        )
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            question, old = st.selectbox(
+                "Label",
+                labels,
+                format_func=lambda pair: f"{pair[0]}: {pair[1]}" if len(asked) > 1 else str(pair[1]),
+                width=280,
+            )
+            new = st.text_input("New name", width=280)
+            if st.form_submit_button("Rename"):
+                workspace.teamwork.rename(name, old, new, question=question, by=ui.named_person())
+                _done(f"“{old}” is now “{new.strip()}”. The model follows when it is relearned.")
+
+
+def _people(workspace: sv.Workspace) -> None:
+    accounts = workspace.accounts
+    people = accounts.people()
+    rows = [(person.name, person.role, "password" if person.has_password else "company sign-in") for person in people]
+    ui.show(
+        "team.table",
+        ["Name", "Role", "Signs in by"],
+        rows,
+        "No accounts: on this machine, no login is asked for. The first account, an admin, turns it on.",
+    )
+    ui.show(
+        "parts.text",
+        "A viewer reads and verifies. A reviewer also decides and reviews. An admin also builds, promotes, "
+        "retracts and erases.",
+    )
+    with st.form("add person", clear_on_submit=True), st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Name or e-mail address", width=240)
+        role = st.selectbox("Role", list(ROLES), 1 if people else 2, width=140)
+        password = st.text_input(
+            "Password",
+            type="password",
+            autocomplete="new-password",
+            help="Leave it empty for the company's sign-in.",
+            width=240,
+        )
+        if st.form_submit_button("Add", type="primary"):
+            if not (people or password):
+                raise InputError("Give the first admin a password, or nobody could sign in.")
+            accounts.add(name, role, password or None, by=ui.person())
+            _done(f"Added {name}.")
+    if people:
+        with st.form("change person", clear_on_submit=True), st.container(horizontal=True, vertical_alignment="bottom"):
+            name = st.selectbox("Account", [person.name for person in people], None, width=240) or ""
+            new_role = st.selectbox("New role", list(ROLES), None, placeholder="As it is", width=140)
+            password = st.text_input("New password", type="password", autocomplete="new-password", width=240)
+            if st.form_submit_button("Change"):
+                accounts.change(name, role=new_role, password=password or None, by=ui.person())
+                _done(f"Changed {name}.")
+            if st.form_submit_button("Remove"):
+                accounts.remove(name, by=ui.person())
+                _done(f"Removed {name}.")
+
+
+def _tokens(workspace: sv.Workspace) -> None:
+    accounts = workspace.accounts
+    if not (people := [person.name for person in accounts.people()]):
+        ui.show("parts.text", "Without accounts the API needs no token. It is described at /api/v1/openapi.json.")
+        return
+    with st.form("add token", clear_on_submit=True), st.container(horizontal=True, vertical_alignment="bottom"):
+        label = st.text_input("What is it for?", width=220)
+        name = st.selectbox("Acts as", people, width=200)
+        scopes = st.multiselect("Scopes", SCOPES, ["read", "ask"], width=320)
+        made = st.form_submit_button("Make a token", type="primary")
+    if made:
+        ui.show(
+            "team.secret",
+            "Send this as “Authorization: Bearer …”.",
+            accounts.add_token(name, label, scopes, by=ui.person()),
+        )
+    tokens = accounts.tokens()
+    ui.show(
+        "team.table",
+        ["For", "Acts as", "Scopes", "Made"],
+        [(t.label, t.person, t.scopes, phrases.moment(t.made)) for t in tokens],
+        "No tokens.",
+    )
+    _remover(
+        "Revoke",
+        {token.id: f"{token.label} ({token.person})" for token in tokens},
+        lambda id: accounts.revoke(id, by=ui.person()),
+    )
+
+
+def _webhooks(workspace: sv.Workspace) -> None:
+    ui.show(
+        "parts.text",
+        "An endpoint is told when a person has answered, a retraction changed an answer, or a flag went up.",
+    )
+    with st.form("add webhook", clear_on_submit=True), st.container(horizontal=True, vertical_alignment="bottom"):
+        url = st.text_input("Address", placeholder="https://", width=460)
+        added = st.form_submit_button("Add the webhook", type="primary")
+    if added:
+        ui.show(
+            "team.secret",
+            "Check each event's signature with this secret.",
+            workspace.webhooks.add(url, by=ui.person())[1],
+        )
+    hooks = workspace.webhooks.all()
+    ui.show("team.table", ["Address", "Events waiting", "Last problem"], [hook[1:] for hook in hooks], "No webhooks.")
+    _remover(
+        "Remove the webhook",
+        {hook.id: hook.url for hook in hooks},
+        lambda id: workspace.webhooks.remove(id, by=ui.person()),
+    )
+
+
+def _remover(action: str, names: dict[str, str], remove: Callable[[str], None]) -> None:
+    if names:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            id = st.selectbox("Which one", list(names), None, names.__getitem__, key=action, width=360)
+            if st.button(action, disabled=id is None) and id:
+                remove(id)
+                _done("Done.")
+
+
+def _done(message: str) -> None:
+    ui.flash(message)
+    st.rerun()

@@ -1,0 +1,16 @@
+"""Tables beside the ledger that do not follow from it, such as leases and secrets. Verify and export skip them."""
+
+from collections.abc import Mapping
+
+from solvi_engine.errors import StorageError
+from solvi_engine.ledger.database import Database
+
+
+def private_tables(database: Database, tables: Mapping[str, str]) -> None:
+    """Make those that are missing, without waiting for the writer when none is."""
+    try:
+        database.rows(f"SELECT 1 FROM {', '.join(tables)} LIMIT 0")
+    except StorageError:
+        with database.write() as connection:
+            for name, definition in tables.items():
+                connection.execute(f"CREATE TABLE IF NOT EXISTS {name} {definition}")

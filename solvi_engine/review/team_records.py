@@ -1,0 +1,104 @@
+"""What leading a queue adds to the ledger."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from solvi_engine.core.questions import Option
+from solvi_engine.ledger.chain import fetch_seq
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.records import Body, seq_of
+from solvi_engine.ledger.views import Entry, View
+from solvi_engine.review.records import ENQUEUE, UNANSWERED, link
+
+Renames = dict[str, Option]  # a former label, as text -> its name today
+
+
+class PolicyBody(Body):
+    kind = "policy"
+    system: str
+    by: str = ""
+    guidelines: str = ""
+    due_hours: float = 0.0
+    second_opinions: float = 0.0
+
+
+class AssignmentBody(Body):
+    kind = "assignment"
+    items: tuple[tuple[int, str], ...]
+    by: str
+    to: str | None = None  # None: as it was; "": anyone
+    rank: int | None = None
+
+
+class ReopenBody(Body):
+    kind = "reopen"
+    decision: str
+    question: str
+    system: str
+    by: str
+    why: str
+
+
+class RenameBody(Body):
+    kind = "rename"
+    system: str
+    question: str
+    old: Option
+    new: Option
+    by: str
+
+
+def policy_of(connection: Connection, system: str) -> PolicyBody:
+    row = connection.execute("SELECT seq FROM policies WHERE system = ?", (system,)).fetchone()
+    return fetch_seq(connection, row[0]).read(PolicyBody) if row else PolicyBody(system)
+
+
+def renames_of(connection: Connection, system: str, question: str) -> Renames:
+    rows = connection.execute("SELECT former, label FROM renames WHERE system = ? AND question = ?", (system, question))
+    return {former: msgspec.json.decode(label) for former, label in rows}
+
+
+def _on_policies(connection: Connection, entries: Sequence[Entry[PolicyBody]]) -> None:
+    sql = "INSERT INTO policies VALUES (?, ?) ON CONFLICT (system) DO UPDATE SET seq = excluded.seq"
+    connection.executemany(sql, [(entry.body.system, entry.seq) for entry in entries])
+
+
+def _on_assignments(connection: Connection, entries: Sequence[Entry[AssignmentBody]]) -> None:
+    for _, _, _, body in entries:
+        for column, value, given in (
+            ("assignee", body.to or None, body.to is not None),
+            ("rank", body.rank, body.rank is not None),
+        ):
+            if given:
+                sql = f"UPDATE queue SET {column} = ? WHERE seq = ? AND question = ?"
+                connection.executemany(sql, [(value, *item) for item in body.items])
+
+
+def _on_reopens(connection: Connection, entries: Sequence[Entry[ReopenBody]]) -> None:
+    connection.executemany(
+        f"{ENQUEUE} ON CONFLICT (seq, question) DO UPDATE SET {UNANSWERED}, time = excluded.time",
+        [(seq_of(b.decision), b.question, b.system, time, "reopened", None, 0) for _, _, time, b in entries],
+    )
+    link(connection, entries)
+
+
+def _on_renames(connection: Connection, entries: Sequence[Entry[RenameBody]]) -> None:
+    for _, _, _, body in entries:
+        key, (old, new) = (body.system, body.question), (msgspec.json.encode(x).decode() for x in (body.old, body.new))
+        connection.execute(
+            "UPDATE renames SET label = ? WHERE system = ? AND question = ? AND label = ?", (new, *key, old)
+        )
+        sql = "DELETE FROM renames WHERE system = ? AND question = ? AND former IN (?, ?)"
+        connection.execute(sql, (*key, str(body.old), str(body.new)))
+        connection.execute("INSERT INTO renames VALUES (?, ?, ?, ?)", (*key, str(body.old), new))
+
+
+TEAMWORK = View(
+    tables={
+        "policies": "(system TEXT PRIMARY KEY, seq INTEGER)",
+        "renames": "(system TEXT, question TEXT, former TEXT, label TEXT, PRIMARY KEY (system, question, former))",
+    },
+    indexes={},
+    on={PolicyBody: _on_policies, AssignmentBody: _on_assignments, ReopenBody: _on_reopens, RenameBody: _on_renames},
+)

@@ -1,0 +1,253 @@
+"""People, their roles, their sign-ins and their API tokens.
+
+Secrets are kept as hashes, in tables that are not part of the ledger. Each change of access is a ledger record.
+"""
+
+import secrets
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from solvi_engine.core.wording import listed, shown, suggestion
+from solvi_engine.errors import Forbidden, InputError, NotFound
+from solvi_engine.ledger.chain import Ledger, now
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.private import private_tables
+from solvi_engine.ledger.records import Body
+
+ROLES = {
+    "viewer": frozenset({"read"}),
+    "reviewer": frozenset({"read", "ask", "review"}),
+    "admin": frozenset({"read", "ask", "review", "knowledge", "admin"}),
+}
+SCOPES = ("read", "ask", "review", "knowledge", "admin")
+SESSION_PREFIX, SESSION_SECONDS = "session_", 12 * 3_600
+FREE_ATTEMPTS, LOCK_SECONDS = 5, 300
+PASSWORD_LENGTHS = range(10, 1_001)
+TABLES = {
+    "people": "(name TEXT PRIMARY KEY, role TEXT, password TEXT)",  # no password: they sign in through OIDC
+    "secrets": "(hash TEXT PRIMARY KEY, id TEXT, person TEXT, label TEXT, scopes TEXT, made TEXT, expires REAL)",
+    "attempts": "(name TEXT PRIMARY KEY, count INTEGER, last REAL)",
+}
+
+
+class AccessBody(Body):
+    kind = "access"
+    change: str
+    person: str
+    by: str | None = None
+
+
+@dataclass(frozen=True)
+class Who:
+    """`name` is None for the one person who works without a login."""
+
+    name: str | None
+    role: str
+    scopes: frozenset[str]
+
+    def require(self, scope: str) -> None:
+        if scope not in self.scopes:
+            needs = next(role for role, scopes in ROLES.items() if scope in scopes)
+            reason = (
+                f"this token lacks the scope “{scope}”" if scope in ROLES[self.role] else f"it takes the role {needs}"
+            )
+            raise Forbidden(f"You may not do this: {reason}.")
+
+    def passing_on(self, teller: str | None) -> str:
+        """Whose word a fact is: the teller's, through the person who is signed in."""
+        teller = (teller or "").strip()
+        return f"{teller} (via {self.name})" if self.name and teller and teller != self.name else self.name or teller
+
+
+ALONE = Who(None, "admin", ROLES["admin"])
+
+
+class Person(NamedTuple):
+    name: str
+    role: str
+    has_password: bool
+
+
+class Token(NamedTuple):
+    id: str
+    person: str
+    label: str
+    scopes: str
+    made: str
+
+
+class Accounts:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._database = ledger.database
+        private_tables(self._database, TABLES)
+
+    def exist(self) -> bool:
+        return bool(self._database.rows("SELECT 1 FROM people LIMIT 1"))
+
+    def people(self) -> list[Person]:
+        rows = self._database.rows("SELECT name, role, password FROM people ORDER BY name")
+        return [Person(name, role, password is not None) for name, role, password in rows]
+
+    def add(self, name: str, role: str, password: str | None = None, *, by: str | None = None) -> None:
+        """Without a password, `name` is the e-mail address that they sign in with through OIDC."""
+        name = name.strip() if isinstance(name, str) else ""
+        if not 0 < len(name) <= 100 or not name.isprintable():
+            raise InputError("A name is one line of 1 to 100 characters.")
+        hashed = None if password is None else _hashed(password)
+        with self._database.write() as connection:
+            if _find(connection, name):
+                raise InputError(f"There is already an account for {name}.")
+            connection.execute("INSERT INTO people VALUES (?, ?, ?)", (name, _checked_role(role), hashed))
+            self._changed(connection, f"added as {role}", name, by)
+
+    def change(self, name: str, *, role: str | None = None, password: str | None = None, by: str | None = None) -> None:
+        """A new password ends every sign-in of that person."""
+        hashed = None if password is None else _hashed(password)
+        with self._database.write() as connection:
+            name = _existing(connection, name)
+            if role:
+                connection.execute("UPDATE people SET role = ? WHERE name = ?", (_checked_role(role), name))
+                self._changed(connection, f"made {role}", name, by)
+            if hashed:
+                connection.execute("UPDATE people SET password = ? WHERE name = ?", (hashed, name))
+                connection.execute("DELETE FROM secrets WHERE person = ? AND label IS NULL", (name,))
+                connection.execute("DELETE FROM attempts WHERE name = ?", (name.casefold(),))
+                self._changed(connection, "given a new password", name, by)
+
+    def remove(self, name: str, *, by: str | None = None) -> None:
+        """Their sign-ins and tokens end at once. Their answers stay in the ledger."""
+        with self._database.write() as connection:
+            name = _existing(connection, name)
+            for sql in ("people WHERE name", "secrets WHERE person", "claims WHERE reviewer"):
+                connection.execute(f"DELETE FROM {sql} = ?", (name,))
+            self._changed(connection, "removed", name, by)
+
+    def sign_in(self, name: str, password: str) -> str:
+        """A session's secret. The refusal does not tell a wrong name from a wrong password."""
+        key = name.strip().casefold()[:100]
+        with self._database.write() as connection:  # counted before it is checked, so parallel guesses count too
+            connection.execute("DELETE FROM attempts WHERE last < ?", (time.time() - LOCK_SECONDS,))
+            (count,) = connection.execute("SELECT count FROM attempts WHERE name = ?", (key,)).fetchone() or (0,)
+            if count >= FREE_ATTEMPTS:
+                raise Forbidden(f"Too many attempts. Try again in {LOCK_SECONDS // 60} minutes.")
+            sql = (
+                "INSERT INTO attempts VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE SET count = "
+                "excluded.count, last = excluded.last"
+            )
+            connection.execute(sql, (key, count + 1, time.time()))
+            found = _find(connection, name)
+        if not (_matches(found[2] if found else None, password) and found):
+            raise Forbidden("That name and password do not match.")
+        return self.start_session(found[0])
+
+    def start_session(self, name: str) -> str:
+        """For a person whose identity was just proved."""
+        with self._database.write() as connection:
+            if not (found := _find(connection, name)):
+                raise Forbidden(f"{name} has no account here. Ask an admin for one.")
+            connection.execute("DELETE FROM attempts WHERE name = ?", (found[0].casefold(),))
+            connection.execute("DELETE FROM secrets WHERE expires < ?", (time.time(),))
+            return _issue(connection, found[0], None, SCOPES, time.time() + SESSION_SECONDS)
+
+    def sign_out(self, secret: str) -> None:
+        with self._database.write() as connection:
+            connection.execute("DELETE FROM secrets WHERE hash = ? AND label IS NULL", (_digest(secret),))
+
+    def add_token(self, name: str, label: str, scopes: Iterable[str], *, by: str | None = None) -> str:
+        """The token's secret, which is shown this once. It can never do more than its person's role allows."""
+        scopes = sorted(set(scopes))
+        if not scopes or not 0 < len(label.strip()) <= 100:
+            raise InputError(
+                f"A token needs a label of 1 to 100 characters, and one or more of the scopes {listed(SCOPES)}."
+            )
+        with self._database.write() as connection:
+            name = _existing(connection, name)
+            allowed = ROLES[_find(connection, name)[1]]
+            if beyond := [scope for scope in scopes if scope not in allowed]:
+                raise InputError(
+                    f"{name} cannot have the scope {shown(beyond[0])}. {suggestion(beyond[0], sorted(allowed))}"
+                )
+            self._changed(connection, f"given the token “{label.strip()}” ({listed(scopes)})", name, by)
+            return _issue(connection, name, label.strip(), scopes, None)
+
+    def tokens(self) -> list[Token]:
+        sql = "SELECT id, person, label, scopes, made FROM secrets WHERE label IS NOT NULL ORDER BY made"
+        return list(map(Token._make, self._database.rows(sql)))
+
+    def revoke(self, token_id: str, *, by: str | None = None) -> None:
+        with self._database.write() as connection:
+            sql = "DELETE FROM secrets WHERE id = ? AND label IS NOT NULL RETURNING person, label"
+            if not (rows := connection.execute(sql, (token_id,)).fetchall()):
+                raise NotFound(f"There is no token with the id “{token_id}”.")
+            self._changed(connection, f"deprived of the token “{rows[0][1]}”", rows[0][0], by)
+
+    def who(self, secret: str) -> Who | None:
+        """Whose session or token this is, with their role as it is right now."""
+        rows = self._database.rows(
+            "SELECT p.name, p.role, s.scopes FROM secrets s JOIN people p ON p.name = s.person "
+            "WHERE s.hash = ? AND (s.expires IS NULL OR s.expires > ?)",
+            (_digest(secret), time.time()),
+        )
+        return Who(rows[0][0], rows[0][1], ROLES[rows[0][1]] & set(rows[0][2].split())) if rows else None
+
+    def _changed(self, connection: Connection, change: str, name: str, by: str | None) -> None:
+        if not connection.execute("SELECT 1 FROM people WHERE role = 'admin'").fetchone():
+            raise InputError("A team needs an admin. Add one first.")
+        self._ledger.append(connection, [AccessBody(change, name, by)])
+
+
+def _find(connection: Connection, name: str) -> Any:
+    people = connection.execute("SELECT name, role, password FROM people").fetchall()
+    return next((person for person in people if person[0].casefold() == name.strip().casefold()), None)
+
+
+def _existing(connection: Connection, name: str) -> str:
+    if not (found := _find(connection, name)):
+        raise NotFound(f"There is no account for {name}.")
+    return str(found[0])
+
+
+def _checked_role(role: str) -> str:
+    if role not in ROLES:
+        raise InputError(f"There is no role {shown(role)}. {suggestion(role, ROLES)}")
+    return role
+
+
+def _issue(connection: Connection, name: str, label: str | None, scopes: Iterable[str], expires: float | None) -> str:
+    secret = ("solvi_" if label else SESSION_PREFIX) + secrets.token_urlsafe(32)
+    row = (_digest(secret), secrets.token_hex(4), name, label, " ".join(scopes), now(), expires)
+    connection.execute("INSERT INTO secrets VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+    return secret
+
+
+def _digest(secret: str) -> str:
+    return sha256(secret.encode(errors="replace")).hexdigest()  # enough for a random secret of 256 bits
+
+
+def _hashed(password: str) -> str:
+    from argon2 import PasswordHasher
+
+    if len(password) not in PASSWORD_LENGTHS:
+        raise InputError(f"A password has {PASSWORD_LENGTHS[0]} to {PASSWORD_LENGTHS[-1]:,} characters.")
+    return PasswordHasher().hash(password)
+
+
+@cache
+def _decoy() -> str:
+    return _hashed(secrets.token_hex(16))
+
+
+def _matches(hashed: str | None, password: str) -> bool:
+    """Takes as long for an unknown name as for a known one."""
+    from argon2 import PasswordHasher
+    from argon2.exceptions import VerificationError
+
+    try:
+        return PasswordHasher().verify(hashed or _decoy(), password[: PASSWORD_LENGTHS[-1]]) and hashed is not None
+    except VerificationError:
+        return False

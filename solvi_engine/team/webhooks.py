@@ -1,0 +1,186 @@
+"""Tells other systems what happened. The outbox is a view of the ledger, so an event is as durable as its record.
+
+Each endpoint gets its events in order and at least once, signed as the Standard Webhooks specification says.
+"""
+
+import hmac
+import json
+import secrets
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Sequence
+from contextlib import suppress
+from ipaddress import ip_address
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import msgspec
+
+from solvi_engine.errors import InputError, NotFound
+from solvi_engine.ledger.chain import Ledger, head
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.private import private_tables
+from solvi_engine.ledger.records import record_id, seq_of
+from solvi_engine.ledger.views import Entry, View
+from solvi_engine.monitor.records import MonitorBody
+from solvi_engine.review.records import RequeueBody, ReviewBody, UndoBody
+from solvi_engine.team.accounts import AccessBody
+
+TIMEOUT_SECONDS, LEASE_SECONDS, LONGEST_PAUSE = 10, 30, 3_600
+TABLES = {
+    "webhooks": "(id TEXT PRIMARY KEY, url TEXT, secret TEXT, sent_seq INTEGER, sent_place INTEGER, failures INTEGER, "
+    "next_try REAL, problem TEXT)"
+}
+_AFTER = "(o.seq > w.sent_seq OR (o.seq = w.sent_seq AND o.place > w.sent_place))"
+
+
+def _post(connection: Connection, entry: Entry[Any], event: str, data: dict[str, Any], place: int = 0) -> None:
+    """Ids and answers only: inputs never leave."""
+    payload = msgspec.json.encode({"type": event, "timestamp": entry.time, "data": data | {"record": entry.id}})
+    connection.execute("INSERT INTO outbox VALUES (?, ?, ?)", (entry.seq, place, payload.decode()))
+
+
+def _on_reviews(connection: Connection, entries: Sequence[Entry[ReviewBody]]) -> None:
+    for entry in entries:
+        body = entry.body
+        sql = "SELECT system FROM queue WHERE seq = ? AND question = ? AND review = ?"
+        if final := connection.execute(sql, (seq_of(body.decision), body.question, entry.id)).fetchone():
+            data = {"system": final[0], "decision_id": body.decision, "question": body.question}
+            _post(connection, entry, "review.answered", data | {"answer": body.answer, "reviewer": body.reviewer})
+
+
+def _on_undos(connection: Connection, entries: Sequence[Entry[UndoBody]]) -> None:
+    for entry in entries:
+        _post(
+            connection, entry, "review.withdrawn", {"decision_id": entry.body.decision, "question": entry.body.question}
+        )
+
+
+def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) -> None:
+    for entry in entries:
+        for place, (seq, question, system, answer) in enumerate(entry.body.changed):
+            (hash,) = connection.execute("SELECT hash FROM records WHERE seq = ?", (seq,)).fetchone()
+            data = {"system": system, "decision_id": record_id(seq, hash), "question": question, "answer_now": answer}
+            _post(connection, entry, "decision.changed", data, place)
+
+
+def _on_states(connection: Connection, entries: Sequence[Entry[MonitorBody]]) -> None:
+    for entry in entries:
+        if event := entry.body.event:
+            name = "flag.raised" if event in ("flag raised", "stopped") else "flag.lowered"
+            _post(
+                connection,
+                entry,
+                name,
+                {"system": entry.body.system, "stopped": event == "stopped", "why": entry.body.why},
+            )
+
+
+OUTBOX = View(
+    tables={"outbox": "(seq INTEGER, place INTEGER, payload TEXT, PRIMARY KEY (seq, place)) WITHOUT ROWID"},
+    indexes={},
+    on={ReviewBody: _on_reviews, UndoBody: _on_undos, RequeueBody: _on_requeues, MonitorBody: _on_states},
+)
+
+
+class Webhook(NamedTuple):
+    id: str
+    url: str
+    waiting: int
+    problem: str | None
+
+
+class Webhooks:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._database = ledger.database
+        private_tables(self._database, TABLES)
+
+    def add(self, url: str, *, by: str | None = None) -> tuple[str, str]:
+        """The endpoint's id and its signing secret. It gets the events from now on."""
+        host = _host_of(url := url.strip())
+        id, secret = secrets.token_hex(4), f"whsec_{b64encode(secrets.token_bytes(32)).decode()}"
+        with self._database.write() as connection:
+            self._ledger.append(connection, [AccessBody(f"added as webhook {id}", host, by)])
+            connection.execute(
+                "INSERT INTO webhooks VALUES (?, ?, ?, ?, 0, 0, 0, NULL)", (id, url, secret, head(connection)[0])
+            )
+        return id, secret
+
+    def remove(self, id: str, *, by: str | None = None) -> None:
+        with self._database.write() as connection:
+            if not (rows := connection.execute("DELETE FROM webhooks WHERE id = ? RETURNING url", (id,)).fetchall()):
+                raise NotFound(f"There is no webhook with the id “{id}”.")
+            self._ledger.append(connection, [AccessBody(f"removed as webhook {id}", _host_of(rows[0][0]), by)])
+
+    def all(self) -> list[Webhook]:
+        sql = (
+            "SELECT id, url, (SELECT count(*) FROM outbox o WHERE o.seq >= w.sent_seq AND "
+            f"{_AFTER}), problem FROM webhooks w ORDER BY url"
+        )
+        return list(map(Webhook._make, self._database.rows(sql)))
+
+    def deliver(self) -> int:
+        """Send each endpoint that is due its next event, and return how many arrived. Any number of servers may "
+        "call this."""
+        sql = (
+            "SELECT id FROM webhooks w WHERE next_try <= ? AND EXISTS (SELECT 1 FROM outbox o "
+            f"WHERE o.seq >= w.sent_seq AND {_AFTER})"
+        )
+        return sum(self._deliver(id) for (id,) in self._database.rows(sql, (time.time(),)))
+
+    def _deliver(self, id: str) -> bool:
+        with self._database.write() as connection:
+            row = connection.execute(
+                "SELECT w.url, w.secret, w.failures, o.seq, o.place, o.payload FROM webhooks w JOIN outbox o ON "
+                f"o.seq >= w.sent_seq AND {_AFTER} WHERE w.id = ? AND w.next_try <= ? ORDER BY o.seq, o.place LIMIT 1",
+                (id, time.time()),
+            ).fetchone()
+            if row is None:
+                return False
+            connection.execute("UPDATE webhooks SET next_try = ? WHERE id = ?", (time.time() + LEASE_SECONDS, id))
+        url, secret, failures, seq, place, payload = row
+        problem = _send(url, secret, f"{json.loads(payload)['data']['record']}-{place}", payload.encode())
+        with self._database.write() as connection:
+            if problem:
+                sql = "UPDATE webhooks SET failures = failures + 1, next_try = ?, problem = ? WHERE id = ?"
+                connection.execute(sql, (time.time() + min(2 ** min(failures, 20), LONGEST_PAUSE), problem, id))
+            else:
+                sql = (
+                    "UPDATE webhooks SET sent_seq = ?, sent_place = ?, failures = 0, next_try = 0, "
+                    "problem = NULL WHERE id = ?"
+                )
+                connection.execute(sql, (seq, place, id))
+        return not problem
+
+
+def _send(url: str, secret: str, event_id: str, payload: bytes) -> str | None:
+    """What went wrong, if anything. Redirects are not followed, and the reply's body is not read."""
+    import httpx
+
+    stamp = str(int(time.time()))
+    signature = hmac.digest(
+        b64decode(secret.removeprefix("whsec_")), f"{event_id}.{stamp}.".encode() + payload, "sha256"
+    )
+    headers = {
+        "content-type": "application/json",
+        "webhook-id": event_id,
+        "webhook-timestamp": stamp,
+        "webhook-signature": f"v1,{b64encode(signature).decode()}",
+    }
+    try:
+        with httpx.stream("POST", url, content=payload, headers=headers, timeout=TIMEOUT_SECONDS) as response:
+            return None if response.is_success else f"It answered {response.status_code}."
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        return f"It could not be reached ({type(error).__name__})."
+
+
+def _host_of(url: str) -> str:
+    host = None
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        host = parts.hostname if parts.scheme in ("http", "https") and parts.port != 0 and url.isprintable() else None
+        host = None if ip_address(host or "").is_link_local else host
+    if not host or len(url) > 2_000:
+        raise InputError("A webhook's address starts with https:// or http://, and is not a link-local address.")
+    return host
