@@ -1,0 +1,7 @@
+"""Charts in which every number is in the source, with its label, unit and scale."""
+
+from solvi_engine.charts.proposers import LLMProposer, RuleProposer
+from solvi_engine.charts.spec import ChartSpec, Point, Series
+from solvi_engine.charts.specialist import ChartSpecialist
+
+__all__ = ["ChartSpec", "ChartSpecialist", "LLMProposer", "Point", "RuleProposer", "Series"]

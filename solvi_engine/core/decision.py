@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from solvi_engine.core.questions import Option
+from solvi_engine.core.quotes import Quote
 from solvi_engine.core.wording import listed, suggestion
 from solvi_engine.errors import InputError
 
@@ -30,6 +31,9 @@ CAUSES = {
     "approval": "Needs approval",
     "unknown_result": "Result not known",
     "check": "Sent by a check",
+    "quote": "Quote not in the source",
+    "no_candidate": "No candidate passed",
+    "rival": "Another counterpart",
     "conflict": "Checks disagree",
     "missing": "Missing or unreadable input",
     "error": "A step failed",
@@ -60,6 +64,8 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     nearest: tuple[int, ...] = ()  # numbers of the closest labelled examples
     spot_check: float | None = None  # drawn for a spot check, with this probability
     slow: Reply | None = None
+    quote: Quote | None = None  # the checked evidence for the answer, or for the likeliest candidate
+    rival: str | None = None  # the other match of one of a pair's records
 
 
 def to_person(cause: str, why: str) -> Verdict:
@@ -153,6 +159,10 @@ class Decision:
     @property
     def candidates(self) -> tuple[tuple[Option, float], ...]:
         return self._only().candidates
+
+    @property
+    def quote(self) -> Quote | None:
+        return self._only().quote
 
     def _only(self) -> Verdict:
         if len(self.trace.answers) > 1:

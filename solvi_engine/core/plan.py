@@ -8,6 +8,7 @@ from solvi_engine.core.catalog import KNOWLEDGE, Catalog, Step
 from solvi_engine.core.conditions import Comparer, Condition, ConditionTable
 from solvi_engine.core.decision import Case, Status, Trace, Verdict, to_person
 from solvi_engine.core.questions import Question
+from solvi_engine.core.quotes import Cited, find_in_case
 from solvi_engine.core.wiring import Flow, wire
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import InputError
@@ -137,6 +138,9 @@ def _answer(flow: Flow, values: Values, trouble: Trouble, trace: Trace) -> Verdi
     value = _call(rule, values, trouble, trace)
     if type(value) is Verdict:
         return value
+    evidence = None
+    if type(value) is Cited:
+        value, evidence = value.answer, str(value.evidence or "")
     answer = flow.question.answer.find(value)
     if answer is None and value is not None:
         return _failed(rule, trace, f"Rule {rule.name} returned {shown(value)}, which is not one of its answers.")
@@ -145,7 +149,26 @@ def _answer(flow: Flow, values: Values, trouble: Trouble, trace: Trace) -> Verdi
         return None
     if answer is None:
         return to_person("unsure", f"Rule {rule.name} gave no answer{_read(rule, values, ' for ')}.")
-    return Verdict("s1", f"Rule {rule.name} answered{_read(rule, values, ' from ')}.", answer)
+    verdict = Verdict("s1", f"Rule {rule.name} answered{_read(rule, values, ' from ')}.", answer)
+    if evidence is None and flow.question.answer.kind != "span":
+        return verdict
+    return _quote_checked(verdict, flow.question, evidence, trace)
+
+
+def _quote_checked(verdict: Verdict, question: Question, evidence: str | None, trace: Trace) -> Verdict:
+    """Only the input counts as a source: a computed fact may be a model's own words."""
+    try:
+        verdict.answer = question.answer.require(verdict.answer, trace.input)
+        verdict.quote = next(iter(question.answer.quotes(verdict.answer, trace.input)), None)
+        if evidence is not None:
+            if not (cited := find_in_case(trace.input, evidence)):
+                raise InputError(f"{shown(evidence)} is not in the input.")
+            verdict.quote = verdict.quote or cited
+    except InputError as error:
+        return to_person(
+            "quote", f"Rule {question.name} answered {shown(verdict.answer)}, but its quote fails: {error}"
+        )
+    return verdict
 
 
 def _perform(steps: tuple[Step, ...], values: Values, trouble: Trouble, trace: Trace) -> None:

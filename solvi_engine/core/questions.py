@@ -1,11 +1,16 @@
 """Typed questions and the answers that they allow."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product, starmap
+from math import inf
 from typing import Literal
 
-from solvi_engine.core.wording import shown, suggestion
+from solvi_engine.core import forms
+from solvi_engine.core.forms import NOT_STATED
+from solvi_engine.core.quotes import Quote, find_quote
+from solvi_engine.core.wording import listed, shown, suggestion
 from solvi_engine.errors import DefinitionError, InputError
 
 Option = str | int | float | bool
@@ -13,10 +18,10 @@ Option = str | int | float | bool
 
 @dataclass(frozen=True)
 class Answer:
-    """The set of answers to a question. Make one with `yes_no`, `choice` or `score`."""
+    """The set of answers to a question. Make one with a class method, such as `choice`."""
 
-    kind: Literal["yes_no", "choice", "score"]
-    options: tuple[Option, ...]
+    kind: Literal["yes_no", "choice", "score", "labels", "ranking", "range", "span", "text"]
+    options: tuple[Option, ...]  # for a range, its limits; for a span, its source
 
     @classmethod
     def yes_no(cls) -> "Answer":
@@ -32,24 +37,134 @@ class Answer:
         """Ordered levels, lowest first."""
         return cls("score", _checked(levels))
 
+    @classmethod
+    def labels(cls, options: Iterable[Option]) -> "Answer":
+        """Any number of the options, written "a; b", or "none"."""
+        return cls("labels", _separable("labels", options))
+
+    @classmethod
+    def ranking(cls, options: Iterable[Option]) -> "Answer":
+        """All of the options in order, written "b > a > c"."""
+        return cls("ranking", _separable("ranking", options))
+
+    @classmethod
+    def range(cls, least: float | None = None, most: float | None = None) -> "Answer":
+        """Two numbers, written "3 to 5", optionally within limits."""
+        if least is None and most is None:
+            return cls("range", ())
+        if not (isinstance(least, int | float) and isinstance(most, int | float) and -inf < least < most < inf):
+            raise DefinitionError(f"A range takes no limits, or two numbers, lowest first; got {least} and {most}.")
+        return cls("range", (least, most))
+
+    @classmethod
+    def span(cls, source: str = "text") -> "Answer":
+        """A passage that is literally in the input `source`. Several are written with " […] " between them."""
+        if not isinstance(source, str) or not source:
+            raise DefinitionError(f"A span names the input that it quotes; got {shown(source)}.")
+        return cls("span", (source,))
+
+    @classmethod
+    def text(cls) -> "Answer":
+        """Anything, such as the result of a search. What is not text is written as JSON."""
+        return cls("text", ())
+
+    def or_not_stated(self) -> "Answer":
+        """With "not stated" as one more option. The kinds that are not one of a list always allow it."""
+        return self if self.find(NOT_STATED) else Answer.choice([*self.options, NOT_STATED])
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether an answer is exactly one of `options`."""
+        return self.kind in ("yes_no", "choice", "score")
+
+    @property
+    def source(self) -> str:
+        """The input that a span quotes."""
+        return str(self.options[0])
+
+    @property
+    def allowed(self) -> str:
+        options = listed(self.options, 20)
+        return {
+            "labels": f"any of {options}, with “;” between them",
+            "ranking": f"all of {options} in order, with “>” between them",
+            "range": "two numbers, lowest first, as in “3 to 5”" + (f", within {options}" if options else ""),
+            "span": f"a passage of “{options}”, or “{NOT_STATED}”",
+            "text": "any text",
+        }.get(self.kind, options)
+
     def find(self, value: object) -> Option | None:
-        """The option that `value` means, whatever its case or outer spaces, or None."""
+        """The answer that `value` means, whatever its case or outer spaces, or None."""
         spellings = self._spellings
         if type(value) is str and value in spellings:
             return spellings[value]
-        return None if value is None else spellings.get(_spelling(value))
+        if value is None:
+            return None
+        return spellings.get(_spelling(value)) if self.is_listed else self._written(value)
 
-    def require(self, value: object) -> Option:
+    def require(self, value: object, case: Mapping[str, object] | None = None) -> Option:
+        """With `case`, a span must also be in its source."""
         option = self.find(value)
         if option is None:
-            raise InputError(f"{shown(value)} is not one of the answers. {suggestion(value, self.options)}")
+            hint = suggestion(value, self.options) if self.is_listed else f"Give {self.allowed}."
+            raise InputError(f"{shown(value)} is not one of the answers. {hint}")
+        if case is not None and (quotes := self.quotes(option, case)):
+            return str(forms.write_span(quotes))
         return option
+
+    def quotes(self, answer: Option, case: Mapping[str, object]) -> list[Quote]:
+        """Where the passages of a span stand in the case. One that is not there is an InputError."""
+        if self.kind != "span" or answer == NOT_STATED:
+            return []
+        text, quotes = case.get(self.source), []
+        for part in forms.parts_of("span", answer) or ():
+            if not (quote := find_quote(text, part, self.source) if isinstance(text, str) else None):
+                raise InputError(f"{shown(part)} is not in “{self.source}”.")
+            quotes.append(quote)
+        return quotes
+
+    def parts(self, answer: Option) -> tuple[Option, ...]:
+        """The labels, the order, the two ends or the passages that a written answer holds."""
+        if self.kind not in forms.SEPARATORS:
+            return (answer,)
+        parts = [] if answer == NOT_STATED else forms.parts_of(self.kind, answer) or []
+        if self.kind in ("labels", "ranking"):
+            return tuple(self._members[_spelling(part)] for part in parts)
+        return tuple(map(float, parts) if self.kind == "range" else parts)
+
+    def agrees(self, given: object, truth: object) -> bool:
+        """Whether `given` counts as right. Quotes need only overlap; any other answer must be the same."""
+        if self.kind != "span" or NOT_STATED in (given, truth):
+            return _spelling(given) == _spelling(truth)
+        passages = (map(str, self.parts(str(answer))) for answer in (given, truth))
+        return any(starmap(forms.run_together, product(*passages)))
+
+    def _written(self, value: object) -> str | None:
+        if isinstance(value, str) and _spelling(value) == NOT_STATED:
+            return NOT_STATED
+        if self.kind == "text":
+            return forms.write_text(value)
+        if (parts := forms.parts_of(self.kind, value)) is None:
+            return None
+        if self.kind == "span":
+            return forms.write_span(parts)
+        if self.kind == "range":
+            return forms.write_range(parts, self.options)
+        members = [self._members.get(_spelling(part)) for part in parts]
+        write = forms.write_labels if self.kind == "labels" else forms.write_ranking
+        return None if None in members else write(members, self.options)
+
+    @cached_property
+    def _members(self) -> dict[str, Option]:
+        return {_spelling(option): option for option in self.options}
 
     @cached_property
     def _spellings(self) -> dict[str, Option]:
-        spellings: dict[str, Option] = {"true": "yes", "false": "no"} if self.kind == "yes_no" else {}
-        spellings |= {_spelling(option): option for option in self.options}
-        return spellings | {option: option for option in self.options if isinstance(option, str)}
+        if not self.is_listed:
+            return {}
+        yes_no = self.kind == "yes_no" or self.options == ("yes", "no", NOT_STATED)
+        spellings: dict[str, Option] = {"true": "yes", "false": "no"} if yes_no else {}
+        return spellings | self._members | {option: option for option in self.options if isinstance(option, str)}
 
 
 @dataclass(frozen=True)
@@ -62,7 +177,7 @@ class Question:
         if not isinstance(self.name, str) or not self.name.strip() or not isinstance(self.text, str):
             raise DefinitionError("A question needs a name and a text, both as strings.")
         if not isinstance(self.answer, Answer):
-            raise DefinitionError(f"Question “{self.name}” needs Answer.yes_no(), .choice(...) or .score(...).")
+            raise DefinitionError(f"Question “{self.name}” needs an Answer, such as Answer.yes_no() or .choice(...).")
 
 
 def _spelling(value: object) -> str:
@@ -86,4 +201,14 @@ def _checked(options: Iterable[Option]) -> tuple[Option, ...]:
         seen.add(_spelling(option))
     if len(found) < 2:
         raise DefinitionError(f"A question needs at least two answers; got {len(found)}.")
+    return found
+
+
+def _separable(kind: str, options: Iterable[Option]) -> tuple[Option, ...]:
+    found, mark = _checked(options), forms.SEPARATORS[kind].strip()
+    for option in found:
+        if mark in str(option) or _spelling(option) in (NOT_STATED, forms.NO_LABELS):
+            raise DefinitionError(
+                f"{shown(option)} cannot be an option here: “{mark}”, “none” and “not stated” are taken."
+            )
     return found

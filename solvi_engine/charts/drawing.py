@@ -1,0 +1,212 @@
+"""A verified chart as SVG. The same chart gives the same bytes: no clock, locale, font metric or random id is used."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from html import escape
+from textwrap import wrap
+
+from solvi_engine.charts.spec import CURRENCIES, ChartSpec
+from solvi_engine.core.wording import counted
+
+WIDTH, MARGIN = 720, 28
+LETTER = 7.4  # a generous width of one character at the usual size
+INK, SOFT, RULE = "#1a2033", "#596380", "#dfe3ee"
+COLOURS = ("#3d51d4", "#d9730d", "#0c8a6a", "#b0419b", "#2b8cbe", "#8a6d1d", "#c2384a", "#667085")
+DASHES = ("none", "7 4", "2 4", "10 4 2 4", "14 5", "4 4")  # lines differ by more than colour
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+Drawn = tuple[list[str], float]  # elements, and where they end
+
+
+def draw(chart: ChartSpec, dropped: int = 0) -> str:
+    title = chart.title or chart.series[0].name * (len(chart.series) == 1) or "Figures from the text"
+    lines = wrap(title, 58)
+    parts = [_text(MARGIN, 42 + 24 * n, line, font_size=19, font_weight=650) for n, line in enumerate(lines)]
+    top = 40.0 + 24 * len(lines)
+    named = chart.series[0].name if chart.title and len(chart.series) == 1 else ""
+    measure = " ".join(
+        filter(None, (chart.scale and f"{chart.scale}s", chart.scale and chart.unit and "of", chart.unit))
+    )
+    if caption := ", ".join(filter(None, (named, measure not in ("", "%", *CURRENCIES) and f"in {measure}"))):
+        parts.append(_text(MARGIN, top, _cut(caption[0].upper() + caption[1:], 90), fill=SOFT))
+        top += 14
+    if len(chart.series) > 1:
+        legend, top = _legend(chart, top + 12)
+        parts += legend
+    body, bottom = {"bar": _bars, "line": _lines, "pie": _pie}[chart.kind](chart, top + 12)
+    note = f"{counted(dropped, 'proposed value')} could not be verified and {'is' if dropped == 1 else 'are'} left out."
+    if dropped:
+        bottom += 26
+        body.append(_text(MARGIN, bottom, note, fill=SOFT, font_size=12))
+    height = math.ceil(bottom + 24)
+    values = "; ".join(_said(chart, s.name, p.label, p.value) for s in chart.series for p in s.points)
+    described = f"{chart.kind.capitalize()} chart. {values}.{f' {note}' if dropped else ''}"
+    inside = [
+        _element("title", _safe(title)),
+        _element("desc", _safe(described)),
+        _element("rect", width=WIDTH, height=height, rx=12, fill="#ffffff"),
+        *parts,
+        *body,
+    ]
+    return _element(
+        "svg",
+        "\n".join(["", *inside, ""]),
+        xmlns="http://www.w3.org/2000/svg",
+        viewBox=f"0 0 {WIDTH} {height}",
+        width=WIDTH,
+        height=height,
+        role="img",
+        aria_label=f"{title}. {described}",
+        font_family="system-ui, Helvetica, Arial, sans-serif",
+        font_size=13,
+        fill=INK,
+    )
+
+
+def _bars(chart: ChartSpec, top: float) -> Drawn:
+    """Lying down, so that long labels stay readable. The scale always includes zero."""
+    labels = list(dict.fromkeys(point.label for series in chart.series for point in series.points))
+    values = [point.value for series in chart.series for point in series.points]
+    low, high = float(min(0, *values)), float(max(0, *values))
+    room = 10 + LETTER * max(len(chart.said(value, short=True)) for value in values)
+    edge = MARGIN + LETTER * min(max(map(len, labels)), 26)
+    left, right = edge + 12 + room * (low < 0), WIDTH - MARGIN - room
+    per_unit = (right - left) / (high - low or 1)
+    zero, thick = left - low * per_unit, 26 if len(chart.series) == 1 else 17
+    parts, y = [], top
+    for label in labels:
+        first = y
+        for colour, series in zip(COLOURS, chart.series, strict=False):
+            for value in (point.value for point in series.points if point.label == label):
+                length, tip = abs(float(value)) * per_unit, _tip(chart, series.name, label, value)
+                start = zero - length * (value < 0)
+                parts.append(_element("rect", tip, x=start, y=y, width=length, height=thick, rx=3, fill=colour))
+                x, anchor = (start - 7, "end") if value < 0 else (zero + length + 7, "start")
+                said = chart.said(value, short=True)
+                parts.append(_text(x, y + thick / 2 + 4.5, said, text_anchor=anchor, font_weight=600))
+                y += thick + 2
+        lines = wrap(label, 26, max_lines=2, placeholder="…")
+        middle = (first + y) / 2 + 3.5 - 7 * (len(lines) - 1)
+        parts += [_text(edge, middle + 14 * n, line, text_anchor="end") for n, line in enumerate(lines)]
+        y += 10
+    return [*parts, _element("line", x1=zero, x2=zero, y1=top - 5, y2=y - 7, stroke=SOFT)], y - 7
+
+
+def _lines(chart: ChartSpec, top: float) -> Drawn:
+    labels = [point.label for point in chart.series[0].points]
+    ticks = _ticks([point.value for series in chart.series for point in series.points])
+    said = [chart.said(tick, short=True) for tick in ticks]
+    left, right, bottom = MARGIN + 8 + LETTER * max(map(len, said)), WIDTH - MARGIN, top + 260
+    places = [int(label) for label in labels] if all(map(str.isdecimal, labels)) else list(range(len(labels)))
+    xs = [left + 32 + (right - left - 64) * (at - places[0]) / (places[-1] - places[0] or 1) for at in places]
+
+    def y_of(value: Decimal) -> float:
+        return bottom - 245 * float((value - ticks[0]) / (ticks[-1] - ticks[0]))
+
+    parts = []
+    for tick, words in zip(ticks, said, strict=True):
+        parts.append(_element("line", x1=left, x2=right, y1=y_of(tick), y2=y_of(tick), stroke=RULE if tick else SOFT))
+        parts.append(_text(left - 8, y_of(tick) + 4, words, text_anchor="end", fill=SOFT, font_size=12))
+    for at in _spaced(xs, 8 + LETTER * min(max(map(len, labels)), 12)):
+        parts.append(_text(xs[at], bottom + 22, _cut(labels[at], 12), text_anchor="middle", fill=SOFT))
+    for colour, dashes, series in zip(COLOURS, DASHES, chart.series, strict=False):
+        ys = [y_of(point.value) for point in series.points]
+        path = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
+        parts.append(
+            _element("polyline", points=path, fill="none", stroke=colour, stroke_width=2.5, stroke_dasharray=dashes)
+        )
+        for x, y, point in zip(xs, ys, series.points, strict=True):
+            tip = _tip(chart, series.name, point.label, point.value)
+            parts.append(_element("circle", tip, cx=x, cy=y, r=4.5, fill=colour, stroke="#ffffff", stroke_width=1.5))
+        values = [chart.said(point.value, short=True) for point in series.points]
+        for at in _spaced(xs, 8 + LETTER * max(map(len, values))) if len(chart.series) == 1 else ():
+            halo = {"stroke": "#ffffff", "stroke_width": 4, "paint_order": "stroke"}
+            parts.append(_text(xs[at], ys[at] - 12, values[at], text_anchor="middle", font_weight=600, **halo))
+    return parts, bottom + 22
+
+
+def _pie(chart: ChartSpec, top: float) -> Drawn:
+    (series,) = chart.series
+    total, radius = sum(point.value for point in series.points), 120
+    height = max(2 * radius, 28 * len(series.points))
+    cx, cy = MARGIN + 20 + radius, top + height / 2
+
+    def rim(turn: Decimal) -> str:
+        angle = 2 * math.pi * float(turn)
+        return f"{cx + radius * math.sin(angle):.1f},{cy - radius * math.cos(angle):.1f}"
+
+    parts, done = [], Decimal()
+    for place, point in enumerate(series.points):
+        share, colour = point.value / total, COLOURS[place % len(COLOURS)]
+        arcs = " ".join(f"A{radius},{radius} 0 0 1 {rim(done + share * half / 2)}" for half in (1, 2))
+        tip = _tip(chart, series.name, point.label, point.value)
+        parts.append(
+            _element(
+                "path", tip, d=f"M{cx},{cy:.1f} L{rim(done)} {arcs} Z", fill=colour, stroke="#ffffff", stroke_width=2
+            )
+        )
+        y = cy + 28 * (place - (len(series.points) - 1) / 2)
+        parts.append(_element("rect", x=350, y=y - 7, width=13, height=13, rx=3, fill=colour))
+        parts.append(_text(372, y + 4, _cut(point.label, 30)))
+        parts.append(
+            _text(WIDTH - 2 * MARGIN, y + 4, chart.said(point.value, short=True), text_anchor="end", font_weight=600)
+        )
+        done += share
+    return parts, top + height
+
+
+def _legend(chart: ChartSpec, y: float) -> Drawn:
+    parts, x = [], float(MARGIN)
+    for colour, dashes, series in zip(COLOURS, DASHES, chart.series, strict=False):
+        name = _cut(series.name, 40)
+        if x + 32 + LETTER * len(name) > WIDTH - MARGIN:
+            x, y = MARGIN, y + 20
+        style = {"stroke_width": 2.5, "stroke_dasharray": dashes} if chart.kind == "line" else {"stroke_width": 10}
+        parts += [_element("line", x1=x, x2=x + 22, y1=y - 4, y2=y - 4, stroke=colour, **style), _text(x + 28, y, name)]
+        x += 48 + LETTER * len(name)
+    return parts, y + 6
+
+
+def _ticks(values: Sequence[Decimal]) -> list[Decimal]:
+    """Round steps that take in zero and every value."""
+    low, high = min(Decimal(), *values), max(Decimal(), *values)
+    rough = (high - low or Decimal(4)) / 5
+    step = next(size for factor in (1, 2, 5, 10) if (size := Decimal(factor).scaleb(rough.adjusted())) >= rough)
+    first = math.floor(low / step)
+    return [(step * n).normalize() for n in range(first, max(math.ceil(high / step), first + 1) + 1)]
+
+
+def _spaced(xs: Sequence[float], gap: float) -> Iterator[int]:
+    """The places whose labels do not run into each other."""
+    last = -math.inf
+    for place, x in enumerate(xs):
+        if x - last >= gap:
+            last = x
+            yield place
+
+
+def _said(chart: ChartSpec, series: str, label: str, value: Decimal) -> str:
+    return f"{series + ', ' if series else ''}{label}: {chart.said(value)}"
+
+
+def _tip(chart: ChartSpec, series: str, label: str, value: Decimal) -> str:
+    return _element("title", _safe(_said(chart, series, label, value)))
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _text(x: float, y: float, words: str, /, **attributes: object) -> str:
+    return _element("text", _safe(words), x=x, y=y, **attributes)
+
+
+def _safe(text: str) -> str:
+    return escape(_NOT_XML.sub("\ufffd", text))
+
+
+def _element(tag: str, markup: str = "", /, **attributes: object) -> str:
+    values = (f"{value:.1f}" if isinstance(value, float) else _safe(str(value)) for value in attributes.values())
+    written = "".join(f' {name.replace("_", "-")}="{value}"' for name, value in zip(attributes, values, strict=True))
+    return f"<{tag}{written}>{markup}</{tag}>" if markup else f"<{tag}{written}/>"

@@ -1,0 +1,25 @@
+"""Replaying a stored run."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from solvi_engine.errors import DefinitionError
+from solvi_engine.ledger.records import Record
+from solvi_engine.specialist.runs import RunBody
+from solvi_engine.specialist.specialist import Specialist
+
+if TYPE_CHECKING:
+    from solvi_engine.workspace import Workspace
+
+
+def differences(workspace: "Workspace", record: Record, code: Sequence[object]) -> str | None:
+    from solvi_engine.charts import ChartSpecialist
+
+    body = record.read(RunBody)
+    named = [each for each in (*code, ChartSpecialist()) if isinstance(each, Specialist) and each.name == body.system]
+    if not named:
+        raise DefinitionError(
+            f"The code of the specialist “{body.system}” is not loaded. Pass it, or name it with --system module:attribute."
+        )
+    specialist = next((each for each in named if str(each.version) == body.run.get("version")), named[0])
+    return " ".join(specialist.replay(body.run).problems) or None
