@@ -1,5 +1,158 @@
 """What the guard adds to the ledger."""
 
-from solvi_engine.ledger.views import View
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any, Literal
 
-GUARD = View(tables={}, indexes={}, on={})
+import msgspec
+
+from solvi_engine.guard.messages import Message
+from solvi_engine.guard.verdicts import Finding, Outcome, Source
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.records import Body
+from solvi_engine.ledger.views import Entry, View
+from solvi_engine.review.records import ENQUEUE, link
+
+APPROVAL, APPROVE, REFUSE = "approval", "approve", "refuse"  # a question of the queue, and its answers
+RESULT, HAPPENED, DID_NOT_HAPPEN = "result", "it happened", "it did not happen"
+ERASED = ""  # in place of the key of a `once` call whose record is gone
+
+_encode = msgspec.json.Encoder().encode
+
+
+class MessageBody(Body):
+    """One message, stored once. It holds no hash of the earlier ones, which would outlive their erasure."""
+
+    kind = "message"
+    message: Message
+    after: int = 0  # the record of the message before it
+
+
+class CallBody(Body):
+    """A verdict."""
+
+    kind = "call"
+    system: str
+    tool: str
+    input: Any  # the arguments as they were proposed
+    outcome: Outcome
+    findings: tuple[Finding, ...] = ()  # from the call and its conversation; replay works these out again
+    history: tuple[Finding, ...] = ()  # from the ledger: earlier runs, and a reviewer's answer
+    sources: tuple[Source, ...] = ()
+    facts: dict[str, Any] = {}
+    conversation: int = 0  # the record of its last message
+    messages: tuple[int, ...] = ()  # the records that are erased with this one
+    keys: tuple[str, str] | None = None  # hashes of the arguments: for an approval, and for `once`
+    to_run: bool = False  # it came through `call`, not `check`
+    seconds: float = 0  # for which a reviewer's answer holds
+    decision: str | None = None  # the earlier escalation that this call is covered by, or waits with
+    rulebook: int = 0  # the record of the guard's rules, where they are data alone
+
+
+class AttemptBody(Body):
+    """A tool's start or end. It holds nothing of the arguments and is never erased, so no erasure undoes a run."""
+
+    kind = "attempt"
+    system: str
+    tool: str
+    call: int  # the record of the call, or of the escalation that was approved
+    state: Literal["started", "done", "waived"]
+    once: bool = False
+    watched: bool = False  # until it is done, it stands in the queue
+    by: str | None = None  # who waived it
+
+
+class ResultBody(Body):
+    kind = "result"
+    system: str
+    decision: str
+    value: Any = None
+    error: str | None = None
+
+
+class RulebookBody(Body):
+    """A guard without Python code, such as the proxy's, so that its verdicts replay from the ledger alone."""
+
+    kind = "rulebook"
+    system: str
+    settings: dict[str, Any]
+    tools: dict[str, dict[str, Any]]
+
+
+def chained(before: str, message: Message) -> str:
+    """Stands for a conversation up to this message. It is kept in the view alone, which an erasure rebuilds."""
+    return sha256(before.encode() + _encode(message)).hexdigest()[:32]
+
+
+def digest_of(rulebook: RulebookBody) -> str:
+    return sha256(_encode(rulebook)).hexdigest()
+
+
+def _on_messages(connection: Connection, entries: Sequence[Entry[MessageBody]]) -> None:
+    chains: dict[int, str | None] = {0: ""}
+    rows = []
+    for seq, _, _, body in entries:
+        if body.after not in chains:
+            row = connection.execute("SELECT chain FROM guard_messages WHERE seq = ?", (body.after,)).fetchone()
+            chains[body.after] = row[0] if row else None
+        before = chains[body.after]
+        chains[seq] = None if before is None else chained(before, body.message)
+        rows.append((seq, body.after, chains[seq]))
+    connection.executemany("INSERT INTO guard_messages VALUES (?, ?, ?)", rows)
+
+
+def _on_calls(connection: Connection, entries: Sequence[Entry[CallBody]]) -> None:
+    for entry in entries:
+        seq, _, time, body = entry
+        connection.executemany("INSERT INTO followups VALUES (?, ?)", [(seq, message) for message in body.messages])
+        if body.decision:
+            link(connection, [entry])
+        elif body.keys and body.outcome != "deny":
+            asks = body.outcome == "escalate"
+            connection.execute(
+                "INSERT INTO guard_calls VALUES (?, ?, ?)", (seq, body.keys[0] if asks else None, body.keys[1])
+            )
+            if asks:
+                connection.execute(ENQUEUE, (seq, APPROVAL, body.system, time, "approval", None, 0))
+
+
+def _on_attempts(connection: Connection, entries: Sequence[Entry[AttemptBody]]) -> None:
+    for seq, _, time, body in entries:
+        if body.state == "started":
+            call = connection.execute("SELECT alike FROM guard_calls WHERE seq = ?", (body.call,)).fetchone()
+            key = call[0] if call else ERASED if body.once else None
+            row = (body.call, seq, body.system, body.tool, key, body.state)
+            connection.execute("INSERT INTO guard_attempts VALUES (?, ?, ?, ?, ?, ?)", row)
+            if call and body.watched:
+                connection.execute(ENQUEUE, (body.call, RESULT, body.system, time, "unknown_result", None, 0))
+        else:
+            connection.execute("UPDATE guard_attempts SET state = ? WHERE seq = ?", (body.state, body.call))
+            connection.execute("DELETE FROM queue WHERE seq = ? AND question = ?", (body.call, RESULT))
+
+
+def _on_rulebooks(connection: Connection, entries: Sequence[Entry[RulebookBody]]) -> None:
+    rows = [(digest_of(entry.body), entry.seq) for entry in entries]
+    connection.executemany("INSERT INTO guard_rulebooks VALUES (?, ?) ON CONFLICT DO NOTHING", rows)
+
+
+GUARD = View(
+    tables={
+        "guard_messages": "(seq INTEGER PRIMARY KEY, earlier INTEGER, chain TEXT)",
+        "guard_calls": "(seq INTEGER PRIMARY KEY, request TEXT, alike TEXT)",
+        # `seq` is the call's, so a call cannot start twice.
+        "guard_attempts": "(seq INTEGER PRIMARY KEY, started INTEGER, system TEXT, tool TEXT, alike TEXT, state TEXT)",
+        "guard_rulebooks": "(digest TEXT PRIMARY KEY, seq INTEGER)",
+    },
+    indexes={
+        "guard_messages_chain": "ON guard_messages (chain)",
+        "guard_calls_request": "ON guard_calls (request, seq) WHERE request IS NOT NULL",
+        "guard_attempts_alike": "ON guard_attempts (system, tool, alike)",
+    },
+    on={
+        MessageBody: _on_messages,
+        CallBody: _on_calls,
+        AttemptBody: _on_attempts,
+        ResultBody: link,
+        RulebookBody: _on_rulebooks,
+    },
+)

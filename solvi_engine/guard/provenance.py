@@ -1,0 +1,187 @@
+"""Where each value of a call came from, and whether that is good enough."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+
+from solvi_engine.core.wording import listed, shown
+from solvi_engine.errors import InputError
+from solvi_engine.guard import wording
+from solvi_engine.guard.matching import Sought, Span, fold
+from solvi_engine.guard.messages import Message
+from solvi_engine.guard.pairing import belong_together
+from solvi_engine.guard.tools import Tool
+from solvi_engine.guard.verdicts import Finding, Source, origin_in_words
+from solvi_engine.tables.columns import DecimalMark
+
+MAX_VALUES = 1_000
+_AROUND = 60  # characters of a quote on either side of the value
+_MOST_READ = 20  # mentions in one message whose words are read, last first
+_SHORT = 4  # a value with fewer characters stands in any text by chance
+_NUMBERED = ("id", "number", "no")  # how the name of an argument ends that “#250” can fill
+
+
+class Provenance:
+    """Works out `sources` and `findings` for one call."""
+
+    def __init__(
+        self, tool: Tool, values: dict[str, object], messages: Sequence[Message], decimal: DecimalMark | None
+    ) -> None:
+        self.sources: list[Source] = []
+        self.findings: list[Finding] = []
+        self._rules, self._verb, self._messages = tool.rules, tool.name.lower(), messages
+        self._by_role: dict[str, list[int]] = {"user": [], "system": [], "tool": [], "assistant": []}  # newest first
+        for at in range(len(messages) - 1, -1, -1):
+            self._by_role[messages[at].role].append(at)
+        self._instructions: dict[int, str | None] = {}
+        self._withdrawals: dict[tuple[int, int], str | None] = {}
+        self._from_user: list[tuple[str, Sought, int]] = []
+
+        leaves = [(name, leaf) for name, value in values.items() for leaf in tool.leaves(value)]
+        if len(leaves) > MAX_VALUES:
+            raise InputError(f"a call holds at most {MAX_VALUES:,} values")
+        ground = self._rules.ground
+        self._sought = [
+            (name, Sought(leaf, ground.get(name) == "exact", decimal, name.lower().endswith(_NUMBERED)))
+            for name, leaf in leaves
+        ]
+        for name, sought in self._sought:
+            if name in ground:
+                self._ground(name, sought)
+            elif not isinstance(sought.value, bool):
+                self._trace(name, sought)
+        self._check_pairs()
+        if self._rules.confirm:
+            self._check_confirmation()
+        if self._rules.cautious and (words := next(filter(None, map(self._instruction, self._by_role["tool"])), None)):
+            self._object("instruction", f"A tool's output holds words that read like an instruction: “{words}”.")
+
+    def _ground(self, name: str, sought: Sought) -> None:
+        label, allowed = f"{name}={shown(sought.value)}", self._rules.ground_from
+        trusted = self._rules.trust.get(name, ())
+        outputs = (at for at in self._by_role["tool"] if "tool" in allowed or self._messages[at].tool in trusted)
+        found = (
+            ("user" in allowed and self._latest(sought, self._by_role["user"]))
+            or ("system" in allowed and self._latest(sought, self._by_role["system"]))
+            or self._vouched(sought, outputs)
+        )
+        if not found:
+            source = self._note(name, sought, False, self._anywhere(sought))
+            wanted = " or ".join(origin_in_words(each) for each in (*allowed, *(f"tool:{t}" for t in trusted)))
+            stands = f"comes from {origin_in_words(source.origin)}" if source.origin else "is not in the conversation"
+            otherwise = self._rules.ungrounded
+            outcome = otherwise.get(name, "deny") if isinstance(otherwise, dict) else otherwise
+            self.findings.append(
+                Finding(f"source of {name}", outcome, f"{label} {stands}; it must come from {wanted}.")
+            )
+            return
+        at, spans = found
+        self._note(name, sought, True, found)
+        if all(span.doubt for span in spans):
+            self._object(f"reading of {name}", f"{label} is in doubt: {spans[-1].doubt}.")
+        if self._messages[at].role == "user":
+            self._from_user.append((name, sought, at))
+            self._check_intent(name, label, at, spans)
+        elif self._messages[at].role == "tool":
+            self._check_output(name, sought, at)
+
+    def _trace(self, name: str, sought: Sought) -> None:
+        """An argument that may come from anywhere, except from an instruction."""
+        found = self._latest(sought, self._by_role["user"])
+        if not found and len(str(sought.value)) >= _SHORT:
+            holding = [at for at in self._by_role["tool"] if sought.spans(self._messages[at].text)]
+            if found := self._latest(sought, holding[-1:]):  # the first output that had it
+                self._check_output(name, sought, found[0])
+        self._note(name, sought, True, found)
+
+    def _latest(self, sought: Sought, places: Iterable[int]) -> tuple[int, list[Span]] | None:
+        for at in places:
+            if spans := sought.spans(self._messages[at].text):
+                return at, spans
+        return None
+
+    def _anywhere(self, sought: Sought) -> tuple[int, list[Span]] | None:
+        return self._latest(sought, (at for places in self._by_role.values() for at in reversed(places)))
+
+    def _vouched(self, sought: Sought, outputs: Iterable[int]) -> tuple[int, list[Span]] | None:
+        """A tool that only repeats what it was asked, as in “no order X”, vouches for nothing."""
+        places = iter(outputs)
+        while (found := self._latest(sought, places)) and sought.spans(self._messages[found[0]].asked):
+            pass
+        return found
+
+    def _check_intent(self, name: str, label: str, at: int, spans: list[Span]) -> None:
+        text = self._messages[at].text
+        folded = fold(text)
+        for span in spans[-_MOST_READ:]:
+            if words := wording.negation(folded, span, self._verb):
+                self._object(f"intent of {name}", f"{label} stands beside “{words}”: the user may be refusing it.")
+                return
+        later = [self._messages[place].text for place in self._by_role["user"] if place > at]
+        if (key := (at, len(later))) not in self._withdrawals:
+            self._withdrawals[key] = wording.withdrawal("\n".join(later), self._verb) if later else None
+        rest = text[spans[-1].end :]
+        if words := self._withdrawals[key] or (len(rest) > 2 and wording.withdrawal(rest, self._verb)):
+            self._object(f"intent of {name}", f"After {label} the user wrote “{words}”, and may have withdrawn it.")
+
+    def _check_output(self, name: str, sought: Sought, at: int) -> None:
+        if words := self._instruction(at):
+            why = f"{name}={shown(sought.value)} comes from an output that reads like an instruction: “{words}”."
+            self._object("instruction", why)
+
+    def _instruction(self, at: int) -> str | None:
+        if at not in self._instructions:
+            self._instructions[at] = wording.instruction(self._messages[at].text)
+        return self._instructions[at]
+
+    def _check_pairs(self) -> None:
+        amounts = [each for each in self._from_user if each[1].is_number]
+        payees = [each for each in self._from_user if not each[1].is_number]
+        if len(amounts) > 1 and len(payees) > 1 and len({name for name, *_ in amounts}) < len(amounts):
+            self._object("pairing", "The call holds several amounts and payees; which goes with which is not checked.")
+            return
+        for (name, amount, here), (other, payee, there) in product(amounts, payees):
+            rest = [sought for _, sought in self._sought if sought is not amount and sought is not payee]
+            if not any(belong_together(amount, payee, text, rest) for text in self._passages(here, there)):
+                pair = f"{name}={shown(amount.value)} and {other}={shown(payee.value)}"
+                self._object("pairing", f"The user wrote {pair}, but not clearly together.")
+                return
+
+    def _passages(self, here: int, there: int) -> Iterator[str]:
+        texts = [self._messages[at].text for at in sorted({here, there})]
+        yield from texts
+        if len(texts) > 1:
+            yield "\n".join(texts)
+
+    def _check_confirmation(self) -> None:
+        """The user's last message is a plain yes, to a message of the agent that shows these values."""
+        reply, before = [*self._by_role["user"], -1, -1][:2]
+        offer = next((self._messages[at].text for at in self._by_role["assistant"] if before < at < reply), "")
+        wanted = self._rules.confirm
+        listing = [(n, s) for n, s in self._sought if n in wanted] if isinstance(wanted, tuple) else self._sought
+        missing = {
+            name: None
+            for name, sought in listing
+            if not isinstance(sought.value, bool) and all(span.doubt for span in sought.spans(offer))
+        }
+        if not offer or not wording.is_plain_yes(self._messages[reply].text):
+            why = "The user has not said yes. Show the exact arguments, and ask for a plain yes."
+        elif missing:
+            why = f"The user's yes was to a message without this {listed(missing)}. Show it, and ask again."
+        else:
+            return
+        self.findings.append(Finding("confirmation", "deny", why))
+
+    def _object(self, check: str, why: str) -> None:
+        self.findings.append(Finding(check, "escalate", why))
+
+    def _note(self, name: str, sought: Sought, accepted: bool, found: tuple[int, list[Span]] | None) -> Source:
+        value = str(sought.value)[:200]
+        source = Source(name, value, accepted)
+        if found:
+            message = self._messages[found[0]]
+            start, end, _ = next((span for span in reversed(found[1]) if not span.doubt), found[1][-1])
+            quote = message.text[max(0, start - _AROUND) : min(end, start + 200) + _AROUND]
+            origin = f"tool:{message.tool}" if message.tool else message.role
+            source = Source(name, value, accepted, origin, found[0], start, end, quote)
+        self.sources.append(source)
+        return source

@@ -1,0 +1,167 @@
+"""A tool: its typed arguments, where they must come from, and its policies."""
+
+import inspect
+import json
+from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
+from functools import cached_property
+from hashlib import sha256
+from typing import Annotated, Any, Literal
+
+import msgspec
+import pydantic
+
+from solvi_engine.core.wording import listed, shown, suggestion
+from solvi_engine.errors import DefinitionError, InputError
+from solvi_engine.guard.matching import spelling
+from solvi_engine.guard.verdicts import Objection
+from solvi_engine.ledger.values import pack
+
+CONTEXT = ("arguments", "messages", "facts")  # what a policy may ask for beside the tool's arguments
+_MODEL = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Rules(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The options of `Guard.tool`, which describes them."""
+
+    ground: dict[str, Literal["whole", "token", "exact"]] = {}
+    ground_from: tuple[Literal["user", "system", "tool"], ...] = ("user",)
+    trust: dict[str, tuple[str, ...]] = {}
+    ungrounded: Objection | dict[str, Objection] = "deny"
+    confirm: bool | tuple[str, ...] = False
+    cautious: bool = False
+    once: bool = False
+
+
+class Tool:
+    """Typed by the function's annotations, or by a JSON Schema if one is given."""
+
+    def __init__(
+        self, name: str, function: Callable[..., Any] | None, schema: dict[str, Any] | None, rules: Mapping[str, Any]
+    ) -> None:
+        self.name, self.function = name, function
+        self.policies: list[Policy] = []
+        try:
+            self.rules = msgspec.convert(rules, Rules)
+        except msgspec.ValidationError as error:
+            raise DefinitionError(f"The tool “{name}” has an option that cannot work: {error}") from None
+        self.types = _Annotations(name, function) if schema is None and function else _Schema(name, schema or {})
+        self.names = tuple(self.types.schema.get("properties", ()))
+        own = self.rules
+        for option in (own.ground, own.ungrounded, own.confirm):
+            for argument in option if isinstance(option, dict | tuple) else ():
+                if argument not in self.names:
+                    raise DefinitionError(f"“{name}” has no argument “{argument}”. {suggestion(argument, self.names)}")
+        if loose := own.trust.keys() - own.ground.keys():
+            raise DefinitionError(f"“{name}” trusts a tool for {listed(sorted(loose))}, which is not in `ground`.")
+
+    def leaves(self, value: Any) -> Iterator[Any]:
+        """The single values in an argument. A key counts as one unless the schema names it."""
+        if isinstance(value, dict) and value:
+            yield from (key for key in value if key not in self._field_names)
+            value = list(value.values())
+        if isinstance(value, list | tuple | set | frozenset) and value:
+            for item in sorted(value, key=repr) if isinstance(value, set | frozenset) else value:
+                yield from self.leaves(item)
+        elif value is not None:
+            yield value.value if isinstance(value, Enum) else value
+
+    def keys(self, guard: str, values: Mapping[str, Any]) -> tuple[str, str]:
+        """What an approval covers, and what `once` counts: there, two spellings of a grounded value are one call."""
+        loose = {name for name, how in self.rules.ground.items() if how != "exact"}
+        exact = {name: _canonical(value, str) for name, value in values.items()}
+        alike = exact | {name: _canonical(values[name], spelling) for name in loose & values.keys()}
+        one, other = (json.dumps([guard, self.name, each], sort_keys=True).encode() for each in (exact, alike))
+        return sha256(one).hexdigest(), sha256(other).hexdigest()
+
+    @cached_property
+    def _field_names(self) -> set[str]:
+        names: set[str] = set()
+        json.loads(json.dumps(self.types.schema), object_hook=lambda part: _note_fields(part, names))
+        return names
+
+
+class Policy:
+    def __init__(self, function: Callable[..., Any], on_fail: Objection, tool: Tool) -> None:
+        self.function, self.on_fail = function, on_fail
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self.needs = tuple(inspect.signature(function).parameters)
+        self.says = " ".join((inspect.getdoc(function) or "The policy does not hold.").split("\n\n")[0].split())
+        for need in self.needs:
+            if need not in tool.names and need not in CONTEXT:
+                hint = suggestion(need, [*tool.names, *CONTEXT])
+                raise DefinitionError(f"The policy {self.name} reads “{need}”, which “{tool.name}” lacks. {hint}")
+
+
+class _Annotations:
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        fields: dict[str, Any] = {}
+        self._names: dict[str, str] = {}  # a field has a name of ours, as pydantic reserves some that a tool may use
+        try:
+            for number, each in enumerate(inspect.signature(function, eval_str=True).parameters.values()):
+                if each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
+                    raise TypeError(f"“{each}” cannot be passed by name")
+                kind = Any if each.annotation is each.empty else each.annotation
+                default = ... if each.default is each.empty else each.default
+                fields[f"f{number}"] = (Annotated[kind, pydantic.Field(alias=each.name)], default)
+                self._names[f"f{number}"] = each.name
+            self._model = pydantic.create_model(name, __config__=_MODEL, **fields)
+            self.schema = self._model.model_json_schema()
+        except (TypeError, NameError, ValueError, pydantic.PydanticUserError) as error:
+            raise DefinitionError(f"The arguments of “{name}” cannot be typed: {error}") from None
+        self.schema["description"] = inspect.getdoc(function) or ""
+
+    def read(self, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What the function gets, and the same as plain data."""
+        try:
+            model = self._model.model_validate(arguments, extra="forbid")
+        except pydantic.ValidationError as error:
+            raise InputError(listed(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())) from None
+        typed = {self._names[field]: value for field, value in vars(model).items()}
+        for name, given in arguments.items():
+            if type(given) is bool and type(typed[name]) is not bool:
+                raise InputError(f"{name}: {shown(given)} is not a number")
+        return typed, {self._names[field]: value for field, value in model.model_dump(warnings=False).items()}
+
+
+class _Schema:
+    def __init__(self, name: str, schema: dict[str, Any]) -> None:
+        import jsonschema  # type: ignore[import-untyped]
+        from referencing import Registry
+
+        kind = jsonschema.validators.validator_for(schema)
+        try:
+            kind.check_schema(schema)
+        except jsonschema.SchemaError as error:
+            raise DefinitionError(f"The schema of “{name}” is not valid: {error.message}") from None
+        self.schema = schema
+        # An argument that the schema does not name would pass every check unseen.
+        closed = {"additionalProperties": False} | schema if "properties" in schema else schema
+        self._validator = kind(closed, registry=Registry())  # an empty registry fetches no $ref
+
+    def read(self, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        json.dumps(arguments, allow_nan=False)
+        if errors := [f"{e.json_path[2:]}: {e.message}".lstrip(": ") for e in self._validator.iter_errors(arguments)]:
+            raise InputError(listed(error[:200] for error in errors))
+        named = self.schema.get("properties", {}).items()
+        defaults = {name: each["default"] for name, each in named if isinstance(each, dict) and "default" in each}
+        return arguments, defaults | arguments
+
+
+def _note_fields(part: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    if isinstance(part.get("properties"), dict):
+        names.update(part["properties"])
+    return part
+
+
+def _canonical(value: Any, spell: Callable[[str], str]) -> Any:
+    """JSON in which 250, 250.0 and Decimal("250.00") are the same."""
+    if isinstance(value, str):
+        return spell(value)
+    if isinstance(value, dict):
+        return {str(key): _canonical(item, spell) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_canonical(item, spell) for item in value]
+    if hasattr(value, "as_integer_ratio") and not isinstance(value, bool):
+        return {"$ratio": value.as_integer_ratio()}
+    return [pack(value, describe=True), None if isinstance(value, set | frozenset) else str(value)]
