@@ -1,0 +1,130 @@
+"""An agent's items in the knowledge store, as they stood at one moment.
+
+| Subject, after "NAME / " | Relation | Value |
+| "whereabouts" | "is on" | a map's name |
+| "map 1 / PLACE" | "ACTION leads to", "offers", "first seen with", "reaches GOAL by" | a map fact |
+| "goal / GOAL" | "skill" | an action |
+| "action / ACTION" | "case …" | a Case |
+| "word / WORD" | "depends on the place" | true |
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from solvi_engine.agent.records import Features
+from solvi_engine.agent.rules import Case, Rules
+from solvi_engine.knowledge.standing import Ground, Key, read_of, standing, value_of
+from solvi_engine.ledger.database import Connection
+
+SEPARATOR = " / "
+FIRST_MAP, ARRIVING = "map 1", "arriving there"
+IS_ON, OFFERS, LOOKS, SKILL, LOCAL = "is on", "offers", "first seen with", "skill", "depends on the place"
+LEADS_TO, REACHES, BY = " leads to", "reaches ", " by"
+
+_ITEMS = (  # each is live unless the last retraction that changed it, up to the moment, took it down
+    "SELECT f.subject, f.relation, f.seq, f.value, f.teller, f.supersede, f.place, coalesce((SELECT p.live "
+    "FROM retractions r JOIN flips p ON p.retraction = r.seq AND p.fact = f.seq WHERE r.seq > f.seq AND r.seq <= ? "
+    "ORDER BY r.seq DESC LIMIT 1), 1) FROM facts f "
+    "WHERE f.seq > ? AND f.seq <= ? AND substr(f.subject, 1, ?) = ? ORDER BY f.seq"
+)
+_UPHEAVAL = "SELECT coalesce((SELECT max(seq) FROM retractions WHERE seq <= ?), 0), max(erasure) FROM erased"
+
+
+@dataclass
+class Place:
+    exits: dict[str, str] = field(default_factory=dict)  # action: where it leads
+    offers: list[str] = field(default_factory=list)
+    looks: Features | None = None
+    goals: dict[str, str] = field(default_factory=dict)  # goal: the action that reached it, or ARRIVING
+
+    def note(self, relation: str, value: Any) -> None:
+        if relation == OFFERS:
+            self.offers = msgspec.convert(value, list[str])
+        elif relation == LOOKS:
+            self.looks = msgspec.convert(value, Features)
+        elif relation.endswith(LEADS_TO):
+            self.exits[relation.removesuffix(LEADS_TO)] = str(value)
+        elif relation.startswith(REACHES):
+            self.goals[relation.removeprefix(REACHES).removesuffix(BY)] = str(value)
+
+
+Map = dict[str, Place]
+
+
+class Memory:
+    def __init__(self, agent: str) -> None:
+        self.prefix = agent + SEPARATOR
+        self.moment = 0  # the ledger's length
+        self._upheaval: tuple[int, ...] = ()  # the last retraction and the last erasure
+        self._grounds: dict[Key, list[Ground]] = {}
+        self._clear()
+
+    def catch_up(self, connection: Connection, moment: int) -> None:
+        """Whoever told, corrected or retracted an item, the agent goes by it from its next step on."""
+        upheaval = tuple(connection.execute(_UPHEAVAL, (moment,)).fetchone())
+        if afresh := upheaval != self._upheaval or moment < self.moment:
+            self._grounds, self.moment = {}, 0
+        news: dict[Key, None] = {}
+        for row in connection.execute(_ITEMS, (moment, self.moment, moment, len(self.prefix), self.prefix)).fetchall():
+            key = (row[0].removeprefix(self.prefix), row[1])
+            afresh = afresh or key in self._grounds
+            self._grounds.setdefault(key, []).append(Ground._make(row[2:]))
+            news[key] = None
+        self.moment, self._upheaval = moment, upheaval
+        if afresh:
+            self._clear()
+        for key in self._grounds if afresh else news:
+            read = read_of(key, standing(self._grounds[key]))
+            if (value := value_of(read, None)) is not None:
+                self.items[key] = read.items
+                self.checksum += sum(read.items)
+                with suppress(msgspec.ValidationError):  # a person's correction may have any shape
+                    self._note(*key, value, len(read.items))
+
+    @property
+    def map(self) -> Map:
+        return self.maps.get(self.map_name, {})
+
+    def at(self, place: str, map_name: str | None = None) -> str:
+        return f"{map_name or self.map_name}{SEPARATOR}{place}"
+
+    def hints(self) -> Map:
+        """The other map that agrees best with this one, unless most of what the two share differs."""
+        best: tuple[int, Map] = (0, {})
+        for name, other in self.maps.items():
+            votes = [
+                1 if other[place].exits[action] == leads_to else -1
+                for place, known in (self.map.items() if name != self.map_name else ())
+                if place in other
+                for action, leads_to in known.exits.items()
+                if action in other[place].exits
+            ]
+            if votes and sum(votes) >= best[0]:
+                best = (sum(votes), other)
+        return best[1]
+
+    def _clear(self) -> None:
+        self.map_name = FIRST_MAP
+        self.maps: dict[str, Map] = {}
+        self.skills: dict[str, str] = {}  # by goal
+        self.local: set[str] = set()  # the words whose value has changed on a move
+        self.rules = Rules()
+        self.items: dict[Key, tuple[int, ...]] = {}
+        self.checksum = 0
+
+    def _note(self, subject: str, relation: str, value: Any, times: int) -> None:
+        topic, _, name = subject.partition(SEPARATOR)
+        if relation == IS_ON:
+            self.map_name = str(value)
+        elif topic == "goal" and relation == SKILL:
+            self.skills[name] = str(value)
+        elif topic == "word" and value:
+            self.local.add(name)
+        elif topic == "action":
+            for case in [msgspec.convert(value, Case)] * times:
+                self.rules.add(name, case)
+        elif topic.startswith("map "):
+            self.maps.setdefault(topic, {}).setdefault(name, Place()).note(relation, value)

@@ -1,0 +1,124 @@
+"""Replaying a step without the environment: the same search, on the knowledge of that moment."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from solvi_engine.agent.memory import Memory
+from solvi_engine.agent.planning import Planner
+from solvi_engine.agent.records import Choice, Sight, StepBody
+from solvi_engine.agent.senses import Senses
+from solvi_engine.agent.trail import Trail
+from solvi_engine.core.wording import shown
+from solvi_engine.errors import SolviError
+from solvi_engine.ledger.chain import fetch_seq
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.records import Record
+from solvi_engine.ledger.values import unpack
+
+if TYPE_CHECKING:
+    from solvi_engine.workspace import Workspace
+
+
+class Rerun:
+    """One agent's steps. Taken in order, each goes on from the one before."""
+
+    def __init__(self, agent: str) -> None:
+        self._memory, self._trail, self._episode = Memory(agent), Trail(), ""
+
+    def difference(self, connection: Connection, record: Record, senses: Senses | None) -> str | None:
+        try:
+            return self._difference(connection, record.seq, record.read(StepBody), senses)
+        except SolviError as error:
+            return f"it cannot be replayed. {error}"
+
+    def _difference(self, connection: Connection, seq: int, step: StepBody, senses: Senses | None) -> str | None:
+        if (step.episode, step.number) != (self._episode, self._trail.length):
+            self._episode, self._trail = step.episode, Trail()
+            for earlier in stored_steps(connection, "episode", step.episode):
+                if earlier.seq >= seq:
+                    break
+                self._trail.see((body := earlier.read(StepBody)).sight)
+                self._trail.add(body)
+        memory, trail, sight = self._memory, self._trail, step.sight
+        memory.catch_up(connection, step.known[0])
+        whole = memory.checksum == step.known[1] and trail.length == step.number
+        reached = trail.reached if whole else sight.reached
+        trail.see(sight)
+        choice = Planner(sight, memory, trail, step.budget).choose() if whole else None
+        trail.add(step)
+        if senses and not sight.described and (changed := _code_difference(senses, sight, reached)):
+            return changed
+        if not whole:  # after an erasure, only the hard checks are left to hold it against
+            erased = connection.execute("SELECT 1 FROM erased WHERE seq < ? AND erasure > ? LIMIT 1", (seq, seq))
+            if not erased.fetchone():
+                return "the knowledge or the earlier steps are not those that it had."
+            offer = sight.offers.get(step.choice.action)
+            return None if offer and not offer.gate and not offer.prediction.hard else "a hard check forbade it."
+        if step.model is None:
+            predict(again := msgspec.json.decode(msgspec.json.encode(sight), type=Sight), memory)
+            if again != sight:
+                return "the recorded predictions do not follow from the knowledge of that moment."
+        if _gist(choice) != _gist(step.choice):
+            return f"the agent chose {_gist(step.choice)} then and chooses {_gist(choice)} now."
+        return None
+
+
+_reruns: "WeakKeyDictionary[Workspace, dict[str, Rerun]]" = WeakKeyDictionary()
+
+
+def differences(workspace: "Workspace", record: Record, code: Sequence[object]) -> str | None:
+    """Without the agent's code, what the goals, the gates and the vocabulary said is taken from the record."""
+    step = record.read(StepBody)
+    loaded = (getattr(each, "senses", each) for each in code)
+    senses = next((each for each in loaded if isinstance(each, Senses) and each.name == step.agent), None)
+    idle = _reruns.setdefault(workspace, {})
+    rerun = idle.pop(step.agent, None) or Rerun(step.agent)  # taken out, so that two threads never share one
+    with workspace.ledger.database.read() as connection:
+        difference = rerun.difference(connection, record, senses)
+    idle[step.agent] = rerun
+    return difference
+
+
+def stored_steps(
+    connection: Connection, column: Literal["agent", "episode"], value: str, after: int = 0
+) -> Iterator[Record]:
+    sql = f"SELECT seq FROM steps WHERE {column} = ? AND seq > ? ORDER BY seq"
+    return (fetch_seq(connection, seq) for (seq,) in connection.execute(sql, (value, after)).fetchall())
+
+
+def predict(sight: Sight, memory: Memory) -> None:
+    """Fill in what the built-in action model says."""
+    for action, offer in sight.offers.items():
+        offer.prediction = memory.rules.judge(action, sight.features | offer.features, memory.at(sight.place))
+
+
+def action_of(sight: Sight, name: str) -> Any:
+    given = sight.offers[name].given
+    return name if given is None else unpack(given)
+
+
+def _code_difference(senses: Senses, then: Sight, reached: tuple[str, ...]) -> str | None:
+    now = senses.look(unpack(then.state), {name: action_of(then, name) for name in then.offers}, reached)
+    pairs: dict[str, tuple[object, object]] = {
+        "the place": (then.place, now.place),
+        "the vocabulary": (then.features, now.features),
+        "the goals that are reached": (set(then.reached), set(now.reached)),
+        "the open goals": (set(then.open), set(now.open)),
+    }
+    for name, old in then.offers.items():
+        new = now.offers[name]
+        pairs[f"the gate that blocks {name}"] = (old.gate, new.gate)
+        pairs[f"the vocabulary and the gain for {name}"] = ((old.features, old.gain), (new.features, new.gain))
+    for what, (was, is_now) in pairs.items():
+        if was != is_now:
+            return f"{what}: {shown(was, 200)} then, and {shown(is_now, 200)} with today's code."
+    return None
+
+
+def _gist(choice: Choice | None) -> str:
+    if choice is None:
+        return "nothing"
+    return f"{shown(choice.action, 200)} by {choice.by}" + f" at a risk of {choice.risk}" * (choice.risk is not None)
