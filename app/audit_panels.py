@@ -16,7 +16,7 @@ from solvi_engine.ledger.verify import Findings, Progress
 from solvi_workbench import ui
 from solvi_workbench.audit_receipt import receipt_page
 from solvi_workbench.cards import summary
-from solvi_workbench.jobs import Job, Jobs
+from solvi_workbench.jobs import Job
 
 LARGEST_DOWNLOAD = 200 * 2**20  # a download passes through memory; a larger ledger is copied by a command
 MOST_LISTED = 30
@@ -165,7 +165,7 @@ def _erasure(workspace: sv.Workspace, subject: str, erase: Callable[..., Erasure
             ui.notice("Say why: the reason is recorded with the erasure.", "bad")
             return
         del st.session_state[state]
-        ui.site().jobs = Jobs()  # earlier jobs hold decided files and exports, which may quote what is erased
+        ui.site().jobs.forget_finished()
         ui.start_job(lambda progress: previewed(by=by, why=why, progress=progress))
 
 

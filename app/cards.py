@@ -124,6 +124,8 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     ),
     "erasure": lambda body: f"{body['by']} erased {counted(len(body['records']), 'record')}: “{body['why']}”",
     "key": lambda body: f"{body['by']} replaced the signing key",
+    "evaluation": lambda body: "Typed questions were evaluated",
+    "judgement": lambda body: f"The answers of {body['decision']} were judged",
     "model": lambda body: "A part of a fitted model",
 }
 

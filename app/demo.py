@@ -16,6 +16,7 @@ TICKETS, REFUNDS = "Support tickets (demo)", "Refunds (demo)"
 REVIEWER = "Simulated reviewer"
 _FIRST_LIVE = 100_000  # examples have lower numbers
 _WAVE = 600
+_WRONG_FILE = "newsletter subscribers (demo).csv"
 
 
 def fill(workspace: sv.Workspace, progress: Progress) -> None:
@@ -42,7 +43,7 @@ def _fill_refunds(workspace: sv.Workspace) -> None:
     def block(customers: range, file: str) -> None:
         table = pd.DataFrame({"customer_id": [f"C-{number:04}" for number in customers], "account": "blocked"})
         knowledge.import_table(table, "customer_id", source="person", by="Fraud desk (demo)", name=file)
-        for customer in table["customer_id"][:5]:
+        for customer in table["customer_id"][::5]:
             premise = knowledge.history(customer, "account")[-1].id
             knowledge.tell(
                 (customer, "may pay by invoice", False),
@@ -51,7 +52,7 @@ def _fill_refunds(workspace: sv.Workspace) -> None:
                 derived_from=[premise],
             )
 
-    block(range(1, 5_000, 97), "blocked accounts.csv")
+    block(range(1, 5_000, 97), "blocked accounts (demo).csv")
     blocked = {
         "when": [{"column": "account", "op": "not_blank"}, {"column": "account", "op": "eq", "value": "blocked"}],
         "then": "refuse",
@@ -67,7 +68,7 @@ def _fill_refunds(workspace: sv.Workspace) -> None:
     for week in range(6):
         if week == 4:
             _review(workspace, REFUNDS, lambda case: refunds.request(int(case["request_id"][2:]))[1])
-            block(range(14, 5_000, 21), "newsletter subscribers.csv")
+            block(range(14, 5_000, 21), _WRONG_FILE)
         numbers = range(200 * week, 200 * week + 200)
         cases = [refunds.request(_FIRST_LIVE + n)[0] | {"customer_id": f"C-{n * 37 % 5_000:04}"} for n in numbers]
         system.ask_many(cases, source=f"synthetic refunds, week {week + 1}")
@@ -165,6 +166,10 @@ STORY = (
         _new_topics,
     ),
 )
+
+
+def has_wrong_import(knowledge: sv.Knowledge) -> bool:
+    return any(one.name == _WRONG_FILE and not one.retracted for one in knowledge.imports())
 
 
 def has_story(workspace: sv.Workspace, name: str) -> bool:

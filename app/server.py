@@ -29,6 +29,7 @@ _STREAMLIT = {
     "client.showErrorDetails": "type",
     "client.showErrorLinks": False,
     "client.disableDataExport": True,  # a table's own download would not keep formulas inert
+    "logger.enableRich": False,
     "logger.level": "warning",
     "runner.postScriptGC": False,  # it took most of each click's time
     "server.headless": True,

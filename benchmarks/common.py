@@ -42,10 +42,10 @@ def shares(*tallies: Sequence[int]) -> str:
 
 
 @contextmanager
-def served(folder: str) -> Iterator[str]:
+def served(folder: str, *more: str) -> Iterator[str]:
     """The address of a workbench that runs on this workspace."""
-    command = [sys.executable, "-m", "solvi_workbench", "serve", "--port", "0", "--workspace", folder]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    command = [sys.executable, "-m", "solvi_workbench", "serve", "--port", "0", "--workspace", folder, *more]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
             assert server.stdout
             yield next(word for word in server.stdout.readline().split() if word.startswith("http"))

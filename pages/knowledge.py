@@ -13,7 +13,7 @@ from solvi_engine.files import value_like
 from solvi_engine.knowledge.items import Fact
 from solvi_engine.knowledge.view import DISPUTES
 from solvi_engine.retraction import Retraction
-from solvi_workbench import forms, ui
+from solvi_workbench import demo, forms, ui
 from solvi_workbench.cards import gist, summary
 from solvi_workbench.markup import link
 
@@ -24,12 +24,18 @@ TREE_DEPTH, TREE_WIDTH = 3, 6
 def draw(workspace: sv.Workspace) -> None:
     knowledge, asked = workspace.knowledge, st.query_params
     if "retract" in asked:
-        _take_back(workspace, "Retract", partial(knowledge.retract, asked["retract"]))
+        _take_back(
+            workspace, f"Retract {_named(workspace, asked['retract'])}", partial(knowledge.retract, asked["retract"])
+        )
     elif "undo" in asked:
         _take_back(workspace, "Undo a retraction", partial(knowledge.undo, asked["undo"]))
     elif "correct" in asked:
         value = value_like(knowledge.item(asked["correct"]).value, asked.get("value", ""))
-        _take_back(workspace, "Correct a value", partial(knowledge.correct, asked["correct"], value))
+        _take_back(
+            workspace,
+            f"Correct {_named(workspace, asked['correct'])} to {value}",
+            partial(knowledge.correct, asked["correct"], value),
+        )
     elif "teller" in asked:
         period: dict[str, Any] = {name: asked.get(name) for name in ("since", "until")}
         _take_back(
@@ -43,9 +49,16 @@ def draw(workspace: sv.Workspace) -> None:
         _all(knowledge)
 
 
+def _named(workspace: sv.Workspace, id: str) -> str:
+    record = workspace.records.get(id)
+    return str(workspace.knowledge.item(id))[:120] if record.kind == "fact" else f"the {summary(record)['about']}"
+
+
 def _all(knowledge: sv.Knowledge) -> None:
     ui.heading("Knowledge", "Who said this, and what changes if it is taken back?")
     ui.show("team.proposals", knowledge.storage.proposals.open(), ui.can("admin"))
+    if demo.has_wrong_import(knowledge):
+        ui.notice("Demo: good customers complain of refused refunds. One import is wrong. Find it under “Take back”.")
     disputes = knowledge.disputes()
     names = ["Facts", "Import", f"Disputes ({len(disputes)})" if disputes else "Disputes", "Take back"]
     facts, importing, disputed, taking = st.tabs(names, default=None if knowledge.relations() else "Import")

@@ -14,6 +14,7 @@ from solvi_workbench import audit_panels as panels
 from solvi_workbench import phrases, ui
 from solvi_workbench.audit_sandbox import draw_sandbox
 from solvi_workbench.cards import KINDS, case_card, checks_of, content_of, nearest_card, summary
+from solvi_workbench.exhibits import special_case
 
 PAGE_SIZE = 30
 
@@ -35,6 +36,8 @@ def draw(workspace: sv.Workspace) -> None:
         "Erase a person": panels.erase_person,
         "Try to tamper": draw_sandbox,
     }
+    if not ui.can("admin"):
+        del parts["Export and backup"], parts["Erase a person"]
     for tab, part in zip(st.tabs(list(parts), key="tab", on_change="rerun"), parts.values(), strict=True):
         if tab.open:
             with tab:
@@ -48,7 +51,7 @@ def _checks(workspace: sv.Workspace) -> None:
         found = panels.check(
             "Verify", lead, lambda progress: workspace.verify(progress=progress), "record", "all intact"
         )
-        if found is not None and any(problem.message.endswith(MEND) for problem in found.problems):
+        if found is not None and ui.can("admin") and any(problem.message.endswith(MEND) for problem in found.problems):
             panels.mend_views(workspace)
     with replay:
         lead, good = "Runs every decision again under its own version.", "all came out the same"
@@ -95,7 +98,7 @@ def _one(workspace: sv.Workspace, record: Record) -> None:
             ui.show("records.related", "The erasure: who did it, and why", erasure)
         return
     panels.receipts(workspace, record.id)
-    if record.kind not in STRUCTURAL_KINDS:
+    if record.kind not in STRUCTURAL_KINDS and ui.can("admin"):
         panels.erase_record(workspace, record.id)
 
 
@@ -105,17 +108,30 @@ def _decision(workspace: sv.Workspace, record: Record) -> None:
     ui.show("records.title", record, f"{stored.system}, version {workspace.versions.get(stored.version).number}")
     left, right = st.columns(2)
     with left:
-        ui.show("records.input", case_card(stored.trace))
+        ui.show(
+            "records.input",
+            special_case(workspace, stored.version, stored.trace, version.questions[0].name) or case_card(stored.trace),
+        )
         ui.show("parts.checks", checks_of(version, stored.trace), stored.trace.errors)
         if st.button("Replay this decision"):
             ui.show("records.findings", workspace.replay(decision_id=record.id), "It comes out the same, step by step.")
     with right:
         for question in version.questions:
             verdict, final = stored.trace.answers[question.name], stored.final[question.name]
-            if final.waiting and verdict.answer is not None and not st.toggle("Show the system's answer"):
-                ui.notice("This case waits for a blind check. Look only if you are not the one who will review it.")
-                st.stop()
+            blind = final.waiting and verdict.answer is not None
+            if blind and not st.toggle("Show the system's answer", key=f"show {question.name}"):
+                ui.notice(
+                    "This case waits for a person, who should not be led. Look only if you are not the one who "
+                    "will review it."
+                )
+                continue
             ui.show("parts.verdict", question, verdict, nearest_card(workspace, stored.version, verdict), final)
+    if ui.can("admin") and not all(final.waiting for final in stored.final.values()):
+        with st.expander("Reopen this case"), st.form("reopen", border=False):
+            why = st.text_input("Why should a person look again?")
+            if st.form_submit_button("Send it to the queue"):
+                workspace.teamwork.reopen(record.id, by=ui.named_person(), why=why)
+                st.rerun()
     if history := workspace.reviews.history(record.id):
         ui.show("parts.section", "What happened next")
         ui.show("records.table", [(later, summary(later)) for later in history])

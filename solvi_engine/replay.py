@@ -195,7 +195,7 @@ def _results(facts: dict[str, Any], checks: dict[str, Any], errors: dict[str, st
 
 
 def _said(results: dict[str, Any], step: str) -> str:
-    return shown(unpack(results[step])) if step in results else "nothing"
+    return "nothing" if results.get(step) is None else shown(unpack(results[step]))
 
 
 def _route(verdict: Verdict) -> str:

@@ -20,7 +20,7 @@ def test_only_this_machines_own_pages_are_served(serve, workspace):
         ):
             assert client.get("/", headers=headers).status_code == 403
             assert client.post("/api/review/answer", json=answer, headers=headers).status_code == 403
-        assert client.post("/api/review/answer", json=answer | {"note": "x" * 40_000_000}).status_code == 413
+        assert client.post("/api/review/answer", json=answer | {"note": "x" * 2_000_000}).status_code == 413
         assert client.post("/api/review/answer", json=answer | {"answer": "no"}).status_code == 400
         assert client.post("/api/review/answer", json=answer | {"decision_id": "1-0"}).status_code == 404
         assert client.get("/api/nothing").json() == {"detail": "There is no such API route."}
