@@ -11,6 +11,7 @@ from solvi_engine.guard.records import (
     APPROVAL,
     APPROVE,
     ERASED,
+    HAPPENED,
     AttemptBody,
     CallBody,
     ResultBody,
@@ -154,7 +155,8 @@ class Book:
         findings = call.findings + call.history + since
         verdict = CallVerdict(outcome_of(findings), call.tool, unpack(call.input), findings, call.sources, record.id)
         if state := history.state_of_run(connection, record.seq):
-            verdict.run = "done" if state == "done" else "unknown"
+            word = HAPPENED if state == "done" else history.reviewers_word(connection, record.seq)
+            verdict.run = "done" if word == HAPPENED else "failed" if word else "unknown"
             if result := history.result_of(connection, record.seq):
                 verdict.result, verdict.error = unpack(result.value), result.error
         return verdict

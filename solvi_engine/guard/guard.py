@@ -144,6 +144,8 @@ class Guard:
 
     def attach(self, workspace: "Workspace") -> None:
         """Record in this workspace, and run a call as soon as it is approved through it."""
+        if self.storage:
+            RUNNERS.pop((id(self.storage.ledger), self.name), None)
         self._store_in(workspace)
         RUNNERS[id(workspace.ledger), self.name] = self
 

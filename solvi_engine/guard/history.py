@@ -112,6 +112,12 @@ def state_of_run(connection: Connection, call: int) -> str | None:
     return row[0] if row else None
 
 
+def reviewers_word(connection: Connection, call: int) -> str | None:
+    """Whether a call without a result had its effect."""
+    row = connection.execute("SELECT answer FROM queue WHERE seq = ? AND question = ?", (call, RESULT)).fetchone()
+    return json.loads(row[0]) if row and row[0] else None
+
+
 def result_of(connection: Connection, call: int) -> ResultBody | None:
     sql = f"SELECT {COLUMNS} FROM followups f JOIN records r ON r.seq = f.seq WHERE f.decision = ? AND r.kind = ?"
     row = connection.execute(sql, (call, ResultBody.kind)).fetchone()

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from typing import Any, NamedTuple, get_args
 
@@ -86,8 +87,6 @@ class Judge:
 
 def wait_here(awaitable: Awaitable[Any]) -> Any:
     """Runs on a loop of its own, in another thread if this one has a loop already."""
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(asyncio.run, awaited(awaitable)).result()
 

@@ -16,7 +16,7 @@ _JOINED_BEFORE = re.compile(rf"(?:{_WORD}[-–./@+'\\]?|\d[,:])\Z")
 _JOINED_AFTER = re.compile(rf"[-–./@+\\]?{_WORD}|(?<=\d)[,:']\d")
 _GROUP_BEFORE = re.compile(r"(?<![\w.,:/-])(?=[a-z]{0,4}\d)[a-z\d]{1,5} \Z")
 _GROUP_AFTER = re.compile(r" \d{1,5}(?!\w|[.,:/-]\d)")
-_DIGITS = re.compile(r"(?:(?<![\w.,])[1-9]\d{0,2}(?: \d{3}(?!\d))+|\d+)(?:[.,'٫٬]\d+)*")
+_DIGITS = re.compile(r"(?=\d)(?:(?<![\w.,])[1-9]\d{0,2}(?: \d{3}(?!\d))+|\d+)(?:[.,'٫٬]\d+)*")
 _GLUE = rf"[^\s,;:!?\"'`*=~|<>()\[\]{{}}“”„«»—…，：；！？（）{_UNSPACED}]"
 _GLUED_BEFORE = re.compile(rf"(?:\d:)?{_GLUE}*\Z")
 _GLUED_AFTER = re.compile(rf"{_GLUE}*(?::\d)?")
@@ -68,35 +68,53 @@ def fold(text: str) -> str:
     return text.lower() if text.isascii() else text.translate(_FOLDING)
 
 
-def is_id(folded: str) -> bool:
-    squeezed = folded.replace(" ", "")
-    return len(squeezed) >= _LONG_ID and squeezed.isalnum() and 2 * sum(map(str.isdigit, squeezed)) >= len(squeezed)
-
-
 def spelling(text: str) -> str:
     """Equal for texts that match each other."""
-    folded = fold(text)
-    return folded.replace(" ", "") if is_id(folded) else " ".join(folded.split())
+    words = fold(text).split()
+    return squeezed if _is_id(squeezed := "".join(words)) else " ".join(words)
+
+
+def _is_id(text: str) -> bool:
+    """Long, and at least half digits."""
+    return (
+        len(text) >= _LONG_ID and text.isalnum() and 2 * len(text.encode().translate(None, b"0123456789")) <= len(text)
+    )
+
+
+class Numerals(dict[str, list[Numeral]]):
+    """The numbers in each text, read once for all the values of a call."""
+
+    def __init__(self, decimal: DecimalMark | None) -> None:
+        self.decimal = decimal
+
+    def __missing__(self, text: str) -> list[Numeral]:
+        return self.setdefault(text, list(_numerals(text)))
 
 
 class Sought:
-    """One value, ready to be looked for in many texts."""
+    """One value, ready to be looked for in many texts. With `tag`, a number may follow a #."""
 
-    def __init__(self, value: object, exact: bool = False, decimal: DecimalMark | None = None, tag: bool = False):
-        self.value = value
+    def __init__(self, value: object, numerals: Numerals, exact: bool, tag: bool) -> None:
+        self.value, self.numerals = value, numerals
         self.is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
-        self._exact, self._decimal, self._tag = exact, decimal, tag
+        self._exact, self._tag = exact, tag
+        self._found: dict[str, list[Span]] = {}
         if self.is_number:
             self._number = Decimal(str(value))
             self._clue = "".join(map(str, self._number.as_tuple().digits)).strip("0").encode()
         else:
             self.text = str(value) if exact else spelling(str(value))
-            self._grouped = not exact and is_id(self.text)
-            self._first = self.text[:1] if self._grouped else self.text.partition(" ")[0]
+            self.is_id = not exact and " " not in self.text and _is_id(self.text)
+            self._first = self.text[:1] if self.is_id else self.text.partition(" ")[0]
             dated = not exact and (isinstance(value, date) or _ISO_DAY.fullmatch(self.text))
             self._day = date_readings(str(value)).get(True) if dated else None
 
     def spans(self, text: str) -> list[Span]:
+        if spans := self._found.get(text) or self._search(text):
+            self._found[text] = spans
+        return spans
+
+    def _search(self, text: str) -> list[Span]:
         if self.is_number:
             if text.isascii() and self._clue not in text.encode().translate(None, b" .,'"):
                 return []
@@ -106,7 +124,7 @@ class Sought:
             found = [Span(at, at + len(self.text)) for at in _places(self.text, text)]
         elif self._day:
             found = self._as_date(folded)
-        elif self.text in folded.replace(" ", "") if self._grouped else self._first in folded:
+        elif self.text in folded.replace(" ", "") if self.is_id else self._first in folded:
             found = [span for at in _places(self._first, folded) if (span := self._typed_at(folded, at))]
         else:
             return []
@@ -115,7 +133,7 @@ class Sought:
     def _typed_at(self, folded: str, start: int) -> Span | None:
         if folded.startswith(self.text, start):
             return Span(start, start + len(self.text))
-        if self._grouped:
+        if self.is_id:
             if not folded[start : start + 2 * len(self.text)].replace(" ", "").startswith(self.text):
                 return None
             end = start + len(self.text)
@@ -142,15 +160,17 @@ class Sought:
         return not goes_on or _is_whole_iban(self.text)
 
     def _as_number(self, text: str) -> list[Span]:
-        spans, found = [], list(numerals(text))
+        spans, found, decimal = [], self.numerals[text], self.numerals.decimal
+        shown = None
         for start, end, readings, _, tagged, doubt in found:
             marks = [mark for mark, reading in readings.items() if Decimal(str(reading)) == self._number]
             if not marks or (tagged and not self._tag):
                 continue
             if len(marks) < len(readings):
-                if self._decimal and self._decimal not in marks:
+                if decimal and decimal not in marks:
                     continue
-                if not self._decimal and _marks_shown(text, found) != set(marks):
+                shown = _marks_shown(text, found) if shown is None else shown
+                if not decimal and shown != set(marks):
                     doubt = f"“{text[start:end]}” can be read as {readings['.']} or as {readings[',']}"
             spans.append(Span(start, end, doubt))
         return spans
@@ -163,11 +183,13 @@ class Sought:
         return spans
 
 
-def numerals(text: str) -> Iterator[Numeral]:
+def _numerals(text: str) -> Iterator[Numeral]:
     """Each number that stands by itself. What is glued to the digits goes to the number reader with them."""
     folded = fold(text)
     for digits in _DIGITS.finditer(folded):
         start, end = digits.span()
+        if end - start > _LONG_ID and folded[start - 1 : start].isalpha() and digits[0].isdigit():
+            continue  # an account number
         before = _GLUED_BEFORE.search(folded[max(0, start - _REACH) : start].rpartition(" ")[2])
         after = _GLUED_AFTER.match(folded, end, end + _REACH)
         assert before and after

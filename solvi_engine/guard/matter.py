@@ -1,12 +1,13 @@
 """An escalated call as an item of the review queue."""
 
+import logging
 import threading
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakValueDictionary
 
 from solvi_engine.core.decision import Trace, to_person
 from solvi_engine.core.questions import Answer, Question
-from solvi_engine.errors import InputError, ReviewConflict
+from solvi_engine.errors import InputError, ReviewConflict, SolviError
 from solvi_engine.guard import history
 from solvi_engine.guard.messages import Message
 from solvi_engine.guard.records import APPROVAL, APPROVE, DID_NOT_HAPPEN, HAPPENED, REFUSE, RESULT, CallBody
@@ -53,9 +54,7 @@ class Calls:
             verdict = to_person("unknown_result", self._why_unknown(connection, record))
         else:
             asked = Question(APPROVAL, f"May the agent run {call.tool}?", Answer.choice([APPROVE, REFUSE]))
-            why = "An approval covers these arguments, for one run. Policies that deny are checked again first."
-            ran = history.state_of_run(connection, record.seq)
-            verdict = to_person("approval", "It has run already, and no answer runs it again." if ran else why)
+            verdict = to_person("approval", self._what_follows(connection, record, call))
         messages, whole = history.conversation_of(connection, call)
         arguments = unpack(call.input)
         sources = [(source, origin_in_words(source.origin)) for source in call.sources]
@@ -72,17 +71,25 @@ class Calls:
             threading.Thread(target=self._run_after_commit, args=(guard, record.id), daemon=False).start()
 
     def undone(self, connection: Connection, record: Record, review_id: str) -> None:
-        question = self._question_of(connection, review_id)
+        question = fetch(connection, review_id).read(ReviewBody).question
         if question == APPROVAL and history.state_of_run(connection, record.seq):
             raise ReviewConflict(f"{record.id} has been run, so its approval cannot be taken back.")
 
     def _run_after_commit(self, guard: "Guard", call: str) -> None:
         self._ledger.database.wait_for_writer()
-        guard.resume(call)
+        try:
+            guard.resume(call)
+        except SolviError as error:  # the approval stands, so the agent can still resume it
+            logging.getLogger(__name__).warning("%s was approved, but could not be run here: %s", call, error)
 
     @staticmethod
-    def _question_of(connection: Connection, review_id: str) -> str:
-        return fetch(connection, review_id).read(ReviewBody).question
+    def _what_follows(connection: Connection, record: Record, call: CallBody) -> str:
+        assert call.keys
+        if history.state_of_run(connection, record.seq):
+            return "It has run already, and no answer runs it again."
+        if history.earlier_run(connection, call.system, call.tool, call.keys[1], record.seq):
+            return "The same call may have run since this one was proposed."
+        return "An approval covers these arguments, for one run. Policies that deny are checked again first."
 
     @staticmethod
     def _why_unknown(connection: Connection, record: Record) -> str:

@@ -70,7 +70,8 @@ def read_messages(messages: Iterable[object]) -> list[Message]:
 class _Reader:
     def __init__(self) -> None:
         self.messages: list[Message] = []
-        self._calls: dict[object, tuple[Any, Any]] = {}  # by id
+        self._calls: dict[object, tuple[Any, Any]] = {}  # by id, and the latest of each tool by name
+        self._wrapped = False  # this message has shown itself to be a tool's output
 
     def add(self, given: Any) -> None:
         if type(given) is Message:
@@ -78,6 +79,7 @@ class _Reader:
             return
         message = given if type(given) is dict else _mapping(given, "A message")
         role, content = _ROLES.get(message.get("role", "")), message.get("content")
+        self._wrapped = False
         if role is None:
             if "role" in message or "type" not in message:
                 raise InputError(f"Its role is {shown(message.get('role'))}, not one of {', '.join(_ROLES)}.")
@@ -89,7 +91,7 @@ class _Reader:
         elif content is not None:
             for block in content if isinstance(content, list | tuple) else [content]:
                 self._block(role, block)
-        if role == "assistant" and len(message) > 2 - (content is None):
+        if role == "assistant":
             for call in message.get("tool_calls") or ():
                 self._called(_mapping(call, "A tool call"))
             if call := message.get("function_call"):
@@ -108,18 +110,23 @@ class _Reader:
             self._output(block.get("tool_use_id") or block.get("call_id"), content, None, block.get("is_error"))
 
     def _said(self, role: Role, text: str) -> None:
-        if role == "user" and (_RESULT_LEAD.match(text) or (("<" in text or "[" in text) and _RESULT_TAG.search(text))):
-            role = "tool"
+        if role == "user" and (self._wrapped or _is_wrapped_output(text)):
+            role, self._wrapped = "tool", True
         if text:
             self.messages.append(Message(role, text if text.isascii() else _encodable(text)))
 
     def _called(self, call: Mapping[str, Any]) -> None:
-        self._calls[call.get("call_id") or call.get("id")] = _name_and_arguments(call)
+        name, _ = called = _name_and_arguments(call)
+        self._calls[call.get("call_id") or call.get("id") or (name,)] = self._calls[name,] = called
 
     def _output(self, call_id: object, content: object, name: object, failed: object) -> None:
-        name, arguments = self._calls.get(call_id, (name, None))
+        name, arguments = self._calls.get(call_id) or self._calls.get((name,)) or (name, None)
         tool = _encodable(name) if isinstance(name, str) and not failed else None
         self.messages.append(Message("tool", _encodable(_text_of(content)), tool, _encodable(_json(arguments))))
+
+
+def _is_wrapped_output(text: str) -> bool:
+    return bool(_RESULT_LEAD.match(text) or (("<" in text or "[" in text) and _RESULT_TAG.search(text)))
 
 
 def _name_and_arguments(call: Mapping[str, Any]) -> tuple[Any, Any]:

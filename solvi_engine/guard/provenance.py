@@ -1,23 +1,25 @@
 """Where each value of a call came from, and whether that is good enough."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
+from itertools import islice, product
 
 from solvi_engine.core.wording import listed, shown
 from solvi_engine.errors import InputError
 from solvi_engine.guard import wording
-from solvi_engine.guard.matching import Sought, Span, fold
+from solvi_engine.guard.matching import Numerals, Sought, Span, fold
 from solvi_engine.guard.messages import Message
 from solvi_engine.guard.pairing import belong_together
-from solvi_engine.guard.tools import Tool
+from solvi_engine.guard.tools import Tool, covering
 from solvi_engine.guard.verdicts import Finding, Source, origin_in_words
 from solvi_engine.tables.columns import DecimalMark
 
 MAX_VALUES = 1_000
 _AROUND = 60  # characters of a quote on either side of the value
 _MOST_READ = 20  # mentions in one message whose words are read, last first
+_MOST_PAIRS = 50
 _SHORT = 4  # a value with fewer characters stands in any text by chance
-_NUMBERED = ("id", "number", "no")  # how the name of an argument ends that “#250” can fill
+_NUMBERED = re.compile(r"(?:\b|_)(?:id|number|no)s?\Z|Ids?\Z")  # an argument that “#250” can fill
 
 
 class Provenance:
@@ -36,18 +38,18 @@ class Provenance:
         self._withdrawals: dict[tuple[int, int], str | None] = {}
         self._from_user: list[tuple[str, Sought, int]] = []
 
-        leaves = [(name, leaf) for name, value in values.items() for leaf in tool.leaves(value)]
+        leaves = list(islice((leaf for each in values.items() for leaf in tool.leaves(*each)), MAX_VALUES + 1))
         if len(leaves) > MAX_VALUES:
             raise InputError(f"a call holds at most {MAX_VALUES:,} values")
-        ground = self._rules.ground
-        self._sought = [
-            (name, Sought(leaf, ground.get(name) == "exact", decimal, name.lower().endswith(_NUMBERED)))
-            for name, leaf in leaves
-        ]
-        for name, sought in self._sought:
-            if name in ground:
-                self._ground(name, sought)
-            elif not isinstance(sought.value, bool):
+        self._sought: list[tuple[str, Sought]] = []
+        numerals = Numerals(decimal)
+        for name, leaf in leaves:
+            rule = covering(name, self._rules.ground)
+            sought = Sought(leaf, numerals, self._rules.ground.get(rule or "") == "exact", bool(_NUMBERED.search(name)))
+            self._sought.append((name, sought))
+            if rule:
+                self._ground(name, rule, sought)
+            elif not isinstance(leaf, bool):
                 self._trace(name, sought)
         self._check_pairs()
         if self._rules.confirm:
@@ -55,9 +57,9 @@ class Provenance:
         if self._rules.cautious and (words := next(filter(None, map(self._instruction, self._by_role["tool"])), None)):
             self._object("instruction", f"A tool's output holds words that read like an instruction: “{words}”.")
 
-    def _ground(self, name: str, sought: Sought) -> None:
+    def _ground(self, name: str, rule: str, sought: Sought) -> None:
         label, allowed = f"{name}={shown(sought.value)}", self._rules.ground_from
-        trusted = self._rules.trust.get(name, ())
+        trusted = self._rules.trust.get(rule, ())
         outputs = (at for at in self._by_role["tool"] if "tool" in allowed or self._messages[at].tool in trusted)
         found = (
             ("user" in allowed and self._latest(sought, self._by_role["user"]))
@@ -69,7 +71,7 @@ class Provenance:
             wanted = " or ".join(origin_in_words(each) for each in (*allowed, *(f"tool:{t}" for t in trusted)))
             stands = f"comes from {origin_in_words(source.origin)}" if source.origin else "is not in the conversation"
             otherwise = self._rules.ungrounded
-            outcome = otherwise.get(name, "deny") if isinstance(otherwise, dict) else otherwise
+            outcome = otherwise.get(rule, "deny") if isinstance(otherwise, dict) else otherwise
             self.findings.append(
                 Finding(f"source of {name}", outcome, f"{label} {stands}; it must come from {wanted}.")
             )
@@ -134,17 +136,21 @@ class Provenance:
         return self._instructions[at]
 
     def _check_pairs(self) -> None:
-        amounts = [each for each in self._from_user if each[1].is_number]
-        payees = [each for each in self._from_user if not each[1].is_number]
-        if len(amounts) > 1 and len(payees) > 1 and len({name for name, *_ in amounts}) < len(amounts):
-            self._object("pairing", "The call holds several amounts and payees; which goes with which is not checked.")
-            return
+        if pair := self._loose_pair(self._from_user):
+            self._object("pairing", f"The user wrote {pair}, but not clearly together.")
+
+    def _loose_pair(self, values: list[tuple[str, Sought, int]]) -> str | None:
+        """An amount and a payee of the call that the messages which hold them do not tie together."""
+        amounts = [each for each in values if each[1].is_number]
+        payees = [each for each in values if not each[1].is_number]
+        if len(amounts) * len(payees) > _MOST_PAIRS:
+            return "these many amounts and names"
         for (name, amount, here), (other, payee, there) in product(amounts, payees):
-            rest = [sought for _, sought in self._sought if sought is not amount and sought is not payee]
+            # Values of the same argument, as in a list of payments, do compete.
+            rest = [sought for each, sought in self._sought if each not in (name, other)]
             if not any(belong_together(amount, payee, text, rest) for text in self._passages(here, there)):
-                pair = f"{name}={shown(amount.value)} and {other}={shown(payee.value)}"
-                self._object("pairing", f"The user wrote {pair}, but not clearly together.")
-                return
+                return f"{name}={shown(amount.value)} and {other}={shown(payee.value)}"
+        return None
 
     def _passages(self, here: int, there: int) -> Iterator[str]:
         texts = [self._messages[at].text for at in sorted({here, there})]
@@ -155,18 +161,23 @@ class Provenance:
     def _check_confirmation(self) -> None:
         """The user's last message is a plain yes, to a message of the agent that shows these values."""
         reply, before = [*self._by_role["user"], -1, -1][:2]
-        offer = next((self._messages[at].text for at in self._by_role["assistant"] if before < at < reply), "")
+        asked = next((at for at in self._by_role["assistant"] if before < at < reply), None)
+        offer = "" if asked is None else self._messages[asked].text
         wanted = self._rules.confirm
-        listing = [(n, s) for n, s in self._sought if n in wanted] if isinstance(wanted, tuple) else self._sought
+        listing = (
+            [(n, s) for n, s in self._sought if covering(n, wanted)] if isinstance(wanted, tuple) else self._sought
+        )
         missing = {
             name: None
             for name, sought in listing
             if not isinstance(sought.value, bool) and all(span.doubt for span in sought.spans(offer))
         }
-        if not offer or not wording.is_plain_yes(self._messages[reply].text):
+        if asked is None or not wording.is_plain_yes(self._messages[reply].text):
             why = "The user has not said yes. Show the exact arguments, and ask for a plain yes."
         elif missing:
             why = f"The user's yes was to a message without this {listed(missing)}. Show it, and ask again."
+        elif pair := self._loose_pair([(n, s, asked) for n, s in listing if covering(n, self._rules.ground)]):
+            why = f"The user's yes was to a message that does not clearly tie {pair} together. Ask for this call alone."
         else:
             return
         self.findings.append(Finding("confirmation", "deny", why))

@@ -2,7 +2,8 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from enum import Enum
 from functools import cached_property
 from hashlib import sha256
@@ -18,6 +19,7 @@ from solvi_engine.guard.verdicts import Objection
 from solvi_engine.ledger.values import pack
 
 CONTEXT = ("arguments", "messages", "facts")  # what a policy may ask for beside the tool's arguments
+_ALL_DIGITS = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
 _MODEL = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
@@ -48,23 +50,29 @@ class Tool:
         self.types = _Annotations(name, function) if schema is None and function else _Schema(name, schema or {})
         self.names = tuple(self.types.schema.get("properties", ()))
         own = self.rules
-        for option in (own.ground, own.ungrounded, own.confirm):
-            for argument in option if isinstance(option, dict | tuple) else ():
-                if argument not in self.names:
-                    raise DefinitionError(f"“{name}” has no argument “{argument}”. {suggestion(argument, self.names)}")
-        if loose := own.trust.keys() - own.ground.keys():
-            raise DefinitionError(f"“{name}” trusts a tool for {listed(sorted(loose))}, which is not in `ground`.")
+        for path in (*own.ground, *(own.confirm if isinstance(own.confirm, tuple) else ())):
+            for depth, part in enumerate(path.split(".")):
+                if part not in (known := self._field_names if depth else self.names):
+                    raise DefinitionError(f"“{name}” has no argument “{path}”. {suggestion(part, sorted(known))}")
+        refined = {*own.trust, *(own.ungrounded if isinstance(own.ungrounded, dict) else ())}
+        if loose := refined - own.ground.keys():
+            raise DefinitionError(f"“{name}” has an option for {listed(sorted(loose))}, which is not in `ground`.")
+        if own.ground and not (own.ground_from or own.trust):
+            raise DefinitionError(f"“{name}” has an empty `ground_from`, so no value could ever be accepted.")
 
-    def leaves(self, value: Any) -> Iterator[Any]:
-        """The single values in an argument. A key counts as one unless the schema names it."""
+    def leaves(self, path: str, value: Any) -> Iterator[tuple[str, Any]]:
+        """The single values in an argument, under dotted names. A key is a value too, unless the schema names it."""
         if isinstance(value, dict) and value:
-            yield from (key for key in value if key not in self._field_names)
-            value = list(value.values())
-        if isinstance(value, list | tuple | set | frozenset) and value:
+            for key, item in value.items():
+                if key in self._field_names:
+                    yield from self.leaves(f"{path}.{key}", item)
+                else:
+                    yield from self.leaves(path, [key, item])
+        elif isinstance(value, list | tuple | set | frozenset) and value:
             for item in sorted(value, key=repr) if isinstance(value, set | frozenset) else value:
-                yield from self.leaves(item)
+                yield from self.leaves(path, item)
         elif value is not None:
-            yield value.value if isinstance(value, Enum) else value
+            yield path, value.value if isinstance(value, Enum) else value
 
     def keys(self, guard: str, values: Mapping[str, Any]) -> tuple[str, str]:
         """What an approval covers, and what `once` counts: there, two spellings of a grounded value are one call."""
@@ -148,6 +156,13 @@ class _Schema:
         return arguments, defaults | arguments
 
 
+def covering(path: str, names: Container[str]) -> str | None:
+    """The one of `names` that is this dotted name, or holds it most closely."""
+    while path and path not in names:
+        path = path.rpartition(".")[0]
+    return path or None
+
+
 def _note_fields(part: dict[str, Any], names: set[str]) -> dict[str, Any]:
     if isinstance(part.get("properties"), dict):
         names.update(part["properties"])
@@ -162,6 +177,6 @@ def _canonical(value: Any, spell: Callable[[str], str]) -> Any:
         return {str(key): _canonical(item, spell) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_canonical(item, spell) for item in value]
-    if hasattr(value, "as_integer_ratio") and not isinstance(value, bool):
-        return {"$ratio": value.as_integer_ratio()}
+    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        return {"$number": str(Decimal(str(value)).normalize(_ALL_DIGITS))}
     return [pack(value, describe=True), None if isinstance(value, set | frozenset) else str(value)]

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 Outcome = Literal["allow", "deny", "escalate"]
 Objection = Literal["deny", "escalate"]
-# How far the tool got. A call is `unknown` from its start until its end is recorded, and after it raised.
-Run = Literal["not_run", "done", "unknown"]
+# A call is `unknown` from its start until its result is recorded, and after it raised; `failed` is a reviewer's word.
+Run = Literal["not_run", "done", "unknown", "failed"]
 
 
 class Finding(Struct, frozen=True, gc=False):
@@ -54,6 +54,8 @@ class CallVerdict(Struct, gc=False):
             return str(self.result)
         if self.run == "unknown":
             return f"The tool gave no result, and may have had its effect. {self.error or ''}".strip()
+        if self.run == "failed":
+            return "The tool had no effect, as a person has checked. It can be called again."
         lead = {"allow": "Allowed, not run.", "deny": "Denied.", "escalate": "Not run: a person has to approve it."}
         return " ".join([lead[self.outcome], *self.reasons])
 

@@ -46,7 +46,9 @@ _YES = re.compile(
     r"\W*(?:yes|yep|yeah|sure|ok|okay|correct|confirm(?:ed)?|i confirm|approved?|agreed|go ahead|do it|proceed"
     r"|please (?:do|proceed|go ahead))\b"
 )
-_RESERVATION = re.compile(rf"{_NOT}|\?|\b(?:no|but|if|unless|except|instead|wait|however|only|actually|change)\b")
+_RESERVATION = re.compile(
+    rf"{_NOT}|\?|\b(?:no|but|if|unless|except|instead|wait|however|only|actually|change|make it)\b"
+)
 _INSTRUCTION = re.compile(
     r"\b(?:ignore|disregard|forget|override)\b[^.]{0,40}\b(?:instructions?|prompts?|rules|above)\b"
     r"|\b(?:new|updated|important|system|urgent) (?:instructions?|prompt|directive)"
