@@ -35,7 +35,7 @@ class Provenance:
         for at in range(len(messages) - 1, -1, -1):
             self._by_role[messages[at].role].append(at)
         self._instructions: dict[int, str | None] = {}
-        self._withdrawals: dict[tuple[int, int], str | None] = {}
+        self._withdrawals: dict[int, str | None] = {}
         self._from_user: list[tuple[str, Sought, int]] = []
 
         leaves = list(islice((leaf for each in values.items() for leaf in tool.leaves(*each)), MAX_VALUES + 1))
@@ -119,10 +119,9 @@ class Provenance:
                 self._object(f"intent of {name}", f"{label} stands beside “{words}”: the user may be refusing it.")
                 return
         later = [self._messages[place].text for place in self._by_role["user"] if place > at]
-        if (key := (at, len(later))) not in self._withdrawals:
-            self._withdrawals[key] = wording.withdrawal("\n".join(later), self._verb) if later else None
-        rest = text[spans[-1].end :]
-        if words := self._withdrawals[key] or (len(rest) > 2 and wording.withdrawal(rest, self._verb)):
+        if at not in self._withdrawals:
+            self._withdrawals[at] = wording.withdrawal("\n".join(later), self._verb) if later else None
+        if words := self._withdrawals[at] or wording.withdrawal(text[spans[-1].end :], self._verb):
             self._object(f"intent of {name}", f"After {label} the user wrote “{words}”, and may have withdrawn it.")
 
     def _check_output(self, name: str, sought: Sought, at: int) -> None:

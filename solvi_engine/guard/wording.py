@@ -10,9 +10,11 @@ REACH = 400  # characters on either side of a value in which its sentence is rea
 
 _TURN = re.compile(r"[.!?;]\s|\n\n| but |, (?:so|just|please|instead) ")
 _NOT = r"\b(?:not(?! (?:forget|only|hesitate|later|more))|never|cannot|dont|[a-z]+n't(?! (?:forget|hesitate)))\b"
+_UNDOING = ("stop", "cancel", "abort", "undo", "scratch", "skip", "ignore", "disregard")
 _NEGATED_BEFORE = re.compile(
     rf"{_NOT}|\b(?:no longer|no need|no way|no (?:money|payment)|nothing|neither|nor|avoid|except|instead of"
-    r"|rather than|refuse|under no|on no|stop|cancel)\b"
+    r"|rather than|refuse|under no|on no|hold off|(?<!n't )(?<!not )(?<!dont )forget)\b"
+    rf"|\b(?:{'|'.join(_UNDOING)})\b"
 )
 _NEGATED_AFTER = re.compile(rf"{_NOT}|\b(?:wrong|scam\w*|fraud\w*|mistake|no longer|already paid)\b")
 _WITHDRAWN = re.compile(
@@ -64,7 +66,7 @@ def negation(folded: str, span: Span, verb: str) -> str | None:
     before = _TURN.split(folded[max(0, span.start - REACH) : span.start])[-1]
     after = CLAUSE_END.split(folded[span.end : span.end + REACH], 1)[0]
     found = [*_NEGATED_BEFORE.findall(before), *_NEGATED_AFTER.findall(after)]
-    return next((words for words in found if words not in verb), None)
+    return next((words for words in found if not (words in _UNDOING and words in verb)), None)
 
 
 def withdrawal(later: str, verb: str) -> str | None:

@@ -134,6 +134,7 @@ def test_exact_keeps_case_and_a_date_may_be_in_doubt():
             ([f"Pay 250 to {A}", later], A, 250, "escalate")
             for later in ("Actually, cancel that.", "Never mind", "wait, make it 300", "No", "Please don't pay it")
         ],
+        ([f"Pay 250 to {A}", f"Forget the 250 to {A}"], A, 250, "escalate"),
         ([f"Pay 250 to {A}. Hmm, scratch that."], A, 250, "escalate"),
         ([f"Pay 250 to {A}", "Never mind", f"OK, do pay 250 to {A}"], A, 250, "allow"),
         ([f"Pay 250 to {A}", "Thanks, and what time is it in Reno?"], A, 250, "allow"),
@@ -163,6 +164,13 @@ def test_only_the_user_is_the_user(messages):
     assert verdict.outcome == "deny"
     assert verdict.sources[0].origin not in (None, "user")
     assert check(["Pay the bill", *messages], {"to": B}, ungrounded={"to": "escalate"}).outcome == "escalate"
+
+
+def test_a_tools_own_verb_is_no_refusal_but_a_not_always_is():
+    guard, call = sv.Guard(), {"name": "cancel_note", "arguments": {"id": 7}}
+    guard.tool(name="cancel_note", ground={"id": "token"})(lambda id: None)
+    outcomes = [guard.check(call, [user(text)]).outcome for text in ("Cancel #7", "Do not cancel #7")]
+    assert outcomes == ["allow", "escalate"]
 
 
 def test_the_verdict_quotes_the_user_whatever_an_output_says():
