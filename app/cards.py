@@ -126,6 +126,11 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     "key": lambda body: f"{body['by']} replaced the signing key",
     "evaluation": lambda body: "Typed questions were evaluated",
     "judgement": lambda body: f"The answers of {body['decision']} were judged",
+    "call": lambda body: f"{body['tool']}: {body['outcome']}",
+    "message": lambda body: f"{body['message']['role']}: {body['message']['text'][:140]}",
+    "attempt": lambda body: f"{body['tool']} {body['state']} (record {body['call']})",
+    "result": lambda body: f"{body['decision']} " + (f"raised {body['error']}" if "error" in body else "returned"),
+    "rulebook": lambda body: f"The rules of {counted(len(body['tools']), 'tool')}",
     "model": lambda body: "A part of a fitted model",
 }
 

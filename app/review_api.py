@@ -142,6 +142,7 @@ def _shown(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[st
         "decision_id": claim.decision_id,
         "question": claim.question,
         "options": _options_key(claim),
+        "takes_new_labels": claim.exhibit is None,
         "asks": claim.asked.text,
         "cause": CAUSES.get(verdict.cause or "", verdict.cause),
         "why": verdict.why.partition(" Nearest labelled")[0],

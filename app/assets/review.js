@@ -257,8 +257,12 @@ class Desk {
     this.control = control({ holder: ui.control, shownCase: ui.case, item, options, answer }) ?? (() => undefined);
   }
 
+  takesNewLabels() {
+    return this.shown.takes_new_labels && this.optionsOf(this.shown).kind === "choice";
+  }
+
   matches(typed) {
-    const { kind, options } = this.optionsOf(this.shown);
+    const { options } = this.optionsOf(this.shown);
     const chances = new Map(this.shown.candidates);
     const choice = (value) => ({ value, chance: chances.get(value) });
     // A short list keeps its order, so that a key always means the same answer.
@@ -268,16 +272,16 @@ class Desk {
     const found = options.filter((value) => wanted.split(" ").every((word) => plain(value).includes(word)));
     const choices = found.sort((a, b) => rank(b) - rank(a)).slice(0, 7).map(choice);
     const known = found.some((value) => plain(value) === wanted);
-    return kind === "choice" && !known ? [...choices, { value: typed, isNew: true }] : choices;
+    return this.takesNewLabels() && !known ? [...choices, { value: typed, isNew: true }] : choices;
   }
 
   drawChoices(picked) {
     const { search, choices } = this.ui;
     const typed = search.value.trim();
-    const { kind, options } = this.optionsOf(this.shown);
+    const { options } = this.optionsOf(this.shown);
     this.choices = this.matches(typed);
     this.picked = picked ?? (this.choices[0]?.isNew ? -1 : 0); // a typo plus Enter must not make a label
-    search.placeholder = `Type to find one of ${options.length}${kind === "choice" ? ", or a new label" : ""}`;
+    search.placeholder = `Type to find one of ${options.length}${this.takesNewLabels() ? ", or a new label" : ""}`;
     const buttons = this.choices.map(({ value, chance, isNew }, place) => {
       const selected = Boolean(typed) && place === this.picked;
       const key = typed ? (selected ? "Enter" : "↓") : place + 1;
