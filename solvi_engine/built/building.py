@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from solvi_engine.built.models import fit_any
 from solvi_engine.built.system import BuiltSystem
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import Condition, ConditionsLike, read_conditions
 from solvi_engine.core.questions import Question
+from solvi_engine.documents.sides import as_pairs, find_pairs
 from solvi_engine.errors import BuildError
-from solvi_engine.learn.examples import Examples, take_examples
-from solvi_engine.learn.fitting import MOST_DISPATCH, Drawn, fit_model
+from solvi_engine.learn.examples import Examples, classes_of, take_examples
+from solvi_engine.learn.fitting import MOST_DISPATCH, Drawn
 from solvi_engine.learn.settings import DELTA, SPOT_CHECKS, Settings, has_head, promise_of
 from solvi_engine.learn.trial import PILOT
 from solvi_engine.ledger.verify import Progress, no_progress
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def build(
-    question: str | Question,
+    question: str | Question | Sequence[str | Question],
     examples: Any,
     *,
     max_error: float | None = None,
@@ -46,6 +48,10 @@ def build(
     kinds: Mapping[str, Kind] | None = None,
     spot_checks: float = SPOT_CHECKS,
     gate: bool = True,
+    document: str | None = None,
+    pairs: bool | tuple[str, str] | None = None,
+    one_counterpart: bool = False,
+    new_records: bool = False,
     by: str | None = None,
     progress: Progress = no_progress,
 ) -> BuiltSystem:
@@ -58,18 +64,24 @@ def build(
 
     `slow` is an LLM, a back end's name or a function of one case; it answers the hand-overs on which it keeps the
     promise too. With few examples, or with `head=False`, it alone answers.
+
+    With `document`, the column of a long text, `question` lists the columns that hold its labelled quotes. A table
+    with columns such as left_name and right_name is read as `pairs`; see docs/documents.md for both.
     """
     promise = promise_of(max_error, max_risk, delta)
     knowledge = knowledge_for(storage, knowledge)
     slow_path = None if slow is None else as_slow_path(slow)
     if head is False and slow is None:
         raise BuildError("With head=False a slow path must answer; pass slow=.")
-    asked, taken = take_examples(question, examples, kinds)
+    asked, taken = _take(question, examples, kinds, document, (group, time))
+    classes = 0 if asked[0].answer.kind == "span" else len(classes_of(asked[0], taken))
     if head is None:
-        head = slow is None or has_head(len(taken.rows), len(asked.answer.options))
+        head = slow is None or not classes or has_head(len(taken.rows), classes)
+    sides = find_pairs(taken.columns, pairs, classes, one_counterpart=one_counterpart, new_records=new_records)
+    taken = as_pairs(taken, sides) if sides else taken
     left_out = (exclude,) if isinstance(exclude, str) else tuple(exclude)
-    settings = Settings(promise, seed, group, time, left_out, spot_checks, gate, slow is not None, head)
-    name = check_name(asked.name if name is None else name)
+    settings = Settings(promise, seed, group, time, left_out, spot_checks, gate, slow is not None, head, sides)
+    name = check_name(asked[0].name if name is None else name)
     last = _last_version(storage, name, catalog)
     system = fit_system(
         asked,
@@ -89,6 +101,19 @@ def build(
         system.save(by=by, why="built")
     progress("Done", 1.0)
     return system
+
+
+def _take(
+    question: Any, examples: Any, kinds: Mapping[str, Kind] | None, document: str | None, keep: Iterable[str | None]
+) -> tuple[list[Question], Examples]:
+    is_span = isinstance(question, Question) and question.answer.kind == "span"
+    if document is not None or is_span or isinstance(question, list | tuple):
+        from solvi_engine.documents.labelled import span_questions, take_documents
+
+        questions = span_questions(question, document)
+        return questions, take_documents(questions, examples, keep)
+    asked, taken = take_examples(question, examples, kinds)
+    return [asked], taken
 
 
 def estimate_slow(question: str | Question, examples: Any, slow: object) -> Estimate:
@@ -113,7 +138,7 @@ def _last_version(storage: "Workspace | None", name: str, catalog: Catalog | Non
 
 
 def fit_system(
-    question: Question,
+    questions: Sequence[Question],
     examples: Examples,
     settings: Settings,
     progress: Progress,
@@ -128,12 +153,12 @@ def fit_system(
 
     def runner(table: Sequence[Condition]) -> Runner:
         return Runner(
-            catalog or Catalog(), [question], table, options["lookups"], options["knowledge"], examples.columns
+            catalog or Catalog(), questions, table, options["lookups"], options["knowledge"], examples.columns
         )
 
-    table = read_conditions(conditions, [question])
+    table = read_conditions(conditions, questions)
     runner(table)  # refuses a misspelt name before the long part
-    model, fit = fit_model(question, examples, runner(()), settings, progress, drawn)
+    model, fit = fit_any(questions, examples, runner(()), settings, progress, drawn)
     system = BuiltSystem(model, examples.columns, catalog, slow, conditions=table, **options)
     system.calibrate(fit, examples, settings, progress)
     return system

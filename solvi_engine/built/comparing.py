@@ -1,6 +1,7 @@
 """Old against new, before a version goes live."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 from solvi_engine.core.decision import Case, Verdict
@@ -37,17 +38,15 @@ class Comparison:
 
 def compare(workspace: "Workspace", name: str, version: int) -> Comparison:
     system = workspace.built(name, version)
-    question, sample_id = system.model.question.name, system.report.fit.sample
-    stored = [d for d in workspace.records.latest(name, MOST_COMPARED) if question in d.trace.answers]
-    replies = [decision.trace.answers[question].slow for decision in stored]  # System 2 is not called again
-    traces = system.trace_under(system.stance(), [decision.trace.input for decision in stored], replies)
+    questions, sample_id = [question.name for question in system.questions], system.report.fit.sample
+    stored = [d for d in workspace.records.latest(name, MOST_COMPARED) if questions[0] in d.trace.answers]
+    earlier = [decision.trace.answers for decision in stored]  # System 2 is not called again
+    traces = system.trace_under(system.stance(), [decision.trace.input for decision in stored], earlier)
     changes = []
-    for decision, trace in zip(stored, traces, strict=True):
-        final = decision.final[question]
-        reviewed = final.answer if final.reviewer else None
-        changes.append(
-            Change(decision.id, trace.input, decision.trace.answers[question], trace.answers[question], reviewed)
-        )
+    for (decision, trace), question in product(zip(stored, traces, strict=True), questions):
+        if final := decision.final.get(question):
+            old, new = decision.trace.answers[question], trace.answers[question]
+            changes.append(Change(decision.id, trace.input, old, new, final.answer if final.reviewer else None))
     unseen = changes
     if sample_id:
         sample = workspace.records.get(sample_id).read(SampleBody)

@@ -5,7 +5,9 @@ decisions, and reviewers are asked for the labels that it lacks.
 """
 
 import random
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -13,9 +15,10 @@ import msgspec
 from solvi_engine.built.building import fit_system
 from solvi_engine.built.status import relearning_state, unlabelled
 from solvi_engine.built.system import BuiltSystem
+from solvi_engine.core.decision import Case
 from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import counted
-from solvi_engine.errors import BuildError
+from solvi_engine.errors import BuildError, InputError
 from solvi_engine.learn.examples import Example, Examples
 from solvi_engine.learn.fitting import Drawn
 from solvi_engine.ledger.chain import fetch_seq, first_at
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
 
 LEAST_RECENT, MOST_RECENT = 150, 2_000  # decisions that stand for today's inputs
 LEAST_DRAWN, MOST_DRAWN = 100, 800  # half of them calibrate; the reviewed ones among the rest are learned from
+Labels = dict[str, Option]  # by question
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,13 @@ def relearn(workspace: "Workspace", name: str, by: str | None, progress: Progres
         return Relearning(len(sample.wanted), len(waiting))
 
     progress("Collecting the reviews", 0.0)
-    question, examples, places = _examples(workspace, live)
+    is_span = live.model.question.answer.kind == "span"
+    questions, examples, places = _examples(workspace, live, _documents if is_span else _cases)
     settings = live.spec.settings
     drawn = Drawn(sample_id, [places[seq] for seq in sample.drawn if seq in places])
     checks: dict[str, Any] = {"catalog": live.catalog, "conditions": live.conditions, "lookups": live.lookups}
     options: dict[str, Any] = checks | {"name": name, "storage": workspace, "knowledge": workspace.knowledge}
-    system = fit_system(question, examples, settings, progress, drawn, slow=live.slow_path(), **options)
+    system = fit_system(questions, examples, settings, progress, drawn, slow=live.slow_path(), **options)
     version = workspace.versions.get(system.save(live=False))
     progress("Done", 1.0)
     return Relearning(len(sample.wanted), 0, version.number, system)
@@ -81,35 +86,59 @@ def _draw(workspace: "Workspace", live: BuiltSystem, by: str | None) -> str:
         recent = decisions(first_at(connection, fetch_seq(connection, recent[-1]).time))  # never a part of a batch
         draw = random.Random(f"{live.spec.settings.seed} {len(recent)}")
         drawn = draw.sample(recent, min(max(size // 2, LEAST_DRAWN), MOST_DRAWN))
-        sql = "SELECT seq FROM queue WHERE seq >= :first UNION SELECT seq FROM outcomes WHERE seq >= :first"
-        covered = {seq for (seq,) in connection.execute(sql, {"first": recent[-1]})}
-        wanted = tuple(sorted(set(drawn) - covered))
-        body = SampleBody(name, live.save(), question, tuple(drawn), wanted, by)
-        return workspace.ledger.append(connection, [body])[0]
+        sql = " UNION ".join(
+            f"SELECT seq FROM {t} WHERE seq >= :first AND question = :q" for t in ("queue", "outcomes")
+        )
+        bodies = []
+        for asked in live.questions:
+            covered = {seq for (seq,) in connection.execute(sql, {"first": recent[-1], "q": asked.name})}
+            bodies.append(
+                SampleBody(name, live.save(), asked.name, tuple(drawn), tuple(sorted(set(drawn) - covered)), by)
+            )
+        return workspace.ledger.append(connection, bodies)[-1]
 
 
-def _examples(workspace: "Workspace", live: BuiltSystem) -> tuple[Question, Examples, dict[int, int]]:
+def _examples(
+    workspace: "Workspace", live: BuiltSystem, label_of: Callable[[list[Question], Case, Labels], Option | None]
+) -> tuple[list[Question], Examples, dict[int, int]]:
     """The examples from the file and every standing label, and each labelled decision's place among them."""
-    question = live.model.question
     rows = [example for example in live.examples().rows if example.origin is None]
-    from_file, answer, required = len(rows), question.answer, live.required
-    places = {}
+    from_file, questions, required = len(rows), list(live.questions), live.required
+    places, origins = {}, {}
     with workspace.ledger.database.read() as connection:
-        labels: dict[int, tuple[str, Option]] = {}
+        labels: dict[int, Labels] = {}
         for sql in (  # an outcome overrules a review
-            "SELECT seq, review, answer FROM queue WHERE system = ? AND question = ? AND review IS NOT NULL",
-            "SELECT seq, outcome, o.answer FROM outcomes o JOIN answers USING (seq, question) "
-            "WHERE system = ? AND question = ?",
+            "SELECT seq, question, review, answer FROM queue WHERE system = ? AND review IS NOT NULL",
+            "SELECT seq, question, outcome, o.answer FROM outcomes o JOIN answers USING (seq, question) "
+            "WHERE system = ?",
         ):
-            for seq, origin, label in connection.execute(sql, (live.name, question.name)):
-                labels[seq] = origin, msgspec.json.decode(label)
-        for seq, (origin, label) in sorted(labels.items()):
-            case = fetch_seq(connection, seq).read(DecisionBody).input
-            if answer.find(label) is None and answer.kind == "choice":
-                answer = Answer.choice([*answer.options, label])
-            if all(name in case for name in required) and (option := answer.find(label)) is not None:
-                places[seq] = len(rows)
-                values = tuple(unpack(case.get(column.name)) for column in live.columns)
-                rows.append(Example(rows[-1].number + 1 if rows else 1, values, option, origin))
+            for seq, question, origin, label in connection.execute(sql, (live.name,)):
+                labels.setdefault(seq, {})[question], origins[seq] = msgspec.json.decode(label), origin
+        for seq, given in sorted(labels.items()):
+            if all(question.name in given for question in questions):
+                case = fetch_seq(connection, seq).read(DecisionBody).input
+                if (label := label_of(questions, case, given)) is not None and all(name in case for name in required):
+                    places[seq] = len(rows)
+                    values = tuple(unpack(case.get(column.name)) for column in live.columns)
+                    rows.append(Example(rows[-1].number + 1 if rows else 1, values, label, origins[seq]))
     note = f"Relearned from {counted(from_file, 'earlier example')} and {counted(len(places), 'labelled decision')}."
-    return Question(question.name, question.text, answer), Examples(live.columns, rows, [note]), places
+    return questions, Examples(live.columns, rows, [note]), places
+
+
+def _cases(questions: list[Question], case: Case, given: Labels) -> Option | None:
+    """A new label joins the question's options."""
+    (question,) = questions
+    label = given[question.name]
+    if question.answer.find(label) is None and question.answer.kind == "choice":
+        questions[0] = replace(question, answer=Answer.choice([*question.answer.options, label]))
+    return questions[0].answer.find(label)
+
+
+def _documents(questions: list[Question], case: Case, given: Labels) -> Option | None:
+    from solvi_engine.documents.labelled import label_of
+
+    text = case.get(questions[0].answer.source)
+    with suppress(InputError):  # a quote that is not in the document teaches nothing
+        if isinstance(text, str) and text.strip():
+            return label_of(text, [question.name for question in questions], given)
+    return None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from solvi_engine.core.questions import Option
 from solvi_engine.errors import StorageError
 from solvi_engine.learn.dispatch import Dispatch
 from solvi_engine.learn.examples import Shelf
@@ -21,6 +22,7 @@ class Parts(msgspec.Struct, frozen=True):
     head: Sequence[str]
     usage: Sequence[str]
     examples: Sequence[Shelf]
+    reader: Sequence[str] = ()  # what turns documents or pairs into rows for the head
 
 
 class Spec(msgspec.Struct, frozen=True):
@@ -33,6 +35,7 @@ class Spec(msgspec.Struct, frozen=True):
     report: Report
     dispatch: Dispatch | None = None
     parts: Parts | None = None  # None until it is stored
+    classes: tuple[Option, ...] = ()  # where they are not the question's options
 
 
 def spec_of(body: VersionBody) -> Spec | None:

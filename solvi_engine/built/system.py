@@ -2,27 +2,31 @@
 
 import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import repeat
+from contextlib import nullcontext
+from itertools import product, repeat
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from solvi_engine.built.models import load_model
 from solvi_engine.built.spec import Parts, Spec, spec_of
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import ConditionsLike
 from solvi_engine.core.decision import NEEDS_CALL, Case, Decision, Reply, Trace, Verdict
+from solvi_engine.core.questions import Question
+from solvi_engine.documents.counterparts import Counterparts, hand_over
 from solvi_engine.errors import InputError, SolviError
-from solvi_engine.heads import load_head
 from solvi_engine.inputs import as_case
 from solvi_engine.knowledge.reading import LookUp
 from solvi_engine.learn import sentences
-from solvi_engine.learn.dispatch import Dispatch, ask_slow, shown_to_slow
+from solvi_engine.learn.dispatch import Dispatch, ask_slow
 from solvi_engine.learn.examples import Examples, load_examples, store_examples
 from solvi_engine.learn.measuring import make_report
-from solvi_engine.learn.model import Model, Scored, Usage, route
+from solvi_engine.learn.model import Model, Scored, route
 from solvi_engine.learn.report import Fit, Report
 from solvi_engine.learn.settings import Settings, promise_of
 from solvi_engine.learn.trial import run_trial
+from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, Stance
 from solvi_engine.ledger.values import pack_fields
 from solvi_engine.ledger.verify import Progress, no_progress
@@ -53,7 +57,8 @@ class BuiltSystem(System):
         self.model = model
         self.columns = tuple(columns)
         self.slow = slow
-        super().__init__(catalog, [model.question], **options)
+        super().__init__(catalog, model.questions, **options)
+        self._counterparts: Counterparts | None = None
         self._examples: Examples | None = None  # kept in memory only while there is no ledger to read them from
         self._void: str | None = None
         self._watch: Watch | None = None
@@ -64,10 +69,8 @@ class BuiltSystem(System):
         body = storage.versions.body(version)
         spec = spec_of(body)
         assert spec and spec.parts
-        head, usage = (storage.versions.load_parts(ids) for ids in (spec.parts.head, spec.parts.usage))
-        model = Model(body.questions[0], spec.profiles, load_head(head), Usage.load(usage))
         system = cls(
-            model,
+            load_model(body.questions, spec, storage.versions),
             spec.columns,
             catalog,
             slow if spec.dispatch else None,
@@ -101,7 +104,10 @@ class BuiltSystem(System):
             )
         monitor = Monitor.fit(self.model, trial, point.threshold, settings)
         self._examples = examples
-        self._adopt(Spec(tuple(self.columns), settings, self.model.profiles, monitor, report, dispatch, parts), None)
+        classes = () if self.model.question.answer.is_listed else self.model.classes
+        self._adopt(
+            Spec(tuple(self.columns), settings, self.model.profiles, monitor, report, dispatch, parts, classes), None
+        )
 
     def revise(
         self,
@@ -146,12 +152,12 @@ class BuiltSystem(System):
     def save(self, *, live: bool = True, by: str | None = None, why: str | None = None) -> str:
         if self._version is None and self.storage:
             versions, spec = self.storage.versions, self.spec
-            blobs = None if spec.parts else (self.model.head.dump(), self.model.usage.dump())
+            blobs = None if spec.parts else (self.model.head.dump(), self.model.usage.dump(), self.model.dump_reader())
             with self.storage.ledger.database.write() as connection:
                 if blobs:
                     shelves = store_examples(self.storage.ledger, connection, self.name, self.examples())
-                    head, usage = (versions.save_parts(connection, blob) for blob in blobs)
-                    spec = msgspec.structs.replace(spec, parts=Parts(head, usage, shelves))
+                    head, usage, reader = (versions.save_parts(connection, blob) for blob in blobs)
+                    spec = msgspec.structs.replace(spec, parts=Parts(head, usage, shelves, reader))
                 model = msgspec.Raw(msgspec.json.encode(spec))
                 body = VersionBody(self.name, self.questions, self.steps, self.conditions, self.lookups, model)
                 version = versions.save(connection, body)
@@ -172,7 +178,7 @@ class BuiltSystem(System):
         return tuple(dict.fromkeys([*read, *self.plan.required]))
 
     def explain(self) -> str:
-        title = f"System “{self.name}”: {self.model.question.text}"
+        title = f"System “{self.name}”: {sentences.asked(self.questions)}"
         return sentences.as_text(title, self.report, checks_in_words(self.steps, self.conditions))
 
     def examples(self, numbers: Collection[int] | None = None) -> Examples:
@@ -217,19 +223,20 @@ class BuiltSystem(System):
         return Decision(self.trace_under(stance, [as_case(case)])[0], self.plan.hardness, None, stance.flag)
 
     def trace_under(
-        self, stance: Stance, cases: list[Case], replies: Sequence[Reply | None] | None = None
+        self, stance: Stance, cases: list[Case], earlier: Sequence[Mapping[str, Verdict]] | None = None
     ) -> list[Trace]:
-        """Decide under a given stance, unseen by the ledger and the monitor. With `replies`, System 2 is not called."""
+        """Decide under a given stance, unseen by the ledger and the monitor. With `earlier`, the verdicts that these
+        cases once had, System 2 is not called."""
         traces = self.plan.run_all(cases)
         scored = self.model.score(traces)
-        if replies is None:
-            self._route(scored.verdicts, stance, self._ask_slow(traces, scored, stance, no_progress))
+        if earlier is None:
+            self._route(traces, scored, stance, self._ask_slow(traces, scored, stance, no_progress))
+            if self._counterparts:
+                with self.storage.ledger.database.read() if self.storage else nullcontext() as connection:
+                    self._one_counterpart(traces, connection)
         else:
-            self._route(
-                scored.verdicts,
-                stance,
-                {at: reply for at, place in enumerate(scored.places) if (reply := replies[place])},
-            )
+            olds = [earlier[place].get(question.name) for place, question in self._asked(scored)]
+            self._route(traces, scored, stance, {at: old.slow for at, old in enumerate(olds) if old and old.slow})
         return traces
 
     def retrace(
@@ -238,22 +245,41 @@ class BuiltSystem(System):
         """Scores within TOLERANCE of the record's count as the same, and the recorded ones then set the route."""
         traces = super().retrace(cases, recorded, look_ups)
         scored, dispatch = self.model.score(traces), self.spec.dispatch
-        for place, verdict, bins in zip(scored.places, scored.verdicts, scored.bins, strict=True):
+        for place, bins in zip(scored.places, scored.bins, strict=True):
+            if bins != recorded[place].bins[:-1]:
+                traces[place].errors["monitor"] = "The recorded bins are not those of the input."
+        for (place, question), verdict in zip(self._asked(scored), scored.verdicts, strict=True):
             body, trace = recorded[place], traces[place]
-            old, stance = body.answers[self.model.question.name], body.stance or Stance()
-            if bins != body.bins[:-1]:
-                trace.errors["monitor"] = "The recorded bins are not those of the input."
+            old, stance = body.answers[question.name], body.stance or Stance()
             if _same_scores(old, verdict):
                 verdict.trust, verdict.candidates = old.trust, old.candidates
             other_facts = pack_fields(trace.facts, describe=True) != body.facts
             if look_ups and dispatch and dispatch.wants(verdict, stance) and (other_facts or not old.slow):
                 trace.errors[NEEDS_CALL] = "It would take a new call to System 2."
-            self._route([verdict], stance, {0: old.slow} if old.slow else {})
+            self._route_verdicts([verdict], stance, {0: old.slow} if old.slow else {})
+            if self._counterparts and verdict.answer == self.model.match:
+                hand_over(verdict, old.rival)
+        self.model.settle(traces, scored)
         return traces
+
+    def _asked(self, scored: Scored) -> list[tuple[int, Question]]:
+        """For each scored verdict, its case and its question."""
+        return list(product(scored.places, self.model.questions))
+
+    def _one_counterpart(self, traces: list[Trace], connection: Connection | None, note: bool = False) -> None:
+        assert self._counterparts
+        with self._lock:
+            if connection:
+                self._counterparts.catch_up(connection)
+            self._counterparts.enforce(traces)
+            if note:
+                self._counterparts.note(traces)
 
     def _adopt(self, spec: Spec, version: str | None) -> None:
         self.spec, self._version = spec, version
         self._state = spec.monitor.start()
+        if (pairs := spec.settings.pairs) and pairs.one_counterpart and self.model.match is not None:
+            self._counterparts = Counterparts(self.name, self.model.question.name, pairs, self.model.match)
         if version and self.storage:
             self._watch = Watch(self.storage.ledger, self.name, version, spec.monitor, spec.settings.promise)
 
@@ -281,7 +307,9 @@ class BuiltSystem(System):
             with self._lock:
                 state = self._state = monitor.step(self._state, bins)
             stance = monitor.stance(state, self._void)
-            self._route(scored.verdicts, stance, replies)
+            self._route(traces, scored, stance, replies)
+            if self._counterparts:
+                self._one_counterpart(traces, None, note=True)
             return [Decision(trace, hardness, None, stance.flag) for trace in traces]
 
         version, watch = self.save(), self._watch
@@ -290,9 +318,12 @@ class BuiltSystem(System):
             before = watch.catch_up(connection)
             state = monitor.step(before.state, bins)
             stance = monitor.stance(state, self._void or before.broken)
-            self._route(scored.verdicts, stance, replies)
-            for place, verdict in enumerate(scored.verdicts, before.state.seen):
-                if not verdict.cause and is_drawn(self.spec.settings, place):
+            self._route(traces, scored, stance, replies)
+            if self._counterparts:
+                self._one_counterpart(traces, connection)
+            width = len(self.questions)  # a drawn document is checked whole
+            for at, verdict in enumerate(scored.verdicts, before.state.seen * width):
+                if not verdict.cause and is_drawn(self.spec.settings, at // width):
                     verdict.spot_check = self.spec.settings.spot_checks
             seen: list[Bins] = [()] * len(traces)
             for place, case_bins in zip(scored.places, bins, strict=True):
@@ -313,10 +344,17 @@ class BuiltSystem(System):
                 raise InputError("Its model or prompt has changed since the promise was calibrated; build again.")
         except SolviError as error:
             return dict.fromkeys(wanted, Reply(error=str(error)))
-        cases = [shown_to_slow(traces[scored.places[at]], self.columns, self.spec.settings) for at in wanted]
-        return dict(zip(wanted, ask_slow(slow, self.model.question, cases, progress), strict=True))
+        asked = self._asked(scored)
+        put = [(traces[asked[at][0]], asked[at][1]) for at in wanted]
+        return dict(
+            zip(wanted, ask_slow(slow, self.model, put, self.columns, self.spec.settings, progress), strict=True)
+        )
 
-    def _route(self, verdicts: list[Verdict], stance: Stance, replies: Replies) -> None:
+    def _route(self, traces: list[Trace], scored: Scored, stance: Stance, replies: Replies) -> None:
+        self._route_verdicts(scored.verdicts, stance, replies)
+        self.model.settle(traces, scored)
+
+    def _route_verdicts(self, verdicts: list[Verdict], stance: Stance, replies: Replies) -> None:
         dispatch = self.spec.dispatch
         handed = [
             (verdicts[at], reply) for at, reply in replies.items() if dispatch and dispatch.wants(verdicts[at], stance)
@@ -324,7 +362,7 @@ class BuiltSystem(System):
         route(verdicts, stance)
         for verdict, reply in handed:
             assert dispatch
-            dispatch.route(verdict, reply)
+            dispatch.route(verdict, reply, self.model.question.answer)
 
 
 def _same_scores(old: Verdict, new: Verdict) -> bool:

@@ -79,7 +79,7 @@ class Plan:
                 else:
                     values[name] = verdict.answer
         if self._reordered:
-            trace.answers = {name: trace.answers[name] for name in self.question_names}
+            trace.answers = {name: trace.answers[name] for name in self.question_names if name in trace.answers}
         return trace
 
     def _guard(self, flow: Flow, values: Values, trouble: Trouble, trace: Trace) -> Verdict | None:

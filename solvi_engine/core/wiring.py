@@ -32,13 +32,16 @@ def wire(
     learned: str | None,
     inputs: Collection[str] | None,
 ) -> list[Flow]:
-    """The flows, each after those whose answer it reads. `inputs` lists the input names where they are known."""
+    """The flows, each after those whose answer it reads. `inputs` lists the input names where they are known.
+
+    With `learned`, which names a built system's first question, a model answers all of them.
+    """
     asked = {question.name: question for question in questions}
     _check_questions(steps, asked, len(questions))
     forces = {name: _forces(steps.values(), question) for name, question in asked.items()}
     reads = {name: _reads(step) for name, step in steps.items()}
     for name in asked:
-        if name not in steps and name != learned and not forces[name] and not tables[name].columns:
+        if name not in steps and not learned and not forces[name] and not tables[name].columns:
             raise DefinitionError(f'Nothing answers the question “{name}”: add a @catalog.rule("{name}").')
         tested = [column for column in tables[name].columns if column != name]
         reads[name] = [*reads.get(name, ()), *forces[name], *tested]
@@ -65,11 +68,11 @@ def wire(
     flows = []
     for name in sorted(asked, key=position.__getitem__):
         guards = upstream([*forces[name], *tables[name].columns])
-        body = upstream(steps if name == learned else reads[name] + (idle if name == last else []))
+        body = upstream(steps if learned else reads[name] + (idle if name == last else []))
         table = tables[name] if tables[name].columns else None
         forced = tuple(forces[name].items())
         flows.append(
-            Flow(asked[name], ordered(guards), forced, table, ordered(body - guards), steps.get(name), name == learned)
+            Flow(asked[name], ordered(guards), forced, table, ordered(body - guards), steps.get(name), bool(learned))
         )
     return flows
 

@@ -1,0 +1,1 @@
+"""Clauses in long documents, and pairs of records: what sets them apart from other built systems."""

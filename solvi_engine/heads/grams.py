@@ -27,8 +27,8 @@ def count_grams(texts: Sequence[str]) -> tuple[Ints, NDArray[np.uint32], Ints]:
     spelled = [f" {' '.join(each)} "[:SPELLED] if each else "" for each in words]
     hashes = np.array([zlib.crc32(word.encode(errors="replace")) for each in words for word in each], np.uint64)
     characters = np.frombuffer("".join(spelled).encode("utf-32-le", errors="replace"), np.uint32).astype(np.uint64)
-    found = _runs(hashes, [len(each) for each in words], WORD_RUNS, 0)
-    found += _runs(characters, [len(each) for each in spelled], CHARACTER_RUNS, 1)
+    found = runs(hashes, [len(each) for each in words], WORD_RUNS, 0)
+    found += runs(characters, [len(each) for each in spelled], CHARACTER_RUNS, 1)
     pairs, counts = np.unique(np.concatenate(found), return_counts=True)
     return (pairs >> 32).astype(np.intp), pairs.astype(np.uint32), counts
 
@@ -37,7 +37,7 @@ def _shortened(text: str) -> str:
     return text if len(text) <= OPENING + ENDING else f"{text[:OPENING]} {text[-ENDING:]}"
 
 
-def _runs(symbols: NDArray[np.uint64], lengths: list[int], sizes: Sequence[int], kind: int) -> list[NDArray[np.uint64]]:
+def runs(symbols: NDArray[np.uint64], lengths: list[int], sizes: Sequence[int], kind: int) -> list[NDArray[np.uint64]]:
     """For each size, the runs that stay within a text, as (text << 32) + hash."""
     text = np.repeat(np.arange(len(lengths), dtype=np.uint64) << 32, lengths)
     rolling, found = np.ones(len(symbols) + 1, np.uint64), []

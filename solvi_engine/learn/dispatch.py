@@ -10,18 +10,20 @@ from dataclasses import replace
 from msgspec import Struct
 
 from solvi_engine.core.decision import Case, Reply, Trace, Verdict
-from solvi_engine.core.questions import Option, Question
+from solvi_engine.core.questions import Answer, Question
 from solvi_engine.core.wording import listed, shown
-from solvi_engine.learn.model import features_of
+from solvi_engine.errors import InputError
+from solvi_engine.learn.model import Model, Posed, features_of
 from solvi_engine.learn.settings import Settings
 from solvi_engine.ledger.decisions import Stance
 from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.promise.threshold import Promise
-from solvi_engine.slow.path import SlowPath
+from solvi_engine.slow.path import FunctionPath, SlowAnswer, SlowPath
 from solvi_engine.tables.columns import Column
 
 RISK_OF_SYSTEM_2 = 0.4  # its part of a max_risk level
 MOST_UNFAMILIAR = 0.03  # beyond this, the hand-overs are no longer like those that it was calibrated on
+MISQUOTED = "Its quote fails the check:"
 _CALLS_AT_ONCE = 200
 
 
@@ -38,7 +40,7 @@ class Dispatch(Struct, frozen=True):
         calm = not stance.flag and (stance.unfamiliar or 0) <= MOST_UNFAMILIAR
         return calm and self.threshold is not None and is_hand_over(verdict, self.first_threshold)
 
-    def route(self, verdict: Verdict, reply: Reply) -> None:
+    def route(self, verdict: Verdict, reply: Reply, answer: Answer) -> None:
         """System 1 has handed this over; let System 2 answer, or tell the person what both said."""
         verdict.slow = reply
         if reply.answer is None:
@@ -48,13 +50,14 @@ class Dispatch(Struct, frozen=True):
             )
             return
         said = f"{shown(reply.answer)} with confidence {reply.confidence:.2f}"
+        agrees = answer.agrees(reply.answer, verdict.candidates[0][0])
         if reply.model not in self.models:
             verdict.cause = "slow_failed"
             verdict.why = (
                 f"System 2 said {said}, but it is now {shown(reply.model)}, and the promise was set for "
                 f"{listed(self.models)}. Build again."
             )
-        elif self.threshold is not None and score(verdict.candidates[0][0], reply, self.alone) >= self.threshold:
+        elif self.threshold is not None and score(agrees, reply, self.alone) >= self.threshold:
             verdict.by, verdict.answer, verdict.cause = "s2", reply.answer, None
             verdict.why = f"System 2 answered {said}, which keeps the promise on such cases."
         else:
@@ -66,13 +69,13 @@ class Dispatch(Struct, frozen=True):
 def is_hand_over(verdict: Verdict, threshold: float | None) -> bool:
     """Only for want of confidence: a case that is not covered, or that a check sends on, is a person's."""
     return verdict.cause == "rare" or (
-        verdict.cause is None and (threshold is None or (verdict.trust or 0) < threshold)
+        verdict.cause is None and verdict.by != "check" and (threshold is None or (verdict.trust or 0) < threshold)
     )
 
 
-def score(first: Option, reply: Reply, alone: bool) -> float:
+def score(agrees: bool, reply: Reply, alone: bool) -> float:
     """From 0 to 1. Agreement with System 1 ranks above any confidence without it."""
-    return reply.confidence if alone else ((reply.answer == first) + 0.02 + 0.96 * reply.confidence) / 2
+    return reply.confidence if alone else (agrees + 0.02 + 0.96 * reply.confidence) / 2
 
 
 def parts_of(promise: Promise, alone: bool) -> tuple[Promise | None, Promise]:
@@ -93,17 +96,31 @@ def shown_to_slow(trace: Trace, columns: Sequence[Column], settings: Settings) -
 
 
 def ask_slow(
-    slow: SlowPath, question: Question, cases: Sequence[Case], progress: Progress = no_progress
+    slow: SlowPath,
+    model: Model,
+    asked: Sequence[tuple[Trace, Question]],
+    columns: Sequence[Column],
+    settings: Settings,
+    progress: Progress = no_progress,
 ) -> list[Reply]:
-    replies = []
-    for start in range(0, len(cases), _CALLS_AT_ONCE):
-        progress(f"System 2 has answered {start:,} of {len(cases):,}", start / len(cases))
-        for given in slow.answer_many(question, cases[start : start + _CALLS_AT_ONCE]):
-            answer = question.answer.find(given.answer)
-            error = None if answer is not None else given.error or "Its answer is not one of the options."
-            replies.append(
-                Reply(
-                    answer, round(float(given.confidence), 6), given.model, given.reply, error, given.tokens, given.cost
-                )
-            )
-    return replies
+    lists_only = not isinstance(slow, FunctionPath)
+    posed = [model.pose(q, trace, shown_to_slow(trace, columns, settings), lists_only) for trace, q in asked]
+    replies: dict[int, Reply] = {}
+    for name in dict.fromkeys(each.question.name for each in posed):
+        places = [at for at, each in enumerate(posed) if each.question.name == name]
+        for start in range(0, len(places), _CALLS_AT_ONCE):
+            progress(f"System 2 has answered {len(replies):,} of {len(posed):,}", len(replies) / len(posed))
+            some = places[start : start + _CALLS_AT_ONCE]
+            given = slow.answer_many(posed[some[0]].question, [posed[at].case for at in some])
+            replies |= {at: _reply(posed[at], each) for at, each in zip(some, given, strict=True)}
+    return [replies[at] for at in range(len(posed))]
+
+
+def _reply(posed: Posed, given: SlowAnswer) -> Reply:
+    answer = posed.question.answer.find(given.answer)
+    error = None if answer is not None else given.error or "Its answer is not one of the options."
+    try:
+        answer = None if answer is None else posed.meaning(answer)
+    except InputError as fault:
+        answer, error = None, f"{MISQUOTED} {fault}"
+    return Reply(answer, round(float(given.confidence), 6), given.model, given.reply, error, given.tokens, given.cost)

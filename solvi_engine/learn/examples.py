@@ -19,6 +19,7 @@ from solvi_engine.ledger.values import pack, unpack
 from solvi_engine.ledger.versions import intact
 from solvi_engine.tables.columns import Column, Kind
 from solvi_engine.tables.labels import clean_labels
+from solvi_engine.tables.values import is_blank
 
 MOST_CLASSES = 1_000
 _RECORD_ROWS, _RECORD_CHARACTERS = 500, 2**19
@@ -79,7 +80,7 @@ def take_examples(asked: str | Question, given: Any, kinds: Mapping[str, Kind] |
         answers = [row[label] for row in rows_of(whole[[label]])]
         frame = whole.drop(columns=label)
     else:
-        cases, answers = _pairs(given)
+        cases, answers = split_pairs(given)
         frame = pd.DataFrame(cases, dtype=object).drop(columns=label, errors="ignore")
     if frame.empty:
         raise BuildError(
@@ -87,6 +88,8 @@ def take_examples(asked: str | Question, given: Any, kinds: Mapping[str, Kind] |
         )
     table = given if isinstance(given, Table) else type_frame(frame, kinds)
 
+    if isinstance(asked, Question) and not asked.answer.is_listed:  # what cannot be read is refused below
+        answers = [None if is_blank(each) else asked.answer.find(each) or str(each) for each in answers]
     labels, notes = clean_labels(answers)
     question = _question(label, labels) if isinstance(asked, str) else asked
     options = {found: question.answer.find(found) for found in set(labels)}
@@ -96,7 +99,8 @@ def take_examples(asked: str | Question, given: Any, kinds: Mapping[str, Kind] |
             if (found := labels[number - 1]) is None:
                 continue
             if (option := options[found]) is None:
-                hint = suggestion(found, question.answer.options)
+                allowed = question.answer
+                hint = suggestion(found, allowed.options) if allowed.is_listed else f"Give {allowed.allowed}."
                 raise BuildError(
                     f"Example {number} is labelled {shown(found)}, which is not an answer to “{label}”. {hint}"
                 )
@@ -105,7 +109,14 @@ def take_examples(asked: str | Question, given: Any, kinds: Mapping[str, Kind] |
     return question, Examples(columns, rows, [*table.notes, *notes], len(labels) - len(rows))
 
 
-def _pairs(given: Any) -> tuple[list[Case], list[object]]:
+def classes_of(question: Question, examples: Examples) -> tuple[Option, ...]:
+    """Sets of labels, orders and ranges are learned as wholes, so only those that the examples have can be given."""
+    if question.answer.is_listed:
+        return question.answer.options
+    return _question(question.name, [example.label for example in examples.rows]).answer.options
+
+
+def split_pairs(given: Any, text: str = "text") -> tuple[list[Case], list[object]]:
     expected = "Examples are a DataFrame or a list of (input, answer) pairs"
     if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
         raise BuildError(f"{expected}; got {shown(given)}. To read a file, use read_table().")
@@ -114,7 +125,7 @@ def _pairs(given: Any) -> tuple[list[Case], list[object]]:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise BuildError(f"{expected}; example {number} is {shown(pair)}.")
         try:
-            cases.append({"text": pair[0]} if isinstance(pair[0], str) else as_case(pair[0]))
+            cases.append({text: pair[0]} if isinstance(pair[0], str) else as_case(pair[0]))
         except InputError as error:
             raise BuildError(f"Example {number}: {error}") from None
         answers.append(pair[1])

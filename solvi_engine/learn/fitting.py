@@ -3,17 +3,18 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from solvi_engine.core.questions import Question
+from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import counted, suggestion
 from solvi_engine.errors import BuildError, InputError
-from solvi_engine.heads import fit_head
-from solvi_engine.learn.examples import Examples
+from solvi_engine.heads import Head, fit_head
+from solvi_engine.heads.head import Rows
+from solvi_engine.learn.examples import Examples, classes_of
 from solvi_engine.learn.leaks import giveaways, language_of
 from solvi_engine.learn.model import CALIBRATION, DISPATCH, FIT, TEST, UNUSED, Model, Usage, features_of
 from solvi_engine.learn.profile import BLANK, OUTSIDE, USUAL_ROWS, USUAL_SHARE, Profile
@@ -38,6 +39,25 @@ class Drawn:
     calibration: Sequence[int]
 
 
+class Fitting(NamedTuple):
+    """The rows that a head may learn from."""
+
+    columns: Sequence[Column]
+    rows: Rows
+    labels: NDArray[np.int64]
+    settings: Settings
+
+
+class Reading(NamedTuple):
+    """Those rows as the head reads them, and the kind of model that reads later cases so."""
+
+    columns: Sequence[Column]
+    rows: Rows
+    model: Callable[[Question, Sequence[Profile], Head, Usage, Sequence[Option]], Model] = Model
+    notes: tuple[str, ...] = ()
+    limits: tuple[str, ...] = ()
+
+
 def fit_model(
     question: Question,
     examples: Examples,
@@ -45,31 +65,17 @@ def fit_model(
     settings: Settings,
     progress: Progress,
     drawn: Drawn | None = None,
+    read: Callable[[Fitting], Reading] = lambda fitting: Reading(fitting.columns, fitting.rows),
 ) -> tuple[Model, Fit]:
     """`plan` has the catalog's steps and no condition table: conditions may change later without a new fit."""
     count = len(examples.rows)
-    if count < LEAST_EXAMPLES:
-        raise BuildError(
-            f"There {'is' if count == 1 else 'are'} only {counted(count, 'labelled example')}. Building needs "
-            f"{LEAST_EXAMPLES}, and a promise of 5 in 100 needs a few hundred."
-        )
     progress("Reading the examples", 0.0)
-    given = zip(examples.columns, zip(*(example.values for example in examples.rows), strict=True), strict=True)
-    values = {column.name: _leniently(reader(column), cells) for column, cells in given}
-    left_out = _left_out(examples.columns, values, settings)
+    values, left_out = read_columns(examples, settings)
     columns = [column for column in examples.columns if column.name not in left_out and column.name not in plan.steps]
-    index = {option: place for place, option in enumerate(question.answer.options)}
+    classes = classes_of(question, examples)
+    index = {option: place for place, option in enumerate(classes)}
     labels = np.array([index[example.label] for example in examples.rows])
-    parts = split(
-        columns,
-        list(zip(*(values[column.name] for column in columns), strict=True)) or [()] * count,
-        labels,
-        groups=values[settings.group] if settings.group else None,
-        times=_times(settings.time, examples.columns, values) if settings.time else None,
-        ids=[values[column.name] for column in examples.columns if column.kind == "id"],
-        seed=settings.seed,
-    )
-    roles = _roles(parts, drawn, settings)
+    parts, roles = deal(columns, examples.columns, values, labels, settings, drawn)
     reached = _add_facts(plan, examples, columns, values) if plan.steps else np.ones(count, bool)
     roles[(roles == FIT) & ~reached] = UNUSED
     fit, calibration = (
@@ -86,9 +92,10 @@ def fit_model(
             cells = list(map(profile.reader(), cells))
         profiles.append(_with_usual(profile, [cells[row] for row in calibration]))
         fit_values.append([cells[row] for row in fit])
+    reading = read(Fitting(columns, list(zip(*fit_values, strict=True)), labels[fit], settings))
     head = fit_head(
-        columns,
-        list(zip(*fit_values, strict=True)),
+        reading.columns,
+        reading.rows,
         labels[fit],
         len(index),
         units=parts.units[fit],
@@ -109,19 +116,53 @@ def fit_model(
         np.array([head.strangers.trust, head.strangers.familiarity] if head.strangers else np.zeros((2, 0)), float),
     )
     texts = [(column.name, cells) for column, cells in zip(columns, fit_values, strict=True) if column.kind == "text"]
-    return Model(question, profiles, head, usage), Fit(
+    return reading.model(question, profiles, head, usage, classes), Fit(
         description=head.description,
         unlabelled=examples.unlabelled,
         left_out=left_out,
-        notes=(*examples.notes, *parts.notes, *head.notes),
-        giveaways=giveaways(columns, fit_values, labels[fit], question.answer.options),
+        notes=(*reading.notes, *examples.notes, *parts.notes, *head.notes),
+        giveaways=giveaways(columns, fit_values, labels[fit], classes),
         limits=(
+            *reading.limits,
             *(language_of(name, cells) for name, cells in texts),
             *_periods(examples.columns, values),
             *[LOOKED_UP] * plan.reads_knowledge,
         ),
         sample=drawn.sample if drawn else None,
     )
+
+
+def read_columns(examples: Examples, settings: Settings) -> tuple[dict[str, list[Value]], dict[str, str]]:
+    """The values of each column, and the columns that the head does not read."""
+    if (count := len(examples.rows)) < LEAST_EXAMPLES:
+        raise BuildError(
+            f"There {'is' if count == 1 else 'are'} only {counted(count, 'labelled example')}. Building needs "
+            f"{LEAST_EXAMPLES}, and a promise of 5 in 100 needs a few hundred."
+        )
+    given = zip(examples.columns, zip(*(example.values for example in examples.rows), strict=True), strict=True)
+    values = {column.name: _leniently(reader(column), cells) for column, cells in given}
+    return values, _left_out(examples.columns, values, settings)
+
+
+def deal(
+    read: Sequence[Column],
+    columns: Sequence[Column],
+    values: dict[str, list[Value]],
+    labels: NDArray[np.int64],
+    settings: Settings,
+    drawn: Drawn | None,
+) -> tuple[Split, NDArray[np.int64]]:
+    """The split, and each example's role. `read` are those of the `columns` that the head reads."""
+    rows: Rows = list(zip(*(values[column.name] for column in read), strict=True)) or [()] * len(labels)
+    groups: Any = values[settings.group] if settings.group else None
+    ids = [values[column.name] for column in columns if column.kind == "id"]
+    if pairs := settings.pairs:  # a record is in many pairs, so only a whole pair is a repeat
+        lefts, rights = (list(zip(*(values[field[side]] for field in pairs.fields), strict=True)) for side in (1, 2))
+        read, ids = [], [list(zip(lefts, rights, strict=True))]
+        groups = lefts if groups is None and pairs.new_records else groups
+    times = _times(settings.time, columns, values) if settings.time else None
+    parts = split(read, rows, labels, groups=groups, times=times, ids=ids, seed=settings.seed)
+    return parts, _roles(parts, drawn, settings)
 
 
 def _leniently(read: Callable[[object], Value], cells: Sequence[object]) -> list[Value]:

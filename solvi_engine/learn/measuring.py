@@ -7,7 +7,18 @@ import numpy as np
 
 from solvi_engine.core.wording import listed
 from solvi_engine.learn.model import CALIBRATION, DISPATCH, FIT, RARE, ROLES, Model
-from solvi_engine.learn.report import Band, ClassResult, Confusion, Fit, Interval, Point, Report, Slice, Suspect
+from solvi_engine.learn.report import (
+    Band,
+    ClassResult,
+    Clauses,
+    Confusion,
+    Fit,
+    Interval,
+    Point,
+    Report,
+    Slice,
+    Suspect,
+)
 from solvi_engine.learn.settings import Settings
 from solvi_engine.learn.trial import Thresholds, Trial
 from solvi_engine.promise.bounds import lower_bound, upper_bound
@@ -33,8 +44,8 @@ def make_report(model: Model, fit: Fit, trial: Trial, settings: Settings) -> Rep
         fit=fit,
         split="recent" if fit.sample else "time" if settings.time else "group" if settings.group else "random",
         examples=dict(zip(ROLES, counts, strict=True)),
-        repeats=len(usage.units) - len(np.unique(usage.units)),
-        columns={profile.column.name: profile.column.kind for profile in model.profiles},
+        repeats=len(usage.units) // len(model.questions) - len(np.unique(usage.units)),
+        columns={profile.column.name: profile.column.kind for profile in model.profiles[: len(model.names)]},
         point=point,
         curve=tuple(curve.values()),
         forced=int(forced.sum()),
@@ -52,7 +63,17 @@ def make_report(model: Model, fit: Fit, trial: Trial, settings: Settings) -> Rep
         slices=_slices(trial, thresholds[promise.level]),
         slow_calls=len(second.replies) if second else 0,
         slow_cost=sum(reply.cost for reply in second.replies) if second else 0.0,
+        clauses=_clauses(trial, thresholds[promise.level]) if model.question.answer.kind == "span" else None,
     )
+
+
+def _clauses(trial: Trial, thresholds: Thresholds) -> Clauses:
+    rows = trial.rows(trial.measuring)
+    by_first, by_second, wrong = trial.answered(thresholds)
+    given = np.where(by_second, trial.second.answers, trial.answers) if trial.second else trial.answers
+    alone, stated, quoted = rows & (by_first | by_second), trial.labels % 3 > 0, given % 3 > 0  # three classes each
+    parts = (rows & stated, alone & quoted & ~wrong, alone & quoted & wrong, alone & stated & ~quoted)
+    return Clauses(*(int(part.sum()) for part in parts))
 
 
 def _slices(trial: Trial, thresholds: Thresholds) -> tuple[Slice, ...]:
@@ -105,19 +126,20 @@ def _reliability(trial: Trial) -> tuple[Band, ...]:
 
 
 def _classes(model: Model, trial: Trial, thresholds: Thresholds) -> tuple[ClassResult, ...]:
-    options = model.question.answer.options
+    options = model.classes
     by_first, by_second, wrong = trial.answered(thresholds)
     masks = (~trial.forced, ~trial.forced & (trial.likeliest == trial.labels), by_first | by_second, wrong)
     counts = [
         np.bincount(labels, minlength=len(options)).tolist()
         for labels in (model.usage.labels, *(trial.labels[m] for m in masks))
     ]
-    return tuple(map(ClassResult, options, *counts))
+    results = map(ClassResult, options, *counts)
+    return tuple(row for row in results if row.examples or model.question.answer.is_listed)
 
 
 def _confusions(model: Model, trial: Trial) -> tuple[Confusion, ...]:
     options, rows = (
-        model.question.answer.options,
+        model.classes,
         trial.scored & (trial.likeliest >= 0) & (trial.likeliest != trial.labels),
     )
     pairs = Counter(zip(trial.labels[rows].tolist(), trial.likeliest[rows].tolist(), strict=True))
@@ -126,7 +148,7 @@ def _confusions(model: Model, trial: Trial) -> tuple[Confusion, ...]:
 
 def _suspects(model: Model) -> tuple[Suspect, ...]:
     """From the fit rows alone: mending calibration labels where the model disagrees would flatter the next promise."""
-    usage, options = model.usage, model.question.answer.options
+    usage, options = model.usage, model.classes
     numbers, labels, confidence = usage.numbers[usage.held_out], usage.labels[usage.held_out], usage.held_out_confidence
     doubted = np.flatnonzero((usage.held_out_answers != labels) & (confidence >= 0.8))
     return tuple(
@@ -136,7 +158,7 @@ def _suspects(model: Model) -> tuple[Suspect, ...]:
 
 
 def _not_covered(model: Model, fit: Fit, trial: Trial) -> tuple[str, ...]:
-    options, lines = model.question.answer.options, []
+    options, lines = model.classes, []
     if model.rare and not (trial.second and trial.second.alone):
         names = listed((options[label] for label in sorted(model.rare)), 20)
         lines.append(

@@ -1,20 +1,22 @@
 """A fitted model at work: reads a case, scores it, says why, and holds the score against a threshold."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from itertools import accumulate
 from operator import call, itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from solvi_engine.core.decision import Case, Trace, Verdict, to_person
-from solvi_engine.core.questions import Question
+from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import listed, shown
 from solvi_engine.errors import InputError
 from solvi_engine.heads import Head, Scores
+from solvi_engine.heads.head import Rows
+from solvi_engine.learn.examples import Example
 from solvi_engine.learn.profile import BLANK, OUTSIDE, Profile
 from solvi_engine.ledger.decisions import Stance
 from solvi_engine.ledger.verify import Progress, no_progress
@@ -30,10 +32,13 @@ Row = tuple[Value, ...]
 
 @dataclass(frozen=True)
 class Usage:
-    """What became of each example, in the examples' order, and how the fit rows fared out of fold."""
+    """What became of each example, in the examples' order, and how the fit rows fared out of fold.
+
+    An example has one entry for each of the model's questions.
+    """
 
     numbers: NDArray[np.int64]
-    labels: NDArray[np.int64]  # positions among the question's options
+    labels: NDArray[np.int64]  # positions among the model's classes
     roles: NDArray[np.int64]
     units: NDArray[np.int64]
     held_out: NDArray[np.int64]  # positions among the examples
@@ -58,21 +63,44 @@ class Scored:
     """The cases that reached the head. Each verdict holds its evidence in `why`, and waits for `route`."""
 
     places: list[int]  # among the traces
-    verdicts: list[Verdict]
+    verdicts: list[Verdict]  # for each case, one for each of the model's questions
     bins: list[tuple[int, ...]]
     signal: NDArray[np.floating]  # how familiar each case is; where the head cannot tell, how sure it is
 
 
+class Posed(NamedTuple):
+    """One question about one case, as a slow path gets it."""
+
+    question: Question
+    case: Case
+    meaning: Callable[[Option], Option]  # of its reply; raises InputError for one that fails its check
+
+
 class Model:
-    def __init__(self, question: Question, profiles: Sequence[Profile], head: Head, usage: Usage) -> None:
+    """`classes` are the answers that the head tells apart. The first `inputs` profiles are read from the case."""
+
+    match: Option | None = None  # for pairs, the answer that means "the same"
+
+    def __init__(
+        self,
+        question: Question,
+        profiles: Sequence[Profile],
+        head: Head,
+        usage: Usage,
+        classes: Sequence[Option] = (),
+        inputs: int | None = None,
+    ) -> None:
         self.question = question
+        self.questions: tuple[Question, ...] = (question,)
+        self.classes = tuple(classes) or question.answer.options
+        self._places = {option: place for place, option in enumerate(self.classes)}
         self.profiles = tuple(profiles)
         self.head = head
         self.usage = usage
-        self.names = [profile.column.name for profile in profiles]
+        self.names = self._weighed = [profile.column.name for profile in profiles[:inputs]]
         self.offsets = [0, *accumulate(profile.size for profile in profiles)]
         self._pick = itemgetter(*self.names, self.names[0])  # the spare name makes it a tuple for one column too
-        self._readers = [profile.reader() for profile in profiles]
+        self._readers = [profile.reader() for profile in profiles[:inputs]]
         self._placers = [profile.placer(offset) for profile, offset in zip(profiles, self.offsets, strict=False)]
         self._uncovered = frozenset(
             offset + odd
@@ -82,7 +110,7 @@ class Model:
         )
         fit = usage.roles == FIT
         self._fit_numbers, self._fit_labels = usage.numbers[fit], usage.labels[fit]
-        counts = np.bincount(self._fit_labels, minlength=len(question.answer.options))
+        counts = np.bincount(self._fit_labels, minlength=len(self.classes))
         self.rare = frozenset(np.flatnonzero(counts < RARE).tolist())
 
     def score(self, traces: Sequence[Trace], progress: Progress = no_progress) -> Scored:
@@ -100,6 +128,25 @@ class Model:
             np.concatenate([part.signal for part in parts]),
         )
 
+    def class_of(self, answer: Option, trace: Trace, question: Question, example: Example) -> int:
+        """The class of an answer to this example, or -1. It is right when that is the example's own class."""
+        return self._places.get(answer, -1)
+
+    def pose(self, question: Question, trace: Trace, shown: Case, lists_only: bool) -> Posed:
+        if not question.answer.is_listed:
+            question = Question(question.name, question.text, Answer("choice", self.classes))
+        return Posed(question, shown, lambda answer: answer)
+
+    def settle(self, traces: Sequence[Trace], scored: Scored) -> None:
+        """A last look at the verdicts, once they are routed."""
+
+    def dump_reader(self) -> bytes:
+        return b""
+
+    def _derive(self, rows: Rows) -> tuple[Rows, Rows]:
+        """The rows for the profiles, and those for the head."""
+        return rows, rows
+
     def _score(self, traces: Sequence[Trace], first: int) -> Scored:
         name = self.question.name
         places, rows = [], []
@@ -114,13 +161,21 @@ class Model:
         if not rows:
             return Scored([], [], [], np.zeros(0))
 
-        scores = self.head.predict(rows)
+        profiled, read = self._derive(rows)
+        scores = self.head.predict(read)
         ranks, chances = _ranked(scores.probabilities, MOST_CANDIDATES)
-        evidence, nearest = self._evidence(rows, [rank[0] for rank in ranks], scores)
-        options = self.question.answer.options
+        evidence, nearest = self._evidence(read, [rank[0] for rank in ranks], scores)
+        options = self.classes
         verdicts, bins = [], []
         for place, row, rank, chance, trust, why, near in zip(
-            places, rows, ranks, chances, scores.trust.astype(float).round(6).tolist(), evidence, nearest, strict=True
+            places,
+            profiled,
+            ranks,
+            chances,
+            scores.trust.astype(float).round(6).tolist(),
+            evidence,
+            nearest,
+            strict=True,
         ):
             candidates = [(options[rank[0]], chance[0]), (options[rank[1]], chance[1])]
             if len(rank) > 2:
@@ -140,17 +195,17 @@ class Model:
         signal = next(signal for signal in (scores.familiarity, similarity, scores.trust) if signal is not None)
         return Scored([first + place for place in places], verdicts, bins, signal)
 
-    def _evidence(self, rows: list[Row], answers: list[int], scores: Scores) -> tuple[list[str], list[tuple[int, ...]]]:
+    def _evidence(self, rows: Rows, answers: list[int], scores: Scores) -> tuple[list[str], list[tuple[int, ...]]]:
         """A reason to check for each row, and the numbers of its nearest examples."""
         evidence = [""] * len(rows)
         nearest: list[tuple[int, ...]] = [()] * len(rows)
         if (weights := self.head.weights(rows, answers, scores)) is not None:
-            names = self.names
+            names = self._weighed
             for place, (row, rank, weight) in enumerate(zip(rows, *_ranked(weights, 3), strict=True)):
                 parts = [f"{names[i]} = {_brief(row[i])}" for i, pull in zip(rank, weight, strict=True) if pull > 0]
                 evidence[place] = f" Weighed most: {', '.join(parts)}." if parts else " It is the usual answer."
         if scores.neighbours is not None:
-            options = self.question.answer.options
+            options = self.classes
             numbers, labels = (
                 self._fit_numbers[scores.neighbours].tolist(),
                 self._fit_labels[scores.neighbours].tolist(),
@@ -193,7 +248,7 @@ def route(verdicts: Sequence[Verdict], stance: Stance) -> None:
     threshold = stance.threshold
     needs = f"{threshold or 0:.3f}"
     for verdict in verdicts:
-        if verdict.cause:
+        if verdict.cause or verdict.by == "check":
             continue
         trust: Any = verdict.trust
         if stance.stopped:

@@ -91,6 +91,15 @@ class Slice(Struct, frozen=True):
     wrong: int
 
 
+class Clauses(Struct, frozen=True):
+    """Among the measured questions about documents; all but the first count answers given alone."""
+
+    stated: int
+    found: int
+    false_claims: int  # a quote where there is no such clause, or of another passage
+    missed: int  # "not stated" where it is
+
+
 class Report(Struct, frozen=True):
     promise: Promise
     fit: Fit
@@ -113,6 +122,7 @@ class Report(Struct, frozen=True):
     slices: tuple[Slice, ...] = ()
     slow_calls: int = 0  # that the build made
     slow_cost: float = 0.0
+    clauses: Clauses | None = None
 
     @property
     def promised(self) -> bool:

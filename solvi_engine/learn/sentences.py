@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import counted, listed
 from solvi_engine.learn.report import ClassResult, Point, Report
 from solvi_engine.promise.threshold import Promise
@@ -22,6 +23,12 @@ def in_words(level: float) -> str:
     """0.05 as "5 in 100"."""
     base = next((base for base in (100, 1_000, 10_000) if abs(level * base - round(level * base)) < 1e-9), 100)
     return f"{level * base:.6g} in {base:,}"
+
+
+def asked(questions: Sequence[Question]) -> str:
+    if len(questions) == 1:
+        return questions[0].text
+    return f"What does a document say on {listed((question.name for question in questions), 4)}?"
 
 
 def promise_sentence(promise: Promise) -> str:
@@ -69,6 +76,15 @@ def measured(report: Report, point: Point) -> str:
         f"({percent(least)} to {percent(most)}), and {percent(point.error)} of those were wrong "
         f"({percent(best)} to {percent(worst)}). Ranges are 95% intervals."
     )
+
+
+def clauses(report: Report) -> list[str]:
+    if not (counts := report.clauses):
+        return []
+    return [
+        f"The measured documents state {counted(counts.stated, 'clause')}. Alone, it found {counts.found:,}, called "
+        f"{counts.missed:,} “not stated”, and made {counted(counts.false_claims, 'false claim')}."
+    ]
 
 
 def usage(report: Report) -> list[str]:
@@ -149,7 +165,7 @@ def as_text(title: str, report: Report, checks: Sequence[str]) -> str:
         "Not covered": list(report.not_covered),
     }
     lines = [title, "", headline(report), small_print(report)]
-    lines += [measured(report, report.point)] if report.promised else []
+    lines += [measured(report, report.point), *clauses(report)] if report.promised else []
     for heading, items in sections.items():
         lines += ["", heading, *(f"  - {item}" for item in items)] if items else []
     return "\n".join(lines)

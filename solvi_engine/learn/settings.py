@@ -10,6 +10,14 @@ DELTA = 0.1
 SPOT_CHECKS = 0.03
 
 
+class Pairs(Struct, frozen=True):
+    """Each row holds two records."""
+
+    fields: tuple[tuple[str, str, str], ...]  # a name, its left column and its right column
+    one_counterpart: bool = False
+    new_records: bool = False  # later pairs will be of other records than the examples'
+
+
 class Settings(Struct, frozen=True):
     promise: Promise
     seed: int = 0
@@ -20,6 +28,7 @@ class Settings(Struct, frozen=True):
     gate: bool = True
     slow: bool = False  # some examples are set apart to calibrate a slow path
     head: bool = True  # False: the slow path alone answers
+    pairs: Pairs | None = None
 
     def __post_init__(self) -> None:
         if type(self.seed) is not int or not 0 <= self.seed < 2**32:

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solvi_engine.core.decision import Case, Reply, Trace
+from solvi_engine.core.decision import Case, Reply, Trace, Verdict
+from solvi_engine.core.questions import Question
 from solvi_engine.errors import BuildError
-from solvi_engine.learn.dispatch import ask_slow, is_hand_over, parts_of, score, shown_to_slow
-from solvi_engine.learn.examples import Examples
+from solvi_engine.learn.dispatch import MISQUOTED, ask_slow, is_hand_over, parts_of, score
+from solvi_engine.learn.examples import Example, Examples
 from solvi_engine.learn.model import CALIBRATION, DISPATCH, TEST, Model
 from solvi_engine.learn.settings import Settings
 from solvi_engine.ledger.verify import Progress
@@ -115,55 +116,71 @@ class Trial:
 def run_trial(
     run_all: RunAll, model: Model, examples: Examples, settings: Settings, slow: SlowPath | None, progress: Progress
 ) -> Trial:
-    usage, name = model.usage, model.question.name
+    usage, width = model.usage, len(model.questions)
     cases = _Cases(run_all, model, examples)
     places = cases.present(np.flatnonzero(np.isin(usage.roles, (CALIBRATION, TEST, DISPATCH))))
     answers, forced = np.full(len(places), -1), np.zeros(len(places), bool)
     trust = np.full(len(places), -np.inf)
     confidence, signal = np.full((2, len(places)), np.nan)
-    traces = cases.traces(places)
+    asked = cases.asked(places)
     scored = model.score(
-        traces, lambda _, done: progress("Trying it on examples that it has not seen", 0.75 + 0.1 * done)
+        [each.trace for each in asked[::width]],
+        lambda _, done: progress("Trying it on examples that it has not seen", 0.75 + 0.1 * done),
     )
-    signal[scored.places] = scored.signal
-    for row, trace in enumerate(traces):
-        verdict = trace.answers[name]
+    signal.reshape(-1, width)[scored.places] = scored.signal[:, None]
+    seen, bins = dict(zip(scored.places, scored.bins, strict=True)), []
+    for row, each in enumerate(asked):
+        verdict = each.verdict
         if verdict.answer is not None:
-            answers[row], forced[row] = cases.index[verdict.answer], True
+            answers[row], forced[row] = model.class_of(verdict.answer, *each), True
         elif verdict.candidates:
-            answers[row], confidence[row] = cases.index[verdict.candidates[0][0]], verdict.candidates[0][1]
+            answers[row], confidence[row] = model.class_of(verdict.candidates[0][0], *each), verdict.candidates[0][1]
             trust[row] = -np.inf if verdict.cause else verdict.trust
+            bins.append(seen[row // width])
     grid = (usage.held_out_trust, usage.held_out_answers != usage.labels[usage.held_out])
     older = bool(settings.time) or not (usage.roles == TEST).any()  # relearning keeps no test rows
     roles, units, labels = usage.roles[places], usage.units[places], usage.labels[places]
-    trial = Trial(roles, units, labels, answers, forced, trust, confidence, signal, scored.bins, grid, older)
-    return replace(trial, second=_ask_second(trial, traces, cases, settings, slow, progress)) if slow else trial
+    trial = Trial(roles, units, labels, answers, forced, trust, confidence, signal, bins, grid, older)
+    return replace(trial, second=_ask_second(trial, asked, cases, settings, slow, progress)) if slow else trial
+
+
+class _Asked(NamedTuple):
+    trace: Trace
+    question: Question
+    example: Example
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.trace.answers[self.question.name]
 
 
 class _Cases:
-    """The examples by their position. Erased ones are absent."""
+    """The entries of a model's usage, by their position. Erased examples are absent."""
 
     def __init__(self, run_all: RunAll, model: Model, examples: Examples) -> None:
         self.model, self.examples, self._run_all = model, examples, run_all
-        self.index = {option: place for place, option in enumerate(model.question.answer.options)}
         self._by_number = {example.number: example for example in examples.rows}
 
     def present(self, places: Ints) -> Ints:
         return places[np.isin(self.model.usage.numbers[places], list(self._by_number))]
 
-    def traces(self, places: Ints) -> list[Trace]:
-        numbers = self.model.usage.numbers[places].tolist()
-        return self._run_all([self.examples.case(self._by_number[number]) for number in numbers])
+    def asked(self, places: Ints) -> list[_Asked]:
+        numbers, questions = self.model.usage.numbers[places].tolist(), self.model.questions
+        cases = {number: self.examples.case(self._by_number[number]) for number in dict.fromkeys(numbers)}
+        traces = dict(zip(cases, self._run_all(list(cases.values())), strict=True))
+        return [
+            _Asked(traces[number], questions[place % len(questions)], self._by_number[number])
+            for place, number in zip(places.tolist(), numbers, strict=True)
+        ]
 
 
 def _ask_second(
-    trial: Trial, traces: list[Trace], cases: _Cases, settings: Settings, slow: SlowPath, progress: Progress
+    trial: Trial, asked: list[_Asked], cases: _Cases, settings: Settings, slow: SlowPath, progress: Progress
 ) -> Second:
-    question, usage = cases.model.question, cases.model.usage
-    options, alone = question.answer.options, not settings.head
+    model, usage, alone = cases.model, cases.model.usage, not settings.head
     of_first = parts_of(settings.promise, alone)[0]
     first = calibrate(of_first, *trial.first_evidence()) if of_first else None
-    verdicts = [trace.answers[question.name] for trace in traces]
+    verdicts = [each.verdict for each in asked]
     rows = [
         row
         for row, v in enumerate(verdicts)
@@ -173,20 +190,31 @@ def _ask_second(
     doubted = np.flatnonzero(usage.held_out_trust < (np.inf if first is None else first))
     doubted = np.random.default_rng(settings.seed).permutation(doubted)
     doubted = doubted[np.isin(usage.held_out[doubted], cases.present(usage.held_out))][:PILOT]
-    asked = [*(traces[row] for row in rows), *cases.traces(usage.held_out[doubted])]
-    shown = [shown_to_slow(trace, cases.examples.columns, settings) for trace in asked]
-    replies = ask_slow(slow, question, shown, lambda doing, done: progress(doing, 0.85 + 0.1 * done))
-    errors = [reply.error for reply in replies if reply.error]
+    put = [*(asked[row] for row in rows), *cases.asked(usage.held_out[doubted])]
+    replies = ask_slow(
+        slow,
+        model,
+        [(each.trace, each.question) for each in put],
+        cases.examples.columns,
+        settings,
+        lambda doing, done: progress(doing, 0.85 + 0.1 * done),
+    )
+    errors = [reply.error for reply in replies if reply.error and not reply.error.startswith(MISQUOTED)]
     if len(errors) > MOST_FAILED * len(replies):
         raise BuildError(
             f"System 2 failed on {len(errors):,} of {len(replies):,} examples, so nothing was built. {errors[0]}"
         )
 
-    leaning = [*trial.answers[rows], *usage.held_out_answers[doubted]]
-    given = np.array([-1 if reply.answer is None else cases.index[reply.answer] for reply in replies], int)
-    scored = np.array([score(options[lean], reply, alone) for lean, reply in zip(leaning, replies, strict=True)], float)
+    said = zip(replies, put, strict=True)
+    given = np.array([-1 if reply.answer is None else model.class_of(reply.answer, *each) for reply, each in said], int)
+    agreed = [
+        model.question.answer.agrees(r.answer, verdicts[row].candidates[0][0])
+        for r, row in zip(replies, rows, strict=False)
+    ]
+    agreed += (given[len(rows) :] == usage.held_out_answers[doubted]).tolist()
+    scored = np.array([score(agrees, reply, alone) for agrees, reply in zip(agreed, replies, strict=True)], float)
     scored[given < 0] = -np.inf
-    answers, scores = np.full(len(traces), -1), np.full(len(traces), -np.inf)
+    answers, scores = np.full(len(asked), -1), np.full(len(asked), -np.inf)
     answers[rows], scores[rows] = given[: len(rows)], scored[: len(rows)]
     pilot = (scored[len(rows) :], given[len(rows) :] != usage.labels[usage.held_out[doubted]])
     return Second(alone, answers, scores, np.array([v.cause == "rare" for v in verdicts], bool), pilot, replies)

@@ -1,0 +1,87 @@
+"""The rule across answers: a record has one counterpart. A match that would give it a second goes to a person."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from solvi_engine.core.decision import Case, Trace, Verdict
+from solvi_engine.core.questions import Option
+from solvi_engine.core.quotes import folded
+from solvi_engine.learn.settings import Pairs
+from solvi_engine.ledger.chain import fetch_seq, head
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.values import unpack_fields
+from solvi_engine.tables.values import read_text
+
+Sides = tuple[int, int]  # a hash of each record
+Taken = dict[tuple[int, int], dict[int, str]]  # (side, record) -> its counterparts, each with where it was matched
+_MATCHES = """
+SELECT a.seq FROM answers a LEFT JOIN queue q ON q.seq = a.seq AND q.question = a.question
+WHERE a.seq > ? AND a.system = ? AND CASE WHEN q.review IS NULL THEN a.answer = ? ELSE q.answer = ? END
+"""
+
+
+class Counterparts:
+    """The matches that stand: a reviewer's answer comes before the system's."""
+
+    def __init__(self, system: str, question: str, pairs: Pairs, match: Option) -> None:
+        self._system, self._question, self._pairs, self._match = system, question, pairs, match
+        self._taken: Taken = defaultdict(dict)
+        self._read: dict[int, tuple[Sides, str]] = {}
+        self._seq = 0
+
+    def catch_up(self, connection: Connection) -> None:
+        sql = "SELECT 1 FROM records WHERE seq > ? AND kind IN ('review', 'undo', 'erasure', 'requeue') LIMIT 1"
+        if self._seq and connection.execute(sql, (self._seq,)).fetchone():
+            self._taken, self._seq = defaultdict(dict), 0
+        values = (self._seq, self._system, str(self._match), msgspec.json.encode(self._match).decode())
+        for (seq,) in connection.execute(_MATCHES, values).fetchall():
+            if seq not in self._read:
+                record = fetch_seq(connection, seq)
+                self._read[seq] = self._sides(unpack_fields(record.read(DecisionBody).input)), f"decision {record.id}"
+            _take(self._taken, *self._read[seq])
+        self._seq = max(self._seq, head(connection)[0])
+
+    def enforce(self, traces: Sequence[Trace]) -> None:
+        """Within a batch, all matches that share a record go; no order of the rows is preferred."""
+        matches = list(self._matches(traces))
+        here: Taken = defaultdict(dict)
+        for place, sides, _ in matches:
+            _take(here, sides, f"row {place + 1} of this batch")
+        for _, sides, verdict in matches:
+            known = (taken.get(key, {}).items() for key in enumerate(sides) for taken in (self._taken, here))
+            rivals = (
+                where for at, others in enumerate(known) for other, where in others if other != sides[1 - at // 2]
+            )
+            if verdict.by != "check":
+                hand_over(verdict, next(rivals, None))
+
+    def note(self, traces: Sequence[Trace]) -> None:
+        """For a system without a ledger to catch up with."""
+        for _, sides, _ in self._matches(traces):
+            _take(self._taken, sides, "an earlier decision")
+
+    def _matches(self, traces: Sequence[Trace]) -> Iterable[tuple[int, Sides, Verdict]]:
+        for place, trace in enumerate(traces):
+            if (verdict := trace.answers[self._question]).answer == self._match:
+                yield place, self._sides(trace.input), verdict
+
+    def _sides(self, case: Case) -> Sides:
+        left, right = (
+            hash(tuple(folded(read_text(case.get(field[side]))).casefold() for field in self._pairs.fields))
+            for side in (1, 2)
+        )
+        return left, right
+
+
+def hand_over(verdict: Verdict, rival: str | None) -> None:
+    if rival:
+        verdict.by, verdict.answer, verdict.cause, verdict.rival = "human", None, "rival", rival
+        verdict.why = f"It looks like a match, but one of its records has another counterpart, in {rival}."
+
+
+def _take(taken: Taken, sides: Sides, where: str) -> None:
+    for side, record in enumerate(sides):
+        taken[side, record].setdefault(sides[1 - side], where)

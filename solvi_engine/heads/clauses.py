@@ -1,0 +1,145 @@
+"""Finds clauses: a linear model for each kind scores the passages, and trees judge what the best one is worth."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import vstack
+
+from solvi_engine.heads.arrays import Floats, Ints, Progress, deal_folds, part_of
+from solvi_engine.heads.bags import Matrix, Rarity, count_words
+from solvi_engine.heads.head import Rows
+from solvi_engine.tables.columns import Column
+
+Span = tuple[int, int]
+ABSENT, FOUND, ELSEWHERE = range(3)  # the truth about a question: the best passage is right only in the second case
+SHORTEST, LONGEST = 250, 900  # characters of a passage
+SHORTEST_PARAGRAPH = 150
+FOLDS = 5
+MOST_SLOTS = 60_000
+SIGNALS = ("best", "second", "third", "rival", "passages", "usual", "sharp", "lead", "place", "shared")
+COLUMNS = (Column("kind", "category"), *(Column(name, "number") for name in SIGNALS))
+
+_END = re.compile(r"\n\s*\n|(?<=[a-z)\"”]{2}[.;])\s+(?=[A-Z(\d\"“])|(?<=[。！？])")
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_]+|\d+|[%$]")
+
+
+def passages_of(text: str) -> list[Span]:
+    """Sentences and paragraphs, joined until they are long enough to stand alone. They never end inside a word."""
+    spans: list[Span] = []
+    start = 0
+    for stop, ends_paragraph in [*((m.start(), m[0].count("\n") > 1) for m in _END.finditer(text)), (len(text), True)]:
+        while stop - start > LONGEST + SHORTEST and (cut := text.rfind(" ", start + SHORTEST, start + LONGEST)) > 0:
+            spans.append((start, cut))
+            start = cut
+        if stop - start >= (SHORTEST_PARAGRAPH if ends_paragraph else SHORTEST) or stop == len(text):
+            spans.append((start, stop))
+            start = stop
+    trimmed = ((end - len(text[start:end].lstrip()), start + len(text[start:end].rstrip())) for start, end in spans)
+    return [(start, end) for start, end in trimmed if start < end]
+
+
+def _counts(text: str, spans: Sequence[Span]) -> Matrix:
+    texts = []
+    for place, (start, end) in enumerate(spans):
+        words = [
+            word[:6] if word.isalpha() else "0" * len(word) + word[0] * (word in "%$")
+            for word in _WORD.findall(text[start:end].lower())
+        ]
+        texts.append(words + [f"#{place.bit_length()}"] * (place < 8) * 8)
+    return count_words(texts, (1, 2))
+
+
+@dataclass(frozen=True)
+class Finder:
+    rarity: Rarity
+    slots: Ints
+    weights: Floats  # (slots, kinds)
+    bias: Floats
+    usual: Floats  # (2, kinds): the share of documents that state each, and of those, where its best passage is right
+
+    def read(self, text: str) -> tuple[list[Span], Floats]:
+        """The passages, and the score of each for each kind."""
+        spans = passages_of(text)
+        vectors = self.rarity.weigh(_counts(text, spans))[:, self.slots]
+        return spans, (vectors @ self.weights + self.bias).round(5)
+
+    def rows(self, scores: Floats) -> Rows:
+        """What the trees see of one document: a row for each kind."""
+        count, kinds = scores.shape
+        top = -np.sort(-np.vstack([scores, np.full((2, kinds), -2.0)]), axis=0)[:3]
+        best = scores.argmax(axis=0)
+        rival = np.where(np.eye(kinds, dtype=bool), -2.0, scores[best]).max(axis=1)
+        size, shared = np.full(kinds, count), np.full(kinds, top[0].mean())
+        table = np.vstack([top, rival, size, self.usual, top[0] - top[1], best / count, shared]).T
+        return [(str(kind), *row) for kind, row in enumerate(table.tolist())]
+
+    def to_data(self) -> dict[str, Any]:
+        return vars(self) | {"rarity": vars(self.rarity), "weights": self.weights.astype(np.float16)}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        return cls(**data | {"rarity": Rarity(**data["rarity"]), "weights": data["weights"].astype(np.float32)})
+
+
+def fit_finder(
+    texts: Sequence[str], gold: Sequence[Sequence[Sequence[Span]]], units: Ints, seed: int, progress: Progress
+) -> tuple[Finder, Rows, Ints]:
+    """`gold[document][kind]` lists the labelled spans. Also gives the trees' rows and truths, made out of fold."""
+    spans, counts = [passages_of(text) for text in texts], []
+    for place, text in enumerate(texts):
+        progress("Reading the documents", 0.1 * place / len(texts))
+        counts.append(_counts(text, spans[place]))
+    rarity = Rarity.of(everything := vstack(counts, format="csr"))
+    seen = np.bincount(everything.indices)
+    slots = np.sort(np.argsort(-seen, kind="stable")[: min(MOST_SLOTS, int((seen >= 3).sum()) or 1)])
+    vectors = rarity.weigh(everything)[:, slots]
+    inside = np.vstack([_overlaps(own, marks) for own, marks in zip(spans, gold, strict=True)])
+    document = np.repeat(np.arange(len(texts)), [len(own) for own in spans])
+
+    folds, scores = deal_folds(units, FOLDS, np.random.default_rng(seed))[document], np.zeros(inside.shape)
+    weights, bias = np.zeros((len(slots), inside.shape[1])), np.zeros(inside.shape[1])
+    for fold in range(FOLDS):
+        step = part_of(progress, 0.1 + 0.9 * fold / FOLDS, 0.1 + 0.9 * (fold + 1) / FOLDS)
+        slopes, offsets = _fit_linear(vectors[folds != fold], inside[folds != fold], step)
+        scores[folds == fold] = vectors[folds == fold] @ slopes + offsets
+        weights, bias = weights + slopes / FOLDS, bias + offsets / FOLDS
+
+    cuts, kinds = np.flatnonzero(np.diff(document)) + 1, np.arange(inside.shape[1])
+    each = list(zip(np.split(scores, cuts), np.split(inside, cuts), strict=True))
+    stated = np.array([marks.any(axis=0) for _, marks in each])
+    hit = np.array([marks[own.argmax(axis=0), kinds] > 0 for own, marks in each])
+    usual = np.array([stated.mean(axis=0), (hit.sum(axis=0) + 1) / (stated.sum(axis=0) + 2)])
+    finder = Finder(rarity, slots, weights.astype(np.float16).astype(np.float32), bias, usual)
+    truths = np.where(hit, FOUND, np.where(stated, ELSEWHERE, ABSENT))
+    return finder, [row for own, _ in each for row in finder.rows(own)], truths.ravel()
+
+
+def _overlaps(passages: Sequence[Span], gold: Sequence[Sequence[Span]]) -> Floats:
+    """(passages, kinds): the largest part of a passage or of a labelled span that the two share."""
+    starts, ends = np.array(passages).T
+    shares = np.zeros((len(passages), len(gold)))
+    for kind, marks in enumerate(gold):
+        for start, end in marks:
+            shared = np.minimum(ends, end) - np.maximum(starts, start)
+            shares[:, kind] = np.maximum(shares[:, kind], shared / np.minimum(ends - starts, end - start))
+    return shares
+
+
+def _fit_linear(vectors: Matrix, inside: Floats, progress: Progress) -> tuple[Floats, Floats]:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.svm import LinearSVC
+
+    slopes, offsets = np.zeros((vectors.shape[1], inside.shape[1])), np.full(inside.shape[1], -1.0)
+    vectors = vectors.astype(float)
+    for kind, shares in enumerate(inside.T):
+        progress("Learning the clauses", kind / inside.shape[1])
+        if 0 < (shares >= 0.3).sum() < len(shares):
+            model = LinearSVC(C=0.1, dual=True, tol=0.1, max_iter=30, class_weight={0: 1, 1: 15}, random_state=0)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                model.fit(vectors, shares >= 0.3)
+            slopes[:, kind], offsets[kind] = model.coef_[0], model.intercept_[0]
+    return slopes, offsets

@@ -1,0 +1,196 @@
+"""Two records as numbers: how alike each field is, and how the pair compares with the known rivals of each record."""
+
+import re
+import unicodedata
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from solvi_engine.heads.arrays import Floats, Ints
+from solvi_engine.heads.bags import SLOTS, Matrix, Rarity, count_characters, count_words
+from solvi_engine.heads.head import Rows
+from solvi_engine.tables.columns import Column, Value
+
+Field = tuple[str, str, int, int]  # its name, its kind, and its two places in a row
+MOST_KNOWN = 20_000  # records of each side that are kept as rivals
+LONGEST = 2_000  # characters of a field that are read
+_TOKEN = re.compile(r"[^\W_]+(?:[-/.][^\W_]+)*")
+_OF_TEXT = (
+    "words",
+    "spelling",
+    "left words found",
+    "right words found",
+    "codes found",
+    "codes missed",
+    "closest code",
+    "numbers shared",
+)
+_OF_RIVALS = ("lead over rivals", "rivals ahead")
+
+
+class _Texts:
+    """One field, or all fields together, of many records."""
+
+    def __init__(self, values: Sequence[Value]) -> None:
+        plain = ("" if v is None else unicodedata.normalize("NFKD", str(v)[:LONGEST]).casefold() for v in values)
+        tokens = [_TOKEN.findall(re.sub("[\u0300-\u036f]", "", text)) for text in plain]
+        self.words = [[re.sub("[-/.]", "", token) for token in each] for each in tokens]
+        self.joined = ["".join(words) for words in self.words]
+
+    @cached_property
+    def counts(self) -> tuple[Matrix, Matrix]:
+        return count_words(self.words), count_characters([" ".join(words) for words in self.words], (3, 4))
+
+
+@dataclass(frozen=True)
+class Comparer:
+    fields: Sequence[Field]
+    rarities: Sequence[Rarity]  # of words, and of runs of characters
+    known: Sequence[Sequence[dict[str, Any]]]  # [view][side]: the examples' records as vectors, with keys and uses
+
+    @property
+    def columns(self) -> list[Column]:
+        names = [
+            f"{name}: {part}" for name, kind, *_ in self.fields for part in (_OF_TEXT if kind == "text" else ["gap"])
+        ]
+        names += [f"all fields: {part}" for part in _OF_TEXT]
+        views = ("all fields", "first field")[: len(self.known)]
+        names += [
+            f"{view}: {part} for the {side}" for view in views for side in ("left", "right") for part in _OF_RIVALS
+        ]
+        return [Column(name, "number") for name in names]
+
+    @property
+    def likeness(self) -> int:
+        """The place of the column that best says how alike two records are."""
+        return [column.name for column in self.columns].index("all fields: spelling")
+
+    def rows(self, rows: Rows, fitted: bool = False) -> tuple[Rows, list[int]]:
+        """The pairs as numbers, and how many of each pair's records are known. `fitted`: these made them known.
+
+        No other row of the batch has a say, so one `ask` gives what a file would.
+        """
+        parts = []
+        for _, kind, *places in self.fields:
+            left, right = ([row[at] for row in rows] for at in places)
+            if kind == "text":
+                parts.append(self._alike(_Texts(left), _Texts(right)))
+            else:
+                parts.append(np.array([[_gap(*pair)] for pair in zip(left, right, strict=True)]))
+        views = _views(self.fields, rows)
+        parts.append(self._alike(*views[0]))
+        seen = (
+            [_uses(_keys(side), known) > fitted for side, known in zip(views[0], *self.known[:1], strict=True)]
+            if self.known
+            else []
+        )
+        for sides, known, matrices in zip(views, self.known, self._by_slot, strict=False):
+            vectors = [self._vectors(side) for side in sides]
+            own = _cosines(*vectors)
+            for at in (0, 1):
+                rivals = _rivals(vectors[at], own, _keys(sides[1 - at]), known[1 - at]["keys"], matrices[1 - at])
+                parts.append(np.where(seen[at][:, None], rivals, np.nan))  # a new record's rivals are not known
+        table = [tuple(None if v != v else v for v in row) for row in np.hstack(parts).round(4).tolist()]
+        return table, sum(seen, np.zeros(len(rows), int)).tolist()
+
+    @cached_property
+    def _by_slot(self) -> list[list[Matrix]]:
+        return [
+            [csr_array((k["data"], k["indices"], k["indptr"]), shape=(len(k["keys"]), SLOTS)).T.tocsr() for k in sides]
+            for sides in self.known
+        ]
+
+    def to_data(self) -> dict[str, Any]:
+        return {"fields": self.fields, "rarities": [vars(each) for each in self.rarities], "known": self.known}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        return cls(data["fields"], [Rarity(**each) for each in data["rarities"]], data["known"])
+
+    def _vectors(self, texts: _Texts) -> Matrix:
+        return self.rarities[1].weigh(texts.counts[1])
+
+    def _alike(self, left: _Texts, right: _Texts) -> Floats:
+        words = [self.rarities[0].weigh(side.counts[0]) for side in (left, right)]
+        cosines = [_cosines(*words), _cosines(self._vectors(left), self._vectors(right))]
+        found = [_cosines(words[at] * words[at], words[1 - at] > 0) for at in (0, 1)]
+        codes = [_codes(*pair) for pair in zip(left.words, left.joined, right.words, right.joined, strict=True)]
+        table = np.column_stack([*cosines, *found, np.array(codes)])
+        table[[not (a and b) for a, b in zip(left.joined, right.joined, strict=True)]] = np.nan
+        return table
+
+
+def fit_comparer(fields: Sequence[Field], rows: Rows, rivals: bool = True) -> Comparer:
+    """It reads no label."""
+    views = _views(fields, rows)
+    distinct = _Texts(list(dict.fromkeys(" ".join(words) for side in views[0] for words in side.words)))
+    comparer = Comparer(fields, [Rarity.of(counts) for counts in distinct.counts], [])
+    known = []
+    for sides in views if rivals and any(field[1] == "text" for field in fields) else ():
+        kept = []
+        for side in sides:
+            keys, first, uses = (a[:MOST_KNOWN] for a in np.unique(_keys(side), return_index=True, return_counts=True))
+            vectors = comparer._vectors(side)[first]
+            kept.append({"keys": keys, "uses": uses} | {n: getattr(vectors, n) for n in ("data", "indices", "indptr")})
+        known.append(kept)
+    return Comparer(fields, comparer.rarities, known)
+
+
+def _views(fields: Sequence[Field], rows: Rows) -> list[list[_Texts]]:
+    """Both sides as all of their text, and as their first text field, which is usually a name."""
+    texts = [field for field in fields if field[1] == "text"]
+    return [
+        [_Texts([" ".join(str(row[field[side]] or "") for field in chosen) for row in rows]) for side in (2, 3)]
+        for chosen in ([texts, texts[:1]] if len(texts) > 1 else [texts])
+    ]
+
+
+def _keys(texts: _Texts) -> Ints:
+    return np.array([zlib.crc32(text.encode(errors="replace")) for text in texts.joined])
+
+
+def _uses(keys: Ints, known: dict[str, Any]) -> Ints:
+    at = np.searchsorted(known["keys"], keys).clip(max=len(known["keys"]) - 1)
+    return np.where(known["keys"][at] == keys, known["uses"][at], 0)
+
+
+def _cosines(left: Matrix, right: Matrix) -> Floats:
+    return np.asarray((left * right).sum(axis=1), float)
+
+
+def _rivals(vectors: Matrix, own: Floats, partners: Ints, keys: Ints, by_slot: Matrix) -> Floats:
+    """How far each pair is ahead of the best other counterpart that is known, and how many are ahead of it."""
+    parts = []
+    for start in range(0, len(own), 256):
+        rows = slice(start, start + 256)
+        others = np.where(keys == partners[rows, None], 0, (vectors[rows] @ by_slot).toarray())
+        parts.append(np.column_stack([own[rows] - others.max(axis=1), (others > own[rows, None] + 1e-4).sum(axis=1)]))
+    return np.vstack(parts)
+
+
+def _gap(left: Any, right: Any) -> float:
+    if left is None or right is None:
+        return np.nan
+    if isinstance(left, date):
+        return float(abs(left.toordinal() - right.toordinal()))
+    return float(abs(left - right) / (max(abs(left), abs(right)) or 1))
+
+
+def _codes(left: list[str], all_left: str, right: list[str], all_right: str) -> list[float]:
+    """Words with a digit, such as a model, a house or a part number, tell records apart that are alike otherwise."""
+    codes = [{word for word in words if len(word) > 3 and re.search(r"\d", word)} for words in (left, right)]
+    tested = [(code, other) for own, other in zip(codes, (all_right, all_left), strict=True) for code in own]
+    found = [len(code) for code, other in tested if code in other]
+    reach = [next(n for n in range(len(code), -1, -1) if code[:n] in other) / len(code) for code, other in tested]
+    numbers = [set(re.findall(r"\d+", " ".join(words))) for words in (left, right)]
+    shared = len(numbers[0] & numbers[1]) / min(map(len, numbers)) if all(numbers) else np.nan
+    missed = min(
+        sum(code not in other for code in own) for own, other in zip(codes, (all_right, all_left), strict=True)
+    )
+    return [max(found, default=0), missed, max(reach, default=np.nan), shared]
