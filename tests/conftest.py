@@ -1,5 +1,6 @@
 import os
 import re
+import secrets
 import shutil
 import subprocess
 import sys
@@ -17,19 +18,99 @@ settings.load_profile("seeded")
 COMMAND = [sys.executable, "-P", "-m", "solvi_workbench"]
 QUIET_CHROMIUM = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
+POSTGRES = os.environ.get("SOLVI_TEST_POSTGRES")  # a superuser's URL
+ONLY_STORE = os.environ.get("SOLVI_TEST_STORE")  # "postgres" runs any module there, and only there
+# In these modules, `workspace`, `cli` and `serve` run on both stores, unless a test is marked `only_on`.
+ON_BOTH_STORES = {
+    "audit/test_erasure.py",
+    "audit/test_search.py",
+    "audit/test_transfer.py",
+    "audit/test_verify.py",
+    "engine/test_conditions.py",
+    "engine/test_knowledge.py",
+    "engine/test_replay.py",
+    "engine/test_reviews.py",
+}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "only_on(store): the test needs this store, 'sqlite' or 'postgres'")
+
+
+def pytest_generate_tests(metafunc):
+    if "store_kind" not in metafunc.fixturenames:
+        return
+    if only := metafunc.definition.get_closest_marker("only_on"):
+        metafunc.parametrize("store_kind", only.args)
+    elif ONLY_STORE:
+        metafunc.parametrize("store_kind", [ONLY_STORE])
+    elif "/".join(metafunc.definition.path.parts[-2:]) in ON_BOTH_STORES:
+        metafunc.parametrize("store_kind", ["sqlite", "postgres"])
+
 
 @pytest.fixture
-def workspace(tmp_path):
-    with sv.Workspace(tmp_path / "team") as opened:
+def store_kind():
+    return "sqlite"
+
+
+@pytest.fixture
+def postgres():
+    """A connection to the test server, as its administrator."""
+    if not POSTGRES:
+        pytest.skip("SOLVI_TEST_POSTGRES does not name a PostgreSQL server")
+    import psycopg
+
+    with psycopg.connect(POSTGRES, autocommit=True) as connection:
+        yield connection
+
+
+@pytest.fixture
+def new_schema(postgres, tmp_path, monkeypatch):
+    """Gives the URL of a schema that does not exist yet, and drops it after the test."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("PGPASSWORD", postgres.info.password)
+    names = []
+
+    def url():
+        names.append(name := f"test_{secrets.token_hex(6)}")
+        return f"{POSTGRES}{'&' if '?' in POSTGRES else '?'}schema={name}"
+
+    yield url
+    for name in names:
+        postgres.execute(f"DROP SCHEMA IF EXISTS {name} CASCADE")
+
+
+@pytest.fixture
+def workspace_location(store_kind, tmp_path, request):
+    return request.getfixturevalue("new_schema")() if store_kind == "postgres" else tmp_path / "team"
+
+
+@pytest.fixture
+def workspace(workspace_location):
+    with sv.Workspace(workspace_location) as opened:
         yield opened
 
 
 @pytest.fixture
-def cli(tmp_path):
-    """Runs the real command in a scratch folder, on the `workspace` fixture's folder."""
+def copy_workspace(store_kind, workspace_location):
+    """Opens a copy of a closed workspace's folder, in the place that `cli` and `serve` use."""
+
+    def copy(folder):
+        if store_kind == "sqlite":
+            return sv.Workspace(shutil.copytree(folder, workspace_location))
+        restored = sv.Workspace.restore(folder / "workspace.db", workspace_location)
+        restored.checkpoint()
+        return restored
+
+    return copy
+
+
+@pytest.fixture
+def cli(tmp_path, workspace_location):
+    """Runs the real command in a scratch folder, on the `workspace` fixture's store."""
 
     def run(*arguments, status=0, env=None):
-        environment = os.environ | {"SOLVI_WORKSPACE": str(tmp_path / "team")} | (env or {})
+        environment = os.environ | {"SOLVI_WORKSPACE": str(workspace_location)} | (env or {})
         done = subprocess.run(
             [*COMMAND, *map(str, arguments)], cwd=tmp_path, env=environment, capture_output=True, text=True
         )
@@ -56,12 +137,12 @@ class Server:
 
 
 @pytest.fixture
-def serve(tmp_path):
-    """Starts the real server on the `workspace` fixture's folder. A traceback in its log fails the test."""
+def serve(tmp_path, workspace_location):
+    """Starts the real server on the `workspace` fixture's store. A traceback in its log fails the test."""
     servers, log = [], tmp_path / "server.log"
 
     def start(*arguments, command="serve", port=0, env=None):
-        environment = os.environ | {"SOLVI_WORKSPACE": str(tmp_path / "team")} | (env or {})
+        environment = os.environ | {"SOLVI_WORKSPACE": str(workspace_location)} | (env or {})
         with log.open("a") as errors:
             line = [*COMMAND, command, "--port", str(port), *arguments]
             process = subprocess.Popen(

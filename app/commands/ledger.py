@@ -172,7 +172,7 @@ def backup(workspace: "sv.Workspace", file: Path, as_json: bool) -> None:
 @click.command()
 @click.argument("file", type=FILE)
 @click.option(
-    "--workspace", "-w", required=True, envvar="SOLVI_WORKSPACE", metavar="FOLDER", help="A folder that has none yet."
+    "--workspace", "-w", required=True, envvar="SOLVI_WORKSPACE", metavar="FOLDER|URL", help="One that has none yet."
 )
 @kept_checkpoint
 @click.option("--even-if-damaged", is_flag=True, help="Restore it although it fails to verify.")
@@ -181,7 +181,24 @@ def restore(file: Path, workspace: str, as_json: bool, **options: Any) -> None:
     """Make a workspace from a backup or an export, after verifying it."""
     with progress_line() as progress, sv.Workspace.restore(file, workspace, progress=progress, **options) as restored:
         count, folder = restored.ledger.count(), restored.folder
-    tell(as_json, {"workspace": folder, "count": count}, f"Restored {counted(count, 'record')} into {folder}.")
+    tell(as_json, {"workspace": str(folder), "count": count}, f"Restored {counted(count, 'record')} into {folder}.")
+
+
+@click.command()
+@click.argument("target", metavar="URL", envvar="SOLVI_MOVE_TO")
+@as_json
+@in_workspace()
+def move(workspace: "sv.Workspace", target: str, as_json: bool) -> None:
+    """Move the workspace into an empty PostgreSQL database or schema, with its hashes unchanged."""
+    with progress_line() as progress, workspace.move_to(target, progress=progress) as moved:
+        count, place, home = moved.ledger.count(), str(moved.folder), moved.ledger.database.home
+    tell(
+        as_json,
+        {"workspace": place, "count": count, "home": home},
+        f"Moved {counted(count, 'record')} to {place}, and verified them there.",
+        f"Its signing key, unless SOLVI_KEY_FILE names it, and its latest checkpoint are in {home}.",
+        f"{workspace.folder} is unchanged. Delete it once you have switched: erasures will not reach it.",
+    )
 
 
 @click.command("rebuild-views")
@@ -219,5 +236,6 @@ COMMANDS = (
     export_ledger,
     backup,
     restore,
+    move,
     rebuild_views,
 )

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -47,6 +48,12 @@ def _sync_names(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def set_aside(path: Path) -> None:
+    """Free the name, and keep the file, if there is one."""
+    with suppress(FileNotFoundError):
+        path.rename(path.with_stem(f"{path.stem}-before-{time.time_ns()}"))
 
 
 def write_text(location: Location, text: str, *, replace: bool = False) -> None:

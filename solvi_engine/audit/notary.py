@@ -1,4 +1,4 @@
-"""Signs a ledger's checkpoints, on request and by itself, and keeps the latest beside the database."""
+"""Signs a ledger's checkpoints, on request and by itself, and keeps the latest outside the database."""
 
 import logging
 import os
@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from solvi_engine.audit.checkpoints import Checkpoint
-from solvi_engine.audit.files import Document, write_text
+from solvi_engine.audit.files import Document, set_aside, write_text
 from solvi_engine.audit.keys import Key, KeyBody
 from solvi_engine.core.wording import counted
 from solvi_engine.errors import InputError, SolviError, StorageError
@@ -16,15 +16,20 @@ from solvi_engine.ledger.blocks import root_at
 from solvi_engine.ledger.chain import Ledger, fetch_seq, head
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.findings import Findings, Problem, Progress
+from solvi_engine.ledger.private import private_tables
 from solvi_engine.ledger.records import LedgerBody
 from solvi_engine.ledger.verify import verify
 
 LATEST = "checkpoint.json"
+SIGNER = "signer"  # the private table that tells machines which public key is the workspace's
 DELAY_SECONDS = 60.0  # from a write to the checkpoint that covers it
 
 
 class Notary:
-    def __init__(self, ledger: Ledger, folder: Path) -> None:
+    def __init__(self, ledger: Ledger) -> None:
+        folder, self._shared = ledger.database.home, ledger.database.shared
+        if self._shared:
+            private_tables(ledger.database, {SIGNER: "(key TEXT)"})
         self._ledger = ledger
         self._latest_path = folder / LATEST
         self._key_path = Path(os.environ.get("SOLVI_KEY_FILE") or folder / "private" / "signing.key").expanduser()
@@ -33,20 +38,35 @@ class Notary:
         ledger.on_append = self._sign_soon
 
     def key(self) -> Key:
-        if not self._key_path.exists():
-            with self._ledger.database.write():  # so that two processes do not each make one
-                if not self._key_path.exists():
-                    Key.new().save(self._key_path)
-        return Key.load(self._key_path)
+        """Made on first use. Where machines share a database, none may sign with a key of its own."""
+        if self._key_path.exists():
+            key = Key.load(self._key_path)
+            if not self._shared or self._ledger.database.rows(f"SELECT key FROM {SIGNER}") == [(key.public,)]:
+                return key
+        with self._ledger.database.write() as connection:  # so that two processes do not each make one
+            signer = self._signer(connection)
+            if (held := self._held(signer)) is None and signer:
+                raise StorageError(
+                    f"This workspace signs with the key {signer}, which {self._key_path} does not hold. Copy the file "
+                    "from a machine that has it, or name it in SOLVI_KEY_FILE. If it is lost, run key --rotate."
+                )
+            return self._use(connection, held or Key.new(), save=held is None)
 
     def rotate(self, by: str) -> str:
-        self.key()
         with self._ledger.database.write() as connection:
-            old = Key.load(self._key_path)
-            new = old.successor()
-            self._ledger.append(connection, [KeyBody(new.public, old.public, by)])
-            new.save(self._key_path)
-        return new.public
+            signer = self._signer(connection)
+            old = self._held(signer) or (None if signer else Key.new())
+            new = old.successor() if old else Key.new()
+            self._ledger.append(connection, [KeyBody(new.public, old.public if old else signer, by)])
+            return self._use(connection, new, save=True).public
+
+    def inherit(self, other: "Notary") -> None:
+        """Go on with the key of the workspace that this one was moved from."""
+        key = other.key()
+        if self._key_path != other._key_path:
+            set_aside(self._key_path)
+        with self._ledger.database.write() as connection:
+            self._use(connection, key, save=self._key_path != other._key_path)
 
     def latest(self) -> Checkpoint | None:
         try:
@@ -102,6 +122,25 @@ class Notary:
                         pass
                 except SolviError as error:
                     logging.getLogger(__name__).warning("The automatic checkpoint failed. %s", error)
+
+    def _signer(self, connection: Connection) -> str:
+        row = connection.execute(f"SELECT key FROM {SIGNER}").fetchone() if self._shared else None
+        return str(row[0]) if row else ""
+
+    def _held(self, signer: str) -> Key | None:
+        """The key in the file, if it is the signer or a successor of it."""
+        if not self._key_path.exists():
+            return None
+        key = Key.load(self._key_path)
+        return key if signer in ("", key.public, *(handover.key for handover in key.earlier)) else None
+
+    def _use(self, connection: Connection, key: Key, *, save: bool) -> Key:
+        if self._shared:
+            connection.execute(f"DELETE FROM {SIGNER}")
+            connection.execute(f"INSERT INTO {SIGNER} VALUES (?)", (key.public,))
+        if save:
+            key.save(self._key_path)
+        return key
 
     def _sign_soon(self) -> None:
         if self._due is None:

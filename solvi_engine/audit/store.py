@@ -1,9 +1,7 @@
 """The part of a workspace that keeps its ledger: opening it, proving it, moving it and erasing from it."""
 
-import os
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self
@@ -11,39 +9,35 @@ from typing import TYPE_CHECKING, Self
 from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.files import Document, Location, drafted
 from solvi_engine.audit.mentions import Mention
+from solvi_engine.audit.moving import copy_ledger, discard_copy
 from solvi_engine.audit.notary import LATEST, Notary
+from solvi_engine.audit.opening import FILE_NAME, folder_at, make_room, open_database, using
 from solvi_engine.audit.receipts import Receipt
 from solvi_engine.audit.transfer import unpack_into, write_export
 from solvi_engine.core.wording import counted, shown
 from solvi_engine.errors import InputError, StorageError
+from solvi_engine.ledger.address import is_url
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
+from solvi_engine.ledger.database import Database
 from solvi_engine.ledger.erasures import STRUCTURAL_KINDS
 from solvi_engine.ledger.findings import Findings, Problem, Progress, no_progress
+from solvi_engine.ledger.sqlite import SqliteDatabase
 from solvi_engine.ledger.views import View
 
 if TYPE_CHECKING:
     from solvi_engine.audit.erasure import Erasure
 
-FILE_NAME = "workspace.db"
 MAX_TEXT = 1_000  # characters in `by` and `why`
 
 
 class Store:
     views: Sequence[View] = ()
 
-    def __init__(self, location: str | os.PathLike[str], *, create: bool = True) -> None:
-        self.folder = _folder_at(location)
-        path = self.folder / FILE_NAME
-        with _using(self.folder):
-            if not path.exists():
-                if not create:
-                    raise StorageError(
-                        f"There is no workspace in {self.folder}. Name one with --workspace, or build first."
-                    )
-                _make_room(self.folder)
-                path.touch(mode=0o600)  # it will hold people's data
-        self.ledger = Ledger(path, self.views)
-        self._notary = Notary(self.ledger, self.folder)
+    def __init__(self, location: Location | Database, *, create: bool = True) -> None:
+        database = location if isinstance(location, Database) else open_database(location, create=create)
+        self.folder = database.location  # or the URL without its password
+        self.ledger = Ledger(database, self.views)
+        self._notary = Notary(self.ledger)
         self._bad_lines: list[Problem] = []  # of the export that this is a copy of
 
     def verify(
@@ -114,9 +108,32 @@ class Store:
         return write_export(self._notary, file, progress)
 
     def backup(self, file: Location) -> None:
-        """Copy the database into one new file, while work goes on. The signing key is not in it."""
+        """Copy the database into one new SQLite file, while work goes on. The signing key is not in it."""
         with drafted(file) as draft:
-            self.ledger.database.copy_to(draft)
+            if isinstance(self.ledger.database, SqliteDatabase):
+                self.ledger.database.copy_to(draft)
+            else:
+                with closing(SqliteDatabase(draft)) as target:
+                    copy_ledger(self.ledger, target, no_progress)
+
+    def move_to(self, url: str, *, progress: Progress = no_progress) -> Self:
+        """Copy the workspace, with its accounts and its key, into an empty database or schema, and open that.
+
+        Both are verified, and the hashes stay the same. This one is left as it is; nobody may write to it meanwhile.
+        """
+        if not is_url(url):
+            raise InputError("A workspace moves to a postgresql:// URL. For a folder, use backup and restore.")
+        if problems := self.verify(progress=progress).problems:
+            raise StorageError(f"Nothing was moved: {self.folder} has {_first_of(problems)}")
+        checkpoint, size = self.checkpoint(), self.ledger.count()
+        with self._copied_to(url, progress) as moved:
+            if problems := moved.verify(checkpoint, progress=progress).problems:
+                raise StorageError(f"Nothing was moved: the copy had {_first_of(problems)}")
+            if self.ledger.count() != size:
+                raise StorageError(f"Nothing was moved: {self.folder} was written to meanwhile. Stop its servers.")
+            moved._notary.inherit(self._notary)
+            moved.checkpoint()
+        return moved
 
     @classmethod
     @contextmanager
@@ -143,29 +160,51 @@ class Store:
         even_if_damaged: bool = False,
         progress: Progress = no_progress,
     ) -> Self:
-        """Make a workspace from a backup or an export, in a folder that has none. It is verified first."""
-        folder = _folder_at(location)
-        with _using(folder):
+        """Make a workspace from a backup or an export, in a folder or a database that has none, after verifying it."""
+
+        def check(copy: Store) -> None:
+            if (problems := copy.verify(checkpoint, progress=progress).problems) and not even_if_damaged:
+                raise StorageError(
+                    f"Nothing was restored: {file} has {_first_of(problems)} "
+                    "To restore it as it is, pass --even-if-damaged."
+                )
+
+        if is_url(location):
+            with cls.open_copy(file, progress=progress) as copy:
+                check(copy)
+                with copy._copied_to(location, progress) as restored:
+                    return restored
+        folder = folder_at(location)
+        with using(folder):
             if any(folder.glob(f"{FILE_NAME}*")):
                 raise InputError(f"{folder} holds a workspace already. Restore into another folder.")
             folder.mkdir(parents=True, exist_ok=True)
             with cls.open_copy(file, within=folder, progress=progress) as copy:
-                problems = copy.verify(checkpoint, progress=progress).problems
-                if problems and not even_if_damaged:
-                    raise StorageError(
-                        f"Nothing was restored: {file} has {counted(len(problems), 'problem')}. {problems[0]} "
-                        "To restore it as it is, pass --even-if-damaged."
-                    )
+                check(copy)
                 copy.close()
-                _make_room(folder)
+                make_room(folder)
                 for name in (FILE_NAME, LATEST):
                     with suppress(FileNotFoundError):  # a backup comes without a checkpoint
-                        (copy.folder / name).rename(folder / name)
+                        (copy.ledger.database.home / name).rename(folder / name)
         return cls(folder)
 
     def close(self) -> None:
         self._notary.settle()
         self.ledger.database.close()
+
+    @contextmanager
+    def _copied_to(self, location: Location, progress: Progress) -> Iterator[Self]:
+        """The copy, open. If the work on it fails, it is taken back."""
+        with closing(open_database(location, create=True)) as target:
+            copy_ledger(self.ledger, target, progress)
+            copy = None
+            try:
+                yield (copy := type(self)(location))
+            except BaseException:
+                if copy:
+                    copy.close()
+                discard_copy(target)
+                raise
 
     def _erase(self, what: str | Mention, by: str, why: str, preview: bool, progress: Progress) -> "Erasure":
         from solvi_engine.audit.erasure import Eraser
@@ -190,7 +229,7 @@ class Store:
             database.scrub()  # also when nothing was left to erase: an earlier attempt may have stopped here
         except StorageError as error:
             raise StorageError(
-                f"The records are erased, but their bytes may still be in the file. {error} Erase again to clear them."
+                f"The records are erased, but their bytes may still be on the disk. {error} Erase again to clear them."
             ) from None
         return eraser.erasure
 
@@ -204,25 +243,8 @@ class Store:
         return f"{type(self).__name__}({str(self.folder)!r})"
 
 
-def _folder_at(location: Location) -> Path:
-    if "://" in str(location):
-        raise StorageError("A workspace is a folder. Database URLs are not supported.")
-    return Path(location).expanduser().resolve()
-
-
-@contextmanager
-def _using(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StorageError(f"{folder} cannot be used as a workspace folder: {error.strerror}.") from None
-
-
-def _make_room(folder: Path) -> None:
-    """A checkpoint that a removed database left behind is set aside, since it is not about the next one."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with suppress(FileNotFoundError):
-        (folder / LATEST).rename(folder / f"checkpoint-before-{time.time_ns()}.json")
+def _first_of(problems: Sequence[Problem]) -> str:
+    return f"{counted(len(problems), 'problem')}. {problems[0]}"
 
 
 def _text(value: object, what: str) -> str:

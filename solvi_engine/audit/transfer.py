@@ -15,9 +15,9 @@ from solvi_engine.audit.lines import Line
 from solvi_engine.audit.notary import LATEST, Notary
 from solvi_engine.errors import InputError
 from solvi_engine.ledger.chain import INSERT, MAX_BODY_BYTES, pages
-from solvi_engine.ledger.database import FILE_START, Database
 from solvi_engine.ledger.findings import Problem, Progress
 from solvi_engine.ledger.records import FORMAT, Record
+from solvi_engine.ledger.sqlite import FILE_START, SqliteDatabase
 
 LONGEST_LINE = 4 * MAX_BODY_BYTES
 MOST_BAD_LINES = 1_000
@@ -51,7 +51,7 @@ def unpack_into(path: Path, source: Location, progress: Progress) -> list[Proble
             checkpoint = parsed(next(lines, (1, ""))[1], Header, "export").checkpoint
             write_text(path.with_name(LATEST), str(checkpoint))
             problems: list[Problem] = []
-            with closing(Database(path)) as database, database.write() as connection:
+            with closing(SqliteDatabase(path)) as database, database.write() as connection:
                 records = _records(lines, checkpoint.size, problems, progress)
                 connection.executemany(f"{INSERT} ON CONFLICT DO NOTHING", records)
             return problems

@@ -6,13 +6,12 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
-from pathlib import Path
 
 import msgspec
 
 from solvi_engine.errors import InputError, NotFound, StorageError
 from solvi_engine.ledger.blocks import BLOCK, BLOCKS, Sealer
-from solvi_engine.ledger.database import Connection, Database, layout_stamp
+from solvi_engine.ledger.database import Connection, Database
 from solvi_engine.ledger.erasures import ERASURES
 from solvi_engine.ledger.findings import Problem, Progress, no_progress
 from solvi_engine.ledger.rebuild import fill_views
@@ -40,9 +39,11 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Ledger:
-    def __init__(self, path: Path, views: Sequence[View]) -> None:
-        self.database = Database(path)
+    def __init__(self, database: Database, views: Sequence[View]) -> None:
+        self.database = database
         self.views = (BLOCKS, ERASURES, *views)
+        self.tables = {name: sql for view in self.views for name, sql in view.tables.items()}
+        self.indexes = {name: sql for view in self.views for name, sql in view.indexes.items()}
         self.on_append: Callable[[], None] = lambda: None
         self._handlers = handlers_of(self.views)
         try:
@@ -101,22 +102,20 @@ class Ledger:
 
     def rebuild_views(self, connection: Connection, progress: Progress = no_progress) -> list[Problem]:
         """Returns what is wrong with the records that had to be left out."""
-        for view in self.views:
-            view.drop(connection)
-            view.create(connection)
+        connection.lay_out(self.tables, self.indexes)
         return fill_views(connection, self.views, progress).problems
 
     def _open(self) -> None:
-        """Start a new ledger, and lay the views out again when this program's differ from the file's."""
+        """Start a new ledger, and lay the views out again when this program's differ from the database's."""
         layout = repr([(view.tables, view.indexes) for view in self.views])
         stamp = int.from_bytes(sha256(layout.encode()).digest()[:3]) + 1
         with self.database.read() as connection:
-            if layout_stamp(connection) == stamp:
+            if connection.layout_stamp() == stamp:
                 return
         with self.database.write() as connection:
-            if (found := layout_stamp(connection)) != stamp:
+            if (found := connection.layout_stamp()) != stamp:
                 self.rebuild_views(connection)
-                layout_stamp(connection, stamp)
+                connection.layout_stamp(stamp)
                 if not found and head(connection)[0] == 0:
                     self.append(connection, [LedgerBody(FORMAT, str(uuid.uuid4()))])
 

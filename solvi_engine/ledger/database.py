@@ -1,206 +1,140 @@
-"""The database seam: connections, transactions and the schema of the records table."""
+"""The seam between the ledger and its store. `sqlite.py` and `postgres.py` implement it.
+
+Each query is written once, in the SQL that both understand; `dialect.py` lists what is adapted.
+"""
 
 import re
-import sqlite3
 import threading
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain
-from operator import methodcaller
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from types import TracebackType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.records import FORMAT, Row
 
 T = TypeVar("T")
-FILE_START = b"SQLite format 3\0"
+Parameters = Sequence[Any] | Mapping[str, Any]  # for ? and for :name
+
 WAIT_SECONDS = 120  # for another process's transaction
-_LENIENT = methodcaller("decode", "utf-8", "replace")  # damaged text must not stop a check
-_SETTINGS = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA trusted_schema=OFF"
+PLAIN_INSERT = re.compile(r"INSERT INTO (\w+(?: \([\w, ]+\))?) VALUES (\([?, ]+\))")
+STORED_ROWS = "SELECT seq, kind, time, salt, body, digest, hash FROM records ORDER BY seq"
 
 
-_PLAIN_INSERT = re.compile(r"(INSERT INTO \w+ (?:\([\w, ]+\) )?VALUES )(\([?, ]+\))")
-_ROWS_AT_ONCE = 32
+class Column(NamedTuple):
+    name: str
+    type: str  # INTEGER, REAL, TEXT or BLOB
+    key: int  # its place in the primary key, from 1; 0 if it has none
 
 
-class Connection(sqlite3.Connection):
-    def executemany(self, sql: str, rows: Iterable[Any], /) -> sqlite3.Cursor:
-        """A plain INSERT takes many rows in each statement, which halves its cost."""
-        if isinstance(rows, list) and len(rows) >= _ROWS_AT_ONCE and (insert := _PLAIN_INSERT.fullmatch(sql)):
-            starts = range(0, len(rows) - _ROWS_AT_ONCE + 1, _ROWS_AT_ONCE)
-            groups = (list(chain.from_iterable(rows[start : start + _ROWS_AT_ONCE])) for start in starts)
-            super().executemany(insert[1] + ", ".join([insert[2]] * _ROWS_AT_ONCE), groups)
-            rows = rows[len(starts) * _ROWS_AT_ONCE :]
-        return super().executemany(sql, rows)
+class Cursor(Protocol):
+    """Rows are tuples. Iterating streams them, and other statements may run meanwhile."""
+
+    @property
+    def rowcount(self) -> int: ...
+
+    def fetchone(self) -> Any: ...
+
+    def fetchall(self) -> list[Any]: ...
+
+    def __iter__(self) -> Iterator[Any]: ...
 
 
-class Database:
-    """One SQLite file, safe to share between threads and processes."""
+class Connection(Protocol):
+    """One transaction. An error of the driver becomes a StorageError when it leaves the transaction."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._idle: list[Connection] = []
-        self._closed = False
-        self._writer = threading.Lock()
-        try:
-            self._migrate()
-        except BaseException:
-            self.close()
-            raise
+    def execute(self, sql: str, parameters: Parameters = ..., /) -> Cursor: ...
 
-    def read(self) -> "Transaction":
+    def executemany(self, sql: str, rows: Iterable[Any], /) -> object: ...
+
+    def is_outage(self, error: Exception) -> bool:
+        """Whether the database itself failed, as against refusing a value."""
+
+    def tables(self) -> dict[str, list[Column]]:
+        """The stored tables, `records` among them."""
+
+    def lay_out(self, tables: Mapping[str, str], indexes: Mapping[str, str]) -> None:
+        """Leave these tables empty and as defined here, whatever was there."""
+
+    def layout_stamp(self, new: int | None = None) -> int:
+        """The number that says which views the database has; 0 at first."""
+
+    def stored_rows(self) -> Iterator[Row]:
+        """Every record in order, with each value of the type that it is stored as."""
+
+    def file_faults(self) -> list[str]:
+        """Broken pages, and indexes that disagree with their tables."""
+
+    def redefined(self) -> list[str]:
+        """Stored tables and indexes that are not defined as their temporary namesakes, and triggers on any of ours."""
+
+    def differing_rows(self, table: str, most: int) -> Iterator[tuple[bool, dict[str, Any]]]:
+        """Rows that only the stored table has (True), or only its temporary namesake (False)."""
+
+
+class Database(ABC):
+    """A store that has the table `records`, and that threads may share. `Workspace(database)` takes any."""
+
+    shared = False  # whether other machines open it too, each with a `home` of its own
+
+    def __init__(self, location: Path | str, home: Path) -> None:
+        self.location = location  # names it in messages, so it holds no secret
+        self.home = home  # the folder for the signing key and the latest checkpoint
+        self._writer = threading.Lock()  # `write` holds it
+
+    @abstractmethod
+    def read(self) -> AbstractContextManager[Connection]:
         """A connection that sees one moment of the database."""
-        return Transaction(self, writes=False)
 
-    def write(self) -> "Transaction":
+    @abstractmethod
+    def write(self) -> AbstractContextManager[Connection]:
         """The only writer until it ends. On leaving, all of it is on disk, or none."""
-        return Transaction(self, writes=True)
 
-    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
-        with self.read() as connection:
-            return connection.execute(sql, parameters).fetchall()
-
-    @contextmanager
-    def scratch(self) -> Iterator[Connection]:
+    @abstractmethod
+    def scratch(self) -> AbstractContextManager[Connection]:
         """As `read`, for temporary tables. They hide stored tables of the same name, and go when it ends."""
-        with self._alone("read") as connection:
-            connection.execute("BEGIN")
-            yield connection
 
+    @abstractmethod
     def size(self) -> int:
         """In bytes."""
-        return int(self.rows("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0])
 
-    def copy_to(self, path: Path) -> None:
-        """One moment of the database, without its free pages, into an empty file. Writers go on meanwhile."""
-        with self._alone("copied") as connection:
-            connection.execute("VACUUM INTO ?", (str(path),))
-
+    @abstractmethod
     def scrub(self) -> None:
-        """Write the file afresh and empty its log, so that no deleted byte stays in either."""
-        with self._writer, self._alone("written afresh") as connection:
-            connection.execute("VACUUM")
-            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise StorageError(f"The log of {self.path} could not be emptied while another program reads it.")
+        """Write the tables afresh, so that no deleted byte stays in them."""
+
+    @abstractmethod
+    def is_damage(self, error: StorageError) -> bool:
+        """Whether the cause lies in what is stored, and not in the machine, as a full disk does."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
+        with self.read() as connection:
+            return connection.execute(sql, parameters).fetchall()
 
     def wait_for_writer(self) -> None:
         """Return once the transaction that this process is writing, if any, has ended."""
         with self._writer:
             pass
 
-    @staticmethod
-    def is_damage(error: StorageError) -> bool:
-        """Whether the cause lies in the file, and not in the machine, as a full disk does."""
-        name = getattr(error.__cause__, "sqlite_errorname", "")
-        return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"))
 
-    @contextmanager
-    def _alone(self, doing: str) -> Iterator[Connection]:
-        try:
-            connection = self._borrow()
-            try:
-                yield connection
-            finally:
-                connection.close()
-        except sqlite3.Error as error:
-            raise StorageError(f"{self.path} could not be {doing} ({error}).") from error
-
-    def close(self) -> None:
-        self._closed = True
-        while self._idle:
-            self._idle.pop().close()
-
-    def _borrow(self) -> Connection:
-        if self._closed:
-            raise StorageError("The workspace is closed.")
-        try:
-            return self._idle.pop()
-        except IndexError:
-            pass
-        connection = Connection(self.path, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
-        connection.text_factory = _LENIENT
-        deadline = time.monotonic() + WAIT_SECONDS
-        while True:
-            try:
-                connection.executescript(_SETTINGS)
-                return connection
-            except sqlite3.Error as error:
-                # Switching a new file to WAL does not wait for other processes by itself.
-                if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
-                    connection.close()
-                    raise
-                time.sleep(0.01)
-
-    def _give_back(self, connection: Connection) -> None:
-        if self._closed:
-            connection.close()
-        else:
-            self._idle.append(connection)
-
-    def _migrate(self) -> None:
-        with self.read() as connection:
-            (found,) = connection.execute("PRAGMA user_version").fetchone()
-            (tables,) = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()
-        if found == FORMAT:
-            return
-        if found > FORMAT:
-            raise StorageError(
-                f"{self.path} has format {found}, from a newer solvi-workbench; this one reads up to {FORMAT}. "
-                "Upgrade to open it."
-            )
-        if found < 1 and tables:
-            raise StorageError(f"{self.path} is a database, but not a solvi-workbench workspace.")
-        import sqlite_utils  # loads pandas, so only a new or an older workspace pays for it
-
-        with self.write() as connection:
-            if connection.execute("PRAGMA user_version").fetchone()[0] < FORMAT:  # unless another process was first
-                columns = {"seq": int, "kind": str, "time": str, "digest": bytes, "hash": bytes}
-                schema = sqlite_utils.Database(connection, execute_plugins=False, recursive_triggers=False)
-                # The body comes last, so that reading the other columns never pages through a large one.
-                every = columns | {"salt": bytes, "body": bytes}
-                connection.execute(schema.create_table_sql("records", every, pk="seq", not_null=set(columns)))
-                connection.execute(f"PRAGMA user_version={FORMAT}")
+def check_format(found: int, where: object) -> None:
+    if found > FORMAT:
+        raise StorageError(
+            f"{where} has format {found}, from a newer solvi-workbench; this one reads up to {FORMAT}. "
+            "Upgrade to open it."
+        )
 
 
-class Transaction:
-    __slots__ = ("_connection", "_database", "_writes")
-
-    def __init__(self, database: Database, writes: bool) -> None:
-        self._database = database
-        self._writes = writes
-        self._connection: Connection | None = None
-
-    def __enter__(self) -> Connection:
-        if self._writes:
-            self._database._writer.acquire()
-        try:
-            self._connection = self._database._borrow()
-            self._connection.execute("BEGIN IMMEDIATE" if self._writes else "BEGIN")
-        except BaseException as error:
-            self.__exit__(type(error), error, None)
-            raise
-        return self._connection
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        connection = self._connection
-        try:
-            if connection and not error:
-                connection.execute("COMMIT")
-        except sqlite3.Error as failure:
-            error = failure
-        finally:
-            if connection:
-                if connection.in_transaction:
-                    connection.rollback()
-                self._database._give_back(connection)
-            if self._writes:
-                self._database._writer.release()
-        if isinstance(error, sqlite3.Error):
-            doing = "written; nothing of this step was saved" if self._writes else "read"
-            raise StorageError(f"{self._database.path} could not be {doing} ({error}).") from error
+def create_tables(
+    connection: Connection, tables: Mapping[str, str], indexes: Mapping[str, str], *, temporary: bool = False
+) -> None:
+    for name, definition in tables.items():
+        connection.execute(f"CREATE {'TEMPORARY ' * temporary}TABLE {name} {definition}")
+    for name, definition in indexes.items():
+        connection.execute(f"CREATE INDEX {name} {definition}")
 
 
 def attempt(connection: Connection, work: Callable[[T], None], argument: T) -> Exception | None:
@@ -210,70 +144,12 @@ def attempt(connection: Connection, work: Callable[[T], None], argument: T) -> E
     try:
         work(argument)
     except Exception as error:
-        if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError, MemoryError):
+        if isinstance(error, MemoryError) or connection.is_outage(error):
             raise
         connection.execute("ROLLBACK TO attempt")
         failure = error
     connection.execute("RELEASE attempt")
     return failure
-
-
-def stored_rows(connection: Connection) -> Iterator[Row]:
-    """Every record in order, with each value of the type that it is stored as."""
-    sql = "SELECT seq, kind, time, salt, body, digest, hash FROM records ORDER BY seq"
-    count = 0
-    connection.text_factory = str  # much quicker, but it stops at text that is not UTF-8
-    try:
-        for row in connection.execute(sql):
-            yield row
-            count += 1
-    except sqlite3.OperationalError:
-        connection.text_factory = _LENIENT
-        yield from connection.execute(f"{sql} LIMIT -1 OFFSET {count}")
-    finally:
-        connection.text_factory = _LENIENT
-
-
-def layout_stamp(connection: Connection, new: int | None = None) -> int:
-    """The number that says which views the file has."""
-    if new is not None:
-        connection.execute(f"PRAGMA application_id={new}")
-    return int(connection.execute("PRAGMA application_id").fetchone()[0])
-
-
-def file_faults(connection: Connection) -> list[str]:
-    """Broken pages, and indexes that disagree with their tables."""
-    return [fault for (fault,) in connection.execute("PRAGMA main.integrity_check(20)") if fault != "ok"]
-
-
-def redefined(connection: Connection) -> list[str]:
-    """Stored tables and indexes that are not defined as their temporary namesakes, and triggers on any of ours."""
-    sql = (
-        "SELECT name FROM (SELECT name, sql FROM sqlite_temp_master EXCEPT SELECT name, sql FROM sqlite_master) "
-        "UNION SELECT name FROM sqlite_master WHERE type = 'trigger' "
-        "AND lower(tbl_name) IN (SELECT name FROM sqlite_temp_master UNION SELECT 'records')"
-    )
-    return [name for (name,) in connection.execute(sql)]
-
-
-def differing_rows(connection: Connection, table: str, most: int) -> Iterator[tuple[bool, dict[str, Any]]]:
-    """Rows that only the stored table has (True), or only its temporary namesake (False)."""
-    columns = connection.execute(f"PRAGMA temp.table_info({table})").fetchall()
-    names = [f'"{column[1]}"' for column in columns]
-    counts = f"SELECT (SELECT count(*) FROM main.{table}) = (SELECT count(*) FROM temp.{table})"
-    for one, other in (("temp", "main"), ("main", "temp")):
-        if any(column[5] for column in columns):  # the primary key finds each row's partner
-            same = " AND ".join(f"a.{name} IS b.{name}" for name in names)
-            sql = f"SELECT * FROM {one}.{table} a WHERE NOT EXISTS (SELECT 1 FROM {other}.{table} b WHERE {same})"
-        else:
-            sql = " EXCEPT ".join(
-                f"SELECT *, count(*) FROM {side}.{table} GROUP BY {', '.join(names)}" for side in (one, other)
-            )
-        rows = connection.execute(f"{sql} LIMIT {most}").fetchall()
-        if not rows and connection.execute(counts).fetchone()[0]:
-            return
-        for row in rows:
-            yield one == "main", {column[1]: cell for column, cell in zip(columns, row, strict=False)}
 
 
 def where(conditions: Iterable[tuple[str, object]]) -> tuple[str, list[object]]:

@@ -19,6 +19,8 @@ STRUCTURAL_KINDS = frozenset(
         "import",
         "retraction",
         "requeue",
+        "assignment",
+        "rename",
         "key",
         "erasure",
     }

@@ -7,7 +7,10 @@ from solvi_engine.ledger.database import Database
 
 
 def private_tables(database: Database, tables: Mapping[str, str]) -> None:
-    """Make those that are missing, without waiting for the writer when none is."""
+    """Make those that are missing, without waiting for the writer when none is.
+
+    A copy into another store keeps their columns' names and types and the primary key, so define nothing else.
+    """
     try:
         database.rows(f"SELECT 1 FROM {', '.join(tables)} LIMIT 0")
     except StorageError:

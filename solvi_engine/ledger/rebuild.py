@@ -5,7 +5,7 @@ from itertools import groupby, repeat
 from operator import itemgetter
 
 from solvi_engine.ledger.blocks import Sealer
-from solvi_engine.ledger.database import Connection, attempt, stored_rows
+from solvi_engine.ledger.database import Connection, attempt
 from solvi_engine.ledger.findings import Problem, Progress
 from solvi_engine.ledger.records import Row, decoder_of, record_id
 from solvi_engine.ledger.views import Entry, View, handlers_of
@@ -28,7 +28,7 @@ def fill_views(connection: Connection, views: Sequence[View], progress: Progress
 
     walk, sealer = Walk(), Sealer(connection)
     (total,) = connection.execute("SELECT max(seq) FROM records").fetchone()
-    for page in walk.pages(stored_rows(connection)):
+    for page in walk.pages(connection.stored_rows()):
         sealer.add(page)
         if walk.damaged or walk.emptied:
             page = [row for row in page if row[4] is not None and row[0] not in walk.damaged]

@@ -7,7 +7,7 @@ from solvi_engine.core.wording import counted, listed, shown
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.blocks import root_at
 from solvi_engine.ledger.chain import Ledger, find_seq
-from solvi_engine.ledger.database import Connection, differing_rows, file_faults, redefined
+from solvi_engine.ledger.database import Connection, create_tables
 from solvi_engine.ledger.erasures import STRUCTURAL_KINDS
 from solvi_engine.ledger.findings import Findings, Problem, Progress, no_progress
 from solvi_engine.ledger.rebuild import fill_views
@@ -34,9 +34,9 @@ def verify(ledger: Ledger, progress: Progress = no_progress, anchors: Sequence[A
     findings = Findings()
     try:
         with ledger.database.scratch() as connection:
-            findings.problems += [Problem("", f"The file is damaged: {fault}") for fault in file_faults(connection)]
-            for view in ledger.views:
-                view.create(connection, temporary=True)  # from here on, a view's name means the fresh copy
+            findings.problems += [Problem("", f"The file is damaged: {fault}") for fault in connection.file_faults()]
+            # From here on, a view's name means the fresh copy.
+            create_tables(connection, ledger.tables, ledger.indexes, temporary=True)
             walk = fill_views(connection, ledger.views, progress)
             findings.count = walk.count
             if not walk.count:
@@ -49,7 +49,7 @@ def verify(ledger: Ledger, progress: Progress = no_progress, anchors: Sequence[A
                 findings.problems += [fault] if fault and fault not in findings.problems else []
             findings.notes += _erasure_notes(connection)
             progress("Comparing the views", 1.0)
-            _compare_views(connection, [table for view in ledger.views for table in view.tables], walk, findings)
+            _compare_views(connection, list(ledger.tables), walk, findings)
     except StorageError as error:
         if not ledger.database.is_damage(error):
             raise
@@ -85,12 +85,12 @@ def _erasure_notes(connection: Connection) -> Iterator[str]:
 
 def _compare_views(connection: Connection, tables: Sequence[str], walk: Walk, findings: Findings) -> None:
     """Where records are broken, the views differ for that reason too. Such rows are not blamed a second time."""
-    changed = redefined(connection)
+    changed = connection.redefined()
     findings.problems += [Problem("", f"“{name}” is not defined in the database as it should be.") for name in changed]
     unexplained = []
     for table in (table for table in tables if table not in changed):
         by_record: dict[object, list[tuple[bool, dict[str, Any]]]] = {}
-        for is_stored, row in differing_rows(connection, table, MOST_ROWS):
+        for is_stored, row in connection.differing_rows(table, MOST_ROWS):
             by_record.setdefault(row.get("seq"), []).append((is_stored, row))
         for seq, rows in by_record.items():
             record = find_seq(connection, seq) if isinstance(seq, int) else None

@@ -24,16 +24,6 @@ class View:
     indexes: Mapping[str, str]  # name -> what follows it in CREATE INDEX
     on: Mapping[type[Body], Handler]
 
-    def create(self, connection: Connection, *, temporary: bool = False) -> None:
-        for name, definition in self.tables.items():
-            connection.execute(f"CREATE {'TEMPORARY ' * temporary}TABLE {name} {definition}")
-        for name, definition in self.indexes.items():
-            connection.execute(f"CREATE INDEX {name} {definition}")
-
-    def drop(self, connection: Connection) -> None:
-        for name in self.tables:
-            connection.execute(f"DROP TABLE IF EXISTS {name}")
-
 
 def handlers_of(views: Sequence[View]) -> dict[type[Body], list[Handler]]:
     handlers: dict[type[Body], list[Handler]] = {}

@@ -1,4 +1,3 @@
-import shutil
 import sqlite3
 from contextlib import closing
 
@@ -18,18 +17,23 @@ def filled_folder(tmp_path_factory):
 
 
 @pytest.fixture
-def filled(filled_folder, tmp_path):
-    """An open copy, in the folder that `cli` and `serve` use."""
-    with sv.Workspace(shutil.copytree(filled_folder, tmp_path / "team")) as workspace:
+def filled(filled_folder, copy_workspace):
+    with copy_workspace(filled_folder) as workspace:
         yield workspace
 
 
 @pytest.fixture
-def tamper(tmp_path):
-    """Runs SQL on the workspace's file, as someone with a database tool would."""
+def tamper(store_kind, workspace_location, request):
+    """Runs SQL on the workspace's tables, as someone with a database tool would."""
 
-    def run(sql, *values):
-        with closing(sqlite3.connect(tmp_path / "team" / "workspace.db")) as database, database:
+    def on_sqlite(sql, *values):
+        with closing(sqlite3.connect(workspace_location / "workspace.db")) as database, database:
             return database.execute(sql, values).fetchall()
 
-    return run
+    def on_postgres(sql, *values):
+        server = request.getfixturevalue("postgres")
+        server.execute(f"SET search_path = {workspace_location.rpartition('=')[2]}")
+        cursor = server.execute(sql.replace("?", "%s"), values)
+        return cursor.fetchall() if cursor.description else []
+
+    return on_sqlite if store_kind == "sqlite" else on_postgres

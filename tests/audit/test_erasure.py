@@ -11,7 +11,18 @@ WHO = {"by": "Bo", "why": "Asked"}
 
 
 def on_disk(workspace):
-    return b"".join(file.read_bytes() for file in workspace.folder.rglob("*") if file.is_file()).lower()
+    """The folder's files. With PostgreSQL, also those of the schema's tables and indexes."""
+    database = workspace.ledger.database
+    files = [file.read_bytes() for file in database.home.rglob("*") if file.is_file()]
+    if database.shared:
+        with database.read() as connection:
+            connection.execute("CHECKPOINT")
+        sql = (
+            "SELECT pg_read_binary_file(pg_relation_filepath(id)) FROM pg_class, unnest(ARRAY[oid, reltoastrelid]) id "
+            "WHERE relnamespace = current_schema()::regnamespace AND id != 0"
+        )
+        files += [content for (content,) in database.rows(sql)]
+    return b"".join(files).lower()
 
 
 def test_a_decision_goes_with_its_reviews(filled):
@@ -168,6 +179,7 @@ def test_erased_content_cannot_be_put_back(filled, tamper):
     ("value", "who", "message"),
     [("", WHO, "a letter or a digit"), (None, WHO, "a letter or a digit"), ("c1", {"by": "Bo"}, "Say why")],
 )
+@pytest.mark.only_on("sqlite")  # the store plays no part
 def test_a_careless_erasure_is_refused(filled, value, who, message):
     count = filled.records.count()
     with pytest.raises(sv.SolviError, match=message):

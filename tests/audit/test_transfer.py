@@ -37,6 +37,7 @@ def test_a_receipt_holds_one_record_and_no_other(filled, decision):
         lambda r: r["checkpoint"].update(size=r["checkpoint"]["size"] + 1),
     ],
 )
+@pytest.mark.only_on("sqlite")  # the store plays no part
 def test_a_changed_receipt_fails(filled, decision, change):
     receipt = json.loads(filled.receipt(decision.id))
     change(receipt)
@@ -83,6 +84,7 @@ def test_a_copy_comes_back_whole(filled, tmp_path, write):
         (lambda lines: [line.replace("person12@", "person13@") for line in lines], "changed after it was stored"),
     ],
 )
+@pytest.mark.only_on("sqlite")  # the store plays no part
 def test_a_damaged_export_is_named_and_not_restored(filled, tmp_path, change, message):
     file = tmp_path / "ledger.jsonl"
     filled.export_ledger(file)

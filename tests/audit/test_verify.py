@@ -33,6 +33,7 @@ def test_each_damaged_record_is_named_once(filled, tamper):
 @pytest.mark.parametrize(
     "change", ["kind = CAST(kind AS BLOB)", "body = CAST(body AS TEXT)", "time = CAST(x'ff' AS TEXT)", "digest = 7"]
 )
+@pytest.mark.only_on("sqlite")
 def test_a_field_of_another_type_is_named(filled, tamper, change):
     record = of_kind(filled, "decision")[7]
     tamper(f"UPDATE records SET {change} WHERE seq = ?", record.seq)
@@ -61,6 +62,7 @@ def test_a_changed_view_is_named_and_rebuilt(filled, tamper):
         "CREATE TRIGGER hide AFTER INSERT ON queue BEGIN DELETE FROM queue; END",
     ],
 )
+@pytest.mark.only_on("sqlite")
 def test_a_changed_schema_is_named_and_rebuilt(filled, tamper, sql):
     tamper(sql)
     assert "is not defined in the database as it should be" in said(filled.verify())[0]
@@ -92,6 +94,7 @@ def test_a_record_that_no_view_can_read_is_named(filled):
 
 
 @pytest.mark.parametrize("name", ["queue_waiting", "answers", "records"])
+@pytest.mark.only_on("sqlite")
 def test_a_broken_page_of_the_file_is_a_problem(filled, tamper, name):
     ((page,),) = tamper("SELECT rootpage FROM sqlite_master WHERE name = ?", name)
     filled.close()
@@ -113,7 +116,7 @@ def test_truncation_is_caught_after_later_appends(filled, tamper):
     with pytest.raises(sv.SolviError, match="No checkpoint was signed"):
         filled.checkpoint()
 
-    (filled.folder / "checkpoint.json").unlink()  # whoever can write the folder can do this too
+    (filled.ledger.database.home / "checkpoint.json").unlink()  # whoever can write the folder can do this too
     system.ask_many(map(sample.claim, range(5)))
     assert filled.verify().ok
     assert filled.verify(kept).ok
@@ -126,6 +129,7 @@ def test_a_checkpoint_of_another_ledger_does_not_fit(filled, tmp_path):
 
 
 @pytest.mark.parametrize(("field", "value"), [("size", 3), ("root", "00" * 32), ("time", "2020"), ("ledger", "x")])
+@pytest.mark.only_on("sqlite")  # the store plays no part
 def test_a_changed_checkpoint_is_refused(filled, field, value):
     forged = json.dumps(json.loads(filled.checkpoint()) | {field: value})
     assert "changed or forged" in said(filled.verify(forged))[0]
@@ -135,6 +139,7 @@ def test_a_changed_checkpoint_is_refused(filled, field, value):
     ("text", "message"),
     [("", "not a whole"), ("[]", "lacks the key"), ('{"checkpoint": 1}', "missing"), ('{"checkpoint": 2}', "Upgrade")],
 )
+@pytest.mark.only_on("sqlite")  # the store plays no part
 def test_what_is_no_checkpoint_is_refused(workspace, text, message):
     with pytest.raises(sv.SolviError, match=message):
         workspace.verify(text)
@@ -176,7 +181,7 @@ def test_a_rotated_key_is_vouched_for(workspace, tmp_path):
 
 
 def test_the_key_is_private_and_in_no_copy(filled, tmp_path):
-    path = filled.folder / "private" / "signing.key"
+    path = filled.ledger.database.home / "private" / "signing.key"
     secret = json.loads(path.read_text())["secret"]
     filled.backup(tmp_path / "backup.db")
     filled.export_ledger(tmp_path / "export.jsonl")
@@ -195,6 +200,7 @@ def test_the_key_can_live_elsewhere(tmp_path, monkeypatch):
     assert not (tmp_path / "one" / "private").exists()
 
 
+@pytest.mark.only_on("sqlite")
 def test_a_newer_format_is_refused(filled, tamper):
     tamper("PRAGMA user_version = 2")
     with pytest.raises(sv.SolviError, match="format 2, from a newer solvi-workbench"):

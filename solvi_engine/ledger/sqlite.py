@@ -1,0 +1,245 @@
+"""The default store: one SQLite file."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
+from operator import methodcaller
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from solvi_engine.errors import StorageError
+from solvi_engine.ledger.database import (
+    PLAIN_INSERT,
+    STORED_ROWS,
+    WAIT_SECONDS,
+    Column,
+    Database,
+    check_format,
+    create_tables,
+)
+from solvi_engine.ledger.records import FORMAT, Row
+
+FILE_START = b"SQLite format 3\0"
+_LENIENT = methodcaller("decode", "utf-8", "replace")  # damaged text must not stop a check
+_SETTINGS = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA trusted_schema=OFF"
+_ROWS_AT_ONCE = 32
+
+
+class Connection(sqlite3.Connection):
+    def executemany(self, sql: str, rows: Iterable[Any], /) -> sqlite3.Cursor:
+        """A plain INSERT takes many rows in each statement, which halves its cost."""
+        if isinstance(rows, list) and len(rows) >= _ROWS_AT_ONCE and (insert := PLAIN_INSERT.fullmatch(sql)):
+            starts = range(0, len(rows) - _ROWS_AT_ONCE + 1, _ROWS_AT_ONCE)
+            groups = (list(chain.from_iterable(rows[start : start + _ROWS_AT_ONCE])) for start in starts)
+            super().executemany(f"INSERT INTO {insert[1]} VALUES " + ", ".join([insert[2]] * _ROWS_AT_ONCE), groups)
+            rows = rows[len(starts) * _ROWS_AT_ONCE :]
+        return super().executemany(sql, rows)
+
+    def is_outage(self, error: Exception) -> bool:
+        return type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError)
+
+    def tables(self) -> dict[str, list[Column]]:
+        names = self.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'")
+        sql = "SELECT name, type, pk FROM pragma_table_info(?) ORDER BY cid"
+        return {name: list(map(Column._make, self.execute(sql, (name,)))) for (name,) in names.fetchall()}
+
+    def lay_out(self, tables: Mapping[str, str], indexes: Mapping[str, str]) -> None:
+        for name in tables:
+            self.execute(f"DROP TABLE IF EXISTS {name}")
+        create_tables(self, tables, indexes)
+
+    def stored_rows(self) -> Iterator[Row]:
+        count = 0
+        self.text_factory = str  # much quicker, but it stops at text that is not UTF-8
+        try:
+            for row in self.execute(STORED_ROWS):
+                yield row
+                count += 1
+        except sqlite3.OperationalError:
+            self.text_factory = _LENIENT
+            yield from self.execute(f"{STORED_ROWS} LIMIT -1 OFFSET {count}")
+        finally:
+            self.text_factory = _LENIENT
+
+    def layout_stamp(self, new: int | None = None) -> int:
+        if new is not None:
+            self.execute(f"PRAGMA application_id={new}")
+        return int(self.execute("PRAGMA application_id").fetchone()[0])
+
+    def file_faults(self) -> list[str]:
+        return [fault for (fault,) in self.execute("PRAGMA main.integrity_check(20)") if fault != "ok"]
+
+    def redefined(self) -> list[str]:
+        sql = (
+            "SELECT name FROM (SELECT name, sql FROM sqlite_temp_master EXCEPT SELECT name, sql FROM sqlite_master) "
+            "UNION SELECT name FROM sqlite_master WHERE type = 'trigger' "
+            "AND lower(tbl_name) IN (SELECT name FROM sqlite_temp_master UNION SELECT 'records')"
+        )
+        return [name for (name,) in self.execute(sql)]
+
+    def differing_rows(self, table: str, most: int) -> Iterator[tuple[bool, dict[str, Any]]]:
+        columns = self.execute(f"PRAGMA temp.table_info({table})").fetchall()
+        names = [f'"{column[1]}"' for column in columns]
+        counts = f"SELECT (SELECT count(*) FROM main.{table}) = (SELECT count(*) FROM temp.{table})"
+        for one, other in (("temp", "main"), ("main", "temp")):
+            if any(column[5] for column in columns):  # the primary key finds each row's partner
+                same = " AND ".join(f"a.{name} IS b.{name}" for name in names)
+                sql = f"SELECT * FROM {one}.{table} a WHERE NOT EXISTS (SELECT 1 FROM {other}.{table} b WHERE {same})"
+            else:
+                sql = " EXCEPT ".join(
+                    f"SELECT *, count(*) FROM {side}.{table} GROUP BY {', '.join(names)}" for side in (one, other)
+                )
+            rows = self.execute(f"{sql} LIMIT {most}").fetchall()
+            if not rows and self.execute(counts).fetchone()[0]:
+                return
+            for row in rows:
+                yield one == "main", {column[1]: cell for column, cell in zip(columns, row, strict=False)}
+
+
+class SqliteDatabase(Database):
+    """Safe to share between threads and processes."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path.parent, path.parent)
+        self.path = path
+        self._idle: list[Connection] = []
+        self._closed = False
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    def read(self) -> "Transaction":
+        return Transaction(self, writes=False)
+
+    def write(self) -> "Transaction":
+        return Transaction(self, writes=True)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Connection]:
+        with self._alone("read") as connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    def size(self) -> int:
+        return int(self.rows("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0])
+
+    def copy_to(self, path: Path) -> None:
+        """One moment of the database, without its free pages, into an empty file. Writers go on meanwhile."""
+        with self._alone("copied") as connection:
+            connection.execute("VACUUM INTO ?", (str(path),))
+
+    def scrub(self) -> None:
+        with self._writer, self._alone("written afresh") as connection:
+            connection.execute("VACUUM")
+            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise StorageError(f"The log of {self.path} could not be emptied while another program reads it.")
+
+    def is_damage(self, error: StorageError) -> bool:
+        name = getattr(error.__cause__, "sqlite_errorname", "")
+        return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"))
+
+    @contextmanager
+    def _alone(self, doing: str) -> Iterator[Connection]:
+        try:
+            connection = self._borrow()
+            try:
+                yield connection
+            finally:
+                connection.close()
+        except sqlite3.Error as error:
+            raise StorageError(f"{self.path} could not be {doing} ({error}).") from error
+
+    def close(self) -> None:
+        self._closed = True
+        while self._idle:
+            self._idle.pop().close()
+
+    def _borrow(self) -> Connection:
+        if self._closed:
+            raise StorageError("The workspace is closed.")
+        try:
+            return self._idle.pop()
+        except IndexError:
+            pass
+        connection = Connection(self.path, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        connection.text_factory = _LENIENT
+        deadline = time.monotonic() + WAIT_SECONDS
+        while True:
+            try:
+                connection.executescript(_SETTINGS)
+                return connection
+            except sqlite3.Error as error:
+                # Switching a new file to WAL does not wait for other processes by itself.
+                if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                    connection.close()
+                    raise
+                time.sleep(0.01)
+
+    def _give_back(self, connection: Connection) -> None:
+        if self._closed:
+            connection.close()
+        else:
+            self._idle.append(connection)
+
+    def _migrate(self) -> None:
+        with self.read() as connection:
+            (found,) = connection.execute("PRAGMA user_version").fetchone()
+            (tables,) = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()
+        if found == FORMAT:
+            return
+        check_format(found, self.path)
+        if found < 1 and tables:
+            raise StorageError(f"{self.path} is a database, but not a solvi-workbench workspace.")
+        import sqlite_utils  # loads pandas, so only a new or an older workspace pays for it
+
+        with self.write() as connection:
+            if connection.execute("PRAGMA user_version").fetchone()[0] < FORMAT:  # unless another process was first
+                columns = {"seq": int, "kind": str, "time": str, "digest": bytes, "hash": bytes}
+                schema = sqlite_utils.Database(connection, execute_plugins=False, recursive_triggers=False)
+                # The body comes last, so that reading the other columns never pages through a large one.
+                every = columns | {"salt": bytes, "body": bytes}
+                connection.execute(schema.create_table_sql("records", every, pk="seq", not_null=set(columns)))
+                connection.execute(f"PRAGMA user_version={FORMAT}")
+
+
+class Transaction:
+    __slots__ = ("_connection", "_database", "_writes")
+
+    def __init__(self, database: SqliteDatabase, writes: bool) -> None:
+        self._database = database
+        self._writes = writes
+        self._connection: Connection | None = None
+
+    def __enter__(self) -> Connection:
+        if self._writes:
+            self._database._writer.acquire()
+        try:
+            self._connection = self._database._borrow()
+            self._connection.execute("BEGIN IMMEDIATE" if self._writes else "BEGIN")
+        except BaseException as error:
+            self.__exit__(type(error), error, None)
+            raise
+        return self._connection
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        connection = self._connection
+        try:
+            if connection and not error:
+                connection.execute("COMMIT")
+        except sqlite3.Error as failure:
+            error = failure
+        finally:
+            if connection:
+                if connection.in_transaction:
+                    connection.rollback()
+                self._database._give_back(connection)
+            if self._writes:
+                self._database._writer.release()
+        if isinstance(error, sqlite3.Error):
+            doing = "written; nothing of this step was saved" if self._writes else "read"
+            raise StorageError(f"{self._database.path} could not be {doing} ({error}).") from error
