@@ -3,7 +3,7 @@
 import random
 import tempfile
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
@@ -84,44 +84,27 @@ def relearn(workspace: sv.Workspace, truth: dict[str, str]) -> tuple[int, int]:
     return reviewed, result.asked
 
 
-def shift(folder: Path, seeds: Sequence[int]) -> None:
-    rows, results = [], []
+def shift(folder: Path, seeds: Sequence[int], relearning: bool = True) -> None:
+    rows, results, later = [], [], []
     for seed in seeds:
         examples, before, after, fresh = protocol(folder, seed)
         with tempfile.TemporaryDirectory() as scratch, sv.Workspace(scratch) as workspace:
             system = build(examples, workspace)
             (calm, early), (shifted, flag) = stream(system, before), stream(system, after)
-            reviewed, asked = relearn(workspace, dict(before + after))
-            relearned, _ = stream(workspace.system("intent"), fresh[:1_080])
-        results.append((calm, early, shifted, flag or len(after), reviewed, asked, relearned))
-        rows.append(
-            [
-                seed,
-                shares(calm),
-                early or "no",
-                shares(shifted),
-                flag or "never",
-                f"{reviewed} + {asked}",
-                shares(relearned),
-            ]
-        )
-    calm_all, early_all, shifted_all, flags, reviewed_all, asked_all, relearned_all = zip(*results, strict=True)
-    labels = f"mean {mean(reviewed_all):.0f} + {mean(asked_all):.0f}"
-    rows.append(
-        [
-            "Pooled",
-            shares(*calm_all),
-            sum(map(bool, early_all)),
-            shares(*shifted_all),
-            f"median {median(flags):g}",
-            labels,
-            shares(*relearned_all),
-        ]
-    )
-    table(
-        [f"{folder.name}: seed", "Before", "Flag before", "After", "Flag after", "Labels: queue + asked", "Relearned"],
-        rows,
-    )
+            results.append((calm, early, shifted, flag or len(after)))
+            rows.append([seed, shares(calm), early or "no", shares(shifted), flag or "never"])
+            if relearning:
+                reviewed, asked = relearn(workspace, dict(before + after))
+                later.append((reviewed, asked, stream(workspace.system("intent"), fresh)[0]))
+                rows[-1] += [f"{reviewed} + {asked}", shares(later[-1][2])]
+    calms, earlies, shifteds, flags = zip(*results, strict=True)
+    rows.append(["Pooled", shares(*calms), sum(map(bool, earlies)), shares(*shifteds), f"median {median(flags):g}"])
+    header = [f"{folder.name}: seed", "Before", "Flag before", "After", "Flag after"]
+    if relearning:
+        reviewed_all, asked_all, relearned = zip(*later, strict=True)
+        rows[-1] += [f"mean {mean(reviewed_all):.0f} + {mean(asked_all):.0f}", shares(*relearned)]
+        header += ["Labels: queue + asked", "Relearned"]
+    table(header, rows)
 
 
 def rounds(folder: Path, seeds: Sequence[int]) -> None:
@@ -151,7 +134,7 @@ def rounds(folder: Path, seeds: Sequence[int]) -> None:
 
 def out_of_scope(folder: Path, seeds: Sequence[int]) -> None:
     """All 150 intents are known; streams of 1,000 have out-of-scope rows mixed in."""
-    results: dict[float, list[Any]] = {0.05: [], 0.2: [], 0.5: []}
+    results: dict[float, list[Any]] = {0.0: [], 0.05: [], 0.2: [], 0.5: []}
     for seed in seeds:
         draw, system = random.Random(seed), build(pairs_of(folder / "train.csv"), seed=seed)
         for share, found in results.items():
@@ -161,12 +144,13 @@ def out_of_scope(folder: Path, seeds: Sequence[int]) -> None:
             )
             draw.shuffle(requests)
             system.resume(by="benchmark", why="a new stream")
-            found.append(stream(system, requests)[0])
-    rows = [
-        [f"{share:.0%}", shares(*found), shares(max(found, key=lambda t: t[2] / max(t[1], 1)))]
-        for share, found in results.items()
-    ]
-    table(["Out of scope", "Alone / wrong, pooled", "Seed with most wrong"], rows)
+            found.append(stream(system, requests))
+    rows = []
+    for share, found in results.items():
+        tallies, flags = zip(*found, strict=True)
+        worst = max(tallies, key=lambda counts: counts[2] / max(counts[1], 1))
+        rows.append([f"{share:.0%}", shares(*tallies), shares(worst), f"{sum(map(bool, flags))} of {len(flags)}"])
+    table(["Out of scope", "Alone / wrong, pooled", "Seed with most wrong", "Streams with a flag"], rows)
 
 
 def unshifted(folder: Path, seeds: Sequence[int]) -> None:
@@ -180,13 +164,12 @@ def unshifted(folder: Path, seeds: Sequence[int]) -> None:
     table(["Unshifted streams", "With a flag"], [[f"{len(flags)} of {folder.name}", sum(map(bool, flags))]])
 
 
-PARTS = {
+PARTS: dict[str, tuple[Any, str]] = {
     "shift": (shift, "banking77"),
     "rounds": (rounds, "banking77"),
     "unshifted": (unshifted, "banking77"),
-    "clinc": (shift, "clinc150"),
+    "clinc": (partial(shift, relearning=False), "clinc150"),
     "out-of-scope": (out_of_scope, "clinc150"),
-    "clinc-unshifted": (unshifted, "clinc150"),
 }
 
 
