@@ -46,5 +46,5 @@ def report_body(workspace: sv.Workspace, version: Version, with_examples: bool) 
 def report_file(workspace: sv.Workspace, version: Version, with_examples: bool = False) -> str:
     """One file that needs no server and fetches nothing."""
     body = report_body(workspace, version, with_examples)
-    question = workspace.versions.body(version.id).questions[0]
+    question = sentences.asked(workspace.versions.body(version.id).questions)
     return render("report.file", version, question, body, Markup(asset("style.css")), Markup(asset("report.js")))

@@ -12,6 +12,7 @@ from solvi_engine.files import Decided, decide_cases, read_cases, typed_case
 from solvi_engine.ledger.verify import Progress
 from solvi_workbench import forms, phrases, ui
 from solvi_workbench.cards import nearest_card
+from solvi_workbench.exhibits import special_case
 from solvi_workbench.markup import link
 
 ROWS_SHOWN = 500
@@ -95,7 +96,12 @@ def _case(workspace: sv.Workspace, system: sv.System) -> None:
             return
         case = typed_case(system, case)
         decision = system.ask(case) if recorded else system.preview(case)
-        for question in system.questions:
+        quoted = system.questions[0].answer.kind == "span"
+        if quoted:
+            ui.show("exhibits.answers", decision.verdicts)
+        if exhibit := special_case(workspace, system.version, decision.trace, None):
+            ui.show("exhibits.framed", exhibit)
+        for question in () if quoted and len(system.questions) > 1 else system.questions:
             verdict = decision[question]
             ui.show("parts.verdict", question, verdict, nearest_card(workspace, system.version, verdict))
         ui.show("parts.checks", decision.checks, decision.trace.errors)

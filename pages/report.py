@@ -31,7 +31,7 @@ def draw(workspace: sv.Workspace) -> None:
         ui.notice(
             "This system answers by rules written in Python. It was not measured on examples, so it carries no promise."
         )
-        asked = [f"{question.text} ({', '.join(map(str, question.answer.options))})" for question in body.questions]
+        asked = [f"{question.text} ({question.answer.allowed})" for question in body.questions]
         ui.show("parts.lines", [*asked, *checks_in_words(body.steps, body.conditions)])
         return
     if version.live and (flag := phrases.flag(workspace.status(name))):
@@ -81,7 +81,8 @@ def _conditions(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
         "matches wins. If a tested value is blank or unreadable, the case goes to a person.",
     )
     body = workspace.versions.body(version.id)
-    options = body.questions[0].answer.options
+    answer = body.questions[0].answer
+    options = answer.options if answer.is_listed else () if answer.kind == "span" else spec.classes
     columns = [column.name for column in spec.columns]
     lookups = forms.lookups(version.id, columns, workspace.knowledge.relations(), body.lookups)
     columns += [*(lookup.relation for lookup in lookups), *(step.name for step in body.steps if step.role != "rule")]

@@ -1,3 +1,168 @@
-// Review controls for answers that are not one of a list. Each draws into `holder` and may return a key handler.
+// Review controls for answers that are not one of a list. Each draws into `holder` and returns a key handler, which
+// gives the action for a key, or nothing to leave the key to the desk.
 
-const CONTROLS = {};
+const NOT_STATED = "not stated";
+
+function keyButton(key, words, action, className = "button choice") {
+  const button = element("button", className, element("kbd", "", key), element("span", "name", words));
+  button.addEventListener("click", () => action());
+  return button;
+}
+
+function entry(label, type = "text") {
+  return Object.assign(element("input", ""), { type, step: "any", ariaLabel: label, placeholder: label, autocomplete: "off" });
+}
+
+const hint = (words) => element("p", "soft small", words);
+const isTyping = (event) => event.composedPath()[0].matches?.("input");
+const isBare = (event) => !(event.ctrlKey || event.metaKey || event.altKey);
+const keysOf = (keys) => (event) => (isBare(event) && Object.hasOwn(keys, event.key) ? keys[event.key] : undefined);
+
+// Labels and rankings: digits, or the arrows and Space, pick from the options.
+function pickList({ holder, item, options, answer }, ordered) {
+  const names = options.options.map(String);
+  const suggested = String(item.candidates[0]?.[0] ?? "").split("; ");
+  let picked = ordered ? [] : names.filter((name) => suggested.includes(name));
+  let cursor = -1;
+  const complete = () => !ordered || picked.length >= names.length - 1;
+  const save = () => complete() && answer(ordered ? [...new Set([...picked, ...names])] : picked);
+  const toggle = (name) => {
+    picked = picked.includes(name) ? picked.filter((other) => other !== name) : [...picked, name];
+    draw();
+  };
+  const move = (by) => () => draw((cursor = (Math.max(cursor, by < 0 ? 0 : -1) + by + names.length) % names.length));
+  function draw() {
+    const buttons = names.map((name, place) => {
+      const button = keyButton(place < 9 ? place + 1 : "↓", name, () => toggle(name));
+      const rank = picked.indexOf(name) + 1;
+      if (rank) button.append(element("span", "pill by-s1", ordered ? `Place ${rank}` : "✓"));
+      button.classList.toggle("cursor", place === cursor);
+      return Object.assign(button, { role: "checkbox", ariaChecked: rank > 0 });
+    });
+    const done = keyButton("Enter", ordered ? "Save this order" : picked.length ? "Save these" : "None of these", save);
+    done.disabled = !complete();
+    const how = ordered ? "Pick them in order, the first one first. Pick one again to take it out." : "Pick all that apply.";
+    holder.replaceChildren(hint(how), ...buttons, done, keyButton("N", "Not stated", () => answer(NOT_STATED)));
+  }
+  draw();
+  return keysOf({
+    ...Object.fromEntries(names.slice(0, 9).map((name, place) => [place + 1, () => toggle(name)])),
+    " ": () => cursor >= 0 && toggle(names[cursor]),
+    ArrowDown: move(1),
+    ArrowUp: move(-1),
+    Enter: save,
+    n: () => answer(NOT_STATED),
+  });
+}
+
+// Ranges and texts: typing starts in the first box, Enter goes on and saves.
+function typedIn({ holder, answer }, boxes, starts, read, extra = {}) {
+  const save = () => boxes.every((box) => box.reportValidity()) && answer(read(), true);
+  holder.append(...boxes, keyButton("Enter", "Save", save));
+  return (event) => {
+    const next = boxes[boxes.indexOf(event.composedPath()[0]) + 1];
+    if (event.key === "Enter") return next && !next.value ? () => next.focus() : save;
+    if (isTyping(event)) return event.key === "Escape" ? () => document.activeElement.blur() : undefined;
+    if (!isBare(event) || !starts.test(event.key)) return keysOf(extra)(event);
+    return () => {
+      boxes[0].focus();
+      document.execCommand("insertText", false, event.key); // a number box would refuse a lone minus as its value
+    };
+  };
+}
+
+function range(desk) {
+  const [min, max] = desk.options.options;
+  const [low, high] = ["From", "To (blank: the same)"].map((label) => Object.assign(entry(label, "number"), min === undefined ? {} : { min, max }));
+  low.required = true;
+  low.addEventListener("input", () => (high.min = low.value));
+  const none = () => desk.answer(NOT_STATED);
+  const keys = typedIn(desk, [low, high], /^[\d-]$/, () => [Number(low.value), Number(high.value || low.value)], { n: none });
+  desk.holder.append(keyButton("N", "Not stated", none));
+  return keys;
+}
+
+function freeText(desk) {
+  const box = Object.assign(entry("Your answer"), { required: true, pattern: ".*\\S.*" });
+  return typedIn(desk, [box], /^[\p{L}\p{N}{["]$/u, () => box.value);
+}
+
+// A span is always cut from the document itself: by the mouse, by a search, or sentence by sentence.
+function span({ holder, shownCase, answer }) {
+  const page = shownCase.querySelector("[data-document]") ?? element("div", "");
+  const text = page.textContent;
+  const stops = [0, ...[...text.matchAll(/[.;:!?。]\s+|\n\s*/g)].map((found) => found.index + found[0].length), text.length];
+  const offset = (node, at) => {
+    const before = new Range();
+    before.setStart(page, 0);
+    before.setEnd(node, at);
+    return before.toString().length;
+  };
+  const inWord = (at) => /^(?:[\p{L}\p{N}]{2}|\d[.,])$/u.test(text.slice(Math.max(at - 1, 0), at + 1)) && !/^[\u0e00-\u0eff\u2e80-\ud7ff]/.test(text[at]);
+  const inside = (at) => (inWord(at) && !/^[.,](?!\d)/.test(text.slice(at, at + 2))) || /^\d[.,]\d$/.test(text.slice(at - 2, at + 1));
+  const find = entry("Find words in the document");
+  const preview = element("blockquote", "picked small");
+  const kept = [];
+  let start = 0;
+  let end = 0;
+
+  function select(from, to) {
+    while (inside(from)) from -= 1;
+    while (inside(to)) to += 1;
+    [start, end] = [from, to];
+    const mark = element("mark", "", text.slice(start, end));
+    page.replaceChildren(text.slice(0, start), mark, text.slice(end));
+    const top = mark.offsetTop - page.scrollTop;
+    if (top < 0 || top > page.clientHeight - 40) page.scrollTop = mark.offsetTop - page.clientHeight / 4;
+    preview.textContent = quotes().join(" […] ") || "Nothing is selected.";
+    use.disabled = !quotes().length;
+  }
+  // Only the words are sent, so a repeated quote grows until it is first found where it was selected.
+  function anchored() {
+    let from = start;
+    while (from > 0 && (text.indexOf(text.slice(from, end).trim()) < from || inside(from))) from -= 1;
+    return start < end ? text.slice(from, end).trim() : "";
+  }
+  const quotes = () => [...new Set([...kept, anchored()])].filter(Boolean);
+  const after = (at) => stops.find((stop) => stop > at) ?? text.length;
+  const before = (at) => stops.findLast((stop) => stop < at) ?? 0;
+  function search(from) {
+    const words = find.value.trim().split(/\s+/).map((word) => word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
+    const hits = words[0] ? [...text.matchAll(new RegExp(words.join("\\s+"), "gi"))] : [];
+    const hit = hits.find((found) => found.index >= from) ?? hits[0];
+    if (hit) select(before(hit.index + 1), after(hit.index + hit[0].length - 1));
+  }
+  const save = () => quotes().length && answer(quotes());
+  const keep = () => {
+    kept.push(anchored());
+    select(end, end);
+  };
+  const use = keyButton("1", "This passage", save);
+  find.addEventListener("input", () => search(0));
+  page.addEventListener("mouseup", () => {
+    const chosen = getSelection().rangeCount && getSelection().getRangeAt(0);
+    if (!chosen || chosen.collapsed || !page.contains(chosen.commonAncestorContainer)) return;
+    select(offset(chosen.startContainer, chosen.startOffset), offset(chosen.endContainer, chosen.endOffset));
+  });
+  holder.append(
+    preview,
+    use,
+    keyButton("2", "Not stated", () => answer(NOT_STATED)),
+    keyButton("+", "Keep it, and add another", keep),
+    find,
+    hint("Select with the mouse, or: ↑ ↓ move by a sentence, Shift with ↑ ↓ resizes, / finds words (↓ next, Enter done)."),
+  );
+  const marked = page.querySelector("mark");
+  select(marked ? offset(marked, 0) : 0, marked ? offset(marked, marked.childNodes.length) : 0);
+
+  return (event) => {
+    if (isTyping(event)) return keysOf({ ArrowDown: () => search(end), Enter: () => find.blur(), Escape: () => find.blur() })(event);
+    const moves = event.shiftKey
+      ? { ArrowDown: () => select(start, after(end)), ArrowUp: () => before(end) > start && select(start, before(end)) }
+      : { ArrowDown: () => end < text.length && select(end, after(end)), ArrowUp: () => start && select(before(start), start) };
+    const none = () => answer(NOT_STATED);
+    return keysOf({ ...moves, 1: save, Enter: save, 2: none, n: none, "+": keep, "/": () => find.select() || find.focus() })(event);
+  };
+}
+
+const CONTROLS = { labels: (desk) => pickList(desk, false), ranking: (desk) => pickList(desk, true), range, text: freeText, span };

@@ -24,7 +24,17 @@ lookups = click.option(
 
 @click.command()
 @click.argument("file", type=FILE)
-@click.option("--label", required=True, help="The column that holds the past decisions.")
+@click.option(
+    "--label", multiple=True, help="The column that holds the past decisions. With --document: each column of quotes."
+)
+@click.option(
+    "--document", metavar="COLUMN", help="Find clauses in this column. Labels default to those that quote it."
+)
+@click.option(
+    "--pairs", metavar="LEFT,RIGHT", help="The marks of two records' columns, if they are not found; or “no”."
+)
+@click.option("--one-counterpart", is_flag=True, help="A record's second match goes to a person.")
+@click.option("--new-records", is_flag=True, help="Later pairs will be of other records than these.")
 @click.option("--name", required=True, help="The system's name. An existing one gets a new version.")
 @max_error
 @max_risk
@@ -45,7 +55,8 @@ lookups = click.option(
 def build(
     workspace: "sv.Workspace",
     file: Path,
-    label: str,
+    label: tuple[str, ...],
+    pairs: str | None,
     kind: tuple[str, ...],
     conditions: Path | None,
     reading: dict[str, Any],
@@ -58,9 +69,22 @@ def build(
     if wrong := [pair for pair in kind if "=" not in pair]:
         raise InputError(f"--kind takes COLUMN=KIND, such as postcode=category; got “{wrong[0]}”.")
     kinds: dict[str, Any] = dict(pair.rsplit("=", 1) for pair in kind)
-    table = load_table(file, kinds=kinds | {label: "category"}, **reading)
+    asked: Any
+    if document := settings["document"]:
+        from solvi_engine.documents.labelled import clause_columns
+
+        table = load_table(file, kinds=kinds | dict.fromkeys((document, *label), "text"), **reading)
+        asked = list(label) or clause_columns(
+            table, document, (settings["group"], settings["time"], *settings["exclude"])
+        )
+    elif len(label) == 1:
+        (asked,) = label
+        table = load_table(file, kinds=kinds | {asked: "category"}, **reading)
+    else:
+        raise InputError("Give one --label, the column of past decisions; or --document, to find clauses.")
+    settings["pairs"] = pairs and pairs != "no" and tuple(pairs.split(","))
     with progress_line() as progress:
-        system = sv.build(label, table, storage=workspace, conditions=_table(conditions), progress=progress, **settings)
+        system = sv.build(asked, table, storage=workspace, conditions=_table(conditions), progress=progress, **settings)
     _print_report(workspace, system, as_json)
 
 

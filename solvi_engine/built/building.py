@@ -7,7 +7,7 @@ from solvi_engine.built.models import fit_any
 from solvi_engine.built.system import BuiltSystem
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import Condition, ConditionsLike, read_conditions
-from solvi_engine.core.questions import Question
+from solvi_engine.core.questions import Answer, Question
 from solvi_engine.documents.sides import as_pairs, find_pairs
 from solvi_engine.errors import BuildError
 from solvi_engine.learn.examples import Examples, classes_of, take_examples
@@ -116,10 +116,17 @@ def _take(
     return [asked], taken
 
 
-def estimate_slow(question: str | Question, examples: Any, slow: object) -> Estimate:
+def estimate_slow(question: Any, examples: Any, slow: object, document: str | None = None) -> Estimate:
     """The most that calibrating this slow path can take: as if System 1 handed every case over."""
-    asked, taken = take_examples(question, examples, None)
-    count = len(taken.rows)
+    questions, taken = _take(question, examples, None, document, ())
+    asked, count = questions[0], len(taken.rows)
+    if asked.answer.kind == "span":
+        from solvi_engine.documents.clauses import RETRIEVED
+        from solvi_engine.heads.clauses import LONGEST
+
+        passages = [{"passages": row.values[0][: RETRIEVED * LONGEST]} for row in taken.rows[: round(0.4 * count)]]
+        asked = Question(asked.name, asked.text, Answer.choice(range(RETRIEVED + 1)))
+        return as_slow_path(slow).estimate(asked, passages * len(questions) + passages[:1] * PILOT)
     share, most = (0.4, MOST_DISPATCH) if has_head(count, len(asked.answer.options)) else (0.9, 2 * MOST_DISPATCH)
     calls = min(count, min(round(share * count), most + round(0.1 * count)) + PILOT)
     return as_slow_path(slow).estimate(asked, [taken.case(example) for example in taken.rows[:calls]])

@@ -71,7 +71,7 @@ def _labels(amount: Amount, common: Counter[str]) -> list[str]:
     names = names_in(amount.words)
     periods = [name for name in names if _PERIOD.fullmatch(name)]
     others = [name for name in names if name not in periods and not MEASURE.fullmatch(name)]
-    labels = [*periods[-1:], *sorted(reversed(others), key=common.__getitem__)[:1]]
+    labels = [*periods[-1:], *sorted(others, key=lambda name: (common[name], -names.index(name)))[:1]]
     if listed := re.fullmatch(r"\W*(\w[^#:=|\t]*?)\s*[:=|\t]\s*#.*", amount.words):
         labels = [listed[1]]
     elif after := re.search(r"#(?: \w+)? (?:on|for|from|to|in) (?:the )?([^\W\d][\w -]*)", amount.words):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from solvi_engine.core.forms import NOT_STATED, parts_of
 from solvi_engine.core.questions import Answer, Question
@@ -26,6 +27,7 @@ from solvi_engine.learn.report import Fit
 from solvi_engine.learn.settings import Settings
 from solvi_engine.ledger.verify import Progress
 from solvi_engine.tables.columns import Column
+from solvi_engine.tables.reading import Table, rows_of, type_frame
 from solvi_engine.tables.values import is_blank
 
 LIMITS = (
@@ -51,15 +53,30 @@ def span_questions(asked: object, document: str | None) -> list[Question]:
     return questions
 
 
+def clause_columns(table: Table, document: str, others: Iterable[str | None] = (), least: int = 1) -> list[str]:
+    """The columns that quote the document, as far as most of their first filled cells show.
+
+    A quote has `least` characters or more.
+    """
+    rows, found = rows_of(table.raw), []
+    for name in (column.name for column in table.columns if column.name not in (document, *others)):
+        filled = [row for row in rows if not is_blank(row[name])][:20]
+        quoting = 0
+        for row in filled:
+            with suppress(InputError):
+                quoting += len(str(row[name])) >= least and bool(label_of(str(row.get(document)), [name], row))
+        if filled and 2 * quoting >= len(filled):
+            found.append(name)
+    if not found:
+        raise BuildError(f"No column quotes “{document}”. Each kind of clause needs one, with its passage or a blank.")
+    return found
+
+
 def take_documents(questions: Sequence[Question], given: Any, keep: Iterable[str | None]) -> Examples:
     """One row a document, with a column of quotes for each question; or pairs of (document, {question: quotes})."""
-    import pandas as pd
-
-    from solvi_engine.tables.reading import Table, rows_of, type_frame
-
     source, names = questions[0].answer.source, [question.name for question in questions]
     if isinstance(given, Table) or is_frame(given):
-        cases = rows_of(given.frame if isinstance(given, Table) else given)
+        cases = rows_of(given.raw if isinstance(given, Table) else given.rename(columns=str))
         answers: list[Any] = list(cases)
         wanted = [source, *names]
     else:
@@ -149,7 +166,9 @@ def fit_clauses(
     numbers = np.array([example.number for example in examples.rows])
     each = [column.repeat(width) for column in (numbers, roles, parts.units)]
     usage = Usage(each[0], labels, each[1], each[2], places, trust, answers, trust, np.zeros((2, 0)))
-    note = f"Each of the {counted(len(gold), 'document')} counts once for each of {counted(width, 'question')}, and stays whole."
+    note = (
+        f"An example is one of {counted(width, 'question')} about one of {len(gold):,} documents. Each is dealt whole."
+    )
     return ClauseModel(questions, Profile.of(source, texts), head, usage, finder), Fit(
         description="The model scores each passage for each question by its wording, then weighs the best one.",
         unlabelled=0,

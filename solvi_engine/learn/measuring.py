@@ -34,9 +34,8 @@ def make_report(model: Model, fit: Fit, trial: Trial, settings: Settings) -> Rep
     point, counts = curve[promise.level], np.bincount(usage.roles, minlength=len(ROLES)).tolist()
     advice = None
     if not point.promised:
-        advice = advise(
-            promise, *(trial.second_evidence(None, promise) if second and second.alone else trial.first_evidence())
-        )
+        evidence = trial.second_evidence(None, promise) if second and second.alone else trial.first_evidence()
+        advice = advise(promise, *(evidence[:4] if promise.kind == "max_risk" else evidence))  # it needs no grid
     more = advice and advice.more_examples and _examples_for(advice.more_examples, counts, bool(fit.sample))
     forced = (trial.roles == trial.measuring) & trial.forced
     return Report(

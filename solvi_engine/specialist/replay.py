@@ -19,7 +19,7 @@ def differences(workspace: "Workspace", record: Record, code: Sequence[object]) 
     named = [each for each in (*code, ChartSpecialist()) if isinstance(each, Specialist) and each.name == body.system]
     if not named:
         raise DefinitionError(
-            f"The code of the specialist “{body.system}” is not loaded. Pass it, or name it with --system module:attribute."
+            f"The code of the specialist “{body.system}” is not loaded. Pass it, or use --system module:attribute."
         )
     specialist = next((each for each in named if str(each.version) == body.run.get("version")), named[0])
     return " ".join(specialist.replay(body.run).problems) or None
