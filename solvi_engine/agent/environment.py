@@ -31,7 +31,9 @@ class Environment(Protocol):
 
 def name_of(value: object) -> str:
     """An action, a place or a vocabulary's value as text that is the same in every process."""
-    if isinstance(value, tuple | list):
+    if type(value) in (str, bool, int):
+        text = str(value).strip()
+    elif isinstance(value, tuple | list):
         text = " ".join(map(name_of, value))
     elif isinstance(value, set | frozenset):
         text = "{" + ", ".join(sorted(map(name_of, value))) + "}"

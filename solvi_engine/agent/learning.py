@@ -64,7 +64,7 @@ class Learner:
     def _is_news(self, action: str, case: Case) -> bool:
         rules = self._memory.rules
         here = rules.evidence(action, case.at)
-        if case.harm or any(earlier.harm for earlier in here.cases):  # a rate needs every outcome
+        if case.harm or here.harm:  # a rate needs every outcome
             return True
         if case in here.cases or (case.moved and not here.suspects):  # the map says that an exit works
             return False

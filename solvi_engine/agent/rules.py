@@ -37,12 +37,16 @@ class Evidence:
                 self.good.setdefault(word, set()).add(value)
         # For each refusal, the values that no success had: one of them is to blame.
         self.suspects = [self._untested(case.when) for case in self.cases if not case.worked]
-
-    @property
-    def is_general(self) -> bool:
-        return bool(self.good) and all(self.suspects) and not any(case.moved for case in self.successes)
+        self.is_general = bool(self.good) and all(self.suspects) and not any(case.moved for case in self.successes)
+        self.harm = any(case.harm for case in self.cases)
+        self._judged: dict[tuple[tuple[str, str], ...], Prediction] = {}
 
     def judge(self, features: Features) -> Prediction:
+        if (key := tuple(features.items())) not in self._judged:  # a search asks the same many times
+            self._judged[key] = self._judge(features)
+        return self._judged[key]
+
+    def _judge(self, features: Features) -> Prediction:
         if blamed := [values for values in self.suspects if values and values.items() <= features.items()]:
             why = f"It was refused with {_in_words(min(blamed, key=len))}."
             return Prediction("refuse", support=len(blamed), hard=True, why=why)
@@ -81,7 +85,7 @@ class Rules:
         if action not in self.cases:
             return UNKNOWN
         here, everywhere = self.evidence(action, at), self.evidence(action)
-        if any(case.harm for case in here.cases):
+        if here.harm:
             failures, tries = len(here.suspects), len(here.cases)
             why = f"It failed here in {failures} of {tries} recorded tries, and a failure ended the episode."
             return Prediction("refuse", (failures + 1) / (tries + 2), tries, why=why)

@@ -1,0 +1,96 @@
+"""The Gradio app: a tab for each show, which passes presses in and HTML out."""
+
+import json
+import threading
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import gradio as gr
+from starlette.middleware import Middleware
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from solvi_workbench.markup import asset, render
+from solvi_workbench.show.own_file import MAX_BYTES, OwnFile
+from solvi_workbench.show.programme import ARCADE, PLAYGROUND, warm_up
+from solvi_workbench.show.stage import Reply, Show, Visits, script
+
+MAX_REQUEST = 2 * MAX_BYTES  # a file travels as base64, inside the press
+_FRAME = """
+body { color-scheme: light; } body.dark { color-scheme: dark; }
+.gradio-container .main { max-width: 1240px !important; margin: auto; }
+"""
+# A shadow root keeps Gradio's styles and ours apart. A show is first drawn when its tab is opened.
+_MOUNT = """
+const root = element.shadowRoot ?? element.attachShadow({ mode: "open" });
+root.adoptedStyleSheets = [window.solviShows.sheet];
+const holder = root.appendChild(document.createElement("div"));
+const draw = window.solviShows.stage(holder, (press) => trigger("submit", press));
+watch("value", () => props.value && draw(props.value));
+new IntersectionObserver((seen, observer) => {
+  if (!seen.some((entry) => entry.isIntersecting)) return;
+  observer.disconnect();
+  trigger("submit", { button: "open" });
+}).observe(element);
+"""
+
+
+def build() -> Any:
+    visits = Visits()
+
+    def place(show: type[Show]) -> None:
+        def play(event: gr.EventData, request: gr.Request) -> Reply:
+            return visits.play(str(request.session_hash), show, event._data)
+
+        view: Any = gr.HTML(html_template="<span></span>", js_on_load=_MOUNT, apply_default_css=False, min_height=300)
+        view.submit(play, outputs=view, show_progress="hidden", api_visibility="private", trigger_mode="multiple")
+
+    def leave(request: gr.Request) -> None:
+        visits.leave(str(request.session_hash))
+
+    with gr.Blocks(title="solvi workbench", analytics_enabled=False) as demo:
+        gr.HTML(render("show_own.banner"), js_on_load=None, apply_default_css=False)
+        for title, shows in (("Arcade", ARCADE), ("Playground", PLAYGROUND)):
+            with gr.Tab(title):
+                for show in shows:
+                    with gr.Tab(show.title):
+                        place(show)
+        with gr.Tab(OwnFile.title):
+            place(OwnFile)
+        demo.unload(leave)
+    return demo.queue(api_open=False, max_size=200, default_concurrency_limit=4)
+
+
+def launch(**where: Any) -> None:
+    """Gradio takes its address from GRADIO_SERVER_NAME and GRADIO_SERVER_PORT, and otherwise listens on loopback."""
+    threading.Thread(target=warm_up, daemon=True).start()
+    styles = json.dumps(asset("style.css").replace(":root", ":host") + asset("show.css"))
+    shared = f"{script()}\nconst sheet = new CSSStyleSheet();\nsheet.replaceSync({styles});"
+    theme = gr.themes.Base(
+        primary_hue="indigo", neutral_hue="slate", font=["system-ui", "sans-serif"], font_mono=["monospace"]
+    )
+    build().launch(
+        theme=theme.set(body_background_fill="#f8f9fc", body_background_fill_dark="#0f121c"),
+        head=f"<style>{_FRAME}</style><script>{{\n{shared}\nwindow.solviShows = {{ stage, sheet }};\n}}</script>",
+        share=False,
+        ssr_mode=False,
+        run_history=False,
+        enable_monitoring=False,
+        footer_links=[],
+        max_file_size=1,  # nothing goes through Gradio's own uploads, so its cache never holds a visitor's file
+        app_kwargs={"middleware": [Middleware(_limited)]},
+        **where,
+    )
+
+
+def _limited(app: ASGIApp) -> Callable[[Scope, Receive, Send], Awaitable[None]]:
+    async def call(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = dict(scope.get("headers", ()))
+        length = headers.get(b"content-length", b"0")
+        if b"transfer-encoding" in headers or not length.isdigit() or int(length) > MAX_REQUEST:
+            refusal = PlainTextResponse(f"A request states its length, and holds at most {MAX_REQUEST:,} bytes.", 413)
+            await refusal(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return call

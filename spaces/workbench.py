@@ -1,0 +1,25 @@
+"""The Docker variant's entry point: the demo workspace, behind a login."""
+
+import os
+import sys
+
+import solvi_engine as sv
+from solvi_engine.errors import InputError
+from solvi_engine.ledger.findings import no_progress
+from solvi_workbench.demo import fill
+from solvi_workbench.server import door_for, listen, run
+
+
+def launch() -> None:
+    host = os.environ.get("SOLVI_HOST", "127.0.0.1")
+    try:
+        with sv.Workspace(os.environ.get("SOLVI_WORKSPACE", "workspace")) as workspace:
+            if not workspace.accounts.exist():
+                if not (password := os.environ.get("SOLVI_ADMIN_PASSWORD")):
+                    raise InputError("Set the secret SOLVI_ADMIN_PASSWORD: it is the password of the account “admin”.")
+                workspace.accounts.add("admin", "admin", password)
+            with listen(host, int(os.environ.get("PORT", "7860"))) as listener:
+                fill(workspace, no_progress)
+                run(workspace, listener, door_for(workspace, host, os.environ.get("SOLVI_PUBLIC_URL")))
+    except sv.SolviError as error:
+        sys.exit(str(error))
