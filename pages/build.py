@@ -1,5 +1,6 @@
 """What can this file of past decisions automate?"""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Any, get_args
@@ -22,7 +23,7 @@ LEAVE_OUT = "leave out"
 COLUMNS_SHOWN = 36
 LONG_DOCUMENT = 1_000  # characters
 LABEL_NAMES = ("label", "category", "decision", "outcome", "class", "target", "answer", "result", "intent", "team", "y")
-SAMPLES = {
+SAMPLES: dict[str, Callable[[], bytes]] = {
     "Support tickets": tickets.sample_file,
     "Refund requests": refunds.sample_file,
     "Contracts": contracts.sample_file,

@@ -2,6 +2,7 @@
 // gives the action for a key, or nothing to leave the key to the desk.
 
 const NOT_STATED = "not stated";
+const MOST_CONTEXT = 80; // characters that may be added to tell a quote from its repeats
 
 function keyButton(key, words, action, className = "button choice") {
   const button = element("button", className, element("kbd", "", key), element("span", "name", words));
@@ -120,8 +121,11 @@ function span({ holder, shownCase, answer }) {
   // Only the words are sent, so a repeated quote grows until it is first found where it was selected.
   function anchored() {
     let from = start;
-    while (from > 0 && (text.indexOf(text.slice(from, end).trim()) < from || inside(from))) from -= 1;
-    return start < end ? text.slice(from, end).trim() : "";
+    if (start === end) return "";
+    while (from > 0 && (text.indexOf(text.slice(from, end).trim()) < from || inside(from) || /[\udc00-\udfff]/.test(text[from]))) {
+      if (start - --from > MOST_CONTEXT) return text.slice(start, end).trim();
+    }
+    return text.slice(from, end).trim();
   }
   const quotes = () => [...new Set([...kept, anchored()])].filter(Boolean);
   const after = (at) => stops.find((stop) => stop > at) ?? text.length;

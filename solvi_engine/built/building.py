@@ -1,6 +1,7 @@
 """From labelled examples to a system that answers alone under a promise."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from solvi_engine.built.models import fit_any
@@ -78,7 +79,11 @@ def build(
     if head is None:
         head = slow is None or not classes or has_head(len(taken.rows), classes)
     sides = find_pairs(taken.columns, pairs, classes, one_counterpart=one_counterpart, new_records=new_records)
-    taken = as_pairs(taken, sides) if sides else taken
+    if sides:
+        taken = as_pairs(taken, sides)
+        asked = (
+            [replace(asked[0], text=f"Are these two the same? ({question})")] if isinstance(question, str) else asked
+        )
     left_out = (exclude,) if isinstance(exclude, str) else tuple(exclude)
     settings = Settings(promise, seed, group, time, left_out, spot_checks, gate, slow is not None, head, sides)
     name = check_name(asked[0].name if name is None else name)

@@ -28,7 +28,7 @@ def draw(chart: ChartSpec, dropped: int = 0) -> str:
     measure = " ".join(
         filter(None, (chart.scale and f"{chart.scale}s", chart.scale and chart.unit and "of", chart.unit))
     )
-    if caption := ", ".join(filter(None, (named, measure not in ("", "%", *CURRENCIES) and f"in {measure}"))):
+    if caption := ", ".join(filter(None, (named, "" if measure in ("", "%", *CURRENCIES) else f"in {measure}"))):
         parts.append(_text(MARGIN, top, _cut(caption[0].upper() + caption[1:], 90), fill=SOFT))
         top += 14
     if len(chart.series) > 1:
@@ -68,7 +68,7 @@ def _bars(chart: ChartSpec, top: float) -> Drawn:
     """Lying down, so that long labels stay readable. The scale always includes zero."""
     labels = list(dict.fromkeys(point.label for series in chart.series for point in series.points))
     values = [point.value for series in chart.series for point in series.points]
-    low, high = float(min(0, *values)), float(max(0, *values))
+    low, high = min(float(min(values)), 0.0), max(float(max(values)), 0.0)
     room = 10 + LETTER * max(len(chart.said(value, short=True)) for value in values)
     edge = MARGIN + LETTER * min(max(map(len, labels)), 26)
     left, right = edge + 12 + room * (low < 0), WIDTH - MARGIN - room

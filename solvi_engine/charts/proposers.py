@@ -56,7 +56,7 @@ class RuleProposer:
         scale = Counter(amount.scale for amount in found.values()).most_common(1)[0][0]
         points = [Point(label=label, value=amount.size.scaleb(-POWERS[scale])) for label, amount in found.items()]
         named = re.search(r"\b(bar|line|pie)\b", question.lower())
-        whole = unit == "%" and abs(sum(point.value for point in points) - 100) <= 1
+        whole = unit == "%" and 99 <= sum(point.value for point in points) <= 101
         kind: Any = named[1] if named else "line" if periods and len(points) > 2 else "pie" if whole else "bar"
         word = next((m[0] for m in MEASURE.finditer(source) if m[1].lower() == measure), "")
         fits = len(question) <= 120 and title_holds(question, source) and asked <= {measure}

@@ -16,7 +16,7 @@ Words = Annotated[str, Field(max_length=120)]
 class Point(BaseModel):
     label: Words
     value: Decimal = Field(max_digits=30)
-    quote: str = Field("", max_length=2_000)  # if given, the number must stand in this passage
+    quote: str = Field(default="", max_length=2_000)  # if given, the number must stand in this passage
 
 
 class Series(BaseModel):

@@ -71,7 +71,7 @@ class ClauseModel(Model):
 
     def _verdicts(self, text: str) -> list[Verdict]:
         spans, scores = self._read(text)
-        chances = self.head.predict(self.finder.rows(scores)).probabilities.astype(float)
+        chances = self.finder.chances(self.head, self.finder.rows(scores))
         verdicts = []
         for kind, (best, chance) in enumerate(zip(scores.argmax(axis=0), chances.tolist(), strict=True)):
             start, end = spans[best]
@@ -111,7 +111,7 @@ class ClauseModel(Model):
         def passage(answer: Option) -> Option:
             if answer != NOT_STATED and answer not in numbered:
                 raise InputError(f"There is no {answer}.")
-            return numbered.get(str(answer), NOT_STATED)
+            return str(numbered.get(str(answer), NOT_STATED))
 
         return Posed(Question(question.name, words, Answer.choice([*names, NOT_STATED])), dict(numbered), passage)
 

@@ -3,15 +3,17 @@
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import vstack
+from scipy.optimize import minimize
+from scipy.sparse import csr_array, diags_array, vstack
+from scipy.special import logit
 
-from solvi_engine.heads.arrays import Floats, Ints, Progress, deal_folds, part_of
-from solvi_engine.heads.bags import Matrix, Rarity, count_words
-from solvi_engine.heads.head import Rows
+from solvi_engine.heads.arrays import Floats, Ints, Progress, deal_folds, part_of, softmax
+from solvi_engine.heads.bags import Matrix, count_words
+from solvi_engine.heads.head import Head, Rows
 from solvi_engine.tables.columns import Column
 
 Span = tuple[int, int]
@@ -49,22 +51,24 @@ def _counts(text: str, spans: Sequence[Span]) -> Matrix:
             word[:6] if word.isalpha() else "0" * len(word) + word[0] * (word in "%$")
             for word in _WORD.findall(text[start:end].lower())
         ]
-        texts.append(words + [f"#{place.bit_length()}"] * (place < 8) * 8)
+        texts.append(words + [f"#{place.bit_length()}"] * (place < 8) * 2)
     return count_words(texts, (1, 2))
 
 
 @dataclass(frozen=True)
 class Finder:
-    rarity: Rarity
     slots: Ints
+    rarity: Floats  # of each slot
+    size: float  # the mean squared length of a passage's vector
     weights: Floats  # (slots, kinds)
     bias: Floats
     usual: Floats  # (2, kinds): the share of documents that state each, and of those, where its best passage is right
+    judge: Floats  # (3, signals): a logistic second opinion beside the trees, steadier where examples are few
 
     def read(self, text: str) -> tuple[list[Span], Floats]:
         """The passages, and the score of each for each kind."""
         spans = passages_of(text)
-        vectors = self.rarity.weigh(_counts(text, spans))[:, self.slots]
+        vectors = _vectors(_counts(text, spans), self.slots, self.rarity, self.size)
         return spans, (vectors @ self.weights + self.bias).round(5)
 
     def rows(self, scores: Floats) -> Rows:
@@ -77,12 +81,16 @@ class Finder:
         table = np.vstack([top, rival, size, self.usual, top[0] - top[1], best / count, shared]).T
         return [(str(kind), *row) for kind, row in enumerate(table.tolist())]
 
+    def chances(self, head: Head, rows: Rows) -> Floats:
+        """(kinds, 3): how likely each truth is."""
+        return (head.predict(rows).probabilities + softmax(_design(rows, len(self.bias)) @ self.judge.T)) / 2
+
     def to_data(self) -> dict[str, Any]:
-        return vars(self) | {"rarity": vars(self.rarity), "weights": self.weights.astype(np.float16)}
+        return vars(self) | {"weights": self.weights.astype(np.float16)}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        return cls(**data | {"rarity": Rarity(**data["rarity"]), "weights": data["weights"].astype(np.float32)})
+        return cls(**data | {"weights": data["weights"].astype(np.float32)})
 
 
 def fit_finder(
@@ -93,10 +101,12 @@ def fit_finder(
     for place, text in enumerate(texts):
         progress("Reading the documents", 0.1 * place / len(texts))
         counts.append(_counts(text, spans[place]))
-    rarity = Rarity.of(everything := vstack(counts, format="csr"))
-    seen = np.bincount(everything.indices)
+    everything = vstack(counts, format="csr")
+    seen = np.bincount(everything.indices, minlength=1)
     slots = np.sort(np.argsort(-seen, kind="stable")[: min(MOST_SLOTS, int((seen >= 3).sum()) or 1)])
-    vectors = rarity.weigh(everything)[:, slots]
+    rarity = np.sqrt(np.log((everything.shape[0] + 1) / seen[slots].clip(1)))
+    size = float(seen[slots] @ rarity**2) / everything.shape[0]
+    vectors = _vectors(everything, slots, rarity, size)
     inside = np.vstack([_overlaps(own, marks) for own, marks in zip(spans, gold, strict=True)])
     document = np.repeat(np.arange(len(texts)), [len(own) for own in spans])
 
@@ -113,9 +123,37 @@ def fit_finder(
     stated = np.array([marks.any(axis=0) for _, marks in each])
     hit = np.array([marks[own.argmax(axis=0), kinds] > 0 for own, marks in each])
     usual = np.array([stated.mean(axis=0), (hit.sum(axis=0) + 1) / (stated.sum(axis=0) + 2)])
-    finder = Finder(rarity, slots, weights.astype(np.float16).astype(np.float32), bias, usual)
-    truths = np.where(hit, FOUND, np.where(stated, ELSEWHERE, ABSENT))
-    return finder, [row for own, _ in each for row in finder.rows(own)], truths.ravel()
+    finder = Finder(slots, rarity, size, weights.astype(np.float16).astype(np.float32), bias, usual, np.zeros(0))
+    truths = np.where(hit, FOUND, np.where(stated, ELSEWHERE, ABSENT)).ravel()
+    rows = [row for own, _ in each for row in finder.rows(own)]
+    return replace(finder, judge=_fit_judge(_design(rows, len(kinds)), truths)), rows, truths
+
+
+def _vectors(counts: Matrix, slots: Ints, rarity: Floats, size: float) -> Matrix:
+    """Which of the slots each passage has; how often does not help. Length is only partly evened out, so that
+    a clause in a long passage still counts."""
+    present = (counts[:, slots] > 0) @ diags_array(rarity)
+    return csr_array(diags_array(1 / np.sqrt(0.3 * (present * present).sum(axis=1) + 0.7 * size + 1e-9)) @ present)
+
+
+def _design(rows: Rows, kinds: int) -> Floats:
+    kind, best, second, third, rival, size, usual, sharp, _, _, shared = np.array(rows, float).T
+    own, odds = 0.7 * np.eye(kinds)[kind.astype(int)], logit(np.array([usual, sharp]).clip(0.02, 0.98))
+    scores = 2 * np.array([best, second, third, rival, shared, np.minimum(best, -0.5), np.maximum(best, 0)])
+    return np.column_stack([*scores, *odds, np.log(size), own, own * best[:, None], np.ones(len(rows))])
+
+
+def _fit_judge(design: Floats, truths: Ints) -> Floats:
+    """Ridge logistic regression. Unlike scikit-learn's, it also copes with a truth that never occurs."""
+    target = np.eye(3)[truths]
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        chances = softmax(design @ flat.reshape(3, -1).T)
+        slope = ((chances - target).T @ design).ravel() + flat
+        return float(flat @ flat / 2 - (target * np.log(chances + 1e-12)).sum()), slope
+
+    fitted = minimize(loss, np.zeros(3 * design.shape[1]), jac=True, method="L-BFGS-B", options={"maxiter": 300})
+    return fitted.x.reshape(3, -1)
 
 
 def _overlaps(passages: Sequence[Span], gold: Sequence[Sequence[Span]]) -> Floats:
@@ -134,11 +172,10 @@ def _fit_linear(vectors: Matrix, inside: Floats, progress: Progress) -> tuple[Fl
     from sklearn.svm import LinearSVC
 
     slopes, offsets = np.zeros((vectors.shape[1], inside.shape[1])), np.full(inside.shape[1], -1.0)
-    vectors = vectors.astype(float)
     for kind, shares in enumerate(inside.T):
         progress("Learning the clauses", kind / inside.shape[1])
         if 0 < (shares >= 0.3).sum() < len(shares):
-            model = LinearSVC(C=0.1, dual=True, tol=0.1, max_iter=30, class_weight={0: 1, 1: 15}, random_state=0)
+            model = LinearSVC(C=0.1, dual=True, tol=0.3, max_iter=12, class_weight={0: 1, 1: 15}, random_state=0)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 model.fit(vectors, shares >= 0.3)
             slopes[:, kind], offsets[kind] = model.coef_[0], model.intercept_[0]

@@ -146,7 +146,7 @@ def _views(fields: Sequence[Field], rows: Rows) -> list[list[_Texts]]:
     """Both sides as all of their text, and as their first text field, which is usually a name."""
     texts = [field for field in fields if field[1] == "text"]
     return [
-        [_Texts([" ".join(str(row[field[side]] or "") for field in chosen) for row in rows]) for side in (2, 3)]
+        [_Texts([" ".join(str(row[field[2:][side]] or "") for field in chosen) for row in rows]) for side in (0, 1)]
         for chosen in ([texts, texts[:1]] if len(texts) > 1 else [texts])
     ]
 

@@ -155,7 +155,7 @@ def deal(
     """The split, and each example's role. `read` are those of the `columns` that the head reads."""
     rows: Rows = list(zip(*(values[column.name] for column in read), strict=True)) or [()] * len(labels)
     groups: Any = values[settings.group] if settings.group else None
-    ids = [values[column.name] for column in columns if column.kind == "id"]
+    ids: list[Any] = [values[column.name] for column in columns if column.kind == "id"]
     if pairs := settings.pairs:  # a record is in many pairs, so only a whole pair is a repeat
         lefts, rights = (list(zip(*(values[field[side]] for field in pairs.fields), strict=True)) for side in (1, 2))
         read, ids = [], [list(zip(lefts, rights, strict=True))]

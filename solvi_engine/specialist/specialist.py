@@ -72,7 +72,8 @@ class Specialist:
         by = "given" if proposal is not None else _name_of(proposer)
         recorded = self._propose(source, question, proposer, proposal)
         if isinstance(recorded, Issue):
-            recorded, spec, checked, output = None, None, Checked(None, [recorded]), None
+            spec, checked, output = None, Checked(None, [recorded]), None
+            recorded = None
         else:
             spec, checked, output = self._work(recorded, source)
 
