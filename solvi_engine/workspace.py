@@ -17,6 +17,7 @@ from solvi_engine.knowledge.records import FactBody
 from solvi_engine.knowledge.view import KNOWLEDGE
 from solvi_engine.knowledge_store import Knowledge
 from solvi_engine.layer.records import LAYER
+from solvi_engine.ledger.database import Database
 from solvi_engine.ledger.decisions import DECISIONS
 from solvi_engine.ledger.verify import Findings, Progress, no_progress
 from solvi_engine.ledger.versions import VERSIONS, LiveBody, VersionBody, Versions
@@ -43,11 +44,11 @@ MODELS_IN_MEMORY = 8
 
 
 class Workspace(Store):
-    """A folder that holds `workspace.db`. Threads may share one; processes each open their own."""
+    """A folder that holds `workspace.db`, or a postgresql:// URL. Threads may share one; processes open their own."""
 
     views = (VERSIONS, DECISIONS, QUEUE, MONITOR, KNOWLEDGE, LAYER, GUARD, AGENT, TEAMWORK, PROPOSALS, OUTBOX)
 
-    def __init__(self, location: str | os.PathLike[str], *, create: bool = True) -> None:
+    def __init__(self, location: str | os.PathLike[str] | Database, *, create: bool = True) -> None:
         super().__init__(location, create=create)
         self.versions = Versions(self.ledger)
         self.reviews = Reviews(

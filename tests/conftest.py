@@ -30,6 +30,7 @@ ON_BOTH_STORES = {
     "engine/test_knowledge.py",
     "engine/test_replay.py",
     "engine/test_reviews.py",
+    "team/test_teamwork.py",
 }
 
 

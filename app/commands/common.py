@@ -50,7 +50,7 @@ def in_workspace(
             envvar="SOLVI_WORKSPACE",
             show_default=True,
             show_envvar=True,
-            metavar="FOLDER",
+            metavar="FOLDER|URL",
             help="The workspace.",
         )(wrapped)
 

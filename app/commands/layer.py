@@ -49,7 +49,7 @@ def evaluate(backend: str | None, limit: int | None, workspace: str, as_json: bo
     from solvi_engine.slow.configured import KINDS, backend_named, default_name
 
     dataset, name = _dataset(**source).first(limit), backend or default_name()
-    if name not in KINDS and not Path(workspace).exists():
+    if name not in KINDS and "://" not in workspace and not Path(workspace).exists():
         raise InputError(f"There is no back end “{name}”, and no workspace at {workspace}. {suggestion(name, KINDS)}")
     with ExitStack() as stack, progress_line() as progress:
         if name in KINDS:
@@ -120,12 +120,16 @@ def _for_targets(command: Command) -> Command:
 
 @click.command()
 @_for_targets
-@click.option("--workspace", "-w", type=Path, envvar="SOLVI_WORKSPACE", help="The workspace that the server will use.")
-def install(target: list[str], scope: str | None, dry_run: bool, as_json: bool, workspace: Path | None) -> None:
+@click.option("--workspace", "-w", envvar="SOLVI_WORKSPACE", help="The folder that the server will use.")
+def install(target: list[str], scope: str | None, dry_run: bool, as_json: bool, workspace: str | None) -> None:
     """Register the MCP server with coding agents and other clients."""
     from solvi_workbench.layer.installer import Installer
 
-    installer = Installer(scope, workspace, dry_run=dry_run)
+    if workspace and "://" in workspace:
+        raise InputError(
+            "A database's URL may hold a password, so it is never written into a client's settings. Name a folder."
+        )
+    installer = Installer(scope, Path(workspace) if workspace else None, dry_run=dry_run)
     reports = [installer.install(name) for name in target]
     by_hand = [report.target for report in reports if report.status in ("manual", "left alone")]
     entry = installer.registration(scope or next(iter(TARGETS[by_hand[0]].places))) if by_hand else None

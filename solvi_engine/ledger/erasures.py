@@ -21,6 +21,7 @@ STRUCTURAL_KINDS = frozenset(
         "requeue",
         "assignment",
         "rename",
+        "attempt",
         "key",
         "erasure",
     }

@@ -88,3 +88,10 @@ def test_a_system_in_python_is_loaded_by_name(cli, tmp_path):
     assert "code is not loaded" in cli("replay", status=1)
     assert "all came out the same" in cli("replay", "--system", "hr:system")
     assert "could not be imported" in cli("replay", "--system", "nothing:system", status=2)
+
+
+def test_a_database_url_is_never_written_into_a_clients_settings(cli, tmp_path):
+    url = "postgresql://ann:hunter2@127.0.0.1/team"
+    said = cli("install", "--target", "claude", "--scope", "project", "-w", url, status=2, env={"HOME": str(tmp_path)})
+    assert "hunter2" not in said
+    assert not (tmp_path / ".mcp.json").exists()

@@ -17,8 +17,8 @@ def template(tmp_path_factory):
 
 
 @pytest.fixture
-def workspace(template, tmp_path):
-    with sv.Workspace(shutil.copytree(template, tmp_path / "team")) as opened:
+def workspace(template, copy_workspace):
+    with copy_workspace(template) as opened:
         yield opened
 
 

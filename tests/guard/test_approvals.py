@@ -8,7 +8,6 @@ from browsing import key, sees, shown_item
 from playwright.sync_api import expect
 
 import solvi_engine as sv
-from solvi_engine.ledger.erasures import STRUCTURAL_KINDS
 
 KNOWN, NEW = "DE89370400440532013000", "GB33BUKB20201555555555"
 
@@ -151,7 +150,6 @@ def test_erasing_the_reviewer_does_not_free_the_call_to_run_again(bank, workspac
     assert (guard.resume(id).run, len(bank.paid())) == ("done", 1)
 
 
-@pytest.mark.xfail("attempt" not in STRUCTURAL_KINDS, reason="the ledger does not protect this kind", strict=True)
 def test_erasing_a_tools_name_leaves_the_record_of_its_run(bank, workspace):
     guard = bank(workspace)
     guard.call(*payment(KNOWN))
