@@ -2,6 +2,7 @@
 
 import json
 import random
+import unicodedata
 from collections import deque
 from collections.abc import Mapping
 from os import PathLike
@@ -51,7 +52,8 @@ class Places:
                 data = file.read(MAX_BYTES + 1)
             if len(data) > MAX_BYTES:
                 raise InputError(f"A map file holds at most {MAX_BYTES // 10**6} MB.")
-            return cls(json.loads(data, object_pairs_hook=_without_repeats))
+            text = unicodedata.normalize("NFC", data.decode(json.detect_encoding(data)))
+            return cls(json.loads(text, object_pairs_hook=_without_repeats))
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}.") from None
         except (ValueError, RecursionError) as error:

@@ -63,7 +63,8 @@ function playFilms(scene) {
     if (Number(slider.value) === length) show(0);
     toggle.textContent = "Pause";
     timer = setInterval(() => {
-      if (slider.checkVisibility?.() ?? true) show(Number(slider.value) + 1); // it waits while its tab is closed
+      const watched = (slider.checkVisibility?.() ?? true) && !slider.closest("[aria-busy]");
+      if (watched) show(Number(slider.value) + 1);
       if (Number(slider.value) === length || !slider.isConnected) stop();
     }, pace);
   }

@@ -1,5 +1,6 @@
 """The Arcade's three games with the agent."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 from markupsafe import Markup
@@ -7,6 +8,7 @@ from markupsafe import Markup
 import solvi_engine as sv
 from solvi_engine.agent.agent import Episode
 from solvi_engine.agent.memory import LEADS_TO
+from solvi_engine.audit.opening import FILE_NAME
 from solvi_engine.errors import InputError
 from solvi_workbench.data import crafting, places
 from solvi_workbench.markup import render
@@ -31,6 +33,7 @@ def _filmed(title: str, agent: sv.Agent, seed: int, *, knows: bool = True) -> tu
 
 class Learning(Show):
     title = "Watch it learn"
+    _seed: int
 
     def play(self, press: Press) -> Markup:
         if press.button == "move":
@@ -54,6 +57,7 @@ class Learning(Show):
 
 class Forgetting(Show):
     title = "Take a fact back"
+    _seed: int
 
     def play(self, press: Press) -> Markup:
         button, _, road = press.button.partition(" ")
@@ -90,22 +94,20 @@ class Forgetting(Show):
 class Bridge(Show):
     title = "Protection or risk"
     MOST = 30
+    _twin: sv.Workspace | None = None
+    _episodes: dict[str, list[Episode]]
+    _seed: int
 
     def play(self, press: Press) -> Markup:
         if press.button != "more":
             self._seed = 1 if press.button == OPEN else self._seed + 1
-            workspace = self.afresh()
-            self._agents = {
-                name: crafting.agent(crafting.Crafting(bridge=True, luck=self._seed), workspace, name=name, risk=budget)
-                for name, budget in (("Protection", None), ("Risk", sv.RiskBudget()))
-            }
-            self._episodes: dict[str, list[Episode]] = {name: [] for name in self._agents}
+            self._start()
         elif len(self._episodes["Risk"]) >= self.MOST:
             raise InputError(f"That was the last of {self.MOST} episodes. Try another world.")
         sides = []
         for name, agent in self._agents.items():
             episodes = self._episodes[name]
-            for _ in range(3):
+            for _ in range(3 - len(episodes) % 3):
                 latest, episode = _filmed(f"Episode {len(episodes) + 1}", agent, self._seed)
                 episodes.append(episode)
             crossings = [step.outcome for each in episodes for step in each.trace if step.action == "bridge"]
@@ -116,3 +118,23 @@ class Bridge(Show):
             }
             sides.append((name, latest, results, figures))
         return render("show_arcade.bridge", sides, self.MOST, crafting.GATE)
+
+    def close(self) -> None:
+        if self._twin:
+            self._twin.close()
+            self._twin = None
+        super().close()
+
+    def _start(self) -> None:
+        """Before a fall there is no risk to weigh, so the long first episode is played once and copied."""
+        workspace, world = self.afresh(), crafting.Crafting(bridge=True, luck=self._seed)
+        careful = crafting.agent(world, workspace)
+        first = careful.run(self._seed, STEPS)
+        (folder := self.folder / "twin").mkdir()
+        workspace.backup(folder / FILE_NAME)
+        self._twin = sv.Workspace(folder)
+        self._agents = {
+            "Protection": careful,
+            "Risk": crafting.agent(deepcopy(world), self._twin, risk=sv.RiskBudget()),
+        }
+        self._episodes = {name: [first] for name in self._agents}

@@ -13,8 +13,8 @@ import msgspec
 from markupsafe import Markup
 
 import solvi_engine as sv
+from solvi_engine.audit.opening import FILE_NAME
 from solvi_engine.audit.sandbox import Sandbox
-from solvi_engine.audit.store import FILE_NAME
 from solvi_engine.errors import InputError, UnreadableValue
 from solvi_engine.learn.model import route
 from solvi_engine.ledger.decisions import Stance
@@ -89,11 +89,11 @@ class ForgeARecord(Show):
             for number, amount in enumerate((120, 80, 4_800, 310, 950, 45), 1):
                 system.ask({"claim_id": f"K-{number}", "amount": amount})
             self._sandbox = Sandbox(workspace.ledger)
-        sandbox, (button, _, number) = self._sandbox, press.button.partition(" ")
+        sandbox, (button, _, seq) = self._sandbox, press.button.partition(" ")
         if button == "cover":
             sandbox.cover_up()
-        elif number:
-            record = next((each for each in sandbox.records if str(each.seq) == number), None)
+        elif seq:
+            record = next((each for each in sandbox.records if str(each.seq) == seq), None)
             if record is None:
                 raise InputError("That record is gone.")
             if button == "flip":
@@ -146,7 +146,7 @@ class BreakThePromise(Show):
     title = "Break the promise"
 
     def play(self, press: Press) -> Markup:
-        share, defence = press.number("share", 40, 80), press.text("defence", "confidence")
+        share, defence = press.number("share", 60, 80), press.text("defence", "confidence")
         monitor, allowed, familiar, unfamiliar = once(scored_tickets)
         # A threshold on the top probability, set to answer as many familiar tickets as the trust score does.
         unsure = sum((ticket.verdict.trust or 0) < (monitor.threshold or 0) for ticket in familiar)

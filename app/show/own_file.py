@@ -26,6 +26,9 @@ _building = threading.Semaphore(2)
 
 class OwnFile(Show):
     title = "Bring your own CSV"
+    _report: Markup | None
+    _claim: Claim | None
+    _retraction: object
 
     def play(self, press: Press) -> Markup:
         button, _, rest = press.button.partition(" ")
@@ -56,9 +59,7 @@ class OwnFile(Show):
         )
 
     def _forget_build(self) -> None:
-        self._report: Markup | None = None
-        self._claim: Claim | None = None
-        self._retraction: object = None
+        self._report = self._claim = self._retraction = None
         self._reviewed = 0
 
     def _build(self, table: Table) -> None:

@@ -12,7 +12,7 @@ import msgspec
 from markupsafe import Markup
 
 import solvi_engine as sv
-from solvi_engine.audit.store import FILE_NAME
+from solvi_engine.audit.opening import FILE_NAME
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import InputError
 from solvi_workbench.cards import spec_at
@@ -55,7 +55,7 @@ class Show:
     title: ClassVar[str]
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._workspace: sv.Workspace | None = None
 
     def play(self, press: Press) -> Markup:
@@ -68,10 +68,10 @@ class Show:
     def afresh(self, backup: bytes | None = None) -> sv.Workspace:
         """Replace the scratch workspace with an empty one, or with a copy of a prepared one."""
         self.close()
-        self._folder.mkdir()
+        self.folder.mkdir()
         if backup:
-            (self._folder / FILE_NAME).write_bytes(backup)
-        self._workspace = sv.Workspace(self._folder)
+            (self.folder / FILE_NAME).write_bytes(backup)
+        self._workspace = sv.Workspace(self.folder)
         return self._workspace
 
     def close(self) -> None:
@@ -79,7 +79,7 @@ class Show:
             self._workspace.close()
             self._workspace = None
             spec_at.cache_clear()  # it may hold a report on the visitor's file
-        shutil.rmtree(self._folder, ignore_errors=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
 
 
 class Visit:

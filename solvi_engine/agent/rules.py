@@ -116,11 +116,11 @@ class Rules:
             return f"{action} has not worked yet."
         if not evidence.is_general:
             return f"{action} is judged place by place: the vocabulary does not explain it."
-        suspected = {word for values in evidence.suspects if not values.keys() & needs for word in values}
-        parts = [f"needs {_in_words({word: ' or '.join(good) for word, good in needs.items()})}"] if needs else []
+        suspected = {word for values in evidence.suspects for word in values} - needs.keys()
+        parts = [_in_words({word: " or ".join(good) for word, good in needs.items()})] if needs else []
         if maybe := {word: " or ".join(sorted(good)) for word, good in evidence.good.items() if word in suspected}:
-            parts.append(f"may need some of {_in_words(maybe)}")
-        return f"{action} {', and '.join(parts) or 'has never been refused'}."
+            parts.append(f"perhaps {_in_words(maybe)}")
+        return f"{action} needs {', and '.join(parts)}." if parts else f"{action} has never been refused."
 
     def _features(self, state: Any, action: Any) -> Features:
         return {word: name_of(read(state, action)) for word, read in self._vocabulary.items()}

@@ -252,6 +252,8 @@ def test_map_files(tmp_path):
     path.write_text(json.dumps(atlas), encoding="utf-16")
     world = places.Places.read(path)
     assert (len(world.exits), sum(map(len, world.exits.values())), len(world.goals)) == (190, 450, 15)
+    path.write_text('{"goals": ["Cafe\u0301"], "places": {"Caf\u00e9": {}}}', encoding="utf-8-sig")
+    assert places.Places.read(path).goals == ["Caf\u00e9"]
     for text, words in (('{"places": {"a": {}, "a": {}}}', "twice"), ("{", "not JSON"), (" " * 6_000_000, "at most")):
         path.write_text(text)
         with pytest.raises(sv.SolviError, match=words):
