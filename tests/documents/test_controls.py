@@ -5,6 +5,10 @@ import solvi_engine as sv
 from solvi_workbench.data.products import pairs
 
 TEXT = "😀 <img src=x> Rent is due. Pets stay out.\r\n\r\nRent is due. Notice is 30 days. It must be written."
+SELECT = """page => {
+    const node = page.lastChild, at = node.data.indexOf("Pets");
+    getSelection().setBaseAndExtent(node, at + 1, node, at + 3);
+}"""
 KEYS = {
     "labels": (sv.Answer.labels(["a", "b", "c"]), ["3", "ArrowDown", "Space", "Enter"], "a; c"),
     "ranking": (sv.Answer.ranking(["a", "b", "c"]), ["2", "Enter", "3", "Enter"], "b > c > a"),
@@ -20,6 +24,7 @@ KEYS = {
         ["/", "p", "e", "Enter", "+", "ArrowDown", "ArrowDown", "1"],
         "Pets stay out. […] Notice is 30 days.",
     ),
+    "mouse": (sv.Answer.span(), ["1"], "Pets"),
     "absent": (sv.Answer.span(), ["2"], "not stated"),
 }
 
@@ -40,6 +45,9 @@ def test_every_control_by_keyboard_then_a_pair_and_a_build_from_documents(worksp
     for name in sorted(KEYS):
         shown_item(page)
         expect(page.locator("[data-ref=asks]")).to_have_text(f"Ask {name}")
+        if name == "mouse":  # a part of a word grows to the whole of it
+            page.locator("[data-document]").evaluate(SELECT)
+            page.locator("[data-document]").dispatch_event("mouseup")
         key(page, KEYS[name][1][0])
         for pressed in KEYS[name][1][1:]:
             page.keyboard.press(pressed)
