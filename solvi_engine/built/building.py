@@ -41,7 +41,7 @@ def build(
     conditions: ConditionsLike | None = None,
     lookups: Iterable[Lookup] | None = None,
     slow: object = None,
-    head: bool | None = None,
+    head: bool | str | None = None,
     knowledge: "Knowledge | None" = None,
     group: str | None = None,
     time: str | None = None,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from solvi_engine.built.spec import Spec
 from solvi_engine.core.questions import Question
-from solvi_engine.heads import load_head
+from solvi_engine.heads import kind_of
 from solvi_engine.heads.archive import unpack
 from solvi_engine.learn.examples import Examples
 from solvi_engine.learn.fitting import Drawn, fit_model
@@ -37,7 +37,8 @@ def fit_any(
 
 def load_model(questions: Sequence[Question], spec: Spec, versions: Versions) -> Model:
     assert spec.parts
-    head, usage = load_head(versions.load_parts(spec.parts.head)), Usage.load(versions.load_parts(spec.parts.usage))
+    head = kind_of(spec.settings.head).load(versions.load_parts(spec.parts.head))
+    usage = Usage.load(versions.load_parts(spec.parts.usage))
     if not spec.parts.reader:
         return Model(questions[0], spec.profiles, head, usage, spec.classes)
     data = unpack(versions.load_parts(spec.parts.reader))

@@ -14,7 +14,7 @@ from solvi_engine.core.quotes import Quote, find_quote
 from solvi_engine.core.wording import counted, shown, suggestion
 from solvi_engine.documents.clauses import OUTCOMES, ClauseModel, marks_of
 from solvi_engine.errors import BuildError, InputError
-from solvi_engine.heads import fit_head
+from solvi_engine.heads import kind_of
 from solvi_engine.heads.arrays import part_of
 from solvi_engine.heads.clauses import ABSENT, COLUMNS, ELSEWHERE, FOUND, Span, fit_finder
 from solvi_engine.inputs import is_frame
@@ -154,7 +154,9 @@ def fit_clauses(
     finder, rows, truths = fit_finder(
         texts, [gold[at] for at in fit], parts.units[fit], settings.seed, part_of(progress, 0, 0.7)
     )
-    head = fit_head(COLUMNS, rows, truths, len(OUTCOMES), units=parts.units[fit].repeat(width), seed=settings.seed)
+    head = kind_of(settings.head).fit(
+        COLUMNS, rows, truths, len(OUTCOMES), units=parts.units[fit].repeat(width), seed=settings.seed
+    )
     assert head.held_out
     held = head.held_out
     first = len(OUTCOMES) * np.arange(width)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import counted, suggestion
 from solvi_engine.errors import BuildError, InputError
-from solvi_engine.heads import Head, fit_head
+from solvi_engine.heads import Head, kind_of
 from solvi_engine.heads.head import Rows
 from solvi_engine.learn.examples import Examples, classes_of
 from solvi_engine.learn.leaks import giveaways, language_of
@@ -93,7 +93,7 @@ def fit_model(
         profiles.append(_with_usual(profile, [cells[row] for row in calibration]))
         fit_values.append([cells[row] for row in fit])
     reading = read(Fitting(columns, list(zip(*fit_values, strict=True)), labels[fit], settings))
-    head = fit_head(
+    head = kind_of(settings.head).fit(
         reading.columns,
         reading.rows,
         labels[fit],

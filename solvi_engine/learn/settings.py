@@ -27,7 +27,7 @@ class Settings(Struct, frozen=True):
     spot_checks: float = SPOT_CHECKS  # the share of answers given alone that a person checks too
     gate: bool = True
     slow: bool = False  # some examples are set apart to calibrate a slow path
-    head: bool = True  # False: the slow path alone answers
+    head: bool | str = True  # False: the slow path alone answers. A text names a registered head.
     pairs: Pairs | None = None
 
     def __post_init__(self) -> None:
