@@ -100,6 +100,14 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     "undo": lambda body: f"{body['reviewer']} took back the answer to {body['decision']}",
     "note": lambda body: f"{body['reviewer']} skipped {body['decision']}: “{body['note']}”",
     "outcome": lambda body: f"{body['by']} reported the outcome of {body['decision']}",
+    "step": lambda body: (
+        f"{body['agent']} at {body['sight']['place']}: {body['choice']['action']}"
+        + ("" if body["accepted"] else " (refused)")
+    ),
+    "run": lambda body: (
+        f"{body['system']}: {'nothing rendered' if body['run']['output'] is None else 'rendered'}, "
+        + counted(len(body["run"]["issues"]), "issue")
+    ),
     "version": lambda body: "A new version was stored",
     "live": lambda body: f"Version record {body['version']} went live" + (f" ({body['why']})" if "why" in body else ""),
     "monitor": lambda body: f"{body.get('event', 'state saved').capitalize()}. {body.get('why', '')}",

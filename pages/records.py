@@ -110,7 +110,7 @@ def _decision(workspace: sv.Workspace, record: Record) -> None:
     with left:
         ui.show(
             "records.input",
-            special_case(workspace, stored.version, stored.trace, version.questions[0].name) or case_card(stored.trace),
+            special_case(workspace, stored.version, stored.trace, None) or case_card(stored.trace),
         )
         ui.show("parts.checks", checks_of(version, stored.trace), stored.trace.errors)
         if st.button("Replay this decision"):

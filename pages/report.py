@@ -36,9 +36,13 @@ def draw(workspace: sv.Workspace) -> None:
         return
     if version.live and (flag := phrases.flag(workspace.status(name))):
         ui.notice(f"{flag} See the Monitor page.", "warn")
-    report, conditions, promise = st.tabs(["Report", "Conditions", "Change the promise"], key=f"tabs {version.id}")
+    titles = ["Report", "Conditions", "Change the promise"] if ui.can("admin") else ["Report"]
+    report, *changes = st.tabs(titles, key=f"tabs {version.id}")
     with report:
         ui.script("report", data={"html": report_body(workspace, version, with_examples=True)}, key="report")
+    if not changes:
+        return
+    conditions, promise = changes
     with conditions:
         _conditions(workspace, version, spec)
     with promise:
@@ -77,8 +81,7 @@ def _conditions(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
     ui.show(
         "parts.text",
         "Conditions come before the model, and it cannot overrule them. They are tried from the top, and the first "
-        "that "
-        "matches wins. If a tested value is blank or unreadable, the case goes to a person.",
+        "that matches wins. If a tested value is blank or unreadable, the case goes to a person.",
     )
     body = workspace.versions.body(version.id)
     answer = body.questions[0].answer

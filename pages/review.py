@@ -46,7 +46,7 @@ def _filter(workspace: sv.Workspace, name: str) -> sv.Filter:
         if len(body.questions) > 1
         else None
     )
-    options = map(str, body.questions[0].answer.options)
+    options = map(str, answer.options if (answer := body.questions[0].answer).is_listed else ())
     suggestion = (
         st.selectbox("Likeliest answer", list(options), None, placeholder="Any", width=190) if body.built else None
     )
@@ -106,6 +106,9 @@ def _bulk(workspace: sv.Workspace, reviewer: str, chosen: sv.Filter) -> None:
     )
     ui.show("parts.lines", [gist(claim.input) for claim in first])
     allowed = reviews.options_of(first[0])
+    if not allowed.is_listed:
+        ui.show("parts.text", "Only a question with a list of answers can be answered in bulk.")
+        return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         answer = st.selectbox(
             "Answer for all", allowed.options, None, accept_new_options=allowed.kind == "choice", width=280

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from solvi_engine.core.conditions import Clause, Condition
     from solvi_engine.core.decision import Decision, Verdict
     from solvi_engine.core.questions import Answer, Question
+    from solvi_engine.core.quotes import Cited
     from solvi_engine.errors import SolviError
     from solvi_engine.guard.guard import Guard
     from solvi_engine.knowledge_store import Knowledge
@@ -38,6 +39,7 @@ _HOMES = {
     "Answer": "core.questions",
     "BuiltSystem": "built.system",
     "Catalog": "core.catalog",
+    "Cited": "core.quotes",
     "Clause": "core.conditions",
     "Condition": "core.conditions",
     "Decision": "core.decision",
@@ -62,6 +64,7 @@ __all__ = [
     "Answer",
     "BuiltSystem",
     "Catalog",
+    "Cited",
     "Clause",
     "Condition",
     "Decision",

@@ -62,6 +62,8 @@ class Rerun:
             new = trace.answers[question]
             if old.answer != new.answer or old.by != new.by or old.cause != new.cause:
                 return question, f"{question} was {_route(old)} then and is {_route(new)} now."
+            if old.quote != new.quote:
+                return question, f"the quote for {question} is another one now."
             if old.slow != new.slow:
                 return question, f"System 2's reply for {question} is not one that this case would have had."
             if old.trust != new.trust or old.candidates != new.candidates:

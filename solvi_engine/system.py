@@ -119,7 +119,7 @@ class System:
         lines = [f"System “{self.name}”"]
         for flow in self.plan.flows:
             question = flow.question
-            lines += ["", f"{question.name}: {question.text}", f"  Answers: {listed(question.answer.options, 20)}"]
+            lines += ["", f"{question.name}: {question.text}", f"  Answers: {question.answer.allowed}"]
             lines += [f"  Its rule reads: {listed(flow.rule.needs) or 'nothing'}"] if flow.rule else []
         if checks := checks_in_words(self.steps, self.conditions):
             lines += ["", "Checks that come first", *(f"  - {line}" for line in checks)]

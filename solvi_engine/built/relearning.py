@@ -27,6 +27,7 @@ from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.values import unpack
 from solvi_engine.ledger.verify import Progress
 from solvi_engine.review.records import SampleBody
+from solvi_engine.review.team_records import Renames, renames_of
 
 if TYPE_CHECKING:
     from solvi_engine.workspace import Workspace
@@ -55,11 +56,17 @@ def relearn(workspace: "Workspace", name: str, by: str | None, progress: Progres
         return Relearning(len(sample.wanted), len(waiting))
 
     progress("Collecting the reviews", 0.0)
+    with workspace.ledger.database.read() as connection:
+        renames = renames_of(connection, name, live.model.question.name)
     is_span = live.model.question.answer.kind == "span"
-    questions, examples, places = _examples(workspace, live, _documents if is_span else _cases)
+    questions, examples, places = _examples(workspace, live, _documents if is_span else _cases, renames)
     settings = live.spec.settings
     drawn = Drawn(sample_id, [places[seq] for seq in sample.drawn if seq in places])
-    checks: dict[str, Any] = {"catalog": live.catalog, "conditions": live.conditions, "lookups": live.lookups}
+    conditions = [
+        msgspec.structs.replace(each, then=renames.get(str(each.then), each.then)) if each.then else each
+        for each in live.conditions
+    ]
+    checks: dict[str, Any] = {"catalog": live.catalog, "conditions": conditions, "lookups": live.lookups}
     options: dict[str, Any] = checks | {"name": name, "storage": workspace, "knowledge": workspace.knowledge}
     system = fit_system(questions, examples, settings, progress, drawn, slow=live.slow_path(), **options)
     version = workspace.versions.get(system.save(live=False))
@@ -99,7 +106,10 @@ def _draw(workspace: "Workspace", live: BuiltSystem, by: str | None) -> str:
 
 
 def _examples(
-    workspace: "Workspace", live: BuiltSystem, label_of: Callable[[list[Question], Case, Labels], Option | None]
+    workspace: "Workspace",
+    live: BuiltSystem,
+    label_of: Callable[[list[Question], Case, Labels], Option | None],
+    renames: Renames,
 ) -> tuple[list[Question], Examples, dict[int, int]]:
     """The examples from the file and every standing label, and each labelled decision's place among them."""
     rows = [example for example in live.examples().rows if example.origin is None]
@@ -122,6 +132,10 @@ def _examples(
                     values = tuple(unpack(case.get(column.name)) for column in live.columns)
                     rows.append(Example(rows[-1].number + 1 if rows else 1, values, label, origins[seq]))
     note = f"Relearned from {counted(from_file, 'earlier example')} and {counted(len(places), 'labelled decision')}."
+    if renames:
+        rows = [row._replace(label=renames.get(str(row.label), row.label)) for row in rows]
+        options = dict.fromkeys(renames.get(str(option), option) for option in questions[0].answer.options)
+        questions[0] = replace(questions[0], answer=Answer.choice(list(options)))
     return questions, Examples(live.columns, rows, [note]), places
 
 

@@ -100,7 +100,7 @@ class LLMProposer:
             "temperature": 0,
             "response_format": {"type": "json_object"},
         }
-        reply = self._llm._chat.complete(self._llm._addressed(request), []).message.content or ""
+        reply = self._llm.complete(request)
         if not (found := re.search(r"\{.*\}", reply.rpartition("</think>")[2], re.DOTALL)):
             raise BackendError("The model's reply holds no JSON object.")
         return found[0]

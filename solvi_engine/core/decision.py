@@ -26,6 +26,7 @@ CAUSES = {
     "stopped": "System stopped",
     "spot_check": "Spot check",
     "label_wanted": "Label wanted",
+    "reopened": "Reopened",
     "changed": "Its knowledge changed",
     "dispute": "Disputed fact",
     "approval": "Needs approval",

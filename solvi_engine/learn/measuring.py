@@ -35,7 +35,7 @@ def make_report(model: Model, fit: Fit, trial: Trial, settings: Settings) -> Rep
     advice = None
     if not point.promised:
         evidence = trial.second_evidence(None, promise) if second and second.alone else trial.first_evidence()
-        advice = advise(promise, *(evidence[:4] if promise.kind == "max_risk" else evidence))  # it needs no grid
+        advice = advise(promise, *evidence)
     more = advice and advice.more_examples and _examples_for(advice.more_examples, counts, bool(fit.sample))
     forced = (trial.roles == trial.measuring) & trial.forced
     return Report(

@@ -6,8 +6,11 @@ from itertools import accumulate
 
 import msgspec
 
+from solvi_engine.core.questions import Answer
+from solvi_engine.ledger.chain import fetch
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import seq_of
+from solvi_engine.ledger.versions import VersionBody
 from solvi_engine.promise.sequential import error_interval, shows_broken
 from solvi_engine.promise.threshold import Promise
 from solvi_engine.review.team_records import renames_of
@@ -66,15 +69,20 @@ def checked_answers(connection: Connection, system: str, version: str, promise: 
     blocks: dict[str, list[int]] = {}
     renames = cache(partial(renames_of, connection, system))
 
+    @cache
+    def answers() -> dict[str, Answer]:
+        return {asked.name: asked.answer for asked in fetch(connection, version).read(VersionBody).questions}
+
     def today(question: str, label: object) -> str:
-        return str(renames(question).get(str(label), label)).casefold()
+        return str(renames(question).get(str(label), label))
 
     for time, question, given, truth, count in connection.execute(
         _CHECKS, {"system": system, "version": seq_of(version)}
     ):
         block = blocks.setdefault(time, [0, 0])
         block[0] += count
-        block[1] += count * (today(question, msgspec.json.decode(truth)) != today(question, given))
+        then, found = today(question, given), today(question, msgspec.json.decode(truth))
+        block[1] += count * (then != found and not answers()[question].agrees(then, found))
     allowed = promise.level
     if promise.kind == "max_risk" and blocks:  # a share of all inputs, spread over those that were answered alone
         sql = "SELECT route, sum(count) FROM tallies WHERE system = ? AND version = ? GROUP BY 1"

@@ -67,7 +67,9 @@ class Outcomes:
                     is_new = new_labels and allowed.kind == "choice" and allowed.find(answer) is None
                     if is_new:
                         allowed = options[body.version, asked] = Answer.choice([*allowed.options, str(answer).strip()])
-                    bodies.append(OutcomeBody(record.id, asked, allowed.require(answer), sample, by.strip()))
+                    bodies.append(
+                        OutcomeBody(record.id, asked, allowed.require(answer, body.input), sample, by.strip())
+                    )
                 except (InputError, NotFound) as error:
                     raise type(error)(f"Outcome {number}: {error}") from None
             return self._ledger.append(connection, bodies)

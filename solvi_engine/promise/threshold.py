@@ -97,6 +97,7 @@ def advise(
         if level > promise.level
         and calibrate(replace(promise, level=level), trust, wrong, units, grid_trust, grid_wrong, older) is not None
     )
+    looser = next(supported, None)
     rows, evidence = np.size(units), len(np.unique(units))
     if grid_wrong is not None:  # an estimate, not a promise, so it may use every result that there is
         trust, wrong = np.append(trust, grid_trust), np.append(wrong, grid_wrong)
@@ -105,7 +106,7 @@ def advise(
     if needed is not None and rows:
         # These rows were refused, so even where their number should have done, a few more would not.
         more = int(np.ceil(max(needed - evidence, evidence / 2) * rows / evidence / 10)) * 10
-    return Advice(more, next(supported, None))
+    return Advice(more, looser)
 
 
 def candidate_thresholds(trust: Floats, steps: int = GRID_STEPS) -> Floats:

@@ -155,6 +155,8 @@ class Reviews:
                 body = record.read(DecisionBody)
                 if (body.version, question) not in first:
                     item, opened = Item(record.id, question, reviewer), self._open(connection, record, question)
+                    if opened.asked.answer.kind == "span":
+                        raise InputError(f"“{question}” takes a quote from each document, so it has no bulk answer.")
                     first[body.version, question] = self._review(item, opened, answer, note, new_label)
                 reviews.append(msgspec.structs.replace(first[body.version, question], decision=record.id, bulk=True))
             return self._save(connection, reviews)
@@ -276,8 +278,8 @@ class Reviews:
             return [fetch_seq(connection, seq) for (seq,) in rows.fetchall()]
 
     def _held(self, connection: Connection, item: Item) -> Record:
-        """The item's record. Refuses an item that is not in the queue, or that another holds and this reviewer "
-        "has not answered."""
+        """The item's record. Refuses an item that is not in the queue, or that another holds and this reviewer
+        has not answered."""
         if not isinstance(item, Item):
             raise InputError(f"Pass a claim from reviews.claim(), not {shown(item)}.")
         record = fetch(connection, item.decision_id)
@@ -313,7 +315,7 @@ class Reviews:
         if new_label and options.kind == "choice" and options.find(answer) is None:
             option: Option = checked_text(answer, "A new label", MAX_NAME)
         else:
-            option = options.require(answer)
+            option = options.require(answer, opened.trace.input)
         own = opened.asked.answer
         reviewer = checked_text(item.reviewer, "A reviewer's name", MAX_NAME)
         return ReviewBody(item.decision_id, item.question, option, reviewer, _note(note), own.find(option) is None)

@@ -49,8 +49,8 @@ class Teamwork:
         due_hours: float | None = None,
         second_opinions: float | None = None,
     ) -> None:
-        """Change what is given. `second_opinions` is the share of answers that a colleague gives too; "
-        "`due_hours=0` means no due time."""
+        """Change what is given. `second_opinions` is the share of answers that a colleague gives too;
+        `due_hours=0` means no due time."""
         if system not in self._reviews.other_queues():
             self._versions.of(system)
         given = {"guidelines": guidelines, "due_hours": due_hours, "second_opinions": second_opinions}
@@ -81,8 +81,8 @@ class Teamwork:
         )
 
     def assign(self, filter: Filter, *, by: str, to: str | None = None, priority: str | None = None) -> int:
-        """Give the waiting items of the filter to one reviewer ("" frees them), a priority, or both. Returns how "
-        "many."""
+        """Give the waiting items of the filter to one reviewer ("" frees them), a priority, or both. Returns how
+        many."""
         if priority not in (None, *PRIORITIES) or (to is None and priority is None):
             raise InputError(f"Name a reviewer, or one of the priorities {listed(PRIORITIES)}.")
         by = checked_text(by, "A name", MAX_NAME)
@@ -110,8 +110,8 @@ class Teamwork:
             self._ledger.append(connection, [ReopenBody(record.id, name, body.system, by, why) for name in names])
 
     def rename(self, system: str, old: Option, new: str, *, by: str, question: str | None = None) -> None:
-        """Rename a label, or merge it into another. Final answers use the new name at once, and the model after "
-        "relearning."""
+        """Rename a label, or merge it into another. Final answers use the new name at once, and the model after
+        relearning."""
         live = self._versions.find(system).id
         names = [asked.name for asked in self._versions.body(live).questions]
         if (question := question or names[0]) not in names:

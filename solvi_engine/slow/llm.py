@@ -90,6 +90,10 @@ class LLM(Backend):
         tokens = (sent // BYTES_A_TOKEN, sum(request["max_tokens"] // 2 or 1 for request in requests))
         return Estimate(len(requests), sum(tokens), self.spent.price_of(tokens) if self.price else None)
 
+    def complete(self, request: dict[str, Any]) -> str:
+        """The text of the reply to one chat request, under this model's budget."""
+        return self._chat.complete(self._addressed(request), []).message.content or ""
+
     def _behaviour(self) -> dict[str, Any]:
         requests = [self._stating("x", _PROBES), self._voting("x", _PROBES[0]), self._coding("x", _PROBES[1])]
         return {"model": self.model, "address": self.base_url, "samples": self.samples, "requests": requests}

@@ -39,8 +39,8 @@ class Requests:
     def decide(
         self, name: str, requests: Sequence[Request], *, batch: bool = False
     ) -> list[list[Decision] | SolviError]:
-        """Decide these requests in one commit. One that cannot be decided gets its error, and does not stop the "
-        "others."""
+        """Decide these requests in one commit. One that cannot be decided gets its error, and does not stop the
+        others."""
         try:
             return list(self._decide(name, requests, batch))
         except SolviError as error:

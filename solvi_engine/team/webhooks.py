@@ -121,8 +121,8 @@ class Webhooks:
         return list(map(Webhook._make, self._database.rows(sql)))
 
     def deliver(self) -> int:
-        """Send each endpoint that is due its next event, and return how many arrived. Any number of servers may "
-        "call this."""
+        """Send each endpoint that is due its next event, and return how many arrived. Any number of servers may
+        call this."""
         sql = (
             "SELECT id FROM webhooks w WHERE next_try <= ? AND EXISTS (SELECT 1 FROM outbox o "
             f"WHERE o.seq >= w.sent_seq AND {_AFTER})"

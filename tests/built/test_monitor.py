@@ -146,6 +146,20 @@ def test_outcomes_count_only_as_a_random_or_complete_sample(workspace):
     assert (checked.count, checked.wrong, checked.broken) == (len(alone), len(complaints), False)
 
 
+def test_relearning_follows_a_renamed_label(workspace):
+    old = workspace.system("tickets")
+    former = old.model.question.answer.options[0]
+    forced = sv.Condition((sv.Clause("message", "contains", "zzz"),), former)
+    old.revise(conditions=[forced]).ask_many(messages(200, 5_000))
+    workspace.relearn("tickets")
+    answer_all(workspace, topic_of)
+    answer_all(workspace, topic_of, drawn=True)
+    workspace.teamwork.rename("tickets", former, "Renamed", by="Ann")
+    new = workspace.relearn("tickets").system
+    assert "Renamed" in new.model.classes and former not in new.model.classes
+    assert new.ask({"message": "zzz"}).answer == "Renamed"
+
+
 def test_relearning_recovers_the_share_and_can_be_rolled_back(workspace):
     old = workspace.system("tickets")
     with pytest.raises(sv.SolviError, match="needs 150 decisions"):

@@ -40,6 +40,16 @@ def test_clauses_are_quoted_under_the_promise_and_a_document_is_stored_once(work
         assert later.replay().ok and later.status("c").health == "holding"
 
 
+def test_an_outcome_must_be_in_the_document_and_need_only_overlap(workspace):
+    kind = KINDS[0]
+    decision = next(d for d in build(storage=workspace).ask_many(NEW[["text"]]) if d[kind].by == "s1" and d[kind].quote)
+    with pytest.raises(sv.SolviError):
+        workspace.outcomes.attach(decision.id, "words that are nowhere", question=kind, by="Ann")
+    workspace.outcomes.attach(decision.id, decision[kind].answer.rpartition(" ")[0], question=kind, by="Ann", sample="random")
+    checked = workspace.status("c").checked
+    assert (checked.count, checked.wrong) == (1, 0)
+
+
 def test_reviewed_documents_are_relearned_from(workspace):
     build(storage=workspace, spot_checks=0).ask_many(NEW[["text"]])
     assert workspace.relearn("c").waiting >= 4 * 100
