@@ -1,0 +1,41 @@
+"""The docs' examples run, their links lead somewhere, and every command and public name is in them."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+import solvi_engine as sv
+from solvi_workbench.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+EXAMPLES = {page.name: found for page in PAGES if (found := re.findall(r"```python\n(.*?)```", page.read_text(), re.S))}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_examples_run(name, tmp_path):
+    (tmp_path / "example.py").write_text("\n".join(EXAMPLES[name]))
+    done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_reference_names_every_command_and_public_name():
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    commands = [*main.commands]
+    commands += [name for group in main.commands.values() if isinstance(group, click.Group) for name in group.commands]
+    assert [name for name in (*commands, *sv.__all__) if not re.search(rf"`(\w+ )?{name}\b", reference)] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
