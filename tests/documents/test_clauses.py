@@ -45,7 +45,9 @@ def test_an_outcome_must_be_in_the_document_and_need_only_overlap(workspace):
     decision = next(d for d in build(storage=workspace).ask_many(NEW[["text"]]) if d[kind].by == "s1" and d[kind].quote)
     with pytest.raises(sv.SolviError):
         workspace.outcomes.attach(decision.id, "words that are nowhere", question=kind, by="Ann")
-    workspace.outcomes.attach(decision.id, decision[kind].answer.rpartition(" ")[0], question=kind, by="Ann", sample="random")
+    workspace.outcomes.attach(
+        decision.id, decision[kind].answer.rpartition(" ")[0], question=kind, by="Ann", sample="random"
+    )
     checked = workspace.status("c").checked
     assert (checked.count, checked.wrong) == (1, 0)
 
