@@ -9,6 +9,7 @@ SolviError
 ├── EncoderError        the sentence encoder cannot be had
 ├── BackendError        a slow path or a model back end gave no usable answer
 ├── Forbidden           the person or the token may not do this
+├── NotConformant       a replacement part fails its check (in solvi_engine.testing)
 ├── NotFound            no such system or record
 ├── ReviewConflict      someone else holds the item, or it was already done otherwise
 └── StorageError        the workspace cannot be opened, read or written

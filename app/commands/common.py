@@ -133,3 +133,15 @@ def progress_line() -> Iterator["Progress"]:
     finally:
         if live:
             click.echo("\r\x1b[K", err=True, nl=False)
+
+
+def condition_table(path: Path | None) -> Any:
+    import json
+
+    try:
+        table = path and json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"The condition table {path} cannot be read: {error}") from None
+    if path and not isinstance(table, list):
+        raise InputError(f"The condition table {path} must be a JSON list of conditions.")
+    return table

@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 import solvi_engine as sv
-from solvi_workbench.commands.common import FILE, in_workspace
-from solvi_workbench.commands.systems import _table
+from solvi_workbench.commands.common import FILE, condition_table, in_workspace
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -35,7 +34,7 @@ def guard(
     """
     from solvi_workbench import guard_proxy
 
-    guard_proxy.run(sv.Guard(workspace, conditions=_table(conditions) or (), **settings), command, once)
+    guard_proxy.run(sv.Guard(workspace, conditions=condition_table(conditions) or (), **settings), command, once)
 
 
 COMMANDS: tuple[click.Command, ...] = (guard,)

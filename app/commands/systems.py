@@ -7,7 +7,17 @@ import click
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_workbench.commands.common import FILE, as_json, by_whom, in_workspace, progress_line, reads_file, say, tell
+from solvi_workbench.commands.common import (
+    FILE,
+    as_json,
+    by_whom,
+    condition_table,
+    in_workspace,
+    progress_line,
+    reads_file,
+    say,
+    tell,
+)
 
 max_error = click.option("--max-error", type=float, help="At most this share of the answers given alone is wrong.")
 max_risk = click.option("--max-risk", type=float, help="At most this share of all cases is answered alone and wrong.")
@@ -84,7 +94,9 @@ def build(
         raise InputError("Give one --label, the column of past decisions; or --document, to find clauses.")
     settings["pairs"] = pairs and pairs != "no" and tuple(pairs.split(","))
     with progress_line() as progress:
-        system = sv.build(asked, table, storage=workspace, conditions=_table(conditions), progress=progress, **settings)
+        system = sv.build(
+            asked, table, storage=workspace, conditions=condition_table(conditions), progress=progress, **settings
+        )
     _print_report(workspace, system, as_json)
 
 
@@ -126,7 +138,7 @@ def revise(workspace: "sv.Workspace", name: str, conditions: Path | None, as_jso
     if not (conditions or settings["lookups"] or settings["max_error"] is not None or settings["max_risk"] is not None):
         raise InputError("Give --max-error, --max-risk, --conditions or --lookup.")
     with progress_line() as progress:
-        system = workspace.built(name).revise(conditions=_table(conditions), progress=progress, **settings)
+        system = workspace.built(name).revise(conditions=condition_table(conditions), progress=progress, **settings)
     _print_report(workspace, system, as_json)
 
 
@@ -189,18 +201,6 @@ def export(workspace: "sv.Workspace", name: str, out: Path, batch: str | None, a
     frame = workspace.records.export(name, batch=batch)
     sv.write_table(frame, out)
     tell(as_json, {"rows": len(frame), "out": str(out)}, f"Wrote {len(frame):,} decisions to {out}")
-
-
-def _table(path: Path | None) -> Any:
-    import json
-
-    try:
-        table = path and json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"The condition table {path} cannot be read: {error}") from None
-    if path and not isinstance(table, list):
-        raise InputError(f"The condition table {path} must be a JSON list of conditions.")
-    return table
 
 
 def _print_report(workspace: "sv.Workspace", system: "sv.System", as_json: bool) -> None:
