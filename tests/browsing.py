@@ -22,6 +22,8 @@ def press(page, name, **options):
 
 def choose(page, label, option, place=0):
     box = page.get_by_role("combobox", name=label).locator("visible=true").nth(place)
+    box.evaluate("box => box.scrollIntoView({block: 'center'})")  # a scroll closes the list
+    page.wait_for_timeout(100)
     box.click()
     box.fill(option)
     page.get_by_role("option", name=option, exact=True).last.click()

@@ -84,7 +84,8 @@ def test_the_main_job(serve, visit, workspace, tmp_path):
     sees(page, "Final answer: refuse, by Zoë")
 
     database = sqlite3.connect(workspace.folder / "workspace.db", isolation_level=None)
-    database.execute("UPDATE records SET body = replace(body, 'R-00', 'R-99') WHERE seq = ?", [item.partition("-")[0]])
+    forge = "UPDATE records SET body = CAST(replace(body, 'R-00', 'R-99') AS BLOB) WHERE seq = ?"
+    database.execute(forge, [item.partition("-")[0]])
     database.close()
     open_page(page, "Records")
     press(page, "Verify", exact=True)

@@ -1,6 +1,6 @@
 import leave
 import pytest
-from browsing import choose, key, press, sees, shown_item, type_in
+from browsing import choose, key, press, sees, settle, shown_item, type_in
 from playwright.sync_api import expect
 
 MANY = [f"topic {number} of {word}" for number, word in enumerate(["cards", "cash", "rates"] * 50)]
@@ -105,6 +105,7 @@ def test_a_bulk_answer_over_a_filter_and_its_undo(serve, visit, workspace):
     page = visit(f"{serve().url}/review")
     type_in(page, "Containing", "case 2")
     page.get_by_text("Answer many at once").click()
+    settle(page)
     choose(page, "Answer for all", "refuse")
     press(page, "Answer 11 cases")
     sees(page, "Nothing is waiting")
