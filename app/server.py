@@ -1,5 +1,6 @@
 """One process and one port: the API, with the Streamlit pages mounted behind it."""
 
+import gc
 import re
 import socket
 import threading
@@ -96,6 +97,7 @@ def run(workspace: sv.Workspace, listener: socket.socket, door: Door, *, open_br
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with pages_lifespan(app):
             threading.Thread(target=_deliver_webhooks, args=[workspace, stopping], daemon=True).start()
+            gc.freeze()  # or each full collection walks every imported module, and holds up all requests
             click.echo(f"The workbench is at {address}  (Ctrl+C stops it)")
             if open_browser:
                 threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
