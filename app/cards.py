@@ -134,6 +134,7 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     "key": lambda body: f"{body['by']} replaced the signing key",
     "evaluation": lambda body: "Typed questions were evaluated",
     "judgement": lambda body: f"The answers of {body['decision']} were judged",
+    "spending": lambda body: f"{sum(body['tokens']):+,} tokens on the budget of {body['model']}",
     "call": lambda body: f"{body['tool']}: {body['outcome']}",
     "message": lambda body: f"{body['message']['role']}: {body['message']['text'][:140]}",
     "attempt": lambda body: f"{body['tool']} {body['state']} (record {body['call']})",

@@ -29,6 +29,7 @@ from solvi_engine.review.records import QUEUE
 from solvi_engine.review.reviews import Reviews
 from solvi_engine.review.team_records import TEAMWORK
 from solvi_engine.review.teamwork import Teamwork
+from solvi_engine.slow.budget import SPENDING
 from solvi_engine.slow.path import SlowPath, as_slow_path
 from solvi_engine.system import System
 from solvi_engine.team.accounts import Accounts
@@ -46,7 +47,7 @@ MODELS_IN_MEMORY = 8
 class Workspace(Store):
     """A folder that holds `workspace.db`, or a postgresql:// URL. Threads may share one; processes open their own."""
 
-    views = (VERSIONS, DECISIONS, QUEUE, MONITOR, KNOWLEDGE, LAYER, GUARD, AGENT, TEAMWORK, PROPOSALS, OUTBOX)
+    views = (VERSIONS, DECISIONS, QUEUE, MONITOR, KNOWLEDGE, LAYER, GUARD, AGENT, TEAMWORK, PROPOSALS, OUTBOX, SPENDING)
 
     def __init__(self, location: str | os.PathLike[str] | Database, *, create: bool = True) -> None:
         super().__init__(location, create=create)

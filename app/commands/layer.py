@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +37,9 @@ def mcp(workspace: "sv.Workspace") -> None:
 @click.option("--exclude", multiple=True, metavar="COLUMN", help="A column that the model must not see. Repeatable.")
 @click.option("--backend", help="A back end, or a system of the workspace.  [default: DECISION_BACKEND, or encoder]")
 @click.option("--limit", type=click.IntRange(1), help="Use only the first examples.")
-@click.option("--workspace", "-w", default="workspace", envvar="SOLVI_WORKSPACE", help="Where the system is.")
+@click.option(
+    "--workspace", "-w", default="workspace", envvar="SOLVI_WORKSPACE", help="For a system or a budget."
+)
 @reads_file
 @as_json
 def evaluate(backend: str | None, limit: int | None, workspace: str, as_json: bool, **source: Any) -> None:
@@ -47,21 +49,17 @@ def evaluate(backend: str | None, limit: int | None, workspace: str, as_json: bo
     from solvi_engine.layer.scoring import score
     from solvi_engine.layer.service import Layer
     from solvi_engine.slow.configured import KINDS, backend_named, default_name
+    from solvi_engine.slow.path import charged
 
     dataset, name = _dataset(**source).first(limit), backend or default_name()
-    if name not in KINDS and "://" not in workspace and not Path(workspace).exists():
+    exists = "://" in workspace or Path(workspace, "workspace.db").exists()
+    if name not in KINDS and not exists:
         raise InputError(f"There is no back end “{name}”, and no workspace at {workspace}. {suggestion(name, KINDS)}")
-    with ExitStack() as stack, progress_line() as progress:
-        if name in KINDS:
-            card = score(backend_named(name), dataset, progress)
-        else:
-            card = score(
-                Layer(stack.enter_context(sv.Workspace(workspace, create=False))).model(name), dataset, progress
-            )
-    buckets = [bucket.as_json() for bucket in card.buckets]
-    tell(
-        as_json, msgspec.to_builtins(card.overall) | msgspec.structs.asdict(card) | {"buckets": buckets}, *_lines(card)
-    )
+    with sv.Workspace(workspace, create=False) if exists else nullcontext() as opened, progress_line() as progress:
+        model = Layer(opened).model(name) if opened and name not in KINDS else charged(backend_named(name), opened)
+        card = score(model, dataset, progress)
+    buckets = {"buckets": [bucket.as_json() for bucket in card.buckets]}
+    tell(as_json, msgspec.to_builtins(card.overall) | msgspec.structs.asdict(card) | buckets, *_lines(card))
     sys.exit(1 if card.overall.failed else 0)
 
 

@@ -33,7 +33,7 @@ from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.ledger.versions import LiveBody, VersionBody
 from solvi_engine.monitor.state import Bins, Monitor, State, is_drawn
 from solvi_engine.monitor.watch import Position, Watch
-from solvi_engine.slow.path import SlowPath, slow_path_from
+from solvi_engine.slow.path import SlowPath, charged, slow_path_from
 from solvi_engine.system import System, checks_in_words, packed_inputs
 from solvi_engine.tables.columns import Column
 
@@ -88,7 +88,7 @@ class BuiltSystem(System):
         self, fit: Fit, examples: Examples, settings: Settings, progress: Progress, parts: Parts | None = None
     ) -> None:
         """Set the thresholds, the monitor and the report from the rows that the head never saw."""
-        trial = run_trial(self.plan.run_all, self.model, examples, settings, self.slow, progress)
+        trial = run_trial(self.plan.run_all, self.model, examples, settings, charged(self.slow, self.storage), progress)
         progress("Setting the promise", 0.95)
         report = make_report(self.model, fit, trial, settings)
         point, dispatch = report.point, None
@@ -339,7 +339,7 @@ class BuiltSystem(System):
         if not (dispatch and wanted):
             return {}
         try:
-            slow = self.slow_path()
+            slow = charged(self.slow_path(), self.storage)
             if slow is None or slow.identity != dispatch.identity:
                 raise InputError("Its model or prompt has changed since the promise was calibrated; build again.")
         except SolviError as error:

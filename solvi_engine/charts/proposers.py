@@ -11,6 +11,7 @@ from solvi_engine.charts.spec import MOST_POINTS, POWERS, ChartSpec, Point, Seri
 from solvi_engine.errors import BackendError
 
 if TYPE_CHECKING:
+    from solvi_engine.ledger.chain import Ledger
     from solvi_engine.slow.llm import LLM
 
 _PERIOD = re.compile(rf"(?:(?:[QH]\d|FY|{MONTHS}|{'|'.join(month[:3] for month in MONTHS.split('|'))}|{YEAR}) ?)+")
@@ -91,16 +92,14 @@ class LLMProposer:
         self.id = f"llm {llm.model}"
         self._llm = llm
 
+    def charged_to(self, ledger: "Ledger") -> "LLMProposer":
+        return LLMProposer(self._llm.charged_to(ledger))
+
     def __call__(self, source: str, question: str | None = None) -> str:
         asked = f"Text:\n{source}\n\nChart wanted: {question or 'the main figures'}"
         messages = [{"role": "system", "content": _PROMPT}, {"role": "user", "content": asked}]
-        request = {
-            "messages": messages,
-            "max_tokens": 2_000,
-            "temperature": 0,
-            "response_format": {"type": "json_object"},
-        }
-        reply = self._llm.complete(request)
+        request = {"messages": messages, "max_tokens": 2_000, "temperature": 0}
+        reply = self._llm.complete(request | {"response_format": {"type": "json_object"}})
         if not (found := re.search(r"\{.*\}", reply.rpartition("</think>")[2], re.DOTALL)):
             raise BackendError("The model's reply holds no JSON object.")
         return found[0]

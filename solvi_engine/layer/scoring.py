@@ -1,4 +1,4 @@
-"""Scoring a back end or a system on labelled examples. Nothing is recorded, and no cached reply is used."""
+"""Scoring a back end or a system on labelled examples. No answer is recorded, and no cached reply is used."""
 
 import time
 from collections import Counter

@@ -20,6 +20,7 @@ from solvi_engine.slow.answers import Answers, answers_from, asks_of
 from solvi_engine.slow.backend import Backend
 from solvi_engine.slow.configured import KINDS, backend_named, default_name, missing_step
 from solvi_engine.slow.contract import USUAL, ContractError, Limits, check_json, check_state, read_questions
+from solvi_engine.slow.path import charged
 from solvi_engine.system import System
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Layer:
         if name in KINDS:
             if step := missing_step(name):
                 raise ContractError(("model",), f"the back end “{name}” is not ready. {step}")
-            return self._backends.setdefault(name, backend_named(name))
+            return self._backends.setdefault(name, charged(backend_named(name), self._workspace))
         if name.startswith("jev") and name != self._default and name not in self._workspace.systems():
             return self.model()
         if name not in self._workspace.systems():

@@ -1,53 +1,97 @@
-"""What an LLM has spent, and a limit on it that holds however many calls are under way."""
+"""A limit on what an LLM spends, which holds across threads and, through the ledger, across restarts and servers.
+
+Each call is first charged the most that it can use, and gets the rest back when it ends. So a crash refunds nothing.
+"""
 
 import threading
+from collections.abc import Sequence
 from math import inf
 
-from solvi_engine.slow.backend import Throttled
+from solvi_engine.ledger.chain import Ledger
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.records import Body
+from solvi_engine.ledger.views import Entry, View
 
 Tokens = tuple[int, int]  # input, output
 
 
-class Budget:
-    """Each call sets aside the most that it can use, and then pays for what it did use."""
+class SpendingBody(Body):
+    """It holds nothing of the case and is never erased, so no erasure gives a budget back."""
 
-    def __init__(self, price: tuple[float, float] | None, most_cost: float | None, most_tokens: int | None) -> None:
-        self._price = price or (0.0, 0.0)  # of a million tokens
+    kind = "spending"
+    model: str  # with its address
+    tokens: Tokens  # below zero for what a call gets back
+
+
+def _on_spending(connection: Connection, entries: Sequence[Entry[SpendingBody]]) -> None:
+    connection.executemany(
+        "INSERT INTO spending VALUES (?, ?, ?) ON CONFLICT (model) DO UPDATE "
+        "SET sent = spending.sent + excluded.sent, received = spending.received + excluded.received",
+        [(entry.body.model, *entry.body.tokens) for entry in entries],
+    )
+
+
+SPENDING = View(
+    {"spending": "(model TEXT PRIMARY KEY, sent BIGINT, received BIGINT)"}, {}, {SpendingBody: _on_spending}
+)
+
+
+class Budget:
+    """`tokens` and `cost` are this object's own. The limit holds for them, and for the total in a call's ledger."""
+
+    def __init__(
+        self, model: str, price: tuple[float, float] | None, most_cost: float | None, most_tokens: int | None
+    ) -> None:
+        self._model, self._price = model, price or (0.0, 0.0)  # of a million tokens
         self._most_cost = inf if most_cost is None else most_cost
         self._most_tokens = inf if most_tokens is None else most_tokens
-        self._used: Tokens = (0, 0)
-        self._held: Tokens = (0, 0)
+        self._limited = most_cost is not None or most_tokens is not None
+        self._charged: Tokens = (0, 0)
+        self._under_way = 0
         self._changed = threading.Condition()
 
     @property
     def tokens(self) -> int:
-        return sum(self._used)
+        return sum(self._charged)
 
     @property
     def cost(self) -> float:
-        return self.price_of(self._used)
+        return self.price_of(self._charged)
 
     def price_of(self, tokens: Tokens) -> float:
         return (tokens[0] * self._price[0] + tokens[1] * self._price[1]) / 1e6
 
-    def hold(self, most: Tokens) -> None:
-        """Waits while only the calls under way stand in the way, since they may well use less than they hold."""
+    def hold(self, most: Tokens, ledger: Ledger | None) -> bool:
+        """False if the budget does not cover it. It first waits for the calls under way, which may give some back."""
         with self._changed:
-            while not self._allows(_sum(self._used, self._held, most)):
-                if not self._allows(_sum(self._used, most)):
-                    raise Throttled("The budget is spent: what is left would not cover another call.")
+            while not (self._covers(self._charged, most) and self._enter(most, ledger)):
+                if not self._under_way:
+                    return False
                 self._changed.wait()
-            self._held = _sum(self._held, most)
+            self._charged, self._under_way = _sum(self._charged, most), self._under_way + 1
+            return True
 
-    def settle(self, most: Tokens, used: Tokens) -> None:
+    def settle(self, most: Tokens, used: Tokens, ledger: Ledger | None) -> None:
+        rest = (used[0] - most[0], used[1] - most[1])
         with self._changed:
-            self._held = _sum(self._held, (-most[0], -most[1]))
-            self._used = _sum(self._used, used)
+            self._charged, self._under_way = _sum(self._charged, rest), self._under_way - 1
             self._changed.notify_all()
+            if ledger and self._limited and any(rest):
+                ledger.add(SpendingBody(self._model, rest))
 
-    def _allows(self, tokens: Tokens) -> bool:
-        return sum(tokens) <= self._most_tokens and self.price_of(tokens) <= self._most_cost
+    def _enter(self, most: Tokens, ledger: Ledger | None) -> bool:
+        if not (ledger and self._limited):
+            return True
+        with ledger.database.write() as connection:
+            row = connection.execute("SELECT sent, received FROM spending WHERE model = ?", (self._model,)).fetchone()
+            if covered := self._covers(row or (0, 0), most):
+                ledger.append(connection, [SpendingBody(self._model, most)])
+        return covered
+
+    def _covers(self, spent: Tokens, more: Tokens) -> bool:
+        total = _sum(spent, more)
+        return sum(total) <= self._most_tokens and self.price_of(total) <= self._most_cost
 
 
-def _sum(*amounts: Tokens) -> Tokens:
-    return sum(amount[0] for amount in amounts), sum(amount[1] for amount in amounts)
+def _sum(one: Tokens, other: Tokens) -> Tokens:
+    return one[0] + other[0], one[1] + other[1]

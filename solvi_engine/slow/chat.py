@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import BackendError
+from solvi_engine.ledger.chain import Ledger
 from solvi_engine.slow.backend import Call, Outage, Throttled
 from solvi_engine.slow.budget import Budget, Tokens
 from solvi_engine.slow.path import MAX_REPLY
@@ -75,14 +76,14 @@ class Chat:
         )
         weakref.finalize(self, self._client.close)
 
-    def complete(self, request: dict[str, Any], calls: list[Call]) -> Choice:
+    def complete(self, request: dict[str, Any], calls: list[Call], ledger: Ledger | None) -> Choice:
         """Every attempt that may have been billed is added to `calls`."""
         with self._slots:
             failures = 0
             while True:
                 body, wait = self._adapted(request), None
                 try:
-                    response = self._attempt(body, request["max_tokens"], calls)
+                    response = self._attempt(body, request["max_tokens"], calls, ledger)
                 except httpx.TimeoutException:
                     fault: BackendError = Outage(f"The model's server did not reply within {self._timeout:g} s.")
                 except httpx.RequestError as error:
@@ -100,11 +101,14 @@ class Chat:
                 time.sleep(min(FIRST_WAIT * 2**failures, 8) * random.uniform(1, 1.5) if wait is None else wait)
                 failures += 1
 
-    def _attempt(self, body: dict[str, Any], most_output: int, calls: list[Call]) -> Choice | httpx.Response:
+    def _attempt(
+        self, body: dict[str, Any], most_output: int, calls: list[Call], ledger: Ledger | None
+    ) -> Choice | httpx.Response:
         """The reply, or the response that refused the request."""
         content = msgspec.json.encode(body)
         most = (len(content) + TEMPLATE_TOKENS, most_output)  # no token is shorter than a byte
-        self._budget.hold(most)
+        if not self._budget.hold(most, ledger):
+            raise Throttled("The budget is spent: what is left would not cover another call. Raise it to go on.")
         used, model, reply = most, "", ""  # unless the server says otherwise, it may have billed all of it
         try:
             response = self._post(content)
@@ -124,7 +128,7 @@ class Chat:
             used = (0, 0)
             raise
         finally:
-            self._budget.settle(most, used)
+            self._budget.settle(most, used, ledger)
             if model or any(used):
                 cost = self._budget.price_of(used)
                 calls.append(Call(self._redacted(model)[:200], self._redacted(reply)[:MAX_REPLY], *used, cost))

@@ -29,6 +29,7 @@ _LLM_VARIABLES: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("TEMPERATURE", "TIMEOUT", "BUDGET"), float),
     "PRICE": _numbers,
 }
+_SPENDING = ("price", "budget", "token_budget")
 KINDS = {
     "encoder": Kind("similarity.Similarity", "Compares the case with each answer's description. Uncalibrated.", {}),
     "openai": Kind("llm.LLM", "A language model behind an OpenAI-compatible endpoint.", _LLM_VARIABLES),
@@ -55,7 +56,31 @@ def missing_step(name: str) -> str | None:
 
 
 def backend_named(name: str) -> Backend:
-    settings: dict[str, Any] = {"backend": name}
+    return backend_from({"backend": name} | _from_environment(name))
+
+
+def backend_from(settings: Mapping[str, Any]) -> Backend:
+    """The environment's key and budget belong to the environment's address, and there they go before stored ones."""
+    arguments = dict(settings)
+    module, _, attribute = _kind(name := arguments.pop("backend", None)).home.partition(".")
+    if name == "openai":
+        from solvi_engine.slow.llm import DEFAULT_URL, named_address
+
+        named = named_address() or DEFAULT_URL
+        arguments |= {"base_url": arguments.get("base_url") or named, "api_key": ""}
+        if str(arguments["base_url"]).rstrip("/") == named:
+            limits = {key: value for key, value in _from_environment(name).items() if key in _SPENDING}
+            arguments |= limits | {"api_key": _variable("API_KEY")}
+    try:
+        backend: Backend = getattr(import_module(f"solvi_engine.slow.{module}"), attribute)(**arguments)
+    except TypeError as error:
+        raise DefinitionError(f"These are not the settings of a back end: {error}") from None
+    with _making:
+        return _made.setdefault(json.dumps([backend.settings(), arguments.get("api_key")], sort_keys=True), backend)
+
+
+def _from_environment(name: str) -> dict[str, Any]:
+    settings = {}
     for variable, read in _kind(name).variables.items():
         if text := _variable(variable):
             try:
@@ -63,24 +88,7 @@ def backend_named(name: str) -> Backend:
             except ValueError:
                 wanted = "a whole number" if read is int else "a number"
                 raise DefinitionError(f"DECISION_{variable} must be {wanted}; got {shown(text)}.") from None
-    return backend_from(settings)
-
-
-def backend_from(settings: Mapping[str, Any]) -> Backend:
-    arguments = dict(settings)
-    module, _, attribute = _kind(arguments.pop("backend", None)).home.partition(".")
-    if attribute == "LLM":
-        from solvi_engine.slow.llm import DEFAULT_URL, named_address
-
-        named = named_address() or DEFAULT_URL
-        arguments["base_url"] = arguments.get("base_url") or named
-        arguments["api_key"] = _variable("API_KEY") if str(arguments["base_url"]).rstrip("/") == named else ""
-    try:
-        backend: Backend = getattr(import_module(f"solvi_engine.slow.{module}"), attribute)(**arguments)
-    except TypeError as error:
-        raise DefinitionError(f"These are not the settings of a back end: {error}") from None
-    with _making:
-        return _made.setdefault(json.dumps([backend.settings(), arguments.get("api_key")], sort_keys=True), backend)
+    return settings
 
 
 def _kind(name: object) -> Kind:

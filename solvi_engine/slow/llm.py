@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from copy import copy
 from math import inf
-from typing import Any
+from typing import Any, Self
 
 import httpx
 
 from solvi_engine.core.questions import Answer, Question
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import DefinitionError
+from solvi_engine.ledger.chain import Ledger
 from solvi_engine.slow import prompts
 from solvi_engine.slow.backend import BYTES_A_TOKEN, Ask, Backend, Call, Reading, side_by_side
 from solvi_engine.slow.budget import Budget
-from solvi_engine.slow.chat import Chat
+from solvi_engine.slow.chat import Chat, Choice
 from solvi_engine.slow.path import Estimate
 
 DEFAULT_URL = "http://127.0.0.1:11434/v1"  # Ollama's
@@ -29,10 +31,12 @@ class LLM(Backend):
     """`model`, `base_url` and `api_key` default to DECISION_MODEL, DECISION_BASE_URL and DECISION_API_KEY.
 
     `price` is that of a million tokens: one number, or (input, output). `budget`, in the same currency, and
-    `token_budget` limit what this object spends in its life; `spent` has the `cost` and `tokens` so far.
+    `token_budget` limit what this object spends, and what a workspace that uses it spends on this model in all.
+    `spent` has this object's `cost` and `tokens` so far.
     """
 
     name = "openai"
+    _ledger: Ledger | None = None
 
     def __init__(
         self,
@@ -75,8 +79,14 @@ class LLM(Backend):
             api_key = os.environ.get("DECISION_API_KEY", "") if named_address() in ("", self.base_url) else ""
         if not isinstance(api_key, str) or not (api_key.isascii() and api_key.strip().isprintable()):
             raise DefinitionError("The API key holds characters that cannot be sent in a header.")
-        self.spent = Budget(self.price, budget, token_budget)
+        self.spent = Budget(f"{self.model} at {self.base_url}", self.price, budget, token_budget)
         self._chat = Chat(self.base_url, api_key.strip(), self.spent, timeout, retries, self.concurrency)
+
+    def charged_to(self, ledger: Ledger) -> Self:
+        """The same model, with the same cache and limits, whose budget is kept in this ledger too."""
+        charged = copy(self)
+        charged._ledger = ledger
+        return charged
 
     def settings(self) -> dict[str, Any]:
         names = ("model", "base_url", "mode", "samples", "temperature", "max_tokens", "concurrency")
@@ -92,7 +102,10 @@ class LLM(Backend):
 
     def complete(self, request: dict[str, Any]) -> str:
         """The text of the reply to one chat request, under this model's budget."""
-        return self._chat.complete(self._addressed(request), []).message.content or ""
+        return self._call(self._addressed(request), []).message.content or ""
+
+    def _call(self, request: dict[str, Any], calls: list[Call]) -> Choice:
+        return self._chat.complete(request, calls, self._ledger)
 
     def _behaviour(self) -> dict[str, Any]:
         requests = [self._stating("x", _PROBES), self._voting("x", _PROBES[0]), self._coding("x", _PROBES[1])]
@@ -110,7 +123,7 @@ class LLM(Backend):
         return side_by_side(lambda ask: self._coded_or_voted(state, ask, calls), asks, self.concurrency)
 
     def _stated(self, state: object, asks: Sequence[Ask], calls: list[Call]) -> list[Reading]:
-        readings = prompts.read_stated(self._chat.complete(self._stating(state, asks), calls), asks)
+        readings = prompts.read_stated(self._call(self._stating(state, asks), calls), asks)
         again = [place for place, reading in enumerate(readings) if not reading.probabilities and len(asks) > 1]
         alone = side_by_side(lambda place: self._stated(state, [asks[place]], calls)[0], again, self.concurrency)
         for place, reading in zip(again, alone, strict=True):
@@ -119,11 +132,11 @@ class LLM(Backend):
 
     def _coded_or_voted(self, state: object, ask: Ask, calls: list[Call]) -> Reading:
         if self._has_codes(ask):
-            reading = prompts.read_codes(self._chat.complete(self._coding(state, ask), calls), ask)
+            reading = prompts.read_codes(self._call(self._coding(state, ask), calls), ask)
             if reading:
                 return reading
         requests = [self._voting(state, ask)] * self.samples
-        choices = side_by_side(lambda request: self._chat.complete(request, calls), requests, self.concurrency)
+        choices = side_by_side(lambda request: self._call(request, calls), requests, self.concurrency)
         votes = [vote for choice in choices if (vote := prompts.read_vote(choice, ask)) is not None]
         meta = {
             "distribution": "sampling" if self.mode == "sampling" else "sampling_fallback",

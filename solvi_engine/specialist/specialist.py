@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import DefinitionError, InputError, SolviError
+from solvi_engine.slow.path import charged
 from solvi_engine.specialist.runs import Checked, Issue, Replay, Run, RunBody
 from solvi_engine.specialist.trace import Trace, canonical, text_hash
 
@@ -70,7 +71,7 @@ class Specialist:
         if proposal is None and not callable(proposer):
             raise DefinitionError(f"Give {type(self).__name__} a proposer, or pass proposal=.")
         by = "given" if proposal is not None else _name_of(proposer)
-        recorded = self._propose(source, question, proposer, proposal)
+        recorded = self._propose(source, question, charged(proposer, self.storage), proposal)
         if isinstance(recorded, Issue):
             spec, checked, output = None, Checked(None, [recorded]), None
             recorded = None
