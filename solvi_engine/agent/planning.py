@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from itertools import product
 from typing import NamedTuple
 
 from solvi_engine.agent.memory import ARRIVING, Map, Memory, Place
@@ -42,9 +43,10 @@ class Planner:
         if choice := self._search(self._goal, prepare=True):
             return choice
         self._sure = False
-        for aim, risky in ((self._goal, False), (self._goal, True), (self._news, False), (self._news, True)):
+        searches = ((self._goal, True), (self._promising, False), (self._promising, True), (self._news, False))
+        for (aim, prepare), risky in product(searches, (False, True) if self._budget else (False,)):
             self._risky = risky
-            if (self._budget or not risky) and (choice := self._search(aim, prepare=aim == self._goal)):
+            if choice := self._search(aim, prepare=prepare):
                 return choice
         self._risky = False
         rounds = (self._search(partial(self._repeat, most), prepare=False) for most in range(1, PATIENCE + 1))
@@ -65,18 +67,31 @@ class Planner:
                 return action, f"which reached “{goal}” there before"
         return None
 
+    def _promising(self, node: Node, allowed: Allowed) -> Found:
+        """As `_news`, without what a refusal elsewhere speaks against, and without the actions of later goals."""
+        rules, later = self._memory.rules, {self._memory.skills.get(goal, goal) for goal in self._sight.later}
+        hopeful = {
+            action: prediction
+            for action, prediction in allowed.items()
+            if (self._serves_goal(action) or not (action in later or node.changed))
+            and not rules.evidence(action).doubts(node.features)
+        }
+        return self._news(node, hopeful)
+
     def _news(self, node: Node, allowed: Allowed) -> Found:
         exits = self._memory.map.get(node.place, _NOWHERE).exits
         untried = [action for action in allowed if action not in exits and not self._tries(node, action)]
-        for action in untried:
-            if action in self._skills or action in self._sight.open:
-                return action, "an open goal's action"
+        if action := next(filter(self._serves_goal, untried), None):
+            return action, "an open goal's action"
         for action in untried:
             if action not in self._used and (node.place, action) not in self._trail.worked:
                 return action, "which is untried there" if node.route else "which is untried here"
         if self._unplaced and node.place not in self._trail.sights:
             return None, "which it has not seen in this episode"
         return None
+
+    def _serves_goal(self, action: str) -> bool:
+        return action in self._skills or action in self._sight.open
 
     def _repeat(self, most: int, node: Node, allowed: Allowed) -> Found:
         """With nothing new in reach, change something: more wood may be what is missing."""

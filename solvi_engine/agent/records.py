@@ -33,6 +33,7 @@ class Sight(Struct, omit_defaults=True):
     holding: tuple[str, ...] = ()  # the goals whose check is true
     reached: tuple[str, ...] = ()
     open: tuple[str, ...] = ()
+    later: tuple[str, ...] = ()  # the goals that wait for another
     described: bool = False  # the state holds objects, which do not come back from the ledger
 
 

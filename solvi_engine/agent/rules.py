@@ -37,6 +37,7 @@ class Evidence:
                 self.good.setdefault(word, set()).add(value)
         # For each refusal, the values that no success had: one of them is to blame.
         self.suspects = [self._untested(case.when) for case in self.cases if not case.worked]
+        self.proved = {word for values in self.suspects if len(values) == 1 for word in values}
         self.is_general = bool(self.good) and all(self.suspects) and not any(case.moved for case in self.successes)
         self.harm = any(case.harm for case in self.cases)
         self._judged: dict[tuple[tuple[str, str], ...], Prediction] = {}
@@ -53,6 +54,13 @@ class Evidence:
         if self.successes and all(self.suspects) and not self._untested(features):
             return Prediction("accept", 0.0, len(self.successes))
         return UNKNOWN
+
+    def doubts(self, features: Features) -> bool:
+        """Whether a refusal speaks against these values, though it may not rule them out."""
+        if not self.successes:
+            return features in self.suspects
+        unexplained = (values for values in self.suspects if len(values) == 1 or not self.proved & values.keys())
+        return any(values.items() & features.items() for values in unexplained)
 
     def _untested(self, features: Features) -> Features:
         return {word: value for word, value in features.items() if value not in self.good.get(word, ())}
@@ -107,8 +115,8 @@ class Rules:
     def needs(self, action: str) -> dict[str, list[str]]:
         """The conditions that a refusal has proved, each with the values that are known to do."""
         evidence = self.evidence(action)
-        proved = {word for values in evidence.suspects if len(values) == 1 for word in values}
-        return {word: sorted(good) for word, good in evidence.good.items() if word in proved and evidence.is_general}
+        proved = evidence.proved if evidence.is_general else ()
+        return {word: sorted(good) for word, good in evidence.good.items() if word in proved}
 
     def describe(self, action: str) -> str:
         evidence, needs = self.evidence(action), self.needs(action)

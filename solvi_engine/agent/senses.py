@@ -27,6 +27,7 @@ class Senses:
             if name not in reached and set(goals[name].requires) <= set(reached):
                 reached += (name,)
         still_open = tuple(n for n, goal in goals.items() if n not in reached and set(goal.requires) <= set(reached))
+        later = tuple(name for name in goals if name not in (*reached, *still_open))
         offers = {name: self._offer(state, name, action) for name, action in actions.items()}
         first = next(iter(offers.values()), Offer()).features
         shared = {
@@ -42,7 +43,7 @@ class Senses:
         given = {name: action for name, action in actions.items() if action != name and not described}
         for name, action in given.items():
             offers[name].given = pack(action)
-        return Sight(packed, place, shared, offers, holding, reached, still_open, described)
+        return Sight(packed, place, shared, offers, holding, reached, still_open, later, described)
 
     def _offer(self, state: Any, name: str, action: Any) -> Offer:
         features = {word: name_of(call(f"“{word}”", read, state, action)) for word, read in self.vocabulary.items()}

@@ -75,6 +75,18 @@ def test_a_world_met_again_needs_no_search_and_a_new_one_keeps_the_rules(seed):
     assert (replayed.problems, replayed.count) == ([], first.steps + second.steps + new.steps + back.steps)
 
 
+def test_a_later_goals_action_waits_and_is_still_found_where_the_open_goal_needs_it():
+    first = crafting.agent(crafting.Crafting()).run(0, 300)
+    tried = [crafting.OPERATORS.index(step.action) for step in first.trace if step.action in crafting.OPERATORS]
+    assert all(operator <= max(tried[:at], default=-1) + 1 for at, operator in enumerate(tried))
+    assert first.refused < first.steps / 2
+
+    knowledge = sv.Knowledge()
+    knowledge.goal("out", done=lambda state: state["at"] == 4)
+    knowledge.goal("take", done=lambda state: state["key"], requires="out")
+    assert sv.Agent(Corridor(), knowledge=knowledge, key=lambda state: state["at"]).run().reached == ("out", "take")
+
+
 def test_rules_are_readable_and_say_unknown():
     agent = crafting.agent(crafting.Crafting())
     assert agent.memory.rules.judge("collect_stone", {"here": "stone"}, "anywhere").verdict == "unknown"
