@@ -1,7 +1,22 @@
-"""Small pieces of the sentences that users read."""
+"""Small pieces of the sentences that users read, and of the texts that they give."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+from solvi_engine.errors import InputError
+
+MAX_NAME, MAX_NOTE = 200, 4_000  # characters in a person's name or a label, and in a note or a reason
+
+
+def checked_text(value: object, what: str, most: int = MAX_NAME) -> str:
+    if not isinstance(value, str) or not 0 < len(value.strip()) <= most:
+        raise InputError(f"{what} is a text of 1 to {most:,} characters; got {shown(value)}.")
+    return value.strip()
+
+
+def encodable(text: str) -> str:
+    """With a question mark for half of a character, which can be neither sent nor recorded."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def shown(value: object, width: int = 60) -> str:
