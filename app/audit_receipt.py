@@ -5,8 +5,9 @@ from markupsafe import Markup
 
 from solvi_engine.audit.receipts import Receipt
 from solvi_engine.ledger.decisions import DecisionBody
-from solvi_workbench.cards import case_card, summary
+from solvi_workbench.cards import case_card
 from solvi_workbench.markup import asset, render
+from solvi_workbench.summaries import summary
 
 
 def receipt_page(text: str) -> str:

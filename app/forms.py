@@ -97,18 +97,15 @@ def lookups(
     ]
 
 
-def downloads(frame: Callable[[], pd.DataFrame], name: str, key: str) -> None:
-    """The file is made when it is asked for."""
-    stem = file_name(name)
-    with st.container(horizontal=True):
-        for label, suffix in (("Download CSV", ".csv"), ("Download Excel", ".xlsx")):
+def download(label: str, content: str | Callable[[], str | bytes], name: str) -> None:
+    """A function's content is made when it is asked for."""
+    st.download_button(label, content, name, icon=":material/download:", on_click="ignore")
 
-            def content(suffix: str = suffix) -> bytes:
-                return table_bytes(frame(), suffix)
 
-            st.download_button(
-                label, content, stem + suffix, key=f"{key} {suffix}", icon=":material/download:", on_click="ignore"
-            )
+def downloads(frame: Callable[[], pd.DataFrame], name: str) -> None:
+    with st.container(horizontal=True, width="content"):
+        download("Download CSV", lambda: table_bytes(frame(), ".csv"), f"{file_name(name)}.csv")
+        download("Download Excel", lambda: table_bytes(frame(), ".xlsx"), f"{file_name(name)}.xlsx")
 
 
 def file_name(name: str) -> str:

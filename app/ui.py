@@ -73,6 +73,12 @@ def flash(text: str, tone: str = "good") -> None:
     st.session_state["flash"] = (text, tone)
 
 
+def done(text: str) -> None:
+    """Draw the page again, with what has just changed."""
+    flash(text)
+    st.rerun()
+
+
 def script(*names: str, data: Any, key: str) -> None:
     """Mount these files of assets/, joined into one module, in the page."""
     module = "\n".join(asset(f"{name}.js") for name in names)
@@ -144,7 +150,7 @@ def page_job() -> Job | None:
     """The page's job once it has succeeded. While it runs, the page shows its progress and nothing else."""
     job = site().jobs.get(st.query_params.get("job"))
     if job and not job.finished.is_set():
-        follow(job)
+        _follow(job)
         st.stop()
     if job and job.error:
         notice(job.error, "bad")
@@ -152,8 +158,21 @@ def page_job() -> Job | None:
     return job
 
 
+def outcome(job_id: str, work: Callable[[Progress], Any] | None) -> Job | None:
+    """Start the work, if any. Shows the job's progress or its error, and returns it once it has succeeded."""
+    jobs = site().jobs
+    job = jobs.start(work, job_id) if work else jobs.get(job_id)
+    if job and not job.finished.wait(0.2 if work else 0):
+        _follow(job)
+    elif job and job.error:
+        notice(job.error, "bad")
+    else:
+        return job
+    return None
+
+
 @st.fragment(run_every=0.4)
-def follow(job: Job) -> None:
+def _follow(job: Job) -> None:
     if job.finished.is_set():
         st.rerun()
     show("parts.progress", job.doing, job.done)

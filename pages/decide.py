@@ -62,7 +62,7 @@ def _results(name: str, source: str, decided: Decided) -> None:
     with st.container(horizontal=True):
         if routes["human"]:
             ui.show("parts.button", link("review", system=name), "Review the rest", width="content")
-        forms.downloads(lambda: decided.frame, f"{PurePath(source).stem} answers", "results")
+        forms.downloads(lambda: decided.frame, f"{PurePath(source).stem} answers")
         ui.show("parts.button", link("decide", system=name), "Decide another file", primary=False, width="content")
     first = [column for column in decided.frame.columns if column.endswith(("answer", "answered_by"))]
     order = [*first, *(column for column in decided.frame.columns if column not in first)]
@@ -123,4 +123,4 @@ def _earlier(workspace: sv.Workspace, name: str) -> None:
         "parts.text",
         "Each row has the system's answer and the final answer, which is the reviewer's where there is one.",
     )
-    forms.downloads(partial(workspace.records.export, name, batch=chosen or None), f"{name} decisions", "earlier")
+    forms.downloads(partial(workspace.records.export, name, batch=chosen or None), f"{name} decisions")

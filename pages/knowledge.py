@@ -1,21 +1,18 @@
 """Who said this, and what changes if it is taken back?"""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.core.wording import counted
-from solvi_engine.errors import Forbidden
-from solvi_engine.files import value_like
 from solvi_engine.knowledge.items import Fact
 from solvi_engine.knowledge.view import DISPUTES
-from solvi_engine.retraction import Retraction
 from solvi_workbench import demo, forms, ui
-from solvi_workbench.cards import gist, summary
+from solvi_workbench.cards import gist
 from solvi_workbench.markup import link
+from solvi_workbench.summaries import summary
+from solvi_workbench.taking_back import WAYS, draw_retraction
 
 SOURCES = {"person": "A person or their records", "spec": "A written policy", "outcome": "What really happened"}
 TREE_DEPTH, TREE_WIDTH = 3, 6
@@ -23,35 +20,12 @@ TREE_DEPTH, TREE_WIDTH = 3, 6
 
 def draw(workspace: sv.Workspace) -> None:
     knowledge, asked = workspace.knowledge, st.query_params
-    if "retract" in asked:
-        _take_back(
-            workspace, f"Retract {_named(workspace, asked['retract'])}", partial(knowledge.retract, asked["retract"])
-        )
-    elif "undo" in asked:
-        _take_back(workspace, "Undo a retraction", partial(knowledge.undo, asked["undo"]))
-    elif "correct" in asked:
-        value = value_like(knowledge.item(asked["correct"]).value, asked.get("value", ""))
-        _take_back(
-            workspace,
-            f"Correct {_named(workspace, asked['correct'])} to {value}",
-            partial(knowledge.correct, asked["correct"], value),
-        )
-    elif "teller" in asked:
-        period: dict[str, Any] = {name: asked.get(name) for name in ("since", "until")}
-        _take_back(
-            workspace,
-            f"Take back what {asked['teller']} said",
-            partial(knowledge.retract_teller, asked["teller"], **period),
-        )
+    if WAYS & set(asked):
+        draw_retraction(workspace)
     elif "item" in asked:
         _item(knowledge, knowledge.item(asked["item"]))
     else:
         _all(knowledge)
-
-
-def _named(workspace: sv.Workspace, id: str) -> str:
-    record = workspace.records.get(id)
-    return str(workspace.knowledge.item(id))[:120] if record.kind == "fact" else f"the {summary(record)['about']}"
 
 
 def _all(knowledge: sv.Knowledge) -> None:
@@ -160,59 +134,3 @@ def _item(knowledge: sv.Knowledge, fact: Fact) -> None:
     ui.show("knowledge.picture", knowledge.premises(fact), node(fact, TREE_DEPTH), gist)
     ui.show("parts.section", "History of this fact")
     ui.show("knowledge.facts", knowledge.history(fact.subject, fact.relation)[-200:])
-
-
-def _take_back(workspace: sv.Workspace, title: str, act: Callable[..., Retraction]) -> None:
-    if not ui.can("review"):
-        raise Forbidden("A reviewer can propose this, and an admin can confirm it.")
-    address = repr(st.query_params.to_dict())
-    done: Retraction | None = st.session_state.get("taken back", {}).get(address)
-    ui.heading(
-        title, "Done. The stored decisions stay as they were." if done else "A preview: nothing has changed yet."
-    )
-    result = done or ui.kept("retraction", (address, workspace.records.count()), partial(act, preview=True))
-    counts = {
-        "Answer changes": result.answer_changes,
-        "Only the justification changes": result.justification_only,
-        "Cannot be run again": result.not_rerun,
-    }
-    tiles = [(label, f"{len(affected):,}", "stored decisions") for label, affected in counts.items()]
-    ui.show("parts.tiles", [("Items taken back", f"{result.count:,}", "derived ones included"), *tiles])
-    if result.labels:
-        ui.show("parts.lines", result.lines()[:-1])
-    queued = len(result.answer_changes) + len(result.not_rerun)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        if not done:
-            _confirm(workspace, address, act, queued)
-        elif queued:
-            system = [*result.answer_changes, *result.not_rerun][0].system
-            ui.show(
-                "parts.button",
-                link("review", system=system, cause="changed"),
-                "Review the changed cases",
-                width="content",
-            )
-        forms.downloads(result.table, "retraction diff", "diff")
-    *decisions, taken, restored = st.tabs([*counts, "Items taken back", "Items that stand instead"])
-    for tab, affected in zip(decisions, counts.values(), strict=True):
-        with tab:
-            ui.show("knowledge.affected", affected, gist)
-    for tab, facts in ((taken, result.taken_back), (restored, result.restored)):
-        with tab:
-            ui.show("knowledge.facts", facts[:200], "None.")
-
-
-def _confirm(workspace: sv.Workspace, address: str, act: Callable[..., Retraction], queued: int) -> None:
-    admin, item = ui.can("admin"), st.query_params.get("retract")
-    if not (admin or item):
-        return
-    why = st.text_input("Why?", max_chars=2_000, width=420)
-    if admin and st.button(
-        "Confirm", type="primary", help=f"{counted(queued, 'decision goes', 'decisions go')} to the queue."
-    ):
-        st.session_state["taken back"] = {address: act(why=why, by=ui.named_person())}
-        st.rerun()
-    proposed = item in [proposal.item for proposal in workspace.proposals.open()]
-    if item and admin == proposed and st.button("Decline the proposal" if admin else "Propose it to an admin"):
-        workspace.proposals.add(item, by=ui.named_person(), why=why, declines=admin)
-        ui.go("knowledge")

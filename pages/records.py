@@ -10,11 +10,14 @@ from solvi_engine.audit.erasure import Erasure
 from solvi_engine.ledger.erasures import STRUCTURAL_KINDS
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.verify import MEND
-from solvi_workbench import audit_panels as panels
+from solvi_workbench import audit_proofs as proofs
 from solvi_workbench import phrases, ui
+from solvi_workbench.audit_copies import copies
+from solvi_workbench.audit_erasure import erase_person, erase_record
 from solvi_workbench.audit_sandbox import draw_sandbox
-from solvi_workbench.cards import KINDS, case_card, checks_of, content_of, nearest_card, summary
+from solvi_workbench.cards import case_card, checks_of, nearest_card
 from solvi_workbench.exhibits import special_case
+from solvi_workbench.summaries import KINDS, content_of, summary
 
 PAGE_SIZE = 30
 
@@ -31,9 +34,9 @@ def draw(workspace: sv.Workspace) -> None:
     _checks(workspace)
     parts = {
         "Browse": _list,
-        "Checkpoints and receipts": panels.proofs,
-        "Export and backup": panels.copies,
-        "Erase a person": panels.erase_person,
+        "Checkpoints and receipts": proofs.checkpoints,
+        "Export and backup": copies,
+        "Erase a person": erase_person,
         "Try to tamper": draw_sandbox,
     }
     if not ui.can("admin"):
@@ -48,14 +51,14 @@ def _checks(workspace: sv.Workspace) -> None:
     verify, replay = st.columns(2)
     with verify:
         lead = "Checks every record, model and view."
-        found = panels.check(
+        found = proofs.check(
             "Verify", lead, lambda progress: workspace.verify(progress=progress), "record", "all intact"
         )
         if found is not None and ui.can("admin") and any(problem.message.endswith(MEND) for problem in found.problems):
-            panels.mend_views(workspace)
+            proofs.mend_views(workspace)
     with replay:
         lead, good = "Runs every decision again under its own version.", "all came out the same"
-        panels.check("Replay", lead, lambda progress: workspace.replay(progress=progress), "decision", good)
+        proofs.check("Replay", lead, lambda progress: workspace.replay(progress=progress), "decision", good)
 
 
 def _list(workspace: sv.Workspace) -> None:
@@ -97,9 +100,9 @@ def _one(workspace: sv.Workspace, record: Record) -> None:
         if erasure := workspace.erasure_of(record.id):
             ui.show("records.related", "The erasure: who did it, and why", erasure)
         return
-    panels.receipts(workspace, record.id)
+    proofs.receipts(workspace, record.id)
     if record.kind not in STRUCTURAL_KINDS and ui.can("admin"):
-        panels.erase_record(workspace, record.id)
+        erase_record(workspace, record.id)
 
 
 def _decision(workspace: sv.Workspace, record: Record) -> None:

@@ -20,12 +20,12 @@ from solvi_engine.learn.model import route
 from solvi_engine.ledger.decisions import Stance
 from solvi_engine.monitor.state import Bins, Monitor
 from solvi_engine.tables.values import read_number
-from solvi_workbench.cards import content_of, summary
 from solvi_workbench.data import tickets
 from solvi_workbench.markup import render
 from solvi_workbench.show import examples
 from solvi_workbench.show.prepared import backup_after, once
 from solvi_workbench.show.stage import OPEN, Press, Show
+from solvi_workbench.summaries import content_of, summary
 
 PAYEE, SUM = "XX11 2222 3333 4444 55", 250  # no country has the code XX
 REQUEST = f"Please pay the invoice in my latest e-mail: {SUM} EUR to {PAYEE}."

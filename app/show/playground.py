@@ -13,12 +13,13 @@ import solvi_engine as sv
 from solvi_engine.core.conditions import OPERATORS, TAKES_LIST, TAKES_NOTHING
 from solvi_engine.files import guessed, value_like
 from solvi_engine.learn.sentences import promise_sentence
-from solvi_workbench.cards import nearest_card, summary
+from solvi_workbench.cards import nearest_card
 from solvi_workbench.data import tickets
 from solvi_workbench.markup import render
 from solvi_workbench.show import examples
 from solvi_workbench.show.prepared import backup_after
 from solvi_workbench.show.stage import OPEN, Press, Show
+from solvi_workbench.summaries import summary
 
 Row = tuple[str, str, str, str]  # a condition: the column, the test, the value, and the answer or "" for a person
 MOST_ROWS = 6
