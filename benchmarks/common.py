@@ -11,8 +11,6 @@ from typing import Any
 
 import solvi_engine as sv
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-
 
 def options(description: str | None, *, data: bool = True, peer: bool = False) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
@@ -42,15 +40,21 @@ def shares(*tallies: Sequence[int]) -> str:
 
 
 @contextmanager
-def served(folder: str, *more: str) -> Iterator[str]:
-    """The address of a workbench that runs on this workspace."""
-    command = [sys.executable, "-m", "solvi_workbench", "serve", "--port", "0", "--workspace", folder, *more]
+def server_process(*arguments: str) -> Iterator[tuple[str, "subprocess.Popen[str]"]]:
+    """Runs `serve` or `demo` on a free port, and gives its address."""
+    command = [sys.executable, "-m", "solvi_workbench", *arguments, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
             assert server.stdout
-            yield next(word for word in server.stdout.readline().split() if word.startswith("http"))
+            yield next(word for line in server.stdout for word in line.split() if word.startswith("http")), server
         finally:
             server.kill()
+
+
+@contextmanager
+def served(folder: str, *more: str) -> Iterator[str]:
+    with server_process("serve", "--workspace", folder, *more) as (address, _):
+        yield address
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -81,12 +82,12 @@ def load_code(workspace: "sv.Workspace", target: str) -> None:
     if "" not in sys.path:
         sys.path.insert(0, "")
     try:
-        names = runpy.run_path(module) if module.endswith(".py") else vars(importlib.import_module(module))
+        code = SimpleNamespace(**runpy.run_path(module)) if module.endswith(".py") else importlib.import_module(module)
+        found = getattr(code, attribute, None)
     except SolviError:
         raise
     except Exception as error:  # the user's own code
         raise InputError(f"“{module}” could not be imported: {type(error).__name__}: {error}") from None
-    found = names.get(attribute)
     if name and isinstance(found, sv.Catalog):
         workspace.system(name, catalog=found)
     elif isinstance(found, sv.System):
