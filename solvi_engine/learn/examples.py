@@ -143,9 +143,8 @@ def _question(name: str, labels: Sequence[Option | None]) -> Question:
             f"The column “{name}” has {counted(len(classes), 'different value')} in {counted(len(given), 'row')} "
             f"({listed(classes, 3)}). A label comes from a fixed set of at most {MOST_CLASSES:,} answers that repeat."
         )
-    return Question(
-        name, f"What is the {name}?", Answer.yes_no() if classes == ["no", "yes"] else Answer.choice(classes)
-    )
+    text = name if name.endswith("?") else f"What is the {name}?"
+    return Question(name, text, Answer.yes_no() if classes == ["no", "yes"] else Answer.choice(classes))
 
 
 def store_examples(ledger: Ledger, connection: Connection, system: str, examples: Examples) -> tuple[Shelf, ...]:
