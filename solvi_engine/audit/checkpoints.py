@@ -5,9 +5,10 @@ from typing import Annotated, Self
 import msgspec
 
 from solvi_engine.audit.files import Document, parsed, text_of
-from solvi_engine.audit.keys import Handover, Key, handover_message, is_signed
+from solvi_engine.audit.keys import Key, signers
 from solvi_engine.core.wording import counted
 from solvi_engine.ledger.chain import now
+from solvi_engine.ledger.erasures import Handover
 from solvi_engine.ledger.findings import Problem
 from solvi_engine.ledger.records import FORMAT
 
@@ -42,12 +43,7 @@ class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def forgery(self, trusted_key: str | None = None) -> Problem | None:
         """Checks the signatures. With `trusted_key`, the signer must be that key or one that it handed over to."""
-        keys = [*(handover.key for handover in self.earlier), self.key]
-        handed_over = all(
-            is_signed(handover_message(next_key), handover.key, handover.signature)
-            for handover, next_key in zip(self.earlier, keys[1:], strict=True)
-        )
-        if not handed_over or not is_signed(self._message(), self.key, self.signature):
+        if not (keys := signers(self._message(), self.key, self.signature, self.earlier)):
             return Problem("", f"A signature on {self.title} is wrong: the checkpoint was changed or forged.")
         if trusted_key is not None and trusted_key.strip().lower() not in keys:
             return Problem("", f"The key that signed {self.title} is neither the one you trust nor a successor of it.")

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from solvi_engine.audit.keys import Key
 from solvi_engine.audit.mentions import Mention, texts_of
+from solvi_engine.audit.signatures import erasure_message
 from solvi_engine.core.wording import counted, listed
 from solvi_engine.errors import StorageError
 from solvi_engine.learn import examples  # noqa: F401  No view reads examples, so nothing else may have loaded the kind.
-from solvi_engine.ledger.chain import Ledger, fetch_seq, find_seq, head, pages
+from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, find_seq, head, pages
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.erasures import STRUCTURAL_KINDS, ErasureBody
 from solvi_engine.ledger.findings import Progress
@@ -47,80 +49,105 @@ class Erasure:
 
 
 class Eraser:
-    """Works out an erasure inside one transaction, then carries it out in the same one."""
+    """Finds what an erasure takes: a record by its id, or whatever holds a value."""
 
-    def __init__(self, connection: Connection, mention: Mention | None = None) -> None:
+    _connection: Connection
+
+    def __init__(self, what: str | Mention) -> None:
         self.erasure = Erasure()
-        self._connection = connection
-        self._mention = mention
+        self.gone: set[int] = set()
+        self.searched = 0  # the last record that it has seen
+        self.overtaken = False  # newer records have changed what goes among the older ones
+        self._id, self._mention = (None, what) if isinstance(what, Mention) else (what, None)
         self._types = {body.kind: body for body in _subclasses(Body) if hasattr(body, "kind")}
         self._in_rows = {kind for kind, body in self._types.items() if body.without is not Body.without}
         self._damaged: list[int] = []
         self._divided: list[Record] = []  # without their bodies, which are read again one at a time
 
-    def take(self, record: Record) -> None:
-        """The record, and whatever is about it."""
-        due = [record]
+    def search(self, connection: Connection, progress: Progress) -> None:
+        """Through the records that are new since the last call."""
+        self._connection = connection
+        if self.searched and next(pages(connection, [ErasureBody.kind], self.searched), None):
+            self.overtaken = True
+            return
+        for seq in list(self.gone):
+            self._take(self._about(seq))
+        if self._id:
+            self._take([fetch(connection, self._id)])
+        if self._mention:
+            self._take_mentions(self._mention, progress)
+        self._take_rows()
+        self.searched = head(connection)[0]
+
+    def carry_out(self, connection: Connection, ledger: Ledger, by: str, why: str, key: Key) -> None:
+        """In the transaction of the last search, once the views are without these records."""
+        if not self.gone:
+            return
+        seqs, remainders = tuple(sorted(self.gone)), {}
+        empty, divided = "UPDATE records SET salt = NULL, body = NULL WHERE seq = ?", {r.seq for r in self._divided}
+        # First, so that no block that is sealed below takes their words.
+        connection.executemany(empty, [(seq,) for seq in seqs if seq not in divided])
+        for seq in sorted(divided):
+            body = self._content(fetch_seq(connection, seq))
+            assert isinstance(body, Body)
+            connection.execute(empty, (seq,))
+            rest = self._divide(body)[1]
+            # Storing the rest of a changed record again would give it a hash that verifies.
+            if rest is not None and not self._holds(rest) and seq not in self._damaged:
+                remainders[seq] = seq_of(ledger.append(connection, [rest])[0])
+        if self._mention:
+            by, why = self._mention.hidden_in(by), self._mention.hidden_in(why)
+        signed = key.public, key.sign(erasure_message(head(connection)[1], seqs)), key.earlier
+        said = ErasureBody(seqs, by, why, remainders, tuple(self.erasure.learned), tuple(self._damaged), *signed)
+        (self.erasure.id,) = ledger.append(connection, [said])
+
+    def _take(self, due: list[Record]) -> None:
+        """These records, and whatever is about them."""
         while due:
             record = due.pop()
-            if record.body is None or record.kind in STRUCTURAL_KINDS or record.id in self.erasure.records:
+            if record.body is None or record.kind in STRUCTURAL_KINDS or record.seq in self.gone:
                 continue
+            self.gone.add(record.seq)
+            self.overtaken |= record.seq <= self.searched
             self.erasure.records[record.id] = record.kind
-            if not _is_intact(record):
+            if body_digest(record.salt or b"", record.body) != record.digest:
                 self._damaged.append(record.seq)
-            about = self._connection.execute("SELECT seq FROM followups WHERE decision = ?", (record.seq,)).fetchall()
-            due += filter(None, (find_seq(self._connection, seq) for (seq,) in about))
+            due += self._about(record.seq)
 
-    def take_mentions(self, progress: Progress) -> None:
+    def _about(self, seq: int) -> list[Record]:
+        about = self._connection.execute("SELECT seq FROM followups WHERE decision = ?", (seq,)).fetchall()
+        return list(filter(None, (find_seq(self._connection, seq) for (seq,) in about)))
+
+    def _take_mentions(self, mention: Mention, progress: Progress) -> None:
         """Reads every record rather than the search index, so that nothing can be hidden from it."""
-        assert self._mention
         total = head(self._connection)[0]
-        for page in pages(self._connection):
-            for record in page:
-                if record.body is None or not self._mention.may_be_in(record.body):
+        for page in pages(self._connection, after=self.searched):
+            for record in page if mention.may_be_in(b" ".join(record.body or b"" for record in page)) else ():
+                if record.body is None or not mention.may_be_in(record.body):
                     continue
                 content = self._content(record)
-                if (isinstance(content, Body) and record.kind in self._in_rows) or not self._mention.is_in(content):
+                if (isinstance(content, Body) and record.kind in self._in_rows) or not mention.is_in(content):
                     continue
                 if record.kind in STRUCTURAL_KINDS:
                     self.erasure.kept[record.id] = self._name(record)
-                self.take(record)
+                self._take([record])
             progress(f"Searched {page[-1].seq:,} records", page[-1].seq / total)
 
-    def take_rows(self) -> None:
+    def _take_rows(self) -> None:
         """Rows that hold the value, or that came from a record that goes."""
-        for page in pages(self._connection, self._in_rows):
+        for page in pages(self._connection, self._in_rows, self.searched):
             for record in page:
                 if record.body is not None and isinstance(body := self._content(record), Body):
                     gone, _ = self._divide(body)
                     if gone or self._holds(body):
                         self.erasure.rows += gone
                         self._divided.append(record._replace(body=None))
-                        self.take(record)
+                        self._take([record])
         originals = {self._original(record).id for record in self._divided}
-        for page in pages(self._connection, ["version"]) if originals else ():
+        for page in pages(self._connection, ["version"], self.searched) if originals else ():
             for version in page:
                 if any(text in originals for text, _ in texts_of(self._content(version))):
                     self.erasure.learned[version.id] = self._name(version)
-
-    def carry_out(self, ledger: Ledger, by: str, why: str, progress: Progress) -> None:
-        if not self.erasure.records:
-            return
-        connection, remainders = self._connection, {}
-        for record in self._divided:
-            body = self._content(fetch_seq(connection, record.seq))
-            assert isinstance(body, Body)
-            rest = self._divide(body)[1]
-            # Storing the rest of a changed record again would give it a hash that verifies.
-            if rest is not None and not self._holds(rest) and record.seq not in self._damaged:
-                remainders[record.seq] = seq_of(ledger.append(connection, [rest])[0])
-        seqs = tuple(sorted(map(seq_of, self.erasure.records)))
-        connection.executemany("UPDATE records SET salt = NULL, body = NULL WHERE seq = ?", zip(seqs))
-        if self._mention:
-            by, why = self._mention.hidden_in(by), self._mention.hidden_in(why)
-        said = ErasureBody(seqs, by, why, remainders, tuple(self.erasure.learned), tuple(self._damaged))
-        (self.erasure.id,) = ledger.append(connection, [said])
-        ledger.rebuild_views(connection, lambda _, done: progress("Rebuilding the views", done))
 
     def _divide(self, body: Body) -> tuple[int, Body | None]:
         gone = []
@@ -160,10 +187,6 @@ class Eraser:
         )
         version = self._connection.execute(sql, (record.seq,)).fetchone()
         return f"“{version[0]}” version {version[1]}" if version else f"{record.kind} {record.id}"
-
-
-def _is_intact(record: Record) -> bool:
-    return body_digest(record.salt or b"", record.body or b"") == record.digest
 
 
 def _subclasses(base: type[Body]) -> Iterator[type[Body]]:

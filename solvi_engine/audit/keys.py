@@ -1,6 +1,7 @@
-"""The Ed25519 key that signs checkpoints. `cryptography` is loaded only when something is signed or checked."""
+"""The Ed25519 key that signs checkpoints and erasures. `cryptography` is loaded on first use."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -8,6 +9,7 @@ import msgspec
 
 from solvi_engine.audit.files import write_text
 from solvi_engine.errors import StorageError
+from solvi_engine.ledger.erasures import Handover
 from solvi_engine.ledger.records import Body
 
 if TYPE_CHECKING:
@@ -21,13 +23,6 @@ class KeyBody(Body):
     key: str
     previous: str
     by: str
-
-
-class Handover(msgspec.Struct, frozen=True):
-    """A retired key, and its signature on the key that followed it."""
-
-    key: str
-    signature: str
 
 
 class Key(msgspec.Struct, frozen=True):
@@ -67,7 +62,7 @@ class Key(msgspec.Struct, frozen=True):
 
     def successor(self) -> "Key":
         key = Key.new()
-        return Key(key.secret, (*self.earlier, Handover(self.public, self.sign(handover_message(key.public)))))
+        return Key(key.secret, (*self.earlier, Handover(self.public, self.sign(_handover_message(key.public)))))
 
     def _private(self) -> "Ed25519PrivateKey":
         from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -75,11 +70,21 @@ class Key(msgspec.Struct, frozen=True):
         return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(self.secret))
 
 
-def handover_message(next_key: str) -> str:
+def signers(message: str, key: str, signature: str, earlier: Sequence[Handover]) -> list[str]:
+    """`key` and the keys that handed over to it; none if any of the signatures is wrong."""
+    keys = [*(handover.key for handover in earlier), key]
+    handed_over = all(
+        _is_signed(_handover_message(next_key), handover.key, handover.signature)
+        for handover, next_key in zip(earlier, keys[1:], strict=True)
+    )
+    return keys if handed_over and _is_signed(message, key, signature) else []
+
+
+def _handover_message(next_key: str) -> str:
     return f"solvi key 1\n{next_key}\n"
 
 
-def is_signed(message: str, key: str, signature: str) -> bool:
+def _is_signed(message: str, key: str, signature: str) -> bool:
     from cryptography.exceptions import InvalidSignature
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.files import Document, set_aside, write_text
 from solvi_engine.audit.keys import Key, KeyBody
+from solvi_engine.audit.signatures import forged_erasures
 from solvi_engine.core.wording import counted
 from solvi_engine.errors import InputError, SolviError, StorageError
 from solvi_engine.ledger.blocks import root_at
@@ -21,6 +22,7 @@ from solvi_engine.ledger.records import LedgerBody
 from solvi_engine.ledger.verify import verify
 
 LATEST = "checkpoint.json"
+FIRST = "first-checkpoint.json"  # covers the erasures that came with a restored or an older ledger
 SIGNER = "signer"  # the private table that tells machines which public key is the workspace's
 DELAY_SECONDS = 60.0  # from a write to the checkpoint that covers it
 
@@ -31,10 +33,13 @@ class Notary:
         if self._shared:
             private_tables(ledger.database, {SIGNER: "(key TEXT)"})
         self._ledger = ledger
-        self._latest_path = folder / LATEST
+        self._latest_path, self._first_path = folder / LATEST, folder / FIRST
         self._key_path = Path(os.environ.get("SOLVI_KEY_FILE") or folder / "private" / "signing.key").expanduser()
         self._due: threading.Timer | None = None
         self._signing = threading.Lock()
+        self._found = 1  # records, when it was opened
+        with suppress(StorageError):  # verify says what is wrong
+            self._found = max(ledger.count(), 1)
         ledger.on_append = self._sign_soon
 
     def key(self) -> Key:
@@ -69,10 +74,7 @@ class Notary:
             self._use(connection, key, save=self._key_path != other._key_path)
 
     def latest(self) -> Checkpoint | None:
-        try:
-            return Checkpoint.read(self._latest_path) if self._latest_path.exists() else None
-        except InputError as error:
-            raise StorageError(f"{self._latest_path} is damaged. {error}") from None
+        return _stored(self._latest_path)
 
     @contextmanager
     def signed(self) -> Iterator[tuple[Connection, Checkpoint]]:
@@ -87,6 +89,10 @@ class Notary:
                 )
             identity = fetch_seq(connection, 1).read(LedgerBody).identity
             checkpoint = Checkpoint.sign(key, identity, size, root_at(connection, size))
+            if not (latest and self._first_path.exists()):
+                found = min(self._found, size)
+                first = latest or Checkpoint.sign(key, identity, found, root_at(connection, found))
+                write_text(self._first_path, str(first), replace=True)
             write_text(self._latest_path, str(checkpoint), replace=True)
             yield connection, checkpoint
 
@@ -103,6 +109,10 @@ class Notary:
         forgeries = [one.forgery(None if place else trusted_key) for place, one in enumerate(checkpoints)]
         genuine = [one for one, forgery in zip(checkpoints, forgeries, strict=True) if not forgery]
         findings = verify(self._ledger, progress, genuine)
+        try:
+            problems += self._forged_erasures(genuine)
+        except StorageError as error:
+            problems += [] if findings.problems else [Problem("", str(error))]
         findings.problems += filter(None, [*problems, *forgeries])
         if kept is not None and findings.ok:
             first = checkpoints[0]
@@ -122,6 +132,20 @@ class Notary:
                         pass
                 except SolviError as error:
                     logging.getLogger(__name__).warning("The automatic checkpoint failed. %s", error)
+
+    def _forged_erasures(self, checkpoints: list[Checkpoint]) -> list[Problem]:
+        """A checkpoint vouches for the erasures that it covers, and its key for the later ones."""
+        own = None
+        with suppress(StorageError):  # an auditor needs no key
+            own = Key.load(self._key_path)
+        starts: list[tuple[int, str | None]] = [(one.size, one.key) for one in checkpoints]
+        if not self._latest_path.exists():
+            with self._ledger.database.read() as connection:
+                starts.append((self._found, self._signer(connection) or None))
+        elif first := _stored(self._first_path):
+            starts.append((first.size, first.key))
+        with self._ledger.database.read() as connection:
+            return list(dict.fromkeys(one for start in starts for one in forged_erasures(connection, *start, own)))
 
     def _signer(self, connection: Connection) -> str:
         row = connection.execute(f"SELECT key FROM {SIGNER}").fetchone() if self._shared else None
@@ -154,3 +178,10 @@ class Notary:
         self._ledger.database.wait_for_writer()
         if self._latest_path.parent.exists():  # a scratch workspace may have been removed without being closed
             self.settle()
+
+
+def _stored(path: Path) -> Checkpoint | None:
+    try:
+        return Checkpoint.read(path) if path.exists() else None
+    except InputError as error:
+        raise StorageError(f"{path} is damaged. {error}") from None

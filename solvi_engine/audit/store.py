@@ -207,22 +207,16 @@ class Store:
                 raise
 
     def _erase(self, what: str | Mention, by: str, why: str, preview: bool, progress: Progress) -> "Erasure":
+        from solvi_engine.audit.erasing import erase
         from solvi_engine.audit.erasure import Eraser
 
         database = self.ledger.database
-        if not preview:
-            by, why = _text(by, "who erases (by)"), _text(why, "why it is erased (why)")
-        with database.read() if preview else database.write() as connection:
-            if isinstance(what, Mention):
-                eraser = Eraser(connection, what)
-                eraser.take_mentions(progress)
-            else:
-                eraser = Eraser(connection)
-                eraser.take(fetch(connection, what))
-            eraser.take_rows()
-            if preview:
-                return eraser.erasure
-            eraser.carry_out(self.ledger, by, why, progress)
+        if preview:
+            with database.read() as connection:
+                (eraser := Eraser(what)).search(connection, progress)
+            return eraser.erasure
+        by, why = _text(by, "who erases (by)"), _text(why, "why it is erased (why)")
+        erasure = erase(self.ledger, what, by, why, self._notary.key(), progress)
         self._notary.settle()
         progress("Clearing the file's free pages", 1.0)
         try:
@@ -231,7 +225,7 @@ class Store:
             raise StorageError(
                 f"The records are erased, but their bytes may still be on the disk. {error} Erase again to clear them."
             ) from None
-        return eraser.erasure
+        return erasure
 
     def __enter__(self) -> Self:
         return self

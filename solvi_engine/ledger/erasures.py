@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body
 from solvi_engine.ledger.views import Entry, View
@@ -22,10 +24,18 @@ STRUCTURAL_KINDS = frozenset(
         "assignment",
         "rename",
         "attempt",
+        "spending",
         "key",
         "erasure",
     }
 )
+
+
+class Handover(Struct, frozen=True):
+    """A retired key, and its signature on the key that followed it."""
+
+    key: str
+    signature: str
 
 
 class ErasureBody(Body):
@@ -36,6 +46,9 @@ class ErasureBody(Body):
     remainders: dict[int, int] = {}  # an erased record -> the record that holds the rest of its rows
     versions: tuple[str, ...] = ()  # that were built from erased examples
     damaged: tuple[int, ...] = ()  # those of `records` that no longer matched their digest
+    key: str = ""  # who signed it, as in a checkpoint
+    signature: str = ""
+    earlier: tuple[Handover, ...] = ()
 
 
 def _on_erasures(connection: Connection, entries: Sequence[Entry[ErasureBody]]) -> None:

@@ -1,6 +1,6 @@
 """Works the views out from the records. A damaged record is left out, and stays as it is for verify to name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby, repeat
 from operator import itemgetter
 
@@ -12,8 +12,14 @@ from solvi_engine.ledger.views import Entry, View, handlers_of
 from solvi_engine.ledger.walk import Walk
 
 
-def fill_views(connection: Connection, views: Sequence[View], progress: Progress) -> Walk:
-    """The views' tables must exist and be empty."""
+def fill_views(
+    connection: Connection,
+    views: Sequence[View],
+    progress: Progress,
+    records: Iterable[Row] | None = None,
+    walk: Walk | None = None,
+) -> Walk:
+    """The views' tables must exist and be empty, unless `records` go on from the block where `walk` ended."""
     readers = {body.kind: (decoder_of(body).decode, handlers) for body, handlers in handlers_of(views).items()}
 
     def feed(rows: Sequence[Row]) -> None:
@@ -26,9 +32,9 @@ def fill_views(connection: Connection, views: Sequence[View], progress: Progress
                 for handler in handlers:
                     handler(connection, entries)
 
-    walk, sealer = Walk(), Sealer(connection)
+    walk, sealer = walk or Walk(), Sealer(connection)
     (total,) = connection.execute("SELECT max(seq) FROM records").fetchone()
-    for page in walk.pages(connection.stored_rows()):
+    for page in walk.pages(connection.stored_rows() if records is None else records):
         sealer.add(page)
         if walk.damaged or walk.emptied:
             page = [row for row in page if row[4] is not None and row[0] not in walk.damaged]

@@ -26,6 +26,7 @@ FILE_START = b"SQLite format 3\0"
 _LENIENT = methodcaller("decode", "utf-8", "replace")  # damaged text must not stop a check
 _SETTINGS = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA trusted_schema=OFF"
 _ROWS_AT_ONCE = 32
+VACUUM_BELOW = 32 * 2**20  # bytes
 
 
 class Connection(sqlite3.Connection):
@@ -135,9 +136,16 @@ class SqliteDatabase(Database):
 
     def scrub(self) -> None:
         with self._writer, self._alone("written afresh") as connection:
-            connection.execute("VACUUM")
-            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise StorageError(f"The log of {self.path} could not be emptied while another program reads it.")
+            # secure_delete has zeroed what was erased. Only a small file can hold strays that another tool left.
+            if self.size() < VACUUM_BELOW:
+                connection.execute("VACUUM")
+        with self._alone("written afresh") as connection:
+            connection.execute("PRAGMA busy_timeout=100")  # writers queue behind each try
+            deadline = time.monotonic() + WAIT_SECONDS
+            while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise StorageError(f"The log of {self.path} could not be emptied while another program reads it.")
+                time.sleep(0.2)
 
     def is_damage(self, error: StorageError) -> bool:
         name = getattr(error.__cause__, "sqlite_errorname", "")

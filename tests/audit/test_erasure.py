@@ -1,10 +1,12 @@
 import json
+from contextlib import suppress
 from typing import Any, Literal
 
 import pytest
 from audit import sample
 
 import solvi_engine as sv
+from solvi_engine.ledger.erasures import ErasureBody
 from solvi_engine.ledger.records import Body
 
 WHO = {"by": "Bo", "why": "Asked"}
@@ -185,3 +187,68 @@ def test_a_careless_erasure_is_refused(filled, value, who, message):
     with pytest.raises(sv.SolviError, match=message):
         filled.erase_value(value, **who)
     assert filled.records.count() == count
+
+
+def hide(workspace, record_id, **signed):
+    """Does what an erasure does, as someone could who can write the database but has no key."""
+    seq = workspace.records.get(record_id).seq
+    with workspace.ledger.database.write() as connection:
+        connection.execute("UPDATE records SET salt = NULL, body = NULL WHERE seq = ?", (seq,))
+        (forged,) = workspace.ledger.append(connection, [ErasureBody((seq,), "Bo", "Asked", **signed)])
+    workspace.rebuild_views()
+    return forged
+
+
+def test_a_forged_erasure_is_named_before_and_after_the_next_checkpoint(workspace):
+    forged = hide(workspace, sample.claims(workspace).ask(sample.claim(1)).id)
+    for _ in range(2):
+        (problem,) = workspace.verify().problems
+        assert (problem.record, "is not signed" in problem.message) == (forged, True)
+        workspace.checkpoint()
+
+
+@pytest.mark.only_on("sqlite")  # the store plays no part
+def test_a_kept_checkpoint_tells_real_erasures_from_forged_ones_in_a_copy(filled, tmp_path):
+    kept, (one, other) = filled.checkpoint(), sample.claims(filled).ask_many(map(sample.claim, (1, 2)))
+    filled.rotate_key(by="Bo")
+    real = filled.records.get(filled.erase(one.id, **WHO).id).read(ErasureBody)
+    forged = hide(filled, other.id, key=real.key, signature=real.signature, earlier=real.earlier)
+    filled.export_ledger(tmp_path / "export.jsonl")
+    with sv.Workspace.open_copy(tmp_path / "export.jsonl") as copy:
+        assert [problem.record for problem in copy.verify(kept).problems] == [forged]
+
+
+@pytest.mark.parametrize("meanwhile", ["writing", "erasing"])
+def test_what_is_written_during_an_erasure_is_reached(filled, meanwhile):
+    system, (claim,), later = sample.claims(filled), filled.reviews.claim("Ann"), []
+    email = claim.input["email"]
+
+    def work(doing, done):
+        if doing.startswith("Rebuilding") and not later:  # this would hang if the erasure held the writers' lock
+            later.append(filled.reviews.answer(claim, "pay", note="She lives in Quedlinburg."))
+            later.append(system.ask_many([{"amount": 1, "email": email}, *map(sample.claim, range(600, 1200))])[0].id)
+            if meanwhile == "erasing":
+                with suppress(InterruptedError):
+                    filled.erase_value("borrower9@example.org", progress=stop_before_clearing, **WHO)
+
+    def stop_before_clearing(doing, done):  # which waits for every reader, the other erasure too
+        if doing.startswith("Clearing"):
+            raise InterruptedError
+
+    erasure = filled.erase_value(email, progress=work, **WHO)
+    assert erasure.records.keys() >= {claim.decision_id, *later} > {claim.decision_id}
+    assert email.encode() not in on_disk(filled)
+    assert b"quedlinburg" not in on_disk(filled)
+    assert filled.verify().problems == []
+
+
+@pytest.mark.only_on("sqlite")
+def test_no_byte_stays_in_a_file_that_is_too_large_to_write_afresh(filled, monkeypatch):
+    monkeypatch.setattr("solvi_engine.ledger.sqlite.VACUUM_BELOW", 0)
+    names = [f"tenant-{number * 7919 % 3000}-x" for number in range(3000)]  # in no order, so that pages split
+    sample.claims(filled).ask_many({"amount": 1, "who": name, "more": "word " * 20 * len(name)} for name in names[:200])
+    filled.knowledge.tell_many([(name, "floor", 1) for name in names], source="person", by="Bo")
+    for name in names[:8]:
+        assert name.encode() in on_disk(filled)
+        filled.erase_value(name, **WHO)
+        assert name.encode() not in on_disk(filled)

@@ -1,0 +1,33 @@
+"""Who may have erased: each erasure is signed, so that writing to the database is not enough to hide a record."""
+
+from collections.abc import Iterator, Sequence
+
+from solvi_engine.audit.keys import Key, signers
+from solvi_engine.errors import StorageError
+from solvi_engine.ledger.chain import find_seq
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.erasures import ErasureBody
+from solvi_engine.ledger.findings import Problem
+
+
+def erasure_message(previous: bytes, records: Sequence[int]) -> str:
+    """`previous` is the hash of the record before the erasure, so that a signature fits in one place only."""
+    return f"solvi erasure 1\n{previous.hex()}\n{' '.join(map(str, records))}\n"
+
+
+def forged_erasures(connection: Connection, after: int, key: str | None, own: Key | None) -> Iterator[Problem]:
+    """Those after the record `after` that neither `key`, nor a successor of it, nor the workspace's own key signed."""
+    line = [*(handover.key for handover in own.earlier), own.public] if own else []
+    trusted = {key, *line[line.index(key) if key in line else 0 :]}  # a key that was retired by then signs no more
+    sql = "SELECT DISTINCT erasure FROM erased WHERE erasure > ? ORDER BY erasure"
+    for (seq,) in connection.execute(sql, (after,)).fetchall():
+        record, before = find_seq(connection, seq), find_seq(connection, seq - 1)
+        try:
+            body = record and record.read(ErasureBody)
+        except StorageError:
+            continue  # verify names it as damaged, as it does a missing one
+        if record and before and body:
+            message = erasure_message(before.hash, body.records)
+            if trusted.isdisjoint(signers(message, body.key, body.signature, body.earlier)):
+                why = "this erasure is not signed with the workspace's key: someone may have hidden records."
+                yield Problem(record.id, why)
