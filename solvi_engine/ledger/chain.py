@@ -28,6 +28,7 @@ from solvi_engine.ledger.records import (
     Row,
     body_digest,
     chain_hash,
+    decoder_of,
     record_id,
     seq_of,
 )
@@ -60,6 +61,8 @@ class Ledger:
         time = now()
         kind, handlers = bodies[0].kind, self._handlers.get(type(bodies[0]), ())
         ids: list[str] = []
+        if kind != "decision":  # the engine types those itself, and they must be quick
+            _check_types(bodies[0])
         while len(ids) < len(bodies):
             chunk = bodies[len(ids) : len(ids) + BLOCK - seq % BLOCK]  # to the end of the block
             salts = os.urandom(SALT_BYTES * len(chunk))
@@ -171,6 +174,14 @@ def pages(connection: Connection, kinds: Collection[str] | None = None, after: i
             page, size = [], 0
     if page:
         yield page
+
+
+def _check_types(body: Body) -> None:
+    """A record that could not be read back would fail verify for ever."""
+    try:
+        decoder_of(type(body)).decode(_encoded(body))
+    except (TypeError, msgspec.ValidationError) as error:
+        raise InputError(f"This {body.kind} cannot be recorded: {error}") from None
 
 
 def _encoded(body: Body) -> bytes:
