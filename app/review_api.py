@@ -12,7 +12,7 @@ import solvi_engine as sv
 from solvi_engine.core.decision import CAUSES
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import Forbidden
-from solvi_engine.review.reviews import Claim, Item
+from solvi_engine.review.claims import Claim, Item
 from solvi_engine.review.team_records import PolicyBody
 from solvi_engine.team.accounts import Who
 from solvi_workbench import phrases

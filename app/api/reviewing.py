@@ -7,7 +7,7 @@ from pydantic import Field
 
 import solvi_engine as sv
 from solvi_engine.ledger.values import pack_fields
-from solvi_engine.review.reviews import Claim, Item
+from solvi_engine.review.claims import Claim, Item
 from solvi_workbench.api.common import Admin, Json, Reader, Reviewer, Strict, Text, name_of
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from solvi_engine.core.wording import shown, suggestion
+from solvi_engine.errors import InputError
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.search import matcher
 from solvi_engine.review.records import FIRST, LEAD, SECOND, SPOKEN_FOR
@@ -30,6 +32,10 @@ class Filter:
     assignee: str | None = None
     up_to: int | None = None  # the last record number, so that a bulk answer covers only what was counted
 
+    def __post_init__(self) -> None:
+        if self.priority not in (None, *PRIORITIES):
+            raise InputError(f"There is no priority {shown(self.priority)}. {suggestion(self.priority, PRIORITIES)}")
+
 
 @dataclass(frozen=True)
 class Backlog:
@@ -43,16 +49,12 @@ class Backlog:
 def waiting(connection: Connection, filter: Filter, *also: tuple[str, object]) -> Iterator[Key]:
     """The matching items, by priority and then oldest first."""
     conditions, values = _conditions(filter, *also)
+    rest = f"WHERE {conditions} ORDER BY q.rank, q.seq, q.question"
     if not filter.text:
-        yield from connection.execute(
-            f"SELECT seq, question FROM queue q WHERE {conditions} ORDER BY q.rank, q.seq, q.question", values
-        )
+        yield from connection.execute(f"SELECT seq, question FROM queue q {rest}", values)
         return
     mentions = matcher(filter.text, "input")
-    sql = (
-        f"SELECT q.seq, q.question, r.body FROM queue q CROSS JOIN records r ON r.seq = q.seq "
-        f"WHERE {conditions} ORDER BY q.rank, q.seq, q.question"
-    )
+    sql = f"SELECT q.seq, q.question, r.body FROM queue q CROSS JOIN records r ON r.seq = q.seq {rest}"
     yield from ((seq, question) for seq, question, body in connection.execute(sql, values) if mentions(body))
 
 
@@ -102,7 +104,7 @@ def _conditions(filter: Filter, *also: tuple[str, object]) -> tuple[str, list[ob
             ("q.cause = ?", filter.cause),
             ("q.suggestion = ?", filter.suggestion),
             ("q.drawn = ?", None if filter.drawn is None else int(filter.drawn)),
-            ("q.rank = ?", PRIORITIES.index(filter.priority) if filter.priority in PRIORITIES else None),
+            ("q.rank = ?", PRIORITIES.index(filter.priority) if filter.priority else None),
             ("q.assignee = ?", filter.assignee),
             ("q.seq <= ?", filter.up_to),
             *also,

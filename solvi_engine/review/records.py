@@ -17,6 +17,7 @@ FIRST, SECOND, LEAD = range(3)  # an item's stage: whose answer it waits for
 _NO_REVIEW = "review = NULL, answer = NULL, reviewer = NULL, new_label = 0"
 UNANSWERED = f"{_NO_REVIEW}, stage = {FIRST}, first = NULL"
 SPOKEN_FOR = "(stage > 0 OR assignee IS NOT NULL)"
+NO_DECISION = "cause IN ('dispute', 'approval', 'unknown_result')"  # word for word, a query uses its index
 _ROW = (
     "seq, question, system, time, cause, suggestion, drawn, review, answer, reviewer, "
     "new_label, stage, first, rank, assignee"
@@ -177,11 +178,8 @@ def _on_undos(connection: Connection, entries: Sequence[Entry[UndoBody]]) -> Non
         key = (seq_of(body.decision), body.question)
         sql = "DELETE FROM opinions WHERE seq = ? AND question = ? AND place = ? RETURNING stage"
         for (stage,) in connection.execute(sql, (*key, seq_of(body.review))).fetchall():
-            sql = (
-                f"UPDATE queue SET {_NO_REVIEW}, stage = ?{', first = NULL' * (stage == FIRST)} WHERE "
-                "seq = ? AND question = ?"
-            )
-            connection.execute(sql, (stage, *key))
+            as_before = UNANSWERED if stage == FIRST else f"{_NO_REVIEW}, stage = {stage}"
+            connection.execute(f"UPDATE queue SET {as_before} WHERE seq = ? AND question = ?", key)
             if stage == SECOND and (first := last_opinion(connection, key)):
                 connection.execute(
                     "UPDATE opinions SET agreed = NULL WHERE seq = ? AND question = ? AND place = ?",
@@ -202,8 +200,8 @@ def opinions_on(connection: Connection, key: tuple[int, str]) -> list[Opinion]:
     """The answers that count for this item now, oldest first. Those from before it was sent back are not among them."""
     row = connection.execute("SELECT stage, review FROM queue WHERE seq = ? AND question = ?", key).fetchone()
     sql = (
-        "SELECT place, id, reviewer, answer, stage FROM opinions WHERE seq = ? AND question = "
-        "? ORDER BY place DESC LIMIT ?"
+        "SELECT place, id, reviewer, answer, stage FROM opinions WHERE seq = ? AND question = ? "
+        "ORDER BY place DESC LIMIT ?"
     )
     return list(map(Opinion._make, connection.execute(sql, (*key, row[0] + bool(row[1]) if row else 0))))[::-1]
 
@@ -235,7 +233,7 @@ QUEUE = View(
         "review) WHERE review IS NULL",
         "queue_spot_checks": "ON queue (system, seq) WHERE cause = 'spot_check'",
         "queue_spoken_for": f"ON queue (system) WHERE review IS NULL AND {SPOKEN_FOR}",
-        "queue_others": "ON queue (system) WHERE cause IN ('dispute', 'approval', 'unknown_result')",
+        "queue_others": f"ON queue (system) WHERE {NO_DECISION}",
         "queue_new_labels": "ON queue (system, question) WHERE new_label = 1",
     },
     on={
@@ -247,9 +245,3 @@ QUEUE = View(
         RequeueBody: _on_requeues,
     },
 )
-
-# Who holds or has skipped an item is not history: it expires, and it is not in the ledger.
-LEASES = {
-    "claims": "(seq INTEGER, question TEXT, reviewer TEXT, expires REAL, PRIMARY KEY (seq, question)) WITHOUT ROWID",
-    "skips": "(reviewer TEXT, seq INTEGER, question TEXT, PRIMARY KEY (reviewer, seq, question)) WITHOUT ROWID",
-}

@@ -1,16 +1,20 @@
 """What leading a queue adds to the ledger."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import msgspec
+from msgspec import Meta
 
 from solvi_engine.core.questions import Option
-from solvi_engine.ledger.chain import fetch_seq
+from solvi_engine.ledger.chain import Ledger, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body, seq_of
 from solvi_engine.ledger.views import Entry, View
+from solvi_engine.review.queue import Filter, waiting
 from solvi_engine.review.records import ENQUEUE, UNANSWERED, link
 
+MAX_GUIDELINES = 10_000
 Renames = dict[str, Option]  # a former label, as text -> its name today
 
 
@@ -18,9 +22,9 @@ class PolicyBody(Body):
     kind = "policy"
     system: str
     by: str = ""
-    guidelines: str = ""
-    due_hours: float = 0.0
-    second_opinions: float = 0.0
+    guidelines: Annotated[str, Meta(max_length=MAX_GUIDELINES)] = ""
+    due_hours: Annotated[float, Meta(ge=0, le=100_000)] = 0.0
+    second_opinions: Annotated[float, Meta(ge=0, le=1)] = 0.0
 
 
 class AssignmentBody(Body):
@@ -49,6 +53,14 @@ class RenameBody(Body):
     by: str
 
 
+def assign(ledger: Ledger, connection: Connection, filter: Filter, change: AssignmentBody) -> int:
+    """Record the change for the waiting items of the filter, and return their number."""
+    items = list(waiting(connection, filter))
+    parts = (tuple(items[start : start + 20_000]) for start in range(0, len(items), 20_000))
+    ledger.append(connection, [msgspec.structs.replace(change, items=part) for part in parts])
+    return len(items)
+
+
 def policy_of(connection: Connection, system: str) -> PolicyBody:
     row = connection.execute("SELECT seq FROM policies WHERE system = ?", (system,)).fetchone()
     return fetch_seq(connection, row[0]).read(PolicyBody) if row else PolicyBody(system)
@@ -65,14 +77,12 @@ def _on_policies(connection: Connection, entries: Sequence[Entry[PolicyBody]]) -
 
 
 def _on_assignments(connection: Connection, entries: Sequence[Entry[AssignmentBody]]) -> None:
+    sql = "UPDATE queue SET {} = ? WHERE seq = ? AND question = ?"
     for _, _, _, body in entries:
-        for column, value, given in (
-            ("assignee", body.to or None, body.to is not None),
-            ("rank", body.rank, body.rank is not None),
-        ):
-            if given:
-                sql = f"UPDATE queue SET {column} = ? WHERE seq = ? AND question = ?"
-                connection.executemany(sql, [(value, *item) for item in body.items])
+        if body.to is not None:
+            connection.executemany(sql.format("assignee"), [(body.to or None, *item) for item in body.items])
+        if body.rank is not None:
+            connection.executemany(sql.format("rank"), [(body.rank, *item) for item in body.items])
 
 
 def _on_reopens(connection: Connection, entries: Sequence[Entry[ReopenBody]]) -> None:

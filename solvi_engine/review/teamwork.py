@@ -7,17 +7,22 @@ from typing import NamedTuple
 import msgspec
 
 from solvi_engine.core.questions import Option
-from solvi_engine.core.wording import listed, shown
+from solvi_engine.core.wording import MAX_NOTE, checked_text, listed, shown
 from solvi_engine.errors import InputError, ReviewConflict
 from solvi_engine.ledger.chain import Ledger, fetch
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.versions import Versions
-from solvi_engine.review import queue
 from solvi_engine.review.queue import PRIORITIES, Filter
-from solvi_engine.review.reviews import MAX_NAME, MAX_NOTE, Reviews, checked_text
-from solvi_engine.review.team_records import AssignmentBody, PolicyBody, RenameBody, ReopenBody, policy_of
-
-MAX_GUIDELINES = 10_000
+from solvi_engine.review.reviews import Reviews
+from solvi_engine.review.team_records import (
+    MAX_GUIDELINES,
+    AssignmentBody,
+    PolicyBody,
+    RenameBody,
+    ReopenBody,
+    assign,
+    policy_of,
+)
 
 
 class Standing(NamedTuple):
@@ -54,50 +59,35 @@ class Teamwork:
         if system not in self._reviews.other_queues():
             self._versions.of(system)
         given = {"guidelines": guidelines, "due_hours": due_hours, "second_opinions": second_opinions}
-        policy = msgspec.structs.replace(
-            self.policy(system),
-            by=checked_text(by, "A name", MAX_NAME),
-            **{k: v for k, v in given.items() if v is not None},
-        )
-        if not (
-            0 <= policy.second_opinions <= 1
-            and 0 <= policy.due_hours <= 100_000
-            and len(policy.guidelines) <= MAX_GUIDELINES
-        ):
-            raise InputError(
-                "second_opinions is a share from 0 to 1, due_hours is 0 or more, and guidelines have at most "
-                f"{MAX_GUIDELINES:,} characters."
-            )
-        self._ledger.add(policy)
+        given = {name: value for name, value in given.items() if value is not None} | {"by": checked_text(by, "A name")}
+        with self._database.write() as connection:
+            try:
+                policy = msgspec.convert(msgspec.structs.asdict(policy_of(connection, system)) | given, PolicyBody)
+            except msgspec.ValidationError:
+                raise InputError(
+                    "second_opinions is a share from 0 to 1, due_hours is a number from 0 to 100,000, "
+                    f"and guidelines are a text of at most {MAX_GUIDELINES:,} characters."
+                ) from None
+            self._ledger.append(connection, [policy])
 
     def overdue(self, system: str) -> int:
         if not (hours := self.policy(system).due_hours):
             return 0
         cutoff = (datetime.now(UTC) - timedelta(hours=hours)).isoformat()
-        return int(
-            self._database.rows(
-                "SELECT count(*) FROM queue WHERE review IS NULL AND system = ? AND time < ?", (system, cutoff)
-            )[0][0]
-        )
+        sql = "SELECT count(*) FROM queue WHERE review IS NULL AND system = ? AND time < ?"
+        return int(self._database.rows(sql, (system, cutoff))[0][0])
 
     def assign(self, filter: Filter, *, by: str, to: str | None = None, priority: str | None = None) -> int:
-        """Give the waiting items of the filter to one reviewer ("" frees them), a priority, or both. Returns how
-        many."""
+        """Give the filter's waiting items a reviewer ("" frees them), a priority, or both. Returns their number."""
         if priority not in (None, *PRIORITIES) or (to is None and priority is None):
             raise InputError(f"Name a reviewer, or one of the priorities {listed(PRIORITIES)}.")
-        by = checked_text(by, "A name", MAX_NAME)
+        to, rank = to and checked_text(to, "A reviewer's name"), PRIORITIES.index(priority) if priority else None
         with self._database.write() as connection:
-            items = list(queue.waiting(connection, filter))
-            rank = None if priority is None else PRIORITIES.index(priority)
-            parts = [tuple(items[start : start + 20_000]) for start in range(0, len(items), 20_000)]
-            self._ledger.append(
-                connection, [AssignmentBody(part, by, None if to is None else to.strip(), rank) for part in parts]
-            )
-        return len(items)
+            return assign(self._ledger, connection, filter, AssignmentBody((), checked_text(by, "A name"), to, rank))
 
     def reopen(self, decision_id: str, *, by: str, why: str, question: str | None = None) -> None:
         """Put a decision into the queue again, whoever answered it. Its earlier answers stay in the ledger."""
-        by, why = checked_text(by, "A name", MAX_NAME), checked_text(why, "The reason", MAX_NOTE)
+        by, why = checked_text(by, "A name"), checked_text(why, "The reason", MAX_NOTE)
         with self._database.write() as connection:
             record = fetch(connection, decision_id, DecisionBody.kind)
             body = record.read(DecisionBody)
@@ -110,21 +100,20 @@ class Teamwork:
             self._ledger.append(connection, [ReopenBody(record.id, name, body.system, by, why) for name in names])
 
     def rename(self, system: str, old: Option, new: str, *, by: str, question: str | None = None) -> None:
-        """Rename a label, or merge it into another. Final answers use the new name at once, and the model after
-        relearning."""
+        """Rename a label, or merge it into another. Final answers follow at once, the model after relearning."""
         live = self._versions.find(system).id
         names = [asked.name for asked in self._versions.body(live).questions]
         if (question := question or names[0]) not in names:
             raise InputError(f"Name one of the system's questions: {listed(names)}.")
         options = self._reviews.options(live, question)
-        old, new = options.require(old), checked_text(new, "A label", MAX_NAME)
+        old, new = options.require(old), checked_text(new, "A label")
         other = options.find(new)
         target = new if other in (None, old) else other
         if options.kind != "choice" or target == old or (other not in (None, old) and len(options.options) < 3):
             raise InputError(
                 f"{shown(old)} cannot become {shown(new)}: only a choice can be renamed, and two answers must remain."
             )
-        self._ledger.add(RenameBody(system, question, old, target, checked_text(by, "A name", MAX_NAME)))
+        self._ledger.add(RenameBody(system, question, old, target, checked_text(by, "A name")))
 
     def standings(self, system: str | None = None) -> list[Standing]:
         yesterday = (datetime.now(UTC) - timedelta(days=1)).isoformat()

@@ -17,6 +17,8 @@ from solvi_engine.ledger.chain import Ledger, now
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.private import private_tables
 from solvi_engine.ledger.records import Body
+from solvi_engine.review.queue import Filter
+from solvi_engine.review.team_records import AssignmentBody, assign
 
 ROLES = {
     "viewer": frozenset({"read"}),
@@ -52,10 +54,8 @@ class Who:
     def require(self, scope: str) -> None:
         if scope not in self.scopes:
             needs = next(role for role, scopes in ROLES.items() if scope in scopes)
-            reason = (
-                f"this token lacks the scope “{scope}”" if scope in ROLES[self.role] else f"it takes the role {needs}"
-            )
-            raise Forbidden(f"You may not do this: {reason}.")
+            why = f"this token lacks the scope “{scope}”" if scope in ROLES[self.role] else f"it takes the role {needs}"
+            raise Forbidden(f"You may not do this: {why}.")
 
     def passing_on(self, teller: str | None) -> str:
         """Whose word a fact is: the teller's, through the person who is signed in."""
@@ -120,10 +120,10 @@ class Accounts:
                 self._changed(connection, "given a new password", name, by)
 
     def remove(self, name: str, *, by: str | None = None) -> None:
-        """Their sign-ins and tokens end at once. Their answers stay in the ledger."""
+        """Their sign-ins and tokens end at once, and their cases go to anyone. Their answers stay in the ledger."""
         with self._database.write() as connection:
             name = _existing(connection, name)
-            for sql in ("people WHERE name", "secrets WHERE person", "claims WHERE reviewer"):
+            for sql in ("people WHERE name", "secrets WHERE person"):
                 connection.execute(f"DELETE FROM {sql} = ?", (name,))
             self._changed(connection, "removed", name, by)
 
@@ -136,8 +136,8 @@ class Accounts:
             if count >= FREE_ATTEMPTS:
                 raise Forbidden(f"Too many attempts. Try again in {LOCK_SECONDS // 60} minutes.")
             sql = (
-                "INSERT INTO attempts VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE SET count = "
-                "excluded.count, last = excluded.last"
+                "INSERT INTO attempts VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE "
+                "SET count = excluded.count, last = excluded.last"
             )
             connection.execute(sql, (key, count + 1, time.time()))
             found = _find(connection, name)
@@ -199,6 +199,9 @@ class Accounts:
         if not connection.execute("SELECT 1 FROM people WHERE role = 'admin'").fetchone():
             raise InputError("A team needs an admin. Add one first.")
         self._ledger.append(connection, [AccessBody(change, name, by)])
+        if not (person := _find(connection, name)) or "review" not in ROLES[person[1]]:  # or their cases would be stuck
+            connection.execute("DELETE FROM claims WHERE reviewer = ?", (name,))
+            assign(self._ledger, connection, Filter(assignee=name), AssignmentBody((), by or "", to=""))
 
 
 def _find(connection: Connection, name: str) -> Any:

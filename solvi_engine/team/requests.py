@@ -39,8 +39,7 @@ class Requests:
     def decide(
         self, name: str, requests: Sequence[Request], *, batch: bool = False
     ) -> list[list[Decision] | SolviError]:
-        """Decide these requests in one commit. One that cannot be decided gets its error, and does not stop the
-        others."""
+        """Decide these requests in one commit. One that cannot be decided gets its error, and stops no other."""
         try:
             return list(self._decide(name, requests, batch))
         except SolviError as error:
@@ -51,18 +50,13 @@ class Requests:
     def _decide(self, name: str, requests: Sequence[Request], batch: bool) -> list[list[Decision]]:
         system = self._workspace.system(name)
         hashes = [request.key and sha256(f"{name}\n{request.key}".encode()).hexdigest() for request in requests]
-        results = [
-            self._earlier(hash, request) if hash else None for hash, request in zip(hashes, requests, strict=True)
-        ]
+        results = list(map(self._earlier, hashes, requests))
         fresh = [place for place, result in enumerate(results) if result is None]
 
         def keep_keys(connection: Connection, ids: list[str]) -> None:
-            first = seq_of(ids[0])
+            first, sql = seq_of(ids[0]), "INSERT INTO requests VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
             for place in fresh:
-                count, sql = (
-                    len(requests[place].cases),
-                    "INSERT INTO requests VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                )
+                count = len(requests[place].cases)
                 if hashes[place] and not connection.execute(sql, (hashes[place], first, count, time.time())).rowcount:
                     raise _Repeated
                 first += count
@@ -77,8 +71,8 @@ class Requests:
             for result, request in zip(results, requests, strict=True)
         ]
 
-    def _earlier(self, hash: str, request: Request) -> list[Decision] | None:
-        rows = self._database.rows("SELECT first, count FROM requests WHERE hash = ?", (hash,))
+    def _earlier(self, hash: str | None, request: Request) -> list[Decision] | None:
+        rows = hash and self._database.rows("SELECT first, count FROM requests WHERE hash = ?", (hash,))
         if not rows:
             return None
         ((first, count),) = rows

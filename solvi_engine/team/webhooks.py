@@ -17,10 +17,10 @@ from urllib.parse import urlsplit
 import msgspec
 
 from solvi_engine.errors import InputError, NotFound
-from solvi_engine.ledger.chain import Ledger, head
+from solvi_engine.ledger.chain import Ledger, fetch_seq, head
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.private import private_tables
-from solvi_engine.ledger.records import record_id, seq_of
+from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.views import Entry, View
 from solvi_engine.monitor.records import MonitorBody
 from solvi_engine.review.records import RequeueBody, ReviewBody, UndoBody
@@ -31,7 +31,7 @@ TABLES = {
     "webhooks": "(id TEXT PRIMARY KEY, url TEXT, secret TEXT, sent_seq INTEGER, sent_place INTEGER, failures INTEGER, "
     "next_try REAL, problem TEXT)"
 }
-_AFTER = "(o.seq > w.sent_seq OR (o.seq = w.sent_seq AND o.place > w.sent_place))"
+_UNSENT = "o.seq >= w.sent_seq AND (o.seq > w.sent_seq OR o.place > w.sent_place)"
 
 
 def _post(connection: Connection, entry: Entry[Any], event: str, data: dict[str, Any], place: int = 0) -> None:
@@ -51,29 +51,30 @@ def _on_reviews(connection: Connection, entries: Sequence[Entry[ReviewBody]]) ->
 
 def _on_undos(connection: Connection, entries: Sequence[Entry[UndoBody]]) -> None:
     for entry in entries:
-        _post(
-            connection, entry, "review.withdrawn", {"decision_id": entry.body.decision, "question": entry.body.question}
-        )
+        data = {"decision_id": entry.body.decision, "question": entry.body.question}
+        _post(connection, entry, "review.withdrawn", data)
 
 
 def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) -> None:
     for entry in entries:
-        for place, (seq, question, system, answer) in enumerate(entry.body.changed):
-            (hash,) = connection.execute("SELECT hash FROM records WHERE seq = ?", (seq,)).fetchone()
-            data = {"system": system, "decision_id": record_id(seq, hash), "question": question, "answer_now": answer}
-            _post(connection, entry, "decision.changed", data, place)
+        events: list[tuple[str, int, dict[str, Any]]] = [
+            ("decision.changed", seq, {"system": system, "question": question, "answer_now": answer})
+            for seq, question, system, answer in entry.body.changed
+        ]
+        events += [
+            ("review.withdrawn", seq, {"question": question})
+            for seq, question, label in entry.body.labels
+            if fetch_seq(connection, label).kind == ReviewBody.kind
+        ]
+        for place, (event, seq, data) in enumerate(events):
+            _post(connection, entry, event, {"decision_id": fetch_seq(connection, seq).id} | data, place)
 
 
 def _on_states(connection: Connection, entries: Sequence[Entry[MonitorBody]]) -> None:
     for entry in entries:
         if event := entry.body.event:
-            name = "flag.raised" if event in ("flag raised", "stopped") else "flag.lowered"
-            _post(
-                connection,
-                entry,
-                name,
-                {"system": entry.body.system, "stopped": event == "stopped", "why": entry.body.why},
-            )
+            data = {"system": entry.body.system, "stopped": event == "stopped", "why": entry.body.why}
+            _post(connection, entry, "flag.raised" if event in ("flag raised", "stopped") else "flag.lowered", data)
 
 
 OUTBOX = View(
@@ -114,26 +115,19 @@ class Webhooks:
             self._ledger.append(connection, [AccessBody(f"removed as webhook {id}", _host_of(rows[0][0]), by)])
 
     def all(self) -> list[Webhook]:
-        sql = (
-            "SELECT id, url, (SELECT count(*) FROM outbox o WHERE o.seq >= w.sent_seq AND "
-            f"{_AFTER}), problem FROM webhooks w ORDER BY url"
-        )
+        sql = f"SELECT id, url, (SELECT count(*) FROM outbox o WHERE {_UNSENT}), problem FROM webhooks w ORDER BY url"
         return list(map(Webhook._make, self._database.rows(sql)))
 
     def deliver(self) -> int:
-        """Send each endpoint that is due its next event, and return how many arrived. Any number of servers may
-        call this."""
-        sql = (
-            "SELECT id FROM webhooks w WHERE next_try <= ? AND EXISTS (SELECT 1 FROM outbox o "
-            f"WHERE o.seq >= w.sent_seq AND {_AFTER})"
-        )
+        """Send each endpoint that is due its next event, and return how many arrived. Every server may call this."""
+        sql = f"SELECT id FROM webhooks w WHERE next_try <= ? AND EXISTS (SELECT 1 FROM outbox o WHERE {_UNSENT})"
         return sum(self._deliver(id) for (id,) in self._database.rows(sql, (time.time(),)))
 
     def _deliver(self, id: str) -> bool:
         with self._database.write() as connection:
             row = connection.execute(
-                "SELECT w.url, w.secret, w.failures, o.seq, o.place, o.payload FROM webhooks w JOIN outbox o ON "
-                f"o.seq >= w.sent_seq AND {_AFTER} WHERE w.id = ? AND w.next_try <= ? ORDER BY o.seq, o.place LIMIT 1",
+                "SELECT w.url, w.secret, w.failures, o.seq, o.place, o.payload FROM webhooks w "
+                f"JOIN outbox o ON {_UNSENT} WHERE w.id = ? AND w.next_try <= ? ORDER BY o.seq, o.place LIMIT 1",
                 (id, time.time()),
             ).fetchone()
             if row is None:
@@ -146,11 +140,8 @@ class Webhooks:
                 sql = "UPDATE webhooks SET failures = failures + 1, next_try = ?, problem = ? WHERE id = ?"
                 connection.execute(sql, (time.time() + min(2 ** min(failures, 20), LONGEST_PAUSE), problem, id))
             else:
-                sql = (
-                    "UPDATE webhooks SET sent_seq = ?, sent_place = ?, failures = 0, next_try = 0, "
-                    "problem = NULL WHERE id = ?"
-                )
-                connection.execute(sql, (seq, place, id))
+                sent = "sent_seq = ?, sent_place = ?, failures = 0, next_try = 0, problem = NULL"
+                connection.execute(f"UPDATE webhooks SET {sent} WHERE id = ?", (seq, place, id))
         return not problem
 
 
@@ -159,9 +150,8 @@ def _send(url: str, secret: str, event_id: str, payload: bytes) -> str | None:
     import httpx
 
     stamp = str(int(time.time()))
-    signature = hmac.digest(
-        b64decode(secret.removeprefix("whsec_")), f"{event_id}.{stamp}.".encode() + payload, "sha256"
-    )
+    key = b64decode(secret.removeprefix("whsec_"))
+    signature = hmac.digest(key, f"{event_id}.{stamp}.".encode() + payload, "sha256")
     headers = {
         "content-type": "application/json",
         "webhook-id": event_id,

@@ -1,5 +1,6 @@
 import leave
 import pytest
+from layer.mock_llm import MockLLM
 
 import solvi_engine as sv
 from solvi_engine.errors import ReviewConflict
@@ -7,10 +8,8 @@ from solvi_engine.errors import ReviewConflict
 
 @pytest.fixture
 def ids(workspace):
-    yield [
-        d.id
-        for d in leave.escalating(workspace, ["pay", "refuse", "ask"]).ask_many({"text": f"case {n}"} for n in range(6))
-    ]
+    system = leave.escalating(workspace, ["pay", "refuse", "ask"])
+    yield [decision.id for decision in system.ask_many({"text": f"case {n}"} for n in range(6))]
     assert workspace.verify().problems == []
 
 
@@ -102,9 +101,52 @@ def test_due_times_and_guidelines(workspace, ids):
     workspace.teamwork.set_policy("claims", by="Lead", guidelines="Pay when in doubt.", due_hours=1)
     assert workspace.teamwork.overdue("claims") == 0
     workspace.teamwork.set_policy("claims", by="Lead", due_hours=1e-9)
-    assert (workspace.teamwork.overdue("claims"), workspace.teamwork.policy("claims").guidelines) == (
-        6,
-        "Pay when in doubt.",
-    )
-    with pytest.raises(sv.SolviError, match="share from 0 to 1"):
-        workspace.teamwork.set_policy("claims", by="Lead", second_opinions=20)
+    assert workspace.teamwork.overdue("claims") == 6
+    assert workspace.teamwork.policy("claims").guidelines == "Pay when in doubt."
+    for wrong in ({"second_opinions": 20}, {"due_hours": "2"}, {"due_hours": float("nan")}, {"guidelines": ["a"]}):
+        with pytest.raises(sv.SolviError, match="share from 0 to 1"):
+            workspace.teamwork.set_policy("claims", by="Lead", **wrong)
+
+
+def test_a_misspelt_priority_does_not_pick_every_case():
+    with pytest.raises(sv.SolviError, match="Did you mean “high”"):
+        sv.Filter(priority="hihg")
+
+
+@pytest.mark.parametrize("leaves", [lambda team: team.remove("Bob"), lambda team: team.change("Bob", role="viewer")])
+def test_the_cases_of_someone_who_can_no_longer_review_go_to_anyone(workspace, ids, leaves):
+    workspace.accounts.add("Lead", "admin")
+    workspace.accounts.add("Bob", "reviewer")
+    workspace.teamwork.assign(sv.Filter(), by="Lead", to="Bob")
+    workspace.reviews.claim("Bob", 2)
+    workspace.accounts.change("Bob", role="admin")
+    assert claimed(workspace, "Lead") == []
+    leaves(workspace.accounts)
+    assert claimed(workspace, "Lead") == ids
+
+
+def test_a_webhook_hears_of_an_answer_that_a_retraction_takes_back(workspace, ids):
+    hostile = "<script>'; DROP TABLE queue; --\x1b[2J\r\nX-Header: =1+1"
+    with MockLLM() as endpoint:
+        endpoint.usual = (200, {}, {})
+        workspace.webhooks.add(endpoint.url)
+        workspace.reviews.answer(workspace.reviews.claim(hostile)[0], hostile, new_label=True)
+        workspace.knowledge.retract_teller(hostile, by="Lead", why="careless")
+        assert [workspace.webhooks.deliver() for _ in range(3)] == [1, 1, 0]
+    events = [(event["type"], event["data"]["decision_id"], event["data"].get("answer")) for event in endpoint.requests]
+    assert events == [("review.answered", ids[0], hostile), ("review.withdrawn", ids[0], None)]
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        lambda workspace: workspace.accounts.add("Ann", "admin", by=7),
+        lambda workspace: workspace.knowledge.tell_many([("a", "b", 1)], source="spec", by="Ann", name=2027),
+        lambda workspace: workspace.knowledge.retract_teller("Ann", since=2027, preview=True),
+    ],
+)
+def test_a_value_of_the_wrong_type_is_refused_and_damages_no_record(workspace, ids, slip):
+    count = workspace.records.count()
+    with pytest.raises(sv.SolviError):
+        slip(workspace)
+    assert workspace.records.count() == count
