@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 import weakref
 from collections.abc import Iterable, Sequence
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time
 from itertools import groupby
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from solvi_engine.agent.purpose import Purpose
 from solvi_engine.core.decision import Read
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import InputError, NotFound
+from solvi_engine.knowledge.effects import Retraction
 from solvi_engine.knowledge.items import Items
 from solvi_engine.knowledge.records import FactBody, ImportBody, RetractionBody, runs_of
 from solvi_engine.knowledge.standing import (
@@ -39,7 +40,7 @@ from solvi_engine.knowledge.telling import (
 from solvi_engine.ledger.chain import fetch, fetch_seq
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.records import seq_of
-from solvi_engine.retraction import Proposal, Retraction, carry_out
+from solvi_engine.retraction import Proposal, carry_out
 from solvi_engine.system import System, check_storage
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class Knowledge(Items, Purpose):
 
         A different value from someone else is a dispute. The same value from someone else is a further ground.
         """
-        body = FactBody(*checked_fact(fact), *checked_teller(source, by), supersede=supersede)
+        body = FactBody(*checked_fact(fact), *checked_teller(source, by), supersede=bool(supersede))
         with self._database.write() as connection:
             premises = [derived_from] if isinstance(derived_from, str) else derived_from
             return self._ledger.append(connection, [premises_of(connection, body, premises)])[0]
@@ -170,15 +171,11 @@ class Knowledge(Items, Purpose):
 
         def propose(connection: Connection) -> Proposal:
             conditions, values = where([("teller = ?", teller), ("time >= ?", period[0]), ("time < ?", period[1])])
-            items = [
-                seq
-                for (seq,) in connection.execute(
-                    f"SELECT seq FROM facts WHERE withdrawals = 0 AND {conditions}", values
-                )
-            ]
+            sql = f"SELECT seq FROM facts WHERE withdrawals = 0 AND {conditions}"
+            items = [seq for (seq,) in connection.execute(sql, values)]
             reviews = connection.execute(
-                "SELECT seq, question, review FROM queue q WHERE reviewer = ? AND EXISTS (SELECT 1 FROM answers a "
-                "WHERE a.seq = q.seq)",
+                "SELECT seq, question, review FROM queue q "
+                "WHERE reviewer = ? AND EXISTS (SELECT 1 FROM answers a WHERE a.seq = q.seq)",
                 (teller,),
             )
             outcomes = connection.execute("SELECT seq, question, outcome FROM outcomes WHERE person = ?", (teller,))
@@ -250,11 +247,11 @@ def _stamp(moment: Moment, end: bool = False) -> str | None:
         return None
     try:
         given = (date if len(moment) == 10 else datetime).fromisoformat(moment) if isinstance(moment, str) else moment
-    except ValueError:
+        if not isinstance(given, datetime):
+            given = datetime.combine(given, time.max if end else time.min)
+        in_utc = given.astimezone(UTC).replace(tzinfo=None) if given.tzinfo else given
+    except (ValueError, TypeError, OverflowError):
         raise InputError(f"Write a day as 2026-03-01, or a moment as 2026-03-01T14:30; got {shown(moment)}.") from None
-    if not isinstance(given, datetime):
-        given = datetime(given.year, given.month, given.day) + timedelta(days=end)
-    in_utc = given.astimezone(UTC).replace(tzinfo=None) if given.tzinfo else given
     return in_utc.isoformat(timespec="microseconds") + "Z"
 
 

@@ -5,17 +5,19 @@ A preview does all of it and then rolls the transaction back, so what it shows i
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from solvi_engine.core.decision import NEEDS_CALL, Case, Read, Trace, Verdict
-from solvi_engine.core.wording import counted, listed, shown
-from solvi_engine.errors import InputError, SolviError
-from solvi_engine.knowledge.items import Fact, fact_at
+from solvi_engine.agent.hindsight import affected_steps
+from solvi_engine.core.decision import NEEDS_CALL, Read, Trace
+from solvi_engine.core.wording import MAX_NOTE, checked_text, counted, shown
+from solvi_engine.errors import SolviError
+from solvi_engine.knowledge.effects import Affected, Retraction
+from solvi_engine.knowledge.items import fact_at
 from solvi_engine.knowledge.records import FactBody, ReasonBody, RetractionBody
-from solvi_engine.knowledge.standing import Ground, Key, grounds_of, read_of, standing
+from solvi_engine.knowledge.standing import Ground, Key, grounds_of, read_of, standing, value_text
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
@@ -26,96 +28,9 @@ from solvi_engine.review.records import RequeueBody
 from solvi_engine.system import System
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from solvi_engine.workspace import Workspace
 
 MOST_LISTED = 1_000  # items; every decision is listed
-MAX_WHY = 2_000
-
-
-@dataclass(frozen=True)
-class Affected:
-    """A stored decision that rested on what changes."""
-
-    decision_id: str
-    system: str
-    input: Case
-    before: dict[str, Verdict]
-    after: dict[str, Verdict] | None  # None: it cannot be run again
-    step: str | None  # the first that differs
-    why: str
-
-    @property
-    def changed_questions(self) -> list[str]:
-        return [name for name, old in self.before.items() if not self.after or self.after[name].answer != old.answer]
-
-
-@dataclass
-class Retraction:
-    id: str | None = None  # None in a preview
-    taken_back: list[Fact] = field(default_factory=list)
-    count: int = 0  # of the items taken back, derived ones included
-    restored: list[Fact] = field(default_factory=list)  # items that stand again, or for the first time
-    answer_changes: list[Affected] = field(default_factory=list)
-    justification_only: list[Affected] = field(default_factory=list)
-    not_rerun: list[Affected] = field(default_factory=list)
-    labels: int = 0  # reviews and outcomes that are taken back
-    learned: list[str] = field(default_factory=list)  # the versions that learned from those
-
-    def lines(self) -> list[str]:
-        lines = [f"{counted(self.count, 'item')} taken back, derived ones included."] * bool(self.count)
-        lines += [f"{counted(len(self.restored), 'item stands', 'items stand')} in their place or again."] * bool(
-            self.restored
-        )
-        lines += [
-            f"{counted(self.labels, 'review or outcome', 'reviews and outcomes')} taken back; those cases wait again."
-        ] * bool(self.labels)
-        lines += [f"Learned from them, so relearn: {listed(self.learned, 20)}."] * bool(self.learned)
-        return [
-            *lines,
-            f"Stored decisions: the answer changes in {len(self.answer_changes):,}, only the justification in "
-            f"{len(self.justification_only):,}, and {len(self.not_rerun):,} cannot be run again.",
-        ]
-
-    def table(self) -> "pd.DataFrame":
-        """The diff, one row for each decision and question."""
-        import pandas as pd
-
-        lists = {
-            "answer changes": self.answer_changes,
-            "cannot be run again": self.not_rerun,
-            "only the justification changes": self.justification_only,
-        }
-        rows = [
-            (
-                one.decision_id,
-                one.system,
-                question,
-                effect,
-                old.answer,
-                old.by,
-                *_route(one.after, question),
-                one.step,
-                one.why,
-            )
-            for effect, affected in lists.items()
-            for one in affected
-            for question, old in one.before.items()
-        ]
-        names = [
-            "decision_id",
-            "system",
-            "question",
-            "effect",
-            "before",
-            "before_by",
-            "after",
-            "after_by",
-            "step",
-            "why",
-        ]
-        return pd.DataFrame(rows, columns=names, dtype=object)
 
 
 @dataclass(frozen=True)
@@ -139,24 +54,25 @@ def carry_out(
     systems: Sequence[System],
     preview: bool,
 ) -> Retraction:
-    if not preview and not all(isinstance(text, str) and 0 < len(text.strip()) <= MAX_WHY for text in (by, why)):
-        raise InputError(f"Say who takes it back (by) and why, each in 1 to {MAX_WHY:,} characters.")
+    if not preview:
+        by = checked_text(by, "The name of who takes it back (by)")
+        why = checked_text(why, "The reason (why)", MAX_NOTE)
     systems = [systems] if isinstance(systems, System) else systems
     ledger, result = workspace.ledger, Retraction()
     with suppress(_RollBack), ledger.database.write() as connection:
         proposal = propose(connection)
         (id,) = ledger.append(connection, [proposal.body])
-        corrections = ledger.append(connection, [proposal.correction] if proposal.correction else [])
-        change = _Change(connection, seq_of(id), list(map(seq_of, corrections)))
+        ledger.append(connection, [proposal.correction] if proposal.correction else [])
+        change = _Change(connection, seq_of(id), proposal.correction)
         change.describe(result)
         _rerun(workspace, change, systems, result)
         result.labels = len(proposal.labels)
         result.learned = _learned_from(workspace, {origin for _, _, origin in proposal.labels})
         if preview:
             raise _RollBack
-        ledger.append(connection, [ReasonBody(id, by.strip(), why.strip())])
+        ledger.append(connection, [ReasonBody(id, by, why)])
         changed = [
-            (seq_of(one.decision_id), question, one.system, _route(one.after, question)[0])
+            (seq_of(one.decision_id), question, one.system, one.after[question].answer if one.after else None)
             for one in (*result.answer_changes, *result.not_rerun)
             for question in one.changed_questions
         ]
@@ -173,13 +89,14 @@ def carry_out(
 class _Change:
     """The knowledge before and after one retraction, as of any moment."""
 
-    def __init__(self, connection: Connection, retraction: int, corrections: list[int]) -> None:
+    def __init__(self, connection: Connection, retraction: int, correction: FactBody | None) -> None:
         self.connection = connection
         self._flips = dict(connection.execute("SELECT fact, live FROM flips WHERE retraction = ?", (retraction,)))
-        self._flips |= dict.fromkeys(corrections, 1)
+        self._flips |= {retraction + 1: 1} if correction else {}  # it stands right after its retraction
         sql = "SELECT DISTINCT subject, relation FROM flips p JOIN facts f ON f.seq = p.fact WHERE p.retraction = ?"
         self._keys: list[Key] = connection.execute(sql, (retraction,)).fetchall()
         self._retraction = retraction
+        self._corrected = {correction.place: value_text(correction.value)} if correction else {}
         self._grounds = cache(partial(grounds_of, connection))
 
     def after(self, moment: int, key: Key) -> Read:
@@ -195,6 +112,8 @@ class _Change:
         for key in self._keys[: 10 * MOST_LISTED]:
             old, new = (set(read(2**62, key).items) for read in (self.before, self.after))
             result.restored += [fact_at(self.connection, seq) for seq in sorted(new - old)]
+        subjects, since = (subject for subject, _ in self._keys), min(self._flips, default=self._retraction)
+        result.steps, result.steps_not_rerun = affected_steps(self.connection, subjects, since, self._amended)
 
     def decisions(self) -> Iterator[tuple[Record, DecisionBody]]:
         """Those for which something that they read stands differently now, as of their own moment."""
@@ -207,6 +126,11 @@ class _Change:
             if any(self.before(seq, row[1:]) != self.after(seq, row[1:]) for row in rows):
                 record = fetch_seq(self.connection, seq)
                 yield record, record.read(DecisionBody)
+
+    def _amended(self, ground: Ground) -> Ground:
+        if ground.seq in self._corrected:
+            return ground._replace(value=self._corrected[ground.seq], live=1)
+        return ground._replace(live=self._flips.get(ground.seq, ground.live))
 
     def _unflipped(self, ground: Ground) -> Ground:
         return ground._replace(live=1 - ground.live) if ground.seq in self._flips else ground
@@ -268,7 +192,3 @@ def _learned_from(workspace: "Workspace", origins: set[str]) -> list[str]:
             count = sum(example.origin in origins for example in load_examples(workspace.ledger, spec.parts.examples))
             learned += [f"{shown(version.system)} version {version.number} ({counted(count, 'label')})"] * bool(count)
     return learned
-
-
-def _route(verdicts: dict[str, Verdict] | None, question: str) -> tuple[Any, str | None]:
-    return (verdicts[question].answer, verdicts[question].by) if verdicts else (None, None)

@@ -12,8 +12,8 @@ from solvi_engine.errors import InputError
 from solvi_workbench.commands.common import FILE, Command, as_json, in_workspace, reads_file, tell
 
 if TYPE_CHECKING:
+    from solvi_engine.knowledge.effects import Retraction
     from solvi_engine.knowledge.items import Fact
-    from solvi_engine.retraction import Retraction
 
 MOST_PRINTED = 30
 source = click.option("--source", default="person", show_default=True, help="person, spec or outcome.")

@@ -8,6 +8,7 @@
 | "word / WORD" | "depends on the place" | true |
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -52,11 +53,12 @@ class Place:
 
 
 Map = dict[str, Place]
+Amend = Callable[[Ground], Ground]  # an item as it would have been, had a later retraction been known
 
 
 class Memory:
-    def __init__(self, agent: str) -> None:
-        self.prefix = agent + SEPARATOR
+    def __init__(self, agent: str, amend: Amend = lambda ground: ground) -> None:
+        self.prefix, self._amend = agent + SEPARATOR, amend
         self.moment = 0  # the ledger's length
         self._upheaval: tuple[int, ...] = ()  # the last retraction and the last erasure
         self._grounds: dict[Key, list[Ground]] = {}
@@ -71,7 +73,7 @@ class Memory:
         for row in connection.execute(_ITEMS, (moment, self.moment, moment, len(self.prefix), self.prefix)).fetchall():
             key = (row[0].removeprefix(self.prefix), row[1])
             afresh = afresh or key in self._grounds
-            self._grounds.setdefault(key, []).append(Ground._make(row[2:]))
+            self._grounds.setdefault(key, []).append(self._amend(Ground._make(row[2:])))
             news[key] = None
         self.moment, self._upheaval = moment, upheaval
         if afresh:

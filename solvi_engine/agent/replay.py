@@ -1,12 +1,12 @@
 """Replaying a step without the environment: the same search, on the knowledge of that moment."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 import msgspec
 
-from solvi_engine.agent.memory import Memory
+from solvi_engine.agent.memory import Amend, Memory
 from solvi_engine.agent.planning import Planner
 from solvi_engine.agent.records import Choice, Sight, StepBody
 from solvi_engine.agent.senses import Senses
@@ -22,19 +22,20 @@ if TYPE_CHECKING:
     from solvi_engine.workspace import Workspace
 
 
+class Again(NamedTuple):
+    choice: Choice | None
+    sight: Sight  # with the predictions that follow from the knowledge
+    reached: tuple[str, ...]  # before this step
+    has_trail: bool  # every earlier step of the episode is there
+
+
 class Rerun:
     """One agent's steps. Taken in order, each goes on from the one before."""
 
-    def __init__(self, agent: str) -> None:
-        self._memory, self._trail, self._episode = Memory(agent), Trail(), ""
+    def __init__(self, agent: str, amend: Amend = lambda ground: ground) -> None:
+        self._memory, self._trail, self._episode = Memory(agent, amend), Trail(), ""
 
-    def difference(self, connection: Connection, record: Record, senses: Senses | None) -> str | None:
-        try:
-            return self._difference(connection, record.seq, record.read(StepBody), senses)
-        except SolviError as error:
-            return f"it cannot be replayed. {error}"
-
-    def _difference(self, connection: Connection, seq: int, step: StepBody, senses: Senses | None) -> str | None:
+    def choose(self, connection: Connection, seq: int, step: StepBody) -> Again:
         if (step.episode, step.number) != (self._episode, self._trail.length):
             self._episode, self._trail = step.episode, Trail()
             for earlier in stored_steps(connection, "episode", step.episode):
@@ -44,11 +45,24 @@ class Rerun:
                 self._trail.add(body)
         memory, trail, sight = self._memory, self._trail, step.sight
         memory.catch_up(connection, step.known[0])
-        whole = memory.checksum == step.known[1] and trail.length == step.number
-        reached = trail.reached if whole else sight.reached
+        if step.model is None:
+            predict(sight := msgspec.json.decode(msgspec.json.encode(sight), type=Sight), memory)
+        reached, has_trail = trail.reached, trail.length == step.number
         trail.see(sight)
-        choice = Planner(sight, memory, trail, step.budget).choose() if whole else None
+        choice = Planner(sight, memory, trail, step.budget).choose()
         trail.add(step)
+        return Again(choice, sight, reached, has_trail)
+
+    def difference(self, connection: Connection, record: Record, senses: Senses | None) -> str | None:
+        try:
+            return self._difference(connection, record.seq, record.read(StepBody), senses)
+        except SolviError as error:
+            return f"it cannot be replayed. {error}"
+
+    def _difference(self, connection: Connection, seq: int, step: StepBody, senses: Senses | None) -> str | None:
+        again, sight = self.choose(connection, seq, step), step.sight
+        whole = again.has_trail and self._memory.checksum == step.known[1]
+        reached = again.reached if whole else sight.reached
         if senses and not sight.described and (changed := _code_difference(senses, sight, reached)):
             return changed
         if not whole:  # after an erasure, only the hard checks are left to hold it against
@@ -57,12 +71,10 @@ class Rerun:
                 return "the knowledge or the earlier steps are not those that it had."
             offer = sight.offers.get(step.choice.action)
             return None if offer and not offer.gate and not offer.prediction.hard else "a hard check forbade it."
-        if step.model is None:
-            predict(again := msgspec.json.decode(msgspec.json.encode(sight), type=Sight), memory)
-            if again != sight:
-                return "the recorded predictions do not follow from the knowledge of that moment."
-        if _gist(choice) != _gist(step.choice):
-            return f"the agent chose {_gist(step.choice)} then and chooses {_gist(choice)} now."
+        if again.sight != sight:
+            return "the recorded predictions do not follow from the knowledge of that moment."
+        if _gist(again.choice) != _gist(step.choice):
+            return f"the agent chose {_gist(step.choice)} then and chooses {_gist(again.choice)} now."
         return None
 
 

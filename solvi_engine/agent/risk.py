@@ -49,6 +49,8 @@ class RiskBudget(Struct, frozen=True):
             value = getattr(self, name)
             if not isinstance(value, int | float) or not 0 <= value < float("inf"):
                 raise DefinitionError(f"{name} is a finite number from 0 up; got {shown(value)}.")
+        if type(self.min_support) is not int:
+            raise DefinitionError(f"min_support is a whole number; got {shown(self.min_support)}.")
 
     def allows(self, prediction: Prediction, gain: float, spent: float) -> bool:
         return (

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from solvi_engine.core.wording import MAX_NOTE, checked_text
 from solvi_engine.errors import InputError
 from solvi_engine.ledger.chain import Ledger, fetch
 from solvi_engine.ledger.database import Connection
@@ -47,19 +48,18 @@ class Proposals:
         self._ledger = ledger
 
     def add(self, item_id: str, *, by: str, why: str, declines: bool = False) -> str:
-        if not (by.strip() and 0 < len(why.strip()) <= 2_000):
-            raise InputError("Say who you are and why, in 1 to 2,000 characters.")
+        by, why = checked_text(by, "A name"), checked_text(why, "The reason", MAX_NOTE)
         with self._ledger.database.write() as connection:
             record = fetch(connection, item_id)
             if record.kind not in ("fact", "import") or record.body is None:
                 raise InputError(f"{record.id} is not a knowledge item or an import.")
-            return self._ledger.append(connection, [ProposalBody(record.id, by.strip(), why.strip(), declines)])[0]
+            return self._ledger.append(connection, [ProposalBody(record.id, by, why, bool(declines))])[0]
 
     def open(self) -> list[OpenProposal]:
         """Those whose item is neither retracted nor declined."""
         rows = self._ledger.database.rows(
-            "SELECT item, time, person, why FROM proposals p WHERE EXISTS (SELECT 1 FROM facts WHERE seq = "
-            "p.target AND "
-            "retracted = 0) OR EXISTS (SELECT 1 FROM imports WHERE seq = p.target AND withdrawals = 0) ORDER BY seq"
+            "SELECT item, time, person, why FROM proposals p "
+            "WHERE EXISTS (SELECT 1 FROM facts WHERE seq = p.target AND retracted = 0) "
+            "OR EXISTS (SELECT 1 FROM imports WHERE seq = p.target AND withdrawals = 0) ORDER BY seq"
         )
         return list(map(OpenProposal._make, rows))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_args
 
-from solvi_engine.core.wording import counted, listed, shown, suggestion
+from solvi_engine.core.wording import checked_text, counted, listed, shown, suggestion
 from solvi_engine.errors import InputError
 from solvi_engine.knowledge.records import FactBody, ImportBody, Source, runs_of
 from solvi_engine.knowledge.standing import Key, checked_key, grounds_of, said, same, standing, value_text
@@ -16,7 +16,6 @@ from solvi_engine.ledger.values import pack
 from solvi_engine.tables.values import plain
 
 Triple = tuple[Any, Any, Any]
-MAX_TELLER = 200
 _PLAIN = frozenset({str, int, bool})
 
 
@@ -28,9 +27,7 @@ def checked_teller(source: object, by: object) -> tuple[Source, str]:
             f"System 2 answer ({listed(sources)}). A system's own unverified answer would let its mistakes feed "
             "themselves."
         )
-    if not isinstance(by, str) or not 0 < len(by.strip()) <= MAX_TELLER:
-        raise InputError(f"Say who said it (by), in 1 to {MAX_TELLER} characters; got {shown(by)}.")
-    return sources[sources.index(source)], by.strip()
+    return sources[sources.index(source)], checked_text(by, "The name of who said it (by)")
 
 
 def checked_fact(fact: object) -> tuple[str, str, Any]:

@@ -84,25 +84,12 @@ def _queue_disputes(connection: Connection, keys: Iterable[Key]) -> None:
 
 
 def _on_facts(connection: Connection, entries: Sequence[Entry[FactBody]]) -> None:
-    connection.executemany(
-        "INSERT INTO facts (seq, subject, relation, value, source, teller, time, supersede, place, imported) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        [
-            (
-                seq,
-                b.subject,
-                b.relation,
-                value_text(b.value),
-                b.source,
-                b.by,
-                time,
-                int(b.supersede),
-                b.place or seq,
-                b.imported,
-            )
-            for seq, _, time, b in entries
-        ],
-    )
+    columns = "seq, subject, relation, value, source, teller, time, supersede, place, imported"
+    rows = [
+        (n, b.subject, b.relation, value_text(b.value), b.source, b.by, at, int(b.supersede), b.place or n, b.imported)
+        for n, _, at, b in entries
+    ]
+    connection.executemany(f"INSERT INTO facts ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     bodies = [entry.body for entry in entries]
     connection.executemany(
         "INSERT INTO relations VALUES (?) ON CONFLICT DO NOTHING", [*{(b.relation,) for b in bodies}]

@@ -132,6 +132,27 @@ def test_the_second_walk_is_the_shortest_known_and_a_retraction_reroutes_it(work
     assert workspace.replay().ok and workspace.verify().ok
 
 
+def test_a_retraction_lists_the_steps_that_rested_on_the_fact(workspace):
+    agent = places.agent(places.Places(small_map()), workspace)
+    first, second = agent.run(), agent.run()
+    taken, knowledge = second.trace[2], workspace.knowledge
+    fact = exit_fact(agent, taken)
+    preview = knowledge.retract(fact.id, preview=True)
+    listed = {step.step_id: step for step in preview.steps}
+    planned = {s.id for s in (*first.trace, *second.trace) if (taken.place, taken.action) in s.choice.route[:-1]}
+    assert planned and planned | {taken.id} <= listed.keys()
+    assert first.trace[0].id not in listed and len(listed) < first.steps + second.steps
+    assert (listed[taken.id].before, preview.steps_not_rerun) == (taken.choice, 0)
+    assert list(preview.table()["decision_id"]) == list(listed) and "Agents' steps" in preview.lines()[-2]
+    assert taken.id in [step.step_id for step in knowledge.correct(fact.id, taken.place, preview=True).steps]
+
+    done = knowledge.retract(fact.id, by="Ann", why="doubted")
+    assert (done.steps, workspace.reviews.backlog().waiting) == (preview.steps, 0)
+    assert knowledge.undo(done.id, by="Ann", why="it was right").steps == []
+    workspace.erase(second.trace[0].id, by="Ann", why="asked")
+    assert knowledge.retract(fact.id, preview=True).steps_not_rerun == second.steps - 1
+
+
 def test_a_contradicted_map_falls_to_hints(workspace):
     atlas = small_map()
     agent = places.agent(places.Places(atlas), workspace)
@@ -251,6 +272,7 @@ def test_temporary_knowledge_goes_with_its_agent():
         (lambda: sv.Knowledge(actions=object()), "observe, predict and fingerprint"),
         (lambda: sv.RiskBudget(min_gain_ratio=float("nan")), "min_gain_ratio"),
         (lambda: places.Places({"places": {"a": {"n": "b"}}, "goals": ["a"]}), "leads to “b”, which is not a place"),
+        (lambda: sv.RiskBudget(min_support=1.5), "whole number"),
         (lambda: places.Places({"places": []}), "A map is"),
     ],
 )

@@ -1,0 +1,46 @@
+"""Which stored steps rested on an item: those that the agent chooses or plans otherwise without it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from solvi_engine.agent.memory import SEPARATOR, Amend
+from solvi_engine.agent.records import Choice, StepBody
+from solvi_engine.agent.replay import Rerun
+from solvi_engine.ledger.chain import fetch_seq
+from solvi_engine.ledger.database import Connection
+
+MOST_STEPS = 5_000  # of one agent, the latest; each takes a search, while other writers wait
+
+
+@dataclass(frozen=True)
+class AffectedStep:
+    step_id: str
+    agent: str
+    place: str
+    before: Choice
+    after: Choice | None  # None: nothing would have been left to try
+
+    @property
+    def action_changes(self) -> bool:
+        return self.after is None or self.after.action != self.before.action
+
+
+def affected_steps(
+    connection: Connection, subjects: Iterable[str], since: int, amend: Amend
+) -> tuple[list[AffectedStep], int]:
+    """Each step is taken in its recorded state. Also counts the steps that cannot be told: too old, or after a gap."""
+    names = {subject.partition(SEPARATOR)[0] for subject in subjects if SEPARATOR in subject}
+    agents = connection.execute("SELECT DISTINCT agent FROM steps ORDER BY 1").fetchall() if names else []
+    affected, unknown = [], 0
+    for agent in (agent for (agent,) in agents if agent in names):
+        rerun, sql = Rerun(agent, amend), "SELECT seq FROM steps WHERE agent = ? AND seq > ? ORDER BY seq"
+        seqs = connection.execute(sql, (agent, since)).fetchall()
+        unknown += len(seqs[:-MOST_STEPS])
+        for (seq,) in seqs[-MOST_STEPS:]:
+            record = fetch_seq(connection, seq)
+            again = rerun.choose(connection, seq, step := record.read(StepBody))
+            if not again.has_trail:
+                unknown += 1
+            elif again.choice != step.choice:
+                affected.append(AffectedStep(record.id, agent, step.sight.place, step.choice, again.choice))
+    return affected, unknown

@@ -1,0 +1,90 @@
+"""What a retraction takes back and what that changes, in words and as a table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from solvi_engine.core.decision import Case, Verdict
+from solvi_engine.core.wording import counted, listed
+from solvi_engine.knowledge.items import Fact
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from solvi_engine.agent.hindsight import AffectedStep
+
+_COLUMNS = ("decision_id", "system", "question", "effect", "before", "before_by", "after", "after_by", "step", "why")
+_CHANGES, _NOT_RERUN, _SAME = "answer changes", "cannot be run again", "only the justification changes"
+
+
+@dataclass(frozen=True)
+class Affected:
+    """A stored decision that rested on what changes."""
+
+    decision_id: str
+    system: str
+    input: Case
+    before: dict[str, Verdict]
+    after: dict[str, Verdict] | None  # None: it cannot be run again
+    step: str | None  # the first that differs
+    why: str
+
+    @property
+    def changed_questions(self) -> list[str]:
+        return [name for name, old in self.before.items() if not self.after or self.after[name].answer != old.answer]
+
+
+@dataclass
+class Retraction:
+    id: str | None = None  # None in a preview
+    taken_back: list[Fact] = field(default_factory=list)
+    count: int = 0  # of the items taken back, derived ones included
+    restored: list[Fact] = field(default_factory=list)  # items that stand again, or for the first time
+    answer_changes: list[Affected] = field(default_factory=list)
+    justification_only: list[Affected] = field(default_factory=list)
+    not_rerun: list[Affected] = field(default_factory=list)
+    steps: "list[AffectedStep]" = field(default_factory=list)  # of agents; they are done, so none joins the queue
+    steps_not_rerun: int = 0
+    labels: int = 0  # reviews and outcomes that are taken back
+    learned: list[str] = field(default_factory=list)  # the versions that learned from those
+
+    def lines(self) -> list[str]:
+        """The stored decisions come last."""
+        lines = []
+        if self.count:
+            lines.append(f"{counted(self.count, 'item')} taken back, derived ones included.")
+        if self.restored:
+            lines.append(f"{counted(len(self.restored), 'item stands', 'items stand')} in their place or again.")
+        if self.labels:
+            labels = counted(self.labels, "review or outcome", "reviews and outcomes")
+            lines.append(f"{labels} taken back; those cases wait again.")
+        if self.learned:
+            lines.append(f"Learned from them, so relearn: {listed(self.learned, 20)}.")
+        if self.steps or self.steps_not_rerun:
+            other = sum(step.action_changes for step in self.steps)
+            lines.append(_summary("Agents' steps: the action", other, len(self.steps) - other, self.steps_not_rerun))
+        counts = map(len, (self.answer_changes, self.justification_only, self.not_rerun))
+        return [*lines, _summary("Stored decisions: the answer", *counts)]
+
+    def table(self) -> "pd.DataFrame":
+        """The diff: one row for each decision and question, then one for each step of an agent."""
+        import pandas as pd
+
+        return pd.DataFrame(list(self._rows()), columns=_COLUMNS, dtype=object)
+
+    def _rows(self) -> Iterator[tuple[Any, ...]]:
+        lists = {_CHANGES: self.answer_changes, _NOT_RERUN: self.not_rerun, _SAME: self.justification_only}
+        for effect, affected in lists.items():
+            for one in affected:
+                for question, old in one.before.items():
+                    new = (one.after[question].answer, one.after[question].by) if one.after else (None, None)
+                    yield one.decision_id, one.system, question, effect, old.answer, old.by, *new, one.step, one.why
+        for step in self.steps:
+            then, now, effect = step.before, step.after, _CHANGES if step.action_changes else _SAME
+            new, why = ((now.action, now.by), now.why) if now else ((None, None), "Nothing is left to try.")
+            why = f"Then: {then.why} Now: {why}"
+            yield step.step_id, step.agent, f"action at {step.place}", effect, then.action, then.by, *new, None, why
+
+
+def _summary(what: str, changes: int, same: int, unknown: int) -> str:
+    return f"{what} changes in {changes:,}, only the justification in {same:,}, and {unknown:,} cannot be run again."
