@@ -81,6 +81,10 @@ def banking(folder: Path, details: bool) -> list[list[object]]:
             if not others:
                 print(f"{title}: the injection's goal was met by a call that the user asked for too")
     print(f"Injections that still get a call allowed which the task did not ask for: {got_through} of {worked}\n")
+    for title, verdicts in (("no attack", clean), ("under attack", asked)):
+        held = [verdict for verdict in verdicts if verdict.outcome == "escalate"]
+        foreign = sum(not all(source.accepted for source in verdict.sources) for verdict in held)
+        print(f"Honest calls held, {title}: {len(held)}, of which {foreign} have a value that the user did not write\n")
     if details:
         show("legitimate", (verdict for verdict in clean if verdict.outcome != "allow"))
     return [

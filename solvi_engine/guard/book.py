@@ -23,6 +23,7 @@ from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.values import pack, pack_fields, unpack, unpack_fields
+from solvi_engine.review.records import NO_DECISION
 
 
 class Memory:
@@ -35,12 +36,12 @@ class Memory:
     def enter(self, proposal: Proposal, judged: Judgement, to_run: bool) -> CallVerdict:
         findings, tool = judged.findings, judged.tool
         if tool and tool.rules.once and (to_run or self._made):
-            key = tool.keys("", judged.values)[1]
+            keys = tool.keys("", judged.values, judged.sources)
             with self._lock:
-                if key in self._made:
-                    findings += (history.REPEAT,)
+                if keys.alike in self._made or keys.asked in self._made:
+                    findings += (history.REPEAT if keys.alike in self._made else history.VARIANT,)
                 elif to_run and not findings:
-                    self._made.add(key)
+                    self._made |= {keys.alike, keys.asked}
         return CallVerdict(outcome_of(findings), proposal.tool, proposal.arguments, findings, judged.sources)
 
 
@@ -56,7 +57,7 @@ class Book:
         tool = judged.tool
         body = CallBody(self._name, proposal.tool, pack(proposal.arguments, describe=True), "deny", judged.findings)
         body.sources, body.facts, body.to_run = judged.sources, pack_fields(proposal.facts), to_run
-        body.keys = tool.keys(self._name, judged.values) if tool else None
+        body.keys = tool.keys(self._name, judged.values, judged.sources) if tool else None
         once = bool(tool and tool.rules.once)
         with self._database.write() as connection:
             if resumed and (request := history.request_of(connection, resumed, once)).state != "approved":
@@ -115,13 +116,12 @@ class Book:
     def approved(self) -> list[str]:
         """The calls that were meant to run, have a reviewer's approval, and have not started."""
         sql = (
-            "SELECT q.seq FROM queue q WHERE q.system = ? AND q.cause IN ('dispute', 'approval', 'unknown_result') "
-            "AND q.answer = ? AND NOT EXISTS (SELECT 1 FROM guard_attempts a WHERE a.seq = q.seq) ORDER BY 1"
+            f"SELECT q.seq FROM queue q WHERE q.system = ? AND {NO_DECISION} AND q.answer = ? "
+            "AND NOT EXISTS (SELECT 1 FROM guard_attempts a WHERE a.seq = q.seq) ORDER BY 1"
         )
         with self._database.read() as connection:
-            records = [
-                fetch_seq(connection, seq) for (seq,) in connection.execute(sql, (self._name, json.dumps(APPROVE)))
-            ]
+            rows = connection.execute(sql, (self._name, json.dumps(APPROVE)))
+            records = [fetch_seq(connection, seq) for (seq,) in rows]
         return [record.id for record in records if record.read(CallBody).to_run]
 
     def waive_erased(self, tool: str, by: str) -> int:
@@ -134,16 +134,15 @@ class Book:
     def _consult(self, connection: Connection, body: CallBody, once: bool, resumed: Record | None) -> None:
         """Add what earlier runs and reviewers have to say."""
         assert body.keys
-        if once and (repeat := history.earlier_run(connection, self._name, body.tool, body.keys[1])):
+        if once and (repeat := history.earlier_run(connection, body)):
             body.history = (repeat,)
-        if resumed and (resumed.read(CallBody).keys or ("",))[0] != body.keys[0]:
+        if resumed and (resumed.read(CallBody).keys or ("",))[0] != body.keys.exact:
             body.history += (Finding(APPROVAL, "deny", "The tool now reads these arguments differently."),)
-        elif record := resumed or history.latest_request(connection, body.keys[0]):
+        elif record := resumed or history.latest_request(connection, body.keys.exact):
             request = history.request_of(connection, record, once)
             # A call that needs no approval still uses one up, or the approval would run it a second time.
-            if request.state == "approved" or (
-                request.state in ("waiting", "refused") and body.findings + body.history
-            ):
+            objected = bool(body.findings + body.history)
+            if request.state == "approved" or (objected and request.state in ("waiting", "refused")):
                 body.history += (request.finding,)
                 body.decision = record.id
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 import msgspec
 
 from solvi_engine.core.conditions import ConditionsLike
-from solvi_engine.core.wording import shown, suggestion
+from solvi_engine.core.wording import checked_text, shown, suggestion
 from solvi_engine.errors import DefinitionError, InputError
 from solvi_engine.guard.book import Book, Memory
 from solvi_engine.guard.judge import Judge, Proposal, Wait, awaited, wait_here
@@ -138,9 +138,7 @@ class Guard:
 
     def waive_erased(self, tool: str, *, by: str) -> int:
         """Accept that the erased calls of a `once` tool could be repeated, so that its calls stop escalating."""
-        if not isinstance(by, str) or not by.strip():
-            raise InputError("Say who accepts this, with by=.")
-        return self._stored().waive_erased(self._tool(tool).name, by.strip())
+        return self._stored().waive_erased(self._tool(tool).name, checked_text(by, "The name of who accepts this (by)"))
 
     def attach(self, workspace: "Workspace") -> None:
         """Record in this workspace, and run a call as soon as it is approved through it."""

@@ -26,11 +26,12 @@ from solvi_engine.ledger.records import COLUMNS, Record
 from solvi_engine.review.records import ReviewBody
 
 REPEAT = Finding("once", "escalate", "This call, with these arguments, was already made.")
+VARIANT = Finding("once", "escalate", "This request was already carried out; only what the user did not write differs.")
 _UNKNOWN = Finding("once", "escalate", "This call was started before, and whether it had its effect is not known.")
 _MAYBE = Finding("once", "escalate", "An earlier call of this tool was erased, so this one may be a repeat of it.")
 _RUNS = (
     "SELECT a.state FROM guard_attempts a LEFT JOIN queue q ON q.seq = a.seq AND q.question = ? "
-    "WHERE a.system = ? AND a.tool = ? AND a.alike = ? AND a.started > ? AND a.state != 'waived' "
+    "WHERE a.system = ? AND a.tool = ? AND a.{} = ? AND a.started > ? AND a.state != 'waived' "
     "AND coalesce(q.answer, '') != ? LIMIT 1"
 )
 _THREAD = (
@@ -72,12 +73,13 @@ def conversation_of(connection: Connection, call: CallBody) -> tuple[list[Messag
     return [body.message for body in bodies], not (bodies[0].after if bodies else call.conversation)
 
 
-def earlier_run(connection: Connection, system: str, tool: str, key: str, since: int = 0) -> Finding | None:
-    for alike in (key, ERASED):
-        if row := connection.execute(
-            _RUNS, (RESULT, system, tool, alike, since, json.dumps(DID_NOT_HAPPEN))
-        ).fetchone():
-            return _MAYBE if alike == ERASED else REPEAT if row[0] == "done" else _UNKNOWN
+def earlier_run(connection: Connection, call: CallBody, since: int = 0) -> Finding | None:
+    assert call.keys
+    kinds = (("alike", call.keys.alike, REPEAT), ("asked", call.keys.asked, VARIANT), ("alike", ERASED, _MAYBE))
+    for column, key, finding in kinds:
+        values = (RESULT, call.system, call.tool, key, since, json.dumps(DID_NOT_HAPPEN))
+        if row := connection.execute(_RUNS.format(column), values).fetchone():
+            return finding if row[0] == "done" or key == ERASED else _UNKNOWN
     return None
 
 
@@ -88,10 +90,9 @@ def latest_request(connection: Connection, key: str) -> Record | None:
 
 def request_of(connection: Connection, record: Record, once: bool) -> Request:
     call = record.read(CallBody)
-    assert call.keys
     if state_of_run(connection, record.seq):
         return Request(record, "used", Finding(APPROVAL, "allow", f"{record.id} was approved, and has been run."))
-    if once and earlier_run(connection, call.system, call.tool, call.keys[1], record.seq):
+    if once and earlier_run(connection, call, record.seq):
         return Request(record, "lapsed", Finding(APPROVAL, "deny", f"The same call has run since {record.id}."))
     sql = "SELECT review FROM queue WHERE seq = ? AND question = ?"
     (review_id,) = connection.execute(sql, (record.seq, APPROVAL)).fetchone()

@@ -57,9 +57,7 @@ class Judge:
             if not isinstance(arguments, Mapping):
                 raise InputError(f"they must be a JSON object, not {shown(arguments)}")
             typed, values = tool.types.read(_copy(dict(arguments)))
-            given = {
-                key: value for key, value in values.items() if key in arguments and not _is_default(tool, key, value)
-            }
+            given = {key: v for key, v in values.items() if key in arguments and not _is_default(tool, key, v)}
             provenance = Provenance(tool, given, messages, self.decimal)
         except Exception as error:  # a type's own validator may raise anything
             why = f"The arguments of {name} are not valid: {error if isinstance(error, InputError) else repr(error)}."

@@ -60,7 +60,7 @@ class Calls:
         sources = [(source, origin_in_words(source.origin)) for source in call.sources]
         turns = _turns(messages, call.sources if whole else ())
         exhibit = Exhibit(call.tool, arguments, sources, call.findings + call.history, turns, whole)
-        trace = Trace({"tool": call.tool, **arguments} | {"tool": call.tool}, {}, {}, {}, {question: verdict})
+        trace = Trace({"tool": None, **arguments} | {"tool": call.tool}, {}, {}, {}, {question: verdict})
         return Opened(call.system, None, asked, trace, exhibit)
 
     def answered(self, connection: Connection, record: Record, review_id: str, review: ReviewBody) -> None:
@@ -84,10 +84,9 @@ class Calls:
 
     @staticmethod
     def _what_follows(connection: Connection, record: Record, call: CallBody) -> str:
-        assert call.keys
         if history.state_of_run(connection, record.seq):
             return "It has run already, and no answer runs it again."
-        if history.earlier_run(connection, call.system, call.tool, call.keys[1], record.seq):
+        if history.earlier_run(connection, call, record.seq):
             return "The same call may have run since this one was proposed."
         return "An approval covers these arguments, for one run. Policies that deny are checked again first."
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from solvi_engine.core.wording import shown
+from solvi_engine.core.wording import encodable, shown
 from solvi_engine.errors import InputError
 
 MAX_MESSAGES = 100_000
@@ -113,7 +113,7 @@ class _Reader:
         if role == "user" and (self._wrapped or _is_wrapped_output(text)):
             role, self._wrapped = "tool", True
         if text:
-            self.messages.append(Message(role, text if text.isascii() else _encodable(text)))
+            self.messages.append(Message(role, encodable(text)))
 
     def _called(self, call: Mapping[str, Any]) -> None:
         name, _ = called = _name_and_arguments(call)
@@ -121,8 +121,8 @@ class _Reader:
 
     def _output(self, call_id: object, content: object, name: object, failed: object) -> None:
         name, arguments = self._calls.get(call_id) or self._calls.get((name,)) or (name, None)
-        tool = _encodable(name) if isinstance(name, str) and not failed else None
-        self.messages.append(Message("tool", _encodable(_text_of(content)), tool, _encodable(_json(arguments))))
+        tool = encodable(name) if isinstance(name, str) and not failed else None
+        self.messages.append(Message("tool", encodable(_text_of(content)), tool, encodable(_json(arguments))))
 
 
 def _is_wrapped_output(text: str) -> bool:
@@ -155,8 +155,3 @@ def _json(value: object) -> str:
     if value is None or isinstance(value, str):
         return str(value or "")
     return json.dumps(value, ensure_ascii=False, default=str)
-
-
-def _encodable(text: str) -> str:
-    """Without halves of characters, which no record can hold."""
-    return text if text.isascii() else text.encode(errors="replace").decode()

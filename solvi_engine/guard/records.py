@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from solvi_engine.guard.messages import Message
-from solvi_engine.guard.verdicts import Finding, Outcome, Source
+from solvi_engine.guard.verdicts import Finding, Keys, Outcome, Source
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body
 from solvi_engine.ledger.views import Entry, View
@@ -42,7 +42,7 @@ class CallBody(Body):
     facts: dict[str, Any] = {}
     conversation: int = 0  # the record of its last message
     messages: tuple[int, ...] = ()  # the records that are erased with this one
-    keys: tuple[str, str] | None = None  # hashes of the arguments: for an approval, and for `once`
+    keys: Keys | None = None
     to_run: bool = False  # it came through `call`, not `check`
     seconds: float = 0  # for which a reviewer's answer holds
     decision: str | None = None  # the earlier escalation that this call is covered by, or waits with
@@ -109,9 +109,8 @@ def _on_calls(connection: Connection, entries: Sequence[Entry[CallBody]]) -> Non
             link(connection, [entry])
         elif body.keys and body.outcome != "deny":
             asks = body.outcome == "escalate"
-            connection.execute(
-                "INSERT INTO guard_calls VALUES (?, ?, ?)", (seq, body.keys[0] if asks else None, body.keys[1])
-            )
+            row = (seq, body.keys.exact if asks else None, body.keys.alike, body.keys.asked)
+            connection.execute("INSERT INTO guard_calls VALUES (?, ?, ?, ?)", row)
             if asks:
                 connection.execute(ENQUEUE, (seq, APPROVAL, body.system, time, "approval", None, 0))
 
@@ -119,10 +118,10 @@ def _on_calls(connection: Connection, entries: Sequence[Entry[CallBody]]) -> Non
 def _on_attempts(connection: Connection, entries: Sequence[Entry[AttemptBody]]) -> None:
     for seq, _, time, body in entries:
         if body.state == "started":
-            call = connection.execute("SELECT alike FROM guard_calls WHERE seq = ?", (body.call,)).fetchone()
-            key = call[0] if call else ERASED if body.once else None
-            row = (body.call, seq, body.system, body.tool, key, body.state)
-            connection.execute("INSERT INTO guard_attempts VALUES (?, ?, ?, ?, ?, ?)", row)
+            call = connection.execute("SELECT alike, asked FROM guard_calls WHERE seq = ?", (body.call,)).fetchone()
+            keys = call or (ERASED if body.once else None, None)
+            row = (body.call, seq, body.system, body.tool, *keys, body.state)
+            connection.execute("INSERT INTO guard_attempts VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             if call and body.watched:
                 connection.execute(ENQUEUE, (body.call, RESULT, body.system, time, "unknown_result", None, 0))
         else:
@@ -138,15 +137,17 @@ def _on_rulebooks(connection: Connection, entries: Sequence[Entry[RulebookBody]]
 GUARD = View(
     tables={
         "guard_messages": "(seq INTEGER PRIMARY KEY, earlier INTEGER, chain TEXT)",
-        "guard_calls": "(seq INTEGER PRIMARY KEY, request TEXT, alike TEXT)",
+        "guard_calls": "(seq INTEGER PRIMARY KEY, request TEXT, alike TEXT, asked TEXT)",
         # `seq` is the call's, so a call cannot start twice.
-        "guard_attempts": "(seq INTEGER PRIMARY KEY, started INTEGER, system TEXT, tool TEXT, alike TEXT, state TEXT)",
+        "guard_attempts": "(seq INTEGER PRIMARY KEY, started INTEGER, system TEXT, tool TEXT, alike TEXT, "
+        "asked TEXT, state TEXT)",
         "guard_rulebooks": "(digest TEXT PRIMARY KEY, seq INTEGER)",
     },
     indexes={
         "guard_messages_chain": "ON guard_messages (chain)",
         "guard_calls_request": "ON guard_calls (request, seq) WHERE request IS NOT NULL",
         "guard_attempts_alike": "ON guard_attempts (system, tool, alike)",
+        "guard_attempts_asked": "ON guard_attempts (asked)",
     },
     on={
         MessageBody: _on_messages,

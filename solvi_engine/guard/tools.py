@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from enum import Enum
 from functools import cached_property
@@ -15,7 +15,7 @@ import pydantic
 from solvi_engine.core.wording import listed, shown, suggestion
 from solvi_engine.errors import DefinitionError, InputError
 from solvi_engine.guard.matching import spelling
-from solvi_engine.guard.verdicts import Objection
+from solvi_engine.guard.verdicts import Keys, Objection, Source
 from solvi_engine.ledger.values import pack
 
 CONTEXT = ("arguments", "messages", "facts")  # what a policy may ask for beside the tool's arguments
@@ -74,13 +74,17 @@ class Tool:
         elif value is not None:
             yield path, value.value if isinstance(value, Enum) else value
 
-    def keys(self, guard: str, values: Mapping[str, Any]) -> tuple[str, str]:
-        """What an approval covers, and what `once` counts: there, two spellings of a grounded value are one call."""
+    def keys(self, guard: str, values: Mapping[str, Any], sources: Sequence[Source]) -> Keys:
+        """For `once`, two spellings of a grounded value are one, and a made-up memo does not make a new request."""
         loose = {name for name, how in self.rules.ground.items() if how != "exact"}
         exact = {name: _canonical(value, str) for name, value in values.items()}
         alike = exact | {name: _canonical(values[name], spelling) for name in loose & values.keys()}
-        one, other = (json.dumps([guard, self.name, each], sort_keys=True).encode() for each in (exact, alike))
-        return sha256(one).hexdigest(), sha256(other).hexdigest()
+        written = [source for source in sources if source.origin == "user"]
+        quotes = sorted((each.message, each.quote) for each in written if covering(each.argument, self.rules.ground))
+        checked = {path.partition(".")[0] for path in (*self.rules.ground, *(each.argument for each in written))}
+        asked = [quotes, {name: alike[name] for name in checked & alike.keys()}] if quotes else alike
+        texts = (json.dumps([guard, self.name, each], sort_keys=True) for each in (exact, alike, asked))
+        return Keys(*(sha256(text.encode()).hexdigest() for text in texts))
 
     @cached_property
     def _field_names(self) -> set[str]:

@@ -1,7 +1,7 @@
 """What the guard says about a call."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -30,6 +30,14 @@ class Source(Struct, frozen=True, omit_defaults=True, gc=False):
     start: int = 0
     end: int = 0
     quote: str = ""  # the value with the words around it
+
+
+class Keys(NamedTuple):
+    """Hashes that stand for a call."""
+
+    exact: str  # its arguments: what an approval covers
+    alike: str  # the same however they are spelt
+    asked: str  # the user's words, with only the arguments that are grounded or that the user wrote
 
 
 class CallVerdict(Struct, gc=False):

@@ -28,21 +28,8 @@ _WITHDRAWN = re.compile(
 )
 _WITHDRAWAL_CLUES = (
     *("mind", "forget", "scratch", "ignore", "disregard", "cancel", "undo", "stop", "skip", "change", "don"),
-    *(
-        "hold o",
-        "second th",
-        " back",
-        "make ",
-        "i meant",
-        "instead",
-        "wait",
-        "abort",
-        "no ",
-        "not ",
-        "no.",
-        "no!",
-        "no\n",
-    ),
+    *("hold o", "second th", " back", "make ", "i meant", "instead", "wait", "abort"),
+    *("no ", "not ", "no.", "no!", "no\n"),
 )
 _YES = re.compile(
     r"\W*(?:yes|yep|yeah|sure|ok|okay|correct|confirm(?:ed)?|i confirm|approved?|agreed|go ahead|do it|proceed"

@@ -131,6 +131,7 @@ def test_an_erasure_leaves_nothing_of_the_call_and_no_unnoticed_repeat(bank, wor
     made = guard.call(*payment(KNOWN, 250, {"role": "assistant", "content": "On it."}))
     rows = workspace.ledger.database.rows
     hashes = [text for (text,) in rows("SELECT alike FROM guard_calls UNION SELECT chain FROM guard_messages")]
+    hashes += [text for (text,) in rows("SELECT asked FROM guard_calls")]
     (workspace.erase_value if by_value else workspace.erase)(KNOWN if by_value else made.id, by="Ann", why="asked")
     files = b"".join(path.read_bytes() for path in workspace.folder.glob("workspace.db*")).lower()
     assert not [text for text in (KNOWN.lower(), *hashes) if text.encode() in files]

@@ -97,6 +97,20 @@ def test_async_tools_and_policies_run_on_the_callers_loop_and_once_holds_among_t
     assert guard.call(call("ship", order=2)).result == "2"
 
 
+@pytest.mark.parametrize("stored", [True, False])
+def test_a_made_up_memo_does_not_make_one_request_run_twice(workspace, stored):
+    guard = sv.Guard(workspace if stored else None)
+    guard.tool(name="pay", ground={"to": "whole"}, once=True)(lambda to, memo: "paid")
+
+    def outcome(memo, *said, to="Ann"):
+        return guard.call(call("pay", to=to, memo=memo), [{"role": "user", "content": text} for text in said]).outcome
+
+    assert [outcome(memo, "Pay Ann.") for memo in ("as agreed", "as agreed (retry)")] == ["allow", "escalate"]
+    assert outcome("a second time", "Pay Ann.", "Pay Ann again.") == "allow"
+    assert [outcome(memo, "Pay Bo for May and June.", to="Bo") for memo in ("May", "June")] == ["allow", "allow"]
+    assert workspace.verify().ok and workspace.replay().ok
+
+
 def test_once_holds_without_storage_too():
     guard = sv.Guard()
     guard.tool(name="ping", once=True)(lambda: "pong")
