@@ -17,6 +17,7 @@ from solvi_engine.tables.values import read_text
 
 Sides = tuple[int, int]  # a hash of each record
 Taken = dict[tuple[int, int], dict[int, str]]  # (side, record) -> its counterparts, each with where it was matched
+_REVISIONS = ("review", "undo", "reopen", "requeue", "erasure")  # the kinds of record that may end a match
 _MATCHES = """
 SELECT a.seq FROM answers a LEFT JOIN queue q ON q.seq = a.seq AND q.question = a.question
 WHERE a.seq > ? AND a.system = ? AND CASE WHEN q.review IS NULL THEN a.answer = ? ELSE q.answer = ? END
@@ -33,7 +34,7 @@ class Counterparts:
         self._seq = 0
 
     def catch_up(self, connection: Connection) -> None:
-        sql = "SELECT 1 FROM records WHERE seq > ? AND kind IN ('review', 'undo', 'erasure', 'requeue') LIMIT 1"
+        sql = f"SELECT 1 FROM records WHERE seq > ? AND kind IN {_REVISIONS} LIMIT 1"
         if self._seq and connection.execute(sql, (self._seq,)).fetchone():
             self._taken, self._seq = defaultdict(dict), 0
         values = (self._seq, self._system, str(self._match), msgspec.json.encode(self._match).decode())

@@ -41,6 +41,8 @@ def test_a_second_counterpart_goes_to_a_person(stored, workspace):
         (claim,) = [c for c in workspace.reviews.claim("Ann", 9) if c.decision_id == batch[1].id]
         workspace.reviews.answer(claim, "yes")
         assert system.ask(other)["same"].rival == f"decision {batch[1].id}"
+        workspace.teamwork.reopen(batch[1].id, by="Lead", why="a second look")
+        assert system.ask(other).answer == "yes"
         assert workspace.replay().ok
 
 
