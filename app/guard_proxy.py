@@ -3,17 +3,15 @@
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
-from importlib.metadata import version
 from typing import Any
 
 import anyio
 from mcp import Client, StdioServerParameters, types
-from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 
 import solvi_engine as sv
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import DefinitionError, InputError
+from solvi_workbench.layer.stdio import refusal, serve_tools
 
 MAX_TOOLS = 1_000
 _AGAIN = " Make the same call again once it is approved."
@@ -39,24 +37,13 @@ async def _serve(guard: sv.Guard, command: Sequence[str], once: Sequence[str]) -
             guard.declare(tool.name, tool.input_schema, _forwarder(upstream, tool.name), once=tool.name in once)
         _check_names(guard, once)
 
-        async def list_tools(context: object, request: object) -> types.ListToolsResult:
-            return types.ListToolsResult(tools=tools)
-
-        async def call_tool(context: object, request: types.CallToolRequestParams) -> types.CallToolResult:
-            try:
-                verdict = await guard.acall({"name": request.name, "arguments": request.arguments})
-            except sv.SolviError as error:
-                return _refusal(f"The guard could not finish: {error}")
+        async def call(request: types.CallToolRequestParams) -> types.CallToolResult:
+            verdict = await guard.acall({"name": request.name, "arguments": request.arguments})
             if verdict.run == "done":
                 return types.CallToolResult.model_validate(verdict.result)
-            return _refusal(verdict.reply + _AGAIN * (verdict.outcome == "escalate"))
+            return refusal(verdict.reply + _AGAIN * (verdict.outcome == "escalate"))
 
-        server = Server(
-            guard.name, version=version("solvi-workbench"), on_list_tools=list_tools, on_call_tool=call_tool
-        )
-        server.middleware.clear()  # OpenTelemetry
-        reading, writing = await stack.enter_async_context(stdio_server())
-        await server.run(reading, writing, server.create_initialization_options())
+        await serve_tools(guard.name, tools, call)
 
 
 async def _tools_of(upstream: Client) -> list[types.Tool]:
@@ -91,10 +78,6 @@ def _check_names(guard: sv.Guard, once: Sequence[str]) -> None:
     for name in named:
         if name not in tools:
             raise DefinitionError(f"The server has no tool “{name}”. {suggestion(name, tools)}")
-
-
-def _refusal(text: str) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
 
 
 def _first(error: BaseException) -> BaseException:

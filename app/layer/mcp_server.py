@@ -1,14 +1,11 @@
 """The decision layer as an MCP server over stdio."""
 
 from collections.abc import Callable
-from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import anyio
 import msgspec
 from mcp import types
-from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 from pydantic import Field, SkipValidation, ValidationError
 
 import solvi_engine as sv
@@ -17,6 +14,7 @@ from solvi_engine.errors import NotFound
 from solvi_engine.layer.service import Layer
 from solvi_engine.layer.stats import decision_stats
 from solvi_engine.slow.contract import Closed, ContractError, QuestionSpecs
+from solvi_workbench.layer.stdio import serve_tools
 from solvi_workbench.layer.targets import GUIDE, NAME
 
 
@@ -108,25 +106,12 @@ def serve(workspace: sv.Workspace) -> None:
         for name, tool in offered.items()
     ]
 
-    async def list_tools(context: object, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=listing)
-
-    async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        try:
-            result = await anyio.to_thread.run_sync(_call, offered, params.name, params.arguments or {})
-        except sv.SolviError as error:
-            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+    async def call(request: types.CallToolRequestParams) -> types.CallToolResult:
+        result = await anyio.to_thread.run_sync(_call, offered, request.name, request.arguments or {})
         text = types.TextContent(text=msgspec.json.encode(result).decode())
         return types.CallToolResult(content=[text], structured_content=result)
 
-    server = Server(NAME, version=version(NAME), instructions=GUIDE, on_list_tools=list_tools, on_call_tool=call_tool)
-    server.middleware.clear()  # the SDK's only one is for OpenTelemetry
-
-    async def run() -> None:
-        async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
-
-    anyio.run(run)
+    anyio.run(serve_tools, NAME, listing, call, GUIDE)
 
 
 def _call(offered: dict[str, Tool], name: str, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from msgspec import Struct
 
 from solvi_engine.core.questions import Option, Question
-from solvi_engine.core.wording import shown
+from solvi_engine.core.wording import encodable, shown
 from solvi_engine.errors import BackendError, DefinitionError
 from solvi_engine.slow.path import MAX_REPLY, Cases, Estimate, SlowAnswer, ranked
 from solvi_engine.tables.values import plain, read_text
@@ -211,8 +211,8 @@ def side_by_side(work: Callable[[T], R], items: Sequence[T], most: int) -> list[
 
 
 def whole_text(value: object) -> str:
-    """Any value as text that can be sent and recorded: half of a character becomes a question mark."""
-    return read_text(value).encode(errors="replace").decode()
+    """Any value as text that can be sent and recorded."""
+    return encodable(read_text(value))
 
 
 def prose(state: object) -> str:

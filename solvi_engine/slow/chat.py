@@ -13,7 +13,7 @@ import httpx
 import msgspec
 from msgspec import Struct
 
-from solvi_engine.core.wording import shown
+from solvi_engine.core.wording import encodable, shown
 from solvi_engine.errors import BackendError
 from solvi_engine.ledger.chain import Ledger
 from solvi_engine.slow.backend import Call, Outage, Throttled
@@ -186,7 +186,7 @@ def _message(response: httpx.Response) -> str:
     text = response.content.decode(errors="replace")
     with suppress(ValueError, TypeError, KeyError, RecursionError):
         text = str(json.loads(text)["error"]["message"])
-    return " ".join(text.encode(errors="replace").decode().split())
+    return " ".join(encodable(text).split())
 
 
 def _asked_wait(headers: httpx.Headers) -> float | None:

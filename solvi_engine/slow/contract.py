@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from solvi_engine.core.conditions import MAX_CONDITIONS, TAKES_LIST, Clause
 from solvi_engine.core.questions import Answer, Option, Question
-from solvi_engine.core.wording import shown, suggestion
+from solvi_engine.core.wording import encodable, shown, suggestion
 from solvi_engine.errors import InputError
 from solvi_engine.slow.backend import Ask
 from solvi_engine.slow.conditions import MAX_COMBINATIONS, Policy, Rule
@@ -108,7 +108,7 @@ def check_json(value: object, place: Place = (), depth: int = 1) -> None:
         for item in _inside(value, place):
             check_json(item, place, depth + 1)
     elif isinstance(value, str):
-        if not value.isascii() and value.encode(errors="replace").decode() != value:
+        if encodable(value) != value:
             raise ContractError(place, "a text in it holds half of a character.")
     elif not isinstance(value, int | None) and not (isinstance(value, float) and isfinite(value)):
         raise ContractError(place, f"it holds {shown(value)}, which JSON cannot carry.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_ch
 
 from solvi_engine.core.fingerprint import code_fingerprint
 from solvi_engine.core.questions import Option, Question
-from solvi_engine.core.wording import shown
+from solvi_engine.core.wording import encodable, shown
 from solvi_engine.errors import DefinitionError, InputError
 
 if TYPE_CHECKING:
@@ -104,11 +104,11 @@ class FunctionPath:
             returned = self._function(dict(case))
         except Exception as error:  # the user's own code; its message may hold a key, so only the type is kept
             return SlowAnswer(error=f"The function raised {type(error).__name__}.")
-        reply = shown(returned, MAX_REPLY).encode(errors="replace").decode()
+        reply = encodable(shown(returned, MAX_REPLY))
         try:
             candidates = _candidates(question, returned)
         except InputError as error:
-            reason = f"The function's reply cannot be used: {error}".encode(errors="replace").decode()
+            reason = encodable(f"The function's reply cannot be used: {error}")
             return SlowAnswer(model=self.identity, reply=reply, error=reason)
         return SlowAnswer(*candidates[0], candidates, self.identity, reply)
 
