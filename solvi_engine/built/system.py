@@ -3,18 +3,18 @@
 import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from itertools import product, repeat
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from solvi_engine.built.models import load_model
+from solvi_engine.built.routing import Router
 from solvi_engine.built.spec import Parts, Spec, spec_of
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import ConditionsLike
-from solvi_engine.core.decision import NEEDS_CALL, Case, Decision, Reply, Trace, Verdict
-from solvi_engine.core.questions import Question
-from solvi_engine.documents.counterparts import Counterparts, hand_over
+from solvi_engine.core.decision import Case, Decision, Reply, Trace, Verdict
+from solvi_engine.documents.counterparts import Counterparts
 from solvi_engine.errors import InputError, SolviError
 from solvi_engine.inputs import as_case
 from solvi_engine.knowledge.reading import LookUp
@@ -22,13 +22,12 @@ from solvi_engine.learn import sentences
 from solvi_engine.learn.dispatch import Dispatch, ask_slow
 from solvi_engine.learn.examples import Examples, load_examples, store_examples
 from solvi_engine.learn.measuring import make_report
-from solvi_engine.learn.model import Model, Scored, route
+from solvi_engine.learn.model import Model, Scored
 from solvi_engine.learn.report import Fit, Report
 from solvi_engine.learn.settings import Settings, promise_of
 from solvi_engine.learn.trial import run_trial
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, Stance
-from solvi_engine.ledger.values import pack_fields
 from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.ledger.versions import LiveBody, VersionBody
 from solvi_engine.monitor.state import Bins, Monitor, State, is_drawn
@@ -40,9 +39,7 @@ from solvi_engine.tables.columns import Column
 if TYPE_CHECKING:
     from solvi_engine.workspace import Workspace
 
-TOLERANCE = 1e-3  # on model scores in a replay: they differ a little between processors
 CODE_CHANGED = "Its code has changed since the promise was calibrated; build it again."
-Replies = Mapping[int, Reply]  # by the place among the scored verdicts
 
 
 class BuiltSystem(System):
@@ -230,41 +227,22 @@ class BuiltSystem(System):
         traces = self.plan.run_all(cases)
         scored = self.model.score(traces)
         if earlier is None:
-            self._route(traces, scored, stance, self._ask_slow(traces, scored, stance, no_progress))
+            self._router.route(traces, scored, stance, self._ask_slow(traces, scored, stance, no_progress))
             if self._counterparts:
                 with self.storage.ledger.database.read() if self.storage else nullcontext() as connection:
                     self._one_counterpart(traces, connection)
         else:
-            olds = [earlier[place].get(question.name) for place, question in self._asked(scored)]
-            self._route(traces, scored, stance, {at: old.slow for at, old in enumerate(olds) if old and old.slow})
+            olds = [earlier[place].get(question.name) for place, question in self._router.asked(scored)]
+            replies = {at: old.slow for at, old in enumerate(olds) if old and old.slow}
+            self._router.route(traces, scored, stance, replies)
         return traces
 
     def retrace(
         self, cases: list[Case], recorded: Sequence[DecisionBody], look_ups: Iterable[LookUp] | None = None
     ) -> list[Trace]:
-        """Scores within TOLERANCE of the record's count as the same, and the recorded ones then set the route."""
         traces = super().retrace(cases, recorded, look_ups)
-        scored, dispatch = self.model.score(traces), self.spec.dispatch
-        for place, bins in zip(scored.places, scored.bins, strict=True):
-            if bins != recorded[place].bins[:-1]:
-                traces[place].errors["monitor"] = "The recorded bins are not those of the input."
-        for (place, question), verdict in zip(self._asked(scored), scored.verdicts, strict=True):
-            body, trace = recorded[place], traces[place]
-            old, stance = body.answers[question.name], body.stance or Stance()
-            if _same_scores(old, verdict):
-                verdict.trust, verdict.candidates = old.trust, old.candidates
-            other_facts = pack_fields(trace.facts, describe=True) != body.facts
-            if look_ups and dispatch and dispatch.wants(verdict, stance) and (other_facts or not old.slow):
-                trace.errors[NEEDS_CALL] = "It would take a new call to System 2."
-            self._route_verdicts([verdict], stance, {0: old.slow} if old.slow else {})
-            if self._counterparts and verdict.answer == self.model.match:
-                hand_over(verdict, old.rival)
-        self.model.settle(traces, scored)
+        self._router.route_as_recorded(traces, self.model.score(traces), recorded, other_knowledge=bool(look_ups))
         return traces
-
-    def _asked(self, scored: Scored) -> list[tuple[int, Question]]:
-        """For each scored verdict, its case and its question."""
-        return list(product(scored.places, self.model.questions))
 
     def _one_counterpart(self, traces: list[Trace], connection: Connection | None, note: bool = False) -> None:
         assert self._counterparts
@@ -280,6 +258,7 @@ class BuiltSystem(System):
         self._state = spec.monitor.start()
         if (pairs := spec.settings.pairs) and pairs.one_counterpart and self.model.match is not None:
             self._counterparts = Counterparts(self.name, self.model.question.name, pairs, self.model.match)
+        self._router = Router(self.model, spec.dispatch, bool(self._counterparts))
         if version and self.storage:
             self._watch = Watch(self.storage.ledger, self.name, version, spec.monitor, spec.settings.promise)
 
@@ -296,18 +275,15 @@ class BuiltSystem(System):
         traces = self.plan.run_all(cases)
         scored = self.model.score(traces, progress)
         bins, replies = monitor.bins(scored), {}
-        if (
-            self.spec.dispatch
-        ):  # calls are slow, so they come before the transaction, on the stance that it will likely find
+        if self.spec.dispatch:  # calls are slow, so they precede the transaction, on the stance it will likely find
             likely = self._position()
-            replies = self._ask_slow(
-                traces, scored, monitor.stance(monitor.step(likely.state, bins), self._void or likely.broken), progress
-            )
+            stance = monitor.stance(monitor.step(likely.state, bins), self._void or likely.broken)
+            replies = self._ask_slow(traces, scored, stance, progress)
         if self.storage is None:
             with self._lock:
                 state = self._state = monitor.step(self._state, bins)
             stance = monitor.stance(state, self._void)
-            self._route(traces, scored, stance, replies)
+            self._router.route(traces, scored, stance, replies)
             if self._counterparts:
                 self._one_counterpart(traces, None, note=True)
             return [Decision(trace, hardness, None, stance.flag) for trace in traces]
@@ -318,7 +294,7 @@ class BuiltSystem(System):
             before = watch.catch_up(connection)
             state = monitor.step(before.state, bins)
             stance = monitor.stance(state, self._void or before.broken)
-            self._route(traces, scored, stance, replies)
+            self._router.route(traces, scored, stance, replies)
             if self._counterparts:
                 self._one_counterpart(traces, connection)
             width = len(self.questions)  # a drawn document is checked whole
@@ -335,7 +311,7 @@ class BuiltSystem(System):
 
     def _ask_slow(self, traces: list[Trace], scored: Scored, stance: Stance, progress: Progress) -> dict[int, Reply]:
         dispatch = self.spec.dispatch
-        wanted = [at for at, verdict in enumerate(scored.verdicts) if dispatch and dispatch.wants(verdict, stance)]
+        wanted = [at for at, verdict in enumerate(scored.verdicts) if self._router.wants_slow(verdict, stance)]
         if not (dispatch and wanted):
             return {}
         try:
@@ -344,31 +320,8 @@ class BuiltSystem(System):
                 raise InputError("Its model or prompt has changed since the promise was calibrated; build again.")
         except SolviError as error:
             return dict.fromkeys(wanted, Reply(error=str(error)))
-        asked = self._asked(scored)
+        asked = self._router.asked(scored)
         put = [(traces[asked[at][0]], asked[at][1]) for at in wanted]
         return dict(
             zip(wanted, ask_slow(slow, self.model, put, self.columns, self.spec.settings, progress), strict=True)
         )
-
-    def _route(self, traces: list[Trace], scored: Scored, stance: Stance, replies: Replies) -> None:
-        self._route_verdicts(scored.verdicts, stance, replies)
-        self.model.settle(traces, scored)
-
-    def _route_verdicts(self, verdicts: list[Verdict], stance: Stance, replies: Replies) -> None:
-        dispatch = self.spec.dispatch
-        handed = [
-            (verdicts[at], reply) for at, reply in replies.items() if dispatch and dispatch.wants(verdicts[at], stance)
-        ]
-        route(verdicts, stance)
-        for verdict, reply in handed:
-            assert dispatch
-            dispatch.route(verdict, reply, self.model.question.answer)
-
-
-def _same_scores(old: Verdict, new: Verdict) -> bool:
-    if old.trust is None or new.trust is None or not old.candidates:
-        return False
-    chances = dict(new.candidates)
-    # A candidate near the end of the list may drop off it, but then it is no likelier than the last that stayed.
-    gaps = [abs(chances[a] - p) if a in chances else p - max(min(chances.values()), 0.005) for a, p in old.candidates]
-    return max(*gaps, abs(old.trust - new.trust), new.candidates[0][1] - old.candidates[0][1]) <= TOLERANCE
