@@ -11,6 +11,11 @@ Ints = NDArray[np.integer[Any]]
 Progress = Callable[[str, float], None]
 
 
+def dots(rows: Floats, others: Floats) -> Floats:
+    """`rows @ others.T`. One row is kept from BLAS's threads, which cost more to wake than they save."""
+    return np.vecdot(others, rows)[None] if len(rows) == 1 else rows @ others.T
+
+
 def softmax(logits: Floats) -> Floats:
     odds: Floats = np.exp(logits - logits.max(axis=-1, keepdims=True))
     odds /= odds.sum(axis=-1, keepdims=True)

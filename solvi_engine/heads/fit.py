@@ -47,7 +47,7 @@ def fit_head(
         start = np.broadcast_to(prior, (len(rows), classes))
         forest, held, logits = _fit_trees(columns, rows, labels, units, start, [], rng, progress)
         probabilities = softmax(logits)
-        head = replace(head, forest=forest, held_out=_held_out(held, probabilities.max(axis=1), probabilities, labels))
+        head = replace(head, forest=forest, held_out=_held_out(held, probabilities.max(axis=1), probabilities))
     progress("The model is ready", 1.0)
     return replace(head, description=_describe(head))
 
@@ -124,7 +124,7 @@ def _fit_with_text(
     right = probabilities.argmax(axis=1) == labels[positions[held]]
     head = _fit_judges(head, rows, labels, signals, right, known, strangers)
     trust = probabilities.max(axis=1) if head.trust_judge is None else judge(head.trust_judge, signals)
-    return replace(head, held_out=_held_out(positions[held], trust, probabilities, labels))
+    return replace(head, held_out=_held_out(positions[held], trust, probabilities))
 
 
 def _fit_judges(
@@ -158,11 +158,10 @@ def _fit_judges(
     return replace(head, trust_judge=trust_judge, familiarity_judge=familiarity_judge, strangers=found)
 
 
-def _held_out(positions: Ints, trust: Floats, probabilities: Floats, labels: Ints) -> HeldOut:
+def _held_out(positions: Ints, trust: Floats, probabilities: Floats) -> HeldOut:
     order = np.argsort(positions)
     positions, probabilities = positions[order], probabilities[order]
-    of_label = probabilities[np.arange(len(positions)), labels[positions]]
-    return HeldOut(positions, trust[order], probabilities.argmax(axis=1), probabilities.max(axis=1), of_label)
+    return HeldOut(positions, trust[order], probabilities.argmax(axis=1), probabilities.max(axis=1))
 
 
 def _describe(head: Head) -> str:

@@ -1,6 +1,7 @@
 """A fitted head: rows in; probabilities, trust and reasons out."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
@@ -43,7 +44,6 @@ class HeldOut:
     trust: Floats
     answers: Ints
     confidence: Floats
-    label_probability: Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,8 @@ class Head:
     def predict(self, rows: Rows) -> Scores:
         if len(rows) <= CHUNK:
             return self._predict(rows)
-        parts = [self._predict(rows[part]) for part in _parts(rows)]
+        with ThreadPoolExecutor(2 if self.text else 1) as pool:  # one part is encoded while the other is compared
+            parts = list(pool.map(self._predict, (rows[part] for part in _parts(rows))))
         joined: dict[str, Any] = {
             field.name: np.concatenate([getattr(part, field.name) for part in parts])
             for field in fields(Scores)

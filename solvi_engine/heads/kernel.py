@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from solvi_engine.heads.arrays import Floats, Ints
+from solvi_engine.heads.arrays import Floats, Ints, dots
 from solvi_engine.heads.references import References, Texts, blend
 
 SHARPNESS = 2.0
@@ -34,7 +34,8 @@ class TextModel:
 
     def read(self, texts: Texts) -> Reading:
         wording, meaning = self.references.compare(texts)
-        return interpret(kernel(wording, meaning) @ self._precise_weights, wording, meaning, lengths_of(texts))
+        scores = dots(kernel(wording, meaning).astype(float), self._precise_weights)
+        return interpret(scores, wording, meaning, lengths_of(texts))
 
     def to_data(self) -> dict[str, Any]:
         own = {"positions": self.positions, "weights": self.weights}
@@ -46,7 +47,7 @@ class TextModel:
 
     @cached_property
     def _precise_weights(self) -> Floats:
-        return self.weights.astype(float)  # summed in single precision, a score would depend on its batch
+        return self.weights.T.astype(float, order="C")  # in single precision, a score would depend on its batch
 
 
 def kernel(wording: Floats, meaning: Floats) -> Floats:

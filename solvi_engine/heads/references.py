@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from solvi_engine.errors import EncoderError
-from solvi_engine.heads.arrays import Floats, Ints, Progress
+from solvi_engine.heads.arrays import Floats, Ints, Progress, dots
 from solvi_engine.heads.encoder import Encoder, get_encoder
 from solvi_engine.heads.grams import count_grams
 
@@ -66,7 +66,7 @@ class References:
         else:
             places = (row[known].astype(np.int32), place[known].astype(np.int32))
             wording = self._by_wording(csr_array((weights, places), (len(texts), len(self.keys))))
-        return wording, _meaning(texts, self.importance, encoder) @ self.meaning.T if encoder else wording
+        return wording, dots(_meaning(texts, self.importance, encoder), self.meaning) if encoder else wording
 
     def compare_own(self, examples: Ints) -> tuple[Floats, Floats]:
         """As `compare`, for some of the examples themselves."""

@@ -90,7 +90,7 @@ class Monitor(Struct, frozen=True, dict=True):
             stopped = stopped or f"The inputs have changed: {listed(state.changed)}."
         threshold, unfamiliar, flag = self.threshold, None, False
         if self.gate and state.gate:
-            threshold, flag = self.gate.threshold(state.gate), self.gate.flagged(state.gate)
+            threshold, flag = self.gate.threshold(state.gate), state.gate.flagged
             unfamiliar = round(self.gate.share(state.gate), 3)
         return Stance(
             None if stopped or threshold == math.inf else threshold, unfamiliar, flag or bool(stopped), stopped

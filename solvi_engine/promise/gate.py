@@ -8,13 +8,13 @@ multiplications and divisions of Python floats, so that it comes out the same on
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import accumulate
 from operator import mul
-from typing import Any, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from solvi_engine.promise.bounds import upper_bound
 from solvi_engine.promise.threshold import Floats, Promise, candidate_thresholds, one_row_a_unit, sum_above
@@ -24,7 +24,6 @@ CHANGE = 0.001  # the chance, at each input, that the share jumps
 AFTER_CHANGE = (0.3, *[0.7 / (len(SHARES) - 1)] * (len(SHARES) - 1))  # and where to
 BIN_EDGES = (0.005, 0.015, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6)  # as quantiles of the calibration rows' familiarity
 CAUTION = 0.9  # the threshold is set for this quantile of the belief
-DOUBT = 0.001  # and the gate gives up only if even this quantile has none
 STRANGER_MARGIN = 1.15  # new classes may pass a threshold this many times as often as left-out ones did
 MOST_SHARE = 0.7  # beyond this, left-out classes are too weak a guide to answer anything
 FALSE_ALARM_EVERY = 20_000  # inputs, at least, on average
@@ -82,16 +81,6 @@ class Gate:
         thresholds = _thresholds(promise, trust, wrong, np.asarray(strangers.trust, float), base_threshold)
         return cls(edges.tolist(), (1 + np.outer(ratio - 1, SHARES)).tolist(), alarms.tolist(), thresholds)
 
-    def to_data(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_data(cls, data: dict[str, Any]) -> Self:
-        return cls(**data)
-
-    def bins(self, familiarity: ArrayLike) -> NDArray[np.intp]:
-        return np.searchsorted(self.edges, np.asarray(familiarity, float))
-
     def start(self) -> GateState:
         return GateState(_after_change([1.0] + [0.0] * (len(SHARES) - 1), 10 * CHANGE), 1.0, False)
 
@@ -116,23 +105,16 @@ class Gate:
 
     def threshold(self, state: GateState) -> float:
         """Never below the base threshold; infinite when nothing may be answered alone."""
-        threshold = self.thresholds[_quantile(state.belief, CAUTION)]
+        threshold = self.thresholds[_cautious(state.belief)]
         return math.inf if threshold is None else threshold
 
     def share(self, state: GateState) -> float:
         """The estimated share of unfamiliar inputs, beyond those among the calibration rows."""
         return math.fsum(map(mul, state.belief, SHARES))
 
-    def flagged(self, state: GateState) -> bool:
-        return state.flagged
 
-    def overwhelmed(self, state: GateState) -> bool:
-        """Whether the flag is up and, beyond doubt, so much is unfamiliar that no threshold keeps the promise."""
-        return state.flagged and self.thresholds[_quantile(state.belief, DOUBT)] is None
-
-
-def _quantile(belief: Sequence[float], part: float) -> int:
-    return next(at for at, mass in enumerate(accumulate(belief)) if mass >= part)
+def _cautious(belief: Sequence[float]) -> int:
+    return next(at for at, mass in enumerate(accumulate(belief)) if mass >= CAUTION)
 
 
 def _after_change(belief: Sequence[float], chance: float) -> list[float]:

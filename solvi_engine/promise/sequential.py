@@ -1,5 +1,7 @@
 """What checked answers say about the real error. Both results hold however often they are looked at."""
 
+from math import lgamma
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,16 +14,18 @@ _PRIOR = (0.5, 4.0)  # a Beta law that leans toward small errors; it sets the in
 
 def error_interval(wrong: int, checked: int) -> tuple[float, float]:
     """A confidence sequence by Robbins' beta-binomial mixture: with probability CONFIDENCE it holds at every look."""
-    from scipy.special import betaln
-
     if not checked:
         return 0.0, 1.0
     right = checked - wrong
-    mixture = betaln(_PRIOR[0] + wrong, _PRIOR[1] + right) - betaln(*_PRIOR)
+    mixture = _log_beta(_PRIOR[0] + wrong, _PRIOR[1] + right) - _log_beta(*_PRIOR)
     evidence = mixture - wrong * np.log(_RATES) - right * np.log1p(-_RATES)
     kept = np.flatnonzero(evidence <= max(-np.log(1 - CONFIDENCE), evidence.min()))
     edges = np.concatenate([[0.0], _RATES, [1.0]])  # rounded outward
     return float(edges[kept[0]]), float(edges[kept[-1] + 2])
+
+
+def _log_beta(a: float, b: float) -> float:
+    return lgamma(a) + lgamma(b) - lgamma(a + b)
 
 
 def shows_broken(wrong: ArrayLike, checked: ArrayLike, level: float) -> bool:

@@ -76,7 +76,8 @@ def test_held_out_rows_expose_a_wrong_label_even_when_it_is_repeated():
     rows, labels, units = messages(topics, 1), topics.copy(), np.arange(200)
     rows[4], labels[[0, 4]], units[4] = rows[0], 1, 0
     held = fit_head(TEXT, rows, labels, 4, units=units, seed=1).held_out
-    assert set(held.positions[np.argsort(held.label_probability)[:2]]) == {0, 4}
+    doubt = held.confidence * (held.answers != np.asarray(labels)[held.positions])
+    assert set(held.positions[np.argsort(-doubt)[:2]]) == {0, 4}
 
 
 def test_a_small_class_gets_its_chance():

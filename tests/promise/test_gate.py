@@ -1,7 +1,8 @@
-import json
 import math
+from operator import attrgetter
 from types import SimpleNamespace
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -28,7 +29,7 @@ def fitted(promise=ERROR, size=1_500, seed=0):
 
 
 def follow(gate, state, rows):
-    states = [state := gate.step(state, each) for each in gate.bins(rows.familiarity).tolist()]
+    states = [state := gate.step(state, each) for each in np.searchsorted(gate.edges, rows.familiarity).tolist()]
     return states, rows.trust >= [gate.threshold(each) for each in states]
 
 
@@ -57,9 +58,8 @@ def test_the_flag_goes_up_soon_and_comes_down_when_the_shift_passes():
     calm, _ = follow(gate, gate.start(), inputs(1_000, 0, rng))
     shifted, _ = follow(gate, calm[-1], inputs(1_000, 0.4, rng))
     passed, _ = follow(gate, shifted[-1], inputs(1_000, 0, rng))
-    assert all(map(gate.flagged, shifted[100:]))
-    assert not any(map(gate.flagged, calm + passed[200:]))
-    assert not any(map(gate.overwhelmed, shifted))
+    assert all(map(attrgetter("flagged"), shifted[100:]))
+    assert not any(map(attrgetter("flagged"), calm + passed[200:]))
     assert min(map(gate.threshold, shifted[100:])) > base == min(map(gate.threshold, passed))
 
 
@@ -69,16 +69,16 @@ def test_unchanged_streams_seldom_raise_the_flag(calibration_rows):
     for seed in range(20):
         gate, _ = fitted(size=calibration_rows, seed=seed)
         states, _ = follow(gate, gate.start(), inputs(3_000, 0, np.random.default_rng(100 + seed)))
-        raised += any(map(gate.flagged, states))
+        raised += any(map(attrgetter("flagged"), states))
     assert raised <= 1
 
 
 def test_a_batch_is_judged_as_a_set():
     gate, base = fitted()
-    bins = gate.bins(inputs(200_000, 0, np.random.default_rng(3)).familiarity)
+    bins = np.searchsorted(gate.edges, inputs(200_000, 0, np.random.default_rng(3)).familiarity)
     state = gate.step_batch(gate.start(), bins)
     assert state == gate.step_batch(gate.start(), np.sort(bins))
-    assert not gate.flagged(state)
+    assert not state.flagged
     assert gate.threshold(state) == base
     assert gate.step_batch(state, []) == state
     assert gate.step_batch(state, [0]) == gate.step(state, 0)
@@ -86,13 +86,15 @@ def test_a_batch_is_judged_as_a_set():
 
 def test_nothing_but_strangers_overwhelms_the_gate():
     gate, _ = fitted()
-    state = gate.step_batch(gate.start(), gate.bins(inputs(500, 1, np.random.default_rng(4)).familiarity))
-    assert gate.overwhelmed(state)
+    state = gate.step_batch(
+        gate.start(), np.searchsorted(gate.edges, inputs(500, 1, np.random.default_rng(4)).familiarity)
+    )
+    assert state.flagged
     assert gate.threshold(state) == math.inf
 
 
 def test_gate_and_state_go_through_json_unchanged():
     gate, _ = fitted()
     state = gate.step_batch(gate.start(), [0, 1, 5, 2])
-    gate_data, state_data = json.loads(json.dumps([gate.to_data(), state], allow_nan=False))
-    assert Gate.from_data(gate_data).step(GateState(*state_data), 3) == gate.step(state, 3)
+    stored, stored_state = msgspec.json.decode(msgspec.json.encode([gate, state]), type=tuple[Gate, GateState])
+    assert stored.step(stored_state, 3) == gate.step(state, 3)
