@@ -32,7 +32,8 @@ DAY = 24 * 3600
 
 
 class Guard:
-    """`conditions` is a condition table over `tool` and the arguments; `otherwise` applies when no row matches.
+    """`conditions` is a condition table over `tool` and the arguments; a call that matches no row escalates,
+    unless `otherwise` says so.
 
     `decimal` is the users' decimal mark, if it is known. A reviewer's answer holds for `approval_seconds`.
     """
@@ -43,7 +44,7 @@ class Guard:
         *,
         name: str = "guard",
         conditions: ConditionsLike = (),
-        otherwise: Outcome = "allow",
+        otherwise: Outcome | None = None,
         decimal: DecimalMark | None = None,
         approval_seconds: float = DAY,
     ) -> None:

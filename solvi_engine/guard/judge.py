@@ -38,14 +38,14 @@ class Judgement(NamedTuple):
 
 
 class Judge:
-    def __init__(self, conditions: ConditionsLike, otherwise: Outcome, decimal: DecimalMark | None) -> None:
-        if otherwise not in get_args(Outcome):
+    def __init__(self, conditions: ConditionsLike, otherwise: Outcome | None, decimal: DecimalMark | None) -> None:
+        if otherwise not in (None, *get_args(Outcome)):
             raise DefinitionError(f"otherwise is “allow”, “deny” or “escalate”; got {shown(otherwise)}.")
         if decimal not in (None, ".", ","):
             raise DefinitionError(f"decimal is “.” or “,”; got {shown(decimal)}.")
         self.tools: dict[str, Tool] = {}
         self.conditions = read_conditions(conditions, [_VERDICT])
-        self.otherwise, self.decimal = otherwise, decimal
+        self.otherwise, self.decimal = otherwise or ("escalate" if self.conditions else "allow"), decimal
         self._table = ConditionTable(self.conditions, _VERDICT.name, Readers().for_clause)
 
     def judge(self, proposal: Proposal, wait: Wait) -> Judgement:

@@ -111,6 +111,12 @@ def test_a_made_up_memo_does_not_make_one_request_run_twice(workspace, stored):
     assert workspace.verify().ok and workspace.replay().ok
 
 
+def test_a_call_that_a_condition_table_does_not_cover_goes_to_a_person():
+    guard = sv.Guard(conditions=[{"when": [{"column": "amount", "op": "lte", "value": 100}], "then": "allow"}])
+    guard.tool(name="refund")(lambda amount: None)
+    assert [guard.check(call("refund", amount=amount)).outcome for amount in (100, 101)] == ["allow", "escalate"]
+
+
 def test_once_holds_without_storage_too():
     guard = sv.Guard()
     guard.tool(name="ping", once=True)(lambda: "pong")
