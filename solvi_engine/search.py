@@ -121,9 +121,9 @@ def _reason(check: Check, candidate: Any, problem: Case) -> str | None:
         return f"The check raised {type(error).__name__}: {shown(error, 200)}"
     if type(result).__name__ in ("bool", "bool_"):  # numpy's too
         return None if result else (check.__doc__ or "The check failed.").strip()
-    return (
-        result if isinstance(result, str) and result else f"The check returned {shown(result)}, not True or a reason."
-    )
+    if isinstance(result, str) and result:
+        return result
+    return f"The check returned {shown(result)}, not True or a reason."
 
 
 def _over_all(check: Check) -> Callable[..., list[str | None]]:

@@ -32,7 +32,7 @@ SMALL_WORDS = frozenset(
 )
 _SENTENCE = re.compile(r"(?:[^\n.!?]|[.!?](?!\s|$)|(?<=\b[A-Z])\.|(?<=\bvs)\.)+")
 _BREAK = re.compile(r"[;:]|,(?!\d)|\s[—–]\s|\(|\b(?:and|but|while|whereas|versus|vs|against|to)\b")
-_HEADING = re.compile(rf"(?:\(|\bin\s+)[^()\d\n]*?(?:{_MONEY}|%|\b(?:{_WORDS})s?\b)[^()\d\n]*")
+_HEADING = re.compile(rf"(?:\(|\bin\s+)[^()\d\n]{{0,80}}?(?:{_MONEY}|%|\b(?:{_WORDS})s?\b)[^()\d\n]*")
 _NAME = re.compile(rf"\b[A-Z][\w&'’-]*(?:(?: | & | and )[A-Z][\w&'’-]*)*(?: {YEAR}\b)?|\b{YEAR}\b")
 # With one of these, a number is not simply the amount of the name beside it.
 _DOUBT = re.compile(
@@ -146,7 +146,9 @@ def _in_clauses(source: str, sentence: re.Match[str], numbers: list[Amount]) -> 
 
 def _own_part(before: str) -> str:
     """Of the words before a number, those about it: not "Oslo had none" in "Oslo had none, Rome 20"."""
-    *earlier, last = re.split(r"[;,:](?=.*\w)|\b(?:but|while|whereas)\b", before)
+    end = next((at for at in range(len(before), 0, -1) if before[at - 1].isalnum()), 0)  # marks after it end no part
+    *earlier, last = re.split(r"[;,:]|\b(?:but|while|whereas)\b", before[:end])
+    last += before[end:]
     if (joined := re.match(r"(.*\b[a-z]+) and (.*)", last)) and names_in(joined[1]) and names_in(joined[2]):
         last = joined[2]
     if not earlier:

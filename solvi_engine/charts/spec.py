@@ -36,8 +36,6 @@ class ChartSpec(BaseModel):
         sign, digits = "−" * (value < 0), f"{abs(value):,f}"
         number = f"{sign}{self.unit}{digits}" if self.unit in CURRENCIES else sign + digits + "%" * (self.unit == "%")
         word = "" if self.unit in (*CURRENCIES, "%") else self.unit
-        return (
-            number + _SHORT.get(self.scale, "") * bool(value)
-            if short
-            else " ".join(filter(None, (number, self.scale, word)))
-        )
+        if short:
+            return number + _SHORT.get(self.scale, "") * bool(value)
+        return " ".join(filter(None, (number, self.scale, word)))

@@ -136,6 +136,11 @@ def test_text_is_escaped_and_described():
     assert root.get("role") == "img" and f"{label}: 5" in root.get("aria-label")
 
 
+@pytest.mark.parametrize("filler", ["in ", ", "])
+def test_one_endless_sentence_is_read(filler):
+    assert drawn(ChartSpecialist().run(f"Oslo {filler * 30_000} 5", proposal=chart([("Oslo", 5)]))) == ["Oslo: 5"]
+
+
 @given(st.text("019$%.,-() \nAB:mk٣", max_size=40))
 def test_any_text_gives_a_run_that_replays(text):
     run = ChartSpecialist(RuleProposer()).run(text)
@@ -157,12 +162,8 @@ def test_bytes_are_the_same_across_processes_seeds_and_locales():
     assert all(record["output"] for record in here)
     for seed, locale in (("1", "C"), ("2", "de_DE.UTF-8"), ("3", "tr_TR.UTF-8")):
         env = os.environ | {"PYTHONHASHSEED": seed, "LC_ALL": locale}
-        assert (
-            json.loads(
-                subprocess.check_output([sys.executable, "-c", script], input=json.dumps(texts).encode(), env=env)
-            )
-            == here
-        )
+        there = subprocess.check_output([sys.executable, "-c", script], input=json.dumps(texts).encode(), env=env)
+        assert json.loads(there) == here
 
 
 def test_a_language_model_is_checked_and_not_called_again(workspace):
