@@ -37,9 +37,7 @@ def mcp(workspace: "sv.Workspace") -> None:
 @click.option("--exclude", multiple=True, metavar="COLUMN", help="A column that the model must not see. Repeatable.")
 @click.option("--backend", help="A back end, or a system of the workspace.  [default: DECISION_BACKEND, or encoder]")
 @click.option("--limit", type=click.IntRange(1), help="Use only the first examples.")
-@click.option(
-    "--workspace", "-w", default="workspace", envvar="SOLVI_WORKSPACE", help="For a system or a budget."
-)
+@click.option("--workspace", "-w", default="workspace", envvar="SOLVI_WORKSPACE", help="For a system or a budget.")
 @reads_file
 @as_json
 def evaluate(backend: str | None, limit: int | None, workspace: str, as_json: bool, **source: Any) -> None:

@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import MutableMapping
+from decimal import Decimal
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,7 @@ def merged(path: Path, text: str, table: str, key: str, entry: Any, *, listed: b
     named = [n for n, item in enumerate(held) if isinstance(item, dict) and item.get("name") == key] if listed else []
     slot = named[0] if named else key
     old = held[slot] if named or (not listed and key in held) else None
-    if old is not None and not _is_ours(old):
+    if old is not None and not _is_ours(key, old):
         raise LeftAlone(f"it has another entry called “{key}”")
     if entry is None:
         if old is None:
@@ -57,9 +58,9 @@ def merged(path: Path, text: str, table: str, key: str, entry: Any, *, listed: b
     return _written(path, text, document)
 
 
-def _is_ours(entry: object) -> bool:
+def _is_ours(key: str, entry: object) -> bool:
     if not isinstance(entry, dict):
-        return isinstance(entry, bool)  # a plugin location, whose key is our folder
+        return isinstance(entry, bool) and key != NAME  # a plugin location, whose key is our folder
     words = f"{entry.get('command')} {entry.get('args')}"
     return NAME in words.replace("_", "-") and "'mcp'" in words
 
@@ -68,8 +69,9 @@ def _parsed(path: Path, text: str) -> Any:
     try:
         if path.suffix == ".toml":
             return tomlkit.parse(text)
-        document = json.loads(text.removeprefix("\ufeff").strip() or "{}", object_pairs_hook=_without_repeats)
-    except (ValueError, RecursionError, tomlkit.exceptions.TOMLKitError):
+        text = text.removeprefix("\ufeff").strip() or "{}"
+        document = json.loads(text, object_pairs_hook=_without_repeats, parse_float=_exactly)
+    except (ValueError, ArithmeticError, RecursionError, tomlkit.exceptions.TOMLKitError):
         raise LeftAlone("it cannot be parsed, or it has comments that would be lost") from None
     if not isinstance(document, dict):
         raise LeftAlone("it is not a JSON object")
@@ -80,6 +82,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(dict(pairs)) < len(pairs):
         raise LeftAlone("it has a key twice, and one would be lost")
     return dict(pairs)
+
+
+def _exactly(number: str) -> float:
+    if Decimal(number) != Decimal(repr(float(number))):
+        raise LeftAlone("it has a number that would lose digits")
+    return float(number)
 
 
 def _written(path: Path, before: str, document: Any) -> str:

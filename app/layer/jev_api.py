@@ -77,7 +77,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
 def _check_key(request: Request) -> None:
     scheme, _, key = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not key.strip():
-        raise Refusal(401, "Send the header Authorization: Bearer KEY. Any key will do.")
+        raise Refusal(401, "Send the header Authorization: Bearer KEY. Without accounts, any key will do.")
 
 
 async def _body(request: Request) -> bytes:

@@ -6,16 +6,13 @@ from solvi_engine.core.wording import listed
 from solvi_engine.errors import SolviError
 from solvi_engine.layer.records import EvaluationBody
 from solvi_engine.ledger.records import Record
+from solvi_engine.slow.answers import answers_from, asks_of
+from solvi_engine.slow.backend import Reading
+from solvi_engine.slow.contract import WIDEST, read_questions
 
 
 def differences(workspace: object, record: Record, code: object) -> str | None:
     """What comes out differently now, in words, from the record alone. A failed evaluation has nothing to compare."""
-    from solvi_engine.slow.answers import answers_from, asks_of
-    from solvi_engine.slow.backend import Reading
-    from solvi_engine.slow.contract import WIDEST, read_questions
-
-    if record.body is None:
-        return None
     try:
         body = record.read(EvaluationBody)
         if body.error is not None:

@@ -115,6 +115,15 @@ def test_what_cannot_be_parsed_or_is_not_ours_is_left_alone(tmp_path, run):
     assert not list(tmp_path.rglob("*.bak"))
 
 
+@pytest.mark.parametrize(
+    "content", ['{"a": 1e999}', '{"a": 0.12345678901234567890123}', f'{{"mcpServers": {{"{NAME}": false}}}}']
+)
+def test_a_value_that_would_not_survive_leaves_its_file_alone(tmp_path, run, content):
+    (tmp_path / ".mcp.json").write_text(content)
+    assert run("install", "claude", status=1) == {"claude": "left alone"}
+    assert (tmp_path / ".mcp.json").read_text() == content
+
+
 def test_mistaken_options_change_nothing(tmp_path, run):
     run("install", "claude,cursr", status=2)
     assert "Did you mean “cursor”" in run.said
