@@ -73,7 +73,7 @@ class Knowledge(Items, Purpose):
         """
         body = FactBody(*checked_fact(fact), *checked_teller(source, by), supersede=bool(supersede))
         with self._database.write() as connection:
-            premises = [derived_from] if isinstance(derived_from, str) else derived_from
+            premises = [derived_from] if isinstance(derived_from, str) else derived_from or ()
             return self._ledger.append(connection, [premises_of(connection, body, premises)])[0]
 
     def tell_many(self, facts: Iterable[Triple], *, source: str, by: str, name: str | None = None) -> list[str]:

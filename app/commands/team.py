@@ -5,19 +5,16 @@ import sys
 import click
 
 import solvi_engine as sv
-from solvi_workbench.commands.common import as_json, by_whom, in_workspace, tell
+from solvi_workbench.commands.common import as_json, by_whom, in_workspace, say, tell
 
 ROLE = click.Choice(["viewer", "reviewer", "admin"])
 
 
 def _password() -> str:
     """Typed at a terminal or piped in; an argument would show in the list of processes."""
-    stream = sys.stdin
-    return (
-        str(click.prompt("Password", hide_input=True, confirmation_prompt=True))
-        if stream.isatty()
-        else stream.readline().rstrip("\r\n")
-    )
+    if sys.stdin.isatty():
+        return str(click.prompt("Password", hide_input=True, confirmation_prompt=True))
+    return sys.stdin.readline().rstrip("\r\n")
 
 
 @click.group()
@@ -34,7 +31,7 @@ def team() -> None:
 def add(workspace: "sv.Workspace", name: str, role: str, oidc: bool, by: str | None) -> None:
     """Add an account. The first one, an admin, turns the login on."""
     workspace.accounts.add(name, role, None if oidc else _password(), by=by)
-    tell(False, None, f"Added {name} as {role}.")
+    say(f"Added {name} as {role}.")
 
 
 @team.command()
@@ -45,7 +42,7 @@ def add(workspace: "sv.Workspace", name: str, role: str, oidc: bool, by: str | N
 def change(workspace: "sv.Workspace", name: str, role: str | None, by: str | None) -> None:
     """Give an account another role or password."""
     workspace.accounts.change(name, role=role, password=None if role else _password(), by=by)
-    tell(False, None, f"Changed {name}.")
+    say(f"Changed {name}.")
 
 
 @team.command()
@@ -55,7 +52,7 @@ def change(workspace: "sv.Workspace", name: str, role: str | None, by: str | Non
 def remove(workspace: "sv.Workspace", name: str, by: str | None) -> None:
     """Remove an account, with its sign-ins and tokens."""
     workspace.accounts.remove(name, by=by)
-    tell(False, None, f"Removed {name}.")
+    say(f"Removed {name}.")
 
 
 @team.command()
@@ -68,7 +65,7 @@ def remove(workspace: "sv.Workspace", name: str, by: str | None) -> None:
 @in_workspace()
 def token(workspace: "sv.Workspace", name: str, label: str, scopes: tuple[str, ...], by: str | None) -> None:
     """Print a new API token that acts as NAME."""
-    tell(False, None, workspace.accounts.add_token(name, label, scopes, by=by))
+    say(workspace.accounts.add_token(name, label, scopes, by=by))
 
 
 @team.command()
@@ -77,7 +74,7 @@ def token(workspace: "sv.Workspace", name: str, label: str, scopes: tuple[str, .
 @in_workspace()
 def webhook(workspace: "sv.Workspace", url: str, by: str | None) -> None:
     """Add a webhook, and print its signing secret."""
-    tell(False, None, workspace.webhooks.add(url, by=by)[1])
+    say(workspace.webhooks.add(url, by=by)[1])
 
 
 @team.command()
@@ -88,7 +85,7 @@ def revoke(workspace: "sv.Workspace", id: str, by: str | None) -> None:
     """Revoke a token or remove a webhook, by the id that `team list` shows."""
     is_hook = id in [hook.id for hook in workspace.webhooks.all()]
     (workspace.webhooks.remove if is_hook else workspace.accounts.revoke)(id, by=by)
-    tell(False, None, f"Revoked {id}.")
+    say(f"Revoked {id}.")
 
 
 @team.command("list")

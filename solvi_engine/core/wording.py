@@ -9,7 +9,7 @@ MAX_NAME, MAX_NOTE = 200, 4_000  # characters in a person's name or a label, and
 
 
 def checked_text(value: object, what: str, most: int = MAX_NAME) -> str:
-    if not isinstance(value, str) or not 0 < len(value.strip()) <= most:
+    if not isinstance(value, str) or not 0 < len(value.strip()) <= most or encodable(value) != value:
         raise InputError(f"{what} is a text of 1 to {most:,} characters; got {shown(value)}.")
     return value.strip()
 

@@ -11,7 +11,7 @@ from functools import cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from solvi_engine.core.wording import listed, shown, suggestion
+from solvi_engine.core.wording import encodable, listed, shown, suggestion
 from solvi_engine.errors import Forbidden, InputError, NotFound
 from solvi_engine.ledger.chain import Ledger, now
 from solvi_engine.ledger.database import Connection
@@ -129,7 +129,7 @@ class Accounts:
 
     def sign_in(self, name: str, password: str) -> str:
         """A session's secret. The refusal does not tell a wrong name from a wrong password."""
-        key = name.strip().casefold()[:100]
+        key = encodable(name).strip().casefold()[:100]
         with self._database.write() as connection:  # counted before it is checked, so parallel guesses count too
             connection.execute("DELETE FROM attempts WHERE last < ?", (time.time() - LOCK_SECONDS,))
             (count,) = connection.execute("SELECT count FROM attempts WHERE name = ?", (key,)).fetchone() or (0,)
@@ -232,12 +232,16 @@ def _digest(secret: str) -> str:
     return sha256(secret.encode(errors="replace")).hexdigest()  # enough for a random secret of 256 bits
 
 
+def _bytes(password: str) -> bytes:
+    return password[: PASSWORD_LENGTHS.stop].encode(errors="surrogatepass")
+
+
 def _hashed(password: str) -> str:
     from argon2 import PasswordHasher
 
     if len(password) not in PASSWORD_LENGTHS:
         raise InputError(f"A password has {PASSWORD_LENGTHS[0]} to {PASSWORD_LENGTHS[-1]:,} characters.")
-    return PasswordHasher().hash(password)
+    return PasswordHasher().hash(_bytes(password))
 
 
 @cache
@@ -251,6 +255,6 @@ def _matches(hashed: str | None, password: str) -> bool:
     from argon2.exceptions import VerificationError
 
     try:
-        return PasswordHasher().verify(hashed or _decoy(), password[: PASSWORD_LENGTHS[-1]]) and hashed is not None
+        return PasswordHasher().verify(hashed or _decoy(), _bytes(password)) and hashed is not None
     except VerificationError:
         return False

@@ -143,6 +143,8 @@ def test_a_webhook_hears_of_an_answer_that_a_retraction_takes_back(workspace, id
         lambda workspace: workspace.accounts.add("Ann", "admin", by=7),
         lambda workspace: workspace.knowledge.tell_many([("a", "b", 1)], source="spec", by="Ann", name=2027),
         lambda workspace: workspace.knowledge.retract_teller("Ann", since=2027, preview=True),
+        lambda workspace: workspace.reviews.claim("\ud800"),
+        lambda workspace: workspace.accounts.sign_in("\ud800", "\ud800"),
     ],
 )
 def test_a_value_of_the_wrong_type_is_refused_and_damages_no_record(workspace, ids, slip):
