@@ -13,6 +13,8 @@ from solvi_workbench import ui
 from solvi_workbench.cards import gist
 from solvi_workbench.markup import render
 
+_SHOWN = {"mine": "Assigned to me"} | {priority: f"{priority.capitalize()} priority" for priority in PRIORITIES}
+
 
 def draw(workspace: sv.Workspace) -> None:
     ui.heading("Review", "A number answers. Letters search the answers. Everything is saved as you go.")
@@ -23,10 +25,14 @@ def draw(workspace: sv.Workspace) -> None:
     if not reviewer:
         _ask_name()
         return
-    if chosen.drawn:
-        ui.notice("Showing only the cases that were drawn at random, for relearning and for spot checks.")
     settings = {"reviewer": reviewer, "filter": asdict(chosen), "round": st.session_state.get("bulk round", 0)}
-    ui.script("outbox", "controls", "review", data=settings | {"frame": render("review.desk")}, key="review")
+    ui.script(
+        "outbox",
+        "controls",
+        "review",
+        data=settings | {"frame": render("review.desk", _in_words(chosen))},
+        key="review",
+    )
     if name not in workspace.systems():
         return
     bulk = st.expander("Answer many at once", key="bulk", on_change="rerun")
@@ -39,29 +45,33 @@ def _filter(workspace: sv.Workspace, name: str) -> sv.Filter:
     if name not in workspace.systems():
         return sv.Filter(name)
     body = workspace.versions.body(workspace.versions.find(name).id)
+    questions, answer = [question.name for question in body.questions], body.questions[0].answer
     wanted = next((place for place, cause in enumerate(CAUSES) if cause == st.query_params.get("cause")), None)
-    cause = st.selectbox("Reason", list(CAUSES), wanted, CAUSES.__getitem__, placeholder="Any", width=180)
-    question = (
-        st.selectbox("Question", [q.name for q in body.questions], None, placeholder="Any", width=180)
-        if len(body.questions) > 1
-        else None
-    )
-    options = map(str, answer.options if (answer := body.questions[0].answer).is_listed else ())
-    suggestion = (
-        st.selectbox("Likeliest answer", list(options), None, placeholder="Any", width=190) if body.built else None
-    )
-    text = st.text_input("Containing", placeholder="Any words", width=160).strip()
-    show = st.selectbox(
-        "Show",
-        ["mine", *PRIORITIES],
-        None,
-        lambda kind: "Assigned to me" if kind == "mine" else f"{kind.capitalize()} priority",
-        placeholder="All",
-        width=160,
-    )
+    question = suggestion = None
+    with st.popover("Filter", icon=":material/filter_list:"):
+        cause = st.selectbox("Reason", list(CAUSES), wanted, CAUSES.__getitem__, placeholder="Any")
+        if len(questions) > 1:
+            question = st.selectbox("Question", questions, None, placeholder="Any")
+        if body.built and answer.is_listed:
+            suggestion = st.selectbox("Likeliest answer", list(map(str, answer.options)), None, placeholder="Any")
+        text = st.text_input("Containing", placeholder="Any words").strip()
+        show = st.selectbox("Show", list(_SHOWN), None, _SHOWN.__getitem__, placeholder="All")
     drawn = True if st.query_params.get("drawn") else None
     priority, assignee = (None, ui.person()) if show == "mine" else (show, None)
     return sv.Filter(name, question, cause, suggestion, text, drawn, priority, assignee)
+
+
+def _in_words(chosen: sv.Filter) -> list[str]:
+    parts = [
+        chosen.drawn and "Drawn at random, for relearning or a spot check",
+        chosen.cause and CAUSES[chosen.cause],
+        chosen.question,
+        chosen.suggestion and f"Likeliest: {chosen.suggestion}",
+        chosen.text and f"Containing “{chosen.text}”",
+        chosen.priority and _SHOWN[chosen.priority],
+        chosen.assignee and _SHOWN["mine"],
+    ]
+    return [part for part in parts if part]
 
 
 def _ask_name() -> None:
@@ -95,14 +105,14 @@ def _bulk(workspace: sv.Workspace, reviewer: str, chosen: sv.Filter) -> None:
         st.button("Undo the last bulk answer", on_click=undo)
     first = reviews.peek(chosen, 5)
     if not first or not count:
-        ui.show("parts.text", "No waiting case matches the filter above. Spot checks are never answered in bulk.")
+        ui.show("parts.text", "No waiting case matches the filter. Spot checks are never answered in bulk.")
         return
     if not chosen.question and len(reviews.tally("question", chosen)) > 1:
-        ui.show("parts.text", "Choose one question in the filter above.")
+        ui.show("parts.text", "Choose one question under Filter.")
         return
     ui.show(
         "parts.text",
-        f"{counted(count, 'case matches', 'cases match')} the filter above, apart from spot checks. The first:",
+        f"{counted(count, 'case matches', 'cases match')} the filter, apart from spot checks. The first:",
     )
     ui.show("parts.lines", [gist(claim.input) for claim in first])
     allowed = reviews.options_of(first[0])

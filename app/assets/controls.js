@@ -20,7 +20,7 @@ const isBare = (event) => !(event.ctrlKey || event.metaKey || event.altKey);
 const keysOf = (keys) => (event) => (isBare(event) && Object.hasOwn(keys, event.key) ? keys[event.key] : undefined);
 
 // Labels and rankings: digits, or the arrows and Space, pick from the options.
-function pickList({ holder, item, options, answer }, ordered) {
+function pickList({ holder, item, options, answer, say }, ordered) {
   const names = options.options.map(String);
   const suggested = String(item.candidates[0]?.[0] ?? "").split("; ");
   let picked = ordered ? [] : names.filter((name) => suggested.includes(name));
@@ -30,20 +30,27 @@ function pickList({ holder, item, options, answer }, ordered) {
   const toggle = (name) => {
     picked = picked.includes(name) ? picked.filter((other) => other !== name) : [...picked, name];
     draw();
+    say(picked.length ? `Picked: ${picked.join(", ")}.` : "Nothing is picked.");
   };
-  const move = (by) => () => draw((cursor = (Math.max(cursor, by < 0 ? 0 : -1) + by + names.length) % names.length));
+  const move = (by) => () => {
+    cursor = (Math.max(cursor, by < 0 ? 0 : -1) + by + names.length) % names.length;
+    draw();
+    say(`${names[cursor]},`, picked.includes(names[cursor]) ? "picked." : "not picked.");
+  };
   function draw() {
     const buttons = names.map((name, place) => {
       const button = keyButton(place < 9 ? place + 1 : "↓", name, () => toggle(name));
       const rank = picked.indexOf(name) + 1;
       if (rank) button.append(element("span", "pill by-s1", ordered ? `Place ${rank}` : "✓"));
       button.classList.toggle("cursor", place === cursor);
-      return Object.assign(button, { role: "checkbox", ariaChecked: rank > 0 });
+      return Object.assign(button, { role: "checkbox", tabIndex: -1, ariaChecked: rank > 0 });
     });
     const done = keyButton("Enter", ordered ? "Save this order" : picked.length ? "Save these" : "None of these", save);
     done.disabled = !complete();
     const how = ordered ? "Pick them in order, the first one first. Pick one again to take it out." : "Pick all that apply.";
+    const focused = holder.contains(document.activeElement);
     holder.replaceChildren(hint(how), ...buttons, done, keyButton("N", "Not stated", () => answer(NOT_STATED)));
+    if (focused) holder.focus({ preventScroll: true });
   }
   draw();
   return keysOf({
@@ -57,13 +64,13 @@ function pickList({ holder, item, options, answer }, ordered) {
 }
 
 // Ranges and texts: typing starts in the first box, Enter goes on and saves.
-function typedIn({ holder, answer }, boxes, starts, read, extra = {}) {
+function typedIn({ holder, answer, rest }, boxes, starts, read, extra = {}) {
   const save = () => boxes.every((box) => box.reportValidity()) && answer(read(), true);
   holder.append(...boxes, keyButton("Enter", "Save", save));
   return (event) => {
     const next = boxes[boxes.indexOf(event.composedPath()[0]) + 1];
     if (event.key === "Enter") return next && !next.value ? () => next.focus() : save;
-    if (isTyping(event)) return event.key === "Escape" ? () => document.activeElement.blur() : undefined;
+    if (isTyping(event)) return event.key === "Escape" ? rest : undefined;
     if (!isBare(event) || !starts.test(event.key)) return keysOf(extra)(event);
     return () => {
       boxes[0].focus();
@@ -89,7 +96,7 @@ function freeText(desk) {
 }
 
 // A span is always cut from the document itself: by the mouse, by a search, or sentence by sentence.
-function span({ holder, shownCase, answer }) {
+function span({ holder, shownCase, answer, rest, say }) {
   const page = shownCase.querySelector("[data-document]") ?? element("div", "");
   const text = page.textContent;
   const stops = [0, ...[...text.matchAll(/[.;:!?。]\s+|\n\s*/g)].map((found) => found.index + found[0].length), text.length];
@@ -102,7 +109,7 @@ function span({ holder, shownCase, answer }) {
   const inWord = (at) => /^(?:[\p{L}\p{N}]{2}|\d[.,])$/u.test(text.slice(Math.max(at - 1, 0), at + 1)) && !/^[\u0e00-\u0eff\u2e80-\ud7ff]/.test(text[at]);
   const inside = (at) => (inWord(at) && !/^[.,](?!\d)/.test(text.slice(at, at + 2))) || /^\d[.,]\d$/.test(text.slice(at - 2, at + 1));
   const find = entry("Find words in the document");
-  const preview = element("blockquote", "picked small");
+  const preview = Object.assign(element("blockquote", "picked small"), { tabIndex: 0 });
   const kept = [];
   let start = 0;
   let end = 0;
@@ -117,6 +124,7 @@ function span({ holder, shownCase, answer }) {
     if (top < 0 || top > page.clientHeight - 40) page.scrollTop = mark.offsetTop - page.clientHeight / 4;
     preview.textContent = quotes().join(" […] ") || "Nothing is selected.";
     use.disabled = !quotes().length;
+    say(preview.textContent);
   }
   // Only the words are sent, so a repeated quote grows until it is first found where it was selected.
   function anchored() {
@@ -160,7 +168,7 @@ function span({ holder, shownCase, answer }) {
   select(marked ? offset(marked, 0) : 0, marked ? offset(marked, marked.childNodes.length) : 0);
 
   return (event) => {
-    if (isTyping(event)) return keysOf({ ArrowDown: () => search(end), Enter: () => find.blur(), Escape: () => find.blur() })(event);
+    if (isTyping(event)) return keysOf({ ArrowDown: () => search(end), Enter: rest, Escape: rest })(event);
     const moves = event.shiftKey
       ? { ArrowDown: () => select(start, after(end)), ArrowUp: () => before(end) > start && select(start, before(end)) }
       : { ArrowDown: () => end < text.length && select(end, after(end)), ArrowUp: () => start && select(before(start), start) };

@@ -6,6 +6,7 @@ const GLANCE_MS = 250; // nobody reads a case faster; a lone key this early is a
 const RUN_MS = 400; // another key within this shows a deliberate run
 const RENEW_MS = 120000;
 const IDLE_MS = 300000;
+const MOST_SPOKEN = 1500; // characters of a case that are read out; the rest is on the page
 
 const keyOf = (item) => `${item.decision_id} ${item.question}`;
 const idsOf = ({ decision_id, question }) => ({ decision_id, question });
@@ -90,27 +91,28 @@ class Desk {
       if (this.events.signal.aborted) return this.release();
       if (reply.items.length && this.items.length < Math.min(AHEAD, this.waiting / 2) - 3) this.refill();
     }
-    if (this.shown !== this.items[0] || !this.shown) this.drawItem();
+    if (this.shown !== this.items[0]) this.drawItem();
     this.drawStatus();
   }
 
   onKey(event) {
-    const { search, note } = this.ui;
+    const { search, note, choices } = this.ui;
     const target = event.composedPath()[0];
     const elsewhere = target.closest?.("input, textarea, select, [role=listbox], [role=dialog], [role=tab]");
     if ((elsewhere && !this.root.contains(target)) || event.isComposing || !this.root.isConnected) return;
+    if (/^(Enter| )$/.test(event.key) && target.matches?.("a, summary, button:not([tabindex='-1'])")) return;
     const command = event.ctrlKey || event.metaKey || event.altKey;
+    const move = (by) => () => this.drawChoices((Math.max(this.picked, by < 0 ? 0 : -1) + by + this.choices.length) % this.choices.length);
+    const take = (typed) => () => this.choices[this.picked] && this.answer(this.choices[this.picked], typed);
     let action;
     if (target === note) {
-      if (event.key === "Enter" || event.key === "Escape") action = () => note.blur();
+      if (event.key === "Enter" || event.key === "Escape") action = () => this.rest();
     } else if (this.control && (action = this.control(event))) {
       // The item's own control takes this key.
     } else if (this.control && target.matches?.("input, textarea")) {
       return;
     } else if (target === search && search.value) {
-      const move = (by) => () => this.drawChoices((this.picked + by + this.choices.length) % this.choices.length);
-      const take = () => this.picked >= 0 && this.choices[this.picked] && this.answer(this.choices[this.picked], true);
-      action = { ArrowDown: move(1), ArrowUp: move(-1), Enter: take, Escape: () => this.drawItem(true) }[event.key];
+      action = { ArrowDown: move(1), ArrowUp: move(-1), Enter: take(true), Escape: () => this.drawItem(true) }[event.key];
     } else if (command) {
       if (event.key === "z" && !event.altKey) action = () => this.undo();
     } else if (/^[1-9]$/.test(event.key) && target !== search) {
@@ -118,7 +120,8 @@ class Desk {
     } else {
       const find = () => search.focus();
       const keys = { ArrowLeft: () => this.undo(), ArrowRight: () => this.skip(), ".": () => this.openNote(), "?": () => this.askSecond(), "/": find };
-      action = { ...keys, Escape: () => search.blur() }[event.key];
+      if (target === choices || target === search) Object.assign(keys, { ArrowDown: move(1), ArrowUp: move(-1), Enter: take(false) });
+      action = { ...keys, Escape: () => this.rest() }[event.key];
       if (!action && /^\p{L}$/u.test(event.key) && this.shown && !this.control) {
         search.focus(); // the letter lands in the search box, and Streamlit's own shortcuts never see it
         event.stopPropagation();
@@ -136,6 +139,27 @@ class Desk {
     else if (button?.dataset.choice) this.answer(this.choices[button.dataset.choice]);
     else if (button?.dataset.do) this[{ note: "openNote", doubt: "askSecond" }[button.dataset.do] ?? button.dataset.do]();
     else if (button?.dataset.dismiss) button.parentElement.remove();
+    // After a click with the mouse, Enter must not press that button again.
+    if (button && (document.activeElement === document.body || (event.detail && document.activeElement === button))) this.rest();
+  }
+
+  // Focus rests on the answers. There a screen reader passes keys on, where it would otherwise use them to browse.
+  rest() {
+    const { idle, control, choices } = this.ui;
+    (!this.shown ? idle : this.control ? control : choices).focus({ preventScroll: true });
+  }
+
+  say(words) {
+    this.ui.spoken.textContent = words.filter(Boolean).join(" ");
+  }
+
+  sayItem() {
+    const { marks, reason, asks, control, case: shown } = this.ui;
+    const spoken = (node) => (node.hidden ? "" : node.innerText.trim().replace(/[.\s]*\n\s*/g, ". ").slice(0, MOST_SPOKEN));
+    const fields = [...shown.children].map((part) => (part.querySelector("[data-document]") ? "A document." : `${spoken(part)}.`));
+    const answers = this.control ? spoken(control) : this.choices.map(({ value }, place) => `${place + 1}: ${value}.`).join(" ");
+    this.say([this.happened, spoken(marks), ...fields, spoken(reason), spoken(asks), answers]);
+    this.happened = "";
   }
 
   answer({ value, isNew }, typed = false) {
@@ -154,6 +178,7 @@ class Desk {
     const note = this.ui.note.value.trim() || null;
     const entry = { item, route, ...details, note, second_opinion: this.ui.second.ariaPressed === "true" };
     this.items.shift();
+    this.happened = route === "skip" ? "Skipped." : `Answered ${details.answer}.`;
     if (this.doubt) {
       clearTimeout(this.doubt.timer);
       this.commit(this.doubt);
@@ -171,8 +196,9 @@ class Desk {
     clearTimeout(this.doubt.timer);
     this.items.unshift(this.doubt.item);
     this.doubt = null;
+    const hint = (this.happened = "That looked like a double tap, so this case is back.");
     this.drawItem();
-    this.drawStatus("That looked like a double tap, so this case is back.");
+    this.drawStatus(hint);
   }
 
   commit(entry) {
@@ -190,6 +216,7 @@ class Desk {
     if (this.doubt) return this.dropDoubt();
     const entry = this.done.pop();
     if (!entry) return;
+    this.happened = "Taken back.";
     if (entry.route === "answer") this.waiting += 1;
     this.outbox.add("undo", { ...idsOf(entry.item), reviewer: this.reviewer });
     this.items = [entry.item, ...this.items.filter((item) => keyOf(item) !== keyOf(entry.item))];
@@ -201,6 +228,7 @@ class Desk {
 
   askSecond() {
     this.ui.second.ariaPressed = this.ui.second.ariaPressed !== "true";
+    this.say([this.ui.second.ariaPressed === "true" ? "A colleague will answer this case too." : "No second opinion."]);
   }
 
   openNote() {
@@ -213,7 +241,6 @@ class Desk {
       const dismiss = element("button", "button small", "Dismiss");
       dismiss.dataset.dismiss = "yes";
       this.ui.refusals.append(element("div", "notice bad row apart", refusal, dismiss));
-      this.ui.refusals.hidden = false;
     }
     if (!this.items.length && !this.outbox.entries.length) this.refill();
     this.drawStatus();
@@ -224,13 +251,20 @@ class Desk {
   }
 
   drawItem(same = false) {
-    const { ui } = this;
     const item = (this.shown = this.items[0]);
+    const active = document.activeElement;
+    const follows = active === document.body || (this.root.contains(active) && !active.closest("[data-do], a"));
+    this.fill(item, same);
+    if (follows || (this.root.contains(active) && !active.checkVisibility())) this.rest();
+    if (item && !same) this.sayItem();
+  }
+
+  fill(item, same) {
+    const { ui } = this;
     ui.work.hidden = !item;
     ui.idle.hidden = Boolean(item);
     ui.work.dataset.item = item?.decision_id ?? "";
     ui.search.value = "";
-    if (this.root.contains(document.activeElement)) document.activeElement.blur();
     this.control = null;
     this.choices = [];
     if (!item) return;
@@ -251,10 +285,11 @@ class Desk {
     const options = this.optionsOf(item);
     const control = CONTROLS[options.kind];
     ui.search.hidden = ui.choices.hidden = Boolean(control);
+    ui.control.hidden = !control;
     ui.control.replaceChildren();
     if (!control) return this.drawChoices();
     const answer = (value, typed = false) => this.answer({ value }, typed);
-    this.control = control({ holder: ui.control, shownCase: ui.case, item, options, answer }) ?? (() => undefined);
+    this.control = control({ holder: ui.control, shownCase: ui.case, item, options, answer, rest: () => this.rest(), say: (...words) => this.say(words) }) ?? (() => undefined);
   }
 
   takesNewLabels() {
@@ -280,23 +315,25 @@ class Desk {
     const typed = search.value.trim();
     const { options } = this.optionsOf(this.shown);
     this.choices = this.matches(typed);
-    this.picked = picked ?? (this.choices[0]?.isNew ? -1 : 0); // a typo plus Enter must not make a label
-    search.placeholder = `Type to find one of ${options.length}${this.takesNewLabels() ? ", or a new label" : ""}`;
+    this.picked = picked ?? (!typed || this.choices[0]?.isNew ? -1 : 0); // Enter alone gives no answer, and after a typo makes no label
+    search.placeholder = `Type to search${options.length > 9 ? ` all ${options.length}` : ""}${this.takesNewLabels() ? ", or for a new answer" : ""}`;
     const buttons = this.choices.map(({ value, chance, isNew }, place) => {
-      const selected = Boolean(typed) && place === this.picked;
+      const selected = place === this.picked;
       const key = typed ? (selected ? "Enter" : "↓") : place + 1;
-      const name = element("span", "name", isNew ? `New label: “${value}”` : String(value));
+      const name = element("span", "name", isNew ? `New answer: “${value}”` : String(value));
       const share = chance === undefined ? "" : `${Math.round(chance * 100)}%`;
       const likely = element("span", "soft small nowrap", value === this.shown.second ? `System 2 · ${share}` : share);
       const button = element("button", "button choice", element("kbd", "", key), name, likely);
-      Object.assign(button, { id: `choice-${place}`, role: "option", ariaSelected: selected });
+      Object.assign(button, { id: `choice-${place}`, role: "option", tabIndex: -1, ariaSelected: selected });
       button.dataset.choice = place;
       button.style.setProperty("--chance", `${(chance ?? 0) * 100}%`);
       return button;
     });
     choices.replaceChildren(...buttons);
-    if (typed && this.picked >= 0) search.setAttribute("aria-activedescendant", `choice-${this.picked}`);
-    else search.removeAttribute("aria-activedescendant");
+    for (const owner of [search, choices]) {
+      if (this.choices[this.picked]) owner.setAttribute("aria-activedescendant", `choice-${this.picked}`);
+      else owner.removeAttribute("aria-activedescendant");
+    }
   }
 
   drawStatus(hint) {
@@ -305,6 +342,7 @@ class Desk {
     const [words, tone] = outbox.failing
       ? [`${unsent} not saved yet. Retrying…`, "bad"]
       : hint ? [hint, "warn"] : this.offline ? ["No connection. Retrying…", "bad"] : unsent ? ["Saving…", "plain"] : ["All saved", "good"];
+    if (tone === "bad" && words !== ui.saving.textContent) this.say([words]);
     ui.saving.textContent = words;
     ui.saving.className = `pill ${tone}`;
     const answered = this.done.filter((entry) => entry.route === "answer").length;
@@ -315,8 +353,10 @@ class Desk {
     const mine = backlog.skipped + backlog.held_by_me;
     const settled = !unsent && !this.filling;
     const others = Math.min(backlog.waiting - mine, backlog.held_by_others + backlog.meant_for_others);
-    ui.idleTitle.textContent = !settled ? "Loading" : others > 0 ? `Others hold the remaining ${others}` : mine ? "Nothing new is waiting" : "Nothing is waiting";
-    ui.idleWords.textContent = settled ? "New cases appear here by themselves." : "";
+    const title = !settled ? "Loading" : others > 0 ? `Others hold the remaining ${others}` : mine ? "Nothing new is waiting" : "Nothing is waiting";
+    if (settled && (this.happened || title !== ui.idleTitle.textContent)) this.say([this.happened, `${title}.`]);
+    if (settled) this.happened = "";
+    ui.idleTitle.textContent = title;
     ui.takeBack.hidden = !settled || !mine;
     ui.takeBack.textContent = `Show the ${mine} that you skipped or hold elsewhere`;
   }

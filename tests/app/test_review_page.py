@@ -1,3 +1,5 @@
+import re
+
 import leave
 import pytest
 from browsing import choose, key, press, sees, settle, shown_item, type_in
@@ -103,7 +105,10 @@ def test_two_reviewers_get_different_items_and_a_lost_item_is_reported(serve, vi
 def test_a_bulk_answer_over_a_filter_and_its_undo(serve, visit, workspace):
     queue(workspace, 30)
     page = visit(f"{serve().url}/review")
+    press(page, "Filter")
     type_in(page, "Containing", "case 2")
+    page.keyboard.press("Escape")
+    sees(page, "Containing “case 2”")
     page.get_by_text("Answer many at once").click()
     settle(page)
     choose(page, "Answer for all", "refuse")
@@ -113,3 +118,22 @@ def test_a_bulk_answer_over_a_filter_and_its_undo(serve, visit, workspace):
     press(page, "Undo the last bulk answer")
     sees(page, "11 waiting")
     assert answers(workspace) == {}
+
+
+def test_a_screen_reader_keeps_its_place_and_hears_each_case(serve, visit, workspace):
+    ids = queue(workspace, 3)
+    page = visit(f"{serve().url}/review")
+    choices, spoken = page.get_by_role("listbox"), page.locator("[data-desk]").get_by_role("status")
+    expect(choices).to_be_focused()
+    expect(spoken).to_have_text(re.compile(r"case 0\..* 1: pay\. 2: refuse\. 3: ask\.$"))
+    for name in ("Enter", "ArrowDown", "ArrowDown", "Enter"):  # the first has nothing to choose
+        key(page, name)
+    expect(spoken).to_have_text(re.compile(r"^Answered refuse\..*case 1\."))
+    expect(choices).to_be_focused()
+    for name in ("Tab", "Tab", "Enter"):  # past Undo to Skip
+        key(page, name)
+    expect(spoken).to_have_text(re.compile(r"^Skipped\..*case 2\."))
+    key(page, "1")
+    expect(spoken).to_contain_text("Nothing new is waiting.")
+    expect(page.locator("[data-ref=idle]")).to_be_focused()
+    assert answers(workspace) == {ids[0]: "refuse", ids[2]: "pay"}
