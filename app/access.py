@@ -15,7 +15,7 @@ def draw_people(workspace: sv.Workspace) -> None:
     people = accounts.people()
     rows = [(person.name, person.role, "password" if person.has_password else "company sign-in") for person in people]
     ui.show(
-        "team.table",
+        "parts.table",
         ["Name", "Role", "Signs in by"],
         rows,
         "No accounts: on this machine, no login is asked for. The first account, an admin, turns it on.",
@@ -71,7 +71,7 @@ def draw_tokens(workspace: sv.Workspace) -> None:
         )
     tokens = accounts.tokens()
     ui.show(
-        "team.table",
+        "parts.table",
         ["For", "Acts as", "Scopes", "Made"],
         [(t.label, t.person, t.scopes, phrases.moment(t.made)) for t in tokens],
         "No tokens.",
@@ -98,7 +98,7 @@ def draw_webhooks(workspace: sv.Workspace) -> None:
             workspace.webhooks.add(url, by=ui.person())[1],
         )
     hooks = workspace.webhooks.all()
-    ui.show("team.table", ["Address", "Events waiting", "Last problem"], [hook[1:] for hook in hooks], "No webhooks.")
+    ui.show("parts.table", ["Address", "Events waiting", "Last problem"], [hook[1:] for hook in hooks], "No webhooks.")
     _remover(
         "Remove the webhook",
         {hook.id: hook.url for hook in hooks},

@@ -16,7 +16,7 @@ from solvi_workbench.summaries import summary
 def check(title: str, lead: str, work: Callable[[Progress], Findings], noun: str, good: str) -> Findings | None:
     """A card with one button. Every visitor sees its last result."""
     with st.container(border=True):
-        with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
             ui.show("parts.text", lead)
             clicked = st.button(title, type="primary")
         if job := ui.outcome(title.lower(), work if clicked else None):
@@ -64,7 +64,7 @@ def checkpoints(workspace: sv.Workspace) -> None:
                     ui.show("records.findings", job.result, good, job.ended)
         with st.container(border=True):
             ui.show("parts.section", "Check a receipt", "Each decision's page gives one.")
-            if file := st.file_uploader("A receipt"):
+            if file := st.file_uploader("A receipt", max_upload_size=50):
                 given = Receipt.read(file.getvalue())
                 findings, record = given.verify(workspace.public_key()), given.record.record()
                 ui.show("records.findings", findings, "It holds, and this workspace signed it.")

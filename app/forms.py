@@ -1,6 +1,7 @@
 """Inputs that several pages ask for: a file, a promise, a download."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -8,11 +9,13 @@ import pandas as pd
 import streamlit as st
 
 import solvi_engine as sv
+from solvi_engine.tables.columns import Column
 from solvi_engine.tables.reading import Table, list_sheets, load_table
 from solvi_engine.tables.writing import table_bytes
 from solvi_workbench import ui
 
 T = TypeVar("T")
+_FORGIVING = (Column("", "text"),)  # as `like`, it lets a file be read although some cells do not fit their column
 _DECIMALS = {"Work it out": None, "Point: 1,234.5": ".", "Comma: 1.234,5": ","}
 _ORDERS = {"Work it out": None, "Day first: 31/12": True, "Month first: 12/31": False}
 _PROMISES = {"max_error": "answers given alone are wrong", "max_risk": "of all cases are answered alone and wrong"}
@@ -28,6 +31,10 @@ class Upload:
     def read(self, purpose: str = "table", **options: Any) -> Table:
         return self.once(purpose, options, lambda: load_table(self.data, name=self.name, **self.reading, **options))
 
+    def first_reading(self) -> Table:
+        """It names the columns, so that a kind can be corrected even when the file is refused."""
+        return self.read("columns", like=_FORGIVING)
+
     def once(self, purpose: str, basis: object, work: Callable[[], T]) -> T:
         """A page is drawn again at each click; the file is read again only when something about it changed."""
         return ui.kept(purpose, (self.id, self.reading, basis), work)
@@ -39,13 +46,25 @@ def upload(label: str, key: str) -> Upload | None:
         return None
     plain = Upload(file.file_id, file.name, file.getvalue(), {})
     sheets = plain.once("sheets", None, lambda: list_sheets(plain.data, plain.name))
-    with st.container(horizontal=True):
-        reading = {
-            "sheet": st.selectbox("Sheet or table", sheets, key=f"{key} sheet", width=220) if len(sheets) > 1 else None,
-            "decimal": _DECIMALS[st.selectbox("Decimal mark", list(_DECIMALS), key=f"{key} decimal", width=220)],
-            "day_first": _ORDERS[st.selectbox("Date order", list(_ORDERS), key=f"{key} order", width=220)],
-        }
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        reading: dict[str, Any] = {}
+        if len(sheets) > 1:
+            likely = plain.once("sheet", None, lambda: _likely_sheet(plain, sheets))
+            reading["sheet"] = st.selectbox("Sheet or table", sheets, likely, key=f"{key} {plain.id}", width=260)
+        with st.popover("Decimal mark and date order", type="tertiary"):
+            reading["decimal"] = _DECIMALS[st.radio("Decimal mark", list(_DECIMALS), key=f"{key} decimal")]
+            reading["day_first"] = _ORDERS[st.radio("Date order", list(_ORDERS), key=f"{key} order")]
     return Upload(plain.id, plain.name, plain.data, reading)
+
+
+def _likely_sheet(file: Upload, sheets: list[str]) -> int:
+    """The first that is more than a cover page."""
+    for place, sheet in enumerate(sheets):
+        with suppress(sv.SolviError):
+            rows, columns = load_table(file.data, name=file.name, sheet=sheet, like=_FORGIVING).frame.shape
+            if rows >= 10 and columns >= 2:
+                return place
+    return 0
 
 
 def promise(key: str, kind: str = "max_error", level: float = 0.05) -> dict[str, Any]:
@@ -62,7 +81,7 @@ def promise(key: str, kind: str = "max_error", level: float = 0.05) -> dict[str,
         )
         kinds = list(_PROMISES)
         kind = st.selectbox(
-            "Of what",
+            "Counted among",
             kinds,
             kinds.index(kind),
             _PROMISES.__getitem__,

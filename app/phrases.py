@@ -24,6 +24,29 @@ ROUTES = {
     "check": "Forced by a check",
     "human": "Sent to a person",
 }
+SOURCES = {"person": "A person or their records", "spec": "A written policy", "outcome": "What really happened"}
+_KINDS = {
+    "batch": "File of cases",
+    "call": "Tool call",
+    "attempt": "Tool attempt",
+    "result": "Tool result",
+    "key": "Signing key",
+    "ledger": "Start of the ledger",
+    "live": "Change of version",
+    "model": "Part of a model",
+    "monitor": "Monitoring",
+    "policy": "Queue settings",
+    "reason": "Reason for a retraction",
+    "requeue": "Return to the queue",
+    "run": "Specialist's run",
+    "sample": "Sample for relearning",
+    "step": "Agent's step",
+}
+
+
+def kind(name: str) -> str:
+    """Of a record."""
+    return _KINDS.get(name, name.capitalize())
 
 
 def promise(status: Status) -> str:
@@ -40,14 +63,14 @@ def routes(status: Status) -> str:
 
 def checked(status: Status) -> str:
     found = status.checked
-    if not found:
+    if not found or status.health == "no promise":
         return ""
     if not found.count:
         return "No answer has been checked yet, so the real error is not known."
     low, high = found.interval
     return (
         f"{found.wrong:,} of {counted(found.count, 'checked answer')} {'was' if found.wrong == 1 else 'were'} wrong. "
-        f"The real error is between {percent(low)} and {percent(high)} ({CONFIDENCE:.0%} sure, however often you look)."
+        f"The real error is between {percent(low)} and {percent(high)} ({CONFIDENCE:.0%} sure)."
     )
 
 

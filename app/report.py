@@ -14,7 +14,7 @@ from solvi_workbench.cards import examples_in_words, spec_at
 from solvi_workbench.markup import asset, render
 
 
-def report_body(workspace: sv.Workspace, version: Version, with_examples: bool) -> Markup:
+def report_body(workspace: sv.Workspace, version: Version, with_examples: bool, can_revise: bool = False) -> Markup:
     """`with_examples` quotes the examples whose label looks wrong; they are customers' data."""
     spec, body = spec_at(workspace, version.id), workspace.versions.body(version.id)
     if spec is None:
@@ -28,6 +28,8 @@ def report_body(workspace: sv.Workspace, version: Version, with_examples: bool) 
             "measured": sentences.measured(report, point),
             "share": point.share,
             "error": point.error,
+            "worst": point.error_bounds[1],
+            "level": point.level,
         }
         for point in points
     ]
@@ -38,6 +40,7 @@ def report_body(workspace: sv.Workspace, version: Version, with_examples: bool) 
         points=points,
         slider=slider,
         chosen=points.index(report.point) if report.promised else 0,
+        can_revise=can_revise,
         checks=checks_in_words(body.steps, body.conditions),
         quotes={number: words for number, (_, words) in examples_in_words(workspace, spec, numbers).items()},
     )

@@ -1,15 +1,18 @@
 """The frame around every page: navigation, the style sheet, and errors as plain messages."""
 
 from importlib import import_module
+from importlib.resources import files
 from typing import Any
 from urllib.parse import unquote
 
 import streamlit as st
+from starlette.responses import HTMLResponse
+from starlette.routing import Route
 
 import solvi_engine as sv
 from solvi_engine.team.accounts import Who
 from solvi_workbench import ui
-from solvi_workbench.markup import asset
+from solvi_workbench.markup import asset, link
 
 SHEETS = ("style", "controls", "guard", "show")
 PAGES = {  # its title, its icon, and the scope that opening it takes
@@ -28,6 +31,13 @@ PAGES = {  # its title, its icon, and the scope that opening it takes
 }
 
 
+def entrances() -> list[Route]:
+    """Streamlit's own page for each address, told where the server is. Otherwise it first asks below /report, say."""
+    told = "<head><script>window.__streamlit = { BACKEND_BASE_URL: location.origin }</script>"
+    html = (files("streamlit") / "static" / "index.html").read_text(encoding="utf-8").replace("<head>", told)
+    return [Route(f"/{name}", lambda _: HTMLResponse(html, headers={"cache-control": "no-cache"})) for name in PAGES]
+
+
 def draw() -> None:
     st.set_page_config(None, asset("icon.svg"), "wide", 230)  # first, or the browser fetches a page's icon from afar
     try:
@@ -39,13 +49,15 @@ def draw() -> None:
     page = st.navigation(list(pages.values()), expanded=True)
     st.set_page_config(f"{page.title} · solvi workbench")
     st.logo(asset("logo.svg"), size="large")
-    st.html(f"<style>{''.join(asset(f'{name}.css') for name in SHEETS)}</style>")
+    # No page offers a link that would only be refused.
+    closed = [f'.sv a[href^="/{name}"] {{ display: none; }}' for name in PAGES if PAGES[name][2] not in who.scopes]
+    st.html(f"<style>{''.join([*(asset(f'{name}.css') for name in SHEETS), *closed])}</style>")
     with st.sidebar:
         if who.name:
             ui.show("team.signed_in", who)
         else:
             st.session_state.setdefault("person", unquote(st.context.cookies.get("solvi_name", "")))
-            st.text_input("Your name", key="person", max_chars=100, placeholder="For the ledger")
+            st.text_input("Your name", key="person", max_chars=100, placeholder="For the records")
         ui.script("shell", data={"name": st.session_state.get("person"), "who": [who.name, who.role]}, key="shell")
     slot = st.empty()  # always there, so that a notice does not shift and redraw the page
     if "flash" in st.session_state:
@@ -60,7 +72,12 @@ def _page(name: str, title: str, icon: str, scope: str, who: Who) -> Any:
             who.require(scope)
             import_module(f"solvi_workbench.pages.{name}").draw(ui.site().workspace)
         except sv.SolviError as error:
-            ui.notice(str(error), "bad")
+            if scope not in who.scopes:
+                ui.show("parts.pointer", str(error), "/", "Go to the Overview", "bad")
+            elif set(st.query_params) - {"system", "job", "tab"}:  # the address itself is at fault
+                ui.show("parts.pointer", str(error), link(name), f"Go to {title}", "bad")
+            else:
+                ui.notice(str(error), "bad")
 
     shown: Any = "visible" if scope in who.scopes else "hidden"
     return st.Page(

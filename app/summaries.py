@@ -56,7 +56,9 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     ),
     "version": lambda body: "A new version was stored",
     "live": lambda body: f"Version record {body['version']} went live" + (f" ({body['why']})" if "why" in body else ""),
-    "monitor": lambda body: f"{body.get('event', 'state saved').capitalize()}. {body.get('why', '')}",
+    "monitor": lambda body: (
+        f"{body.get('event', 'a routine note of the recent inputs').capitalize()}. {body.get('why', '')}"
+    ),
     "sample": lambda body: f"{len(body['drawn']):,} recent cases were drawn for relearning",
     "examples": lambda body: counted(len(body["rows"]), "labelled example"),
     "fact": lambda body: f"{body['by']}: {body['subject']}, {body['relation']} = {unwrapped(body['value'])}",
@@ -86,7 +88,7 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     "attempt": lambda body: f"{body['tool']} {body['state']} (record {body['call']})",
     "result": lambda body: f"{body['decision']} " + (f"raised {body['error']}" if "error" in body else "returned"),
     "rulebook": lambda body: f"The rules of {counted(len(body['tools']), 'tool')}",
-    "model": lambda body: "A part of a fitted model",
+    "model": lambda body: "What a version has learned, or a part of it",
 }
 
 

@@ -53,23 +53,28 @@ def _take_back(workspace: sv.Workspace, title: str, act: Callable[..., Retractio
         raise Forbidden("A reviewer can propose this, and an admin can confirm it.")
     address = repr(st.query_params.to_dict())
     done: Retraction | None = st.session_state.get("taken back", {}).get(address)
+    ui.show("parts.back", link("knowledge"), "All knowledge")
     ui.heading(
         title, "Done. The stored decisions stay as they were." if done else "A preview: nothing has changed yet."
     )
     result = done or ui.kept("retraction", (address, workspace.records.count()), partial(act, preview=True))
     counts = {
         "Answer changes": result.answer_changes,
-        "Only the justification changes": result.justification_only,
+        "Only the reason changes": result.justification_only,
         "Cannot be run again": result.not_rerun,
     }
     tiles = [(label, f"{len(affected):,}", "stored decisions") for label, affected in counts.items()]
-    ui.show("parts.tiles", [("Items taken back", f"{result.count:,}", "derived ones included"), *tiles])
+    ui.show("parts.tiles", [("Facts taken back", f"{result.count:,}", "derived ones included"), *tiles])
     if result.labels:
         ui.show("parts.lines", result.lines()[:-1])
     queued = len(result.answer_changes) + len(result.not_rerun)
+    if queued and not done:
+        ui.show(
+            "parts.text", f"Once confirmed, {counted(queued, 'decision goes', 'decisions go')} to the review queue."
+        )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if not done:
-            _confirm(workspace, address, act, queued)
+            _confirm(workspace, address, act)
         elif queued:
             system = [*result.answer_changes, *result.not_rerun][0].system
             ui.show(
@@ -79,7 +84,7 @@ def _take_back(workspace: sv.Workspace, title: str, act: Callable[..., Retractio
                 width="content",
             )
         forms.downloads(result.table, "retraction diff")
-    *decisions, taken, restored = st.tabs([*counts, "Items taken back", "Items that stand instead"])
+    *decisions, taken, restored = st.tabs([*counts, "Facts taken back", "Facts restored"])
     for tab, affected in zip(decisions, counts.values(), strict=True):
         with tab:
             ui.show("knowledge.affected", affected, gist)
@@ -88,14 +93,12 @@ def _take_back(workspace: sv.Workspace, title: str, act: Callable[..., Retractio
             ui.show("knowledge.facts", facts[:200], "None.")
 
 
-def _confirm(workspace: sv.Workspace, address: str, act: Callable[..., Retraction], queued: int) -> None:
+def _confirm(workspace: sv.Workspace, address: str, act: Callable[..., Retraction]) -> None:
     admin, item = ui.can("admin"), st.query_params.get("retract")
     if not (admin or item):
         return
     why = st.text_input("Why?", max_chars=2_000, width=420)
-    if admin and st.button(
-        "Confirm", type="primary", help=f"{counted(queued, 'decision goes', 'decisions go')} to the queue."
-    ):
+    if admin and st.button("Confirm", type="primary"):
         st.session_state["taken back"] = {address: act(why=why, by=ui.named_person())}
         st.rerun()
     proposed = item in [proposal.item for proposal in workspace.proposals.open()]

@@ -44,7 +44,7 @@ def show(macro: str, *arguments: Any, width: Any = "stretch", **options: Any) ->
 
 def literal(text: str) -> str:
     """Text for a widget's label, which Streamlit reads as Markdown: as code, it is shown as typed."""
-    if re.fullmatch(r"[^\W_]+([_ ][^\W_]+)*", text):
+    if re.fullmatch(r"[^\W_]+([_ ][^\W_]+)*( \([^\W_]+\))?\??", text):
         return text
     fence = "`" * (text.count("`") + 1)
     return f"{fence} {' '.join(text.split())} {fence}"
@@ -79,10 +79,12 @@ def done(text: str) -> None:
     st.rerun()
 
 
-def script(*names: str, data: Any, key: str) -> None:
-    """Mount these files of assets/, joined into one module, in the page."""
+def script(*names: str, data: Any, key: str, event: str = "event") -> Any:
+    """Mount these files of assets/, joined into one module, in the page. Returns what it has just sent as `event`."""
     module = "\n".join(asset(f"{name}.js") for name in names)
-    st.components.v2.component(f"solvi-{key}", js=module, isolate_styles=False)(data=data, key=key)
+    listener: dict[str, Any] = {f"on_{event}_change": lambda: None}
+    component = st.components.v2.component(f"solvi-{key}", js=module, isolate_styles=False)
+    return component(data=data, key=key, **listener).get(event)
 
 
 def go(page: str, **query: str) -> None:
@@ -96,13 +98,17 @@ def pick_system(workspace: sv.Workspace, also: Iterable[str] = ()) -> str:
         show(
             "parts.empty",
             "There is no system yet",
-            "Load a file of past decisions, and see how much of it can be automated.",
+            "One is built from a file of past decisions."
+            if can("admin")
+            else "An admin builds one from past decisions.",
             link("build"),
             "Build a system",
         )
         st.stop()
     wanted = st.query_params.get("system") or st.session_state.get("system")
     current = wanted if wanted in names else names[0]
+    if st.query_params.get("system") not in (None, current):
+        notice(f"There is no system “{wanted}” here. This page shows “{current}”.", "warn")
 
     def chosen() -> None:
         st.query_params.from_dict({"system": st.session_state[f"pick {current}"]})

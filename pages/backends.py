@@ -14,7 +14,6 @@ from solvi_engine.ledger.verify import Progress
 from solvi_engine.slow.backend import Backend
 from solvi_engine.slow.configured import KINDS, backend_named, default_name, missing_step
 from solvi_engine.system import System
-from solvi_engine.tables.columns import Column
 from solvi_workbench import forms, ui
 
 SAMPLE = "layer_triage.json"
@@ -60,14 +59,14 @@ def _comparing(layer: Layer, names: list[str]) -> None:
 
 
 def _dataset() -> Dataset | None:
-    upload = forms.upload("A table with a column of right answers, or a decision-lite fixture", "backends")
+    upload = forms.upload("A table with a column of right answers, or a JSON file of test cases", "backends")
     if upload is None:
         if not st.pills("No file at hand? Try a synthetic one", ["Support triage"], key="backends sample"):
             return None
         return read_fixture((files("solvi_workbench.data") / SAMPLE).read_bytes(), SAMPLE)
     if fixture := upload.once("fixture", None, lambda: read_fixture(upload.data, upload.name)):
         return fixture
-    names = [column.name for column in upload.read("columns", like=(Column("", "text"),)).columns]
+    names = [column.name for column in upload.first_reading().columns]
     with st.container(horizontal=True):
         label = st.selectbox("Column of right answers", names, len(names) - 1, width=240)
         exclude = st.multiselect("Columns to hide", [name for name in names if name != label], width=300)

@@ -1,5 +1,6 @@
 """What does it answer for this file or this one case?"""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import PurePath
 from typing import Any
@@ -8,14 +9,15 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.core.wording import counted
+from solvi_engine.errors import TableError
 from solvi_engine.files import Decided, decide_cases, read_cases, typed_case
 from solvi_engine.ledger.verify import Progress
-from solvi_workbench import forms, phrases, ui
-from solvi_workbench.cards import nearest_card
+from solvi_workbench import forms, phrases, samples, ui
+from solvi_workbench.cards import gist, nearest_card, spec_at
 from solvi_workbench.exhibits import special_case
 from solvi_workbench.markup import link
 
-ROWS_SHOWN = 500
+ROWS_SHOWN = 100
 
 
 def draw(workspace: sv.Workspace) -> None:
@@ -24,6 +26,9 @@ def draw(workspace: sv.Workspace) -> None:
     if job := ui.page_job():
         _results(name, *job.result)
         return
+    if (spec := spec_at(workspace, workspace.versions.find(name).id)) and not spec.report.promised:
+        words = "This system has no promise yet, so the model answers nothing alone."
+        ui.show("parts.pointer", words, link("report", system=name), "See which promise it can keep", "warn")
     file, case, earlier = st.tabs(["A file", "One case", "Download decisions"])
     with earlier:
         _earlier(workspace, name)
@@ -39,12 +44,18 @@ def _file(workspace: sv.Workspace, system: sv.System) -> None:
     upload = forms.upload("A table with one case a row", "decide")
     if upload is None:
         ui.show("parts.text", f"It needs these columns, in any order: {', '.join(system.required) or 'none'}.")
+    if not (upload := upload or samples.new_cases(system)):
         return
-    table, cases = upload.once(
-        "table", system, lambda: read_cases(system, upload.data, name=upload.name, **upload.reading)
-    )
+    try:
+        table, cases = upload.once(
+            "table", system, lambda: read_cases(system, upload.data, name=upload.name, **upload.reading)
+        )
+    except TableError as error:
+        ui.notice(str(error), "bad")
+        _missing_columns(system, upload)
+        return
     if table.notes:
-        ui.show("parts.lines", table.notes)
+        ui.show("parts.text", " ".join(table.notes))
 
     def work(progress: Progress) -> tuple[str, Decided]:
         return upload.name, decide_cases(system, table, cases, upload.name, progress)
@@ -53,20 +64,32 @@ def _file(workspace: sv.Workspace, system: sv.System) -> None:
         ui.start_job(work, f"decide-{upload.id}")
 
 
+def _missing_columns(system: sv.System, upload: forms.Upload) -> None:
+    """Where a few are missing, the system has most likely learned from something that is known only later."""
+    with suppress(TableError):
+        missing = set(system.required) - {column.name for column in upload.first_reading().columns}
+        if isinstance(system, sv.BuiltSystem) and 0 < len(missing) <= len(system.required) / 2:
+            words = "If that is known only after the decision, the system should not have learned from it."
+            address = link("report", system=system.name, tab="Columns")
+            ui.show("parts.pointer", words, address, "Leave it out and build again")
+
+
 def _results(name: str, source: str, decided: Decided) -> None:
     routes = decided.routes
     ui.show("parts.section", f"{counted(len(decided.decisions), 'row')} of {source} decided and recorded")
     ui.show("parts.routes", routes)
     if decided.decisions[0].drift:
-        ui.notice("A flag is up: these cases differ from the examples. The Monitor page says how.", "warn")
+        ui.show(
+            "parts.pointer", "These cases differ from the examples.", link("monitor", system=name), "See how", "warn"
+        )
     with st.container(horizontal=True):
         if routes["human"]:
             ui.show("parts.button", link("review", system=name), "Review the rest", width="content")
+        elif any(verdict.spot_check for decision in decided.decisions for verdict in decision.verdicts.values()):
+            ui.show("parts.button", link("review", system=name), "Review the spot checks", width="content")
         forms.downloads(lambda: decided.frame, f"{PurePath(source).stem} answers")
         ui.show("parts.button", link("decide", system=name), "Decide another file", primary=False, width="content")
-    first = [column for column in decided.frame.columns if column.endswith(("answer", "answered_by"))]
-    order = [*first, *(column for column in decided.frame.columns if column not in first)]
-    st.dataframe(decided.frame.head(ROWS_SHOWN)[order].astype("string"), hide_index=True, placeholder="")
+    ui.show("records.decided", decided.decisions[:ROWS_SHOWN], len(decided.decisions), gist)
     ui.show("parts.text", "After review, “Download decisions” has this file again with the final answers.")
 
 
@@ -75,20 +98,18 @@ def _case(workspace: sv.Workspace, system: sv.System) -> None:
     left, right = st.columns(2, gap="medium")
     case: dict[str, Any] = {}
     with left, st.form(f"case {system.name}"):
-        with st.container(horizontal=True):
+        with st.container(horizontal=True, key="case"):
             for name in dict.fromkeys([*system.required, *system.plan.inputs]):
                 profile, label = profiles.get(name), ui.literal(name)
                 if profile and profile.column.kind == "text":
-                    case[name] = st.text_area(label, width=600)
+                    case[name] = st.text_area(label)
                 elif profile and profile.column.kind == "category":
-                    case[name] = st.selectbox(
-                        label, profile.known, None, accept_new_options=True, placeholder="", width=200
-                    )
+                    case[name] = st.selectbox(label, profile.known, None, accept_new_options=True, placeholder="")
                 else:
                     hint = f"{profile.said(profile.low)} to {profile.said(profile.high)}" if profile else ""
-                    case[name] = st.text_input(label, placeholder=hint, width=200).strip() or None
+                    case[name] = st.text_input(label, placeholder=hint).strip() or None
         with st.container(horizontal=True):
-            tried = st.form_submit_button("Try it", type="primary", help="Nothing is recorded.")
+            tried = st.form_submit_button("Try it", type="primary")
             recorded = st.form_submit_button("Decide and record")
     with right:
         if not (tried or recorded):
@@ -110,6 +131,9 @@ def _case(workspace: sv.Workspace, system: sv.System) -> None:
 
 
 def _earlier(workspace: sv.Workspace, name: str) -> None:
+    if not workspace.records.latest(name, 1):
+        ui.show("parts.text", "Nothing has been decided yet. Start with a file or one case.")
+        return
     batches = {batch.id: batch for batch in workspace.records.batches(name, 100)}
 
     def described(id: str) -> str:

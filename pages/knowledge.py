@@ -9,12 +9,11 @@ import solvi_engine as sv
 from solvi_engine.knowledge.items import Fact
 from solvi_engine.knowledge.view import DISPUTES
 from solvi_workbench import demo, forms, ui
-from solvi_workbench.cards import gist
 from solvi_workbench.markup import link
+from solvi_workbench.phrases import SOURCES
 from solvi_workbench.summaries import summary
 from solvi_workbench.taking_back import WAYS, draw_retraction
 
-SOURCES = {"person": "A person or their records", "spec": "A written policy", "outcome": "What really happened"}
 TREE_DEPTH, TREE_WIDTH = 3, 6
 
 
@@ -41,7 +40,7 @@ def _all(knowledge: sv.Knowledge) -> None:
         ui.show(
             "knowledge.facts",
             knowledge.search(text),
-            "No item matches." if text else "Nothing is known yet. Import a table of facts.",
+            "No fact matches." if text else "Nothing is known yet. Import a table of facts.",
         )
     with disputed:
         ui.show("knowledge.facts", [fact for claims in disputes for fact in claims], "No two sources disagree.")
@@ -64,17 +63,17 @@ def _import(knowledge: sv.Knowledge) -> None:
             "A system can then look these facts up by one of its columns: see Conditions on the Report page.",
         )
         return
-    names = [column.name for column in upload.read("columns").columns]
+    names = [column.name for column in upload.first_reading().columns]
     with st.container(horizontal=True):
-        key = st.selectbox("Key column", names, width=200)
+        key = st.selectbox("The subject is in", names, width=200)
         others = [name for name in names if name != key]
-        columns = st.multiselect("Value columns", others, others, width=360)
+        columns = st.multiselect("Columns with facts", others, others, width=360)
         source = st.selectbox("Source", list(SOURCES), format_func=SOURCES.__getitem__, width=230)
         teller = st.text_input(
             "Said by", ui.person() or "", help="Use the same name next time, and new values replace the old.", width=200
         )
     if not columns or not teller.strip():
-        ui.show("parts.text", "Choose the value columns, and say who or what they come from.")
+        ui.show("parts.text", "Choose the columns with facts, and say who or what they come from.")
         return
     load = partial(
         knowledge.import_table,
@@ -92,17 +91,17 @@ def _import(knowledge: sv.Knowledge) -> None:
     ui.show("knowledge.changes", preview)
     if st.button("Import", type="primary"):
         with st.spinner("Importing"):
-            ui.flash(f"Imported: {load()}")
-        st.rerun()
+            imported = load()
+        ui.done(f"Imported: {imported}")
 
 
 def _choose_what(knowledge: sv.Knowledge) -> None:
-    ui.show("parts.section", "A whole import", "To take back or correct one item, open it under Facts.")
+    ui.show("parts.section", "A whole import", "To take back or correct one fact, open it under Facts.")
     ui.show("knowledge.imports", knowledge.imports())
     ui.show("parts.section", "Everything that one source said", "Its facts, its review answers and its outcomes.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        teller = st.selectbox("Who", knowledge.tellers(), None, width=260)
-        days = st.date_input("In the period (UTC)", [], format="YYYY-MM-DD", width=240)
+        teller = st.selectbox("Who", knowledge.tellers(), None)
+        days = st.date_input("In the period (UTC)", [], format="YYYY-MM-DD", width=250)
         if st.button("Preview", disabled=teller is None):
             ui.go("knowledge", teller=str(teller), **dict(zip(("since", "until"), map(str, days), strict=False)))
     ui.show("parts.section", "Earlier retractions")
@@ -131,6 +130,6 @@ def _item(knowledge: sv.Knowledge, fact: Fact) -> None:
             value = st.text_input("The right value", width=220)
             if st.button("Preview correcting it", disabled=not value.strip()):
                 ui.go("knowledge", correct=fact.id, value=value)
-    ui.show("knowledge.picture", knowledge.premises(fact), node(fact, TREE_DEPTH), gist)
+    ui.show("knowledge.picture", knowledge.premises(fact), node(fact, TREE_DEPTH))
     ui.show("parts.section", "History of this fact")
     ui.show("knowledge.facts", knowledge.history(fact.subject, fact.relation)[-200:])

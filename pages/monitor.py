@@ -65,12 +65,12 @@ def _figures(workspace: sv.Workspace, status: Status) -> None:
         (
             "Answered alone lately",
             percent(sum(s.alone for s in recent) / sum(s.decided for s in recent)) if steps else "–",
-            f"the report: {percent(report.point.share)}",
+            f"expected: {percent(report.point.share)}",
         ),
         (
             "Measured error",
             percent(checked.wrong / checked.count) if checked.count else "–",
-            f"{percent(low)} to {percent(high)}" if checked.count else "nothing checked yet",
+            f"likely {percent(low)} to {percent(high)}" if checked.count else "nothing checked yet",
         ),
         (
             "Waiting",
@@ -79,23 +79,28 @@ def _figures(workspace: sv.Workspace, status: Status) -> None:
         ),
     ]
     if status.stance.unfamiliar is not None:
-        tiles.insert(2, ("Unfamiliar inputs", f"{status.stance.unfamiliar:.0%}", "estimated, without labels"))
+        tiles.insert(2, ("Unfamiliar inputs", f"{status.stance.unfamiliar:.0%}", "unlike the examples"))
     ui.show("parts.tiles", tiles)
     left, right = st.columns(2, border=True)
     with left:
         ui.show("parts.section", "Answered alone", "" if steps else "The line starts with the first decisions.")
         if steps:
-            _chart(figures.share_alone(steps, events_of(workspace, name), report.point.share))
+            _chart(
+                figures.share_alone(steps, events_of(workspace, name), report.point.share),
+                "The share answered alone, over time",
+            )
     with right:
         ui.show("parts.section", "Wrong among those", phrases.checked(status))
         if checked.count:
-            _chart(figures.measured_error(checked))
+            _chart(figures.measured_error(checked), "The measured error and its range, beside the promise")
+        elif status.health == "no promise":
+            ui.show("parts.text", "Without a promise, nothing is answered alone.")
         else:
             ui.show("parts.text", "Spot checks appear in the review queue. Answer them, and the error shows here.")
 
 
-def _chart(figure: Any) -> None:
-    st.plotly_chart(figure, config={"displayModeBar": False})
+def _chart(figure: Any, shows: str) -> None:
+    st.plotly_chart(figure, config={"displayModeBar": False}, alt=shows)
 
 
 def _changes(workspace: sv.Workspace, status: Status) -> None:
@@ -107,7 +112,7 @@ def _changes(workspace: sv.Workspace, status: Status) -> None:
     for change in columns[:6]:
         with st.container(border=True):
             ui.show("parts.text", str(change))
-            _chart(figures.column_change(change))
+            _chart(figures.column_change(change), str(change))
     if groups:
         ui.show("monitor.groups", groups)
     if status.changed and ui.can("admin"):
@@ -153,9 +158,8 @@ def _relearn(workspace: sv.Workspace, status: Status) -> None:
     ui.show(
         "parts.text",
         "Relearning builds a new version from the old examples and the reviewers' answers, new labels included. "
-        "Its promise "
-        "is set on a random sample of recent cases, for which it may ask reviewers. Nothing goes live until you "
-        "promote it.",
+        "Its promise is set on a random sample of recent cases, for which it may ask reviewers. Nothing goes live "
+        "until you promote it.",
     )
 
     def work(progress: Any) -> str | None:
@@ -177,7 +181,7 @@ def _outcomes(workspace: sv.Workspace, status: Status) -> None:
     upload = forms.upload("A table with decision_id and the true answer", "outcomes")
     if upload is None:
         return
-    names = [column.name for column in upload.read().columns]
+    names = [column.name for column in upload.first_reading().columns]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         column = st.selectbox("The true answer is in", names, len(names) - 1, width=240)
         sample = st.selectbox("These outcomes cover", list(SAMPLES), format_func=SAMPLES.__getitem__, width=300)
@@ -185,12 +189,8 @@ def _outcomes(workspace: sv.Workspace, status: Status) -> None:
         pressed = st.button("Attach", type="primary")
     if pressed:
         pairs = read_outcomes(upload.data, column, name=upload.name, **upload.reading)
-        ui.flash(
-            phrases.attached(
-                len(workspace.outcomes.attach_many(pairs, by=ui.named_person(), sample=sample, new_labels=new)), sample
-            )
-        )
-        st.rerun()
+        attached = workspace.outcomes.attach_many(pairs, by=ui.named_person(), sample=sample, new_labels=new)
+        ui.done(phrases.attached(len(attached), sample))
 
 
 def _history(workspace: sv.Workspace, status: Status) -> None:
@@ -212,5 +212,4 @@ def _history(workspace: sv.Workspace, status: Status) -> None:
 
 def _promote(workspace: sv.Workspace, name: str, number: int, why: str) -> None:
     workspace.promote(name, number, by=ui.person(), why=why)
-    ui.flash(f"Version {number} is live.")
-    st.rerun()
+    ui.done(f"Version {number} is live.")

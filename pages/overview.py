@@ -2,7 +2,8 @@
 
 import solvi_engine as sv
 from solvi_engine.learn.sentences import percent
-from solvi_workbench import phrases, ui
+from solvi_workbench import demo, phrases, ui
+from solvi_workbench.markup import link
 
 URGENCY = ["stopped", "tightened", "no promise", "holding", "rules"]
 
@@ -11,6 +12,9 @@ def draw(workspace: sv.Workspace) -> None:
     ui.heading("Overview", "Is every promise holding, and what needs you now?")
     statuses = sorted(map(workspace.status, workspace.systems()), key=lambda status: URGENCY.index(status.health))
     others = {name: workspace.reviews.backlog(sv.Filter(name)).waiting for name in workspace.reviews.other_queues()}
+    if ui.can("admin") and demo.TICKETS in workspace.systems():
+        words = "New here? See a system notice new topics, hand them to people, and learn them."
+        ui.show("parts.pointer", words, link("monitor", system=demo.TICKETS), "Play the two-minute story")
     ui.show("overview.others", others)
     if not statuses:
         ui.show("overview.welcome")
@@ -24,7 +28,11 @@ def draw(workspace: sv.Workspace) -> None:
     ui.show(
         "parts.tiles",
         [
-            ("Promises in force", f"{in_force} of {len(promised)}", f"{flags} flagged" if flags else "no flag is up"),
+            (
+                "Promises in force",
+                f"{in_force} of {len(promised)}",
+                f"{flags} with a warning" if flags else "no warnings",
+            ),
             ("Decided without a person", percent(1 - handed / decided) if decided else "–", f"of {decided:,} answers"),
             (
                 "Waiting for a person",

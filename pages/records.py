@@ -50,33 +50,37 @@ def draw(workspace: sv.Workspace) -> None:
 def _checks(workspace: sv.Workspace) -> None:
     verify, replay = st.columns(2)
     with verify:
-        lead = "Checks every record, model and view."
+        lead = "Has anything been changed, removed or moved?"
         found = proofs.check(
             "Verify", lead, lambda progress: workspace.verify(progress=progress), "record", "all intact"
         )
         if found is not None and ui.can("admin") and any(problem.message.endswith(MEND) for problem in found.problems):
             proofs.mend_views(workspace)
     with replay:
-        lead, good = "Runs every decision again under its own version.", "all came out the same"
+        lead, good = "Does every decision come out the same again?", "all came out the same"
         proofs.check("Replay", lead, lambda progress: workspace.replay(progress=progress), "decision", good)
 
 
 def _list(workspace: sv.Workspace) -> None:
     names, wanted = workspace.systems(), st.query_params.get("system")
-    with st.container(horizontal=True):
-        text = st.text_input("Search", placeholder="Any words, a name or a record's id")
-        kind = st.selectbox("Kind", KINDS, None, placeholder="Any", width=130)
+    with st.container(horizontal=True, key="search"):
+        text = st.text_input("Search", placeholder="Any words, or a record's id")
+        kind = st.selectbox("Kind", KINDS, None, phrases.kind, placeholder="Any", width=170)
         system = st.selectbox(
             "System", names, names.index(wanted) if wanted in names else None, placeholder="Any", width=180
         )
-        by = st.selectbox("Route", list(phrases.ROUTES), None, phrases.ROUTES.__getitem__, placeholder="Any", width=185)
-        days = [str(day) for day in st.date_input("Period (UTC)", [], format="YYYY-MM-DD", width=215)]
+        by = st.selectbox(
+            "Decided how", list(phrases.ROUTES), None, phrases.ROUTES.__getitem__, placeholder="Any", width=185
+        )
+        days = [str(day) for day in st.date_input("Period (UTC)", [], format="YYYY-MM-DD", width=250)]
     query = sv.Query(text, kind, system, by, None, *days)
     if st.session_state.get("query") != query:
         st.session_state["query"], st.session_state["page starts"] = query, [None]
     starts = st.session_state["page starts"]
     records = workspace.records.search(query, before=starts[-1], limit=PAGE_SIZE + 1)
     ui.show("records.table", [(record, summary(record)) for record in records[:PAGE_SIZE]])
+    if len(starts) == 1 and len(records) <= PAGE_SIZE:
+        return
     with st.container(horizontal=True):
         st.button("Newer", disabled=len(starts) == 1, on_click=starts.pop)
         st.button(
@@ -134,7 +138,7 @@ def _decision(workspace: sv.Workspace, record: Record) -> None:
             why = st.text_input("Why should a person look again?")
             if st.form_submit_button("Send it to the queue"):
                 workspace.teamwork.reopen(record.id, by=ui.named_person(), why=why)
-                st.rerun()
+                ui.done("It is back in the review queue.")
     if history := workspace.reviews.history(record.id):
         ui.show("parts.section", "What happened next")
         ui.show("records.table", [(later, summary(later)) for later in history])

@@ -1,16 +1,21 @@
 """What is promised, at what price, and what is not covered?"""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.built.spec import Spec
+from solvi_engine.ledger.verify import Progress
 from solvi_engine.ledger.versions import Version
 from solvi_engine.system import checks_in_words
 from solvi_workbench import forms, phrases, ui
 from solvi_workbench.cards import spec_at
+from solvi_workbench.columns import build_without, question_about, telling_in
 from solvi_workbench.condition_editor import conditions_of, edit_conditions
+from solvi_workbench.markup import link
 from solvi_workbench.report import report_body, report_file
 
 
@@ -25,7 +30,8 @@ def draw(workspace: sv.Workspace) -> None:
         spec = spec_at(workspace, version.id)
         if spec:
             st.space("stretch")
-            _download(workspace, version)
+            with st.container(horizontal=True, vertical_alignment="center", width="content"):
+                _download(workspace, version)
     if spec is None:
         body = workspace.versions.body(version.id)
         ui.notice(
@@ -34,15 +40,26 @@ def draw(workspace: sv.Workspace) -> None:
         asked = [f"{question.text} ({question.answer.allowed})" for question in body.questions]
         ui.show("parts.lines", [*asked, *checks_in_words(body.steps, body.conditions)])
         return
-    if version.live and (flag := phrases.flag(workspace.status(name))):
-        ui.notice(f"{flag} See the Monitor page.", "warn")
-    titles = ["Report", "Conditions", "Change the promise"] if ui.can("admin") else ["Report"]
-    report, *changes = st.tabs(titles, key=f"tabs {version.id}")
+    status = workspace.status(name) if version.live else None
+    if status and (flag := phrases.flag(status)):
+        ui.show("parts.pointer", flag, link("monitor", system=name), "See what changed", "warn")
+    elif status and status.next_action[0] == "decide" and spec.report.promised and ui.can("ask"):
+        ui.show(
+            "parts.pointer", "It is live, and has decided nothing yet.", link("decide", system=name), "Give it cases"
+        )
+    titles = ["Report", "Conditions", "Change the promise", "Columns"] if ui.can("admin") else ["Report"]
+    wanted = st.query_params.get("tab")
+    report, *changes = st.tabs(
+        titles, default=wanted if wanted in titles else None, key=f"tabs {version.id}", on_change="rerun"
+    )
     with report:
-        ui.script("report", data={"html": report_body(workspace, version, with_examples=True)}, key="report")
+        html = report_body(workspace, version, with_examples=True, can_revise=bool(changes))
+        level = ui.script("report", data={"html": html}, key="report", event="level")
     if not changes:
         return
-    conditions, promise = changes
+    if level:
+        _revise(workspace, version, **{spec.settings.promise.kind: level})
+    conditions, promise, columns = changes
     with conditions:
         _conditions(workspace, version, spec)
     with promise:
@@ -52,6 +69,9 @@ def draw(workspace: sv.Workspace) -> None:
         chosen = forms.promise(version.id, spec.settings.promise.kind, spec.settings.promise.level)
         if st.button("Use this promise", type="primary"):
             _revise(workspace, version, **chosen)
+    if columns.open:
+        with columns:
+            _columns(workspace, version, spec)
 
 
 def _pick_version(workspace: sv.Workspace, name: str) -> Version:
@@ -66,15 +86,24 @@ def _pick_version(workspace: sv.Workspace, name: str) -> Version:
 
 
 def _download(workspace: sv.Workspace, version: Version) -> None:
-    quote = st.checkbox("Quote examples", help="The file then holds the text of the examples whose label looks wrong.")
-    st.download_button(
-        "Download for stakeholders",
-        lambda: report_file(workspace, version, quote),
-        f"{forms.file_name(version.system)}-report.html",
-        "text/html",
-        icon=":material/download:",
-        on_click="ignore",
-    )
+    quote = st.checkbox("With quotes", help="The file then holds the text of the examples whose label looks wrong.")
+    name = f"{forms.file_name(version.system)}-report.html"
+    forms.download("Download for stakeholders", lambda: report_file(workspace, version, quote), name)
+
+
+def _columns(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
+    if spec.report.clauses or spec.settings.pairs:
+        ui.show("parts.pointer", "Documents and pairs are read whole.", link("build"), "Build from another file")
+        return
+    shares = ui.kept("telling", version.id, lambda: telling_in(workspace, spec))
+    before = [name for name in shares if name in spec.settings.exclude]
+    if words := question_about(shares, before):
+        ui.notice(words)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        left_out = st.multiselect("Columns to leave out", list(shares), before, key=f"left out {version.id}")
+        if st.button("Build again", type="primary", disabled=set(left_out) == set(before)):
+            _start(partial(build_without, workspace.built(version.system, version.number), left_out, ui.person()))
+    ui.show("build.telling", shares, before)
 
 
 def _conditions(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
@@ -99,5 +128,10 @@ def _conditions(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
 
 def _revise(workspace: sv.Workspace, version: Version, **changes: Any) -> None:
     system, by = workspace.built(version.system, version.number), ui.person()
-    st.query_params.pop("version", None)
-    ui.start_job(lambda progress: system.revise(by=by, progress=progress, **changes))
+    _start(lambda progress: system.revise(by=by, progress=progress, **changes))
+
+
+def _start(work: Callable[[Progress], object]) -> None:
+    for name in ("version", "tab"):
+        st.query_params.pop(name, None)
+    ui.start_job(work)

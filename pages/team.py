@@ -38,7 +38,7 @@ def _reviewers(workspace: sv.Workspace) -> None:
         for s in workspace.teamwork.standings()
     ]
     ui.show(
-        "team.table",
+        "parts.table",
         ["Reviewer", "Answers", "Last 24 hours", "In a working hour", "Agrees with a colleague"],
         rows,
         "Nobody has answered a case yet.",
@@ -46,7 +46,7 @@ def _reviewers(workspace: sv.Workspace) -> None:
     ui.show("parts.text", "Agreement counts the cases that two people answered, each unaware of the other's answer.")
     waiting = workspace.reviews.tally("system")
     queues = [(name, f"{count:,}", f"{workspace.teamwork.overdue(name):,}") for name, count in waiting.items()]
-    ui.show("team.table", ["Queue", "Waiting", "Overdue"], queues, "Nothing is waiting.")
+    ui.show("parts.table", ["Queue", "Waiting", "Overdue"], queues, "Nothing is waiting.")
 
 
 def _queues(workspace: sv.Workspace) -> None:

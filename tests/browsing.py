@@ -1,5 +1,7 @@
 """What a visitor does on the pages."""
 
+import re
+
 from playwright.sync_api import expect
 
 
@@ -63,3 +65,15 @@ def key(page, name):
     """Press a key as someone who has read the case first."""
     page.wait_for_timeout(300)
     page.keyboard.press(name)
+
+
+def go_to(page, address, tab=None):
+    """Follow an address without loading the app again."""
+    page.evaluate(
+        "address => { history.pushState({}, '', address); dispatchEvent(new PopStateEvent('popstate')) }", f"/{address}"
+    )
+    expect(page).to_have_title(re.compile(address[:4] or "Overview", re.IGNORECASE))
+    settle(page)
+    if tab:
+        page.get_by_role("tab", name=tab).click()
+        settle(page)

@@ -1,10 +1,11 @@
 // The report's slider. The page mounts this module, and the stakeholders' file carries it inline.
 
-function wireSlider(root) {
+function wireSlider(root, adopt) {
   const panel = root.querySelector("[data-slider]");
   if (!panel) return;
-  const { points, spot } = JSON.parse(panel.dataset.slider);
+  const { points, spot, current } = JSON.parse(panel.dataset.slider);
   const value = (name) => Math.max(0, Number(panel.querySelector(`[name=${name}]`).value) || 0);
+  const button = panel.querySelector("[data-adopt]");
   const whole = (number) => Math.round(number).toLocaleString("en");
 
   function update() {
@@ -19,19 +20,22 @@ function wireSlider(root) {
       cost: whole(hours * value("wage")),
       all_cost: whole(allHours * value("wage")),
       mistakes: whole(value("cases") * point.share * point.error),
+      most_mistakes: whole(value("cases") * point.share * point.worst),
     };
     for (const [name, text] of Object.entries(shown)) panel.querySelector(`[data-out=${name}]`).textContent = text;
+    if (button) button.hidden = point.level === current;
     panel.querySelector("[name=level]").setAttribute("aria-valuetext", point.promise);
     panel.querySelectorAll("[data-point]").forEach((dot, index) => dot.classList.toggle("chosen", index === value("level")));
   }
 
+  button?.addEventListener("click", () => adopt(points[value("level")].level));
   panel.addEventListener("input", update);
   update();
 }
 
-export default function mount({ parentElement, data }) {
+export default function mount({ parentElement, data, setTriggerValue }) {
   const holder = parentElement.firstElementChild ?? parentElement.appendChild(document.createElement("div"));
   if (holder.source === data.html) return; // a rerun must not move the slider back
   holder.innerHTML = holder.source = data.html;
-  wireSlider(holder);
+  wireSlider(holder, (level) => setTriggerValue("level", level));
 }

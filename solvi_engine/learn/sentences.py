@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 from solvi_engine.core.questions import Question
-from solvi_engine.core.wording import counted, listed
+from solvi_engine.core.wording import counted, listed, shown
 from solvi_engine.learn.report import ClassResult, Point, Report
 from solvi_engine.promise.threshold import Promise
 
+UNEVEN, LEAST_MISTAKES = 3, 10  # an answer is named when it is missed this many times as often as the promise allows
+_BY_COLUMN = "Goes to a person, in "
 _SPLITS = {
     "random": "They were dealt out at random.",
     "group": "They were dealt out at random, each group as a whole.",
@@ -48,10 +50,11 @@ def small_print(report: Report) -> str:
     promise = report.promise
     if not report.promised:
         options = [f"about {report.more_examples:,} more labelled examples"] if report.more_examples else []
-        if report.looser_level:
-            options.append(
-                f"a looser promise of {in_words(report.looser_level)} ({promise.kind} {report.looser_level:g})"
-            )
+        for point in report.curve:
+            if point.level == report.looser_level:
+                options.append(
+                    f"a looser promise of {in_words(point.level)}, which answers about {point.share:.0%} alone"
+                )
         mend = f"What would do: {', or '.join(options)}." if options else ""
         if not report.more_examples:
             mend = f"More examples of this kind are unlikely to help; columns that tell the answers apart would. {mend}"
@@ -71,11 +74,12 @@ def measured(report: Report, point: Point) -> str:
     if not point.alone:
         return f"{rows}, none was answered alone."
     (least, most), (best, worst) = point.share_bounds, point.error_bounds
+    by_chance = report.promise.kind == "max_error" and best <= point.level < point.error
     return (
         f"{rows}, {percent(point.share)} were answered alone "
         f"({percent(least)} to {percent(most)}), and {percent(point.error)} of those were wrong "
-        f"({percent(best)} to {percent(worst)}). Ranges are 95% intervals."
-    )
+        f"({percent(best)} to {percent(worst)}). The truth lies in each range with 95% confidence."
+    ) + " So few examples can land above the promise by chance." * by_chance
 
 
 def clauses(report: Report) -> list[str]:
@@ -128,11 +132,35 @@ def usage(report: Report) -> list[str]:
 
 
 def warnings(report: Report) -> list[str]:
-    return [
+    lines = [
         f"The column “{name}” gives the label away: alone it tells {percent(share)} of them. If it is filled in only "
         "after the decision, leave it out and build again; otherwise these figures will not hold."
         for name, share in report.fit.giveaways.items()
     ]
+    level, point = report.promise.level, report.point
+    if report.promise.kind == "max_error" and point.error_bounds[0] > level:
+        lines.append(
+            f"Of the measured answers, {percent(point.error)} were wrong: more than the promise, and more than chance "
+            "explains. Do not rely on this version."
+        )
+    hit = [row for row in report.classes if row.wrong >= max(LEAST_MISTAKES, UNEVEN * level * row.rows)]
+    if hit and not report.clauses:
+        worst = max(hit, key=lambda row: row.wrong / row.rows)
+        lines.append(
+            f"The mistakes are not spread evenly. Of {worst.rows:,} examples whose true answer is "
+            f"{shown(worst.label)}, {worst.wrong:,} ({worst.wrong / worst.rows:.0%}) were given another answer alone. "
+            "If missing those is costly, choose a stricter promise."
+        )
+    return lines
+
+
+def not_covered(report: Report) -> tuple[list[str], list[str]]:
+    """The limits of the promise, and apart from them, each column's values that go to a person."""
+    lines = report.not_covered
+    return (
+        [line for line in lines if not line.startswith(_BY_COLUMN)],
+        [line.removeprefix(_BY_COLUMN) for line in lines if line.startswith(_BY_COLUMN)],
+    )
 
 
 def as_text(title: str, report: Report, checks: Sequence[str]) -> str:
@@ -154,10 +182,10 @@ def as_text(title: str, report: Report, checks: Sequence[str]) -> str:
             for band in report.reliability
         ],
         "Results by answer" + (", the ten weakest" if len(report.classes) > 10 else ""): [
-            f"{row.label}: {row.right:,} of {row.rows:,} recognised; {row.alone:,} answered alone, {row.wrong:,} wrong"
+            f"{row.label}: {row.right:,} of {row.rows:,} guessed right; {row.alone:,} alone, {row.wrong:,} wrong"
             for row in weakest_first(report)[:10]
         ],
-        "Top confusions": [f"{row.label} taken for {row.taken_for}: {row.rows:,}" for row in report.confusions],
+        "Commonest mix-ups": [f"{row.label} taken for {row.taken_for}: {row.rows:,}" for row in report.confusions],
         "Labels that look wrong": [
             f"example #{row.number} is labelled {row.label}; likelier {row.likelier} ({row.confidence:.0%})"
             for row in report.suspects[:10]

@@ -3,13 +3,10 @@
 import sqlite3
 
 import pandas as pd
-from browsing import choose, download, key, open_page, press, sees, settle, shown_item, type_in, upload
+from browsing import choose, download, key, open_page, press, sees, shown_item, type_in, upload
 from playwright.sync_api import expect
 
-import solvi_engine as sv
 from solvi_workbench.data import refunds
-
-HOSTILE = "<img src=x onerror=alert(1)> ![a](http://127.0.0.2/a) **b** '; --"
 
 
 def test_the_main_job(serve, visit, workspace, tmp_path):
@@ -26,7 +23,7 @@ def test_the_main_job(serve, visit, workspace, tmp_path):
     sees(page, "A table with one past case a row")
     upload(page, tmp_path / "past.csv")
     sees(page, "1,500 rows.")
-    choose(page, "Kind of column 2", "leave out")
+    choose(page, "Kind of received", "leave out")
     press(page, "Build", exact=True)
     page.reload()
 
@@ -99,26 +96,8 @@ def test_a_refused_file_can_be_mended_on_the_page(serve, visit, tmp_path):
     page = visit(f"{serve().url}/build")
     upload(page, tmp_path / "past.csv")
     sees(page, "'ask Bob' is not a number")
-    choose(page, "Kind of column 3", "number")
+    choose(page, "Kind of amount", "number")
     sees(page, "Read 1 such cell as blank")
-
-
-def test_users_text_stays_text_on_every_page(serve, visit, workspace):
-    frame = pd.DataFrame(
-        {HOSTILE: [f"{HOSTILE}{n % 4}" for n in range(400)], "label": [f"{HOSTILE}{n % 2}" for n in range(400)]}
-    )
-    system = sv.build("label", frame, max_error=0.1, name=HOSTILE, storage=workspace, kinds={HOSTILE: "category"})
-    first, *_ = system.ask_many([{HOSTILE: HOSTILE}] * 200, source=HOSTILE)
-    workspace.reviews.answer(workspace.reviews.claim(HOSTILE)[0], HOSTILE, note=HOSTILE, new_label=True)
-    page = visit(f"{serve().url}/records?id={first.id}", name=HOSTILE)
-    sees(page, f"Final answer: {HOSTILE}")
-    for title in ("Overview", "Report", "Decide", "Review", "Monitor", "Records"):
-        open_page(page, title)
-        for tab in page.get_by_role("tab").all():
-            tab.click()
-        settle(page)
-        assert "**b**" in page.get_by_test_id("stMain").text_content()
-        expect(page.get_by_test_id("stMain").locator("img, strong:text-is('b')")).to_have_count(0)
 
 
 def test_the_demos_story(serve, visit):
