@@ -46,7 +46,7 @@ _STREAMLIT = {
     "theme.light.textColor": "#1a2033",
     "theme.light.borderColor": "#dfe3ee",
     "theme.light.sidebar.backgroundColor": "#ffffff",
-    "theme.dark.primaryColor": "#5a6be6",
+    "theme.dark.primaryColor": "#5465e0",
     "theme.dark.backgroundColor": "#0f121c",
     "theme.dark.secondaryBackgroundColor": "#181d2b",
     "theme.dark.textColor": "#e7eaf3",
@@ -90,7 +90,7 @@ def run(workspace: sv.Workspace, listener: socket.socket, door: Door, *, open_br
         | {"server.address": host, "server.port": port, "server.corsAllowedOrigins": [door.public_url or address]}
     )
     ui.open_site(workspace, door)
-    pages = st.App(site.draw)
+    pages = st.App(site.draw, routes=site.entrances())
     pages_lifespan, stopping = pages.lifespan(), threading.Event()
 
     @asynccontextmanager
