@@ -66,9 +66,11 @@ def reads_file(command: Command) -> Command:
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the numbers do not show it."
     )
     @click.option("--day-first/--month-first", default=None, help="The date order, where the dates do not show it.")
+    @click.option("--encoding", metavar="NAME", help="Of a text file that is not UTF-8 or Western, such as cp1250.")
     @functools.wraps(command)
-    def run(*arguments: Any, sheet: str | None, decimal: str | None, day_first: bool | None, **options: Any) -> None:
-        command(*arguments, reading={"sheet": sheet, "decimal": decimal, "day_first": day_first}, **options)
+    def run(*arguments: Any, **options: Any) -> None:
+        reading = {name: options.pop(name) for name in ("sheet", "decimal", "day_first", "encoding")}
+        command(*arguments, reading=reading, **options)
 
     return run
 

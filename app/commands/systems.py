@@ -114,11 +114,12 @@ def report(
     if html is None:
         _print_report(workspace, workspace.system(name, version=version), as_json)
         return
+    from solvi_engine.drafts import overwrite
     from solvi_workbench.report import report_file
 
     page = report_file(workspace, workspace.versions.find(name, version), with_examples)
     try:
-        html.write_text(page, encoding="utf-8")
+        overwrite(html, page.encode())
     except OSError as error:
         raise InputError(f"{html} cannot be written: {error.strerror}.") from None
     tell(as_json, {"html": str(html)}, f"Wrote {html}")

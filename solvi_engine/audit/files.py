@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from solvi_engine.core.wording import shown
+from solvi_engine.drafts import draft_of
 from solvi_engine.errors import InputError, StorageError
 from solvi_engine.ledger.records import FORMAT
 
@@ -26,28 +26,11 @@ def drafted(location: Location, *, replace: bool = False) -> Iterator[Path]:
     path = Path(location).expanduser()
     if not replace and os.path.lexists(path):
         raise InputError(f"{path} is there already, and is not overwritten. Choose another name.")
-    draft = path.parent / f".{secrets.token_hex(8)}.part"
     try:
-        draft.touch(0o600, exist_ok=False)
-        try:
+        with draft_of(path, 0o600) as draft:
             yield draft
-            with draft.open("rb+") as stream:
-                os.fsync(stream.fileno())
-            draft.replace(path)
-            _sync_names(path.parent)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise StorageError(f"{path} could not be written: {error.strerror}.") from None
-
-
-def _sync_names(folder: Path) -> None:
-    with suppress(OSError):  # not every system can open or sync a folder
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def set_aside(path: Path) -> None:

@@ -66,7 +66,7 @@ def take_examples(asked: str | Question, given: Any, kinds: Mapping[str, Kind] |
     """The question and its examples, from a DataFrame, a loaded Table, or (input, answer) pairs."""
     import pandas as pd
 
-    from solvi_engine.tables.reading import Table, rows_of, type_frame
+    from solvi_engine.tables.reading import Table, label_cells, rows_of, type_frame
 
     if not isinstance(asked, str | Question):
         raise BuildError(f"The first argument is the label column's name or a Question; got {shown(asked)}.")
@@ -77,7 +77,7 @@ def take_examples(asked: str | Question, given: Any, kinds: Mapping[str, Kind] |
             raise BuildError(
                 f"There is no column “{label}” to take the labels from. {suggestion(label, whole.columns)}"
             )
-        answers = [row[label] for row in rows_of(whole[[label]])]
+        answers = label_cells(given, label)
         frame = whole.drop(columns=label)
     else:
         cases, answers = split_pairs(given)

@@ -1,13 +1,13 @@
 """A summary of each full block of records: its Merkle root for proofs, and its kinds, times and words for search."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.merkle import path_of, root_of
 from solvi_engine.ledger.records import Row
 from solvi_engine.ledger.views import View
+from solvi_engine.letters import composed
 
 BLOCK = 512  # a power of two, so that a block is a subtree
 BULKY_KINDS = ("model", "examples")  # their words are left out, and they are listed only when asked for
@@ -81,7 +81,7 @@ def words_in(json: bytes) -> list[bytes]:
 
 
 def folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
+    return composed(text).casefold()
 
 
 def root_at(connection: Connection, size: int) -> bytes:

@@ -1,10 +1,10 @@
 """A column that has been read, as a pandas Series."""
 
-import unicodedata
 from typing import Any
 
 import pandas as pd
 
+from solvi_engine.letters import composed
 from solvi_engine.tables.cells import Cells
 from solvi_engine.tables.columns import Column, Value
 from solvi_engine.tables.values import read_text
@@ -34,7 +34,7 @@ def typed_series(column: Column, cells: Cells, values: list[Value]) -> "pd.Serie
         dtype = "str"
         if column.kind == "category":  # as first typed, so that a label such as `true` or `1.0` comes back the same
             pairs = zip(reversed(values), reversed(cells.distinct), strict=True)
-            spellings = {value: unicodedata.normalize("NFC", read_text(cell).strip()) for value, cell in pairs}
+            spellings = {value: composed(read_text(cell).strip()) for value, cell in pairs}
             typed = [None if value is None else spellings[value] for value in values]
     series = pd.Series(pd.Series(typed, dtype=dtype).array.take(cells.codes), dtype=dtype, copy=False)
     if dtype in ("Int64", "boolean") and not has_blanks:

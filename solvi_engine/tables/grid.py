@@ -33,6 +33,19 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def chosen(wanted: str | None, names: list[str], noun: str) -> str:
+    """The sheet or table with this name, or else the only one."""
+    found = [name for name in names if wanted is None or name.casefold() == wanted.casefold()]
+    if len(found) == 1:
+        return found[0]
+    listed = ", ".join(map(shown, names))
+    if found:
+        raise TableError(f"The file has several {noun}s: {listed}. Choose one (sheet).")
+    if wanted is None:
+        raise TableError(f"The file has no {noun} with any rows.")
+    raise TableError(f"The file has no {noun} {shown(wanted)}. It has {listed or 'none'}.")
+
+
 def grid_of_rows(rows: Iterable[Row], known: Collection[str], *, all_text: bool) -> Grid:
     """`known` holds the column names that the caller expects; they help to find the header."""
     numbered = enumerate(rows, 1)

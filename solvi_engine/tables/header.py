@@ -1,13 +1,14 @@
 """Finding the row that names the columns, and the names in it."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
 from itertools import chain
 from typing import Any
 
 from solvi_engine.errors import TableError
+from solvi_engine.letters import composed
+from solvi_engine.tables import limits
 from solvi_engine.tables.dates import date_readings
 from solvi_engine.tables.numerals import number_readings
 from solvi_engine.tables.values import read_text, shown
@@ -21,6 +22,7 @@ _INVISIBLE = re.compile("[\ufeff\u200b\ud800-\udfff]")
 def column_names(header: Iterable[object]) -> list[str]:
     """Tidy names, none of them blank or repeated."""
     names = [_tidy(cell) or f"column {number}" for number, cell in enumerate(header, 1)]
+    limits.check_name(max(names, key=len, default=""))
     refuse_duplicates(names)
     return names
 
@@ -82,7 +84,7 @@ def refuse_headless(header: Row, rows: list[Row], number: int) -> None:
 
 
 def _tidy(cell: object) -> str:
-    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", read_text(cell)).split()))
+    return composed(" ".join(_INVISIBLE.sub("", read_text(cell)).split()))
 
 
 def _above_values(row: Row, below: list[Row]) -> Row:

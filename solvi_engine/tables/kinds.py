@@ -24,6 +24,7 @@ _MEASURE_NAME = re.compile(
 )
 _DIGIT_CODE = re.compile(r"0\d+|\d{16,}|\+\d{10,}|0\d+( \d+)+")
 _CODE = re.compile(r"(?=.*[\d@])(?:\S+|[-+()A-Z\d ]{,40})")
+_SECTION = re.compile(r"\d{1,3}(?:\.(?:0|[1-9]\d?))?")
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\s\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]+")
 _SAMPLE = 500
 _FEW = 10  # distinct values
@@ -109,9 +110,20 @@ def _has_digit_codes(cells: Cells, words: str) -> bool:
     return not any("." in text or "," in text for text in texts) and any(map(_DIGIT_CODE.fullmatch, texts))
 
 
+def _are_sections(words: str, cells: Cells) -> bool:
+    """1.10 beside 1.1 or 1.9 numbers a section or a release: amounts would have two places throughout, or no zero."""
+    written = (cells.distinct[place] for place in cells.present)
+    texts = list(takewhile(_SECTION.fullmatch, (cell.strip() if type(cell) is str else "" for cell in written)))
+    parts = {text.partition(".")[2] for text in texts}
+    counting = "10" in parts and any(len(part) == 1 for part in parts) and not parts & {"50", "75", "95", "99"}
+    return counting and len(texts) == len(cells.present) and not _MEASURE_NAME.search(words)
+
+
 def _kind_of_numbers(words: str, cells: Cells) -> Kind:
     texts = (read_text(cells.distinct[place]).strip() for place in cells.present)
     rows, distinct = cells.rows_with(cells.present), len(cells.present)
+    if _are_sections(words, cells):
+        return "category"
     if distinct <= _FEW and any(cells.distinct[place].strip()[0].isalpha() for place in cells.markers):
         # In 0/1/NA the word may be an answer of its own.
         digits = [text.removeprefix("-") for text in texts]

@@ -1,9 +1,9 @@
 """The answers in a label column, with slips of case and spacing mended."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from solvi_engine.letters import composed
 from solvi_engine.tables.values import category_key, is_blank, plain, read_category, read_number, shown
 
 Label = str | int | float | bool
@@ -32,7 +32,7 @@ def clean_labels(values: Sequence[object]) -> tuple[list[Label | None], list[str
     for group in spellings.values():
         trimmed: Counter[str] = Counter()
         for text, count in group.items():
-            trimmed[unicodedata.normalize("NFC", text.strip())] += count
+            trimmed[composed(text.strip())] += count
         label = trimmed.most_common(1)[0][0]
         labels.update(dict.fromkeys(group, label))
         if len(group) > 1:

@@ -8,15 +8,37 @@ ROWS = 2_000_000
 COLUMNS = 2_000
 CELLS = 50_000_000
 CELL_CHARACTERS = 1_000_000
+NAME_CHARACTERS = 1_000
 JSON_DEPTH = 20
 
 
 def check_shape(rows: int, columns: int) -> None:
-    for what, count, limit in (("rows", rows, ROWS), ("columns", columns, COLUMNS), ("cells", rows * columns, CELLS)):
-        if count > limit:
-            raise TableError(f"The table has more than {limit:,} {what}, which is the limit. Use a part of it.")
+    _at_most(ROWS, rows, "rows")
+    _at_most(COLUMNS, columns, "columns")
+    check_cells(rows * columns)
+
+
+def check_cells(count: int) -> None:
+    _at_most(CELLS, count, "cells")
+
+
+def check_name(name: str) -> None:
+    if len(name) > NAME_CHARACTERS:
+        raise TableError(
+            f"The column {name[:40]!r}... has a name of more than {NAME_CHARACTERS:,} characters, which is the limit."
+        )
+
+
+def check_file(size: int) -> None:
+    if size > FILE_BYTES:
+        raise TableError(f"The file is larger than {FILE_BYTES // 10**6} MB, which is the limit.")
 
 
 def check_unpacked(size: int) -> None:
     if size > UNPACKED_BYTES:
         raise TableError(f"The file unpacks to more than {UNPACKED_BYTES // 10**6:,} MB, which is the limit.")
+
+
+def _at_most(limit: int, count: int, what: str) -> None:
+    if count > limit:
+        raise TableError(f"The table has more than {limit:,} {what}, which is the limit. Use a part of it.")

@@ -18,7 +18,7 @@ from solvi_engine.tables.sources import Source, grid_of, open_source, sheets_of
 from solvi_engine.tables.table import Table, type_grid
 from solvi_engine.tables.values import category_key, shown
 
-__all__ = ["Table", "list_sheets", "load_table", "read_table", "rows_of", "type_frame"]
+__all__ = ["Table", "label_cells", "list_sheets", "load_table", "read_table", "rows_of", "type_frame"]
 
 
 def load_table(
@@ -29,16 +29,17 @@ def load_table(
     kinds: Mapping[str, Kind] | None = None,
     decimal: DecimalMark | None = None,
     day_first: bool | None = None,
+    encoding: str | None = None,
     like: Sequence[Column] = (),
 ) -> Table:
     """Read a path, or the bytes of an upload called `name`.
 
     `sheet` chooses an Excel sheet or a SQLite table, and `kinds` corrects the detected kinds. `decimal` and
-    `day_first` settle values that have two readings. `like` holds the columns of a built system: they keep their
-    kinds, and a cell in them that cannot be read stays as its text instead of failing the file.
+    `day_first` settle values that have two readings, and `encoding` names that of a text file. `like` holds the
+    columns of a built system: they keep their kinds, and a cell in them that cannot be read stays as its text.
     """
     kinds = kinds or {}
-    grid = grid_of(open_source(source, name), sheet, {column.name for column in like})
+    grid = grid_of(open_source(source, name), sheet, encoding, {column.name for column in like})
     if not grid.row_numbers:
         raise TableError("The file has no rows of data.")
     limits.check_shape(*grid.cells.shape)
@@ -50,25 +51,16 @@ def list_sheets(source: Source, name: str | None = None) -> list[str]:
     return sheets_of(open_source(source, name))
 
 
-def read_table(
-    path: Source,
-    *,
-    name: str | None = None,
-    sheet: str | None = None,
-    kinds: Mapping[str, Kind] | None = None,
-    decimal: DecimalMark | None = None,
-    day_first: bool | None = None,
-    like: Sequence[Column] = (),
-) -> pd.DataFrame:
+def read_table(path: Source, **options: Any) -> pd.DataFrame:
     """A CSV, TSV, Excel, JSON, JSON Lines, Parquet or SQLite file, typed as the workbench types it.
 
     The options are those of `load_table`. `frame.attrs["notes"]` says what was done to the file.
     """
-    table = load_table(path, name=name, sheet=sheet, kinds=kinds, decimal=decimal, day_first=day_first, like=like)
+    table = load_table(path, **options)
     frame = table.frame
     # One string, because pandas deep-copies attrs in every operation.
     columns = json.dumps([[*astuple(column), str(frame[column.name].dtype)] for column in table.columns])
-    frame.attrs = {"solvi_columns": columns, "notes": table.notes}
+    frame.attrs = {"solvi_columns": columns, "solvi_merged": json.dumps(table.merged), "notes": table.notes}
     return frame
 
 
@@ -86,6 +78,19 @@ def type_frame(frame: pd.DataFrame, kinds: Mapping[str, Kind] | None = None) -> 
     notes = list(frame.attrs.get("notes", [])) if remembered else []
     grid = Grid(cells, range(1, len(cells) + 1), notes, decimal_point=True)
     return type_grid(grid, {str(name): kind for name, kind in (kinds or {}).items()}, remembered=remembered)
+
+
+def label_cells(given: Table | pd.DataFrame, name: str) -> list[object]:
+    """A column's values, to be labels. As such, `2.5` and `2.50` are two, which reading them as numbers made one."""
+    if isinstance(given, Table):
+        return python_values((given.raw if name in given.merged else given.frame)[name])
+    cells = given.iloc[:, _names(given).index(name)]
+    if (pair := json.loads(given.attrs.get("solvi_merged", "{}")).get(name)) and cells.dtype.kind in "if":
+        raise TableError(
+            f"The labels {shown(pair[0])} and {shown(pair[1])} became one number when the file was read. "
+            f"Read it with kinds={{{name!r}: 'category'}}."
+        )
+    return python_values(cells)
 
 
 def rows_of(frame: pd.DataFrame) -> list[dict[str, object]]:

@@ -105,6 +105,7 @@ def _grid(records: Iterable[tuple[int, Any]], notes: list[str]) -> Grid:
             cells = columns.get(name)
             if cells is None:
                 limits.check_shape(count, len(columns) + 1)
+                limits.check_name(name)
                 cells = columns[name] = []
             if len(cells) > count:
                 raise TableError(f"Duplicate key: row {number} has {shown(name)} both nested and as a dotted name.")
@@ -116,9 +117,8 @@ def _grid(records: Iterable[tuple[int, Any]], notes: list[str]) -> Grid:
             limits.check_shape(count, len(columns))
     if empty:
         notes.append(f"Dropped {counted(empty, 'empty row')}.")
-    parents = {name[:i] for name in columns for i, character in enumerate(name) if character == "."}
-    for name in parents & columns.keys():  # null in some rows, an object in the others
-        if all(cell is None for cell in columns[name]):
+    for name in [name for name, cells in columns.items() if all(cell is None for cell in cells)]:
+        if any(other.startswith(f"{name}.") for other in columns):  # null in some rows, an object in the others
             del columns[name]
     padded = (cells + [None] * (len(numbers) - len(cells)) for cells in columns.values())
     series = (pd.Series(cells, dtype=object) for cells in padded)

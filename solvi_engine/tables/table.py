@@ -1,9 +1,10 @@
 """Giving each column of a grid its kind and reading its cells."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import TypeVar, get_args
 
 import pandas as pd
@@ -15,9 +16,10 @@ from solvi_engine.tables.columns import Column, DecimalMark, Kind, Value
 from solvi_engine.tables.dtypes import typed_series
 from solvi_engine.tables.grid import Grid, counted
 from solvi_engine.tables.kinds import detect
-from solvi_engine.tables.values import read_text, reader, shown
+from solvi_engine.tables.values import read_category, read_text, reader, shown
 
 Hint = TypeVar("Hint")
+_MOST_LABELS = 2_000  # with their spellings
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -35,6 +37,16 @@ class Table:
             raise _no_column(name, list(self._read))
         cells, values = self._read[name]
         return cells.spread(values)
+
+    @cached_property
+    def merged(self) -> dict[str, tuple[str, str]]:
+        """For each number column with few values that wrote one of them in two ways, those two."""
+        pairs = {}
+        for name in (column.name for column in self.columns if column.kind == "number"):
+            cells, values = self._read[name]
+            if len(values) <= _MOST_LABELS and (pair := _two_spellings(cells, values, read_category)):
+                pairs[name] = pair
+        return pairs
 
 
 def type_grid(
@@ -195,10 +207,15 @@ def _changes(column: Column, cells: Cells, values: list[Value]) -> list[str]:
         return [
             f"Column {shown(column.name)}: read {texts} as blank in {counted(cells.rows_with(cells.markers), 'row')}."
         ]
-    if column.kind == "category":
-        spellings: dict[Value, object] = {}
-        for cell, value in zip(cells.distinct, values, strict=True):
-            if value is not None and str(first := spellings.setdefault(value, cell)) != str(cell):
-                example = f"{shown(first)} and {shown(cell)}"
-                return [f"Column {shown(column.name)}: merged spellings of one value, such as {example}."]
+    if column.kind == "category" and (pair := _two_spellings(cells, values, str)):
+        one, other = map(shown, pair)
+        return [f"Column {shown(column.name)}: merged spellings of one value, such as {one} and {other}."]
     return []
+
+
+def _two_spellings(cells: Cells, values: list[Value], spell: Callable[[object], str]) -> tuple[str, str] | None:
+    spellings: dict[Value, str] = {}
+    for cell, value in zip(cells.distinct, values, strict=True):
+        if value is not None and (first := spellings.setdefault(value, spell(cell))) != spell(cell):
+            return first, spell(cell)
+    return None

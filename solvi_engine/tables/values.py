@@ -3,13 +3,13 @@
 import json
 import math
 import re
-import unicodedata
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
 from solvi_engine.errors import UnreadableValue
+from solvi_engine.letters import composed
 from solvi_engine.tables.columns import Column, DecimalMark, Value
 from solvi_engine.tables.dates import date_readings, day_if_midnight, serial_date
 from solvi_engine.tables.numerals import PLAIN_NUMBER, number_readings, whole_if_exact
@@ -130,7 +130,7 @@ def read_category(value: object) -> str:
 
 def category_key(text: str) -> str:
     """Equal for spellings that differ only in case or spaces."""
-    return unicodedata.normalize("NFC", " ".join(text.casefold().split()))
+    return composed(" ".join(text.casefold().split()))
 
 
 def read_text(value: object) -> str:
@@ -187,7 +187,7 @@ def _category(value: object) -> str | None:
         text = _BOOLEANS.get(text.lower(), text)
     elif last == "0" and _WHOLE_FLOAT.fullmatch(text):
         return text[:-2]
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
+    return text if text.isascii() else composed(text)
 
 
 def _id(value: object) -> str | None:

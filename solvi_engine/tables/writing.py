@@ -5,7 +5,6 @@ import io
 import json
 import math
 import os
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime
@@ -19,6 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xlsxwriter
 
+from solvi_engine.drafts import overwrite
 from solvi_engine.errors import TableError
 from solvi_engine.tables.cells import python_values
 from solvi_engine.tables.dates import day_if_midnight
@@ -62,20 +62,10 @@ def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
     """Write the whole file or, on any failure, leave what was there."""
     check_writable(path)
     content = table_bytes(frame, Path(path).suffix)
-    target = Path(path).expanduser().resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
+        overwrite(Path(path), content)
     except OSError as error:
         raise TableError(f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _writer(suffix: str) -> Callable[[Columns], bytes]:

@@ -186,6 +186,29 @@ def test_excel_cells():
     }
 
 
+def test_a_number_formatted_as_a_code_is_read_as_shown():
+    book = workbook(a=[["Shops"], [], [None, "area", "tax", "share"], [None, 1067, 12345, 0.125], [None, 10115, 7, 1]])
+    for row in (4, 5):
+        for column, form in zip("BCD", ("00000", "000\\-000", "0%"), strict=True):
+            book["a"][f"{column}{row}"].number_format = form
+    assert read(saved(book)) == {"area": ["01067", "10115"], "tax": ["012-345", "000-007"], "share": [0.125, 1]}
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("Моя карта", "cp1251"), ("Wałęsa", "cp1250"), ("Michał", "cp1250"), ("κάρτα", "cp1253")]
+)
+def test_another_code_page_is_asked_for(text, encoding):
+    content = f"t,l\nfine,a\n{text},b\n".encode(encoding)
+    with pytest.raises(TableError, match=r"line 3 reads .* name its encoding"):
+        read(content)
+    assert read(content, encoding=encoding)["t"] == ["fine", text]
+
+
+def test_western_text_needs_no_option():
+    texts = ["£25 for 3 m³", "¿Qué año?", "Hélène a créée", "Søren Kjærgaard", "AÇÃO ações", "Größe ½", "sœur"]
+    assert read("\n".join(["t", *texts]).encode("cp1252"))["t"] == texts
+
+
 def test_choosing_a_sheet():
     content = saved(workbook(old=[["n"], [1]], new=[["n"], [2]]))
     assert list_sheets(content) == ["old", "new"]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import solvi_engine as sv
 from solvi_engine.errors import TableError
 from solvi_engine.tables.columns import Column
 from solvi_engine.tables.labels import clean_labels
@@ -29,6 +30,7 @@ def csv_of(**columns):
         ("amount", list(range(100, 140)), "number"),
         ("paid", [f"${n:,}.50" for n in SCATTERED], "number"),
         ("children", [0, 1, 2, "?"] * 10, "number"),
+        ("fee", ["2.5", "2.50", "1.10", "3.99"] * 10, "number"),
         ("age", [*range(20, 59), "NA"], "number"),
         ("a", list(range(1, 41)), "id"),
         ("customerID", SCATTERED, "id"),
@@ -134,11 +136,24 @@ def test_no_cell_fails_a_file_that_is_read_for_deciding():
         (["TRUE", "false", ""], [True, False, None]),
         (["true", "false", "unsure"], ["true", "false", "unsure"]),
         (["01", "02", "None"], ["01", "02", "None"]),
+        (["1.1", "1.10", "2"], ["1.1", "1.10", "2"]),
     ],
 )
 def test_labels_survive_a_reader_that_does_not_know_them(typed, labels):
     frame = read_table(csv_of(t="x", label=typed))
     assert repr(clean_labels(frame["label"].tolist())[0]) == repr(labels)
+
+
+def test_labels_that_are_one_number_stay_two():
+    def built(labels, read):
+        rows = [(number % 7 + 20 * (number % 2), labels[number % 2]) for number in range(300)]
+        content = csv_of(**dict(zip(("size", "label"), zip(*rows, strict=True), strict=True)))
+        return sv.build("label", read(content), max_error=0.2).questions[0].answer.options
+
+    assert built(["1.1", "1.10"], read_table) == ("1.1", "1.10")
+    assert built(["250.0", "250.00"], load_table) == ("250.0", "250.00")
+    with pytest.raises(TableError, match=r"'250' and '250.00' became one number.*kinds="):
+        built(["250.0", "250.00"], read_table)
 
 
 def test_merged_spellings_are_reported():

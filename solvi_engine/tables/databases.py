@@ -1,0 +1,103 @@
+"""SQLite and Parquet files, whose columns have names and types of their own."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from solvi_engine.errors import TableError
+from solvi_engine.tables import limits
+from solvi_engine.tables.grid import Grid, chosen
+from solvi_engine.tables.header import column_names
+
+PARQUET, SQLITE = b"PAR1\x15", b"SQLite format 3\x00"
+
+
+def list_tables(content: bytes, path: Path | None) -> list[str]:
+    with _database(content, path) as database:
+        return _filled_tables(database)
+
+
+def read_sqlite(content: bytes, path: Path | None, wanted: str | None) -> Grid:
+    with _database(content, path) as database:
+        name = chosen(wanted, _filled_tables(database) if wanted is None else _tables(database), "table")
+        (count,) = database.execute(f"select count(*) {_from(name)}").fetchone()
+        cursor = database.execute(f"select * {_from(name)}")
+        names = column_names(column[0] for column in cursor.description)
+        limits.check_shape(count, len(names))
+        rows, size = [], 0
+        for row in cursor:  # a default or a computed column takes no room in the file
+            limits.check_unpacked(size := size + sum(len(cell) for cell in row if type(cell) in (str, bytes)))
+            rows.append(row)
+    return Grid(pd.DataFrame(rows, columns=names, dtype=object), range(1, len(rows) + 1), decimal_point=True)
+
+
+@contextmanager
+def _database(content: bytes, path: Path | None) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro" if path else ":memory:", uri=True)) as opened:
+            if path is None:  # bytes 18 and 19 may ask for a write-ahead log, which memory cannot have
+                opened.deserialize(content[:18] + b"\x01\x01" + content[20:])
+            opened.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 4 * limits.CELL_CHARACTERS)  # in bytes
+            yield opened
+    except (sqlite3.Error, UnicodeError) as error:
+        if getattr(error, "sqlite_errorname", "") == "SQLITE_TOOBIG":
+            raise TableError(
+                f"A cell has more than {limits.CELL_CHARACTERS:,} characters, which is the limit."
+            ) from error
+        raise TableError(f"The SQLite file cannot be read: {error}.") from error
+
+
+def _tables(database: sqlite3.Connection) -> list[str]:
+    query = "select cast(name as text) from sqlite_master where type = 'table' and name not glob 'sqlite_*'"
+    return [name for (name,) in database.execute(query)]
+
+
+def _from(table: str) -> str:
+    return 'from "{}"'.format(table.replace('"', '""'))
+
+
+def _filled_tables(database: sqlite3.Connection) -> list[str]:
+    return [name for name in _tables(database) if database.execute(f"select 1 {_from(name)} limit 1").fetchone()]
+
+
+def read_parquet(content: bytes) -> Grid:
+    try:
+        parquet = pq.ParquetFile(pa.BufferReader(content))
+        _check_size(content, parquet.metadata)
+        table = parquet.read()
+        table.validate(full=True)
+        while any(pa.types.is_struct(field.type) for field in table.schema):
+            table = table.flatten()
+        table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
+        table = table.rename_columns(column_names(table.column_names))
+        cells = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise TableError(f"The Parquet file is damaged: {error}") from error
+    return Grid(cells, range(1, len(cells) + 1), decimal_point=True)
+
+
+def _check_size(content: bytes, about: Any) -> None:
+    """A text that repeats is stored once, so a file unpacks to more than it states."""
+    limits.check_shape(about.num_rows, about.num_columns)
+    groups, columns = list(map(about.row_group, range(about.num_row_groups))), range(about.num_columns)
+    limits.check_unpacked(sum(group.total_byte_size for group in groups))
+    limits.check_cells(sum(group.column(i).num_values for group in groups for i in columns))  # also those in lists
+    packed, size = pq.ParquetFile(pa.BufferReader(content), read_dictionary=list(columns)), 0
+    for group in range(len(groups)):
+        size += sum(_unpacked(chunk) for column in packed.read_row_group(group) for chunk in column.chunks)
+        limits.check_unpacked(size)
+
+
+def _unpacked(array: Any) -> int:
+    if pa.types.is_dictionary(array.type) and any(word in str(array.type.value_type) for word in ("string", "binary")):
+        return int(pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0)
+    if pa.types.is_struct(array.type):
+        return sum(map(_unpacked, array.flatten()))
+    return _unpacked(array.values) if hasattr(array, "values") else int(array.nbytes)

@@ -1,0 +1,123 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+
+from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError, SheetVisibleEnum
+
+from solvi_engine.errors import TableError
+from solvi_engine.tables import limits
+from solvi_engine.tables.grid import Grid, chosen, grid_of_rows
+from solvi_engine.tables.header import Row
+from solvi_engine.tables.numerals import whole_if_exact
+
+ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_FILLED_COLUMN = re.compile(rb' r="([A-Z]{1,3})\d+"[^<>/]*>')
+_FILLED_ROW = re.compile(rb' r="[A-Z]{1,3}(\d{1,10})"[^<>/]*>')
+_SHARED_TEXT = re.compile(rb' t="s"[^<>]*>\s*<(?:\w+:)?v>(\d{1,10})<')
+_CODE_FORMAT = r"0(?:\\?[- ]?0)+"  # such as 00000 for a postcode, or 000-00-0000
+
+
+def list_worksheets(content: bytes) -> list[str]:
+    with _workbook(content) as book:
+        return _filled_sheets(book)
+
+
+def read_worksheet(content: bytes, wanted: str | None, known: Collection[str]) -> Grid:
+    with _workbook(content) as book:
+        name = chosen(wanted, _filled_sheets(book) if wanted is None else book.sheet_names, "sheet")
+        has_merges = b"opendocument" not in content[:100]
+        sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+        limits.check_shape(sheet.total_height, sheet.total_width)
+        rows = [list(map(_cell, row)) for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)]
+        if _has_code_formats(content):
+            _show_codes(rows, content, name)
+        filled_to: dict[int, int] = {}
+        for (top, left), (bottom, right) in sorted(sheet.merged_cell_ranges if has_merges else []):
+            if left == right and filled_to.get(left, -1) < top < len(rows) and left < len(rows[top]):
+                filled_to[left] = bottom
+                for row in rows[top + 1 : bottom + 1]:  # one value shown for several rows
+                    row[left] = rows[top][left]
+    return grid_of_rows(rows, known, all_text=False)
+
+
+@contextmanager
+def _workbook(content: bytes) -> Iterator[CalamineWorkbook]:
+    try:
+        if content.startswith(ZIP):
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                _check_size(archive)
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+            yield book
+    except PasswordError as error:
+        raise TableError("The workbook is protected by a password. Save a copy without one.") from error
+    # The last four are what zipfile raises for a damaged archive.
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise TableError(f"The file cannot be read as an Excel workbook: {error}.") from error
+
+
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """The reader makes room for every cell up to the farthest, and copies a shared text into each cell that has it."""
+    limits.check_unpacked(size := sum(member.file_size for member in archive.infolist()))
+    members = {member.filename.lower(): member for member in archive.infolist()}
+    shared = archive.read(members["xl/sharedstrings.xml"]) if "xl/sharedstrings.xml" in members else b""
+    lengths = dict(enumerate(map(len, re.split(rb"</(?:\w+:)?si>", shared))))
+    for name in filter(re.compile(r"xl/worksheets/[^/]*\.xml").fullmatch, members):
+        height, width = 0, 0
+        with archive.open(members[name]) as sheet:
+            while part := sheet.read(2**22):
+                height = max([height, *map(int, set(_FILLED_ROW.findall(part)))])
+                width = max([width, *map(_column_number, set(_FILLED_COLUMN.findall(part)))])
+                size += sum(filter(None, map(lengths.get, map(int, _SHARED_TEXT.findall(part)))))
+                limits.check_shape(height - 1, width)
+                limits.check_unpacked(size)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _filled_sheets(book: CalamineWorkbook) -> list[str]:
+    visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+    if len(visible) == 1:
+        return visible
+    return [name for name in visible if book.get_sheet_by_name(name, load_merged_cells=False).height]
+
+
+def _cell(cell: object) -> object:
+    if type(cell) is float:
+        return whole_if_exact(cell)
+    return cell.value if isinstance(cell, CellError) else cell
+
+
+def _has_code_formats(content: bytes) -> bool:
+    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return re.search(f'formatCode="{_CODE_FORMAT}"'.encode(), archive.read("xl/styles.xml")) is not None
+    return False
+
+
+def _show_codes(rows: list[Row], content: bytes, name: str) -> None:
+    """123 formatted as 00000 is the code 00123. Only the slower reader knows the formats."""
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about parts of the workbook that it would not save again
+            sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)[name]
+            sheet.reset_dimensions()
+            for row, cells in zip(rows, sheet.iter_rows(), strict=False):
+                for place, (value, cell) in enumerate(zip(row, cells, strict=False)):
+                    if type(value) is int and value >= 0 and re.fullmatch(_CODE_FORMAT, cell.number_format or ""):
+                        row[place] = _code(value, cell.number_format.replace("\\", ""))
+    except Exception as error:  # it has no errors of its own
+        raise TableError(f"The workbook's number formats cannot be read: {error}.") from error
+
+
+def _code(number: int, form: str) -> str:
+    digits = list(str(number).zfill(form.count("0")))
+    shown = [digits.pop() if mark == "0" else mark for mark in reversed(form)]
+    return "".join([*digits, *reversed(shown)])
