@@ -15,25 +15,43 @@ from solvi_workbench.data import refunds, tickets
 TICKETS, REFUNDS = "Support tickets (demo)", "Refunds (demo)"
 REVIEWER = "Simulated reviewer"
 _FIRST_LIVE = 100_000  # examples have lower numbers
-_WAVE = 600
+_REVIEWED, _WAITING, _WAVE = 300, 200, 600  # tickets: before the first reviews, after them, and in each scene
+JOB = "demo"
 _WRONG_FILE = "newsletter subscribers (demo).csv"
 
 
-def fill(workspace: sv.Workspace, progress: Progress) -> None:
-    """Add what the demo still lacks. A workspace with other systems is left alone."""
+def begin(workspace: sv.Workspace) -> None:
+    """The quick part, which is enough for a first page. A workspace with other systems is left alone."""
     present = workspace.systems()
-    if set(present) - {TICKETS, REFUNDS} and TICKETS not in present:
+    if set(present) - {TICKETS, REFUNDS} and REFUNDS not in present:
         raise InputError(
             f"{workspace.folder} holds other systems. Name an empty folder with --workspace, or use `serve`."
         )
     if REFUNDS not in present:
         _fill_refunds(workspace)
-    if TICKETS not in present:
+
+
+def finish(workspace: sv.Workspace, progress: Progress) -> None:
+    """The ticket system, which has to read its texts. An interrupted run goes on where it stopped."""
+
+    def report(doing: str, done: float) -> None:
+        progress(f"Preparing the demo's second system. {doing}", done)
+
+    if TICKETS not in workspace.systems():
         topics = sv.Question("topic", "What is this ticket about?", sv.Answer.choice(tickets.TOPICS))
-        sv.build(topics, tickets.examples(), max_error=0.05, name=TICKETS, storage=workspace, progress=progress)
-        _arrive(workspace, _FIRST_LIVE, 300, progress)
+        sv.build(topics, tickets.examples(), max_error=0.05, name=TICKETS, storage=workspace, progress=report)
+    if not is_ready(workspace):
+        _arrive(workspace, _FIRST_LIVE, _REVIEWED - _decided(workspace), report)
         _review(workspace, TICKETS, _topic_of)
-        _arrive(workspace, _FIRST_LIVE, 200, progress)
+        _arrive(workspace, _FIRST_LIVE, _WAITING, report)
+
+
+def is_ready(workspace: sv.Workspace) -> bool:
+    return _decided(workspace) >= _REVIEWED + _WAITING
+
+
+def _decided(workspace: sv.Workspace) -> int:
+    return sum(workspace.records.routes(TICKETS).values())
 
 
 def _fill_refunds(workspace: sv.Workspace) -> None:
@@ -76,7 +94,7 @@ def _fill_refunds(workspace: sv.Workspace) -> None:
 
 
 def _arrive(workspace: sv.Workspace, base: int, count: int, progress: Progress) -> None:
-    system, first = workspace.system(TICKETS), base + sum(workspace.records.routes(TICKETS).values())
+    system, first = workspace.system(TICKETS), base + _decided(workspace)
     for done in range(0, count, 20):
         progress(f"{done} of {count} tickets have come in", done / count)
         system.ask_many([tickets.ticket(first + done + number)[0] for number in range(20)], source="synthetic tickets")

@@ -22,6 +22,7 @@ class Job:
     result: Any = None
     error: str | None = None
     ended: str | None = None
+    stopping: bool = False
     finished: threading.Event = field(default_factory=threading.Event)
 
 
@@ -48,12 +49,22 @@ class Jobs:
         with self._lock:
             self._jobs = {id: job for id, job in self._jobs.items() if not job.finished.is_set()}
 
+    def stop(self) -> None:
+        """Each job ends at its next report of progress, and its transaction is rolled back."""
+        jobs = list(self._jobs.values())
+        for job in jobs:
+            job.stopping = True
+        for job in jobs:
+            job.finished.wait(10)
+
     def get(self, id: str | None) -> Job | None:
         return self._jobs.get(id or "")
 
 
 def _run(job: Job, work: Callable[[Progress], Any]) -> None:
     def progress(doing: str, done: float) -> None:
+        if job.stopping:
+            raise SolviError("The server was stopped.")
         job.doing, job.done = doing, min(max(done, 0.0), 1.0)
 
     try:

@@ -7,6 +7,7 @@ import threading
 import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import click
 import streamlit as st
@@ -18,7 +19,7 @@ from streamlit.web.bootstrap import load_config_options
 import solvi_engine as sv
 from solvi_engine.errors import InputError, StorageError
 from solvi_engine.tables.limits import FILE_BYTES
-from solvi_workbench import site, ui
+from solvi_workbench import demo, site, ui
 from solvi_workbench.api.app import create_app
 from solvi_workbench.gate import Door, Gate, is_loopback
 from solvi_workbench.observing import Observer
@@ -80,7 +81,9 @@ def door_for(workspace: sv.Workspace, host: str, public_url: str | None = None) 
     return Door(workspace.accounts, exposed, public_url)
 
 
-def run(workspace: sv.Workspace, listener: socket.socket, door: Door, *, open_browser: bool = False) -> None:
+def run(
+    workspace: sv.Workspace, listener: socket.socket, door: Door, *, open_browser: bool = False, is_demo: bool = False
+) -> None:
     host, port = listener.getsockname()[:2]
     address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -97,12 +100,15 @@ def run(workspace: sv.Workspace, listener: socket.socket, door: Door, *, open_br
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with pages_lifespan(app):
             threading.Thread(target=_deliver_webhooks, args=[workspace, stopping], daemon=True).start()
+            if is_demo:
+                ui.site().jobs.start(partial(demo.finish, workspace), demo.JOB)
             gc.freeze()  # or each full collection walks every imported module, and holds up all requests
             click.echo(f"The workbench is at {address}  (Ctrl+C stops it)")
             if open_browser:
                 threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
             yield
             stopping.set()
+            ui.site().jobs.stop()
 
     registry = CollectorRegistry()
     app = create_app(workspace, door, registry, lifespan)

@@ -12,7 +12,8 @@ def draw(workspace: sv.Workspace) -> None:
     ui.heading("Overview", "Is every promise holding, and what needs you now?")
     statuses = sorted(map(workspace.status, workspace.systems()), key=lambda status: URGENCY.index(status.health))
     others = {name: workspace.reviews.backlog(sv.Filter(name)).waiting for name in workspace.reviews.other_queues()}
-    if ui.can("admin") and demo.TICKETS in workspace.systems():
+    ui.outcome(demo.JOB, None)
+    if ui.can("admin") and demo.is_ready(workspace):
         words = "New here? See a system notice new topics, hand them to people, and learn them."
         ui.show("parts.pointer", words, link("monitor", system=demo.TICKETS), "Play the two-minute story")
     ui.show("overview.others", others)

@@ -5,8 +5,7 @@ import sys
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.ledger.findings import no_progress
-from solvi_workbench.demo import fill
+from solvi_workbench.demo import begin
 from solvi_workbench.server import door_for, listen, run
 
 
@@ -19,7 +18,7 @@ def launch() -> None:
                     raise InputError("Set the secret SOLVI_ADMIN_PASSWORD: it is the password of the account “admin”.")
                 workspace.accounts.add("admin", "admin", password)
             with listen(host, int(os.environ.get("PORT", "7860"))) as listener:
-                fill(workspace, no_progress)
-                run(workspace, listener, door_for(workspace, host, os.environ.get("SOLVI_PUBLIC_URL")))
+                begin(workspace)
+                run(workspace, listener, door_for(workspace, host, os.environ.get("SOLVI_PUBLIC_URL")), is_demo=True)
     except sv.SolviError as error:
         sys.exit(str(error))

@@ -3,7 +3,7 @@
 import click
 
 import solvi_engine as sv
-from solvi_workbench.commands.common import in_workspace, progress_line, say
+from solvi_workbench.commands.common import in_workspace, say
 
 port = click.option("--port", type=click.IntRange(0, 65535), help="Default: 8501, or any free one if that is taken.")
 
@@ -14,14 +14,13 @@ port = click.option("--port", type=click.IntRange(0, 65535), help="Default: 8501
 @in_workspace(create=True, default="demo-workspace")
 def demo(workspace: "sv.Workspace", port: int | None, no_browser: bool) -> None:
     """Fill a demo workspace with synthetic data, and serve it."""
-    from solvi_workbench.demo import fill
+    from solvi_workbench.demo import begin
     from solvi_workbench.server import door_for, listen, run
 
     with listen("127.0.0.1", port) as listener:
         say(f"Preparing the demo in {workspace.folder}")
-        with progress_line() as progress:
-            fill(workspace, progress)
-        run(workspace, listener, door_for(workspace, "127.0.0.1"), open_browser=not no_browser)
+        begin(workspace)
+        run(workspace, listener, door_for(workspace, "127.0.0.1"), open_browser=not no_browser, is_demo=True)
 
 
 @click.command()

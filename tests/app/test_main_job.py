@@ -101,7 +101,9 @@ def test_a_refused_file_can_be_mended_on_the_page(serve, visit, tmp_path):
 
 
 def test_the_demos_story(serve, visit):
-    page = visit(serve("--no-browser", command="demo").url + "/monitor?system=Support+tickets+(demo)")
+    page = visit(serve("--no-browser", command="demo").url)
+    sees(page, "Refunds (demo)")
+    page.get_by_role("link", name="Play the two-minute story").click(timeout=120_000)
     press(page, "Let the new tickets in")
     sees(page, "Inputs changed: answering less")
     sees(page, "What changed")
