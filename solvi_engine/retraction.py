@@ -10,7 +10,7 @@ from functools import cache, partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from solvi_engine.agent.hindsight import affected_steps
+from solvi_engine.agent.hindsight import AffectedStep, affected_steps
 from solvi_engine.core.decision import NEEDS_CALL, Read, Trace
 from solvi_engine.core.wording import MAX_NOTE, checked_text, counted, shown
 from solvi_engine.errors import SolviError
@@ -83,6 +83,8 @@ def carry_out(
         labels = tuple((seq, question, seq_of(origin)) for seq, question, origin in proposal.labels)
         ledger.append(connection, [RequeueBody(seq_of(id), tuple(changed), labels, undoes)])
         result.id = id
+    with ledger.database.read() as connection:
+        result.steps, result.steps_not_rerun = change.steps(connection)
     return result
 
 
@@ -112,8 +114,11 @@ class _Change:
         for key in self._keys[: 10 * MOST_LISTED]:
             old, new = (set(read(2**62, key).items) for read in (self.before, self.after))
             result.restored += [fact_at(self.connection, seq) for seq in sorted(new - old)]
+
+    def steps(self, connection: Connection) -> tuple[list[AffectedStep], int]:
+        """It needs nothing of the retraction's own transaction, so writers need not wait for it."""
         subjects, since = (subject for subject, _ in self._keys), min(self._flips, default=self._retraction)
-        result.steps, result.steps_not_rerun = affected_steps(self.connection, subjects, since, self._amended)
+        return affected_steps(connection, subjects, since, self._amended)
 
     def decisions(self) -> Iterator[tuple[Record, DecisionBody]]:
         """Those for which something that they read stands differently now, as of their own moment."""

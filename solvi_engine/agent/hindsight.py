@@ -9,7 +9,7 @@ from solvi_engine.agent.replay import Rerun
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 
-MOST_STEPS = 5_000  # of one agent, the latest; each takes a search, while other writers wait
+MOST_STEPS = 5_000  # of one agent, the latest; each takes a search
 
 
 @dataclass(frozen=True)

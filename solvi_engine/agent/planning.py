@@ -105,6 +105,8 @@ class Planner:
 
     def _search(self, aim: Aim, *, prepare: bool) -> Choice | None:
         """Breadth first. With `prepare`, a plan may hold actions whose effect on the vocabulary is known."""
+        if aim == self._goal and not self._has_lead:
+            return None
         start = Node(self._sight.place, self._sight.features)
         due, met = deque([start]), {(start.place, situation_of(start.features))}
         while due and len(met) < MOST_NODES:
@@ -164,6 +166,12 @@ class Planner:
     @cached_property
     def _hints(self) -> Map:
         return self._memory.hints()
+
+    @cached_property
+    def _has_lead(self) -> bool:
+        """Whether anything is known of an open goal. If not, the search for one would cover the whole map in vain."""
+        reached = {goal for known in self._memory.maps.values() for place in known.values() for goal in place.goals}
+        return bool(self._skills or reached.intersection(self._sight.open))
 
     @cached_property
     def _unplaced(self) -> bool:

@@ -59,10 +59,11 @@ class Teamwork:
         if system not in self._reviews.other_queues():
             self._versions.of(system)
         given = {"guidelines": guidelines, "due_hours": due_hours, "second_opinions": second_opinions}
-        given = {name: value for name, value in given.items() if value is not None} | {"by": checked_text(by, "A name")}
+        changes: dict[str, object] = {name: value for name, value in given.items() if value is not None}
+        changes["by"] = checked_text(by, "A name")
         with self._database.write() as connection:
             try:
-                policy = msgspec.convert(msgspec.structs.asdict(policy_of(connection, system)) | given, PolicyBody)
+                policy = msgspec.convert(msgspec.structs.asdict(policy_of(connection, system)) | changes, PolicyBody)
             except msgspec.ValidationError:
                 raise InputError(
                     "second_opinions is a share from 0 to 1, due_hours is a number from 0 to 100,000, "
