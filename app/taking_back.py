@@ -10,7 +10,7 @@ import solvi_engine as sv
 from solvi_engine.core.wording import counted
 from solvi_engine.errors import Forbidden
 from solvi_engine.files import value_like
-from solvi_engine.retraction import Retraction
+from solvi_engine.knowledge.effects import Retraction
 from solvi_workbench import forms, ui
 from solvi_workbench.cards import gist
 from solvi_workbench.markup import link
@@ -65,7 +65,7 @@ def _take_back(workspace: sv.Workspace, title: str, act: Callable[..., Retractio
     }
     tiles = [(label, f"{len(affected):,}", "stored decisions") for label, affected in counts.items()]
     ui.show("parts.tiles", [("Facts taken back", f"{result.count:,}", "derived ones included"), *tiles])
-    if result.labels:
+    if result.labels or result.steps or result.steps_not_rerun:
         ui.show("parts.lines", result.lines()[:-1])
     queued = len(result.answer_changes) + len(result.not_rerun)
     if queued and not done:
