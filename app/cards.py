@@ -26,7 +26,9 @@ def spec_at(workspace: sv.Workspace, version: str) -> Spec | None:
 def case_card(trace: Trace) -> Markup:
     prose = {name: value for name, value in trace.input.items() if _is_prose(value, len(trace.input))}
     fields = {name: value for name, value in trace.input.items() if name not in prose}
-    return render("parts.case", prose, fields, trace.facts, trace.reads)
+    looked_up = {read.relation for read in trace.reads}
+    facts = {name: value for name, value in trace.facts.items() if name not in looked_up}
+    return render("parts.case", prose, fields, facts, trace.reads)
 
 
 def notes_card(history: Sequence[Record]) -> Markup:

@@ -16,6 +16,7 @@ from solvi_engine.tables.reading import Table
 from solvi_workbench import ui
 from solvi_workbench.columns import question_about, telling
 from solvi_workbench.forms import Upload
+from solvi_workbench.samples import SAMPLES
 
 LEAVE_OUT = "leave out"
 COLUMNS_SHOWN = 36
@@ -76,7 +77,9 @@ def _decisions(upload: Upload, first: Table) -> Choice:
                 options["one_counterpart"] = st.checkbox(
                     "One counterpart each", help="A second match goes to a person."
                 )
-                options["new_records"] = st.checkbox("New records", help="Later pairs will be of other records.")
+                options["new_records"] = st.checkbox(
+                    "Later pairs will be of other records", upload.id in SAMPLES, help="Such as next month's offers."
+                )
     return Choice(label, table, options)
 
 

@@ -4,7 +4,6 @@ import csv
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from secrets import token_hex
-from typing import Any
 
 import streamlit as st
 
@@ -33,19 +32,11 @@ def edit_conditions(
     outcomes |= {place: f"answer: {option}" for place, option in enumerate(options)}
     operators, thens = list(OPERATORS), list(outcomes)
     for place, line in enumerate(lines):
-        shown: Any = "collapsed" if place else "visible"
-        with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        with st.container(border=True, horizontal=True, vertical_alignment="bottom", gap="xsmall"):
             columns = list(dict.fromkeys([*columns, line.column]))  # its lookup may just have been removed
-            line.column = st.selectbox(
-                "If column", columns, columns.index(line.column), key=f"{line.id} column", label_visibility=shown
-            )
+            line.column = st.selectbox("If column", columns, columns.index(line.column), key=f"{line.id} column")
             line.op = st.selectbox(
-                "Test",
-                operators,
-                operators.index(line.op),
-                lambda op: OPERATORS[op][0],
-                key=f"{line.id} op",
-                label_visibility=shown,
+                "Test", operators, operators.index(line.op), lambda op: OPERATORS[op][0], key=f"{line.id} op"
             )
             hint = "first, second, third" if line.op in TAKES_LIST else ""
             line.value = st.text_input(
@@ -54,16 +45,8 @@ def edit_conditions(
                 key=f"{line.id} value",
                 placeholder=hint,
                 disabled=line.op in TAKES_NOTHING,
-                label_visibility=shown,
             )
-            line.then = st.selectbox(
-                "Then",
-                thens,
-                thens.index(line.then),
-                outcomes.__getitem__,
-                key=f"{line.id} then",
-                label_visibility=shown,
-            )
+            line.then = st.selectbox("Then", thens, thens.index(line.then), outcomes.__getitem__, key=f"{line.id} then")
             st.button(
                 "Up",
                 key=f"{line.id} up",

@@ -1,5 +1,6 @@
 """What the Review page's script calls. Every request names its item, so an answer cannot land on another."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
@@ -20,6 +21,9 @@ from solvi_workbench.api.common import Reviewer
 from solvi_workbench.cards import case_card, nearest_card, notes_card
 from solvi_workbench.exhibits import special_case
 from solvi_workbench.markup import render
+
+# The scores stay on the decision's record, and the nearest examples are shown in full.
+_FOR_AUDITORS = re.compile(r": trust [\d.]+, needs [\d.]+(?<!\.)| Nearest labelled.*", re.DOTALL)
 
 
 class Key(BaseModel):
@@ -145,7 +149,7 @@ def _shown(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[st
         "takes_new_labels": claim.exhibit is None,
         "asks": claim.asked.text,
         "cause": CAUSES.get(verdict.cause or "", verdict.cause),
-        "why": verdict.why.partition(" Nearest labelled")[0],
+        "why": _FOR_AUDITORS.sub("", verdict.why),
         "candidates": list(candidates.items()),
         "second": verdict.slow and verdict.slow.answer,
         "marks": _marks(claim, policy),

@@ -29,7 +29,7 @@ def _new_refunds() -> pd.DataFrame:
 SAMPLES = {
     "Support tickets": Sample(tickets.sample_file, lambda: tickets.examples(200, first=50_000).drop(columns="topic")),
     "Refund requests": Sample(refunds.sample_file, _new_refunds),
-    "Contracts": Sample(contracts.sample_file, lambda: contracts.contracts(20, seed=1)[["text"]]),
+    "Contracts": Sample(contracts.sample_file, lambda: contracts.contracts(100, seed=1)[["text"]]),
     "Product pairs": Sample(products.sample_file, lambda: products.pairs(40, seed=1).drop(columns="same")),
 }
 # A system gets a sample's cases only if it asks that sample's question of that sample's columns.

@@ -56,8 +56,7 @@ def draw() -> None:
         if who.name:
             ui.show("team.signed_in", who)
         else:
-            st.session_state.setdefault("person", unquote(st.context.cookies.get("solvi_name", "")))
-            st.text_input("Your name", key="person", max_chars=100, placeholder="For the records")
+            _name_field()
         ui.script("shell", data={"name": st.session_state.get("person"), "who": [who.name, who.role]}, key="shell")
     slot = st.empty()  # always there, so that a notice does not shift and redraw the page
     if "flash" in st.session_state:
@@ -66,8 +65,24 @@ def draw() -> None:
     page.run()
 
 
+def _name_field() -> None:
+    """The name is kept apart from its field, whose state Streamlit drops when one page leads to another."""
+    state = st.session_state
+    name = state.setdefault("person", unquote(st.context.cookies.get("solvi_name", "")))
+    if state.get("name field") != name:
+        state["name field"] = name
+    st.text_input(
+        "Your name",
+        key="name field",
+        max_chars=100,
+        placeholder="For the records",
+        on_change=lambda: state.update(person=state["name field"]),
+    )
+
+
 def _page(name: str, title: str, icon: str, scope: str, who: Who) -> Any:
     def run() -> None:
+        st.session_state["page"] = name
         try:
             who.require(scope)
             import_module(f"solvi_workbench.pages.{name}").draw(ui.site().workspace)

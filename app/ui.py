@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from secrets import token_hex
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -146,15 +147,15 @@ def named_person() -> str:
 
 def start_job(work: Callable[[Progress], Any], id: str | None = None) -> None:
     """The job's id goes into the page's address, so a refresh finds it again."""
-    job = site().jobs.start(work, id)
-    st.query_params["job"] = job.id
+    st.query_params["job"] = id = id or token_hex(6)
+    job = site().jobs.start(work, _of_this_page(id))
     job.finished.wait(0.3)
     st.rerun()
 
 
 def page_job() -> Job | None:
     """The page's job once it has succeeded. While it runs, the page shows its progress and nothing else."""
-    job = site().jobs.get(st.query_params.get("job"))
+    job = site().jobs.get(_of_this_page(st.query_params.get("job", "")))
     if job and not job.finished.is_set():
         _follow(job)
         st.stop()
@@ -162,6 +163,11 @@ def page_job() -> Job | None:
         notice(job.error, "bad")
         return None
     return job
+
+
+def _of_this_page(job_id: str) -> str:
+    """Anyone can edit an address, so it reaches no other page's job: that may be an admin's export."""
+    return f"{st.session_state['page']}/{job_id}"
 
 
 def outcome(job_id: str, work: Callable[[Progress], Any] | None) -> Job | None:

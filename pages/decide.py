@@ -61,7 +61,7 @@ def _file(workspace: sv.Workspace, system: sv.System) -> None:
         return upload.name, decide_cases(system, table, cases, upload.name, progress)
 
     if st.button(f"Decide {counted(len(cases), 'row')}", type="primary"):
-        ui.start_job(work, f"decide-{upload.id}")
+        ui.start_job(work, f"{system.version}-{upload.id}")
 
 
 def _missing_columns(system: sv.System, upload: forms.Upload) -> None:

@@ -60,7 +60,8 @@ def _import(knowledge: sv.Knowledge) -> None:
     if upload is None:
         ui.show(
             "parts.text",
-            "A system can then look these facts up by one of its columns: see Conditions on the Report page.",
+            "Facts are what a case does not say itself, such as which accounts are blocked. A system can look them up "
+            "by one of its columns: see Conditions on the Report page.",
         )
         return
     names = [column.name for column in upload.first_reading().columns]

@@ -33,6 +33,8 @@ def draw(workspace: sv.Workspace) -> None:
         data=settings | {"frame": render("review.desk", _in_words(chosen))},
         key="review",
     )
+    waiting = workspace.reviews.tally("system")
+    ui.show("review.elsewhere", {queue: count for queue, count in waiting.items() if queue != name})
     if name not in workspace.systems():
         return
     bulk = st.expander("Answer many at once", key="bulk", on_change="rerun")

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from browsing import choose, go_to, press, sees, upload
+from browsing import choose, go_to, press, sees, type_in, upload
+from playwright.sync_api import expect
 
 import solvi_engine as sv
 from solvi_engine.tables.columns import Column
@@ -32,6 +33,7 @@ def test_a_column_from_the_future_is_found_and_left_out(serve, visit, workspace,
         calls().to_excel(book, sheet_name="Calls", index=False)
     calls(20).drop(columns=["Accepted?", "Minutes"]).to_csv(tmp_path / "today.csv", index=False)
     page = visit(f"{serve().url}/build")
+    type_in(page, "Your name", "Zoë")
     upload(page, tmp_path / "calls.xlsx")
     sees(page, "“Minutes” says more about the decision than any other column")
     page.get_by_label("What reviewers are asked").fill("Will they buy?")
@@ -48,6 +50,7 @@ def test_a_column_from_the_future_is_found_and_left_out(serve, visit, workspace,
     sees(page, "These examples cannot support the promise")
     press(page, "Make this the promise")
     sees(page, "This holds with 90% confidence")
+    expect(page.get_by_label("Your name")).to_have_value("Zoë")
     system = workspace.system("calls")
     assert system.required == ("Category", "Age", "Region")
     assert (system.questions[0].name, system.questions[0].text) == ("Accepted?", "Will they buy?")
