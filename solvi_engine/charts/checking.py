@@ -14,6 +14,7 @@ MEASURE = re.compile(
     r"\b(revenue|sale|profit|cost|loss|income|expense|margin|debt|budget|spending|price|headcount|earning)(?:e?s)?\b",
     re.I,
 )
+_YEAR_LAST = re.compile(rf" {YEAR}$")
 
 
 class Refused(Exception):
@@ -21,7 +22,7 @@ class Refused(Exception):
 
 
 def check_chart(spec: ChartSpec, source: str) -> Checked:
-    amounts, issues = read_amounts(source), list[Issue]()
+    issues = []
     title = spec.title if title_holds(spec.title, source) else ""
     if title != spec.title:
         issues.append(Issue("dropped", "title_not_in_source", f"The source does not say {shown(spec.title)}.", "title"))
@@ -29,12 +30,13 @@ def check_chart(spec: ChartSpec, source: str) -> Checked:
     used: dict[Amount, Point] = {}
     kept = []
     for row, series in enumerate(spec.series):
-        points: list[Point] = []
-        for place, point in enumerate(series.points):
+        points: dict[str, Point] = {}
+        labels = [_key(point.label) for point in series.points]
+        twin = any(_key(other.name) == _key(series.name) for other in chart.series)
+        for place, (label, point) in enumerate(zip(labels, series.points, strict=True)):
             try:
-                amount = _support(point, series, spec, title, amounts, source)
-                twin = any(_key(other.name) == _key(series.name) for other in chart.series)
-                if twin or amount in used or any(_key(other.label) == _key(point.label) for other in points):
+                amount = _support(point, series, labels, spec, title, source)
+                if twin or amount in used or label in points:
                     raise Refused("repeated", "Its label or its number is in the chart already.")
             except Refused as refusal:
                 code, message = refusal.args
@@ -46,15 +48,15 @@ def check_chart(spec: ChartSpec, source: str) -> Checked:
             used[amount] = Point(
                 label=" ".join(point.label.split()), value=value, quote=source[amount.start : amount.end]
             )
-            points.append(used[amount])
+            points[label] = used[amount]
             kept.append(
                 f"{series.name} {point.label} = {chart.said(value)} (characters {amount.start} to {amount.end})"
             )
         if points:
-            chart.series.append(Series(name=series.name, points=points))
+            chart.series.append(Series(name=series.name, points=list(points.values())))
     if not used:
         return Checked(None, [*issues, Issue("blocked", "nothing_verified", "No number could be verified.")])
-    if fault := _wrong_kind(chart, list(used), amounts):
+    if fault := _wrong_kind(chart, list(used), read_amounts(source)):
         issues.append(Issue("changed", fault[0], f"{fault[1]} It is drawn as bars.", "kind"))
         chart.kind = "bar"
     dropped = sum(len(series.points) for series in spec.series) - len(used)
@@ -74,8 +76,8 @@ def measure_of(amount: Amount, source: str) -> str | None:
     return str(found[-1]).lower() if found else None
 
 
-def _support(point: Point, series: Series, spec: ChartSpec, title: str, amounts: list[Amount], source: str) -> Amount:
-    """The number of the source that says what this point says."""
+def _support(point: Point, series: Series, labels: list[str], spec: ChartSpec, title: str, source: str) -> Amount:
+    """The number of the source that says what this point says. `labels` are the keys of its series' labels."""
 
     def narrowed(found: list[Amount], code: str, message: str) -> list[Amount]:
         if not found:
@@ -83,21 +85,22 @@ def _support(point: Point, series: Series, spec: ChartSpec, title: str, amounts:
         return found
 
     size, unit = point.value.scaleb(POWERS[spec.scale]), unit_of(spec.unit)
-    found = [amount for amount in amounts if amount.value == point.value or amount.size == size]
+    found = [amount for amount in read_amounts(source) if amount.value == point.value or amount.size == size]
     found = narrowed(found, "number_not_in_source", "The source does not have this number.")
     if point.quote:
         quote = find_quote(source, point.quote)
         inside = [a for a in found if quote and quote.start < a.end and a.start < quote.end]
         found = narrowed(inside, "quote_not_in_source", "Its quote is not in the source, or lacks the number.")
-    labelled = [amount for amount in found if _has_label(amount, point.label)]
+    label = _key(point.label)
+    labelled = [amount for amount in found if _has_label(amount, label)]
     found = narrowed(labelled, "label_mismatch", "The source does not give this number for this label.")
     found = narrowed([a for a in found if not a.doubt], "ambiguous", f"It is not clear enough: {found[0].doubt}.")
-    others = {other.label for other in series.points if _key(other.label) not in _key(point.label)}
-    alone = [amount for amount in found if not any(_has_label(amount, other) for other in others)]
+    others = [other for other in labels if other not in label]
+    alone = [amount for amount in found if not _has_label(amount, *others)]
     found = narrowed(alone, "ambiguous", "Its clause names another of the labels too.")
     says = f"The source says {shown(source[found[0].start : found[0].end])}"
     found = narrowed([a for a in found if a.size == size], "scale_mismatch", f"{says}, which is another scale.")
-    same_unit = [a for a in found if a.unit == unit or (not unit and a.unit == _key(point.label))]
+    same_unit = [a for a in found if a.unit == unit or (not unit and a.unit == label)]
     found = narrowed(same_unit, "unit_mismatch", f"{says}, in {found[0].unit or 'no unit'}.")
     if series.name or len(spec.series) > 1:
         named = [amount for amount in found if _is_of_series(amount, series.name, spec, source)]
@@ -111,23 +114,25 @@ def _support(point: Point, series: Series, spec: ChartSpec, title: str, amounts:
     return found[0]
 
 
-def _has_label(amount: Amount, label: str) -> bool:
-    """Whole: "America" is not the label of a number for South America."""
-    key = _key(label)
-    if "#" in key or not any(map(str.isalnum, key)):
-        return False
-    if not re.search(rf"(?<![\w-]){re.escape(key)}(?![\w-])", _key(amount.words)):
-        return False
-    names = [_key(name) for name in names_in(amount.words)]
-    undated = [re.sub(rf" {YEAR}$", "", name) for name in names]
-    return key in names or key in undated or not any(find_quote(name, key) for name in undated)
+def _has_label(amount: Amount, *keys: str) -> bool:
+    """Whether its clause has one of these labels, whole: "America" is not the label of a number for South America."""
+    words = _key(amount.words)
+    for key in keys:
+        if key not in words or "#" in key or not any(map(str.isalnum, key)):
+            continue
+        names = [_key(name) for name in names_in(amount.words)]
+        undated = [_YEAR_LAST.sub("", name) for name in names]
+        whole = key in names or key in undated or not any(find_quote(name, key) for name in undated)
+        if whole and re.search(rf"(?<![\w-]){re.escape(key)}(?![\w-])", words):
+            return True
+    return False
 
 
 def _is_of_series(amount: Amount, name: str, spec: ChartSpec, source: str) -> bool:
     """The name is in the number's clause, or is the last of its sort before it."""
     if not name.strip():
         return False
-    if _has_label(amount, name):
+    if _has_label(amount, _key(name)):
         return True
     rivals = [YEAR] if re.fullmatch(YEAR, name) else [re.escape(_key(s.name)) for s in spec.series if s.name.strip()]
     pattern = re.compile(rf"\b(?:{'|'.join(sorted(rivals, key=len, reverse=True))})\b")

@@ -207,6 +207,8 @@ def _safe(text: str) -> str:
 
 
 def _element(tag: str, markup: str = "", /, **attributes: object) -> str:
-    values = (f"{value:.1f}" if isinstance(value, float) else _safe(str(value)) for value in attributes.values())
-    written = "".join(f' {name.replace("_", "-")}="{value}"' for name, value in zip(attributes, values, strict=True))
+    written = ""
+    for name, value in attributes.items():
+        text = f"{value:.1f}" if isinstance(value, float) else value if isinstance(value, int) else _safe(str(value))
+        written += f' {name.replace("_", "-")}="{text}"'
     return f"<{tag}{written}>{markup}</{tag}>" if markup else f"<{tag}{written}/>"

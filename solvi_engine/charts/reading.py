@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property, lru_cache
 
 from solvi_engine.charts.spec import POWERS, Scale
 
@@ -53,7 +54,7 @@ class Amount:
     words: str = ""  # its clause, with the number itself as "#"
     doubt: str | None = None  # why it cannot be tied to a label
 
-    @property
+    @cached_property
     def size(self) -> Decimal:
         return self.value.scaleb(POWERS[self.scale])
 
@@ -72,7 +73,8 @@ def names_in(words: str) -> list[str]:
     return [name for name in names if name]
 
 
-def read_amounts(source: str) -> list[Amount]:
+@lru_cache(1)  # the proposer and the check read the same text
+def read_amounts(source: str) -> tuple[Amount, ...]:
     amounts: list[Amount] = []
     unit = ""
     scale: Scale = ""
@@ -89,7 +91,7 @@ def read_amounts(source: str) -> list[Amount]:
             if before and not amount.unit and before.unit.isalpha() and before.scale == amount.scale:
                 amount = replace(amount, unit=before.unit)  # "120 staff in Oslo and 80 in Rome"
             amounts.append(before := amount)
-    return amounts
+    return tuple(amounts)
 
 
 def _numbers(source: str, start: int, end: int) -> Iterator[Amount]:

@@ -119,8 +119,8 @@ class Specialist:
 
     def _work(self, recorded: Any, source: str) -> tuple[Any, Checked, str | None]:
         """A run and its replay both start from the recorded bytes."""
-        spec = self.parse(canonical(recorded))
-        checked = self.check(spec.model_copy(deep=True), source)
+        written = canonical(recorded)
+        spec, checked = self.parse(written), self.check(self.parse(written), source)  # a check may change its copy
         if not isinstance(checked, Checked) or not all(isinstance(issue, Issue) for issue in checked.issues):
             raise DefinitionError(f"check must return Checked(verified, [Issue, ...]); got {shown(checked)}.")
         output = None if checked.verified is None else self.render(checked)
