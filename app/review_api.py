@@ -13,6 +13,7 @@ import solvi_engine as sv
 from solvi_engine.core.decision import CAUSES
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import Forbidden
+from solvi_engine.knowledge.view import DISPUTES
 from solvi_engine.review.claims import Claim, Item
 from solvi_engine.review.team_records import PolicyBody
 from solvi_engine.team.accounts import Who
@@ -132,7 +133,10 @@ def _marks(claim: Claim, policy: PolicyBody) -> list[tuple[str, str]]:
 
 
 def _case_html(workspace: sv.Workspace, claim: Claim) -> Markup:
-    case = special_case(workspace, claim.version, claim.trace, claim.question) or case_card(claim.trace)
+    if claim.system == DISPUTES:  # no side stands out
+        case = render("parts.fields", claim.trace.input)
+    else:
+        case = special_case(workspace, claim.version, claim.trace, claim.question) or case_card(claim.trace)
     exhibit = render(f"{claim.exhibit.kind}.exhibit", claim.exhibit) if claim.exhibit else Markup()
     return case + exhibit + notes_card(workspace.reviews.history(claim.decision_id))
 

@@ -19,6 +19,7 @@ MAX_REQUEST = 2 * MAX_BYTES  # a file travels as base64, inside the press
 _FRAME = """
 body { color-scheme: light; } body.dark { color-scheme: dark; }
 .gradio-container .main { max-width: 1240px !important; margin: auto; }
+[role="tab"].selected { color: light-dark(#3d51d4, #93a0ff) !important; }
 """
 # A shadow root keeps Gradio's styles and ours apart. A show is first drawn when its tab is opened.
 _MOUNT = """

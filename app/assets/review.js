@@ -116,7 +116,8 @@ class Desk {
     } else if (command) {
       if (event.key === "z" && !event.altKey) action = () => this.undo();
     } else if (/^[1-9]$/.test(event.key) && target !== search) {
-      action = () => this.choices[event.key - 1] && this.answer(this.choices[event.key - 1]);
+      const keyed = this.choices.find((choice) => choice.key === event.key);
+      action = () => keyed && this.answer(keyed);
     } else {
       const find = () => search.focus();
       const keys = { ArrowLeft: () => this.undo(), ArrowRight: () => this.skip(), ".": () => this.openNote(), "?": () => this.askSecond(), "/": find };
@@ -156,9 +157,11 @@ class Desk {
   sayItem() {
     const { marks, reason, asks, control, case: shown } = this.ui;
     const spoken = (node) => (node.hidden ? "" : node.innerText.trim().replace(/[.\s]*\n\s*/g, ". ").slice(0, MOST_SPOKEN));
-    const fields = [...shown.children].map((part) => (part.querySelector("[data-document]") ? "A document." : `${spoken(part)}.`));
-    const answers = this.control ? spoken(control) : this.choices.map(({ value }, place) => `${place + 1}: ${value}.`).join(" ");
-    this.say([this.happened, spoken(marks), ...fields, spoken(reason), spoken(asks), answers]);
+    const fields = [...shown.children].map((part) => (part.querySelector("[data-document]") ? "A document." : spoken(part).replace(/\.?$/, ".")));
+    const keyed = this.choices.filter((choice) => choice.key);
+    const answers = this.control ? spoken(control) : keyed.map(({ key, value }) => `${key}: ${value}.`).join(" ");
+    const others = this.choices.length - keyed.length;
+    this.say([this.happened, spoken(marks), ...fields, spoken(reason), spoken(asks), answers, !this.control && others && `Type to search ${others} ${keyed.length ? "more" : "answers"}.`]);
     this.happened = "";
   }
 
@@ -300,8 +303,10 @@ class Desk {
     const { options } = this.optionsOf(this.shown);
     const chances = new Map(this.shown.candidates);
     const choice = (value) => ({ value, chance: chances.get(value) });
-    // A short list keeps its order, so that a key always means the same answer.
-    if (!typed) return (options.length <= 9 ? options : [...chances.keys()]).map(choice);
+    // A short list keeps its order, so that a key always means the same answer. In a long one, the likeliest have keys.
+    const keyed = options.length <= 9 ? options : [...chances.keys()].slice(0, 9);
+    const others = () => options.filter((value) => !keyed.includes(value));
+    if (!typed) return [...keyed.map((value, place) => ({ ...choice(value), key: String(place + 1) })), ...others().map(choice)];
     const wanted = plain(typed);
     const rank = (value) => (plain(value) === wanted ? 4 : 0) + (plain(value).startsWith(wanted) ? 1 : 0) + (chances.get(value) ?? 0);
     const found = options.filter((value) => wanted.split(" ").every((word) => plain(value).includes(word)));
@@ -317,19 +322,21 @@ class Desk {
     this.choices = this.matches(typed);
     this.picked = picked ?? (!typed || this.choices[0]?.isNew ? -1 : 0); // Enter alone gives no answer, and after a typo makes no label
     search.placeholder = `Type to search${options.length > 9 ? ` all ${options.length}` : ""}${this.takesNewLabels() ? ", or for a new answer" : ""}`;
-    const buttons = this.choices.map(({ value, chance, isNew }, place) => {
+    const buttons = this.choices.map(({ value, chance, isNew, key }, place) => {
       const selected = place === this.picked;
-      const key = typed ? (selected ? "Enter" : "↓") : place + 1;
+      const hint = key ?? (selected ? "Enter" : "↓");
       const name = element("span", "name", isNew ? `New answer: “${value}”` : String(value));
       const share = chance === undefined ? "" : `${Math.round(chance * 100)}%`;
       const likely = element("span", "soft small nowrap", value === this.shown.second ? `System 2 · ${share}` : share);
-      const button = element("button", "button choice", element("kbd", "", key), name, likely);
+      const button = element("button", "button choice", element("kbd", "", hint), name, likely);
       Object.assign(button, { id: `choice-${place}`, role: "option", tabIndex: -1, ariaSelected: selected });
       button.dataset.choice = place;
       button.style.setProperty("--chance", `${(chance ?? 0) * 100}%`);
       return button;
     });
     choices.replaceChildren(...buttons);
+    if (this.picked > 0) buttons[this.picked].scrollIntoView({ block: "nearest" });
+    else choices.scrollTop = 0;
     for (const owner of [search, choices]) {
       if (this.choices[this.picked]) owner.setAttribute("aria-activedescendant", `choice-${this.picked}`);
       else owner.removeAttribute("aria-activedescendant");
