@@ -14,6 +14,7 @@ from solvi_engine.errors import TableError, UnreadableValue
 from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.records import with_answers
 from solvi_engine.system import System
+from solvi_engine.tables.columns import Column
 from solvi_engine.tables.reading import Table, load_table, rows_of
 from solvi_engine.tables.sources import Source
 from solvi_engine.tables.values import read_bool, read_date, read_number
@@ -84,7 +85,7 @@ def guessed(text: object) -> object:
 
 def read_outcomes(source: Source, column: str, **options: Any) -> list[tuple[str, Any]]:
     """(decision id, true answer) for each row of a file that has an answer in `column`."""
-    table = load_table(source, kinds={"decision_id": "id", column: "category"}, **options)
+    table = load_table(source, like=[Column("decision_id", "id"), Column(column, "category")], **options)
     pairs = zip(table.values("decision_id"), table.values(column), strict=True)
     outcomes = [(str(id or ""), answer) for id, answer in pairs if answer is not None]
     if not outcomes:

@@ -102,7 +102,7 @@ def receipt(workspace: "sv.Workspace", record_id: str, out: Path | None) -> None
 
     text = workspace.receipt(record_id)
     if out is None:
-        click.echo(text.encode(), nl=False)
+        click.echo(text, nl=False)
         return
     if out.suffix.lower() in (".html", ".htm"):
         from solvi_workbench.audit_receipt import receipt_page

@@ -1,5 +1,6 @@
 """A receipt: one record, with the proof that a signed checkpoint covers it. It is checked without the ledger."""
 
+import json
 import re
 from typing import Self
 
@@ -49,8 +50,8 @@ class Receipt(msgspec.Struct):
         return parsed(embedded[1] if embedded else text, cls, "receipt")
 
     def __str__(self) -> str:
-        """JSON without a "<", so that it can stand in a page as it is."""
-        return msgspec.json.format(msgspec.json.encode(self)).decode().replace("<", "\\u003c") + "\n"
+        """JSON in ASCII and without a "<", so that it can stand in a page, a mail or a terminal as it is."""
+        return json.dumps(msgspec.to_builtins(self), indent=2).replace("<", "\\u003c") + "\n"
 
     def verify(self, key: str | None = None) -> Findings:
         record, checkpoint = self.record.record(), self.checkpoint

@@ -14,7 +14,7 @@ from solvi_engine.audit.notary import LATEST, Notary
 from solvi_engine.audit.opening import FILE_NAME, folder_at, make_room, open_database, using
 from solvi_engine.audit.receipts import Receipt
 from solvi_engine.audit.transfer import unpack_into, write_export
-from solvi_engine.core.wording import counted, shown
+from solvi_engine.core.wording import MAX_NOTE, checked_text, counted
 from solvi_engine.errors import InputError, StorageError
 from solvi_engine.ledger.address import is_url
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
@@ -26,8 +26,6 @@ from solvi_engine.ledger.views import View
 
 if TYPE_CHECKING:
     from solvi_engine.audit.erasure import Erasure
-
-MAX_TEXT = 1_000  # characters in `by` and `why`
 
 
 class Store:
@@ -64,7 +62,7 @@ class Store:
 
     def rotate_key(self, *, by: str) -> str:
         """Sign with a new key from now on, and return its public half. The old key vouches for it, and is deleted."""
-        key = self._notary.rotate(_text(by, "who rotates the key (by)"))
+        key = self._notary.rotate(checked_text(by, "Who rotates the key (by)"))
         self._notary.settle()
         return key
 
@@ -215,7 +213,7 @@ class Store:
             with database.read() as connection:
                 (eraser := Eraser(what)).search(connection, progress)
             return eraser.erasure
-        by, why = _text(by, "who erases (by)"), _text(why, "why it is erased (why)")
+        by, why = checked_text(by, "Who erases (by)"), checked_text(why, "Why it is erased (why)", MAX_NOTE)
         erasure = erase(self.ledger, what, by, why, self._notary.key(), progress)
         self._notary.settle()
         progress("Clearing the file's free pages", 1.0)
@@ -239,9 +237,3 @@ class Store:
 
 def _first_of(problems: Sequence[Problem]) -> str:
     return f"{counted(len(problems), 'problem')}. {problems[0]}"
-
-
-def _text(value: object, what: str) -> str:
-    if not isinstance(value, str) or not 0 < len(value.strip()) <= MAX_TEXT:
-        raise InputError(f"Say {what}, in 1 to {MAX_TEXT:,} characters; got {shown(value)}.")
-    return value.strip()

@@ -78,7 +78,9 @@ def _checked(condition: Condition, questions: Sequence[Question]) -> Condition:
         raise InputError("it has nothing to test.")
     for clause in condition.when:
         takes = "no value" if clause.op in TAKES_NOTHING else "a list" if clause.op in TAKES_LIST else "one value"
-        given = "no value" if clause.value in (None, ()) else "a list" if type(clause.value) is tuple else "one value"
+        given = "no value" if clause.value is None else "a list" if type(clause.value) is tuple else "one value"
+        if clause.value == ():
+            given = "an empty list"
         if takes != given:
             raise InputError(f"“{OPERATORS[clause.op][0]}” takes {takes}; it has {given}.")
     asked = [question for question in questions if condition.question in (None, question.name)]

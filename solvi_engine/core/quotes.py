@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+_MOST_COMPARED = 10**8  # characters, in a source that repeats a quote inside other words over and over
 # One character for one, so that offsets into the folded text are offsets into the original.
 _TYPED = str.maketrans(dict.fromkeys("‘’‚‛", "'") | dict.fromkeys("“”„‟", '"') | dict.fromkeys("‐‑‒–—―−", "-"))
 
@@ -31,7 +32,7 @@ class Cited(NamedTuple):
 
 def folded(text: str) -> str:
     """With straight quotes, plain hyphens and single spaces."""
-    return " ".join(text.translate(_TYPED).split())
+    return " ".join((text if text.isascii() else text.translate(_TYPED)).split())
 
 
 def find_quote(source: str, quote: str, name: str = "") -> Quote | None:
@@ -39,15 +40,20 @@ def find_quote(source: str, quote: str, name: str = "") -> Quote | None:
 
     A quote may not begin or end inside a number or a word: "5 days" is not in "15 days", nor "lawful" in "unlawful".
     """
-    words = folded(quote).split()
-    if not words:
-        return None
-    text = source.translate(_TYPED) if not source.isascii() else source
-    pattern = re.compile(r"\s+".join(map(re.escape, words)))
-    found = pattern.search(text)
-    while found and (splits_word(text, found.start()) or splits_word(text, found.end())):
-        found = pattern.search(text, found.start() + 1)
-    return Quote(source[found.start() : found.end()], *found.span(), name) if found else None
+    text, wanted, start = folded(source), folded(quote), -1
+    for _ in range(1 + _MOST_COMPARED // len(wanted)) if wanted else ():
+        if (start := text.find(wanted, start + 1)) < 0:
+            break
+        if not (splits_word(text, start) or splits_word(text, start + len(wanted))):
+            first, last = (_unfolded(source, text, place) for place in (start, start + len(wanted) - 1))
+            return Quote(source[first : last + 1], first, last + 1, name)
+    return None
+
+
+def _unfolded(source: str, text: str, place: int) -> int:
+    """Where the character at `place` of the folded text stands in its source."""
+    rest = source.split(maxsplit=text.count(" ", 0, place))[-1]  # from that character's word on
+    return len(source) - len(rest) + place - (text.rfind(" ", 0, place) + 1)
 
 
 def find_in_case(case: Mapping[str, object], quote: str) -> Quote | None:

@@ -57,7 +57,9 @@ def read_fixture(data: bytes, name: str) -> Dataset | None:
     """None if the file is no fixture at all, so that it can be tried as a table."""
     try:
         found = json.loads(data)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        if b'"examples"' in data:
+            raise InputError(f"{name} is not valid JSON: {error}") from None
         return None
     if not isinstance(found, dict) or "examples" not in found:
         return None

@@ -78,7 +78,7 @@ def read_parquet(content: bytes) -> Grid:
         table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
         table = table.rename_columns(column_names(table.column_names))
         cells = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+    except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
         raise TableError(f"The Parquet file is damaged: {error}") from error
     return Grid(cells, range(1, len(cells) + 1), decimal_point=True)
 
@@ -86,13 +86,12 @@ def read_parquet(content: bytes) -> Grid:
 def _check_size(content: bytes, about: Any) -> None:
     """A text that repeats is stored once, so a file unpacks to more than it states."""
     limits.check_shape(about.num_rows, about.num_columns)
-    groups, columns = list(map(about.row_group, range(about.num_row_groups))), range(about.num_columns)
-    limits.check_unpacked(sum(group.total_byte_size for group in groups))
-    limits.check_cells(sum(group.column(i).num_values for group in groups for i in columns))  # also those in lists
-    packed, size = pq.ParquetFile(pa.BufferReader(content), read_dictionary=list(columns)), 0
-    for group in range(len(groups)):
-        size += sum(_unpacked(chunk) for column in packed.read_row_group(group) for chunk in column.chunks)
-        limits.check_unpacked(size)
+    groups = range(about.num_row_groups)
+    limits.check_unpacked(sum(about.row_group(group).total_byte_size for group in groups))
+    # Not from the columns' own metadata: where that is damaged, asking for it ends the process.
+    packed, size = pq.ParquetFile(pa.BufferReader(content), read_dictionary=list(range(about.num_columns))), 0
+    for batch in (batch for group in groups for batch in packed.iter_batches(row_groups=[group])):
+        limits.check_unpacked(size := size + sum(map(_unpacked, batch.columns)))
 
 
 def _unpacked(array: Any) -> int:
@@ -100,4 +99,7 @@ def _unpacked(array: Any) -> int:
         return int(pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0)
     if pa.types.is_struct(array.type):
         return sum(map(_unpacked, array.flatten()))
-    return _unpacked(array.values) if hasattr(array, "values") else int(array.nbytes)
+    if hasattr(array, "values"):  # lists
+        limits.check_cells(len(array.values))
+        return _unpacked(array.values)
+    return int(array.nbytes)

@@ -17,6 +17,7 @@ _SEPARATORS = "\t;,|"  # in a tie the first wins: `1,5;2,5` is two cells
 _NO_SEPARATOR = "\x1f"
 _SAMPLE_CHARACTERS = 200_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # not str.splitlines, which also splits at U+2028
+_DISARMED = re.compile(r"'\s*+[-=+@＝＋－＠]")  # the apostrophe that keeps a spreadsheet from running a text
 _WELL_QUOTED_TSV = re.compile(r'(?:(?:"(?:[^"]++|"")*+"|(?!")[^\t\r\n]*+)(?:[\t\r\n]|\Z))*+')
 
 
@@ -28,7 +29,10 @@ def read_delimited(text: str, known: Collection[str]) -> Grid:
         separator = _NO_SEPARATOR
     else:
         separator = _find_separator(text[:_SAMPLE_CHARACTERS])
-    grid = grid_of_rows(_rows(text, separator), known, all_text=True)
+    rows = _rows(text, separator)
+    if _DISARMED.search(text):
+        rows = ([cell[1:] if _DISARMED.match(cell) else cell for cell in row] for row in rows)
+    grid = grid_of_rows(rows, known, all_text=True)
     return replace(grid, decimal_point=separator == ",")
 
 
@@ -44,10 +48,20 @@ def _find_separator(sample: str) -> str:
         agreeing = max(split.values())
         if widths[0] == 1 and (agreeing < 2 or agreeing < 0.8 * (len(widths) - widths.index(max(widths)))):
             return 0  # one column of text with some commas in it, not a title above a table
-        return (split.total() + agreeing) / len(widths)
+        return (split.total() + agreeing) / len(widths) / (1 if _quotes_fit(sample, separator) else 3)
 
     fits = {separator: fit(separator) for separator in _SEPARATORS}
     return max(fits, key=fits.__getitem__) if any(fits.values()) else _NO_SEPARATOR
+
+
+def _quotes_fit(sample: str, separator: str) -> bool:
+    """In `"a; b","c; d"` a closing quote is followed by a comma, so the semicolons are no separators."""
+    rows = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        list(islice(rows, HEAD_ROWS))
+    except csv.Error as error:
+        return "expected after" not in str(error)  # the sample may end within a cell
+    return True
 
 
 def _is_unquoted(tsv: str) -> bool:

@@ -11,7 +11,7 @@ from solvi_engine.letters import composed
 from solvi_engine.tables import limits
 from solvi_engine.tables.dates import date_readings
 from solvi_engine.tables.numerals import number_readings
-from solvi_engine.tables.values import read_text, shown
+from solvi_engine.tables.values import category_key, read_text, shown
 
 Row = list[Any]  # an empty cell is ""
 HEAD_ROWS = 100  # how many rows are examined to learn a file's layout
@@ -25,6 +25,10 @@ def column_names(header: Iterable[object]) -> list[str]:
     limits.check_name(max(names, key=len, default=""))
     refuse_duplicates(names)
     return names
+
+
+def name_key(name: object) -> str:
+    return category_key(read_text(name).replace("_", " "))
 
 
 def refuse_duplicates(names: list[str]) -> None:
@@ -53,8 +57,7 @@ def find_header(head: list[tuple[int, Row]], known: Collection[str]) -> int:
 
     only_titles_so_far = True
     for at, row in enumerate(rows[:-1][:_MAX_TITLE_ROWS]):
-        names = {_tidy(row[i]) for i in used[at]}
-        if known and names >= set(known):
+        if known and set(map(name_key, row)) >= set(map(name_key, known)) and len(used[at]) >= min(2, widest):
             return at
         spans_table = usual <= used[at] and len(used[at]) >= min(2, widest)
         first = str(row[0]).strip()

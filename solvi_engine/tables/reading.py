@@ -1,7 +1,7 @@
 """Reading a user's file or DataFrame as a typed table."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple, replace
 from itertools import repeat
 from typing import Any
@@ -13,10 +13,10 @@ from solvi_engine.tables import limits
 from solvi_engine.tables.cells import python_values
 from solvi_engine.tables.columns import Column, DecimalMark, Kind
 from solvi_engine.tables.grid import Grid
-from solvi_engine.tables.header import refuse_duplicates
+from solvi_engine.tables.header import name_key, refuse_duplicates
 from solvi_engine.tables.sources import Source, grid_of, open_source, sheets_of
 from solvi_engine.tables.table import Table, type_grid
-from solvi_engine.tables.values import category_key, shown
+from solvi_engine.tables.values import shown
 
 __all__ = ["Table", "label_cells", "list_sheets", "load_table", "read_table", "rows_of", "type_frame"]
 
@@ -39,11 +39,12 @@ def load_table(
     columns of a built system: they keep their kinds, and a cell in them that cannot be read stays as its text.
     """
     kinds = kinds or {}
-    grid = grid_of(open_source(source, name), sheet, encoding, {column.name for column in like})
+    expected = dict.fromkeys([*(column.name for column in like), *kinds]).keys()
+    grid = grid_of(open_source(source, name), sheet, encoding, expected)
     if not grid.row_numbers:
         raise TableError("The file has no rows of data.")
     limits.check_shape(*grid.cells.shape)
-    return type_grid(_named_like(grid, like), kinds, decimal, day_first, like)
+    return type_grid(_named_like(grid, expected), kinds, decimal, day_first, like)
 
 
 def list_sheets(source: Source, name: str | None = None) -> list[str]:
@@ -102,11 +103,11 @@ def rows_of(frame: pd.DataFrame) -> list[dict[str, object]]:
     return list(map(dict, map(zip, repeat(names), zip(*columns, strict=True))))
 
 
-def _named_like(grid: Grid, like: Sequence[Column]) -> Grid:
-    """A header that differs from a missing column's name only in case or spaces is that column."""
-    missing = {category_key(column.name): column.name for column in like if column.name not in grid.cells}
-    others = [name for name in grid.cells.columns if all(name != column.name for column in like)]
-    renamed = {name: missing.pop(category_key(name)) for name in others if category_key(name) in missing}
+def _named_like(grid: Grid, expected: Collection[str]) -> Grid:
+    """A header that differs from a missing column's name only in case, spaces or underscores is that column."""
+    missing = {name_key(name): name for name in expected if name not in grid.cells}
+    others = [name for name in grid.cells.columns if name not in expected]
+    renamed = {name: missing.pop(name_key(name)) for name in others if name_key(name) in missing}
     notes = [f"Read the column {shown(typed)} as {shown(name)}." for typed, name in renamed.items()]
     return replace(grid, cells=grid.cells.rename(columns=renamed), notes=grid.notes + notes)
 

@@ -38,10 +38,11 @@ def plain(value: Any) -> object:
     name = kind.__name__
     if name in ("NAType", "NaTType"):
         return None
-    if name == "Timestamp":
-        return value.to_pydatetime(warn=False)
-    if name == "Timedelta":
-        return value.to_pytimedelta()
+    if name in ("Timestamp", "Timedelta"):
+        try:
+            return value.to_pydatetime(warn=False) if name == "Timestamp" else value.to_pytimedelta()
+        except (ValueError, OverflowError):  # beyond the year 9999
+            return str(value.asm8)
     if kind.__module__ == "numpy":
         if name in ("float16", "float32", "longdouble"):
             return plain(float(str(value)))  # 0.1, not 0.10000000149

@@ -7,19 +7,21 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError, SheetVisibleEnum
 
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.grid import Grid, chosen, grid_of_rows
-from solvi_engine.tables.header import Row
+from solvi_engine.tables.header import HEAD_ROWS, Row, name_key
 from solvi_engine.tables.numerals import whole_if_exact
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _FILLED_COLUMN = re.compile(rb' r="([A-Z]{1,3})\d+"[^<>/]*>')
 _FILLED_ROW = re.compile(rb' r="[A-Z]{1,3}(\d{1,10})"[^<>/]*>')
 _SHARED_TEXT = re.compile(rb' t="s"[^<>]*>\s*<(?:\w+:)?v>(\d{1,10})<')
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
 _CODE_FORMAT = r"0(?:\\?[- ]?0)+"  # such as 00000 for a postcode, or 000-00-0000
 
 
@@ -30,7 +32,7 @@ def list_worksheets(content: bytes) -> list[str]:
 
 def read_worksheet(content: bytes, wanted: str | None, known: Collection[str]) -> Grid:
     with _workbook(content) as book:
-        name = chosen(wanted, _filled_sheets(book) if wanted is None else book.sheet_names, "sheet")
+        name = chosen(wanted, _likely_sheets(book, known) if wanted is None else book.sheet_names, "sheet")
         has_merges = b"opendocument" not in content[:100]
         sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
         limits.check_shape(sheet.total_height, sheet.total_width)
@@ -56,8 +58,7 @@ def _workbook(content: bytes) -> Iterator[CalamineWorkbook]:
             yield book
     except PasswordError as error:
         raise TableError("The workbook is protected by a password. Save a copy without one.") from error
-    # The last four are what zipfile raises for a damaged archive.
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except _DAMAGE as error:
         raise TableError(f"The file cannot be read as an Excel workbook: {error}.") from error
 
 
@@ -87,6 +88,18 @@ def _filled_sheets(book: CalamineWorkbook) -> list[str]:
     if len(visible) == 1:
         return visible
     return [name for name in visible if book.get_sheet_by_name(name, load_merged_cells=False).height]
+
+
+def _likely_sheets(book: CalamineWorkbook, known: Collection[str]) -> list[str]:
+    """Those that have the expected columns, as a cover page or a list of codes does not; failing that, all."""
+
+    def has_columns(name: str) -> bool:
+        rows = islice(book.get_sheet_by_name(name, load_merged_cells=False).iter_rows(), HEAD_ROWS)
+        return any(set(map(name_key, row)) >= set(map(name_key, known)) for row in rows)
+
+    names = _filled_sheets(book)
+    fitting = list(filter(has_columns, names)) if known and len(names) > 1 else []
+    return fitting or names
 
 
 def _cell(cell: object) -> object:

@@ -28,7 +28,7 @@ def test_an_audit_from_the_command_line(filled, cli, tamper, tmp_path):
 def test_erasing_takes_a_second_step(filled, cli):
     assert "This would erase 1 record" in cli("erase", "--value", "c12")
     assert filled.records.search(sv.Query("person12@"))
-    assert "Say who erases" in cli("erase", "--value", "c12", "--yes", status=2)
+    assert "Who erases (by)" in cli("erase", "--value", "c12", "--yes", status=2)
     assert "Erased 1 record" in cli("erase", "--value", "c12", "--by", "Bo", "--why", "Asked", "--yes")
     assert not filled.records.search(sv.Query("person12@"))
 

@@ -179,7 +179,7 @@ def test_erased_content_cannot_be_put_back(filled, tamper):
 
 @pytest.mark.parametrize(
     ("value", "who", "message"),
-    [("", WHO, "a letter or a digit"), (None, WHO, "a letter or a digit"), ("c1", {"by": "Bo"}, "Say why")],
+    [("", WHO, "a letter or a digit"), (None, WHO, "a letter or a digit"), ("c1", {"by": "Bo"}, "Why it is erased")],
 )
 @pytest.mark.only_on("sqlite")  # the store plays no part
 def test_a_careless_erasure_is_refused(filled, value, who, message):

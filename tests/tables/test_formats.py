@@ -123,6 +123,7 @@ def test_a_path_gives_a_typed_frame_the_cells_as_typed_and_notes(tmp_path):
         ('t\tl\n"say ""hi"""\ta\n', {"t": ['say "hi"'], "l": ["a"]}),
         ("t\nHello, where is it\nlost\nstolen\n", {"t": ["Hello, where is it", "lost", "stolen"]}),
         ("a;b\n1,5;2,5\n3,5;4,5\n", {"a": [1.5, 3.5], "b": [2.5, 4.5]}),
+        ('"a; b","c; d"\n"e; f","g; h"\n', {"a; b": ["e; f"], "c; d": ["g; h"]}),
         ("t,l\nlost\nstolen,a\n", {"t": ["lost", "stolen"], "l": [None, "a"]}),
         ("t,l\n\nlost,a\nstolen,b\n", {"t": ["lost", "stolen"], "l": ["a", "b"]}),
         ("Exported:,today\nt,l\nlost,a\n", {"t": ["lost"], "l": ["a"]}),
@@ -137,7 +138,7 @@ def test_a_path_gives_a_typed_frame_the_cells_as_typed_and_notes(tmp_path):
         ('[{"n": 1234567890123456789}, {"n": null}]', {"n": ["1234567890123456789", None]}),
         (parquet(pa.table({"u": [{"n": 2**62 + 1}, {"n": None}]})), {"u.n": [str(2**62 + 1), None]}),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_awkward_files(content, expected):
     assert read(content) == expected
@@ -265,3 +266,8 @@ def test_files_that_unpack_to_too_much(monkeypatch):
     for content in (stream.getvalue(), parquet(pa.table({"t": ["x" * 1000] * 2000}))):
         with pytest.raises(TableError, match="unpacks to more than 1 MB"):
             read(content)
+
+
+def test_columns_that_are_asked_for_find_their_sheet_and_their_header():
+    content = saved(workbook(cover=[["Label"], ["Read me"]], data=[["Claim Id", "LABEL"], ["007", "a"]]))
+    assert read(content, kinds={"claim_id": "id", "label": "category"}) == {"claim_id": ["007"], "label": ["a"]}
