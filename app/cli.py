@@ -6,7 +6,18 @@ from typing import Any
 import click
 
 from solvi_engine.errors import SolviError
-from solvi_workbench.commands import guard, knowledge, layer, ledger, monitoring, serving, space, systems, team
+from solvi_workbench.commands import (
+    deciding,
+    guard,
+    knowledge,
+    layer,
+    ledger,
+    monitoring,
+    serving,
+    space,
+    systems,
+    team,
+)
 from solvi_workbench.commands.common import say
 
 
@@ -28,6 +39,6 @@ def main() -> None:
     """Decisions you can check. Start with `solvi-workbench demo`."""
 
 
-for module in (serving, systems, monitoring, knowledge, ledger, team, layer, guard, space):
+for module in (serving, systems, deciding, monitoring, knowledge, ledger, team, layer, guard, space):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -1,4 +1,4 @@
-"""Building a system, reading its report, and deciding with it."""
+"""Building a system, reading its report, and revising it."""
 
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,6 @@ from solvi_workbench.commands.common import (
     in_workspace,
     progress_line,
     reads_file,
-    say,
     tell,
 )
 
@@ -143,67 +142,6 @@ def revise(workspace: "sv.Workspace", name: str, conditions: Path | None, as_jso
     _print_report(workspace, system, as_json)
 
 
-@click.command()
-@click.argument("name")
-@click.argument("file", type=FILE)
-@click.option(
-    "--out", required=True, type=FILE, help="Where to write the answers: .csv, .tsv, .xlsx, .json, .jsonl or .parquet."
-)
-@as_json
-@in_workspace(code=True)
-@reads_file
-def decide(workspace: "sv.Workspace", name: str, file: Path, out: Path, reading: dict[str, Any], as_json: bool) -> None:
-    """Decide every row of a file, and write the rows with their answers."""
-    from solvi_engine.core.wording import counted
-    from solvi_engine.files import decide_cases, read_cases
-    from solvi_engine.tables.writing import check_writable
-
-    check_writable(out)
-    if out.exists() and file.exists() and out.samefile(file):
-        raise InputError("--out names the input file. Choose another, so that the input stays as it is.")
-    system = workspace.system(name)
-    table, cases = read_cases(system, file, **reading)
-    for note in table.notes:
-        say(note, err=True)
-    with progress_line() as progress:
-        decided = decide_cases(system, table, cases, file.name, progress)
-    batch = workspace.records.batch_of(decided.decisions[0].id)
-    try:
-        sv.write_table(decided.frame, out)
-    except InputError as error:
-        raise InputError(
-            f"{error} The decisions are stored: `export {name} --batch {batch} --out FILE` writes them."
-        ) from None
-    routes, flagged = decided.routes, decided.decisions[0].drift
-    tell(
-        as_json,
-        {
-            "rows": len(cases),
-            "answered_by": routes,
-            "drift": flagged,
-            "batch": batch,
-            "out": str(out),
-            "notes": table.notes,
-        },
-        f"{counted(len(cases), 'row')}: {routes['s1'] + routes['s2']:,} answered alone, {routes['check']:,} forced by "
-        f"a check, {routes['human']:,} waiting for a person. Wrote {out}",
-        *[f"A flag is up: see `status {name}`."] * flagged,
-    )
-
-
-@click.command()
-@click.argument("name")
-@click.option("--out", required=True, type=FILE, help="Where to write them.")
-@click.option("--batch", help="Only the decisions of this batch.")
-@as_json
-@in_workspace()
-def export(workspace: "sv.Workspace", name: str, out: Path, batch: str | None, as_json: bool) -> None:
-    """Write a system's stored decisions, with the final answer after review."""
-    frame = workspace.records.export(name, batch=batch)
-    sv.write_table(frame, out)
-    tell(as_json, {"rows": len(frame), "out": str(out)}, f"Wrote {len(frame):,} decisions to {out}")
-
-
 def _print_report(workspace: "sv.Workspace", system: "sv.System", as_json: bool) -> None:
     data: dict[str, Any] = {"name": system.name, "version": workspace.versions.get(system.save()).number}
     if isinstance(system, sv.BuiltSystem):
@@ -217,4 +155,4 @@ def _print_report(workspace: "sv.Workspace", system: "sv.System", as_json: bool)
     tell(as_json, data | {"conditions": system.conditions, "text": system.explain()}, system.explain())
 
 
-COMMANDS = (build, report, revise, decide, export)
+COMMANDS = (build, report, revise)

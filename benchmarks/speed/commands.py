@@ -42,18 +42,14 @@ def measure(bench: Bench) -> Iterator[Figure]:
 
 
 def _beside_the_peer(bench: Bench) -> Iterator[Figure]:
-    ours, peer, case = bench.program(OURS), bench.program(PEER), bench.scratch / "case.json"
-    case.write_text(json.dumps([CASE]))
+    ours, peer, case = bench.program(OURS), bench.program(PEER), json.dumps(CASE)
     yield Figure("`--help`", "", seconds(ours, "--help"), seconds(peer, "--help"))
     yield Figure("`import`", "", *(seconds(bench.python[each], "-c", f"import {each}") for each in (OURS, PEER)))
     for size in bench.sizes(LEDGERS):
         (folder, store), out = bench.ledgers(size), bench.scratch / "out.json"
         here, code, theirs = ["-w", folder], ["--system", f"{LEAVE}:{OURS}"], f"{LEAVE}:{PEER}"
         pairs = {
-            "`decide`, one case": (
-                ["decide", "verdict", case, "--out", out, *here, *code],
-                ["ask", theirs, "--state", json.dumps(CASE), "--store", store],
-            ),
+            "`ask`": (["ask", "verdict", case, *here, *code], ["ask", theirs, "--state", case, "--store", store]),
             "`verify`": (["verify", *here], ["verify", store]),
             "`replay`": (["replay", *here, *code], ["replay", store, "--system", theirs]),
             "`checkpoint`": (["checkpoint", *here], ["verify", store, "--sign", out]),

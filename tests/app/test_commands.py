@@ -6,6 +6,7 @@ import leave
 import pandas as pd
 import pytest
 
+import solvi_engine as sv
 from solvi_workbench.data import refunds
 
 BUILD = ["build", "past.csv", "--label", "decision", "--name", "refunds", "--max-error", "0.05"]
@@ -96,3 +97,15 @@ def test_a_database_url_is_never_written_into_a_clients_settings(cli, tmp_path):
     said = cli("install", "--target", "claude", "--scope", "project", "-w", url, status=2, env={"HOME": str(tmp_path)})
     assert "hunter2" not in said
     assert not (tmp_path / ".mcp.json").exists()
+
+
+def test_one_case_is_asked_as_json(cli, workspace):
+    system = sv.build("decision", refunds.examples(1_500), max_error=0.05, name="refunds", storage=workspace)
+    case = refunds.request(9_000)[0]
+    written, records = json.dumps(case, default=str), workspace.records.count()
+    assert "Nothing was stored" in cli("ask", "refunds", written, "--preview")
+    assert "must be a JSON object" in cli("ask", "refunds", "[1]", status=2)
+    assert workspace.records.count() == records
+    reply = json.loads(cli("ask", "refunds", written, "--json"))
+    assert reply["answers"]["decision"]["why"] == system.preview(case).why
+    assert workspace.records.decision(reply["id"]).trace.input["amount"] == case["amount"]
