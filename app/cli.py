@@ -28,6 +28,9 @@ class Commands(click.Group):
         except SolviError as error:
             say(f"Error: {error}", err=True)
             sys.exit(2)
+        except UnicodeEncodeError as error:
+            say(f"Error: {error.object[:200]!a} is not valid Unicode. Type it in UTF-8.", err=True)
+            sys.exit(2)
 
     def list_commands(self, context: click.Context) -> list[str]:
         return list(self.commands)  # in the order of use

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from solvi_engine.core.decision import Case, Decision
-from solvi_engine.core.wording import listed
+from solvi_engine.core.wording import encodable, listed
 from solvi_engine.errors import TableError, UnreadableValue
 from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.records import with_answers
@@ -54,7 +54,7 @@ def read_cases(system: System, source: Source, **options: Any) -> tuple[Table, l
 def decide_cases(
     system: System, table: Table, cases: list[Case], source: str, progress: Progress = no_progress
 ) -> Decided:
-    decisions = system.ask_many(cases, source=source, progress=progress)
+    decisions = system.ask_many(cases, source=encodable(source), progress=progress)
     return Decided(with_answers(table.raw, decisions), decisions)
 
 

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from solvi_engine.core.conditions import TAKES_NOTHING, Clause
@@ -72,12 +73,17 @@ class Readers:
             column = Column(clause.column, "text")
         elif column is None or column.kind not in ("number", "date"):
             column = Column(clause.column, _kind_of(clause, known=column is not None))
-        read = reader(column)
-        if column.kind == "number":
-            return read
-        if column.kind == "date":  # compared by calendar day
-            return lambda value: day.date() if isinstance(day := read(value), datetime) else day
-        return lambda value: None if (text := read(value)) is None else category_key(str(text))
+        return _comparable(column)
+
+
+@lru_cache(256)  # so that the clauses about one column share a reader
+def _comparable(column: Column) -> Callable[[object], Any]:
+    read = reader(column)
+    if column.kind == "number":
+        return read
+    if column.kind == "date":  # compared by calendar day
+        return lambda value: day.date() if isinstance(day := read(value), datetime) else day
+    return lambda value: None if (text := read(value)) is None else category_key(str(text))
 
 
 def _kind_of(clause: Clause, known: bool) -> Kind:

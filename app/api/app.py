@@ -9,6 +9,7 @@ from fastapi.responses import Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 import solvi_engine as sv
+from solvi_engine.core.wording import encodable
 from solvi_engine.errors import Forbidden, NotFound, ReviewConflict, StorageError
 from solvi_workbench import review_api
 from solvi_workbench.api import auditing, deciding, knowing, reviewing
@@ -43,20 +44,24 @@ def create_app(workspace: sv.Workspace, door: Door, registry: CollectorRegistry,
 
     @app.exception_handler(sv.SolviError)
     def refuse(request: Request, error: sv.SolviError) -> Json:
-        return Json({"detail": _whole(str(error))}, _STATUSES.get(type(error), 400))
+        return Json({"detail": encodable(str(error))}, _STATUSES.get(type(error), 400))
 
     @app.exception_handler(RequestValidationError)
     def malformed(request: Request, error: RequestValidationError) -> Json:
         """The faulty fields, without the inputs that they held."""
-        return Json(
+        faults = [
             {
-                "detail": [
-                    {"loc": [*map(_whole, one["loc"])], "msg": one["msg"], "type": one["type"]}
-                    for one in error.errors()[:20]
-                ]
-            },
-            422,
-        )
+                "loc": [encodable(at) if isinstance(at, str) else at for at in one["loc"]],
+                "msg": one["msg"],
+                "type": one["type"],
+            }
+            for one in error.errors()[:20]
+        ]
+        return Json({"detail": faults}, 422)
+
+    @app.exception_handler(UnicodeEncodeError)
+    def half(request: Request, error: UnicodeEncodeError) -> Json:
+        return Json({"detail": f"A text holds half of a character ({error.object[error.start]!a})."}, 400)
 
     @app.get("/healthz", include_in_schema=False)
     def health() -> Json:
@@ -76,8 +81,3 @@ def create_app(workspace: sv.Workspace, door: Door, registry: CollectorRegistry,
         raise NotFound("There is no such API route.")
 
     return app
-
-
-def _whole(text: object) -> object:
-    """Half of a character, echoed from a request, cannot be sent back."""
-    return text.encode(errors="replace").decode() if isinstance(text, str) else text

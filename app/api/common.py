@@ -1,11 +1,12 @@
 """What the API's routes share: who is calling, what they may do, and quick JSON."""
 
+from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import Depends, Request
 from fastapi.responses import Response
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
 from solvi_engine.team.accounts import Who
 
@@ -27,6 +28,12 @@ class Strict(BaseModel):
     """A misspelt field is refused, not ignored."""
 
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, given: Any) -> Any:
+        """Naming each of a million unknown fields would hold up every other request."""
+        return dict(islice(given.items(), 100)) if type(given) is dict and len(given) > 100 else given
 
 
 ERRORS: dict[int | str, dict[str, Any]] = {

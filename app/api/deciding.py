@@ -27,7 +27,7 @@ class Ask(Strict):
 
 
 class AskMany(Strict):
-    inputs: list[dict[str, Any]] = Field(min_length=1, max_length=MAX_CASES)
+    inputs: list[dict[str, Any]] = Field(min_length=1, max_length=MAX_CASES, fail_fast=True)
 
 
 class Verdict(BaseModel):
@@ -49,7 +49,7 @@ class Outcome(Strict):
 
 
 class Outcomes(Strict):
-    outcomes: list[Outcome] = Field(min_length=1, max_length=100_000)
+    outcomes: list[Outcome] = Field(min_length=1, max_length=100_000, fail_fast=True)
     sample: Any = Field("other", description="Only a “complete” or “random” sample counts toward the promise.")
     question: Text | None = None
     new_labels: bool = False

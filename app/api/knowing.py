@@ -6,7 +6,8 @@ from fastapi import APIRouter
 from pydantic import Field
 
 import solvi_engine as sv
-from solvi_workbench.api.common import Admin, Json, Reader, Reviewer, Strict, Teller, Text, name_of
+from solvi_engine.team.accounts import Who
+from solvi_workbench.api.common import ANONYMOUS, Admin, Json, Reader, Reviewer, Strict, Teller, Text, name_of
 
 
 class Claim(Strict):
@@ -21,6 +22,9 @@ class Said(Strict):
         None, description="Whose word it is, such as a CRM. With a login, the caller's name is added."
     )
 
+    def teller(self, who: Who) -> str:
+        return who.passing_on(self.by) or ANONYMOUS
+
 
 class OneFact(Claim, Said):
     derived_from: list[Text] = Field([], max_length=1_000)
@@ -28,7 +32,7 @@ class OneFact(Claim, Said):
 
 
 class Facts(Said):
-    facts: list[Claim] = Field(min_length=1, max_length=100_000)
+    facts: list[Claim] = Field(min_length=1, max_length=100_000, fail_fast=True)
     name: Text | None = Field(None, max_length=200)
 
 
@@ -55,20 +59,17 @@ def router(workspace: sv.Workspace) -> APIRouter:
     @routes.post("/fact")
     def tell(body: OneFact, who: Teller) -> Json:
         """Record one claim."""
-        options: dict[str, Any] = {
-            "source": body.source,
-            "derived_from": body.derived_from,
-            "supersede": body.supersede,
-        }
-        return Json(
-            {"id": knowledge.tell((body.subject, body.relation, body.value), by=who.passing_on(body.by), **options)}
+        claim, premises = (body.subject, body.relation, body.value), body.derived_from
+        id = knowledge.tell(
+            claim, source=body.source, by=body.teller(who), derived_from=premises, supersede=body.supersede
         )
+        return Json({"id": id})
 
     @routes.post("/facts")
     def tell_many(body: Facts, who: Teller) -> Json:
         """Record many claims as one import: all of them, or none."""
         triples = [(fact.subject, fact.relation, fact.value) for fact in body.facts]
-        ids = knowledge.tell_many(triples, source=body.source, by=who.passing_on(body.by), name=body.name)
+        ids = knowledge.tell_many(triples, source=body.source, by=body.teller(who), name=body.name)
         return Json({"ids": ids, "import": knowledge.item(ids[0]).import_id})
 
     @routes.post("/{id}/retract")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import solvi_engine as sv
+from solvi_engine.core.wording import encodable
 from solvi_engine.errors import InputError
 from solvi_workbench.commands.common import FILE, Command, as_json, in_workspace, reads_file, tell
 
@@ -48,7 +49,7 @@ def import_table(
     from solvi_engine.tables.reading import load_table
 
     table = load_table(file, kinds={key: "id"}, **reading)
-    result = workspace.knowledge.import_table(table, key, columns or None, name=file.name, **options)
+    result = workspace.knowledge.import_table(table, key, columns or None, name=encodable(file.name), **options)
     changes = [
         f"{c.subject}: {c.relation} was {c.old} ({c.teller}), now {c.new}" for c in (*result.disputed, *result.changed)
     ]

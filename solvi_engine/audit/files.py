@@ -69,12 +69,12 @@ def text_of(document: Document, what: str, most_bytes: int) -> str:
 def parsed(text: str, shape: type[T], what: str) -> T:
     """A JSON object whose key `what` gives the version of its format."""
     try:
-        content: Any = msgspec.json.decode(text)
-        version = content.get(what) if isinstance(content, dict) else None
+        only_version = msgspec.defstruct("Version", [(what, Any, None)])  # whatever else it holds takes no memory
+        version = getattr(msgspec.json.decode(text, type=only_version), what) if text.lstrip()[:1] != "[" else None
         if not isinstance(version, int):
             raise InputError(f"This is not a solvi-workbench {what}: it lacks the key “{what}” with a format's number.")
         if version > FORMAT:
             raise InputError(f"This {what} has format {version}, from a newer solvi-workbench. Upgrade to read it.")
-        return msgspec.convert(content, shape)
+        return msgspec.json.decode(text, type=shape)
     except (ValueError, RecursionError) as error:
         raise InputError(f"This is not a whole solvi-workbench {what} ({error}).") from None

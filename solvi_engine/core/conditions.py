@@ -8,7 +8,7 @@ import msgspec
 
 from solvi_engine.core.decision import Verdict, to_person
 from solvi_engine.core.questions import Option, Question
-from solvi_engine.core.wording import shown, suggestion
+from solvi_engine.core.wording import listed, shown, suggestion
 from solvi_engine.errors import DefinitionError, InputError
 
 MAX_CONDITIONS = 1_000
@@ -41,7 +41,7 @@ class Clause(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
     def __str__(self) -> str:
         values = () if self.value is None else self.value if isinstance(self.value, tuple) else (self.value,)
-        return f"{self.column} {OPERATORS[self.op][0]} {', '.join(map(shown, values))}".rstrip()
+        return f"{self.column} {OPERATORS[self.op][0]} {listed(map(shown, values), 20)}".rstrip()
 
 
 class Condition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -58,6 +58,7 @@ class Condition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
 ConditionsLike = Iterable[Condition | Mapping[str, Any]]
 # Gives the function that makes a clause's values comparable: None for a blank, InputError for what it cannot read.
 Comparer = Callable[[Clause], Callable[[object], Any]]
+_LongTexts = dict[tuple[str, object], Any]  # by column and reader: each is read once, however many rows test it
 
 
 def read_conditions(rows: ConditionsLike, questions: Sequence[Question]) -> tuple[Condition, ...]:
@@ -107,11 +108,12 @@ class ConditionTable:
 
     def match(self, values: Mapping[str, Any]) -> Verdict | None:
         """The verdict of the first row that matches. A row that cannot be told either way stops at a person."""
+        long_texts: _LongTexts = {}
         for number, condition, tests in self._rows:
             doubt = None
             for test in tests:
                 try:
-                    if not test(values):
+                    if not test(values, long_texts):
                         break
                 except InputError as error:
                     doubt = doubt or str(error)
@@ -124,7 +126,7 @@ class ConditionTable:
         return None
 
 
-def _compiled(number: int, clause: Clause, comparer: Comparer) -> Callable[[Mapping[str, Any]], bool]:
+def _compiled(number: int, clause: Clause, comparer: Comparer) -> Callable[[Mapping[str, Any], _LongTexts], bool]:
     column, holds, about_blanks = clause.column, OPERATORS[clause.op][1], clause.op in TAKES_NOTHING
     try:
         read = comparer(clause)
@@ -135,10 +137,13 @@ def _compiled(number: int, clause: Clause, comparer: Comparer) -> Callable[[Mapp
         raise DefinitionError(f"Condition {number} ({clause}): {error}") from None
     wanted = frozenset(given) if clause.op in TAKES_LIST else given[0]
 
-    def test(values: Mapping[str, Any]) -> bool:
+    def test(values: Mapping[str, Any], long_texts: _LongTexts) -> bool:
         if column not in values:
             raise InputError(f"the input “{column}” is missing.")
-        value = read(values[column])
+        if type(value := values[column]) is not str or len(value) < 200:
+            value = read(value)
+        elif (value := long_texts.get((column, read))) is None:
+            value = long_texts[column, read] = read(values[column])
         if value is None and not about_blanks:
             raise InputError(f"“{column}” is blank.")
         return holds(value, wanted)

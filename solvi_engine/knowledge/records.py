@@ -60,5 +60,7 @@ def runs_of(seqs: list[int]) -> Runs:
     return tuple(runs)
 
 
-def seqs_of(runs: Runs) -> list[int]:
+def seqs_of(runs: Runs, before: int) -> list[int]:
+    if any(not 0 < first <= last < before for first, last in runs):
+        raise ValueError("it names records that do not come before it")
     return [seq for first, last in runs for seq in range(first, last + 1)]

@@ -114,7 +114,7 @@ def _on_imports(connection: Connection, entries: Sequence[Entry[ImportBody]]) ->
     for seq, id, time, body in entries:
         connection.execute("INSERT INTO imports VALUES (?, ?, ?, ?, ?, 0)", (seq, id, time, body.name, body.count))
         connection.executemany(
-            "INSERT INTO confirmations VALUES (?, ?)", [(seq, fact) for fact in seqs_of(body.confirms)]
+            "INSERT INTO confirmations VALUES (?, ?)", [(seq, fact) for fact in seqs_of(body.confirms, seq)]
         )
 
 
@@ -128,7 +128,7 @@ def _on_retractions(connection: Connection, entries: Sequence[Entry[RetractionBo
         for counted, step in steps:
             sql = "UPDATE facts SET withdrawals = withdrawals + ? WHERE seq BETWEEN ? AND ?"
             connection.executemany(sql, [(step, *run) for run in counted.items])
-            touched += seqs_of(counted.items)
+            touched += seqs_of(counted.items, seq)
             for imported in counted.imports:
                 connection.execute("UPDATE imports SET withdrawals = withdrawals + ? WHERE seq = ?", (step, imported))
                 touched += items_of_import(connection, imported)

@@ -12,7 +12,7 @@ from psycopg import errors
 from psycopg.pq import TransactionStatus
 from psycopg.sql import Identifier
 
-from solvi_engine.errors import StorageError
+from solvi_engine.errors import InputError, StorageError
 from solvi_engine.ledger.address import Address, home_of
 from solvi_engine.ledger.database import WAIT_SECONDS, Database, check_format
 from solvi_engine.ledger.dialect import ADAPTERS
@@ -187,11 +187,12 @@ class PostgresDatabase(Database):
         else:
             self._idle.append(driver)
 
-    def _failure(self, doing: str, error: psycopg.Error) -> StorageError:
+    def _failure(self, doing: str, error: psycopg.Error) -> InputError | StorageError:
         """Without the server's details, which quote rows."""
         cause = error.diag.message_primary or " ".join(str(error).partition("\n")[0].split())
         if isinstance(error, errors.ProgramLimitExceeded) and "index row" in cause:
             cause = "a name, a label, or a fact's subject and relation, is longer than PostgreSQL's 2,600 bytes"
+            return InputError(f"The workspace could not be {doing} ({cause}).")
         return StorageError(f"{self.location} could not be {doing} ({cause}).")
 
     def _migrate(self, create: bool) -> None:

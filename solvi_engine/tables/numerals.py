@@ -17,6 +17,8 @@ _DRESSED = re.compile(
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?:[.,]-|\.)?(?:[eE](?P<exponent>[-+]?[0-9]{1,3}))?"
     rf"(?P<after>(?: ?(?:[-)%]|{_CURRENCY})){{0,3}})"
 )
+_MARKED = re.compile(rf"[$€£¥]|(?i:{_CODES})")
+_MONEY = {"$": "USD CAD AUD NZD SGD HKD MXN BRL", "€": "EUR", "£": "GBP", "¥": "JPY CNY"}
 _LOOKALIKES = str.maketrans("−–—‒‑’٫٬٠١٢٣٤٥٦٧٨٩", "-----'.'0123456789", "\u200b\u200e\u200f\ufeff")
 _MAX_LENGTH = 100
 
@@ -33,6 +35,12 @@ _GRAMMARS: dict[DecimalMark, re.Pattern[str]] = {".": _grammar(".", ",' "), ",":
 def whole_if_exact(number: float) -> Number:
     """42.0 as 42, so that a number has one form whichever format it came from."""
     return int(number) if number.is_integer() and abs(number) <= 2**53 else number
+
+
+def currencies_of(text: str) -> set[str]:
+    """Those that an amount may be in; none if it does not say."""
+    found = _MARKED.search(text)
+    return set(_MONEY.get(found[0], found[0].upper()).split()) if found else set()
 
 
 def number_readings(text: str) -> dict[DecimalMark, Number]:

@@ -16,6 +16,7 @@ from solvi_engine.tables.columns import Column, DecimalMark, Kind, Value
 from solvi_engine.tables.dtypes import typed_series
 from solvi_engine.tables.grid import Grid, counted
 from solvi_engine.tables.kinds import detect
+from solvi_engine.tables.numerals import currencies_of
 from solvi_engine.tables.values import read_category, read_text, reader, shown
 
 Hint = TypeVar("Hint")
@@ -105,6 +106,8 @@ def type_grid(
                 values[place] = read_text(cells[name].distinct[place])
             kept = counted(cells[name].rows_with(list(failures)), "unreadable cell")
             notes.append(f"{_problem(column, cells[name], failures, grid)[0]} Kept {kept} as typed.")
+        if kind == "number" and not like and name not in kinds:
+            _check_currency(name, cells[name], grid)
         notes += _changes(column, cells[name], values)
         columns.append(column)
         read[name] = cells[name], values
@@ -139,6 +142,18 @@ def _check_text(name: str, cells: Cells, grid: Grid) -> None:
         else:
             continue
         raise TableError(f"Column {shown(name)}, row {grid.row_numbers[cells.first_row(place)]}: the cell {problem}.")
+
+
+def _check_currency(name: str, cells: Cells, grid: Grid) -> None:
+    possible: set[str] = set()
+    for place, value in enumerate(cells.distinct):
+        if type(value) is str and not (value[:1].isdigit() and value[-1:].isdigit()) and (own := currencies_of(value)):
+            if possible and not possible & own:
+                raise TableError(
+                    f"Column {shown(name)}, row {grid.row_numbers[cells.first_row(place)]}: {shown(value)} is in "
+                    "another currency than the rows before it. Convert the amounts, or set the column's kind to number."
+                )
+            possible = possible & own or own
 
 
 def _settle(own: set[Hint], option: Hint | None, file: set[Hint], earlier: Hint | None) -> Hint | None:

@@ -91,6 +91,7 @@ def test_every_command_and_export(run, workspace, tmp_path):
     for command in (["status"], ["knowledge", "status"], ["key", "--rotate", *by], ["replay"]):
         run(*command)
     run("report", hostile("unknown"), status=2)
+    run("report", "caf\udce9", status=2)  # typed in another encoding
     run("decide", NAME, hostile("file"), "--out", "none.csv", status=2)
     assert workspace.records.search(sv.Query(hostile("c4"), system=NAME))
     assert "examples: 1" in run("erase", "--value", hostile("c4"), *by, *why)

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import solvi_engine as sv
+from solvi_engine.knowledge.records import RetractionBody
 
 
 def workbook(cells, texts=""):
@@ -53,6 +54,20 @@ def database():
 def test_they_are_refused_by_their_limit(make, message):
     with pytest.raises(sv.SolviError, match=message):
         sv.read_table(make())
+
+
+def test_a_backup_whose_records_never_end_is_refused(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "backup.db")) as made:
+        made.execute("create view records as with c(seq) as (select 1 union all select seq + 1 from c) select * from c")
+        made.execute("pragma user_version = 1")
+    with pytest.raises(sv.SolviError, match="no table of records"):
+        sv.Workspace.restore(tmp_path / "backup.db", tmp_path / "restored")
+
+
+def test_a_retraction_of_a_trillion_records_is_refused(workspace):
+    with pytest.raises(ValueError, match="do not come before it"):
+        workspace.ledger.add(RetractionBody(((1, 10**12),)))
+    assert workspace.verify().ok
 
 
 def test_a_long_run_of_accents_is_read():

@@ -73,6 +73,12 @@ def test_a_stray_word_among_numbers_is_named_and_either_kind_mends_it():
     assert load_table(content, kinds={"amount": "category"}).values("amount")[5] == "about 20"
 
 
+def test_amounts_in_two_currencies_are_not_taken_for_one():
+    assert load_table(csv_of(paid=["$5", "7 USD", "9"], l="x")).values("paid") == [5, 7, 9]
+    with pytest.raises(TableError, match=r"row 3: '¥700' is in another currency"):
+        load_table(csv_of(paid=["$5", "¥700"], l="x"))
+
+
 def test_a_scale_with_a_word_in_it_is_a_category_and_says_so():
     table = load_table(csv_of(rooms=[1, 2, 3, "4+"] * 10, l="x"))
     assert table.columns[0].kind == "category"

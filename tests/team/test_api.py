@@ -40,6 +40,20 @@ def ask(api, customer, key=None):
     )
 
 
+def test_odd_requests_get_an_answer(api):
+    def post(path, body):
+        return api.post(path, content=json.dumps(body), headers={"content-type": "application/json"})
+
+    fact = post("/knowledge/fact", {"subject": "c1", "relation": "tier", "value": 1, "source": "person"}).json()
+    for path, field in (
+        ("/queue/claim", "system"),
+        ("/verify", "checkpoint"),
+        (f"/knowledge/{fact['id']}/correct", "value"),
+    ):
+        assert "half of a character" in post(path, {field: "\ud800"}).json()["detail"]
+    assert post("/knowledge/facts", dict.fromkeys(map(str, range(50_000)))).status_code == 422
+
+
 def test_from_a_fact_to_a_final_answer_and_its_receipt(api, workspace, tmp_path):
     fact = api.post(
         "/knowledge/fact", json={"subject": "c1", "relation": "tier", "value": "vip", "source": "person", "by": "crm"}
