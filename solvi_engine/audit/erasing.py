@@ -1,7 +1,8 @@
 """Carries an erasure out. The search and the next views are worked out while writers go on."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from itertools import islice
+from typing import Any
 
 from solvi_engine.audit.erasure import Eraser, Erasure
 from solvi_engine.audit.keys import Key
@@ -51,7 +52,7 @@ class _NextViews:
         self._scratch.execute("COMMIT")  # so that it sees the newer records
         self._scratch.execute("BEGIN")
         stored = self._scratch.execute(_ROWS, (self._filled, last))
-        rows = ((*row[:3], None, None, *row[5:]) if row[0] in gone else row for row in stored)
+        rows: Iterator[Any] = ((*row[:3], None, None, *row[5:]) if row[0] in gone else row for row in stored)
         fill_views(
             self._scratch, self._ledger.views, lambda _, done: progress("Rebuilding the views", done), rows, self._walk
         )

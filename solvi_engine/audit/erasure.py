@@ -58,7 +58,8 @@ class Eraser:
         self.gone: set[int] = set()
         self.searched = 0  # the last record that it has seen
         self.overtaken = False  # newer records have changed what goes among the older ones
-        self._id, self._mention = (None, what) if isinstance(what, Mention) else (what, None)
+        self._id = what if isinstance(what, str) else None
+        self._mention = what if isinstance(what, Mention) else None
         self._types = {body.kind: body for body in _subclasses(Body) if hasattr(body, "kind")}
         self._in_rows = {kind for kind, body in self._types.items() if body.without is not Body.without}
         self._damaged: list[int] = []

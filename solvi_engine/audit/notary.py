@@ -135,17 +135,18 @@ class Notary:
 
     def _forged_erasures(self, checkpoints: list[Checkpoint]) -> list[Problem]:
         """A checkpoint vouches for the erasures that it covers, and its key for the later ones."""
-        own = None
+        own: list[str] = []  # oldest first
         with suppress(StorageError):  # an auditor needs no key
-            own = Key.load(self._key_path)
-        starts: list[tuple[int, str | None]] = [(one.size, one.key) for one in checkpoints]
-        if not self._latest_path.exists():
-            with self._ledger.database.read() as connection:
-                starts.append((self._found, self._signer(connection) or None))
-        elif first := _stored(self._first_path):
-            starts.append((first.size, first.key))
+            key = Key.load(self._key_path)
+            own = [*(handover.key for handover in key.earlier), key.public]
+        # A key that was retired before a checkpoint signs nothing after it.
+        starts = [(one.size, {one.key, *own[own.index(one.key) if one.key in own else 0 :]}) for one in checkpoints]
         with self._ledger.database.read() as connection:
-            return list(dict.fromkeys(one for start in starts for one in forged_erasures(connection, *start, own)))
+            if not self._latest_path.exists():
+                starts.append((self._found, {self._signer(connection), *own}))
+            elif first := _stored(self._first_path):
+                starts.append((first.size, {first.key, *(handover.key for handover in first.earlier), *own}))
+            return list(dict.fromkeys(one for start in starts for one in forged_erasures(connection, *start)))
 
     def _signer(self, connection: Connection) -> str:
         row = connection.execute(f"SELECT key FROM {SIGNER}").fetchone() if self._shared else None

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from solvi_engine.audit.files import Location, set_aside
-from solvi_engine.audit.notary import LATEST
+from solvi_engine.audit.notary import FIRST, LATEST
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.address import is_url
 from solvi_engine.ledger.database import Database
@@ -51,3 +51,4 @@ def make_room(folder: Path) -> None:
     """A checkpoint that a removed database left behind is set aside, since it is not about the next one."""
     folder.mkdir(parents=True, exist_ok=True)
     set_aside(folder / LATEST)
+    (folder / FIRST).unlink(missing_ok=True)

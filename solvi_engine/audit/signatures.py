@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from solvi_engine.audit.keys import Key, signers
+from solvi_engine.audit.keys import signers
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.chain import find_seq
 from solvi_engine.ledger.database import Connection
@@ -15,10 +15,8 @@ def erasure_message(previous: bytes, records: Sequence[int]) -> str:
     return f"solvi erasure 1\n{previous.hex()}\n{' '.join(map(str, records))}\n"
 
 
-def forged_erasures(connection: Connection, after: int, key: str | None, own: Key | None) -> Iterator[Problem]:
-    """Those after the record `after` that neither `key`, nor a successor of it, nor the workspace's own key signed."""
-    line = [*(handover.key for handover in own.earlier), own.public] if own else []
-    trusted = {key, *line[line.index(key) if key in line else 0 :]}  # a key that was retired by then signs no more
+def forged_erasures(connection: Connection, after: int, trusted: set[str]) -> Iterator[Problem]:
+    """Those after the record `after` that neither a trusted key nor a successor of one signed."""
     sql = "SELECT DISTINCT erasure FROM erased WHERE erasure > ? ORDER BY erasure"
     for (seq,) in connection.execute(sql, (after,)).fetchall():
         record, before = find_seq(connection, seq), find_seq(connection, seq - 1)
