@@ -1,23 +1,20 @@
 """Deciding a whole file, and attaching outcomes from one. The command line and the pages share this."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
-from decimal import Decimal
 from typing import Any
 
 import pandas as pd
 
 from solvi_engine.core.decision import Case, Decision
 from solvi_engine.core.wording import encodable, listed
-from solvi_engine.errors import TableError, UnreadableValue
+from solvi_engine.errors import TableError
+from solvi_engine.inputs import guessed
 from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.records import with_answers
 from solvi_engine.system import System
 from solvi_engine.tables.columns import Column
 from solvi_engine.tables.reading import Table, load_table, rows_of
 from solvi_engine.tables.sources import Source
-from solvi_engine.tables.values import read_bool, read_date, read_number
 
 
 @dataclass(frozen=True)
@@ -63,24 +60,6 @@ def typed_case(system: System, form: Case) -> Case:
     if system.columns or not form:
         return form
     return {name: guessed(text) for name, text in form.items()}
-
-
-def value_like(old: object, text: str) -> object:
-    """A typed correction, read as the same kind of value as the one that it corrects."""
-    if isinstance(old, bool):
-        return read_bool(text)
-    if isinstance(old, int | float | Decimal):
-        return read_number(text)
-    return read_date(text) if isinstance(old, date) else text.strip() or None
-
-
-def guessed(text: object) -> object:
-    if not isinstance(text, str) or (text[:1] == "0" and text[1:2].isdigit() and text.isdigit()):
-        return text
-    for read in (read_number, read_date):
-        with suppress(UnreadableValue):
-            return read(text)
-    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def read_outcomes(source: Source, column: str, **options: Any) -> list[tuple[str, Any]]:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -10,7 +11,7 @@ from typing import Any
 from solvi_engine.core.conditions import TAKES_NOTHING, Clause
 from solvi_engine.core.decision import Case
 from solvi_engine.core.wording import shown
-from solvi_engine.errors import InputError
+from solvi_engine.errors import InputError, UnreadableValue
 from solvi_engine.tables.columns import Column, Kind
 from solvi_engine.tables.values import category_key, is_blank, plain, read_bool, read_date, read_number, reader
 
@@ -42,6 +43,24 @@ def as_cases(rows: Any) -> list[Case]:
 
 def is_frame(value: object) -> bool:
     return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
+
+
+def value_like(old: object, text: str) -> object:
+    """A typed correction, read as the same kind of value as the one that it corrects."""
+    if isinstance(old, bool):
+        return read_bool(text)
+    if isinstance(old, int | float | Decimal):
+        return read_number(text)
+    return read_date(text) if isinstance(old, date) else text.strip() or None
+
+
+def guessed(text: object) -> object:
+    if not isinstance(text, str) or (text[:1] == "0" and text[1:2].isdigit() and text.isdigit()):
+        return text
+    for read in (read_number, read_date):
+        with suppress(UnreadableValue):
+            return read(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 class Readers:

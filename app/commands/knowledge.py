@@ -74,7 +74,7 @@ def import_table(
 @in_workspace(create=True)
 def tell_one(workspace: "sv.Workspace", subject: str, relation: str, value: str, as_json: bool, **options: Any) -> None:
     """Record one fact."""
-    from solvi_engine.files import guessed
+    from solvi_engine.inputs import guessed
 
     fact = workspace.knowledge.item(workspace.knowledge.tell((subject, relation, guessed(value)), **options))
     tell(as_json, fact, _line(fact))
@@ -201,7 +201,7 @@ def retract(store: "sv.Knowledge", item: str | None, said_by: str | None, **peri
 @takes_back
 def correct(store: "sv.Knowledge", item: str, value: str) -> Any:
     """Replace a wrong value, and list the decisions that change."""
-    from solvi_engine.files import value_like
+    from solvi_engine.inputs import value_like
 
     return functools.partial(store.correct, item, value_like(store.item(item).value, value))
 

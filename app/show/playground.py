@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 import solvi_engine as sv
 from solvi_engine.core.conditions import OPERATORS, TAKES_LIST, TAKES_NOTHING
-from solvi_engine.files import guessed, value_like
+from solvi_engine.inputs import guessed, value_like
 from solvi_engine.learn.sentences import promise_sentence
 from solvi_workbench.cards import nearest_card
 from solvi_workbench.data import tickets

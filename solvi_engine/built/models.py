@@ -25,7 +25,7 @@ def fit_any(
     drawn: Drawn | None,
 ) -> tuple[Model, Fit]:
     if questions[0].answer.kind == "span":
-        from solvi_engine.documents.labelled import fit_clauses
+        from solvi_engine.documents.fitting import fit_clauses
 
         return fit_clauses(questions, examples, settings, progress, drawn)
     if settings.pairs:

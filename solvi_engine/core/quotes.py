@@ -19,9 +19,6 @@ class Quote(Struct, frozen=True, omit_defaults=True, gc=False):
     end: int
     source: str = ""  # the name of the input that holds it
 
-    def overlaps(self, other: "Quote") -> bool:
-        return self.start < other.end and other.start < self.end
-
 
 class Cited(NamedTuple):
     """What a rule returns to back its answer with a passage of the input."""
