@@ -24,6 +24,8 @@ def press(page, name, **options):
 
 def choose(page, label, option, place=0):
     box = page.get_by_role("combobox", name=label).locator("visible=true").nth(place)
+    box.wait_for()
+    expect(page.locator("details[style*=height]")).to_have_count(0)  # an expander that is still opening
     box.evaluate("box => box.scrollIntoView({block: 'center'})")  # a scroll closes the list
     page.wait_for_timeout(100)
     box.click()

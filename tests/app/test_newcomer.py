@@ -82,3 +82,10 @@ def test_building_again_keeps_the_conditions_and_cannot_clear_a_flag(workspace):
     second.ask_many(refunds.examples(300, first=9_000).assign(customer_tier="unheard of", amount=20))
     with pytest.raises(sv.SolviError, match="load a recent file"):
         build_without(second, [], "Ann", lambda doing, done: None)
+
+
+def test_a_report_whose_newest_examples_break_the_promise_says_so():
+    examples = refunds.examples(2_000).assign(received=pd.date_range("2020-01-01", periods=2_000))
+    examples.loc[1_900:, "decision"] = examples.loc[1_900:, "decision"].map({"refund": "refuse", "refuse": "refund"})
+    assert "Do not rely on this version" in sv.build("decision", examples, max_error=0.1, time="received").explain()
+    assert "Look at this first" not in sv.build("decision", examples[:1_900], max_error=0.1, time="received").explain()

@@ -1,5 +1,5 @@
 from audit import sample
-from browsing import download, press, sees
+from browsing import download, press, sees, settle
 
 import solvi_engine as sv
 from solvi_engine.audit.receipts import verify_receipt
@@ -28,8 +28,9 @@ def test_an_auditor_works_the_records_page(filled, serve, visit, tamper, tmp_pat
         with sv.Workspace.open_copy(download(page, f"Download the {noun}", tmp_path / noun)) as copy:
             assert copy.verify(kept).ok
 
-    other = visit(f"{url}/monitor?job=export+after+None")  # an address reaches no other page's job
-    sees(other, "answers by rules")
+    other = visit(f"{url}/monitor?job=export+after+{filled.latest_erasure()}")  # not that page's job
+    sees(other, "Have the inputs changed")
+    settle(other)
     assert "Zed Quill" not in other.content()
 
     tab("Try to tamper")
