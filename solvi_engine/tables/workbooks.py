@@ -18,8 +18,8 @@ from solvi_engine.tables.header import HEAD_ROWS, Row, name_key
 from solvi_engine.tables.numerals import whole_if_exact
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_FILLED_COLUMN = re.compile(rb' r="([A-Z]{1,3})\d+"[^<>/]*>')
-_FILLED_ROW = re.compile(rb' r="[A-Z]{1,3}(\d{1,10})"[^<>/]*>')
+_FAR_COLUMN = re.compile(rb'<c r="([A-Z]{2,3})\d+"[^<>/]*>')  # of a cell that is not empty, as is the next
+_FAR_ROW = re.compile(rb'<c r="[A-Z]{1,3}(\d{5,10})"[^<>/]*>')
 _SHARED_TEXT = re.compile(rb' t="s"[^<>]*>\s*<(?:\w+:)?v>(\d{1,10})<')
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
 _CODE_FORMAT = r"0(?:\\?[- ]?0)+"  # such as 00000 for a postcode, or 000-00-0000
@@ -68,15 +68,16 @@ def _check_size(archive: zipfile.ZipFile) -> None:
     members = {member.filename.lower(): member for member in archive.infolist()}
     shared = archive.read(members["xl/sharedstrings.xml"]) if "xl/sharedstrings.xml" in members else b""
     lengths = dict(enumerate(map(len, re.split(rb"</(?:\w+:)?si>", shared))))
+    has_long_texts = max(lengths.values()) > 300
     for name in filter(re.compile(r"xl/worksheets/[^/]*\.xml").fullmatch, members):
-        height, width = 0, 0
+        width = 1
         with archive.open(members[name]) as sheet:
             while part := sheet.read(2**22):
-                height = max([height, *map(int, set(_FILLED_ROW.findall(part)))])
-                width = max([width, *map(_column_number, set(_FILLED_COLUMN.findall(part)))])
-                size += sum(filter(None, map(lengths.get, map(int, _SHARED_TEXT.findall(part)))))
-                limits.check_shape(height - 1, width)
-                limits.check_unpacked(size)
+                width = max([width, *map(_column_number, set(_FAR_COLUMN.findall(part)))])
+                limits.check_shape(max(map(int, _FAR_ROW.findall(part) if width > 1 else ()), default=1) - 1, width)
+                if has_long_texts:
+                    size += sum(filter(None, map(lengths.get, map(int, _SHARED_TEXT.findall(part)))))
+                    limits.check_unpacked(size)
 
 
 def _column_number(letters: bytes) -> int:
