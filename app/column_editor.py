@@ -10,11 +10,11 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.core.wording import counted, listed
 from solvi_engine.documents.sides import find_pairs
+from solvi_engine.learn.leaks import question_about, telling
 from solvi_engine.tables.columns import Column, Kind
 from solvi_engine.tables.labels import clean_labels
 from solvi_engine.tables.reading import Table
 from solvi_workbench import ui
-from solvi_workbench.columns import question_about, telling
 from solvi_workbench.forms import Upload
 from solvi_workbench.samples import SAMPLES
 
@@ -58,8 +58,9 @@ def _decisions(upload: Upload, first: Table) -> Choice:
         "Leave out any that is filled in only after the decision. Ids are never learned from.",
     )
     others = [column for column in first.columns if column.name != label]
+    labelled = [row for row, answer in enumerate(labels) if answer is not None]
     shares = upload.once(
-        "telling", label, lambda: telling(others, {c.name: first.values(c.name) for c in others}, labels)
+        "telling", label, lambda: telling(others, {c.name: first.values(c.name) for c in others}, labels, labelled)
     )
     question = st.empty()
     kinds, exclude = _correct_kinds(first, others, upload.id)

@@ -18,6 +18,20 @@ T = TypeVar("T")
 _FORGIVING = (Column("", "text"),)  # as `like`, it lets a file be read although some cells do not fit their column
 _DECIMALS = {"Work it out": None, "Point: 1,234.5": ".", "Comma: 1.234,5": ","}
 _ORDERS = {"Work it out": None, "Day first: 31/12": True, "Month first: 12/31": False}
+_ENCODINGS = {
+    "Unicode or Western European": None,
+    "Central European": "cp1250",
+    "Cyrillic": "cp1251",
+    "Greek": "cp1253",
+    "Turkish": "cp1254",
+    "Hebrew": "cp1255",
+    "Arabic": "cp1256",
+    "Baltic": "cp1257",
+    "Japanese": "cp932",
+    "Simplified Chinese": "gb18030",
+    "Traditional Chinese": "cp950",
+    "Korean": "cp949",
+}
 _PROMISES = {"max_error": "answers given alone are wrong", "max_risk": "of all cases are answered alone and wrong"}
 
 
@@ -51,9 +65,11 @@ def upload(label: str, key: str) -> Upload | None:
         if len(sheets) > 1:
             likely = plain.once("sheet", None, lambda: _likely_sheet(plain, sheets))
             reading["sheet"] = st.selectbox("Sheet or table", sheets, likely, key=f"{key} {plain.id}", width=260)
-        with st.popover("Decimal mark and date order", type="tertiary"):
+        with st.popover("Decimal mark, date order and letters", type="tertiary"):
             reading["decimal"] = _DECIMALS[st.radio("Decimal mark", list(_DECIMALS), key=f"{key} decimal")]
             reading["day_first"] = _ORDERS[st.radio("Date order", list(_ORDERS), key=f"{key} order")]
+            letters = st.selectbox("Letters of an older text file", list(_ENCODINGS), key=f"{key} letters")
+            reading["encoding"] = _ENCODINGS[letters]
     return Upload(plain.id, plain.name, plain.data, reading)
 
 

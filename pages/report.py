@@ -7,13 +7,14 @@ from typing import Any
 import streamlit as st
 
 import solvi_engine as sv
+from solvi_engine.built.building import build_without
 from solvi_engine.built.spec import Spec
+from solvi_engine.learn.leaks import question_about
 from solvi_engine.ledger.verify import Progress
 from solvi_engine.ledger.versions import Version
 from solvi_engine.system import checks_in_words
 from solvi_workbench import forms, phrases, ui
 from solvi_workbench.cards import spec_at
-from solvi_workbench.columns import build_without, question_about, telling_in
 from solvi_workbench.condition_editor import conditions_of, edit_conditions
 from solvi_workbench.markup import link
 from solvi_workbench.report import report_body, report_file
@@ -95,7 +96,7 @@ def _columns(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
     if spec.report.clauses or spec.settings.pairs:
         ui.show("parts.pointer", "Documents and pairs are read whole.", link("build"), "Build from another file")
         return
-    shares = ui.kept("telling", version.id, lambda: telling_in(workspace, spec))
+    shares = spec.report.fit.telling
     before = [name for name in shares if name in spec.settings.exclude]
     if words := question_about(shares, before):
         ui.notice(words)

@@ -13,6 +13,7 @@ from solvi_engine.errors import InputError
 from solvi_engine.ledger.values import pack_fields
 from solvi_engine.team.accounts import Who
 from solvi_engine.team.requests import Request, Requests
+from solvi_workbench import replies
 from solvi_workbench.api.common import Asker, Json, Reader, Reviewer, Strict, Text, name_of
 
 MAX_CASES = 10_000
@@ -135,7 +136,8 @@ def router(workspace: sv.Workspace) -> APIRouter:
             "input": pack_fields(stored.trace.input),
         }
         return Json(
-            known | {"answers": _answers(stored.trace.answers), "checks": stored.trace.checks, "final": stored.final}
+            known
+            | {"answers": replies.answers(stored.trace.answers), "checks": stored.trace.checks, "final": stored.final}
         )
 
     @routes.post("/outcomes")
@@ -157,10 +159,4 @@ def _request(cases: list[dict[str, Any]], who: Who, key: str | None) -> Request:
 def _decided(result: list[sv.Decision] | Exception) -> list[dict[str, Any]]:
     if isinstance(result, Exception):
         raise result
-    return [{"id": one.id, "answers": _answers(one.verdicts), "drift": one.drift} for one in result]
-
-
-def _answers(verdicts: dict[str, sv.Verdict]) -> dict[str, Any]:
-    return {
-        name: {"by": v.by, "answer": v.answer, "why": v.why, "candidates": v.candidates} for name, v in verdicts.items()
-    }
+    return list(map(replies.decided, result))

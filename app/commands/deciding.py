@@ -1,5 +1,6 @@
 """Deciding one case or a file, and exporting what was decided."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool, as_json:
     """Decide one case, given as a JSON object. With "-", it is read from standard input."""
     import msgspec
 
-    written = click.get_binary_stream("stdin").read() if case == "-" else case.encode(errors="surrogateescape")
+    written = sys.stdin.buffer.read() if case == "-" else case.encode(errors="surrogateescape")
     try:
         inputs = msgspec.json.decode(written, type=dict[str, Any])
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

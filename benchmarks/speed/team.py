@@ -19,7 +19,7 @@ def fill(side: Side, size: int) -> Results:
         sv.build("y", requests(side, "clinc150", 3_000, 0), max_error=0.05, name="requests", storage=workspace)
         facts = [(f"c{number}", "tier", draw.choice(["gold", "plain"])) for number in range(customers)]
         fact = workspace.knowledge.tell_many(facts, source="person", by="CRM")[7]
-        past = bank_frame(side, 4_500).assign(customer=[f"new{number}" for number in range(4_500)])
+        past = bank_frame(side, 4_500).assign(customer=[f"c{number % customers}" for number in range(4_500)])
         gold = [{"when": [{"column": "tier", "op": "eq", "value": "gold"}, {"column": "age", "op": "gt", "value": 70}]}]
         options = {"lookups": [sv.Lookup("customer", "tier")], "conditions": gold, "exclude": ["customer"]}
         calls = sv.build("y", past, max_error=0.02, name="calls", storage=workspace, **options)

@@ -1,8 +1,10 @@
 """From labelled examples to a system that answers alone under a promise."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from solvi_engine.built.models import fit_any
 from solvi_engine.built.system import BuiltSystem
@@ -10,7 +12,7 @@ from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import Condition, ConditionsLike, read_conditions
 from solvi_engine.core.questions import Answer, Question
 from solvi_engine.documents.sides import as_pairs, find_pairs
-from solvi_engine.errors import BuildError
+from solvi_engine.errors import BuildError, InputError
 from solvi_engine.learn.examples import Examples, classes_of, take_examples
 from solvi_engine.learn.fitting import MOST_DISPATCH, Drawn
 from solvi_engine.learn.settings import DELTA, SPOT_CHECKS, Settings, has_head, promise_of
@@ -106,6 +108,27 @@ def build(
         system.save(by=by, why="built")
     progress("Done", 1.0)
     return system
+
+
+def build_without(system: BuiltSystem, left_out: Collection[str], by: str | None, progress: Progress) -> str:
+    """A new live version from the same examples. Returns its id."""
+    stance = system.stance()
+    if stance.flag or system.report.fit.sample:
+        reason = stance.stopped or "The cases have moved on since its file was loaded."
+        raise InputError(f"{reason} To change its columns, load a recent file on the Build page, under the same name.")
+    return fit_system(
+        system.questions,
+        system.examples(),
+        msgspec.structs.replace(system.spec.settings, exclude=tuple(left_out)),
+        progress,
+        catalog=system.catalog,
+        slow=system.slow_path(),
+        conditions=system.conditions,
+        lookups=system.lookups,
+        name=system.name,
+        storage=system.storage,
+        knowledge=system.knowledge,
+    ).save(by=by, why="built again with other columns")
 
 
 def _take(

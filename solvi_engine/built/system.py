@@ -57,6 +57,7 @@ class BuiltSystem(System):
         super().__init__(catalog, model.questions, **options)
         self._counterparts: Counterparts | None = None
         self._examples: Examples | None = None  # kept in memory only while there is no ledger to read them from
+        self._erasure = 0  # the latest one that the model knows of
         self._void: str | None = None
         self._watch: Watch | None = None
         self._lock = threading.Lock()
@@ -225,7 +226,7 @@ class BuiltSystem(System):
         """Decide under a given stance, unseen by the ledger and the monitor. With `earlier`, the verdicts that these
         cases once had, System 2 is not called."""
         traces = self.plan.run_all(cases)
-        scored = self.model.score(traces)
+        scored = self._score(traces, no_progress)
         if earlier is None:
             self._router.route(traces, scored, stance, self._ask_slow(traces, scored, stance, no_progress))
             if self._counterparts:
@@ -243,6 +244,13 @@ class BuiltSystem(System):
         traces = super().retrace(cases, recorded, look_ups)
         self._router.route_as_recorded(traces, self.model.score(traces), recorded, other_knowledge=bool(look_ups))
         return traces
+
+    def _score(self, traces: list[Trace], progress: Progress) -> Scored:
+        names_examples = self.spec.parts and any(column.kind == "text" for column in self.columns)
+        if names_examples and self.storage and (erasure := self.storage.latest_erasure()) != self._erasure:
+            kept = {example.number for example in self.examples().rows}
+            self.model.erased, self._erasure = frozenset(self.model.usage.numbers.tolist()) - kept, erasure
+        return self.model.score(traces, progress)
 
     def _one_counterpart(self, traces: list[Trace], connection: Connection | None, note: bool = False) -> None:
         assert self._counterparts
@@ -273,7 +281,7 @@ class BuiltSystem(System):
         monitor, hardness = self.spec.monitor, self.plan.hardness
         inputs = packed_inputs(cases) if self.storage else []
         traces = self.plan.run_all(cases)
-        scored = self.model.score(traces, progress)
+        scored = self._score(traces, progress)
         bins, replies = monitor.bins(scored), {}
         if self.spec.dispatch:  # calls are slow, so they precede the transaction, on the stance it will likely find
             likely = self._position()

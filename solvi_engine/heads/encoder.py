@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ FILES = ("tokenizer.json", "onnx/model.onnx")
 MAX_TOKENS = 128
 BATCH_TOKENS = 512
 
+_CORES = os.cpu_count() or 1
 _loaded: dict[str, "Encoder"] = {}
 _loading = threading.Lock()
 
@@ -41,12 +43,10 @@ class Encoder:
         settings.padding = None
         settings.truncation = Truncation(max_length=MAX_TOKENS)
         self._tokenizer = settings.compile()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # whole batches run side by side instead, so that no thread spins
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
-        self._inputs = [each.name for each in self._session.get_inputs()]
-        self.width: int = self._run([self._tokens("width")]).shape[1]
+        self._model = model
+        self._for_batches = _session(model, threads=1)
+        self._inputs = [each.name for each in self._for_batches.get_inputs()]
+        self.width: int = self._run(self._for_batches, [self._tokens("width")]).shape[1]
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector a text, and zeros for an empty one."""
@@ -56,11 +56,13 @@ class Encoder:
             alike, size = list(group), BATCH_TOKENS // max(length, 1)
             batches += [alike[start : start + size] for start in range(0, len(alike), size)]
 
+        session = self._for_batches if len(batches) > 1 else self._for_one
+
         def run(batch: list[str]) -> list[tuple[str, NDArray[np.float32]]]:
-            return list(zip(batch, self._run([tokens[text] for text in batch]), strict=True))
+            return list(zip(batch, self._run(session, [tokens[text] for text in batch]), strict=True))
 
         if len(batches) > 1:
-            with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+            with ThreadPoolExecutor(min(_CORES, 8)) as pool:
                 done = list(pool.map(run, batches))
         else:
             done = list(map(run, batches))
@@ -68,15 +70,30 @@ class Encoder:
         vectors[""] = np.zeros(self.width, np.float32)
         return np.array([vectors[text] for text in texts], np.float32).reshape(len(texts), self.width)
 
+    @cached_property
+    def _for_one(self) -> Any:
+        """Batches run side by side, each on one thread. A single one is spread over the cores instead."""
+        return _session(self._model, threads=min(_CORES, 4))
+
     def _tokens(self, text: str) -> list[int]:
         readable = text[: MAX_TOKENS * 16].encode(errors="replace").decode()  # lone surrogates are refused
         return self._tokenizer.encode(readable).ids
 
-    def _run(self, tokens: list[list[int]]) -> NDArray[np.float32]:
+    def _run(self, session: Any, tokens: list[list[int]]) -> NDArray[np.float32]:
         ids = np.array(tokens, np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        pooled = self._session.run(None, {name: given[name] for name in self._inputs})[0].mean(axis=1)
+        pooled = session.run(None, {name: given[name] for name in self._inputs})[0].mean(axis=1)
         return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True), np.float32)
+
+
+def _session(model: Path, threads: int) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it would starve a busy server
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
 
 
 def get_encoder(progress: Progress = lambda doing, done: None) -> Encoder:

@@ -15,7 +15,7 @@ from solvi_engine.errors import BuildError, InputError
 from solvi_engine.heads import Head, kind_of
 from solvi_engine.heads.head import Rows
 from solvi_engine.learn.examples import Examples, classes_of
-from solvi_engine.learn.leaks import giveaways, language_of
+from solvi_engine.learn.leaks import giveaways, language_of, question_about, telling
 from solvi_engine.learn.model import CALIBRATION, DISPATCH, FIT, TEST, UNUSED, Model, Usage, features_of
 from solvi_engine.learn.profile import BLANK, OUTSIDE, USUAL_ROWS, USUAL_SHARE, Profile
 from solvi_engine.learn.report import Fit
@@ -116,6 +116,8 @@ def fit_model(
         np.array([head.strangers.trust, head.strangers.familiarity] if head.strangers else np.zeros((2, 0)), float),
     )
     texts = [(column.name, cells) for column, cells in zip(columns, fit_values, strict=True) if column.kind == "text"]
+    shares = {} if settings.pairs else telling(examples.columns, values, labels.tolist(), fit)
+    late = question_about(shares, left_out)
     return reading.model(question, profiles, head, usage, classes), Fit(
         description=head.description,
         unlabelled=examples.unlabelled,
@@ -124,11 +126,13 @@ def fit_model(
         giveaways=giveaways(columns, fit_values, labels[fit], classes),
         limits=(
             *reading.limits,
+            *([f"Timing: {late}"] if late else []),
             *(language_of(name, cells) for name, cells in texts),
             *_periods(examples.columns, values),
             *[LOOKED_UP] * plan.reads_knowledge,
         ),
         sample=drawn.sample if drawn else None,
+        telling=shares,
     )
 
 

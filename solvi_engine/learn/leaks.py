@@ -1,7 +1,7 @@
 """Things about the examples that a person should know before trusting the figures."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from solvi_engine.tables.columns import Column, Value
 
 SAMPLE = 6_000
 LEAST_ROWS = 30
+BANDS = 10
+NOTABLE = 0.05  # of the doubt about the label
 _ENGLISH = frozenset("the and to of is my i you for it that with have not on this can what how are was please".split())  # noqa: SIM905
 
 
@@ -37,15 +39,65 @@ def giveaways(
 def _tells(column: Column, cells: list[Any], labels: NDArray[np.int64]) -> float:
     """How often the label of the closest value among half of the rows is right for the other half."""
     half = len(cells) // 2
-    if column.kind == "category":
-        codes = np.unique([str(cell) for cell in cells], return_inverse=True)[1]
-    else:
-        numbers = [cell.toordinal() if column.kind == "date" and cell else cell for cell in cells]
-        ranks = np.unique(np.array(numbers, float), return_inverse=True)[1]  # blanks rank last
-        codes = np.searchsorted(np.unique(ranks[:half]), ranks).clip(max=len(np.unique(ranks[:half])) - 1)
+    codes = _codes(column, cells)
+    if column.kind != "category":
+        seen = np.unique(codes[:half])
+        codes = np.searchsorted(seen, codes).clip(max=len(seen) - 1)
     votes = np.zeros((codes.max() + 1, labels.max() + 1))
     np.add.at(votes, (codes[:half], labels[:half]), 1)
     return float(np.mean(votes.argmax(axis=1)[codes[half:]] == labels[half:]))
+
+
+def telling(
+    columns: Sequence[Column], values: Mapping[str, Sequence[Value]], labels: Sequence[object], rows: Sequence[int]
+) -> dict[str, float]:
+    """For each column, the share of the doubt about these rows' labels that it removes alone; the highest first."""
+    rows = rows[:: len(rows) // SAMPLE + 1]
+    classes, answers = np.unique([str(labels[row]) for row in rows], return_inverse=True)
+    if len(classes) < 2:
+        return {}
+    shuffled = np.random.default_rng(0).permutation(answers)  # many values tell something by chance
+    shares = {}
+    for column in (column for column in columns if column.kind != "id"):
+        bands = _bands(column, [values[column.name][row] for row in rows]) * len(classes)
+        told = _entropy(bands + shuffled) - _entropy(bands + answers)
+        shares[column.name] = round(max(0.0, told / _entropy(answers)), 4)
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+def question_about(shares: Mapping[str, float], left_out: Collection[str]) -> str | None:
+    """No figure can show when a column was filled in. A late one tends to say most, so a person is asked about that."""
+    kept = [(name, share) for name, share in shares.items() if name not in left_out]
+    if len(kept) < 2 or kept[0][1] < NOTABLE:
+        return None
+    return (
+        f"“{kept[0][0]}” says more about the decision than any other column. Is it known when you decide? If it is "
+        "filled in only afterwards, leave it out, or the report will promise more than the system can do."
+    )
+
+
+def _codes(column: Column, cells: list[Any]) -> NDArray[np.intp]:
+    """Equal cells get equal numbers, in the order of their values. Blank numbers and dates come last."""
+    if column.kind == "category":
+        return np.unique([str(cell)[:100] for cell in cells], return_inverse=True)[1]
+    numbers = [cell.toordinal() if column.kind == "date" and cell else cell for cell in cells]
+    return np.unique(np.array(numbers, float), return_inverse=True)[1]
+
+
+def _bands(column: Column, cells: list[Value]) -> NDArray[np.intp]:
+    """Of a text, only whether there is one. A blank is a band of its own."""
+    blank = np.array([cell is None for cell in cells])
+    if column.kind == "text":
+        return blank.astype(np.intp)
+    codes = _codes(column, cells)
+    if column.kind == "category":
+        return codes
+    return np.where(blank, BANDS, np.searchsorted(np.sort(codes), codes) * BANDS // len(codes))
+
+
+def _entropy(codes: NDArray[np.intp]) -> float:
+    shares = np.unique(codes, return_counts=True)[1] / len(codes)
+    return float(-(shares * np.log(shares)).sum())
 
 
 def _spells_out(texts: list[Value], labels: list[str]) -> float:

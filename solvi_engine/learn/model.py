@@ -80,6 +80,7 @@ class Model:
     """`classes` are the answers that the head tells apart. The first `inputs` profiles are read from the case."""
 
     match: Option | None = None  # for pairs, the answer that means "the same"
+    erased: frozenset[int] = frozenset()  # the numbers of examples that no reason may name
 
     def __init__(
         self,
@@ -211,9 +212,9 @@ class Model:
                 self._fit_labels[scores.neighbours].tolist(),
             )
             for place, (near, near_labels) in enumerate(zip(numbers, labels, strict=True)):
-                examples = dict(zip(near, near_labels, strict=True))
+                examples = {n: label for n, label in zip(near, near_labels, strict=True) if n not in self.erased}
                 parts = [f"#{number} ({_brief(options[label])})" for number, label in examples.items()]
-                evidence[place] += f" Nearest labelled examples: {', '.join(parts)}."
+                evidence[place] += f" Nearest labelled examples: {', '.join(parts)}." if parts else ""
                 nearest[place] = tuple(examples)
         return evidence, nearest
 

@@ -20,6 +20,7 @@ class Fit(Struct, frozen=True):
     giveaways: dict[str, float]  # column -> the share of labels that it tells alone
     limits: tuple[str, ...]  # lines of "Not covered"
     sample: str | None = None  # the record that drew recent decisions to calibrate on, for a relearned version
+    telling: dict[str, float] = {}  # column -> the share of the doubt about the label that it removes alone
 
 
 class Point(Struct, frozen=True):

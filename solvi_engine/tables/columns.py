@@ -15,3 +15,4 @@ class Column:
     kind: Kind
     decimal: DecimalMark | None = None  # how this column's numbers were written, where the values showed it
     day_first: bool | None = None  # likewise for dates such as 13/02/2026
+    currency: str | None = None  # the codes that its amounts may be in, such as "JPY CNY", where the values showed it

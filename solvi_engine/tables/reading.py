@@ -72,8 +72,8 @@ def type_frame(frame: pd.DataFrame, kinds: Mapping[str, Kind] | None = None) -> 
     cells.attrs = {}
     dtypes = dict(zip(names, map(str, frame.dtypes), strict=True))
     remembered = [
-        Column(name, kind, decimal, day_first)
-        for name, kind, decimal, day_first, dtype in json.loads(frame.attrs.get("solvi_columns", "[]"))
+        Column(name, *details)
+        for name, *details, dtype in json.loads(frame.attrs.get("solvi_columns", "[]"))
         if dtypes.get(name) == dtype  # otherwise the user has since put something else there
     ]
     notes = list(frame.attrs.get("notes", [])) if remembered else []

@@ -91,7 +91,7 @@ def type_grid(
             mark = _settle(marks[name], decimal, file_marks, before.decimal)
             if mark is None and not marks[name] and _has_decimal_points(cells[name], grid):
                 mark = "."
-            column = replace(column, decimal=mark)
+            column = replace(column, decimal=mark, currency=before.currency)
         elif kind == "date":
             column = replace(column, day_first=_settle(orders[name], day_first, file_orders, before.day_first))
 
@@ -107,7 +107,7 @@ def type_grid(
             kept = counted(cells[name].rows_with(list(failures)), "unreadable cell")
             notes.append(f"{_problem(column, cells[name], failures, grid)[0]} Kept {kept} as typed.")
         if kind == "number" and not like and name not in kinds:
-            _check_currency(name, cells[name], grid)
+            column = replace(column, currency=_currency(name, cells[name], grid) or column.currency)
         notes += _changes(column, cells[name], values)
         columns.append(column)
         read[name] = cells[name], values
@@ -144,7 +144,7 @@ def _check_text(name: str, cells: Cells, grid: Grid) -> None:
         raise TableError(f"Column {shown(name)}, row {grid.row_numbers[cells.first_row(place)]}: the cell {problem}.")
 
 
-def _check_currency(name: str, cells: Cells, grid: Grid) -> None:
+def _currency(name: str, cells: Cells, grid: Grid) -> str:
     possible: set[str] = set()
     for place, value in enumerate(cells.distinct):
         if type(value) is str and not (value[:1].isdigit() and value[-1:].isdigit()) and (own := currencies_of(value)):
@@ -154,6 +154,7 @@ def _check_currency(name: str, cells: Cells, grid: Grid) -> None:
                     "another currency than the rows before it. Convert the amounts, or set the column's kind to number."
                 )
             possible = possible & own or own
+    return " ".join(sorted(possible))
 
 
 def _settle(own: set[Hint], option: Hint | None, file: set[Hint], earlier: Hint | None) -> Hint | None:

@@ -12,7 +12,7 @@ from solvi_engine.errors import UnreadableValue
 from solvi_engine.letters import composed
 from solvi_engine.tables.columns import Column, DecimalMark, Value
 from solvi_engine.tables.dates import date_readings, day_if_midnight, serial_date
-from solvi_engine.tables.numerals import PLAIN_NUMBER, number_readings, whole_if_exact
+from solvi_engine.tables.numerals import PLAIN_NUMBER, currencies_of, number_readings, whole_if_exact
 
 _MISSING = frozenset(
     "? - -- --- – — . na n/a n.a. n.a nan nat <na> null (null) none nil missing \\n "  # noqa: SIM905
@@ -155,7 +155,7 @@ def read_text(value: object) -> str:
 
 def reader(column: Column) -> Callable[[object], Value]:
     """The function that reads this column's cells: None for a blank, UnreadableValue for what does not fit."""
-    decimal, day_first = column.decimal, column.day_first
+    decimal, day_first, currency = column.decimal, column.day_first, (column.currency or "").split()
 
     def number(value: object) -> Value:
         if type(value) is int and value.bit_length() < _FLOAT_BITS:
@@ -167,6 +167,8 @@ def reader(column: Column) -> Callable[[object], Value]:
                 return int(value)
             if usual := PLAIN_NUMBER.fullmatch(value):
                 return whole_if_exact(float(value)) if usual[1] else int(value)
+            if currency and (own := currencies_of(value)) and own.isdisjoint(currency) and number_readings(value):
+                raise UnreadableValue(f"{shown(value)} is in another currency than the examples")
         return None if is_blank(value) or marks_missing(value) else read_number(value, decimal)
 
     def day(value: object) -> Value:

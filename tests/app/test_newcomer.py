@@ -1,5 +1,7 @@
 """Where a first file leads: a cover sheet, a column from the future, and a promise that cannot be made."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,9 @@ from browsing import choose, go_to, press, sees, type_in, upload
 from playwright.sync_api import expect
 
 import solvi_engine as sv
+from solvi_engine.built.building import build_without
+from solvi_engine.learn.leaks import question_about, telling
 from solvi_engine.tables.columns import Column
-from solvi_workbench.columns import build_without, question_about, telling
 from solvi_workbench.data import refunds
 
 
@@ -63,14 +66,17 @@ def test_a_column_from_the_future_is_found_and_left_out(serve, visit, workspace,
 def test_a_column_that_is_blank_for_some_answers_says_most_and_chance_says_nothing():
     labels = ["pay", "refuse", "ask"] * 200
     values = {
-        "paid": [f"2026-01-{n % 28 + 1:02}" if label == "pay" else None for n, label in enumerate(labels)],
+        "paid": [date(2026, 1, n % 28 + 1) if label == "pay" else None for n, label in enumerate(labels)],
         "clerk": [f"c{n}" for n in np.random.default_rng(0).integers(0, 150, len(labels))],
         "amount": list(range(len(labels))),
     }
-    shares = telling([Column("amount", "number"), Column("clerk", "category"), Column("paid", "date")], values, labels)
+    columns = [Column("amount", "number"), Column("clerk", "category"), Column("paid", "date")]
+    shares = telling(columns, values, labels, range(len(labels)))
     assert shares["paid"] > 0.5 and shares["clerk"] < 0.05
     assert question_about(shares, []).startswith("“paid”")
     assert question_about(shares, ["paid"]) is None
+    report = sv.build("label", pd.DataFrame(values | {"label": labels}), max_error=0.1).explain()
+    assert "“paid” says more about the decision" in report.partition("Not covered")[2]
 
 
 def test_building_again_keeps_the_conditions_and_cannot_clear_a_flag(workspace):

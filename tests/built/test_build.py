@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import solvi_engine as sv
+from solvi_engine.files import read_cases
 from solvi_workbench.data import refunds, tickets
 
 
@@ -258,3 +259,27 @@ def test_unusable_examples_are_refused_and_nothing_is_stored(workspace, label, r
     with pytest.raises(sv.SolviError, match=message):
         sv.build(label, refunds.examples(rows), storage=workspace, **options)
     assert workspace.records.count() == 1
+
+
+def test_a_case_in_another_currency_than_the_examples_goes_to_a_person(workspace, tmp_path):
+    past = refunds.examples(1_000)
+    past.assign(amount=[f"€{amount:.2f}" for amount in past["amount"]]).to_csv(tmp_path / "past.csv", index=False)
+    sv.build("decision", sv.read_table(tmp_path / "past.csv"), max_error=0.2, name="refunds", storage=workspace)
+    system, case = workspace.system("refunds"), refunds.request(9_000)[0]
+    amounts = [20, "20 EUR", "€20.00", "¥20"]
+    pd.DataFrame([case | {"amount": amount} for amount in amounts]).to_csv(tmp_path / "new.csv", index=False)
+    for cases in ([case | {"amount": amount} for amount in amounts], read_cases(system, tmp_path / "new.csv")[1]):
+        *same, other = system.ask_many(cases)
+        assert len({decision.candidates for decision in same}) == 1 and same[0].candidates
+        assert other.by == "human" and "another currency" in other.why
+
+
+def test_a_reason_never_names_an_erased_example(workspace):
+    past = tickets.examples(300)
+    system = sv.build("topic", past, max_error=0.2, name="tickets", storage=workspace)
+    case = tickets.ticket(9_000)[0]
+    number, *others = system.preview(case)["topic"].nearest
+    workspace.erase_value(past["ticket_id"][number - 1], by="Ann", why="Asked")
+    verdict = system.ask(case)["topic"]
+    assert verdict.nearest == tuple(others) and f"#{number} " not in verdict.why
+    assert workspace.replay().ok
