@@ -9,7 +9,7 @@ import pandas as pd
 import solvi_engine as sv
 from solvi_engine.built.status import Status
 from solvi_engine.errors import InputError
-from solvi_engine.ledger.verify import Progress
+from solvi_engine.progress import Progress
 from solvi_workbench.data import refunds, tickets
 
 TICKETS, REFUNDS = "Support tickets (demo)", "Refunds (demo)"

@@ -10,7 +10,7 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.errors import Forbidden, InputError
-from solvi_engine.ledger.verify import Progress
+from solvi_engine.progress import Progress
 from solvi_engine.team.accounts import Who
 from solvi_workbench.gate import COOKIE, Door
 from solvi_workbench.jobs import Job, Jobs

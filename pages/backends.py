@@ -10,7 +10,7 @@ from solvi_engine.layer.datasets import Dataset, read_fixture, table_dataset
 from solvi_engine.layer.scoring import Scorecard, estimate, score
 from solvi_engine.layer.service import Layer
 from solvi_engine.layer.stats import decision_stats, recorded_buckets, usage_by_model
-from solvi_engine.ledger.verify import Progress
+from solvi_engine.progress import Progress
 from solvi_engine.slow.backend import Backend
 from solvi_engine.slow.configured import KINDS, backend_named, default_name, missing_step
 from solvi_engine.system import System

@@ -11,7 +11,7 @@ from solvi_engine.built.building import estimate_slow
 from solvi_engine.core.wording import counted
 from solvi_engine.learn.examples import take_examples
 from solvi_engine.learn.settings import SPOT_CHECKS
-from solvi_engine.ledger.verify import Progress
+from solvi_engine.progress import Progress
 from solvi_engine.slow.configured import KINDS, missing_step
 from solvi_engine.tables.reading import Table
 from solvi_workbench import forms, samples, ui

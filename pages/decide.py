@@ -11,7 +11,7 @@ import solvi_engine as sv
 from solvi_engine.core.wording import counted
 from solvi_engine.errors import TableError
 from solvi_engine.files import Decided, decide_cases, read_cases, typed_case
-from solvi_engine.ledger.verify import Progress
+from solvi_engine.progress import Progress
 from solvi_workbench import forms, phrases, samples, ui
 from solvi_workbench.cards import gist, nearest_card, spec_at
 from solvi_workbench.exhibits import special_case

@@ -9,7 +9,7 @@ from solvi_engine.core.decision import Case, Decision
 from solvi_engine.core.wording import encodable, listed
 from solvi_engine.errors import TableError
 from solvi_engine.inputs import guessed
-from solvi_engine.ledger.verify import Progress, no_progress
+from solvi_engine.progress import Progress, no_progress
 from solvi_engine.records import with_answers
 from solvi_engine.system import System
 from solvi_engine.tables.columns import Column

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from solvi_engine.agent.purpose import Purpose
 from solvi_engine.core.decision import Read
-from solvi_engine.core.wording import shown
+from solvi_engine.core.wording import encodable, shown
 from solvi_engine.errors import InputError, NotFound
 from solvi_engine.knowledge.effects import Retraction
 from solvi_engine.knowledge.items import Items
@@ -115,6 +115,8 @@ class Knowledge(Items, Purpose):
         return value_of(self.look_up(key_of(subject, relation)), default)
 
     def look_up(self, key: Key) -> Read:
+        if not all(encodable(part) == part for part in key):  # no fact can have been told about it
+            return read_of(key, [])
         with self._database.read() as connection:
             return read_of(key, standing(grounds_of(connection, key)))
 

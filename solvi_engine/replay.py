@@ -9,10 +9,11 @@ from solvi_engine.core.wording import counted, listed, shown
 from solvi_engine.errors import InputError, SolviError
 from solvi_engine.ledger.chain import head, pages
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody
+from solvi_engine.ledger.findings import Findings, Problem
 from solvi_engine.ledger.records import Body, Record, seq_of
 from solvi_engine.ledger.values import pack_fields, unpack, unpack_fields
-from solvi_engine.ledger.verify import Findings, Problem, Progress
 from solvi_engine.monitor.records import MonitorBody
+from solvi_engine.progress import Progress
 from solvi_engine.system import System
 
 if TYPE_CHECKING:

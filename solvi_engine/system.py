@@ -18,8 +18,8 @@ from solvi_engine.knowledge.standing import grounds_of, standing
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody, Stance
 from solvi_engine.ledger.values import pack_fields
-from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.ledger.versions import LiveBody, StepSpec, VersionBody
+from solvi_engine.progress import Progress, no_progress
 from solvi_engine.runner import Runner
 from solvi_engine.tables.columns import Column
 

@@ -19,10 +19,11 @@ from solvi_engine.knowledge_store import Knowledge
 from solvi_engine.layer.records import LAYER
 from solvi_engine.ledger.database import Database
 from solvi_engine.ledger.decisions import DECISIONS
-from solvi_engine.ledger.verify import Findings, Progress, no_progress
+from solvi_engine.ledger.findings import Findings
 from solvi_engine.ledger.versions import VERSIONS, LiveBody, VersionBody, Versions
 from solvi_engine.monitor.outcomes import Outcomes
 from solvi_engine.monitor.records import MONITOR
+from solvi_engine.progress import Progress, no_progress
 from solvi_engine.records import Records
 from solvi_engine.replay import replay
 from solvi_engine.review.records import QUEUE

@@ -17,7 +17,7 @@ import solvi_engine as sv
 from solvi_engine.errors import InputError, SolviError
 
 if TYPE_CHECKING:
-    from solvi_engine.ledger.verify import Progress
+    from solvi_engine.progress import Progress
 
 Command = Callable[..., None]
 FILE = click.Path(dir_okay=False, path_type=Path)

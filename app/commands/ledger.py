@@ -13,7 +13,7 @@ from solvi_engine.core.wording import counted
 from solvi_workbench.commands.common import FILE, Command, as_json, in_workspace, load_code, progress_line, say, tell
 
 if TYPE_CHECKING:
-    from solvi_engine.ledger.verify import Findings
+    from solvi_engine.ledger.findings import Findings
 
 MOST_PRINTED = 50
 

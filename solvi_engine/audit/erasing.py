@@ -10,9 +10,9 @@ from solvi_engine.audit.mentions import Mention
 from solvi_engine.ledger.blocks import BLOCK
 from solvi_engine.ledger.chain import Ledger
 from solvi_engine.ledger.database import Connection, create_tables
-from solvi_engine.ledger.findings import Progress, no_progress
 from solvi_engine.ledger.rebuild import fill_views
 from solvi_engine.ledger.walk import Walk
+from solvi_engine.progress import Progress, no_progress
 
 _ROWS = "SELECT seq, kind, time, salt, body, digest, hash FROM records WHERE seq > ? AND seq <= ? ORDER BY seq"
 

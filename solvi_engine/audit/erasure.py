@@ -15,8 +15,8 @@ from solvi_engine.learn import examples  # noqa: F401  No view reads examples, s
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, find_seq, head, pages
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.erasures import STRUCTURAL_KINDS, ErasureBody
-from solvi_engine.ledger.findings import Progress
 from solvi_engine.ledger.records import Body, Record, body_digest, seq_of
+from solvi_engine.progress import Progress
 
 
 @dataclass

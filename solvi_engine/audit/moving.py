@@ -7,7 +7,7 @@ from solvi_engine.audit.notary import SIGNER
 from solvi_engine.errors import InputError, StorageError
 from solvi_engine.ledger.chain import INSERT, Ledger, head, pages
 from solvi_engine.ledger.database import Column, Database
-from solvi_engine.ledger.findings import Progress
+from solvi_engine.progress import Progress
 
 _NAME = re.compile(r"[a-z_][a-z0-9_]*")
 _TYPES = ("INTEGER", "BIGINT", "REAL", "DOUBLE PRECISION", "TEXT", "BLOB")

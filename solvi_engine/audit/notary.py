@@ -16,10 +16,11 @@ from solvi_engine.errors import InputError, SolviError, StorageError
 from solvi_engine.ledger.blocks import root_at
 from solvi_engine.ledger.chain import Ledger, fetch_seq, head
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.findings import Findings, Problem, Progress
+from solvi_engine.ledger.findings import Findings, Problem
 from solvi_engine.ledger.private import private_tables
 from solvi_engine.ledger.records import LedgerBody
 from solvi_engine.ledger.verify import verify
+from solvi_engine.progress import Progress
 
 LATEST = "checkpoint.json"
 FIRST = "first-checkpoint.json"  # covers the erasures that came with a restored or an older ledger

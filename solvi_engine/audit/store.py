@@ -20,9 +20,10 @@ from solvi_engine.ledger.address import is_url
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Database
 from solvi_engine.ledger.erasures import STRUCTURAL_KINDS
-from solvi_engine.ledger.findings import Findings, Problem, Progress, no_progress
+from solvi_engine.ledger.findings import Findings, Problem
 from solvi_engine.ledger.sqlite import SqliteDatabase
 from solvi_engine.ledger.views import View
+from solvi_engine.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from solvi_engine.audit.erasure import Erasure

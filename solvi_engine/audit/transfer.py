@@ -15,9 +15,10 @@ from solvi_engine.audit.lines import Line
 from solvi_engine.audit.notary import LATEST, Notary
 from solvi_engine.errors import InputError
 from solvi_engine.ledger.chain import INSERT, MAX_BODY_BYTES, pages
-from solvi_engine.ledger.findings import Problem, Progress
+from solvi_engine.ledger.findings import Problem
 from solvi_engine.ledger.records import FORMAT, Record
 from solvi_engine.ledger.sqlite import FILE_START, SqliteDatabase
+from solvi_engine.progress import Progress
 
 LONGEST_LINE = 4 * MAX_BODY_BYTES
 MOST_BAD_LINES = 1_000

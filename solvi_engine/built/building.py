@@ -17,8 +17,8 @@ from solvi_engine.learn.examples import Examples, classes_of, take_examples
 from solvi_engine.learn.fitting import MOST_DISPATCH, Drawn
 from solvi_engine.learn.settings import DELTA, SPOT_CHECKS, Settings, has_head, promise_of
 from solvi_engine.learn.trial import PILOT
-from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.ledger.versions import VersionBody
+from solvi_engine.progress import Progress, no_progress
 from solvi_engine.runner import Runner
 from solvi_engine.slow.path import Estimate, SlowPath, as_slow_path
 from solvi_engine.system import check_name, knowledge_for

@@ -11,8 +11,8 @@ from solvi_engine.learn.fitting import Drawn, fit_model
 from solvi_engine.learn.model import Model, Usage
 from solvi_engine.learn.report import Fit
 from solvi_engine.learn.settings import Settings
-from solvi_engine.ledger.verify import Progress
 from solvi_engine.ledger.versions import Versions
+from solvi_engine.progress import Progress
 from solvi_engine.runner import Runner
 
 

@@ -25,7 +25,7 @@ from solvi_engine.ledger.chain import fetch_seq, first_at
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.values import unpack
-from solvi_engine.ledger.verify import Progress
+from solvi_engine.progress import Progress
 from solvi_engine.review.records import SampleBody
 from solvi_engine.review.team_records import Renames, renames_of
 

@@ -28,10 +28,10 @@ from solvi_engine.learn.settings import Settings, promise_of
 from solvi_engine.learn.trial import run_trial
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, Stance
-from solvi_engine.ledger.verify import Progress, no_progress
 from solvi_engine.ledger.versions import LiveBody, VersionBody
 from solvi_engine.monitor.state import Bins, Monitor, State, is_drawn
 from solvi_engine.monitor.watch import Position, Watch
+from solvi_engine.progress import Progress, no_progress
 from solvi_engine.slow.path import SlowPath, charged, slow_path_from
 from solvi_engine.system import System, checks_in_words, packed_inputs
 from solvi_engine.tables.columns import Column

@@ -17,7 +17,7 @@ from solvi_engine.heads.clauses import ABSENT, ELSEWHERE, FOUND, Finder, Span
 from solvi_engine.learn.examples import Example
 from solvi_engine.learn.model import FIT, RARE, Model, Posed, Scored, Usage
 from solvi_engine.learn.profile import Profile
-from solvi_engine.ledger.verify import Progress, no_progress
+from solvi_engine.progress import Progress, no_progress
 
 RETRIEVED = 5  # passages that a slow path is shown
 OUTCOMES = {ABSENT: NOT_STATED, FOUND: "stated", ELSEWHERE: "another passage"}

@@ -9,7 +9,6 @@ from solvi_engine.core.wording import counted
 from solvi_engine.documents.clauses import OUTCOMES, ClauseModel, marks_of
 from solvi_engine.errors import BuildError
 from solvi_engine.heads import kind_of
-from solvi_engine.heads.arrays import part_of
 from solvi_engine.heads.clauses import ABSENT, COLUMNS, ELSEWHERE, FOUND, fit_finder
 from solvi_engine.learn.examples import Examples
 from solvi_engine.learn.fitting import LEAST_EXAMPLES, Drawn, deal, read_columns
@@ -18,7 +17,7 @@ from solvi_engine.learn.model import FIT, Usage
 from solvi_engine.learn.profile import Profile
 from solvi_engine.learn.report import Fit
 from solvi_engine.learn.settings import Settings
-from solvi_engine.ledger.verify import Progress
+from solvi_engine.progress import Progress, part_of
 
 LIMITS = (
     "A quote is right if it overlaps a labelled one. It is a whole passage, and only one: the document may have more.",

@@ -1,6 +1,5 @@
 """Array types and the few numerical steps that every head shares."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,6 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
-Progress = Callable[[str, float], None]
 
 
 def dots(rows: Floats, others: Floats) -> Floats:
@@ -30,8 +28,3 @@ def deal_folds(units: Ints, count: int, rng: np.random.Generator) -> Ints:
     """A fold number for each row, such that repeats share a fold."""
     distinct, unit = np.unique(units, return_inverse=True)
     return rng.permutation(len(distinct))[unit] % count
-
-
-def part_of(progress: Progress, start: float, end: float) -> Progress:
-    """`progress` for a step that fills this stretch of the whole."""
-    return lambda doing, done: progress(doing, start + (end - start) * done)

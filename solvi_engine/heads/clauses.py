@@ -11,9 +11,10 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array, diags_array, vstack
 from scipy.special import logit
 
-from solvi_engine.heads.arrays import Floats, Ints, Progress, deal_folds, part_of, softmax
+from solvi_engine.heads.arrays import Floats, Ints, deal_folds, softmax
 from solvi_engine.heads.bags import Matrix, count_words
 from solvi_engine.heads.head import Head, Rows
+from solvi_engine.progress import Progress, part_of
 from solvi_engine.tables.columns import Column
 
 Span = tuple[int, int]

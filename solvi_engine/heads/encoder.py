@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvi_engine.errors import EncoderError
-from solvi_engine.heads.arrays import Progress, part_of
+from solvi_engine.progress import Progress, no_progress, part_of
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # pinned, because stored heads need these very bytes
@@ -96,7 +96,7 @@ def _session(model: Path, threads: int) -> Any:
     return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
 
 
-def get_encoder(progress: Progress = lambda doing, done: None) -> Encoder:
+def get_encoder(progress: Progress = no_progress) -> Encoder:
     """The encoder that `SOLVI_ENCODER` names, or the default one, which is downloaded the first time."""
     setting = os.environ.get("SOLVI_ENCODER", "").strip()
     if setting.lower() == "off":

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from solvi_engine.errors import BuildError, EncoderError
-from solvi_engine.heads.arrays import Floats, Ints, Progress, deal_folds, log_loss, part_of, softmax
+from solvi_engine.heads.arrays import Floats, Ints, deal_folds, log_loss, softmax
 from solvi_engine.heads.bins import fit_features, number_feature
 from solvi_engine.heads.forest import FOLDS, Forest, fit_forest
 from solvi_engine.heads.head import Head, HeldOut, Rows, Strangers, texts_of, with_confidence
 from solvi_engine.heads.judge import fit_judge, judge
+from solvi_engine.progress import Progress, no_progress, part_of
 from solvi_engine.tables.columns import Column
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def fit_head(
     *,
     units: ArrayLike,
     seed: int,
-    progress: Progress = lambda doing, done: None,
+    progress: Progress = no_progress,
 ) -> Head:
     """Fit on `rows`, whose `labels` are below `classes`. Rows with equal `units` are repeats of each other."""
     if not len(rows):

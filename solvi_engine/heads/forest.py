@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from solvi_engine.heads.arrays import Floats, Ints, Progress, deal_folds
+from solvi_engine.heads.arrays import Floats, Ints, deal_folds
 from solvi_engine.heads.bins import Feature
 from solvi_engine.heads.boosting import Bins, Descent, Tree, grow, leaves_of
+from solvi_engine.progress import Progress
 from solvi_engine.tables.columns import Value
 
 FOLDS = 5

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from solvi_engine.errors import EncoderError
-from solvi_engine.heads.arrays import Floats, Ints, Progress, dots
+from solvi_engine.heads.arrays import Floats, Ints, dots
 from solvi_engine.heads.encoder import Encoder, get_encoder
 from solvi_engine.heads.grams import count_grams
+from solvi_engine.progress import Progress, no_progress
 
 Texts = Sequence[Sequence[str]]  # for each row, its text in each text column; a blank is ""
 
@@ -128,7 +129,7 @@ def weigh_columns(texts: Texts, labels: Ints, units: Ints, rng: np.random.Genera
     agree, others = labels[sample, None] == labels[sample], units[sample, None] != units[sample]
     gains = []
     for column in range(len(texts[0])):
-        alone = References.fit([[texts[at][column]] for at in sample], np.ones(1), None, lambda doing, done: None)
+        alone = References.fit([[texts[at][column]] for at in sample], np.ones(1), None, no_progress)
         cosines = alone.compare_own(np.arange(len(sample)))[0] * others
         nearest = np.argsort(-cosines, axis=1, kind="stable")[:, :5]
         gains.append(np.take_along_axis(agree & others, nearest, axis=1).mean() - (agree & others).mean())

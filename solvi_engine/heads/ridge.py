@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import LinAlgError, cho_factor, cho_solve, lapack
 
-from solvi_engine.heads.arrays import Floats, Ints, Progress, deal_folds, part_of
+from solvi_engine.heads.arrays import Floats, Ints, deal_folds
 from solvi_engine.heads.encoder import Encoder
 from solvi_engine.heads.kernel import TextModel, interpret, kernel, lengths_of
 from solvi_engine.heads.references import CHUNK, References, Texts, weigh_columns
+from solvi_engine.progress import Progress, part_of
 
 RIDGE = 0.1
 SMALL_CLASS_LIFT = 0.33

@@ -15,7 +15,7 @@ from solvi_engine.errors import BackendError
 from solvi_engine.layer.datasets import Dataset, Example
 from solvi_engine.layer.stats import Bucket, buckets_of, calibration_error
 from solvi_engine.layer.systems import SystemReader, case_for, widened
-from solvi_engine.ledger.verify import Progress, no_progress
+from solvi_engine.progress import Progress, no_progress
 from solvi_engine.slow.answers import Answers, answers_from, asks_of
 from solvi_engine.slow.backend import Backend, Result, side_by_side
 from solvi_engine.slow.path import Estimate

@@ -16,7 +16,7 @@ from solvi_engine.errors import InputError
 from solvi_engine.learn.model import Model, Posed, features_of
 from solvi_engine.learn.settings import Settings
 from solvi_engine.ledger.decisions import Stance
-from solvi_engine.ledger.verify import Progress, no_progress
+from solvi_engine.progress import Progress, no_progress
 from solvi_engine.promise.threshold import Promise
 from solvi_engine.slow.path import FunctionPath, SlowAnswer, SlowPath
 from solvi_engine.tables.columns import Column

@@ -21,7 +21,7 @@ from solvi_engine.learn.profile import BLANK, OUTSIDE, USUAL_ROWS, USUAL_SHARE, 
 from solvi_engine.learn.report import Fit
 from solvi_engine.learn.settings import Settings
 from solvi_engine.learn.split import Split, split
-from solvi_engine.ledger.verify import Progress
+from solvi_engine.progress import Progress
 from solvi_engine.runner import Runner
 from solvi_engine.tables.columns import Column, Value
 from solvi_engine.tables.values import reader

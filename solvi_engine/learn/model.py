@@ -19,7 +19,7 @@ from solvi_engine.heads.head import Rows
 from solvi_engine.learn.examples import Example
 from solvi_engine.learn.profile import BLANK, OUTSIDE, Profile
 from solvi_engine.ledger.decisions import Stance
-from solvi_engine.ledger.verify import Progress, no_progress
+from solvi_engine.progress import Progress, no_progress
 from solvi_engine.tables.columns import Value
 
 ROLES = ("fit", "calibration", "test", "unused", "dispatch")  # the last calibrates System 2

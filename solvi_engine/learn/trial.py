@@ -14,7 +14,7 @@ from solvi_engine.learn.dispatch import MISQUOTED, ask_slow, is_hand_over, parts
 from solvi_engine.learn.examples import Example, Examples
 from solvi_engine.learn.model import CALIBRATION, DISPATCH, TEST, Model
 from solvi_engine.learn.settings import Settings
-from solvi_engine.ledger.verify import Progress
+from solvi_engine.progress import Progress
 from solvi_engine.promise.threshold import Promise, calibrate
 from solvi_engine.slow.path import SlowPath
 

@@ -13,7 +13,7 @@ from solvi_engine.errors import InputError, NotFound, StorageError
 from solvi_engine.ledger.blocks import BLOCK, BLOCKS, Sealer
 from solvi_engine.ledger.database import Connection, Database
 from solvi_engine.ledger.erasures import ERASURES
-from solvi_engine.ledger.findings import Problem, Progress, no_progress
+from solvi_engine.ledger.findings import Problem
 from solvi_engine.ledger.rebuild import fill_views
 from solvi_engine.ledger.records import (
     BEFORE_FIRST,
@@ -33,6 +33,7 @@ from solvi_engine.ledger.records import (
     seq_of,
 )
 from solvi_engine.ledger.views import Entry, View, handlers_of
+from solvi_engine.progress import Progress, no_progress
 
 MAX_BODY_BYTES = 16 * 2**20
 INSERT = "INSERT INTO records (seq, kind, time, salt, body, digest, hash) VALUES (?, ?, ?, ?, ?, ?, ?)"

@@ -1,13 +1,6 @@
-"""What a check reports, while it runs and when it is done."""
+"""What a check reports."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-
-Progress = Callable[[str, float], None]  # what is happening, and the share that is done
-
-
-def no_progress(doing: str, done: float) -> None:
-    pass
 
 
 @dataclass(frozen=True)

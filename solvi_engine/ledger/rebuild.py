@@ -6,10 +6,11 @@ from operator import itemgetter
 
 from solvi_engine.ledger.blocks import Sealer
 from solvi_engine.ledger.database import Connection, attempt
-from solvi_engine.ledger.findings import Problem, Progress
+from solvi_engine.ledger.findings import Problem
 from solvi_engine.ledger.records import Row, decoder_of, record_id
 from solvi_engine.ledger.views import Entry, View, handlers_of
 from solvi_engine.ledger.walk import Walk
+from solvi_engine.progress import Progress
 
 
 def fill_views(

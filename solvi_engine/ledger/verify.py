@@ -9,12 +9,11 @@ from solvi_engine.ledger.blocks import root_at
 from solvi_engine.ledger.chain import Ledger, find_seq
 from solvi_engine.ledger.database import Connection, create_tables
 from solvi_engine.ledger.erasures import STRUCTURAL_KINDS
-from solvi_engine.ledger.findings import Findings, Problem, Progress, no_progress
+from solvi_engine.ledger.findings import Findings, Problem
 from solvi_engine.ledger.rebuild import fill_views
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.walk import Walk
-
-__all__ = ["MEND", "Findings", "Problem", "Progress", "no_progress", "verify"]
+from solvi_engine.progress import Progress, no_progress
 
 MOST_ROWS = 1_000  # differing rows of one table that are named
 MEND = "Rebuild the views to mend it."

@@ -6,7 +6,7 @@ import numpy as np
 
 from solvi_engine.learn.settings import Settings
 from solvi_engine.ledger.decisions import DecisionBody, Stance
-from solvi_engine.ledger.verify import Problem
+from solvi_engine.ledger.findings import Problem
 from solvi_engine.monitor.records import MonitorBody
 from solvi_engine.monitor.state import Monitor, State, is_drawn
 from solvi_engine.monitor.watch import state_of

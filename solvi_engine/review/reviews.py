@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import msgspec
@@ -69,7 +70,7 @@ class Reviews(Claims):
         reviewer = checked_text(reviewer, "A reviewer's name")
         with self._database.write() as connection:
             connection.execute("DELETE FROM claims WHERE reviewer = ?", (reviewer,))
-            reviews, first = [], {}
+            reviews, first, policy = [], {}, cache(partial(policy_of, connection))
             free = queue.waiting(
                 connection,
                 replace(filter, drawn=False),
@@ -87,7 +88,9 @@ class Reviews(Claims):
                     if opened.asked.answer.kind == "span":
                         raise InputError(f"“{question}” takes a quote from each document, so it has no bulk answer.")
                     first[body.version, question] = self._review(item, opened, answer, note, new_label)
-                reviews.append(msgspec.structs.replace(first[body.version, question], decision=record.id, bulk=True))
+                review = msgspec.structs.replace(first[body.version, question], decision=record.id, bulk=True)
+                review.second_opinion = _draw(record) < policy(body.system).second_opinions
+                reviews.append(review)
             return self._save(connection, reviews)
 
     def undo(self, *review_ids: str, reviewer: str) -> None:

@@ -353,3 +353,7 @@ def test_any_history_equals_a_rebuild_and_a_brute_force_rerun(actions):
         tell(rebuilt.storage, *item["claim"], item["by"], supersede=item["supersede"])
     assert knowledge.fingerprint() == rebuilt.fingerprint()
     assert (workspace.verify().problems, workspace.replay().problems) == ([], [])
+
+
+def test_nothing_is_known_about_half_a_character(workspace):
+    assert workspace.knowledge.value("c\ud83d", "tier", "unknown") == "unknown"

@@ -152,3 +152,9 @@ def test_a_value_of_the_wrong_type_is_refused_and_damages_no_record(workspace, i
     with pytest.raises(sv.SolviError):
         slip(workspace)
     assert workspace.records.count() == count
+
+
+def test_a_bulk_answer_gets_its_share_of_second_opinions(workspace, ids):
+    workspace.teamwork.set_policy("claims", by="Lead", second_opinions=1)
+    assert len(workspace.reviews.answer_all("Ann", sv.Filter("claims"), "pay")) == len(ids)
+    assert claimed(workspace, "Bob", lead=False) == ids
