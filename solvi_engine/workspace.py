@@ -41,6 +41,8 @@ if TYPE_CHECKING:
     from solvi_engine.built.relearning import Relearning
     from solvi_engine.built.status import Status
     from solvi_engine.built.system import BuiltSystem
+    from solvi_engine.monitor.checked import Checks
+    from solvi_engine.promise.threshold import Promise
 
 MODELS_IN_MEMORY = 8
 
@@ -67,6 +69,7 @@ class Workspace(Store):
         self._coded: dict[str, System] = {}  # the systems whose code this process has, by name
         self._built: dict[str, BuiltSystem] = {}  # by version
         self._slow_paths: dict[str, SlowPath] = {}  # likewise by name
+        self._checks: dict[str, Checks] = {}  # by version
         self._loading = threading.RLock()
 
     def systems(self) -> list[str]:
@@ -177,6 +180,18 @@ class Workspace(Store):
         from solvi_engine.built.status import status_of
 
         return status_of(self, name)
+
+    def checks_of(self, name: str, version: str, promise: "Promise") -> "Checks":
+        """One reader for each version, which its system and its status share."""
+        from solvi_engine.monitor.checked import Checks
+
+        return self._checks.setdefault(version, Checks(name, version, promise))
+
+    def rebuild_views(self, *, progress: Progress = no_progress) -> Findings:
+        findings = super().rebuild_views(progress=progress)
+        for checks in list(self._checks.values()):
+            checks.forget()
+        return findings
 
     def replay(self, *systems: Any, decision_id: str | None = None, progress: Progress = no_progress) -> Findings:
         """Run every stored decision again, or just one, under its own version and the code of `systems`."""

@@ -106,14 +106,18 @@ def _on_a_team(bench: Bench, size: int) -> Iterator[tuple[str, float]]:
     with served(str(team.folder)) as address:
         call = Caller(address)
 
+        def ask(case: object) -> None:
+            call(f"{api}/systems/calls/ask", {"input": case})
+
         def review(_: int) -> None:
             (item,) = call(f"{api}/queue/claim", {"limit": 1, "system": "calls"})["items"]
             call(f"{api}/queue/answer", {"decision_id": item["decision_id"], "question": "y", "answer": "no"})
 
-        yield "Ask a table system", typical(lambda case: call(f"{api}/systems/calls/ask", {"input": case}), cases)
+        yield "Ask a table system", typical(ask, cases)
         yield "Ask a text system", typical(lambda case: call(f"{api}/systems/requests/ask", {"input": case}), texts)
         yield "Decision layer, reply cached", call.typical("/v1/systemone", LAYER_REQUEST | {"model": "jev-latest"})
         yield "Claim and answer a case", typical(review, range(20))
+        yield "Claim, answer, and ask a table system", typical(lambda case: (review(0), ask(case)), cases[:20])
         outcome = {"outcomes": [{"decision_id": team.decision, "answer": "no"}]}
         fact = {"subject": "c2", "relation": "seen", "value": True, "source": "person", "by": "CRM"}
         routes = {

@@ -9,7 +9,7 @@ from solvi_engine.ledger.chain import first_at
 from solvi_engine.ledger.decisions import Stance
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import Version
-from solvi_engine.monitor.checked import Checked, checked_answers
+from solvi_engine.monitor.checked import Checked
 from solvi_engine.monitor.watch import Watch
 from solvi_engine.review.queue import Filter
 from solvi_engine.review.records import SampleBody
@@ -102,10 +102,10 @@ def status_of(workspace: "Workspace", name: str) -> Status:
     spec = spec_of(workspace.versions.body(live.id))
     if spec is None:
         return Status(*basics)
-    promise = spec.settings.promise
+    checks = workspace.checks_of(name, live.id, spec.settings.promise)
     with workspace.ledger.database.read() as connection:
-        position = Watch(workspace.ledger, name, live.id, spec.monitor, promise).catch_up(connection)
-        checked = checked_answers(connection, name, live.id, promise)
+        position = Watch(workspace.ledger, name, live.id, spec.monitor, checks).catch_up(connection)
+        checked = checks.read(connection)
         stance = spec.monitor.stance(position.state, position.broken)
         since = None
         if position.broken:

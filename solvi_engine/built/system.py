@@ -268,7 +268,8 @@ class BuiltSystem(System):
             self._counterparts = Counterparts(self.name, self.model.question.name, pairs, self.model.match)
         self._router = Router(self.model, spec.dispatch, bool(self._counterparts))
         if version and self.storage:
-            self._watch = Watch(self.storage.ledger, self.name, version, spec.monitor, spec.settings.promise)
+            checks = self.storage.checks_of(self.name, version, spec.settings.promise)
+            self._watch = Watch(self.storage.ledger, self.name, version, spec.monitor, checks)
 
     def _position(self) -> Position:
         if self._watch and self.storage:

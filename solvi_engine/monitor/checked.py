@@ -1,13 +1,14 @@
 """The answers given alone that a person or an outcome has checked, and what they show."""
 
-from dataclasses import dataclass
-from functools import cache, partial
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from itertools import accumulate
+from typing import NamedTuple
 
 import msgspec
 
-from solvi_engine.core.questions import Answer
-from solvi_engine.ledger.chain import fetch
+from solvi_engine.ledger.chain import fetch, head
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import VersionBody
@@ -15,12 +16,21 @@ from solvi_engine.promise.sequential import error_interval, shows_broken
 from solvi_engine.promise.threshold import Promise
 from solvi_engine.review.team_records import renames_of
 
+SPAN = 4_096  # records
+Spans = dict[int, list[tuple[str, int, int]]]  # for each span: a time, its checks, and the wrong ones among them
+
+_WIDE_CHANGE = "SELECT 1 FROM records WHERE seq > ? AND kind IN ('requeue', 'rename', 'erasure') LIMIT 1"
+_LABELLED = (
+    f"SELECT DISTINCT f.decision / {SPAN} FROM followups f CROSS JOIN answers a ON a.seq = f.decision "
+    "WHERE f.seq > ? AND a.version = ? AND a.route IN ('s1', 's2')"
+)
 # Decisions of one batch share their time, so grouping by it judges a batch as a set.
-_CHECKS = """
+_CHECKS = f"""
 SELECT r.time, a.question, a.answer, c.answer, count(*) FROM (
-    SELECT seq, question, answer FROM outcomes WHERE counts = 1
+    SELECT seq, question, answer FROM outcomes WHERE counts = 1 AND seq >= :first AND seq < :first + {SPAN}
     UNION ALL
     SELECT seq, question, answer FROM queue q WHERE cause = 'spot_check' AND system = :system AND review IS NOT NULL
+        AND seq >= :first AND seq < :first + {SPAN}
         AND NOT EXISTS (SELECT 1 FROM outcomes o WHERE o.seq = q.seq AND o.question = q.question AND counts = 1)
 ) c
 CROSS JOIN answers a ON a.seq = c.seq AND a.question = c.question
@@ -51,7 +61,7 @@ class Checked:
     def interval(self) -> tuple[float, float]:
         return error_interval(self.wrong, self.count)
 
-    @property
+    @cached_property
     def broken(self) -> bool:
         """By a recent run of mistakes, or by the whole interval lying above the promise."""
         if not self.wrong:
@@ -65,30 +75,63 @@ class Checked:
         return self.times[min(range(len(self.times)), key=excess.__getitem__)]
 
 
-def checked_answers(connection: Connection, system: str, version: str, promise: Promise) -> Checked:
-    blocks: dict[str, list[int]] = {}
-    renames = cache(partial(renames_of, connection, system))
+class Checks:
+    """Reads one version's checked answers. Only the spans of decisions that got a label since are read again."""
 
-    @cache
-    def answers() -> dict[str, Answer]:
-        return {asked.name: asked.answer for asked in fetch(connection, version).read(VersionBody).questions}
+    def __init__(self, system: str, version: str, promise: Promise) -> None:
+        self._system, self._version, self._promise = system, version, promise
+        self._known = _Known()  # replaced whole, since threads share it
 
-    def today(question: str, label: object) -> str:
-        return str(renames(question).get(str(label), label))
+    def forget(self) -> None:
+        self._known = _Known()
 
-    for time, question, given, truth, count in connection.execute(
-        _CHECKS, {"system": system, "version": seq_of(version)}
-    ):
-        block = blocks.setdefault(time, [0, 0])
-        block[0] += count
-        then, found = today(question, given), today(question, msgspec.json.decode(truth))
-        block[1] += count * (then != found and not answers()[question].agrees(then, found))
-    allowed = promise.level
-    if promise.kind == "max_risk" and blocks:  # a share of all inputs, spread over those that were answered alone
+    def read(self, connection: Connection) -> Checked:
+        known, last = self._known, head(connection)[0]
+        if last > known.seq:
+            known = self._known = self._caught_up(connection, known, last)
+        checked = known.checked
+        if self._promise.kind == "max_error" or not checked.times:
+            return checked
+        # A risk is a share of all inputs, spread over those that were answered alone.
         sql = "SELECT route, sum(count) FROM tallies WHERE system = ? AND version = ? GROUP BY 1"
-        routes = dict(connection.execute(sql, (system, seq_of(version))))
+        routes = dict(connection.execute(sql, (self._system, seq_of(self._version))))
         alone = routes.get("s1", 0) + routes.get("s2", 0)
-        allowed = min(1.0, allowed * (alone + routes.get("human", 0)) / max(alone, 1))
-    return Checked(
-        list(blocks), [block[0] for block in blocks.values()], [block[1] for block in blocks.values()], allowed
-    )
+        return replace(checked, allowed=min(1.0, checked.allowed * (alone + routes.get("human", 0)) / max(alone, 1)))
+
+    def _caught_up(self, connection: Connection, known: "_Known", last: int) -> "_Known":
+        version = seq_of(self._version)
+        if not known.seq or connection.execute(_WIDE_CHANGE, (known.seq,)).fetchone():
+            known = _Known()
+        stale = [span for (span,) in connection.execute(_LABELLED, (known.seq, version))]
+        if known.seq and not stale:
+            return known._replace(seq=last)
+        spans = known.spans | self._blocks(connection, stale)
+        counts, wrongs = Counter[str](), Counter[str]()
+        for span in sorted(spans):
+            for time, count, wrong in spans[span]:
+                counts[time] += count
+                wrongs[time] += wrong
+        return _Known(last, spans, Checked(list(counts), [*counts.values()], [*wrongs.values()], self._promise.level))
+
+    def _blocks(self, connection: Connection, spans: list[int]) -> Spans:
+        renames = cache(partial(renames_of, connection, self._system))
+        answers = {asked.name: asked.answer for asked in fetch(connection, self._version).read(VersionBody).questions}
+
+        @cache
+        def is_wrong(question: str, given: str, truth: str) -> bool:
+            labels = (given, msgspec.json.decode(truth))
+            then, found = (str(renames(question).get(str(label), label)) for label in labels)
+            return then != found and not answers[question].agrees(then, found)
+
+        def blocks(span: int) -> list[tuple[str, int, int]]:
+            values = {"system": self._system, "version": seq_of(self._version), "first": span * SPAN}
+            rows = connection.execute(_CHECKS, values)
+            return [(time, count, count * is_wrong(*compared)) for time, *compared, count in rows]
+
+        return {span: blocks(span) for span in spans}
+
+
+class _Known(NamedTuple):
+    seq: int = 0  # the last record that was seen
+    spans: Spans = {}
+    checked: Checked = Checked([], [], [], 0.0)

@@ -6,11 +6,10 @@ from solvi_engine.ledger.chain import Ledger, fetch_seq, head
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, Stance
 from solvi_engine.ledger.records import COLUMNS, Record, seq_of
-from solvi_engine.monitor.checked import checked_answers
+from solvi_engine.monitor.checked import Checks
 from solvi_engine.monitor.records import Event, MonitorBody
 from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.promise.gate import GateState
-from solvi_engine.promise.threshold import Promise
 
 SAVE_EVERY = 250  # single decisions between stored states: the most that a restart has to fold
 _LABELLING = ("review", "undo", "outcome", "requeue", "reopen", "rename", "erasure")  # change the checked answers
@@ -26,12 +25,12 @@ class Position(NamedTuple):
 
 
 class Watch:
-    def __init__(self, ledger: Ledger, system: str, version: str, monitor: Monitor, promise: Promise) -> None:
+    def __init__(self, ledger: Ledger, system: str, version: str, monitor: Monitor, checks: Checks) -> None:
         self._ledger = ledger
         self._system = system
         self._version = version
         self._monitor = monitor
-        self._promise = promise
+        self._checks = checks
         self.position = Position(0, monitor.start())  # set only after a commit; an old one is still right, just slower
 
     def catch_up(self, connection: Connection) -> Position:
@@ -42,7 +41,7 @@ class Watch:
             return position
         sql = f"SELECT 1 FROM records WHERE seq > ? AND kind IN {_LABELLING} LIMIT 1"
         if not seq or connection.execute(sql, (seq,)).fetchone():
-            broken = BROKEN if checked_answers(connection, self._system, self._version, self._promise).broken else None
+            broken = BROKEN if self._checks.read(connection).broken else None
         version = seq_of(self._version)
         stored = connection.execute("SELECT seq FROM monitors WHERE version = ? AND seq > ?", (version, seq)).fetchone()
         if stored:

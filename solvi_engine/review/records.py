@@ -229,6 +229,7 @@ QUEUE = View(
         "followups": "(decision INTEGER, seq INTEGER, PRIMARY KEY (decision, seq)) WITHOUT ROWID",
     },
     indexes={
+        "followups_by_time": "ON followups (seq)",
         "queue_waiting": "ON queue (rank, seq, question, system, cause, suggestion, drawn, stage, first, assignee, "
         "review) WHERE review IS NULL",
         "queue_spot_checks": "ON queue (system, seq) WHERE cause = 'spot_check'",

@@ -187,3 +187,34 @@ def test_relearning_recovers_the_share_and_can_be_rolled_back(workspace):
     workspace.promote("tickets", 1)
     assert workspace.system("tickets").ask({"message": "Does my gift card expire?"}).by == "human"
     assert (workspace.replay().ok, workspace.verify().ok) == (True, True)
+
+
+def test_the_measured_error_follows_each_kind_of_label_as_a_fresh_reading_does(workspace, workspace_location):
+    options = {"max_error": 0.2, "name": "refunds", "storage": workspace, "spot_checks": 0.1}
+    system = sv.build("decision", refunds.examples(1_000), **options)
+    decisions = system.ask_many(refunds.examples(4_500, first=5_000))  # more than one span
+    alone = [one for one in decisions if one.by == "s1" and not one["decision"].spot_check]
+    wrong = [(one.id, {"refund": "refuse", "refuse": "refund"}[one.answer]) for one in (alone[0], alone[-1])]
+
+    def measured():
+        checked = workspace.status("refunds").checked
+        with sv.Workspace(workspace_location) as fresh:
+            assert checked == fresh.status("refunds").checked
+        return checked.count, checked.wrong
+
+    assert measured() == (0, 0)
+    workspace.outcomes.attach_many(wrong, by="CRM", sample="random")
+    assert measured() == (2, 2)
+    workspace.outcomes.attach(alone[-1].id, alone[-1].answer, by="CRM", sample="random")
+    assert measured() == (2, 1)
+    (claim,) = workspace.reviews.claim("Ann", filter=sv.Filter(cause="spot_check"))
+    review = workspace.reviews.answer(claim, "refund")
+    assert measured()[0] == 3
+    workspace.reviews.undo(review, reviewer="Ann")
+    assert measured() == (2, 1)
+    workspace.reviews.answer(claim, "refund")
+    assert measured()[0] == 3
+    workspace.teamwork.reopen(claim.decision_id, by="Lead", why="a doubt")
+    assert measured() == (2, 1)
+    workspace.erase(alone[0].id, by="Ann", why="Asked")
+    assert measured() == (1, 0)
