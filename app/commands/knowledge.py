@@ -162,9 +162,9 @@ def takes_back(choose: Callable[..., Callable[..., "Retraction"]]) -> Command:
     def run(
         workspace: "sv.Workspace", confirm: bool, why: str, by: str, out: Path | None, as_json: bool, **what: Any
     ) -> None:
-        from solvi_engine.tables.writing import check_writable
-
         if out:
+            from solvi_engine.tables.writing import check_writable
+
             check_writable(out)
         result = choose(workspace.knowledge, **what)(why=why, by=by, preview=not confirm)
         if out:

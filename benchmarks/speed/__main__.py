@@ -12,7 +12,7 @@ from benchmarks.speed.bench import OURS, PEER, Bench
 from benchmarks.speed.timing import Figure, shown
 
 PARTS = {  # the module, and its table's title
-    "commands": "Command line",  # first, while this process is small: a child's peak memory starts at its parent's
+    "commands": "Command line",  # first, since a command's peak memory is never below this process's
     "in_both": "Python, CPU time",
     "in_python": "Python, wall time",
     "over_http": "HTTP",

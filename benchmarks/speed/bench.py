@@ -59,7 +59,9 @@ class Bench:
     def copies(self, size: int) -> tuple[str, str]:
         """As `ledgers`, for work that adds many records."""
         (folder, store), copy = self.ledgers(size), mkdtemp(dir=self.scratch)
-        return shutil.copytree(folder, f"{copy}/ours"), shutil.copy(store, copy)
+        copies = shutil.copytree(folder, f"{copy}/ours"), shutil.copy(store, copy)
+        os.sync()  # or a timed commit would wait for these files
+        return copies
 
     def team(self, size: int) -> Team:
         return Team(self.folder("fill", OURS, size), **self.work("team", "fill", OURS, size))

@@ -53,7 +53,7 @@ def _beside_the_peer(bench: Bench) -> Iterator[Figure]:
             "`verify`": (["verify", *here], ["verify", store]),
             "`replay`": (["replay", *here, *code], ["replay", store, "--system", theirs]),
             "`checkpoint`": (["checkpoint", *here], ["verify", store, "--sign", out]),
-            "`status`": (["status", *here], ["report", store, "--overview"]),
+            "`status`": (["status", *here], ["report", store, "--overview", "--no-drift"]),
         }
         for work, (mine, its) in pairs.items():
             yield Figure(work, f"{size:,} records", seconds(ours, *mine), seconds(peer, *its))
