@@ -6,7 +6,7 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.team.accounts import ROLES, SCOPES
+from solvi_engine.public import ROLES, SCOPES
 from solvi_workbench import phrases, ui
 
 

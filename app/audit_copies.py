@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.progress import Progress
+from solvi_engine.public import Progress
 from solvi_workbench import forms, ui
 
 LARGEST_DOWNLOAD = 200 * 2**20  # a download passes through memory; a larger ledger is copied by a command

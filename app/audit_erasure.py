@@ -5,7 +5,7 @@ from collections.abc import Callable
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.audit.erasure import Erasure
+from solvi_engine.public import Erasure
 from solvi_workbench import ui
 from solvi_workbench.summaries import summary
 

@@ -5,10 +5,7 @@ from collections.abc import Callable
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.audit.receipts import Receipt
-from solvi_engine.core.wording import counted
-from solvi_engine.ledger.findings import Findings
-from solvi_engine.progress import Progress
+from solvi_engine.public import Findings, Progress, Receipt, counted
 from solvi_workbench import forms, ui
 from solvi_workbench.audit_receipt import receipt_page
 from solvi_workbench.summaries import summary

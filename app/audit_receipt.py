@@ -3,8 +3,7 @@
 import msgspec
 from markupsafe import Markup
 
-from solvi_engine.audit.receipts import Receipt
-from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.public import DecisionBody, Receipt
 from solvi_workbench.cards import case_card
 from solvi_workbench.markup import asset, render
 from solvi_workbench.summaries import summary

@@ -3,7 +3,7 @@
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.audit.sandbox import Sandbox
+from solvi_engine.public import Sandbox
 from solvi_workbench import ui
 from solvi_workbench.summaries import summary
 

@@ -7,12 +7,17 @@ from typing import Any
 from markupsafe import Markup
 
 import solvi_engine as sv
-from solvi_engine.built.spec import Spec, spec_of
-from solvi_engine.core.decision import Check, Trace
-from solvi_engine.learn.examples import Example, load_examples
-from solvi_engine.ledger.records import Record
-from solvi_engine.ledger.versions import VersionBody
-from solvi_engine.review.records import NoteBody
+from solvi_engine.public import (
+    Check,
+    DecisionTrace,
+    Example,
+    NoteBody,
+    Record,
+    Spec,
+    VersionBody,
+    load_examples,
+    spec_of,
+)
 from solvi_workbench.markup import cell, render
 
 LONG = 40  # characters from which a value is read as prose
@@ -23,7 +28,7 @@ def spec_at(workspace: sv.Workspace, version: str) -> Spec | None:
     return spec_of(workspace.versions.body(version))
 
 
-def case_card(trace: Trace) -> Markup:
+def case_card(trace: DecisionTrace) -> Markup:
     prose = {name: value for name, value in trace.input.items() if _is_prose(value, len(trace.input))}
     fields = {name: value for name, value in trace.input.items() if name not in prose}
     looked_up = {read.relation for read in trace.reads}
@@ -65,7 +70,7 @@ def gist(case: dict[str, Any], width: int = 140) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def checks_of(version: VersionBody, trace: Trace) -> list[Check]:
+def checks_of(version: VersionBody, trace: DecisionTrace) -> list[Check]:
     hardness = {step.name: step.role == "hard check" for step in version.steps if "check" in step.role}
     return sv.Decision(trace, hardness | {name: True for name in trace.checks if name not in hardness}).checks
 

@@ -8,12 +8,7 @@ from typing import Any, NamedTuple, get_args
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.core.wording import counted, listed
-from solvi_engine.documents.sides import find_pairs
-from solvi_engine.learn.leaks import question_about, telling
-from solvi_engine.tables.columns import Column, Kind
-from solvi_engine.tables.labels import clean_labels
-from solvi_engine.tables.reading import Table
+from solvi_engine.public import Column, Kind, Table, clean_labels, counted, find_pairs, listed, question_about, telling
 from solvi_workbench import ui
 from solvi_workbench.forms import Upload
 from solvi_workbench.samples import SAMPLES
@@ -29,13 +24,13 @@ LABEL_NAMES = (
 )
 
 
-class Choice(NamedTuple):
+class LabelChoice(NamedTuple):
     label: Any  # a column, or for documents, a list of them
     table: Table
     options: dict[str, Any]  # of sv.build
 
 
-def choose_columns(upload: Upload) -> Choice:
+def choose_columns(upload: Upload) -> LabelChoice:
     first = upload.first_reading()
     longest, likely = upload.once("document", None, lambda: _document_column(first))
     if longest and st.toggle("Find clauses in long documents", likely, key=f"clauses {upload.id} {longest}"):
@@ -43,7 +38,7 @@ def choose_columns(upload: Upload) -> Choice:
     return _decisions(upload, first)
 
 
-def _decisions(upload: Upload, first: Table) -> Choice:
+def _decisions(upload: Upload, first: Table) -> LabelChoice:
     ui.show("parts.section", "1. Which column holds the decision?")
     names = [column.name for column in first.columns]
     likely = upload.once("label", None, lambda: _likely_label(first))
@@ -81,11 +76,11 @@ def _decisions(upload: Upload, first: Table) -> Choice:
                 options["new_records"] = st.checkbox(
                     "Later pairs will be of other records", upload.id in SAMPLES, help="Such as next month's offers."
                 )
-    return Choice(label, table, options)
+    return LabelChoice(label, table, options)
 
 
-def _clauses(upload: Upload, first: Table, likely: str) -> Choice:
-    from solvi_engine.documents.labelled import clause_columns
+def _clauses(upload: Upload, first: Table, likely: str) -> LabelChoice:
+    from solvi_engine.public import clause_columns
 
     names = [column.name for column in first.columns]
     ui.show("parts.section", "1. Which column holds the document?")
@@ -95,12 +90,12 @@ def _clauses(upload: Upload, first: Table, likely: str) -> Choice:
     others = [name for name in names if name != document]
     labels = st.multiselect("Clauses", others, quoting, label_visibility="collapsed")
     ui.show("parts.text", " ".join([f"{counted(len(first.frame), 'document')}.", *first.notes]))
-    return Choice(labels, first, {"document": document})
+    return LabelChoice(labels, first, {"document": document})
 
 
 def _document_column(table: Table) -> tuple[str | None, bool]:
     """The column of the longest texts, if any are long, and whether they are documents that other columns quote."""
-    from solvi_engine.documents.labelled import clause_columns
+    from solvi_engine.public import clause_columns
 
     lengths = table.raw.head(50).astype("string").apply(lambda cells: cells.str.len().fillna(0).median())
     if not lengths.max() >= LONG_TEXT:

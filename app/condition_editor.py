@@ -8,15 +8,14 @@ from secrets import token_hex
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.core.conditions import OPERATORS, TAKES_LIST, TAKES_NOTHING, Operator
-from solvi_engine.core.questions import Option
 from solvi_engine.errors import InputError
+from solvi_engine.public import OPERATORS, TAKES_LIST, TAKES_NOTHING, Operator, Option
 
 PERSON, AND = -2, -1  # a line's outcome; from 0 up, the answer at that place
 
 
 @dataclass
-class Line:
+class ClauseLine:
     column: str
     op: Operator = "eq"
     value: str = ""
@@ -26,8 +25,8 @@ class Line:
 
 def edit_conditions(
     key: str, stored: Sequence[sv.Condition], columns: Sequence[str], options: Sequence[Option]
-) -> list[Line]:
-    lines: list[Line] = st.session_state.setdefault(key, _lines(stored, options))
+) -> list[ClauseLine]:
+    lines: list[ClauseLine] = st.session_state.setdefault(key, _lines(stored, options))
     outcomes = {PERSON: "send to a person", AND: "and also the next line"}
     outcomes |= {place: f"answer: {option}" for place, option in enumerate(options)}
     operators, thens = list(OPERATORS), list(outcomes)
@@ -54,11 +53,11 @@ def edit_conditions(
                 on_click=lambda place=place: lines.insert(place - 1, lines.pop(place)),
             )
             st.button("Remove", key=f"{line.id} remove", on_click=lines.__delitem__, args=(place,))
-    st.button("Add a condition", icon=":material/add:", on_click=lambda: lines.append(Line(columns[0])))
+    st.button("Add a condition", icon=":material/add:", on_click=lambda: lines.append(ClauseLine(columns[0])))
     return lines
 
 
-def conditions_of(lines: Sequence[Line], options: Sequence[Option]) -> list[sv.Condition]:
+def conditions_of(lines: Sequence[ClauseLine], options: Sequence[Option]) -> list[sv.Condition]:
     conditions, clauses = [], []
     for line in lines:
         items = tuple(item.strip() for item in next(csv.reader([line.value], skipinitialspace=True), []))
@@ -77,10 +76,10 @@ def conditions_of(lines: Sequence[Line], options: Sequence[Option]) -> list[sv.C
     return conditions
 
 
-def _lines(conditions: Sequence[sv.Condition], options: Sequence[Option]) -> list[Line]:
+def _lines(conditions: Sequence[sv.Condition], options: Sequence[Option]) -> list[ClauseLine]:
     lines = []
     for condition in conditions:
-        lines += [Line(clause.column, clause.op, _typed(clause.value), AND) for clause in condition.when]
+        lines += [ClauseLine(clause.column, clause.op, _typed(clause.value), AND) for clause in condition.when]
         lines[-1].then = PERSON if condition.then is None else options.index(condition.then)
     return lines
 

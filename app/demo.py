@@ -7,9 +7,8 @@ from typing import Any
 import pandas as pd
 
 import solvi_engine as sv
-from solvi_engine.built.status import Status
 from solvi_engine.errors import InputError
-from solvi_engine.progress import Progress
+from solvi_engine.public import Progress, Status
 from solvi_workbench.data import refunds, tickets
 
 TICKETS, REFUNDS = "Support tickets (demo)", "Refunds (demo)"

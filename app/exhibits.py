@@ -7,11 +7,7 @@ from itertools import pairwise
 from markupsafe import Markup
 
 import solvi_engine as sv
-from solvi_engine.core.decision import Trace
-from solvi_engine.core.forms import NOT_STATED
-from solvi_engine.core.quotes import Quote, find_quote
-from solvi_engine.learn.settings import Pairs
-from solvi_engine.search import attempts_of
+from solvi_engine.public import NOT_STATED, DecisionTrace, Pairs, Quote, attempts_of, find_quote
 from solvi_workbench.cards import spec_at
 from solvi_workbench.markup import cell, render
 
@@ -19,7 +15,9 @@ Pieces = list[tuple[str, str]]  # a text in parts, each with the reason why it i
 _WORD = re.compile(r"([^\W_]+(?:[-/.][^\W_]+)*)")
 
 
-def special_case(workspace: sv.Workspace, version: str | None, trace: Trace, question: str | None) -> Markup | None:
+def special_case(
+    workspace: sv.Workspace, version: str | None, trace: DecisionTrace, question: str | None
+) -> Markup | None:
     """With no `question`, the quotes of all questions are marked."""
     if version is None:
         return None
@@ -37,7 +35,7 @@ def special_case(workspace: sv.Workspace, version: str | None, trace: Trace, que
     return render("exhibits.document", sources[0], _highlighted(text, marked), others)
 
 
-def _quote(question: sv.Question, trace: Trace, suggest: bool) -> Quote | None:
+def _quote(question: sv.Question, trace: DecisionTrace, suggest: bool) -> Quote | None:
     """The verdict's own, or for a person who must decide, the passage that came closest."""
     verdict = trace.answers[question.name]
     if question.answer.kind != "span" or verdict.by != "human" or not suggest:
@@ -55,7 +53,7 @@ def _highlighted(text: str, quotes: Mapping[str, Quote]) -> Pieces:
     ]
 
 
-def _pair(pairs: Pairs, trace: Trace) -> Markup:
+def _pair(pairs: Pairs, trace: DecisionTrace) -> Markup:
     values = [[cell(trace.input.get(field[side])) for field in pairs.fields] for side in (1, 2)]
     words = [{_plain(word) for value in side for word in _WORD.findall(value)} for side in values]
     rows = [

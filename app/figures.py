@@ -7,17 +7,14 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from solvi_engine.built.changes import ColumnChange, Step
-from solvi_engine.built.status import Event
-from solvi_engine.monitor.checked import Checked
-from solvi_engine.promise.sequential import error_interval
+from solvi_engine.public import CheckedAnswers, ColumnChange, Event, TimelineStep, error_interval
 from solvi_workbench.phrases import moment
 
 BLUE, AMBER, GREY, WASH = "#6474ea", "#d9922b", "#8a93ad", "rgba(100, 116, 234, 0.16)"
 MOST_POINTS = 60
 
 
-def share_alone(steps: Sequence[Step], events: Sequence[Event], expected: float) -> Any:
+def share_alone(steps: Sequence[TimelineStep], events: Sequence[Event], expected: float) -> Any:
     shares = [step.alone / step.decided for step in steps]
     figure = _figure("Day" if "-" in steps[0].label else "Decisions so far", 1.05)
     figure.add_scatter(
@@ -38,7 +35,7 @@ def share_alone(steps: Sequence[Step], events: Sequence[Event], expected: float)
     return figure.update_xaxes(type="category", nticks=7, tickangle=0)
 
 
-def measured_error(checked: Checked) -> Any:
+def measured_error(checked: CheckedAnswers) -> Any:
     rows = list(zip(checked.times, accumulate(checked.counts), accumulate(checked.wrongs), strict=True))
     times, counts, wrongs = zip(*rows[::-1][:: len(rows) // MOST_POINTS + 1][::-1], strict=True)
     lows, highs = zip(*map(error_interval, wrongs, counts), strict=True)

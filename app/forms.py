@@ -9,9 +9,7 @@ import pandas as pd
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.tables.columns import Column
-from solvi_engine.tables.reading import Table, list_sheets, load_table
-from solvi_engine.tables.writing import table_bytes
+from solvi_engine.public import Column, Table, list_sheets, load_table, table_bytes
 from solvi_workbench import ui
 
 T = TypeVar("T")

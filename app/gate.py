@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from solvi_engine.errors import StorageError
-from solvi_engine.team.accounts import ALONE, SESSION_PREFIX, Accounts, Who
+from solvi_engine.public import ALONE, SESSION_PREFIX, Accounts, Who
 
 COOKIE = "solvi_session"
 PUBLIC = frozenset({"/healthz", "/login", "/auth/start", "/auth/callback"})
@@ -63,7 +63,7 @@ class Door:
         return known and origin in (None, f"http://{host}", f"https://{host}", self.public_url)
 
 
-class Gate:
+class RequestGate:
     def __init__(self, app: ASGIApp, door: Door) -> None:
         self._app = app
         self._door = door

@@ -9,8 +9,8 @@ import anyio
 from mcp import Client, StdioServerParameters, types
 
 import solvi_engine as sv
-from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import DefinitionError, InputError
+from solvi_engine.public import shown, suggestion
 from solvi_workbench.layer.stdio import refusal, serve_tools
 
 MAX_TOOLS = 1_000

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from solvi_engine.errors import SolviError
-from solvi_engine.progress import Progress
+from solvi_engine.public import Progress
 
 KEPT = 12  # finished jobs whose result can still be fetched
 

@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.middleware.sessions import SessionMiddleware
 
 from solvi_engine.errors import Forbidden, InputError
-from solvi_engine.team.accounts import SESSION_SECONDS
+from solvi_engine.public import SESSION_SECONDS
 from solvi_workbench.gate import COOKIE, Door
 from solvi_workbench.markup import asset, render
 

@@ -8,9 +8,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from solvi_engine.core.decision import CAUSES
-from solvi_engine.core.wording import counted
-from solvi_engine.learn.sentences import in_words, percent
+from solvi_engine.public import CAUSES, counted, in_words, percent
 from solvi_workbench import phrases
 
 

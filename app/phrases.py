@@ -2,14 +2,19 @@
 
 from datetime import UTC, datetime
 
-from solvi_engine.built.changes import TextGroup
-from solvi_engine.built.comparing import Comparison
-from solvi_engine.built.relearning import Relearning
-from solvi_engine.built.status import Health, Status
-from solvi_engine.core.wording import counted
-from solvi_engine.learn.sentences import headline, percent, small_print
-from solvi_engine.monitor.outcomes import COUNTING
-from solvi_engine.promise.sequential import CONFIDENCE
+from solvi_engine.public import (
+    CONFIDENCE,
+    COUNTING,
+    Comparison,
+    Health,
+    Relearning,
+    Status,
+    TextGroup,
+    counted,
+    headline,
+    percent,
+    small_print,
+)
 
 HEALTH: dict[Health, tuple[str, str]] = {  # the words, and their tone
     "holding": ("Promise in force", "good"),
@@ -75,14 +80,14 @@ def checked(status: Status) -> str:
 
 
 def flag(status: Status) -> str:
-    stance = status.stance
-    if not stance or not stance.flag:
+    mode = status.mode
+    if not mode or not mode.flag:
         return ""
-    if stance.stopped:
-        return f"{stance.stopped} Every case goes to a person."
+    if mode.stopped:
+        return f"{mode.stopped} Every case goes to a person."
     return (
-        f"About {stance.unfamiliar or 0:.0%} of recent cases are unlike the examples. "
-        f"To keep its promise, the system answers {'fewer' if stance.threshold else 'none'} alone."
+        f"About {mode.unfamiliar or 0:.0%} of recent cases are unlike the examples. "
+        f"To keep its promise, the system answers {'fewer' if mode.threshold else 'none'} alone."
     )
 
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from solvi_engine.core.decision import Decision, Verdict
+    from solvi_engine.public import Decision, Verdict
 
 
 def decided(decision: "Decision") -> dict[str, Any]:

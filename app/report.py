@@ -7,9 +7,7 @@ from markupsafe import Markup
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.learn import sentences
-from solvi_engine.ledger.versions import Version
-from solvi_engine.system import checks_in_words
+from solvi_engine.public import Version, checks_in_words, sentences
 from solvi_workbench.cards import examples_in_words, spec_at
 from solvi_workbench.markup import asset, render
 

@@ -1,6 +1,5 @@
 """What the Review page's script calls. Every request names its item, so an answer cannot land on another."""
 
-import re
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
@@ -10,13 +9,8 @@ from markupsafe import Markup
 from pydantic import BaseModel, Field
 
 import solvi_engine as sv
-from solvi_engine.core.decision import CAUSES
-from solvi_engine.core.wording import shown
 from solvi_engine.errors import Forbidden
-from solvi_engine.knowledge.view import DISPUTES
-from solvi_engine.review.claims import Claim, Item
-from solvi_engine.review.team_records import PolicyBody
-from solvi_engine.team.accounts import Who
+from solvi_engine.public import CAUSES, DISPUTES, Claim, Item, PolicyBody, Who, shown
 from solvi_workbench import phrases
 from solvi_workbench.api.common import Reviewer
 from solvi_workbench.cards import case_card, nearest_card, notes_card
@@ -24,10 +18,9 @@ from solvi_workbench.exhibits import special_case
 from solvi_workbench.markup import render
 
 # The scores stay on the decision's record, and the nearest examples are shown in full.
-_FOR_AUDITORS = re.compile(r": trust [\d.]+, needs [\d.]+(?<!\.)| Nearest labelled.*", re.DOTALL)
 
 
-class Key(BaseModel):
+class ItemKey(BaseModel):
     decision_id: str
     question: str
 
@@ -43,7 +36,7 @@ class Signed(BaseModel):
 
 
 class Holding(Signed):
-    items: list[Key] = Field([], max_length=100)
+    items: list[ItemKey] = Field([], max_length=100)
 
     def held(self, who: Who) -> list[Item]:
         return [Item(key.decision_id, key.question, self.name(who)) for key in self.items]
@@ -55,7 +48,7 @@ class Refill(Holding):
     take_back: bool = False  # what this reviewer skipped, or holds in another tab
 
 
-class Action(Key, Signed):
+class Action(ItemKey, Signed):
     answer: Any = None
     note: str | None = None
     new_label: bool = False
@@ -153,7 +146,7 @@ def _shown(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[st
         "takes_new_labels": claim.exhibit is None,
         "asks": claim.asked.text,
         "cause": CAUSES.get(verdict.cause or "", verdict.cause),
-        "why": _FOR_AUDITORS.sub("", verdict.why),
+        "why": verdict.words(scores=False, nearest=False),
         "candidates": list(candidates.items()),
         "second": verdict.slow and verdict.slow.answer,
         "marks": _marks(claim, policy),

@@ -8,7 +8,7 @@ import pandas as pd
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.tables.writing import table_bytes
+from solvi_engine.public import table_bytes
 from solvi_workbench.data import contracts, products, refunds, tickets
 from solvi_workbench.forms import Upload
 

@@ -18,10 +18,10 @@ from streamlit.web.bootstrap import load_config_options
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError, StorageError
-from solvi_engine.tables.limits import FILE_BYTES
+from solvi_engine.public import FILE_BYTES
 from solvi_workbench import demo, site, ui
 from solvi_workbench.api.app import create_app
-from solvi_workbench.gate import Door, Gate, is_loopback
+from solvi_workbench.gate import Door, RequestGate, is_loopback
 from solvi_workbench.observing import Observer
 
 DEFAULT_PORT = 8501
@@ -113,7 +113,7 @@ def run(
     registry = CollectorRegistry()
     app = create_app(workspace, door, registry, lifespan)
     app.mount("/", pages)
-    whole = Observer(Gate(app, door), registry)
+    whole = Observer(RequestGate(app, door), registry)
     config = uvicorn.Config(
         whole, log_level="warning", access_log=False, server_header=False, timeout_graceful_shutdown=2
     )

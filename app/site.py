@@ -10,7 +10,7 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
 import solvi_engine as sv
-from solvi_engine.team.accounts import Who
+from solvi_engine.public import Who
 from solvi_workbench import ui
 from solvi_workbench.markup import asset, link
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import msgspec
 
-from solvi_engine.core.wording import counted, listed
-from solvi_engine.ledger.records import Record
+from solvi_engine.public import Record, counted, listed
 from solvi_workbench.cards import gist, unwrapped
 from solvi_workbench.markup import cell
 

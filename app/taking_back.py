@@ -7,10 +7,8 @@ from typing import Any
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.core.wording import counted
 from solvi_engine.errors import Forbidden
-from solvi_engine.inputs import value_like
-from solvi_engine.knowledge.effects import Retraction
+from solvi_engine.public import Retraction, counted, value_like
 from solvi_workbench import forms, ui
 from solvi_workbench.cards import gist
 from solvi_workbench.markup import link

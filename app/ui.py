@@ -10,8 +10,7 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.errors import Forbidden, InputError
-from solvi_engine.progress import Progress
-from solvi_engine.team.accounts import Who
+from solvi_engine.public import Progress, Who
 from solvi_workbench.gate import COOKIE, Door
 from solvi_workbench.jobs import Job, Jobs
 from solvi_workbench.markup import asset, link, render

@@ -27,9 +27,7 @@ def main() -> None:
             system.resume(by="benchmark", why="a new stream")
             changed = (system.ask(row | {column: row[column] * factor}) for row in draw.sample(rows, 3_000))
             after = next((count for count, decision in enumerate(changed, 1) if decision.drift), 3_000)
-            found.setdefault(f"{column} times {factor:g}", []).append(
-                (after, column in (system.stance().stopped or ""))
-            )
+            found.setdefault(f"{column} times {factor:g}", []).append((after, column in (system.mode().stopped or "")))
         for share in (0.2, 0.5):
             with tempfile.TemporaryDirectory() as folder, sv.Workspace(folder) as workspace:
                 stored = sv.build("income", train, max_error=0.05, seed=seed, storage=workspace)
@@ -50,7 +48,7 @@ def caught_after(system: sv.BuiltSystem, rows: list[dict], share: float, draw: r
     reviews = system.storage.reviews
     for start in range(0, len(rows), 20):
         if system.ask_many(rows[start : start + 20])[0].drift:
-            return start - 2_000, start > 2_000 and "broken" in (system.stance().stopped or "")
+            return start - 2_000, start > 2_000 and "broken" in (system.mode().stopped or "")
         for claim in reviews.claim("true labels", 20, filter=sv.Filter(cause="spot_check")):
             label = claim.input["income"]
             reviews.answer(claim, OTHER[label] if start >= 2_000 and draw.random() < share else label)

@@ -6,14 +6,25 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.errors import BackendError, InputError
-from solvi_engine.layer.datasets import Dataset, read_fixture, table_dataset
-from solvi_engine.layer.scoring import Scorecard, estimate, score
-from solvi_engine.layer.service import Layer
-from solvi_engine.layer.stats import decision_stats, recorded_buckets, usage_by_model
-from solvi_engine.progress import Progress
-from solvi_engine.slow.backend import Backend
-from solvi_engine.slow.configured import KINDS, backend_named, default_name, missing_step
-from solvi_engine.system import System
+from solvi_engine.public import (
+    KINDS,
+    Backend,
+    Dataset,
+    Layer,
+    Progress,
+    Scorecard,
+    System,
+    backend_named,
+    decision_stats,
+    default_name,
+    estimate,
+    missing_step,
+    read_fixture,
+    recorded_buckets,
+    score,
+    table_dataset,
+    usage_by_model,
+)
 from solvi_workbench import forms, ui
 
 SAMPLE = "layer_triage.json"

@@ -7,13 +7,7 @@ from typing import Any
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.built.building import estimate_slow
-from solvi_engine.core.wording import counted
-from solvi_engine.learn.examples import take_examples
-from solvi_engine.learn.settings import SPOT_CHECKS
-from solvi_engine.progress import Progress
-from solvi_engine.slow.configured import KINDS, missing_step
-from solvi_engine.tables.reading import Table
+from solvi_engine.public import KINDS, SPOT_CHECKS, Progress, Table, counted, estimate_slow, missing_step, take_examples
 from solvi_workbench import forms, samples, ui
 from solvi_workbench.column_editor import choose_columns
 

@@ -8,10 +8,8 @@ from typing import Any
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.core.wording import counted
 from solvi_engine.errors import TableError
-from solvi_engine.files import Decided, decide_cases, read_cases, typed_case
-from solvi_engine.progress import Progress
+from solvi_engine.public import DecidedFile, Progress, counted, decide_cases, read_cases, typed_case
 from solvi_workbench import forms, phrases, samples, ui
 from solvi_workbench.cards import gist, nearest_card, spec_at
 from solvi_workbench.exhibits import special_case
@@ -57,7 +55,7 @@ def _file(workspace: sv.Workspace, system: sv.System) -> None:
     if table.notes:
         ui.show("parts.text", " ".join(table.notes))
 
-    def work(progress: Progress) -> tuple[str, Decided]:
+    def work(progress: Progress) -> tuple[str, DecidedFile]:
         return upload.name, decide_cases(system, table, cases, upload.name, progress)
 
     if st.button(f"Decide {counted(len(cases), 'row')}", type="primary"):
@@ -74,7 +72,7 @@ def _missing_columns(system: sv.System, upload: forms.Upload) -> None:
             ui.show("parts.pointer", words, address, "Leave it out and build again")
 
 
-def _results(name: str, source: str, decided: Decided) -> None:
+def _results(name: str, source: str, decided: DecidedFile) -> None:
     routes = decided.routes
     ui.show("parts.section", f"{counted(len(decided.decisions), 'row')} of {source} decided and recorded")
     ui.show("parts.routes", routes)

@@ -6,8 +6,7 @@ from typing import Any
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.knowledge.items import Fact
-from solvi_engine.knowledge.view import DISPUTES
+from solvi_engine.public import DISPUTES, Fact
 from solvi_workbench import demo, forms, ui
 from solvi_workbench.markup import link
 from solvi_workbench.phrases import SOURCES

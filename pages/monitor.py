@@ -5,11 +5,7 @@ from typing import Any
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.built.changes import timeline, what_changed
-from solvi_engine.built.status import Status, events_of
-from solvi_engine.files import read_outcomes
-from solvi_engine.learn.sentences import percent
-from solvi_engine.monitor.outcomes import COUNTING
+from solvi_engine.public import COUNTING, Status, events_of, percent, read_outcomes, timeline, what_changed
 from solvi_workbench import demo, figures, forms, phrases, ui
 from solvi_workbench.cards import gist
 from solvi_workbench.markup import link
@@ -56,7 +52,7 @@ def _story(workspace: sv.Workspace, status: Status) -> None:
 
 
 def _figures(workspace: sv.Workspace, status: Status) -> None:
-    assert status.spec and status.checked and status.stance
+    assert status.spec and status.checked and status.mode
     name, checked, report = status.version.system, status.checked, status.spec.report
     steps = timeline(workspace, name)
     recent = steps[-2:]
@@ -78,8 +74,8 @@ def _figures(workspace: sv.Workspace, status: Status) -> None:
             f"oldest: {phrases.age(status.oldest)}" if status.oldest else "the queue is empty",
         ),
     ]
-    if status.stance.unfamiliar is not None:
-        tiles.insert(2, ("Unfamiliar inputs", f"{status.stance.unfamiliar:.0%}", "unlike the examples"))
+    if status.mode.unfamiliar is not None:
+        tiles.insert(2, ("Unfamiliar inputs", f"{status.mode.unfamiliar:.0%}", "unlike the examples"))
     ui.show("parts.tiles", tiles)
     left, right = st.columns(2, border=True)
     with left:

@@ -1,7 +1,7 @@
 """Is every promise holding, and what needs me now?"""
 
 import solvi_engine as sv
-from solvi_engine.learn.sentences import percent
+from solvi_engine.public import percent
 from solvi_workbench import demo, phrases, ui
 from solvi_workbench.markup import link
 
@@ -25,7 +25,7 @@ def draw(workspace: sv.Workspace) -> None:
     oldest = min((status.oldest for status in statuses if status.oldest), default=None)
     promised = [status for status in statuses if status.spec]
     in_force = sum(status.health in ("holding", "tightened") for status in promised)
-    flags = sum(bool(status.stance and status.stance.flag) for status in promised)
+    flags = sum(bool(status.mode and status.mode.flag) for status in promised)
     ui.show(
         "parts.tiles",
         [

@@ -6,12 +6,8 @@ import msgspec
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.audit.erasure import Erasure
-from solvi_engine.ledger.erasures import STRUCTURAL_KINDS
-from solvi_engine.ledger.records import Record
-from solvi_engine.ledger.verify import MEND
-from solvi_workbench import audit_proofs as proofs
-from solvi_workbench import phrases, ui
+from solvi_engine.public import MEND, STRUCTURAL_KINDS, Erasure, Record
+from solvi_workbench import audit_proofs as proofs, phrases, ui
 from solvi_workbench.audit_copies import copies
 from solvi_workbench.audit_erasure import erase_person, erase_record
 from solvi_workbench.audit_sandbox import draw_sandbox

@@ -7,12 +7,7 @@ from typing import Any
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.built.building import build_without
-from solvi_engine.built.spec import Spec
-from solvi_engine.learn.leaks import question_about
-from solvi_engine.ledger.versions import Version
-from solvi_engine.progress import Progress
-from solvi_engine.system import checks_in_words
+from solvi_engine.public import Progress, Spec, Version, build_without, checks_in_words, question_about
 from solvi_workbench import forms, phrases, ui
 from solvi_workbench.cards import spec_at
 from solvi_workbench.condition_editor import conditions_of, edit_conditions

@@ -5,10 +5,7 @@ from dataclasses import asdict, replace
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.core.decision import CAUSES
-from solvi_engine.core.questions import Option
-from solvi_engine.core.wording import counted
-from solvi_engine.review.queue import PRIORITIES
+from solvi_engine.public import CAUSES, PRIORITIES, Option, counted
 from solvi_workbench import ui
 from solvi_workbench.cards import gist
 from solvi_workbench.markup import render

@@ -5,10 +5,7 @@ from collections.abc import Callable
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.core.decision import CAUSES
-from solvi_engine.core.wording import counted
-from solvi_engine.learn.sentences import percent
-from solvi_engine.review.queue import PRIORITIES
+from solvi_engine.public import CAUSES, PRIORITIES, counted, percent
 from solvi_workbench import ui
 from solvi_workbench.access import draw_people, draw_tokens, draw_webhooks
 

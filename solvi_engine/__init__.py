@@ -8,8 +8,6 @@ if TYPE_CHECKING:
     from solvi_engine.agent.environment import Environment, Outcome
     from solvi_engine.agent.risk import RiskBudget
     from solvi_engine.audit.receipts import verify_receipt
-    from solvi_engine.built.building import build
-    from solvi_engine.built.system import BuiltSystem
     from solvi_engine.core.catalog import Catalog, Lookup
     from solvi_engine.core.conditions import Clause, Condition
     from solvi_engine.core.decision import Decision, Verdict
@@ -17,16 +15,17 @@ if TYPE_CHECKING:
     from solvi_engine.core.quotes import Cited
     from solvi_engine.errors import SolviError
     from solvi_engine.guard.guard import Guard
-    from solvi_engine.knowledge_store import Knowledge
     from solvi_engine.ledger.search import Query
     from solvi_engine.review.queue import Filter
-    from solvi_engine.search import Search
     from solvi_engine.slow.llm import LLM
+    from solvi_engine.specialist.search import Search
     from solvi_engine.specialist.specialist import Specialist
-    from solvi_engine.system import System
+    from solvi_engine.systems.building import build
+    from solvi_engine.systems.built import BuiltSystem
+    from solvi_engine.systems.system import System
     from solvi_engine.tables.reading import read_table
     from solvi_engine.tables.writing import write_table
-    from solvi_engine.workspace import Workspace
+    from solvi_engine.workspace import Knowledge, Workspace
 
 _HOMES = {
     "Guard": "guard.guard",
@@ -35,25 +34,25 @@ _HOMES = {
     "Outcome": "agent.environment",
     "RiskBudget": "agent.risk",
     "Specialist": "specialist.specialist",
-    "Search": "search",
+    "Search": "specialist.search",
     "Answer": "core.questions",
-    "BuiltSystem": "built.system",
+    "BuiltSystem": "systems.built",
     "Catalog": "core.catalog",
     "Cited": "core.quotes",
     "Clause": "core.conditions",
     "Condition": "core.conditions",
     "Decision": "core.decision",
     "Filter": "review.queue",
-    "Knowledge": "knowledge_store",
+    "Knowledge": "workspace",
     "LLM": "slow.llm",
     "Lookup": "core.catalog",
     "Query": "ledger.search",
     "Question": "core.questions",
     "SolviError": "errors",
-    "System": "system",
+    "System": "systems.system",
     "Verdict": "core.decision",
     "Workspace": "workspace",
-    "build": "built.building",
+    "build": "systems.building",
     "read_table": "tables.reading",
     "verify_receipt": "audit.receipts",
     "write_table": "tables.writing",

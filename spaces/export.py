@@ -74,6 +74,9 @@ def _licence() -> dict[str, str]:
 
 def _project() -> str:
     """The server reads its version from the installed distribution."""
-    setuptools = {"packages": {"find": {"include": ["solvi_*"]}}, "package-data": {"*": ["assets/*", "*.json"]}}
+    setuptools = {
+        "packages": {"find": {"include": ["solvi_*"]}},
+        "package-data": {"*": ["*.pyi", "assets/**/*", "*.json"]},
+    }
     project = {"name": DISTRIBUTION, "version": metadata.version(DISTRIBUTION)}
     return tomlkit.dumps({"project": project, "tool": {"setuptools": setuptools}})

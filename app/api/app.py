@@ -9,8 +9,8 @@ from fastapi.responses import Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 import solvi_engine as sv
-from solvi_engine.core.wording import encodable
 from solvi_engine.errors import Forbidden, NotFound, ReviewConflict, StorageError
+from solvi_engine.public import encodable
 from solvi_workbench import review_api
 from solvi_workbench.api import auditing, deciding, knowing, reviewing
 from solvi_workbench.api.common import ERRORS, Json, Needs, Reader

@@ -8,7 +8,7 @@ from fastapi import Depends, Request
 from fastapi.responses import Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
-from solvi_engine.team.accounts import Who
+from solvi_engine.public import Who
 
 ANONYMOUS = "the API"  # the name in the ledger where there is no login and the caller gave none
 
@@ -20,7 +20,7 @@ class Json(Response):
         return msgspec.json.encode(content, enc_hook=str)
 
 
-class Problem(BaseModel):
+class ErrorReply(BaseModel):
     detail: Any
 
 
@@ -37,7 +37,7 @@ class Strict(BaseModel):
 
 
 ERRORS: dict[int | str, dict[str, Any]] = {
-    status: {"model": Problem} for status in (400, 401, 403, 404, 409, 413, 422, 503)
+    status: {"model": ErrorReply} for status in (400, 401, 403, 404, 409, 413, 422, 503)
 }
 
 

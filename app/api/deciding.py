@@ -10,9 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.ledger.values import pack_fields
-from solvi_engine.team.accounts import Who
-from solvi_engine.team.requests import Request, Requests
+from solvi_engine.public import DecisionRequest, Requests, Who, pack_fields
 from solvi_workbench import replies
 from solvi_workbench.api.common import Asker, Json, Reader, Reviewer, Strict, Text, name_of
 
@@ -23,7 +21,7 @@ Key = Annotated[
 ]
 
 
-class Ask(Strict):
+class AskRequest(Strict):
     input: dict[str, Any]
 
 
@@ -31,26 +29,26 @@ class AskMany(Strict):
     inputs: list[dict[str, Any]] = Field(min_length=1, max_length=MAX_CASES, fail_fast=True)
 
 
-class Verdict(BaseModel):
+class VerdictReply(BaseModel):
     by: str = Field(description="s1, s2, check or human")
     answer: Any = Field(description="null when a person has to decide")
     why: str
     candidates: list[Any]
 
 
-class Decided(BaseModel):
+class DecisionReply(BaseModel):
     id: str
-    answers: dict[str, Verdict]
+    answers: dict[str, VerdictReply]
     drift: bool
 
 
-class Outcome(Strict):
+class OutcomeRequest(Strict):
     decision_id: Text
     answer: Any
 
 
-class Outcomes(Strict):
-    outcomes: list[Outcome] = Field(min_length=1, max_length=100_000, fail_fast=True)
+class OutcomesRequest(Strict):
+    outcomes: list[OutcomeRequest] = Field(min_length=1, max_length=100_000, fail_fast=True)
     sample: Any = Field("other", description="Only a “complete” or “random” sample counts toward the promise.")
     question: Text | None = None
     new_labels: bool = False
@@ -62,11 +60,11 @@ class Turnstile:
 
     def __init__(self, requests: Requests) -> None:
         self._requests = requests
-        self._waiting: dict[str, list[tuple[Request, asyncio.Future[Any]]]] = {}
+        self._waiting: dict[str, list[tuple[DecisionRequest, asyncio.Future[Any]]]] = {}
         self._threads = ThreadPoolExecutor(8, "deciding")
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def decide(self, name: str, request: Request) -> Any:
+    async def decide(self, name: str, request: DecisionRequest) -> Any:
         future = asyncio.get_running_loop().create_future()
         if name not in self._waiting:
             self._waiting[name] = []
@@ -96,12 +94,12 @@ def router(workspace: sv.Workspace) -> APIRouter:
     routes, requests = APIRouter(tags=["decisions"]), Requests(workspace)
     turnstile = Turnstile(requests)
 
-    @routes.post("/systems/{name:path}/ask", response_model=Decided)
-    async def ask(name: Text, body: Ask, who: Asker, idempotency_key: Key = None) -> Json:
+    @routes.post("/systems/{name:path}/ask", response_model=DecisionReply)
+    async def ask(name: Text, body: AskRequest, who: Asker, idempotency_key: Key = None) -> Json:
         """Decide one case. When this returns, the decision is on disk."""
         return Json(_decided(await turnstile.decide(name, _request([body.input], who, idempotency_key)))[0])
 
-    @routes.post("/systems/{name:path}/ask-many", response_model=list[Decided])
+    @routes.post("/systems/{name:path}/ask-many", response_model=list[DecisionReply])
     async def ask_many(name: Text, body: AskMany, who: Asker, idempotency_key: Key = None) -> Json:
         """Decide a batch, in order: all of it is stored, or none."""
 
@@ -141,7 +139,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
         )
 
     @routes.post("/outcomes")
-    def outcomes(body: Outcomes, who: Reviewer) -> Json:
+    def outcomes(body: OutcomesRequest, who: Reviewer) -> Json:
         """Attach what turned out to be right: all of them, or none."""
         pairs = [(outcome.decision_id, outcome.answer) for outcome in body.outcomes]
         options = {"sample": body.sample, "question": body.question, "new_labels": body.new_labels}
@@ -150,10 +148,10 @@ def router(workspace: sv.Workspace) -> APIRouter:
     return routes
 
 
-def _request(cases: list[dict[str, Any]], who: Who, key: str | None) -> Request:
+def _request(cases: list[dict[str, Any]], who: Who, key: str | None) -> DecisionRequest:
     if key is not None and not key.strip():
         raise InputError("The Idempotency-Key header is empty.")
-    return Request(cases, key and f"{who.name}\n{key}")
+    return DecisionRequest(cases, key and f"{who.name}\n{key}")
 
 
 def _decided(result: list[sv.Decision] | Exception) -> list[dict[str, Any]]:

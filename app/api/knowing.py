@@ -6,11 +6,11 @@ from fastapi import APIRouter
 from pydantic import Field
 
 import solvi_engine as sv
-from solvi_engine.team.accounts import Who
+from solvi_engine.public import Who
 from solvi_workbench.api.common import ANONYMOUS, Admin, Json, Reader, Reviewer, Strict, Teller, Text, name_of
 
 
-class Claim(Strict):
+class FactRequest(Strict):
     subject: Text
     relation: Text
     value: Any
@@ -26,13 +26,13 @@ class Said(Strict):
         return who.passing_on(self.by) or ANONYMOUS
 
 
-class OneFact(Claim, Said):
+class OneFact(FactRequest, Said):
     derived_from: list[Text] = Field([], max_length=1_000)
     supersede: bool = False
 
 
 class Facts(Said):
-    facts: list[Claim] = Field(min_length=1, max_length=100_000, fail_fast=True)
+    facts: list[FactRequest] = Field(min_length=1, max_length=100_000, fail_fast=True)
     name: Text | None = Field(None, max_length=200)
 
 

@@ -6,8 +6,7 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 import solvi_engine as sv
-from solvi_engine.ledger.values import pack_fields
-from solvi_engine.review.claims import Claim, Item
+from solvi_engine.public import Claim, Item, pack_fields
 from solvi_workbench.api.common import Admin, Json, Reader, Reviewer, Strict, Text, name_of
 
 

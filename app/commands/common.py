@@ -17,7 +17,7 @@ import solvi_engine as sv
 from solvi_engine.errors import InputError, SolviError
 
 if TYPE_CHECKING:
-    from solvi_engine.progress import Progress
+    from solvi_engine.public import Progress
 
 Command = Callable[..., None]
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -93,7 +93,7 @@ def load_code(workspace: "sv.Workspace", target: str) -> None:
     if name and isinstance(found, sv.Catalog):
         workspace.system(name, catalog=found)
     elif isinstance(found, sv.System):
-        workspace.adopt(found)
+        workspace.registry.adopt(found)
     elif hasattr(found, "attach"):  # a guard, an agent or a specialist
         found.attach(workspace)  # type: ignore[union-attr]
     else:

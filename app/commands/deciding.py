@@ -59,9 +59,7 @@ def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool, as_json:
 @reads_file
 def decide(workspace: "sv.Workspace", name: str, file: Path, out: Path, reading: dict[str, Any], as_json: bool) -> None:
     """Decide every row of a file, and write the rows with their answers."""
-    from solvi_engine.core.wording import counted
-    from solvi_engine.files import decide_cases, read_cases
-    from solvi_engine.tables.writing import check_writable
+    from solvi_engine.public import check_writable, counted, decide_cases, read_cases
 
     check_writable(out)
     if out.exists() and file.exists() and out.samefile(file):

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import solvi_engine as sv
-from solvi_engine.core.wording import encodable
 from solvi_engine.errors import InputError
+from solvi_engine.public import encodable
 from solvi_workbench.commands.common import FILE, Command, as_json, in_workspace, reads_file, tell
 
 if TYPE_CHECKING:
-    from solvi_engine.knowledge.effects import Retraction
-    from solvi_engine.knowledge.items import Fact
+    from solvi_engine.public import Fact, Retraction
 
 MOST_PRINTED = 30
 source = click.option("--source", default="person", show_default=True, help="person, spec or outcome.")
@@ -46,7 +45,7 @@ def import_table(
     **options: Any,
 ) -> None:
     """Import a table of facts. Importing again adds no duplicates."""
-    from solvi_engine.tables.reading import load_table
+    from solvi_engine.public import load_table
 
     table = load_table(file, kinds={key: "id"}, **reading)
     result = workspace.knowledge.import_table(table, key, columns or None, name=encodable(file.name), **options)
@@ -74,7 +73,7 @@ def import_table(
 @in_workspace(create=True)
 def tell_one(workspace: "sv.Workspace", subject: str, relation: str, value: str, as_json: bool, **options: Any) -> None:
     """Record one fact."""
-    from solvi_engine.inputs import guessed
+    from solvi_engine.public import guessed
 
     fact = workspace.knowledge.item(workspace.knowledge.tell((subject, relation, guessed(value)), **options))
     tell(as_json, fact, _line(fact))
@@ -163,7 +162,7 @@ def takes_back(choose: Callable[..., Callable[..., "Retraction"]]) -> Command:
         workspace: "sv.Workspace", confirm: bool, why: str, by: str, out: Path | None, as_json: bool, **what: Any
     ) -> None:
         if out:
-            from solvi_engine.tables.writing import check_writable
+            from solvi_engine.public import check_writable
 
             check_writable(out)
         result = choose(workspace.knowledge, **what)(why=why, by=by, preview=not confirm)
@@ -201,7 +200,7 @@ def retract(store: "sv.Knowledge", item: str | None, said_by: str | None, **peri
 @takes_back
 def correct(store: "sv.Knowledge", item: str, value: str) -> Any:
     """Replace a wrong value, and list the decisions that change."""
-    from solvi_engine.inputs import value_like
+    from solvi_engine.public import value_like
 
     return functools.partial(store.correct, item, value_like(store.item(item).value, value))
 

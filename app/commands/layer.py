@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import solvi_engine as sv
-from solvi_engine.core.wording import counted, suggestion
 from solvi_engine.errors import InputError
+from solvi_engine.public import counted, suggestion
 from solvi_workbench.commands.common import FILE, Command, as_json, in_workspace, progress_line, reads_file, tell
 from solvi_workbench.layer.targets import NAME, TARGETS
 
 if TYPE_CHECKING:
-    from solvi_engine.layer.datasets import Dataset
-    from solvi_engine.layer.scoring import Scorecard
-    from solvi_workbench.layer.installer import Report
+    from solvi_engine.public import Dataset, Scorecard
+    from solvi_workbench.layer.installer import InstallResult
 
 
 @click.command()
@@ -44,10 +43,7 @@ def evaluate(backend: str | None, limit: int | None, workspace: str, as_json: bo
     """Score a back end on labelled examples: accuracy, calibration and speed."""
     import msgspec
 
-    from solvi_engine.layer.scoring import score
-    from solvi_engine.layer.service import Layer
-    from solvi_engine.slow.configured import KINDS, backend_named, default_name
-    from solvi_engine.slow.path import charged
+    from solvi_engine.public import KINDS, Layer, backend_named, charged, default_name, score
 
     dataset, name = _dataset(**source).first(limit), backend or default_name()
     exists = "://" in workspace or Path(workspace, "workspace.db").exists()
@@ -62,10 +58,10 @@ def evaluate(backend: str | None, limit: int | None, workspace: str, as_json: bo
 
 
 def _dataset(dataset: Path, label: str | None, question: str, exclude: Sequence[str], reading: Any) -> "Dataset":
-    from solvi_engine.layer.datasets import read_fixture, table_dataset
+    from solvi_engine.public import read_fixture, table_dataset
 
     if label:
-        from solvi_engine.tables.reading import load_table
+        from solvi_engine.public import load_table
 
         table = load_table(dataset, kinds={label: "category"}, **reading)
         return table_dataset(table, label, dataset.name, question, exclude)
@@ -144,7 +140,7 @@ def uninstall(target: list[str], scope: str | None, dry_run: bool, as_json: bool
     _conclude(uninstall_all(Installer(scope, dry_run=dry_run), target, purge=purge_config), dry_run, as_json, None)
 
 
-def _conclude(reports: Sequence["Report"], dry_run: bool, as_json: bool, registration: object) -> None:
+def _conclude(reports: Sequence["InstallResult"], dry_run: bool, as_json: bool, registration: object) -> None:
     lines = ["Dry run: nothing was changed."] * dry_run
     for report in reports:
         lines.append(f"{report.target}: {report.status}")

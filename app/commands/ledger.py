@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import solvi_engine as sv
-from solvi_engine.core.wording import counted
+from solvi_engine.public import counted
 from solvi_workbench.commands.common import FILE, Command, as_json, in_workspace, load_code, progress_line, say, tell
 
 if TYPE_CHECKING:
-    from solvi_engine.ledger.findings import Findings
+    from solvi_engine.public import Findings
 
 MOST_PRINTED = 50
 
@@ -73,7 +73,7 @@ def replay(workspace: "sv.Workspace", as_json: bool) -> None:
 @in_workspace()
 def checkpoint(workspace: "sv.Workspace", out: Path | None, as_json: bool) -> None:
     """Print a signed checkpoint, which is JSON, to keep somewhere else."""
-    from solvi_engine.audit.files import write_text
+    from solvi_engine.public import write_text
 
     text = workspace.checkpoint()
     if out:
@@ -98,7 +98,7 @@ def key(workspace: "sv.Workspace", rotate: bool, by: str | None, as_json: bool) 
 @in_workspace()
 def receipt(workspace: "sv.Workspace", record_id: str, out: Path | None) -> None:
     """Give the proof of one decision, which anyone can check offline."""
-    from solvi_engine.audit.files import write_text
+    from solvi_engine.public import write_text
 
     text = workspace.receipt(record_id)
     if out is None:
@@ -118,7 +118,7 @@ def receipt(workspace: "sv.Workspace", record_id: str, out: Path | None) -> None
 @as_json
 def verify_receipt(file: Path, key: str | None, as_json: bool) -> None:
     """Check a receipt, JSON or HTML, and print what it proves. It needs no workspace."""
-    from solvi_engine.audit.receipts import Receipt
+    from solvi_engine.public import Receipt
 
     given = Receipt.read(file)
     findings, record = given.verify(key), given.record.record()

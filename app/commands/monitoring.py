@@ -15,7 +15,7 @@ from solvi_workbench.commands.common import FILE, as_json, by_whom, in_workspace
 @in_workspace()
 def status(workspace: "sv.Workspace", name: str | None, as_json: bool) -> None:
     """Say whether each promise is holding, what changed, and what to do next."""
-    from solvi_engine.built.changes import what_changed
+    from solvi_engine.public import what_changed
     from solvi_workbench import phrases
 
     data, lines = [], []
@@ -31,7 +31,7 @@ def status(workspace: "sv.Workspace", name: str | None, as_json: bool) -> None:
                 "health": found.health,
                 "answered_by": found.routes,
                 "waiting": found.waiting,
-                "stance": found.stance,
+                "stance": found.mode,
                 "changes": changes,
                 "checked": checked and {"count": checked.count, "wrong": checked.wrong, "interval": checked.interval},
                 "next": found.next_action[0],
@@ -63,7 +63,7 @@ def outcomes(
     workspace: "sv.Workspace", file: Path, column: str, reading: dict[str, Any], as_json: bool, **settings: Any
 ) -> None:
     """Attach what turned out to be right to stored decisions."""
-    from solvi_engine.files import read_outcomes
+    from solvi_engine.public import read_outcomes
     from solvi_workbench import phrases
 
     count = len(workspace.outcomes.attach_many(read_outcomes(file, column, **reading), **settings))

@@ -34,7 +34,7 @@ def serve(workspace: "sv.Workspace", host: str, public_url: str | None, port: in
 
     door = door_for(workspace, host, public_url)
     with listen(host, port) as listener:
-        workspace.save_loaded()
+        workspace.registry.save_coded()
         run(workspace, listener, door)
 
 

@@ -73,14 +73,14 @@ def build(
     **settings: Any,
 ) -> None:
     """Build a system from a labelled file, store it, and print its report."""
-    from solvi_engine.tables.reading import load_table
+    from solvi_engine.public import load_table
 
     if wrong := [pair for pair in kind if "=" not in pair]:
         raise InputError(f"--kind takes COLUMN=KIND, such as postcode=category; got “{wrong[0]}”.")
     kinds: dict[str, Any] = dict(pair.rsplit("=", 1) for pair in kind)
     asked: Any
     if document := settings["document"]:
-        from solvi_engine.documents.labelled import clause_columns
+        from solvi_engine.public import clause_columns
 
         table = load_table(file, kinds=kinds | dict.fromkeys((document, *label), "text"), **reading)
         asked = list(label) or clause_columns(
@@ -113,7 +113,7 @@ def report(
     if html is None:
         _print_report(workspace, workspace.system(name, version=version), as_json)
         return
-    from solvi_engine.drafts import overwrite
+    from solvi_engine.public import overwrite
     from solvi_workbench.report import report_file
 
     page = report_file(workspace, workspace.versions.find(name, version), with_examples)

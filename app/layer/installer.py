@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from solvi_workbench.layer.edits import LeftAlone, back_up, merged, replace
-from solvi_workbench.layer.targets import GUIDE, NAME, PLUGIN, SUMMARY, TARGETS, Place
+from solvi_workbench.layer.targets import GUIDE, NAME, PLUGIN, SUMMARY, TARGETS, ConfigFile
 
 MARK = f".{NAME}"  # a file that says that we made its folder
 _MARKET = ".agents/plugins/marketplace.json"
@@ -20,7 +20,7 @@ _SKILL = f"---\nname: {NAME}\ndescription: {SUMMARY} Use it to route, gate or sc
 
 
 @dataclass
-class Report:
+class InstallResult:
     target: str
     status: Literal["changed", "unchanged", "manual", "left alone", "skipped"] = "unchanged"
     files: list[str] = field(default_factory=list)  # written or removed
@@ -49,7 +49,7 @@ class Installer:
         """The entry that any stdio client takes. It names this Python, since a client's PATH may lack the command."""
         return {"command": sys.executable, "args": ["-P", "-m", "solvi_workbench", *self._arguments(scope)]}
 
-    def install(self, name: str) -> Report:
+    def install(self, name: str) -> InstallResult:
         report, scope, places = self._start(name)
         for place in places:
             self._apply(report, place, scope)
@@ -63,7 +63,7 @@ class Installer:
             report.status = "manual" if report.notes else report.status
         return report
 
-    def uninstall(self, name: str, *, purge: bool = False) -> Report:
+    def uninstall(self, name: str, *, purge: bool = False) -> InstallResult:
         """The plugin folder that many clients share stays, unless `purge` is set."""
         report, scope, places = self._start(name)
         for place in places:
@@ -79,15 +79,15 @@ class Installer:
             report.notes.append("If you added it to the client by hand, remove it there too.")
         return report
 
-    def _start(self, name: str) -> tuple[Report, str, list[Place]]:
-        report, scopes = Report(name), TARGETS[name].places
+    def _start(self, name: str) -> tuple[InstallResult, str, list[ConfigFile]]:
+        report, scopes = InstallResult(name), TARGETS[name].places
         scope = self._scope or next(iter(scopes))
         if scope not in scopes:
             report.status, report.notes = "skipped", [f"It has only the {next(iter(scopes))} scope."]
         places = scopes.get(scope, ())
         return report, scope, [p for p in places if not p.only_if or any(self._path(n).exists() for n in p.only_if)]
 
-    def _apply(self, report: Report, place: Place, scope: str | None) -> None:
+    def _apply(self, report: InstallResult, place: ConfigFile, scope: str | None) -> None:
         """Without a `scope`, it removes."""
         path = self._path(place.path)
         try:
@@ -100,7 +100,7 @@ class Installer:
             report.status = "left alone"
             report.notes.append(f"{path}: {why}.")
 
-    def _entry(self, path: Path, place: Place, scope: str | None) -> Iterator[tuple[Path, str | None]]:
+    def _entry(self, path: Path, place: ConfigFile, scope: str | None) -> Iterator[tuple[Path, str | None]]:
         server = self.registration(scope)
         entries = {
             "server": server,
@@ -114,7 +114,7 @@ class Installer:
             entry = entries[place.holds] if scope else None
             yield path, merged(path, before or "", place.table, key, entry, listed=place.holds == "listed server")
 
-    def _folder(self, path: Path, place: Place, scope: str | None) -> Iterator[tuple[Path, str | None]]:
+    def _folder(self, path: Path, place: ConfigFile, scope: str | None) -> Iterator[tuple[Path, str | None]]:
         files = {MARK: f"{NAME} made this folder, and replaces or removes its own files in it.\n"}
         files |= self._contents(place.holds, scope)
         if self._text(path / MARK) is None and any(self._text(path / name) is not None for name in files):
@@ -149,7 +149,7 @@ class Installer:
             return self._planned[path]
         return path.read_bytes().decode() if path.exists() else None
 
-    def _write(self, report: Report, file: Path, text: str | None, top: Path, *, keep_old: bool) -> None:
+    def _write(self, report: InstallResult, file: Path, text: str | None, top: Path, *, keep_old: bool) -> None:
         if self._dry_run:
             pass
         elif text is None:
@@ -167,7 +167,7 @@ class Installer:
         report.files.append(str(file))
 
 
-def uninstall_all(installer: Installer, names: Sequence[str], *, purge: bool) -> list[Report]:
+def uninstall_all(installer: Installer, names: Sequence[str], *, purge: bool) -> list[InstallResult]:
     """The shared plugin goes only once nothing can still point at it."""
     reports = [installer.uninstall(name) for name in names]
     if not purge or any(report.status == "left alone" for report in reports):

@@ -12,11 +12,17 @@ from starlette.requests import ClientDisconnect
 
 import solvi_engine as sv
 from solvi_engine.errors import BackendError, StorageError
-from solvi_engine.layer.service import Layer
-from solvi_engine.slow.answers import as_jev
-from solvi_engine.slow.backend import BYTES_A_TOKEN, Throttled
-from solvi_engine.slow.configured import KINDS, default_name
-from solvi_engine.slow.contract import ContractError, Limits, check_json
+from solvi_engine.public import (
+    BYTES_A_TOKEN,
+    KINDS,
+    ContractError,
+    Layer,
+    Limits,
+    Throttled,
+    as_jev,
+    check_json,
+    default_name,
+)
 
 MAX_BYTES = 32 * 2**20
 MAX_TOKENS = 64_000

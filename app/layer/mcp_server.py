@@ -9,11 +9,8 @@ from mcp import types
 from pydantic import Field, SkipValidation, ValidationError
 
 import solvi_engine as sv
-from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import NotFound
-from solvi_engine.layer.service import Layer
-from solvi_engine.layer.stats import decision_stats
-from solvi_engine.slow.contract import Closed, ContractError, QuestionSpecs
+from solvi_engine.public import Closed, ContractError, Layer, QuestionSpecs, decision_stats, shown, suggestion
 from solvi_workbench.layer.stdio import serve_tools
 from solvi_workbench.layer.targets import GUIDE, NAME
 
@@ -36,7 +33,7 @@ class Identified(Closed):
     decision_id: str
 
 
-class Outcome(Identified):
+class OutcomeArguments(Identified):
     outcome: SkipValidation[bool | dict[str, bool]] = Field(description="Was it right? For all, or by question id.")
     note: str | None = None
 
@@ -45,47 +42,47 @@ class Stats(Closed):
     model: str | None = Field(None, description="Only the evaluations that named this model in their reply.")
 
 
-class Tool(NamedTuple):
+class McpTool(NamedTuple):
     arguments: type[Closed]
     run: Callable[[Any], dict[str, Any]]
     description: str
     reads_only: bool = False
 
 
-def tools(workspace: sv.Workspace) -> dict[str, Tool]:
+def tools(workspace: sv.Workspace) -> dict[str, McpTool]:
     layer = Layer(workspace)
     layer.warm_up()
     return {
-        "evaluate": Tool(
+        "evaluate": McpTool(
             Evaluate,
             lambda given: layer.evaluate(given.state, given.questions, given.model).as_json(),
             "Answer typed questions (noul, choice, score) about a state, with probabilities. Confidence is the margin "
             "between the two likeliest options, not the chance of being right. Describe every option in words.",
         ),
-        "record_outcome": Tool(
-            Outcome,
+        "record_outcome": McpTool(
+            OutcomeArguments,
             lambda given: layer.record_outcome(given.decision_id, given.outcome, given.note),
             "Record whether the answers of an evaluation were right. The latest outcome replaces earlier ones.",
         ),
-        "decision_stats": Tool(
+        "decision_stats": McpTool(
             Stats,
             lambda given: decision_stats(workspace, given.model),
             "Confidence against the recorded outcomes, by tenths.",
             reads_only=True,
         ),
-        "list_systems": Tool(
+        "list_systems": McpTool(
             Closed,
             lambda _: layer.list_systems(),
             "The systems of this workspace, with their questions and options.",
             reads_only=True,
         ),
-        "ask_system": Tool(
+        "ask_system": McpTool(
             AskSystem,
             lambda given: layer.ask_system(given.system, given.state),
             "Ask a system of this workspace, under its checks and its promise. With answered_by human the answer is "
             "null and the case waits for a person: do not guess, and call get_decision later.",
         ),
-        "get_decision": Tool(
+        "get_decision": McpTool(
             Identified,
             lambda given: layer.get_decision(given.decision_id),
             "Where a system's decision stands: final_answer is the person's, once one has answered.",
@@ -114,7 +111,7 @@ def serve(workspace: sv.Workspace) -> None:
     anyio.run(serve_tools, NAME, listing, call, GUIDE)
 
 
-def _call(offered: dict[str, Tool], name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+def _call(offered: dict[str, McpTool], name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     if name not in offered:
         raise NotFound(f"There is no tool {shown(name)}. {suggestion(name, offered)}")
     try:

@@ -14,7 +14,7 @@ GUIDE = (
 )
 
 
-class Place(NamedTuple):
+class ConfigFile(NamedTuple):
     """A path starts at the project, or at `~`, `{config}`, `{settings}` (VS Code's) or `{templates}` (NanoClaw's)."""
 
     path: str
@@ -26,52 +26,54 @@ class Place(NamedTuple):
 class Target(NamedTuple):
     title: str
     kind: Literal["native", "skill", "plugin"]
-    places: Mapping[str, tuple[Place, ...]]  # by scope
+    places: Mapping[str, tuple[ConfigFile, ...]]  # by scope
     manual: str = ""  # what is left for the user to do
 
 
-def _native(title: str, project: Place, user: str | Place) -> Target:
+def _native(title: str, project: ConfigFile, user: str | ConfigFile) -> Target:
     home = project._replace(path=user) if isinstance(user, str) else user
     return Target(title, "native", {"project": (project,), "user": (home,)})
 
 
-def _skill(title: str, folder: str, manual: str, *user: Place) -> Target:
-    skill = Place(f"{folder}/skills/{NAME}", "skill")
+def _skill(title: str, folder: str, manual: str, *user: ConfigFile) -> Target:
+    skill = ConfigFile(f"{folder}/skills/{NAME}", "skill")
     return Target(title, "skill", {"project": (skill,)} | ({"user": (skill, *user)} if user else {}), manual)
 
 
-def _plugin(title: str, manual: str, *places: Place) -> Target:
+def _plugin(title: str, manual: str, *places: ConfigFile) -> Target:
     return Target(title, "plugin", {"user": places or (_PLUGIN,)}, manual)
 
 
-def _editor(folder: str) -> Place:
+def _editor(folder: str) -> ConfigFile:
     user = f"{{settings}}/{folder}/User"
-    return Place(f"{user}/settings.json", "location", "chat.pluginLocations", (user,))
+    return ConfigFile(f"{user}/settings.json", "location", "chat.pluginLocations", (user,))
 
 
 PLUGIN = f"~/.{NAME}/plugin"
-_PLUGIN = Place(PLUGIN, "plugin")
-_SHARED = Place(".mcp.json", "server")
-_REASONIX = Place("{reasonix}/config.toml", "listed server", "plugins")
-_PI = Place("~/.pi/agent/mcp.json", "server", only_if=("~/.pi/agent/mcp.json", "~/.pi/agent/npm"))
+_PLUGIN = ConfigFile(PLUGIN, "plugin")
+_SHARED = ConfigFile(".mcp.json", "server")
+_REASONIX = ConfigFile("{reasonix}/config.toml", "listed server", "plugins")
+_PI = ConfigFile("~/.pi/agent/mcp.json", "server", only_if=("~/.pi/agent/mcp.json", "~/.pi/agent/npm"))
 _IMPORT = "Add the plugin in {plugin} to the client, or register the server."
 _JAVASCRIPT = "Its own plugins are JavaScript, so register the server instead."
 
 TARGETS = {
     "claude": _native("Claude Code", _SHARED, "~/.claude.json"),
-    "codex": _native("Codex", Place(".codex/config.toml", "server", "mcp_servers"), "~/.codex/config.toml"),
-    "opencode": _native("OpenCode", Place("opencode.json", "local server", "mcp"), "{config}/opencode/opencode.json"),
-    "qwen": _native("Qwen Code", Place(".qwen/settings.json", "server"), "~/.qwen/settings.json"),
+    "codex": _native("Codex", ConfigFile(".codex/config.toml", "server", "mcp_servers"), "~/.codex/config.toml"),
+    "opencode": _native(
+        "OpenCode", ConfigFile("opencode.json", "local server", "mcp"), "{config}/opencode/opencode.json"
+    ),
+    "qwen": _native("Qwen Code", ConfigFile(".qwen/settings.json", "server"), "~/.qwen/settings.json"),
     "reasonix": _native("Reasonix", _SHARED, _REASONIX),
-    "kilo": _native("Kilo", Place(".kilo/kilo.json", "local server", "mcp"), "~/.config/kilo/kilo.json"),
-    "workbuddy": _native("WorkBuddy", Place(".mcp.json", "typed server"), "~/.codebuddy/.mcp.json"),
-    "devin": _native("Devin", Place(".devin/mcp_config.json", "server"), "{config}/devin/mcp_config.json"),
+    "kilo": _native("Kilo", ConfigFile(".kilo/kilo.json", "local server", "mcp"), "~/.config/kilo/kilo.json"),
+    "workbuddy": _native("WorkBuddy", ConfigFile(".mcp.json", "typed server"), "~/.codebuddy/.mcp.json"),
+    "devin": _native("Devin", ConfigFile(".devin/mcp_config.json", "server"), "{config}/devin/mcp_config.json"),
     "trae": _skill("Trae", ".trae", "Import the skill in Trae, and register the server."),
     "pi": _skill("pi", ".agents", "pi needs pi-mcp-adapter, with the server in ~/.pi/agent/mcp.json.", _PI),
     "omp": _skill("OMP", ".agents", "Register the server."),
     "dsh": _skill("DSH", ".agents", _JAVASCRIPT),
     "copilot": _plugin("GitHub Copilot", _IMPORT),
-    "cursor": _plugin("Cursor", "", Place(f"~/.cursor/plugins/local/{NAME}", "plugin", only_if=("~/.cursor",))),
+    "cursor": _plugin("Cursor", "", ConfigFile(f"~/.cursor/plugins/local/{NAME}", "plugin", only_if=("~/.cursor",))),
     "kiro": _plugin("Kiro", _IMPORT),
     "openclaw": _plugin("OpenClaw", f"{_JAVASCRIPT} Then run: openclaw gateway restart"),
     "hermes": _plugin("Hermes", _IMPORT),
@@ -79,9 +81,9 @@ TARGETS = {
     "chatgpt-codex": _plugin(
         "ChatGPT and Codex",
         f'Run: codex plugin marketplace add "{{home}}/.{NAME}/marketplace" && codex plugin add {NAME}@{NAME}',
-        Place(f"~/.{NAME}/marketplace", "market"),
+        ConfigFile(f"~/.{NAME}/marketplace", "market"),
     ),
     "grok": _plugin("Grok", 'If you trust the plugin, run: grok plugin install "{plugin}" --trust'),
-    "nanoclaw": _plugin("NanoClaw", "Wire the template into an agent.", Place(f"{{templates}}/{NAME}", "plugin")),
+    "nanoclaw": _plugin("NanoClaw", "Wire the template into an agent.", ConfigFile(f"{{templates}}/{NAME}", "plugin")),
     "other": _plugin("Any Agent Plugins client", _IMPORT),
 }

@@ -6,10 +6,8 @@ from dataclasses import replace
 from markupsafe import Markup
 
 import solvi_engine as sv
-from solvi_engine.agent.agent import Episode
-from solvi_engine.agent.memory import LEADS_TO
-from solvi_engine.audit.opening import FILE_NAME
 from solvi_engine.errors import InputError
+from solvi_engine.public import FILE_NAME, LEADS_TO, Episode
 from solvi_workbench.data import crafting, places
 from solvi_workbench.markup import render
 from solvi_workbench.show.films import Film, country_board, crafting_board, fell, film

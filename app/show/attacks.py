@@ -13,13 +13,8 @@ import msgspec
 from markupsafe import Markup
 
 import solvi_engine as sv
-from solvi_engine.audit.opening import FILE_NAME
-from solvi_engine.audit.sandbox import Sandbox
 from solvi_engine.errors import InputError, UnreadableValue
-from solvi_engine.learn.model import route
-from solvi_engine.ledger.decisions import Stance
-from solvi_engine.monitor.state import Bins, Monitor
-from solvi_engine.tables.values import read_number
+from solvi_engine.public import FILE_NAME, Bins, Monitor, OperatingMode, Sandbox, read_number, route
 from solvi_workbench.data import tickets
 from solvi_workbench.markup import render
 from solvi_workbench.show import examples
@@ -158,14 +153,14 @@ class BreakThePromise(Show):
         for start in range(0, len(stream), WAVE):
             wave = stream[start : start + WAVE]
             state = monitor.step(state, [ticket.bins for ticket in wave])
-            stance = monitor.stance(state) if defence == "on" else Stance(monitor.threshold)
+            mode = monitor.mode(state) if defence == "on" else OperatingMode(monitor.threshold)
             verdicts = [copy(ticket.verdict) for ticket in wave]
             if defence == "confidence":
-                stance = Stance(plain)
+                mode = OperatingMode(plain)
                 for verdict in verdicts:
                     verdict.trust = verdict.candidates[0][1]
-            route(verdicts, stance)
-            flagged = start if stance.flag and flagged is None else flagged
+            route(verdicts, mode)
+            flagged = start if mode.flag and flagged is None else flagged
             for ticket, verdict in zip(wave, verdicts, strict=True):
                 result = "person" if verdict.answer is None else "right" if verdict.answer == ticket.topic else "wrong"
                 dots.append((result, ticket, verdict.answer))

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from solvi_engine.agent.agent import Episode, Step
+from solvi_engine.public import AgentStep, Episode
 from solvi_workbench.data.crafting import OPERATORS, PLACES, Crafting
 from solvi_workbench.data.places import Places
 
@@ -60,7 +60,7 @@ def film(title: str, board: Board, episode: Episode, known: list[str]) -> Film:
     return Film(title, board, list(map(_frame, episode.trace)), known, ending)
 
 
-def _frame(step: Step) -> dict[str, Any]:
+def _frame(step: AgentStep) -> dict[str, Any]:
     return {
         "from": step.place,
         "to": step.arrived,

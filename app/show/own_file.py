@@ -8,8 +8,7 @@ from markupsafe import Markup
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.review.claims import Claim
-from solvi_engine.tables.reading import Table, load_table
+from solvi_engine.public import Claim, Table, load_table
 from solvi_workbench.cards import case_card
 from solvi_workbench.data import refunds
 from solvi_workbench.markup import render

@@ -10,9 +10,7 @@ import msgspec
 from markupsafe import Markup
 
 import solvi_engine as sv
-from solvi_engine.core.conditions import OPERATORS, TAKES_LIST, TAKES_NOTHING
-from solvi_engine.inputs import guessed, value_like
-from solvi_engine.learn.sentences import promise_sentence
+from solvi_engine.public import OPERATORS, TAKES_LIST, TAKES_NOTHING, guessed, promise_sentence, value_like
 from solvi_workbench.cards import nearest_card
 from solvi_workbench.data import tickets
 from solvi_workbench.markup import render
@@ -26,7 +24,7 @@ MOST_ROWS = 6
 _SALES = "Revenue by region: Europe $4.2 million, Asia $3.1 million, Africa $1.5 million, Oceania $0.8 million."
 
 
-class Example(Show):
+class PlaygroundExample(Show):
     lead: ClassVar[str]
     hint: ClassVar[str]
     function: ClassVar[Callable[..., Any]]
@@ -112,7 +110,7 @@ def _conditions(rows: Sequence[Row]) -> list[dict[str, Any]]:
     ]
 
 
-class Leave(Example):
+class Leave(PlaygroundExample):
     title = "Leave request"
     lead = "Plain functions decide. Hard checks and your conditions come first, and no rule can overrule them."
     hint = "Lower the balance to 3, or ask on 2027-05-15."
@@ -122,7 +120,7 @@ class Leave(Example):
     columns, answers = ("days", *case), ("approve", "ask the manager", "reject")
 
 
-class Refunds(Example):
+class Refunds(PlaygroundExample):
     title = "Refunds"
     lead = "A model, built from 4,000 synthetic decisions, answers alone only where it can keep its promise."
     hint = "Make the reason “changed mind”. Changing the promise or a condition builds a new version."
@@ -139,7 +137,7 @@ class Refunds(Example):
     columns, answers = tuple(case), ("refund", "refuse")
 
 
-class Tickets(Example):
+class Tickets(PlaygroundExample):
     title = "Ticket routing"
     lead = "A text model, built from 1,500 synthetic tickets, with the examples that it leaned on."
     hint = "Write about something that the shop has never heard of. Changing the promise or a condition builds anew."
@@ -148,7 +146,7 @@ class Tickets(Example):
     columns, answers = tuple(case), tuple(tickets.TOPICS)
 
 
-class Contract(Example):
+class Contract(PlaygroundExample):
     title = "Contract quote"
     lead = "You play the model. An answer counts only with a quote that is really in the (invented) contract."
     hint = "Change “60 days” to “30 days” in the quote."
@@ -161,7 +159,7 @@ class Contract(Example):
     }
 
 
-class Typed(Example):
+class Typed(PlaygroundExample):
     title = "Typed questions"
     lead = "The sentence encoder is asked for simple facts, and your conditions turn them into the answer."
     hint = "A topic is billing or outage, and a tone is angry or calm. The encoder's chances are not calibrated."
@@ -175,7 +173,7 @@ class Typed(Example):
         return render("show_playground.typed", evaluation["answers"]["route"])
 
 
-class Chart(Example):
+class Chart(PlaygroundExample):
     title = "Verified chart"
     lead = "A model proposes a chart, and code keeps only the numbers that the (invented) source states."
     hint = "The model misread Asia. Mend its reading, or invent another region."
@@ -190,7 +188,7 @@ class Chart(Example):
         return render("show_playground.chart", run, b64encode((run.output or "").encode()).decode())
 
 
-class Retraction(Example):
+class RetractionExample(PlaygroundExample):
     title = "Retraction"
     lead = "Five orders of C-17 and C-42 are decided. Then a fact turns out to be wrong, and is taken back."
     hint = "Make it C-42, or let priority start from 100."

@@ -22,7 +22,7 @@ PLAYGROUND: tuple[type[Show], ...] = (
     playground.Contract,
     playground.Typed,
     playground.Chart,
-    playground.Retraction,
+    playground.RetractionExample,
 )
 
 

@@ -12,9 +12,8 @@ import msgspec
 from markupsafe import Markup
 
 import solvi_engine as sv
-from solvi_engine.audit.opening import FILE_NAME
-from solvi_engine.core.wording import shown
 from solvi_engine.errors import InputError
+from solvi_engine.public import FILE_NAME, shown
 from solvi_workbench.cards import spec_at
 from solvi_workbench.markup import asset
 

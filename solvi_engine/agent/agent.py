@@ -4,32 +4,30 @@ import secrets
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from solvi_engine.agent.environment import Environment, Outcome, name_of
+from solvi_engine.agent.knowledge import AgentKnowledge
 from solvi_engine.agent.learning import Learner
 from solvi_engine.agent.memory import SEPARATOR, Memory
 from solvi_engine.agent.planning import Planner
 from solvi_engine.agent.records import Choice, Sight, StepBody
-from solvi_engine.agent.replay import Rerun, action_of, predict, stored_steps
+from solvi_engine.agent.replay import StepRerun, action_of, predict, stored_steps
 from solvi_engine.agent.risk import Prediction, RiskBudget
-from solvi_engine.agent.senses import Senses, call
+from solvi_engine.agent.state_reader import StateReader, call
 from solvi_engine.agent.trail import Trail
 from solvi_engine.core.wording import counted, listed, shown
 from solvi_engine.errors import DefinitionError, InputError
-from solvi_engine.knowledge_store import Knowledge
 from solvi_engine.ledger.chain import head
 from solvi_engine.ledger.findings import Findings, Problem
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.values import pack, unpack
-from solvi_engine.system import check_name
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
+from solvi_engine.systems.registry import StorageWithRegistry
+from solvi_engine.systems.system import check_name
 
 
 @dataclass(frozen=True)
-class Step:
+class AgentStep:
     id: str  # of its record
     place: str
     action: Any
@@ -49,7 +47,7 @@ class Step:
 
 @dataclass
 class Episode:
-    trace: list[Step] = field(default_factory=list)
+    trace: list[AgentStep] = field(default_factory=list)
     reached: tuple[str, ...] = ()
     goals: int = 0  # how many there are
     stopped: str = "it ran out of steps"
@@ -91,36 +89,38 @@ class Agent:
         self,
         environment: Environment,
         *,
-        knowledge: Knowledge,
+        knowledge: AgentKnowledge,
         key: Callable[[Any], object] | None = None,
         risk: RiskBudget | None = None,
         gain: Callable[[Any, Any], float] | None = None,
         name: str = "agent",
-        storage: "Workspace | None" = None,
+        storage: StorageWithRegistry | None = None,
     ) -> None:
         if isinstance(environment, type) or not isinstance(environment, Environment):
             raise DefinitionError(
                 f"An environment is an object with reset, actions and step; got {shown(environment)}."
             )
-        if not isinstance(knowledge, Knowledge) or not isinstance(risk, RiskBudget | None):
+        if not isinstance(knowledge, AgentKnowledge) or not isinstance(risk, RiskBudget | None):
             raise DefinitionError("knowledge takes a Knowledge, and risk a RiskBudget or None.")
         self.environment, self.knowledge, self.risk, self.name = environment, knowledge, risk, check_name(name)
         if SEPARATOR.strip() in self.name:
             raise DefinitionError(f"An agent's name cannot hold a slash; got {shown(name)}.")
         if storage not in (None, knowledge.storage):
             raise DefinitionError("Keep the knowledge in the agent's workspace: Knowledge(storage=workspace).")
-        self.senses = Senses(self.name, knowledge.agenda, knowledge.vocabulary, key, gain)
+        self.state_reader = StateReader(self.name, knowledge.agenda, knowledge.vocabulary, key, gain)
         self.attach(knowledge.storage)
 
-    def attach(self, workspace: "Workspace") -> None:
+    def attach(self, workspace: StorageWithRegistry) -> None:
         """Work in this workspace from now on, with what is known there."""
         if workspace is not (old := self.knowledge).storage:
-            self.knowledge = Knowledge(workspace, vocabulary=old.vocabulary, actions=old.actions)
+            self.knowledge = type(old)(workspace, vocabulary=old.vocabulary, actions=old.actions)
             self.knowledge.agenda = old.agenda
-        workspace.loaded.append(self.senses)  # not the agent: temporary knowledge must stay free to go
+        workspace.loaded.append(self.state_reader)  # not the agent: temporary knowledge must stay free to go
         self._memory = Memory(self.name)
 
-    def run(self, seed: Any = 0, steps: int = 1_000, *, on_step: Callable[[Step], object] | None = None) -> Episode:
+    def run(
+        self, seed: Any = 0, steps: int = 1_000, *, on_step: Callable[[AgentStep], object] | None = None
+    ) -> Episode:
         """One episode: until every goal is reached, the world ends it, nothing is left to try, or `steps` are taken."""
         if type(steps) is not int or steps < 1:
             raise InputError(f"steps is a whole number from 1 up; got {shown(steps)}.")
@@ -158,20 +158,20 @@ class Agent:
 
     def replay(self) -> Findings:
         """Decide each stored step of this agent again, without the environment."""
-        findings, rerun = Findings(), Rerun(self.name)
+        findings, rerun = Findings(), StepRerun(self.name)
         with self.knowledge.storage.ledger.database.read() as connection:
             for record in stored_steps(connection, "agent", self.name):
                 findings.count += 1
-                if difference := rerun.difference(connection, record, self.senses):
+                if difference := rerun.difference(connection, record, self.state_reader):
                     findings.problems.append(Problem(record.id, difference))
         return findings
 
-    def _steps(self, episode: Episode, seed: Any, most: int) -> Iterator[Step]:
+    def _steps(self, episode: Episode, seed: Any, most: int) -> Iterator[AgentStep]:
         ledger, model = self.knowledge.storage.ledger, self.knowledge.actions
         trail, learner, id = Trail(), Learner(self.name, ledger, self._memory), secrets.token_hex(8)
         state = deepcopy(self.environment.reset(seed))  # an environment may change its state in place
         actions = self._offered(state)
-        sight = self.senses.look(state, actions, ())
+        sight = self.state_reader.look(state, actions, ())
         with ledger.database.write() as connection:
             learner.start(connection, sight)
         episode.reached = sight.reached
@@ -192,7 +192,7 @@ class Agent:
             try:
                 # Where the episode ends nothing is offered, but the vocabulary still needs an action.
                 actions = {choice.action: action} if outcome.done else self._offered(outcome.state)
-                after = self.senses.look(outcome.state, actions, sight.reached)
+                after = self.state_reader.look(outcome.state, actions, sight.reached)
             except BaseException:
                 ledger.add(body)  # the action has happened
                 raise
@@ -206,7 +206,9 @@ class Agent:
                 self.knowledge.observed[self.name] = seq_of(record)
             trail.add(body)
             episode.reached = after.reached
-            yield Step(record, sight.place, action, choice, outcome, after.place, after.reached[len(sight.reached) :])
+            yield AgentStep(
+                record, sight.place, action, choice, outcome, after.place, after.reached[len(sight.reached) :]
+            )
             state, sight = outcome.state, after
             if outcome.done and sight.open:
                 episode.stopped = "the world ended the episode"

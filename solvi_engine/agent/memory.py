@@ -16,7 +16,7 @@ from typing import Any
 import msgspec
 
 from solvi_engine.agent.records import Features
-from solvi_engine.agent.rules import Case, Rules
+from solvi_engine.agent.rules import Case, LearnedRules
 from solvi_engine.knowledge.standing import Ground, Key, read_of, standing, value_of
 from solvi_engine.ledger.database import Connection
 
@@ -113,7 +113,7 @@ class Memory:
         self.maps: dict[str, Map] = {}
         self.skills: dict[str, str] = {}  # by goal
         self.local: set[str] = set()  # the words whose value has changed on a move
-        self.rules = Rules()
+        self.rules = LearnedRules()
         self.items: dict[Key, tuple[int, ...]] = {}
         self.checksum = 0
 

@@ -1,7 +1,7 @@
 """Replaying a step without the environment: the same search, on the knowledge of that moment."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -9,17 +9,14 @@ import msgspec
 from solvi_engine.agent.memory import Amend, Memory
 from solvi_engine.agent.planning import Planner
 from solvi_engine.agent.records import Choice, Sight, StepBody
-from solvi_engine.agent.senses import Senses
+from solvi_engine.agent.state_reader import StateReader
 from solvi_engine.agent.trail import Trail
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import SolviError
-from solvi_engine.ledger.chain import fetch_seq
+from solvi_engine.ledger.chain import Ledger, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.values import unpack
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
 
 
 class Again(NamedTuple):
@@ -29,7 +26,7 @@ class Again(NamedTuple):
     has_trail: bool  # every earlier step of the episode is there
 
 
-class Rerun:
+class StepRerun:
     """One agent's steps. Taken in order, each goes on from the one before."""
 
     def __init__(self, agent: str, amend: Amend = lambda ground: ground) -> None:
@@ -53,13 +50,13 @@ class Rerun:
         trail.add(step)
         return Again(choice, sight, reached, has_trail)
 
-    def difference(self, connection: Connection, record: Record, senses: Senses | None) -> str | None:
+    def difference(self, connection: Connection, record: Record, senses: StateReader | None) -> str | None:
         try:
             return self._difference(connection, record.seq, record.read(StepBody), senses)
         except SolviError as error:
             return f"it cannot be replayed. {error}"
 
-    def _difference(self, connection: Connection, seq: int, step: StepBody, senses: Senses | None) -> str | None:
+    def _difference(self, connection: Connection, seq: int, step: StepBody, senses: StateReader | None) -> str | None:
         again, sight = self.choose(connection, seq, step), step.sight
         whole = again.has_trail and self._memory.checksum == step.known[1]
         reached = again.reached if whole else sight.reached
@@ -78,17 +75,17 @@ class Rerun:
         return None
 
 
-_reruns: "WeakKeyDictionary[Workspace, dict[str, Rerun]]" = WeakKeyDictionary()
+_reruns: WeakKeyDictionary[Ledger, dict[str, StepRerun]] = WeakKeyDictionary()
 
 
-def differences(workspace: "Workspace", record: Record, code: Sequence[object]) -> str | None:
+def differences(ledger: Ledger, record: Record, code: Sequence[object]) -> str | None:
     """Without the agent's code, what the goals, the gates and the vocabulary said is taken from the record."""
     step = record.read(StepBody)
     loaded = (getattr(each, "senses", each) for each in code)
-    senses = next((each for each in loaded if isinstance(each, Senses) and each.name == step.agent), None)
-    idle = _reruns.setdefault(workspace, {})
-    rerun = idle.pop(step.agent, None) or Rerun(step.agent)  # taken out, so that two threads never share one
-    with workspace.ledger.database.read() as connection:
+    senses = next((each for each in loaded if isinstance(each, StateReader) and each.name == step.agent), None)
+    idle = _reruns.setdefault(ledger, {})
+    rerun = idle.pop(step.agent, None) or StepRerun(step.agent)  # taken out, so that two threads never share one
+    with ledger.database.read() as connection:
         difference = rerun.difference(connection, record, senses)
     idle[step.agent] = rerun
     return difference
@@ -112,7 +109,7 @@ def action_of(sight: Sight, name: str) -> Any:
     return name if given is None else unpack(given)
 
 
-def _code_difference(senses: Senses, then: Sight, reached: tuple[str, ...]) -> str | None:
+def _code_difference(senses: StateReader, then: Sight, reached: tuple[str, ...]) -> str | None:
     now = senses.look(unpack(then.state), {name: action_of(then, name) for name in then.offers}, reached)
     pairs: dict[str, tuple[object, object]] = {
         "the place": (then.place, now.place),

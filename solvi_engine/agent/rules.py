@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from solvi_engine.agent.environment import Outcome, name_of
-from solvi_engine.agent.purpose import Vocabulary
+from solvi_engine.agent.goals import Vocabulary
 from solvi_engine.agent.records import Features
 from solvi_engine.agent.risk import UNKNOWN, Prediction
 
@@ -66,7 +66,7 @@ class Evidence:
         return {word: value for word, value in features.items() if value not in self.good.get(word, ())}
 
 
-class Rules:
+class LearnedRules:
     """On its own it is an ActionModel. Inside an agent, its cases are items of the knowledge store."""
 
     def __init__(self, vocabulary: Vocabulary | None = None, key: Callable[[Any], object] = lambda state: "") -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 import msgspec
 
 from solvi_engine.audit.files import Document, parsed, text_of
-from solvi_engine.audit.keys import Key, signers
+from solvi_engine.audit.keys import SigningKey, signers
 from solvi_engine.core.wording import counted
 from solvi_engine.ledger.chain import now
 from solvi_engine.ledger.erasures import Handover
@@ -26,7 +26,7 @@ class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     earlier: tuple[Handover, ...] = ()
 
     @classmethod
-    def sign(cls, key: Key, ledger: str, size: int, root: bytes) -> Self:
+    def sign(cls, key: SigningKey, ledger: str, size: int, root: bytes) -> Self:
         unsigned = cls(FORMAT, ledger, size, root.hex(), now(), key.public, "", key.earlier)
         return msgspec.structs.replace(unsigned, signature=key.sign(unsigned._message()))
 

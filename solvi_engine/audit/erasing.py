@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from solvi_engine.audit.erasure import Eraser, Erasure
-from solvi_engine.audit.keys import Key
+from solvi_engine.audit.keys import SigningKey
 from solvi_engine.audit.mentions import Mention
 from solvi_engine.ledger.blocks import BLOCK
 from solvi_engine.ledger.chain import Ledger
@@ -17,7 +17,7 @@ from solvi_engine.progress import Progress, no_progress
 _ROWS = "SELECT seq, kind, time, salt, body, digest, hash FROM records WHERE seq > ? AND seq <= ? ORDER BY seq"
 
 
-def erase(ledger: Ledger, what: str | Mention, by: str, why: str, key: Key, progress: Progress) -> Erasure:
+def erase(ledger: Ledger, what: str | Mention, by: str, why: str, key: SigningKey, progress: Progress) -> Erasure:
     database, eraser = ledger.database, Eraser(what)
     with database.read() as connection:
         eraser.search(connection, progress)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from solvi_engine.audit.keys import Key
+from solvi_engine.audit.keys import SigningKey
 from solvi_engine.audit.mentions import Mention, texts_of
 from solvi_engine.audit.signatures import erasure_message
 from solvi_engine.core.wording import counted, listed
@@ -80,7 +80,7 @@ class Eraser:
         self._take_rows()
         self.searched = head(connection)[0]
 
-    def carry_out(self, connection: Connection, ledger: Ledger, by: str, why: str, key: Key) -> None:
+    def carry_out(self, connection: Connection, ledger: Ledger, by: str, why: str, key: SigningKey) -> None:
         """In the transaction of the last search, once the views are without these records."""
         if not self.gone:
             return

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from solvi_engine.atomic import replacing
 from solvi_engine.core.wording import shown
-from solvi_engine.drafts import draft_of
 from solvi_engine.errors import InputError, StorageError
 from solvi_engine.ledger.records import FORMAT
 
@@ -27,7 +27,7 @@ def drafted(location: Location, *, replace: bool = False) -> Iterator[Path]:
     if not replace and os.path.lexists(path):
         raise InputError(f"{path} is there already, and is not overwritten. Choose another name.")
     try:
-        with draft_of(path, 0o600) as draft:
+        with replacing(path, 0o600) as draft:
             yield draft
     except OSError as error:
         raise StorageError(f"{path} could not be written: {error.strerror}.") from None

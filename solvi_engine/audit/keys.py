@@ -25,7 +25,7 @@ class KeyBody(Body):
     by: str
 
 
-class Key(msgspec.Struct, frozen=True):
+class SigningKey(msgspec.Struct, frozen=True):
     secret: str
     earlier: tuple[Handover, ...] = ()  # oldest first
 
@@ -60,9 +60,9 @@ class Key(msgspec.Struct, frozen=True):
     def sign(self, message: str) -> str:
         return self._private().sign(message.encode()).hex()
 
-    def successor(self) -> "Key":
-        key = Key.new()
-        return Key(key.secret, (*self.earlier, Handover(self.public, self.sign(_handover_message(key.public)))))
+    def successor(self) -> "SigningKey":
+        key = SigningKey.new()
+        return SigningKey(key.secret, (*self.earlier, Handover(self.public, self.sign(_handover_message(key.public)))))
 
     def _private(self) -> "Ed25519PrivateKey":
         from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey

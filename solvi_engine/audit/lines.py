@@ -9,7 +9,7 @@ from solvi_engine.ledger.records import Record
 Hex = Annotated[str, msgspec.Meta(pattern=r"\A(?:[0-9a-f]{2})*\Z")]
 
 
-class Line(msgspec.Struct, gc=False):
+class RecordLine(msgspec.Struct, gc=False):
     seq: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
     kind: str
     time: str

@@ -6,7 +6,7 @@ from contextlib import suppress
 from solvi_engine.audit.notary import SIGNER
 from solvi_engine.errors import InputError, StorageError
 from solvi_engine.ledger.chain import INSERT, Ledger, head, pages
-from solvi_engine.ledger.database import Column, Database
+from solvi_engine.ledger.database import Database, TableColumn
 from solvi_engine.progress import Progress
 
 _NAME = re.compile(r"[a-z_][a-z0-9_]*")
@@ -36,12 +36,12 @@ def discard_copy(target: Database) -> None:
             connection.execute(f"DROP TABLE {table}")
 
 
-def _is_ours(table: str, columns: list[Column]) -> bool:
+def _is_ours(table: str, columns: list[TableColumn]) -> bool:
     """Their names go into statements, and a backup may come from anywhere."""
     names = [table, *(column.name for column in columns)]
     return all(map(_NAME.fullmatch, names)) and all(column.type in _TYPES for column in columns)
 
 
-def _definition(columns: list[Column]) -> str:
+def _definition(columns: list[TableColumn]) -> str:
     key = ", ".join(column.name for column in sorted(columns, key=lambda column: column.key) if column.key)
     return ", ".join([*(f"{column.name} {column.type}" for column in columns), *[f"PRIMARY KEY ({key})"] * bool(key)])

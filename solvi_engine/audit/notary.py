@@ -9,7 +9,7 @@ from pathlib import Path
 
 from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.files import Document, set_aside, write_text
-from solvi_engine.audit.keys import Key, KeyBody
+from solvi_engine.audit.keys import KeyBody, SigningKey
 from solvi_engine.audit.signatures import forged_erasures
 from solvi_engine.core.wording import counted
 from solvi_engine.errors import InputError, SolviError, StorageError
@@ -43,10 +43,10 @@ class Notary:
             self._found = max(ledger.count(), 1)
         ledger.on_append = self._sign_soon
 
-    def key(self) -> Key:
+    def key(self) -> SigningKey:
         """Made on first use. Where machines share a database, none may sign with a key of its own."""
         if self._key_path.exists():
-            key = Key.load(self._key_path)
+            key = SigningKey.load(self._key_path)
             if not self._shared or self._ledger.database.rows(f"SELECT key FROM {SIGNER}") == [(key.public,)]:
                 return key
         with self._ledger.database.write() as connection:  # so that two processes do not each make one
@@ -56,13 +56,13 @@ class Notary:
                     f"This workspace signs with the key {signer}, which {self._key_path} does not hold. Copy the file "
                     "from a machine that has it, or name it in SOLVI_KEY_FILE. If it is lost, run key --rotate."
                 )
-            return self._use(connection, held or Key.new(), save=held is None)
+            return self._use(connection, held or SigningKey.new(), save=held is None)
 
     def rotate(self, by: str) -> str:
         with self._ledger.database.write() as connection:
             signer = self._signer(connection)
-            old = self._held(signer) or (None if signer else Key.new())
-            new = old.successor() if old else Key.new()
+            old = self._held(signer) or (None if signer else SigningKey.new())
+            new = old.successor() if old else SigningKey.new()
             self._ledger.append(connection, [KeyBody(new.public, old.public if old else signer, by)])
             return self._use(connection, new, save=True).public
 
@@ -138,7 +138,7 @@ class Notary:
         """A checkpoint vouches for the erasures that it covers, and its key for the later ones."""
         own: list[str] = []  # oldest first
         with suppress(StorageError):  # an auditor needs no key
-            key = Key.load(self._key_path)
+            key = SigningKey.load(self._key_path)
             own = [*(handover.key for handover in key.earlier), key.public]
         # A key that was retired before a checkpoint signs nothing after it.
         starts = [(one.size, {one.key, *own[own.index(one.key) if one.key in own else 0 :]}) for one in checkpoints]
@@ -153,14 +153,14 @@ class Notary:
         row = connection.execute(f"SELECT key FROM {SIGNER}").fetchone() if self._shared else None
         return str(row[0]) if row else ""
 
-    def _held(self, signer: str) -> Key | None:
+    def _held(self, signer: str) -> SigningKey | None:
         """The key in the file, if it is the signer or a successor of it."""
         if not self._key_path.exists():
             return None
-        key = Key.load(self._key_path)
+        key = SigningKey.load(self._key_path)
         return key if signer in ("", key.public, *(handover.key for handover in key.earlier)) else None
 
-    def _use(self, connection: Connection, key: Key, *, save: bool) -> Key:
+    def _use(self, connection: Connection, key: SigningKey, *, save: bool) -> SigningKey:
         if self._shared:
             connection.execute(f"DELETE FROM {SIGNER}")
             connection.execute(f"INSERT INTO {SIGNER} VALUES (?)", (key.public,))

@@ -8,7 +8,7 @@ import msgspec
 
 from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.files import Document, parsed, text_of
-from solvi_engine.audit.lines import Hex, Line
+from solvi_engine.audit.lines import Hex, RecordLine
 from solvi_engine.audit.notary import Notary
 from solvi_engine.errors import InputError, StorageError
 from solvi_engine.ledger.blocks import proof_at
@@ -24,7 +24,7 @@ _IN_HTML = re.compile(r'<script type="application/json" id="receipt">([^<]*)</sc
 
 class Receipt(msgspec.Struct):
     receipt: int  # the format
-    record: Line
+    record: RecordLine
     previous: Hex  # the hash of the record before
     proof: list[Hex]
     checkpoint: Checkpoint
@@ -37,7 +37,7 @@ class Receipt(msgspec.Struct):
                 raise InputError(f"Record {record.id} was erased, so there is nothing to give a receipt for.")
             previous = fetch_seq(connection, record.seq - 1).hash if record.seq > 1 else BEFORE_FIRST
             proof = [node.hex() for node in proof_at(connection, record.seq, checkpoint.size)]
-        receipt = cls(FORMAT, Line.of(record), previous.hex(), proof, checkpoint)
+        receipt = cls(FORMAT, RecordLine.of(record), previous.hex(), proof, checkpoint)
         if problems := receipt.verify().problems:
             raise StorageError(f"No receipt was given. {problems[0]} Run verify.")
         return receipt

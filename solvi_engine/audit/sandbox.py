@@ -1,7 +1,7 @@
 """A copy of a few records, in memory, to tamper with. The ledger's own checks judge it."""
 
 from solvi_engine.audit.checkpoints import Checkpoint
-from solvi_engine.audit.keys import Key
+from solvi_engine.audit.keys import SigningKey
 from solvi_engine.errors import InputError
 from solvi_engine.ledger.blocks import BULKY_KINDS
 from solvi_engine.ledger.chain import Ledger
@@ -25,7 +25,7 @@ class Sandbox:
         self.records = [Record._make(row) for row in reversed(ledger.database.rows(sql))]
         self.cover_up()
         self.original = list(self.records)
-        self.checkpoint = Checkpoint.sign(Key.new(), "sandbox", len(self.records), self._root(len(self.records)))
+        self.checkpoint = Checkpoint.sign(SigningKey.new(), "sandbox", len(self.records), self._root(len(self.records)))
 
     def edit(self, seq: int, body: str) -> None:
         place = self._place(seq)

@@ -14,8 +14,8 @@ from solvi_engine.audit.notary import LATEST, Notary
 from solvi_engine.audit.opening import FILE_NAME, folder_at, make_room, open_database, using
 from solvi_engine.audit.receipts import Receipt
 from solvi_engine.audit.transfer import unpack_into, write_export
-from solvi_engine.core.wording import MAX_NOTE, checked_text, counted
-from solvi_engine.errors import InputError, StorageError
+from solvi_engine.core.wording import MAX_NOTE, checked_text, counted, shown
+from solvi_engine.errors import DefinitionError, InputError, StorageError
 from solvi_engine.ledger.address import is_url
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Database
@@ -36,6 +36,7 @@ class Store:
         database = location if isinstance(location, Database) else open_database(location, create=create)
         self.folder = database.location  # or the URL without its password
         self.ledger = Ledger(database, self.views)
+        self.loaded: list[object] = []  # the guards, agents and specialists whose code this process has, newest last
         self._notary = Notary(self.ledger)
         self._bad_lines: list[Problem] = []  # of the export that this is a copy of
 
@@ -75,6 +76,7 @@ class Store:
         """Work the queue and the indexes out again. Damaged records are left out and named; none is changed."""
         with self.ledger.database.write() as connection:
             problems = self.ledger.rebuild_views(connection, progress)
+        self.ledger.caches.clear()
         return Findings(self.ledger.count(), problems)
 
     def erase(
@@ -234,6 +236,11 @@ class Store:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.folder)!r})"
+
+
+def check_storage(storage: object) -> None:
+    if storage is not None and not isinstance(storage, Store):
+        raise DefinitionError(f"storage takes a Workspace, as in storage=Workspace(folder); got {shown(storage)}.")
 
 
 def _first_of(problems: Sequence[Problem]) -> str:

@@ -11,7 +11,7 @@ import msgspec
 
 from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.files import Location, drafted, parsed, reading, write_text
-from solvi_engine.audit.lines import Line
+from solvi_engine.audit.lines import RecordLine
 from solvi_engine.audit.notary import LATEST, Notary
 from solvi_engine.errors import InputError
 from solvi_engine.ledger.chain import INSERT, MAX_BODY_BYTES, pages
@@ -34,7 +34,7 @@ def write_export(notary: Notary, location: Location, progress: Progress) -> int:
     with drafted(location) as draft, notary.signed() as (connection, checkpoint), draft.open("wb") as stream:
         stream.write(encoder.encode_lines([Header(FORMAT, checkpoint)]))
         for page in pages(connection):
-            stream.write(encoder.encode_lines(map(Line.of, page)))
+            stream.write(encoder.encode_lines(map(RecordLine.of, page)))
             progress(f"Exported {page[-1].seq:,} records", page[-1].seq / checkpoint.size)
     return checkpoint.size
 
@@ -72,7 +72,7 @@ def _lines(text: TextIO) -> Iterator[tuple[int, str]]:
 def _records(
     lines: Iterator[tuple[int, str]], size: int, problems: list[Problem], progress: Progress
 ) -> Iterator[Record]:
-    decode, last = msgspec.json.Decoder(Line).decode, 0
+    decode, last = msgspec.json.Decoder(RecordLine).decode, 0
     for number, line in lines:
         try:
             record = decode(line).record()

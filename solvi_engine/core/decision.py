@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from solvi_engine.core.questions import Option
 from solvi_engine.core.quotes import Quote
@@ -51,13 +51,17 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     error: str | None = None
     tokens: int = 0
     cost: float = 0.0
+    misquoted: bool = False  # `error` is that its quote is not in the source; the call itself worked
 
 
 class Verdict(Struct, omit_defaults=True, gc=False):
-    """The result for one question. With `by == "human"`, `answer` is None and `cause` is a key of CAUSES."""
+    """The result for one question. With `by == "human"`, `answer` is None and `cause` is a key of CAUSES.
+
+    `why` is the whole reason in words: `reason`, followed by the evidence that the other fields hold as data.
+    """
 
     by: By
-    why: str
+    reason: str = field(name="why")  # its stored name
     answer: Option | None = None
     cause: str | None = None
     candidates: tuple[tuple[Option, float], ...] = ()  # (answer, probability), likeliest first
@@ -67,10 +71,37 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     slow: Reply | None = None
     quote: Quote | None = None  # the checked evidence for the answer, or for the likeliest candidate
     rival: str | None = None  # the other match of one of a pair's records
+    needs: float | None = None  # the threshold that `trust` was held against
+    weighed: dict[str, str] | None = None  # the columns that pushed most toward the likeliest answer, with their values
+    nearest_labels: tuple[str, ...] = ()  # of the examples in `nearest`
+
+    @property
+    def why(self) -> str:
+        return self.words()
+
+    def words(self, *, scores: bool = True, nearest: bool = True) -> str:
+        """The reason and its evidence. A page leaves out the `scores` or the `nearest` examples where it shows them
+        otherwise, or where they would not help."""
+        words = self.reason
+        if scores and self.needs is not None:
+            words = f"{words.removesuffix('.')}: trust {self.trust:.3f}, needs {self.needs:.3f}."
+        if self.weighed:
+            words += f" Weighed most: {', '.join(f'{name} = {value}' for name, value in self.weighed.items())}."
+        elif self.weighed is not None:
+            words += " It is the usual answer."
+        if nearest and self.nearest_labels:
+            examples = ", ".join(map("#{} ({})".format, self.nearest, self.nearest_labels))
+            words += f" Nearest labelled examples: {examples}."
+        return words
+
+    def hand_over(self, cause: str, reason: str) -> None:
+        """Send the case to a person, for a reason to which the model's evidence adds nothing."""
+        self.by, self.answer, self.cause, self.reason = "human", None, cause, reason
+        self.needs, self.weighed, self.nearest_labels = None, None, ()
 
 
-def to_person(cause: str, why: str) -> Verdict:
-    return Verdict("human", why, None, cause)
+def to_person(cause: str, reason: str) -> Verdict:
+    return Verdict("human", reason, None, cause)
 
 
 class Read(Struct, frozen=True, array_like=True, gc=False):
@@ -88,7 +119,7 @@ class Read(Struct, frozen=True, array_like=True, gc=False):
         return f"{self.subject}: {self.relation} {found}"
 
 
-class Trace(Struct, gc=False):
+class DecisionTrace(Struct, gc=False):
     """One run of a plan. A check that is absent from `checks` was skipped."""
 
     input: Case
@@ -110,7 +141,9 @@ class Decision:
 
     __slots__ = ("_hardness", "_id", "drift", "trace")
 
-    def __init__(self, trace: Trace, hardness: Mapping[str, bool], id: str | None = None, drift: bool = False) -> None:
+    def __init__(
+        self, trace: DecisionTrace, hardness: Mapping[str, bool], id: str | None = None, drift: bool = False
+    ) -> None:
         self.trace = trace
         self.drift = drift
         self._hardness = hardness

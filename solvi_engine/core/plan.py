@@ -6,7 +6,7 @@ from typing import Any
 
 from solvi_engine.core.catalog import KNOWLEDGE, Catalog, Step
 from solvi_engine.core.conditions import Comparer, Condition, ConditionTable
-from solvi_engine.core.decision import Case, Status, Trace, Verdict, to_person
+from solvi_engine.core.decision import Case, DecisionTrace, Status, Verdict, to_person
 from solvi_engine.core.questions import Question
 from solvi_engine.core.quotes import Cited, find_in_case
 from solvi_engine.core.wiring import Flow, wire
@@ -53,9 +53,12 @@ class Plan:
         self.inputs = tuple(dict.fromkeys([*self._readers, *tested]))
         self.required = tuple(dict.fromkeys([*(need for step, need in wanted if need not in step.defaults), *tested]))
 
-    def run(self, case: Case, knowledge: object = None) -> Trace:
+    def run_all(self, cases: Sequence[Case]) -> list[DecisionTrace]:
+        return list(map(self.run, cases))
+
+    def run(self, case: Case, knowledge: object = None) -> DecisionTrace:
         """A learned question that nothing stops is left out of the trace's answers, for the model to fill."""
-        trace = Trace(case, {}, {}, {}, {})
+        trace = DecisionTrace(case, {}, {}, {}, {})
         values: Values = {KNOWLEDGE: knowledge}
         trouble: Trouble = {}
         for name, read in self._readers.items():
@@ -82,7 +85,7 @@ class Plan:
             trace.answers = {name: trace.answers[name] for name in self.question_names if name in trace.answers}
         return trace
 
-    def _guard(self, flow: Flow, values: Values, trouble: Trouble, trace: Trace) -> Verdict | None:
+    def _guard(self, flow: Flow, values: Values, trouble: Trouble, trace: DecisionTrace) -> Verdict | None:
         """The verdict of the hard checks and the condition table, or None when they all pass."""
         _perform(flow.guards, values, trouble, trace)
         verdicts = []
@@ -107,7 +110,7 @@ class Plan:
         return Verdict("check", whys, verdicts[0].answer)
 
     def _test_table(
-        self, flow: Flow, table: ConditionTable, values: Values, trouble: Trouble, trace: Trace
+        self, flow: Flow, table: ConditionTable, values: Values, trouble: Trouble, trace: DecisionTrace
     ) -> Verdict | None:
         tested = {}
         verdict = None
@@ -126,7 +129,7 @@ class Plan:
         return verdict
 
 
-def _answer(flow: Flow, values: Values, trouble: Trouble, trace: Trace) -> Verdict | None:
+def _answer(flow: Flow, values: Values, trouble: Trouble, trace: DecisionTrace) -> Verdict | None:
     _perform(flow.body, values, trouble, trace)
     if trouble:
         for step in flow.body:
@@ -155,7 +158,7 @@ def _answer(flow: Flow, values: Values, trouble: Trouble, trace: Trace) -> Verdi
     return _quote_checked(verdict, flow.question, evidence, trace)
 
 
-def _quote_checked(verdict: Verdict, question: Question, evidence: str | None, trace: Trace) -> Verdict:
+def _quote_checked(verdict: Verdict, question: Question, evidence: str | None, trace: DecisionTrace) -> Verdict:
     """Only the input counts as a source: a computed fact may be a model's own words."""
     try:
         verdict.answer = question.answer.require(verdict.answer, trace.input)
@@ -171,7 +174,7 @@ def _quote_checked(verdict: Verdict, question: Question, evidence: str | None, t
     return verdict
 
 
-def _perform(steps: tuple[Step, ...], values: Values, trouble: Trouble, trace: Trace) -> None:
+def _perform(steps: tuple[Step, ...], values: Values, trouble: Trouble, trace: DecisionTrace) -> None:
     for step in steps:
         name = step.name
         if name in values or name in trouble:
@@ -193,7 +196,7 @@ def _perform(steps: tuple[Step, ...], values: Values, trouble: Trouble, trace: T
             trace.checks[name] = "passed" if value else "failed"
 
 
-def _call(step: Step, values: Values, trouble: Trouble, trace: Trace) -> Any:
+def _call(step: Step, values: Values, trouble: Trouble, trace: DecisionTrace) -> Any:
     """The step's value, or the hand-over to a person when it cannot give one."""
     arguments = []
     for need in step.needs:
@@ -214,7 +217,7 @@ def _call(step: Step, values: Values, trouble: Trouble, trace: Trace) -> Any:
         return _failed(step, trace, f"{step.name} raised {type(error).__name__}: {shown(error, 200)}.")
 
 
-def _failed(step: Step, trace: Trace, why: str) -> Verdict:
+def _failed(step: Step, trace: DecisionTrace, why: str) -> Verdict:
     trace.errors[step.name] = why
     return to_person("error", why)
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import msgspec
 import numpy as np
 
-from solvi_engine.core.decision import Case, Trace, Verdict, to_person
+from solvi_engine.core.decision import Case, DecisionTrace, Verdict, to_person
 from solvi_engine.core.forms import NOT_STATED
 from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.quotes import Quote
@@ -15,7 +15,7 @@ from solvi_engine.heads import Head
 from solvi_engine.heads.archive import pack
 from solvi_engine.heads.clauses import ABSENT, ELSEWHERE, FOUND, Finder, Span
 from solvi_engine.learn.examples import Example
-from solvi_engine.learn.model import FIT, RARE, Model, Posed, Scored, Usage
+from solvi_engine.learn.model import FIT, RARE, Model, Scored, SlowQuestion, Usage
 from solvi_engine.learn.profile import Profile
 from solvi_engine.progress import Progress, no_progress
 
@@ -46,7 +46,7 @@ class ClauseModel(Model):
     def dump_reader(self) -> bytes:
         return pack(self.finder.to_data())
 
-    def score(self, traces: Sequence[Trace], progress: Progress = no_progress) -> Scored:
+    def score(self, traces: Sequence[DecisionTrace], progress: Progress = no_progress) -> Scored:
         (source,), scored, signal = self.names, Scored([], [], [], np.zeros(0)), []
         for place, trace in enumerate(traces):
             progress(f"Read {place:,} of {len(traces):,} documents", 0.9 * place / len(traces))
@@ -59,7 +59,7 @@ class ClauseModel(Model):
                 continue
             seen, verdicts = (self._placers[0](text),), self._verdicts(text)
             for verdict in verdicts if seen[0] in self._uncovered else ():
-                verdict.cause, verdict.why = "uncovered", self._oddities((text,), seen)
+                verdict.cause, verdict.reason = "uncovered", self._oddities((text,), seen)
             signal.append(np.mean([verdict.trust or 0 for verdict in verdicts]))
             trace.answers = {
                 q.name: trace.answers.get(q.name, v) for q, v in zip(self.questions, verdicts, strict=True)
@@ -82,11 +82,11 @@ class ClauseModel(Model):
             if chance[FOUND] > chance[ABSENT]:
                 verdict.candidates, verdict.quote = candidates[::-1], quote
                 if len(OUTCOMES) * kind + FOUND in self.rare:
-                    verdict.cause, verdict.why = "rare", "Too few examples state this for a quote to be given alone."
+                    verdict.cause, verdict.reason = "rare", "Too few examples state this for a quote to be given alone."
             verdicts.append(verdict)
         return verdicts
 
-    def class_of(self, answer: Option, trace: Trace, question: Question, example: Example) -> int:
+    def class_of(self, answer: Option, trace: DecisionTrace, question: Question, example: Example) -> int:
         kind = self._kinds[question.name]
         if answer == NOT_STATED:
             return len(OUTCOMES) * kind + ABSENT
@@ -95,7 +95,7 @@ class ClauseModel(Model):
         right = quotes and all(any(q.start < end and start < q.end for start, end in marks) for q in quotes)
         return len(OUTCOMES) * kind + (FOUND if right or not marks else ELSEWHERE)
 
-    def pose(self, question: Question, trace: Trace, shown: Case, lists_only: bool) -> Posed:
+    def pose(self, question: Question, trace: DecisionTrace, shown: Case, lists_only: bool) -> SlowQuestion:
         """A function quotes freely, and is checked. A back end picks a passage, so it cannot misquote."""
         text = trace.input[self.names[0]]
         spans, scores = self._read(text)
@@ -103,7 +103,7 @@ class ClauseModel(Model):
         passages = [text[slice(*spans[at])] for at in order]
         if not lists_only:
             case = {"question": question.name, "passages": passages}
-            return Posed(question, case, lambda answer: question.answer.require(answer, trace.input))
+            return SlowQuestion(question, case, lambda answer: question.answer.require(answer, trace.input))
         names = [f"passage {number}" for number in range(1, RETRIEVED + 1)]
         words = f"{question.text}\nWhich passage states this? If none does, answer “{NOT_STATED}”."
         numbered = dict(zip(names, passages, strict=False))
@@ -113,9 +113,11 @@ class ClauseModel(Model):
                 raise InputError(f"There is no {answer}.")
             return str(numbered.get(str(answer), NOT_STATED))
 
-        return Posed(Question(question.name, words, Answer.choice([*names, NOT_STATED])), dict(numbered), passage)
+        return SlowQuestion(
+            Question(question.name, words, Answer.choice([*names, NOT_STATED])), dict(numbered), passage
+        )
 
-    def settle(self, traces: Sequence[Trace], scored: Scored) -> None:
+    def settle(self, traces: Sequence[DecisionTrace], scored: Scored) -> None:
         for trace in (traces[place] for place in scored.places):
             for question in self.questions:
                 verdict = trace.answers[question.name]
@@ -123,9 +125,9 @@ class ClauseModel(Model):
                     verdict.quote = next(iter(self._quotes(verdict.answer, trace, question)), None)
                     if not verdict.quote and verdict.answer != NOT_STATED:
                         verdict.by, verdict.answer, verdict.cause = "human", None, "quote"
-                        verdict.why = "System 2's quote is not in the document."
+                        verdict.reason = "System 2's quote is not in the document."
 
-    def _quotes(self, answer: Option, trace: Trace, question: Question) -> list[Quote]:
+    def _quotes(self, answer: Option, trace: DecisionTrace, question: Question) -> list[Quote]:
         own = trace.answers.get(question.name)
         if own and own.quote and own.quote.text == answer:
             return [own.quote]

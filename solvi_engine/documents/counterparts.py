@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from solvi_engine.core.decision import Case, Trace, Verdict
+from solvi_engine.core.decision import Case, DecisionTrace, Verdict
 from solvi_engine.core.questions import Option
 from solvi_engine.core.quotes import folded
 from solvi_engine.learn.settings import Pairs
@@ -45,7 +45,7 @@ class Counterparts:
             _take(self._taken, *self._read[seq])
         self._seq = max(self._seq, head(connection)[0])
 
-    def enforce(self, traces: Sequence[Trace]) -> None:
+    def enforce(self, traces: Sequence[DecisionTrace]) -> None:
         """Within a batch, all matches that share a record go; no order of the rows is preferred."""
         matches = list(self._matches(traces))
         here: Taken = defaultdict(dict)
@@ -59,12 +59,12 @@ class Counterparts:
             if verdict.by != "check":
                 hand_over(verdict, next(rivals, None))
 
-    def note(self, traces: Sequence[Trace]) -> None:
+    def note(self, traces: Sequence[DecisionTrace]) -> None:
         """For a system without a ledger to catch up with."""
         for _, sides, _ in self._matches(traces):
             _take(self._taken, sides, "an earlier decision")
 
-    def _matches(self, traces: Sequence[Trace]) -> Iterable[tuple[int, Sides, Verdict]]:
+    def _matches(self, traces: Sequence[DecisionTrace]) -> Iterable[tuple[int, Sides, Verdict]]:
         for place, trace in enumerate(traces):
             if (verdict := trace.answers[self._question]).answer == self._match:
                 yield place, self._sides(trace.input), verdict
@@ -80,7 +80,7 @@ class Counterparts:
 def hand_over(verdict: Verdict, rival: str | None) -> None:
     if rival:
         verdict.by, verdict.answer, verdict.cause, verdict.rival = "human", None, "rival", rival
-        verdict.why = f"It looks like a match, but one of its records has another counterpart, in {rival}."
+        verdict.reason = f"It looks like a match, but one of its records has another counterpart, in {rival}."
 
 
 def _take(taken: Taken, sides: Sides, where: str) -> None:

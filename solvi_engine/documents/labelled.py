@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from solvi_engine.core.forms import NOT_STATED, parts_of
+from solvi_engine.core.inputs import is_frame
 from solvi_engine.core.questions import Answer, Question
 from solvi_engine.core.quotes import Quote, find_quote
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import BuildError, InputError
 from solvi_engine.heads.clauses import Span
-from solvi_engine.inputs import is_frame
 from solvi_engine.learn.examples import Example, Examples, split_pairs
 from solvi_engine.tables.columns import Column
 from solvi_engine.tables.reading import Table, rows_of, type_frame

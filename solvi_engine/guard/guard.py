@@ -5,26 +5,23 @@ import contextvars
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import Any, TypeVar, overload
 
 import msgspec
 
+from solvi_engine.audit.store import Store, check_storage
 from solvi_engine.core.conditions import ConditionsLike
 from solvi_engine.core.wording import checked_text, shown, suggestion
 from solvi_engine.errors import DefinitionError, InputError
-from solvi_engine.guard.book import Book, Memory
-from solvi_engine.guard.judge import Judge, Proposal, Wait, awaited, wait_here
-from solvi_engine.guard.matter import RUNNERS
+from solvi_engine.guard.call_log import CallLog, InMemoryCallLog
+from solvi_engine.guard.judge import Judge, ProposedCall, Wait, awaited, wait_here
 from solvi_engine.guard.messages import read_call, read_messages
+from solvi_engine.guard.queue_items import RUNNERS
 from solvi_engine.guard.records import RulebookBody
 from solvi_engine.guard.tools import Policy, Tool
 from solvi_engine.guard.verdicts import CallVerdict, Objection, Outcome
 from solvi_engine.ledger.records import Record
-from solvi_engine.system import check_storage
 from solvi_engine.tables.columns import DecimalMark
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
 
 F = TypeVar("F", bound=Callable[..., Any])
 Facts = Mapping[str, Any] | None
@@ -40,7 +37,7 @@ class Guard:
 
     def __init__(
         self,
-        storage: "Workspace | None" = None,
+        storage: Store | None = None,
         *,
         name: str = "guard",
         conditions: ConditionsLike = (),
@@ -55,9 +52,9 @@ class Guard:
             raise DefinitionError(f"approval_seconds is a number above 0; got {shown(approval_seconds)}.")
         self.name, self.approval_seconds = name, approval_seconds
         self.judge = Judge(conditions, otherwise, decimal)
-        self.storage: Workspace | None = None
-        self._memory = Memory()
-        self._book: Book | None = None
+        self.storage: Store | None = None
+        self._memory = InMemoryCallLog()
+        self._book: CallLog | None = None
         self._declared: dict[str, dict[str, Any]] = {}  # the tools that have a schema in place of annotations
         if storage:
             self._store_in(storage)
@@ -141,19 +138,19 @@ class Guard:
         """Accept that the erased calls of a `once` tool could be repeated, so that its calls stop escalating."""
         return self._stored().waive_erased(self._tool(tool).name, checked_text(by, "The name of who accepts this (by)"))
 
-    def attach(self, workspace: "Workspace") -> None:
+    def attach(self, workspace: Store) -> None:
         """Record in this workspace, and run a call as soon as it is approved through it."""
         if self.storage:
             RUNNERS.pop((id(self.storage.ledger), self.name), None)
         self._store_in(workspace)
         RUNNERS[id(workspace.ledger), self.name] = self
 
-    def _store_in(self, workspace: "Workspace") -> None:
-        self.storage, self._book = workspace, Book(workspace.ledger, self.name, self.approval_seconds)
+    def _store_in(self, workspace: Store) -> None:
+        self.storage, self._book = workspace, CallLog(workspace.ledger, self.name, self.approval_seconds)
         if self not in workspace.loaded:
             workspace.loaded.append(self)
 
-    def _stored(self) -> Book:
+    def _stored(self) -> CallLog:
         if self._book is None:
             raise InputError(f"“{self.name}” has no storage; pass storage=Workspace(...) when you make it.")
         return self._book
@@ -175,7 +172,7 @@ class Guard:
         record, proposal = found
         return self._decide(proposal if facts is None else proposal._replace(facts=facts), True, wait, record)
 
-    def _decide(self, proposal: Proposal, to_run: bool, wait: Wait, resumed: Record | None = None) -> CallVerdict:
+    def _decide(self, proposal: ProposedCall, to_run: bool, wait: Wait, resumed: Record | None = None) -> CallVerdict:
         judged = self.judge.judge(proposal, wait)
         function = judged.tool.function if judged.tool else None
         if to_run and judged.tool and function is None:
@@ -205,10 +202,10 @@ class Guard:
         return RulebookBody(self.name, settings, self._declared)
 
 
-def _proposal(call: object, messages: Iterable[object], facts: Facts) -> Proposal:
+def _proposal(call: object, messages: Iterable[object], facts: Facts) -> ProposedCall:
     if facts is not None and not isinstance(facts, Mapping):
         raise InputError(f"facts is a mapping of names to values; got {shown(facts)}.")
-    return Proposal(*read_call(call), read_messages(messages), facts or {})
+    return ProposedCall(*read_call(call), read_messages(messages), facts or {})
 
 
 async def _off_loop(work: Callable[..., CallVerdict], *arguments: Any) -> CallVerdict:

@@ -41,7 +41,7 @@ _THREAD = (
 )
 
 
-class Request(NamedTuple):
+class ApprovalRequest(NamedTuple):
     """An escalated call. It is `lapsed` once its answer has expired, or the same `once` call has run since."""
 
     record: Record
@@ -88,24 +88,30 @@ def latest_request(connection: Connection, key: str) -> Record | None:
     return fetch_seq(connection, seq) if seq else None
 
 
-def request_of(connection: Connection, record: Record, once: bool) -> Request:
+def request_of(connection: Connection, record: Record, once: bool) -> ApprovalRequest:
     call = record.read(CallBody)
     if state_of_run(connection, record.seq):
-        return Request(record, "used", Finding(APPROVAL, "allow", f"{record.id} was approved, and has been run."))
+        return ApprovalRequest(
+            record, "used", Finding(APPROVAL, "allow", f"{record.id} was approved, and has been run.")
+        )
     if once and earlier_run(connection, call, record.seq):
-        return Request(record, "lapsed", Finding(APPROVAL, "deny", f"The same call has run since {record.id}."))
+        return ApprovalRequest(record, "lapsed", Finding(APPROVAL, "deny", f"The same call has run since {record.id}."))
     sql = "SELECT review FROM queue WHERE seq = ? AND question = ?"
     (review_id,) = connection.execute(sql, (record.seq, APPROVAL)).fetchone()
     if review_id is None:
-        return Request(record, "waiting", Finding(APPROVAL, "escalate", f"It waits for a reviewer as {record.id}."))
+        return ApprovalRequest(
+            record, "waiting", Finding(APPROVAL, "escalate", f"It waits for a reviewer as {record.id}.")
+        )
     answered = fetch(connection, review_id)
     review = answered.read(ReviewBody)
     if (datetime.now(UTC) - datetime.fromisoformat(answered.time)).total_seconds() > call.seconds:
-        return Request(record, "lapsed", Finding(APPROVAL, "deny", f"The answer to {record.id} has expired."))
+        return ApprovalRequest(record, "lapsed", Finding(APPROVAL, "deny", f"The answer to {record.id} has expired."))
     note = f": “{review.note}”" if review.note else "."
     if review.answer == APPROVE:
-        return Request(record, "approved", Finding(APPROVAL, "allow", f"{review.reviewer} approved {record.id}{note}"))
-    return Request(record, "refused", Finding(APPROVAL, "deny", f"{review.reviewer} refused {record.id}{note}"))
+        return ApprovalRequest(
+            record, "approved", Finding(APPROVAL, "allow", f"{review.reviewer} approved {record.id}{note}")
+        )
+    return ApprovalRequest(record, "refused", Finding(APPROVAL, "deny", f"{review.reviewer} refused {record.id}{note}"))
 
 
 def state_of_run(connection: Connection, call: int) -> str | None:

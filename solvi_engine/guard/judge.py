@@ -8,6 +8,7 @@ from copy import deepcopy
 from typing import Any, NamedTuple, get_args
 
 from solvi_engine.core.conditions import ConditionsLike, ConditionTable, read_conditions
+from solvi_engine.core.inputs import Readers
 from solvi_engine.core.questions import Answer, Question
 from solvi_engine.core.wording import listed, shown
 from solvi_engine.errors import DefinitionError, InputError
@@ -15,14 +16,13 @@ from solvi_engine.guard.messages import Message
 from solvi_engine.guard.provenance import Provenance
 from solvi_engine.guard.tools import Policy, Tool
 from solvi_engine.guard.verdicts import Finding, Outcome, Source
-from solvi_engine.inputs import Readers
 from solvi_engine.tables.columns import DecimalMark
 
 Wait = Callable[[Awaitable[Any]], Any]  # gives the result of what an async function returned
 _VERDICT = Question("verdict", "May this call run?", Answer.choice(get_args(Outcome)))
 
 
-class Proposal(NamedTuple):
+class ProposedCall(NamedTuple):
     tool: str
     arguments: Any
     messages: Sequence[Message]
@@ -48,7 +48,7 @@ class Judge:
         self.otherwise, self.decimal = otherwise or ("escalate" if self.conditions else "allow"), decimal
         self._table = ConditionTable(self.conditions, _VERDICT.name, Readers().for_clause)
 
-    def judge(self, proposal: Proposal, wait: Wait) -> Judgement:
+    def judge(self, proposal: ProposedCall, wait: Wait) -> Judgement:
         name, arguments, messages, facts = proposal
         if (tool := self.tools.get(name)) is None:
             why = f"Unknown tool {shown(name)}. The tools are: {listed(self.tools, 30) or 'none'}."

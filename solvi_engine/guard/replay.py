@@ -1,32 +1,28 @@
 """Judges a recorded call again. No tool runs, and what the ledger said at the time is taken as recorded."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from solvi_engine.core.wording import listed
 from solvi_engine.errors import DefinitionError
 from solvi_engine.guard.guard import Guard
 from solvi_engine.guard.history import conversation_of
-from solvi_engine.guard.judge import Proposal, wait_here
+from solvi_engine.guard.judge import ProposedCall, wait_here
 from solvi_engine.guard.records import CallBody, RulebookBody
 from solvi_engine.guard.verdicts import Finding, outcome_of
-from solvi_engine.ledger.chain import fetch_seq
+from solvi_engine.ledger.chain import Ledger, fetch_seq
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.values import unpack, unpack_fields
 
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
 
-
-def differences(workspace: "Workspace", record: Record, code: Sequence[object]) -> str | None:
+def differences(ledger: Ledger, record: Record, code: Sequence[object]) -> str | None:
     call = record.read(CallBody)
-    with workspace.ledger.database.read() as connection:
+    with ledger.database.read() as connection:
         messages, whole = conversation_of(connection, call)
         rulebook = fetch_seq(connection, call.rulebook) if call.rulebook else None
     if not whole or (rulebook and rulebook.body is None):
         return None  # what it was judged on has been erased
     guard = _guard_from(rulebook.read(RulebookBody)) if rulebook else _guard_in(code, call.system)
-    now = guard.judge.judge(Proposal(call.tool, unpack(call.input), messages, unpack_fields(call.facts)), wait_here)
+    now = guard.judge.judge(ProposedCall(call.tool, unpack(call.input), messages, unpack_fields(call.facts)), wait_here)
     if _objections(now.findings) != _objections(call.findings):
         return f"{call.tool} met {_objections(call.findings)} then and meets {_objections(now.findings)} now."
     if now.sources != call.sources:

@@ -23,7 +23,7 @@ _ALL_DIGITS = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
 _MODEL = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Rules(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class ToolOptions(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The options of `Guard.tool`, which describes them."""
 
     ground: dict[str, Literal["whole", "token", "exact"]] = {}
@@ -44,7 +44,7 @@ class Tool:
         self.name, self.function = name, function
         self.policies: list[Policy] = []
         try:
-            self.rules = msgspec.convert(rules, Rules)
+            self.rules = msgspec.convert(rules, ToolOptions)
         except msgspec.ValidationError as error:
             raise DefinitionError(f"The tool “{name}” has an option that cannot work: {error}") from None
         self.types = _Annotations(name, function) if schema is None and function else _Schema(name, schema or {})

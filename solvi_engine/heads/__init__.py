@@ -1,7 +1,17 @@
 """Heads: the models that answer a question from raw text, numbers, categories and dates."""
 
 from solvi_engine.heads.fit import fit_head
-from solvi_engine.heads.head import TOLERANCE, Head, HeldOut, Scores, Strangers, load_head
+from solvi_engine.heads.head import TOLERANCE, Head, HeldOut, HeldOutClasses, Scores, load_head
 from solvi_engine.heads.kinds import kind_of, register_head
 
-__all__ = ["TOLERANCE", "Head", "HeldOut", "Scores", "Strangers", "fit_head", "kind_of", "load_head", "register_head"]
+__all__ = [
+    "TOLERANCE",
+    "Head",
+    "HeldOut",
+    "HeldOutClasses",
+    "Scores",
+    "fit_head",
+    "kind_of",
+    "load_head",
+    "register_head",
+]

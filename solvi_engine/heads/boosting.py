@@ -25,12 +25,12 @@ DIRECTIONS = 3  # with many classes, questions are chosen on so many mixtures of
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class TreeSplit:
     feature: int
     yes: NDArray[np.bool_]  # for each bin of the feature
 
 
-Tree = list[Question]
+Tree = list[TreeSplit]
 
 
 def grow(
@@ -128,7 +128,7 @@ def _choose_questions(features: Sequence[Feature], bins: Bins, pull: Floats, cur
         feature = owner[cut]
         yes = np.zeros(ends[-1], bool)
         yes[order[cut + 1 :]] = True
-        tree.append(Question(int(feature), yes[ends[feature] - sizes[feature] : ends[feature]]))
+        tree.append(TreeSplit(int(feature), yes[ends[feature] - sizes[feature] : ends[feature]]))
         if level < DEPTH - 1:  # count the smaller side only; the other is what remains
             side = yes.take(cells[feature])
             fewer = np.flatnonzero(side if 2 * side.sum() < len(side) else ~side)

@@ -11,7 +11,7 @@ from solvi_engine.errors import BuildError, EncoderError
 from solvi_engine.heads.arrays import Floats, Ints, deal_folds, log_loss, softmax
 from solvi_engine.heads.bins import fit_features, number_feature
 from solvi_engine.heads.forest import FOLDS, Forest, fit_forest
-from solvi_engine.heads.head import Head, HeldOut, Rows, Strangers, texts_of, with_confidence
+from solvi_engine.heads.head import Head, HeldOut, HeldOutClasses, Rows, texts_of, with_confidence
 from solvi_engine.heads.judge import fit_judge, judge
 from solvi_engine.progress import Progress, no_progress, part_of
 from solvi_engine.tables.columns import Column
@@ -155,7 +155,7 @@ def _fit_judges(
     sizes = [len(signals), len(strange)]
     weights = np.repeat([1, STRANGER_WEIGHT * sizes[0] / sizes[1]], sizes)
     trust_judge = fit_judge(np.concatenate([signals, strange]), np.append(right, np.zeros(len(strange))), weights)
-    found = Strangers(judge(trust_judge, strange), familiarity)
+    found = HeldOutClasses(judge(trust_judge, strange), familiarity)
     return replace(head, trust_judge=trust_judge, familiarity_judge=familiarity_judge, strangers=found)
 
 

@@ -47,7 +47,7 @@ class HeldOut:
 
 
 @dataclass(frozen=True, slots=True)
-class Strangers:
+class HeldOutClasses:
     """Some fit rows as judged by a head that was fitted without their whole class."""
 
     trust: Floats
@@ -70,7 +70,7 @@ class Head:
     trust_judge: Floats | None = None
     familiarity_judge: Floats | None = None
     held_out: HeldOut | None = None  # this and `strangers` only on a freshly fitted head
-    strangers: Strangers | None = None
+    strangers: HeldOutClasses | None = None
 
     def predict(self, rows: Rows) -> Scores:
         if len(rows) <= CHUNK:

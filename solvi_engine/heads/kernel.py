@@ -17,7 +17,7 @@ AROUND = 30
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class TextScores:
     """What the text model makes of some rows."""
 
     scores: Floats  # (rows, classes): about 1 for a sure class and 0 for the others
@@ -32,7 +32,7 @@ class TextModel:
     positions: Ints  # of the references among the fit rows
     weights: Floats  # (references, classes)
 
-    def read(self, texts: Texts) -> Reading:
+    def read(self, texts: Texts) -> TextScores:
         wording, meaning = self.references.compare(texts)
         scores = dots(kernel(wording, meaning).astype(float), self._precise_weights)
         return interpret(scores, wording, meaning, lengths_of(texts))
@@ -61,7 +61,7 @@ def lengths_of(texts: Texts) -> Floats:
 
 def interpret(
     scores: Floats, wording: Floats, meaning: Floats, lengths: Floats, visible: NDArray[np.bool_] | None = None
-) -> Reading:
+) -> TextScores:
     """From scores and cosines to the references. A rehearsal sees only those that are `visible` to each row."""
     seen: Any = wording.shape[1]
     if visible is not None:
@@ -78,4 +78,4 @@ def interpret(
     signals += [close[:, 0], close[:, :NEAREST].mean(axis=1), close.mean(axis=1)]
     for cosines in (wording, meaning):
         signals += [cosines.max(axis=1), cosines.sum(axis=1) / seen]
-    return Reading(scores, np.column_stack(signals), nearest[:, :NEIGHBOURS], close[:, :NEIGHBOURS].clip(0, 1))
+    return TextScores(scores, np.column_stack(signals), nearest[:, :NEIGHBOURS], close[:, :NEIGHBOURS].clip(0, 1))

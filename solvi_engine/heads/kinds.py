@@ -8,20 +8,20 @@ from solvi_engine.heads.fit import fit_head
 from solvi_engine.heads.head import Head, load_head
 
 
-class Kind(NamedTuple):
+class HeadKind(NamedTuple):
     fit: Callable[..., Head]
     load: Callable[[bytes], Head]
 
 
-_kinds: dict[bool | str, Kind] = dict.fromkeys((True, False), Kind(fit_head, load_head))
+_kinds: dict[bool | str, HeadKind] = dict.fromkeys((True, False), HeadKind(fit_head, load_head))
 
 
 def register_head(name: str, fit: Callable[..., Head], load: Callable[[bytes], Head]) -> None:
     """Let `build(head=name)` use your own head, in this process."""
-    _kinds[name] = Kind(fit, load)
+    _kinds[name] = HeadKind(fit, load)
 
 
-def kind_of(head: bool | str) -> Kind:
+def kind_of(head: bool | str) -> HeadKind:
     if head not in _kinds:
         raise DefinitionError(f"No head is registered as “{head}”. Call solvi_engine.heads.register_head first.")
     return _kinds[head]

@@ -1,6 +1,6 @@
 """A disputed fact as an item of the review queue. The reviewer's answer supersedes the claims."""
 
-from solvi_engine.core.decision import Trace, to_person
+from solvi_engine.core.decision import DecisionTrace, to_person
 from solvi_engine.core.questions import Answer, Question
 from solvi_engine.knowledge.records import FactBody, RetractionBody, runs_of
 from solvi_engine.knowledge.standing import Ground, grounds_of, said, same, standing
@@ -8,7 +8,7 @@ from solvi_engine.knowledge.view import DISPUTE, DISPUTES
 from solvi_engine.ledger.chain import Ledger, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Record, seq_of
-from solvi_engine.review.matters import Opened
+from solvi_engine.review.item_kinds import OpenedItem
 from solvi_engine.review.records import ReviewBody
 
 
@@ -16,14 +16,14 @@ class Disputes:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
-    def open(self, connection: Connection, record: Record, question: str) -> Opened:
+    def open(self, connection: Connection, record: Record, question: str) -> OpenedItem:
         fact, claims = self._claims(connection, record)
         case = {"subject": fact.subject, "relation": fact.relation}
         for grounds in claims.values():
             case |= {f"{ground.teller} says": said(ground.value) for ground in grounds}
         verdict = to_person(DISPUTE, "Until this is settled, every decision that reads it goes to a person.")
         asked = Question(DISPUTE, f"What is the {fact.relation} of {fact.subject}?", Answer("choice", tuple(claims)))
-        return Opened(DISPUTES, None, asked, Trace(case, {}, {}, {}, {DISPUTE: verdict}))
+        return OpenedItem(DISPUTES, None, asked, DecisionTrace(case, {}, {}, {}, {DISPUTE: verdict}))
 
     def answered(self, connection: Connection, record: Record, review_id: str, review: ReviewBody) -> None:
         fact, claims = self._claims(connection, record)

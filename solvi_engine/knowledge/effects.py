@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from solvi_engine.core.decision import Case, Verdict
 from solvi_engine.core.wording import counted, listed
@@ -10,8 +10,6 @@ from solvi_engine.knowledge.items import Fact
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from solvi_engine.agent.hindsight import AffectedStep
 
 _COLUMNS = ("decision_id", "system", "question", "effect", "before", "before_by", "after", "after_by", "step", "why")
 _CHANGES, _NOT_RERUN, _SAME = "answer changes", "cannot be run again", "only the justification changes"
@@ -34,6 +32,32 @@ class Affected:
         return [name for name, old in self.before.items() if not self.after or self.after[name].answer != old.answer]
 
 
+class StepChoice(Protocol):
+    """What an agent chose at one step."""
+
+    @property
+    def action(self) -> str: ...
+    @property
+    def by(self) -> str: ...
+    @property
+    def why(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class AffectedStep:
+    """A stored step of an agent that rested on what changes."""
+
+    step_id: str
+    agent: str
+    place: str
+    before: StepChoice
+    after: StepChoice | None  # None: nothing would have been left to try
+
+    @property
+    def action_changes(self) -> bool:
+        return self.after is None or self.after.action != self.before.action
+
+
 @dataclass
 class Retraction:
     id: str | None = None  # None in a preview
@@ -43,7 +67,7 @@ class Retraction:
     answer_changes: list[Affected] = field(default_factory=list)
     justification_only: list[Affected] = field(default_factory=list)
     not_rerun: list[Affected] = field(default_factory=list)
-    steps: "list[AffectedStep]" = field(default_factory=list)  # of agents; they are done, so none joins the queue
+    steps: list[AffectedStep] = field(default_factory=list)  # of agents; they are done, so none joins the queue
     steps_not_rerun: int = 0
     labels: int = 0  # reviews and outcomes that are taken back
     learned: list[str] = field(default_factory=list)  # the versions that learned from those
@@ -81,9 +105,9 @@ class Retraction:
                     yield one.decision_id, one.system, question, effect, old.answer, old.by, *new, one.step, one.why
         for step in self.steps:
             then, now, effect = step.before, step.after, _CHANGES if step.action_changes else _SAME
-            new, why = ((now.action, now.by), now.why) if now else ((None, None), "Nothing is left to try.")
-            why = f"Then: {then.why} Now: {why}"
-            yield step.step_id, step.agent, f"action at {step.place}", effect, then.action, then.by, *new, None, why
+            choices = (then.action, then.by, *((now.action, now.by) if now else (None, None)))
+            why = f"Then: {then.why} Now: {now.why if now else 'Nothing is left to try.'}"
+            yield step.step_id, step.agent, f"action at {step.place}", effect, *choices, None, why
 
 
 def _summary(what: str, changes: int, same: int, unknown: int) -> str:

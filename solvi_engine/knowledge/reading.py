@@ -10,7 +10,7 @@ from solvi_engine.knowledge.standing import Key, key_of, value_of
 LookUp = Callable[[Key], Read]
 
 
-class Reading:
+class KnowledgeView:
     """One decision's view. Asked twice, it gives the same."""
 
     __slots__ = ("_look_up", "reads")

@@ -12,15 +12,15 @@ from pydantic import BaseModel, Field, ValidationError
 from solvi_engine.core.questions import Option
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import InputError
-from solvi_engine.slow.contract import ContractError, Posed, check_state, option_of, read_questions
+from solvi_engine.slow.contract import ContractError, RequestQuestion, check_state, option_of, read_questions
 
 if TYPE_CHECKING:
     from solvi_engine.tables.table import Table
 
 
-class Example(NamedTuple):
+class LabelledState(NamedTuple):
     state: Any
-    questions: dict[str, Posed]
+    questions: dict[str, RequestQuestion]
     expected: dict[str, Option]
     tags: tuple[str, ...] = ()
 
@@ -28,7 +28,7 @@ class Example(NamedTuple):
 @dataclass(frozen=True)
 class Dataset:
     name: str
-    examples: list[Example]
+    examples: list[LabelledState]
     source: object  # what the hash covers
 
     @cached_property
@@ -76,11 +76,11 @@ def read_fixture(data: bytes, name: str) -> Dataset | None:
             expected = {id: _expected(questions, id, value) for id, value in given.expected.items()}
         except ContractError as error:
             raise ContractError(("examples", number, *error.place), error.reason) from None
-        examples.append(Example(given.state, questions, expected, tuple(given.tags)))
+        examples.append(LabelledState(given.state, questions, expected, tuple(given.tags)))
     return Dataset(fixture.name or name, examples, fixture.model_dump(exclude={"name"}))
 
 
-def _expected(questions: dict[str, Posed], id: str, value: object) -> Option:
+def _expected(questions: dict[str, RequestQuestion], id: str, value: object) -> Option:
     if id not in questions:
         raise ContractError(("expected", id), f"there is no such question. {suggestion(id, questions)}")
     return option_of(questions[id].ask, value, ("expected", id))
@@ -105,7 +105,7 @@ def table_dataset(table: "Table", label: str, name: str, question: str = "", exc
     questions = read_questions({label: asked})
     rows = zip(labels, *map(table.values, inputs), strict=True)
     examples = [
-        Example(dict(zip(inputs, cells, strict=True)), questions, {label: answer})
+        LabelledState(dict(zip(inputs, cells, strict=True)), questions, {label: answer})
         for answer, *cells in rows
         if answer is not None
     ]

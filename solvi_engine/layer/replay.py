@@ -1,17 +1,20 @@
 """Replaying an evaluation: its answers are worked out again from the recorded readings, with no call."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from solvi_engine.core.wording import listed
 from solvi_engine.errors import SolviError
 from solvi_engine.layer.records import EvaluationBody
+from solvi_engine.ledger.chain import Ledger
 from solvi_engine.ledger.records import Record
 from solvi_engine.slow.answers import answers_from, asks_of
 from solvi_engine.slow.backend import Reading
 from solvi_engine.slow.contract import WIDEST, read_questions
 
 
-def differences(workspace: object, record: Record, code: object) -> str | None:
+def differences(ledger: Ledger, record: Record, code: Sequence[object]) -> str | None:
     """What comes out differently now, in words, from the record alone. A failed evaluation has nothing to compare."""
     try:
         body = record.read(EvaluationBody)

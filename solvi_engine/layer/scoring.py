@@ -12,14 +12,14 @@ from msgspec import Struct
 
 from solvi_engine.core.questions import Option
 from solvi_engine.errors import BackendError
-from solvi_engine.layer.datasets import Dataset, Example
+from solvi_engine.layer.datasets import Dataset, LabelledState
 from solvi_engine.layer.stats import Bucket, buckets_of, calibration_error
 from solvi_engine.layer.systems import SystemReader, case_for, widened
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.slow.answers import Answers, answers_from, asks_of
-from solvi_engine.slow.backend import Backend, Result, side_by_side
+from solvi_engine.slow.backend import Backend, BackendResult, side_by_side
 from solvi_engine.slow.path import Estimate
-from solvi_engine.system import System
+from solvi_engine.systems.system import System
 
 
 class Score(Struct):
@@ -59,7 +59,7 @@ class _Mark(NamedTuple):
 
 
 class _Run(NamedTuple):
-    result: Result
+    result: BackendResult
     marks: list[_Mark]
     milliseconds: float
     error: str | None
@@ -74,7 +74,7 @@ def estimate(model: Backend | System, dataset: Dataset) -> Estimate:
 def score(model: Backend | System, dataset: Dataset, progress: Progress = no_progress) -> Scorecard:
     read, done = _reader(model), count(1)
 
-    def run(example: Example) -> _Run:
+    def run(example: LabelledState) -> _Run:
         started = time.perf_counter()
         result = read(example)
         answers: Answers = {}
@@ -100,7 +100,7 @@ def score(model: Backend | System, dataset: Dataset, progress: Progress = no_pro
         dataset_hash=dataset.hash,
         examples=len(runs),
         backend=model.identity if isinstance(model, Backend) else f"system {model.name} {model.version}",
-        model=Result(calls=[call for run in runs for call in run.result.calls]).model or model.name,
+        model=BackendResult(calls=[call for run in runs for call in run.result.calls]).model or model.name,
         overall=_score(marks),
         by_question=_grouped((mark.question, mark) for mark in marks),
         by_tag=_grouped((tag, mark) for mark in marks for tag in mark.tags),
@@ -112,7 +112,7 @@ def score(model: Backend | System, dataset: Dataset, progress: Progress = no_pro
     )
 
 
-def _reader(model: Backend | System) -> Callable[[Example], Result]:
+def _reader(model: Backend | System) -> Callable[[LabelledState], BackendResult]:
     if isinstance(model, Backend):
         read = model.reader(cache=False)
         return lambda example: read(example.state, asks_of(example.questions))
@@ -121,7 +121,7 @@ def _reader(model: Backend | System) -> Callable[[Example], Result]:
     )
 
 
-def _mark(example: Example, name: str, answer: dict[str, Any] | None) -> _Mark:
+def _mark(example: LabelledState, name: str, answer: dict[str, Any] | None) -> _Mark:
     if answer is None:
         return _Mark(name, example.tags)
     said: Option = answer[answer["type"]]

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -21,10 +21,8 @@ from solvi_engine.slow.backend import Backend
 from solvi_engine.slow.configured import KINDS, backend_named, default_name, missing_step
 from solvi_engine.slow.contract import USUAL, ContractError, Limits, check_json, check_state, read_questions
 from solvi_engine.slow.path import charged
-from solvi_engine.system import System
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
+from solvi_engine.systems.registry import StorageWithRegistry
+from solvi_engine.systems.system import System
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Evaluation:
 class Layer:
     """Safe to share between threads. The DECISION_* variables set up its back ends."""
 
-    def __init__(self, workspace: "Workspace") -> None:
+    def __init__(self, workspace: StorageWithRegistry) -> None:
         self._workspace = workspace
         self._backends: dict[str, Backend] = {}
         self._default = default_name()
@@ -49,7 +47,9 @@ class Layer:
 
     def models(self) -> list[str]:
         """The back ends that are set up, then the workspace's systems."""
-        return list(dict.fromkeys([*(name for name in KINDS if not missing_step(name)), *self._workspace.systems()]))
+        return list(
+            dict.fromkeys([*(name for name in KINDS if not missing_step(name)), *self._workspace.versions.names()])
+        )
 
     def model(self, name: str | None = None) -> Backend | System:
         """Without a name, or with one of the vendor's, the default."""
@@ -60,11 +60,11 @@ class Layer:
             if step := missing_step(name):
                 raise ContractError(("model",), f"the back end “{name}” is not ready. {step}")
             return self._backends.setdefault(name, charged(backend_named(name), self._workspace))
-        if name.startswith("jev") and name != self._default and name not in self._workspace.systems():
+        if name.startswith("jev") and name != self._default and name not in self._workspace.versions.names():
             return self.model()
-        if name not in self._workspace.systems():
+        if name not in self._workspace.versions.names():
             raise ContractError(("model",), f"there is none called {shown(name)}. {suggestion(name, self.models())}")
-        system: System = self._workspace.system(name)
+        system: System = self._workspace.registry.system(name, None)
         return system
 
     def warm_up(self) -> None:
@@ -115,7 +115,7 @@ class Layer:
 
     def ask_system(self, name: str, state: Any) -> dict[str, Any]:
         check_state(state)
-        system = self._workspace.system(name)
+        system = self._workspace.registry.system(name, None)
         decision = system.ask(case_for(system, state))
         answers = {question: _verdict(verdict) for question, verdict in decision.verdicts.items()}
         return {"system": system.name, "decision_id": decision.id, "answers": answers, "drift": decision.drift}
@@ -137,7 +137,7 @@ class Layer:
 
     def list_systems(self) -> dict[str, Any]:
         versions, systems = self._workspace.versions, {}
-        for name in self._workspace.systems():
+        for name in self._workspace.versions.names():
             questions = versions.body(versions.find(name, None).id).questions
             systems[name] = {q.name: {"text": q.text, "options": list(q.answer.options)} for q in questions}
         return {"systems": systems}

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from solvi_engine.audit.store import Store
 from solvi_engine.layer.records import tenth_of
 from solvi_engine.ledger.database import where
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
 
 
 class Bucket(NamedTuple):
@@ -27,7 +25,7 @@ class Bucket(NamedTuple):
         }
 
 
-class Usage(NamedTuple):
+class ModelUsage(NamedTuple):
     model: str
     requests: int
     failed: int
@@ -46,25 +44,25 @@ def calibration_error(buckets: Sequence[Bucket]) -> float:
     return fmean([abs(b.confidence - b.accuracy) for b in buckets], [b.size for b in buckets])
 
 
-def recorded_buckets(workspace: "Workspace", model: str | None = None) -> list[Bucket]:
+def recorded_buckets(workspace: Store, model: str | None = None) -> list[Bucket]:
     judged = "AND correct IS NOT NULL GROUP BY tenth ORDER BY tenth"
     rows = _answers(workspace, "tenth, count(*), avg(confidence), avg(correct)", model, judged)
     return [Bucket(tenth, size, float(confidence), float(accuracy)) for tenth, size, confidence, accuracy in rows]
 
 
-def decision_stats(workspace: "Workspace", model: str | None = None) -> dict[str, Any]:
+def decision_stats(workspace: Store, model: str | None = None) -> dict[str, Any]:
     counts = "count(DISTINCT c.seq), count(DISTINCT CASE WHEN correct >= 0 THEN c.seq END), count(*), count(correct)"
     names = ("totalDecisions", "judgedDecisions", "totalAnswers", "judgedAnswers")
     buckets = [bucket.as_json() for bucket in recorded_buckets(workspace, model)]
     return dict(zip(names, _answers(workspace, counts, model)[0], strict=True)) | {"buckets": buckets}
 
 
-def usage_by_model(workspace: "Workspace") -> list[Usage]:
+def usage_by_model(workspace: Store) -> list[ModelUsage]:
     sql = "SELECT model, count(*), sum(failed), sum(tokens), sum(cost) FROM evaluations GROUP BY model ORDER BY model"
-    return [Usage(*row) for row in workspace.ledger.database.rows(sql)]
+    return [ModelUsage(*row) for row in workspace.ledger.database.rows(sql)]
 
 
-def _answers(workspace: "Workspace", columns: str, model: str | None, rest: str = "") -> list[Any]:
+def _answers(workspace: Store, columns: str, model: str | None, rest: str = "") -> list[Any]:
     conditions, values = where([("e.model = ?", model)])
     sql = f"SELECT {columns} FROM confidences c JOIN evaluations e ON e.seq = c.seq WHERE {conditions} {rest}"
     return workspace.ledger.database.rows(sql, values)

@@ -7,9 +7,9 @@ from typing import Any
 from solvi_engine.core.decision import Case, Decision, Verdict
 from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import listed, shown, suggestion
-from solvi_engine.slow.backend import Ask, Call, Reading, Result
-from solvi_engine.slow.contract import ContractError, Posed
-from solvi_engine.system import System
+from solvi_engine.slow.backend import Ask, BackendResult, Call, Reading
+from solvi_engine.slow.contract import ContractError, RequestQuestion
+from solvi_engine.systems.system import System
 
 
 def case_for(system: System, state: object) -> Case:
@@ -22,7 +22,7 @@ def case_for(system: System, state: object) -> Case:
     return {inputs[0]: state}
 
 
-def widened(system: System, questions: Mapping[str, Posed]) -> dict[str, Posed]:
+def widened(system: System, questions: Mapping[str, RequestQuestion]) -> dict[str, RequestQuestion]:
     """The questions, each choice with the system's further answers added: labelled examples may lack a rare one."""
     wide = dict(questions)
     for name, posed in questions.items():
@@ -38,14 +38,14 @@ def widened(system: System, questions: Mapping[str, Posed]) -> dict[str, Posed]:
 class SystemReader:
     """Matches a request's questions with the system's own, before anything is decided."""
 
-    def __init__(self, system: System, questions: Mapping[str, Posed]) -> None:
+    def __init__(self, system: System, questions: Mapping[str, RequestQuestion]) -> None:
         self._system = system
         self._matches = [_match(system, name, posed, len(questions)) for name, posed in questions.items()]
 
-    def result(self, decision: Decision, *, guess: bool = False) -> Result:
+    def result(self, decision: Decision, *, guess: bool = False) -> BackendResult:
         """A case that goes to a person gets even probabilities, or with `guess`, the system's candidates."""
         readings = [_reading(decision[question], options, guess) for question, options in self._matches]
-        return Result(readings, [Call(self._system.name, "")])
+        return BackendResult(readings, [Call(self._system.name, "")])
 
 
 def _own_question(system: System, name: str, asked: int) -> Question:
@@ -57,7 +57,7 @@ def _own_question(system: System, name: str, asked: int) -> Question:
     return own[name]
 
 
-def _match(system: System, name: str, posed: Posed, asked: int) -> tuple[Question, list[Option | None]]:
+def _match(system: System, name: str, posed: RequestQuestion, asked: int) -> tuple[Question, list[Option | None]]:
     """The system's question, and its option for each of the request's."""
     question, place = _own_question(system, name, asked), ("questions", name)
     if posed.policy:

@@ -9,13 +9,13 @@ from dataclasses import replace
 
 from msgspec import Struct
 
-from solvi_engine.core.decision import Case, Reply, Trace, Verdict
+from solvi_engine.core.decision import Case, DecisionTrace, Reply, Verdict
 from solvi_engine.core.questions import Answer, Question
 from solvi_engine.core.wording import listed, shown
 from solvi_engine.errors import InputError
-from solvi_engine.learn.model import Model, Posed, features_of
+from solvi_engine.learn.model import Model, SlowQuestion, features_of
 from solvi_engine.learn.settings import Settings
-from solvi_engine.ledger.decisions import Stance
+from solvi_engine.ledger.decisions import OperatingMode
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.promise.threshold import Promise
 from solvi_engine.slow.path import FunctionPath, SlowAnswer, SlowPath
@@ -35,35 +35,35 @@ class Dispatch(Struct, frozen=True):
     threshold: float | None  # on `score`; None: System 2 is never used
     alone: bool  # there is no System 1 worth agreeing with
 
-    def wants(self, verdict: Verdict, stance: Stance) -> bool:
+    def wants(self, verdict: Verdict, mode: OperatingMode) -> bool:
         """For a verdict that was scored and not yet routed."""
-        calm = not stance.flag and (stance.unfamiliar or 0) <= MOST_UNFAMILIAR
+        calm = not mode.flag and (mode.unfamiliar or 0) <= MOST_UNFAMILIAR
         return calm and self.threshold is not None and is_hand_over(verdict, self.first_threshold)
 
     def route(self, verdict: Verdict, reply: Reply, answer: Answer) -> None:
         """System 1 has handed this over; let System 2 answer, or tell the person what both said."""
         verdict.slow = reply
         if reply.answer is None:
-            verdict.cause, verdict.why = (
+            verdict.cause, verdict.reason = (
                 "slow_failed",
-                f"System 2 gave no answer: {reply.error} System 1: {verdict.why}",
+                f"System 2 gave no answer: {reply.error} System 1: {verdict.reason}",
             )
             return
         said = f"{shown(reply.answer)} with confidence {reply.confidence:.2f}"
         agrees = answer.agrees(reply.answer, verdict.candidates[0][0])
         if reply.model not in self.models:
             verdict.cause = "slow_failed"
-            verdict.why = (
+            verdict.reason = (
                 f"System 2 said {said}, but it is now {shown(reply.model)}, and the promise was set for "
                 f"{listed(self.models)}. Build again."
             )
         elif self.threshold is not None and score(agrees, reply, self.alone) >= self.threshold:
             verdict.by, verdict.answer, verdict.cause = "s2", reply.answer, None
-            verdict.why = f"System 2 answered {said}, which keeps the promise on such cases."
+            verdict.reason = f"System 2 answered {said}, which keeps the promise on such cases."
         else:
             verdict.cause = "unsure"
-            first = "" if self.alone else f" System 1 leaned to {shown(verdict.candidates[0][0])}. {verdict.why}"
-            verdict.why = f"System 2 said {said}, which is not enough.{first}"
+            first = "" if self.alone else f" System 1 leaned to {shown(verdict.candidates[0][0])}. {verdict.reason}"
+            verdict.reason = f"System 2 said {said}, which is not enough.{first}"
 
 
 def is_hand_over(verdict: Verdict, threshold: float | None) -> bool:
@@ -88,7 +88,7 @@ def parts_of(promise: Promise, alone: bool) -> tuple[Promise | None, Promise]:
     return replace(promise, level=promise.level - second), replace(promise, level=second)
 
 
-def shown_to_slow(trace: Trace, columns: Sequence[Column], settings: Settings) -> Case:
+def shown_to_slow(trace: DecisionTrace, columns: Sequence[Column], settings: Settings) -> Case:
     """The columns that it was calibrated with, and the computed facts. Never a label that a file still carries."""
     names = [column.name for column in columns if column.name not in settings.exclude]
     features = features_of(trace)
@@ -98,7 +98,7 @@ def shown_to_slow(trace: Trace, columns: Sequence[Column], settings: Settings) -
 def ask_slow(
     slow: SlowPath,
     model: Model,
-    asked: Sequence[tuple[Trace, Question]],
+    asked: Sequence[tuple[DecisionTrace, Question]],
     columns: Sequence[Column],
     settings: Settings,
     progress: Progress = no_progress,
@@ -116,7 +116,7 @@ def ask_slow(
     return [replies[at] for at in range(len(posed))]
 
 
-def _reply(posed: Posed, given: SlowAnswer) -> Reply:
+def _reply(posed: SlowQuestion, given: SlowAnswer) -> Reply:
     answer = posed.question.answer.find(given.answer)
     error = None if answer is not None else given.error or "Its answer is not one of the options."
     try:

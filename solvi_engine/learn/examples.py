@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 from msgspec import Struct, structs
 
 from solvi_engine.core.decision import Case
+from solvi_engine.core.inputs import as_case, is_frame
 from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import counted, listed, shown, suggestion
 from solvi_engine.errors import BuildError, InputError
-from solvi_engine.inputs import as_case, is_frame
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body

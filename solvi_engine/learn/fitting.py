@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from solvi_engine.core.plan import Plan
 from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import counted, suggestion
 from solvi_engine.errors import BuildError, InputError
@@ -22,7 +23,6 @@ from solvi_engine.learn.report import Fit
 from solvi_engine.learn.settings import Settings
 from solvi_engine.learn.split import Split, split
 from solvi_engine.progress import Progress
-from solvi_engine.runner import Runner
 from solvi_engine.tables.columns import Column, Value
 from solvi_engine.tables.values import reader
 
@@ -61,7 +61,7 @@ class Reading(NamedTuple):
 def fit_model(
     question: Question,
     examples: Examples,
-    plan: Runner,
+    plan: Plan,
     settings: Settings,
     progress: Progress,
     drawn: Drawn | None = None,
@@ -233,7 +233,7 @@ def _roles(parts: Split, drawn: Drawn | None, settings: Settings) -> NDArray[np.
 
 
 def _add_facts(
-    plan: Runner, examples: Examples, columns: list[Column], values: dict[str, list[Value]]
+    plan: Plan, examples: Examples, columns: list[Column], values: dict[str, list[Value]]
 ) -> NDArray[np.bool_]:
     """Add each computed fact and soft check as a column. Returns which examples the checks let through."""
     import pandas as pd

@@ -14,7 +14,7 @@ from solvi_engine.learn.report import (
     Confusion,
     Fit,
     Interval,
-    Point,
+    OperatingPoint,
     Report,
     Slice,
     Suspect,
@@ -98,7 +98,7 @@ def _examples_for(calibration_rows: int, counts: list[int], redrawn: bool) -> in
     return int(float(f"{calibration_rows / share:.2g}"))
 
 
-def _point(level: float, thresholds: Thresholds, trial: Trial) -> Point:
+def _point(level: float, thresholds: Thresholds, trial: Trial) -> OperatingPoint:
     rows = trial.rows(trial.measuring)
     by_first, by_second, wrong = (int(each[rows].sum()) for each in trial.answered(thresholds))
     total, answered = int(rows.sum()), by_first + by_second
@@ -108,7 +108,7 @@ def _point(level: float, thresholds: Thresholds, trial: Trial) -> Point:
         low, high = (bound(hits * worth, count * worth, 0.025) for bound in (lower_bound, upper_bound))
         return round(float(low), 4), round(float(high), 4)
 
-    return Point(
+    return OperatingPoint(
         level, *thresholds, total, answered, by_second, wrong, bounds(answered, total), bounds(wrong, answered)
     )
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from solvi_engine.core.decision import Case, Trace, Verdict, to_person
+from solvi_engine.core.decision import Case, DecisionTrace, Verdict, to_person
 from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import listed, shown
 from solvi_engine.errors import InputError
@@ -18,7 +18,7 @@ from solvi_engine.heads import Head, Scores
 from solvi_engine.heads.head import Rows
 from solvi_engine.learn.examples import Example
 from solvi_engine.learn.profile import BLANK, OUTSIDE, Profile
-from solvi_engine.ledger.decisions import Stance
+from solvi_engine.ledger.decisions import OperatingMode
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.tables.columns import Value
 
@@ -68,7 +68,7 @@ class Scored:
     signal: NDArray[np.floating]  # how familiar each case is; where the head cannot tell, how sure it is
 
 
-class Posed(NamedTuple):
+class SlowQuestion(NamedTuple):
     """One question about one case, as a slow path gets it."""
 
     question: Question
@@ -114,7 +114,7 @@ class Model:
         counts = np.bincount(self._fit_labels, minlength=len(self.classes))
         self.rare = frozenset(np.flatnonzero(counts < RARE).tolist())
 
-    def score(self, traces: Sequence[Trace], progress: Progress = no_progress) -> Scored:
+    def score(self, traces: Sequence[DecisionTrace], progress: Progress = no_progress) -> Scored:
         """Put a verdict into every trace that the checks left open."""
         if len(traces) <= _CHUNK:
             return self._score(traces, 0)
@@ -129,16 +129,16 @@ class Model:
             np.concatenate([part.signal for part in parts]),
         )
 
-    def class_of(self, answer: Option, trace: Trace, question: Question, example: Example) -> int:
+    def class_of(self, answer: Option, trace: DecisionTrace, question: Question, example: Example) -> int:
         """The class of an answer to this example, or -1. It is right when that is the example's own class."""
         return self._places.get(answer, -1)
 
-    def pose(self, question: Question, trace: Trace, shown: Case, lists_only: bool) -> Posed:
+    def pose(self, question: Question, trace: DecisionTrace, shown: Case, lists_only: bool) -> SlowQuestion:
         if not question.answer.is_listed:
             question = Question(question.name, question.text, Answer("choice", self.classes))
-        return Posed(question, shown, lambda answer: answer)
+        return SlowQuestion(question, shown, lambda answer: answer)
 
-    def settle(self, traces: Sequence[Trace], scored: Scored) -> None:
+    def settle(self, traces: Sequence[DecisionTrace], scored: Scored) -> None:
         """A last look at the verdicts, once they are routed."""
 
     def dump_reader(self) -> bytes:
@@ -148,7 +148,7 @@ class Model:
         """The rows for the profiles, and those for the head."""
         return rows, rows
 
-    def _score(self, traces: Sequence[Trace], first: int) -> Scored:
+    def _score(self, traces: Sequence[DecisionTrace], first: int) -> Scored:
         name = self.question.name
         places, rows = [], []
         for place, trace in enumerate(traces):
@@ -184,10 +184,10 @@ class Model:
             verdict = traces[place].answers[name] = Verdict("human", why, None, None, tuple(candidates), trust, near)
             seen = tuple(map(call, self._placers, row))
             if not self._uncovered.isdisjoint(seen):
-                verdict.cause, verdict.why = "uncovered", self._oddities(row, seen)
+                verdict.cause, verdict.reason = "uncovered", self._oddities(row, seen)
             elif rank[0] in self.rare:
                 verdict.cause = "rare"
-                verdict.why = (
+                verdict.reason = (
                     f"The likeliest answer, {shown(options[rank[0]])}, has too few examples to be given alone."
                 )
             verdicts.append(verdict)
@@ -239,33 +239,39 @@ class Model:
         return to_person("missing", " ".join(whys[:3]))
 
 
-def features_of(trace: Trace) -> Case:
+def features_of(trace: DecisionTrace) -> Case:
     """What a head may read: the input, the computed facts, and how each check came out."""
     return {**trace.input, **trace.facts, **trace.checks} if trace.facts or trace.checks else trace.input
 
 
-def route(verdicts: Sequence[Verdict], stance: Stance) -> None:
+def route(verdicts: Sequence[Verdict], mode: OperatingMode) -> None:
     """Give each scored verdict its answer, or its reason for going to a person."""
-    threshold = stance.threshold
+    threshold = mode.threshold
     needs = f"{threshold or 0:.3f}"
     for verdict in verdicts:
         if verdict.cause or verdict.by == "check":
             continue
         trust: Any = verdict.trust
-        if stance.stopped:
-            verdict.cause, verdict.why = "stopped", f"The system has stopped answering alone. {stance.stopped}"
-        elif threshold is None and stance.unfamiliar is not None:
-            verdict.cause, verdict.why = (
+        if mode.stopped:
+            verdict.cause, verdict.reason = "stopped", f"The system has stopped answering alone. {mode.stopped}"
+        elif threshold is None and mode.unfamiliar is not None:
+            verdict.cause, verdict.reason = (
                 "unsure",
-                f"Too many recent inputs are unfamiliar to answer alone.{verdict.why}",
+                f"Too many recent inputs are unfamiliar to answer alone.{verdict.reason}",
             )
         elif threshold is None:
-            verdict.cause, verdict.why = "no_promise", f"The examples support no promise for the model.{verdict.why}"
+            verdict.cause, verdict.reason = (
+                "no_promise",
+                f"The examples support no promise for the model.{verdict.reason}",
+            )
         elif trust >= threshold:
             verdict.by, verdict.answer = "s1", verdict.candidates[0][0]
-            verdict.why = f"Sure enough: trust {trust:.3f}, needs {needs}.{verdict.why}"
+            verdict.reason = f"Sure enough: trust {trust:.3f}, needs {needs}.{verdict.reason}"
         else:
-            verdict.cause, verdict.why = "unsure", f"Not sure enough: trust {trust:.3f}, needs {needs}.{verdict.why}"
+            verdict.cause, verdict.reason = (
+                "unsure",
+                f"Not sure enough: trust {trust:.3f}, needs {needs}.{verdict.reason}",
+            )
 
 
 def _ranked(table: NDArray[np.floating], most: int) -> tuple[list[list[int]], list[list[float]]]:

@@ -23,7 +23,7 @@ class Fit(Struct, frozen=True):
     telling: dict[str, float] = {}  # column -> the share of the doubt about the label that it removes alone
 
 
-class Point(Struct, frozen=True):
+class OperatingPoint(Struct, frozen=True):
     """One promise, and how its threshold did on the test rows (or without any, the calibration rows)."""
 
     level: float
@@ -108,8 +108,8 @@ class Report(Struct, frozen=True):
     examples: dict[str, int]  # by role
     repeats: int
     columns: dict[str, str]  # what the head reads -> its kind
-    point: Point  # this version's own promise
-    curve: tuple[Point, ...]  # it and others, tightest first
+    point: OperatingPoint  # this version's own promise
+    curve: tuple[OperatingPoint, ...]  # it and others, tightest first
     forced: int  # test rows whose answer a check forced
     forced_wrong: int
     reliability: tuple[Band, ...]

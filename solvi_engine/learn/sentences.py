@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import counted, listed, shown
-from solvi_engine.learn.report import ClassResult, Point, Report
+from solvi_engine.learn.report import ClassResult, OperatingPoint, Report
 from solvi_engine.promise.threshold import Promise
 
 UNEVEN, LEAST_MISTAKES = 3, 10  # an answer is named when it is missed this many times as often as the promise allows
@@ -69,7 +69,7 @@ def measured_on(report: Report) -> str:
     return "that also set the promise (so the figures may flatter a little)"
 
 
-def measured(report: Report, point: Point) -> str:
+def measured(report: Report, point: OperatingPoint) -> str:
     rows = f"Of {counted(point.rows, 'example')} {measured_on(report)}"
     if not point.alone:
         return f"{rows}, none was answered alone."
@@ -203,9 +203,9 @@ def weakest_first(report: Report) -> list[ClassResult]:
     return sorted(report.classes, key=lambda row: row.right / row.rows if row.rows else 2)
 
 
-def distinct_points(report: Report) -> list[Point]:
+def distinct_points(report: Report) -> list[OperatingPoint]:
     """The promises that can be made, without those that are looser and gain nothing."""
-    points: list[Point] = []
+    points: list[OperatingPoint] = []
     for point in report.curve:
         if point.promised and (point == report.point or not points or point.alone > points[-1].alone):
             points.append(point)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from solvi_engine.core.decision import Case, Reply, Trace, Verdict
+from solvi_engine.core.decision import Case, DecisionTrace, Reply, Verdict
 from solvi_engine.core.questions import Question
 from solvi_engine.errors import BuildError
 from solvi_engine.learn.dispatch import MISQUOTED, ask_slow, is_hand_over, parts_of, score
@@ -21,7 +21,7 @@ from solvi_engine.slow.path import SlowPath
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
-RunAll = Callable[[Sequence[Case]], list[Trace]]
+RunAll = Callable[[Sequence[Case]], list[DecisionTrace]]
 Thresholds = tuple[float | None, float | None]  # of System 1 and System 2
 
 PILOT = 80  # fit rows that System 2 answers first; they fix which thresholds are tried
@@ -145,7 +145,7 @@ def run_trial(
 
 
 class _Asked(NamedTuple):
-    trace: Trace
+    trace: DecisionTrace
     question: Question
     example: Example
 

@@ -7,7 +7,7 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.merkle import path_of, root_of
 from solvi_engine.ledger.records import Row
 from solvi_engine.ledger.views import View
-from solvi_engine.letters import composed
+from solvi_engine.tables.normalization import composed
 
 BLOCK = 512  # a power of two, so that a block is a subtree
 BULKY_KINDS = ("model", "examples")  # their words are left out, and they are listed only when asked for

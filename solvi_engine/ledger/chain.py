@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
+from typing import Any
 
 import msgspec
 
@@ -47,6 +48,7 @@ class Ledger:
         self.tables = {name: sql for view in self.views for name, sql in view.tables.items()}
         self.indexes = {name: sql for view in self.views for name, sql in view.indexes.items()}
         self.on_append: Callable[[], None] = lambda: None
+        self.caches: dict[object, Any] = {}  # what this process has worked out from the views; a rebuild empties it
         self._handlers = handlers_of(self.views)
         try:
             self._open()

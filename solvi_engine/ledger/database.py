@@ -22,7 +22,7 @@ PLAIN_INSERT = re.compile(r"INSERT INTO (\w+(?: \([\w, ]+\))?) VALUES (\([?, ]+\
 STORED_ROWS = "SELECT seq, kind, time, salt, body, digest, hash FROM records ORDER BY seq"
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
     name: str
     type: str  # INTEGER, REAL, TEXT or BLOB
     key: int  # its place in the primary key, from 1; 0 if it has none
@@ -51,7 +51,7 @@ class Connection(Protocol):
     def is_outage(self, error: Exception) -> bool:
         """Whether the database itself failed, as against refusing a value."""
 
-    def tables(self) -> dict[str, list[Column]]:
+    def tables(self) -> dict[str, list[TableColumn]]:
         """The stored tables, `records` among them."""
 
     def lay_out(self, tables: Mapping[str, str], indexes: Mapping[str, str]) -> None:

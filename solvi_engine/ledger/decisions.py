@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from solvi_engine.core.decision import Read, Status, Trace, Verdict
+from solvi_engine.core.decision import DecisionTrace, Read, Status, Verdict
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body, seq_of
 from solvi_engine.ledger.values import unpack_fields
 from solvi_engine.ledger.views import Entry, View
 
 
-class Stance(Struct, frozen=True, omit_defaults=True, gc=False):
+class OperatingMode(Struct, frozen=True, omit_defaults=True, gc=False):
     """How far a built system trusted its inputs when it decided."""
 
     threshold: float | None = None  # the trust that an answer needed; None: no answer was given alone
@@ -31,11 +31,11 @@ class DecisionBody(Body):
     checks: dict[str, Status] = {}
     errors: dict[str, str] = {}
     reads: tuple[Read, ...] = ()
-    stance: Stance | None = None
+    mode: OperatingMode | None = field(default=None, name="stance")  # its stored name
     bins: tuple[int, ...] = ()  # what the monitor saw of this case
 
-    def trace(self) -> Trace:
-        return Trace(
+    def trace(self) -> DecisionTrace:
+        return DecisionTrace(
             unpack_fields(self.input),
             unpack_fields(self.facts),
             self.checks,

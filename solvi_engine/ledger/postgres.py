@@ -16,7 +16,7 @@ from solvi_engine.errors import InputError, StorageError
 from solvi_engine.ledger.address import Address, home_of
 from solvi_engine.ledger.database import WAIT_SECONDS, Database, check_format
 from solvi_engine.ledger.dialect import ADAPTERS
-from solvi_engine.ledger.postgres_connection import MARK, Connection, Driver
+from solvi_engine.ledger.postgres_connection import MARK, Driver, PostgresConnection
 from solvi_engine.ledger.records import FORMAT
 
 MOST_IDLE = 8  # connections
@@ -77,16 +77,16 @@ class PostgresDatabase(Database):
             self.close()
             raise
 
-    def read(self) -> AbstractContextManager[Connection]:
+    def read(self) -> AbstractContextManager[PostgresConnection]:
         return self._transaction(f"{_ONE_MOMENT} READ ONLY")
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self) -> Iterator[PostgresConnection]:
         with self._writer, self._transaction(self._begin_writing, writes=True) as connection:
             yield connection
 
     @contextmanager
-    def scratch(self) -> Iterator[Connection]:
+    def scratch(self) -> Iterator[PostgresConnection]:
         with self._alone("read") as connection:
             connection.send(_ONE_MOMENT)
             yield connection
@@ -124,11 +124,11 @@ class PostgresDatabase(Database):
         _close_all(self._idle)
 
     @contextmanager
-    def _transaction(self, begin: str, *, writes: bool = False) -> Iterator[Connection]:
+    def _transaction(self, begin: str, *, writes: bool = False) -> Iterator[PostgresConnection]:
         doing = "written; nothing of this step was saved" if writes else "read"
         try:
             driver = self._begun(begin)
-            connection = Connection(driver)
+            connection = PostgresConnection(driver)
             try:
                 yield connection
                 if driver.info.transaction_status != TransactionStatus.INTRANS:  # COMMIT would roll back in silence
@@ -143,10 +143,10 @@ class PostgresDatabase(Database):
             raise self._failure(doing, error) from error
 
     @contextmanager
-    def _alone(self, doing: str) -> Iterator[Connection]:
+    def _alone(self, doing: str) -> Iterator[PostgresConnection]:
         try:
             with closing(self._connect()) as driver:
-                yield Connection(driver)
+                yield PostgresConnection(driver)
         except psycopg.Error as error:
             raise self._failure(doing, error) from error
 
@@ -218,7 +218,7 @@ class PostgresDatabase(Database):
             connection.send(f"CREATE TABLE {MARK} AS SELECT {FORMAT} AS format, 0::bigint AS layout")
         self.is_new = True
 
-    def _is_workspace(self, connection: Connection) -> bool:
+    def _is_workspace(self, connection: PostgresConnection) -> bool:
         sql = "SELECT count(*) FROM pg_tables WHERE schemaname = ? AND tablename IN (?, 'records')"
         if connection.execute(sql, (self._schema, MARK)).fetchone()[0] < 2:
             return False

@@ -7,7 +7,7 @@ from typing import Any
 import psycopg
 
 from solvi_engine.errors import StorageError
-from solvi_engine.ledger.database import PLAIN_INSERT, STORED_ROWS, Column, Parameters, create_tables
+from solvi_engine.ledger.database import PLAIN_INSERT, STORED_ROWS, Parameters, TableColumn, create_tables
 from solvi_engine.ledger.dialect import TYPES, translated
 from solvi_engine.ledger.records import PAGE_BYTES, Row
 
@@ -42,10 +42,10 @@ UNION SELECT tgname FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM ours) AND 
 UNION SELECT rulename FROM pg_rewrite WHERE ev_class IN (SELECT oid FROM ours) ORDER BY 1"""
 
 
-class Result:
+class LazyCursor:
     """A query is sent when its rows are first wanted, since only then is it known whether to stream them."""
 
-    def __init__(self, connection: "Connection", sql: str, values: Sequence[Any]) -> None:
+    def __init__(self, connection: "PostgresConnection", sql: str, values: Sequence[Any]) -> None:
         self.rowcount = -1
         self._connection, self._sql, self._values = connection, sql, values
         self._rows: Iterator[Any] | None = None
@@ -87,17 +87,17 @@ class Result:
             wanted = max(1, min(4 * wanted, _MOST_ROWS, wanted * PAGE_BYTES // (size + 1)))
 
 
-class Connection:
+class PostgresConnection:
     def __init__(self, driver: Driver) -> None:
         self.driver: Driver | None = driver  # None once the transaction has ended
-        self.unsent: Result | None = None
+        self.unsent: LazyCursor | None = None
         self.numbers = count()
 
-    def execute(self, sql: str, parameters: Parameters = (), /) -> Result:
+    def execute(self, sql: str, parameters: Parameters = (), /) -> LazyCursor:
         text, names = translated(sql)
         values = [parameters[name] for name in names] if isinstance(parameters, Mapping) else parameters
         self._catch_up()
-        self.unsent = result = Result(self, text, values)
+        self.unsent = result = LazyCursor(self, text, values)
         if not sql.lstrip().startswith(("SELECT", "WITH")):
             result.start(stream=False)
         return result
@@ -122,11 +122,11 @@ class Connection:
     def is_outage(self, error: Exception) -> bool:
         return isinstance(error, psycopg.Error) and not isinstance(error, psycopg.IntegrityError | psycopg.DataError)
 
-    def tables(self) -> dict[str, list[Column]]:
+    def tables(self) -> dict[str, list[TableColumn]]:
         ours = {theirs: name for name, theirs in TYPES.items()}
-        tables: dict[str, list[Column]] = {}
+        tables: dict[str, list[TableColumn]] = {}
         for table, name, kind, key in self.send(_COLUMNS):
-            tables.setdefault(table, []).append(Column(name, ours.get(kind, kind), key))
+            tables.setdefault(table, []).append(TableColumn(name, ours.get(kind, kind), key))
         return tables
 
     def lay_out(self, tables: Mapping[str, str], indexes: Mapping[str, str]) -> None:

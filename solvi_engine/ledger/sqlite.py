@@ -15,8 +15,8 @@ from solvi_engine.ledger.database import (
     PLAIN_INSERT,
     STORED_ROWS,
     WAIT_SECONDS,
-    Column,
     Database,
+    TableColumn,
     check_format,
     create_tables,
 )
@@ -29,7 +29,7 @@ _ROWS_AT_ONCE = 32
 VACUUM_BELOW = 32 * 2**20  # bytes
 
 
-class Connection(sqlite3.Connection):
+class SqliteConnection(sqlite3.Connection):
     def executemany(self, sql: str, rows: Iterable[Any], /) -> sqlite3.Cursor:
         """A plain INSERT takes many rows in each statement, which halves its cost."""
         if isinstance(rows, list) and len(rows) >= _ROWS_AT_ONCE and (insert := PLAIN_INSERT.fullmatch(sql)):
@@ -42,10 +42,10 @@ class Connection(sqlite3.Connection):
     def is_outage(self, error: Exception) -> bool:
         return type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError)
 
-    def tables(self) -> dict[str, list[Column]]:
+    def tables(self) -> dict[str, list[TableColumn]]:
         names = self.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'")
         sql = "SELECT name, type, pk FROM pragma_table_info(?) ORDER BY cid"
-        return {name: list(map(Column._make, self.execute(sql, (name,)))) for (name,) in names.fetchall()}
+        return {name: list(map(TableColumn._make, self.execute(sql, (name,)))) for (name,) in names.fetchall()}
 
     def lay_out(self, tables: Mapping[str, str], indexes: Mapping[str, str]) -> None:
         for name in tables:
@@ -106,7 +106,7 @@ class SqliteDatabase(Database):
     def __init__(self, path: Path) -> None:
         super().__init__(path.parent, path.parent)
         self.path = path
-        self._idle: list[Connection] = []
+        self._idle: list[SqliteConnection] = []
         self._closed = False
         try:
             self._migrate()
@@ -121,7 +121,7 @@ class SqliteDatabase(Database):
         return Transaction(self, writes=True)
 
     @contextmanager
-    def scratch(self) -> Iterator[Connection]:
+    def scratch(self) -> Iterator[SqliteConnection]:
         with self._alone("read") as connection:
             connection.execute("BEGIN")
             yield connection
@@ -152,7 +152,7 @@ class SqliteDatabase(Database):
         return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"))
 
     @contextmanager
-    def _alone(self, doing: str) -> Iterator[Connection]:
+    def _alone(self, doing: str) -> Iterator[SqliteConnection]:
         try:
             connection = self._borrow()
             try:
@@ -167,14 +167,14 @@ class SqliteDatabase(Database):
         while self._idle:
             self._idle.pop().close()
 
-    def _borrow(self) -> Connection:
+    def _borrow(self) -> SqliteConnection:
         if self._closed:
             raise StorageError("The workspace is closed.")
         try:
             return self._idle.pop()
         except IndexError:
             pass
-        connection = Connection(self.path, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = SqliteConnection(self.path, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         connection.text_factory = _LENIENT
         deadline = time.monotonic() + WAIT_SECONDS
         while True:
@@ -188,7 +188,7 @@ class SqliteDatabase(Database):
                     raise
                 time.sleep(0.01)
 
-    def _give_back(self, connection: Connection) -> None:
+    def _give_back(self, connection: SqliteConnection) -> None:
         if self._closed:
             connection.close()
         else:
@@ -221,9 +221,9 @@ class Transaction:
     def __init__(self, database: SqliteDatabase, writes: bool) -> None:
         self._database = database
         self._writes = writes
-        self._connection: Connection | None = None
+        self._connection: SqliteConnection | None = None
 
-    def __enter__(self) -> Connection:
+    def __enter__(self) -> SqliteConnection:
         if self._writes:
             self._database._writer.acquire()
         try:

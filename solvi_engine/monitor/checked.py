@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from solvi_engine.ledger.chain import fetch, head
+from solvi_engine.ledger.chain import Ledger, fetch, head
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import VersionBody
@@ -41,7 +41,7 @@ GROUP BY 1, 2, 3, 4 ORDER BY min(c.seq)
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedAnswers:
     """In blocks, in the order of the decisions."""
 
     times: list[str]
@@ -75,20 +75,19 @@ class Checked:
         return self.times[min(range(len(self.times)), key=excess.__getitem__)]
 
 
-class Checks:
+class CheckedAnswersReader:
     """Reads one version's checked answers. Only the spans of decisions that got a label since are read again."""
 
-    def __init__(self, system: str, version: str, promise: Promise) -> None:
+    def __init__(self, ledger: Ledger, system: str, version: str, promise: Promise) -> None:
+        self._caches = ledger.caches  # shared by a version's system and its status, and replaced whole by each thread
         self._system, self._version, self._promise = system, version, promise
-        self._known = _Known()  # replaced whole, since threads share it
 
-    def forget(self) -> None:
-        self._known = _Known()
-
-    def read(self, connection: Connection) -> Checked:
-        known, last = self._known, head(connection)[0]
+    def read(self, connection: Connection) -> CheckedAnswers:
+        key = _Known, self._version
+        known: _Known = self._caches.get(key, _Known())
+        last = head(connection)[0]
         if last > known.seq:
-            known = self._known = self._caught_up(connection, known, last)
+            known = self._caches[key] = self._caught_up(connection, known, last)
         checked = known.checked
         if self._promise.kind == "max_error" or not checked.times:
             return checked
@@ -111,7 +110,9 @@ class Checks:
             for time, count, wrong in spans[span]:
                 counts[time] += count
                 wrongs[time] += wrong
-        return _Known(last, spans, Checked(list(counts), [*counts.values()], [*wrongs.values()], self._promise.level))
+        return _Known(
+            last, spans, CheckedAnswers(list(counts), [*counts.values()], [*wrongs.values()], self._promise.level)
+        )
 
     def _blocks(self, connection: Connection, spans: list[int]) -> Spans:
         renames = cache(partial(renames_of, connection, self._system))
@@ -134,4 +135,4 @@ class Checks:
 class _Known(NamedTuple):
     seq: int = 0  # the last record that was seen
     spans: Spans = {}
-    checked: Checked = Checked([], [], [], 0.0)
+    checked: CheckedAnswers = CheckedAnswers([], [], [], 0.0)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from solvi_engine.learn.settings import Settings
-from solvi_engine.ledger.decisions import DecisionBody, Stance
+from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
 from solvi_engine.ledger.findings import Problem
 from solvi_engine.monitor.records import MonitorBody
 from solvi_engine.monitor.state import Monitor, State, is_drawn
@@ -21,13 +21,13 @@ class Refold:
         self._state: State | None = monitor.start()  # None after an erased decision, until the next stored state
         self._counts = np.zeros(len(monitor.reference), int)
         self._rows = 0
-        self._stances: dict[Stance, str] = {}  # of the call that is being read, each with its first record
+        self._modes: dict[OperatingMode, str] = {}  # of the call that is being read, each with its first record
 
     def lose_track(self) -> None:
         self._state = None
 
     def decision(self, id: str, body: DecisionBody, ends_call: bool) -> Iterator[Problem]:
-        if self._state is None or body.stance is None:
+        if self._state is None or body.mode is None:
             return
         if body.bins:
             if len(set(body.bins)) < len(body.bins) or not 0 <= min(body.bins) <= max(body.bins) < len(self._counts):
@@ -39,14 +39,14 @@ class Refold:
                 yield Problem(id, f"it was {'not ' * drawn}sent for a spot check, against the draw.", "spot check")
             self._counts[list(body.bins)] += 1
             self._rows += 1
-        self._stances.setdefault(body.stance, id)
+        self._modes.setdefault(body.mode, id)
         if ends_call:
             self._state = self._monitor.step_counts(self._state, self._counts, self._rows)
-            for stance, first in self._stances.items():
+            for mode, first in self._modes.items():
                 # A stop for a reason other than the inputs is taken as recorded.
-                expected = self._monitor.stance(self._state, stance.stopped)
-                if expected != stance:
-                    yield Problem(first, f"the monitor gave {stance} then and gives {expected} now.", "monitor")
+                expected = self._monitor.mode(self._state, mode.stopped)
+                if expected != mode:
+                    yield Problem(first, f"the monitor gave {mode} then and gives {expected} now.", "monitor")
             self._start_call()
 
     def stored_state(self, id: str, body: MonitorBody) -> Iterator[Problem]:
@@ -59,4 +59,4 @@ class Refold:
         self._start_call()
 
     def _start_call(self) -> None:
-        self._counts[:], self._rows, self._stances = 0, 0, {}
+        self._counts[:], self._rows, self._modes = 0, 0, {}

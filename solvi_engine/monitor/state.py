@@ -12,11 +12,11 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from solvi_engine.core.wording import listed
-from solvi_engine.heads import Strangers
+from solvi_engine.heads import HeldOutClasses
 from solvi_engine.learn.model import CALIBRATION, Model, Scored
 from solvi_engine.learn.settings import Settings
 from solvi_engine.learn.trial import Trial
-from solvi_engine.ledger.decisions import Stance
+from solvi_engine.ledger.decisions import OperatingMode
 from solvi_engine.promise.drift import Drift
 from solvi_engine.promise.gate import Gate, GateState
 
@@ -84,7 +84,7 @@ class Monitor(Struct, frozen=True, dict=True):
             gate = self.gate.step(gate, signals[0]) if rows == 1 else self.gate.step_batch(gate, signals)
         return State(state.seen + rows, sums, gate, changed)
 
-    def stance(self, state: State, stopped: str | None = None) -> Stance:
+    def mode(self, state: State, stopped: str | None = None) -> OperatingMode:
         """`stopped` is a reason to stop that the inputs do not show."""
         if state.changed:
             stopped = stopped or f"The inputs have changed: {listed(state.changed)}."
@@ -92,7 +92,7 @@ class Monitor(Struct, frozen=True, dict=True):
         if self.gate and state.gate:
             threshold, flag = self.gate.threshold(state.gate), state.gate.flagged
             unfamiliar = round(self.gate.share(state.gate), 3)
-        return Stance(
+        return OperatingMode(
             None if stopped or threshold == math.inf else threshold, unfamiliar, flag or bool(stopped), stopped
         )
 
@@ -117,7 +117,7 @@ def _gate(model: Model, trial: Trial, threshold: float | None, settings: Setting
         return None
     rows = trial.rows(CALIBRATION) & trial.scored
     evidence = (trial.trust[rows], trial.signal[rows], trial.wrong[rows], trial.units[rows])
-    return Gate.fit(settings.promise, Strangers(*model.usage.strangers), *evidence, threshold)
+    return Gate.fit(settings.promise, HeldOutClasses(*model.usage.strangers), *evidence, threshold)
 
 
 def _between_scores(scores: NDArray[np.float64], shares: Sequence[float]) -> tuple[float, ...]:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from solvi_engine.ledger.chain import Ledger, fetch_seq, head
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.decisions import DecisionBody, Stance
+from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
 from solvi_engine.ledger.records import COLUMNS, Record, seq_of
-from solvi_engine.monitor.checked import Checks
+from solvi_engine.monitor.checked import CheckedAnswersReader
 from solvi_engine.monitor.records import Event, MonitorBody
 from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.promise.gate import GateState
@@ -16,7 +16,7 @@ _LABELLING = ("review", "undo", "outcome", "requeue", "reopen", "rename", "erasu
 BROKEN = "Checked answers show that the promise is broken."
 
 
-class Position(NamedTuple):
+class MonitorPosition(NamedTuple):
     """The monitor as of record `seq`."""
 
     seq: int
@@ -25,15 +25,19 @@ class Position(NamedTuple):
 
 
 class Watch:
-    def __init__(self, ledger: Ledger, system: str, version: str, monitor: Monitor, checks: Checks) -> None:
+    def __init__(
+        self, ledger: Ledger, system: str, version: str, monitor: Monitor, checks: CheckedAnswersReader
+    ) -> None:
         self._ledger = ledger
         self._system = system
         self._version = version
         self._monitor = monitor
         self._checks = checks
-        self.position = Position(0, monitor.start())  # set only after a commit; an old one is still right, just slower
+        self.position = MonitorPosition(
+            0, monitor.start()
+        )  # set only after a commit; an old one is still right, just slower
 
-    def catch_up(self, connection: Connection) -> Position:
+    def catch_up(self, connection: Connection) -> MonitorPosition:
         """Fold in what others have written since this process last looked."""
         seq, state, broken = position = self.position
         last = head(connection)[0]
@@ -53,14 +57,16 @@ class Watch:
         for row in connection.execute(sql, (max(seq, version), version)):
             if bins := Record._make(row).read(DecisionBody).bins:
                 state = self._monitor.step(state, [bins])
-        return Position(last, state, broken)
+        return MonitorPosition(last, state, broken)
 
-    def advance(self, connection: Connection, before: Position, state: State, last_id: str, batch: bool) -> Position:
+    def advance(
+        self, connection: Connection, before: MonitorPosition, state: State, last_id: str, batch: bool
+    ) -> MonitorPosition:
         """After decisions were appended: store the state if a batch, an event or the count calls for it."""
-        event, why = _event(self._monitor.stance(before.state), self._monitor.stance(state))
+        event, why = _event(self._monitor.mode(before.state), self._monitor.mode(state))
         if batch or event or state.seen // SAVE_EVERY > before.state.seen // SAVE_EVERY:
             last_id = self.store(connection, state, event, since=before.seq + 1 if event else None, why=why)
-        return Position(seq_of(last_id), state, before.broken)
+        return MonitorPosition(seq_of(last_id), state, before.broken)
 
     def store(
         self,
@@ -84,7 +90,7 @@ def state_of(body: MonitorBody, monitor: Monitor) -> State:
     return State(body.seen, sums, GateState(*body.gate) if body.gate else None, body.changed)
 
 
-def _event(before: Stance, after: Stance) -> tuple[Event | None, str | None]:
+def _event(before: OperatingMode, after: OperatingMode) -> tuple[Event | None, str | None]:
     if after.stopped and not before.stopped:
         return "stopped", after.stopped
     if after.flag != before.flag:

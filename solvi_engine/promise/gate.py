@@ -31,7 +31,7 @@ ALARM_SHARE = 0.35  # the share that the flag watches for; anything above about 
 MOST_EVIDENCE = 100.0 * FALSE_ALARM_EVERY  # a cap, so that the flag can come down soon
 
 
-class Strangers(Protocol):
+class HeldOutClassScores(Protocol):
     @property
     def trust(self) -> ArrayLike: ...
     @property
@@ -57,7 +57,7 @@ class Gate:
     def fit(
         cls,
         promise: Promise,
-        strangers: Strangers,
+        strangers: HeldOutClassScores,
         trust: ArrayLike,
         familiarity: ArrayLike,
         wrong: ArrayLike,

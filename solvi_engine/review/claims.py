@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from solvi_engine.core.decision import Trace, Verdict
+from solvi_engine.core.decision import DecisionTrace, Verdict
 from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import MAX_NOTE, checked_text, shown
 from solvi_engine.errors import InputError, NotFound, ReviewConflict
@@ -19,7 +19,7 @@ from solvi_engine.ledger.private import private_tables
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.versions import Versions
 from solvi_engine.review import queue
-from solvi_engine.review.matters import Decisions, Matter, Opened
+from solvi_engine.review.item_kinds import DecisionItems, ItemKind, OpenedItem
 from solvi_engine.review.queue import Backlog, Filter, Key
 from solvi_engine.review.records import LEAD, NO_DECISION, NoteBody, opinions_on
 
@@ -49,7 +49,7 @@ class Claim(Item):
     system: str
     version: str | None  # of the system, where the item is a decision
     asked: Question
-    trace: Trace
+    trace: DecisionTrace
     exhibit: Any
     time: str  # since when it waits
     priority: str
@@ -65,11 +65,11 @@ class Claim(Item):
 
 
 class Claims:
-    def __init__(self, ledger: Ledger, versions: Versions, matters: Mapping[str, Matter]) -> None:
+    def __init__(self, ledger: Ledger, versions: Versions, matters: Mapping[str, ItemKind]) -> None:
         self._ledger = ledger
         self._database = ledger.database
         self._versions = versions
-        self._matters = {DecisionBody.kind: Decisions(versions), **matters}
+        self._matters = {DecisionBody.kind: DecisionItems(versions), **matters}
         private_tables(self._database, LEASES)
 
     def claim(
@@ -165,7 +165,7 @@ class Claims:
             raise ReviewConflict(f"{holder[0]} now holds {record.id}; your claim on it ran out.")
         return record
 
-    def _open(self, connection: Connection, record: Record, question: str) -> Opened:
+    def _open(self, connection: Connection, record: Record, question: str) -> OpenedItem:
         return self._matters[record.kind].open(connection, record, question)
 
     def _claim(self, connection: Connection, seq: int, question: str, reviewer: str) -> Claim:

@@ -17,7 +17,7 @@ from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.review import queue
 from solvi_engine.review.claims import Claim, Claims, Item, checked_note, is_open
-from solvi_engine.review.matters import Opened
+from solvi_engine.review.item_kinds import OpenedItem
 from solvi_engine.review.queue import Filter
 from solvi_engine.review.records import FIRST, LEAD, ReviewBody, UndoBody, opinions_on
 from solvi_engine.review.team_records import policy_of, renames_of
@@ -136,7 +136,7 @@ class Reviews(Claims):
             labels.setdefault(str(label).casefold(), label)
         return Answer("choice", tuple(labels.values()))
 
-    def options_of(self, item: Claim | Opened) -> Answer:
+    def options_of(self, item: Claim | OpenedItem) -> Answer:
         return self.options(item.version, item.asked.name) if item.version else item.asked.answer
 
     def history(self, decision_id: str) -> list[Record]:
@@ -147,7 +147,7 @@ class Reviews(Claims):
             )
             return [fetch_seq(connection, seq) for (seq,) in rows.fetchall()]
 
-    def _review(self, item: Item, opened: Opened, answer: Option, note: str | None, new_label: bool) -> ReviewBody:
+    def _review(self, item: Item, opened: OpenedItem, answer: Option, note: str | None, new_label: bool) -> ReviewBody:
         options = self.options_of(opened)
         if options.find(answer) is None:  # the page may have been open since before a label was renamed
             with self._database.read() as connection:

@@ -6,16 +6,16 @@ from typing import Any
 
 from solvi_engine.errors import BackendError
 from solvi_engine.slow.backend import DIGITS, Ask, Reading
-from solvi_engine.slow.contract import Posed
+from solvi_engine.slow.contract import RequestQuestion
 
 Answers = dict[str, dict[str, Any]]
 
 
-def asks_of(questions: Mapping[str, Posed]) -> list[Ask]:
+def asks_of(questions: Mapping[str, RequestQuestion]) -> list[Ask]:
     return [ask for posed in questions.values() for ask in posed.asks]
 
 
-def answers_from(questions: Mapping[str, Posed], readings: Sequence[Reading]) -> Answers:
+def answers_from(questions: Mapping[str, RequestQuestion], readings: Sequence[Reading]) -> Answers:
     """`readings` answer `asks_of(questions)`. Confidence is the margin between the two likeliest options."""
     rest, answers = iter(readings), {}
     for name, posed in questions.items():
@@ -27,7 +27,7 @@ def answers_from(questions: Mapping[str, Posed], readings: Sequence[Reading]) ->
     return answers
 
 
-def _answer(posed: Posed, reading: Reading) -> dict[str, Any]:
+def _answer(posed: RequestQuestion, reading: Reading) -> dict[str, Any]:
     kind, chances = posed.ask.question.answer.kind, posed.ask.keyed(reading.probabilities)
     answer: dict[str, Any]
     if kind == "yes_no":

@@ -72,7 +72,7 @@ class Call(NamedTuple):
 
 
 @dataclass
-class Result:
+class BackendResult:
     """One reading a question, or a `fault`. `calls` lists what was spent either way."""
 
     readings: list[Reading] = field(default_factory=list)
@@ -123,7 +123,7 @@ class Backend(ABC):
             raise DefinitionError(f"descriptions maps each answer to a text; got {shown(descriptions)}.")
         self._instructions = instructions
         self._descriptions = {str(option): read_text(text) for option, text in (descriptions or {}).items()}
-        self._cache: OrderedDict[bytes, Result] = OrderedDict()
+        self._cache: OrderedDict[bytes, BackendResult] = OrderedDict()
         self._caching = threading.Lock()
 
     @abstractmethod
@@ -149,13 +149,13 @@ class Backend(ABC):
     def title(self) -> str:
         return f"{self._behaviour()['model']} ({self.mode})"
 
-    def read(self, state: object, asks: Sequence[Ask], *, cache: bool = True) -> Result:
+    def read(self, state: object, asks: Sequence[Ask], *, cache: bool = True) -> BackendResult:
         key = sha256(repr((state, asks)).encode(errors="backslashreplace")).digest()
         with self._caching:
             if cache and key in self._cache:
                 self._cache.move_to_end(key)
                 return self._cache[key]
-        result = Result()
+        result = BackendResult()
         try:
             result.readings = self._read(state, asks, result.calls)
         except BackendError as fault:
@@ -167,13 +167,13 @@ class Backend(ABC):
                     self._cache.popitem(last=False)
         return result
 
-    def reader(self, *, cache: bool = True) -> Callable[[object, Sequence[Ask]], Result]:
+    def reader(self, *, cache: bool = True) -> Callable[[object, Sequence[Ask]], BackendResult]:
         """`read` for one batch: once the back end is plainly down, the remaining cases do not wait for it."""
         outages: list[Outage] = []
 
-        def read(state: object, asks: Sequence[Ask]) -> Result:
+        def read(state: object, asks: Sequence[Ask]) -> BackendResult:
             if late := outages[OUTAGES_IN_A_ROW - 1 :]:
-                return Result(fault=late[-1])
+                return BackendResult(fault=late[-1])
             result = self.read(state, asks, cache=cache)
             if isinstance(result.fault, Outage):
                 outages.append(result.fault)
@@ -227,7 +227,7 @@ def _state(case: Mapping[str, object]) -> dict[str, object]:
     return {name: plain(case[name]) for name in sorted(case)}  # the order of the columns must not change the prompt
 
 
-def _slow_answer(question: Question, result: Result) -> SlowAnswer:
+def _slow_answer(question: Question, result: BackendResult) -> SlowAnswer:
     spent = (result.model, result.reply, result.input_tokens + result.output_tokens, result.cost)
     if error := str(result.fault) if result.fault else result.readings[0].doubt:
         return SlowAnswer(None, 0.0, (), *spent, error)

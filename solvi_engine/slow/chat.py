@@ -27,39 +27,39 @@ TEMPLATE_TOKENS = 128  # allowed for what the server wraps around the messages
 _ADAPTABLE = ("max_tokens", "response_format", "temperature")  # some servers and reasoning models refuse these
 
 
-class Token(Struct):
+class TokenLogprob(Struct):
     token: str
     logprob: float | None = None
 
 
-class Position(Struct):
-    top_logprobs: list[Token] | None = None
+class TokenPosition(Struct):
+    top_logprobs: list[TokenLogprob] | None = None
 
 
 class Logprobs(Struct):
-    content: list[Position] | None = None
+    content: list[TokenPosition] | None = None
 
 
-class Message(Struct):
+class CompletionMessage(Struct):
     content: str | None = None
     refusal: str | None = None
 
 
-class Choice(Struct):
-    message: Message
+class CompletionChoice(Struct):
+    message: CompletionMessage
     logprobs: Logprobs | None = None
     finish_reason: str | None = None
 
 
-class Usage(Struct):
+class TokenUsage(Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
 
 
 class Completion(Struct):
-    choices: list[Choice]
+    choices: list[CompletionChoice]
     model: str | None = None
-    usage: Usage | None = None
+    usage: TokenUsage | None = None
 
 
 class Chat:
@@ -76,7 +76,7 @@ class Chat:
         )
         weakref.finalize(self, self._client.close)
 
-    def complete(self, request: dict[str, Any], calls: list[Call], ledger: Ledger | None) -> Choice:
+    def complete(self, request: dict[str, Any], calls: list[Call], ledger: Ledger | None) -> CompletionChoice:
         """Every attempt that may have been billed is added to `calls`."""
         with self._slots:
             failures = 0
@@ -89,7 +89,7 @@ class Chat:
                 except httpx.RequestError as error:
                     fault = Outage(f"The model's server at {self._url.host} failed ({type(error).__name__}).")
                 else:
-                    if isinstance(response, Choice):
+                    if isinstance(response, CompletionChoice):
                         return response
                     if self._adapts_to(response, body):
                         continue
@@ -103,7 +103,7 @@ class Chat:
 
     def _attempt(
         self, body: dict[str, Any], most_output: int, calls: list[Call], ledger: Ledger | None
-    ) -> Choice | httpx.Response:
+    ) -> CompletionChoice | httpx.Response:
         """The reply, or the response that refused the request."""
         content = msgspec.json.encode(body)
         most = (len(content) + TEMPLATE_TOKENS, most_output)  # no token is shorter than a byte
@@ -176,7 +176,7 @@ def _passes(status: int) -> bool:
     return status in (408, 409, 429) or status >= 500
 
 
-def _counted(usage: Usage | None, most: Tokens) -> Tokens:
+def _counted(usage: TokenUsage | None, most: Tokens) -> Tokens:
     counts = (usage.prompt_tokens, usage.completion_tokens) if usage else (None, None)
     read, written = (n if n is not None and 0 <= n < 2**31 else bound for n, bound in zip(counts, most, strict=True))
     return read, written

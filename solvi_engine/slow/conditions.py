@@ -17,7 +17,7 @@ class Rule(NamedTuple):
     then: Option
 
 
-class Policy:
+class AnswerPolicy:
     def __init__(self, ask: Ask, facts: Mapping[str, Ask], rules: Mapping[str, Rule], default: Option) -> None:
         self.facts = tuple(facts.values())
         self._ask, self._names, self._rules, self._default = ask, tuple(facts), rules, default

@@ -13,7 +13,7 @@ from solvi_engine.errors import DefinitionError
 from solvi_engine.slow.backend import Backend
 
 
-class Kind(NamedTuple):
+class BackendKind(NamedTuple):
     home: str
     description: str
     variables: Mapping[str, Callable[[str], object]]  # DECISION_[NAME_]X sets the argument x
@@ -31,10 +31,12 @@ _LLM_VARIABLES: dict[str, Callable[[str], object]] = {
 }
 _SPENDING = ("price", "budget", "token_budget")
 KINDS = {
-    "encoder": Kind("similarity.Similarity", "Compares the case with each answer's description. Uncalibrated.", {}),
-    "openai": Kind("llm.LLM", "A language model behind an OpenAI-compatible endpoint.", _LLM_VARIABLES),
-    "needle": Kind("local.Needle", "Cactus Needle, in this process.", {"NEEDLE_GENERATION": int}),
-    "laya": Kind("local.Laya", "The Laya decision model, in this process.", {"LAYA_MODEL": str}),
+    "encoder": BackendKind(
+        "similarity.Similarity", "Compares the case with each answer's description. Uncalibrated.", {}
+    ),
+    "openai": BackendKind("llm.LLM", "A language model behind an OpenAI-compatible endpoint.", _LLM_VARIABLES),
+    "needle": BackendKind("local.Needle", "Cactus Needle, in this process.", {"NEEDLE_GENERATION": int}),
+    "laya": BackendKind("local.Laya", "The Laya decision model, in this process.", {"LAYA_MODEL": str}),
 }
 
 # Equal settings give the same object, so that a process has one budget and one concurrency limit for them.
@@ -91,7 +93,7 @@ def _from_environment(name: str) -> dict[str, Any]:
     return settings
 
 
-def _kind(name: object) -> Kind:
+def _kind(name: object) -> BackendKind:
     if not isinstance(name, str) or name not in KINDS:
         raise DefinitionError(f"There is no back end {shown(name)}. {suggestion(name, KINDS)}")
     return KINDS[name]

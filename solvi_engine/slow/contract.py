@@ -14,7 +14,7 @@ from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import encodable, shown, suggestion
 from solvi_engine.errors import InputError
 from solvi_engine.slow.backend import Ask
-from solvi_engine.slow.conditions import MAX_COMBINATIONS, Policy, Rule
+from solvi_engine.slow.conditions import MAX_COMBINATIONS, AnswerPolicy, Rule
 from solvi_engine.tables.values import read_text
 
 MAX_DEPTH = 64
@@ -87,12 +87,12 @@ _SPECS: TypeAdapter[dict[str, QuestionSpec]] = TypeAdapter(QuestionSpecs)
 
 
 @dataclass(frozen=True)
-class Posed:
+class RequestQuestion:
     """One question of a request."""
 
     ask: Ask
     legend: tuple[Any, ...] = ()  # a score's levels, as they were given
-    policy: Policy | None = None
+    policy: AnswerPolicy | None = None
 
     @property
     def asks(self) -> tuple[Ask, ...]:
@@ -128,13 +128,13 @@ def check_state(state: object) -> None:
     check_json(state, ("state",))
 
 
-def read_questions(questions: object, limits: Limits = USUAL) -> dict[str, Posed]:
+def read_questions(questions: object, limits: Limits = USUAL) -> dict[str, RequestQuestion]:
     check_json(questions, ("questions",))
     return _read(msgspec.json.encode(questions), limits)
 
 
 @lru_cache(128)  # callers ask the same questions of one state after another
-def _read(text: bytes, limits: Limits) -> dict[str, Posed]:
+def _read(text: bytes, limits: Limits) -> dict[str, RequestQuestion]:
     try:
         specs = _SPECS.validate_python(msgspec.json.decode(text))
     except ValidationError as error:
@@ -144,7 +144,7 @@ def _read(text: bytes, limits: Limits) -> dict[str, Posed]:
         place = ("questions", name)
         ask = _ask(name, spec, place, limits)
         policy = _policy(ask, spec.conditions, (*place, "conditions"), limits, taken) if spec.conditions else None
-        posed[name] = Posed(ask, tuple(spec.criteria) if spec.type == "score" else (), policy)
+        posed[name] = RequestQuestion(ask, tuple(spec.criteria) if spec.type == "score" else (), policy)
     return posed
 
 
@@ -177,7 +177,7 @@ def _ask(name: str, spec: FactSpec, place: Place, limits: Limits) -> Ask:
     return Ask(Question(name, read_text(spec.instructions), answer), tuple(map(read_text, described.values())))
 
 
-def _policy(ask: Ask, spec: ConditionsSpec, place: Place, limits: Limits, taken: set[str]) -> Policy:
+def _policy(ask: Ask, spec: ConditionsSpec, place: Place, limits: Limits, taken: set[str]) -> AnswerPolicy:
     facts = {}
     for name, fact in spec.facts.items():
         id = f"{ask.question.name}.{name}"  # the back end sees the facts of all questions together
@@ -194,7 +194,7 @@ def _policy(ask: Ask, spec: ConditionsSpec, place: Place, limits: Limits, taken:
             raise ContractError((*at, "id"), f"{shown(id)} is used twice.")
         when = tuple(_clause(clause, facts, (*at, "when", n)) for n, clause in enumerate(rule.when))
         rules[id] = Rule(when, option_of(ask, rule.then, (*at, "then")))
-    return Policy(ask, facts, rules, option_of(ask, spec.default, (*place, "default")))
+    return AnswerPolicy(ask, facts, rules, option_of(ask, spec.default, (*place, "default")))
 
 
 def _clause(spec: ClauseSpec, facts: dict[str, Ask], place: Place) -> Clause:

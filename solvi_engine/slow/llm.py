@@ -15,7 +15,7 @@ from solvi_engine.ledger.chain import Ledger
 from solvi_engine.slow import prompts
 from solvi_engine.slow.backend import BYTES_A_TOKEN, Ask, Backend, Call, Reading, side_by_side
 from solvi_engine.slow.budget import Budget
-from solvi_engine.slow.chat import Chat, Choice
+from solvi_engine.slow.chat import Chat, CompletionChoice
 from solvi_engine.slow.path import Estimate
 
 DEFAULT_URL = "http://127.0.0.1:11434/v1"  # Ollama's
@@ -104,7 +104,7 @@ class LLM(Backend):
         """The text of the reply to one chat request, under this model's budget."""
         return self._call(self._addressed(request), []).message.content or ""
 
-    def _call(self, request: dict[str, Any], calls: list[Call]) -> Choice:
+    def _call(self, request: dict[str, Any], calls: list[Call]) -> CompletionChoice:
         return self._chat.complete(request, calls, self._ledger)
 
     def _behaviour(self) -> dict[str, Any]:

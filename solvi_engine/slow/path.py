@@ -4,15 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import fsum
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from solvi_engine.core.fingerprint import code_fingerprint
 from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import encodable, shown
 from solvi_engine.errors import DefinitionError, InputError
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
+from solvi_engine.ledger.chain import Ledger
 
 T = TypeVar("T")
 MAX_REPLY = 2_000  # characters of a reply that are kept
@@ -74,7 +72,11 @@ def slow_path_from(settings: Mapping[str, Any]) -> SlowPath:
     return backend_from(settings)
 
 
-def charged(model: T, storage: "Workspace | None") -> T:
+class HasLedger(Protocol):
+    ledger: Ledger
+
+
+def charged(model: T, storage: HasLedger | None) -> T:
     """The model as a workspace calls it: if it has a budget, what it spends is kept in that ledger."""
     return model.charged_to(storage.ledger) if storage and hasattr(model, "charged_to") else model
 

@@ -1,22 +1,16 @@
 """Replaying a stored run."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from solvi_engine.errors import DefinitionError
 from solvi_engine.ledger.records import Record
 from solvi_engine.specialist.runs import RunBody
 from solvi_engine.specialist.specialist import Specialist
 
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
 
-
-def differences(workspace: "Workspace", record: Record, code: Sequence[object]) -> str | None:
-    from solvi_engine.charts import ChartSpecialist
-
+def differences(record: Record, code: Sequence[object]) -> str | None:
     body = record.read(RunBody)
-    named = [each for each in (*code, ChartSpecialist()) if isinstance(each, Specialist) and each.name == body.system]
+    named = [each for each in code if isinstance(each, Specialist) and each.name == body.system]
     if not named:
         raise DefinitionError(
             f"The code of the specialist “{body.system}” is not loaded. Pass it, or use --system module:attribute."

@@ -3,18 +3,16 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from solvi_engine.audit.store import Store, check_storage
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import DefinitionError, InputError, SolviError
 from solvi_engine.slow.path import charged
 from solvi_engine.specialist.runs import Checked, Issue, Replay, Run, RunBody
 from solvi_engine.specialist.trace import Trace, canonical, text_hash
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
 
 Proposer = Callable[[str, str | None], Any]
 _STEPS = ["source", "proposal", "check", "output"]
@@ -27,9 +25,9 @@ class Specialist:
     version = "1"
     spec_type: type[BaseModel]
     proposer: Proposer | None = None
-    storage: "Workspace | None" = None
+    storage: Store | None = None
 
-    def __init__(self, proposer: Proposer | None = None, *, storage: "Workspace | None" = None) -> None:
+    def __init__(self, proposer: Proposer | None = None, *, storage: Store | None = None) -> None:
         spec_type = getattr(self, "spec_type", None)
         if not (isinstance(spec_type, type) and issubclass(spec_type, BaseModel)):
             raise DefinitionError(f"{type(self).__name__} must set spec_type to a pydantic model.")
@@ -44,10 +42,8 @@ class Specialist:
     def render(self, checked: Checked) -> str | None:
         raise DefinitionError(f"{type(self).__name__} must implement render(checked).")
 
-    def attach(self, workspace: "Workspace") -> None:
+    def attach(self, workspace: Store) -> None:
         """Record every run in this workspace, and let its replay use this code."""
-        from solvi_engine.system import check_storage
-
         check_storage(workspace)
         self.storage = workspace
         if self not in workspace.loaded:

@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from solvi_engine.letters import composed
 from solvi_engine.tables.cells import Cells
 from solvi_engine.tables.columns import Column, Value
+from solvi_engine.tables.normalization import composed
 from solvi_engine.tables.values import read_text
 
 

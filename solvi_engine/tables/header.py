@@ -7,9 +7,9 @@ from itertools import chain
 from typing import Any
 
 from solvi_engine.errors import TableError
-from solvi_engine.letters import composed
 from solvi_engine.tables import limits
 from solvi_engine.tables.dates import date_readings
+from solvi_engine.tables.normalization import composed
 from solvi_engine.tables.numerals import number_readings
 from solvi_engine.tables.values import category_key, read_text, shown
 

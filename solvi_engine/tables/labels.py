@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from solvi_engine.letters import composed
+from solvi_engine.tables.normalization import composed
 from solvi_engine.tables.values import category_key, is_blank, plain, read_category, read_number, shown
 
 Label = str | int | float | bool

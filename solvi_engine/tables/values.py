@@ -9,9 +9,9 @@ from decimal import Decimal
 from typing import Any
 
 from solvi_engine.errors import UnreadableValue
-from solvi_engine.letters import composed
 from solvi_engine.tables.columns import Column, DecimalMark, Value
 from solvi_engine.tables.dates import date_readings, day_if_midnight, serial_date
+from solvi_engine.tables.normalization import composed
 from solvi_engine.tables.numerals import PLAIN_NUMBER, currencies_of, number_readings, whole_if_exact
 
 _MISSING = frozenset(

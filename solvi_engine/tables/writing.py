@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xlsxwriter
 
-from solvi_engine.drafts import overwrite
+from solvi_engine.atomic import overwrite
 from solvi_engine.errors import TableError
 from solvi_engine.tables.cells import python_values
 from solvi_engine.tables.dates import day_if_midnight

@@ -11,7 +11,7 @@ from solvi_engine.core.catalog import Catalog
 from solvi_engine.core.questions import Answer, Question
 from solvi_engine.errors import InputError
 from solvi_engine.knowledge.records import FactBody
-from solvi_engine.system import System
+from solvi_engine.systems.system import System
 from solvi_engine.testing.demands import demand, without_raising
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import pytest
 import solvi_engine as sv
 from solvi_engine import testing
 from solvi_engine.agent.risk import Prediction
-from solvi_engine.agent.rules import Rules
+from solvi_engine.agent.rules import LearnedRules
 from solvi_engine.charts import ChartSpecialist, RuleProposer
 from solvi_engine.heads import Head, fit_head, load_head
 from solvi_engine.slow.path import FunctionPath
@@ -39,7 +39,9 @@ def test_our_own_parts_conform(tmp_path):
     testing.check_specialist(ChartSpecialist(RuleProposer()), SALES)
     for make in (crafting.Crafting, lambda: crafting.Crafting(bridge=True), lambda: places.Places(places.generate())):
         testing.check_environment(make)
-    testing.check_action_model(lambda: Rules(crafting.VOCABULARY, lambda s: s["place"]), crafting.Crafting(bridge=True))
+    testing.check_action_model(
+        lambda: LearnedRules(crafting.VOCABULARY, lambda s: s["place"]), crafting.Crafting(bridge=True)
+    )
 
 
 def test_broken_stores(tmp_path):
@@ -104,7 +106,7 @@ def test_broken_environments(methods, words):
 )
 def test_broken_action_models(methods, words):
     with fails(words):
-        testing.check_action_model(lambda: broken(Rules, **methods)(crafting.VOCABULARY), crafting.Crafting())
+        testing.check_action_model(lambda: broken(LearnedRules, **methods)(crafting.VOCABULARY), crafting.Crafting())
 
 
 def test_broken_specialists():

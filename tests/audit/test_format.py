@@ -10,8 +10,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from audit import sample
-from hypothesis import HealthCheck, example, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, example, given, settings, strategies as st
 
 import solvi_engine as sv
 from solvi_engine.audit.receipts import verify_receipt

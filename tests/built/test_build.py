@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import solvi_engine as sv
-from solvi_engine.files import read_cases
+from solvi_engine.systems.files import read_cases
 from solvi_workbench.data import refunds, tickets
 
 

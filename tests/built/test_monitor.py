@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import solvi_engine as sv
-from solvi_engine.built.changes import what_changed
+from solvi_engine.systems.changes import what_changed
 from solvi_workbench.data import refunds, tickets
 
 
@@ -88,17 +88,17 @@ def test_processes_that_take_turns_share_one_monitor(workspace, template, tmp_pa
 
 def test_the_gate_tightens_for_new_topics_names_them_and_relaxes(workspace):
     system = workspace.system("tickets")
-    calm = system.stance().threshold
+    calm = system.mode().threshold
     shifted = [system.ask(case) for case in messages(300, tickets.NEW_FROM)]
     alone = [d for d in shifted if d.by == "s1"]
     assert (shifted[-1].drift, workspace.status("tickets").health) == (True, "tightened")
-    assert system.stance().threshold > calm
+    assert system.mode().threshold > calm
     assert len(alone) > 60
     assert sum(d.answer != topic_of(d.input) for d in alone) <= 0.05 * len(alone)
     _, groups = what_changed(workspace, workspace.status("tickets"))
     assert {"gift", "points"} <= {word for group in groups for word in group.words}
     assert not [system.ask(case) for case in messages(300, 10_000)][-1].drift
-    assert system.stance().unfamiliar < 0.05
+    assert system.mode().unfamiliar < 0.05
     assert workspace.replay().ok
 
 

@@ -1,8 +1,7 @@
 import random
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import solvi_engine as sv
 from solvi_engine.core.quotes import Cited, find_quote

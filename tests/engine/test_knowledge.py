@@ -3,8 +3,7 @@ from decimal import Decimal
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as some
+from hypothesis import given, settings, strategies as some
 
 import solvi_engine as sv
 from solvi_workbench.data import refunds

@@ -7,7 +7,7 @@ from audit import sample
 
 import solvi_engine as sv
 from solvi_engine.ledger.private import private_tables
-from solvi_engine.team.requests import TABLES
+from solvi_engine.systems.requests import TABLES
 
 
 def contents(workspace):

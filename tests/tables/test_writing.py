@@ -5,8 +5,7 @@ from datetime import UTC, date, datetime
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings, strategies as st
 from python_calamine import CalamineWorkbook
 
 from solvi_engine.errors import TableError

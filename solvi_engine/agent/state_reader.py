@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from solvi_engine.agent.environment import name_of, verb_of
-from solvi_engine.agent.purpose import Agenda, Vocabulary
+from solvi_engine.agent.goals import Agenda, Vocabulary
 from solvi_engine.agent.records import Offer, Sight
 from solvi_engine.errors import DefinitionError, InputError, SolviError
 from solvi_engine.ledger.values import pack
 
 
 @dataclass(frozen=True)
-class Senses:
+class StateReader:
     name: str  # the agent's
     agenda: Agenda
     vocabulary: Vocabulary

@@ -2,21 +2,18 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from itertools import repeat
-from typing import TYPE_CHECKING
 
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import Condition
-from solvi_engine.core.decision import Case, Trace, to_person
+from solvi_engine.core.decision import Case, DecisionTrace, to_person
+from solvi_engine.core.inputs import Readers
 from solvi_engine.core.plan import Plan
 from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import listed
 from solvi_engine.errors import DefinitionError
-from solvi_engine.inputs import Readers
-from solvi_engine.knowledge.reading import LookUp, Reading
+from solvi_engine.knowledge.facts import Facts
+from solvi_engine.knowledge.reading import KnowledgeView, LookUp
 from solvi_engine.tables.columns import Column
-
-if TYPE_CHECKING:
-    from solvi_engine.knowledge_store import Knowledge
 
 
 class Runner(Plan):
@@ -28,7 +25,7 @@ class Runner(Plan):
         questions: Sequence[Question],
         conditions: Sequence[Condition],
         lookups: Sequence[Lookup],
-        knowledge: "Knowledge | None",
+        knowledge: Facts | None,
         columns: Sequence[Column] = (),
         inputs: Collection[str] | None = None,
     ) -> None:
@@ -47,13 +44,13 @@ class Runner(Plan):
             raise DefinitionError("A step reads `knowledge`, so the system needs knowledge= or storage=.")
         self._knowledge = knowledge
 
-    def run_all(self, cases: Sequence[Case], look_ups: Iterable[LookUp] | None = None) -> list[Trace]:
+    def run_all(self, cases: Sequence[Case], look_ups: Iterable[LookUp] | None = None) -> list[DecisionTrace]:
         """`look_ups` gives each case another knowledge than today's."""
         if not (self.reads_knowledge and self._knowledge):
-            return list(map(self.run, cases))
+            return super().run_all(cases)
         traces = []
         for case, look_up in zip(cases, look_ups or repeat(self._knowledge.look_up), strict=False):
-            reading = Reading(look_up)
+            reading = KnowledgeView(look_up)
             trace = self.run(case, reading)
             trace.reads = tuple(reading.reads.values())
             if disputed := [read for read in trace.reads if read.disputed]:

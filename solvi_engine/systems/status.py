@@ -1,21 +1,19 @@
 """How a system is doing, from the ledger alone: no model or code has to be loaded."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from solvi_engine.built.spec import Spec, spec_of
 from solvi_engine.core.wording import counted
 from solvi_engine.ledger.chain import first_at
-from solvi_engine.ledger.decisions import Stance
+from solvi_engine.ledger.decisions import OperatingMode
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import Version
-from solvi_engine.monitor.checked import Checked
+from solvi_engine.monitor.checked import CheckedAnswers, CheckedAnswersReader
 from solvi_engine.monitor.watch import Watch
 from solvi_engine.review.queue import Filter
 from solvi_engine.review.records import SampleBody
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
+from solvi_engine.systems.spec import Spec, spec_of
+from solvi_engine.systems.system import Storage
 
 Health = Literal["holding", "tightened", "stopped", "no promise", "rules"]
 Action = Literal["decide", "review", "label", "relearn", "promote", "rebuild", "none"]
@@ -35,10 +33,10 @@ class Status:
     waiting: int
     oldest: str | None  # the time of the case that has waited longest
     spec: Spec | None = None  # this and the rest: built systems only
-    stance: Stance | None = None
+    mode: OperatingMode | None = None
     changed: tuple[str, ...] = ()
     since: int | None = None  # the record from which the inputs or the labels have been different
-    checked: Checked | None = None
+    checked: CheckedAnswers | None = None
     labels_wanted: int | None = None  # still missing from a drawn sample; None when no relearning is under way
     candidate: Version | None = None  # relearned, and not live yet
     candidate_promised: bool = False
@@ -55,11 +53,11 @@ class Status:
 
     @property
     def health(self) -> Health:
-        if not self.spec or not self.stance:
+        if not self.spec or not self.mode:
             return "rules"
         if not self.spec.report.promised:
             return "no promise"
-        return "stopped" if self.stance.stopped else "tightened" if self.stance.flag else "holding"
+        return "stopped" if self.mode.stopped else "tightened" if self.mode.flag else "holding"
 
     @property
     def next_action(self) -> tuple[Action, str]:
@@ -88,38 +86,38 @@ class Status:
         return ("none", "Nothing needs you now.") if self.decided else ("decide", "Give it a file or a case to decide.")
 
 
-def status_of(workspace: "Workspace", name: str) -> Status:
-    versions = workspace.versions.of(name)
+def status_of(storage: Storage, name: str) -> Status:
+    versions = storage.versions.of(name)
     live = next(version for version in versions if version.live)
     mine = Filter(system=name)
-    oldest = workspace.reviews.peek(mine, 1)
+    oldest = storage.reviews.peek(mine, 1)
     basics = (
         live,
-        workspace.records.routes(name, live.id),
-        workspace.reviews.backlog(mine).waiting,
+        storage.records.routes(name, live.id),
+        storage.reviews.backlog(mine).waiting,
         oldest[0].time if oldest else None,
     )
-    spec = spec_of(workspace.versions.body(live.id))
+    spec = spec_of(storage.versions.body(live.id))
     if spec is None:
         return Status(*basics)
-    checks = workspace.checks_of(name, live.id, spec.settings.promise)
-    with workspace.ledger.database.read() as connection:
-        position = Watch(workspace.ledger, name, live.id, spec.monitor, checks).catch_up(connection)
+    checks = CheckedAnswersReader(storage.ledger, name, live.id, spec.settings.promise)
+    with storage.ledger.database.read() as connection:
+        position = Watch(storage.ledger, name, live.id, spec.monitor, checks).catch_up(connection)
         checked = checks.read(connection)
-        stance = spec.monitor.stance(position.state, position.broken)
+        mode = spec.monitor.mode(position.state, position.broken)
         since = None
         if position.broken:
             since = first_at(connection, checked.worse_since)
-        elif stance.flag:
+        elif mode.flag:
             sql = "SELECT max(since) FROM events WHERE version = ? AND event IN ('flag raised', 'stopped')"
             (since,) = connection.execute(sql, (live.id,)).fetchone()
-    sample_id, candidate = relearning_state(workspace, name)
-    wanted = len(unlabelled(workspace, workspace.records.get(sample_id).read(SampleBody))) if sample_id else None
-    relearned = candidate and spec_of(workspace.versions.body(candidate.id))
+    sample_id, candidate = relearning_state(storage, name)
+    wanted = len(unlabelled(storage, storage.records.get(sample_id).read(SampleBody))) if sample_id else None
+    relearned = candidate and spec_of(storage.versions.body(candidate.id))
     return Status(
         *basics,
         spec,
-        stance,
+        mode,
         position.state.changed,
         since,
         checked,
@@ -129,22 +127,22 @@ def status_of(workspace: "Workspace", name: str) -> Status:
     )
 
 
-def relearning_state(workspace: "Workspace", name: str) -> tuple[str | None, Version | None]:
+def relearning_state(storage: Storage, name: str) -> tuple[str | None, Version | None]:
     """Since the live version last changed: the sample that no version was built from yet, or the version that was."""
-    rows = workspace.ledger.database.rows(
+    rows = storage.ledger.database.rows(
         "SELECT s.id FROM samples s JOIN systems l ON l.name = s.system WHERE s.system = ? AND s.seq > l.since "
         "ORDER BY s.seq DESC LIMIT 1",
         (name,),
     )
     if not rows:
         return None, None
-    newest = workspace.versions.of(name)[-1]
+    newest = storage.versions.of(name)[-1]
     return (None, newest) if seq_of(newest.id) > seq_of(rows[0][0]) else (rows[0][0], None)
 
 
-def unlabelled(workspace: "Workspace", sample: SampleBody) -> list[int]:
+def unlabelled(storage: Storage, sample: SampleBody) -> list[int]:
     drawn = set(sample.drawn)
-    rows = workspace.ledger.database.rows(
+    rows = storage.ledger.database.rows(
         "SELECT seq FROM queue q WHERE review IS NULL AND system = ? AND seq BETWEEN ? AND ? "
         "AND NOT EXISTS (SELECT 1 FROM outcomes o WHERE o.seq = q.seq AND o.question = q.question)",
         (sample.system, min(drawn), max(drawn)),
@@ -152,11 +150,11 @@ def unlabelled(workspace: "Workspace", sample: SampleBody) -> list[int]:
     return [seq for (seq,) in rows if seq in drawn]
 
 
-def events_of(workspace: "Workspace", name: str) -> list[Event]:
+def events_of(storage: Storage, name: str) -> list[Event]:
     """Flags, stops and versions, oldest first."""
-    rows = workspace.ledger.database.rows("SELECT time, event, since, why FROM events WHERE system = ?", (name,))
-    numbers = {version.id: version.number for version in workspace.versions.of(name)}
+    rows = storage.ledger.database.rows("SELECT time, event, since, why FROM events WHERE system = ?", (name,))
+    numbers = {version.id: version.number for version in storage.versions.of(name)}
     sql = "SELECT time, version, seq, why FROM promotions WHERE system = ?"
-    for time, version, seq, why in workspace.ledger.database.rows(sql, (name,)):
+    for time, version, seq, why in storage.ledger.database.rows(sql, (name,)):
         rows.append((time, f"version {numbers[version]} live", seq, why))
     return sorted(map(Event._make, rows), key=lambda event: event.since)

@@ -2,10 +2,10 @@
 
 import logging
 import threading
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 from weakref import WeakValueDictionary
 
-from solvi_engine.core.decision import Trace, to_person
+from solvi_engine.core.decision import DecisionTrace, to_person
 from solvi_engine.core.questions import Answer, Question
 from solvi_engine.errors import InputError, ReviewConflict, SolviError
 from solvi_engine.guard import history
@@ -16,14 +16,18 @@ from solvi_engine.ledger.chain import Ledger, fetch
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.values import unpack
-from solvi_engine.review.matters import Matter, Opened
+from solvi_engine.review.item_kinds import ItemKind, OpenedItem
 from solvi_engine.review.records import ReviewBody
 
-if TYPE_CHECKING:
-    from solvi_engine.guard.guard import Guard
+
+class Resumer(Protocol):
+    """A guard, as far as an approval needs it."""
+
+    def resume(self, call_id: str, /) -> object: ...
+
 
 # The attached guards, which run a call when this process records its approval: by the ledger's id and their name.
-RUNNERS: "WeakValueDictionary[tuple[int, str], Guard]" = WeakValueDictionary()
+RUNNERS: WeakValueDictionary[tuple[int, str], Resumer] = WeakValueDictionary()
 _LATEST = 30  # messages that are shown, beside those that are quoted
 
 
@@ -47,7 +51,7 @@ class Calls:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
-    def open(self, connection: Connection, record: Record, question: str) -> Opened:
+    def open(self, connection: Connection, record: Record, question: str) -> OpenedItem:
         call = record.read(CallBody)
         if question == RESULT:
             asked = Question(RESULT, f"Did {call.tool} have its effect?", Answer.choice([HAPPENED, DID_NOT_HAPPEN]))
@@ -60,8 +64,8 @@ class Calls:
         sources = [(source, origin_in_words(source.origin)) for source in call.sources]
         turns = _turns(messages, call.sources if whole else ())
         exhibit = Exhibit(call.tool, arguments, sources, call.findings + call.history, turns, whole)
-        trace = Trace({"tool": None, **arguments} | {"tool": call.tool}, {}, {}, {}, {question: verdict})
-        return Opened(call.system, None, asked, trace, exhibit)
+        trace = DecisionTrace({"tool": None, **arguments} | {"tool": call.tool}, {}, {}, {}, {question: verdict})
+        return OpenedItem(call.system, None, asked, trace, exhibit)
 
     def answered(self, connection: Connection, record: Record, review_id: str, review: ReviewBody) -> None:
         if review.new_label:
@@ -75,7 +79,7 @@ class Calls:
         if question == APPROVAL and history.state_of_run(connection, record.seq):
             raise ReviewConflict(f"{record.id} has been run, so its approval cannot be taken back.")
 
-    def _run_after_commit(self, guard: "Guard", call: str) -> None:
+    def _run_after_commit(self, guard: Resumer, call: str) -> None:
         self._ledger.database.wait_for_writer()
         try:
             guard.resume(call)
@@ -97,7 +101,7 @@ class Calls:
         return f"{ended} Look in the system that it acts on. Your answer runs nothing."
 
 
-def matters(ledger: Ledger) -> dict[str, Matter]:
+def item_kinds(ledger: Ledger) -> dict[str, ItemKind]:
     return {CallBody.kind: Calls(ledger)}
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from solvi_engine.built.spec import Spec
 from solvi_engine.core.questions import Question
 from solvi_engine.heads import kind_of
 from solvi_engine.heads.archive import unpack
@@ -13,7 +12,8 @@ from solvi_engine.learn.report import Fit
 from solvi_engine.learn.settings import Settings
 from solvi_engine.ledger.versions import Versions
 from solvi_engine.progress import Progress
-from solvi_engine.runner import Runner
+from solvi_engine.systems.runner import Runner
+from solvi_engine.systems.spec import Spec
 
 
 def fit_any(

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from solvi_engine.core.decision import NEEDS_CALL, Reply, Trace, Verdict
+from solvi_engine.core.decision import NEEDS_CALL, DecisionTrace, Reply, Verdict
 from solvi_engine.core.questions import Question
 from solvi_engine.documents.counterparts import hand_over
 from solvi_engine.learn.dispatch import Dispatch
 from solvi_engine.learn.model import Model, Scored, route
-from solvi_engine.ledger.decisions import DecisionBody, Stance
+from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
 from solvi_engine.ledger.values import pack_fields
 
 TOLERANCE = 1e-3  # on model scores in a replay: they differ a little between processors
@@ -26,15 +26,15 @@ class Router:
         """For each scored verdict, its case and its question."""
         return list(product(scored.places, self.model.questions))
 
-    def wants_slow(self, verdict: Verdict, stance: Stance) -> bool:
-        return bool(self.dispatch and self.dispatch.wants(verdict, stance))
+    def wants_slow(self, verdict: Verdict, mode: OperatingMode) -> bool:
+        return bool(self.dispatch and self.dispatch.wants(verdict, mode))
 
-    def route(self, traces: list[Trace], scored: Scored, stance: Stance, replies: Replies) -> None:
-        self._route(scored.verdicts, stance, replies)
+    def route(self, traces: list[DecisionTrace], scored: Scored, mode: OperatingMode, replies: Replies) -> None:
+        self._route(scored.verdicts, mode, replies)
         self.model.settle(traces, scored)
 
     def route_as_recorded(
-        self, traces: list[Trace], scored: Scored, recorded: Sequence[DecisionBody], other_knowledge: bool
+        self, traces: list[DecisionTrace], scored: Scored, recorded: Sequence[DecisionBody], other_knowledge: bool
     ) -> None:
         """Scores within TOLERANCE of the record's count as the same, and the recorded ones then set the route."""
         for place, bins in zip(scored.places, scored.bins, strict=True):
@@ -42,20 +42,20 @@ class Router:
                 traces[place].errors["monitor"] = "The recorded bins are not those of the input."
         for (place, question), verdict in zip(self.asked(scored), scored.verdicts, strict=True):
             body, trace = recorded[place], traces[place]
-            old, stance = body.answers[question.name], body.stance or Stance()
+            old, mode = body.answers[question.name], body.mode or OperatingMode()
             if _same_scores(old, verdict):
                 verdict.trust, verdict.candidates = old.trust, old.candidates
-            wanted = other_knowledge and self.wants_slow(verdict, stance)
+            wanted = other_knowledge and self.wants_slow(verdict, mode)
             if wanted and (not old.slow or pack_fields(trace.facts, describe=True) != body.facts):
                 trace.errors[NEEDS_CALL] = "It would take a new call to System 2."
-            self._route([verdict], stance, {0: old.slow} if old.slow else {})
+            self._route([verdict], mode, {0: old.slow} if old.slow else {})
             if self.one_counterpart and verdict.answer == self.model.match:
                 hand_over(verdict, old.rival)
         self.model.settle(traces, scored)
 
-    def _route(self, verdicts: list[Verdict], stance: Stance, replies: Replies) -> None:
-        handed = [(verdicts[at], reply) for at, reply in replies.items() if self.wants_slow(verdicts[at], stance)]
-        route(verdicts, stance)
+    def _route(self, verdicts: list[Verdict], mode: OperatingMode, replies: Replies) -> None:
+        handed = [(verdicts[at], reply) for at, reply in replies.items() if self.wants_slow(verdicts[at], mode)]
+        route(verdicts, mode)
         for verdict, reply in handed:
             assert self.dispatch
             self.dispatch.route(verdict, reply, self.model.question.answer)

@@ -5,20 +5,20 @@ from typing import Any
 
 import pandas as pd
 
+from solvi_engine.audit.records import with_answers
 from solvi_engine.core.decision import Case, Decision
+from solvi_engine.core.inputs import guessed
 from solvi_engine.core.wording import encodable, listed
 from solvi_engine.errors import TableError
-from solvi_engine.inputs import guessed
 from solvi_engine.progress import Progress, no_progress
-from solvi_engine.records import with_answers
-from solvi_engine.system import System
+from solvi_engine.systems.system import System
 from solvi_engine.tables.columns import Column
 from solvi_engine.tables.reading import Table, load_table, rows_of
 from solvi_engine.tables.sources import Source
 
 
 @dataclass(frozen=True)
-class Decided:
+class DecidedFile:
     frame: pd.DataFrame  # the rows as they were typed, with the results beside them
     decisions: list[Decision]
 
@@ -50,9 +50,9 @@ def read_cases(system: System, source: Source, **options: Any) -> tuple[Table, l
 
 def decide_cases(
     system: System, table: Table, cases: list[Case], source: str, progress: Progress = no_progress
-) -> Decided:
+) -> DecidedFile:
     decisions = system.ask_many(cases, source=encodable(source), progress=progress)
-    return Decided(with_answers(table.raw, decisions), decisions)
+    return DecidedFile(with_answers(table.raw, decisions), decisions)
 
 
 def typed_case(system: System, form: Case) -> Case:

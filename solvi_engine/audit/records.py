@@ -7,21 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from solvi_engine.core.decision import Decision, Trace, Verdict
+from solvi_engine.core.decision import Decision, DecisionTrace, Verdict
 from solvi_engine.core.questions import Option
 from solvi_engine.errors import NotFound
-from solvi_engine.ledger.chain import fetch_seq
+from solvi_engine.ledger.chain import Ledger, fetch_seq
 from solvi_engine.ledger.database import where
-from solvi_engine.ledger.decisions import BatchBody, DecisionBody, Stance
+from solvi_engine.ledger.decisions import BatchBody, DecisionBody, OperatingMode
 from solvi_engine.ledger.records import COLUMNS, Record, seq_of
 from solvi_engine.ledger.search import Query, search
+from solvi_engine.ledger.versions import Versions
 from solvi_engine.review.records import ReviewBody
 from solvi_engine.review.team_records import renames_of
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from solvi_engine.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,8 @@ class StoredDecision:
     time: str
     system: str
     version: str
-    trace: Trace
-    stance: Stance | None
+    trace: DecisionTrace
+    mode: OperatingMode | None
     bins: tuple[int, ...]
     final: dict[str, Final]
 
@@ -56,10 +55,10 @@ class Batch:
 
 
 class Records:
-    def __init__(self, workspace: "Workspace") -> None:
-        self._workspace = workspace
-        self._ledger = workspace.ledger
-        self._database = workspace.ledger.database
+    def __init__(self, ledger: Ledger, versions: Versions) -> None:
+        self._versions = versions
+        self._ledger = ledger
+        self._database = ledger.database
 
     def count(self) -> int:
         return self._ledger.count()
@@ -97,7 +96,7 @@ class Records:
                     body = record.read(DecisionBody)
                     final = {name: Final(verdict.answer) for name, verdict in body.answers.items()}
                     stored = StoredDecision(
-                        record.id, record.time, body.system, body.version, body.trace(), body.stance, body.bins, final
+                        record.id, record.time, body.system, body.version, body.trace(), body.mode, body.bins, final
                     )
                 if review_id:
                     review = fetch_seq(connection, seq_of(review_id)).read(ReviewBody)
@@ -140,7 +139,7 @@ class Records:
             record = self._ledger.get(batch, BatchBody.kind)
             first, last = record.seq + 1, record.seq + record.read(BatchBody).count
         elif system:
-            self._workspace.versions.of(system)  # refuses an unknown name
+            self._versions.of(system)  # refuses an unknown name
         inputs, results = [], []
         for stored in self.decisions(system, first, last):
             inputs.append({name: _cell(value) for name, value in stored.trace.input.items()})

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 @contextmanager
-def draft_of(path: Path, mode: int = 0o666) -> Iterator[Path]:
+def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
     """An empty file that takes the place of `path` once it is whole and on disk."""
     draft = path.with_name(f".{secrets.token_hex(8)}.part")
     draft.touch(mode, exist_ok=False)
@@ -30,7 +30,7 @@ def draft_of(path: Path, mode: int = 0o666) -> Iterator[Path]:
 def overwrite(path: Path, content: bytes) -> None:
     """A file that is there keeps its permissions, and a link to it stays a link."""
     target = path.expanduser().resolve()
-    with draft_of(target) as draft:
+    with replacing(target) as draft:
         if target.exists():
             draft.chmod(target.stat().st_mode)
         draft.write_bytes(content)

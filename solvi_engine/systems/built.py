@@ -4,19 +4,16 @@ import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
-from solvi_engine.built.models import load_model
-from solvi_engine.built.routing import Router
-from solvi_engine.built.spec import Parts, Spec, spec_of
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import ConditionsLike
-from solvi_engine.core.decision import Case, Decision, Reply, Trace, Verdict
+from solvi_engine.core.decision import Case, Decision, DecisionTrace, Reply, Verdict
+from solvi_engine.core.inputs import as_case
 from solvi_engine.documents.counterparts import Counterparts
 from solvi_engine.errors import InputError, SolviError
-from solvi_engine.inputs import as_case
 from solvi_engine.knowledge.reading import LookUp
 from solvi_engine.learn import sentences
 from solvi_engine.learn.dispatch import Dispatch, ask_slow
@@ -27,17 +24,18 @@ from solvi_engine.learn.report import Fit, Report
 from solvi_engine.learn.settings import Settings, promise_of
 from solvi_engine.learn.trial import run_trial
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.decisions import DecisionBody, Stance
+from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
 from solvi_engine.ledger.versions import LiveBody, VersionBody
+from solvi_engine.monitor.checked import CheckedAnswersReader
 from solvi_engine.monitor.state import Bins, Monitor, State, is_drawn
-from solvi_engine.monitor.watch import Position, Watch
+from solvi_engine.monitor.watch import MonitorPosition, Watch
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.slow.path import SlowPath, charged, slow_path_from
-from solvi_engine.system import System, checks_in_words, packed_inputs
+from solvi_engine.systems.models import load_model
+from solvi_engine.systems.routing import Router
+from solvi_engine.systems.spec import Parts, Spec, spec_of
+from solvi_engine.systems.system import Storage, System, checks_in_words, packed_inputs
 from solvi_engine.tables.columns import Column
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
 
 CODE_CHANGED = "Its code has changed since the promise was calibrated; build it again."
 
@@ -45,6 +43,7 @@ CODE_CHANGED = "Its code has changed since the promise was calibrated; build it 
 class BuiltSystem(System):
     """Made by `build` or loaded by `Workspace.system`. One object stays on one version."""
 
+    built = True
     spec: Spec
     _state: State  # the monitor's, while there is no ledger to keep it
 
@@ -63,7 +62,7 @@ class BuiltSystem(System):
         self._lock = threading.Lock()
 
     @classmethod
-    def load(cls, storage: "Workspace", version: str, catalog: Catalog | None, slow: SlowPath | None) -> "BuiltSystem":
+    def load(cls, storage: Storage, version: str, catalog: Catalog | None, slow: SlowPath | None) -> "BuiltSystem":
         body = storage.versions.body(version)
         spec = spec_of(body)
         assert spec and spec.parts
@@ -86,7 +85,14 @@ class BuiltSystem(System):
         self, fit: Fit, examples: Examples, settings: Settings, progress: Progress, parts: Parts | None = None
     ) -> None:
         """Set the thresholds, the monitor and the report from the rows that the head never saw."""
-        trial = run_trial(self.plan.run_all, self.model, examples, settings, charged(self.slow, self.storage), progress)
+        trial = run_trial(
+            self.plan.run_all,
+            self.model,
+            examples,
+            settings,
+            charged(self.slow, self.storage),
+            progress,
+        )
         progress("Setting the promise", 0.95)
         report = make_report(self.model, fit, trial, settings)
         point, dispatch = report.point, None
@@ -121,7 +127,7 @@ class BuiltSystem(System):
         because conditions change which cases reach it."""
         if self._void:
             raise InputError(f"“{self.name}” cannot be revised. {self._void}")
-        if self.stance().flag:
+        if self.mode().flag:
             raise InputError(f"A flag is up for “{self.name}”, so its old examples prove nothing today. Relearn first.")
         settings = self.spec.settings
         if max_error is not None or max_risk is not None:
@@ -163,7 +169,7 @@ class BuiltSystem(System):
                     versions.make_live(connection, LiveBody(self.name, version, by, why))
             self._examples = None
             self._adopt(spec, version)
-            self.storage.remember(self)
+            self.storage.registry.remember(self)
         return super().save()
 
     @property
@@ -197,10 +203,10 @@ class BuiltSystem(System):
             self.slow = slow_path_from(dispatch.settings)
         return self.slow
 
-    def stance(self) -> Stance:
+    def mode(self) -> OperatingMode:
         """How far the system trusts its inputs right now."""
         position = self._position()
-        return self.spec.monitor.stance(position.state, self._void or position.broken)
+        return self.spec.monitor.mode(position.state, self._void or position.broken)
 
     def resume(self, *, by: str, why: str) -> None:
         """Answer alone again after a change in the inputs was put right at its source, such as a wrong unit."""
@@ -217,42 +223,42 @@ class BuiltSystem(System):
             self._watch.store(connection, fresh._replace(seen=position.state.seen), "resumed", by=by, why=why)
 
     def preview(self, case: Mapping[str, Any]) -> Decision:
-        stance = self.stance()
-        return Decision(self.trace_under(stance, [as_case(case)])[0], self.plan.hardness, None, stance.flag)
+        mode = self.mode()
+        return Decision(self.trace_under(mode, [as_case(case)])[0], self.plan.hardness, None, mode.flag)
 
     def trace_under(
-        self, stance: Stance, cases: list[Case], earlier: Sequence[Mapping[str, Verdict]] | None = None
-    ) -> list[Trace]:
+        self, mode: OperatingMode, cases: list[Case], earlier: Sequence[Mapping[str, Verdict]] | None = None
+    ) -> list[DecisionTrace]:
         """Decide under a given stance, unseen by the ledger and the monitor. With `earlier`, the verdicts that these
         cases once had, System 2 is not called."""
         traces = self.plan.run_all(cases)
         scored = self._score(traces, no_progress)
         if earlier is None:
-            self._router.route(traces, scored, stance, self._ask_slow(traces, scored, stance, no_progress))
+            self._router.route(traces, scored, mode, self._ask_slow(traces, scored, mode, no_progress))
             if self._counterparts:
                 with self.storage.ledger.database.read() if self.storage else nullcontext() as connection:
                     self._one_counterpart(traces, connection)
         else:
             olds = [earlier[place].get(question.name) for place, question in self._router.asked(scored)]
             replies = {at: old.slow for at, old in enumerate(olds) if old and old.slow}
-            self._router.route(traces, scored, stance, replies)
+            self._router.route(traces, scored, mode, replies)
         return traces
 
     def retrace(
         self, cases: list[Case], recorded: Sequence[DecisionBody], look_ups: Iterable[LookUp] | None = None
-    ) -> list[Trace]:
+    ) -> list[DecisionTrace]:
         traces = super().retrace(cases, recorded, look_ups)
         self._router.route_as_recorded(traces, self.model.score(traces), recorded, other_knowledge=bool(look_ups))
         return traces
 
-    def _score(self, traces: list[Trace], progress: Progress) -> Scored:
+    def _score(self, traces: list[DecisionTrace], progress: Progress) -> Scored:
         names_examples = self.spec.parts and any(column.kind == "text" for column in self.columns)
         if names_examples and self.storage and (erasure := self.storage.latest_erasure()) != self._erasure:
             kept = {example.number for example in self.examples().rows}
             self.model.erased, self._erasure = frozenset(self.model.usage.numbers.tolist()) - kept, erasure
         return self.model.score(traces, progress)
 
-    def _one_counterpart(self, traces: list[Trace], connection: Connection | None, note: bool = False) -> None:
+    def _one_counterpart(self, traces: list[DecisionTrace], connection: Connection | None, note: bool = False) -> None:
         assert self._counterparts
         with self._lock:
             if connection:
@@ -268,15 +274,15 @@ class BuiltSystem(System):
             self._counterparts = Counterparts(self.name, self.model.question.name, pairs, self.model.match)
         self._router = Router(self.model, spec.dispatch, bool(self._counterparts))
         if version and self.storage:
-            checks = self.storage.checks_of(self.name, version, spec.settings.promise)
+            checks = CheckedAnswersReader(self.storage.ledger, self.name, version, spec.settings.promise)
             self._watch = Watch(self.storage.ledger, self.name, version, spec.monitor, checks)
 
-    def _position(self) -> Position:
+    def _position(self) -> MonitorPosition:
         if self._watch and self.storage:
             with self.storage.ledger.database.read() as connection:
                 self._watch.position = self._watch.catch_up(connection)
             return self._watch.position
-        return Position(0, self._state)
+        return MonitorPosition(0, self._state)
 
     def _decide(self, cases: list[Case], source: str | None, progress: Progress) -> list[Decision]:
         monitor, hardness = self.spec.monitor, self.plan.hardness
@@ -286,24 +292,24 @@ class BuiltSystem(System):
         bins, replies = monitor.bins(scored), {}
         if self.spec.dispatch:  # calls are slow, so they precede the transaction, on the stance it will likely find
             likely = self._position()
-            stance = monitor.stance(monitor.step(likely.state, bins), self._void or likely.broken)
-            replies = self._ask_slow(traces, scored, stance, progress)
+            mode = monitor.mode(monitor.step(likely.state, bins), self._void or likely.broken)
+            replies = self._ask_slow(traces, scored, mode, progress)
         if self.storage is None:
             with self._lock:
                 state = self._state = monitor.step(self._state, bins)
-            stance = monitor.stance(state, self._void)
-            self._router.route(traces, scored, stance, replies)
+            mode = monitor.mode(state, self._void)
+            self._router.route(traces, scored, mode, replies)
             if self._counterparts:
                 self._one_counterpart(traces, None, note=True)
-            return [Decision(trace, hardness, None, stance.flag) for trace in traces]
+            return [Decision(trace, hardness, None, mode.flag) for trace in traces]
 
         version, watch = self.save(), self._watch
         assert watch
         with self.storage.ledger.database.write() as connection:
             before = watch.catch_up(connection)
             state = monitor.step(before.state, bins)
-            stance = monitor.stance(state, self._void or before.broken)
-            self._router.route(traces, scored, stance, replies)
+            mode = monitor.mode(state, self._void or before.broken)
+            self._router.route(traces, scored, mode, replies)
             if self._counterparts:
                 self._one_counterpart(traces, connection)
             width = len(self.questions)  # a drawn document is checked whole
@@ -313,14 +319,16 @@ class BuiltSystem(System):
             seen: list[Bins] = [()] * len(traces)
             for place, case_bins in zip(scored.places, bins, strict=True):
                 seen[place] = case_bins
-            ids = self._record(connection, version, source, inputs, traces, stance, seen)
+            ids = self._record(connection, version, source, inputs, traces, mode, seen)
             after = watch.advance(connection, before, state, ids[-1], batch=source is not None)
         watch.position = after
-        return list(map(Decision, traces, repeat(hardness), ids, repeat(stance.flag)))
+        return list(map(Decision, traces, repeat(hardness), ids, repeat(mode.flag)))
 
-    def _ask_slow(self, traces: list[Trace], scored: Scored, stance: Stance, progress: Progress) -> dict[int, Reply]:
+    def _ask_slow(
+        self, traces: list[DecisionTrace], scored: Scored, mode: OperatingMode, progress: Progress
+    ) -> dict[int, Reply]:
         dispatch = self.spec.dispatch
-        wanted = [at for at, verdict in enumerate(scored.verdicts) if self._router.wants_slow(verdict, stance)]
+        wanted = [at for at, verdict in enumerate(scored.verdicts) if self._router.wants_slow(verdict, mode)]
         if not (dispatch and wanted):
             return {}
         try:

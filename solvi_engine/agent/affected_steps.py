@@ -1,28 +1,15 @@
 """Which stored steps rested on an item: those that the agent chooses or plans otherwise without it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from solvi_engine.agent.memory import SEPARATOR, Amend
-from solvi_engine.agent.records import Choice, StepBody
-from solvi_engine.agent.replay import Rerun
+from solvi_engine.agent.records import StepBody
+from solvi_engine.agent.replay import StepRerun
+from solvi_engine.knowledge.effects import AffectedStep
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 
 MOST_STEPS = 5_000  # of one agent, the latest; each takes a search
-
-
-@dataclass(frozen=True)
-class AffectedStep:
-    step_id: str
-    agent: str
-    place: str
-    before: Choice
-    after: Choice | None  # None: nothing would have been left to try
-
-    @property
-    def action_changes(self) -> bool:
-        return self.after is None or self.after.action != self.before.action
 
 
 def affected_steps(
@@ -33,7 +20,7 @@ def affected_steps(
     agents = connection.execute("SELECT DISTINCT agent FROM steps ORDER BY 1").fetchall() if names else []
     affected, unknown = [], 0
     for agent in (agent for (agent,) in agents if agent in names):
-        rerun, sql = Rerun(agent, amend), "SELECT seq FROM steps WHERE agent = ? AND seq > ? ORDER BY seq"
+        rerun, sql = StepRerun(agent, amend), "SELECT seq FROM steps WHERE agent = ? AND seq > ? ORDER BY seq"
         seqs = connection.execute(sql, (agent, since)).fetchall()
         unknown += len(seqs[:-MOST_STEPS])
         for (seq,) in seqs[-MOST_STEPS:]:

@@ -3,29 +3,31 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, Protocol
 
+from solvi_engine.audit.records import Records
+from solvi_engine.audit.store import check_storage
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import Condition, ConditionsLike, read_conditions
-from solvi_engine.core.decision import Case, Decision, Trace
+from solvi_engine.core.decision import Case, Decision, DecisionTrace
 from solvi_engine.core.fingerprint import code_fingerprint
+from solvi_engine.core.inputs import as_case, as_cases
 from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import listed, outcome, shown
 from solvi_engine.errors import DefinitionError, InputError, StorageError
-from solvi_engine.inputs import as_case, as_cases
+from solvi_engine.knowledge.facts import Facts
 from solvi_engine.knowledge.reading import LookUp, as_recorded
 from solvi_engine.knowledge.standing import grounds_of, standing
+from solvi_engine.ledger.chain import Ledger
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.decisions import BatchBody, DecisionBody, Stance
+from solvi_engine.ledger.decisions import BatchBody, DecisionBody, OperatingMode
 from solvi_engine.ledger.values import pack_fields
-from solvi_engine.ledger.versions import LiveBody, StepSpec, VersionBody
+from solvi_engine.ledger.versions import LiveBody, StepSpec, VersionBody, Versions
 from solvi_engine.progress import Progress, no_progress
-from solvi_engine.runner import Runner
+from solvi_engine.review.reviews import Reviews
+from solvi_engine.slow.path import SlowPath
+from solvi_engine.systems.runner import Runner
 from solvi_engine.tables.columns import Column
-
-if TYPE_CHECKING:
-    from solvi_engine.knowledge_store import Knowledge
-    from solvi_engine.workspace import Workspace
 
 MAX_NAME = 100
 _ATTEMPTS = 10
@@ -37,13 +39,35 @@ class _Stale(Exception):
     pass
 
 
+class Registrar(Protocol):
+    def remember(self, system: "System") -> None: ...
+
+
+class Storage(Protocol):
+    """What systems need of the workspace that they are kept in."""
+
+    ledger: Ledger
+    versions: Versions
+    records: Records
+    reviews: Reviews
+    loaded: list[object]
+
+    @property
+    def knowledge(self) -> Facts: ...
+    @property
+    def registry(self) -> Registrar: ...
+    def latest_erasure(self) -> int: ...
+
+
 class System:
     """Answers `questions` from the catalog's rules, under its hard checks and the condition table.
 
     `inputs`, where given, lists the names that cases carry, so that any other name in a step is refused as misspelt.
     """
 
-    columns: Sequence[Column] = ()  # a built system knows the kinds of its inputs
+    built: ClassVar[bool] = False  # whether it learned from examples; only then has it the next two
+    columns: Sequence[Column] = ()
+    slow: SlowPath | None = None
 
     def __init__(
         self,
@@ -51,8 +75,8 @@ class System:
         questions: Iterable[Question],
         *,
         name: str | None = None,
-        storage: "Workspace | None" = None,
-        knowledge: "Knowledge | None" = None,
+        storage: Storage | None = None,
+        knowledge: Facts | None = None,
         conditions: ConditionsLike = (),
         lookups: Iterable[Lookup] = (),
         inputs: Collection[str] | None = None,
@@ -75,8 +99,8 @@ class System:
             if step.name in self.catalog.steps
         )
         self._version: str | None = None
-        if storage and not self.columns:
-            storage.remember(self)
+        if storage and not self.built:
+            storage.registry.remember(self)
 
     def ask(self, case: Mapping[str, Any]) -> Decision:
         return self._decide_afresh([as_case(case)], None)[0]
@@ -91,7 +115,7 @@ class System:
         sees cases that arrive together as a set."""
         token = _alongside.set(alongside)
         try:
-            return self._decide_afresh(cases, "" if batch or (self.columns and len(cases) > 1) else None)
+            return self._decide_afresh(cases, "" if batch or (self.built and len(cases) > 1) else None)
         finally:
             _alongside.reset(token)
 
@@ -101,7 +125,7 @@ class System:
 
     def retrace(
         self, cases: list[Case], recorded: Sequence[DecisionBody], look_ups: Iterable[LookUp] | None = None
-    ) -> list[Trace]:
+    ) -> list[DecisionTrace]:
         """Decide stored cases again, in the circumstances that their records give, or with other knowledge."""
         return self.plan.run_all(cases, look_ups or (as_recorded(body.reads) for body in recorded))
 
@@ -169,8 +193,8 @@ class System:
         version: str,
         source: str | None,
         inputs: Sequence[Case],
-        traces: Sequence[Trace],
-        stance: Stance | None = None,
+        traces: Sequence[DecisionTrace],
+        mode: OperatingMode | None = None,
         bins: Iterable[tuple[int, ...]] | None = None,
     ) -> list[str]:
         assert self.storage
@@ -189,7 +213,7 @@ class System:
                 t.checks,
                 t.errors,
                 t.reads,
-                stance,
+                mode,
                 seen,
             )
             for input, t, seen in zip(inputs, traces, bins or repeat(()), strict=False)
@@ -230,17 +254,12 @@ def check_name(name: object) -> str:
     return name.strip()
 
 
-def knowledge_for(storage: "Workspace | None", knowledge: "Knowledge | None") -> "Knowledge | None":
+def knowledge_for(storage: Storage | None, knowledge: Facts | None) -> Facts | None:
     check_storage(storage)
-    if knowledge is not None and not hasattr(knowledge, "look_up"):
+    if knowledge is not None and not isinstance(knowledge, Facts):
         raise DefinitionError(f"knowledge takes a Knowledge; got {shown(knowledge)}.")
-    if storage and knowledge and knowledge.storage.folder != storage.folder:
+    if storage and knowledge and knowledge.location != storage.ledger.database.location:
         raise DefinitionError(
             "Keep the knowledge in the system's own workspace, so that a retraction finds its decisions."
         )
     return storage.knowledge if storage else knowledge
-
-
-def check_storage(storage: object) -> None:
-    if storage is not None and not hasattr(storage, "ledger"):
-        raise DefinitionError(f"storage takes a Workspace, as in storage=Workspace(folder); got {shown(storage)}.")

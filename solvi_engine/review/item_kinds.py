@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from solvi_engine.core.decision import Trace, Verdict, to_person
+from solvi_engine.core.decision import DecisionTrace, Verdict, to_person
 from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import shown
 from solvi_engine.ledger.database import Connection
@@ -15,16 +15,16 @@ from solvi_engine.review.team_records import renames_of
 BLIND = "This case was drawn at random to measure the system, so its answer stays hidden until you have given yours."
 
 
-class Opened(NamedTuple):
+class OpenedItem(NamedTuple):
     system: str
     version: str | None
     asked: Question
-    trace: Trace  # with one verdict for the question, which says why it waits
+    trace: DecisionTrace  # with one verdict for the question, which says why it waits
     exhibit: object = None  # more for the reviewer to see; its `kind` names the template that shows it
 
 
-class Matter(Protocol):
-    def open(self, connection: Connection, record: Record, question: str) -> Opened: ...
+class ItemKind(Protocol):
+    def open(self, connection: Connection, record: Record, question: str) -> OpenedItem: ...
 
     def answered(self, connection: Connection, record: Record, review_id: str, review: ReviewBody) -> None:
         """Runs in the review's transaction; raising refuses the answer."""
@@ -33,11 +33,11 @@ class Matter(Protocol):
         """Runs in the undo's transaction; raising refuses the undo."""
 
 
-class Decisions:
+class DecisionItems:
     def __init__(self, versions: Versions) -> None:
         self._versions = versions
 
-    def open(self, connection: Connection, record: Record, question: str) -> Opened:
+    def open(self, connection: Connection, record: Record, question: str) -> OpenedItem:
         body = record.read(DecisionBody)
         trace = body.trace()
         sql = "SELECT cause, suggestion FROM queue WHERE seq = ? AND question = ?"
@@ -60,7 +60,7 @@ class Decisions:
                 label = renames.get(str(label), label)
                 merged[label] = merged.get(label, 0.0) + chance
             trace.answers[question].candidates = tuple(merged.items())
-        return Opened(body.system, body.version, asked, trace)
+        return OpenedItem(body.system, body.version, asked, trace)
 
     def answered(self, connection: Connection, record: Record, review_id: str, review: ReviewBody) -> None:
         pass

@@ -8,13 +8,10 @@ import random
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
-from solvi_engine.built.building import fit_system
-from solvi_engine.built.status import relearning_state, unlabelled
-from solvi_engine.built.system import BuiltSystem
 from solvi_engine.core.decision import Case
 from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import counted
@@ -28,9 +25,11 @@ from solvi_engine.ledger.values import unpack
 from solvi_engine.progress import Progress
 from solvi_engine.review.records import SampleBody
 from solvi_engine.review.team_records import Renames, renames_of
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
+from solvi_engine.systems.building import fit_system
+from solvi_engine.systems.built import BuiltSystem
+from solvi_engine.systems.registry import Registry
+from solvi_engine.systems.status import relearning_state, status_of, unlabelled
+from solvi_engine.systems.system import Storage
 
 LEAST_RECENT, MOST_RECENT = 150, 2_000  # decisions that stand for today's inputs
 LEAST_DRAWN, MOST_DRAWN = 100, 800  # half of them calibrate; the reviewed ones among the rest are learned from
@@ -45,21 +44,21 @@ class Relearning:
     system: BuiltSystem | None = None
 
 
-def relearn(workspace: "Workspace", name: str, by: str | None, progress: Progress) -> Relearning:
-    live = workspace.built(name)
-    sample_id, candidate = relearning_state(workspace, name)
-    if candidate and not workspace.records.latest(name, 1, seq_of(candidate.id)):  # nothing new has come in since
-        return Relearning(0, 0, candidate.number, workspace.system(name, version=candidate.number))
-    sample_id = sample_id or _draw(workspace, live, by)
-    sample = workspace.records.get(sample_id).read(SampleBody)
-    if waiting := unlabelled(workspace, sample):
+def relearn(registry: Registry, name: str, by: str | None, progress: Progress) -> Relearning:
+    storage, live = registry.storage, registry.built(name)
+    sample_id, candidate = relearning_state(storage, name)
+    if candidate and not storage.records.latest(name, 1, seq_of(candidate.id)):  # nothing new has come in since
+        return Relearning(0, 0, candidate.number, registry.built(name, candidate.number))
+    sample_id = sample_id or _draw(storage, live, by)
+    sample = storage.records.get(sample_id).read(SampleBody)
+    if waiting := unlabelled(storage, sample):
         return Relearning(len(sample.wanted), len(waiting))
 
     progress("Collecting the reviews", 0.0)
-    with workspace.ledger.database.read() as connection:
+    with storage.ledger.database.read() as connection:
         renames = renames_of(connection, name, live.model.question.name)
     is_span = live.model.question.answer.kind == "span"
-    questions, examples, places = _examples(workspace, live, _documents if is_span else _cases, renames)
+    questions, examples, places = _examples(storage, live, _documents if is_span else _cases, renames)
     settings = live.spec.settings
     drawn = Drawn(sample_id, [places[seq] for seq in sample.drawn if seq in places])
     conditions = [
@@ -67,16 +66,16 @@ def relearn(workspace: "Workspace", name: str, by: str | None, progress: Progres
         for each in live.conditions
     ]
     checks: dict[str, Any] = {"catalog": live.catalog, "conditions": conditions, "lookups": live.lookups}
-    options: dict[str, Any] = checks | {"name": name, "storage": workspace, "knowledge": workspace.knowledge}
+    options: dict[str, Any] = checks | {"name": name, "storage": storage, "knowledge": storage.knowledge}
     system = fit_system(questions, examples, settings, progress, drawn, slow=live.slow_path(), **options)
-    version = workspace.versions.get(system.save(live=False))
+    version = storage.versions.get(system.save(live=False))
     progress("Done", 1.0)
     return Relearning(len(sample.wanted), 0, version.number, system)
 
 
-def _draw(workspace: "Workspace", live: BuiltSystem, by: str | None) -> str:
-    name, question, since = live.name, live.model.question.name, workspace.status(live.name).since
-    with workspace.ledger.database.write() as connection:
+def _draw(storage: Storage, live: BuiltSystem, by: str | None) -> str:
+    name, question, since = live.name, live.model.question.name, status_of(storage, live.name).since
+    with storage.ledger.database.write() as connection:
 
         def decisions(first: int, most: int = -1) -> list[int]:
             sql = "SELECT seq FROM answers WHERE system = ? AND question = ? AND seq >= ? ORDER BY seq DESC LIMIT ?"
@@ -102,11 +101,11 @@ def _draw(workspace: "Workspace", live: BuiltSystem, by: str | None) -> str:
             bodies.append(
                 SampleBody(name, live.save(), asked.name, tuple(drawn), tuple(sorted(set(drawn) - covered)), by)
             )
-        return workspace.ledger.append(connection, bodies)[-1]
+        return storage.ledger.append(connection, bodies)[-1]
 
 
 def _examples(
-    workspace: "Workspace",
+    storage: Storage,
     live: BuiltSystem,
     label_of: Callable[[list[Question], Case, Labels], Option | None],
     renames: Renames,
@@ -115,7 +114,7 @@ def _examples(
     rows = [example for example in live.examples().rows if example.origin is None]
     from_file, questions, required = len(rows), list(live.questions), live.required
     places, origins = {}, {}
-    with workspace.ledger.database.read() as connection:
+    with storage.ledger.database.read() as connection:
         labels: dict[int, Labels] = {}
         for sql in (  # an outcome overrules a review
             "SELECT seq, question, review, answer FROM queue WHERE system = ? AND review IS NOT NULL",

@@ -4,23 +4,20 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import TYPE_CHECKING
 
 from solvi_engine.core.decision import Case, Decision
 from solvi_engine.errors import ReviewConflict, SolviError
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.private import private_tables
 from solvi_engine.ledger.records import seq_of
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
+from solvi_engine.systems.registry import StorageWithRegistry
 
 KEPT_SECONDS = 7 * 86_400
 TABLES = {"requests": "(hash TEXT PRIMARY KEY, first INTEGER, count INTEGER, made REAL) WITHOUT ROWID"}
 
 
 @dataclass(frozen=True)
-class Request:
+class DecisionRequest:
     cases: list[Case]
     key: str | None = None  # the caller's idempotency key, with the caller's name
 
@@ -30,14 +27,14 @@ class _Repeated(SolviError):
 
 
 class Requests:
-    def __init__(self, workspace: "Workspace") -> None:
+    def __init__(self, workspace: StorageWithRegistry) -> None:
         self._workspace = workspace
         self._database = workspace.ledger.database
         self._swept = 0.0
         private_tables(self._database, TABLES)
 
     def decide(
-        self, name: str, requests: Sequence[Request], *, batch: bool = False
+        self, name: str, requests: Sequence[DecisionRequest], *, batch: bool = False
     ) -> list[list[Decision] | SolviError]:
         """Decide these requests in one commit. One that cannot be decided gets its error, and stops no other."""
         try:
@@ -47,8 +44,8 @@ class Requests:
                 return [error]
             return [result for request in requests for result in self.decide(name, [request], batch=batch)]
 
-    def _decide(self, name: str, requests: Sequence[Request], batch: bool) -> list[list[Decision]]:
-        system = self._workspace.system(name)
+    def _decide(self, name: str, requests: Sequence[DecisionRequest], batch: bool) -> list[list[Decision]]:
+        system = self._workspace.registry.system(name, None)
         hashes = [request.key and sha256(f"{name}\n{request.key}".encode()).hexdigest() for request in requests]
         results = list(map(self._earlier, hashes, requests))
         fresh = [place for place, result in enumerate(results) if result is None]
@@ -71,7 +68,7 @@ class Requests:
             for result, request in zip(results, requests, strict=True)
         ]
 
-    def _earlier(self, hash: str | None, request: Request) -> list[Decision] | None:
+    def _earlier(self, hash: str | None, request: DecisionRequest) -> list[Decision] | None:
         rows = hash and self._database.rows("SELECT first, count FROM requests WHERE hash = ?", (hash,))
         if not rows:
             return None
@@ -79,4 +76,4 @@ class Requests:
         stored = list(self._workspace.records.decisions(first=first, last=first + count - 1))
         if [one.trace.input for one in stored] != request.cases:
             raise ReviewConflict("This idempotency key was used for other inputs, or its decisions have been erased.")
-        return [Decision(one.trace, {}, one.id, bool(one.stance and one.stance.flag)) for one in stored]
+        return [Decision(one.trace, {}, one.id, bool(one.mode and one.mode.flag)) for one in stored]

@@ -4,19 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import update_wrapper
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from solvi_engine.core.catalog import Catalog, Step
 from solvi_engine.core.decision import Case, Decision, Verdict, to_person
+from solvi_engine.core.inputs import as_case
 from solvi_engine.core.questions import Answer, Question
 from solvi_engine.core.wording import counted, shown
 from solvi_engine.errors import DefinitionError, SolviError
-from solvi_engine.inputs import as_case
 from solvi_engine.ledger.values import pack, unpack
-from solvi_engine.system import System
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
+from solvi_engine.systems.system import Storage, System
 
 Check = Callable[[Any, Case], object]
 _INPUTS = ("problem", "candidates", "stopped")
@@ -57,7 +54,7 @@ class Search(System):
         budget: int = 20,
         question: str = "Which answer passes every check?",
         name: str = "search",
-        storage: "Workspace | None" = None,
+        storage: Storage | None = None,
     ) -> None:
         given = list(checks) if isinstance(checks, Iterable) else []
         if not callable(proposer) or not given or not all(map(callable, given)):

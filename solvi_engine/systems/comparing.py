@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from solvi_engine.core.decision import Case, Verdict
 from solvi_engine.core.questions import Option
 from solvi_engine.learn.report import Report
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.review.records import SampleBody
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
+from solvi_engine.systems.registry import Registry
 
 MOST_COMPARED = 1_000
 
@@ -36,12 +34,12 @@ class Comparison:
     new_share: float
 
 
-def compare(workspace: "Workspace", name: str, version: int) -> Comparison:
-    system = workspace.built(name, version)
+def compare(registry: Registry, name: str, version: int) -> Comparison:
+    system = registry.built(name, version)
     questions, sample_id = [question.name for question in system.questions], system.report.fit.sample
-    stored = [d for d in workspace.records.latest(name, MOST_COMPARED) if questions[0] in d.trace.answers]
+    stored = [d for d in registry.storage.records.latest(name, MOST_COMPARED) if questions[0] in d.trace.answers]
     earlier = [decision.trace.answers for decision in stored]  # System 2 is not called again
-    traces = system.trace_under(system.stance(), [decision.trace.input for decision in stored], earlier)
+    traces = system.trace_under(system.mode(), [decision.trace.input for decision in stored], earlier)
     changes = []
     for (decision, trace), question in product(zip(stored, traces, strict=True), questions):
         if final := decision.final.get(question):
@@ -49,7 +47,7 @@ def compare(workspace: "Workspace", name: str, version: int) -> Comparison:
             changes.append(Change(decision.id, trace.input, old, new, final.answer if final.reviewer else None))
     unseen = changes
     if sample_id:
-        sample = workspace.records.get(sample_id).read(SampleBody)
+        sample = registry.storage.records.get(sample_id).read(SampleBody)
         drawn, made = set(sample.drawn), seq_of(system.save())
         unseen = [c for c in changes if seq_of(c.decision_id) in drawn or seq_of(c.decision_id) > made]
     different = [change for change in changes if change.old.answer != change.new.answer]

@@ -3,18 +3,18 @@
 A preview does all of it and then rolls the transaction back, so what it shows is what confirming does.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
-from typing import TYPE_CHECKING
 
-from solvi_engine.agent.hindsight import AffectedStep, affected_steps
-from solvi_engine.core.decision import NEEDS_CALL, Read, Trace
+from msgspec import structs
+
+from solvi_engine.core.decision import NEEDS_CALL, DecisionTrace, Read, Verdict
 from solvi_engine.core.wording import MAX_NOTE, checked_text, counted, shown
 from solvi_engine.errors import SolviError
-from solvi_engine.knowledge.effects import Affected, Retraction
+from solvi_engine.knowledge.effects import Affected, AffectedStep, Retraction
 from solvi_engine.knowledge.items import fact_at
 from solvi_engine.knowledge.records import FactBody, ReasonBody, RetractionBody
 from solvi_engine.knowledge.standing import Ground, Key, grounds_of, read_of, standing, value_text
@@ -23,18 +23,19 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.values import unpack_fields
-from solvi_engine.replay import Rerun
 from solvi_engine.review.records import RequeueBody
-from solvi_engine.system import System
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
+from solvi_engine.systems.registry import Registry
+from solvi_engine.systems.replay import Rerun
+from solvi_engine.systems.system import System
 
 MOST_LISTED = 1_000  # items; every decision is listed
+# From the subjects that change, the first record that does, and each item as it now stands: the agents' steps that
+# rested on them, and how many cannot be told.
+FindSteps = Callable[[Connection, Iterable[str], int, Callable[[Ground], Ground]], tuple[list[AffectedStep], int]]
 
 
 @dataclass(frozen=True)
-class Proposal:
+class Withdrawal:
     """What to take back."""
 
     body: RetractionBody
@@ -47,8 +48,9 @@ class _RollBack(Exception):
 
 
 def carry_out(
-    workspace: "Workspace",
-    propose: Callable[[Connection], Proposal],
+    registry: Registry,
+    find_steps: FindSteps,
+    propose: Callable[[Connection], Withdrawal],
     why: str,
     by: str,
     systems: Sequence[System],
@@ -58,16 +60,16 @@ def carry_out(
         by = checked_text(by, "The name of who takes it back (by)")
         why = checked_text(why, "The reason (why)", MAX_NOTE)
     systems = [systems] if isinstance(systems, System) else systems
-    ledger, result = workspace.ledger, Retraction()
+    ledger, result = registry.storage.ledger, Retraction()
     with suppress(_RollBack), ledger.database.write() as connection:
         proposal = propose(connection)
         (id,) = ledger.append(connection, [proposal.body])
         ledger.append(connection, [proposal.correction] if proposal.correction else [])
         change = _Change(connection, seq_of(id), proposal.correction)
         change.describe(result)
-        _rerun(workspace, change, systems, result)
+        _rerun(registry, change, systems, result)
         result.labels = len(proposal.labels)
-        result.learned = _learned_from(workspace, {origin for _, _, origin in proposal.labels})
+        result.learned = _learned_from(registry, {origin for _, _, origin in proposal.labels})
         if preview:
             raise _RollBack
         ledger.append(connection, [ReasonBody(id, by, why)])
@@ -84,7 +86,7 @@ def carry_out(
         ledger.append(connection, [RequeueBody(seq_of(id), tuple(changed), labels, undoes)])
         result.id = id
     with ledger.database.read() as connection:
-        result.steps, result.steps_not_rerun = change.steps(connection)
+        result.steps, result.steps_not_rerun = change.steps(connection, find_steps)
     return result
 
 
@@ -115,10 +117,10 @@ class _Change:
             old, new = (set(read(2**62, key).items) for read in (self.before, self.after))
             result.restored += [fact_at(self.connection, seq) for seq in sorted(new - old)]
 
-    def steps(self, connection: Connection) -> tuple[list[AffectedStep], int]:
+    def steps(self, connection: Connection, find_steps: FindSteps) -> tuple[list[AffectedStep], int]:
         """It needs nothing of the retraction's own transaction, so writers need not wait for it."""
         subjects, since = (subject for subject, _ in self._keys), min(self._flips, default=self._retraction)
-        return affected_steps(connection, subjects, since, self._amended)
+        return find_steps(connection, subjects, since, self._amended)
 
     def decisions(self) -> Iterator[tuple[Record, DecisionBody]]:
         """Those for which something that they read stands differently now, as of their own moment."""
@@ -141,15 +143,15 @@ class _Change:
         return ground._replace(live=1 - ground.live) if ground.seq in self._flips else ground
 
 
-def _rerun(workspace: "Workspace", change: _Change, systems: Sequence[System], result: Retraction) -> None:
+def _rerun(registry: Registry, change: _Change, systems: Sequence[System], result: Retraction) -> None:
     by_version: dict[str, list[tuple[Record, DecisionBody]]] = {}
     for record, body in change.decisions():
         by_version.setdefault(body.version, []).append((record, body))
     for version, decisions in by_version.items():
         bodies = [body for _, body in decisions]
-        traces: Sequence[Trace | str]
+        traces: Sequence[DecisionTrace | str]
         try:
-            rerun = Rerun(workspace, version, systems)
+            rerun = Rerun(registry, version, systems)
             look_ups = [partial(change.after, record.seq) for record, _ in decisions]
             traces = rerun.system.retrace([unpack_fields(body.input) for body in bodies], bodies, look_ups)
             if rerun.changed:  # today's code may stand in only where it gives the recorded result
@@ -160,19 +162,27 @@ def _rerun(workspace: "Workspace", change: _Change, systems: Sequence[System], r
         except SolviError as error:
             traces = [str(error)] * len(decisions)
         for (record, body), trace in zip(decisions, traces, strict=True):
-            known = (record.id, body.system, unpack_fields(body.input), body.answers)
+            known = (record.id, body.system, unpack_fields(body.input), _worded(body.answers))
             if not isinstance(trace, str) and (obstacle := trace.errors.get(NEEDS_CALL)):
                 trace = obstacle
             if isinstance(trace, str):
                 result.not_rerun.append(Affected(*known, None, None, trace))
                 continue
-            affected = Affected(*known, trace.answers, *_difference(rerun, body, trace))
+            affected = Affected(*known, _worded(trace.answers), *_difference(rerun, body, trace))
             (result.answer_changes if affected.changed_questions else result.justification_only).append(affected)
     for affected_list in (result.answer_changes, result.justification_only, result.not_rerun):
         affected_list.sort(key=lambda one: seq_of(one.decision_id))
 
 
-def _difference(rerun: Rerun, body: DecisionBody, trace: Trace) -> tuple[str | None, str]:
+def _worded(verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
+    """A retraction is also given out as JSON, where `why` must be the whole reason."""
+    return {
+        name: structs.replace(verdict, reason=verdict.why, needs=None, weighed=None, nearest_labels=())
+        for name, verdict in verdicts.items()
+    }
+
+
+def _difference(rerun: Rerun, body: DecisionBody, trace: DecisionTrace) -> tuple[str | None, str]:
     now = {(read.subject, read.relation): read for read in trace.reads}
     reads = [
         f"It read {old}; now {new}." if str(old) != str(new) else f"It read {old}, which now rests on another item."
@@ -184,16 +194,20 @@ def _difference(rerun: Rerun, body: DecisionBody, trace: Trace) -> tuple[str | N
     return step, " ".join([*reads, words[:1].upper() + words[1:]]).strip() or "It is as recorded."
 
 
-def _learned_from(workspace: "Workspace", origins: set[str]) -> list[str]:
+def _learned_from(registry: Registry, origins: set[str]) -> list[str]:
     if not origins:
         return []
-    from solvi_engine.built.spec import spec_of
     from solvi_engine.learn.examples import load_examples
+    from solvi_engine.systems.spec import spec_of
 
     learned = []
-    for version in (version for name in workspace.systems() for version in workspace.versions.of(name)):
-        spec = spec_of(workspace.versions.body(version.id))
+    for version in (
+        version for name in registry.storage.versions.names() for version in registry.storage.versions.of(name)
+    ):
+        spec = spec_of(registry.storage.versions.body(version.id))
         if spec and spec.parts and spec.report.fit.sample:
-            count = sum(example.origin in origins for example in load_examples(workspace.ledger, spec.parts.examples))
+            count = sum(
+                example.origin in origins for example in load_examples(registry.storage.ledger, spec.parts.examples)
+            )
             learned += [f"{shown(version.system)} version {version.number} ({counted(count, 'label')})"] * bool(count)
     return learned

@@ -2,31 +2,28 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
-from solvi_engine.built.models import fit_any
-from solvi_engine.built.system import BuiltSystem
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import Condition, ConditionsLike, read_conditions
 from solvi_engine.core.questions import Answer, Question
 from solvi_engine.documents.sides import as_pairs, find_pairs
 from solvi_engine.errors import BuildError, InputError
+from solvi_engine.knowledge.facts import Facts
 from solvi_engine.learn.examples import Examples, classes_of, take_examples
 from solvi_engine.learn.fitting import MOST_DISPATCH, Drawn
 from solvi_engine.learn.settings import DELTA, SPOT_CHECKS, Settings, has_head, promise_of
 from solvi_engine.learn.trial import PILOT
 from solvi_engine.ledger.versions import VersionBody
 from solvi_engine.progress import Progress, no_progress
-from solvi_engine.runner import Runner
 from solvi_engine.slow.path import Estimate, SlowPath, as_slow_path
-from solvi_engine.system import check_name, knowledge_for
+from solvi_engine.systems.built import BuiltSystem
+from solvi_engine.systems.models import fit_any
+from solvi_engine.systems.runner import Runner
+from solvi_engine.systems.system import Storage, check_name, knowledge_for
 from solvi_engine.tables.columns import Kind
-
-if TYPE_CHECKING:
-    from solvi_engine.knowledge_store import Knowledge
-    from solvi_engine.workspace import Workspace
 
 
 def build(
@@ -37,14 +34,14 @@ def build(
     max_risk: float | None = None,
     delta: float = DELTA,
     name: str | None = None,
-    storage: "Workspace | None" = None,
+    storage: Storage | None = None,
     seed: int = 0,
     catalog: Catalog | None = None,
     conditions: ConditionsLike | None = None,
     lookups: Iterable[Lookup] | None = None,
     slow: object = None,
     head: bool | str | None = None,
-    knowledge: "Knowledge | None" = None,
+    knowledge: Facts | None = None,
     group: str | None = None,
     time: str | None = None,
     exclude: Iterable[str] = (),
@@ -112,9 +109,9 @@ def build(
 
 def build_without(system: BuiltSystem, left_out: Collection[str], by: str | None, progress: Progress) -> str:
     """A new live version from the same examples. Returns its id."""
-    stance = system.stance()
-    if stance.flag or system.report.fit.sample:
-        reason = stance.stopped or "The cases have moved on since its file was loaded."
+    mode = system.mode()
+    if mode.flag or system.report.fit.sample:
+        reason = mode.stopped or "The cases have moved on since its file was loaded."
         raise InputError(f"{reason} To change its columns, load a recent file on the Build page, under the same name.")
     return fit_system(
         system.questions,
@@ -160,7 +157,7 @@ def estimate_slow(question: Any, examples: Any, slow: object, document: str | No
     return as_slow_path(slow).estimate(asked, [taken.case(example) for example in taken.rows[:calls]])
 
 
-def _last_version(storage: "Workspace | None", name: str, catalog: Catalog | None) -> VersionBody | None:
+def _last_version(storage: Storage | None, name: str, catalog: Catalog | None) -> VersionBody | None:
     """A new version must not lose the last one's checks unnoticed."""
     if storage is None or name not in storage.versions.names():
         return None

@@ -1,38 +1,38 @@
 """Runs stored decisions again and says which step differs, and whether the code or the model changed since."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from importlib import import_module
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from solvi_engine.core.decision import Trace, Verdict
+from solvi_engine.core.decision import DecisionTrace, Verdict
 from solvi_engine.core.wording import counted, listed, shown
 from solvi_engine.errors import InputError, SolviError
-from solvi_engine.ledger.chain import head, pages
+from solvi_engine.ledger.chain import Ledger, head, pages
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody
 from solvi_engine.ledger.findings import Findings, Problem
 from solvi_engine.ledger.records import Body, Record, seq_of
 from solvi_engine.ledger.values import pack_fields, unpack, unpack_fields
+from solvi_engine.ledger.versions import Versions
 from solvi_engine.monitor.records import MonitorBody
 from solvi_engine.progress import Progress
-from solvi_engine.system import System
+from solvi_engine.systems.registry import Registry
+from solvi_engine.systems.system import System
 
 if TYPE_CHECKING:
     from solvi_engine.monitor.refold import Refold
-    from solvi_engine.workspace import Workspace
 
 _KINDS: dict[str, type[Body]] = {body.kind: body for body in (DecisionBody, BatchBody, MonitorBody)}
-# Other kinds replay in a module of their own: `differences(workspace, record, code)` says what differs, or gives None.
-_ELSEWHERE = {"evaluation": "layer", "call": "guard", "step": "agent", "run": "specialist"}
+_ELSEWHERE = ("evaluation", "call", "step", "run")  # the ready systems replay their own records
+Replayer = Callable[[Ledger, Record, Sequence[object]], str | None]  # with the loaded code: what differs, or None
 Difference = tuple[str, str]  # the step, and what it gave then and gives now
 
 
 class Rerun:
     """One stored version, with today's code."""
 
-    def __init__(self, workspace: "Workspace", version: str, systems: Sequence[System]) -> None:
-        body = workspace.versions.body(version)
+    def __init__(self, registry: Registry, version: str, systems: Sequence[System]) -> None:
+        body = registry.storage.versions.body(version)
         given = next((system for system in systems if system.name == body.system), None)
-        self.system = workspace.system_at(version, given.catalog if given else None)
+        self.system = registry.at(version, given.catalog if given else None)
         then, now = ({step.name: step for step in steps} for steps in (body.steps, self.system.steps))
         self.changed = [name for name in then | now if then.get(name) != now.get(name)]
 
@@ -52,7 +52,7 @@ class Rerun:
             )
         return f"{difference} {cause}"
 
-    def difference(self, body: DecisionBody, trace: Trace) -> Difference | None:
+    def difference(self, body: DecisionBody, trace: DecisionTrace) -> Difference | None:
         facts = pack_fields(trace.facts, describe=True)
         if facts != body.facts or trace.checks != body.checks or trace.errors.keys() != body.errors.keys():
             then, now = _results(body.facts, body.checks, body.errors), _results(facts, trace.checks, trace.errors)
@@ -75,13 +75,25 @@ class Rerun:
         return None
 
 
-def replay(workspace: "Workspace", systems: Sequence[Any], progress: Progress, only: Record | None = None) -> Findings:
+def replay(
+    registry: Registry,
+    replayer_of: Callable[[str], Replayer],
+    given: Sequence[object],
+    only_id: str | None,
+    progress: Progress,
+) -> Findings:
+    """Replay every record, or just one. `given` is the code that the caller brings."""
+    for each in given:
+        if not hasattr(each, "name"):
+            raise InputError(f"replay takes systems, guards, agents and specialists; got {shown(each)}.")
+    ledger = registry.storage.ledger
+    only = ledger.get(only_id) if only_id else None
     findings = Findings()
     reruns: dict[str, Rerun | SolviError] = {}
-    monitors = _Monitors(workspace)
-    code = [*systems, *reversed(workspace.loaded)]
-    systems = [system for system in systems if isinstance(system, System)]
-    with workspace.ledger.database.read() as connection:
+    monitors = _Monitors(registry.storage.versions)
+    code = [*given, *reversed(registry.storage.loaded)]
+    systems = [system for system in given if isinstance(system, System)]
+    with ledger.database.read() as connection:
         total = head(connection)[0]
         for page in [[only]] if only else pages(connection, [*_KINDS, *_ELSEWHERE]):
             by_version: dict[str, list[tuple[Record, DecisionBody]]] = {}
@@ -91,32 +103,33 @@ def replay(workspace: "Workspace", systems: Sequence[Any], progress: Progress, o
                     continue
                 if record.kind not in _KINDS:
                     findings.count += 1
-                    findings.problems += _replay_elsewhere(workspace, record, code)
+                    findings.problems += _replay_elsewhere(replayer_of, ledger, record, code)
                     continue
                 findings.count += record.kind == DecisionBody.kind
                 try:
                     body: Any = record.read(_KINDS[record.kind])
                     if record.kind == DecisionBody.kind:
                         by_version.setdefault(body.version, []).append((record, body))
-                    if not only and getattr(body, "stance", True):
+                    if not only and getattr(body, "mode", True):
                         findings.problems += monitors.problems(record, body)
                 except SolviError as error:
                     findings.problems.append(Problem(record.id, f"it cannot be replayed. {error}"))
             for version, decisions in by_version.items():
                 if version not in reruns:
-                    reruns[version] = _prepare(workspace, version, systems, findings.notes)
+                    reruns[version] = _prepare(registry, version, systems, findings.notes)
                 findings.problems += _problems(reruns[version], decisions)
             progress(f"Replayed {counted(findings.count, 'decision')}", page[-1].seq / total)
     findings.problems.sort(key=lambda problem: seq_of(problem.record))
     return findings
 
 
-def _replay_elsewhere(workspace: "Workspace", record: Record, code: Sequence[object]) -> list[Problem]:
+def _replay_elsewhere(
+    replayer_of: Callable[[str], Replayer], ledger: Ledger, record: Record, code: Sequence[object]
+) -> list[Problem]:
     if record.kind not in _ELSEWHERE:
         raise InputError(f"{record.id} is a {record.kind} record, which has nothing to replay.")
-    module = import_module(f"solvi_engine.{_ELSEWHERE[record.kind]}.replay")
     try:
-        difference = module.differences(workspace, record, code)
+        difference = replayer_of(record.kind)(ledger, record, code)
     except SolviError as error:
         difference = f"it cannot be replayed. {error}"
     return [Problem(record.id, difference)] if difference else []
@@ -125,8 +138,8 @@ def _replay_elsewhere(workspace: "Workspace", record: Record, code: Sequence[obj
 class _Monitors:
     """Hands each record to its version's monitor."""
 
-    def __init__(self, workspace: "Workspace") -> None:
-        self._workspace = workspace
+    def __init__(self, versions: Versions) -> None:
+        self._versions = versions
         self._refolds: dict[str, Refold] = {}
         self._batch_end = 0
         self._any_erased = False
@@ -141,10 +154,10 @@ class _Monitors:
             self._batch_end = record.seq + body.count
             return ()
         if body.version not in self._refolds:
-            from solvi_engine.built.spec import spec_of
             from solvi_engine.monitor.refold import Refold
+            from solvi_engine.systems.spec import spec_of
 
-            spec = spec_of(self._workspace.versions.body(body.version))
+            spec = spec_of(self._versions.body(body.version))
             if spec is None:
                 return [Problem(record.id, "it has a monitor's state, but its version has no monitor.")]
             self._refolds[body.version] = Refold(spec.monitor, spec.settings)
@@ -155,17 +168,17 @@ class _Monitors:
         return self._refolds[body.version].decision(record.id, body, ends_call=record.seq >= self._batch_end)
 
 
-def _prepare(workspace: "Workspace", version: str, systems: Sequence[System], notes: list[str]) -> Rerun | SolviError:
+def _prepare(registry: Registry, version: str, systems: Sequence[System], notes: list[str]) -> Rerun | SolviError:
     try:
-        rerun = Rerun(workspace, version, systems)
-        own = workspace.versions.get(version)
-        live = workspace.versions.find(own.system)
+        rerun = Rerun(registry, version, systems)
+        own = registry.storage.versions.get(version)
+        live = registry.storage.versions.find(own.system)
     except SolviError as error:
         return error
     title = f"“{own.system}” version {own.number}"
     if rerun.changed:
         notes.append(f"{title}: the code has changed since, in {listed(rerun.changed)}.")
-    if workspace.versions.body(live.id).model != workspace.versions.body(version).model:
+    if registry.storage.versions.body(live.id).model != registry.storage.versions.body(version).model:
         notes.append(
             f"{title}: the model has changed since (version {live.number} is live). Its own model was replayed."
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 from solvi_engine.errors import InputError, NotFound
 from solvi_engine.guard import history
-from solvi_engine.guard.judge import Judgement, Proposal
+from solvi_engine.guard.judge import Judgement, ProposedCall
 from solvi_engine.guard.records import (
     APPROVAL,
     APPROVE,
@@ -26,14 +26,14 @@ from solvi_engine.ledger.values import pack, pack_fields, unpack, unpack_fields
 from solvi_engine.review.records import NO_DECISION
 
 
-class Memory:
+class InMemoryCallLog:
     """In place of a ledger: `once` holds while this process lives, and nobody can approve."""
 
     def __init__(self) -> None:
         self._made: set[str] = set()
         self._lock = threading.Lock()
 
-    def enter(self, proposal: Proposal, judged: Judgement, to_run: bool) -> CallVerdict:
+    def enter(self, proposal: ProposedCall, judged: Judgement, to_run: bool) -> CallVerdict:
         findings, tool = judged.findings, judged.tool
         if tool and tool.rules.once and (to_run or self._made):
             keys = tool.keys("", judged.values, judged.sources)
@@ -45,13 +45,18 @@ class Memory:
         return CallVerdict(outcome_of(findings), proposal.tool, proposal.arguments, findings, judged.sources)
 
 
-class Book:
+class CallLog:
     def __init__(self, ledger: Ledger, name: str, seconds: float) -> None:
         self._ledger, self._database = ledger, ledger.database
         self._name, self._seconds = name, seconds
 
     def enter(
-        self, proposal: Proposal, judged: Judgement, to_run: bool, rulebook: RulebookBody | None, resumed: Record | None
+        self,
+        proposal: ProposedCall,
+        judged: Judgement,
+        to_run: bool,
+        rulebook: RulebookBody | None,
+        resumed: Record | None,
     ) -> tuple[CallVerdict, str | None]:
         """The verdict, and if the caller must now run the tool, the id under which it was started."""
         tool = judged.tool
@@ -93,7 +98,7 @@ class Book:
             if verdict.run == "done":
                 self._ledger.append(connection, [AttemptBody(self._name, verdict.tool, seq_of(started), "done")])
 
-    def reopen(self, id: str, once_tools: set[str]) -> tuple[Record, Proposal] | CallVerdict:
+    def reopen(self, id: str, once_tools: set[str]) -> tuple[Record, ProposedCall] | CallVerdict:
         """An approved call that has yet to run, or else how the call stands."""
         with self._database.read() as connection:
             record = fetch(connection, id, CallBody.kind)
@@ -111,7 +116,7 @@ class Book:
             if not whole:
                 why = "A part of its conversation was erased, so it cannot be checked again. Propose the call anew."
                 return self._as_recorded(connection, record, (Finding(APPROVAL, "deny", why),))
-            return record, Proposal(call.tool, unpack(call.input), messages, unpack_fields(call.facts))
+            return record, ProposedCall(call.tool, unpack(call.input), messages, unpack_fields(call.facts))
 
     def approved(self) -> list[str]:
         """The calls that were meant to run, have a reviewer's approval, and have not started."""
@@ -146,7 +151,7 @@ class Book:
                 body.history += (request.finding,)
                 body.decision = record.id
 
-    def _report(self, connection: Connection, request: history.Request) -> CallVerdict:
+    def _report(self, connection: Connection, request: history.ApprovalRequest) -> CallVerdict:
         return self._as_recorded(connection, request.record, (request.finding,))
 
     def _as_recorded(self, connection: Connection, record: Record, since: tuple[Finding, ...]) -> CallVerdict:

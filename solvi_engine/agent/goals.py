@@ -17,7 +17,7 @@ class Goal(NamedTuple):
     requires: tuple[str, ...]
 
 
-class Gate(NamedTuple):
+class AgendaGate(NamedTuple):
     is_open: Test
     blocks: frozenset[str]
 
@@ -25,17 +25,17 @@ class Gate(NamedTuple):
 class Agenda:
     def __init__(self) -> None:
         self.goals: dict[str, Goal] = {}
-        self.gates: dict[str, Gate] = {}
+        self.gates: dict[str, AgendaGate] = {}
 
     def gate(self, name: str, is_open: Test, *, blocks: Iterable[object]) -> None:
         """While `is_open(state)` is false, no system takes these actions. "go" also blocks "go north"."""
         _check("gate", name, is_open, self.gates)
         if not (blocked := frozenset(map(name_of, [blocks] if isinstance(blocks, str) else blocks))):
             raise DefinitionError(f"The gate “{name}” blocks nothing. Name the actions in blocks=.")
-        self.gates[name] = Gate(is_open, blocked)
+        self.gates[name] = AgendaGate(is_open, blocked)
 
 
-class Purpose:
+class Goals:
     def __init__(self, vocabulary: Vocabulary | None = None, actions: ActionModel | None = None) -> None:
         if vocabulary is not None and not isinstance(vocabulary, Mapping):
             raise DefinitionError(f"A vocabulary maps names to functions of (state, action); got {shown(vocabulary)}.")

@@ -4,15 +4,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from solvi_engine.built.status import Status
 from solvi_engine.errors import EncoderError
-
-if TYPE_CHECKING:
-    from solvi_engine.workspace import Workspace
+from solvi_engine.systems.status import Status
+from solvi_engine.systems.system import Storage
 
 MOST_RECENT = 600
 MOST_GROUPS = 6
@@ -40,7 +38,7 @@ class TextGroup(NamedTuple):
     examples: list[tuple[str, str]]  # decision id, text
 
 
-class Step(NamedTuple):
+class TimelineStep(NamedTuple):
     """A stretch of decisions: a day, or on a short history, a run of equal length."""
 
     label: str
@@ -49,11 +47,11 @@ class Step(NamedTuple):
     alone: int
 
 
-def what_changed(workspace: "Workspace", status: Status) -> tuple[list[ColumnChange], list[TextGroup]]:
+def what_changed(storage: Storage, status: Status) -> tuple[list[ColumnChange], list[TextGroup]]:
     spec = status.spec
     if not spec or status.since is None:
         return [], []
-    recent = workspace.records.latest(status.version.system, MOST_RECENT, status.since)
+    recent = storage.records.latest(status.version.system, MOST_RECENT, status.since)
     recent = [decision for decision in recent if decision.bins and decision.version == status.version.id]
     if not recent:
         return [], []
@@ -111,22 +109,22 @@ def _groups(texts: list[tuple[str, str]], familiar: list[str]) -> list[TextGroup
     return groups
 
 
-def timeline(workspace: "Workspace", name: str) -> list[Step]:
+def timeline(storage: Storage, name: str) -> list[TimelineStep]:
     """Forced answers are left out, as they are from the promise."""
-    rows = workspace.ledger.database.rows
+    rows = storage.ledger.database.rows
     days = rows(
         "SELECT day, max(last), sum(count), sum(CASE WHEN route = 'human' THEN 0 ELSE count END) FROM tallies "
         "WHERE system = ? AND route != 'check' GROUP BY 1 ORDER BY 1",
         (name,),
     )
     if len(days) >= 7:
-        return list(map(Step._make, days))
+        return list(map(TimelineStep._make, days))
     sql = "SELECT seq, route != 'human' FROM answers WHERE system = ? AND route != 'check' ORDER BY seq DESC LIMIT ?"
     answers = rows(sql, (name, MOST_IN_TIMELINE))[::-1]
     earlier = sum(day[2] for day in days) - len(answers)
     size = max(50, -(-len(answers) // MOST_STEPS))
     runs = [(start, answers[start : start + size]) for start in range(0, len(answers), size)]
     return [
-        Step(f"{earlier + start + len(run):,}", run[-1][0], len(run), sum(alone for _, alone in run))
+        TimelineStep(f"{earlier + start + len(run):,}", run[-1][0], len(run), sum(alone for _, alone in run))
         for start, run in runs
     ]

@@ -1,0 +1,114 @@
+"""Telling facts and looking them up."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from solvi_engine.core.decision import Read
+from solvi_engine.core.wording import encodable
+from solvi_engine.errors import InputError
+from solvi_engine.knowledge.items import Items
+from solvi_engine.knowledge.records import FactBody, ImportBody
+from solvi_engine.knowledge.standing import (
+    Ground,
+    Key,
+    grounds_of,
+    key_of,
+    read_of,
+    standing,
+    value_of,
+    value_text,
+)
+from solvi_engine.knowledge.telling import (
+    Imported,
+    Triple,
+    append_import,
+    checked_fact,
+    checked_teller,
+    compare_import,
+    facts_of_table,
+    premises_of,
+)
+
+
+class Facts(Items):
+    @property
+    def location(self) -> object:
+        """The folder or the URL of the workspace that keeps them."""
+        return self._database.location
+
+    def tell(
+        self, fact: Triple, *, source: str, by: str, derived_from: Iterable[str] = (), supersede: bool = False
+    ) -> str:
+        """Record one claim and return its id. It replaces what `by` said before; with `supersede`, what anyone said.
+
+        A different value from someone else is a dispute. The same value from someone else is a further ground.
+        """
+        body = FactBody(*checked_fact(fact), *checked_teller(source, by), supersede=bool(supersede))
+        with self._database.write() as connection:
+            premises = [derived_from] if isinstance(derived_from, str) else derived_from or ()
+            return self._ledger.append(connection, [premises_of(connection, body, premises)])[0]
+
+    def tell_many(self, facts: Iterable[Triple], *, source: str, by: str, name: str | None = None) -> list[str]:
+        """Record all of them or none, as one import that can be retracted whole."""
+        teller = checked_teller(source, by)
+        checked: list[Triple] = []
+        try:
+            checked.extend(map(checked_fact, facts))
+        except InputError as error:
+            raise InputError(f"Fact {len(checked) + 1:,}: {error}") from None
+        if not checked:
+            return []
+        with self._database.write() as connection:
+            return append_import(self._ledger, connection, checked, *teller, ImportBody(len(checked), name))[1]
+
+    def import_table(
+        self,
+        table: Any,
+        key: str,
+        columns: Sequence[str] | None = None,
+        *,
+        source: str,
+        by: str,
+        name: str | None = None,
+        preview: bool = False,
+    ) -> Imported:
+        """One fact for each filled cell of `columns`, about the row's `key`. What `by` said is not added again."""
+        source, by = checked_teller(source, by)
+        facts, notes = facts_of_table(table, key, columns)
+        with self._database.read() if preview else self._database.write() as connection:
+            result, news, header = compare_import(connection, facts, by, name)
+            if not preview:
+                result.id = append_import(self._ledger, connection, news, source, by, header)[0]
+        result.notes = notes
+        return result
+
+    def value(self, subject: object, relation: object, default: Any = None) -> Any:
+        """The value that stands, or `default` where there is none or it is disputed."""
+        return value_of(self.look_up(key_of(subject, relation)), default)
+
+    def look_up(self, key: Key) -> Read:
+        if not all(encodable(part) == part for part in key):  # no fact can have been told about it
+            return read_of(key, [])
+        with self._database.read() as connection:
+            return read_of(key, standing(grounds_of(connection, key)))
+
+    def fingerprint(self) -> str:
+        """A hash of every live claim: its value, source and teller, and whether it stands. No ids, no times."""
+        digest = hashlib.sha256()
+        sql = (
+            "SELECT subject, relation, source, seq, value, teller, supersede, place, live FROM facts "
+            "WHERE live = 1 ORDER BY 1, 2, seq"
+        )
+        with self._database.read() as connection:
+            for key, rows in groupby(connection.execute(sql), itemgetter(0, 1)):
+                grounds = {Ground._make(row[3:]): row[2] for row in rows}
+                stands = set(standing(grounds)) if len(grounds) > 1 else grounds
+                claims: dict[tuple[str, str, str], bool] = {}
+                for ground, source in grounds.items():
+                    claim = (ground.value, source, ground.teller)
+                    claims[claim] = claims.get(claim, False) or ground in stands
+                digest.update(value_text([key, sorted(claims.items())]).encode())
+        return digest.hexdigest()

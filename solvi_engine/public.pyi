@@ -1,0 +1,130 @@
+from solvi_engine.agent.agent import AgentStep as AgentStep, Episode as Episode
+from solvi_engine.agent.memory import LEADS_TO as LEADS_TO
+from solvi_engine.atomic import overwrite as overwrite
+from solvi_engine.audit.erasure import Erasure as Erasure
+from solvi_engine.audit.files import write_text as write_text
+from solvi_engine.audit.opening import FILE_NAME as FILE_NAME
+from solvi_engine.audit.receipts import Receipt as Receipt
+from solvi_engine.audit.sandbox import Sandbox as Sandbox
+from solvi_engine.core.conditions import (
+    OPERATORS as OPERATORS,
+    TAKES_LIST as TAKES_LIST,
+    TAKES_NOTHING as TAKES_NOTHING,
+    Operator as Operator,
+)
+from solvi_engine.core.decision import (
+    CAUSES as CAUSES,
+    Check as Check,
+    Decision as Decision,
+    DecisionTrace as DecisionTrace,
+    Verdict as Verdict,
+)
+from solvi_engine.core.forms import NOT_STATED as NOT_STATED
+from solvi_engine.core.inputs import guessed as guessed, value_like as value_like
+from solvi_engine.core.questions import Option as Option
+from solvi_engine.core.quotes import Quote as Quote, find_quote as find_quote
+from solvi_engine.core.wording import (
+    counted as counted,
+    encodable as encodable,
+    listed as listed,
+    shown as shown,
+    suggestion as suggestion,
+)
+from solvi_engine.documents.labelled import clause_columns as clause_columns
+from solvi_engine.documents.sides import find_pairs as find_pairs
+from solvi_engine.knowledge.effects import Retraction as Retraction
+from solvi_engine.knowledge.items import Fact as Fact
+from solvi_engine.knowledge.view import DISPUTES as DISPUTES
+from solvi_engine.layer.datasets import Dataset as Dataset, read_fixture as read_fixture, table_dataset as table_dataset
+from solvi_engine.layer.scoring import Scorecard as Scorecard, estimate as estimate, score as score
+from solvi_engine.layer.service import Layer as Layer
+from solvi_engine.layer.stats import (
+    decision_stats as decision_stats,
+    recorded_buckets as recorded_buckets,
+    usage_by_model as usage_by_model,
+)
+from solvi_engine.learn import sentences as sentences
+from solvi_engine.learn.examples import (
+    Example as Example,
+    load_examples as load_examples,
+    take_examples as take_examples,
+)
+from solvi_engine.learn.leaks import question_about as question_about, telling as telling
+from solvi_engine.learn.model import route as route
+from solvi_engine.learn.sentences import (
+    headline as headline,
+    in_words as in_words,
+    percent as percent,
+    promise_sentence as promise_sentence,
+    small_print as small_print,
+)
+from solvi_engine.learn.settings import SPOT_CHECKS as SPOT_CHECKS, Pairs as Pairs
+from solvi_engine.ledger.decisions import DecisionBody as DecisionBody, OperatingMode as OperatingMode
+from solvi_engine.ledger.erasures import STRUCTURAL_KINDS as STRUCTURAL_KINDS
+from solvi_engine.ledger.findings import Findings as Findings
+from solvi_engine.ledger.records import Record as Record
+from solvi_engine.ledger.values import pack_fields as pack_fields
+from solvi_engine.ledger.verify import MEND as MEND
+from solvi_engine.ledger.versions import Version as Version, VersionBody as VersionBody
+from solvi_engine.monitor.checked import CheckedAnswers as CheckedAnswers
+from solvi_engine.monitor.outcomes import COUNTING as COUNTING
+from solvi_engine.monitor.state import Bins as Bins, Monitor as Monitor
+from solvi_engine.progress import Progress as Progress
+from solvi_engine.promise.sequential import CONFIDENCE as CONFIDENCE, error_interval as error_interval
+from solvi_engine.review.claims import Claim as Claim, Item as Item
+from solvi_engine.review.queue import PRIORITIES as PRIORITIES
+from solvi_engine.review.records import NoteBody as NoteBody
+from solvi_engine.review.team_records import PolicyBody as PolicyBody
+from solvi_engine.slow.answers import as_jev as as_jev
+from solvi_engine.slow.backend import BYTES_A_TOKEN as BYTES_A_TOKEN, Backend as Backend, Throttled as Throttled
+from solvi_engine.slow.configured import (
+    KINDS as KINDS,
+    backend_named as backend_named,
+    default_name as default_name,
+    missing_step as missing_step,
+)
+from solvi_engine.slow.contract import (
+    Closed as Closed,
+    ContractError as ContractError,
+    Limits as Limits,
+    QuestionSpecs as QuestionSpecs,
+    check_json as check_json,
+)
+from solvi_engine.slow.path import charged as charged
+from solvi_engine.specialist.search import attempts_of as attempts_of
+from solvi_engine.systems.building import build_without as build_without, estimate_slow as estimate_slow
+from solvi_engine.systems.changes import (
+    ColumnChange as ColumnChange,
+    TextGroup as TextGroup,
+    TimelineStep as TimelineStep,
+    timeline as timeline,
+    what_changed as what_changed,
+)
+from solvi_engine.systems.comparing import Comparison as Comparison
+from solvi_engine.systems.files import (
+    DecidedFile as DecidedFile,
+    decide_cases as decide_cases,
+    read_cases as read_cases,
+    read_outcomes as read_outcomes,
+    typed_case as typed_case,
+)
+from solvi_engine.systems.relearning import Relearning as Relearning
+from solvi_engine.systems.requests import DecisionRequest as DecisionRequest, Requests as Requests
+from solvi_engine.systems.spec import Spec as Spec, spec_of as spec_of
+from solvi_engine.systems.status import Event as Event, Health as Health, Status as Status, events_of as events_of
+from solvi_engine.systems.system import System as System, checks_in_words as checks_in_words
+from solvi_engine.tables.columns import Column as Column, Kind as Kind
+from solvi_engine.tables.labels import clean_labels as clean_labels
+from solvi_engine.tables.limits import FILE_BYTES as FILE_BYTES
+from solvi_engine.tables.reading import Table as Table, list_sheets as list_sheets, load_table as load_table
+from solvi_engine.tables.values import read_number as read_number
+from solvi_engine.tables.writing import check_writable as check_writable, table_bytes as table_bytes
+from solvi_engine.team.accounts import (
+    ALONE as ALONE,
+    ROLES as ROLES,
+    SCOPES as SCOPES,
+    SESSION_PREFIX as SESSION_PREFIX,
+    SESSION_SECONDS as SESSION_SECONDS,
+    Accounts as Accounts,
+    Who as Who,
+)

@@ -1,0 +1,159 @@
+"""The ways to take knowledge back. They stand above the systems, because each runs stored decisions again."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime, time
+from typing import Any
+
+from solvi_engine.core.wording import shown
+from solvi_engine.errors import InputError, NotFound
+from solvi_engine.knowledge.effects import Retraction
+from solvi_engine.knowledge.facts import Facts
+from solvi_engine.knowledge.records import FactBody, ImportBody, RetractionBody, runs_of
+from solvi_engine.knowledge.standing import (
+    grounds_of,
+    same,
+    standing,
+    value_text,
+)
+from solvi_engine.knowledge.telling import (
+    checked_fact,
+    checked_teller,
+)
+from solvi_engine.ledger.chain import fetch, fetch_seq
+from solvi_engine.ledger.database import Connection, where
+from solvi_engine.ledger.records import seq_of
+from solvi_engine.systems.registry import StorageWithRegistry
+from solvi_engine.systems.retraction import FindSteps, Withdrawal, carry_out
+from solvi_engine.systems.system import System
+
+Moment = date | str | None
+
+
+class RetractableFacts(Facts):
+    def __init__(self, storage: StorageWithRegistry, find_steps: FindSteps) -> None:
+        super().__init__(storage.ledger)
+        self.storage = storage
+        self._find_steps = find_steps
+
+    def retract(
+        self, item_id: str, *, why: str = "", by: str = "", systems: Sequence[System] = (), preview: bool = False
+    ) -> Retraction:
+        """Take back one item, or with an import's id, the whole import. `systems` brings the code to run decisions
+        again. Confirming sends the changed answers to the queue; the stored decisions stay as they are."""
+
+        def propose(connection: Connection) -> Withdrawal:
+            record = fetch(connection, item_id)
+            table = {FactBody.kind: "facts", ImportBody.kind: "imports"}.get(record.kind)
+            if table is None:
+                raise NotFound(f"{record.id} is a {record.kind} record, not a knowledge item or an import.")
+            if connection.execute(f"SELECT withdrawals FROM {table} WHERE seq = ?", (record.seq,)).fetchone() != (0,):
+                raise InputError(f"{record.id} is already retracted or erased.")
+            return Withdrawal(
+                RetractionBody(runs_of([record.seq])) if table == "facts" else RetractionBody(imports=(record.seq,))
+            )
+
+        return self._carry_out(propose, why, by, systems, preview)
+
+    def retract_teller(
+        self,
+        teller: str,
+        *,
+        since: Moment = None,
+        until: Moment = None,
+        why: str = "",
+        by: str = "",
+        systems: Sequence[System] = (),
+        preview: bool = False,
+    ) -> Retraction:
+        """Take back everything that `teller` said in a period: facts, reviews and outcomes. Days are whole, in UTC."""
+        period = (_stamp(since), _stamp(until, end=True))
+
+        def propose(connection: Connection) -> Withdrawal:
+            conditions, values = where([("teller = ?", teller), ("time >= ?", period[0]), ("time < ?", period[1])])
+            sql = f"SELECT seq FROM facts WHERE withdrawals = 0 AND {conditions}"
+            items = [seq for (seq,) in connection.execute(sql, values)]
+            reviews = connection.execute(
+                "SELECT seq, question, review FROM queue q "
+                "WHERE reviewer = ? AND EXISTS (SELECT 1 FROM answers a WHERE a.seq = q.seq)",
+                (teller,),
+            )
+            outcomes = connection.execute("SELECT seq, question, outcome FROM outcomes WHERE person = ?", (teller,))
+            labels = tuple(
+                label
+                for label in (*reviews.fetchall(), *outcomes.fetchall())
+                if (period[0] or "") <= fetch_seq(connection, seq_of(label[2])).time < (period[1] or "~")
+            )
+            if not items and not labels:
+                raise NotFound(
+                    f"Nothing that {shown(teller)} said{' in that period' * any(period)} is left to take back."
+                )
+            return Withdrawal(RetractionBody(runs_of(items)), labels=labels)
+
+        return self._carry_out(propose, why, by, systems, preview)
+
+    def correct(
+        self,
+        item_id: str,
+        value: Any,
+        *,
+        why: str = "",
+        by: str = "",
+        systems: Sequence[System] = (),
+        preview: bool = False,
+    ) -> Retraction:
+        """Replace a wrong value, as if the right one had been known all along."""
+
+        def propose(connection: Connection) -> Withdrawal:
+            record = fetch(connection, item_id, FactBody.kind)
+            old = record.read(FactBody)
+            stands = standing(grounds_of(connection, (old.subject, old.relation)))
+            wrong = [ground for ground in stands if same(ground.value, value_text(old.value))]
+            if record.seq not in [ground.seq for ground in wrong]:
+                raise InputError(
+                    f"{record.id} no longer stands, so there is nothing to correct. Tell the right value instead."
+                )
+            subject, relation, packed = checked_fact((old.subject, old.relation, value))
+            if same(value_text(packed), wrong[0].value):
+                raise InputError(f"{shown(value)} is the value that it already has.")
+            teller = checked_teller("person", by or "a preview")
+            correction = FactBody(subject, relation, packed, *teller, supersede=True, place=min(g.place for g in wrong))
+            return Withdrawal(RetractionBody(runs_of([ground.seq for ground in wrong])), correction)
+
+        return self._carry_out(propose, why, by, systems, preview)
+
+    def undo(
+        self, retraction_id: str, *, why: str = "", by: str = "", systems: Sequence[System] = (), preview: bool = False
+    ) -> Retraction:
+        """Let a retraction or a correction no longer count. The cases that it queued leave, unless answered."""
+
+        def propose(connection: Connection) -> Withdrawal:
+            record = fetch(connection, retraction_id, RetractionBody.kind)
+            sql = "SELECT undoes, undone FROM retractions WHERE seq = ?"
+            if any(connection.execute(sql, (record.seq,)).fetchone()):
+                raise InputError(
+                    f"{record.id} is undone already, or is itself an undo. Retract the items again instead."
+                )
+            sql = "SELECT seq FROM facts WHERE seq = ? AND place != seq"  # its correction comes right after it
+            corrections = [seq for (seq,) in connection.execute(sql, (record.seq + 1,))]
+            return Withdrawal(RetractionBody(runs_of(corrections), undoes=record.seq))
+
+        return self._carry_out(propose, why, by, systems, preview)
+
+    def _carry_out(
+        self, propose: Callable[[Connection], Withdrawal], why: str, by: str, systems: Sequence[System], preview: bool
+    ) -> Retraction:
+        return carry_out(self.storage.registry, self._find_steps, propose, why, by, systems, preview)
+
+
+def _stamp(moment: Moment, end: bool = False) -> str | None:
+    """As the ledger writes times. At the `end` of a period, a day runs to its midnight."""
+    if moment is None:
+        return None
+    try:
+        given = (date if len(moment) == 10 else datetime).fromisoformat(moment) if isinstance(moment, str) else moment
+        if not isinstance(given, datetime):
+            given = datetime.combine(given, time.max if end else time.min)
+        in_utc = given.astimezone(UTC).replace(tzinfo=None) if given.tzinfo else given
+    except (ValueError, TypeError, OverflowError):
+        raise InputError(f"Write a day as 2026-03-01, or a moment as 2026-03-01T14:30; got {shown(moment)}.") from None
+    return in_utc.isoformat(timespec="microseconds") + "Z"
