@@ -23,6 +23,7 @@ from solvi_engine.core.forms import NOT_STATED as NOT_STATED
 from solvi_engine.core.inputs import guessed as guessed, value_like as value_like
 from solvi_engine.core.questions import Option as Option
 from solvi_engine.core.quotes import Quote as Quote, find_quote as find_quote
+from solvi_engine.core.routing import Thresholds as Thresholds
 from solvi_engine.core.wording import (
     counted as counted,
     encodable as encodable,
@@ -30,8 +31,6 @@ from solvi_engine.core.wording import (
     shown as shown,
     suggestion as suggestion,
 )
-from solvi_engine.documents.labelled import clause_columns as clause_columns
-from solvi_engine.documents.sides import find_pairs as find_pairs
 from solvi_engine.knowledge.effects import Retraction as Retraction
 from solvi_engine.knowledge.items import Fact as Fact
 from solvi_engine.knowledge.view import DISPUTES as DISPUTES
@@ -43,22 +42,6 @@ from solvi_engine.layer.stats import (
     recorded_buckets as recorded_buckets,
     usage_by_model as usage_by_model,
 )
-from solvi_engine.learn import sentences as sentences
-from solvi_engine.learn.examples import (
-    Example as Example,
-    load_examples as load_examples,
-    take_examples as take_examples,
-)
-from solvi_engine.learn.leaks import question_about as question_about, telling as telling
-from solvi_engine.learn.model import route as route
-from solvi_engine.learn.sentences import (
-    headline as headline,
-    in_words as in_words,
-    percent as percent,
-    promise_sentence as promise_sentence,
-    small_print as small_print,
-)
-from solvi_engine.learn.settings import SPOT_CHECKS as SPOT_CHECKS, Pairs as Pairs
 from solvi_engine.ledger.decisions import DecisionBody as DecisionBody, OperatingMode as OperatingMode
 from solvi_engine.ledger.erasures import STRUCTURAL_KINDS as STRUCTURAL_KINDS
 from solvi_engine.ledger.findings import Findings as Findings
@@ -110,6 +93,7 @@ from solvi_engine.systems.files import (
 )
 from solvi_engine.systems.relearning import Relearning as Relearning
 from solvi_engine.systems.requests import DecisionRequest as DecisionRequest, Requests as Requests
+from solvi_engine.systems.routing import route_by_model as route_by_model
 from solvi_engine.systems.spec import Spec as Spec, spec_of as spec_of
 from solvi_engine.systems.status import Event as Event, Health as Health, Status as Status, events_of as events_of
 from solvi_engine.systems.system import System as System, checks_in_words as checks_in_words
@@ -119,6 +103,13 @@ from solvi_engine.tables.limits import FILE_BYTES as FILE_BYTES
 from solvi_engine.tables.reading import Table as Table, list_sheets as list_sheets, load_table as load_table
 from solvi_engine.tables.values import read_number as read_number
 from solvi_engine.tables.writing import check_writable as check_writable, table_bytes as table_bytes
+from solvi_engine.tasks.examples import Example as Example
+from solvi_engine.training.stored_examples import load_examples as load_examples
+from solvi_engine.tasks.class_labels import take_examples as take_examples
+from solvi_engine.tasks.leakage import question_about as question_about, telling as telling
+from solvi_engine.tasks.pair_columns import find_pairs as find_pairs
+from solvi_engine.tasks.settings import SPOT_CHECKS as SPOT_CHECKS, Pairs as Pairs
+from solvi_engine.tasks.span_labels import clause_columns as clause_columns
 from solvi_engine.team.accounts import (
     ALONE as ALONE,
     ROLES as ROLES,
@@ -127,4 +118,12 @@ from solvi_engine.team.accounts import (
     SESSION_SECONDS as SESSION_SECONDS,
     Accounts as Accounts,
     Who as Who,
+)
+from solvi_engine.training import sentences as sentences
+from solvi_engine.training.sentences import (
+    headline as headline,
+    in_words as in_words,
+    percent as percent,
+    promise_sentence as promise_sentence,
+    small_print as small_print,
 )

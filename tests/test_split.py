@@ -3,8 +3,8 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from solvi_engine.learn.split import split
 from solvi_engine.tables.columns import Column
+from solvi_engine.training.split import split
 
 AMOUNT, NOTE = Column("amount", "number"), Column("note", "text")
 

@@ -29,18 +29,25 @@ class Step:
 
 @dataclass(frozen=True)
 class Lookup:
-    """A fact without code: the `relation` of the subject that the case's `column` names. It goes by `relation`."""
+    """A fact that needs no code: it is looked up in the knowledge store for each case.
+
+    Args:
+        column: The input that names the subject, such as "customer".
+        relation: What to look up about that subject, such as "tier". Conditions and the model read it by this name.
+    """
 
     column: str
     relation: str
 
 
 class Catalog:
+    """Plain functions that compute facts, check cases and answer questions. They are wired by their arguments' names."""
+
     def __init__(self) -> None:
         self.steps: dict[str, Step] = {}
 
     def fn(self, function: F) -> F:
-        """Add a function that computes a fact."""
+        """Add a `function` that computes a fact. Its arguments name what it reads, and its name is the fact's."""
         return self._add(function, "fact")
 
     @overload
@@ -50,10 +57,12 @@ class Catalog:
     def check(
         self, function: F | None = None, *, hard: bool = False, then: Mapping[str, Option] | None = None
     ) -> F | Callable[[F], F]:
-        """Add a function that returns True when all is well.
+        """Add a function that returns True when all is well. A soft check is only reported, and rules may read it.
 
-        A soft check is reported, and rules may read it. A hard check that returns False forces the answers in
-        `then`; without `then` it sends every question to a person.
+        Args:
+            function: The check, where the decorator is used without arguments.
+            hard: Whether failing it settles the case before any rule or model.
+            then: The answers that a failed hard check forces, by question. Without it, a person decides.
         """
         if then is not None and not (hard and isinstance(then, Mapping)):
             raise DefinitionError("then= maps a question's name to the answer to force, and needs hard=True.")
@@ -70,7 +79,7 @@ class Catalog:
         return lambda function: self._add(function, "rule", name=question)
 
     def with_lookups(self, lookups: Sequence[Lookup], inputs: Collection[str]) -> "Catalog":
-        """A copy with one more step for each lookup."""
+        """A copy with one more step for each of the `lookups`, whose names may not be among the `inputs`."""
         widened = Catalog()
         widened.steps = dict(self.steps)
         for lookup in lookups:

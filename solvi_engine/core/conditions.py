@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -35,6 +35,14 @@ TAKES_LIST = ("in", "not_in")
 
 
 class Clause(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One test of one input or fact.
+
+    Args:
+        column: Its name.
+        op: How to compare it, such as "gt", "in" or "blank".
+        value: What to compare it with: one value, a list for "in" and "not_in", or nothing for the tests of blanks.
+    """
+
     column: str
     op: Operator
     value: Option | tuple[Option, ...] | None = None
@@ -45,7 +53,13 @@ class Clause(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
 
 class Condition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """When every clause holds, force the answer `then`, or with None send the case to a person."""
+    """One row of a condition table.
+
+    Args:
+        when: The clauses, all of which must hold.
+        then: The answer that is then forced, or None to send the case to a person.
+        question: The question that it is about; by default, every one.
+    """
 
     when: tuple[Clause, ...]
     then: Option | None = None
@@ -95,6 +109,20 @@ def _checked(condition: Condition, questions: Sequence[Question]) -> Condition:
     return Condition(condition.when, asked[0].answer.require(condition.then), asked[0].name)
 
 
+class Match(NamedTuple):
+    number: int
+    condition: Condition
+    doubt: str | None  # why the row could not be tested
+
+    def verdict(self) -> Verdict:
+        number, condition, doubt = self
+        if doubt:
+            return to_person("missing", f"Condition {number} ({condition}) could not be tested: {doubt}")
+        if condition.then is None:
+            return to_person("check", f"Condition {number} asks for a person: {condition}.")
+        return Verdict("check", f"Condition {number} forces this answer: {condition}.", condition.then)
+
+
 class ConditionTable:
     """The rows that concern one question, ready to run."""
 
@@ -106,8 +134,8 @@ class ConditionTable:
         ]
         self.columns = tuple(dict.fromkeys(clause.column for _, row, _ in self._rows for clause in row.when))
 
-    def match(self, values: Mapping[str, Any]) -> Verdict | None:
-        """The verdict of the first row that matches. A row that cannot be told either way stops at a person."""
+    def first_match(self, values: Mapping[str, Any]) -> Match | None:
+        """The first row that matches, or that cannot be told either way."""
         long_texts: _LongTexts = {}
         for number, condition, tests in self._rows:
             doubt = None
@@ -118,11 +146,7 @@ class ConditionTable:
                 except InputError as error:
                     doubt = doubt or str(error)
             else:
-                if doubt:
-                    return to_person("missing", f"Condition {number} ({condition}) could not be tested: {doubt}")
-                if condition.then is None:
-                    return to_person("check", f"Condition {number} asks for a person: {condition}.")
-                return Verdict("check", f"Condition {number} forces this answer: {condition}.", condition.then)
+                return Match(number, condition, doubt)
         return None
 
 

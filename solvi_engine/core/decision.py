@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from msgspec import Struct, field
 
@@ -55,28 +55,45 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Verdict(Struct, omit_defaults=True, gc=False):
-    """The result for one question. With `by == "human"`, `answer` is None and `cause` is a key of CAUSES.
+    """The result for one question. `why` words its `reason` and the evidence, which is held as data.
 
-    `why` is the whole reason in words: `reason`, followed by the evidence that the other fields hold as data.
+    Args:
+        by: Who answered: "s1" (a rule or the model), "s2" (the slow path), "check" or "human".
+        reason: The start of `why`.
+        answer: None where `by` is "human".
+        cause: Why it is then with a person, as a key of CAUSES.
+        candidates: (answer, probability), likeliest first.
+        trust: The model's score, which is held against the threshold.
+        nearest: The numbers of the closest labelled examples.
+        spot_check: If it was drawn for a spot check, the probability of that.
+        slow: What System 2 said.
+        quote: The checked passage behind the answer, or behind the likeliest candidate.
+        rival: For a pair, the other match of one of its records.
+        needs: The threshold that `trust` was held against.
+        weighed: The columns that pushed most toward the likeliest answer, with their values.
+        nearest_labels: The labels of the `nearest` examples.
+        passage: For a document: where its best passage starts and ends, and how many passages it has.
     """
 
     by: By
     reason: str = field(name="why")  # its stored name
     answer: Option | None = None
     cause: str | None = None
-    candidates: tuple[tuple[Option, float], ...] = ()  # (answer, probability), likeliest first
-    trust: float | None = None  # the score that is held against the promise's threshold
-    nearest: tuple[int, ...] = ()  # numbers of the closest labelled examples
-    spot_check: float | None = None  # drawn for a spot check, with this probability
+    candidates: tuple[tuple[Option, float], ...] = ()
+    trust: float | None = None
+    nearest: tuple[int, ...] = ()
+    spot_check: float | None = None
     slow: Reply | None = None
-    quote: Quote | None = None  # the checked evidence for the answer, or for the likeliest candidate
-    rival: str | None = None  # the other match of one of a pair's records
-    needs: float | None = None  # the threshold that `trust` was held against
-    weighed: dict[str, str] | None = None  # the columns that pushed most toward the likeliest answer, with their values
-    nearest_labels: tuple[str, ...] = ()  # of the examples in `nearest`
+    quote: Quote | None = None
+    rival: str | None = None
+    needs: float | None = None
+    weighed: dict[str, str] | None = None
+    nearest_labels: tuple[str, ...] = ()
+    passage: tuple[int, int, int] | None = None
 
     @property
     def why(self) -> str:
+        """The whole reason, in words."""
         return self.words()
 
     def words(self, *, scores: bool = True, nearest: bool = True) -> str:
@@ -89,15 +106,22 @@ class Verdict(Struct, omit_defaults=True, gc=False):
             words += f" Weighed most: {', '.join(f'{name} = {value}' for name, value in self.weighed.items())}."
         elif self.weighed is not None:
             words += " It is the usual answer."
+        if self.passage:
+            start, end, count = self.passage
+            words += f" Of {count:,} passages, the one at characters {start:,} to {end:,} is most like the examples."
         if nearest and self.nearest_labels:
             examples = ", ".join(map("#{} ({})".format, self.nearest, self.nearest_labels))
             words += f" Nearest labelled examples: {examples}."
         return words
 
+    def restate(self, reason: str) -> Self:
+        """Give a `reason` that is whole: the model's evidence is no longer worded after it."""
+        self.reason, self.needs, self.weighed, self.nearest_labels, self.passage = reason, None, None, (), None
+        return self
+
     def hand_over(self, cause: str, reason: str) -> None:
-        """Send the case to a person, for a reason to which the model's evidence adds nothing."""
-        self.by, self.answer, self.cause, self.reason = "human", None, cause, reason
-        self.needs, self.weighed, self.nearest_labels = None, None, ()
+        """Send the case to a person for this `cause`, with a `reason` to which the model's evidence adds nothing."""
+        self.restate(reason).by, self.answer, self.cause = "human", None, cause
 
 
 def to_person(cause: str, reason: str) -> Verdict:
@@ -137,7 +161,14 @@ class Check(NamedTuple):
 
 
 class Decision:
-    """`decision[question]` is a Verdict. With one question, its fields are on the decision too."""
+    """What a system gives back. `decision[question]` is a Verdict; with one question, its fields are here too.
+
+    Args:
+        trace: The run that it came from.
+        hardness: For each check, whether it is a hard one.
+        id: Its record's id, if it was stored.
+        drift: Whether a monitor's flag was up.
+    """
 
     __slots__ = ("_hardness", "_id", "drift", "trace")
 
@@ -158,18 +189,22 @@ class Decision:
 
     @property
     def input(self) -> Case:
+        """The case as it came in."""
         return self.trace.input
 
     @property
     def facts(self) -> dict[str, Any]:
+        """What the steps and lookups computed, by name."""
         return self.trace.facts
 
     @property
     def checks(self) -> list[Check]:
+        """Every check, with how it came out."""
         return [Check(name, self.trace.checks.get(name, "skipped"), hard) for name, hard in self._hardness.items()]
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
+        """The result for each question, by its name."""
         return self.trace.answers
 
     def __getitem__(self, question: object) -> Verdict:
@@ -180,22 +215,27 @@ class Decision:
 
     @property
     def answer(self) -> Option | None:
+        """None where the case goes to a person."""
         return self._only().answer
 
     @property
     def by(self) -> By:
+        """Who answered: "s1" (a rule or the model), "s2" (the slow path), "check" or "human"."""
         return self._only().by
 
     @property
     def why(self) -> str:
+        """The reason, in words."""
         return self._only().why
 
     @property
     def candidates(self) -> tuple[tuple[Option, float], ...]:
+        """The likeliest answers with their probabilities, likeliest first."""
         return self._only().candidates
 
     @property
     def quote(self) -> Quote | None:
+        """The checked passage that backs the answer, if there is one."""
         return self._only().quote
 
     def _only(self) -> Verdict:

@@ -123,7 +123,8 @@ class Plan:
             else:
                 tested[column] = values[column]
         ran = verdict is None
-        verdict = verdict or table.match(tested)
+        if ran and (match := table.first_match(tested)):
+            verdict = match.verdict()
         status: Status = "passed" if verdict is None else "failed" if ran and verdict.cause != "missing" else "error"
         trace.checks[self._table_names[flow.question.name]] = status
         return verdict
@@ -153,7 +154,7 @@ def _answer(flow: Flow, values: Values, trouble: Trouble, trace: DecisionTrace) 
     if answer is None:
         return to_person("unsure", f"Rule {rule.name} gave no answer{_read(rule, values, ' for ')}.")
     verdict = Verdict("s1", f"Rule {rule.name} answered{_read(rule, values, ' from ')}.", answer)
-    if evidence is None and flow.question.answer.kind != "span":
+    if evidence is None and not flow.question.answer.is_quote:
         return verdict
     return _quote_checked(verdict, flow.question, evidence, trace)
 

@@ -18,10 +18,15 @@ Option = str | int | float | bool
 
 @dataclass(frozen=True)
 class Answer:
-    """The set of answers to a question. Make one with a class method, such as `choice`."""
+    """The set of answers to a question. Make one with a class method, such as `choice`.
+
+    Args:
+        kind: Which of those methods made it.
+        options: The answers to pick from; for a range, its limits; for a span, its source.
+    """
 
     kind: Literal["yes_no", "choice", "score", "labels", "ranking", "range", "span", "text"]
-    options: tuple[Option, ...]  # for a range, its limits; for a span, its source
+    options: tuple[Option, ...]
 
     @classmethod
     def yes_no(cls) -> "Answer":
@@ -30,26 +35,27 @@ class Answer:
 
     @classmethod
     def choice(cls, options: Iterable[Option]) -> "Answer":
+        """Exactly one of the `options`."""
         return cls("choice", _checked(options))
 
     @classmethod
     def score(cls, levels: Iterable[Option]) -> "Answer":
-        """Ordered levels, lowest first."""
+        """One of the ordered `levels`, which are given lowest first."""
         return cls("score", _checked(levels))
 
     @classmethod
     def labels(cls, options: Iterable[Option]) -> "Answer":
-        """Any number of the options, written "a; b", or "none"."""
+        """Any number of the `options`, written "a; b", or "none"."""
         return cls("labels", _separable("labels", options))
 
     @classmethod
     def ranking(cls, options: Iterable[Option]) -> "Answer":
-        """All of the options in order, written "b > a > c"."""
+        """All of the `options` in order, written "b > a > c"."""
         return cls("ranking", _separable("ranking", options))
 
     @classmethod
     def range(cls, least: float | None = None, most: float | None = None) -> "Answer":
-        """Two numbers, written "3 to 5", optionally within limits."""
+        """Two numbers, written "3 to 5", optionally within the limits `least` and `most`."""
         if least is None and most is None:
             return cls("range", ())
         if not (isinstance(least, int | float) and isinstance(most, int | float) and -inf < least < most < inf):
@@ -78,12 +84,18 @@ class Answer:
         return self.kind in ("yes_no", "choice", "score")
 
     @property
+    def is_quote(self) -> bool:
+        """Whether an answer is a passage of the input."""
+        return self.kind == "span"
+
+    @property
     def source(self) -> str:
         """The input that a span quotes."""
         return str(self.options[0])
 
     @property
     def allowed(self) -> str:
+        """What may be answered, in words."""
         options = listed(self.options, 20)
         return {
             "labels": f"any of {options}, with “;” between them",
@@ -103,7 +115,7 @@ class Answer:
         return spellings.get(_spelling(value)) if self.is_listed else self._written(value)
 
     def require(self, value: object, case: Mapping[str, object] | None = None) -> Option:
-        """With `case`, a span must also be in its source."""
+        """As `find`, but a `value` that is no answer is an InputError. So is a quote that is not in the `case`."""
         option = self.find(value)
         if option is None:
             hint = suggestion(value, self.options) if self.is_listed else f"Give {self.allowed}."
@@ -113,8 +125,8 @@ class Answer:
         return option
 
     def quotes(self, answer: Option, case: Mapping[str, object]) -> list[Quote]:
-        """Where the passages of a span stand in the case. One that is not there is an InputError."""
-        if self.kind != "span" or answer == NOT_STATED:
+        """Where the passages of a quoted `answer` stand in the `case`. One that is not there is an InputError."""
+        if not self.is_quote or answer == NOT_STATED:
             return []
         text, quotes = case.get(self.source), []
         for part in forms.parts_of("span", answer) or ():
@@ -133,8 +145,8 @@ class Answer:
         return tuple(map(float, parts) if self.kind == "range" else parts)
 
     def agrees(self, given: object, truth: object) -> bool:
-        """Whether `given` counts as right. Quotes need only overlap; any other answer must be the same."""
-        if self.kind != "span" or NOT_STATED in (given, truth):
+        """Whether `given` counts as the `truth`. Quotes need only overlap; any other answer must be the same."""
+        if not self.is_quote or NOT_STATED in (given, truth):
             return _spelling(given) == _spelling(truth)
         passages = (map(str, self.parts(str(answer))) for answer in (given, truth))
         return any(starmap(forms.run_together, product(*passages)))
@@ -146,7 +158,7 @@ class Answer:
             return forms.write_text(value)
         if (parts := forms.parts_of(self.kind, value)) is None:
             return None
-        if self.kind == "span":
+        if self.is_quote:
             return forms.write_span(parts)
         if self.kind == "range":
             return forms.write_range(parts, self.options)
@@ -169,6 +181,14 @@ class Answer:
 
 @dataclass(frozen=True)
 class Question:
+    """What a system answers for each case.
+
+    Args:
+        name: Its key in a decision, and the name of its rule or label column.
+        text: The question as a reviewer or an LLM reads it.
+        answer: What may be answered, such as `Answer.yes_no()`.
+    """
+
     name: str
     text: str
     answer: Answer

@@ -21,7 +21,12 @@ class Quote(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Cited(NamedTuple):
-    """What a rule returns to back its answer with a passage of the input."""
+    """What a rule returns to back its answer with a passage of the input.
+
+    Args:
+        answer: The rule's answer.
+        evidence: The passage. If it is not in the input, the case goes to a person.
+    """
 
     answer: Any
     evidence: str

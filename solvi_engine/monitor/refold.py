@@ -1,23 +1,24 @@
-"""Replays a monitor: folds the recorded bins again, and holds each recorded stance and state against the result."""
+"""Replays a monitor: feeds it the recorded bins again, and compares each recorded mode and state with the result."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from solvi_engine.learn.settings import Settings
 from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
 from solvi_engine.ledger.findings import Problem
 from solvi_engine.monitor.records import MonitorBody
 from solvi_engine.monitor.state import Monitor, State, is_drawn
 from solvi_engine.monitor.watch import state_of
+from solvi_engine.tasks.settings import Settings
 
 
 class Refold:
     """One version's monitor, fed its records in order."""
 
-    def __init__(self, monitor: Monitor, settings: Settings) -> None:
+    def __init__(self, monitor: Monitor, settings: Settings, threshold: float | None) -> None:
         self._monitor = monitor
         self._settings = settings
+        self._threshold = threshold
         self._state: State | None = monitor.start()  # None after an erased decision, until the next stored state
         self._counts = np.zeros(len(monitor.reference), int)
         self._rows = 0
@@ -44,7 +45,7 @@ class Refold:
             self._state = self._monitor.step_counts(self._state, self._counts, self._rows)
             for mode, first in self._modes.items():
                 # A stop for a reason other than the inputs is taken as recorded.
-                expected = self._monitor.mode(self._state, mode.stopped)
+                expected = self._monitor.mode(self._state, mode.stopped, self._threshold)
                 if expected != mode:
                     yield Problem(first, f"the monitor gave {mode} then and gives {expected} now.", "monitor")
             self._start_call()

@@ -1,4 +1,4 @@
-"""The monitor as a pure fold: a state and the bins of some cases in, a state out."""
+"""The monitor as pure functions: a state and the bins of some cases go in, and the next state comes out."""
 
 import math
 from collections.abc import Sequence
@@ -13,12 +13,15 @@ from numpy.typing import NDArray
 
 from solvi_engine.core.wording import listed
 from solvi_engine.heads import HeldOutClasses
-from solvi_engine.learn.model import CALIBRATION, Model, Scored
-from solvi_engine.learn.settings import Settings
-from solvi_engine.learn.trial import Trial
 from solvi_engine.ledger.decisions import OperatingMode
 from solvi_engine.promise.drift import Drift
 from solvi_engine.promise.gate import Gate, GateState
+from solvi_engine.tasks.example_use import CALIBRATION
+from solvi_engine.tasks.profile import Binner
+from solvi_engine.tasks.scorer import Scored
+from solvi_engine.tasks.settings import Settings
+from solvi_engine.tasks.task import Model
+from solvi_engine.training.calibration import HoldoutResults
 
 Bins = tuple[int, ...]  # one for each column, then one for the head's signal
 SIGNAL = "how familiar the cases are"
@@ -34,7 +37,6 @@ class State(NamedTuple):
 class Monitor(Struct, frozen=True, dict=True):
     """Fitted with the threshold and stored with the version."""
 
-    threshold: float | None
     signal_edges: tuple[float, ...]
     signal_offset: int
     reference: tuple[int, ...]  # how many calibration and test rows fell into each bin
@@ -43,23 +45,24 @@ class Monitor(Struct, frozen=True, dict=True):
     gate: Gate | None  # where there is one, it watches the head's signal and `drift` only the columns
 
     @classmethod
-    def fit(cls, model: Model, trial: Trial, threshold: float | None, settings: Settings) -> "Monitor":
-        signal, offset = trial.signal[trial.scored], model.offsets[-1]
+    def fit(cls, model: Model, results: HoldoutResults, threshold: float | None) -> "Monitor":
+        binner = Binner(model.scorer.profiles)
+        signal, offset = results.signal[results.scored], binner.size
         ranges, watches = [], []
-        for profile, start in zip(model.profiles, model.offsets, strict=False):
+        for profile, start in binner.columns:
             own = [(start + first, start + end, floor) for first, end, floor in profile.watched()]
             ranges += own
             watches += [profile.column.name] * len(own)
-        gate = _gate(model, trial, threshold, settings)
+        gate = _gate(model, results, threshold)
         edges = tuple(gate.edges) if gate else _between_scores(signal, [0.05, 0.1, 0.25, 0.5])
         if not gate:
             ranges += [(offset, offset + end, 0.05) for end in range(1, len(edges) + 1)]  # only a fall matters
             watches += [SIGNAL] * len(edges)
-        bins = [*chain.from_iterable(trial.bins), *(offset + np.searchsorted(edges, signal)).tolist()]
+        bins = [*chain.from_iterable(results.bins), *(offset + np.searchsorted(edges, signal)).tolist()]
         counts = np.bincount(np.array(bins, int), minlength=offset + len(edges) + 1)
-        worth = len(np.unique(trial.units[trial.scored])) / max(len(signal), 1)  # repeats are not fresh evidence
+        worth = len(np.unique(results.units[results.scored])) / max(len(signal), 1)  # repeats are not fresh evidence
         drift = Drift.fit(counts * worth, len(signal) * worth, ranges)
-        return cls(threshold, edges, offset, tuple(counts.tolist()), drift, tuple(watches), gate)
+        return cls(edges, offset, tuple(counts.tolist()), drift, tuple(watches), gate)
 
     def bins(self, scored: Scored) -> list[Bins]:
         signal = (self._edges.searchsorted(scored.signal) + self.signal_offset).tolist()
@@ -84,11 +87,11 @@ class Monitor(Struct, frozen=True, dict=True):
             gate = self.gate.step(gate, signals[0]) if rows == 1 else self.gate.step_batch(gate, signals)
         return State(state.seen + rows, sums, gate, changed)
 
-    def mode(self, state: State, stopped: str | None = None) -> OperatingMode:
-        """`stopped` is a reason to stop that the inputs do not show."""
+    def mode(self, state: State, stopped: str | None = None, threshold: float | None = None) -> OperatingMode:
+        """`stopped` is a reason to stop that the inputs do not show, and `threshold` is the calibrated one."""
         if state.changed:
             stopped = stopped or f"The inputs have changed: {listed(state.changed)}."
-        threshold, unfamiliar, flag = self.threshold, None, False
+        unfamiliar, flag = None, False
         if self.gate and state.gate:
             threshold, flag = self.gate.threshold(state.gate), state.gate.flagged
             unfamiliar = round(self.gate.share(state.gate), 3)
@@ -107,17 +110,21 @@ def is_drawn(settings: Settings, place: int) -> bool:
     return int.from_bytes(draw) < settings.spot_checks * 2**32
 
 
-def _gate(model: Model, trial: Trial, threshold: float | None, settings: Settings) -> Gate | None:
-    if (
-        not settings.gate
-        or threshold is None
-        or not model.usage.strangers.size
-        or model.question.answer.kind != "choice"
-    ):
+def draw_spot_checks(settings: Settings, scored: Scored, seen: int) -> None:
+    """Mark the routed verdicts that get one, after `seen` earlier cases. A drawn case is checked on every question."""
+    width = len(scored.verdicts) // max(len(scored.places), 1)
+    for at, verdict in enumerate(scored.verdicts):
+        if not verdict.cause and is_drawn(settings, seen + at // width):
+            verdict.spot_check = settings.spot_checks
+
+
+def _gate(model: Model, results: HoldoutResults, threshold: float | None) -> Gate | None:
+    settings, unknown = model.task.settings, model.use.held_out_classes
+    if not settings.gate or threshold is None or not unknown.size or model.task.questions[0].answer.kind != "choice":
         return None
-    rows = trial.rows(CALIBRATION) & trial.scored
-    evidence = (trial.trust[rows], trial.signal[rows], trial.wrong[rows], trial.units[rows])
-    return Gate.fit(settings.promise, HeldOutClasses(*model.usage.strangers), *evidence, threshold)
+    rows = results.rows(CALIBRATION) & results.scored
+    evidence = (results.model.scores[rows], results.signal[rows], results.wrong[rows], results.units[rows])
+    return Gate.fit(settings.promise, HeldOutClasses(*unknown), *evidence, threshold)
 
 
 def _between_scores(scores: NDArray[np.float64], shares: Sequence[float]) -> tuple[float, ...]:

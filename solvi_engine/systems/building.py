@@ -4,26 +4,24 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import msgspec
-
 from solvi_engine.core.catalog import Catalog, Lookup
-from solvi_engine.core.conditions import Condition, ConditionsLike, read_conditions
-from solvi_engine.core.questions import Answer, Question
-from solvi_engine.documents.sides import as_pairs, find_pairs
+from solvi_engine.core.conditions import ConditionsLike, read_conditions
+from solvi_engine.core.questions import Question
 from solvi_engine.errors import BuildError, InputError
 from solvi_engine.knowledge.facts import Facts
-from solvi_engine.learn.examples import Examples, classes_of, take_examples
-from solvi_engine.learn.fitting import MOST_DISPATCH, Drawn
-from solvi_engine.learn.settings import DELTA, SPOT_CHECKS, Settings, has_head, promise_of
-from solvi_engine.learn.trial import PILOT
 from solvi_engine.ledger.versions import VersionBody
 from solvi_engine.progress import Progress, no_progress
-from solvi_engine.slow.path import Estimate, SlowPath, as_slow_path
+from solvi_engine.slow.path import Estimate, as_slow_path
 from solvi_engine.systems.built import BuiltSystem
-from solvi_engine.systems.models import fit_any
-from solvi_engine.systems.runner import Runner
+from solvi_engine.systems.calibrating import Definition, calibrated
 from solvi_engine.systems.system import Storage, check_name, knowledge_for
 from solvi_engine.tables.columns import Kind
+from solvi_engine.tasks.examples import Examples
+from solvi_engine.tasks.kinds import read_task
+from solvi_engine.tasks.settings import DELTA, SPOT_CHECKS, Settings, promise_of
+from solvi_engine.tasks.task import Task
+from solvi_engine.training.fitting import CalibrationSample, fit_model
+from solvi_engine.training.holdout import PILOT
 
 
 def build(
@@ -55,51 +53,56 @@ def build(
     by: str | None = None,
     progress: Progress = no_progress,
 ) -> BuiltSystem:
-    """Fit a model on `examples` (a DataFrame, or (input, answer) pairs) and calibrate one promise for it.
+    """Fit a model on labelled examples, and calibrate it so that it answers alone only under a promise.
 
-    `question` is the label column's name or a Question. Rows with the same `group` stay on one side of the split;
-    with `time`, the oldest rows are learned from and the newest measured on. Where the examples cannot support the
-    promise, the system hands every case to a person and its report says what would do. Building again under
-    the same name makes a new version, which keeps the conditions and lookups unless others are given.
+    Where the examples cannot support the promise, the system hands every case to a person, and its report says what
+    would do. Building again under the same name makes a new live version.
 
-    `slow` is an LLM, a back end's name or a function of one case; it answers the hand-overs on which it keeps the
-    promise too. With few examples, or with `head=False`, it alone answers.
-
-    With `document`, the column of a long text, `question` lists the columns that hold its labelled quotes. A table
-    with columns such as left_name and right_name is read as `pairs`; see docs/documents.md for both.
+    Args:
+        question: The label column's name, or a Question. With `document`, a list of them.
+        examples: A DataFrame, or a list of (input, answer) pairs.
+        max_error: The promise that at most this share of the answers given alone is wrong.
+        max_risk: Or the promise that, on average, at most this share of all cases is answered alone and wrong.
+        delta: The chance, over the draw of the examples, that a `max_error` promise does not hold.
+        name: The system's name; by default, the question's.
+        storage: The Workspace that stores it and its decisions. Without one, nothing is written.
+        seed: Sets the split into training, calibration and test sets, and the draw of spot checks.
+        catalog: Steps in Python. Its hard checks come before the model, and its facts are inputs to the model.
+        conditions: Hard checks without code. By default, those of the name's live version.
+        lookups: Facts to look up by a column. By default, those of the name's live version.
+        slow: System 2, which answers hand-overs where it keeps the promise too: an LLM, a back end's name, or a
+            function of one case.
+        head: False lets the slow path alone answer, as it does by default with few examples. A text names a head
+            from `register_head`.
+        knowledge: The facts that steps and lookups read, where there is no `storage`.
+        group: A column. Rows with the same value stay on one side of the split.
+        time: A column. The oldest rows are learned from, and the newest measured on.
+        exclude: Columns that neither the model nor the slow path reads.
+        kinds: Corrected kinds by column: "number", "date", "category", "text" or "id".
+        spot_checks: The share of answers given alone that a person checks too.
+        gate: Whether the threshold rises when unfamiliar texts arrive.
+        document: The column of a long text, from which each question's answer is quoted.
+        pairs: Whether a row holds two records to compare, or the marks of their columns, as in ("left", "right").
+            By default, the columns' names decide.
+        one_counterpart: For pairs: a match that would give a record a second counterpart goes to a person.
+        new_records: For pairs: later pairs will be of other records than the examples'.
+        by: Who builds it, for the ledger.
+        progress: Called with what is happening and the share that is done.
     """
-    promise = promise_of(max_error, max_risk, delta)
-    knowledge = knowledge_for(storage, knowledge)
-    slow_path = None if slow is None else as_slow_path(slow)
     if head is False and slow is None:
         raise BuildError("With head=False a slow path must answer; pass slow=.")
-    asked, taken = _take(question, examples, kinds, document, (group, time))
-    classes = 0 if asked[0].answer.kind == "span" else len(classes_of(asked[0], taken))
-    if head is None:
-        head = slow is None or not classes or has_head(len(taken.rows), classes)
-    sides = find_pairs(taken.columns, pairs, classes, one_counterpart=one_counterpart, new_records=new_records)
-    if sides:
-        taken = as_pairs(taken, sides)
-        asked = (
-            [replace(asked[0], text=f"Are these two the same? ({question})")] if isinstance(question, str) else asked
-        )
     left_out = (exclude,) if isinstance(exclude, str) else tuple(exclude)
-    settings = Settings(promise, seed, group, time, left_out, spot_checks, gate, slow is not None, head, sides)
-    name = check_name(asked[0].name if name is None else name)
-    last = _last_version(storage, name, catalog)
-    system = fit_system(
-        asked,
-        taken,
-        settings,
-        progress,
-        catalog=catalog,
-        slow=slow_path,
-        name=name,
-        storage=storage,
-        knowledge=knowledge,
-        conditions=(last.conditions if last else ()) if conditions is None else conditions,
-        lookups=(last.lookups if last else ()) if lookups is None else tuple(lookups),
-    )
+    promise = promise_of(max_error, max_risk, delta)
+    settings = Settings(promise, seed, group, time, left_out, spot_checks, gate, slow is not None)
+    knowledge, slow_path = knowledge_for(storage, knowledge), None if slow is None else as_slow_path(slow)
+    choices = {"one_counterpart": one_counterpart, "new_records": new_records}
+    task, taken = read_task(question, examples, settings, kinds, document, pairs, **choices)
+    task = task.with_settings(head=(slow is None or task.earns_a_head(taken)) if head is None else head)
+    name = check_name(task.questions[0].name if name is None else name)
+    last = _last_version(storage, name, catalog) or VersionBody(name, ())
+    table = read_conditions(last.conditions if conditions is None else conditions, task.questions)
+    lookups = last.lookups if lookups is None else tuple(lookups)
+    system = fit_system(Definition(name, catalog, table, lookups, slow_path, storage, knowledge), task, taken, progress)
     if storage:
         progress("Storing", 0.97)
         system.save(by=by, why="built")
@@ -107,54 +110,38 @@ def build(
     return system
 
 
+def fit_system(
+    definition: Definition,
+    task: Task[Any],
+    examples: Examples,
+    progress: Progress,
+    sample: CalibrationSample | None = None,
+) -> BuiltSystem:
+    """A new version, not stored yet."""
+    definition.plan(task.questions, examples.columns)  # refuses a misspelt name before the long part
+    steps = replace(definition, conditions=()).plan(task.questions, examples.columns)
+    model, fit = fit_model(task, examples, steps, progress, sample)
+    return BuiltSystem(definition, model, calibrated(definition, model, fit, examples, progress), examples)
+
+
 def build_without(system: BuiltSystem, left_out: Collection[str], by: str | None, progress: Progress) -> str:
-    """A new live version from the same examples. Returns its id."""
+    """A new live version from the same examples, without these columns. Returns its id."""
     mode = system.mode()
     if mode.flag or system.report.fit.sample:
         reason = mode.stopped or "The cases have moved on since its file was loaded."
         raise InputError(f"{reason} To change its columns, load a recent file on the Build page, under the same name.")
-    return fit_system(
-        system.questions,
-        system.examples(),
-        msgspec.structs.replace(system.spec.settings, exclude=tuple(left_out)),
-        progress,
-        catalog=system.catalog,
-        slow=system.slow_path(),
-        conditions=system.conditions,
-        lookups=system.lookups,
-        name=system.name,
-        storage=system.storage,
-        knowledge=system.knowledge,
-    ).save(by=by, why="built again with other columns")
-
-
-def _take(
-    question: Any, examples: Any, kinds: Mapping[str, Kind] | None, document: str | None, keep: Iterable[str | None]
-) -> tuple[list[Question], Examples]:
-    is_span = isinstance(question, Question) and question.answer.kind == "span"
-    if document is not None or is_span or isinstance(question, list | tuple):
-        from solvi_engine.documents.labelled import span_questions, take_documents
-
-        questions = span_questions(question, document)
-        return questions, take_documents(questions, examples, keep)
-    asked, taken = take_examples(question, examples, kinds)
-    return [asked], taken
+    task = system.model.task.with_settings(exclude=tuple(left_out))
+    rebuilt = fit_system(system.definition, task, system.examples(), progress)
+    return rebuilt.save(by=by, why="built again with other columns")
 
 
 def estimate_slow(question: Any, examples: Any, slow: object, document: str | None = None) -> Estimate:
-    """The most that calibrating this slow path can take: as if System 1 handed every case over."""
-    questions, taken = _take(question, examples, None, document, ())
-    asked, count = questions[0], len(taken.rows)
-    if asked.answer.kind == "span":
-        from solvi_engine.documents.clauses import RETRIEVED
-        from solvi_engine.heads.clauses import LONGEST
-
-        passages = [{"passages": row.values[0][: RETRIEVED * LONGEST]} for row in taken.rows[: round(0.4 * count)]]
-        asked = Question(asked.name, asked.text, Answer.choice(range(RETRIEVED + 1)))
-        return as_slow_path(slow).estimate(asked, passages * len(questions) + passages[:1] * PILOT)
-    share, most = (0.4, MOST_DISPATCH) if has_head(count, len(asked.answer.options)) else (0.9, 2 * MOST_DISPATCH)
-    calls = min(count, min(round(share * count), most + round(0.1 * count)) + PILOT)
-    return as_slow_path(slow).estimate(asked, [taken.case(example) for example in taken.rows[:calls]])
+    """The most that calibrating this slow path can take: as if the model handed every case over."""
+    task, taken = read_task(question, examples, Settings(promise_of(0.05, None, DELTA)), None, document, False)
+    asked, cases = task.dearest_calls(taken)
+    return as_slow_path(slow).estimate(
+        asked, (cases + (cases * PILOT)[:PILOT])[: len(taken.rows) * len(task.questions)]
+    )
 
 
 def _last_version(storage: Storage | None, name: str, catalog: Catalog | None) -> VersionBody | None:
@@ -167,30 +154,3 @@ def _last_version(storage: Storage | None, name: str, catalog: Catalog | None) -
             f"“{name}” has steps in Python, which this build would drop. Pass its catalog, or choose another name."
         )
     return live
-
-
-def fit_system(
-    questions: Sequence[Question],
-    examples: Examples,
-    settings: Settings,
-    progress: Progress,
-    drawn: Drawn | None = None,
-    *,
-    catalog: Catalog | None,
-    slow: SlowPath | None,
-    conditions: ConditionsLike,
-    **options: Any,
-) -> BuiltSystem:
-    """`options` are a System's."""
-
-    def runner(table: Sequence[Condition]) -> Runner:
-        return Runner(
-            catalog or Catalog(), questions, table, options["lookups"], options["knowledge"], examples.columns
-        )
-
-    table = read_conditions(conditions, questions)
-    runner(table)  # refuses a misspelt name before the long part
-    model, fit = fit_any(questions, examples, runner(()), settings, progress, drawn)
-    system = BuiltSystem(model, examples.columns, catalog, slow, conditions=table, **options)
-    system.calibrate(fit, examples, settings, progress)
-    return system

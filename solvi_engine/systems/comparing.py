@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from solvi_engine.core.decision import Case, Verdict
 from solvi_engine.core.questions import Option
-from solvi_engine.learn.report import Report
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.review.records import SampleBody
 from solvi_engine.systems.registry import Registry
+from solvi_engine.training.report import Report
 
 MOST_COMPARED = 1_000
 
@@ -38,8 +38,7 @@ def compare(registry: Registry, name: str, version: int) -> Comparison:
     system = registry.built(name, version)
     questions, sample_id = [question.name for question in system.questions], system.report.fit.sample
     stored = [d for d in registry.storage.records.latest(name, MOST_COMPARED) if questions[0] in d.trace.answers]
-    earlier = [decision.trace.answers for decision in stored]  # System 2 is not called again
-    traces = system.trace_under(system.mode(), [decision.trace.input for decision in stored], earlier)
+    traces = system.try_on([decision.trace for decision in stored])
     changes = []
     for (decision, trace), question in product(zip(stored, traces, strict=True), questions):
         if final := decision.final.get(question):

@@ -74,12 +74,12 @@ class Registry:
                 lookups=body.lookups,
                 inputs=_inputs_of(body, catalog),
             )
-        from solvi_engine.systems.built import BuiltSystem
+        from solvi_engine.systems.built import load_version
 
         with self._loading:
             system = self._built.get(version)
             if system is None or (catalog and system.catalog is not catalog):
-                system = BuiltSystem.load(self.storage, version, catalog, self._slow_paths.get(body.system))
+                system = load_version(self.storage, version, catalog, self._slow_paths.get(body.system))
                 self._keep(version, system)
             return system
 

@@ -5,31 +5,28 @@ decisions, and reviewers are asked for the labels that it lacks.
 """
 
 import random
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import msgspec
 
-from solvi_engine.core.decision import Case
-from solvi_engine.core.questions import Answer, Option, Question
+from solvi_engine.core.questions import Option
 from solvi_engine.core.wording import counted
-from solvi_engine.errors import BuildError, InputError
-from solvi_engine.learn.examples import Example, Examples
-from solvi_engine.learn.fitting import Drawn
+from solvi_engine.errors import BuildError
 from solvi_engine.ledger.chain import fetch_seq, first_at
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.values import unpack
 from solvi_engine.progress import Progress
 from solvi_engine.review.records import SampleBody
-from solvi_engine.review.team_records import Renames, renames_of
+from solvi_engine.review.team_records import renames_of
 from solvi_engine.systems.building import fit_system
 from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.status import relearning_state, status_of, unlabelled
 from solvi_engine.systems.system import Storage
+from solvi_engine.tasks.examples import Example, Examples
+from solvi_engine.tasks.kinds import task_of
+from solvi_engine.training.fitting import CalibrationSample
 
 LEAST_RECENT, MOST_RECENT = 150, 2_000  # decisions that stand for today's inputs
 LEAST_DRAWN, MOST_DRAWN = 100, 800  # half of them calibrate; the reviewed ones among the rest are learned from
@@ -56,25 +53,22 @@ def relearn(registry: Registry, name: str, by: str | None, progress: Progress) -
 
     progress("Collecting the reviews", 0.0)
     with storage.ledger.database.read() as connection:
-        renames = renames_of(connection, name, live.model.question.name)
-    is_span = live.model.question.answer.kind == "span"
-    questions, examples, places = _examples(storage, live, _documents if is_span else _cases, renames)
-    settings = live.spec.settings
-    drawn = Drawn(sample_id, [places[seq] for seq in sample.drawn if seq in places])
+        renames = renames_of(connection, name, live.questions[0].name)
+    examples, places = _examples(storage, live)
+    task = task_of(live.model.task.relabelled(examples, renames), live.spec.settings, examples)
     conditions = [
         msgspec.structs.replace(each, then=renames.get(str(each.then), each.then)) if each.then else each
         for each in live.conditions
     ]
-    checks: dict[str, Any] = {"catalog": live.catalog, "conditions": conditions, "lookups": live.lookups}
-    options: dict[str, Any] = checks | {"name": name, "storage": storage, "knowledge": storage.knowledge}
-    system = fit_system(questions, examples, settings, progress, drawn, slow=live.slow_path(), **options)
+    drawn = CalibrationSample(sample_id, [places[seq] for seq in sample.drawn if seq in places])
+    system = fit_system(replace(live.definition, conditions=conditions), task, examples, progress, drawn)
     version = storage.versions.get(system.save(live=False))
     progress("Done", 1.0)
     return Relearning(len(sample.wanted), 0, version.number, system)
 
 
 def _draw(storage: Storage, live: BuiltSystem, by: str | None) -> str:
-    name, question, since = live.name, live.model.question.name, status_of(storage, live.name).since
+    name, question, since = live.name, live.questions[0].name, status_of(storage, live.name).since
     with storage.ledger.database.write() as connection:
 
         def decisions(first: int, most: int = -1) -> list[int]:
@@ -104,12 +98,7 @@ def _draw(storage: Storage, live: BuiltSystem, by: str | None) -> str:
         return storage.ledger.append(connection, bodies)[-1]
 
 
-def _examples(
-    storage: Storage,
-    live: BuiltSystem,
-    label_of: Callable[[list[Question], Case, Labels], Option | None],
-    renames: Renames,
-) -> tuple[list[Question], Examples, dict[int, int]]:
+def _examples(storage: Storage, live: BuiltSystem) -> tuple[Examples, dict[int, int]]:
     """The examples from the file and every standing label, and each labelled decision's place among them."""
     rows = [example for example in live.examples().rows if example.origin is None]
     from_file, questions, required = len(rows), list(live.questions), live.required
@@ -126,32 +115,10 @@ def _examples(
         for seq, given in sorted(labels.items()):
             if all(question.name in given for question in questions):
                 case = fetch_seq(connection, seq).read(DecisionBody).input
-                if (label := label_of(questions, case, given)) is not None and all(name in case for name in required):
+                label = live.model.task.reviewed_label(case, given)
+                if label is not None and all(name in case for name in required):
                     places[seq] = len(rows)
                     values = tuple(unpack(case.get(column.name)) for column in live.columns)
                     rows.append(Example(rows[-1].number + 1 if rows else 1, values, label, origins[seq]))
     note = f"Relearned from {counted(from_file, 'earlier example')} and {counted(len(places), 'labelled decision')}."
-    if renames:
-        rows = [row._replace(label=renames.get(str(row.label), row.label)) for row in rows]
-        options = dict.fromkeys(renames.get(str(option), option) for option in questions[0].answer.options)
-        questions[0] = replace(questions[0], answer=Answer.choice(list(options)))
-    return questions, Examples(live.columns, rows, [note]), places
-
-
-def _cases(questions: list[Question], case: Case, given: Labels) -> Option | None:
-    """A new label joins the question's options."""
-    (question,) = questions
-    label = given[question.name]
-    if question.answer.find(label) is None and question.answer.kind == "choice":
-        questions[0] = replace(question, answer=Answer.choice([*question.answer.options, label]))
-    return questions[0].answer.find(label)
-
-
-def _documents(questions: list[Question], case: Case, given: Labels) -> Option | None:
-    from solvi_engine.documents.labelled import label_of
-
-    text = case.get(questions[0].answer.source)
-    with suppress(InputError):  # a quote that is not in the document teaches nothing
-        if isinstance(text, str) and text.strip():
-            return label_of(text, [question.name for question in questions], given)
-    return None
+    return Examples(live.columns, rows, [note]), places

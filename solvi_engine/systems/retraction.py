@@ -197,8 +197,8 @@ def _difference(rerun: Rerun, body: DecisionBody, trace: DecisionTrace) -> tuple
 def _learned_from(registry: Registry, origins: set[str]) -> list[str]:
     if not origins:
         return []
-    from solvi_engine.learn.examples import load_examples
     from solvi_engine.systems.spec import spec_of
+    from solvi_engine.tasks.examples import load_examples
 
     learned = []
     for version in (

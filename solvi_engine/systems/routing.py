@@ -1,64 +1,117 @@
-"""Who answers a scored case: System 1, System 2 or a person. Live, and again from a record."""
+"""Gives each scored verdict its answer or its reason for going to a person: live, and again from a record."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from math import inf
+from typing import Any
 
-from solvi_engine.core.decision import NEEDS_CALL, DecisionTrace, Reply, Verdict
+from solvi_engine.core.decision import NEEDS_CALL, Case, DecisionTrace, Reply, Verdict
 from solvi_engine.core.questions import Question
-from solvi_engine.documents.counterparts import hand_over
-from solvi_engine.learn.dispatch import Dispatch
-from solvi_engine.learn.model import Model, Scored, route
+from solvi_engine.core.routing import Routing, Thresholds, eligibility, route
+from solvi_engine.core.wording import listed, shown
 from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
 from solvi_engine.ledger.values import pack_fields
+from solvi_engine.systems.spec import SlowPathSpec
+from solvi_engine.tasks.scorer import Scored
+from solvi_engine.tasks.task import Task
+from solvi_engine.training.slow_path import reply_score
 
 TOLERANCE = 1e-3  # on model scores in a replay: they differ a little between processors
+MOST_UNFAMILIAR = 0.03  # beyond this share, hand-overs are no longer like those that calibrated the slow path
 Replies = Mapping[int, Reply]  # by the place among the scored verdicts
 
 
 @dataclass(frozen=True)
 class Router:
-    model: Model
-    dispatch: Dispatch | None
-    one_counterpart: bool
+    task: Task[Any]
+    routing: Routing
+    slow: SlowPathSpec | None
 
     def asked(self, scored: Scored) -> list[tuple[int, Question]]:
-        """For each scored verdict, its case and its question."""
-        return list(product(scored.places, self.model.questions))
+        """For each scored verdict, the place of its case and its question."""
+        return list(product(scored.places, self.task.questions))
 
-    def wants_slow(self, verdict: Verdict, mode: OperatingMode) -> bool:
-        return bool(self.dispatch and self.dispatch.wants(verdict, mode))
+    def wants_slow(self, verdict: Verdict, case: Case, mode: OperatingMode) -> bool:
+        """For a verdict that is not routed yet."""
+        if self.routing.slow.overall is None or mode.flag or (mode.unfamiliar or 0) > MOST_UNFAMILIAR:
+            return False
+        needs = self.routing.model.needed(verdict.candidates[0][0], case) if verdict.candidates else inf
+        return bool(route(*eligibility(verdict), needs)[1])
 
     def route(self, traces: list[DecisionTrace], scored: Scored, mode: OperatingMode, replies: Replies) -> None:
-        self._route(scored.verdicts, mode, replies)
-        self.model.settle(traces, scored)
+        width = len(self.task.questions)
+        for at, verdict in enumerate(scored.verdicts):
+            self._route(verdict, traces[scored.places[at // width]].input, mode, replies.get(at))
+        for place in scored.places if replies else ():
+            self.task.check_slow_answers(traces[place])
 
     def route_as_recorded(
         self, traces: list[DecisionTrace], scored: Scored, recorded: Sequence[DecisionBody], other_knowledge: bool
     ) -> None:
         """Scores within TOLERANCE of the record's count as the same, and the recorded ones then set the route."""
-        for place, bins in zip(scored.places, scored.bins, strict=True):
-            if bins != recorded[place].bins[:-1]:
-                traces[place].errors["monitor"] = "The recorded bins are not those of the input."
         for (place, question), verdict in zip(self.asked(scored), scored.verdicts, strict=True):
             body, trace = recorded[place], traces[place]
             old, mode = body.answers[question.name], body.mode or OperatingMode()
             if _same_scores(old, verdict):
                 verdict.trust, verdict.candidates = old.trust, old.candidates
-            wanted = other_knowledge and self.wants_slow(verdict, mode)
+            wanted = other_knowledge and self.wants_slow(verdict, trace.input, mode)
             if wanted and (not old.slow or pack_fields(trace.facts, describe=True) != body.facts):
                 trace.errors[NEEDS_CALL] = "It would take a new call to System 2."
-            self._route([verdict], mode, {0: old.slow} if old.slow else {})
-            if self.one_counterpart and verdict.answer == self.model.match:
-                hand_over(verdict, old.rival)
-        self.model.settle(traces, scored)
+            self._route(verdict, trace.input, mode, old.slow)
+        for place, bins in zip(scored.places, scored.bins, strict=True):
+            self.task.check_slow_answers(traces[place])
+            if bins != recorded[place].bins[:-1]:
+                traces[place].errors["monitor"] = "The recorded bins are not those of the input."
 
-    def _route(self, verdicts: list[Verdict], mode: OperatingMode, replies: Replies) -> None:
-        handed = [(verdicts[at], reply) for at, reply in replies.items() if self.wants_slow(verdicts[at], mode)]
-        route(verdicts, mode)
-        for verdict, reply in handed:
-            assert self.dispatch
-            self.dispatch.route(verdict, reply, self.model.question.answer)
+    def _route(self, verdict: Verdict, case: Case, mode: OperatingMode, reply: Reply | None) -> None:
+        if not (reply and self.slow and self.wants_slow(verdict, case, mode)):
+            return route_by_model(verdict, case, self.routing.model, mode)
+        eligible, leaned = eligibility(verdict), verdict.candidates[0][0]
+        route_by_model(verdict, case, self.routing.model, mode)
+        verdict.slow = reply
+        if reply.answer is None:
+            verdict.cause = "slow_failed"
+            verdict.reason = f"System 2 gave no answer: {reply.error} System 1: {verdict.reason}"
+            return None
+        said = f"{shown(reply.answer)} with confidence {reply.confidence:.2f}"
+        score = reply_score(reply, self.task.questions[0].answer.agrees(reply.answer, leaned), self.slow.alone)
+        if reply.model not in self.slow.models:
+            verdict.hand_over(
+                "slow_failed",
+                f"System 2 said {said}, but it is now {shown(reply.model)}, and the promise was set for "
+                f"{listed(self.slow.models)}. Build again.",
+            )
+        elif route(*eligible, inf, score, self.routing.slow.needed(reply.answer, case))[2]:
+            verdict.restate(f"System 2 answered {said}, which keeps the promise on such cases.")
+            verdict.by, verdict.answer, verdict.cause = "s2", reply.answer, None
+        elif self.slow.alone:
+            verdict.hand_over("unsure", f"System 2 said {said}, which is not enough.")
+        else:
+            first = f"System 1 leaned to {shown(leaned)}. {verdict.reason}"
+            verdict.cause, verdict.reason = "unsure", f"System 2 said {said}, which is not enough. {first}"
+        return None
+
+
+def route_by_model(verdict: Verdict, case: Case, thresholds: Thresholds, mode: OperatingMode) -> None:
+    """Let the model answer, or say why it does not. A verdict that a check or the scorer settled is left as it is."""
+    if verdict.cause or verdict.by == "check":
+        return
+    if mode.stopped:
+        verdict.hand_over("stopped", f"The system has stopped answering alone. {mode.stopped}")
+        return
+    answer, floor = verdict.candidates[0][0], inf if mode.threshold is None else mode.threshold
+    needs = thresholds.needed(answer, case)
+    if floor == inf and mode.unfamiliar is not None:
+        verdict.cause, verdict.reason = "unsure", "Too many recent inputs are unfamiliar to answer alone."
+    elif inf in (needs, floor):
+        verdict.cause, verdict.reason = "no_promise", "The examples support no promise for the model."
+    else:
+        verdict.needs = round(max(needs, floor), 3)
+        if route(verdict.trust, False, needs, floor=floor)[0]:
+            verdict.by, verdict.answer, verdict.reason = "s1", answer, "Sure enough."
+        else:
+            verdict.cause, verdict.reason = "unsure", "Not sure enough."
 
 
 def _same_scores(old: Verdict, new: Verdict) -> bool:

@@ -1,19 +1,21 @@
 """What a built version stores."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 
 from solvi_engine.core.questions import Option
+from solvi_engine.core.routing import Routing
 from solvi_engine.errors import StorageError
-from solvi_engine.learn.dispatch import Dispatch
-from solvi_engine.learn.examples import Shelf
-from solvi_engine.learn.profile import Profile
-from solvi_engine.learn.report import Report
-from solvi_engine.learn.settings import Settings
+from solvi_engine.ledger.decisions import OperatingMode
 from solvi_engine.ledger.versions import VersionBody
-from solvi_engine.monitor.state import Monitor
+from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.tables.columns import Column
+from solvi_engine.tasks.profile import Profile
+from solvi_engine.tasks.settings import Settings
+from solvi_engine.training.report import Report
+from solvi_engine.training.stored_examples import ExamplesPart
 
 
 class Parts(msgspec.Struct, frozen=True):
@@ -21,8 +23,17 @@ class Parts(msgspec.Struct, frozen=True):
 
     head: Sequence[str]
     usage: Sequence[str]
-    examples: Sequence[Shelf]
+    examples: Sequence[ExamplesPart]
     reader: Sequence[str] = ()  # what turns documents or pairs into rows for the head
+
+
+class SlowPathSpec(msgspec.Struct, frozen=True):
+    """The slow path that was calibrated."""
+
+    identity: str  # of its model, mode and prompt
+    settings: dict[str, object] | None  # to make it again; None where it is code
+    models: tuple[str, ...]  # as its server named itself then
+    alone: bool  # there is no model of our own worth agreeing with
 
 
 class Spec(msgspec.Struct, frozen=True):
@@ -33,15 +44,35 @@ class Spec(msgspec.Struct, frozen=True):
     profiles: tuple[Profile, ...]
     monitor: Monitor
     report: Report
-    dispatch: Dispatch | None = None
+    slow: SlowPathSpec | None = msgspec.field(default=None, name="dispatch")
     parts: Parts | None = None  # None until it is stored
     classes: tuple[Option, ...] = ()  # where they are not the question's options
+
+    @property
+    def routing(self) -> Routing:
+        return self.report.point.routing
+
+    def mode(self, state: State, stopped: str | None = None) -> OperatingMode:
+        return self.monitor.mode(state, stopped, self.routing.model.overall)
 
 
 def spec_of(body: VersionBody) -> Spec | None:
     """None for a system of rules alone."""
     try:
-        spec: Spec | None = msgspec.json.decode(body.model, type=Spec | None)
-    except msgspec.DecodeError as error:
+        try:
+            spec: Spec | None = msgspec.json.decode(body.model, type=Spec | None)
+        except msgspec.ValidationError:
+            spec = msgspec.convert(_from_format_1(msgspec.json.decode(body.model)), Spec)
+    except (msgspec.DecodeError, KeyError, TypeError, AttributeError) as error:
         raise StorageError(f"A stored version of “{body.system}” cannot be read ({error}).") from None
+    return spec
+
+
+def _from_format_1(spec: dict[str, Any]) -> dict[str, Any]:
+    """There, each threshold was one number, and the values that go to a person were among the other limits."""
+    report, prefix = spec["report"], "Goes to a person, in "
+    for point in (report["point"], *report["curve"]):
+        point["routing"] = {"model": {"overall": point["threshold"]}, "slow": {"overall": point["slow_threshold"]}}
+    report["odd_values"] = [line.removeprefix(prefix) for line in report["not_covered"] if line.startswith(prefix)]
+    report["not_covered"] = [line for line in report["not_covered"] if not line.startswith(prefix)]
     return spec

@@ -60,9 +60,17 @@ class Storage(Protocol):
 
 
 class System:
-    """Answers `questions` from the catalog's rules, under its hard checks and the condition table.
+    """Answers questions by a catalog's rules, under its hard checks and a condition table.
 
-    `inputs`, where given, lists the names that cases carry, so that any other name in a step is refused as misspelt.
+    Args:
+        catalog: The facts, checks and rules in Python, or None where conditions alone answer.
+        questions: What it answers for each case.
+        name: By default, the first question's.
+        storage: The Workspace that stores its versions and decisions. Without one, nothing is written.
+        knowledge: The facts that steps and lookups read, where there is no `storage`.
+        conditions: Hard checks without code, as Conditions or plain dicts. The first that matches wins.
+        lookups: Facts to look up by a column.
+        inputs: The names that cases carry. Where given, any other name in a step is refused as misspelt.
     """
 
     built: ClassVar[bool] = False  # whether it learned from examples; only then has it the next two
@@ -103,16 +111,35 @@ class System:
             storage.registry.remember(self)
 
     def ask(self, case: Mapping[str, Any]) -> Decision:
+        """Decide one case, and store the decision if the system has storage. Calls form a stream for the monitor.
+
+        Args:
+            case: The inputs by name. A missing or unreadable one sends the case to a person.
+
+        Returns:
+            The decision. Where its `by` is "human", it has no answer and waits in the review queue.
+        """
         return self._decide_afresh([as_case(case)], None)[0]
 
     def ask_many(self, rows: Any, *, source: str | None = None, progress: Progress = no_progress) -> list[Decision]:
-        """Decide a DataFrame or an iterable of mappings. All of them are stored, or none. `source` names the file."""
+        """Decide a batch, and return the decisions in its order. All of them are stored, or none.
+
+        Args:
+            rows: A DataFrame, or an iterable of mappings.
+            source: The name of the file that they came from, for the ledger.
+            progress: Called with what is happening and the share that is done.
+        """
         cases = as_cases(rows)
         return self._decide_afresh(cases, source or "", progress) if cases else []
 
     def ask_together(self, cases: list[Case], alongside: Alongside, *, batch: bool) -> list[Decision]:
-        """For a server: several callers' cases in one commit, with `alongside(connection, ids)` inside it. A monitor
-        sees cases that arrive together as a set."""
+        """For a server: decide several callers' cases in one commit. A monitor sees them as a set.
+
+        Args:
+            cases: Plain dicts.
+            alongside: Called inside the transaction, with its connection and the decisions' ids.
+            batch: Whether to record them as a batch even if there is only one.
+        """
         token = _alongside.set(alongside)
         try:
             return self._decide_afresh(cases, "" if batch or (self.built and len(cases) > 1) else None)
@@ -120,13 +147,19 @@ class System:
             _alongside.reset(token)
 
     def preview(self, case: Mapping[str, Any]) -> Decision:
-        """What `ask` would answer now. Nothing is stored, and the monitor does not see it."""
+        """What `ask` would answer for this `case` now. Nothing is stored, and the monitor does not see it."""
         return Decision(self.plan.run_all([as_case(case)])[0], self.plan.hardness)
 
     def retrace(
         self, cases: list[Case], recorded: Sequence[DecisionBody], look_ups: Iterable[LookUp] | None = None
     ) -> list[DecisionTrace]:
-        """Decide stored cases again, in the circumstances that their records give, or with other knowledge."""
+        """Decide stored cases again, in the circumstances that their records give.
+
+        Args:
+            cases: Their inputs.
+            recorded: Their records.
+            look_ups: For each case, other knowledge than what it read then.
+        """
         return self.plan.run_all(cases, look_ups or (as_recorded(body.reads) for body in recorded))
 
     @property
@@ -140,6 +173,7 @@ class System:
         return self.plan.required
 
     def explain(self) -> str:
+        """The system in words: its questions, checks and promise, ending with what is not covered."""
         lines = [f"System “{self.name}”"]
         for flow in self.plan.flows:
             question = flow.question
@@ -195,7 +229,7 @@ class System:
         inputs: Sequence[Case],
         traces: Sequence[DecisionTrace],
         mode: OperatingMode | None = None,
-        bins: Iterable[tuple[int, ...]] | None = None,
+        bins: Mapping[int, tuple[int, ...]] = {},
     ) -> list[str]:
         assert self.storage
         if self.plan.reads_knowledge:
@@ -214,9 +248,9 @@ class System:
                 t.errors,
                 t.reads,
                 mode,
-                seen,
+                bins.get(place, ()),
             )
-            for input, t, seen in zip(inputs, traces, bins or repeat(()), strict=False)
+            for place, (input, t) in enumerate(zip(inputs, traces, strict=True))
         ]
         if source is not None:
             self.storage.ledger.append(connection, [BatchBody(name, version, len(bodies), source or None)])

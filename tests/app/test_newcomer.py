@@ -9,9 +9,9 @@ from browsing import choose, go_to, press, sees, type_in, upload
 from playwright.sync_api import expect
 
 import solvi_engine as sv
-from solvi_engine.learn.leaks import question_about, telling
 from solvi_engine.systems.building import build_without
 from solvi_engine.tables.columns import Column
+from solvi_engine.tasks.leakage import question_about, telling
 from solvi_workbench.data import refunds
 
 

@@ -120,7 +120,7 @@ def test_new_conditions_set_the_promise_again_and_outlive_a_rebuild(workspace, e
     easy = {"when": [{"column": "reason", "op": "in", "value": ["damaged", "wrong item"]}], "then": "refund"}
     second = first.revise(conditions=[easy])
     assert second.report.forced > 50
-    assert second.report.point.threshold != first.report.point.threshold
+    assert second.report.point.routing != first.report.point.routing
     assert workspace.system("r").ask(plain_case()).by == "check"
     assert sv.build("decision", examples, max_error=0.1, name="r", storage=workspace).conditions == second.conditions
     findings = workspace.replay(decision_id=old.id)

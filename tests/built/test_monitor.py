@@ -148,7 +148,7 @@ def test_outcomes_count_only_as_a_random_or_complete_sample(workspace):
 
 def test_relearning_follows_a_renamed_label(workspace):
     old = workspace.system("tickets")
-    former = old.model.question.answer.options[0]
+    former = old.questions[0].answer.options[0]
     forced = sv.Condition((sv.Clause("message", "contains", "zzz"),), former)
     old.revise(conditions=[forced]).ask_many(messages(200, 5_000))
     workspace.relearn("tickets")
@@ -156,7 +156,7 @@ def test_relearning_follows_a_renamed_label(workspace):
     answer_all(workspace, topic_of, drawn=True)
     workspace.teamwork.rename("tickets", former, "Renamed", by="Ann")
     new = workspace.relearn("tickets").system
-    assert "Renamed" in new.model.classes and former not in new.model.classes
+    assert "Renamed" in new.questions[0].answer.options and former not in new.questions[0].answer.options
     assert new.ask({"message": "zzz"}).answer == "Renamed"
 
 

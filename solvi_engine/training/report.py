@@ -5,30 +5,18 @@ from typing import Literal
 from msgspec import Struct
 
 from solvi_engine.core.questions import Option
+from solvi_engine.core.routing import Routing
 from solvi_engine.promise.threshold import Promise
+from solvi_engine.tasks.task import FitSummary, QuoteCounts
 
 Interval = tuple[float, float]  # 95%
 
 
-class Fit(Struct, frozen=True):
-    """What is known once the head is fitted. A new promise or new conditions leave it as it is."""
-
-    description: str
-    unlabelled: int
-    left_out: dict[str, str]  # column -> why
-    notes: tuple[str, ...]
-    giveaways: dict[str, float]  # column -> the share of labels that it tells alone
-    limits: tuple[str, ...]  # lines of "Not covered"
-    sample: str | None = None  # the record that drew recent decisions to calibrate on, for a relearned version
-    telling: dict[str, float] = {}  # column -> the share of the doubt about the label that it removes alone
-
-
 class OperatingPoint(Struct, frozen=True):
-    """One promise, and how its threshold did on the test rows (or without any, the calibration rows)."""
+    """One promise, and how its thresholds did on the test rows (or without any, the calibration rows)."""
 
     level: float
-    threshold: float | None
-    slow_threshold: float | None
+    routing: Routing
     rows: int
     alone: int
     by_slow: int  # of those, by System 2
@@ -38,7 +26,7 @@ class OperatingPoint(Struct, frozen=True):
 
     @property
     def promised(self) -> bool:
-        return self.threshold is not None or self.slow_threshold is not None
+        return self.routing.answers_any
 
     @property
     def share(self) -> float:
@@ -92,18 +80,9 @@ class Slice(Struct, frozen=True):
     wrong: int
 
 
-class Clauses(Struct, frozen=True):
-    """Among the measured questions about documents; all but the first count answers given alone."""
-
-    stated: int
-    found: int
-    false_claims: int  # a quote where there is no such clause, or of another passage
-    missed: int  # "not stated" where it is
-
-
 class Report(Struct, frozen=True):
     promise: Promise
-    fit: Fit
+    fit: FitSummary
     split: Literal["random", "group", "time", "recent"]
     examples: dict[str, int]  # by role
     repeats: int
@@ -117,13 +96,14 @@ class Report(Struct, frozen=True):
     confusions: tuple[Confusion, ...]
     suspects: tuple[Suspect, ...]
     not_covered: tuple[str, ...]
+    odd_values: tuple[str, ...]  # for each column that has any, the values that go to a person
     spot_checks: float
     more_examples: int | None = None  # when the promise cannot be made: what would do
     looser_level: float | None = None
     slices: tuple[Slice, ...] = ()
     slow_calls: int = 0  # that the build made
     slow_cost: float = 0.0
-    clauses: Clauses | None = None
+    clauses: QuoteCounts | None = None
 
     @property
     def promised(self) -> bool:

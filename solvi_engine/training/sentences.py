@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import counted, listed, shown
-from solvi_engine.learn.report import ClassResult, OperatingPoint, Report
 from solvi_engine.promise.threshold import Promise
+from solvi_engine.training.report import ClassResult, OperatingPoint, Report
 
 UNEVEN, LEAST_MISTAKES = 3, 10  # an answer is named when it is missed this many times as often as the promise allows
-_BY_COLUMN = "Goes to a person, in "
 _SPLITS = {
-    "random": "They were dealt out at random.",
-    "group": "They were dealt out at random, each group as a whole.",
+    "random": "They were split at random.",
+    "group": "They were split at random, each group as a whole.",
     "time": "The oldest were learned from, and the newest measured on.",
     "recent": "The promise was set on a random sample of recent decisions.",
 }
@@ -111,7 +110,7 @@ def usage(report: Report) -> list[str]:
         cost = f", costing {report.slow_cost:.4g}" if report.slow_cost else ""
         used = (
             f"It answered {report.point.by_slow:,} of the measured examples."
-            if report.point.slow_threshold is not None
+            if report.point.routing.slow.overall is not None
             else "It could not be shown to keep the promise, so it is never asked."
         )
         lines.append(
@@ -154,15 +153,6 @@ def warnings(report: Report) -> list[str]:
     return lines
 
 
-def not_covered(report: Report) -> tuple[list[str], list[str]]:
-    """The limits of the promise, and apart from them, each column's values that go to a person."""
-    lines = report.not_covered
-    return (
-        [line for line in lines if not line.startswith(_BY_COLUMN)],
-        [line.removeprefix(_BY_COLUMN) for line in lines if line.startswith(_BY_COLUMN)],
-    )
-
-
 def as_text(title: str, report: Report, checks: Sequence[str]) -> str:
     sections = {
         "Look at this first": warnings(report),
@@ -190,7 +180,7 @@ def as_text(title: str, report: Report, checks: Sequence[str]) -> str:
             f"example #{row.number} is labelled {row.label}; likelier {row.likelier} ({row.confidence:.0%})"
             for row in report.suspects[:10]
         ],
-        "Not covered": list(report.not_covered),
+        "Not covered": [*(f"Goes to a person, in {line}" for line in report.odd_values), *report.not_covered],
     }
     lines = [title, "", headline(report), small_print(report)]
     lines += [measured(report, report.point), *clauses(report)] if report.promised else []

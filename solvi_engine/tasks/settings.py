@@ -6,8 +6,9 @@ from solvi_engine.core.wording import shown
 from solvi_engine.errors import BuildError
 from solvi_engine.promise.threshold import Promise
 
-DELTA = 0.1
-SPOT_CHECKS = 0.03
+DELTA = 0.1  # 90% confidence; a smaller chance of failing costs many answers on a small file
+SPOT_CHECKS = 0.03  # a small part of the reviewers' work, which still shows a broken promise within thousands of cases
+MOST_SLOW_ROWS = 2_000  # taken at a time to calibrate a slow path, since each may cost a call
 
 
 class Pairs(Struct, frozen=True):
@@ -37,11 +38,6 @@ class Settings(Struct, frozen=True):
             raise BuildError(
                 f"spot_checks is a share from 0 to 1, such as {SPOT_CHECKS}; got {shown(self.spot_checks)}."
             )
-
-
-def has_head(examples: int, classes: int) -> bool:
-    """Beside a slow path, whether there are examples enough to fit and calibrate a model of our own as well."""
-    return examples >= max(600, 20 * classes)
 
 
 def promise_of(max_error: float | None, max_risk: float | None, delta: float) -> Promise:

@@ -9,6 +9,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date
+from itertools import accumulate
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ from solvi_engine.tables.values import category_key, reader
 
 BLANK, OUTSIDE, FIRST = 0, 1, 2  # the two odd bins; ordinary ones follow
 OWN_BINS = 20  # categories with a bin of their own; rarer ones share one
-MOST_CATEGORIES = 5_000
+MOST_CATEGORIES = 5_000  # they are stored with the version; a rarer one counts as never seen
 USUAL_SHARE, USUAL_ROWS = 0.01, 5  # an odd bin this full among the calibration rows is covered after all
 
 
@@ -165,6 +167,28 @@ class Profile(Struct, omit_defaults=True):
         if self.column.kind == "date":
             return str(date.fromordinal(int(min(max(number, 1), date.max.toordinal()))))
         return f"{number:,.0f}" if 1_000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
+class Binner:
+    """Numbers the bins of several profiles one after another."""
+
+    def __init__(self, profiles: Sequence[Profile]) -> None:
+        *starts, self.size = accumulate((profile.size for profile in profiles), initial=0)
+        self.columns = list(zip(profiles, starts, strict=True))  # each profile with the number of its first bin
+        self._placers = [profile.placer(start) for profile, start in self.columns]
+        self._uncovered = {start + odd for p, start in self.columns for odd in (BLANK, OUTSIDE) if odd not in p.usual}
+
+    def bins(self, row: Sequence[Value]) -> tuple[int, ...]:
+        return tuple(map(call, self._placers, row))
+
+    def oddities(self, row: Sequence[Value], bins: tuple[int, ...]) -> str | None:
+        """Why the promise does not cover this row, if it does not."""
+        if self._uncovered.isdisjoint(bins):
+            return None
+        cells = zip(self.columns, row, bins, strict=True)
+        return " ".join(
+            [p.oddity(value, bin - start) for (p, start), value, bin in cells if bin in self._uncovered][:3]
+        )
 
 
 def script_of(text: str) -> str | None:

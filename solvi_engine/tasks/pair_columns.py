@@ -7,9 +7,9 @@ from typing import Any
 
 from solvi_engine.core.wording import listed, shown
 from solvi_engine.errors import BuildError
-from solvi_engine.learn.examples import Examples
-from solvi_engine.learn.settings import Pairs
 from solvi_engine.tables.columns import Column
+from solvi_engine.tasks.examples import Examples
+from solvi_engine.tasks.settings import Pairs
 
 _PLAIN_MARKS = (("left", "right"), ("ltable", "rtable"))
 _LOOSE_MARKS = (("a", "b"), ("1", "2"), ("l", "r"), ("x", "y"))  # only where every column has one

@@ -14,10 +14,10 @@ from solvi_engine.core.quotes import Quote, find_quote
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import BuildError, InputError
 from solvi_engine.heads.clauses import Span
-from solvi_engine.learn.examples import Example, Examples, split_pairs
 from solvi_engine.tables.columns import Column
 from solvi_engine.tables.reading import Table, rows_of, type_frame
 from solvi_engine.tables.values import is_blank
+from solvi_engine.tasks.examples import Example, Examples, split_pairs
 
 
 def span_questions(asked: object, document: str | None) -> list[Question]:
@@ -29,7 +29,7 @@ def span_questions(asked: object, document: str | None) -> list[Question]:
         for each in given
     ]
     answers = {each.answer if isinstance(each, Question) else None for each in questions}
-    if len(answers) != 1 or not (answer := answers.pop()) or answer.kind != "span":
+    if len(answers) != 1 or not (answer := answers.pop()) or not answer.is_quote:
         raise BuildError(
             "To find clauses, give their columns' names with document= the column of the text, or Questions that all "
             "have the same Answer.span(...). Any other system is built for one question."

@@ -1,5 +1,6 @@
 """The rule across answers: a record has one counterpart. A match that would give it a second goes to a person."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -8,12 +9,12 @@ import msgspec
 from solvi_engine.core.decision import Case, DecisionTrace, Verdict
 from solvi_engine.core.questions import Option
 from solvi_engine.core.quotes import folded
-from solvi_engine.learn.settings import Pairs
 from solvi_engine.ledger.chain import fetch_seq, head
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.values import unpack_fields
 from solvi_engine.tables.values import read_text
+from solvi_engine.tasks.settings import Pairs
 
 Sides = tuple[int, int]  # a hash of each record
 Taken = dict[tuple[int, int], dict[int, str]]  # (side, record) -> its counterparts, each with where it was matched
@@ -32,8 +33,23 @@ class Counterparts:
         self._taken: Taken = defaultdict(dict)
         self._read: dict[int, tuple[Sides, str]] = {}
         self._seq = 0
+        self._lock = threading.Lock()
 
-    def catch_up(self, connection: Connection) -> None:
+    def enforce(self, traces: Sequence[DecisionTrace], connection: Connection | None, keep: bool) -> None:
+        """Without a ledger's `connection`, the matches to `keep` are remembered here."""
+        with self._lock:
+            if connection:
+                self._catch_up(connection)
+            self._hand_over_rivals(traces)
+            for _, sides, _ in self._matches(traces) if keep and not connection else ():
+                _take(self._taken, sides, "an earlier decision")
+
+    def as_recorded(self, traces: Sequence[DecisionTrace], recorded: Sequence[DecisionBody]) -> None:
+        """In a replay, a rival is taken from the record: which matches stood then cannot be told from one decision."""
+        for place, _, verdict in self._matches(traces):
+            _hand_over(verdict, recorded[place].answers[self._question].rival)
+
+    def _catch_up(self, connection: Connection) -> None:
         sql = f"SELECT 1 FROM records WHERE seq > ? AND kind IN {_REVISIONS} LIMIT 1"
         if self._seq and connection.execute(sql, (self._seq,)).fetchone():
             self._taken, self._seq = defaultdict(dict), 0
@@ -45,7 +61,7 @@ class Counterparts:
             _take(self._taken, *self._read[seq])
         self._seq = max(self._seq, head(connection)[0])
 
-    def enforce(self, traces: Sequence[DecisionTrace]) -> None:
+    def _hand_over_rivals(self, traces: Sequence[DecisionTrace]) -> None:
         """Within a batch, all matches that share a record go; no order of the rows is preferred."""
         matches = list(self._matches(traces))
         here: Taken = defaultdict(dict)
@@ -57,12 +73,7 @@ class Counterparts:
                 where for at, others in enumerate(known) for other, where in others if other != sides[1 - at // 2]
             )
             if verdict.by != "check":
-                hand_over(verdict, next(rivals, None))
-
-    def note(self, traces: Sequence[DecisionTrace]) -> None:
-        """For a system without a ledger to catch up with."""
-        for _, sides, _ in self._matches(traces):
-            _take(self._taken, sides, "an earlier decision")
+                _hand_over(verdict, next(rivals, None))
 
     def _matches(self, traces: Sequence[DecisionTrace]) -> Iterable[tuple[int, Sides, Verdict]]:
         for place, trace in enumerate(traces):
@@ -77,10 +88,12 @@ class Counterparts:
         return left, right
 
 
-def hand_over(verdict: Verdict, rival: str | None) -> None:
+def _hand_over(verdict: Verdict, rival: str | None) -> None:
     if rival:
-        verdict.by, verdict.answer, verdict.cause, verdict.rival = "human", None, "rival", rival
-        verdict.reason = f"It looks like a match, but one of its records has another counterpart, in {rival}."
+        verdict.hand_over(
+            "rival", f"It looks like a match, but one of its records has another counterpart, in {rival}."
+        )
+        verdict.rival = rival
 
 
 def _take(taken: Taken, sides: Sides, where: str) -> None:

@@ -1,4 +1,7 @@
-"""Which examples fit the head, which calibrate the promise, and which only report figures."""
+"""Splits the examples into a training set, a calibration set and a test set.
+
+Repeats of one case (the same id, text or group) form a *unit*, which stays on one side and counts as one example.
+"""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,11 +14,11 @@ from solvi_engine.tables.columns import Column, Value
 
 Ints = NDArray[np.intp]
 
-STOCK_SHARE = 0.02  # a value on more of the rows than this (and on more than STOCK_ROWS) names a kind, not a case
-STOCK_ROWS = 10
+COMMON_SHARE = 0.02  # a value on more of the rows than this (and on more than COMMON_ROWS) names a kind, not a case
+COMMON_ROWS = 10
 CHAIN_SHARE = 0.25  # a column is not followed if that would chain this share of the rows into one unit
-MOST_CALIBRATION = 50_000
-MOST_TEST = 20_000
+MOST_CALIBRATION = 50_000  # more hardly sharpens a threshold, and the model can use the rows
+MOST_TEST = 20_000  # enough to measure a share to within a point
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +40,7 @@ def split(
     ids: Sequence[Sequence[Hashable]] | None = None,
     seed: int,
 ) -> Split:
-    """Deal whole units out at random, or by the time of their newest row: oldest to fit, newest to test."""
+    """Assign whole units at random, or by the time of their newest row: oldest to fit, newest to test."""
     units, notes = _find_units(columns, rows, groups, ids or [])
     count = int(units.max(initial=-1)) + 1
     order = np.random.default_rng(seed).permutation(count)
@@ -46,19 +49,19 @@ def split(
         newest = np.full(count, -1)
         np.maximum.at(newest, units, [rank.get(time, -1) for time in times])
         order = order[np.argsort(newest[order], kind="stable")]
-    hungry = any(column.kind == "text" for column in columns) or len(np.unique(labels)) > 10
-    calibration, test = _sizes(count, hungry)
+    data_hungry = any(column.kind == "text" for column in columns) or len(np.unique(labels)) > 10
+    calibration, test = _sizes(count, data_hungry)
     side = np.empty(count, int)
     side[order] = np.repeat([0, 1, 2], [count - calibration - test, calibration, test])
     fit_rows, calibration_rows, test_rows = (np.flatnonzero(side[units] == part) for part in range(3))
     return Split(fit_rows, calibration_rows, test_rows, units, notes)
 
 
-def _sizes(units: int, hungry: bool) -> tuple[int, int]:
+def _sizes(units: int, data_hungry: bool) -> tuple[int, int]:
     """Units to calibrate and to test on. A small table needs half of its rows to prove anything. Heads for text or
     many classes keep gaining from more rows; for the others, a sharper threshold is worth more."""
     scale = np.log10(max(units, 1))
-    calibration = np.interp(scale, [2, 3, 3.7], [0.5, 0.3, 0.2] if hungry else [0.5, 0.35, 0.33])
+    calibration = np.interp(scale, [2, 3, 3.7], [0.5, 0.3, 0.2] if data_hungry else [0.5, 0.35, 0.33])
     test = np.interp(scale, [3, 4], [0.1, 0.06])
     return min(int(units * calibration), MOST_CALIBRATION), min(max(round(units * test), int(units > 2)), MOST_TEST)
 
@@ -82,14 +85,14 @@ def _find_units(
     notes = []
     for name, values in keys.items():
         first = _first_rows(values)
-        stock = np.bincount(first)[first] > max(STOCK_ROWS, STOCK_SHARE * len(rows))
-        joined = _join(units, np.where(stock, np.arange(len(rows)), first))
-        if _largest(joined) > max(CHAIN_SHARE * len(rows), 2 * _largest(units), STOCK_ROWS):
+        common = np.bincount(first)[first] > max(COMMON_ROWS, COMMON_SHARE * len(rows))
+        joined = _join(units, np.where(common, np.arange(len(rows)), first))
+        if _largest(joined) > max(CHAIN_SHARE * len(rows), 2 * _largest(units), COMMON_ROWS):
             notes.append(f"Equal values in {name} were not taken for repeats: they would link too many of the rows.")
             continue
         units = joined
-        if stock.any():
-            notes.append(f"Very common values in {name} ({stock.sum():,} rows) were not taken for repeats.")
+        if common.any():
+            notes.append(f"Very common values in {name} ({common.sum():,} rows) were not taken for repeats.")
     return units, notes
 
 

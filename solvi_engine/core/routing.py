@@ -1,0 +1,68 @@
+"""Who answers a scored case: the model, the slow path or a person.
+
+Calibration calls `route` on arrays of held-out rows and a live system on one case's numbers, so the rule that is
+measured is the rule that is run.
+"""
+
+from collections.abc import Mapping
+from math import inf
+from typing import Any
+
+from msgspec import Struct
+
+from solvi_engine.core.decision import Verdict
+
+
+class Thresholds(Struct, frozen=True, omit_defaults=True):
+    """The score that an answer needs to be given alone: the highest of those that apply to it. None means never."""
+
+    overall: float | None = None
+    by_answer: dict[str, float | None] = {}
+    by_segment: dict[str, dict[str, float | None]] = {}  # by column and value; a value that is not listed gets None
+
+    @property
+    def is_uniform(self) -> bool:
+        return not (self.by_answer or self.by_segment)
+
+    def needed(self, answer: object, case: Mapping[str, object]) -> float:
+        """Infinite where this answer is never given alone for such a case."""
+        if self.is_uniform:
+            return inf if self.overall is None else self.overall
+        segments = (values.get(str(case.get(column))) for column, values in self.by_segment.items())
+        return max(
+            inf if each is None else each for each in (self.overall, self.by_answer.get(str(answer), 0), *segments)
+        )
+
+
+class Routing(Struct, frozen=True, omit_defaults=True):
+    """What calibration sets."""
+
+    model: Thresholds = Thresholds()  # on System 1's trust
+    slow: Thresholds = Thresholds()  # on the score of System 2's reply
+
+    @property
+    def answers_any(self) -> bool:
+        return self.model.overall is not None or self.slow.overall is not None
+
+
+def eligibility(verdict: Verdict) -> tuple[float, bool]:
+    """The first two arguments of `route`, for a verdict that is scored and not yet routed."""
+    return -inf if verdict.cause or verdict.trust is None else verdict.trust, verdict.cause == "rare"
+
+
+def route(
+    trust: Any, rare: Any, needs: Any, slow_score: Any = -inf, slow_needs: Any = inf, floor: float = -inf
+) -> tuple[Any, Any, Any]:
+    """Whether the model answers, whether the case is offered to the slow path, and whether that answers.
+
+    Args:
+        trust: The model's score; minus infinity where it may not answer at all.
+        rare: Whether it may not only because its answer has too few examples. The slow path may still answer.
+        needs: The calibrated threshold on `trust`.
+        slow_score: The score of the slow path's reply; minus infinity where there is none.
+        slow_needs: The calibrated threshold on that.
+        floor: The trust that the monitor demands just now. A case that fails only this goes to a person, since the
+            slow path was not calibrated on such cases.
+    """
+    offered = ((trust > -inf) & (trust < needs)) | rare
+    return (trust >= needs) & (trust >= floor), offered, offered & (slow_score >= slow_needs)

@@ -1,1 +1,0 @@
-"""Clauses in long documents, and pairs of records: what sets them apart from other built systems."""

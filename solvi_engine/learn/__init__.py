@@ -1,1 +1,0 @@
-"""From labelled examples to a calibrated model and its report."""

@@ -1,0 +1,64 @@
+"""From a fitted model to the spec of a version: its thresholds, its monitor and its report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from solvi_engine.core.catalog import Catalog, Lookup
+from solvi_engine.core.conditions import ConditionsLike, read_conditions
+from solvi_engine.core.questions import Question
+from solvi_engine.knowledge.facts import Facts
+from solvi_engine.monitor.state import Monitor
+from solvi_engine.progress import Progress
+from solvi_engine.slow.path import SlowPath, charged
+from solvi_engine.systems.runner import Runner
+from solvi_engine.systems.spec import Parts, SlowPathSpec, Spec
+from solvi_engine.systems.system import Storage
+from solvi_engine.tables.columns import Column
+from solvi_engine.tasks.examples import Examples
+from solvi_engine.tasks.task import FitSummary, Model
+from solvi_engine.training.holdout import Holdout
+from solvi_engine.training.measuring import make_report
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What a built system has beside its model, and where it is kept."""
+
+    name: str
+    catalog: Catalog | None
+    conditions: ConditionsLike
+    lookups: tuple[Lookup, ...]
+    slow: SlowPath | None
+    storage: Storage | None
+    knowledge: Facts | None
+
+    def plan(self, questions: Sequence[Question], columns: Sequence[Column]) -> Runner:
+        table = read_conditions(self.conditions, questions)
+        return Runner(self.catalog or Catalog(), questions, table, self.lookups, self.knowledge, columns)
+
+
+def calibrated(
+    definition: Definition,
+    model: Model,
+    fit: FitSummary,
+    examples: Examples,
+    progress: Progress,
+    parts: Parts | None = None,
+) -> Spec:
+    """The conditions take part, because they change which cases reach the model."""
+    task, slow = model.task, definition.slow
+    holdout = Holdout(definition.plan(task.questions, examples.columns), model, examples)
+    results = holdout.run(charged(slow, definition.storage), progress)
+    progress("Setting the promise", 0.95)
+    report = make_report(model, fit, results)
+    names = tuple(sorted({reply.model for reply in results.replies if reply.answer is not None}))
+    return Spec(
+        tuple(examples.columns),
+        task.settings,
+        model.scorer.profiles,
+        Monitor.fit(model, results, report.point.routing.model.overall),
+        report,
+        SlowPathSpec(slow.identity, slow.settings(), names, results.slow_alone) if slow else None,
+        parts,
+        () if task.questions[0].answer.is_listed else task.classes,
+    )

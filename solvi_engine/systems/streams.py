@@ -1,0 +1,78 @@
+"""Where a built system keeps its monitor's state and its decisions: in a ledger, or only the state, in memory."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+from solvi_engine.ledger.database import Connection, Database
+from solvi_engine.monitor.state import State
+from solvi_engine.monitor.watch import MonitorPosition, Watch
+
+
+@dataclass(slots=True)
+class Turn:
+    """The sole right to add to the stream. Its holder sets `state`, and the stream keeps that when the turn ends."""
+
+    connection: Connection | None
+    position: MonitorPosition
+    state: State
+    ids: list[str] | None = None
+
+
+Write = Callable[[Connection], list[str]]  # appends decisions, and returns their ids
+
+
+class Stream(Protocol):
+    def position(self) -> MonitorPosition: ...
+    def turn(self) -> AbstractContextManager[Turn]: ...
+    def record(self, turn: Turn, write: Write, batch: bool) -> None: ...
+    def record_resumption(self, turn: Turn, by: str, why: str) -> None: ...
+
+
+class MemoryStream:
+    def __init__(self, start: State) -> None:
+        self._position = MonitorPosition(0, start)
+        self._lock = threading.Lock()
+
+    def position(self) -> MonitorPosition:
+        return self._position
+
+    @contextmanager
+    def turn(self) -> Iterator[Turn]:
+        with self._lock:
+            yield (turn := Turn(None, self._position, self._position.state))
+            self._position = MonitorPosition(0, turn.state)
+
+    def record(self, turn: Turn, write: Write, batch: bool) -> None:
+        pass
+
+    def record_resumption(self, turn: Turn, by: str, why: str) -> None:
+        pass
+
+
+class LedgerStream:
+    def __init__(self, database: Database, watch: Watch) -> None:
+        self._database, self._watch = database, watch
+
+    def position(self) -> MonitorPosition:
+        with self._database.read() as connection:
+            position = self._watch.position = self._watch.catch_up(connection)
+        return position
+
+    @contextmanager
+    def turn(self) -> Iterator[Turn]:
+        with self._database.write() as connection:
+            before = self._watch.catch_up(connection)
+            yield (turn := Turn(connection, before, before.state))
+        self._watch.position = turn.position  # `record` moves it on; it counts only once the commit has succeeded
+
+    def record(self, turn: Turn, write: Write, batch: bool) -> None:
+        assert turn.connection
+        turn.ids = write(turn.connection)
+        turn.position = self._watch.advance(turn.connection, turn.position, turn.state, turn.ids[-1], batch)
+
+    def record_resumption(self, turn: Turn, by: str, why: str) -> None:
+        assert turn.connection
+        self._watch.store(turn.connection, turn.state, "resumed", by=by, why=why)

@@ -1,0 +1,84 @@
+"""Reads examples whose label is a class, from a table or from (input, answer) pairs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from solvi_engine.core.inputs import is_frame
+from solvi_engine.core.questions import Answer, Option, Question
+from solvi_engine.core.wording import counted, listed, shown, suggestion
+from solvi_engine.errors import BuildError
+from solvi_engine.tables.columns import Kind
+from solvi_engine.tables.labels import clean_labels
+from solvi_engine.tables.values import is_blank
+from solvi_engine.tasks.examples import Example, Examples, split_pairs
+
+MOST_CLASSES = 1_000  # a column with more different values is taken for free text or an id
+
+
+def take_examples(asked: str | Question, given: Any, kinds: Mapping[str, Kind] | None) -> tuple[Question, Examples]:
+    """The question and its examples, from a DataFrame, a loaded Table, or (input, answer) pairs."""
+    import pandas as pd
+
+    from solvi_engine.tables.reading import Table, label_cells, rows_of, type_frame
+
+    if not isinstance(asked, str | Question):
+        raise BuildError(f"The first argument is the label column's name or a Question; got {shown(asked)}.")
+    label = asked if isinstance(asked, str) else asked.name
+    if isinstance(given, Table) or is_frame(given):
+        whole = given.frame if isinstance(given, Table) else given.rename(columns=str)
+        if label not in whole.columns:
+            raise BuildError(
+                f"There is no column “{label}” to take the labels from. {suggestion(label, whole.columns)}"
+            )
+        answers = label_cells(given, label)
+        frame = whole.drop(columns=label)
+    else:
+        cases, answers = split_pairs(given)
+        frame = pd.DataFrame(cases, dtype=object).drop(columns=label, errors="ignore")
+    if frame.empty:
+        raise BuildError(
+            "There are no examples." if not len(frame) else f"There is no column beside “{label}” to learn from."
+        )
+    table = given if isinstance(given, Table) else type_frame(frame, kinds)
+
+    if isinstance(asked, Question) and not asked.answer.is_listed:  # what cannot be read is refused below
+        answers = [None if is_blank(each) else asked.answer.find(each) or str(each) for each in answers]
+    labels, notes = clean_labels(answers)
+    question = _question(label, labels) if isinstance(asked, str) else asked
+    options = {found: question.answer.find(found) for found in set(labels)}
+    rows = []
+    for start in range(0, len(frame), 50_000):
+        for number, case in enumerate(rows_of(frame.iloc[start : start + 50_000]), start + 1):
+            if (found := labels[number - 1]) is None:
+                continue
+            if (option := options[found]) is None:
+                allowed = question.answer
+                hint = suggestion(found, allowed.options) if allowed.is_listed else f"Give {allowed.allowed}."
+                raise BuildError(
+                    f"Example {number} is labelled {shown(found)}, which is not an answer to “{label}”. {hint}"
+                )
+            rows.append(Example(number, tuple(case.values()), option))
+    columns = [column for column in table.columns if column.name != label]
+    return question, Examples(columns, rows, [*table.notes, *notes], len(labels) - len(rows))
+
+
+def classes_of(question: Question, examples: Examples) -> tuple[Option, ...]:
+    """Sets of labels, orders and ranges are learned as wholes, so only those that the examples have can be given."""
+    if question.answer.is_listed:
+        return question.answer.options
+    return _question(question.name, [example.label for example in examples.rows]).answer.options
+
+
+def _question(name: str, labels: Sequence[Option | None]) -> Question:
+    given = [label for label in labels if label is not None]
+    classes = sorted(set(given))  # all of one type
+    if len(classes) < 2:
+        found = f"only {shown(classes[0])}" if classes else "no labels at all"
+        raise BuildError(f"The column “{name}” has {found}; a decision needs at least two different answers.")
+    if len(classes) > MOST_CLASSES or len(classes) > max(20, len(given) / 2):
+        raise BuildError(
+            f"The column “{name}” has {counted(len(classes), 'different value')} in {counted(len(given), 'row')} "
+            f"({listed(classes, 3)}). A label comes from a fixed set of at most {MOST_CLASSES:,} answers that repeat."
+        )
+    text = name if name.endswith("?") else f"What is the {name}?"
+    return Question(name, text, Answer.yes_no() if classes == ["no", "yes"] else Answer.choice(classes))

@@ -1,0 +1,141 @@
+"""Scores cases with a head that tells classes apart."""
+
+from collections.abc import Sequence
+from operator import call, itemgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solvi_engine.core.decision import Case, DecisionTrace, Verdict, to_person
+from solvi_engine.core.questions import Option
+from solvi_engine.core.wording import listed, shown
+from solvi_engine.errors import InputError
+from solvi_engine.heads import Head, Scores
+from solvi_engine.heads.head import Rows
+from solvi_engine.progress import Progress, no_progress
+from solvi_engine.tasks.example_use import FIT, ExampleUse
+from solvi_engine.tasks.profile import Binner, Profile
+from solvi_engine.tasks.scorer import Scored, features_of
+
+MOST_CANDIDATES = 5  # as many as a reviewer takes in at a glance
+_CHUNK = 1_024  # rows between reports of progress
+
+
+class ClassScorer:
+    """The first `inputs` profiles are read from the case; by default, all."""
+
+    def __init__(
+        self,
+        question: str,
+        classes: Sequence[Option],
+        rare: frozenset[int],
+        profiles: Sequence[Profile],
+        head: Head,
+        use: ExampleUse,
+        inputs: int | None = None,
+    ) -> None:
+        self._question, self.classes, self._rare, self.head = question, classes, rare, head
+        self.profiles, self._binner = tuple(profiles), Binner(profiles)
+        self.inputs = self._weighed = [profile.column.name for profile in profiles[:inputs]]
+        self._pick = itemgetter(*self.inputs, self.inputs[0])  # the spare name makes it a tuple for one column too
+        self._readers = [profile.reader() for profile in profiles[:inputs]]
+        self._fit_numbers, self._fit_labels = use.numbers[use.roles == FIT], use.labels[use.roles == FIT]
+
+    def score(self, traces: Sequence[DecisionTrace], progress: Progress = no_progress) -> Scored:
+        """Put a verdict into every trace that the checks left open."""
+        if len(traces) <= _CHUNK:
+            return self._score(traces, 0)
+        parts = []
+        for start in range(0, len(traces), _CHUNK):
+            progress(f"Decided {start:,} of {len(traces):,}", 0.9 * start / len(traces))
+            parts.append(self._score(traces[start : start + _CHUNK], start))
+        return Scored(
+            [place for part in parts for place in part.places],
+            [verdict for part in parts for verdict in part.verdicts],
+            [bins for part in parts for bins in part.bins],
+            np.concatenate([part.signal for part in parts]),
+        )
+
+    def dump(self) -> tuple[bytes, bytes]:
+        return self.head.dump(), b""
+
+    def _derive(self, rows: Rows) -> tuple[Rows, Rows]:
+        """The rows for the profiles, and those for the head."""
+        return rows, rows
+
+    def _score(self, traces: Sequence[DecisionTrace], first: int) -> Scored:
+        name = self._question
+        places, rows = [], []
+        for place, trace in enumerate(traces):
+            if not trace.answers:
+                case = features_of(trace)
+                try:
+                    rows.append(tuple(map(call, self._readers, self._pick(case))))
+                    places.append(place)
+                except (KeyError, InputError):
+                    trace.answers[name] = self._unreadable(case)
+        if not rows:
+            return Scored([], [], [], np.zeros(0))
+
+        profiled, read = self._derive(rows)
+        scores = self.head.predict(read)
+        ranks, chances = _ranked(scores.probabilities, MOST_CANDIDATES)
+        options, verdicts = self.classes, []
+        for place, rank, chance, trust in zip(
+            places, ranks, chances, scores.trust.astype(float).round(6).tolist(), strict=True
+        ):
+            candidates = [(options[rank[0]], chance[0]), (options[rank[1]], chance[1])]
+            if len(rank) > 2:
+                candidates += [(options[index], p) for index, p in zip(rank[2:], chance[2:], strict=True) if p >= 0.005]
+            traces[place].answers[name] = verdict = Verdict("human", "", None, None, tuple(candidates), trust)
+            verdicts.append(verdict)
+        likeliest, bins = [rank[0] for rank in ranks], list(map(self._binner.bins, profiled))
+        self._add_evidence(verdicts, read, likeliest, scores)
+        for verdict, row, seen, answer in zip(verdicts, profiled, bins, likeliest, strict=True):
+            if oddities := self._binner.oddities(row, seen):
+                verdict.hand_over("uncovered", oddities)
+            elif answer in self._rare:
+                why = f"The likeliest answer, {shown(options[answer])}, has too few examples to be given alone."
+                verdict.hand_over("rare", why)
+        similarity = None if scores.similarities is None else scores.similarities[:, 0]
+        signal = next(signal for signal in (scores.familiarity, similarity, scores.trust) if signal is not None)
+        return Scored([first + place for place in places], verdicts, bins, signal)
+
+    def _add_evidence(self, verdicts: list[Verdict], rows: Rows, answers: list[int], scores: Scores) -> None:
+        """What a person can check: the columns that weighed most, and the nearest examples."""
+        if (weights := self.head.weights(rows, answers, scores)) is not None:
+            names = self._weighed
+            for verdict, row, rank, weight in zip(verdicts, rows, *_ranked(weights, 3), strict=True):
+                verdict.weighed = {names[i]: _brief(row[i]) for i, pull in zip(rank, weight, strict=True) if pull > 0}
+        if scores.neighbours is not None:
+            numbers, labels = (each[scores.neighbours].tolist() for each in (self._fit_numbers, self._fit_labels))
+            for verdict, near, near_labels in zip(verdicts, numbers, labels, strict=True):
+                examples = dict(zip(near, near_labels, strict=True))
+                verdict.nearest = tuple(examples)
+                verdict.nearest_labels = tuple(_brief(self.classes[label]) for label in examples.values())
+
+    def _unreadable(self, case: Case) -> Verdict:
+        if missing := [name for name in self.inputs if name not in case]:
+            names = listed(f"“{name}”" for name in missing)
+            return to_person(
+                "missing", f"The input {names} is missing." if len(missing) == 1 else f"The inputs {names} are missing."
+            )
+        whys = []
+        for name, read in zip(self.inputs, self._readers, strict=True):
+            try:
+                read(case[name])
+            except InputError as error:
+                whys.append(f"The input “{name}” cannot be read: {error}.")
+        return to_person("missing", " ".join(whys[:3]))
+
+
+def _ranked(table: NDArray[np.floating], most: int) -> tuple[list[list[int]], list[list[float]]]:
+    """For each row, the places of its largest values, and those values."""
+    order = (-table).argsort(axis=1, kind="stable")[:, :most]
+    return order.tolist(), table[np.arange(len(table))[:, None], order].astype(float).round(4).tolist()
+
+
+def _brief(value: object) -> str:
+    if type(value) is str and len(value) > 40:
+        return value[:39] + "…"
+    return "blank" if value is None else str(value)

@@ -1,0 +1,40 @@
+"""Which part of the split each example went to, and how the training rows fared in cross-validation."""
+
+import io
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+ROLES = ("fit", "calibration", "test", "unused", "dispatch")  # as reports store them
+FIT, CALIBRATION, TEST, UNUSED, SLOW_CALIBRATION = range(len(ROLES))
+RARE = 5  # with fewer training examples, an answer has too few per fold for its trust to mean anything
+_STORED_AS = {"held_out_classes": "strangers"}
+
+
+@dataclass(frozen=True)
+class ExampleUse:
+    """In the examples' order. An example has one entry for each question."""
+
+    numbers: NDArray[np.int64]
+    labels: NDArray[np.int64]  # positions among the task's classes
+    roles: NDArray[np.int64]
+    units: NDArray[np.int64]  # repeats of one case share a unit
+    held_out: NDArray[np.int64]  # the entries that have out-of-fold results, which the next three give
+    held_out_trust: NDArray[np.float64]
+    held_out_answers: NDArray[np.int64]
+    held_out_confidence: NDArray[np.float64]
+    held_out_classes: NDArray[np.float64]  # (2, n): trust and familiarity of rows whose whole class was held out
+
+    def training_counts(self, classes: int) -> NDArray[np.intp]:
+        return np.bincount(self.labels[self.roles == FIT], minlength=classes)
+
+    def dump(self) -> bytes:
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, **{_STORED_AS.get(f.name, f.name): getattr(self, f.name) for f in fields(self)})
+        return buffer.getvalue()
+
+    @classmethod
+    def load(cls, data: bytes) -> "ExampleUse":
+        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+            return cls(*(arrays[_STORED_AS.get(field.name, field.name)] for field in fields(cls)))

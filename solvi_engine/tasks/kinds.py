@@ -1,0 +1,59 @@
+"""Which task a build or a stored version has. A new kind of answer is added here, and nowhere above."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from msgspec import structs
+
+from solvi_engine.core.questions import Option, Question
+from solvi_engine.tables.columns import Kind
+from solvi_engine.tasks.class_labels import classes_of, take_examples
+from solvi_engine.tasks.classes import ClassTask
+from solvi_engine.tasks.examples import Examples
+from solvi_engine.tasks.pair_columns import as_pairs, find_pairs
+from solvi_engine.tasks.settings import Settings
+from solvi_engine.tasks.task import Task
+
+
+def task_of(questions: Sequence[Question], settings: Settings, known: Examples | Sequence[Option]) -> Task[Any]:
+    """`known` is the examples, or a stored version's classes. Spans and pairs need SciPy, so they load on demand."""
+    if questions[0].answer.is_quote:
+        from solvi_engine.tasks.spans import SpanTask
+
+        return SpanTask.about(questions, settings)
+    classes = classes_of(questions[0], known) if isinstance(known, Examples) else tuple(known)
+    if settings.pairs:
+        from solvi_engine.tasks.pairs import PairTask
+
+        return PairTask(tuple(questions), settings, classes)
+    return ClassTask(tuple(questions), settings, classes)
+
+
+def read_task(
+    asked: Any,
+    given: Any,
+    settings: Settings,
+    kinds: Mapping[str, Kind] | None = None,
+    document: str | None = None,
+    pairs: object = None,
+    **pair_choices: bool,
+) -> tuple[Task[Any], Examples]:
+    """Recognise the task from the arguments of `build`, and read its examples."""
+    if (
+        document is not None
+        or isinstance(asked, list | tuple)
+        or (isinstance(asked, Question) and asked.answer.is_quote)
+    ):
+        from solvi_engine.tasks.span_labels import span_questions, take_documents
+
+        questions = span_questions(asked, document)
+        examples = take_documents(questions, given, (settings.group, settings.time))
+        find_pairs(examples.columns, pairs, 0, **pair_choices)  # refuses the options that are for pairs
+        return task_of(questions, settings, examples), examples
+    question, examples = take_examples(asked, given, kinds)
+    classes = classes_of(question, examples)
+    if sides := find_pairs(examples.columns, pairs, len(classes), **pair_choices):
+        examples, settings = as_pairs(examples, sides), structs.replace(settings, pairs=sides)
+        question = replace(question, text=f"Are these two the same? ({asked})") if isinstance(asked, str) else question
+    return task_of([question], settings, classes), examples

@@ -1,0 +1,119 @@
+"""Runs the checks, the scorer and the slow path on the rows that no model learned from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from solvi_engine.core.decision import DecisionTrace, Verdict
+from solvi_engine.core.plan import Plan
+from solvi_engine.core.questions import Option, Question
+from solvi_engine.core.routing import Routing, eligibility
+from solvi_engine.errors import BuildError
+from solvi_engine.progress import Progress, part_of
+from solvi_engine.slow.path import SlowPath
+from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, TEST
+from solvi_engine.tasks.examples import Example, Examples
+from solvi_engine.tasks.task import Model
+from solvi_engine.training.calibration import HoldoutResults, Ints, Proposed, calibrate_beside_slow
+from solvi_engine.training.slow_path import ask_slow, reply_score
+
+PILOT = 80  # training rows that the slow path also answers, to fix which thresholds are tried; each costs a call
+MOST_FAILED = 0.2  # of its calls; with more, an outage would be calibrated and not the model
+
+
+class _Row(NamedTuple):
+    """One question about one example."""
+
+    trace: DecisionTrace
+    question: Question
+    example: Example
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.trace.answers[self.question.name]
+
+
+class Holdout:
+    """Positions are those of the model's `use`. Examples that were erased since the fit are left out."""
+
+    def __init__(self, plan: Plan, model: Model, examples: Examples) -> None:
+        self._plan, self._model, self._examples = plan, model, examples
+        self._by_number = {example.number: example for example in examples.rows}
+
+    def run(self, slow: SlowPath | None, progress: Progress) -> HoldoutResults:
+        task, scorer, use = self._model
+        places = self._present(np.flatnonzero(np.isin(use.roles, (CALIBRATION, TEST, SLOW_CALIBRATION))))
+        rows, width = self._rows(places), len(task.questions)
+        scored = scorer.score(
+            [row.trace for row in rows[::width]],
+            lambda _, done: progress("Trying it on examples that it has not seen", 0.75 + 0.1 * done),
+        )
+        verdicts, signal = [row.verdict for row in rows], np.full(len(rows), np.nan)
+        signal.reshape(-1, width)[scored.places] = scored.signal[:, None]
+        bins = dict(zip(scored.places, scored.bins, strict=True))
+        answers = [v.candidates[0][0] if v.candidates else v.answer for v in verdicts]
+        trust, rare = np.array(list(map(eligibility, verdicts)), float).reshape(-1, 2).T
+        pilot = (use.held_out_trust, use.held_out_answers != use.labels[use.held_out])
+        results = HoldoutResults(
+            [row.trace.input for row in rows],
+            use.roles[places],
+            use.units[places],
+            use.labels[places],
+            Proposed(answers, self._classes(answers, rows), trust, pilot),
+            forced=np.array([verdict.answer is not None for verdict in verdicts], bool),
+            rare=rare.astype(bool),
+            confidence=np.array([v.candidates[0][1] if v.candidates else np.nan for v in verdicts]),
+            signal=signal,
+            bins=[bins[at // width] for at, verdict in enumerate(verdicts) if verdict.candidates],
+            training_is_older=bool(task.settings.time) or not (use.roles == TEST).any(),  # relearning has no test set
+            slow_alone=not task.settings.head,
+        )
+        return self._with_slow(results, rows, slow, part_of(progress, 0.85, 0.95)) if slow else results
+
+    def _with_slow(
+        self, results: HoldoutResults, rows: list[_Row], slow: SlowPath, progress: Progress
+    ) -> HoldoutResults:
+        """The slow path is asked only what the model would hand over."""
+        task, _, use = self._model
+        thresholds = calibrate_beside_slow(results, task.settings.promise)[0]
+        offered = np.flatnonzero(results.routes(Routing(thresholds))[1] & (results.roles != CALIBRATION)).tolist()
+        pilot = np.flatnonzero(use.held_out_trust < (np.inf if thresholds.overall is None else thresholds.overall))
+        pilot = np.random.default_rng(task.settings.seed).permutation(pilot)
+        pilot = pilot[np.isin(use.held_out[pilot], self._present(use.held_out))][:PILOT]
+        asked, count = [*(rows[at] for at in offered), *self._rows(use.held_out[pilot])], len(offered)
+        replies = ask_slow(slow, self._model, [row[:2] for row in asked], self._examples.columns, progress)
+        errors = [reply.error for reply in replies if reply.error and not reply.misquoted]
+        if len(errors) > MOST_FAILED * len(replies):
+            raise BuildError(
+                f"System 2 failed on {len(errors):,} of {len(replies):,} examples, so nothing was built. {errors[0]}"
+            )
+
+        given = self._classes([reply.answer for reply in replies], asked)
+        agrees = task.questions[0].answer.agrees
+        agreed = [agrees(reply.answer, results.model.answers[at]) for reply, at in zip(replies, offered, strict=False)]
+        agreed += (given[count:] == use.held_out_answers[pilot]).tolist()
+        scored = np.array([reply_score(*each, results.slow_alone) for each in zip(replies, agreed, strict=True)], float)
+        scored[given < 0] = -np.inf
+        answers, classes, scores = np.full(len(rows), None), np.full(len(rows), -1), np.full(len(rows), -np.inf)
+        answers[offered], classes[offered] = [reply.answer for reply in replies[:count]], given[:count]
+        scores[offered] = scored[:count]
+        tried = (scored[count:], given[count:] != use.labels[use.held_out[pilot]])
+        return replace(results, slow=Proposed(answers.tolist(), classes, scores, tried), replies=replies)
+
+    def _classes(self, answers: Sequence[Option | None], rows: list[_Row]) -> Ints:
+        class_of = self._model.task.class_of
+        return np.array([-1 if a is None else class_of(a, *row) for a, row in zip(answers, rows, strict=True)], int)
+
+    def _present(self, places: Ints) -> Ints:
+        return places[np.isin(self._model.use.numbers[places], list(self._by_number))]
+
+    def _rows(self, places: Ints) -> list[_Row]:
+        numbers, questions = self._model.use.numbers[places].tolist(), self._model.task.questions
+        cases = {number: self._examples.case(self._by_number[number]) for number in dict.fromkeys(numbers)}
+        traces = dict(zip(cases, self._plan.run_all(list(cases.values())), strict=True))
+        return [
+            _Row(traces[number], questions[place % len(questions)], self._by_number[number])
+            for place, number in zip(places.tolist(), numbers, strict=True)
+        ]

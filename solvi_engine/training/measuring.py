@@ -1,0 +1,170 @@
+"""From the held-out rows' results to the thresholds and the figures of the report."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from solvi_engine.core.routing import Routing, Thresholds
+from solvi_engine.core.wording import listed
+from solvi_engine.promise.bounds import lower_bound, upper_bound
+from solvi_engine.promise.threshold import ROUND_LEVELS, Promise, advise
+from solvi_engine.tasks.example_use import CALIBRATION, RARE, ROLES, SLOW_CALIBRATION
+from solvi_engine.tasks.task import FitSummary, Model
+from solvi_engine.training.calibration import HoldoutResults, calibrate_routing
+from solvi_engine.training.report import (
+    Band,
+    ClassResult,
+    Confusion,
+    Interval,
+    OperatingPoint,
+    Report,
+    Slice,
+    Suspect,
+)
+
+
+def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Report:
+    (task, scorer, use), settings, promise = model, model.task.settings, model.task.settings.promise
+    # A tighter promise would hand over cases that the slow path was not asked about.
+    levels = {level for level in ROUND_LEVELS if not results.slow or results.slow_alone or level > promise.level}
+    curve = {level: _point(replace(promise, level=level), results) for level in sorted({*levels, promise.level})}
+    point, counts = curve[promise.level], np.bincount(use.roles, minlength=len(ROLES)).tolist()
+    more = looser = None
+    if not point.promised:
+        evidence = results.slow_evidence(Thresholds(), promise) if results.slow_alone else results.model_evidence()
+        if needed := advise(promise, *evidence).more_examples:
+            more = _examples_for(needed, counts, bool(fit.sample))
+        looser = next((each.level for each in curve.values() if each.level > promise.level and each.promised), None)
+    forced, measured = (results.roles == results.measuring) & results.forced, results.rows(results.measuring)
+    alone, _, given = results.answered(point.routing)
+    return Report(
+        promise=promise,
+        fit=fit,
+        split="recent" if fit.sample else "time" if settings.time else "group" if settings.group else "random",
+        examples=dict(zip(ROLES, counts, strict=True)),
+        repeats=len(use.units) // len(task.questions) - len(np.unique(use.units)),
+        columns={profile.column.name: profile.column.kind for profile in scorer.profiles[: len(scorer.inputs)]},
+        point=point,
+        curve=tuple(curve.values()),
+        forced=int(forced.sum()),
+        forced_wrong=int(results.wrong[forced].sum()),
+        reliability=_reliability(results),
+        classes=_classes(model, results, point.routing),
+        confusions=_confusions(model, results),
+        suspects=_suspects(model) if settings.head else (),
+        not_covered=_not_covered(model, fit, results),
+        odd_values=tuple(filter(None, (profile.not_covered() for profile in scorer.profiles))),
+        spot_checks=settings.spot_checks,
+        more_examples=more or None,
+        looser_level=looser,
+        slices=_slices(results, point.routing),
+        slow_calls=len(results.replies),
+        slow_cost=sum((reply.cost for reply in results.replies), 0.0),
+        clauses=task.quote_counts(results.labels[measured], given[measured], alone[measured]),
+    )
+
+
+def _slices(results: HoldoutResults, routing: Routing) -> tuple[Slice, ...]:
+    if results.slow is None:
+        return ()
+    _, offered, answered = results.routes(routing)
+    said, offered = results.slow.classes, offered & results.rows(SLOW_CALIBRATION)
+    replied, agrees, right = said >= 0, said == results.model.classes, said == results.labels
+    parts = {"It agrees with System 1": agrees & replied, "It disagrees with System 1": ~agrees & replied}
+    parts = ({"It gives an answer": replied} if results.slow_alone else parts) | {"It gives no usable answer": ~replied}
+    counted = (offered, ~results.wrong, right, answered, answered & ~right)
+    return tuple(
+        Slice(name, *(int((offered & part & rows).sum()) for rows in counted))
+        for name, part in parts.items()
+        if (offered & part).any()
+    )
+
+
+def _examples_for(calibration_rows: int, counts: list[int], redrawn: bool) -> int:
+    """Only a part of any new examples would calibrate, and that part shrinks as a table grows."""
+    share = 1.0 if redrawn else 0.75 * max(counts[CALIBRATION] or counts[SLOW_CALIBRATION], 1) / sum(counts)
+    return int(float(f"{calibration_rows / share:.2g}"))
+
+
+def _point(promise: Promise, results: HoldoutResults) -> OperatingPoint:
+    routing, rows = calibrate_routing(results, promise), results.rows(results.measuring)
+    alone, by_slow, given = results.answered(routing)
+    masks = (rows, alone, by_slow, alone & (given != results.labels))
+    total, answered, by_second, wrong = (int(mask[rows].sum()) for mask in masks)
+    worth = len(np.unique(results.units[rows])) / max(total, 1)  # repeats are not fresh evidence
+
+    def bounds(hits: int, count: int) -> Interval:
+        low, high = (bound(hits * worth, count * worth, 0.025) for bound in (lower_bound, upper_bound))
+        return round(float(low), 4), round(float(high), 4)
+
+    return OperatingPoint(
+        promise.level, routing, total, answered, by_second, wrong, bounds(answered, total), bounds(wrong, answered)
+    )
+
+
+def _reliability(results: HoldoutResults) -> tuple[Band, ...]:
+    confidence = results.first.scores if results.slow_alone else results.confidence
+    rows = np.isfinite(confidence)
+    confidence, right = confidence[rows], (results.first.classes == results.labels)[rows]
+    bands = np.minimum((confidence * 10).astype(int), 9)
+    return tuple(
+        Band(int(rows.sum()), round(float(confidence[rows].mean()), 4), round(float(right[rows].mean()), 4))
+        for rows in (bands == band for band in np.unique(bands))
+    )
+
+
+def _classes(model: Model, results: HoldoutResults, routing: Routing) -> tuple[ClassResult, ...]:
+    options = model.task.classes
+    alone, _, given = results.answered(routing)
+    right, wrong = results.first.classes == results.labels, given != results.labels
+    masks = (~results.forced, ~results.forced & right, alone, alone & wrong)
+    counts = [
+        np.bincount(labels, minlength=len(options)).tolist()
+        for labels in (model.use.labels, *(results.labels[m] for m in masks))
+    ]
+    rows = map(ClassResult, options, *counts)
+    return tuple(row for row in rows if row.examples or model.task.questions[0].answer.is_listed)
+
+
+def _confusions(model: Model, results: HoldoutResults) -> tuple[Confusion, ...]:
+    options, rows = (
+        model.task.classes,
+        results.scored & (results.first.classes >= 0) & (results.first.classes != results.labels),
+    )
+    pairs = Counter(zip(results.labels[rows].tolist(), results.first.classes[rows].tolist(), strict=True))
+    return tuple(Confusion(options[label], options[taken], count) for (label, taken), count in pairs.most_common(10))
+
+
+def _suspects(model: Model) -> tuple[Suspect, ...]:
+    """From the fit rows alone: mending calibration labels where the model disagrees would flatter the next promise."""
+    use, options = model.use, model.task.classes
+    numbers, labels, confidence = use.numbers[use.held_out], use.labels[use.held_out], use.held_out_confidence
+    doubted = np.flatnonzero((use.held_out_answers != labels) & (confidence >= 0.8))
+    return tuple(
+        Suspect(int(numbers[i]), options[labels[i]], options[use.held_out_answers[i]], round(float(confidence[i]), 3))
+        for i in doubted[np.argsort(-confidence[doubted], kind="stable")][:25]
+    )
+
+
+def _not_covered(model: Model, fit: FitSummary, results: HoldoutResults) -> tuple[str, ...]:
+    options, lines = model.task.classes, []
+    if (rare := model.task.rare(model.use)) and not results.slow_alone:
+        names = listed((options[label] for label in sorted(rare)), 20)
+        lines.append(
+            f"Rare answers, with fewer than {RARE} examples to learn from, are never given alone by the model: {names}."
+        )
+    checked = np.bincount(
+        results.labels[np.isin(results.roles, (CALIBRATION, SLOW_CALIBRATION))], minlength=len(options)
+    )
+    learned = model.use.training_counts(len(options))
+    if thin := [options[label] for label in np.flatnonzero((checked < RARE) & (learned >= RARE))]:
+        lines.append(
+            f"Answers with fewer than {RARE} calibration examples, too few to say how they fare: {listed(thin, 20)}."
+        )
+    return (
+        *lines,
+        *fit.limits,
+        "The promise is about all answers together, not each answer or each group of people on its own.",
+        "“Right” means “as labelled in the examples”: their mistakes and biases carry over.",
+    )
