@@ -6,59 +6,59 @@ SolviError
 │   ├── UnreadableValue one value is not the number or date that it should be
 │   └── TableError      a file that cannot be read or written
 ├── BuildError          examples from which no system can be built
-├── EncoderError        the sentence encoder cannot be had
+├── EncoderError        the sentence encoder cannot be loaded
 ├── BackendError        a slow path or a model back end gave no usable answer
 ├── Forbidden           the person or the token may not do this
 ├── NotConformant       a replacement part fails its check (in solvi_engine.testing)
 ├── NotFound            no such system or record
-├── ReviewConflict      someone else holds the item, or it was already done otherwise
+├── ReviewConflict      someone else holds the item, or it is already settled
 └── StorageError        the workspace cannot be opened, read or written
 """
 
 
 class SolviError(Exception):
-    """The root of the tree. The message names the cause in words that a user can act on."""
+    """The base class of the engine's errors. The message names the cause in words that a user can act on."""
 
 
 class DefinitionError(SolviError):
-    pass
+    """A catalog, question, condition table or back end is defined in a way that cannot work."""
 
 
 class InputError(SolviError):
-    pass
+    """A case or an argument cannot be used."""
 
 
 class UnreadableValue(InputError):
-    pass
+    """One value cannot be read as the number or date that its column or annotation calls for."""
 
 
 class TableError(InputError):
-    pass
+    """A file cannot be read or written as a table."""
 
 
 class BuildError(SolviError):
-    pass
+    """No system can be built or relearned from these examples."""
 
 
 class EncoderError(SolviError):
-    pass
+    """The sentence encoder cannot be loaded, or is not the one that the model was built with."""
 
 
 class BackendError(SolviError):
-    pass
+    """A slow path or a model back end gave no usable answer."""
 
 
 class Forbidden(SolviError):
-    pass
+    """The person's role or the token's scopes do not allow this action."""
 
 
 class NotFound(SolviError):
-    pass
+    """The workspace has no such system, version or record."""
 
 
 class ReviewConflict(SolviError):
-    pass
+    """Another reviewer holds the queue item, or it has already been settled in another way."""
 
 
 class StorageError(SolviError):
-    pass
+    """The workspace cannot be opened, read or written."""

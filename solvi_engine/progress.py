@@ -1,14 +1,21 @@
-"""How long work says how far it is."""
+"""The callback through which long work reports its progress."""
 
 from collections.abc import Callable
 
-Progress = Callable[[str, float], None]  # what is happening, and the share that is done
+# It is called with a description of the current step and the share of the work that is done, from 0 to 1.
+Progress = Callable[[str, float], None]
 
 
 def no_progress(doing: str, done: float) -> None:
-    pass
+    """The default callback, which ignores every report."""
 
 
 def part_of(progress: Progress, start: float, end: float) -> Progress:
-    """`progress` for a step that fills this stretch of the whole."""
+    """A callback for one step of a larger job.
+
+    Args:
+        progress: The whole job's callback.
+        start: The share of the job that is done when the step begins.
+        end: The share that is done when it ends.
+    """
     return lambda doing, done: progress(doing, start + (end - start) * done)

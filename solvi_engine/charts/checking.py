@@ -1,4 +1,4 @@
-"""Holds a proposed chart against its source. What does not verify is dropped, and nothing is mended."""
+"""Checks a proposed chart against its source. A point that cannot be verified is dropped, never corrected."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from solvi_engine.core.quotes import find_quote, folded
 from solvi_engine.core.wording import shown
 from solvi_engine.specialist import Checked, Issue
 
+# Common things that a number measures. They are told apart so that a profit is not charted as revenue.
 MEASURE = re.compile(
     r"\b(revenue|sale|profit|cost|loss|income|expense|margin|debt|budget|spending|price|headcount|earning)(?:e?s)?\b",
     re.I,
@@ -18,10 +19,11 @@ _YEAR_LAST = re.compile(rf" {YEAR}$")
 
 
 class Refused(Exception):
-    """With a code and a message."""
+    """A point is not supported by the source. The arguments are the issue's code and its message."""
 
 
 def check_chart(spec: ChartSpec, source: str) -> Checked:
+    """Keep the points that the source supports. A line or pie that they do not justify becomes a bar chart."""
     issues = []
     title = spec.title if title_holds(spec.title, source) else ""
     if title != spec.title:
@@ -43,7 +45,7 @@ def check_chart(spec: ChartSpec, source: str) -> Checked:
                 said = f"{shown(point.label)}, {chart.said(point.value)}: {message}"
                 issues.append(Issue("dropped", code, said, f"series[{row}].points[{place}]"))
                 continue
-            # Its digits are the source's, so a proposer cannot add precision.
+            # The digits are taken from the source, so a proposer cannot add precision.
             value = amount.value if amount.scale == spec.scale else amount.size.scaleb(-POWERS[spec.scale]).normalize()
             used[amount] = Point(
                 label=" ".join(point.label.split()), value=value, quote=source[amount.start : amount.end]
@@ -65,19 +67,22 @@ def check_chart(spec: ChartSpec, source: str) -> Checked:
 
 
 def title_holds(title: str, source: str) -> bool:
-    """A phrase of the source, which may be followed by what it is broken down by, as in "Revenue by region"."""
+    """Whether the title is a phrase of the source, apart from an ending such as "by region" or "over time"."""
     phrase = re.sub(r" (?:by [a-z]+|over time)$", "", _key(title))
     return not phrase or find_quote(source.casefold(), phrase) is not None
 
 
 def measure_of(amount: Amount, source: str) -> str | None:
-    """What the number measures: as its clause says, or else as was said last before it."""
+    """What the number measures: the last measure in its clause, or else the last one shortly before it."""
     found = MEASURE.findall(amount.words) or MEASURE.findall(source, max(0, amount.start - 2_000), amount.start)
     return str(found[-1]).lower() if found else None
 
 
 def _support(point: Point, series: Series, labels: list[str], spec: ChartSpec, title: str, source: str) -> Amount:
-    """The number of the source that says what this point says. `labels` are the keys of its series' labels."""
+    """Find the number in the source that supports this point, or raise Refused.
+
+    `labels` are the normalised labels of the point's series.
+    """
 
     def narrowed(found: list[Amount], code: str, message: str) -> list[Amount]:
         if not found:
@@ -115,7 +120,7 @@ def _support(point: Point, series: Series, labels: list[str], spec: ChartSpec, t
 
 
 def _has_label(amount: Amount, *keys: str) -> bool:
-    """Whether its clause has one of these labels, whole: "America" is not the label of a number for South America."""
+    """Whether its clause has one of these labels in full: "America" does not match "South America"."""
     words = _key(amount.words)
     for key in keys:
         if key not in words or "#" in key or not any(map(str.isalnum, key)):
@@ -129,7 +134,7 @@ def _has_label(amount: Amount, *keys: str) -> bool:
 
 
 def _is_of_series(amount: Amount, name: str, spec: ChartSpec, source: str) -> bool:
-    """The name is in the number's clause, or is the last of its sort before it."""
+    """Whether the series' name is in the number's clause, or is the last series name or year before it."""
     if not name.strip():
         return False
     if _has_label(amount, _key(name)):
@@ -141,6 +146,7 @@ def _is_of_series(amount: Amount, name: str, spec: ChartSpec, source: str) -> bo
 
 
 def _wrong_kind(chart: ChartSpec, used: Sequence[Amount], amounts: Sequence[Amount]) -> tuple[str, str] | None:
+    """The issue's code and message if the verified points do not make a valid line or pie."""
     if chart.kind == "line":
         labels = [point.label for point in chart.series[0].points]
         starts = [amount.start for amount in used[: len(labels)]]

@@ -10,16 +10,23 @@ from textwrap import wrap
 from solvi_engine.charts.spec import CURRENCIES, ChartSpec
 from solvi_engine.core.wording import counted
 
+# In pixels. The width is fixed to suit a column of text, and the height follows from the content.
 WIDTH, MARGIN = 720, 28
-LETTER = 7.4  # a generous width of one character at the usual size
+# A generous width of one character in pixels. Real font metrics would make the output differ between machines.
+CHAR_WIDTH = 7.4
+# The colours of text, of secondary text and of grid lines.
 INK, SOFT, RULE = "#1a2033", "#596380", "#dfe3ee"
 COLOURS = ("#3d51d4", "#d9730d", "#0c8a6a", "#b0419b", "#2b8cbe", "#8a6d1d", "#c2384a", "#667085")
-DASHES = ("none", "7 4", "2 4", "10 4 2 4", "14 5", "4 4")  # lines differ by more than colour
+# Lines differ by more than colour, for colour-blind readers and for print.
+DASHES = ("none", "7 4", "2 4", "10 4 2 4", "14 5", "4 4")
+# Characters that XML forbids, even when escaped.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-Drawn = tuple[list[str], float]  # elements, and where they end
+# SVG elements, and the y coordinate at which they end.
+Drawn = tuple[list[str], float]
 
 
 def draw(chart: ChartSpec, dropped: int = 0) -> str:
+    """The chart as SVG. If `dropped` points failed the check, a note says how many."""
     title = chart.title or chart.series[0].name * (len(chart.series) == 1) or "Figures from the text"
     lines = wrap(title, 58)
     parts = [_text(MARGIN, 42 + 24 * n, line, font_size=19, font_weight=650) for n, line in enumerate(lines)]
@@ -65,12 +72,12 @@ def draw(chart: ChartSpec, dropped: int = 0) -> str:
 
 
 def _bars(chart: ChartSpec, top: float) -> Drawn:
-    """Lying down, so that long labels stay readable. The scale always includes zero."""
+    """Horizontal bars, so that long labels stay readable. The axis always includes zero."""
     labels = list(dict.fromkeys(point.label for series in chart.series for point in series.points))
     values = [point.value for series in chart.series for point in series.points]
     low, high = min(float(min(values)), 0.0), max(float(max(values)), 0.0)
-    room = 10 + LETTER * max(len(chart.said(value, short=True)) for value in values)
-    edge = MARGIN + LETTER * min(max(map(len, labels)), 26)
+    room = 10 + CHAR_WIDTH * max(len(chart.said(value, short=True)) for value in values)
+    edge = MARGIN + CHAR_WIDTH * min(max(map(len, labels)), 26)
     left, right = edge + 12 + room * (low < 0), WIDTH - MARGIN - room
     per_unit = (right - left) / (high - low or 1)
     zero, thick = left - low * per_unit, 26 if len(chart.series) == 1 else 17
@@ -97,7 +104,7 @@ def _lines(chart: ChartSpec, top: float) -> Drawn:
     labels = [point.label for point in chart.series[0].points]
     ticks = _ticks([point.value for series in chart.series for point in series.points])
     said = [chart.said(tick, short=True) for tick in ticks]
-    left, right, bottom = MARGIN + 8 + LETTER * max(map(len, said)), WIDTH - MARGIN, top + 260
+    left, right, bottom = MARGIN + 8 + CHAR_WIDTH * max(map(len, said)), WIDTH - MARGIN, top + 260
     places = [int(label) for label in labels] if all(map(str.isdecimal, labels)) else list(range(len(labels)))
     xs = [left + 32 + (right - left - 64) * (at - places[0]) / (places[-1] - places[0] or 1) for at in places]
 
@@ -108,7 +115,7 @@ def _lines(chart: ChartSpec, top: float) -> Drawn:
     for tick, words in zip(ticks, said, strict=True):
         parts.append(_element("line", x1=left, x2=right, y1=y_of(tick), y2=y_of(tick), stroke=RULE if tick else SOFT))
         parts.append(_text(left - 8, y_of(tick) + 4, words, text_anchor="end", fill=SOFT, font_size=12))
-    for at in _spaced(xs, 8 + LETTER * min(max(map(len, labels)), 12)):
+    for at in _spaced(xs, 8 + CHAR_WIDTH * min(max(map(len, labels)), 12)):
         parts.append(_text(xs[at], bottom + 22, _cut(labels[at], 12), text_anchor="middle", fill=SOFT))
     for colour, dashes, series in zip(COLOURS, DASHES, chart.series, strict=False):
         ys = [y_of(point.value) for point in series.points]
@@ -120,7 +127,7 @@ def _lines(chart: ChartSpec, top: float) -> Drawn:
             tip = _tip(chart, series.name, point.label, point.value)
             parts.append(_element("circle", tip, cx=x, cy=y, r=4.5, fill=colour, stroke="#ffffff", stroke_width=1.5))
         values = [chart.said(point.value, short=True) for point in series.points]
-        for at in _spaced(xs, 8 + LETTER * max(map(len, values))) if len(chart.series) == 1 else ():
+        for at in _spaced(xs, 8 + CHAR_WIDTH * max(map(len, values))) if len(chart.series) == 1 else ():
             halo = {"stroke": "#ffffff", "stroke_width": 4, "paint_order": "stroke"}
             parts.append(_text(xs[at], ys[at] - 12, values[at], text_anchor="middle", font_weight=600, **halo))
     return parts, bottom + 22
@@ -160,16 +167,16 @@ def _legend(chart: ChartSpec, y: float) -> Drawn:
     parts, x = [], float(MARGIN)
     for colour, dashes, series in zip(COLOURS, DASHES, chart.series, strict=False):
         name = _cut(series.name, 40)
-        if x + 32 + LETTER * len(name) > WIDTH - MARGIN:
+        if x + 32 + CHAR_WIDTH * len(name) > WIDTH - MARGIN:
             x, y = MARGIN, y + 20
         style = {"stroke_width": 2.5, "stroke_dasharray": dashes} if chart.kind == "line" else {"stroke_width": 10}
         parts += [_element("line", x1=x, x2=x + 22, y1=y - 4, y2=y - 4, stroke=colour, **style), _text(x + 28, y, name)]
-        x += 48 + LETTER * len(name)
+        x += 48 + CHAR_WIDTH * len(name)
     return parts, y + 6
 
 
 def _ticks(values: Sequence[Decimal]) -> list[Decimal]:
-    """Round steps that take in zero and every value."""
+    """Round axis ticks that span zero and every value."""
     low, high = min(Decimal(), *values), max(Decimal(), *values)
     rough = (high - low or Decimal(4)) / 5
     step = next(size for factor in (1, 2, 5, 10) if (size := Decimal(factor).scaleb(rough.adjusted())) >= rough)
@@ -178,7 +185,7 @@ def _ticks(values: Sequence[Decimal]) -> list[Decimal]:
 
 
 def _spaced(xs: Sequence[float], gap: float) -> Iterator[int]:
-    """The places whose labels do not run into each other."""
+    """The indexes of the positions that can be labelled while staying `gap` apart."""
     last = -math.inf
     for place, x in enumerate(xs):
         if x - last >= gap:

@@ -16,13 +16,16 @@ _UNITS = {"usd": "$", "us$": "$", "dollar": "$", "dollars": "$", "eur": "€", "
 _UNITS |= {"jpy": "¥", "yen": "¥", "inr": "₹", "rupees": "₹", "percent": "%", "per cent": "%"}
 _MONEY = r"[A-Z]{0,2}\$|[€£¥₹]|\b(?:USD|EUR|GBP|JPY|INR|CHF|CAD|AUD|CNY|SEK)"
 _WORDS = "thousand|million|billion|trillion"
+# A number with its optional minus, currency, scale and percent sign, as in "-$4.2 million" or "12%".
 _NUMBER = re.compile(
     rf"(?<![\w.,/])(?P<minus>[-−–](?=\S))?(?:(?P<money>{_MONEY})\s?)?(?P<inner>[-−–])?"
     r"(?P<digits>\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+)"
     rf"(?:\s*(?P<word>(?i:{_WORDS}|bn|mn|tn))\b|(?P<letter>[kKmMbB])\b)?"
     rf"(?:\s?(?P<sign>%|per\s?cent\b|{_MONEY}(?!\s?\d))|(?![\w/]|[.,:]\d))"
 )
+# The word after a number that may be its unit, as in "40 units" or "8 hours a day".
 _NOUN = re.compile(r"\s+([a-z°][\w/²³]*|[A-Z]{2,3}h?\b)((?:\s+(?:per|an?)\s+(?:hour|day|week|month|year|share))?)")
+# Function words, which are not taken for a unit or a label.
 SMALL_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -31,21 +34,28 @@ SMALL_WORDS = frozenset(
         "after before respectively overall total about around only just we they you i",
     )
 )
+# A sentence does not end at a decimal point, after an initial or after "vs".
 _SENTENCE = re.compile(r"(?:[^\n.!?]|[.!?](?!\s|$)|(?<=\b[A-Z])\.|(?<=\bvs)\.)+")
+# Where a clause may end.
 _BREAK = re.compile(r"[;:]|,(?!\d)|\s[—–]\s|\(|\b(?:and|but|while|whereas|versus|vs|against|to)\b")
+# A phrase that sets the unit or scale of the numbers after it, such as "(USD millions)".
 _HEADING = re.compile(rf"(?:\(|\bin\s+)[^()\d\n]{{0,80}}?(?:{_MONEY}|%|\b(?:{_WORDS})s?\b)[^()\d\n]*")
+# A run of capitalised words, or a year.
 _NAME = re.compile(rf"\b[A-Z][\w&'’-]*(?:(?: | & | and )[A-Z][\w&'’-]*)*(?: {YEAR}\b)?|\b{YEAR}\b")
-# With one of these, a number is not simply the amount of the name beside it.
+# With one of these words in its clause, a number may not be the amount of the name beside it.
 _DOUBT = re.compile(
     r"\b(?:not|never|no|nor|than|unlike|except|excluding|without|outside|beat|behind|ahead|between|respectively|"
     r"combined|together|at least|at most|up to|instead|below|above|short of|less|fewer)\b|n['’]t\b|[<>≤≥]\s*$",
     re.I,
 )
+# After one of these words, a number is a change or a bound and not an amount.
 _CHANGE = re.compile(r"\b(?:by|fell|down|dropped|declined|decreased|shrank|lost|minus|negative|under)\s+$", re.I)
 
 
 @dataclass(frozen=True)
 class Amount:
+    """A number of the source, with its offsets and its context."""
+
     value: Decimal
     scale: Scale
     unit: str  # a currency or %; else the word after the number; else empty
@@ -56,6 +66,7 @@ class Amount:
 
     @cached_property
     def size(self) -> Decimal:
+        """The value with its scale multiplied out."""
         return self.value.scaleb(POWERS[self.scale])
 
 
@@ -75,6 +86,7 @@ def names_in(words: str) -> list[str]:
 
 @lru_cache(1)  # the proposer and the check read the same text
 def read_amounts(source: str) -> tuple[Amount, ...]:
+    """Every number of the text that is not part of a date or a list marker, in order."""
     amounts: list[Amount] = []
     unit = ""
     scale: Scale = ""
@@ -116,7 +128,7 @@ def _numbers(source: str, start: int, end: int) -> Iterator[Amount]:
 
 
 def _is_label(digits: str, before: str, after: str, noun: str) -> bool:
-    """A year, a day of a month, or the number of a line in a list."""
+    """Whether the digits are a year, a day of a month or a list marker, and so not an amount."""
     if re.fullmatch(YEAR, digits):
         dated = re.search(rf"\b(?:in|for|during|since|by|until|fiscal|year|[QH]\d|{MONTHS})\s+$", before, re.I)
         return bool(dated) or not (noun.endswith("s") or re.search(r"(?:[:=|]|\bwas|\bwere|\bhad|\bsold)\s*$", before))
@@ -125,7 +137,7 @@ def _is_label(digits: str, before: str, after: str, noun: str) -> bool:
 
 
 def _in_clauses(source: str, sentence: re.Match[str], numbers: list[Amount]) -> Iterator[Amount]:
-    """A sentence is cut once between each two numbers, at the first place where a clause may end."""
+    """Give each number its clause. The sentence is cut between two numbers at the first place a clause may end."""
     start, previous = sentence.start(), ""
     for number, following in zip(numbers, [*numbers[1:], None], strict=False):
         limit = following.start if following else sentence.end()
@@ -147,8 +159,8 @@ def _in_clauses(source: str, sentence: re.Match[str], numbers: list[Amount]) -> 
 
 
 def _own_part(before: str) -> str:
-    """Of the words before a number, those about it: not "Oslo had none" in "Oslo had none, Rome 20"."""
-    end = next((at for at in range(len(before), 0, -1) if before[at - 1].isalnum()), 0)  # marks after it end no part
+    """The words before a number that are about it. In "Oslo had none, Rome 20", that leaves out "Oslo had none"."""
+    end = next((at for at in range(len(before), 0, -1) if before[at - 1].isalnum()), 0)  # ignore trailing marks
     *earlier, last = re.split(r"[;,:]|\b(?:but|while|whereas)\b", before[:end])
     last += before[end:]
     if (joined := re.match(r"(.*\b[a-z]+) and (.*)", last)) and names_in(joined[1]) and names_in(joined[2]):

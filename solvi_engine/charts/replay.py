@@ -1,4 +1,4 @@
-"""Replaying specialists' runs, with the built-in chart specialist at hand."""
+"""Replays specialists' runs. The chart specialist is built in, so users need not pass its code."""
 
 from collections.abc import Sequence
 

@@ -1,1 +1,1 @@
-"""System 2: the typed-question contract and the back ends that answer it."""
+"""System 2, the slow path: typed questions and the model back ends that answer them."""

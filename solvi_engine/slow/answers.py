@@ -1,4 +1,4 @@
-"""From a back end's readings to the contract's answers, in decision-lite's shape or the Jev protocol's."""
+"""Turns a back end's probabilities into JSON answers, in the decision layer's format or the Jev protocol's."""
 
 from collections.abc import Mapping, Sequence
 from math import fsum
@@ -16,7 +16,10 @@ def asks_of(questions: Mapping[str, RequestQuestion]) -> list[Ask]:
 
 
 def answers_from(questions: Mapping[str, RequestQuestion], readings: Sequence[Reading]) -> Answers:
-    """`readings` answer `asks_of(questions)`. Confidence is the margin between the two likeliest options."""
+    """The answer to each question, from the `readings` for `asks_of(questions)`.
+
+    Confidence is the top probability minus the second.
+    """
     rest, answers = iter(readings), {}
     for name, posed in questions.items():
         own = [next(rest) for _ in posed.asks]
@@ -45,7 +48,10 @@ def _answer(posed: RequestQuestion, reading: Reading) -> dict[str, Any]:
 
 
 def as_jev(answer: Mapping[str, Any]) -> dict[str, Any]:
-    """The vendor's shape and confidence. `meta` stays, since its clients ignore what they do not know."""
+    """An answer in the Jev protocol's format, with TypeSafe's formulas for confidence.
+
+    `meta` is kept, since Jev clients ignore fields that they do not know.
+    """
     if answer["type"] == "noul":
         return {name: answer[name] for name in ("type", "noul", "meta")}
     chances = list(answer["probabilities"].values())

@@ -1,4 +1,4 @@
-"""What every back end shares: the question it is given, what it gives back, a cache, and the SlowPath interface."""
+"""The base class of the model back ends, with its cache, and the types of their questions and results."""
 
 import json
 import threading
@@ -17,19 +17,23 @@ from msgspec import Struct
 from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import encodable, shown
 from solvi_engine.errors import BackendError, DefinitionError
-from solvi_engine.slow.path import MAX_REPLY, Cases, Estimate, SlowAnswer, ranked
+from solvi_engine.slow.interface import MAX_REPLY, Cases, Estimate, SlowAnswer, ranked
 from solvi_engine.tables.values import plain, read_text
 
-BYTES_A_TOKEN = 4  # roughly, in English
-CACHED = 10_000  # results that a back end remembers
-OUTAGES_IN_A_ROW = 10  # after which the rest of a batch is not sent
-DIGITS = 10  # enough to lose nothing but the noise of floating point
+# A rough average for English, so that tokens can be estimated without the model's tokenizer.
+BYTES_A_TOKEN = 4
+# A back end keeps this many results in memory; the limit bounds a long-running server's size.
+CACHED = 10_000
+# After this many outages in a row the rest of a batch is not sent, so that it does not wait for every time-out.
+OUTAGES_IN_A_ROW = 10
+# Probabilities are rounded to this many decimals, which removes only floating-point noise.
+DIGITS = 10
 T = TypeVar("T")
 R = TypeVar("R")
 
 
 class Ask(NamedTuple):
-    """A question, with a description of each answer; one that has none is empty."""
+    """A question as a back end receives it, with one description for each option. A missing one is empty."""
 
     question: Question
     descriptions: tuple[str, ...]
@@ -40,7 +44,7 @@ class Ask(NamedTuple):
 
     @property
     def keys(self) -> tuple[str, ...]:
-        """The options as the contract spells them."""
+        """The options as the keys of a JSON reply: "true" and "false" for a yes-or-no question."""
         return ("true", "false") if self.question.answer.kind == "yes_no" else tuple(map(str, self.options))
 
     def keyed(self, probabilities: Sequence[float]) -> dict[str, float]:
@@ -56,6 +60,7 @@ class Reading(Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def of(cls, weights: Sequence[float], doubt: str | None = None, **meta: Any) -> "Reading":
+        """Normalise `weights` to probabilities. If they are all zero, or one is invalid, the reading has none."""
         if not any(weights) or not all(0 <= weight < inf for weight in weights):
             return cls((), "The reply gives no usable probabilities.", meta)
         scaled = [weight / max(weights) for weight in weights] if max(weights) > 1 else weights
@@ -64,6 +69,8 @@ class Reading(Struct, frozen=True, omit_defaults=True):
 
 
 class Call(NamedTuple):
+    """One call to a model: its reply and what it used."""
+
     model: str  # as the server reported it
     reply: str
     input_tokens: int = 0
@@ -73,7 +80,7 @@ class Call(NamedTuple):
 
 @dataclass
 class BackendResult:
-    """One reading a question, or a `fault`. `calls` lists what was spent either way."""
+    """One reading for each question, or the `fault` that prevented them. `calls` lists what was spent either way."""
 
     readings: list[Reading] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
@@ -102,7 +109,7 @@ class BackendResult:
 
 
 class Outage(BackendError):
-    """The back end cannot be reached or loaded, whatever the case."""
+    """The back end cannot be reached or loaded, so other cases would fail too."""
 
 
 class Throttled(Outage):
@@ -110,7 +117,14 @@ class Throttled(Outage):
 
 
 class Backend(ABC):
-    """Safe to share between threads. As a slow path, it adds `instructions` and `descriptions` to the question."""
+    """A model that gives probabilities for the options of typed questions. Threads may share one.
+
+    Every back end is also a `SlowPath`. The two arguments apply only when it is used as one.
+
+    Args:
+        instructions: Text that is added to the question.
+        descriptions: A description of each option, by option.
+    """
 
     name: ClassVar[str]
     mode: str
@@ -128,28 +142,38 @@ class Backend(ABC):
 
     @abstractmethod
     def _read(self, state: object, asks: Sequence[Ask], calls: list[Call]) -> list[Reading]:
-        """Adds each call to `calls`. Raises BackendError when the back end itself fails."""
+        """Ask the model, and append each call to `calls`. Raises BackendError when the back end itself fails."""
 
     @abstractmethod
     def _behaviour(self) -> dict[str, Any]:
-        """Whatever else decides the answers."""
+        """Everything that affects the answers, apart from the instructions and descriptions. `identity` hashes it."""
 
     def load(self) -> None:  # noqa: B027
-        """Load what the first question would otherwise wait for, or raise BackendError."""
+        """Load the model now, so that the first question does not wait for it. Raises BackendError on failure."""
 
     def settings(self) -> dict[str, Any]:
+        """JSON values without secrets from which `slow_path_from` recreates this back end."""
         return {"backend": self.name, "instructions": self._instructions, "descriptions": dict(self._descriptions)}
 
     @cached_property
     def identity(self) -> str:
+        """The back end's name and model, with a hash of everything that affects its answers."""
         decisive = json.dumps([self._behaviour(), self._instructions, self._descriptions], sort_keys=True)
         return f"{self.name} {self.title} {sha256(decisive.encode()).hexdigest()[:16]}"
 
     @property
     def title(self) -> str:
+        """The model and its mode, for display."""
         return f"{self._behaviour()['model']} ({self.mode})"
 
     def read(self, state: object, asks: Sequence[Ask], *, cache: bool = True) -> BackendResult:
+        """Answer several questions about one case. A failure is returned as the result's `fault`, not raised.
+
+        Args:
+            state: The case: a text, a mapping or a list.
+            asks: The questions.
+            cache: Whether to reuse an earlier result for the same request, and to keep this one.
+        """
         key = sha256(repr((state, asks)).encode(errors="backslashreplace")).digest()
         with self._caching:
             if cache and key in self._cache:
@@ -168,7 +192,11 @@ class Backend(ABC):
         return result
 
     def reader(self, *, cache: bool = True) -> Callable[[object, Sequence[Ask]], BackendResult]:
-        """`read` for one batch: once the back end is plainly down, the remaining cases do not wait for it."""
+        """A `read` function for one batch. After repeated outages it fails at once instead of calling again.
+
+        Args:
+            cache: As for `read`.
+        """
         outages: list[Outage] = []
 
         def read(state: object, asks: Sequence[Ask]) -> BackendResult:
@@ -184,14 +212,31 @@ class Backend(ABC):
         return read
 
     def answer_many(self, question: Question, cases: Cases) -> list[SlowAnswer]:
+        """Give one answer for each case, in order. A failure is returned as that answer's `error`, not raised.
+
+        Args:
+            question: The question, with its options.
+            cases: The cases, each a mapping from input names to values.
+        """
         asks, read = [self._ask(question)], self.reader()
         return side_by_side(lambda case: _slow_answer(question, read(_state(case), asks)), cases, self.concurrency)
 
     def estimate(self, question: Question, cases: Cases) -> Estimate:
+        """Estimate the calls, tokens and cost of `answer_many`, without calling the model.
+
+        Args:
+            question: The question, with its options.
+            cases: The cases, each a mapping from input names to values.
+        """
         ask = self._ask(question)
         return self.estimate_reads([(_state(case), [ask]) for case in cases])
 
     def estimate_reads(self, reads: Sequence[tuple[object, Sequence[Ask]]]) -> Estimate:
+        """Estimate what several calls to `read` would use. A local model uses no tokens and costs nothing.
+
+        Args:
+            reads: The `state` and `asks` of each call to `read`.
+        """
         return Estimate(len(reads), 0, 0.0)
 
     def _ask(self, question: Question) -> Ask:
@@ -204,6 +249,7 @@ class Backend(ABC):
 
 
 def side_by_side(work: Callable[[T], R], items: Sequence[T], most: int) -> list[R]:
+    """Apply `work` to the items on at most `most` threads, and return the results in order."""
     if most == 1 or len(items) <= 1:
         return list(map(work, items))
     with ThreadPoolExecutor(most) as pool:
@@ -216,7 +262,7 @@ def whole_text(value: object) -> str:
 
 
 def prose(state: object) -> str:
-    """A state for a model that reads sentences rather than JSON."""
+    """A case as plain text, for a model that reads sentences rather than JSON."""
     if not isinstance(state, Mapping):
         return whole_text(state)
     given = {name: text for name, value in state.items() if (text := whole_text(value))}

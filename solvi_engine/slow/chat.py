@@ -18,12 +18,16 @@ from solvi_engine.errors import BackendError
 from solvi_engine.ledger.chain import Ledger
 from solvi_engine.slow.backend import Call, Outage, Throttled
 from solvi_engine.slow.budget import Budget, Tokens
-from solvi_engine.slow.path import MAX_REPLY
+from solvi_engine.slow.interface import MAX_REPLY
 
+# Far more than any answer needs; the limit keeps a faulty server from filling the memory.
 MAX_RESPONSE_BYTES = 4 * 2**20
-LONGEST_WAIT = 60  # seconds; a server that asks for more is treated as down
+# In seconds. A server that asks for a longer wait is treated as down, so that callers are not held up.
+LONGEST_WAIT = 60
+# Seconds before the first retry. It is short because it doubles with each further one.
 FIRST_WAIT = 0.25
-TEMPLATE_TOKENS = 128  # allowed for what the server wraps around the messages
+# The budget reserves this many tokens for the chat template that the server puts around the messages.
+TEMPLATE_TOKENS = 128
 _ADAPTABLE = ("max_tokens", "response_format", "temperature")  # some servers and reasoning models refuse these
 
 
@@ -63,6 +67,8 @@ class Completion(Struct):
 
 
 class Chat:
+    """The HTTP client for one endpoint. It remembers which optional fields the server has refused."""
+
     def __init__(self, base_url: str, key: str, budget: Budget, timeout: float, retries: int, concurrency: int) -> None:
         self._url = httpx.URL(f"{base_url}/chat/completions")
         self._key, self._budget, self._timeout, self._retries = key, budget, timeout, retries
@@ -77,7 +83,7 @@ class Chat:
         weakref.finalize(self, self._client.close)
 
     def complete(self, request: dict[str, Any], calls: list[Call], ledger: Ledger | None) -> CompletionChoice:
-        """Every attempt that may have been billed is added to `calls`."""
+        """Send a request, with retries. Every attempt that may have been billed is appended to `calls`."""
         with self._slots:
             failures = 0
             while True:
@@ -93,8 +99,8 @@ class Chat:
                         return response
                     if self._adapts_to(response, body):
                         continue
-                    fault, wait = self._fault(response), _asked_wait(response.headers)
-                    if not _passes(response.status_code):
+                    fault, wait = self._fault(response), _retry_after(response.headers)
+                    if not _is_temporary(response.status_code):
                         raise fault
                 if failures == self._retries or (wait or 0) > LONGEST_WAIT:
                     raise fault
@@ -121,7 +127,7 @@ class Chat:
             except (ValueError, IndexError, RecursionError):
                 reply = response.content.decode(errors="replace")
                 raise BackendError("The model's server sent something other than a chat completion.") from None
-            used = _counted(completion.usage, most)
+            used = _billed_tokens(completion.usage, most)
             model, reply = completion.model or body["model"], choice.message.content or choice.message.refusal or ""
             return choice
         except (httpx.ConnectError, httpx.ConnectTimeout):
@@ -155,7 +161,7 @@ class Chat:
             return False
         message = _message(response).replace("json_schema", "response_format")
         named = {name for name in _ADAPTABLE if name in body and name in message}
-        if "max_completion_tokens" not in message:  # then it is the number that is refused, not the name
+        if "max_completion_tokens" not in message:  # the server objects to the limit's value, not the field
             named.discard("max_tokens")
         self._refused |= named
         return bool(named)
@@ -165,18 +171,19 @@ class Chat:
         if status in (401, 403):  # these messages tend to quote part of the key
             remedy = "Check the key." if self._key else "Set DECISION_API_KEY, and DECISION_BASE_URL to its address."
             return Outage(f"The model's server refused access ({status}). {remedy}")
-        kind = Throttled if status == 429 else Outage if _passes(status) or status == 404 else BackendError
+        kind = Throttled if status == 429 else Outage if _is_temporary(status) or status == 404 else BackendError
         return kind(f"The model's server answered {status}: {shown(self._redacted(_message(response)), 300)}")
 
     def _redacted(self, text: str) -> str:
         return text.replace(self._key, "[key]") if len(self._key) > 3 else text
 
 
-def _passes(status: int) -> bool:
+def _is_temporary(status: int) -> bool:
     return status in (408, 409, 429) or status >= 500
 
 
-def _counted(usage: TokenUsage | None, most: Tokens) -> Tokens:
+def _billed_tokens(usage: TokenUsage | None, most: Tokens) -> Tokens:
+    """The server's token counts, with the reserved maximum in place of one that is missing or absurd."""
     counts = (usage.prompt_tokens, usage.completion_tokens) if usage else (None, None)
     read, written = (n if n is not None and 0 <= n < 2**31 else bound for n, bound in zip(counts, most, strict=True))
     return read, written
@@ -189,8 +196,8 @@ def _message(response: httpx.Response) -> str:
     return " ".join(encodable(text).split())
 
 
-def _asked_wait(headers: httpx.Headers) -> float | None:
-    """In seconds."""
+def _retry_after(headers: httpx.Headers) -> float | None:
+    """How many seconds the server asks us to wait, if it says."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             return max(0.0, float(headers[name]) * unit)

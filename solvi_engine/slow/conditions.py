@@ -1,4 +1,4 @@
-"""Conditions v1: the back end reads the facts, and the condition table turns them into the answer."""
+"""Questions with `conditions`: the back end is asked only for facts, and local rules turn them into the answer."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -9,6 +9,7 @@ from solvi_engine.core.conditions import Clause, Condition, ConditionTable
 from solvi_engine.core.questions import Option
 from solvi_engine.slow.backend import DIGITS, Ask, Reading
 
+# Every combination of the facts' options is enumerated for each answer, so their number is limited.
 MAX_COMBINATIONS = 4_096
 
 
@@ -18,6 +19,8 @@ class Rule(NamedTuple):
 
 
 class AnswerPolicy:
+    """The facts, rules and default answer of one question. The first rule that matches wins."""
+
     def __init__(self, ask: Ask, facts: Mapping[str, Ask], rules: Mapping[str, Rule], default: Option) -> None:
         self.facts = tuple(facts.values())
         self._ask, self._names, self._rules, self._default = ask, tuple(facts), rules, default

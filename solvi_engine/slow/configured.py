@@ -1,4 +1,4 @@
-"""Back ends by name, as the DECISION_* variables set them up, or from stored settings."""
+"""Creates back ends, from a name and the DECISION_* environment variables or from stored settings."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from solvi_engine.slow.backend import Backend
 
 
 class BackendKind(NamedTuple):
-    home: str
+    home: str  # "module.Class" within this package; it is imported on first use
     description: str
     variables: Mapping[str, Callable[[str], object]]  # DECISION_[NAME_]X sets the argument x
 
@@ -29,6 +29,7 @@ _LLM_VARIABLES: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("TEMPERATURE", "TIMEOUT", "BUDGET"), float),
     "PRICE": _numbers,
 }
+# For these arguments the environment overrides stored settings, so that a spent budget can be raised.
 _SPENDING = ("price", "budget", "token_budget")
 KINDS = {
     "encoder": BackendKind(
@@ -58,11 +59,16 @@ def missing_step(name: str) -> str | None:
 
 
 def backend_named(name: str) -> Backend:
+    """The back end of this name, set up by the environment variables."""
     return backend_from({"backend": name} | _from_environment(name))
 
 
 def backend_from(settings: Mapping[str, Any]) -> Backend:
-    """The environment's key and budget belong to the environment's address, and there they go before stored ones."""
+    """The back end with these settings.
+
+    The environment's API key, price and budgets apply only to the address that the environment names. For that address
+    they override the stored ones.
+    """
     arguments = dict(settings)
     module, _, attribute = _kind(name := arguments.pop("backend", None)).home.partition(".")
     if name == "openai":

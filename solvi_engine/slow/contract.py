@@ -1,4 +1,4 @@
-"""The typed-question contract: `noul`, `choice` and `score` questions about a state, checked field by field."""
+"""Reads and validates a request's typed questions: `noul` (yes or no), `choice` and `score`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,22 +17,33 @@ from solvi_engine.slow.backend import Ask
 from solvi_engine.slow.conditions import MAX_COMBINATIONS, AnswerPolicy, Rule
 from solvi_engine.tables.values import read_text
 
+# Requests are checked recursively, so their nesting must stay well within Python's recursion limit.
 MAX_DEPTH = 64
+# The keys and indexes that lead from the top of a request to one field.
 Place = tuple[str | int, ...]
 
 
 class Limits(NamedTuple):
+    """How many options a choice, and how many levels a score, may have."""
+
     fewest: int = 2
     most_options: int = 4_096
     most_levels: int = 4_096
 
 
 USUAL = Limits()
+# The Jev protocol allows a question with one option, so recorded requests may hold one.
 WIDEST = Limits(fewest=1)
 
 
 class ContractError(InputError):
-    """`place` leads from the top of the request to the faulty field."""
+    """A field of a request is invalid.
+
+    Args:
+        place: The keys and indexes that lead from the top of the request to the field.
+        reason: What is wrong with it.
+        kind: The error's type in pydantic's terms, for an HTTP reply.
+    """
 
     def __init__(self, place: Place, reason: str, kind: str = "value_error") -> None:
         super().__init__(f"{'.'.join(map(str, place)) or 'The request'}: {reason}")
@@ -96,7 +107,7 @@ class RequestQuestion:
 
     @property
     def asks(self) -> tuple[Ask, ...]:
-        """What the back end is asked for it."""
+        """What the back end is asked: the facts if the question has conditions, and otherwise the question itself."""
         return self.policy.facts if self.policy else (self.ask,)
 
 
@@ -129,6 +140,7 @@ def check_state(state: object) -> None:
 
 
 def read_questions(questions: object, limits: Limits = USUAL) -> dict[str, RequestQuestion]:
+    """Validate the `questions` of a request, and return them by id. Raises ContractError."""
     check_json(questions, ("questions",))
     return _read(msgspec.json.encode(questions), limits)
 

@@ -16,11 +16,13 @@ from solvi_engine.slow import prompts
 from solvi_engine.slow.backend import BYTES_A_TOKEN, Ask, Backend, Call, Reading, side_by_side
 from solvi_engine.slow.budget import Budget
 from solvi_engine.slow.chat import Chat, CompletionChoice
-from solvi_engine.slow.path import Estimate
+from solvi_engine.slow.interface import Estimate
 
-DEFAULT_URL = "http://127.0.0.1:11434/v1"  # Ollama's
+DEFAULT_URL = "http://127.0.0.1:11434/v1"  # where a local Ollama listens, so that by default no case leaves the machine
+# A small open model, to suit the local default address.
 DEFAULT_MODEL = "qwen3.5-4b"
 MODES = ("verbalized", "sampling", "logprobs")
+# The requests for these dummy questions are hashed into `identity`, so that it changes whenever a prompt does.
 _PROBES = (
     Ask(Question("a", "b", Answer.yes_no()), ("c", "")),
     Ask(Question("d", "e", Answer.score(["f", "g"])), ("", "")),
@@ -28,11 +30,29 @@ _PROBES = (
 
 
 class LLM(Backend):
-    """`model`, `base_url` and `api_key` default to DECISION_MODEL, DECISION_BASE_URL and DECISION_API_KEY.
+    """A language model behind an OpenAI-compatible chat endpoint, for use as a slow path or to propose charts.
 
-    `price` is that of a million tokens: one number, or (input, output). `budget`, in the same currency, and
-    `token_budget` limit what this object spends, and what a workspace that uses it spends on this model in all.
-    `spent` has this object's `cost` and `tokens` so far.
+    A budget limits both what this object spends and what a workspace that uses it spends on this model in all.
+    `spent.cost` and `spent.tokens` are this object's totals so far.
+
+    Args:
+        model: The model's name. By default DECISION_MODEL, or else `DEFAULT_MODEL`.
+        base_url: The endpoint, without a login or a query. By default DECISION_BASE_URL, or else a local Ollama.
+        api_key: The bearer key, which is never recorded. By default DECISION_API_KEY, unless DECISION_BASE_URL names
+            another address.
+        mode: How probabilities are obtained. "verbalized" asks the model to state them, "sampling" counts its votes,
+            and "logprobs" reads the log-probabilities of the first token.
+        budget: The most to spend, in the currency of `price`, which it requires.
+        token_budget: The most tokens to use.
+        price: The price of a million tokens: one number, or (input, output).
+        instructions: Text that is added to the question.
+        descriptions: A description of each option, by option.
+        samples: How many votes are drawn for a question when sampling.
+        temperature: The temperature of those votes. Other calls use 0.
+        max_tokens: The longest reply. By default it is what the answer needs; raise it for a model that reasons first.
+        concurrency: The most calls in progress at once.
+        timeout: The seconds allowed for one attempt.
+        retries: How many more attempts follow a time-out, a failed connection or a temporary error status.
     """
 
     name = "openai"
@@ -75,7 +95,7 @@ class LLM(Backend):
             "timeout": _number("timeout", timeout, 0.001, 86_400),
             "retries": _number("retries", retries, 0, 20, whole=True),
         }
-        if api_key is None:  # the environment's key belongs to the environment's address, if it names one
+        if api_key is None:  # if the environment names an address, its key is sent to no other
             api_key = os.environ.get("DECISION_API_KEY", "") if named_address() in ("", self.base_url) else ""
         if not isinstance(api_key, str) or not (api_key.isascii() and api_key.strip().isprintable()):
             raise DefinitionError("The API key holds characters that cannot be sent in a header.")
@@ -83,25 +103,38 @@ class LLM(Backend):
         self._chat = Chat(self.base_url, api_key.strip(), self.spent, timeout, retries, self.concurrency)
 
     def charged_to(self, ledger: Ledger) -> Self:
-        """The same model, with the same cache and limits, whose budget is kept in this ledger too."""
+        """A copy that shares this model's cache and limits, and also records its spending in a ledger.
+
+        Args:
+            ledger: The workspace's ledger.
+        """
         charged = copy(self)
         charged._ledger = ledger
         return charged
 
     def settings(self) -> dict[str, Any]:
+        """The arguments of this model as JSON values, without the API key."""
         names = ("model", "base_url", "mode", "samples", "temperature", "max_tokens", "concurrency")
         chosen = {name: getattr(self, name) for name in names}
         return super().settings() | chosen | self._limits | {"price": self.price and list(self.price)}
 
     def estimate_reads(self, reads: Sequence[tuple[object, Sequence[Ask]]]) -> Estimate:
-        """Without the fallbacks, which only the replies decide."""
+        """Estimate what several calls to `read` would use, leaving out fallback calls, which depend on the replies.
+
+        Args:
+            reads: The `state` and `asks` of each call to `read`.
+        """
         requests = [request for state, asks in reads for request in self._planned(state, asks)]
         sent = sum(len(message["content"].encode()) for request in requests for message in request["messages"])
         tokens = (sent // BYTES_A_TOKEN, sum(request["max_tokens"] // 2 or 1 for request in requests))
         return Estimate(len(requests), sum(tokens), self.spent.price_of(tokens) if self.price else None)
 
     def complete(self, request: dict[str, Any]) -> str:
-        """The text of the reply to one chat request, under this model's budget."""
+        """Send one chat request within this model's budget, and return the text of the reply.
+
+        Args:
+            request: The body of a Chat Completions request, with `messages` and `max_tokens`. The model is filled in.
+        """
         return self._call(self._addressed(request), []).message.content or ""
 
     def _call(self, request: dict[str, Any], calls: list[Call]) -> CompletionChoice:
@@ -123,6 +156,7 @@ class LLM(Backend):
         return side_by_side(lambda ask: self._coded_or_voted(state, ask, calls), asks, self.concurrency)
 
     def _stated(self, state: object, asks: Sequence[Ask], calls: list[Call]) -> list[Reading]:
+        """Ask for stated probabilities in one call, then ask separately for each question that the reply lacks."""
         readings = prompts.read_stated(self._call(self._stating(state, asks), calls), asks)
         again = [place for place, reading in enumerate(readings) if not reading.probabilities and len(asks) > 1]
         alone = side_by_side(lambda place: self._stated(state, [asks[place]], calls)[0], again, self.concurrency)
@@ -131,6 +165,7 @@ class LLM(Backend):
         return readings
 
     def _coded_or_voted(self, state: object, ask: Ask, calls: list[Call]) -> Reading:
+        """Read the log-probabilities of the options' codes where possible, and otherwise sample votes."""
         if self._has_codes(ask):
             reading = prompts.read_codes(self._call(self._coding(state, ask), calls), ask)
             if reading:
@@ -167,11 +202,12 @@ class LLM(Backend):
 
 
 def named_address() -> str:
+    """The endpoint that the environment names, or an empty text."""
     return os.environ.get("DECISION_BASE_URL", "").strip().rstrip("/")
 
 
 def _address(text: str) -> str:
-    """The messages never quote it, since a key may have been pasted into it."""
+    """Validate a base URL. The errors never quote it, since an API key may have been pasted into it."""
     try:
         url = httpx.URL(text.strip())
     except (httpx.InvalidURL, AttributeError, UnicodeError):

@@ -11,16 +11,19 @@ from typing import Any
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import BackendError, DefinitionError
 from solvi_engine.slow.backend import Ask, Backend, Call, Outage, Reading, prose, whole_text
-from solvi_engine.slow.path import MAX_REPLY
+from solvi_engine.slow.interface import MAX_REPLY
 
+# These variables turn off the telemetry of Needle and of the Hugging Face client.
 _QUIET = {"NEEDLE_TELEMETRY": "0", "DO_NOT_TRACK": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+# The published Laya models. Automatic routing chooses between the first two.
 _CHECKPOINTS = ("english", "multilingual", "typed-decisions")
-_engines = {"needle": threading.Lock(), "laya": threading.Lock()}  # Needle's state is the whole process's
+# One lock for each package, because Needle keeps its state in the process and not in an object.
+_engines = {"needle": threading.Lock(), "laya": threading.Lock()}
 
 
 @contextmanager
 def _engine(name: str) -> Iterator[Any]:
-    """The package, for one caller at a time."""
+    """Import the package and hold its lock. Whatever it raises becomes a BackendError."""
     with _engines[name]:
         os.environ.update(_QUIET)  # read on import
         try:
@@ -33,7 +36,14 @@ def _engine(name: str) -> Iterator[Any]:
 
 
 class Needle(Backend):
-    """Each question is one tool with an enum argument. Needle gives one answer and a score; the spread is made up."""
+    """Cactus Needle, a tool-calling model. Each question is posed as one tool with an enum argument.
+
+    Needle gives only one answer and a score, so the remaining probability is spread evenly over the other options.
+
+    Args:
+        generation: The model's generation, 2 or 3.
+        **wording: `instructions` and `descriptions`, as for `Backend`.
+    """
 
     name = "needle"
     mode = "tool_call"
@@ -74,7 +84,7 @@ def _tool(ask: Ask) -> dict[str, Any]:
 
 
 def _needle_reading(reply: dict[str, Any], ask: Ask, english: bool) -> Reading:
-    # Needle holds back a call whose argument is not a quote from the text, which a judgment seldom is.
+    # Needle suppresses a call whose argument is not quoted from the text. An option seldom is, so those calls count.
     made = reply.get("function_calls") or reply.get("suppressed_calls") or [{}]
     chosen = ask.question.answer.find((made[0].get("arguments") or {}).get("answer"))
     if chosen is None:
@@ -92,7 +102,13 @@ def _needle_reading(reply: dict[str, Any], ask: Ask, english: bool) -> Reading:
 
 
 class Laya(Backend):
-    """One forward pass scores every answer. Without a `model`, the case's script chooses the checkpoint."""
+    """Laya, a decision model that scores every option in one forward pass.
+
+    Args:
+        model: "english", "multilingual" or "typed-decisions". With None or "auto", Laya chooses by the script that the
+            case is written in.
+        **wording: `instructions` and `descriptions`, as for `Backend`.
+    """
 
     name = "laya"
     mode = "forward_pass"

@@ -1,58 +1,31 @@
-"""A slow path: whatever answers the cases that System 1 hands over."""
+"""Makes a slow path (System 2), which answers the cases that System 1 hands over.
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+The back ends are imported on first use, so that a system without one does not wait for them.
+"""
+
+from collections.abc import Callable, Mapping
 from math import fsum
 from numbers import Real
-from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, TypeVar
 
 from solvi_engine.core.fingerprint import code_fingerprint
 from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import encodable, shown
 from solvi_engine.errors import DefinitionError, InputError
 from solvi_engine.ledger.chain import Ledger
+from solvi_engine.slow.interface import MAX_REPLY, Cases, Estimate, SlowAnswer, SlowPath, ranked
+
+__all__ = ["Cases", "Estimate", "FunctionPath", "SlowAnswer", "SlowPath", "as_slow_path", "charged", "slow_path_from"]
 
 T = TypeVar("T")
-MAX_REPLY = 2_000  # characters of a reply that are kept
-Cases = Sequence[Mapping[str, object]]
-
-
-@dataclass(frozen=True)
-class SlowAnswer:
-    answer: Option | None = None
-    confidence: float = 0.0  # the probability of `answer`
-    candidates: tuple[tuple[Option, float], ...] = ()  # likeliest first, without those at zero
-    model: str = ""  # as the server reported it; empty if it never replied
-    reply: str = ""
-    tokens: int = 0
-    cost: float = 0.0
-    error: str | None = None  # why `answer` is None
-
-
-class Estimate(NamedTuple):
-    calls: int
-    tokens: int
-    cost: float | None  # None: the price is not known
-
-
-@runtime_checkable
-class SlowPath(Protocol):
-    @property
-    def identity(self) -> str:
-        """Changes with anything that may change the answers, and never holds a key."""
-
-    def answer_many(self, question: Question, cases: Cases) -> list[SlowAnswer]:
-        """One answer a case, in order. A fault of the back end becomes that answer's `error`."""
-
-    def estimate(self, question: Question, cases: Cases) -> Estimate:
-        """What `answer_many` would take, without calling."""
-
-    def settings(self) -> dict[str, Any] | None:
-        """JSON without secrets for `slow_path_from`, or None where the path is code."""
 
 
 def as_slow_path(thing: object) -> SlowPath:
-    """Takes a SlowPath, the name of a back end, or a function of one case."""
+    """Make a slow path from the value that a user passed as `slow=`.
+
+    Args:
+        thing: A `SlowPath`, the name of a back end, or a function of one case.
+    """
     if isinstance(thing, str):
         from solvi_engine.slow.configured import backend_named
 
@@ -66,7 +39,11 @@ def as_slow_path(thing: object) -> SlowPath:
 
 
 def slow_path_from(settings: Mapping[str, Any]) -> SlowPath:
-    """The path that gave these settings. It gets the environment's key only if the environment names its address."""
+    """Recreate a stored slow path. It gets the environment's API key only if the environment names the same address.
+
+    Args:
+        settings: What the path's `settings()` returned.
+    """
     from solvi_engine.slow.configured import backend_from
 
     return backend_from(settings)
@@ -77,16 +54,21 @@ class HasLedger(Protocol):
 
 
 def charged(model: T, storage: HasLedger | None) -> T:
-    """The model as a workspace calls it: if it has a budget, what it spends is kept in that ledger."""
+    """The model with its spending counted in a workspace. A model that has no budget support is returned as it is.
+
+    Args:
+        model: A slow path or a proposer.
+        storage: The workspace whose ledger records the spending, or None.
+    """
     return model.charged_to(storage.ledger) if storage and hasattr(model, "charged_to") else model
 
 
-def ranked(chances: Mapping[Option, float]) -> tuple[tuple[Option, float], ...]:
-    return tuple(sorted(((option, p) for option, p in chances.items() if p > 0), key=lambda pair: -pair[1]))
-
-
 class FunctionPath:
-    """`function(case)` returns an answer, `(answer, confidence)` or `{answer: probability}`. Calls run in turn."""
+    """A slow path that calls a function for one case at a time. Its identity is a fingerprint of the code.
+
+    Args:
+        function: Takes a case, and returns an answer, `(answer, confidence)` or `{answer: probability}`.
+    """
 
     def __init__(self, function: Callable[[dict[str, object]], object]) -> None:
         self._function = function
@@ -104,7 +86,7 @@ class FunctionPath:
     def _answer(self, question: Question, case: Mapping[str, object]) -> SlowAnswer:
         try:
             returned = self._function(dict(case))
-        except Exception as error:  # the user's own code; its message may hold a key, so only the type is kept
+        except Exception as error:  # the message may hold an API key, so only the error's type is kept
             return SlowAnswer(error=f"The function raised {type(error).__name__}.")
         reply = encodable(shown(returned, MAX_REPLY))
         try:

@@ -9,6 +9,7 @@ from solvi_engine.specialist.specialist import Specialist
 
 
 def differences(record: Record, code: Sequence[object]) -> str | None:
+    """Replay a `run` record with the specialist of its name in `code`, and describe the problems, if any."""
     body = record.read(RunBody)
     named = [each for each in code if isinstance(each, Specialist) and each.name == body.system]
     if not named:

@@ -10,17 +10,33 @@ from solvi_engine.specialist.trace import Trace
 
 @dataclass(frozen=True)
 class Issue:
-    """One finding. The built-in severities are "dropped", "changed" and "blocked"; `code` is stable."""
+    """One finding of a specialist's check.
+
+    Args:
+        severity: What was done about it. The built-in values are "dropped", "changed" and "blocked".
+        code: A stable name for this kind of finding, for programs.
+        message: A sentence for people.
+        path: Where in the spec it is, such as "series[0].points[2]".
+    """
 
     severity: str
     code: str
     message: str
-    path: str = ""  # in the spec, such as "series[0].points[2]"
+    path: str = ""
 
 
 @dataclass
 class Checked:
-    verified: Any  # the spec with only what passed; None when nothing did
+    """The result of a specialist's check.
+
+    Args:
+        verified: The spec with only the parts that passed, or None if none did.
+        issues: What was dropped or changed, and why.
+        kept: A description of each part that passed, for the report.
+        meta: Anything else that `render` or the caller needs.
+    """
+
+    verified: Any
     issues: list[Issue] = field(default_factory=list)
     kept: list[Any] = field(default_factory=list)
     meta: dict[str, Any] = field(default_factory=dict)
@@ -28,33 +44,53 @@ class Checked:
 
 @dataclass
 class Run:
+    """One run of a specialist.
+
+    Attributes:
+        specialist: The specialist's name.
+        version: Its version.
+        source: The text that it worked from.
+        question: What was asked for, if anything.
+        proposal: The proposed spec, or None if the proposer failed or gave something invalid.
+        checked: The result of the check.
+        output: What was rendered, or None.
+        trace: The hash chain of the run's steps.
+        id: The id of the run's ledger record, if it was stored.
+    """
+
     specialist: str
     version: str
     source: str
     question: str | None
-    proposal: Any  # the spec; None when the proposer failed or gave something else
+    proposal: Any
     checked: Checked
     output: str | None
     trace: Trace
-    id: str | None = None  # of its ledger record
+    id: str | None = None
 
     @property
     def ok(self) -> bool:
-        """There is an output, though parts may have been dropped."""
+        """Whether there is an output. Parts of the proposal may still have been dropped."""
         return self.output is not None
 
     @property
     def issues(self) -> list[Issue]:
+        """The check's findings, or the one issue that blocked the run."""
         return self.checked.issues
 
     def report(self) -> str:
+        """What was kept, dropped and changed, and why, with one line for each."""
         lines = [f"{self.specialist} {self.version}: {'rendered' if self.ok else 'nothing was rendered'}"]
         lines += [f"kept: {item}" for item in self.checked.kept]
         lines += [f"{i.severity}{' ' * bool(i.path)}{i.path}: {i.message} [{i.code}]" for i in self.issues]
         return "\n".join(" ".join(line.split()) for line in lines)
 
     def to_dict(self, with_source: bool = False) -> dict[str, Any]:
-        """Plain JSON values: all that `replay` needs, but for the source."""
+        """The run as plain JSON values, for `Specialist.replay`.
+
+        Args:
+            with_source: Whether to include the source. Without it, replay must be given the source.
+        """
         record = {
             "specialist": self.specialist,
             "version": self.version,
@@ -69,6 +105,13 @@ class Run:
 
 @dataclass(frozen=True)
 class Replay:
+    """The result of replaying a run. It is truthy when `ok` is.
+
+    Attributes:
+        ok: Whether the record is intact and the run gives the same results again.
+        problems: A sentence for each difference.
+    """
+
     ok: bool
     problems: list[str]
 

@@ -16,34 +16,61 @@ from solvi_engine.ledger.values import pack, unpack
 from solvi_engine.systems.system import Storage, System
 
 Check = Callable[[Any, Case], object]
+# The inputs of the decision that records a search. A check may not have one of these names.
 _INPUTS = ("problem", "candidates", "stopped")
 
 
 class Attempt(NamedTuple):
+    """One candidate that was tried.
+
+    Attributes:
+        candidate: What the proposer offered.
+        reasons: Why each failed check rejected it, by the check's name. It is empty if the candidate passed.
+    """
+
     candidate: Any
-    reasons: dict[str, str]  # by the name of each check that it failed
+    reasons: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Found:
-    candidate: Any  # it passed every check; None when a person has to decide
+    """The result of a search.
+
+    Attributes:
+        candidate: The candidate that passed every check, or None if a person has to decide.
+        attempts: Every candidate that was tried, in order.
+        decision: The decision that records the search.
+    """
+
+    candidate: Any
     attempts: list[Attempt]
     decision: Decision
 
     @property
     def ok(self) -> bool:
+        """Whether a candidate passed."""
         return self.decision.by != "human"
 
     @property
     def why(self) -> str:
+        """Which candidate passed, or why the search stopped without one."""
         return self.decision.why
 
 
 class Search(System):
-    """`proposer(problem, rejected)` returns a candidate, yields several, or returns None to give up.
+    """Tries a proposer's candidates until one passes every check, and otherwise hands the problem to a person.
 
-    `check(candidate, problem)` returns True, or the reason why not. At most `budget` candidates are tried.
-    A search is stored as a decision whose input holds the candidates, so replay runs the checks and not the proposer.
+    Each search is a decision whose input holds the candidates, so replay runs the checks and not the proposer.
+
+    Args:
+        proposer: A function `(problem, rejected)` that returns a candidate, yields several, or returns None to give up.
+            `rejected` holds an `Attempt` for each earlier candidate.
+        checks: Functions `(candidate, problem)` that return True to accept, or a text that says why not. Each needs a
+            name of its own, so a lambda will not do.
+        budget: The most candidates to try.
+        question: The question that a reviewer sees when no candidate passes.
+        name: The system's name in the workspace.
+        storage: A workspace in which to record every search.
     """
 
     def __init__(
@@ -74,6 +101,11 @@ class Search(System):
         )
 
     def run(self, problem: Mapping[str, Any]) -> Found:
+        """Search for a candidate that passes every check.
+
+        Args:
+            problem: Plain values by name. The proposer and the checks each get a copy.
+        """
         problem, tried = as_case(problem), list[Attempt]()
         stopped = self._search(problem, tried)
         decision = self.ask({"problem": problem, "candidates": [each.candidate for each in tried], "stopped": stopped})
@@ -82,7 +114,7 @@ class Search(System):
         return Found(passed[0] if passed else None, attempts, decision)
 
     def _search(self, problem: Case, tried: list[Attempt]) -> str:
-        """Fills `tried`, and says why it stopped."""
+        """Append each attempt to `tried`, and return the reason for stopping."""
         try:
             while True:
                 offered, before = self.proposer(deepcopy(problem), deepcopy(tried)), len(tried)
@@ -98,12 +130,12 @@ class Search(System):
                         return "The budget is spent."
                 if len(tried) == before:
                     return "The proposer has no more candidates."
-        except Exception as error:  # another's message may hold a key
+        except Exception as error:  # a message from outside the engine may hold an API key
             return f"The proposer failed: {error if isinstance(error, SolviError) else type(error).__name__}"
 
 
 def attempts_of(case: Case, facts: Mapping[str, Sequence[str | None]]) -> list[Attempt]:
-    """From the input and the facts of a search's decision."""
+    """Rebuild a search's attempts from the input (`case`) and the `facts` of its decision."""
     return [
         Attempt(candidate, {name: reason for name, reasons in facts.items() if (reason := reasons[place])})
         for place, candidate in enumerate(case["candidates"])
@@ -111,7 +143,7 @@ def attempts_of(case: Case, facts: Mapping[str, Sequence[str | None]]) -> list[A
 
 
 def _reason(check: Check, candidate: Any, problem: Case) -> str | None:
-    """Only True passes: a check that breaks, or forgets to return, rejects."""
+    """Why the check rejects the candidate, or None. Only True passes, so a check that raises rejects."""
     try:
         result = check(deepcopy(candidate), deepcopy(problem))
     except Exception as error:

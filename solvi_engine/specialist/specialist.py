@@ -1,4 +1,4 @@
-"""The contract: propose, check, render, trace."""
+"""The base class of specialists, which runs the four steps: propose, check, render and trace."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -15,11 +15,22 @@ from solvi_engine.specialist.runs import Checked, Issue, Replay, Run, RunBody
 from solvi_engine.specialist.trace import Trace, canonical, text_hash
 
 Proposer = Callable[[str, str | None], Any]
+# The entries of a run's trace, in order.
 _STEPS = ["source", "proposal", "check", "output"]
 
 
 class Specialist:
-    """A subclass sets `name`, `version` and `spec_type`, and implements `check` and `render`, both deterministic."""
+    """Makes an artefact, such as a chart, from a source text, using only what the text supports.
+
+    A proposer, which may be an LLM, suggests a specification (the spec). `check` removes what the source does not
+    support, and `render` turns the rest into the output. A subclass sets `name`, `version` and `spec_type` (a pydantic
+    model) and implements both methods. They must be deterministic, so that a run can be replayed.
+
+    Args:
+        proposer: A function `(source, question)` that returns a spec, a dict or JSON text. Its `id`, if it has one, is
+            recorded.
+        storage: A workspace in which to record every run.
+    """
 
     name = "specialist"
     version = "1"
@@ -37,20 +48,39 @@ class Specialist:
             self.attach(storage)
 
     def check(self, spec: Any, source: str) -> Checked:
+        """Compare a spec with the source, and return the supported part with an `Issue` for each finding.
+
+        Args:
+            spec: The proposal, as a `spec_type`. It is a copy and may be changed.
+            source: The text that must support it.
+        """
         raise DefinitionError(f"{type(self).__name__} must implement check(spec, source).")
 
     def render(self, checked: Checked) -> str | None:
+        """Make the output. It is not called when nothing was verified.
+
+        Args:
+            checked: What `check` returned.
+        """
         raise DefinitionError(f"{type(self).__name__} must implement render(checked).")
 
     def attach(self, workspace: Store) -> None:
-        """Record every run in this workspace, and let its replay use this code."""
+        """Record every later run in a workspace, and let that workspace replay runs with this code.
+
+        Args:
+            workspace: The workspace.
+        """
         check_storage(workspace)
         self.storage = workspace
         if self not in workspace.loaded:
             workspace.loaded.append(self)
 
     def parse(self, proposal: Any) -> Any:
-        """A spec, a dict or a JSON text as a `spec_type`. Raises ValueError, of which ValidationError is one."""
+        """Validate a proposal as a `spec_type`. Raises ValueError, or its subclass, pydantic's ValidationError.
+
+        Args:
+            proposal: A spec, a dict or JSON text.
+        """
         if isinstance(proposal, BaseModel):  # it may have been changed since it was validated
             proposal = proposal.model_dump(by_alias=True, round_trip=True, warnings=False)
         if isinstance(proposal, str | bytes):
@@ -60,7 +90,14 @@ class Specialist:
     def run(
         self, source: str, question: str | None = None, *, proposer: Proposer | None = None, proposal: Any = None
     ) -> Run:
-        """A proposer that fails, or proposes nonsense, gives a run without output; it does not raise."""
+        """Propose, check and render. A failing proposer or an invalid proposal gives a run without output.
+
+        Args:
+            source: The text to work from.
+            question: What is wanted, for the proposer.
+            proposer: A proposer for this run, in place of the specialist's own.
+            proposal: A ready spec, dict or JSON text. With it, no proposer is called.
+        """
         if not isinstance(source, str) or not isinstance(question, str | None):
             raise InputError(f"The source and the question are texts; got {shown(source)} and {shown(question)}.")
         proposer = self.proposer if proposer is None else proposer
@@ -72,7 +109,7 @@ class Specialist:
             spec, checked, output = None, Checked(None, [recorded]), None
             recorded = None
         else:
-            spec, checked, output = self._work(recorded, source)
+            spec, checked, output = self._check_and_render(recorded, source)
 
         trace, version = Trace(), str(self.version)
         trace.add(
@@ -87,7 +124,12 @@ class Specialist:
         return run
 
     def replay(self, record: Run | Mapping[str, Any], source: str | None = None) -> Replay:
-        """Check and render the recorded proposal again. The proposer is not called."""
+        """Check and render a recorded proposal again, and compare the results. The proposer is not called.
+
+        Args:
+            record: A `Run`, or the result of its `to_dict`.
+            source: The source text, if the record does not hold it.
+        """
         if isinstance(record, Run):
             record = record.to_dict(with_source=True)
         try:
@@ -100,12 +142,12 @@ class Specialist:
         """The spec as JSON values, or the Issue that blocks the run."""
         try:
             proposal = proposer(source, question) if proposal is None else proposal
-        except Exception as error:  # another's message may hold a key
+        except Exception as error:  # a message from outside the engine may hold an API key
             reason = str(error) if isinstance(error, SolviError) else f"It raised {type(error).__name__}."
             return Issue("blocked", "proposer_failed", f"The proposer gave nothing. {reason}")
         try:
             written = self.parse(proposal).model_dump_json(by_alias=True, round_trip=True)
-            self.parse(written)  # what JSON cannot hold, such as NaN, could not be replayed
+            self.parse(written)  # refuses values that JSON loses, such as NaN, as they would not replay
         except ValidationError as error:
             first = error.errors()[0]
             return Issue("blocked", "invalid_proposal", f"{first['msg']}.", ".".join(map(str, first["loc"])))
@@ -113,8 +155,8 @@ class Specialist:
             return Issue("blocked", "invalid_proposal", f"The proposal cannot be read: {shown(error, 200)}")
         return json.loads(written)
 
-    def _work(self, recorded: Any, source: str) -> tuple[Any, Checked, str | None]:
-        """A run and its replay both start from the recorded bytes."""
+    def _check_and_render(self, recorded: Any, source: str) -> tuple[Any, Checked, str | None]:
+        """Starts from the recorded JSON, so that a run and its replay see exactly the same spec."""
         written = canonical(recorded)
         spec, checked = self.parse(written), self.check(self.parse(written), source)  # a check may change its copy
         if not isinstance(checked, Checked) or not all(isinstance(issue, Issue) for issue in checked.issues):
@@ -147,7 +189,7 @@ class Specialist:
             return problems + ["A blocked run has an output."] * (made["sha256"] is not None)
         if source is None:
             return [*problems, "The source is needed: pass it, or store the run with to_dict(with_source=True)."]
-        _, checked, output = self._work(proposed["spec"], source)
+        _, checked, output = self._check_and_render(proposed["spec"], source)
         then, now = found["issues"], list(map(asdict, checked.issues))
         if then != now:
             odd = [issue["message"] for issue in (*then, *now) if (issue in then) != (issue in now)]

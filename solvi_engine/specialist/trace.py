@@ -10,7 +10,11 @@ Entry = dict[str, Any]
 
 
 def canonical(obj: object) -> bytes:
-    """JSON with sorted keys and no spaces, as UTF-8: what every hash in a trace is taken of."""
+    """Encode a value as the bytes that a trace hashes: UTF-8 JSON with sorted keys and no spaces.
+
+    Args:
+        obj: Any value that JSON can hold.
+    """
     return json.dumps(obj, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode(errors="surrogatepass")
 
 
@@ -19,21 +23,36 @@ def text_hash(text: str | None) -> str | None:
 
 
 class Trace:
-    """Each entry has its `step`, its `data`, the hash before it (`prev`) and its own `hash`."""
+    """A hash chain of steps. Each entry has a `step`, its `data`, the previous hash (`prev`) and its own `hash`.
+
+    Args:
+        entries: The entries of a stored trace; by default, none.
+    """
 
     def __init__(self, entries: Iterable[Entry] | None = None) -> None:
         self.entries = list(entries or ())
 
     def add(self, step: str, data: object) -> None:
+        """Append an entry.
+
+        Args:
+            step: The step's name.
+            data: What to record, as JSON values.
+        """
         previous = self.entries[-1]["hash"] if self.entries else BEFORE_FIRST.hex()
         data = json.loads(canonical(data))  # a copy, as it will be read back
         self.entries.append({"step": step, "data": data, "prev": previous, "hash": _link(previous, step, data)})
 
     def data(self, step: str) -> Any:
+        """The data of the first entry for a step, or None if there is no such entry.
+
+        Args:
+            step: The step's name.
+        """
         return next((entry["data"] for entry in self.entries if entry["step"] == step), None)
 
     def verify(self) -> list[str]:
-        """The problems; none when the chain is intact."""
+        """Check every hash, and list the problems. The list is empty when the chain is intact."""
         problems, previous = [], BEFORE_FIRST.hex()
         for number, entry in enumerate(self.entries):
             try:

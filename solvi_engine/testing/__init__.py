@@ -1,4 +1,4 @@
-"""Conformance checks: what the engine relies on at each extension point. Each raises NotConformant, or returns."""
+"""Conformance checks for your own parts. Each returns nothing, or raises NotConformant."""
 
 from solvi_engine.testing.acting import check_action_model, check_environment
 from solvi_engine.testing.answering import check_head, check_slow_path, check_specialist

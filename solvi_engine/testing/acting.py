@@ -1,4 +1,4 @@
-"""Environments and action models."""
+"""Conformance checks for an agent's environment and action model."""
 
 import random
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +15,13 @@ Transition = tuple[Any, Any, Outcome]
 
 @without_raising("environment")
 def check_environment(make: Callable[[], Environment], *, seeds: Iterable[Any] = (0, 1), steps: int = 200) -> None:
-    """Walks at random. `make` gives a new environment: two of them must behave alike, chance included."""
+    """Check an environment by random walks. The same seed and actions must give the same outcomes.
+
+    Args:
+        make: Returns a new environment on each call.
+        seeds: The seeds to pass to `reset`, one for each walk.
+        steps: The most steps in a walk.
+    """
     demand(isinstance(make(), Environment), "An environment has reset, actions and step.")
     for seed in seeds:
         used = make()
@@ -27,7 +33,13 @@ def check_environment(make: Callable[[], Environment], *, seeds: Iterable[Any] =
 
 @without_raising("action model")
 def check_action_model(make: Callable[[], ActionModel], environment: Environment, *, steps: int = 300) -> None:
-    """Shows new models from `make` a random walk through `environment`."""
+    """Check that an action model learns deterministically and claims no more than it has observed.
+
+    Args:
+        make: Returns a new, untrained model on each call.
+        environment: The environment in which a random walk supplies the observations.
+        steps: The most steps in that walk.
+    """
     model, twin = make(), make()
     demand(isinstance(model, ActionModel), "An action model has observe, predict and fingerprint.")
     walk = list(_walk(environment, 0, steps))

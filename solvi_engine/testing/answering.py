@@ -1,4 +1,4 @@
-"""Heads, slow paths and specialists."""
+"""Conformance checks for heads, slow paths and specialists."""
 
 import json
 from collections.abc import Callable
@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 
 @without_raising("head")
 def check_head(fit: Callable[..., Any], load: Callable[[bytes], Any]) -> None:
-    """`fit` and `load` are called as `heads.fit_head` and `heads.load_head` are, on a small table that is easy."""
+    """Check that a head learns a small, easy table, scores reproducibly, and survives being stored.
+
+    Args:
+        fit: Fits a head. It is called as `solvi_engine.heads.fit_head` is.
+        load: Recreates a head from the bytes of its `dump`, as `solvi_engine.heads.load_head` does.
+    """
     import numpy as np
 
     from solvi_engine.heads import TOLERANCE
@@ -57,7 +62,13 @@ def check_head(fit: Callable[..., Any], load: Callable[[bytes], Any]) -> None:
 
 @without_raising("slow path")
 def check_slow_path(slow: object, question: Question, cases: Cases) -> None:
-    """Calls it about twice a case, so pass a few, with different answers. `slow` is whatever `build` takes."""
+    """Check that a slow path gives one valid answer or error for each case, in order.
+
+    Args:
+        slow: Anything that `build` takes as `slow=`.
+        question: The question to ask.
+        cases: A few cases with different answers. Each is asked about twice, which may cost money.
+    """
     path, given = as_slow_path(slow), deepcopy(list(cases))
     identity, answers = path.identity, path.answer_many(question, given)
     demand(identity and isinstance(identity, str) and identity == path.identity, "identity is a text that stays.")
@@ -78,7 +89,14 @@ def check_slow_path(slow: object, question: Question, cases: Cases) -> None:
 
 @without_raising("specialist")
 def check_specialist(specialist: "Specialist", source: str, question: str | None = None, **how: Any) -> None:
-    """Pass a source from which it makes something. `how` is `proposer=` or `proposal=`, as for `run`."""
+    """Check that a specialist is deterministic, replays, and objects to a spec that its source does not support.
+
+    Args:
+        specialist: The specialist.
+        source: A text from which it makes an output.
+        question: What is wanted, as for `run`.
+        **how: `proposer=` or `proposal=`, as for `run`.
+    """
     run = specialist.run(source, question, **how)
     demand(run.ok, f"It must make something of this source. {run.report()}")
     again = specialist.run(source, question, proposal=run.proposal)

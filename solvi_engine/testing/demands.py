@@ -1,3 +1,5 @@
+"""The error and the two helpers that all conformance checks share."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -5,16 +7,18 @@ from solvi_engine.errors import SolviError
 
 
 class NotConformant(SolviError, AssertionError):
-    """The message names the demand that was not met."""
+    """A part failed its conformance check. The message names the requirement that was not met."""
 
 
 def demand(holds: object, what: str) -> None:
+    """Raise NotConformant with the message `what` unless `holds` is true."""
     if not holds:
         raise NotConformant(what)
 
 
 @contextmanager
 def without_raising(part: str) -> Iterator[None]:
+    """Report any other exception as NotConformant, naming the `part` that is being checked."""
     try:
         yield
     except NotConformant:

@@ -1,4 +1,4 @@
-"""Stores."""
+"""The conformance check for a store, the database under a workspace."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,12 +17,18 @@ from solvi_engine.testing.demands import demand, without_raising
 if TYPE_CHECKING:
     from solvi_engine.workspace import Workspace
 
+# Values that a store could easily alter: non-ASCII text, quotes, a date, a trailing zero and an integer over 64 bits.
 _CASE = {"text": "naïve ✓ 'quoted'", "day": date(2026, 2, 28), "sum": Decimal("0.10"), "large": 2**70, "none": None}
 
 
 @without_raising("store")
 def check_store(open_workspace: Callable[[], "Workspace"]) -> None:
-    """Each call of `open_workspace` opens the same store again. It must be empty at first, and is written to."""
+    """Check a store: concurrent writers, rollback, restart, the queue, retraction, replay, erasure and tampering.
+
+    Args:
+        open_workspace: Opens a workspace on the same store on each call. The store must be empty at first and
+            disposable, since the check corrupts it on purpose.
+    """
     catalog = Catalog()
     catalog.rule("known")(lambda knowledge, text: knowledge.value(text, "known"))
     question = Question("known", "Is it known?", Answer.yes_no())
