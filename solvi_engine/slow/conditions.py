@@ -57,8 +57,8 @@ class AnswerPolicy:
         rows = [Condition(rule.when, id) for id, rule in self._rules.items()]
         table = ConditionTable(rows, self._ask.question.name, lambda clause: lambda value: value)
         combinations = product(*(fact.options for fact in self.facts))
-        verdicts = (table.match(dict(zip(self._names, options, strict=True))) for options in combinations)
-        return [verdict.answer if verdict else None for verdict in verdicts]
+        matches = (table.first_match(dict(zip(self._names, options, strict=True))) for options in combinations)
+        return [match.verdict().answer if match else None for match in matches]
 
 
 def _why_unknown(reading: Reading) -> str | None:
