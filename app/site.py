@@ -1,20 +1,17 @@
 """The frame around every page: navigation, the style sheet, and errors as plain messages."""
 
 from importlib import import_module
-from importlib.resources import files
 from typing import Any
 from urllib.parse import unquote
 
 import streamlit as st
-from starlette.responses import HTMLResponse
-from starlette.routing import Route
 
 import solvi_engine as sv
 from solvi_engine.public import Who
 from solvi_workbench import ui
-from solvi_workbench.markup import asset, link
+from solvi_workbench.presentation.markup import asset, link
 
-SHEETS = ("style", "controls", "guard", "show")
+SHEETS = ("style", "streamlit", "controls", "guard", "show")
 PAGES = {  # its title, its icon, and the scope that opening it takes
     "overview": ("Overview", "space_dashboard", "read"),
     "build": ("Build", "construction", "admin"),
@@ -31,15 +28,8 @@ PAGES = {  # its title, its icon, and the scope that opening it takes
 }
 
 
-def entrances() -> list[Route]:
-    """Streamlit's own page for each address, told where the server is. Otherwise it first asks below /report, say."""
-    told = "<head><script>window.__streamlit = { BACKEND_BASE_URL: location.origin }</script>"
-    html = (files("streamlit") / "static" / "index.html").read_text(encoding="utf-8").replace("<head>", told)
-    return [Route(f"/{name}", lambda _: HTMLResponse(html, headers={"cache-control": "no-cache"})) for name in PAGES]
-
-
 def draw() -> None:
-    st.set_page_config(None, asset("icon.svg"), "wide", 230)  # first, or the browser fetches a page's icon from afar
+    st.set_page_config(None, asset("icon.svg"), "wide", 230)  # First, or the browser fetches an icon online.
     try:
         who = ui.who()
     except sv.SolviError as error:
@@ -57,7 +47,8 @@ def draw() -> None:
             ui.show("team.signed_in", who)
         else:
             _name_field()
-        ui.script("shell", data={"name": st.session_state.get("person"), "who": [who.name, who.role]}, key="shell")
+        visitor = {"name": st.session_state.get("person"), "who": [who.name, who.role]}
+        ui.script("streamlit", "shell", data=visitor, key="shell")
     slot = st.empty()  # always there, so that a notice does not shift and redraw the page
     if "flash" in st.session_state:
         with slot:
@@ -66,7 +57,7 @@ def draw() -> None:
 
 
 def _name_field() -> None:
-    """The name is kept apart from its field, whose state Streamlit drops when one page leads to another."""
+    """Ask for a name. It is stored under its own key, as Streamlit drops a field's state when the page changes."""
     state = st.session_state
     name = state.setdefault("person", unquote(st.context.cookies.get("solvi_name", "")))
     if state.get("name field") != name:
@@ -88,9 +79,9 @@ def _page(name: str, title: str, icon: str, scope: str, who: Who) -> Any:
             import_module(f"solvi_workbench.pages.{name}").draw(ui.site().workspace)
         except sv.SolviError as error:
             if scope not in who.scopes:
-                ui.show("parts.pointer", str(error), "/", "Go to the Overview", "bad")
+                ui.pointer(str(error), "/", "Go to the Overview", "bad")
             elif set(st.query_params) - {"system", "job", "tab"}:  # the address itself is at fault
-                ui.show("parts.pointer", str(error), link(name), f"Go to {title}", "bad")
+                ui.pointer(str(error), link(name), f"Go to {title}", "bad")
             else:
                 ui.notice(str(error), "bad")
 

@@ -4,7 +4,7 @@ import random
 
 import pandas as pd
 
-from solvi_engine.tables.writing import table_bytes
+from solvi_engine.public import table_bytes
 
 CLAUSES = {
     "Governing law": (

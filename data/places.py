@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 
 import solvi_engine as sv
-from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import InputError
+from solvi_engine.public import shown, suggestion
 
 MAX_BYTES, MAX_PLACES = 5_000_000, 5_000
 Exits = Mapping[str, Mapping[str, str]]

@@ -4,7 +4,7 @@ import random
 
 import pandas as pd
 
-from solvi_engine.tables.writing import table_bytes
+from solvi_engine.public import table_bytes
 
 _BRANDS = ("Norvik", "Altura", "Kestrel", "Omnia", "Brightway", "Tessel")
 _THINGS = ("kettle", "desk lamp", "wireless mouse", "blender", "camera bag", "monitor", "toaster", "headphones")

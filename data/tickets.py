@@ -55,7 +55,7 @@ def ticket(number: int) -> tuple[dict[str, str], str]:
     said, luck = [draw.choice(topics[topic])], draw.random()
     if luck < 0.06:
         said = [draw.choice(_VAGUE)]
-    elif luck < 0.16:  # two matters in one message
+    elif luck < 0.16:  # two topics in one message
         said.insert(draw.randrange(2), draw.choice(draw.choice(list(TOPICS.values()))))
     text = draw.choice(_OPENERS) + ", and ".join(said) + draw.choice(_CLOSERS)
     text = text.format(**{slot: draw.choice(words) for slot, words in _SLOTS.items()})

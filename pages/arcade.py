@@ -1,9 +1,9 @@
-"""Show me, in two minutes."""
+"""The Arcade page: short games that show what the engine does."""
 
 import solvi_engine as sv
 from solvi_workbench import ui
-from solvi_workbench.show.in_workbench import draw_shows
-from solvi_workbench.show.programme import ARCADE
+from solvi_workbench.showcase.registry import ARCADE
+from solvi_workbench.ui.show_tabs import draw_shows
 
 
 def draw(workspace: sv.Workspace) -> None:

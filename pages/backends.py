@@ -1,4 +1,4 @@
-"""Which back end answers best, and what is its confidence worth?"""
+"""The Back ends page: compares models on labelled examples, and shows how well they are calibrated."""
 
 from importlib.resources import files
 
@@ -13,7 +13,6 @@ from solvi_engine.public import (
     Layer,
     Progress,
     Scorecard,
-    System,
     backend_named,
     decision_stats,
     default_name,
@@ -25,22 +24,21 @@ from solvi_engine.public import (
     table_dataset,
     usage_by_model,
 )
-from solvi_workbench import forms, ui
+from solvi_workbench import ui
+from solvi_workbench.ui import forms
 
 SAMPLE = "layer_triage.json"
 USUAL_EXAMPLES = 200
-Comparison = tuple[dict[str, Scorecard], dict[str, str]]  # by name: those that ran, and why the others did not
+BackendResults = tuple[dict[str, Scorecard], dict[str, str]]  # by name: those that ran, and why the others did not
 
 
 def draw(workspace: sv.Workspace) -> None:
     ui.heading("Back ends", "Which model answers your questions best, and what is its confidence worth?")
     states = {name: _state(name) for name in KINDS}
     ui.show("backends.kinds", KINDS, states, default_name())
-    ui.show("parts.section", "Side by side", "Ask several the same labelled examples. Nothing is recorded.")
-    try:
-        _comparing(Layer(workspace), [name for name, (ready, _) in states.items() if ready] + workspace.systems())
-    except sv.SolviError as error:
-        ui.notice(str(error), "bad")
+    ui.section("Side by side", "Ask several the same labelled examples. Nothing is recorded.")
+    with ui.errors_as_notices():
+        _comparison_form(Layer(workspace), [name for name, (ready, _) in states.items() if ready] + workspace.systems())
     if job := ui.page_job():  # after the form, which so stays on the page while the job runs
         ui.show("backends.comparison", *job.result)
     _recorded(workspace)
@@ -54,7 +52,7 @@ def _state(name: str) -> tuple[bool, str]:
         return False, str(error)
 
 
-def _comparing(layer: Layer, names: list[str]) -> None:
+def _comparison_form(layer: Layer, names: list[str]) -> None:
     dataset = _dataset()
     if dataset is None:
         return
@@ -87,7 +85,7 @@ def _dataset() -> Dataset | None:
     return upload.once("dataset", basis, lambda: table_dataset(table, label, upload.name, question, exclude))
 
 
-def _compare(models: dict[str, Backend | System], dataset: Dataset, progress: Progress) -> Comparison:
+def _compare(models: dict[str, Backend | sv.System], dataset: Dataset, progress: Progress) -> BackendResults:
     cards, failures = {}, {}
     for place, (name, model) in enumerate(models.items()):
 
@@ -103,7 +101,7 @@ def _compare(models: dict[str, Backend | System], dataset: Dataset, progress: Pr
 
 def _recorded(workspace: sv.Workspace) -> None:
     lead = "What callers asked over MCP and HTTP, and what they later reported as right or wrong."
-    ui.show("parts.section", "Confidence against recorded outcomes", lead)
+    ui.section("Confidence against recorded outcomes", lead)
     usages = usage_by_model(workspace)
     rows = [(use, decision_stats(workspace, use.model), recorded_buckets(workspace, use.model)) for use in usages]
     ui.show("backends.recorded", rows)

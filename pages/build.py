@@ -1,4 +1,4 @@
-"""What can this file of past decisions automate?"""
+"""The Build page: from a file of past decisions to a system."""
 
 from dataclasses import replace
 from pathlib import PurePath
@@ -8,8 +8,9 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.public import KINDS, SPOT_CHECKS, Progress, Table, counted, estimate_slow, missing_step, take_examples
-from solvi_workbench import forms, samples, ui
-from solvi_workbench.column_editor import choose_columns
+from solvi_workbench import ui
+from solvi_workbench.ui import forms, samples
+from solvi_workbench.ui.column_editor import choose_columns
 
 
 def draw(workspace: sv.Workspace) -> None:
@@ -25,8 +26,7 @@ def draw(workspace: sv.Workspace) -> None:
         rows = table.frame.head(20).astype("string").fillna("")
         ui.show("parts.table", list(rows.columns), rows.to_numpy().tolist(), "There is no row.")
 
-    ui.show(
-        "parts.section",
+    ui.section(
         "3. What must it promise?",
         "It answers alone only as far as it can keep this. The rest goes to a person. You can change it afterwards.",
     )
@@ -64,7 +64,7 @@ def _more_options(workspace: sv.Workspace, columns: list[str]) -> dict[str, Any]
             "%g",
             help="This many answers given alone also go to a person, which shows the real error.",
         )
-        seed = st.number_input("Seed", 0, 10**9, 0, help="Another number deals the examples out differently.")
+        seed = st.number_input("Seed", 0, 10**9, 0, help="Another number splits the examples differently.")
     options: dict[str, Any] = {"group": group, "time": time, "spot_checks": spot / 100, "seed": seed}
     if lookups := forms.lookups("build", columns, workspace.knowledge.relations()):
         options["lookups"] = lookups
@@ -74,10 +74,7 @@ def _more_options(workspace: sv.Workspace, columns: list[str]) -> dict[str, Any]
 def _slow_path(upload: forms.Upload, table: Table, label: Any, document: str | None) -> str | None:
     names = [name for name in KINDS if not missing_step(name) and name != "encoder"]
     if not names:
-        ui.show(
-            "parts.text",
-            "An LLM can answer some of the rest under the same promise. The Back ends page says how to add one.",
-        )
+        ui.note("An LLM can answer some of the rest under the same promise. The Back ends page says how to add one.")
         return None
     slow = st.selectbox(
         "A second model (System 2) to try before a person", names, None, placeholder="Nobody", width=380

@@ -1,4 +1,4 @@
-"""What does it answer for this file or this one case?"""
+"""The Decide page: answers for a file or for one case, and downloads of earlier decisions."""
 
 from contextlib import suppress
 from functools import partial
@@ -10,10 +10,12 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.errors import TableError
 from solvi_engine.public import DecidedFile, Progress, counted, decide_cases, read_cases, typed_case
-from solvi_workbench import forms, phrases, samples, ui
-from solvi_workbench.cards import gist, nearest_card, spec_at
-from solvi_workbench.exhibits import special_case
-from solvi_workbench.markup import link
+from solvi_workbench import ui
+from solvi_workbench.presentation import wording
+from solvi_workbench.presentation.cards import gist, nearest_card, spec_at
+from solvi_workbench.presentation.markup import link
+from solvi_workbench.presentation.special_cases import special_case
+from solvi_workbench.ui import forms, samples
 
 ROWS_SHOWN = 100
 
@@ -26,22 +28,19 @@ def draw(workspace: sv.Workspace) -> None:
         return
     if (spec := spec_at(workspace, workspace.versions.find(name).id)) and not spec.report.promised:
         words = "This system has no promise yet, so the model answers nothing alone."
-        ui.show("parts.pointer", words, link("report", system=name), "See which promise it can keep", "warn")
+        ui.pointer(words, link("report", system=name), "See which promise it can keep", "warn")
     file, case, earlier = st.tabs(["A file", "One case", "Download decisions"])
     with earlier:
         _earlier(workspace, name)
     for tab, part in ((file, _file), (case, _case)):
-        with tab:
-            try:
-                part(workspace, workspace.system(name))
-            except sv.SolviError as error:
-                ui.notice(str(error), "bad")
+        with tab, ui.errors_as_notices():
+            part(workspace, workspace.system(name))
 
 
 def _file(workspace: sv.Workspace, system: sv.System) -> None:
     upload = forms.upload("A table with one case a row", "decide")
     if upload is None:
-        ui.show("parts.text", f"It needs these columns, in any order: {', '.join(system.required) or 'none'}.")
+        ui.note(f"It needs these columns, in any order: {', '.join(system.required) or 'none'}.")
     if not (upload := upload or samples.new_cases(system)):
         return
     try:
@@ -53,7 +52,7 @@ def _file(workspace: sv.Workspace, system: sv.System) -> None:
         _missing_columns(system, upload)
         return
     if table.notes:
-        ui.show("parts.text", " ".join(table.notes))
+        ui.note(" ".join(table.notes))
 
     def work(progress: Progress) -> tuple[str, DecidedFile]:
         return upload.name, decide_cases(system, table, cases, upload.name, progress)
@@ -63,23 +62,21 @@ def _file(workspace: sv.Workspace, system: sv.System) -> None:
 
 
 def _missing_columns(system: sv.System, upload: forms.Upload) -> None:
-    """Where a few are missing, the system has most likely learned from something that is known only later."""
+    """If the file lacks a few columns, suggest leaving them out: they may be known only after the decision."""
     with suppress(TableError):
         missing = set(system.required) - {column.name for column in upload.first_reading().columns}
         if isinstance(system, sv.BuiltSystem) and 0 < len(missing) <= len(system.required) / 2:
             words = "If that is known only after the decision, the system should not have learned from it."
             address = link("report", system=system.name, tab="Columns")
-            ui.show("parts.pointer", words, address, "Leave it out and build again")
+            ui.pointer(words, address, "Leave it out and build again")
 
 
 def _results(name: str, source: str, decided: DecidedFile) -> None:
     routes = decided.routes
-    ui.show("parts.section", f"{counted(len(decided.decisions), 'row')} of {source} decided and recorded")
+    ui.section(f"{counted(len(decided.decisions), 'row')} of {source} decided and recorded")
     ui.show("parts.routes", routes)
     if decided.decisions[0].drift:
-        ui.show(
-            "parts.pointer", "These cases differ from the examples.", link("monitor", system=name), "See how", "warn"
-        )
+        ui.pointer("These cases differ from the examples.", link("monitor", system=name), "See how", "warn")
     with st.container(horizontal=True):
         if routes["human"]:
             ui.show("parts.button", link("review", system=name), "Review the rest", width="content")
@@ -88,7 +85,7 @@ def _results(name: str, source: str, decided: DecidedFile) -> None:
         forms.downloads(lambda: decided.frame, f"{PurePath(source).stem} answers")
         ui.show("parts.button", link("decide", system=name), "Decide another file", primary=False, width="content")
     ui.show("records.decided", decided.decisions[:ROWS_SHOWN], len(decided.decisions), gist)
-    ui.show("parts.text", "After review, “Download decisions” has this file again with the final answers.")
+    ui.note("After review, “Download decisions” has this file again with the final answers.")
 
 
 def _case(workspace: sv.Workspace, system: sv.System) -> None:
@@ -111,15 +108,15 @@ def _case(workspace: sv.Workspace, system: sv.System) -> None:
             recorded = st.form_submit_button("Decide and record")
     with right:
         if not (tried or recorded):
-            ui.show("parts.text", "Fill in a case to see the answer and its reason. Trying leaves no record.")
+            ui.note("Fill in a case to see the answer and its reason. Trying leaves no record.")
             return
         case = typed_case(system, case)
         decision = system.ask(case) if recorded else system.preview(case)
         quoted = system.questions[0].answer.kind == "span"
         if quoted:
-            ui.show("exhibits.answers", decision.verdicts)
-        if exhibit := special_case(workspace, system.version, decision.trace, None):
-            ui.show("exhibits.framed", exhibit)
+            ui.show("special_cases.answers", decision.verdicts)
+        if case_html := special_case(workspace, system.version, decision.trace, None):
+            ui.show("special_cases.framed", case_html)
         for question in () if quoted and len(system.questions) > 1 else system.questions:
             verdict = decision[question]
             ui.show("parts.verdict", question, verdict, nearest_card(workspace, system.version, verdict))
@@ -130,7 +127,7 @@ def _case(workspace: sv.Workspace, system: sv.System) -> None:
 
 def _earlier(workspace: sv.Workspace, name: str) -> None:
     if not workspace.records.latest(name, 1):
-        ui.show("parts.text", "Nothing has been decided yet. Start with a file or one case.")
+        ui.note("Nothing has been decided yet. Start with a file or one case.")
         return
     batches = {batch.id: batch for batch in workspace.records.batches(name, 100)}
 
@@ -138,11 +135,8 @@ def _earlier(workspace: sv.Workspace, name: str) -> None:
         if not id:
             return "Every decision of this system"
         batch = batches[id]
-        return f"{batch.source or 'A list'}: {counted(batch.count, 'row')}, {phrases.moment(batch.time)}"
+        return f"{batch.source or 'A list'}: {counted(batch.count, 'row')}, {wording.moment(batch.time)}"
 
     chosen = st.selectbox("Which decisions", [*batches, ""], format_func=described, width=520)
-    ui.show(
-        "parts.text",
-        "Each row has the system's answer and the final answer, which is the reviewer's where there is one.",
-    )
+    ui.note("Each row has the system's answer and the final answer, which is the reviewer's where there is one.")
     forms.downloads(partial(workspace.records.export, name, batch=chosen or None), f"{name} decisions")

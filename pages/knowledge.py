@@ -1,4 +1,4 @@
-"""Who said this, and what changes if it is taken back?"""
+"""The Knowledge page: facts with their sources, imports, disputes and retractions."""
 
 from functools import partial
 from typing import Any
@@ -7,18 +7,20 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.public import DISPUTES, Fact
-from solvi_workbench import demo, forms, ui
-from solvi_workbench.markup import link
-from solvi_workbench.phrases import SOURCES
-from solvi_workbench.summaries import summary
-from solvi_workbench.taking_back import WAYS, draw_retraction
+from solvi_workbench import ui
+from solvi_workbench.presentation.markup import link
+from solvi_workbench.presentation.summaries import summary
+from solvi_workbench.presentation.wording import SOURCES
+from solvi_workbench.showcase import demo
+from solvi_workbench.ui import forms
+from solvi_workbench.ui.retraction import RETRACTION_PARAMETERS, draw_retraction
 
 TREE_DEPTH, TREE_WIDTH = 3, 6
 
 
 def draw(workspace: sv.Workspace) -> None:
     knowledge, asked = workspace.knowledge, st.query_params
-    if WAYS & set(asked):
+    if RETRACTION_PARAMETERS & set(asked):
         draw_retraction(workspace)
     elif "item" in asked:
         _item(knowledge, knowledge.item(asked["item"]))
@@ -53,14 +55,13 @@ def _all(knowledge: sv.Knowledge) -> None:
 
 def _import(knowledge: sv.Knowledge) -> None:
     if not ui.can("knowledge"):
-        ui.show("parts.text", "An admin imports facts.")
+        ui.note("An admin imports facts.")
         return
     upload = forms.upload("A table with one row for each customer, product or other subject", "facts")
     if upload is None:
-        ui.show(
-            "parts.text",
+        ui.note(
             "Facts are what a case does not say itself, such as which accounts are blocked. A system can look them up "
-            "by one of its columns: see Conditions on the Report page.",
+            "by one of its columns: see Conditions on the Report page."
         )
         return
     names = [column.name for column in upload.first_reading().columns]
@@ -73,7 +74,7 @@ def _import(knowledge: sv.Knowledge) -> None:
             "Said by", ui.person() or "", help="Use the same name next time, and new values replace the old.", width=200
         )
     if not columns or not teller.strip():
-        ui.show("parts.text", "Choose the columns with facts, and say who or what they come from.")
+        ui.note("Choose the columns with facts, and say who or what they come from.")
         return
     load = partial(
         knowledge.import_table,
@@ -96,15 +97,15 @@ def _import(knowledge: sv.Knowledge) -> None:
 
 
 def _choose_what(knowledge: sv.Knowledge) -> None:
-    ui.show("parts.section", "A whole import", "To take back or correct one fact, open it under Facts.")
+    ui.section("A whole import", "To take back or correct one fact, open it under Facts.")
     ui.show("knowledge.imports", knowledge.imports())
-    ui.show("parts.section", "Everything that one source said", "Its facts, its review answers and its outcomes.")
+    ui.section("Everything that one source said", "Its facts, its review answers and its outcomes.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         teller = st.selectbox("Who", knowledge.tellers(), None)
         days = st.date_input("In the period (UTC)", [], format="YYYY-MM-DD", width=250)
         if st.button("Preview", disabled=teller is None):
             ui.go("knowledge", teller=str(teller), **dict(zip(("since", "until"), map(str, days), strict=False)))
-    ui.show("parts.section", "Earlier retractions")
+    ui.section("Earlier retractions")
     ui.show("knowledge.retractions", knowledge.retractions())
 
 
@@ -131,5 +132,5 @@ def _item(knowledge: sv.Knowledge, fact: Fact) -> None:
             if st.button("Preview correcting it", disabled=not value.strip()):
                 ui.go("knowledge", correct=fact.id, value=value)
     ui.show("knowledge.picture", knowledge.premises(fact), node(fact, TREE_DEPTH))
-    ui.show("parts.section", "History of this fact")
+    ui.section("History of this fact")
     ui.show("knowledge.facts", knowledge.history(fact.subject, fact.relation)[-200:])

@@ -1,4 +1,4 @@
-"""Have the inputs changed, and how often is it really wrong?"""
+"""The Monitor page: drift, the measured error, outcomes, relearning and versions."""
 
 from typing import Any
 
@@ -6,9 +6,12 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.public import COUNTING, Status, events_of, percent, read_outcomes, timeline, what_changed
-from solvi_workbench import demo, figures, forms, phrases, ui
-from solvi_workbench.cards import gist
-from solvi_workbench.markup import link
+from solvi_workbench import ui
+from solvi_workbench.presentation import wording
+from solvi_workbench.presentation.cards import gist
+from solvi_workbench.presentation.markup import link
+from solvi_workbench.showcase import demo
+from solvi_workbench.ui import figures, forms
 
 SAMPLES: dict[Any, str] = {
     "other": "Neither, or I do not know",
@@ -35,11 +38,8 @@ def draw(workspace: sv.Workspace) -> None:
     _changes(workspace, status)
     relearn, outcomes, history = st.tabs(["Relearn", "Attach outcomes", "History and versions"])
     for tab, part in ((relearn, _relearn), (outcomes, _outcomes), (history, _history)):
-        with tab:
-            try:
-                part(workspace, status)
-            except sv.SolviError as error:
-                ui.notice(str(error), "bad")
+        with tab, ui.errors_as_notices():
+            part(workspace, status)
 
 
 def _story(workspace: sv.Workspace, status: Status) -> None:
@@ -71,7 +71,7 @@ def _figures(workspace: sv.Workspace, status: Status) -> None:
         (
             "Waiting",
             f"{status.waiting:,}",
-            f"oldest: {phrases.age(status.oldest)}" if status.oldest else "the queue is empty",
+            f"oldest: {wording.age(status.oldest)}" if status.oldest else "the queue is empty",
         ),
     ]
     if status.mode.unfamiliar is not None:
@@ -79,20 +79,20 @@ def _figures(workspace: sv.Workspace, status: Status) -> None:
     ui.show("parts.tiles", tiles)
     left, right = st.columns(2, border=True)
     with left:
-        ui.show("parts.section", "Answered alone", "" if steps else "The line starts with the first decisions.")
+        ui.section("Answered alone", "" if steps else "The line starts with the first decisions.")
         if steps:
             _chart(
                 figures.share_alone(steps, events_of(workspace, name), report.point.share),
                 "The share answered alone, over time",
             )
     with right:
-        ui.show("parts.section", "Wrong among those", phrases.checked(status))
+        ui.section("Wrong among those", wording.checked(status))
         if checked.count:
             _chart(figures.measured_error(checked), "The measured error and its range, beside the promise")
         elif status.health == "no promise":
-            ui.show("parts.text", "Without a promise, nothing is answered alone.")
+            ui.note("Without a promise, nothing is answered alone.")
         else:
-            ui.show("parts.text", "Spot checks appear in the review queue. Answer them, and the error shows here.")
+            ui.note("Spot checks appear in the review queue. Answer them, and the error shows here.")
 
 
 def _chart(figure: Any, shows: str) -> None:
@@ -100,14 +100,14 @@ def _chart(figure: Any, shows: str) -> None:
 
 
 def _changes(workspace: sv.Workspace, status: Status) -> None:
-    columns, groups = ui.kept(
+    columns, groups = ui.cached(
         "changes", (status.version.id, status.decided, status.since), lambda: what_changed(workspace, status)
     )
     if columns or groups:
-        ui.show("parts.section", "What changed")
+        ui.section("What changed")
     for change in columns[:6]:
         with st.container(border=True):
-            ui.show("parts.text", str(change))
+            ui.note(str(change))
             _chart(figures.column_change(change), str(change))
     if groups:
         ui.show("monitor.groups", groups)
@@ -121,15 +121,15 @@ def _changes(workspace: sv.Workspace, status: Status) -> None:
 
 def _relearn(workspace: sv.Workspace, status: Status) -> None:
     if not ui.can("admin"):
-        ui.show("parts.text", "An admin relearns and promotes.")
+        ui.note("An admin relearns and promotes.")
         return
     name, by = status.version.system, ui.person()
     if candidate := status.candidate:
-        comparison = ui.kept(
+        comparison = ui.cached(
             "comparison", (candidate.id, status.decided), lambda: workspace.compare(name, candidate.number)
         )
-        ui.show("parts.section", f"Version {candidate.number} against the live one")
-        ui.show("parts.lines", phrases.compared(comparison))
+        ui.section(f"Version {candidate.number} against the live one")
+        ui.show("parts.lines", wording.compared(comparison))
         lists = {
             "Another answer": comparison.changed,
             "Now alone": comparison.now_alone,
@@ -151,16 +151,15 @@ def _relearn(workspace: sv.Workspace, status: Status) -> None:
             ui.show(
                 "parts.button", link("report", system=name, version=candidate.number), "Read its report", primary=False
             )
-    ui.show(
-        "parts.text",
+    ui.note(
         "Relearning builds a new version from the old examples and the reviewers' answers, new labels included. "
         "Its promise is set on a random sample of recent cases, for which it may ask reviewers. Nothing goes live "
-        "until you promote it.",
+        "until you promote it."
     )
 
     def work(progress: Any) -> str | None:
         result = workspace.relearn(name, by=by, progress=progress)
-        return phrases.waiting_for_labels(result) if result.waiting else None
+        return wording.waiting_for_labels(result) if result.waiting else None
 
     label = "Relearn again" if candidate else "Relearn" if status.labels_wanted is None else "Finish relearning"
     if st.button(label, type="secondary" if candidate else "primary", disabled=bool(status.labels_wanted)):
@@ -169,11 +168,9 @@ def _relearn(workspace: sv.Workspace, status: Status) -> None:
 
 def _outcomes(workspace: sv.Workspace, status: Status) -> None:
     if not ui.can("review"):
-        ui.show("parts.text", "A reviewer or an admin attaches outcomes.")
+        ui.note("A reviewer or an admin attaches outcomes.")
         return
-    ui.show(
-        "parts.text", f"Add what turned out to be right to a downloaded file of decisions, and load it here. {COUNTING}"
-    )
+    ui.note(f"Add what turned out to be right to a downloaded file of decisions, and load it here. {COUNTING}")
     upload = forms.upload("A table with decision_id and the true answer", "outcomes")
     if upload is None:
         return
@@ -186,7 +183,7 @@ def _outcomes(workspace: sv.Workspace, status: Status) -> None:
     if pressed:
         pairs = read_outcomes(upload.data, column, name=upload.name, **upload.reading)
         attached = workspace.outcomes.attach_many(pairs, by=ui.named_person(), sample=sample, new_labels=new)
-        ui.done(phrases.attached(len(attached), sample))
+        ui.done(wording.attached(len(attached), sample))
 
 
 def _history(workspace: sv.Workspace, status: Status) -> None:
@@ -198,7 +195,7 @@ def _history(workspace: sv.Workspace, status: Status) -> None:
             version = st.selectbox(
                 "Go to another version",
                 others,
-                format_func=lambda v: f"{v.number}, made {phrases.moment(v.time)}",
+                format_func=lambda v: f"{v.number}, made {wording.moment(v.time)}",
                 width=300,
             )
             back = version.number < status.version.number

@@ -1,9 +1,11 @@
-"""Is every promise holding, and what needs me now?"""
+"""The Overview page: the state of every system, the most urgent first."""
 
 import solvi_engine as sv
 from solvi_engine.public import percent
-from solvi_workbench import demo, phrases, ui
-from solvi_workbench.markup import link
+from solvi_workbench import ui
+from solvi_workbench.presentation import wording
+from solvi_workbench.presentation.markup import link
+from solvi_workbench.showcase import demo
 
 URGENCY = ["stopped", "tightened", "no promise", "holding", "rules"]
 
@@ -12,10 +14,10 @@ def draw(workspace: sv.Workspace) -> None:
     ui.heading("Overview", "Is every promise holding, and what needs you now?")
     statuses = sorted(map(workspace.status, workspace.systems()), key=lambda status: URGENCY.index(status.health))
     others = {name: workspace.reviews.backlog(sv.Filter(name)).waiting for name in workspace.reviews.other_queues()}
-    ui.outcome(demo.JOB, None)
+    ui.follow_job(demo.JOB, None)
     if ui.can("admin") and demo.is_ready(workspace):
         words = "New here? See a system notice new topics, hand them to people, and learn them."
-        ui.show("parts.pointer", words, link("monitor", system=demo.TICKETS), "Play the two-minute story")
+        ui.pointer(words, link("monitor", system=demo.TICKETS), "Play the two-minute story")
     ui.show("overview.others", others)
     if not statuses:
         ui.show("overview.welcome")
@@ -38,7 +40,7 @@ def draw(workspace: sv.Workspace) -> None:
             (
                 "Waiting for a person",
                 f"{sum(status.waiting for status in statuses):,}",
-                f"oldest: {phrases.age(oldest)}" if oldest else "the queue is empty",
+                f"oldest: {wording.age(oldest)}" if oldest else "the queue is empty",
             ),
             ("Records in the ledger", f"{workspace.records.count():,}", _verified()),
         ],

@@ -1,9 +1,9 @@
-"""Show me, with inputs that I can change."""
+"""The Playground page: examples whose inputs and conditions a visitor can change."""
 
 import solvi_engine as sv
 from solvi_workbench import ui
-from solvi_workbench.show.in_workbench import draw_shows
-from solvi_workbench.show.programme import PLAYGROUND
+from solvi_workbench.showcase.registry import PLAYGROUND
+from solvi_workbench.ui.show_tabs import draw_shows
 
 
 def draw(workspace: sv.Workspace) -> None:

@@ -1,4 +1,4 @@
-"""Why was this decided, and can I prove that nobody changed it?"""
+"""The Records page: browsing, verifying, replaying, exporting and erasing the ledger's records."""
 
 from contextlib import suppress
 
@@ -7,13 +7,15 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.public import MEND, STRUCTURAL_KINDS, Erasure, Record
-from solvi_workbench import audit_proofs as proofs, phrases, ui
-from solvi_workbench.audit_copies import copies
-from solvi_workbench.audit_erasure import erase_person, erase_record
-from solvi_workbench.audit_sandbox import draw_sandbox
-from solvi_workbench.cards import case_card, checks_of, nearest_card
-from solvi_workbench.exhibits import special_case
-from solvi_workbench.summaries import KINDS, content_of, summary
+from solvi_workbench import ui
+from solvi_workbench.presentation import wording
+from solvi_workbench.presentation.cards import case_card, checks_of, nearest_card
+from solvi_workbench.presentation.special_cases import special_case
+from solvi_workbench.presentation.summaries import KINDS, content_of, summary
+from solvi_workbench.ui import proofs
+from solvi_workbench.ui.erasure import erase_person, erase_record
+from solvi_workbench.ui.ledger_copies import copies
+from solvi_workbench.ui.sandbox import draw_sandbox
 
 PAGE_SIZE = 30
 
@@ -61,12 +63,12 @@ def _list(workspace: sv.Workspace) -> None:
     names, wanted = workspace.systems(), st.query_params.get("system")
     with st.container(horizontal=True, key="search"):
         text = st.text_input("Search", placeholder="Any words, or a record's id")
-        kind = st.selectbox("Kind", KINDS, None, phrases.kind, placeholder="Any", width=170)
+        kind = st.selectbox("Kind", KINDS, None, wording.kind, placeholder="Any", width=170)
         system = st.selectbox(
             "System", names, names.index(wanted) if wanted in names else None, placeholder="Any", width=180
         )
         by = st.selectbox(
-            "Decided how", list(phrases.ROUTES), None, phrases.ROUTES.__getitem__, placeholder="Any", width=185
+            "Decided how", list(wording.ROUTES), None, wording.ROUTES.__getitem__, placeholder="Any", width=185
         )
         days = [str(day) for day in st.date_input("Period (UTC)", [], format="YYYY-MM-DD", width=250)]
     query = sv.Query(text, kind, system, by, None, *days)
@@ -111,10 +113,7 @@ def _decision(workspace: sv.Workspace, record: Record) -> None:
     ui.show("records.title", record, f"{stored.system}, version {workspace.versions.get(stored.version).number}")
     left, right = st.columns(2)
     with left:
-        ui.show(
-            "records.input",
-            special_case(workspace, stored.version, stored.trace, None) or case_card(stored.trace),
-        )
+        ui.show("records.input", special_case(workspace, stored.version, stored.trace, None) or case_card(stored.trace))
         ui.show("parts.checks", checks_of(version, stored.trace), stored.trace.errors)
         if st.button("Replay this decision"):
             ui.show("records.findings", workspace.replay(decision_id=record.id), "It comes out the same, step by step.")
@@ -136,5 +135,5 @@ def _decision(workspace: sv.Workspace, record: Record) -> None:
                 workspace.teamwork.reopen(record.id, by=ui.named_person(), why=why)
                 ui.done("It is back in the review queue.")
     if history := workspace.reviews.history(record.id):
-        ui.show("parts.section", "What happened next")
+        ui.section("What happened next")
         ui.show("records.table", [(later, summary(later)) for later in history])

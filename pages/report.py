@@ -1,4 +1,4 @@
-"""What is promised, at what price, and what is not covered?"""
+"""The Report page: what a system promises and how much it automates, with forms to revise it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,11 +8,13 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.public import Progress, Spec, Version, build_without, checks_in_words, question_about
-from solvi_workbench import forms, phrases, ui
-from solvi_workbench.cards import spec_at
-from solvi_workbench.condition_editor import conditions_of, edit_conditions
-from solvi_workbench.markup import link
-from solvi_workbench.report import report_body, report_file
+from solvi_workbench import ui
+from solvi_workbench.presentation import wording
+from solvi_workbench.presentation.cards import spec_at
+from solvi_workbench.presentation.markup import link
+from solvi_workbench.presentation.report import report_body, report_file
+from solvi_workbench.ui import forms
+from solvi_workbench.ui.condition_editor import conditions_of, edit_conditions
 
 
 def draw(workspace: sv.Workspace) -> None:
@@ -37,12 +39,10 @@ def draw(workspace: sv.Workspace) -> None:
         ui.show("parts.lines", [*asked, *checks_in_words(body.steps, body.conditions)])
         return
     status = workspace.status(name) if version.live else None
-    if status and (flag := phrases.flag(status)):
-        ui.show("parts.pointer", flag, link("monitor", system=name), "See what changed", "warn")
+    if status and (flag := wording.flag(status)):
+        ui.pointer(flag, link("monitor", system=name), "See what changed", "warn")
     elif status and status.next_action[0] == "decide" and spec.report.promised and ui.can("ask"):
-        ui.show(
-            "parts.pointer", "It is live, and has decided nothing yet.", link("decide", system=name), "Give it cases"
-        )
+        ui.pointer("It is live, and has decided nothing yet.", link("decide", system=name), "Give it cases")
     titles = ["Report", "Conditions", "Change the promise", "Columns"] if ui.can("admin") else ["Report"]
     wanted = st.query_params.get("tab")
     report, *changes = st.tabs(
@@ -59,9 +59,7 @@ def draw(workspace: sv.Workspace) -> None:
     with conditions:
         _conditions(workspace, version, spec)
     with promise:
-        ui.show(
-            "parts.text", "The model stays as it is; only how sure it must be changes. This makes a new live version."
-        )
+        ui.note("The model stays as it is; only how sure it must be changes. This makes a new live version.")
         chosen = forms.promise(version.id, spec.settings.promise.kind, spec.settings.promise.level)
         if st.button("Use this promise", type="primary"):
             _revise(workspace, version, **chosen)
@@ -89,7 +87,7 @@ def _download(workspace: sv.Workspace, version: Version) -> None:
 
 def _columns(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
     if spec.report.clauses or spec.settings.pairs:
-        ui.show("parts.pointer", "Documents and pairs are read whole.", link("build"), "Build from another file")
+        ui.pointer("Documents and pairs are read whole.", link("build"), "Build from another file")
         return
     shares = spec.report.fit.telling
     before = [name for name in shares if name in spec.settings.exclude]
@@ -103,10 +101,9 @@ def _columns(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
 
 
 def _conditions(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
-    ui.show(
-        "parts.text",
+    ui.note(
         "Conditions come before the model, and it cannot overrule them. They are tried from the top, and the first "
-        "that matches wins. If a tested value is blank or unreadable, the case goes to a person.",
+        "that matches wins. If a tested value is blank or unreadable, the case goes to a person."
     )
     body = workspace.versions.body(version.id)
     answer = body.questions[0].answer
@@ -116,10 +113,8 @@ def _conditions(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
     columns += [*(lookup.relation for lookup in lookups), *(step.name for step in body.steps if step.role != "rule")]
     lines = edit_conditions(f"conditions {version.id}", body.conditions, columns, options)
     if st.button("Save conditions", type="primary"):
-        try:
+        with ui.errors_as_notices():
             _revise(workspace, version, conditions=conditions_of(lines, options), lookups=lookups)
-        except sv.SolviError as error:
-            ui.notice(str(error), "bad")
 
 
 def _revise(workspace: sv.Workspace, version: Version, **changes: Any) -> None:

@@ -1,4 +1,4 @@
-"""What is next, why is it with me, and which key answers it?"""
+"""The Review page: the queue's filter, the keyboard-driven desk of `review.js`, and bulk answers."""
 
 from dataclasses import asdict, replace
 
@@ -7,8 +7,8 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.public import CAUSES, PRIORITIES, Option, counted
 from solvi_workbench import ui
-from solvi_workbench.cards import gist
-from solvi_workbench.markup import render
+from solvi_workbench.presentation.cards import gist
+from solvi_workbench.presentation.markup import render
 
 _SHOWN = {"mine": "Assigned to me"} | {priority: f"{priority.capitalize()} priority" for priority in PRIORITIES}
 
@@ -104,19 +104,16 @@ def _bulk(workspace: sv.Workspace, reviewer: str, chosen: sv.Filter) -> None:
         st.button("Undo the last bulk answer", on_click=undo)
     first = reviews.peek(chosen, 5)
     if not first or not count:
-        ui.show("parts.text", "No waiting case matches the filter. Spot checks are never answered in bulk.")
+        ui.note("No waiting case matches the filter. Spot checks are never answered in bulk.")
         return
     if not chosen.question and len(reviews.tally("question", chosen)) > 1:
-        ui.show("parts.text", "Choose one question under Filter.")
+        ui.note("Choose one question under Filter.")
         return
-    ui.show(
-        "parts.text",
-        f"{counted(count, 'case matches', 'cases match')} the filter, apart from spot checks. The first:",
-    )
+    ui.note(f"{counted(count, 'case matches', 'cases match')} the filter, apart from spot checks. The first:")
     ui.show("parts.lines", [gist(claim.input) for claim in first])
     allowed = reviews.options_of(first[0])
     if not allowed.is_listed:
-        ui.show("parts.text", "Only a question with a list of answers can be answered in bulk.")
+        ui.note("Only a question with a list of answers can be answered in bulk.")
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         answer = st.selectbox(

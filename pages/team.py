@@ -1,4 +1,4 @@
-"""Who may do what, and how is the work going?"""
+"""The Team page: reviewers' work, queue settings, accounts, tokens and webhooks."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.public import CAUSES, PRIORITIES, counted, percent
 from solvi_workbench import ui
-from solvi_workbench.access import draw_people, draw_tokens, draw_webhooks
+from solvi_workbench.ui.accounts import draw_people, draw_tokens, draw_webhooks
 
 
 def draw(workspace: sv.Workspace) -> None:
@@ -16,11 +16,8 @@ def draw(workspace: sv.Workspace) -> None:
     if ui.can("admin"):
         parts |= {"Queues": _queues, "People": draw_people, "API tokens": draw_tokens, "Webhooks": draw_webhooks}
     for tab, part in zip(st.tabs(list(parts)), parts.values(), strict=True):
-        with tab:
-            try:
-                part(workspace)
-            except sv.SolviError as error:
-                ui.notice(str(error), "bad")
+        with tab, ui.errors_as_notices():
+            part(workspace)
 
 
 def _reviewers(workspace: sv.Workspace) -> None:
@@ -40,7 +37,7 @@ def _reviewers(workspace: sv.Workspace) -> None:
         rows,
         "Nobody has answered a case yet.",
     )
-    ui.show("parts.text", "Agreement counts the cases that two people answered, each unaware of the other's answer.")
+    ui.note("Agreement counts the cases that two people answered, each unaware of the other's answer.")
     waiting = workspace.reviews.tally("system")
     queues = [(name, f"{count:,}", f"{workspace.teamwork.overdue(name):,}") for name, count in waiting.items()]
     ui.show("parts.table", ["Queue", "Waiting", "Overdue"], queues, "Nothing is waiting.")
@@ -49,7 +46,7 @@ def _reviewers(workspace: sv.Workspace) -> None:
 def _queues(workspace: sv.Workspace) -> None:
     names = [*workspace.systems(), *workspace.reviews.other_queues()]
     if not names:
-        ui.show("parts.text", "Each system has a queue. Build one first.")
+        ui.note("Each system has a queue. Build one first.")
         return
     name, teamwork = st.selectbox("Queue", names, width=300), workspace.teamwork
     policy = teamwork.policy(name)
@@ -76,7 +73,7 @@ def _assign(workspace: sv.Workspace, name: str) -> None:
     people = [person.name for person in workspace.accounts.people() if person.role != "viewer"]
     known = people or [standing.reviewer for standing in workspace.teamwork.standings()]
     with st.form(f"assign {name}"):
-        ui.show("parts.section", "Assign or prioritise the waiting cases")
+        ui.section("Assign or prioritise the waiting cases")
         with st.container(horizontal=True, vertical_alignment="bottom"):
             cause = st.selectbox(
                 "With the reason", list(CAUSES), None, CAUSES.__getitem__, placeholder="Any", width=200
@@ -106,11 +103,7 @@ def _rename(workspace: sv.Workspace, name: str) -> None:
     if not labels:
         return
     with st.form(f"rename {name}"):
-        ui.show(
-            "parts.section",
-            "Rename or merge a label",
-            "Give the name of another label to merge the two. No answer is lost.",
-        )
+        ui.section("Rename or merge a label", "Give the name of another label to merge the two. No answer is lost.")
         with st.container(horizontal=True, vertical_alignment="bottom"):
             question, old = st.selectbox(
                 "Label",

@@ -10,10 +10,11 @@ from starlette.middleware import Middleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from solvi_workbench.markup import asset, render
-from solvi_workbench.show.own_file import MAX_BYTES, OwnFile
-from solvi_workbench.show.programme import ARCADE, PLAYGROUND, warm_up
-from solvi_workbench.show.stage import Reply, Show, Visits, script
+from solvi_workbench.presentation.markup import asset, render
+from solvi_workbench.showcase.own_file import MAX_BYTES, OwnFile
+from solvi_workbench.showcase.registry import ARCADE, PLAYGROUND, warm_up
+from solvi_workbench.showcase.shows import Show, script
+from solvi_workbench.showcase.visits import Reply, Visits
 
 MAX_REQUEST = 2 * MAX_BYTES  # a file travels as base64, inside the press
 _FRAME = """

@@ -5,8 +5,10 @@ import sys
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_workbench.demo import begin
-from solvi_workbench.server import door_for, listen, run
+from solvi_workbench.launch import serve_workbench
+from solvi_workbench.server.access import access_policy
+from solvi_workbench.server.running import listen
+from solvi_workbench.showcase.demo import begin
 
 
 def launch() -> None:
@@ -19,6 +21,11 @@ def launch() -> None:
                 workspace.accounts.add("admin", "admin", password)
             with listen(host, int(os.environ.get("PORT", "7860"))) as listener:
                 begin(workspace)
-                run(workspace, listener, door_for(workspace, host, os.environ.get("SOLVI_PUBLIC_URL")), is_demo=True)
+                serve_workbench(
+                    workspace,
+                    listener,
+                    access_policy(workspace, host, os.environ.get("SOLVI_PUBLIC_URL")),
+                    is_demo=True,
+                )
     except sv.SolviError as error:
         sys.exit(str(error))

@@ -6,15 +6,16 @@ from base64 import b64encode
 
 import pytest
 
-from solvi_workbench.show import agents, attacks, playground, stage
-from solvi_workbench.show.own_file import MAX_BYTES, OwnFile
-from solvi_workbench.show.programme import PLAYGROUND
+from solvi_workbench.showcase import agents, attacks, playground
+from solvi_workbench.showcase.own_file import MAX_BYTES, OwnFile
+from solvi_workbench.showcase.registry import PLAYGROUND
+from solvi_workbench.showcase.visits import IDLE_SECONDS, Visits
 
 
 @pytest.fixture
 def visits(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    opened = stage.Visits(most=2)
+    opened = Visits(most=2)
     yield opened
     opened.sweep(float("inf"))
 
@@ -40,7 +41,7 @@ def words(page):
         (playground.Contract, lambda result: result.quote.text),
         (playground.Typed, lambda result: f"message? {result['answers']['route']['choice']}"),
         (playground.Chart, lambda result: result.issues[0].message),
-        (playground.Retraction, lambda result: result.lines()[-1]),
+        (playground.RetractionExample, lambda result: result.lines()[-1]),
     ],
 )
 def test_the_python_shown_does_the_same(press, example, expected, tmp_path, monkeypatch):
@@ -105,5 +106,5 @@ def test_visits_are_apart_limited_and_removed(visits, press, tmp_path):
     assert not list(tmp_path.glob("solvi-visit-*/*"))
     visits.sweep(time.monotonic())
     assert len(list(tmp_path.glob("solvi-visit-*"))) == 2
-    visits.sweep(time.monotonic() + stage.IDLE_SECONDS + 1)
+    visits.sweep(time.monotonic() + IDLE_SECONDS + 1)
     assert not list(tmp_path.glob("solvi-visit-*"))

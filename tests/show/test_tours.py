@@ -33,8 +33,8 @@ def test_two_visitors_tour_the_exported_space(cli, visit, tmp_path):
 def test_the_pages_play_and_leave_the_teams_ledger_alone(workspace, serve, visit):
     server, records = serve(), workspace.records.count()
     page = visit(f"{server.url}/arcade")
-    first = page.locator(".film").first
-    tours.expect(first.locator("[data-count=s2]")).not_to_have_text("0")  # the film runs by itself
+    first = page.locator(".animation").first
+    tours.expect(first.locator("[data-count=s2]")).not_to_have_text("0")  # the animation runs by itself
     scrub = page.get_by_role("slider", name="Step")
     scrub.fill(scrub.get_attribute("max"))
     tours.expect(first.locator(".reached")).to_have_count(6)

@@ -15,9 +15,9 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 import solvi_engine as sv
-from solvi_workbench.api.app import create_app
 from solvi_workbench.data import refunds
-from solvi_workbench.gate import Door
+from solvi_workbench.server.access import AccessPolicy
+from solvi_workbench.server.api.app import create_app
 from solvi_workbench.site import PAGES
 
 PASSWORD = "correct horse battery"
@@ -57,7 +57,7 @@ def sign_in(visit, url, name):
 def routes_of(workspace):
     from fastapi.routing import iter_route_contexts
 
-    app = create_app(workspace, Door(workspace.accounts), CollectorRegistry())
+    app = create_app(workspace, AccessPolicy(workspace.accounts), CollectorRegistry())
     return sorted(
         {
             f"{method} {route.path}"

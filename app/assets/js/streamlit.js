@@ -1,0 +1,15 @@
+// All script that depends on Streamlit's own markup and routing. Check it after upgrading Streamlit.
+
+// Follows a click on one of our links without loading the app again.
+function followLink(event) {
+  // Streamlit's own link to the current page would keep the address's query, and with it an opened record.
+  const menu = event.target.closest?.("[data-testid=stSidebarNav] a");
+  const link = menu?.pathname === location.pathname ? menu : event.target.closest?.(".sv a[href^='/']");
+  if (!link || link.target || event.button || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  event.stopPropagation();
+  if ("signOut" in link.dataset) return void fetch("/logout", { method: "POST" }).then(() => location.assign("/login"));
+  history.pushState({}, "", link === menu ? link.pathname : link.href);
+  dispatchEvent(new PopStateEvent("popstate"));
+  document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
+}

@@ -1,0 +1,214 @@
+"""Importing facts, looking them up, and taking them back."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import solvi_engine as sv
+from solvi_engine.errors import InputError
+from solvi_engine.public import encodable
+from solvi_workbench.cli.common import FILE, Command, as_json, in_workspace, print_result, reads_file
+
+if TYPE_CHECKING:
+    from solvi_engine.public import Fact, Retraction
+
+MOST_PRINTED = 30
+source = click.option("--source", default="person", show_default=True, help="person, spec or outcome.")
+teller = click.option("--by", required=True, help="Who says so. Their new values replace their old ones.")
+
+
+@click.group()
+def knowledge() -> None:
+    """Import facts, look them up, and take them back."""
+
+
+@knowledge.command("import")
+@click.argument("file", type=FILE)
+@click.option("--key", required=True, help="The column that names each row's subject.")
+@click.option("--column", "columns", multiple=True, help="A column of values. Repeatable; default: all the others.")
+@click.option("--preview", is_flag=True, help="Only show what it would add.")
+@source
+@teller
+@as_json
+@in_workspace(create=True)
+@reads_file
+def import_table(
+    workspace: "sv.Workspace",
+    file: Path,
+    key: str,
+    columns: tuple[str, ...],
+    reading: dict[str, Any],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Import a table of facts. Importing again adds no duplicates."""
+    from solvi_engine.public import load_table
+
+    table = load_table(file, kinds={key: "id"}, **reading)
+    result = workspace.knowledge.import_table(table, key, columns or None, name=encodable(file.name), **options)
+    changes = [
+        f"{c.subject}: {c.relation} was {c.old} ({c.teller}), now {c.new}" for c in (*result.disputed, *result.changed)
+    ]
+    print_result(
+        as_json,
+        result,
+        f"{f'Import {result.id}' if result.id else 'Preview'}: {result}",
+        *changes[:MOST_PRINTED],
+        *result.notes,
+    )
+
+
+@knowledge.command("tell")
+@click.argument("subject")
+@click.argument("relation")
+@click.argument("value")
+@click.option("--derived-from", multiple=True, metavar="ID", help="An item that it rests on. Repeatable.")
+@click.option("--supersede", is_flag=True, help="Replace what anyone said before.")
+@source
+@teller
+@as_json
+@in_workspace(create=True)
+def tell_one(workspace: "sv.Workspace", subject: str, relation: str, value: str, as_json: bool, **options: Any) -> None:
+    """Record one fact."""
+    from solvi_engine.public import guessed
+
+    fact = workspace.knowledge.item(workspace.knowledge.tell((subject, relation, guessed(value)), **options))
+    print_result(as_json, fact, _line(fact))
+
+
+@knowledge.command()
+@click.argument("text", default="")
+@as_json
+@in_workspace()
+def search(workspace: "sv.Workspace", text: str, as_json: bool) -> None:
+    """List the items about a subject, or the newest that mention a text."""
+    facts = workspace.knowledge.search(text)
+    print_result(as_json, facts, *map(_line, facts), *["No item matches."] * (not facts))
+
+
+@knowledge.command()
+@click.argument("item")
+@as_json
+@in_workspace()
+def show(workspace: "sv.Workspace", item: str, as_json: bool) -> None:
+    """Show an item's history, what derives from it, and which decisions read it."""
+    store = workspace.knowledge
+    fact = store.item(item)
+    parts = {
+        "history": store.history(fact.subject, fact.relation),
+        "premises": store.premises(fact),
+        "derived": store.derived(item),
+    }
+    readers = [record.id for record in store.readers(item)]
+    lines = [
+        line
+        for title, facts in parts.items()
+        if facts
+        for line in (f"{title.capitalize()}:", *(f"  {_line(f)}" for f in facts))
+    ]
+    print_result(
+        as_json,
+        {"item": fact, "read_by": readers} | parts,
+        _line(fact),
+        *lines,
+        f"Read by: {', '.join(readers) or 'no decision'}",
+    )
+
+
+@knowledge.command("status")
+@as_json
+@in_workspace()
+def overview(workspace: "sv.Workspace", as_json: bool) -> None:
+    """List the imports, the disputes and the retractions, with the store's fingerprint."""
+    store = workspace.knowledge
+    imports, disputes, retractions = store.imports(), store.disputes(), store.retractions()
+    fingerprint = store.fingerprint()
+    print_result(
+        as_json,
+        {
+            "fingerprint": fingerprint,
+            "imports": [i._asdict() for i in imports],
+            "disputes": disputes,
+            "retractions": [r._asdict() for r in retractions],
+        },
+        f"Fingerprint {fingerprint}",
+        *(f"Import {i.id}: {i.name or 'a list'}, {i.told:,} facts{', retracted' * i.retracted}" for i in imports),
+        *(f"Disputed: {_line(fact)}" for claims in disputes for fact in claims),
+        *(
+            f"{'Undo' if r.is_undo else 'Retraction'} {r.id} by {r.by}: {r.why}{' (undone)' * r.undone}"
+            for r in retractions
+        ),
+    )
+
+
+def retraction_command(choose: Callable[..., Callable[..., "Retraction"]]) -> Command:
+    """Makes a command that previews, and acts only with --confirm."""
+
+    @click.option("--confirm", is_flag=True, help="Do it. Without this, nothing changes.")
+    @click.option("--why", default="", help="The reason, for the ledger.")
+    @click.option("--by", default="", help="Your name, for the ledger.")
+    @click.option("--out", type=FILE, help="Write the diff to this table.")
+    @as_json
+    @in_workspace(code=True)
+    @functools.wraps(choose)
+    def run(
+        workspace: "sv.Workspace", confirm: bool, why: str, by: str, out: Path | None, as_json: bool, **what: Any
+    ) -> None:
+        if out:
+            from solvi_engine.public import check_writable
+
+            check_writable(out)
+        result = choose(workspace.knowledge, **what)(why=why, by=by, preview=not confirm)
+        if out:
+            sv.write_table(result.table(), out)
+        changes = [f"{one.decision_id}: {one.why}" for one in (*result.answer_changes, *result.not_rerun)]
+        closing = (
+            f"Recorded as {result.id}." if result.id else "A preview. To do it, add --confirm --by NAME --why REASON."
+        )
+        print_result(as_json, result, *result.lines(), *changes[:MOST_PRINTED], closing)
+
+    return run
+
+
+@knowledge.command()
+@click.argument("item", required=False)
+@click.option("--said-by", help="Instead of an item: everything that this teller or reviewer said.")
+@click.option("--since", metavar="DAY", help="With --said-by: from this day on.")
+@click.option("--until", metavar="DAY", help="With --said-by: up to and including this day.")
+@retraction_command
+def retract(store: "sv.Knowledge", item: str | None, said_by: str | None, **period: Any) -> Any:
+    """Take back an item, an import or a source, and list the decisions that change."""
+    if bool(item) == bool(said_by) or (item and any(period.values())):
+        raise InputError("Name an item or an import by its id, or else a source with --said-by and a period.")
+    if item:
+        return functools.partial(store.retract, item)
+    return functools.partial(store.retract_teller, said_by or "", **period)
+
+
+@knowledge.command()
+@click.argument("item")
+@click.argument("value")
+@retraction_command
+def correct(store: "sv.Knowledge", item: str, value: str) -> Any:
+    """Replace a wrong value, and list the decisions that change."""
+    from solvi_engine.public import value_like
+
+    return functools.partial(store.correct, item, value_like(store.item(item).value, value))
+
+
+@knowledge.command()
+@click.argument("retraction")
+@retraction_command
+def undo(store: "sv.Knowledge", retraction: str) -> Any:
+    """Undo a retraction or a correction."""
+    return functools.partial(store.undo, retraction)
+
+
+def _line(fact: "Fact") -> str:
+    return f"{fact.id}  {fact}  [{fact.state}; {fact.by}, {fact.source}]"
+
+
+COMMANDS = (knowledge,)

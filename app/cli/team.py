@@ -1,0 +1,109 @@
+"""Accounts, API tokens and webhooks. These commands need no login: whoever runs them has the database."""
+
+import sys
+
+import click
+
+import solvi_engine as sv
+from solvi_workbench.cli.common import as_json, by_whom, in_workspace, print_result, say
+
+ROLE = click.Choice(["viewer", "reviewer", "admin"])
+
+
+def _password() -> str:
+    """Read a password from the terminal or a pipe. As an argument, it would show in the list of processes."""
+    if sys.stdin.isatty():
+        return str(click.prompt("Password", hide_input=True, confirmation_prompt=True))
+    return sys.stdin.readline().rstrip("\r\n")
+
+
+@click.group()
+def team() -> None:
+    """Accounts, API tokens and webhooks."""
+
+
+@team.command()
+@click.argument("name")
+@click.option("--role", type=ROLE, required=True)
+@click.option("--oidc", is_flag=True, help="No password: NAME is the e-mail address that the provider confirms.")
+@by_whom
+@in_workspace(create=True)
+def add(workspace: "sv.Workspace", name: str, role: str, oidc: bool, by: str | None) -> None:
+    """Add an account. The first one, an admin, turns the login on."""
+    workspace.accounts.add(name, role, None if oidc else _password(), by=by)
+    say(f"Added {name} as {role}.")
+
+
+@team.command()
+@click.argument("name")
+@click.option("--role", type=ROLE, help="The new role. Without it, a new password is asked for.")
+@by_whom
+@in_workspace()
+def change(workspace: "sv.Workspace", name: str, role: str | None, by: str | None) -> None:
+    """Give an account another role or password."""
+    workspace.accounts.change(name, role=role, password=None if role else _password(), by=by)
+    say(f"Changed {name}.")
+
+
+@team.command()
+@click.argument("name")
+@by_whom
+@in_workspace()
+def remove(workspace: "sv.Workspace", name: str, by: str | None) -> None:
+    """Remove an account, with its sign-ins and tokens."""
+    workspace.accounts.remove(name, by=by)
+    say(f"Removed {name}.")
+
+
+@team.command()
+@click.argument("name")
+@click.option("--label", required=True, help="What it is for.")
+@click.option(
+    "--scope", "scopes", multiple=True, required=True, help="read, ask, review, knowledge or admin. Repeatable."
+)
+@by_whom
+@in_workspace()
+def token(workspace: "sv.Workspace", name: str, label: str, scopes: tuple[str, ...], by: str | None) -> None:
+    """Print a new API token that acts as NAME."""
+    say(workspace.accounts.add_token(name, label, scopes, by=by))
+
+
+@team.command()
+@click.argument("url")
+@by_whom
+@in_workspace()
+def webhook(workspace: "sv.Workspace", url: str, by: str | None) -> None:
+    """Add a webhook, and print its signing secret."""
+    say(workspace.webhooks.add(url, by=by)[1])
+
+
+@team.command()
+@click.argument("id")
+@by_whom
+@in_workspace()
+def revoke(workspace: "sv.Workspace", id: str, by: str | None) -> None:
+    """Revoke a token or remove a webhook, by the id that `team list` shows."""
+    is_hook = id in [hook.id for hook in workspace.webhooks.all()]
+    (workspace.webhooks.remove if is_hook else workspace.accounts.revoke)(id, by=by)
+    say(f"Revoked {id}.")
+
+
+@team.command("list")
+@as_json
+@in_workspace()
+def show(workspace: "sv.Workspace", as_json: bool) -> None:
+    """List the accounts, tokens and webhooks, and each reviewer's work."""
+    people, tokens, hooks = workspace.accounts.people(), workspace.accounts.tokens(), workspace.webhooks.all()
+    reviewers = workspace.teamwork.standings()
+    parts = {"people": people, "tokens": tokens, "webhooks": hooks, "reviewers": reviewers}
+    print_result(
+        as_json,
+        {title: [row._asdict() for row in rows] for title, rows in parts.items()},  # type: ignore[attr-defined]
+        *[f"{person.name}: {person.role}" for person in people] or ["No accounts, so no login."],
+        *(f"Token {t.id}: {t.label}, as {t.person} ({t.scopes})" for t in tokens),
+        *(f"Webhook {hook.id}: {hook.url}, {hook.waiting:,} waiting. {hook.problem or ''}" for hook in hooks),
+        *(f"Reviewer {r.reviewer}: {r.answers:,} answers; agreed on {r.agreed:,} of {r.compared:,}" for r in reviewers),
+    )
+
+
+COMMANDS = (team,)

@@ -1,0 +1,1 @@
+"""Turns the engine's objects into words, HTML and JSON, for the commands, the API, the pages and the Space alike."""

@@ -1,0 +1,78 @@
+"""An item of the review queue as JSON: plain data for other programs, and HTML for the Review page."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from markupsafe import Markup
+
+import solvi_engine as sv
+from solvi_engine.public import CAUSES, DISPUTES, Claim, PolicyBody, pack_fields, shown
+from solvi_workbench.presentation import wording
+from solvi_workbench.presentation.cards import case_card, nearest_card, notes_card
+from solvi_workbench.presentation.markup import render
+from solvi_workbench.presentation.special_cases import special_case
+
+
+def for_programs(workspace: sv.Workspace, claim: Claim) -> dict[str, Any]:
+    return {
+        "decision_id": claim.decision_id,
+        "question": claim.question,
+        "system": claim.system,
+        "since": claim.time,
+        "priority": claim.priority,
+        "why": claim.verdict.why,
+        "cause": claim.verdict.cause,
+        "input": pack_fields(claim.input),
+        "candidates": claim.verdict.candidates,
+        "answers": workspace.reviews.options_of(claim),
+    }
+
+
+def for_desk(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[str, Any]:
+    """The reason leaves out the scores, which stay on the record, and the nearest examples, which are shown in full."""
+    verdict = claim.verdict
+    # The cause is a heading for the reason. A model that is unsure gives the cause itself as its reason.
+    same_as_reason = verdict.cause == "unsure" and verdict.trust is not None and not verdict.slow
+    candidates = dict(verdict.candidates)
+    if verdict.slow and verdict.slow.answer is not None:
+        candidates = {verdict.slow.answer: candidates.get(verdict.slow.answer, 0.0)} | candidates
+    return {
+        "decision_id": claim.decision_id,
+        "question": claim.question,
+        "options": options_key(claim),
+        "takes_new_labels": claim.exhibit is None,
+        "asks": claim.asked.text,
+        "cause": None if same_as_reason else CAUSES.get(verdict.cause or "", verdict.cause),
+        "why": verdict.words(scores=False, nearest=False),
+        "candidates": list(candidates.items()),
+        "second": verdict.slow and verdict.slow.answer,
+        "marks": _marks(claim, policy),
+        "guidelines_html": render("team.guidelines", policy.guidelines),
+        "case_html": _case_html(workspace, claim),
+        "nearest_html": nearest_card(workspace, claim.version, verdict),
+    }
+
+
+def options_key(claim: Claim) -> str:
+    """Decisions of one version share their options, so the page is sent them once, under this key."""
+    return f"{claim.version or claim.decision_id} {claim.question}"
+
+
+def _marks(claim: Claim, policy: PolicyBody) -> list[tuple[str, str]]:
+    """Short notes above the case, each with its tone."""
+    marks = [(f"{claim.priority.capitalize()} priority", "plain")] if claim.priority != "normal" else []
+    if policy.due_hours:
+        due = datetime.fromisoformat(claim.time) + timedelta(hours=policy.due_hours)
+        marks.append(
+            ("Overdue", "bad") if due < datetime.now(UTC) else (f"Due {wording.moment(due.isoformat())}", "plain")
+        )
+    return marks + [(f"{reviewer} said {shown(answer)}", "warn") for reviewer, answer in claim.disagreement.items()]
+
+
+def _case_html(workspace: sv.Workspace, claim: Claim) -> Markup:
+    if claim.system == DISPUTES:  # Plain fields, so that neither side of the dispute stands out.
+        case = render("parts.fields", claim.trace.input)
+    else:
+        case = special_case(workspace, claim.version, claim.trace, claim.question) or case_card(claim.trace)
+    details = render(f"{claim.exhibit.kind}.details", claim.exhibit) if claim.exhibit else Markup()
+    return case + details + notes_card(workspace.reviews.history(claim.decision_id))

@@ -1,0 +1,90 @@
+"""Each kind of record in one line."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from solvi_engine.public import Record, counted, listed
+from solvi_workbench.presentation.cards import gist, unwrapped
+from solvi_workbench.presentation.markup import cell
+
+
+def summary(record: Record) -> dict[str, Any]:
+    """What a list of records shows of one: `about`, `result`, and for a decision, `by`."""
+    try:
+        body = content_of(record)
+        if record.kind == "decision":
+            verdicts = list(body["answers"].values())
+            answers = listed(verdict["answer"] for verdict in verdicts if "answer" in verdict)
+            by = "human" if any(verdict["by"] == "human" for verdict in verdicts) else verdicts[0]["by"]
+            return {"about": gist(body["input"]), "result": answers, "by": by, "system": body["system"]}
+        about = _ABOUT.get(record.kind, lambda body: "")(body)
+        return {"about": about, "result": cell(body.get("answer")), "by": None, "system": body.get("system", "")}
+    except (KeyError, TypeError, AttributeError, IndexError, ValueError):
+        about = "Erased" if record.body is None else "This record cannot be read. Run Verify."
+        return {"about": about, "result": "", "by": None, "system": ""}
+
+
+def content_of(record: Record) -> Any:
+    return msgspec.json.decode(record.body or b"")
+
+
+_ABOUT: dict[str, Callable[[Any], str]] = {
+    "ledger": lambda body: "The ledger begins",
+    "batch": lambda body: (
+        f"{counted(body['count'], 'case')} decided together" + (f", from {body['source']}" if "source" in body else "")
+    ),
+    "review": lambda body: (
+        f"{body['reviewer']} answered {body['decision']}" + (f": “{body['note']}”" if "note" in body else "")
+    ),
+    "undo": lambda body: f"{body['reviewer']} took back the answer to {body['decision']}",
+    "note": lambda body: f"{body['reviewer']} skipped {body['decision']}: “{body['note']}”",
+    "outcome": lambda body: f"{body['by']} reported the outcome of {body['decision']}",
+    "step": lambda body: (
+        f"{body['agent']} at {body['sight']['place']}: {body['choice']['action']}"
+        + ("" if body["accepted"] else " (refused)")
+    ),
+    "run": lambda body: (
+        f"{body['system']}: {'nothing rendered' if body['run']['output'] is None else 'rendered'}, "
+        + counted(len(body["run"]["issues"]), "issue")
+    ),
+    "version": lambda body: "A new version was stored",
+    "live": lambda body: f"Version record {body['version']} went live" + (f" ({body['why']})" if "why" in body else ""),
+    "monitor": lambda body: (
+        f"{body.get('event', 'a routine note of the recent inputs').capitalize()}. {body.get('why', '')}"
+    ),
+    "sample": lambda body: f"{len(body['drawn']):,} recent cases were drawn for relearning",
+    "examples": lambda body: counted(len(body["rows"]), "labelled example"),
+    "fact": lambda body: f"{body['by']}: {body['subject']}, {body['relation']} = {unwrapped(body['value'])}",
+    "import": lambda body: (
+        f"{counted(body['count'], 'fact')} imported" + (f" from {body['name']}" if "name" in body else "")
+    ),
+    "retraction": lambda body: "A retraction was undone" if "undoes" in body else "Knowledge was taken back",
+    "reason": lambda body: f"{body['by']} on {body['retraction']}: “{body['why']}”",
+    "requeue": lambda body: (
+        f"{counted(len(body.get('changed', ())) + len(body.get('labels', ())), 'case')} went back to the queue"
+    ),
+    "access": lambda body: f"{body['person']} was {body['change']}" + (f", by {body['by']}" if "by" in body else ""),
+    "policy": lambda body: f"{body['by']} set how the queue is worked",
+    "assignment": lambda body: f"{body['by']} assigned or prioritised {counted(len(body['items']), 'case')}",
+    "reopen": lambda body: f"{body['by']} reopened {body['decision']}: “{body['why']}”",
+    "rename": lambda body: f"{body['by']} renamed “{body['old']}” to “{body['new']}”",
+    "proposal": lambda body: (
+        f"{body['by']} {'declined' if 'declines' in body else 'proposed'} to retract {body['item']}"
+    ),
+    "erasure": lambda body: f"{body['by']} erased {counted(len(body['records']), 'record')}: “{body['why']}”",
+    "key": lambda body: f"{body['by']} replaced the signing key",
+    "evaluation": lambda body: "Typed questions were evaluated",
+    "judgement": lambda body: f"The answers of {body['decision']} were judged",
+    "spending": lambda body: f"{sum(body['tokens']):+,} tokens on the budget of {body['model']}",
+    "call": lambda body: f"{body['tool']}: {body['outcome']}",
+    "message": lambda body: f"{body['message']['role']}: {body['message']['text'][:140]}",
+    "attempt": lambda body: f"{body['tool']} {body['state']} (record {body['call']})",
+    "result": lambda body: f"{body['decision']} " + (f"raised {body['error']}" if "error" in body else "returned"),
+    "rulebook": lambda body: f"The rules of {counted(len(body['tools']), 'tool')}",
+    "model": lambda body: "What a version has learned, or a part of it",
+}
+
+
+KINDS = ["decision", *sorted(_ABOUT)]

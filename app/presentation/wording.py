@@ -1,0 +1,131 @@
+"""How a system's state is put into words, for the pages and the command line alike."""
+
+from datetime import UTC, datetime
+
+from solvi_engine.public import (
+    CONFIDENCE,
+    COUNTING,
+    Comparison,
+    Health,
+    Relearning,
+    Status,
+    TextGroup,
+    counted,
+    headline,
+    percent,
+    small_print,
+)
+
+HEALTH: dict[Health, tuple[str, str]] = {  # the words, and their tone
+    "holding": ("Promise in force", "good"),
+    "tightened": ("Inputs changed: answering less", "warn"),
+    "stopped": ("Stopped", "bad"),
+    "no promise": ("No promise", "warn"),
+    "rules": ("Rules", "plain"),
+}
+ROUTES = {
+    "s1": "Answered alone",
+    "s2": "Answered by System 2",
+    "check": "Forced by a check",
+    "human": "Sent to a person",
+}
+SOURCES = {"person": "A person or their records", "spec": "A written policy", "outcome": "What really happened"}
+_KINDS = {
+    "batch": "File of cases",
+    "call": "Tool call",
+    "attempt": "Tool attempt",
+    "result": "Tool result",
+    "key": "Signing key",
+    "ledger": "Start of the ledger",
+    "live": "Change of version",
+    "model": "Part of a model",
+    "monitor": "Monitoring",
+    "policy": "Queue settings",
+    "reason": "Reason for a retraction",
+    "requeue": "Return to the queue",
+    "run": "Specialist's run",
+    "sample": "Sample for relearning",
+    "step": "Agent's step",
+}
+
+
+def kind(name: str) -> str:
+    """The name that people see for a kind of record."""
+    return _KINDS.get(name, name.capitalize())
+
+
+def promise(status: Status) -> str:
+    return headline(status.spec.report) if status.spec else "It answers by written rules, and carries no promise."
+
+
+def routes(status: Status) -> str:
+    if not status.decided:
+        return "This version has decided nothing yet."
+    return (
+        f"{counted(status.decided, 'answer')}, {percent(status.share_alone)} given alone; {status.waiting:,} waiting."
+    )
+
+
+def checked(status: Status) -> str:
+    found = status.checked
+    if not found or status.health == "no promise":
+        return ""
+    if not found.count:
+        return "No answer has been checked yet, so the real error is not known."
+    low, high = found.interval
+    return (
+        f"{found.wrong:,} of {counted(found.count, 'checked answer')} {'was' if found.wrong == 1 else 'were'} wrong. "
+        f"The real error is between {percent(low)} and {percent(high)} ({CONFIDENCE:.0%} sure)."
+    )
+
+
+def flag(status: Status) -> str:
+    mode = status.mode
+    if not mode or not mode.flag:
+        return ""
+    if mode.stopped:
+        return f"{mode.stopped} Every case goes to a person."
+    return (
+        f"About {mode.unfamiliar or 0:.0%} of recent cases are unlike the examples. "
+        f"To keep its promise, the system answers {'fewer' if mode.threshold else 'none'} alone."
+    )
+
+
+def group(found: TextGroup) -> str:
+    return f"{found.size} unfamiliar texts about {', '.join(found.words)}, such as “{found.examples[0][1][:100]}”"
+
+
+def attached(count: int, sample: str) -> str:
+    done = f"Attached {counted(count, 'outcome')}."
+    if sample == "other":
+        return f"{done} They serve relearning only. {COUNTING}"
+    return f"{done} They count toward the measured error."
+
+
+def waiting_for_labels(result: Relearning) -> str:
+    return (
+        f"The next promise is set on a random sample of recent cases, and {result.waiting:,} of them still need a "
+        f"person ({result.asked:,} were added to the queue for it). Answer them on the Review page."
+    )
+
+
+def compared(comparison: Comparison) -> list[str]:
+    return [
+        f"{headline(comparison.report)} {small_print(comparison.report)}",
+        f"On {counted(comparison.unseen, 'recent case')} that it did not learn from, it answers "
+        f"{percent(comparison.new_share)} alone; {percent(comparison.old_share)} were answered alone at the time.",
+        f"Of the last {comparison.compared:,}: {len(comparison.changed):,} get another answer, "
+        f"{len(comparison.now_alone):,} are now answered alone, {len(comparison.now_handed):,} now go to a person.",
+    ]
+
+
+def moment(time: str) -> str:
+    return f"{time[:10]} {time[11:16]} UTC"
+
+
+def age(time: str) -> str:
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds()
+    for unit, size in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if seconds >= size:
+            return counted(int(seconds // size), unit)
+    return "under a minute"

@@ -1,0 +1,1 @@
+"""The web server: middleware, login, background jobs and the HTTP API. It does not import Streamlit."""

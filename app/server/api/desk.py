@@ -1,0 +1,94 @@
+"""The routes that the Review page's script calls. Every request names its item, so an answer cannot land on another."""
+
+from functools import cache
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+import solvi_engine as sv
+from solvi_engine.errors import Forbidden
+from solvi_engine.public import Who
+from solvi_workbench.presentation.claims import for_desk, options_key
+from solvi_workbench.server.api.common import Reviewer
+from solvi_workbench.server.review_service import Key, ReviewService
+
+
+class ItemKey(BaseModel):
+    decision_id: str
+    question: str
+
+    def key(self) -> Key:
+        return self.decision_id, self.question
+
+
+class DeskRequest(BaseModel):
+    reviewer: str
+
+
+class HeldItems(DeskRequest):
+    items: list[ItemKey] = Field([], max_length=100)
+
+
+class Refill(HeldItems):
+    filter: sv.Filter
+    limit: int = Field(ge=0, le=50)
+    take_back: bool = False  # Also claim what this reviewer skipped, or holds in another tab.
+
+
+class DeskAction(ItemKey, DeskRequest):
+    answer: Any = None
+    note: str | None = None
+    new_label: bool = False
+    second_opinion: bool = False
+
+
+def router(workspace: sv.Workspace) -> APIRouter:
+    routes = APIRouter(prefix="/api/review")
+
+    def service(request: DeskRequest, who: Who) -> ReviewService:
+        """An answer that one person left unsent in this browser is never recorded under the next one's name."""
+        if who.name not in (None, request.reviewer):
+            raise Forbidden(f"It was given by {request.reviewer}, and {who.name} is signed in.")
+        return ReviewService(workspace, who, request.reviewer.strip())
+
+    @routes.post("/claim")
+    def claim(request: Refill, who: Reviewer) -> dict[str, Any]:
+        reviews, policy = service(request, who), cache(workspace.teamwork.policy)
+        if request.take_back:
+            reviews.reset()
+        kept = reviews.renew([item.key() for item in request.items])
+        claims = reviews.claim(request.filter, request.limit)
+        kinds = {options_key(claim): claim for claim in claims}
+        return {
+            "items": [for_desk(workspace, claim, policy(claim.system)) for claim in claims],
+            "kept": [f"{claim.decision_id} {claim.question}" for claim in kept],
+            "options": {key: workspace.reviews.options_of(claim) for key, claim in kinds.items()},
+            "backlog": reviews.backlog(request.filter),
+        }
+
+    @routes.post("/answer")
+    def answer(request: DeskAction, who: Reviewer) -> dict[str, Any]:
+        options = request.model_dump(include={"note", "new_label", "second_opinion"})
+        id = service(request, who).answer(request.key(), request.answer, **options)
+        if workspace.records.get(request.decision_id).kind != "decision":
+            return {"review": id}
+        stored = workspace.records.decision(request.decision_id)
+        return {"review": id, "system_said": stored.trace.answers[request.question].answer}
+
+    @routes.post("/skip")
+    def skip(request: DeskAction, who: Reviewer) -> dict[str, Any]:
+        service(request, who).skip(request.key(), request.note)
+        return {}
+
+    @routes.post("/undo")
+    def undo(request: DeskAction, who: Reviewer) -> dict[str, Any]:
+        service(request, who).undo(request.key())
+        return {}
+
+    @routes.post("/release")
+    def release(request: HeldItems, who: Reviewer) -> dict[str, Any]:
+        service(request, who).release([item.key() for item in request.items])
+        return {}
+
+    return routes

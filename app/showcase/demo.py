@@ -1,0 +1,204 @@
+"""The demo: two systems on synthetic data, and a story in which new topics arrive and the system relearns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+import solvi_engine as sv
+from solvi_engine.errors import InputError
+from solvi_engine.public import Progress, Status
+from solvi_workbench.data import refunds, tickets
+
+TICKETS, REFUNDS = "Support tickets (demo)", "Refunds (demo)"
+REVIEWER = "Simulated reviewer"
+_FIRST_LIVE = 100_000  # examples have lower numbers
+_REVIEWED, _WAITING, _WAVE = 300, 200, 600  # tickets: before the first reviews, after them, and in each scene
+JOB = "demo"
+_WRONG_FILE = "newsletter subscribers (demo).csv"
+
+
+def begin(workspace: sv.Workspace) -> None:
+    """Add the refund system, which is quick to build. A workspace that holds other systems is refused."""
+    present = workspace.systems()
+    if set(present) - {TICKETS, REFUNDS} and REFUNDS not in present:
+        raise InputError(
+            f"{workspace.folder} holds other systems. Name an empty folder with --workspace, or use `serve`."
+        )
+    if REFUNDS not in present:
+        _fill_refunds(workspace)
+
+
+def finish(workspace: sv.Workspace, progress: Progress) -> None:
+    """Add the ticket system, which is slower as it encodes texts. An interrupted run goes on where it stopped."""
+
+    def report(doing: str, done: float) -> None:
+        progress(f"Preparing the demo's second system. {doing}", done)
+
+    if TICKETS not in workspace.systems():
+        topics = sv.Question("topic", "What is this ticket about?", sv.Answer.choice(tickets.TOPICS))
+        sv.build(topics, tickets.examples(), max_error=0.05, name=TICKETS, storage=workspace, progress=report)
+    if not is_ready(workspace):
+        _arrive(workspace, _FIRST_LIVE, _REVIEWED - _decided(workspace), report)
+        _review(workspace, TICKETS, _topic_of)
+        _arrive(workspace, _FIRST_LIVE, _WAITING, report)
+
+
+def is_ready(workspace: sv.Workspace) -> bool:
+    return _decided(workspace) >= _REVIEWED + _WAITING
+
+
+def _decided(workspace: sv.Workspace) -> int:
+    return sum(workspace.records.routes(TICKETS).values())
+
+
+def _fill_refunds(workspace: sv.Workspace) -> None:
+    """Six weeks of refunds, with a mistake to find: in week 5, a mailing list is imported as blocked accounts."""
+    knowledge = workspace.knowledge
+
+    def block(customers: range, file: str) -> None:
+        table = pd.DataFrame({"customer_id": [f"C-{number:04}" for number in customers], "account": "blocked"})
+        knowledge.import_table(table, "customer_id", source="person", by="Fraud desk (demo)", name=file)
+        for customer in table["customer_id"][::5]:
+            premise = knowledge.history(customer, "account")[-1].id
+            knowledge.tell(
+                (customer, "may pay by invoice", False),
+                source="spec",
+                by="Credit policy (demo)",
+                derived_from=[premise],
+            )
+
+    block(range(1, 5_000, 97), "blocked accounts (demo).csv")
+    blocked = {
+        "when": [{"column": "account", "op": "not_blank"}, {"column": "account", "op": "eq", "value": "blocked"}],
+        "then": "refuse",
+    }
+    examples = refunds.examples()
+    examples.insert(1, "customer_id", [f"C-{number:04}" for number in range(5_000, 5_000 + len(examples))])
+    question = sv.Question("decision", "Refund or refuse?", sv.Answer.choice(["refund", "refuse"]))
+    options: dict[str, Any] = {
+        "conditions": [*refunds.CONDITIONS, blocked],
+        "lookups": [sv.Lookup("customer_id", "account")],
+    }
+    system = sv.build(question, examples, max_error=0.05, name=REFUNDS, storage=workspace, **options)
+    for week in range(6):
+        if week == 4:
+            _review(workspace, REFUNDS, lambda case: refunds.request(int(case["request_id"][2:]))[1])
+            block(range(14, 5_000, 21), _WRONG_FILE)
+        numbers = range(200 * week, 200 * week + 200)
+        cases = [refunds.request(_FIRST_LIVE + n)[0] | {"customer_id": f"C-{n * 37 % 5_000:04}"} for n in numbers]
+        system.ask_many(cases, source=f"synthetic refunds, week {week + 1}")
+    knowledge.tell(("C-0035", "account", "in good standing"), source="person", by="Account manager (demo)")
+
+
+def _arrive(workspace: sv.Workspace, base: int, count: int, progress: Progress) -> None:
+    system, first = workspace.system(TICKETS), base + _decided(workspace)
+    for done in range(0, count, 20):
+        progress(f"{done} of {count} tickets have come in", done / count)
+        system.ask_many([tickets.ticket(first + done + number)[0] for number in range(20)], source="synthetic tickets")
+
+
+def _topic_of(case: dict[str, str]) -> str | None:
+    return (
+        tickets.true_topic(case["ticket_id"]) if str(case.get("ticket_id", "")).removeprefix("T-").isdecimal() else None
+    )
+
+
+def _review(workspace: sv.Workspace, name: str, truth: Callable[[dict[str, str]], str | None]) -> int:
+    """Answer the queue from the generator's own labels. A visitor's own cases are left to the visitor."""
+    answered = 0
+    for claim in workspace.reviews.claim(REVIEWER, 10_000, filter=sv.Filter(name)):
+        if label := truth(claim.input):
+            workspace.reviews.answer(claim, label, new_label=True)
+            answered += 1
+    workspace.reviews.release(REVIEWER)
+    return answered
+
+
+def _new_topics(workspace: sv.Workspace, progress: Progress) -> str:
+    _arrive(workspace, tickets.NEW_FROM, _WAVE, progress)
+    return f"{_WAVE} more tickets came in."
+
+
+def _answer(workspace: sv.Workspace, progress: Progress) -> str:
+    progress("Reviewers are answering", 0.5)
+    return f"The simulated reviewers answered {_review(workspace, TICKETS, _topic_of):,} cases."
+
+
+def _relearn(workspace: sv.Workspace, progress: Progress) -> str:
+    result = workspace.relearn(TICKETS, by=REVIEWER, progress=progress)
+    if result.waiting:
+        _review(workspace, TICKETS, _topic_of)
+        result = workspace.relearn(TICKETS, by=REVIEWER, progress=progress)
+    if result.waiting:
+        raise InputError(f"{result.waiting} sampled cases are not the story's own. Answer them on the Review page.")
+    return f"Version {result.version} is ready. It asked the reviewers for {result.asked} more labels."
+
+
+def _go_live(workspace: sv.Workspace, progress: Progress) -> str:
+    workspace.promote(TICKETS, workspace.versions.of(TICKETS)[-1].number, by=REVIEWER, why="relearned")
+    return f"The new version is live. {_new_topics(workspace, progress)}"
+
+
+@dataclass(frozen=True)
+class Scene:
+    title: str
+    words: str
+    button: str
+    run: Callable[[sv.Workspace, Progress], str]
+
+
+STORY = (
+    Scene(
+        "New topics arrive",
+        "All is well. Now the shop launches gift cards, loyalty points and an assembly service, and nobody tells "
+        "the system.",
+        "Let the new tickets in",
+        _new_topics,
+    ),
+    Scene(
+        "The flag goes up",
+        "Without seeing one label, the system noticed. It answers fewer tickets alone so that the promise holds; "
+        "the rest wait for people.",
+        "Let the reviewers answer",
+        _answer,
+    ),
+    Scene(
+        "People answer",
+        "The reviewers have answered, and named the new topics. The system can learn from that.",
+        "Relearn from their answers",
+        _relearn,
+    ),
+    Scene(
+        "Relearn",
+        "A new version is ready, with a promise set on today's tickets. Compare it with the old one below.",
+        "Put it live",
+        _go_live,
+    ),
+    Scene(
+        "The share recovers",
+        "The new topics are answered alone now, under the same promise. Every step is on the Records page.",
+        "Let more tickets in",
+        _new_topics,
+    ),
+)
+
+
+def has_wrong_import(knowledge: sv.Knowledge) -> bool:
+    return any(one.name == _WRONG_FILE and not one.retracted for one in knowledge.imports())
+
+
+def has_story(workspace: sv.Workspace, name: str) -> bool:
+    return name == TICKETS and [column.name for column in workspace.built(name).columns] == ["ticket_id", "message"]
+
+
+def story_place(workspace: sv.Workspace, status: Status) -> int:
+    """The index of the current scene. It is read from the ledger, so it survives a restart and manual steps."""
+    if status.candidate:
+        return 3
+    if status.spec and status.spec.report.fit.sample:
+        return 4
+    if status.health == "holding":
+        return 0
+    return 1 if status.waiting > workspace.reviews.backlog(sv.Filter(TICKETS)).held_by_others + 20 else 2

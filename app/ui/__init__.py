@@ -1,0 +1,216 @@
+"""The Streamlit parts that pages share. This module has the basic ones; the others hold panels, forms and figures.
+
+Users' text goes through `show` or `notice`, never into a Streamlit label, which is read as Markdown.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from secrets import token_hex
+from typing import Any, TypeVar
+
+import streamlit as st
+
+import solvi_engine as sv
+from solvi_engine.errors import Forbidden, InputError
+from solvi_engine.public import Progress, Who
+from solvi_workbench.presentation.markup import asset, link, render
+from solvi_workbench.server.access import COOKIE, AccessPolicy
+from solvi_workbench.server.jobs import Job, Jobs
+
+T = TypeVar("T")
+
+
+@dataclass
+class Site:
+    workspace: sv.Workspace
+    access: AccessPolicy
+    jobs: Jobs = field(default_factory=Jobs)
+
+
+_site: Site
+
+
+def open_site(workspace: sv.Workspace, access: AccessPolicy) -> None:
+    global _site
+    _site = Site(workspace, access)
+
+
+def site() -> Site:
+    return _site
+
+
+def show(macro: str, *arguments: Any, width: Any = "stretch", **options: Any) -> None:
+    if (html := render(macro, *arguments, **options)).strip():
+        st.html(html, width=width)
+
+
+def literal(text: str) -> str:
+    """Text for a widget's label, which Streamlit reads as Markdown: as code, it is shown as typed."""
+    if re.fullmatch(r"[^\W_]+([_ ][^\W_]+)*( \([^\W_]+\))?\??", text):
+        return text
+    fence = "`" * (text.count("`") + 1)
+    return f"{fence} {' '.join(text.split())} {fence}"
+
+
+def cached(name: str, basis: object, work: Callable[[], T]) -> T:
+    """The result of `work`, done again only when `basis` changes."""
+    if st.session_state.get(f"cached {name}", (None,))[0] != basis:
+        with st.spinner("Working"):
+            st.session_state[f"cached {name}"] = basis, work()
+    result: T = st.session_state[f"cached {name}"][1]
+    return result
+
+
+def heading(title: str, lead: str) -> None:
+    show("parts.heading", title, lead)
+
+
+def section(title: str, lead: str = "") -> None:
+    show("parts.section", title, lead)
+
+
+def note(text: str) -> None:
+    """A line of small print."""
+    show("parts.text", text)
+
+
+def pointer(text: str, address: str, action: str, tone: str = "plain") -> None:
+    """A notice with a link, labelled `action`, to the page where something can be done about it."""
+    show("parts.pointer", text, address, action, tone)
+
+
+def notice(text: str, tone: str = "plain") -> None:
+    """`tone` is plain, good, warn or bad."""
+    show("parts.notice", text, tone)
+
+
+@contextmanager
+def errors_as_notices() -> Iterator[None]:
+    """Show a SolviError where it happens, and go on drawing the rest of the page."""
+    try:
+        yield
+    except sv.SolviError as error:
+        notice(str(error), "bad")
+
+
+def flash(text: str, tone: str = "good") -> None:
+    """A notice for the top of the page after it is drawn again."""
+    st.session_state["flash"] = (text, tone)
+
+
+def done(text: str) -> None:
+    """Draw the page again, with what has just changed."""
+    flash(text)
+    st.rerun()
+
+
+def script(*names: str, data: Any, key: str, event: str = "event") -> Any:
+    """Mount these files of assets/, joined into one module, in the page. Returns what it has just sent as `event`."""
+    module = "\n".join(asset(f"{name}.js") for name in names)
+    listener: dict[str, Any] = {f"on_{event}_change": lambda: None}
+    component = st.components.v2.component(f"solvi-{key}", js=module, isolate_styles=False)
+    return component(data=data, key=key, **listener).get(event)
+
+
+def go(page: str, **query: str) -> None:
+    st.switch_page(st.session_state["pages"][page], query_params=query)
+
+
+def pick_system(workspace: sv.Workspace, also: Iterable[str] = ()) -> str:
+    """The system that this page is about. It is part of the page's address, and carries over to the next page."""
+    names = list(dict.fromkeys([*workspace.systems(), *also]))
+    if not names:
+        show(
+            "parts.empty",
+            "There is no system yet",
+            "One is built from a file of past decisions."
+            if can("admin")
+            else "An admin builds one from past decisions.",
+            link("build"),
+            "Build a system",
+        )
+        st.stop()
+    wanted = st.query_params.get("system") or st.session_state.get("system")
+    current = wanted if wanted in names else names[0]
+    if st.query_params.get("system") not in (None, current):
+        notice(f"There is no system “{wanted}” here. This page shows “{current}”.", "warn")
+
+    def chosen() -> None:
+        st.query_params.from_dict({"system": st.session_state[f"pick {current}"]})
+
+    st.session_state[f"pick {current}"] = st.session_state["system"] = current
+    st.selectbox("System", names, key=f"pick {current}", on_change=chosen, width=260)
+    if st.query_params.get("system") != current:
+        st.query_params["system"] = current
+    return str(current)
+
+
+def who() -> Who:
+    """The visitor, with their role as it is right now."""
+    if visitor := site().access.who(st.context.cookies.get(COOKIE)):
+        return visitor
+    raise Forbidden("You are signed out.")
+
+
+def can(scope: str) -> bool:
+    """Whether the visitor has this scope. It is enough to draw a control only if so: one that is not drawn cannot be
+    used, and the middleware disconnects a tab when its user's role changes."""
+    return scope in who().scopes
+
+
+def person() -> str | None:
+    """For the ledger: the person who is signed in, or without a login, the name that the visitor gave."""
+    return who().name or st.session_state.get("person", "").strip() or None
+
+
+def named_person() -> str:
+    if name := person():
+        return name
+    raise InputError("Enter your name in the sidebar first: it is recorded with this step.")
+
+
+def start_job(work: Callable[[Progress], Any], id: str | None = None) -> None:
+    """The job's id goes into the page's address, so a refresh finds it again."""
+    st.query_params["job"] = id = id or token_hex(6)
+    job = site().jobs.start(work, _of_this_page(id))
+    job.finished.wait(0.3)
+    st.rerun()
+
+
+def page_job() -> Job | None:
+    """The page's job once it has succeeded. While it runs, the page shows its progress and nothing else."""
+    job = site().jobs.get(_of_this_page(st.query_params.get("job", "")))
+    if job and not job.finished.is_set():
+        _show_progress(job)
+        st.stop()
+    if job and job.error:
+        notice(job.error, "bad")
+        return None
+    return job
+
+
+def _of_this_page(job_id: str) -> str:
+    """Prefix the id with the page, so that an edited address cannot reach another page's job, such as an export."""
+    return f"{st.session_state['page']}/{job_id}"
+
+
+def follow_job(job_id: str, work: Callable[[Progress], Any] | None) -> Job | None:
+    """Start the work, if any. Shows the job's progress or its error, and returns it once it has succeeded."""
+    jobs = site().jobs
+    job = jobs.start(work, job_id) if work else jobs.get(job_id)
+    if job and not job.finished.wait(0.2 if work else 0):
+        _show_progress(job)
+    elif job and job.error:
+        notice(job.error, "bad")
+    else:
+        return job
+    return None
+
+
+@st.fragment(run_every=0.4)
+def _show_progress(job: Job) -> None:
+    if job.finished.is_set():
+        st.rerun()
+    show("parts.progress", job.doing, job.done)

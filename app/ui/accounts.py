@@ -1,0 +1,112 @@
+"""The parts of the Team page that let people and programs in: accounts, API tokens and webhooks."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+import solvi_engine as sv
+from solvi_engine.errors import InputError
+from solvi_engine.public import ROLES, SCOPES
+from solvi_workbench import ui
+from solvi_workbench.presentation import wording
+
+
+def draw_people(workspace: sv.Workspace) -> None:
+    accounts = workspace.accounts
+    people = accounts.people()
+    rows = [(person.name, person.role, "password" if person.has_password else "company sign-in") for person in people]
+    ui.show(
+        "parts.table",
+        ["Name", "Role", "Signs in by"],
+        rows,
+        "No accounts: on this machine, no login is asked for. The first account, an admin, turns it on.",
+    )
+    ui.note(
+        "A viewer reads and verifies. A reviewer also decides and reviews. An admin also builds, promotes, "
+        "retracts and erases."
+    )
+    with st.form("add person", clear_on_submit=True), st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Name or e-mail address", width=240)
+        role = st.selectbox("Role", list(ROLES), 1 if people else 2, width=140)
+        password = st.text_input(
+            "Password",
+            type="password",
+            autocomplete="new-password",
+            help="Leave it empty for the company's sign-in.",
+            width=240,
+        )
+        if st.form_submit_button("Add", type="primary"):
+            if not (people or password):
+                raise InputError("Give the first admin a password, or nobody could sign in.")
+            accounts.add(name, role, password or None, by=ui.person())
+            ui.done(f"Added {name}.")
+    if people:
+        with st.form("change person", clear_on_submit=True), st.container(horizontal=True, vertical_alignment="bottom"):
+            name = st.selectbox("Account", [person.name for person in people], None, width=240) or ""
+            new_role = st.selectbox("New role", list(ROLES), None, placeholder="As it is", width=140)
+            password = st.text_input("New password", type="password", autocomplete="new-password", width=240)
+            if st.form_submit_button("Change"):
+                accounts.change(name, role=new_role, password=password or None, by=ui.person())
+                ui.done(f"Changed {name}.")
+            if st.form_submit_button("Remove"):
+                accounts.remove(name, by=ui.person())
+                ui.done(f"Removed {name}.")
+
+
+def draw_tokens(workspace: sv.Workspace) -> None:
+    accounts = workspace.accounts
+    if not (people := [person.name for person in accounts.people()]):
+        ui.note("Without accounts the API needs no token. It is described at /api/v1/openapi.json.")
+        return
+    with st.form("add token", clear_on_submit=True), st.container(horizontal=True, vertical_alignment="bottom"):
+        label = st.text_input("What is it for?", width=220)
+        name = st.selectbox("Acts as", people, width=200)
+        scopes = st.multiselect("Scopes", SCOPES, ["read", "ask"], width=320)
+        made = st.form_submit_button("Make a token", type="primary")
+    if made:
+        ui.show(
+            "team.secret",
+            "Send this as “Authorization: Bearer …”.",
+            accounts.add_token(name, label, scopes, by=ui.person()),
+        )
+    tokens = accounts.tokens()
+    ui.show(
+        "parts.table",
+        ["For", "Acts as", "Scopes", "Made"],
+        [(t.label, t.person, t.scopes, wording.moment(t.made)) for t in tokens],
+        "No tokens.",
+    )
+    _remover(
+        "Revoke",
+        {token.id: f"{token.label} ({token.person})" for token in tokens},
+        lambda id: accounts.revoke(id, by=ui.person()),
+    )
+
+
+def draw_webhooks(workspace: sv.Workspace) -> None:
+    ui.note("An endpoint is told when a person has answered, a retraction changed an answer, or a flag went up.")
+    with st.form("add webhook", clear_on_submit=True), st.container(horizontal=True, vertical_alignment="bottom"):
+        url = st.text_input("Address", placeholder="https://", width=460)
+        added = st.form_submit_button("Add the webhook", type="primary")
+    if added:
+        ui.show(
+            "team.secret",
+            "Check each event's signature with this secret.",
+            workspace.webhooks.add(url, by=ui.person())[1],
+        )
+    hooks = workspace.webhooks.all()
+    ui.show("parts.table", ["Address", "Events waiting", "Last problem"], [hook[1:] for hook in hooks], "No webhooks.")
+    _remover(
+        "Remove the webhook",
+        {hook.id: hook.url for hook in hooks},
+        lambda id: workspace.webhooks.remove(id, by=ui.person()),
+    )
+
+
+def _remover(action: str, names: dict[str, str], remove: Callable[[str], None]) -> None:
+    if names:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            id = st.selectbox("Which one", list(names), None, names.__getitem__, key=action, width=360)
+            if st.button(action, disabled=id is None) and id:
+                remove(id)
+                ui.done("Done.")
