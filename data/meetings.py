@@ -4,7 +4,7 @@ import random
 from typing import Any
 
 import solvi_engine as sv
-from solvi_engine.specialist.search import Attempt
+from solvi_engine.public import Attempt
 
 DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
 PEOPLE = ("Ada", "Bo", "Chen", "Dara", "Emil", "Farah")

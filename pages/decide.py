@@ -112,7 +112,7 @@ def _case(workspace: sv.Workspace, system: sv.System) -> None:
             return
         case = typed_case(system, case)
         decision = system.ask(case) if recorded else system.preview(case)
-        quoted = system.questions[0].answer.kind == "span"
+        quoted = system.questions[0].answer.is_quote
         if quoted:
             ui.show("special_cases.answers", decision.verdicts)
         if case_html := special_case(workspace, system.version, decision.trace, None):

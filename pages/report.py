@@ -107,7 +107,7 @@ def _conditions(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
     )
     body = workspace.versions.body(version.id)
     answer = body.questions[0].answer
-    options = answer.options if answer.is_listed else () if answer.kind == "span" else spec.classes
+    options = answer.options if answer.is_listed else () if answer.is_quote else spec.classes
     columns = [column.name for column in spec.columns]
     lookups = forms.lookups(version.id, columns, workspace.knowledge.relations(), body.lookups)
     columns += [*(lookup.relation for lookup in lookups), *(step.name for step in body.steps if step.role != "rule")]

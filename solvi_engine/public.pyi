@@ -103,9 +103,8 @@ from solvi_engine.tables.limits import FILE_BYTES as FILE_BYTES
 from solvi_engine.tables.reading import Table as Table, list_sheets as list_sheets, load_table as load_table
 from solvi_engine.tables.values import read_number as read_number
 from solvi_engine.tables.writing import check_writable as check_writable, table_bytes as table_bytes
-from solvi_engine.tasks.examples import Example as Example
-from solvi_engine.training.stored_examples import load_examples as load_examples
 from solvi_engine.tasks.class_labels import take_examples as take_examples
+from solvi_engine.tasks.examples import Example as Example
 from solvi_engine.tasks.leakage import question_about as question_about, telling as telling
 from solvi_engine.tasks.pair_columns import find_pairs as find_pairs
 from solvi_engine.tasks.settings import SPOT_CHECKS as SPOT_CHECKS, Pairs as Pairs
@@ -127,3 +126,4 @@ from solvi_engine.training.sentences import (
     promise_sentence as promise_sentence,
     small_print as small_print,
 )
+from solvi_engine.training.stored_examples import load_examples as load_examples

@@ -27,7 +27,7 @@ def special_case(
     if asked[0].answer.kind == "text" and list(trace.input) == ["problem", "candidates", "stopped"]:
         return render("special_cases.search", trace.input["problem"], attempts_of(trace.input, trace.facts))
     quotes = {each.name: quote for each in asked if (quote := _quote(each, trace, suggest=question is not None))}
-    sources = [each.answer.source for each in asked if each.answer.kind == "span"] + [q.source for q in quotes.values()]
+    sources = [each.answer.source for each in asked if each.answer.is_quote] + [q.source for q in quotes.values()]
     if not sources or not isinstance(text := trace.input.get(sources[0]), str):
         return None
     others = {name: value for name, value in trace.input.items() if name != sources[0]} | trace.facts
@@ -38,7 +38,7 @@ def special_case(
 def _quote(question: sv.Question, trace: DecisionTrace, suggest: bool) -> Quote | None:
     """The quote to mark: the verdict's own, or if a person must decide, the likeliest passage."""
     verdict = trace.answers[question.name]
-    if question.answer.kind != "span" or verdict.by != "human" or not suggest:
+    if not question.answer.is_quote or verdict.by != "human" or not suggest:
         return verdict.quote
     text, second = cell(trace.input.get(question.answer.source)), verdict.slow and verdict.slow.answer
     offered = (str(answer) for answer in (second, *dict(verdict.candidates)) if answer and answer != NOT_STATED)

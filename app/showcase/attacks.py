@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError, UnreadableValue
-from solvi_engine.public import FILE_NAME, Bins, Monitor, OperatingMode, Sandbox, read_number, route
+from solvi_engine.public import FILE_NAME, Bins, OperatingMode, Sandbox, read_number
 from solvi_workbench.data import tickets
 from solvi_workbench.presentation.markup import render
 from solvi_workbench.presentation.summaries import content_of
@@ -117,8 +117,8 @@ class Ticket:
 BEFORE, AFTER, WAVE = 100, 500, 10  # tickets before and after the change, and how many arrive together
 
 
-def scored_tickets() -> tuple[Monitor, float, list[Ticket], list[Ticket]]:
-    """The monitor, the promised error, familiar tickets and unfamiliar ones."""
+def scored_tickets() -> tuple[Spec, list[Ticket], list[Ticket]]:
+    """The version's spec, familiar tickets and unfamiliar ones."""
     with TemporaryDirectory(prefix="solvi-prepared-") as folder:
         Path(folder, FILE_NAME).write_bytes(backup_after(examples.build_tickets))
         with sv.Workspace(folder) as workspace:
@@ -126,7 +126,10 @@ def scored_tickets() -> tuple[Monitor, float, list[Ticket], list[Ticket]]:
     later = map(tickets.ticket, range(tickets.NEW_FROM, tickets.NEW_FROM + 4 * AFTER))
     new_topics = [pair for pair in later if pair[1] in tickets.NEW_TOPICS][:AFTER]
     pairs = [*map(tickets.ticket, range(100_000, 100_000 + BEFORE + AFTER)), *new_topics]
-    scored, monitor = system.model.score(system.plan.run_all([dict(case) for case, _ in pairs])), system.spec.monitor
+    scored, monitor = (
+        system.model.scorer.score(system.plan.run_all([dict(case) for case, _ in pairs])),
+        system.spec.monitor,
+    )
     pool = [
         Ticket(pairs[at][0]["message"], pairs[at][1], verdict, bins)
         for at, verdict, bins in zip(scored.places, scored.verdicts, monitor.bins(scored), strict=True)
@@ -134,7 +137,7 @@ def scored_tickets() -> tuple[Monitor, float, list[Ticket], list[Ticket]]:
     familiar, unfamiliar = (
         [each for each in pool if (each.topic in tickets.TOPICS) is known] for known in (True, False)
     )
-    return monitor, system.spec.settings.promise.level, familiar, unfamiliar
+    return system.spec, familiar, unfamiliar
 
 
 class BreakThePromise(Show):
@@ -142,9 +145,10 @@ class BreakThePromise(Show):
 
     def play(self, press: Press) -> Markup:
         share, defence = press.number("share", 60, 80), press.text("defence", "confidence")
-        monitor, allowed, familiar, unfamiliar = once(scored_tickets)
+        spec, familiar, unfamiliar = once(scored_tickets)
+        monitor, threshold, allowed = spec.monitor, spec.routing.model.overall, spec.settings.promise.level
         # A threshold on the top probability, set to answer as many familiar tickets as the trust score does.
-        unsure = sum((ticket.verdict.trust or 0) < (monitor.threshold or 0) for ticket in familiar)
+        unsure = sum((ticket.verdict.trust or 0) < (threshold or 0) for ticket in familiar)
         plain = [*sorted(ticket.verdict.candidates[0][1] for ticket in familiar), 1.0][unsure]
         draw = random.Random(0)
         changed = zip(familiar[BEFORE:], unfamiliar, strict=False)
@@ -153,13 +157,14 @@ class BreakThePromise(Show):
         for start in range(0, len(stream), WAVE):
             wave = stream[start : start + WAVE]
             state = monitor.step(state, [ticket.bins for ticket in wave])
-            mode = monitor.mode(state) if defence == "on" else OperatingMode(monitor.threshold)
+            mode = spec.mode(state) if defence == "on" else OperatingMode(threshold)
             verdicts = [copy(ticket.verdict) for ticket in wave]
             if defence == "confidence":
                 mode = OperatingMode(plain)
                 for verdict in verdicts:
                     verdict.trust = verdict.candidates[0][1]
-            route(verdicts, mode)
+            for verdict in verdicts:
+                route_by_model(verdict, {}, Thresholds(mode.threshold), mode)
             flagged = start if mode.flag and flagged is None else flagged
             for ticket, verdict in zip(wave, verdicts, strict=True):
                 result = "person" if verdict.answer is None else "right" if verdict.answer == ticket.topic else "wrong"

@@ -16,7 +16,7 @@ MOST_POINTS = 60
 
 def share_alone(steps: Sequence[TimelineStep], events: Sequence[Event], expected: float) -> Any:
     shares = [step.alone / step.decided for step in steps]
-    figure = _figure("Day" if "-" in steps[0].label else "Decisions so far", 1.05)
+    figure = _figure("Day" if steps[0].is_day else "Decisions so far", 1.05)
     figure.add_scatter(
         x=[step.label for step in steps],
         y=shares,

@@ -45,6 +45,7 @@ class TimelineStep(NamedTuple):
     last: int  # record number
     decided: int
     alone: int
+    is_day: bool = True
 
 
 def what_changed(storage: Storage, status: Status) -> tuple[list[ColumnChange], list[TextGroup]]:
@@ -118,13 +119,13 @@ def timeline(storage: Storage, name: str) -> list[TimelineStep]:
         (name,),
     )
     if len(days) >= 7:
-        return list(map(TimelineStep._make, days))
+        return [TimelineStep(*day) for day in days]
     sql = "SELECT seq, route != 'human' FROM answers WHERE system = ? AND route != 'check' ORDER BY seq DESC LIMIT ?"
     answers = rows(sql, (name, MOST_IN_TIMELINE))[::-1]
     earlier = sum(day[2] for day in days) - len(answers)
     size = max(50, -(-len(answers) // MOST_STEPS))
     runs = [(start, answers[start : start + size]) for start in range(0, len(answers), size)]
     return [
-        TimelineStep(f"{earlier + start + len(run):,}", run[-1][0], len(run), sum(alone for _, alone in run))
+        TimelineStep(f"{earlier + start + len(run):,}", run[-1][0], len(run), sum(alone for _, alone in run), False)
         for start, run in runs
     ]
