@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
+Matrix = Any  # A SciPy `csr_array`. The class is not named here, because a table model does not import SciPy.
 
 
 def dots(rows: Floats, others: Floats) -> Floats:
@@ -24,7 +25,13 @@ def log_loss(logits: Floats, labels: Ints) -> float:
     return float(-np.log(softmax(logits)[np.arange(len(labels)), labels] + 1e-6).mean())
 
 
-def deal_folds(units: Ints, count: int, rng: np.random.Generator) -> Ints:
+def assign_folds(units: Ints, count: int, rng: np.random.Generator) -> Ints:
     """A fold number for each row, such that repeats share a fold."""
     distinct, unit = np.unique(units, return_inverse=True)
     return rng.permutation(len(distinct))[unit] % count
+
+
+def positions_in(known: Ints, wanted: Ints) -> Ints:
+    """The position of each wanted value in the sorted array `known`, or -1 where it is missing."""
+    at = np.searchsorted(known, wanted).clip(max=len(known) - 1)
+    return np.where(known[at] == wanted, at, -1) if len(known) else at

@@ -1,4 +1,4 @@
-"""Gradient boosting of oblivious trees: every node of a level asks the same question, and a leaf scores all classes.
+"""Gradient boosting of oblivious trees: every node of a level asks the same split, and a leaf scores all classes.
 
 Such trees are a few array operations to grow and a table look-up to apply, whatever the number of classes.
 """
@@ -43,17 +43,17 @@ def grow(
     progress: Callable[[float], None],
 ) -> tuple[list[Tree], Floats]:
     """Add trees to the logits `start` while the `held` rows, which fit nothing, gain. Also gives their logits."""
-    taught, checked = np.ascontiguousarray(bins[:, ~held]), np.ascontiguousarray(bins[:, held])
+    training, checked = np.ascontiguousarray(bins[:, ~held]), np.ascontiguousarray(bins[:, held])
     descent, held_labels = Descent(start[~held], labels[~held]), labels[held]
     logits = best_logits = start[held]
     best_loss, best_count = log_loss(logits, held_labels), 0
     trees: list[Tree] = []
-    searched = min(max(SEARCH_ROWS, taught.shape[1] // 16), taught.shape[1] * 0.8)
+    searched = min(max(SEARCH_ROWS, training.shape[1] // 16), training.shape[1] * 0.8)
     while len(trees) < min(MOST_TREES, best_count + PATIENCE):
-        sample, pull, curve = descent.sketch(searched, rng)
-        tree = _choose_questions(features, taught.take(sample, axis=1), pull, curve)
+        sample, gradient, hessian = descent.sketch(searched, rng)
+        tree = _choose_splits(features, training.take(sample, axis=1), gradient, hessian)
         trees.append(tree)
-        logits = logits + descent.step(leaves_of(tree, taught))[leaves_of(tree, checked)]
+        logits = logits + descent.step(leaves_of(tree, training))[leaves_of(tree, checked)]
         loss = log_loss(logits, held_labels)
         if loss < best_loss - 2e-5:
             best_loss, best_count, best_logits = loss, len(trees), logits
@@ -62,10 +62,10 @@ def grow(
 
 
 def leaves_of(tree: Tree, bins: Bins) -> Ints:
-    """Each row's leaf. The first question is the highest bit."""
+    """Each row's leaf. The first split is the highest bit."""
     leaves = np.zeros(bins.shape[1], np.uint8)
-    for question in tree:
-        leaves += leaves + question.yes.take(bins[question.feature])
+    for split in tree:
+        leaves += leaves + split.yes.take(bins[split.feature])
     return leaves.astype(np.intp)
 
 
@@ -79,8 +79,10 @@ class Descent:
 
     def step(self, leaves: Ints) -> Floats:
         """Fit the values (leaves, classes) of a tree that sends the rows to `leaves`, and add them."""
-        pull, curve = (np.array([np.bincount(leaves, row, 2**DEPTH) for row in each]) for each in self._slopes)
-        values = (RATE * pull / (curve + LEAF_RIDGE)).clip(-1.5, 1.5).astype(np.float32)
+        gradient, hessian = (
+            np.array([np.bincount(leaves, row, 2**DEPTH) for row in each]) for each in self._derivatives
+        )
+        values = (RATE * gradient / (hessian + LEAF_RIDGE)).clip(-1.5, 1.5).astype(np.float32)
         if len(values) == 1:
             values = np.concatenate([-values, values]) / 2
         self._logits += values.take(leaves, axis=1)
@@ -89,37 +91,37 @@ class Descent:
 
     def sketch(self, size: float, rng: np.random.Generator) -> tuple[Ints, Floats, Floats]:
         """About `size` rows, favouring those with most to learn; their gradients in a few directions; a curvature."""
-        need = np.abs(self._slopes[0]).sum(axis=0) + 1e-3
+        need = np.abs(self._derivatives[0]).sum(axis=0) + 1e-3
         chance = np.minimum(need * (size / need.sum()), 1)
         chance = np.minimum(chance * (size / chance.sum()), 1)
         sample = np.flatnonzero(rng.random(len(chance), np.float32) < chance)
-        pull, curve = (each.take(sample, axis=1) / chance[sample] for each in self._slopes)
-        if len(pull) > DIRECTIONS:
-            pull = rng.standard_normal((DIRECTIONS, len(pull)), np.float32) @ pull
-        return sample, pull.astype(float), curve.sum(axis=0, dtype=float)
+        gradient, hessian = (each.take(sample, axis=1) / chance[sample] for each in self._derivatives)
+        if len(gradient) > DIRECTIONS:
+            gradient = rng.standard_normal((DIRECTIONS, len(gradient)), np.float32) @ gradient
+        return sample, gradient.astype(float), hessian.sum(axis=0, dtype=float)
 
     def _differentiate(self) -> None:
         chance = np.exp(self._logits - self._logits.max(axis=0))
         chance /= chance.sum(axis=0)
         free = slice(1 if len(chance) == 2 else 0, None)  # of two classes, one mirrors the other
-        self._slopes = self._truth[free] - chance[free], chance[free] * (1 - chance[free])
+        self._derivatives = self._truth[free] - chance[free], chance[free] * (1 - chance[free])
 
 
-def _choose_questions(features: Sequence[Feature], bins: Bins, pull: Floats, curve: Floats) -> Tree:
+def _choose_splits(features: Sequence[Feature], bins: Bins, gradient: Floats, hessian: Floats) -> Tree:
     """Level by level, the cut of one feature's bins that gains most over all the nodes so far."""
     sizes = np.array([feature.size for feature in features])
     ends = np.cumsum(sizes)
     owner = np.repeat(np.arange(len(features)), sizes)
     unordered = np.repeat([not feature.ordered for feature in features], sizes)
     cells = bins + (ends - sizes)[:, None]  # the bins of all features, side by side
-    stats = np.vstack([pull, curve])
+    stats = np.vstack([gradient, hessian])
     sums = _histogram(cells, stats, np.zeros(bins.shape[1], int), 1, ends[-1])  # (statistics, nodes, cells)
     node = np.zeros(bins.shape[1], int)
     tree = []
     for level in range(DEPTH):
-        # Categories are lined up by how far their rows pull away from the rest of their nodes.
+        # Categories are lined up by how far their rows gradient away from the rest of their nodes.
         total = sums[:, :, : ends[0]].sum(axis=2, keepdims=True)
-        lead = level % len(pull)
+        lead = level % len(gradient)
         away = (sums[lead] - sums[-1] * total[lead] / (total[-1] + RIDGE)).sum(axis=0) / (sums[-1].sum(axis=0) + RIDGE)
         order = np.lexsort((away * unordered, owner))
         left = sums.take(order, axis=2).cumsum(axis=2) - total * owner  # every feature's bins add up to the total

@@ -3,17 +3,18 @@
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.sparse import csr_array, diags_array, vstack
+from scipy.sparse import vstack
 from scipy.special import logit
 
-from solvi_engine.heads.arrays import Floats, Ints, deal_folds, softmax
-from solvi_engine.heads.bags import Matrix, count_words
+from solvi_engine.heads.arrays import Floats, Ints, Matrix, assign_folds, softmax
+from solvi_engine.heads.grams import count_words
 from solvi_engine.heads.head import Head, Rows
+from solvi_engine.heads.logistic import fit_logistic
+from solvi_engine.heads.tfidf import tf_idf_rows
 from solvi_engine.progress import Progress, part_of
 from solvi_engine.tables.columns import Column
 
@@ -23,9 +24,11 @@ SHORTEST, LONGEST = 250, 900  # characters of a passage
 SHORTEST_PARAGRAPH = 150
 FOLDS = 5
 MOST_SLOTS = 60_000
+LENGTH_SLOPE = 0.3
 SIGNALS = ("best", "second", "third", "rival", "passages", "usual", "sharp", "lead", "place", "shared")
 COLUMNS = (Column("kind", "category"), *(Column(name, "number") for name in SIGNALS))
 
+_STORED_NAMES = {"idf": "rarity", "coefficients": "judge"}
 _END = re.compile(r"\n\s*\n|(?<=[a-z)\"”]{2}[.;])\s+(?=[A-Z(\d\"“])|(?<=[。！？])")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_]+|\d+|[%$]")
 
@@ -59,17 +62,17 @@ def _counts(text: str, spans: Sequence[Span]) -> Matrix:
 @dataclass(frozen=True)
 class Finder:
     slots: Ints
-    rarity: Floats  # of each slot
+    idf: Floats  # of each slot
     size: float  # the mean squared length of a passage's vector
     weights: Floats  # (slots, kinds)
     bias: Floats
     usual: Floats  # (2, kinds): the share of documents that state each, and of those, where its best passage is right
-    judge: Floats  # (3, signals): a logistic second opinion beside the trees, steadier where examples are few
+    coefficients: Floats  # (3, signals): a logistic second opinion beside the trees, steadier where examples are few
 
     def read(self, text: str) -> tuple[list[Span], Floats]:
         """The passages, and the score of each for each kind."""
         spans = passages_of(text)
-        vectors = _vectors(_counts(text, spans), self.slots, self.rarity, self.size)
+        vectors = _vectors(_counts(text, spans), self.slots, self.idf, self.size)
         return spans, (vectors @ self.weights + self.bias).round(5)
 
     def rows(self, scores: Floats) -> Rows:
@@ -84,14 +87,16 @@ class Finder:
 
     def chances(self, head: Head, rows: Rows) -> Floats:
         """(kinds, 3): how likely each truth is."""
-        return (head.predict(rows).probabilities + softmax(_design(rows, len(self.bias)) @ self.judge.T)) / 2
+        return (head.predict(rows).probabilities + softmax(_design(rows, len(self.bias)) @ self.coefficients.T)) / 2
 
     def to_data(self) -> dict[str, Any]:
-        return vars(self) | {"weights": self.weights.astype(np.float16)}
+        data = {_STORED_NAMES.get(name, name): value for name, value in vars(self).items()}
+        return data | {"weights": self.weights.astype(np.float16)}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        return cls(**data | {"weights": data["weights"].astype(np.float32)})
+        values = {field.name: data[_STORED_NAMES.get(field.name, field.name)] for field in fields(cls)}
+        return cls(**values | {"weights": data["weights"].astype(np.float32)})
 
 
 def fit_finder(
@@ -105,13 +110,13 @@ def fit_finder(
     everything = vstack(counts, format="csr")
     seen = np.bincount(everything.indices, minlength=1)
     slots = np.sort(np.argsort(-seen, kind="stable")[: min(MOST_SLOTS, int((seen >= 3).sum()) or 1)])
-    rarity = np.sqrt(np.log((everything.shape[0] + 1) / seen[slots].clip(1)))
-    size = float(seen[slots] @ rarity**2) / everything.shape[0]
-    vectors = _vectors(everything, slots, rarity, size)
+    idf = np.sqrt(np.log((everything.shape[0] + 1) / seen[slots].clip(1)))
+    size = float(seen[slots] @ idf**2) / everything.shape[0]
+    vectors = _vectors(everything, slots, idf, size)
     inside = np.vstack([_overlaps(own, marks) for own, marks in zip(spans, gold, strict=True)])
     document = np.repeat(np.arange(len(texts)), [len(own) for own in spans])
 
-    folds, scores = deal_folds(units, FOLDS, np.random.default_rng(seed))[document], np.zeros(inside.shape)
+    folds, scores = assign_folds(units, FOLDS, np.random.default_rng(seed))[document], np.zeros(inside.shape)
     weights, bias = np.zeros((len(slots), inside.shape[1])), np.zeros(inside.shape[1])
     for fold in range(FOLDS):
         step = part_of(progress, 0.1 + 0.9 * fold / FOLDS, 0.1 + 0.9 * (fold + 1) / FOLDS)
@@ -124,17 +129,18 @@ def fit_finder(
     stated = np.array([marks.any(axis=0) for _, marks in each])
     hit = np.array([marks[own.argmax(axis=0), kinds] > 0 for own, marks in each])
     usual = np.array([stated.mean(axis=0), (hit.sum(axis=0) + 1) / (stated.sum(axis=0) + 2)])
-    finder = Finder(slots, rarity, size, weights.astype(np.float16).astype(np.float32), bias, usual, np.zeros(0))
+    finder = Finder(slots, idf, size, weights.astype(np.float16).astype(np.float32), bias, usual, np.zeros(0))
     truths = np.where(hit, FOUND, np.where(stated, ELSEWHERE, ABSENT)).ravel()
     rows = [row for own, _ in each for row in finder.rows(own)]
-    return replace(finder, judge=_fit_judge(_design(rows, len(kinds)), truths)), rows, truths
+    coefficients = fit_logistic(_design(rows, len(kinds)), truths, 3, np.ones(len(rows)))
+    return replace(finder, coefficients=coefficients), rows, truths
 
 
-def _vectors(counts: Matrix, slots: Ints, rarity: Floats, size: float) -> Matrix:
+def _vectors(counts: Matrix, slots: Ints, idf: Floats, size: float) -> Matrix:
     """Which of the slots each passage has; how often does not help. Length is only partly evened out, so that
     a clause in a long passage still counts."""
-    present = (counts[:, slots] > 0) @ diags_array(rarity)
-    return csr_array(diags_array(1 / np.sqrt(0.3 * (present * present).sum(axis=1) + 0.7 * size + 1e-9)) @ present)
+    present = counts[:, slots].sign()
+    return tf_idf_rows(present, idf[present.indices], LENGTH_SLOPE, size)
 
 
 def _design(rows: Rows, kinds: int) -> Floats:
@@ -142,19 +148,6 @@ def _design(rows: Rows, kinds: int) -> Floats:
     own, odds = 0.7 * np.eye(kinds)[kind.astype(int)], logit(np.array([usual, sharp]).clip(0.02, 0.98))
     scores = 2 * np.array([best, second, third, rival, shared, np.minimum(best, -0.5), np.maximum(best, 0)])
     return np.column_stack([*scores, *odds, np.log(size), own, own * best[:, None], np.ones(len(rows))])
-
-
-def _fit_judge(design: Floats, truths: Ints) -> Floats:
-    """Ridge logistic regression. Unlike scikit-learn's, it also copes with a truth that never occurs."""
-    target = np.eye(3)[truths]
-
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        chances = softmax(design @ flat.reshape(3, -1).T)
-        slope = ((chances - target).T @ design).ravel() + flat
-        return float(flat @ flat / 2 - (target * np.log(chances + 1e-12)).sum()), slope
-
-    fitted = minimize(loss, np.zeros(3 * design.shape[1]), jac=True, method="L-BFGS-B", options={"maxiter": 300})
-    return fitted.x.reshape(3, -1)
 
 
 def _overlaps(passages: Sequence[Span], gold: Sequence[Sequence[Span]]) -> Floats:

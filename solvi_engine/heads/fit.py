@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from solvi_engine.errors import BuildError, EncoderError
-from solvi_engine.heads.arrays import Floats, Ints, deal_folds, log_loss, softmax
+from solvi_engine.heads.arrays import Floats, Ints, assign_folds, log_loss, softmax
 from solvi_engine.heads.bins import fit_features, number_feature
 from solvi_engine.heads.forest import FOLDS, Forest, fit_forest
 from solvi_engine.heads.head import Head, HeldOut, HeldOutClasses, Rows, texts_of, with_confidence
-from solvi_engine.heads.judge import fit_judge, judge
+from solvi_engine.heads.logistic import fit_binary, predict_binary
 from solvi_engine.progress import Progress, no_progress, part_of
 from solvi_engine.tables.columns import Column
 
 if TYPE_CHECKING:
-    from solvi_engine.heads.ridge import Rehearsal
+    from solvi_engine.heads.ridge import OutOfFold
 
 SHOWN_CLASSES = 8
-STRANGER_WEIGHT = 0.3  # of rows of left-out classes, against those of known ones, when trust is fitted
+HELD_OUT_CLASS_WEIGHT = 0.3  # of rows of left-out classes, against those of known ones, when trust is fitted
 LEAST_TEXT_SKILL = 0.25  # a text that says little about the class says nothing about a new one
 LEAST_SEPARATION = 0.25  # by which familiarity must tell the two apart, on average, to be given at all
 
@@ -64,7 +64,7 @@ def _fit_trees(
     progress: Progress,
 ) -> tuple[Forest | None, Ints, Floats]:
     progress("Reading the columns", 0.0)
-    folds = deal_folds(units, FOLDS, rng)
+    folds = assign_folds(units, FOLDS, rng)
     found = [
         pair
         for at, column in enumerate(columns)
@@ -96,9 +96,7 @@ def _fit_with_text(
         head.notes.append(f"Built from words alone, which usually answers fewer cases. {error}")
     mixed = any(column.kind != "text" for column in columns)
     texts, classes, halfway = texts_of(rows, head.text_columns), len(head.bias), 0.8 if mixed else 0.99
-    text, known, strangers = fit_text(
-        texts, labels, classes, units, encoder, mixed, rng, part_of(progress, 0.05, halfway)
-    )
+    text, known, novel = fit_text(texts, labels, classes, units, encoder, mixed, rng, part_of(progress, 0.05, halfway))
 
     positions = known.positions
     counts = np.bincount(labels, minlength=classes)
@@ -123,40 +121,40 @@ def _fit_with_text(
     probabilities = softmax(logits)
     signals = with_confidence(known.signals[held], probabilities)
     right = probabilities.argmax(axis=1) == labels[positions[held]]
-    head = _fit_judges(head, rows, labels, signals, right, known, strangers)
-    trust = probabilities.max(axis=1) if head.trust_judge is None else judge(head.trust_judge, signals)
+    head = _fit_trust(head, rows, labels, signals, right, known, novel)
+    trust = probabilities.max(axis=1) if head.trust_model is None else predict_binary(head.trust_model, signals)
     return replace(head, held_out=_held_out(positions[held], trust, probabilities))
 
 
-def _fit_judges(
+def _fit_trust(
     head: Head,
     rows: Rows,
     labels: Ints,
     signals: Floats,
     right: Floats,
-    known: "Rehearsal",
-    strangers: "Rehearsal | None",
+    known: "OutOfFold",
+    novel: "OutOfFold | None",
 ) -> Head:
-    """Familiarity tells known classes from left-out ones. Trust tells right answers from wrong ones and strangers."""
+    """Familiarity tells known classes from left-out ones. Trust tells right answers from wrong ones and novel."""
     commonest = np.bincount(labels).max() / len(labels)
     text_right = (known.scores.argmax(axis=1) == labels[known.positions]).mean()
-    if strangers is None or text_right - commonest < LEAST_TEXT_SKILL * (1 - commonest):
+    if novel is None or text_right - commonest < LEAST_TEXT_SKILL * (1 - commonest):
         return head
-    sizes = [len(known.signals), len(strangers.signals)]
-    both = np.concatenate([known.signals, strangers.signals])
-    familiarity_judge = fit_judge(both, np.repeat([1.0, 0.0], sizes), np.repeat([sizes[1] / sizes[0], 1], sizes))
-    familiarity = judge(familiarity_judge, strangers.signals)
-    if judge(familiarity_judge, known.signals).mean() - familiarity.mean() < LEAST_SEPARATION:
+    sizes = [len(known.signals), len(novel.signals)]
+    both = np.concatenate([known.signals, novel.signals])
+    familiarity_model = fit_binary(both, np.repeat([1, 0], sizes), np.repeat([sizes[1] / sizes[0], 1], sizes))
+    familiarity = predict_binary(familiarity_model, novel.signals)
+    if predict_binary(familiarity_model, known.signals).mean() - familiarity.mean() < LEAST_SEPARATION:
         return head
 
-    logits = head.logits([rows[at] for at in strangers.positions], strangers.scores)
-    logits[np.arange(len(logits)), labels[strangers.positions]] = -np.inf  # the trees do know the class
-    strange = with_confidence(strangers.signals, softmax(logits))
-    sizes = [len(signals), len(strange)]
-    weights = np.repeat([1, STRANGER_WEIGHT * sizes[0] / sizes[1]], sizes)
-    trust_judge = fit_judge(np.concatenate([signals, strange]), np.append(right, np.zeros(len(strange))), weights)
-    found = HeldOutClasses(judge(trust_judge, strange), familiarity)
-    return replace(head, trust_judge=trust_judge, familiarity_judge=familiarity_judge, strangers=found)
+    logits = head.logits([rows[at] for at in novel.positions], novel.scores)
+    logits[np.arange(len(logits)), labels[novel.positions]] = -np.inf  # the trees do know the class
+    novel_signals = with_confidence(novel.signals, softmax(logits))
+    sizes = [len(signals), len(novel_signals)]
+    weights = np.repeat([1, HELD_OUT_CLASS_WEIGHT * sizes[0] / sizes[1]], sizes)
+    trust_model = fit_binary(np.concatenate([signals, novel_signals]), np.append(right, [0] * sizes[1]), weights)
+    found = HeldOutClasses(predict_binary(trust_model, novel_signals), familiarity)
+    return replace(head, trust_model=trust_model, familiarity_model=familiarity_model, strangers=found)
 
 
 def _held_out(positions: Ints, trust: Floats, probabilities: Floats) -> HeldOut:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from solvi_engine.heads.arrays import Floats, Ints, deal_folds
+from solvi_engine.heads.arrays import Floats, Ints, assign_folds
 from solvi_engine.heads.bins import Feature
 from solvi_engine.heads.boosting import Bins, Descent, Tree, grow, leaves_of
 from solvi_engine.progress import Progress
@@ -23,7 +23,7 @@ MOST_CELLS = 10_000_000  # rows times classes; a larger table is sampled, which 
 @dataclass(frozen=True)
 class Forest:
     features: list[Feature]
-    asked: Ints  # (trees, depth): the feature of each question
+    asked: Ints  # (trees, depth): the feature of each split
     bits: NDArray[np.uint8]  # (the bins of all features, trees): what the bin adds to the number of the leaf
     values: NDArray[np.float32]  # (trees, leaves, classes)
     sizes: NDArray[np.float32]  # (trees, leaves): fit rows
@@ -60,7 +60,7 @@ class Forest:
         return cls(features, data["asked"], data["bits"], data["values"].astype(np.float32), data["sizes"])
 
     def _moves(self, answer: int) -> Floats:
-        """(all leaves, depth): the change in the mean value of the node at each question on the way to a leaf."""
+        """(all leaves, depth): the change in the mean value of the node at each split on the way to a leaf."""
         if answer not in self._known_moves:
             trees, leaves, _ = self.values.shape
             value, size = self.values[:, :, answer] - self.values.mean(axis=2), self.sizes + 1e-3
@@ -111,7 +111,7 @@ def fit_forest(
         )
         return forest, some[held], logits
     count = max(FOLDS, len(labels) // MOST_HELD)
-    folds = deal_folds(units, count, rng)
+    folds = assign_folds(units, count, rng)
     rounds = [fold for fold in range(count if len(labels) < FEW_ROWS else 1) if 0 < (folds == fold).sum() < len(folds)]
     if not features or not rounds:
         return None, np.arange(len(labels)), start
@@ -139,9 +139,9 @@ def fit_forest(
     first = _first_bins(features)
     bits = np.zeros((first[-1], len(trees)), np.uint8)
     for number, tree in enumerate(trees):
-        for bit, question in enumerate(reversed(tree)):
-            bits[first[question.feature] + np.flatnonzero(question.yes), number] |= 1 << bit
-    asked = np.array([[question.feature for question in tree] for tree in trees])
+        for bit, split in enumerate(reversed(tree)):
+            bits[first[split.feature] + np.flatnonzero(split.yes), number] |= 1 << bit
+    asked = np.array([[split.feature for split in tree] for tree in trees])
     rounded = np.array(values, np.float16).astype(np.float32)  # as stored
     return Forest(features, asked, bits, rounded, np.array(sizes, np.float32)), held, np.concatenate(held_logits)
 

@@ -13,7 +13,7 @@ from solvi_engine.errors import StorageError
 from solvi_engine.heads.archive import pack, unpack
 from solvi_engine.heads.arrays import Floats, Ints, softmax
 from solvi_engine.heads.forest import Forest
-from solvi_engine.heads.judge import judge
+from solvi_engine.heads.logistic import predict_binary
 from solvi_engine.tables.columns import Value
 
 if TYPE_CHECKING:  # the text model needs SciPy, which a table should not wait for
@@ -24,6 +24,7 @@ Rows = Sequence[tuple[Value, ...]]
 FORMAT = 1
 TOLERANCE = 1e-4  # how far a row's scores may move with its batch or the processor
 CHUNK = 256
+_STORED_NAMES = {"trust_model": "trust_judge", "familiarity_model": "familiarity_judge"}
 
 
 @dataclass(slots=True)
@@ -67,8 +68,8 @@ class Head:
     text_columns: Sequence[int] = ()
     sharpness: float = 0.0
     shown_classes: Sequence[int] = ()  # whose text scores the trees see, as further columns
-    trust_judge: Floats | None = None
-    familiarity_judge: Floats | None = None
+    trust_model: Floats | None = None
+    familiarity_model: Floats | None = None
     held_out: HeldOut | None = None  # this and `strangers` only on a freshly fitted head
     strangers: HeldOutClasses | None = None
 
@@ -113,7 +114,7 @@ class Head:
         return logits
 
     def dump(self) -> bytes:
-        data = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in ("held_out", "strangers")}
+        data = {_STORED_NAMES.get(k, k): v for k, v in vars(self).items() if k not in ("held_out", "strangers")}
         models = {name: data[name].to_data() for name in ("forest", "text") if data[name]}
         return pack({"format": FORMAT} | data | models)
 
@@ -129,8 +130,8 @@ class Head:
         signals = with_confidence(reading.signals, probabilities)
         return Scores(
             probabilities,
-            probabilities.max(axis=1) if self.trust_judge is None else judge(self.trust_judge, signals),
-            None if self.familiarity_judge is None else judge(self.familiarity_judge, reading.signals),
+            probabilities.max(axis=1) if self.trust_model is None else predict_binary(self.trust_model, signals),
+            None if self.familiarity_model is None else predict_binary(self.familiarity_model, reading.signals),
             self.text.positions[reading.neighbours],
             reading.similarities,
             reading.scores,
@@ -152,7 +153,8 @@ def load_head(stored: bytes) -> Head:
             from solvi_engine.heads.kernel import TextModel
 
             data["text"] = TextModel.from_data(data["text"])
-        return Head(**data)
+        renamed = {name: data.pop(stored_name) for name, stored_name in _STORED_NAMES.items()}
+        return Head(**data, **renamed)
     except (BadZipFile, BadStream, EOFError, KeyError, TypeError, ValueError) as error:
         raise StorageError(f"The stored model is damaged ({error}). Build the system again.") from error
 

@@ -12,9 +12,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from solvi_engine.heads.arrays import Floats, Ints
-from solvi_engine.heads.bags import SLOTS, Matrix, Rarity, count_characters, count_words
+from solvi_engine.heads.arrays import Floats, Ints, Matrix, positions_in
+from solvi_engine.heads.grams import SLOTS, count_characters, count_words
 from solvi_engine.heads.head import Rows
+from solvi_engine.heads.tfidf import smoothed_idf, tf_idf_rows
 from solvi_engine.tables.columns import Column, Value
 
 Field = tuple[str, str, int, int]  # its name, its kind, and its two places in a row
@@ -34,7 +35,7 @@ _OF_TEXT = (
 _OF_RIVALS = ("lead over rivals", "rivals ahead")
 
 
-class _Texts:
+class _FieldTexts:
     """One field, or all fields together, of many records."""
 
     def __init__(self, values: Sequence[Value]) -> None:
@@ -51,7 +52,7 @@ class _Texts:
 @dataclass(frozen=True)
 class Comparer:
     fields: Sequence[Field]
-    rarities: Sequence[Rarity]  # of words, and of runs of characters
+    idfs: Sequence[dict[str, Any]]  # of words, and of runs of characters
     known: Sequence[Sequence[dict[str, Any]]]  # [view][side]: the examples' records as vectors, with keys and uses
 
     @property
@@ -80,16 +81,12 @@ class Comparer:
         for _, kind, *places in self.fields:
             left, right = ([row[at] for row in rows] for at in places)
             if kind == "text":
-                parts.append(self._alike(_Texts(left), _Texts(right)))
+                parts.append(self._alike(_FieldTexts(left), _FieldTexts(right)))
             else:
                 parts.append(np.array([[_gap(*pair)] for pair in zip(left, right, strict=True)]))
         views = _views(self.fields, rows)
         parts.append(self._alike(*views[0]))
-        seen = (
-            [_uses(_keys(side), known) > fitted for side, known in zip(views[0], *self.known[:1], strict=True)]
-            if self.known
-            else []
-        )
+        seen = [_uses(_keys(views[0][at]), self.known[0][at]) > fitted for at in (0, 1) if self.known]
         for sides, known, matrices in zip(views, self.known, self._by_slot, strict=False):
             vectors = [self._vectors(side) for side in sides]
             own = _cosines(*vectors)
@@ -107,17 +104,17 @@ class Comparer:
         ]
 
     def to_data(self) -> dict[str, Any]:
-        return {"fields": self.fields, "rarities": [vars(each) for each in self.rarities], "known": self.known}
+        return {"fields": self.fields, "rarities": self.idfs, "known": self.known}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        return cls(data["fields"], [Rarity(**each) for each in data["rarities"]], data["known"])
+        return cls(data["fields"], data["rarities"], data["known"])
 
-    def _vectors(self, texts: _Texts) -> Matrix:
-        return self.rarities[1].weigh(texts.counts[1])
+    def _vectors(self, texts: _FieldTexts) -> Matrix:
+        return _weighed(texts.counts[1], **self.idfs[1])
 
-    def _alike(self, left: _Texts, right: _Texts) -> Floats:
-        words = [self.rarities[0].weigh(side.counts[0]) for side in (left, right)]
+    def _alike(self, left: _FieldTexts, right: _FieldTexts) -> Floats:
+        words = [_weighed(side.counts[0], **self.idfs[0]) for side in (left, right)]
         cosines = [_cosines(*words), _cosines(self._vectors(left), self._vectors(right))]
         found = [_cosines(words[at] * words[at], words[1 - at] > 0) for at in (0, 1)]
         codes = [_codes(*pair) for pair in zip(left.words, left.joined, right.words, right.joined, strict=True)]
@@ -129,8 +126,8 @@ class Comparer:
 def fit_comparer(fields: Sequence[Field], rows: Rows, rivals: bool = True) -> Comparer:
     """It reads no label."""
     views = _views(fields, rows)
-    distinct = _Texts(list(dict.fromkeys(" ".join(words) for side in views[0] for words in side.words)))
-    comparer = Comparer(fields, [Rarity.of(counts) for counts in distinct.counts], [])
+    distinct = _FieldTexts(list(dict.fromkeys(" ".join(words) for side in views[0] for words in side.words)))
+    comparer = Comparer(fields, [_fit_idf(counts) for counts in distinct.counts], [])
     known = []
     for sides in views if rivals and any(field[1] == "text" for field in fields) else ():
         kept = []
@@ -139,25 +136,38 @@ def fit_comparer(fields: Sequence[Field], rows: Rows, rivals: bool = True) -> Co
             vectors = comparer._vectors(side)[first]
             kept.append({"keys": keys, "uses": uses} | {n: getattr(vectors, n) for n in ("data", "indices", "indptr")})
         known.append(kept)
-    return Comparer(fields, comparer.rarities, known)
+    return Comparer(fields, comparer.idfs, known)
 
 
-def _views(fields: Sequence[Field], rows: Rows) -> list[list[_Texts]]:
+def _fit_idf(counts: Matrix) -> dict[str, Any]:
+    slots, frequencies = np.unique(counts.indices, return_counts=True)
+    weights = smoothed_idf(np.append(frequencies, 0), counts.shape[0])
+    return {"slots": np.append(slots, SLOTS).astype(np.int32), "weights": weights.astype(np.float32)}
+
+
+def _weighed(counts: Matrix, slots: Ints, weights: Floats) -> Matrix:
+    return tf_idf_rows(counts, weights[positions_in(slots, counts.indices)])
+
+
+def _views(fields: Sequence[Field], rows: Rows) -> list[list[_FieldTexts]]:
     """Both sides as all of their text, and as their first text field, which is usually a name."""
     texts = [field for field in fields if field[1] == "text"]
     return [
-        [_Texts([" ".join(str(row[field[2:][side]] or "") for field in chosen) for row in rows]) for side in (0, 1)]
+        [
+            _FieldTexts([" ".join(str(row[field[2:][side]] or "") for field in chosen) for row in rows])
+            for side in (0, 1)
+        ]
         for chosen in ([texts, texts[:1]] if len(texts) > 1 else [texts])
     ]
 
 
-def _keys(texts: _Texts) -> Ints:
+def _keys(texts: _FieldTexts) -> Ints:
     return np.array([zlib.crc32(text.encode(errors="replace")) for text in texts.joined])
 
 
 def _uses(keys: Ints, known: dict[str, Any]) -> Ints:
-    at = np.searchsorted(known["keys"], keys).clip(max=len(known["keys"]) - 1)
-    return np.where(known["keys"][at] == keys, known["uses"][at], 0)
+    at = positions_in(known["keys"], keys)
+    return np.where(at >= 0, known["uses"][at], 0)
 
 
 def _cosines(left: Matrix, right: Matrix) -> Floats:
@@ -185,12 +195,11 @@ def _gap(left: Any, right: Any) -> float:
 def _codes(left: list[str], all_left: str, right: list[str], all_right: str) -> list[float]:
     """Words with a digit, such as a model, a house or a part number, tell records apart that are alike otherwise."""
     codes = [{word for word in words if len(word) > 3 and re.search(r"\d", word)} for words in (left, right)]
-    tested = [(code, other) for own, other in zip(codes, (all_right, all_left), strict=True) for code in own]
+    sides = list(zip(codes, (all_right, all_left), strict=True))
+    tested = [(code, other) for own, other in sides for code in own]
     found = [len(code) for code, other in tested if code in other]
     reach = [next(n for n in range(len(code), -1, -1) if code[:n] in other) / len(code) for code, other in tested]
     numbers = [set(re.findall(r"\d+", " ".join(words))) for words in (left, right)]
     shared = len(numbers[0] & numbers[1]) / min(map(len, numbers)) if all(numbers) else np.nan
-    missed = min(
-        sum(code not in other for code in own) for own, other in zip(codes, (all_right, all_left), strict=True)
-    )
+    missed = min(sum(code not in other for code in own) for own, other in sides)
     return [max(found, default=0), missed, max(reach, default=np.nan), shared]

@@ -10,15 +10,16 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from solvi_engine.errors import EncoderError
-from solvi_engine.heads.arrays import Floats, Ints, dots
+from solvi_engine.heads.arrays import Floats, Ints, Matrix, dots, positions_in
 from solvi_engine.heads.encoder import Encoder, get_encoder
 from solvi_engine.heads.grams import count_grams
+from solvi_engine.heads.tfidf import smoothed_idf, tf_idf
 from solvi_engine.progress import Progress, no_progress
 
 Texts = Sequence[Sequence[str]]  # for each row, its text in each text column; a blank is ""
 
-MEANING = 0.7  # the encoder's part in a similarity; wording has the rest
-WORDS = 0.3  # the part of whole words in wording; characters have the rest
+MEANING_SHARE = 0.7  # the encoder's part in a similarity; wording has the rest
+WORD_SHARE = 0.3  # the part of whole words in wording; characters have the rest
 CHUNK = 512
 WEIGHING_ROWS = 1_500
 DENSE_GRAMS = 256  # in a batch, the commonest grams are multiplied as a dense matrix, which is far quicker
@@ -27,7 +28,7 @@ DENSE_GRAMS = 256  # in a batch, the commonest grams are multiplied as a dense m
 @dataclass(frozen=True)
 class References:
     keys: NDArray[np.uint64]  # sorted: (text column << 32) + the hash of a gram
-    wording: Any  # sparse (keys, examples): TF-IDF weights
+    wording: Matrix  # sparse (keys, examples): TF-IDF weights
     meaning: NDArray[np.float32]  # (examples, width); the width is 0 without an encoder
     encoder: str | None  # its identity
     importance: Floats  # of each text column
@@ -41,8 +42,8 @@ class References:
             grams.append((row + start, key, count))
             vectors.append(_meaning(texts[start : start + CHUNK], importance, encoder))
         row, key, count = map(np.concatenate, zip(*grams, strict=True))
-        keys, place, holders = np.unique(key, return_inverse=True, return_counts=True)
-        weights = _tf_idf(row, key, count, holders[place], len(texts), importance)
+        keys, place, frequency = np.unique(key, return_inverse=True, return_counts=True)
+        weights = _wording(row, key, count, frequency[place], len(texts), importance)
         wording = csr_array(
             (_as_stored(weights), (place.astype(np.int32), row.astype(np.int32))), (len(keys), len(texts))
         )
@@ -56,12 +57,11 @@ class References:
         if not texts:
             return (np.zeros((0, len(self.meaning)), np.float32),) * 2
         row, key, count = _grams(texts)
-        place = np.searchsorted(self.keys, key)
-        known = place < len(self.keys)
-        known[known] = self.keys[place[known]] == key[known]
-        holders = np.ones(len(key), int)  # an unknown gram weighs as the rarest do, and matches nothing
-        holders[known] = self._holders[place[known]]
-        weights = _tf_idf(row, key, count, holders, len(self.meaning), self.importance)[known]
+        place = positions_in(self.keys, key)
+        known = place >= 0
+        frequency = np.ones(len(key), int)  # an unknown gram weighs as the rarest do, and matches nothing
+        frequency[known] = self._frequencies[place[known]]
+        weights = _wording(row, key, count, frequency, len(self.meaning), self.importance)[known]
         if len(texts) == 1:
             wording = (weights @ self.wording[place[known]])[None]
         else:
@@ -102,21 +102,21 @@ class References:
             )
         return encoder
 
-    def _by_wording(self, queries: Any) -> Floats:
+    def _by_wording(self, queries: Matrix) -> Floats:
         common, dense, rare = self._split_grams
         cosines: Floats = (queries @ rare).toarray()
         cosines += queries[:, common].toarray() @ dense
         return cosines
 
     @cached_property
-    def _holders(self) -> Ints:
+    def _frequencies(self) -> Ints:
         return np.asarray(np.diff(self.wording.indptr))
 
     @cached_property
-    def _split_grams(self) -> tuple[Ints, Floats, Any]:
-        common = np.argsort(-self._holders, kind="stable")[:DENSE_GRAMS]
+    def _split_grams(self) -> tuple[Ints, Floats, Matrix]:
+        common = np.argsort(-self._frequencies, kind="stable")[:DENSE_GRAMS]
         rare = self.wording.copy()
-        rare.data[np.repeat(np.isin(np.arange(len(self.keys)), common), self._holders)] = 0
+        rare.data[np.repeat(np.isin(np.arange(len(self.keys)), common), self._frequencies)] = 0
         rare.eliminate_zeros()
         return common, self.wording[common].toarray(), rare
 
@@ -138,7 +138,7 @@ def weigh_columns(texts: Texts, labels: Ints, units: Ints, rng: np.random.Genera
 
 
 def blend(wording: Floats, meaning: Floats) -> Floats:
-    return (1 - MEANING) * wording + MEANING * meaning
+    return (1 - MEANING_SHARE) * wording + MEANING_SHARE * meaning
 
 
 def _as_stored(values: Floats) -> NDArray[np.float32]:
@@ -151,14 +151,13 @@ def _grams(texts: Texts) -> tuple[Ints, NDArray[np.uint64], Ints]:
     return row, (column.astype(np.uint64) << 32) + hashes, counts
 
 
-def _tf_idf(
-    row: Ints, key: NDArray[np.uint64], count: Ints, holders: Ints, examples: int, importance: Floats
+def _wording(
+    row: Ints, key: NDArray[np.uint64], count: Ints, frequency: Ints, examples: int, importance: Floats
 ) -> NDArray[np.float32]:
     """Weights of unit length a row, in which a filled column counts by its importance, however long its text."""
-    weights = (1 + np.log(count)) * (1 + np.log((1 + examples) / (1 + holders)))
     column, spelled = (key >> 32).astype(np.intp), (key & 1).astype(np.intp)
-    part = (row * len(importance) + column) * 2 + spelled
-    weights *= np.sqrt(importance[column] * np.where(spelled, 1 - WORDS, WORDS) / np.bincount(part, weights**2)[part])
+    weights = tf_idf(count, smoothed_idf(frequency, examples), (row * len(importance) + column) * 2 + spelled)
+    weights *= np.sqrt(importance[column] * np.where(spelled, 1 - WORD_SHARE, WORD_SHARE))
     return np.asarray(weights / np.sqrt(np.bincount(row, weights**2)[row]), np.float32)
 
 

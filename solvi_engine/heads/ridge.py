@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import LinAlgError, cho_factor, cho_solve, lapack
 
-from solvi_engine.heads.arrays import Floats, Ints, deal_folds
+from solvi_engine.heads.arrays import Floats, Ints, assign_folds
 from solvi_engine.heads.encoder import Encoder
 from solvi_engine.heads.kernel import TextModel, interpret, kernel, lengths_of
 from solvi_engine.heads.references import CHUNK, References, Texts, weigh_columns
@@ -18,11 +18,11 @@ FOLDS = 20
 MOST_EXACT = 12_000  # the exact fit is cubic in rows; more rows are fitted through LANDMARKS of them
 LANDMARKS = 6_000
 CLASS_GROUPS = 6
-REHEARSED = 4_000  # rows that a landmark fit leaves out
+HELD_OUT_ROWS = 4_000  # rows that a landmark fit leaves out
 
 
 @dataclass(frozen=True, slots=True)
-class Rehearsal:
+class OutOfFold:
     """Fit rows as read by a model that was fitted without them."""
 
     positions: Ints
@@ -30,7 +30,7 @@ class Rehearsal:
     signals: Floats
 
 
-Fitted = tuple[TextModel, Rehearsal, Rehearsal | None]  # the model; left-out rows; rows of left-out classes
+Fitted = tuple[TextModel, OutOfFold, OutOfFold | None]  # the model; left-out rows; rows of left-out classes
 
 
 def fit_text(
@@ -47,17 +47,17 @@ def fit_text(
     counts = np.bincount(labels, minlength=classes)
     lift = (np.median(counts[counts > 0]) / np.maximum(counts, 1)) ** SMALL_CLASS_LIFT
     targets = np.diag(lift.clip(1, 2.5)).astype(np.float32)  # ridge shrinks small classes most, so they aim higher
-    fit = _Fit(texts, labels, targets, weigh_columns(texts, labels, units, rng), encoder, rng, progress)
+    fit = _TextFit(texts, labels, targets, weigh_columns(texts, labels, units, rng), encoder, rng, progress)
     if len(texts) <= MOST_EXACT:
-        return fit.exactly(deal_folds(units, FOLDS, rng))
-    unseen = deal_folds(units, 2 if spare_half else max(10, len(texts) // REHEARSED), rng) == 0
-    if unseen.mean() > 0.75:  # nearly all rows are one unit
-        unseen = np.arange(len(texts)) % 10 == 0
-    return fit.through_landmarks(np.flatnonzero(~unseen), np.flatnonzero(unseen))
+        return fit.exactly(assign_folds(units, FOLDS, rng))
+    held_out = assign_folds(units, 2 if spare_half else max(10, len(texts) // HELD_OUT_ROWS), rng) == 0
+    if held_out.mean() > 0.75:  # nearly all rows are one unit
+        held_out = np.arange(len(texts)) % 10 == 0
+    return fit.through_landmarks(np.flatnonzero(~held_out), np.flatnonzero(held_out))
 
 
 @dataclass(frozen=True)
-class _Fit:
+class _TextFit:
     texts: Texts
     labels: Ints
     targets: Floats  # (classes, classes): what a row of each class should score
@@ -83,18 +83,18 @@ class _Fit:
 
         groupings = [folds, self.labels] if len(np.unique(self.labels)) > 2 else [folds]
         scores = [scores_without(groups) for groups in groupings]
-        parts: list[list[Rehearsal]] = [[] for _ in groupings]
+        parts: list[list[OutOfFold]] = [[] for _ in groupings]
         for chunk in _chunks(everyone):
-            self.progress("Rehearsing on examples that were left out", 0.88 + 0.12 * chunk[0] / len(everyone))
+            self.progress("Cross-validating", 0.88 + 0.12 * chunk[0] / len(everyone))
             cosines = references.compare_own(chunk)
             for groups, score, part in zip(groupings, scores, parts, strict=True):
-                part.append(self._rehearse(chunk, score[chunk], *cosines, groups[chunk, None] != groups))
-        known, *strangers = map(_joined, parts)
-        return TextModel(references, everyone, weights), known, strangers[0] if strangers else None
+                part.append(self._out_of_fold(chunk, score[chunk], *cosines, groups[chunk, None] != groups))
+        known, *novel = map(_joined, parts)
+        return TextModel(references, everyone, weights), known, novel[0] if novel else None
 
-    def through_landmarks(self, taught: Ints, unseen: Ints) -> Fitted:
+    def through_landmarks(self, training: Ints, held_out: Ints) -> Fitted:
         """The Nyström fit: every row teaches, but only landmarks are kept. Time is linear in rows and memory flat."""
-        landmarks = self._choose_landmarks(taught)
+        landmarks = self._choose_landmarks(training)
         done, work = len(landmarks), len(landmarks) + len(self.texts)
         kept = [self.texts[at] for at in landmarks]
         references = References.fit(kept, self.importance, self.encoder, part_of(self.progress, 0, done / work))
@@ -105,11 +105,11 @@ class _Fit:
             done += len(chunk)
             return references.compare([self.texts[at] for at in chunk])
 
-        group_of = deal_folds(self.labels, CLASS_GROUPS, self.rng)  # whole classes, to be left out a group at a time
-        groups = np.unique(group_of[taught])
+        group_of = assign_folds(self.labels, CLASS_GROUPS, self.rng)  # whole classes, to be left out a group at a time
+        groups = np.unique(group_of[training])
         equations = _Equations(_own_kernel(references), len(self.targets))
         for group in groups:
-            for chunk in _chunks(taught[group_of[taught] == group]):
+            for chunk in _chunks(training[group_of[training] == group]):
                 equations.add(group, kernel(*compare(chunk)), self.targets[self.labels[chunk]])
         weights = equations.solve(groups, np.arange(len(landmarks)))
         without = {
@@ -118,37 +118,37 @@ class _Fit:
             if len(np.unique(group_of[landmarks])) > 2
         }
 
-        known, strangers = [], []
-        for number, chunk in enumerate(_chunks(self.rng.permutation(unseen))):
+        known, novel = [], []
+        for number, chunk in enumerate(_chunks(self.rng.permutation(held_out))):
             wording, meaning = compare(chunk)
             block = kernel(wording, meaning)
-            known.append(self._rehearse(chunk, block @ weights, wording, meaning))
-            for group in without if number * CHUNK < REHEARSED else ():
+            known.append(self._out_of_fold(chunk, block @ weights, wording, meaning))
+            for group in without if number * CHUNK < HELD_OUT_ROWS else ():
                 own, visible = group_of[chunk] == group, group_of[landmarks] != group
                 scores = block[own] @ without[group]
-                strangers.append(self._rehearse(chunk[own], scores, wording[own], meaning[own], visible))
-        return TextModel(references, landmarks, weights), _joined(known), _joined(strangers) if strangers else None
+                novel.append(self._out_of_fold(chunk[own], scores, wording[own], meaning[own], visible))
+        return TextModel(references, landmarks, weights), _joined(known), _joined(novel) if novel else None
 
-    def _choose_landmarks(self, taught: Ints) -> Ints:
+    def _choose_landmarks(self, training: Ints) -> Ints:
         """Distinct texts at random, favouring small classes."""
-        priority = self.rng.random(len(taught)) * np.sqrt(np.bincount(self.labels)[self.labels[taught]])
+        priority = self.rng.random(len(training)) * np.sqrt(np.bincount(self.labels)[self.labels[training]])
         chosen: dict[tuple[str, ...], int] = {}
-        for at in taught[np.argsort(priority)]:
+        for at in training[np.argsort(priority)]:
             chosen.setdefault(tuple(self.texts[at]), at)
             if len(chosen) == LANDMARKS:
                 break
         return np.sort(list(chosen.values()))
 
-    def _rehearse(
+    def _out_of_fold(
         self,
         positions: Ints,
         scores: Floats,
         wording: Floats,
         meaning: Floats,
         visible: NDArray[np.bool_] | None = None,
-    ) -> Rehearsal:
+    ) -> OutOfFold:
         lengths = lengths_of([self.texts[at] for at in positions])
-        return Rehearsal(positions, scores, interpret(scores, wording, meaning, lengths, visible).signals)
+        return OutOfFold(positions, scores, interpret(scores, wording, meaning, lengths, visible).signals)
 
 
 class _Equations:
@@ -192,8 +192,8 @@ def _chunks(positions: Ints) -> list[Ints]:
     return [positions[start : start + CHUNK] for start in range(0, len(positions), CHUNK)]
 
 
-def _joined(parts: list[Rehearsal]) -> Rehearsal:
-    return Rehearsal(*map(np.concatenate, zip(*((p.positions, p.scores, p.signals) for p in parts), strict=True)))
+def _joined(parts: list[OutOfFold]) -> OutOfFold:
+    return OutOfFold(*map(np.concatenate, zip(*((p.positions, p.scores, p.signals) for p in parts), strict=True)))
 
 
 def _own_kernel(references: References) -> Floats:

@@ -24,7 +24,7 @@ CHANGE = 0.001  # the chance, at each input, that the share jumps
 AFTER_CHANGE = (0.3, *[0.7 / (len(SHARES) - 1)] * (len(SHARES) - 1))  # and where to
 BIN_EDGES = (0.005, 0.015, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6)  # as quantiles of the calibration rows' familiarity
 CAUTION = 0.9  # the threshold is set for this quantile of the belief
-STRANGER_MARGIN = 1.15  # new classes may pass a threshold this many times as often as left-out ones did
+NEW_CLASS_MARGIN = 1.15  # new classes may pass a threshold this many times as often as left-out ones did
 MOST_SHARE = 0.7  # beyond this, left-out classes are too weak a guide to answer anything
 FALSE_ALARM_EVERY = 20_000  # inputs, at least, on average
 ALARM_SHARE = 0.35  # the share that the flag watches for; anything above about half of it raises the flag in time
@@ -57,7 +57,7 @@ class Gate:
     def fit(
         cls,
         promise: Promise,
-        strangers: HeldOutClassScores,
+        held_out: HeldOutClassScores,
         trust: ArrayLike,
         familiarity: ArrayLike,
         wrong: ArrayLike,
@@ -69,16 +69,16 @@ class Gate:
         trust, familiarity, wrong = (np.asarray(each, float)[chosen] for each in (trust, familiarity, wrong))
         quantiles = [share for share in BIN_EDGES if share * len(chosen) >= 5] or [0.5]
         edges = np.unique(np.quantile(familiarity, quantiles, method="midpoint"))
-        familiar, strange = (
+        familiar, unfamiliar = (
             np.bincount(np.searchsorted(edges, np.asarray(each, float)), minlength=len(edges) + 1)
-            for each in (familiarity, strangers.familiarity)
+            for each in (familiarity, held_out.familiarity)
         )
-        ratio = (strange + 0.5) / (strange + 0.5).sum() / ((familiar + 0.5) / (familiar + 0.5).sum())
+        ratio = (unfamiliar + 0.5) / (unfamiliar + 0.5).sum() / ((familiar + 0.5) / (familiar + 0.5).sum())
         # On unchanged inputs the alarm's ratio must average at most 1, even if the calibration rows were on the
         # familiar side by luck. So it is divided by its mean under upper bounds on the share in the low bins.
         alarms = 1 + ALARM_SHARE * (np.maximum.accumulate(ratio[::-1])[::-1] - 1)
         alarms /= np.diff(upper_bound(familiar.cumsum(), len(chosen), 0.1), prepend=0) @ alarms
-        thresholds = _thresholds(promise, trust, wrong, np.asarray(strangers.trust, float), base_threshold)
+        thresholds = _thresholds(promise, trust, wrong, np.asarray(held_out.trust, float), base_threshold)
         return cls(edges.tolist(), (1 + np.outer(ratio - 1, SHARES)).tolist(), alarms.tolist(), thresholds)
 
     def start(self) -> GateState:
@@ -141,13 +141,13 @@ def _product(ratios: Sequence[float], counts: Counter[int]) -> tuple[float, int]
     return value, power
 
 
-def _thresholds(promise: Promise, trust: Floats, wrong: Floats, strangers: Floats, base: float) -> list[float | None]:
+def _thresholds(promise: Promise, trust: Floats, wrong: Floats, held_out: Floats, base: float) -> list[float | None]:
     """For each share, the lowest threshold at which the mixture keeps the promise, every stranger being wrong."""
     grid = candidate_thresholds(trust)
     grid = np.append(grid[grid > base], base)
     answered = sum_above(grid, trust) / len(trust)
     mistakes = upper_bound(sum_above(grid, trust, wrong), len(trust), 0.5)  # not 0 where few rows saw none
-    passing = np.minimum(STRANGER_MARGIN * upper_bound(sum_above(grid, strangers), len(strangers), promise.delta), 1)
+    passing = np.minimum(NEW_CLASS_MARGIN * upper_bound(sum_above(grid, held_out), len(held_out), promise.delta), 1)
     found: list[float | None] = [base]
     for share in SHARES[1:]:
         allowed = promise.level * ((1 - share) * answered + share * passing if promise.kind == "max_error" else 1)

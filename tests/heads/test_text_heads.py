@@ -40,9 +40,9 @@ def answers(head, rows):
     return head.predict(rows).probabilities.argmax(axis=1)
 
 
-def messages(topics, seed, letters=LATIN, space=" "):
+def messages(topics, seed, alphabet=LATIN, space=" "):
     """Invented words: three of the topic's own and three that every topic uses."""
-    words = ["".join(word) for word in np.random.default_rng(0).choice(list(letters), (300, 5))]
+    words = ["".join(word) for word in np.random.default_rng(0).choice(list(alphabet), (300, 5))]
     rng = np.random.default_rng(seed)
     picks = ([*rng.integers(8, size=3) + 8 * topic, *rng.integers(250, 300, size=3)] for topic in topics)
     return [(space.join(words[at] for at in rng.permutation(pick)),) for pick in picks]
@@ -60,7 +60,7 @@ def test_topics_are_learnt_from_words_alone_and_that_is_noted(script):
 
 
 @pytest.mark.parametrize("most_exact", [10_000, 200], ids=["exact", "landmarks"])
-def test_new_topics_look_like_the_rehearsed_strangers(monkeypatch, most_exact):
+def test_new_topics_look_like_the_held_out_classes(monkeypatch, most_exact):
     monkeypatch.setattr(ridge, "MOST_EXACT", most_exact)
     monkeypatch.setattr(ridge, "LANDMARKS", 200)
     topics = np.arange(1_000) % 10
@@ -100,13 +100,13 @@ def test_text_and_columns_are_used_together():
 
 
 def test_each_of_two_text_columns_is_used():
-    def letters(seed):
+    def emails(seed):
         first, second = np.arange(400) % 2, np.arange(400) // 2 % 2
         rows = [a + b for a, b in zip(messages(first, seed), messages(second, seed + 9), strict=True)]
         return rows, 2 * first + second
 
-    rows, labels = letters(2)
-    assert (answers(fit([*TEXT, Column("body", "text")], *letters(1), classes=4), rows) == labels).mean() > 0.95
+    rows, labels = emails(2)
+    assert (answers(fit([*TEXT, Column("body", "text")], *emails(1), classes=4), rows) == labels).mean() > 0.95
 
 
 @pytest.mark.parametrize("texts", [["hello"], ["...", ",,"], ["same"] * 5, ["a", None, "b c", "😀"]])

@@ -13,11 +13,11 @@ ERROR = Promise("max_error", 0.05)
 
 
 def inputs(size, share, rng):
-    """Strangers look less familiar and are always wrong; the others are wrong now and then, when they look odd."""
-    strange = rng.random(size) < share
-    look = rng.normal(np.where(strange, -1.2, 1.2))
+    """New classes look less familiar and are always wrong; the others are wrong now and then, when they look odd."""
+    novel = rng.random(size) < share
+    look = rng.normal(np.where(novel, -1.2, 1.2))
     familiarity = 1 / (1 + np.exp(-look))
-    wrong = strange | (rng.random(size) < 0.5 * (1 - familiarity) ** 2)
+    wrong = novel | (rng.random(size) < 0.5 * (1 - familiarity) ** 2)
     return SimpleNamespace(trust=familiarity, familiarity=familiarity, wrong=wrong)
 
 
@@ -73,7 +73,7 @@ def test_unchanged_streams_seldom_raise_the_flag(calibration_rows):
     assert raised <= 1
 
 
-def test_a_batch_is_judged_as_a_set():
+def test_a_batch_is_read_as_a_set():
     gate, base = fitted()
     bins = np.searchsorted(gate.edges, inputs(200_000, 0, np.random.default_rng(3)).familiarity)
     state = gate.step_batch(gate.start(), bins)
@@ -84,7 +84,7 @@ def test_a_batch_is_judged_as_a_set():
     assert gate.step_batch(state, [0]) == gate.step(state, 0)
 
 
-def test_nothing_but_strangers_overwhelms_the_gate():
+def test_nothing_but_new_classes_overwhelms_the_gate():
     gate, _ = fitted()
     state = gate.step_batch(
         gate.start(), np.searchsorted(gate.edges, inputs(500, 1, np.random.default_rng(4)).familiarity)
