@@ -1,4 +1,7 @@
-"""Heads: the models that answer a question from raw text, numbers, categories and dates."""
+"""Heads: the models that answer a question from raw text, numbers, categories and dates.
+
+Start with `fit.py`, which fits a head, and `head.py`, which applies one. `docs/models.md` describes the methods.
+"""
 
 from solvi_engine.heads.fit import fit_head
 from solvi_engine.heads.head import TOLERANCE, Head, HeldOut, HeldOutClasses, Scores, load_head

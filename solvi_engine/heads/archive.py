@@ -1,4 +1,4 @@
-"""Nested dicts of arrays and JSON values as bytes: an npz file, read without pickle."""
+"""Stores nested dicts of arrays and JSON values as a zip file, which is read back without pickle."""
 
 import io
 import json
@@ -11,7 +11,7 @@ _ARRAY = "$array"
 
 
 def pack(data: dict[str, Any]) -> bytes:
-    """The same data always gives the same bytes."""
+    """Serialise `data`. The same data always gives the same bytes, because the entries carry no time stamps."""
     arrays: list[Any] = []
 
     def set_aside(array: Any) -> list[Any]:
@@ -30,6 +30,7 @@ def pack(data: dict[str, Any]) -> bytes:
 
 
 def unpack(packed: bytes) -> dict[str, Any]:
+    """Read the bytes that `pack` gave."""
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
 
         def restore(fields: dict[str, Any]) -> dict[str, Any]:

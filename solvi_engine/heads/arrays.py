@@ -11,7 +11,7 @@ Matrix = Any  # A SciPy `csr_array`. The class is not named here, because a tabl
 
 
 def dots(rows: Floats, others: Floats) -> Floats:
-    """`rows @ others.T`. One row is kept from BLAS's threads, which cost more to wake than they save."""
+    """`rows @ others.T`. A single row avoids BLAS, whose threads cost more to wake than they save."""
     return np.vecdot(others, rows)[None] if len(rows) == 1 else rows @ others.T
 
 
@@ -22,11 +22,16 @@ def softmax(logits: Floats) -> Floats:
 
 
 def log_loss(logits: Floats, labels: Ints) -> float:
+    """The mean cross-entropy. A small constant keeps it finite when a true class has probability 0."""
     return float(-np.log(softmax(logits)[np.arange(len(labels)), labels] + 1e-6).mean())
 
 
 def assign_folds(units: Ints, count: int, rng: np.random.Generator) -> Ints:
-    """A fold number for each row, such that repeats share a fold."""
+    """A random cross-validation fold for each row. Rows with the same unit, which are repeats, share a fold.
+
+    scikit-learn's `GroupKFold` is not used: it refuses fewer units than folds, and importing it takes longer than
+    fitting a small table.
+    """
     distinct, unit = np.unique(units, return_inverse=True)
     return rng.permutation(len(distinct))[unit] % count
 

@@ -1,4 +1,4 @@
-"""Numbers, categories and dates as small whole numbers (bins), which is all that the trees see."""
+"""Turns numbers, categories and dates into small whole numbers (bins), which are all that the trees see."""
 
 import math
 from bisect import bisect_left
@@ -13,11 +13,11 @@ import numpy as np
 from solvi_engine.heads.arrays import Floats, Ints
 from solvi_engine.tables.columns import Kind, Value
 
-FEW_VALUES = 128  # up to here every number has its own bin
-MOST_STEPS = 96
-LABEL_GROUPS = 8
-RARE = 3  # a category with fewer rows shares bin 0 with the unseen ones
-FEW_CATEGORIES = 64
+FEW_VALUES = 128  # Up to this many distinct numbers, each gets a bin of its own, so no limit is blurred.
+MOST_STEPS = 96  # With at most 128 quantile cuts, this keeps a column below 256 bins, which bounds the search.
+LABEL_GROUPS = 8  # Classes are merged into this many groups when looking for steps, to keep the count table small.
+RARE = 3  # A category with fewer rows says too little, so it shares bin 0 with the unseen ones.
+FEW_CATEGORIES = 64  # At most this many categories get a bin of their own, because more would invite overfitting.
 
 
 def _instant(value: date) -> float:
@@ -36,18 +36,18 @@ DATE_PARTS: dict[str, Callable[[Any], float]] = {
 
 @dataclass(frozen=True, slots=True)
 class Feature:
-    """One way to put a column's values into bins: by `edges` for numbers and parts of dates, else by `categories`."""
+    """One way to put a column's values into bins. Numbers and dates use `edges`, and categories use `categories`."""
 
     column: int
     size: int
-    ordered: bool  # whether neighbouring bins hold neighbouring values
-    default: int = 0  # the bin of a blank number or an unseen category
+    ordered: bool  # Whether neighbouring bins hold neighbouring values.
+    default: int = 0  # The bin of a blank number or an unseen category.
     edges: list[float] | None = None
     date_part: str | None = None
-    categories: dict[str, int] | None = None  # a blank is ""
+    categories: dict[str, int] | None = None  # A blank is stored as "".
 
     def binner(self, offset: int = 0) -> Callable[[Any], int]:
-        """A function from a value to `offset` + its bin. It runs once for every cell, so it does little."""
+        """A function from a value to its bin plus `offset`. It runs for every cell, so it is kept minimal."""
         default, edges, first = self.default + offset, self.edges, offset + 1
         if edges is None:
             known: dict[str | None, int] = {name or None: offset + at for name, at in (self.categories or {}).items()}
@@ -76,13 +76,18 @@ def fit_features(
 
 
 def number_feature(column: int, values: Floats, labels: Ints, date_part: str | None = None) -> tuple[Feature, Ints]:
-    """Bin 0 holds the blanks. Where the fit rows have none, a later blank is treated as the median."""
+    """Bin a numeric column. Bin 0 holds the blanks; if no fit row is blank, a blank counts as the median.
+
+    A column with many values gets only a few quantile cuts, which gives the trees few chances to fit noise. Further
+    cuts go where the labels change.
+    """
     blank, finite = np.isnan(values), np.isfinite(values)
     distinct, place, counts = np.unique(values[finite], return_inverse=True, return_counts=True)
     cuts = np.arange(len(distinct) - 1)
-    if len(distinct) > FEW_VALUES:  # few even cuts, so that noise has few to choose from; and cuts where labels step
-        even = min(max(len(values) // 1_500, 16), 128)
-        mass = np.cumsum(np.minimum(counts, counts.sum() / even))  # capped, or a mass of zeros takes all the cuts
+    if len(distinct) > FEW_VALUES:
+        even = min(max(len(values) // 1_500, 16), 128)  # One cut for 1,500 rows was chosen on development data.
+        # Counts are capped, or one very common value, such as 0, would take all the cuts.
+        mass = np.cumsum(np.minimum(counts, counts.sum() / even))
         cuts = np.searchsorted(mass, np.linspace(0, mass[-1], even + 1)[1:-1]).clip(max=cuts[-1])
         cuts = np.union1d(cuts, _label_steps(place, labels[finite]))
     edges = distinct[cuts] / 2 + distinct[cuts + 1] / 2
@@ -92,7 +97,11 @@ def number_feature(column: int, values: Floats, labels: Ints, date_part: str | N
 
 
 def _label_steps(place: Ints, labels: Ints) -> Ints:
-    """The places among the sorted values where the mix of labels clearly changes, as at a limit on an amount."""
+    """The places among the sorted values where the mix of labels clearly changes, as at a limit on an amount.
+
+    This is supervised discretisation: each stretch is split at its largest chi-square statistic (Miller and Siegmund
+    1982) while that is large. The bar is set high, on development data, because the best of many places is taken.
+    """
     groups = min(int(labels.max()) + 1, LABEL_GROUPS)
     table = np.bincount(place * groups + labels % groups, minlength=(place.max() + 1) * groups).reshape(-1, groups)
     stretches, steps = deque([(0, len(table))]), list[int]()
@@ -113,11 +122,12 @@ def _label_steps(place: Ints, labels: Ints) -> Ints:
 def _floats(values: Sequence[Any]) -> Floats:
     try:
         return np.array(values, float)
-    except OverflowError:  # a whole number beyond every float
+    except OverflowError:  # A whole number is too large for a float.
         return np.array([v if v is None or abs(v) < 1e308 else math.inf * (1 if v > 0 else -1) for v in values], float)
 
 
 def _category_features(column: int, values: Sequence[Value], labels: Ints, folds: Ints) -> list[tuple[Feature, Ints]]:
+    """A bin for each common category, and for a column with many categories also two target encodings."""
     counts = Counter(values).most_common()
     names = ["" if value is None else str(value) for value, _ in counts]
     code_of = {value: code for code, (value, _) in enumerate(counts)}
@@ -128,8 +138,8 @@ def _category_features(column: int, values: Sequence[Value], labels: Ints, folds
     if len(names) <= FEW_CATEGORIES:
         return found
 
-    # Too many for a bin each, so describe a category by its labels. A fit row gets the description that the other
-    # folds give: its own label would make every rare category look decisive.
+    # Target encoding (Micci-Barreca 2001) describes a category by its labels. Fit rows are encoded out of fold,
+    # because a row's own label would make every rare category look decisive.
     usual, strength = _usual_labels(codes, labels, len(names))
     row_usual, row_strength = np.zeros(len(codes), int), np.zeros(len(codes), int)
     for fold in np.unique(folds):
@@ -143,7 +153,10 @@ def _category_features(column: int, values: Sequence[Value], labels: Ints, folds
 
 
 def _usual_labels(codes: Ints, labels: Ints, categories: int) -> tuple[Ints, Ints]:
-    """For each category, 1 + its commonest label and that label's share in 32 steps; both 0 where it has no rows."""
+    """For each category, its commonest label plus 1, and that label's smoothed share on a scale of 0 to 32.
+
+    Both are 0 for a category without rows.
+    """
     classes = int(labels.max(initial=0)) + 1
     pairs, counts = np.unique(codes * classes + labels, return_counts=True)
     best = np.zeros(categories, int)

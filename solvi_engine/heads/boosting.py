@@ -1,9 +1,11 @@
-"""Gradient boosting of oblivious trees: every node of a level asks the same split, and a leaf scores all classes.
+"""Gradient boosting (Friedman 2001) of oblivious trees, as in CatBoost (Prokhorenkova et al. 2018).
 
-Such trees are a few array operations to grow and a table look-up to apply, whatever the number of classes.
+In an oblivious tree, all nodes of a level use the same split, and here each leaf scores all classes. Such a tree takes
+a few array operations to grow and one table look-up to apply. `python -m benchmarks.boosting` compares this module with
+LightGBM and scikit-learn, and `docs/models.md` says why it is kept.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,23 +13,25 @@ from numpy.typing import NDArray
 
 from solvi_engine.heads.arrays import Floats, Ints, log_loss
 from solvi_engine.heads.bins import Feature
+from solvi_engine.progress import Progress
 
 Bins = NDArray[np.uint16]  # (features, rows)
 
-DEPTH = 4
-RATE = 0.2
-RIDGE = 0.3
-LEAF_RIDGE = 0.25
-MOST_TREES = 300
-PATIENCE = 40
-SEARCH_ROWS = 10_000  # a tree's questions are chosen on a sample of this size; its leaves use every row
-DIRECTIONS = 3  # with many classes, questions are chosen on so many mixtures of the gradients
+# The next four values were chosen on development data.
+DEPTH = 4  # At most 8, because a leaf's number is stored in one byte.
+RATE = 0.2  # The learning rate.
+RIDGE = 0.3  # The L2 penalty when splits are compared.
+LEAF_RIDGE = 0.25  # The L2 penalty on the values of leaves.
+MOST_TREES = 300  # This bounds the time of a fit and of a decision.
+PATIENCE = 40  # Trees without a gain before stopping. Held-out loss is noisy, so a short wait would stop too early.
+SEARCH_ROWS = 10_000  # For speed, splits are chosen on a sample of about this size. Leaf values use every row.
+DIRECTIONS = 3  # Gradients are projected onto this many directions, so that more classes do not slow the search.
 
 
 @dataclass(frozen=True, slots=True)
 class TreeSplit:
     feature: int
-    yes: NDArray[np.bool_]  # for each bin of the feature
+    yes: NDArray[np.bool_]  # For each bin of the feature, whether its rows take the second branch.
 
 
 Tree = list[TreeSplit]
@@ -40,9 +44,12 @@ def grow(
     start: Floats,
     held: NDArray[np.bool_],
     rng: np.random.Generator,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> tuple[list[Tree], Floats]:
-    """Add trees to the logits `start` while the `held` rows, which fit nothing, gain. Also gives their logits."""
+    """Add trees to the logits `start` until the log loss on the `held` rows, which are not fitted, stops falling.
+
+    Returns the trees up to the best round, and the logits of the held-out rows at that round.
+    """
     training, checked = np.ascontiguousarray(bins[:, ~held]), np.ascontiguousarray(bins[:, held])
     descent, held_labels = Descent(start[~held], labels[~held]), labels[held]
     logits = best_logits = start[held]
@@ -55,14 +62,14 @@ def grow(
         trees.append(tree)
         logits = logits + descent.step(leaves_of(tree, training))[leaves_of(tree, checked)]
         loss = log_loss(logits, held_labels)
-        if loss < best_loss - 2e-5:
+        if loss < best_loss - 2e-5:  # A smaller gain is not worth another tree.
             best_loss, best_count, best_logits = loss, len(trees), logits
-        progress(len(trees) / MOST_TREES)
+        progress("Learning from the columns", len(trees) / MOST_TREES)
     return trees[:best_count], best_logits
 
 
 def leaves_of(tree: Tree, bins: Bins) -> Ints:
-    """Each row's leaf. The first split is the highest bit."""
+    """The number of each row's leaf. The first split gives the highest bit."""
     leaves = np.zeros(bins.shape[1], np.uint8)
     for split in tree:
         leaves += leaves + split.yes.take(bins[split.feature])
@@ -70,7 +77,10 @@ def leaves_of(tree: Tree, bins: Bins) -> Ints:
 
 
 class Descent:
-    """The logits of the rows being fitted, moved by one Newton step a tree. Arrays are (classes, rows)."""
+    """The logits of the training rows, which each tree moves by one Newton step (Chen and Guestrin 2016).
+
+    Arrays have the shape (classes, rows). Gradients are negated, so they point toward a lower loss.
+    """
 
     def __init__(self, start: Floats, labels: Ints) -> None:
         self._logits = np.array(start.T, np.float32, order="C")
@@ -82,6 +92,7 @@ class Descent:
         gradient, hessian = (
             np.array([np.bincount(leaves, row, 2**DEPTH) for row in each]) for each in self._derivatives
         )
+        # Nearly pure leaves would take huge steps, so steps are clipped.
         values = (RATE * gradient / (hessian + LEAF_RIDGE)).clip(-1.5, 1.5).astype(np.float32)
         if len(values) == 1:
             values = np.concatenate([-values, values]) / 2
@@ -90,7 +101,11 @@ class Descent:
         return values.T
 
     def sketch(self, size: float, rng: np.random.Generator) -> tuple[Ints, Floats, Floats]:
-        """About `size` rows, favouring those with most to learn; their gradients in a few directions; a curvature."""
+        """Sample about `size` rows for choosing splits, and return their positions, gradients and Hessians.
+
+        Rows with large gradients are favoured and then weighted down to match (importance sampling). With many classes,
+        the gradients are projected onto a few random directions (Iosipoi and Vakhrushev 2022).
+        """
         need = np.abs(self._derivatives[0]).sum(axis=0) + 1e-3
         chance = np.minimum(need * (size / need.sum()), 1)
         chance = np.minimum(chance * (size / chance.sum()), 1)
@@ -103,35 +118,36 @@ class Descent:
     def _differentiate(self) -> None:
         chance = np.exp(self._logits - self._logits.max(axis=0))
         chance /= chance.sum(axis=0)
-        free = slice(1 if len(chance) == 2 else 0, None)  # of two classes, one mirrors the other
+        free = slice(1 if len(chance) == 2 else 0, None)  # With two classes, one mirrors the other.
         self._derivatives = self._truth[free] - chance[free], chance[free] * (1 - chance[free])
 
 
 def _choose_splits(features: Sequence[Feature], bins: Bins, gradient: Floats, hessian: Floats) -> Tree:
-    """Level by level, the cut of one feature's bins that gains most over all the nodes so far."""
+    """Grow one tree. Each level takes the split of one feature's bins with the largest gain over all its nodes."""
     sizes = np.array([feature.size for feature in features])
     ends = np.cumsum(sizes)
     owner = np.repeat(np.arange(len(features)), sizes)
     unordered = np.repeat([not feature.ordered for feature in features], sizes)
-    cells = bins + (ends - sizes)[:, None]  # the bins of all features, side by side
+    cells = bins + (ends - sizes)[:, None]  # The bins of all features are numbered side by side.
     stats = np.vstack([gradient, hessian])
     sums = _histogram(cells, stats, np.zeros(bins.shape[1], int), 1, ends[-1])  # (statistics, nodes, cells)
     node = np.zeros(bins.shape[1], int)
     tree = []
     for level in range(DEPTH):
-        # Categories are lined up by how far their rows gradient away from the rest of their nodes.
+        # Categories are sorted by their mean gradient relative to their nodes, so they can be split like numbers.
         total = sums[:, :, : ends[0]].sum(axis=2, keepdims=True)
         lead = level % len(gradient)
         away = (sums[lead] - sums[-1] * total[lead] / (total[-1] + RIDGE)).sum(axis=0) / (sums[-1].sum(axis=0) + RIDGE)
         order = np.lexsort((away * unordered, owner))
-        left = sums.take(order, axis=2).cumsum(axis=2) - total * owner  # every feature's bins add up to the total
+        # Subtracting the total restarts the running sum at each feature.
+        left = sums.take(order, axis=2).cumsum(axis=2) - total * owner
         gain = sum(((side[:-1] ** 2).sum(axis=0) / (side[-1] + RIDGE)).sum(axis=0) for side in (left, total - left))
         cut = int(np.argmax(gain))
         feature = owner[cut]
         yes = np.zeros(ends[-1], bool)
         yes[order[cut + 1 :]] = True
         tree.append(TreeSplit(int(feature), yes[ends[feature] - sizes[feature] : ends[feature]]))
-        if level < DEPTH - 1:  # count the smaller side only; the other is what remains
+        if level < DEPTH - 1:  # Only the smaller side is counted; the other is the remainder.
             side = yes.take(cells[feature])
             fewer = np.flatnonzero(side if 2 * side.sum() < len(side) else ~side)
             part = _histogram(cells.take(fewer, axis=1), stats.take(fewer, axis=1), node[fewer], 2**level, ends[-1])
@@ -141,6 +157,7 @@ def _choose_splits(features: Sequence[Feature], bins: Bins, gradient: Floats, he
 
 
 def _histogram(cells: Ints, stats: Floats, node: Ints, nodes: int, width: int) -> Floats:
+    """The sum of each statistic over the rows in each node and bin."""
     places = (cells + node * width).ravel()
     sums = [np.bincount(places, np.tile(stat, len(cells)), nodes * width) for stat in stats]
     return np.array(sums, float).reshape(len(stats), nodes, width)

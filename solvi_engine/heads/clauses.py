@@ -1,4 +1,8 @@
-"""Finds clauses: a linear model for each kind scores the passages, and trees judge what the best one is worth."""
+"""Finds clauses in documents.
+
+A document is cut into passages, and a linear model for each kind of clause scores them. A head then predicts from the
+top scores whether the clause is absent, in the best passage, or elsewhere.
+"""
 
 import re
 import warnings
@@ -19,22 +23,24 @@ from solvi_engine.progress import Progress, part_of
 from solvi_engine.tables.columns import Column
 
 Span = tuple[int, int]
-ABSENT, FOUND, ELSEWHERE = range(3)  # the truth about a question: the best passage is right only in the second case
-SHORTEST, LONGEST = 250, 900  # characters of a passage
-SHORTEST_PARAGRAPH = 150
-FOLDS = 5
-MOST_SLOTS = 60_000
-LENGTH_SLOPE = 0.3
+ABSENT, FOUND, ELSEWHERE = range(3)  # The clause is not stated, is in the best passage, or is in another passage.
+SHORTEST, LONGEST = 250, 900  # Characters in a passage. These and the next were chosen on development data.
+SHORTEST_PARAGRAPH = 150  # A passage may be this short if it ends a paragraph.
+FOLDS = 5  # The usual number for cross-validation. The models of the folds are averaged.
+MOST_SLOTS = 60_000  # Only the commonest n-grams are kept, which bounds the size of the stored model.
+LENGTH_SLOPE = 0.3  # Lengths are evened out only in part, so that a clause in a long passage still counts.
+# For one kind in one document: the three top scores; the best passage's top score for another kind; the number of
+# passages; both rows of `Finder.usual`; the lead of the best passage; its position; and the kinds' mean top score.
 SIGNALS = ("best", "second", "third", "rival", "passages", "usual", "sharp", "lead", "place", "shared")
 COLUMNS = (Column("kind", "category"), *(Column(name, "number") for name in SIGNALS))
 
-_STORED_NAMES = {"idf": "rarity", "coefficients": "judge"}
+_STORED_NAMES = {"idf": "rarity", "coefficients": "judge"}  # Stored models have other names for these fields.
 _END = re.compile(r"\n\s*\n|(?<=[a-z)\"”]{2}[.;])\s+(?=[A-Z(\d\"“])|(?<=[。！？])")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_]+|\d+|[%$]")
 
 
 def passages_of(text: str) -> list[Span]:
-    """Sentences and paragraphs, joined until they are long enough to stand alone. They never end inside a word."""
+    """Cut a text into passages: sentences, joined until they can stand alone. A passage never ends inside a word."""
     spans: list[Span] = []
     start = 0
     for stop, ends_paragraph in [*((m.start(), m[0].count("\n") > 1) for m in _END.finditer(text)), (len(text), True)]:
@@ -49,6 +55,11 @@ def passages_of(text: str) -> list[Span]:
 
 
 def _counts(text: str, spans: Sequence[Span]) -> Matrix:
+    """Count the words and word pairs of each passage.
+
+    Words are cut to six characters as crude stemming, and digits become zeros. The first passages get a token for their
+    position, because titles, parties and dates come early.
+    """
     texts = []
     for place, (start, end) in enumerate(spans):
         words = [
@@ -61,13 +72,16 @@ def _counts(text: str, spans: Sequence[Span]) -> Matrix:
 
 @dataclass(frozen=True)
 class Finder:
-    slots: Ints
-    idf: Floats  # of each slot
-    size: float  # the mean squared length of a passage's vector
+    """The linear models that score passages, and a logistic regression on each document's top scores."""
+
+    slots: Ints  # The hashed n-grams that are kept.
+    idf: Floats  # For each slot, the square root of its inverse document frequency.
+    size: float  # The mean squared length of a passage's vector.
     weights: Floats  # (slots, kinds)
     bias: Floats
-    usual: Floats  # (2, kinds): the share of documents that state each, and of those, where its best passage is right
-    coefficients: Floats  # (3, signals): a logistic second opinion beside the trees, steadier where examples are few
+    # (2, kinds): the share of documents that state each kind, and of those, the share whose best passage is right
+    usual: Floats
+    coefficients: Floats  # (3, inputs): those of the logistic regression
 
     def read(self, text: str) -> tuple[list[Span], Floats]:
         """The passages, and the score of each for each kind."""
@@ -76,7 +90,7 @@ class Finder:
         return spans, (vectors @ self.weights + self.bias).round(5)
 
     def rows(self, scores: Floats) -> Rows:
-        """What the trees see of one document: a row for each kind."""
+        """The head's input for one document: a row of `COLUMNS` for each kind of clause."""
         count, kinds = scores.shape
         top = -np.sort(-np.vstack([scores, np.full((2, kinds), -2.0)]), axis=0)[:3]
         best = scores.argmax(axis=0)
@@ -86,7 +100,10 @@ class Finder:
         return [(str(kind), *row) for kind, row in enumerate(table.tolist())]
 
     def chances(self, head: Head, rows: Rows) -> Floats:
-        """(kinds, 3): how likely each truth is."""
+        """The probabilities of ABSENT, FOUND and ELSEWHERE, as (kinds, 3).
+
+        They are the mean of the head's and those of the logistic regression, which is steadier with few examples.
+        """
         return (head.predict(rows).probabilities + softmax(_design(rows, len(self.bias)) @ self.coefficients.T)) / 2
 
     def to_data(self) -> dict[str, Any]:
@@ -102,7 +119,10 @@ class Finder:
 def fit_finder(
     texts: Sequence[str], gold: Sequence[Sequence[Sequence[Span]]], units: Ints, seed: int, progress: Progress
 ) -> tuple[Finder, Rows, Ints]:
-    """`gold[document][kind]` lists the labelled spans. Also gives the trees' rows and truths, made out of fold."""
+    """Fit a finder. `gold[document][kind]` lists the labelled spans.
+
+    Also returns the rows and labels to fit the head on, which come from out-of-fold scores.
+    """
     spans, counts = [passages_of(text) for text in texts], []
     for place, text in enumerate(texts):
         progress("Reading the documents", 0.1 * place / len(texts))
@@ -137,13 +157,16 @@ def fit_finder(
 
 
 def _vectors(counts: Matrix, slots: Ints, idf: Floats, size: float) -> Matrix:
-    """Which of the slots each passage has; how often does not help. Length is only partly evened out, so that
-    a clause in a long passage still counts."""
+    """TF-IDF vectors over the kept slots. Only the presence of a term counts, which worked better than its count."""
     present = counts[:, slots].sign()
     return tf_idf_rows(present, idf[present.indices], LENGTH_SLOPE, size)
 
 
 def _design(rows: Rows, kinds: int) -> Floats:
+    """The inputs of the logistic regression, with an intercept and a slope for each kind.
+
+    The factors set how strongly each input is penalised. They were chosen on development data.
+    """
     kind, best, second, third, rival, size, usual, sharp, _, _, shared = np.array(rows, float).T
     own, odds = 0.7 * np.eye(kinds)[kind.astype(int)], logit(np.array([usual, sharp]).clip(0.02, 0.98))
     scores = 2 * np.array([best, second, third, rival, shared, np.minimum(best, -0.5), np.maximum(best, 0)])
@@ -151,7 +174,7 @@ def _design(rows: Rows, kinds: int) -> Floats:
 
 
 def _overlaps(passages: Sequence[Span], gold: Sequence[Sequence[Span]]) -> Floats:
-    """(passages, kinds): the largest part of a passage or of a labelled span that the two share."""
+    """The overlap with a labelled span as a share of the shorter of the two, as (passages, kinds)."""
     starts, ends = np.array(passages).T
     shares = np.zeros((len(passages), len(gold)))
     for kind, marks in enumerate(gold):
@@ -162,6 +185,11 @@ def _overlaps(passages: Sequence[Span], gold: Sequence[Sequence[Span]]) -> Float
 
 
 def _fit_linear(vectors: Matrix, inside: Floats, progress: Progress) -> tuple[Floats, Floats]:
+    """Fit a linear support vector machine (Cortes and Vapnik 1995) for each kind, and return slopes and offsets.
+
+    A passage is positive if its overlap is at least 0.3. Positives are rare, so they weigh more, and the solver stops
+    early to save time. These settings were chosen on development data.
+    """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 

@@ -1,4 +1,4 @@
-"""The sentence encoder: where it comes from, and texts in, unit vectors out."""
+"""Finds or downloads the sentence encoder (Reimers and Gurevych 2019), and turns texts into unit vectors."""
 
 import hashlib
 import io
@@ -18,11 +18,11 @@ from solvi_engine.errors import EncoderError
 from solvi_engine.progress import Progress, no_progress, part_of
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # pinned, because stored heads need these very bytes
-# Not the quantised model: its vectors move with the batch and the processor, which would break replay.
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # Pinned, because stored heads need these exact bytes.
+# The quantised model is not used: its vectors vary with the batch and the processor, which would break replay.
 FILES = ("tokenizer.json", "onnx/model.onnx")
-MAX_TOKENS = 128
-BATCH_TOKENS = 512
+MAX_TOKENS = 128  # The length that the default model was trained on. It also bounds the time for a text.
+BATCH_TOKENS = 512  # Batches are small, so that they spread evenly over the threads.
 
 _CORES = os.cpu_count() or 1
 _loaded: dict[str, "Encoder"] = {}
@@ -30,10 +30,10 @@ _loading = threading.Lock()
 
 
 class Encoder:
-    """Safe to share between threads. `identity` is a hash of the tokenizer and the model."""
+    """An ONNX model whose token vectors are averaged. Threads may share it. `identity` is a hash of its two files."""
 
     def __init__(self, tokenizer: Path, model: Path) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the runtime starts
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # The runtime reads this when it starts.
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
@@ -49,9 +49,9 @@ class Encoder:
         self.width: int = self._run(self._for_batches, [self._tokens("width")]).shape[1]
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """One unit vector a text, and zeros for an empty one."""
+        """One unit vector for each text, or zeros for an empty text."""
         tokens = {text: self._tokens(text) for text in set(texts) if text}
-        batches = []  # each of one length, so that nothing is padded
+        batches = []  # The texts of a batch have the same length, so nothing is padded.
         for length, group in groupby(sorted(tokens, key=lambda t: (len(tokens[t]), t)), key=lambda t: len(tokens[t])):
             alike, size = list(group), BATCH_TOKENS // max(length, 1)
             batches += [alike[start : start + size] for start in range(0, len(alike), size)]
@@ -72,11 +72,11 @@ class Encoder:
 
     @cached_property
     def _for_one(self) -> Any:
-        """Batches run side by side, each on one thread. A single one is spread over the cores instead."""
+        """The session for a single batch, which uses several cores. Many batches run on one thread each instead."""
         return _session(self._model, threads=min(_CORES, 4))
 
     def _tokens(self, text: str) -> list[int]:
-        readable = text[: MAX_TOKENS * 16].encode(errors="replace").decode()  # lone surrogates are refused
+        readable = text[: MAX_TOKENS * 16].encode(errors="replace").decode()  # The tokenizer refuses lone surrogates.
         return self._tokenizer.encode(readable).ids
 
     def _run(self, session: Any, tokens: list[list[int]]) -> NDArray[np.float32]:
@@ -91,7 +91,8 @@ def _session(model: Path, threads: int) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it would starve a busy server
+    # Threads that spin while idle would starve a busy server.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
 
@@ -106,7 +107,7 @@ def get_encoder(progress: Progress = no_progress) -> Encoder:
             files = _in_folder(Path(setting).expanduser()) if setting else _from_hub(progress)
             try:
                 _loaded[setting] = Encoder(*files)
-            except Exception as error:  # the runtime's errors share no narrower base
+            except Exception as error:  # The runtime's errors have no narrower base class.
                 raise EncoderError(f"The sentence encoder in {files[0].parent} cannot be loaded: {error}") from error
         return _loaded[setting]
 
@@ -130,7 +131,7 @@ def _from_hub(progress: Progress) -> list[Path]:
 
 
 def _fetch(name: str, progress: Progress) -> Path:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read when the library is imported
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # The library reads this when it is imported.
     import huggingface_hub as hub
     from huggingface_hub.utils.tqdm import tqdm
 
@@ -149,7 +150,7 @@ def _fetch(name: str, progress: Progress) -> Path:
         # The download retries for a long time when there is no network; this asks once.
         hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, name, revision=REVISION), token=False, timeout=5)
         return Path(hub.hf_hub_download(REPOSITORY, name, revision=REVISION, token=False, tqdm_class=Bar))
-    except Exception as error:  # the hub, its HTTP client and the disk each have their own
+    except Exception as error:  # The hub, its HTTP client and the disk each raise their own errors.
         raise EncoderError(
             f"The sentence encoder {REPOSITORY} could not be downloaded ({type(error).__name__}). "
             "Connect to the internet once, or set SOLVI_ENCODER to a folder that holds it."

@@ -1,4 +1,4 @@
-"""From labelled rows to a head: the text model first, then trees on what it leaves unexplained."""
+"""Fits a head to labelled rows: first the text model, then trees on what it leaves unexplained."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,10 +19,13 @@ from solvi_engine.tables.columns import Column
 if TYPE_CHECKING:
     from solvi_engine.heads.ridge import OutOfFold
 
-SHOWN_CLASSES = 8
-HELD_OUT_CLASS_WEIGHT = 0.3  # of rows of left-out classes, against those of known ones, when trust is fitted
-LEAST_TEXT_SKILL = 0.25  # a text that says little about the class says nothing about a new one
-LEAST_SEPARATION = 0.25  # by which familiarity must tell the two apart, on average, to be given at all
+# These four values were chosen on development data.
+SHOWN_CLASSES = 8  # The trees may split on the text scores of this many of the commonest classes.
+HELD_OUT_CLASS_WEIGHT = 0.3  # When trust is fitted, the total weight of held-out classes relative to known ones.
+# The share of the commonest answer's errors that the text must remove. A text that says little about the known classes
+# cannot reveal a new one.
+LEAST_TEXT_SKILL = 0.25
+LEAST_SEPARATION = 0.25  # Familiarity is used only if its mean is this much lower for held-out classes.
 
 
 def fit_head(
@@ -35,7 +38,20 @@ def fit_head(
     seed: int,
     progress: Progress = no_progress,
 ) -> Head:
-    """Fit on `rows`, whose `labels` are below `classes`. Rows with equal `units` are repeats of each other."""
+    """Fit the built-in head. The same arguments give the same head.
+
+    Args:
+        columns: The name and kind of each column.
+        rows: One tuple of values for each example, in the order of `columns`. A blank is None.
+        labels: The class of each row, as a whole number from 0 to `classes` - 1.
+        classes: The number of classes, including any that no row has.
+        units: A number for each row. Rows with the same number are repeats, and are always held out together.
+        seed: The seed of all random choices.
+        progress: Called with what is happening and the share that is done.
+
+    Raises:
+        BuildError: If there are no rows.
+    """
     if not len(rows):
         raise BuildError("There are no examples to learn from.")
     labels, units, rng = np.asarray(labels, np.intp), np.asarray(units), np.random.default_rng(seed)
@@ -86,6 +102,10 @@ def _fit_with_text(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Head:
+    """Fit the text model, turn its scores into logits, and fit trees on the other columns.
+
+    The factor `sharpness` minimises the out-of-fold log loss (temperature scaling; Guo et al. 2017).
+    """
     from solvi_engine.heads.encoder import get_encoder
     from solvi_engine.heads.ridge import fit_text
 
@@ -135,7 +155,11 @@ def _fit_trust(
     known: "OutOfFold",
     novel: "OutOfFold | None",
 ) -> Head:
-    """Familiarity tells known classes from left-out ones. Trust tells right answers from wrong ones and novel."""
+    """Fit two logistic regressions on out-of-fold results, if the text is informative enough.
+
+    `known` holds rows of classes that the model saw, and `novel` rows of held-out classes. Familiarity tells the two
+    apart. Trust tells right answers from wrong ones, and every row of a held-out class counts as wrong.
+    """
     commonest = np.bincount(labels).max() / len(labels)
     text_right = (known.scores.argmax(axis=1) == labels[known.positions]).mean()
     if novel is None or text_right - commonest < LEAST_TEXT_SKILL * (1 - commonest):
@@ -148,7 +172,8 @@ def _fit_trust(
         return head
 
     logits = head.logits([rows[at] for at in novel.positions], novel.scores)
-    logits[np.arange(len(logits)), labels[novel.positions]] = -np.inf  # the trees do know the class
+    # The trees did see the held-out class, so it is ruled out here.
+    logits[np.arange(len(logits)), labels[novel.positions]] = -np.inf
     novel_signals = with_confidence(novel.signals, softmax(logits))
     sizes = [len(signals), len(novel_signals)]
     weights = np.repeat([1, HELD_OUT_CLASS_WEIGHT * sizes[0] / sizes[1]], sizes)

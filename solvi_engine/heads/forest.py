@@ -11,25 +11,29 @@ from numpy.typing import NDArray
 from solvi_engine.heads.arrays import Floats, Ints, assign_folds
 from solvi_engine.heads.bins import Feature
 from solvi_engine.heads.boosting import Bins, Descent, Tree, grow, leaves_of
-from solvi_engine.progress import Progress
+from solvi_engine.progress import Progress, part_of
 from solvi_engine.tables.columns import Value
 
-FOLDS = 5
-FEW_ROWS = 4_000  # below this, each fold grows trees of its own and they are averaged; above, one fold is held out
-MOST_HELD = 30_000
-MOST_CELLS = 10_000_000  # rows times classes; a larger table is sampled, which bounds time and memory
+FOLDS = 5  # The usual number for cross-validation: each model trains on 80% of the rows.
+# With fewer rows, one fold is too noisy a guide, so a model is grown for each fold and all are averaged. With more,
+# only one fold is held out, which is quicker.
+FEW_ROWS = 4_000
+MOST_HELD = 30_000  # About this many held-out rows are enough to stop on, so a larger table gets smaller folds.
+MOST_CELLS = 10_000_000  # Rows times classes. A larger table is sampled, which bounds time and memory.
 
 
 @dataclass(frozen=True)
 class Forest:
+    """Oblivious trees as look-up tables. A row's leaf in each tree is the bitwise OR of the `bits` of its bins."""
+
     features: list[Feature]
     asked: Ints  # (trees, depth): the feature of each split
     bits: NDArray[np.uint8]  # (the bins of all features, trees): what the bin adds to the number of the leaf
     values: NDArray[np.float32]  # (trees, leaves, classes)
-    sizes: NDArray[np.float32]  # (trees, leaves): fit rows
+    sizes: NDArray[np.float32]  # (trees, leaves): the number of fit rows in each leaf
 
     def leaves(self, rows: Sequence[Sequence[Value]]) -> Ints:
-        """(rows, trees): the leaf that each row reaches, numbered through all trees."""
+        """The leaf that each row reaches in each tree, as (rows, trees). Leaves are numbered across all trees."""
         cells = np.array([to_bin(row[column]) for row in rows for column, to_bin in self._binners], np.intp)
         bits = self.bits.take(cells.reshape(len(rows), len(self.features)), axis=0)
         leaves: Ints = np.bitwise_or.reduce(bits, axis=1) + self._first_leaves
@@ -39,7 +43,11 @@ class Forest:
         return self._ones @ self._leaf_values.take(self.leaves(rows), axis=0)
 
     def weights(self, rows: Sequence[Sequence[Value]], answers: Ints, columns: int) -> Floats:
-        """(rows, columns): how far the questions on each column moved the logit of the row's answer."""
+        """How far the splits on each column moved the logit of each row's answer, as (rows, columns).
+
+        Each split on a row's path is credited with the change in the node's mean value, which is known as Saabas's
+        method.
+        """
         leaves, weights = self.leaves(rows), np.zeros((len(rows), columns))
         column_of = np.array([feature.column for feature in self.features], int)[self.asked].reshape(-1, 1)
         to_columns = (column_of == np.arange(columns)).astype(np.float32)
@@ -60,7 +68,7 @@ class Forest:
         return cls(features, data["asked"], data["bits"], data["values"].astype(np.float32), data["sizes"])
 
     def _moves(self, answer: int) -> Floats:
-        """(all leaves, depth): the change in the mean value of the node at each split on the way to a leaf."""
+        """The change in the node's mean value at each split on the way to each leaf, as (all leaves, depth)."""
         if answer not in self._known_moves:
             trees, leaves, _ = self.values.shape
             value, size = self.values[:, :, answer] - self.values.mean(axis=2), self.sizes + 1e-3
@@ -103,12 +111,14 @@ def fit_forest(
     rng: np.random.Generator,
     progress: Progress,
 ) -> tuple[Forest | None, Ints, Floats]:
-    """Trees that improve on the logits `start`, or None where none do; and some rows with their held-out logits."""
+    """Fit trees that improve on the logits `start`.
+
+    Returns the forest, or None if no tree helps; the positions of the held-out rows; and their out-of-fold logits.
+    """
     if len(labels) > (most := MOST_CELLS // start.shape[1]):
         some = np.sort(rng.choice(len(labels), most, replace=False))
-        forest, held, logits = fit_forest(
-            features, bins[:, some], labels[some], start[some], units[some], rng, progress
-        )
+        sample = bins[:, some], labels[some], start[some], units[some]
+        forest, held, logits = fit_forest(features, *sample, rng, progress)
         return forest, some[held], logits
     count = max(FOLDS, len(labels) // MOST_HELD)
     folds = assign_folds(units, count, rng)
@@ -117,16 +127,12 @@ def fit_forest(
         return None, np.arange(len(labels)), start
 
     trees: list[Tree] = []
-    values, sizes = [], []
-    held_logits = []
+    values, sizes, held_logits = [], [], []
     for fold in rounds:
-
-        def report(done: float, fold: int = fold) -> None:
-            progress("Learning from the columns", (fold + done) / len(rounds))
-
+        report = part_of(progress, fold / len(rounds), (fold + 1) / len(rounds))
         grown, logits = grow(features, bins, labels, start, folds == fold, rng, report)
         held_logits.append(logits)
-        descent = Descent(start, labels)  # the questions stay; the leaves are fitted again, on all rows
+        descent = Descent(start, labels)  # The splits stay, and the leaf values are fitted again on all rows.
         for tree in grown:
             leaves = leaves_of(tree, bins)
             values.append(descent.step(leaves) / len(rounds))
@@ -142,7 +148,8 @@ def fit_forest(
         for bit, split in enumerate(reversed(tree)):
             bits[first[split.feature] + np.flatnonzero(split.yes), number] |= 1 << bit
     asked = np.array([[split.feature for split in tree] for tree in trees])
-    rounded = np.array(values, np.float16).astype(np.float32)  # as stored
+    # Rounded as in storage, so a loaded forest scores the same.
+    rounded = np.array(values, np.float16).astype(np.float32)
     return Forest(features, asked, bits, rounded, np.array(sizes, np.float32)), held, np.concatenate(held_logits)
 
 

@@ -1,4 +1,7 @@
-"""Texts as hashed runs of words and of characters. Only the hashes are ever stored."""
+"""Counts the word and character n-grams of texts by their hashes (feature hashing; Weinberger et al. 2009).
+
+Only hashes are ever stored. Stored models depend on these exact hashes, so they must not change.
+"""
 
 import re
 import unicodedata
@@ -13,20 +16,22 @@ from solvi_engine.heads.arrays import Ints, Matrix
 
 Hashes = NDArray[np.uint64]
 
-SLOTS = 2**20
-WORD_GRAM_SIZES = (1, 2)
+SLOTS = 2**20  # The columns of a count matrix. With a million of them, few n-grams collide.
+WORD_GRAM_SIZES = (1, 2)  # These sizes and the next were chosen on development data.
 CHARACTER_GRAM_SIZES = (2, 3, 4, 5)
-OPENING, ENDING = 3_000, 1_000  # the characters of a long text that are read for words
-SPELLED = 300  # and those that are also read character by character
+OPENING, ENDING = 3_000, 1_000  # Only so many characters of a long text are read, which bounds time and memory.
+SPELLED = 300  # Character n-grams are numerous, so they cover only this many leading characters.
 
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han: each character is a word
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # In Thai, Lao, kana and Han, each character counts as a word.
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+|[^\w\s.,'’]")
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_MIX = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, the usual multiplier for mixing bits.
 
 
 def count_grams(texts: Sequence[str]) -> tuple[Ints, NDArray[np.uint32], Ints]:
-    """Parallel arrays: the text's position, a hash, and how often it occurs there. The hash of words is even and that
-    of characters odd."""
+    """Return three parallel arrays: the position of a text, the hash of an n-gram, and its count in that text.
+
+    The hash of a word n-gram is even, and that of a character n-gram is odd.
+    """
     words = [_WORD.findall(unicodedata.normalize("NFKC", _shortened(text)).casefold()) for text in texts]
     spelled = [f" {' '.join(each)} "[:SPELLED] if each else "" for each in words]
     found = _word_grams(words, WORD_GRAM_SIZES) + _character_grams(spelled, CHARACTER_GRAM_SIZES, 1)
@@ -35,10 +40,12 @@ def count_grams(texts: Sequence[str]) -> tuple[Ints, NDArray[np.uint32], Ints]:
 
 
 def count_words(texts: Sequence[Sequence[str]], sizes: Sequence[int] = (1,)) -> Matrix:
+    """Count the word n-grams of tokenised texts, as a sparse (texts, SLOTS) matrix."""
     return _in_slots(_word_grams(texts, sizes), len(texts))
 
 
 def count_characters(texts: Sequence[str], sizes: Sequence[int]) -> Matrix:
+    """Count the character n-grams of texts, as a sparse (texts, SLOTS) matrix."""
     return _in_slots(_character_grams(texts, sizes, 0), len(texts))
 
 
@@ -63,7 +70,7 @@ def _character_grams(texts: Sequence[str], sizes: Sequence[int], kind: int) -> l
 
 
 def _hashed_grams(symbols: Hashes, texts: Sequence[Sequence[str]], sizes: Sequence[int], kind: int) -> list[Hashes]:
-    """For each size, the runs that stay within a text, as (text << 32) + hash."""
+    """For each size, the n-grams that lie within one text, as (text << 32) + hash. `kind` is the lowest bit."""
     text = np.repeat(np.arange(len(texts), dtype=np.uint64) << 32, [len(each) for each in texts])
     rolling, found = np.ones(len(symbols) + 1, np.uint64), []
     for size in range(1, max(sizes) + 1):

@@ -1,4 +1,4 @@
-"""A fitted head: rows in; probabilities, trust and reasons out."""
+"""A fitted head, which gives rows their probabilities, their trust and the reasons for them."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,30 +16,50 @@ from solvi_engine.heads.forest import Forest
 from solvi_engine.heads.logistic import predict_binary
 from solvi_engine.tables.columns import Value
 
-if TYPE_CHECKING:  # the text model needs SciPy, which a table should not wait for
+if TYPE_CHECKING:  # The text model needs SciPy, which a table model should not wait for.
     from solvi_engine.heads.kernel import TextModel
 
 Rows = Sequence[tuple[Value, ...]]
 
-FORMAT = 1
-TOLERANCE = 1e-4  # how far a row's scores may move with its batch or the processor
-CHUNK = 256
+FORMAT = 1  # The version of the stored layout.
+# How far a row's scores may move with its batch or the processor, through rounding in single precision.
+TOLERANCE = 1e-4
+CHUNK = 256  # Rows that are scored at once, which bounds memory.
+# Format 1 stores these fields under other names.
 _STORED_NAMES = {"trust_model": "trust_judge", "familiarity_model": "familiarity_judge"}
 
 
 @dataclass(slots=True)
 class Scores:
-    probabilities: Floats  # (rows, classes)
-    trust: Floats  # 0 to 1; higher is safer
-    familiarity: Floats | None = None  # 0 to 1; low for an input of no known class
+    """What a head predicts for some rows.
+
+    Args:
+        probabilities: The probability of each class, as (rows, classes).
+        trust: The score from 0 to 1 that the threshold applies to. A higher one means a safer answer.
+        familiarity: A score from 0 to 1 that is low for an input of no known class.
+        neighbours: The nearest labelled examples as positions among the fit rows, as (rows, 3).
+        similarities: The similarity, from 0 to 1, to each of `neighbours`.
+        text_scores: The scores from the text alone, as (rows, classes).
+    """
+
+    probabilities: Floats
+    trust: Floats
+    familiarity: Floats | None = None
     neighbours: Ints | None = None  # (rows, 3): the nearest labelled examples, as positions among the fit rows
     similarities: Floats | None = None
-    text_scores: Floats | None = None  # (rows, classes): from the text alone
+    text_scores: Floats | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class HeldOut:
-    """Some fit rows as judged by a head that was fitted without them."""
+    """Out-of-fold predictions: some fit rows, as scored by a head that was fitted without them.
+
+    Args:
+        positions: The positions of these rows among the fit rows.
+        trust: The trust of each row.
+        answers: The likeliest class of each row.
+        confidence: The probability of that class.
+    """
 
     positions: Ints
     trust: Floats
@@ -49,7 +69,12 @@ class HeldOut:
 
 @dataclass(frozen=True, slots=True)
 class HeldOutClasses:
-    """Some fit rows as judged by a head that was fitted without their whole class."""
+    """Some fit rows, as scored by a head that was fitted without their whole class. They stand in for new classes.
+
+    Args:
+        trust: The trust of each row.
+        familiarity: The familiarity of each row.
+    """
 
     trust: Floats
     familiarity: Floats
@@ -57,7 +82,25 @@ class HeldOutClasses:
 
 @dataclass(frozen=True, kw_only=True)
 class Head:
-    """Logits are `bias`, plus `sharpness` times the text's scores, plus the trees. Safe to share between threads."""
+    """A fitted model. Its logits are `bias`, plus `sharpness` times the text's scores, plus the output of the trees.
+
+    Get one from `fit_head` or `load_head`. Threads may share it.
+
+    Args:
+        description: A sentence for the report on how the model works.
+        notes: Sentences for the report on anything that limited the fit.
+        columns: The number of values in a row.
+        bias: The base logit of each class.
+        forest: The boosted trees, if any helped.
+        text: The text model, if there is a text column.
+        text_columns: The positions of the columns that the text model reads.
+        sharpness: The factor that turns text scores into logits.
+        shown_classes: The classes whose text scores the trees see as further columns.
+        trust_model: The logistic coefficients that give trust. Without them, trust is the top probability.
+        familiarity_model: The logistic coefficients that give familiarity, if the head has it.
+        held_out: Out-of-fold predictions for fit rows. They are not stored, so a loaded head has None.
+        strangers: Scores for rows of held-out classes, if the head has familiarity. They are not stored either.
+    """
 
     description: str
     notes: list[str]
@@ -67,16 +110,21 @@ class Head:
     text: "TextModel | None" = None
     text_columns: Sequence[int] = ()
     sharpness: float = 0.0
-    shown_classes: Sequence[int] = ()  # whose text scores the trees see, as further columns
+    shown_classes: Sequence[int] = ()
     trust_model: Floats | None = None
     familiarity_model: Floats | None = None
-    held_out: HeldOut | None = None  # this and `strangers` only on a freshly fitted head
+    held_out: HeldOut | None = None
     strangers: HeldOutClasses | None = None
 
     def predict(self, rows: Rows) -> Scores:
+        """Score rows. Whatever batch a row is in, its scores differ by less than `TOLERANCE`.
+
+        Args:
+            rows: Tuples of values, in the order of the columns that the head was fitted on.
+        """
         if len(rows) <= CHUNK:
             return self._predict(rows)
-        with ThreadPoolExecutor(2 if self.text else 1) as pool:  # one part is encoded while the other is compared
+        with ThreadPoolExecutor(2 if self.text else 1) as pool:  # One part is encoded while another is compared.
             parts = list(pool.map(self._predict, (rows[part] for part in _parts(rows))))
         joined: dict[str, Any] = {
             field.name: np.concatenate([getattr(part, field.name) for part in parts])
@@ -86,9 +134,14 @@ class Head:
         return Scores(**joined)
 
     def weights(self, rows: Rows, answers: Sequence[int] | Ints, scores: Scores | None = None) -> Floats | None:
-        """(rows, columns): how far each column pushed the logit of the row's answer; None for text alone.
+        """How far each column moved the logit of each row's answer, as (rows, columns). None if all columns are text.
 
-        Text columns share the text's push by their importance. Pass the rows' `scores`, or their texts are read again.
+        Text columns share the text model's contribution in proportion to their importance.
+
+        Args:
+            rows: The rows to explain.
+            answers: The class to explain for each row.
+            scores: The result of `predict` for these rows. Without it, their texts are read again.
         """
         if len(self.text_columns) == self.columns:
             return None
@@ -107,6 +160,12 @@ class Head:
         return weights[:, : self.columns]
 
     def logits(self, rows: Rows, text_scores: Floats) -> Floats:
+        """The logits of rows whose texts have already been scored, as (rows, classes).
+
+        Args:
+            rows: The rows, for the trees to read.
+            text_scores: The text model's scores for them, as (rows, classes).
+        """
         logits = self.bias + self.sharpness * text_scores
         if self.forest:
             for part in _parts(rows):
@@ -114,6 +173,7 @@ class Head:
         return logits
 
     def dump(self) -> bytes:
+        """The head as bytes for `load_head`. They hold only JSON and arrays."""
         data = {_STORED_NAMES.get(k, k): v for k, v in vars(self).items() if k not in ("held_out", "strangers")}
         models = {name: data[name].to_data() for name in ("forest", "text") if data[name]}
         return pack({"format": FORMAT} | data | models)
@@ -142,7 +202,14 @@ class Head:
 
 
 def load_head(stored: bytes) -> Head:
-    """The head that `Head.dump` gave. Nothing in the bytes is run."""
+    """Restore a built-in head. Nothing in the bytes is run as code.
+
+    Args:
+        stored: The bytes that `Head.dump` returned.
+
+    Raises:
+        StorageError: If the bytes are damaged or have an unknown format.
+    """
     try:
         data = unpack(stored)
         if (found := data.pop("format")) != FORMAT:
@@ -164,6 +231,7 @@ def texts_of(rows: Rows, columns: Sequence[int]) -> list[list[str]]:
 
 
 def with_confidence(signals: Floats, probabilities: Floats) -> Floats:
+    """The signals with two more columns: the top probability and its log odds."""
     confidence = probabilities.max(axis=1).clip(1e-3, 1 - 1e-3)
     return np.column_stack([signals, confidence, np.log(confidence / (1 - confidence))])
 

@@ -1,4 +1,4 @@
-"""The text model: kernel ridge regression on the labels, over the similarity to reference examples."""
+"""Applies the text model, a kernel ridge regression (Saunders, Gammerman and Vovk 1998). `ridge.py` fits it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from solvi_engine.heads.arrays import Floats, Ints, dots
 from solvi_engine.heads.references import References, Texts, blend
 
-SHARPNESS = 2.0
-NEIGHBOURS = 3
-NEAREST = 8
-AROUND = 30
+SHARPNESS = 2.0  # How fast the kernel falls with distance. It was chosen on development data.
+NEIGHBOURS = 3  # The nearest examples that a decision shows. A few are enough for a person to read.
+NEAREST = 8  # The mean similarity to this many examples is a signal. It was chosen on development data.
+AROUND = 30  # The same for a wider neighbourhood.
 
 
 @dataclass(frozen=True, slots=True)
 class TextScores:
-    """What the text model makes of some rows."""
+    """The output of the text model for some rows."""
 
     scores: Floats  # (rows, classes): about 1 for a sure class and 0 for the others
     signals: Floats  # (rows, signals): evidence on whether the top score is right, and the input familiar
@@ -29,7 +29,7 @@ class TextScores:
 @dataclass(frozen=True)
 class TextModel:
     references: References
-    positions: Ints  # of the references among the fit rows
+    positions: Ints  # The positions of the references among the fit rows.
     weights: Floats  # (references, classes)
 
     def read(self, texts: Texts) -> TextScores:
@@ -47,10 +47,11 @@ class TextModel:
 
     @cached_property
     def _precise_weights(self) -> Floats:
-        return self.weights.T.astype(float, order="C")  # in single precision, a score would depend on its batch
+        return self.weights.T.astype(float, order="C")  # In single precision, a score would depend on its batch.
 
 
 def kernel(wording: Floats, meaning: Floats) -> Floats:
+    """The Gaussian (RBF) kernel, written in terms of the cosine between unit vectors."""
     values: Floats = np.exp(SHARPNESS * (blend(wording, meaning) - 1))
     return values
 
@@ -62,7 +63,10 @@ def lengths_of(texts: Texts) -> Floats:
 def interpret(
     scores: Floats, wording: Floats, meaning: Floats, lengths: Floats, visible: NDArray[np.bool_] | None = None
 ) -> TextScores:
-    """From scores and cosines to the references. A rehearsal sees only those that are `visible` to each row."""
+    """Find each row's nearest examples, and the signals from which trust and familiarity are predicted.
+
+    During cross-validation, `visible` masks the references that were held out together with each row.
+    """
     seen: Any = wording.shape[1]
     if visible is not None:
         wording, meaning, seen = wording * visible, meaning * visible, np.maximum(visible.sum(axis=-1), 1)
@@ -70,7 +74,8 @@ def interpret(
     rows, count = np.arange(len(scores))[:, None], min(AROUND, similarity.shape[1])
     nearest = np.sort(np.argpartition(similarity, -count, axis=1)[:, -count:], axis=1)
     nearest = nearest[rows, np.argsort(-similarity[rows, nearest], axis=1, kind="stable")]
-    nearest = nearest[:, np.minimum(np.arange(AROUND), count - 1)]  # too few references are repeated
+    # If there are too few references, the last is repeated.
+    nearest = nearest[:, np.minimum(np.arange(AROUND), count - 1)]
     close = similarity[rows, nearest]
     top = np.sort(scores, axis=1)
     first, second = top[:, -1], top[:, -min(2, top.shape[1])]

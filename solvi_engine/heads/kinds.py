@@ -1,4 +1,4 @@
-"""Kinds of head by name. A version stores the name alone, so that opening a workspace never runs stored code."""
+"""The registry of heads. A version stores only a head's name, so opening a workspace never runs stored code."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,11 +17,22 @@ _kinds: dict[bool | str, HeadKind] = dict.fromkeys((True, False), HeadKind(fit_h
 
 
 def register_head(name: str, fit: Callable[..., Head], load: Callable[[bytes], Head]) -> None:
-    """Let `build(head=name)` use your own head, in this process."""
+    """Let `build(head=name)` use your own head. Call it in every process that builds or opens such a system.
+
+    Args:
+        name: The name that `build` takes and that a version stores.
+        fit: A function with the parameters of `fit_head`. It returns an object with the interface of `Head`.
+        load: A function that restores the head from the bytes of its `dump`.
+    """
     _kinds[name] = HeadKind(fit, load)
 
 
 def kind_of(head: bool | str) -> HeadKind:
+    """The functions that fit and load a head.
+
+    Args:
+        head: A registered name. True and False both mean the built-in head.
+    """
     if head not in _kinds:
         raise DefinitionError(f"No head is registered as “{head}”. Call solvi_engine.heads.register_head first.")
     return _kinds[head]

@@ -1,4 +1,8 @@
-"""Two records as numbers: how alike each field is, and how the pair compares with the known rivals of each record."""
+"""Turns a pair of records into numbers for entity matching.
+
+The numbers say how alike each field is, and how the pair compares with its rivals. A record's rivals are the other
+records that it could be matched with, among those seen in the examples.
+"""
 
 import re
 import unicodedata
@@ -18,9 +22,9 @@ from solvi_engine.heads.head import Rows
 from solvi_engine.heads.tfidf import smoothed_idf, tf_idf_rows
 from solvi_engine.tables.columns import Column, Value
 
-Field = tuple[str, str, int, int]  # its name, its kind, and its two places in a row
-MOST_KNOWN = 20_000  # records of each side that are kept as rivals
-LONGEST = 2_000  # characters of a field that are read
+Field = tuple[str, str, int, int]  # The name, the kind, and the positions of the left and right values in a row.
+MOST_KNOWN = 20_000  # Records of each side that are kept as rivals. This bounds model size and decision time.
+LONGEST = 2_000  # Only this many characters of a field are read, which bounds the time for a pair.
 _TOKEN = re.compile(r"[^\W_]+(?:[-/.][^\W_]+)*")
 _OF_TEXT = (
     "words",
@@ -51,8 +55,10 @@ class _FieldTexts:
 
 @dataclass(frozen=True)
 class Comparer:
+    """Computes the numeric columns that a head for pairs is fitted on."""
+
     fields: Sequence[Field]
-    idfs: Sequence[dict[str, Any]]  # of words, and of runs of characters
+    idfs: Sequence[dict[str, Any]]  # The results of `_fit_idf` for words and for character n-grams.
     known: Sequence[Sequence[dict[str, Any]]]  # [view][side]: the examples' records as vectors, with keys and uses
 
     @property
@@ -73,9 +79,10 @@ class Comparer:
         return [column.name for column in self.columns].index("all fields: spelling")
 
     def rows(self, rows: Rows, fitted: bool = False) -> tuple[Rows, list[int]]:
-        """The pairs as numbers, and how many of each pair's records are known. `fitted`: these made them known.
+        """Return the pairs as numbers, and for each pair how many of its two records were seen in the examples.
 
-        No other row of the batch has a say, so one `ask` gives what a file would.
+        Set `fitted` if these rows are the examples themselves, so that a row does not count as having seen itself. A
+        row's result does not depend on the rest of its batch.
         """
         parts = []
         for _, kind, *places in self.fields:
@@ -92,7 +99,7 @@ class Comparer:
             own = _cosines(*vectors)
             for at in (0, 1):
                 rivals = _rivals(vectors[at], own, _keys(sides[1 - at]), known[1 - at]["keys"], matrices[1 - at])
-                parts.append(np.where(seen[at][:, None], rivals, np.nan))  # a new record's rivals are not known
+                parts.append(np.where(seen[at][:, None], rivals, np.nan))  # A new record's rivals are not known.
         table = [tuple(None if v != v else v for v in row) for row in np.hstack(parts).round(4).tolist()]
         return table, sum(seen, np.zeros(len(rows), int)).tolist()
 
@@ -124,7 +131,7 @@ class Comparer:
 
 
 def fit_comparer(fields: Sequence[Field], rows: Rows, rivals: bool = True) -> Comparer:
-    """It reads no label."""
+    """Learn the IDF weights and remember the records as rivals. No label is read, so none can leak."""
     views = _views(fields, rows)
     distinct = _FieldTexts(list(dict.fromkeys(" ".join(words) for side in views[0] for words in side.words)))
     comparer = Comparer(fields, [_fit_idf(counts) for counts in distinct.counts], [])
@@ -140,6 +147,7 @@ def fit_comparer(fields: Sequence[Field], rows: Rows, rivals: bool = True) -> Co
 
 
 def _fit_idf(counts: Matrix) -> dict[str, Any]:
+    """The IDF of each slot that occurs. The last entry, which is the largest, serves all slots that never did."""
     slots, frequencies = np.unique(counts.indices, return_counts=True)
     weights = smoothed_idf(np.append(frequencies, 0), counts.shape[0])
     return {"slots": np.append(slots, SLOTS).astype(np.int32), "weights": weights.astype(np.float32)}
@@ -150,7 +158,7 @@ def _weighed(counts: Matrix, slots: Ints, weights: Floats) -> Matrix:
 
 
 def _views(fields: Sequence[Field], rows: Rows) -> list[list[_FieldTexts]]:
-    """Both sides as all of their text, and as their first text field, which is usually a name."""
+    """The left and right records in up to two views: all their text, and their first text field, usually a name."""
     texts = [field for field in fields if field[1] == "text"]
     return [
         [
@@ -166,6 +174,7 @@ def _keys(texts: _FieldTexts) -> Ints:
 
 
 def _uses(keys: Ints, known: dict[str, Any]) -> Ints:
+    """How many examples hold each of these records."""
     at = positions_in(known["keys"], keys)
     return np.where(at >= 0, known["uses"][at], 0)
 
@@ -175,7 +184,7 @@ def _cosines(left: Matrix, right: Matrix) -> Floats:
 
 
 def _rivals(vectors: Matrix, own: Floats, partners: Ints, keys: Ints, by_slot: Matrix) -> Floats:
-    """How far each pair is ahead of the best other counterpart that is known, and how many are ahead of it."""
+    """How far each pair's cosine is ahead of the best rival's, and how many rivals are ahead of it."""
     parts = []
     for start in range(0, len(own), 256):
         rows = slice(start, start + 256)
@@ -185,6 +194,7 @@ def _rivals(vectors: Matrix, own: Floats, partners: Ints, keys: Ints, by_slot: M
 
 
 def _gap(left: Any, right: Any) -> float:
+    """The difference between two dates in days, or the relative difference between two numbers."""
     if left is None or right is None:
         return np.nan
     if isinstance(left, date):
@@ -193,7 +203,10 @@ def _gap(left: Any, right: Any) -> float:
 
 
 def _codes(left: list[str], all_left: str, right: list[str], all_right: str) -> list[float]:
-    """Words with a digit, such as a model, a house or a part number, tell records apart that are alike otherwise."""
+    """Compare codes: words with a digit, such as model numbers, which tell otherwise similar records apart.
+
+    Returns the last four columns of `_OF_TEXT`.
+    """
     codes = [{word for word in words if len(word) > 3 and re.search(r"\d", word)} for words in (left, right)]
     sides = list(zip(codes, (all_right, all_left), strict=True))
     tested = [(code, other) for own, other in sides for code in own]

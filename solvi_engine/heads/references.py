@@ -16,22 +16,24 @@ from solvi_engine.heads.grams import count_grams
 from solvi_engine.heads.tfidf import smoothed_idf, tf_idf
 from solvi_engine.progress import Progress, no_progress
 
-Texts = Sequence[Sequence[str]]  # for each row, its text in each text column; a blank is ""
+Texts = Sequence[Sequence[str]]  # For each row, its text in each text column. A blank is "".
 
-MEANING_SHARE = 0.7  # the encoder's part in a similarity; wording has the rest
-WORD_SHARE = 0.3  # the part of whole words in wording; characters have the rest
-CHUNK = 512
-WEIGHING_ROWS = 1_500
-DENSE_GRAMS = 256  # in a batch, the commonest grams are multiplied as a dense matrix, which is far quicker
+MEANING_SHARE = 0.7  # The encoder's share of a similarity; wording has the rest. It was chosen on development data.
+WORD_SHARE = 0.3  # The share of words in wording; characters have the rest. It was chosen on development data.
+CHUNK = 512  # Texts that are handled at once, which bounds memory.
+WEIGHING_ROWS = 1_500  # Columns are weighed on a sample of this size, because all pairs of rows are compared.
+DENSE_GRAMS = 256  # In a batch, this many common n-grams are multiplied as a dense matrix, which is far quicker.
 
 
 @dataclass(frozen=True)
 class References:
-    keys: NDArray[np.uint64]  # sorted: (text column << 32) + the hash of a gram
+    """The TF-IDF vectors and the embeddings of the examples that the text model keeps."""
+
+    keys: NDArray[np.uint64]  # Sorted. Each is (text column << 32) + the hash of an n-gram.
     wording: Matrix  # sparse (keys, examples): TF-IDF weights
     meaning: NDArray[np.float32]  # (examples, width); the width is 0 without an encoder
-    encoder: str | None  # its identity
-    importance: Floats  # of each text column
+    encoder: str | None  # The identity of the encoder that gave `meaning`.
+    importance: Floats  # One value for each text column.
 
     @classmethod
     def fit(cls, texts: Texts, importance: Floats, encoder: Encoder | None, progress: Progress) -> Self:
@@ -44,22 +46,22 @@ class References:
         row, key, count = map(np.concatenate, zip(*grams, strict=True))
         keys, place, frequency = np.unique(key, return_inverse=True, return_counts=True)
         weights = _wording(row, key, count, frequency[place], len(texts), importance)
-        wording = csr_array(
-            (_as_stored(weights), (place.astype(np.int32), row.astype(np.int32))), (len(keys), len(texts))
-        )
-        return cls(
-            keys, wording, _as_stored(np.concatenate(vectors)), encoder.identity if encoder else None, importance
-        )
+        places, identity = (place.astype(np.int32), row.astype(np.int32)), encoder.identity if encoder else None
+        wording = csr_array((_as_stored(weights), places), (len(keys), len(texts)))
+        return cls(keys, wording, _as_stored(np.concatenate(vectors)), identity, importance)
 
     def compare(self, texts: Texts) -> tuple[Floats, Floats]:
-        """Cosines (texts, examples) by wording and by meaning. Without an encoder both are by wording."""
+        """The cosines to the examples by wording and by meaning, each as (texts, examples).
+
+        Without an encoder, both are by wording.
+        """
         encoder = self._same_encoder()
         if not texts:
             return (np.zeros((0, len(self.meaning)), np.float32),) * 2
         row, key, count = _grams(texts)
         place = positions_in(self.keys, key)
         known = place >= 0
-        frequency = np.ones(len(key), int)  # an unknown gram weighs as the rarest do, and matches nothing
+        frequency = np.ones(len(key), int)  # An unknown n-gram weighs as much as the rarest, and matches nothing.
         frequency[known] = self._frequencies[place[known]]
         weights = _wording(row, key, count, frequency, len(self.meaning), self.importance)[known]
         if len(texts) == 1:
@@ -114,6 +116,7 @@ class References:
 
     @cached_property
     def _split_grams(self) -> tuple[Ints, Floats, Matrix]:
+        """The commonest n-grams, their weights as a dense matrix, and the other weights as a sparse one."""
         common = np.argsort(-self._frequencies, kind="stable")[:DENSE_GRAMS]
         rare = self.wording.copy()
         rare.data[np.repeat(np.isin(np.arange(len(self.keys)), common), self._frequencies)] = 0
@@ -122,7 +125,7 @@ class References:
 
 
 def weigh_columns(texts: Texts, labels: Ints, units: Ints, rng: np.random.Generator) -> Floats:
-    """Each text column's importance: how far above chance its most alike texts share a label, on a sample."""
+    """The importance of each text column: how much more often than chance a text's five nearest share its label."""
     if len(texts[0]) == 1:
         return np.ones(1)
     sample = rng.permutation(len(texts))[:WEIGHING_ROWS]
@@ -142,6 +145,7 @@ def blend(wording: Floats, meaning: Floats) -> Floats:
 
 
 def _as_stored(values: Floats) -> NDArray[np.float32]:
+    """Round to the stored precision, so that a loaded model scores exactly as the fitted one did."""
     return values.astype(np.float16).astype(np.float32)
 
 
@@ -154,7 +158,11 @@ def _grams(texts: Texts) -> tuple[Ints, NDArray[np.uint64], Ints]:
 def _wording(
     row: Ints, key: NDArray[np.uint64], count: Ints, frequency: Ints, examples: int, importance: Floats
 ) -> NDArray[np.float32]:
-    """Weights of unit length a row, in which a filled column counts by its importance, however long its text."""
+    """TF-IDF weights of length 1 for each row.
+
+    The words and the characters of each column are normalised apart and then mixed, so a column counts by its
+    importance, however long its text is.
+    """
     column, spelled = (key >> 32).astype(np.intp), (key & 1).astype(np.intp)
     weights = tf_idf(count, smoothed_idf(frequency, examples), (row * len(importance) + column) * 2 + spelled)
     weights *= np.sqrt(importance[column] * np.where(spelled, 1 - WORD_SHARE, WORD_SHARE))

@@ -1,6 +1,7 @@
-"""Fitting the text model, and rehearsing it on rows and on whole classes that it has not seen."""
+"""Fits the text model by kernel ridge regression, and cross-validates it on held-out rows and held-out classes."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,25 +13,27 @@ from solvi_engine.heads.kernel import TextModel, interpret, kernel, lengths_of
 from solvi_engine.heads.references import CHUNK, References, Texts, weigh_columns
 from solvi_engine.progress import Progress, part_of
 
-RIDGE = 0.1
+RIDGE = 0.1  # The L2 penalty. It was chosen on development data.
+# Ridge regression shrinks the scores of small classes most, so a class's target is raised by (median size / its size)
+# to this power. It was chosen on development data.
 SMALL_CLASS_LIFT = 0.33
-FOLDS = 20
-MOST_EXACT = 12_000  # the exact fit is cubic in rows; more rows are fitted through LANDMARKS of them
-LANDMARKS = 6_000
-CLASS_GROUPS = 6
-HELD_OUT_ROWS = 4_000  # rows that a landmark fit leaves out
+FOLDS = 20  # Folds cost little here, and with many of them each held-out fit is close to the full one.
+MOST_EXACT = 12_000  # The exact fit takes cubic time, and 600 MB at this size. More rows go through landmarks.
+LANDMARKS = 6_000  # With CLASS_GROUPS matrices of this size, the normal equations take under 1 GB.
+CLASS_GROUPS = 6  # A landmark fit holds classes out in this many groups, because each group needs its own matrix.
+HELD_OUT_ROWS = 4_000  # About this many held-out rows are enough to fit trust and familiarity in a landmark fit.
 
 
-@dataclass(frozen=True, slots=True)
-class OutOfFold:
-    """Fit rows as read by a model that was fitted without them."""
+class OutOfFold(NamedTuple):
+    """The scores and signals of fit rows, from a model that was fitted without those rows."""
 
     positions: Ints
     scores: Floats
     signals: Floats
 
 
-Fitted = tuple[TextModel, OutOfFold, OutOfFold | None]  # the model; left-out rows; rows of left-out classes
+# The model, its results on held-out rows, and those on held-out classes.
+Fitted = tuple[TextModel, OutOfFold, OutOfFold | None]
 
 
 def fit_text(
@@ -43,15 +46,18 @@ def fit_text(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Fitted:
-    """`spare_half` asks a large fit to leave out half of the rows, because trees will be fitted on their scores."""
+    """Fit the text model: exactly where the rows are few enough, and otherwise through landmarks.
+
+    `spare_half` makes a large fit hold out half of the rows, because trees will be fitted on their scores.
+    """
     counts = np.bincount(labels, minlength=classes)
     lift = (np.median(counts[counts > 0]) / np.maximum(counts, 1)) ** SMALL_CLASS_LIFT
-    targets = np.diag(lift.clip(1, 2.5)).astype(np.float32)  # ridge shrinks small classes most, so they aim higher
+    targets = np.diag(lift.clip(1, 2.5)).astype(np.float32)
     fit = _TextFit(texts, labels, targets, weigh_columns(texts, labels, units, rng), encoder, rng, progress)
     if len(texts) <= MOST_EXACT:
         return fit.exactly(assign_folds(units, FOLDS, rng))
     held_out = assign_folds(units, 2 if spare_half else max(10, len(texts) // HELD_OUT_ROWS), rng) == 0
-    if held_out.mean() > 0.75:  # nearly all rows are one unit
+    if held_out.mean() > 0.75:  # Nearly all rows are one unit.
         held_out = np.arange(len(texts)) % 10 == 0
     return fit.through_landmarks(np.flatnonzero(~held_out), np.flatnonzero(held_out))
 
@@ -74,7 +80,11 @@ class _TextFit:
         weights = inverse @ self.targets[self.labels]
 
         def scores_without(groups: Ints) -> Floats:
-            """Each row's scores from a fit without its group, which the inverse gives without fitting again."""
+            """Each row's scores from a fit without its group.
+
+            The inverse gives them in closed form, with no further fit (An, Liu and Venkatesh 2007). scikit-learn's
+            `KernelRidge` would need one fit for each fold and each class.
+            """
             scores = self.targets[self.labels]
             for group in np.unique(groups):
                 inside = np.flatnonzero(groups == group)
@@ -93,7 +103,10 @@ class _TextFit:
         return TextModel(references, everyone, weights), known, novel[0] if novel else None
 
     def through_landmarks(self, training: Ints, held_out: Ints) -> Fitted:
-        """The Nyström fit: every row teaches, but only landmarks are kept. Time is linear in rows and memory flat."""
+        """The Nyström approximation (Williams and Seeger 2001): all training rows count, but only landmarks are kept.
+
+        Time is linear in the number of rows, and the size of the matrices does not depend on it.
+        """
         landmarks = self._choose_landmarks(training)
         done, work = len(landmarks), len(landmarks) + len(self.texts)
         kept = [self.texts[at] for at in landmarks]
@@ -105,7 +118,7 @@ class _TextFit:
             done += len(chunk)
             return references.compare([self.texts[at] for at in chunk])
 
-        group_of = assign_folds(self.labels, CLASS_GROUPS, self.rng)  # whole classes, to be left out a group at a time
+        group_of = assign_folds(self.labels, CLASS_GROUPS, self.rng)  # Classes are held out one group at a time.
         groups = np.unique(group_of[training])
         equations = _Equations(_own_kernel(references), len(self.targets))
         for group in groups:
@@ -130,7 +143,7 @@ class _TextFit:
         return TextModel(references, landmarks, weights), _joined(known), _joined(novel) if novel else None
 
     def _choose_landmarks(self, training: Ints) -> Ints:
-        """Distinct texts at random, favouring small classes."""
+        """Choose distinct texts at random, favouring small classes."""
         priority = self.rng.random(len(training)) * np.sqrt(np.bincount(self.labels)[self.labels[training]])
         chosen: dict[tuple[str, ...], int] = {}
         for at in training[np.argsort(priority)]:
@@ -152,12 +165,12 @@ class _TextFit:
 
 
 class _Equations:
-    """The normal equations of a landmark fit, summed apart for each group of rows."""
+    """The normal equations of a landmark fit. Each group of classes has its own sums, so it can be left out."""
 
     def __init__(self, own_kernel: Floats, classes: int) -> None:
         size = len(own_kernel)
         self._own = own_kernel
-        self._centre = own_kernel.mean(axis=0)  # taken out before squaring, or single precision would not do
+        self._centre = own_kernel.mean(axis=0)  # Subtracted before squaring, or single precision would not suffice.
         self._squares = np.zeros((CLASS_GROUPS, size, size), np.float32)
         self._sums = np.zeros((CLASS_GROUPS, size))
         self._moments = np.zeros((CLASS_GROUPS, size, classes))
@@ -169,7 +182,7 @@ class _Equations:
         self._moments[group] += block.T.astype(float) @ targets
 
     def solve(self, groups: Ints, landmarks: Ints) -> NDArray[np.float32]:
-        """The weights from these groups of rows alone, zero outside these landmarks."""
+        """The weights fitted on these groups alone. They are zero outside these landmarks."""
         normal = RIDGE * self._own.astype(float)
         for group in groups:
             normal += self._squares[group]
@@ -181,7 +194,7 @@ class _Equations:
             normal[np.diag_indices(len(normal))] += jitter
             try:
                 factor = cho_factor(normal[np.ix_(landmarks, landmarks)].T, overwrite_a=True)
-            except LinAlgError:  # rounding outweighs what sets near-equal landmarks apart
+            except LinAlgError:  # Rounding errors outweigh the differences between near-equal landmarks.
                 jitter *= 10
             else:
                 weights[landmarks] = cho_solve(factor, self._moments[groups].sum(axis=0)[landmarks])
@@ -193,7 +206,7 @@ def _chunks(positions: Ints) -> list[Ints]:
 
 
 def _joined(parts: list[OutOfFold]) -> OutOfFold:
-    return OutOfFold(*map(np.concatenate, zip(*((p.positions, p.scores, p.signals) for p in parts), strict=True)))
+    return OutOfFold(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _own_kernel(references: References) -> Floats:
@@ -205,7 +218,10 @@ def _own_kernel(references: References) -> Floats:
 
 
 def _ridged_inverse(matrix: Floats) -> Floats:
-    """In place, since the matrix may take 600 MB. LAPACK wants the transpose, and fills only one triangle."""
+    """Add the ridge penalty and invert, in place, because the matrix may take 600 MB.
+
+    LAPACK takes the transpose and fills only one triangle, which is then mirrored.
+    """
     matrix[np.diag_indices(len(matrix))] += RIDGE
     factor, _ = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
     inverse: Floats = lapack.spotri(factor, overwrite_c=True)[0].T

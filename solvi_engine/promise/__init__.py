@@ -1,1 +1,4 @@
-"""Bounds, thresholds, the open-set gate, drift and spot checks. Arrays in, numbers out."""
+"""The statistics behind a promise: bounds, thresholds, the open-set gate, drift and spot checks.
+
+Everything here works on plain arrays, and knows nothing of models or storage.
+"""

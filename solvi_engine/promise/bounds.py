@@ -1,4 +1,7 @@
-"""Exact (Clopper-Pearson) one-sided bounds on a rate. Arguments broadcast; numbers in give a number out."""
+"""Exact one-sided confidence bounds on a binomial rate (Clopper and Pearson 1934).
+
+Arguments broadcast as in NumPy, and plain numbers give a plain number.
+"""
 
 from typing import Any
 
@@ -8,7 +11,7 @@ from numpy.typing import ArrayLike
 
 def upper_bound(wrong: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Any:
     """The rate that the true one stays below with probability 1 - `delta`, after `wrong` of `n`. It is 1 for n = 0."""
-    from scipy.special import betaincinv  # here, because deciding never needs it and it is slow to import
+    from scipy.special import betaincinv  # Imported here, because it is slow to import and deciding never needs it.
 
     wrong = np.asarray(wrong, float)
     right = np.asarray(n, float) - wrong

@@ -1,8 +1,11 @@
-"""The open-set gate: it follows the share of unfamiliar inputs, without labels, and tightens the threshold to match.
+"""The open-set gate estimates the share of inputs from new classes, without labels, and raises the threshold.
 
-Inputs are taken to be a mixture of familiar ones, like the calibration rows, and strangers, like rows of classes that
-the head was fitted without. The state is a fold over the bins of the inputs' familiarity. It uses only additions,
-multiplications and divisions of Python floats, so that it comes out the same on every machine.
+Inputs are modelled as a mixture of familiar ones, like the calibration rows, and unfamiliar ones, like the rows of
+held-out classes. The share of the second kind is the state of a hidden Markov model, tracked by the forward algorithm
+(Rabiner 1989) from each input's bin of familiarity. A CUSUM test (Page 1954) raises the flag.
+
+Updates use only additions, multiplications and divisions of Python floats, so the state replays exactly on every
+machine.
 """
 
 import math
@@ -19,19 +22,28 @@ from numpy.typing import ArrayLike
 from solvi_engine.promise.bounds import upper_bound
 from solvi_engine.promise.threshold import Floats, Promise, candidate_thresholds, one_row_a_unit, sum_above
 
+# The possible shares of new classes. They are denser near 0, where a small step moves the threshold most.
 SHARES = (0.0, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
-CHANGE = 0.001  # the chance, at each input, that the share jumps
-AFTER_CHANGE = (0.3, *[0.7 / (len(SHARES) - 1)] * (len(SHARES) - 1))  # and where to
-BIN_EDGES = (0.005, 0.015, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6)  # as quantiles of the calibration rows' familiarity
-CAUTION = 0.9  # the threshold is set for this quantile of the belief
-NEW_CLASS_MARGIN = 1.15  # new classes may pass a threshold this many times as often as left-out ones did
-MOST_SHARE = 0.7  # beyond this, left-out classes are too weak a guide to answer anything
-FALSE_ALARM_EVERY = 20_000  # inputs, at least, on average
-ALARM_SHARE = 0.35  # the share that the flag watches for; anything above about half of it raises the flag in time
-MOST_EVIDENCE = 100.0 * FALSE_ALARM_EVERY  # a cap, so that the flag can come down soon
+# The chance, at each input, that the share jumps. A higher one reacts sooner but is noisier. This and the next five
+# values were chosen on development data.
+CHANGE = 0.001
+# Where it jumps to: often back to 0, otherwise anywhere.
+AFTER_CHANGE = (0.3, *[0.7 / (len(SHARES) - 1)] * (len(SHARES) - 1))
+# Quantiles of the calibration rows' familiarity. They are denser at the low end, where new classes fall.
+BIN_EDGES = (0.005, 0.015, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6)
+CAUTION = 0.9  # The threshold is set for this quantile of the posterior, so uncertainty makes it stricter.
+NEW_CLASS_MARGIN = 1.15  # Real new classes may pass a threshold this many times as often as held-out ones did.
+MOST_SHARE = 0.7  # Above this share, held-out classes are too weak a guide to answer anything alone.
+# The least mean number of inputs between false flags. It is also the CUSUM's limit on the likelihood ratio (Lorden
+# 1971).
+FALSE_ALARM_EVERY = 20_000
+ALARM_SHARE = 0.35  # The share that the flag detects fastest. Any above about half of it raises the flag eventually.
+MOST_EVIDENCE = 100.0 * FALSE_ALARM_EVERY  # A cap, so that the flag comes down soon after a long shift ends.
 
 
 class HeldOutClassScores(Protocol):
+    """The scores of rows whose whole class was held out of a fit."""
+
     @property
     def trust(self) -> ArrayLike: ...
     @property
@@ -39,19 +51,21 @@ class HeldOutClassScores(Protocol):
 
 
 class GateState(NamedTuple):
-    """Fit for JSON; `GateState(*decoded)` restores it."""
+    """What the gate remembers of a stream. It can be stored as JSON, and `GateState(*decoded)` restores it."""
 
-    belief: list[float]  # the probability of each of SHARES
-    evidence: float  # the likelihood ratio for a change
+    belief: list[float]  # The posterior probability of each of SHARES.
+    evidence: float  # The CUSUM statistic, as a likelihood ratio.
     flagged: bool
 
 
 @dataclass(frozen=True)
 class Gate:
-    edges: list[float]  # of the bins of familiarity
-    ratios: list[list[float]]  # for each bin and each of SHARES: how much likelier the bin is than without strangers
-    alarm_ratios: list[float]  # the same for ALARM_SHARE, lowered by what the calibration rows leave uncertain
-    thresholds: list[float | None]  # for each of SHARES; None where none keeps the promise
+    """The fixed tables of a gate. The caller keeps its state, which `start` and `step` return."""
+
+    edges: list[float]  # The edges of the bins of familiarity.
+    ratios: list[list[float]]  # For each bin and each of SHARES, the likelihood ratio against a share of 0.
+    alarm_ratios: list[float]  # The same for ALARM_SHARE, lowered for the sampling error of the calibration rows.
+    thresholds: list[float | None]  # One for each of SHARES, or None where no threshold keeps the promise.
 
     @classmethod
     def fit(
@@ -64,7 +78,10 @@ class Gate:
         units: ArrayLike,
         base_threshold: float,
     ) -> Self:
-        """`trust`, `familiarity`, `wrong` and `units` describe the calibration rows, which gave `base_threshold`."""
+        """Fit a gate from the scores of held-out classes and of the calibration rows.
+
+        `trust`, `familiarity`, `wrong` and `units` describe the calibration rows, which gave `base_threshold`.
+        """
         chosen = one_row_a_unit(units)
         trust, familiarity, wrong = (np.asarray(each, float)[chosen] for each in (trust, familiarity, wrong))
         quantiles = [share for share in BIN_EDGES if share * len(chosen) >= 5] or [0.5]
@@ -82,14 +99,15 @@ class Gate:
         return cls(edges.tolist(), (1 + np.outer(ratio - 1, SHARES)).tolist(), alarms.tolist(), thresholds)
 
     def start(self) -> GateState:
+        """The state before any input: almost certain that there are no new classes."""
         return GateState(_after_change([1.0] + [0.0] * (len(SHARES) - 1), 10 * CHANGE), 1.0, False)
 
     def step(self, state: GateState, bin: int) -> GateState:
-        """The state after one more input, which is then judged under it."""
+        """The state after one more input. That input is then decided under the new state."""
         return _updated(state, CHANGE, self.ratios[bin], self.alarm_ratios[bin])
 
     def step_batch(self, state: GateState, bins: Iterable[int]) -> GateState:
-        """The state after a set of inputs, whatever their order. All of them are then judged under it."""
+        """The state after a set of inputs, whatever their order. All of them are then decided under the new state."""
         counts = Counter(map(int, bins))
         if not counts:
             return state
@@ -104,7 +122,7 @@ class Gate:
         )
 
     def threshold(self, state: GateState) -> float:
-        """Never below the base threshold; infinite when nothing may be answered alone."""
+        """The threshold in this state. It is never below the base one, and infinite if nothing may be answered."""
         threshold = self.thresholds[_cautious(state.belief)]
         return math.inf if threshold is None else threshold
 
@@ -132,7 +150,10 @@ def _updated(state: GateState, change: float, ratios: Sequence[float], alarm_rat
 
 
 def _product(ratios: Sequence[float], counts: Counter[int]) -> tuple[float, int]:
-    """The product of the counted bins' ratios as (value, power of two), by squaring: `log` differs between machines."""
+    """The product of the counted bins' ratios, as (value, power of two) so that it cannot overflow.
+
+    It uses repeated squaring and no logarithms, because `log` rounds differently on different machines.
+    """
     value, power = 1.0, 0
     for bit in reversed(range(max(counts.values()).bit_length())):
         factor = math.prod(ratio for at, ratio in enumerate(ratios) if counts[at] >> bit & 1)
@@ -142,11 +163,12 @@ def _product(ratios: Sequence[float], counts: Counter[int]) -> tuple[float, int]
 
 
 def _thresholds(promise: Promise, trust: Floats, wrong: Floats, held_out: Floats, base: float) -> list[float | None]:
-    """For each share, the lowest threshold at which the mixture keeps the promise, every stranger being wrong."""
+    """For each share, the lowest threshold that keeps the promise if all answers to new classes are wrong."""
     grid = candidate_thresholds(trust)
     grid = np.append(grid[grid > base], base)
     answered = sum_above(grid, trust) / len(trust)
-    mistakes = upper_bound(sum_above(grid, trust, wrong), len(trust), 0.5)  # not 0 where few rows saw none
+    # Unlike the observed rate, this is above 0 even if no row was wrong.
+    mistakes = upper_bound(sum_above(grid, trust, wrong), len(trust), 0.5)
     passing = np.minimum(NEW_CLASS_MARGIN * upper_bound(sum_above(grid, held_out), len(held_out), promise.delta), 1)
     found: list[float | None] = [base]
     for share in SHARES[1:]:

@@ -1,8 +1,12 @@
-"""The threshold on trust that keeps a promise, and advice for when there is none.
+"""Finds the threshold on trust that keeps a promise, and gives advice when there is none.
 
-Rows that share a unit are one piece of evidence, so the promise is proved for a row drawn from a new unit, every unit
-weighing the same. Where units differ in size, a threshold must also keep the level when the calibration rows are
-simply counted; that part is a check, not a proof.
+`max_error` uses Learn then Test (Angelopoulos et al. 2021): each candidate threshold is a hypothesis with an exact
+binomial test, and the fallback procedure (Wiens 2003) bounds the chance that any test passes falsely. `max_risk` uses
+conformal risk control (Angelopoulos et al. 2022).
+
+Rows that share a unit are repeats, and count as one piece of evidence. The promise is therefore proved for a row drawn
+from a new unit, with every unit weighing the same. Where units differ in size, a threshold must also keep the level
+when the calibration rows are simply counted; that part is a check, not a proof.
 """
 
 from dataclasses import dataclass, replace
@@ -15,15 +19,22 @@ from solvi_engine.promise.bounds import upper_bound
 
 Floats = NDArray[np.float64]
 
-GRID_STEPS = 400
-SMALLEST_GAP = 2e-6  # scores closer than this count as tied
+GRID_STEPS = 400  # One step is a quarter of a percent of the rows, so a finer grid would gain little.
+SMALLEST_GAP = 2e-6  # Scores closer than this count as tied, because rounding could swap them.
+# The levels that advice may suggest. They are round because people read them.
 ROUND_LEVELS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1, 0.12, 0.15, 0.2, 0.25, 0.3, 0.4)
 
 
 @dataclass(frozen=True, slots=True)
 class Promise:
-    """`max_error` limits the wrong share of the answers given alone, with probability 1 - `delta`. `max_risk` limits
-    the expected share of all inputs that is answered alone and wrong."""
+    """A limit on the mistakes that a system makes when it answers alone.
+
+    Args:
+        kind: `max_error` limits the share of wrong answers among those given alone. `max_risk` limits the expected
+            share of all inputs that is answered alone and wrong.
+        level: The limit, between 0 and 1.
+        delta: For `max_error`, the chance that an unlucky calibration set leaves the true error above `level`.
+    """
 
     kind: Literal["max_error", "max_risk"]
     level: float
@@ -39,8 +50,10 @@ class Promise:
 
 @dataclass(frozen=True, slots=True)
 class Advice:
-    more_examples: int | None  # further calibration rows that would probably do; None if no number would
-    looser_level: float | None  # a round level that these rows support
+    """What would turn a refused promise into one that can be made."""
+
+    more_examples: int | None  # Further calibration rows that would probably suffice; None if no number would.
+    looser_level: float | None  # A round level that these rows support.
 
 
 def calibrate(
@@ -52,11 +65,17 @@ def calibrate(
     grid_wrong: ArrayLike | None = None,
     older: bool = False,
 ) -> float | None:
-    """The threshold (answer alone when `trust >= threshold`), or None when the promise cannot be made.
+    """Return the threshold, or None if the promise cannot be made. A case is answered alone if `trust >= threshold`.
 
-    `trust` (0 to 1, or -inf for never alone), `wrong` and `units` describe the calibration rows. `grid_trust` and
-    `grid_wrong` are out-of-fold results of the fit rows: they fix which thresholds are tried, and in which order.
-    `older` says that the fit rows come from an earlier time, and may be easier.
+    Args:
+        promise: The promise to keep.
+        trust: The trust of each calibration row, from 0 to 1, or -inf for a row that is never answered alone.
+        wrong: Whether the answer to each calibration row is wrong.
+        units: The unit of each calibration row.
+        grid_trust: The out-of-fold trust of fit rows. It fixes the thresholds to test, which must not depend on the
+            calibration rows.
+        grid_wrong: Whether each of those out-of-fold answers is wrong. It decides where `delta` is spent.
+        older: Whether the fit rows come from an earlier time, and so may be easier than the calibration rows.
     """
     trust, wrong, units = np.asarray(trust, float), np.asarray(wrong, float), np.asarray(units)
     if not np.isfinite(trust).any():
@@ -99,18 +118,21 @@ def advise(
     )
     looser = next(supported, None)
     rows, evidence = np.size(units), len(np.unique(units))
-    if grid_wrong is not None:  # an estimate, not a promise, so it may use every result that there is
+    if grid_wrong is not None:  # Advice is only an estimate, so it may use the fit rows too.
         trust, wrong = np.append(trust, grid_trust), np.append(wrong, grid_wrong)
     needed = _units_needed(promise, np.asarray(trust, float), np.asarray(wrong, float))
     more = None
     if needed is not None and rows:
-        # These rows were refused, so even where their number should have done, a few more would not.
+        # These rows did not suffice, whatever the estimate says, so advise at least half as many again.
         more = int(np.ceil(max(needed - evidence, evidence / 2) * rows / evidence / 10)) * 10
     return Advice(more, looser)
 
 
 def candidate_thresholds(trust: Floats, steps: int = GRID_STEPS) -> Floats:
-    """Falling thresholds at even steps of the share answered, each inside a gap between scores. The last takes all."""
+    """Thresholds from strict to loose, at even steps of the share answered. The last one accepts every row.
+
+    Each lies inside a gap between two scores, so rounding errors rarely move a row across it.
+    """
     scores = np.sort(trust[np.isfinite(trust)])[::-1]
     gaps = np.flatnonzero(scores[:-1] - scores[1:] > SMALLEST_GAP)
     if len(gaps) > steps:
@@ -127,18 +149,18 @@ def sum_above(thresholds: Floats, trust: Floats, values: Floats | None = None) -
 
 
 def one_row_a_unit(units: ArrayLike) -> NDArray[np.intp]:
-    """A random row of each unit: the first would follow the order of the file, which may follow the label."""
+    """Pick a random row of each unit. Taking the first would follow the file's order, which may follow the label."""
     units = np.asarray(units)
     shuffled = np.random.default_rng(0).permutation(len(units))
     return shuffled[np.unique(units[shuffled], return_index=True)[1]]
 
 
 def _between(low: Floats, high: Floats) -> Floats:
-    return low + (high - low) * 0.4859  # not the middle, which scores on a lattice could hit
+    return low + (high - low) * 0.4859  # Not the exact middle, which evenly spaced scores could hit.
 
 
 def _control_risk(level: float, trust: Floats, wrong: Floats, units: NDArray[np.generic]) -> float | None:
-    """Conformal risk control, with a unit's loss the mean over its rows."""
+    """Conformal risk control (Angelopoulos et al. 2022), where a unit's loss is the mean over its rows."""
     _, unit, sizes = np.unique(units, return_inverse=True, return_counts=True)
     grid = candidate_thresholds(trust, steps=len(trust))
     by_unit = (sum_above(grid, trust, wrong / sizes[unit]) + 1) / (len(sizes) + 1)
@@ -152,8 +174,9 @@ def _plan(
 ) -> Floats:
     """The part of delta that enters at each step of the grid, decided without the calibration rows.
 
-    Most enters where the fit rows say that a test is likeliest to pass. Where there are rows to spare, some enters
-    at stricter steps, in case the calibration rows turn out harder than the fit rows.
+    Most enters where the fit rows say that a test is likeliest to pass. Where there are rows to spare, some enters at
+    stricter steps, in case the calibration rows turn out harder than the fit rows. The proportions were chosen on
+    development data. They affect how much is answered, and never the validity of the promise.
     """
     seen = sum_above(grid, grid_trust)
     share = seen / len(grid_trust) if len(grid_trust) else np.ones(1)
@@ -186,6 +209,7 @@ def _chance_to_pass(promise: Promise, answered: NDArray[np.int64], error: Floats
 
 
 def _units_needed(promise: Promise, trust: Floats, wrong: Floats) -> float | None:
+    """Estimate how many calibration units would prove the promise, with the customary power of 80%."""
     if not np.isfinite(trust).any():
         return None
     grid = candidate_thresholds(trust, steps=20)

@@ -1,4 +1,7 @@
-"""The `encoder` back end: the answer whose description lies nearest to the case. It needs no key and no set-up."""
+"""The `encoder` back end, a zero-shot classifier: it picks the answer whose description is nearest to the case.
+
+It compares sentence embeddings, so it needs no examples, no key and no set-up.
+"""
 
 import re
 from collections.abc import Sequence
@@ -12,12 +15,15 @@ from solvi_engine.errors import EncoderError
 from solvi_engine.heads.encoder import REPOSITORY, REVISION, Encoder, get_encoder
 from solvi_engine.slow.backend import Ask, Backend, Call, Outage, Reading, prose
 
-SHARPNESS = 20  # the scale on cosines that the encoder was trained with; it is no calibration
+SHARPNESS = 20  # The scale on cosines that the encoder was trained with. It does not calibrate the weights.
 _WORD = re.compile(r"[^\W\d_]{3,}|[^\W\x00-\x7f]")
+# These words say nothing about what an answer means, so they do not count as a description.
 _EMPTY_WORDS = frozenset({"yes", "not", "true", "false", "option", "level", "class", "label"})
 
 
 class Similarity(Backend):
+    """Gives each answer a softmax weight from the cosine between its description and the case."""
+
     name = "encoder"
     mode = "similarity"
 
@@ -53,7 +59,7 @@ def _reading(encoder: Encoder, vector: NDArray[np.float32], ask: Ask) -> Reading
 
 
 def _texts(ask: Ask) -> tuple[str, ...]:
-    """The name of an answer counts where it is more than a yes, a no or a number."""
+    """The text to embed for each answer: its description, after its name unless that is a yes, a no or a number."""
     named = ask.question.answer.kind != "yes_no"
     names = [option.replace("_", " ") if named and isinstance(option, str) else "" for option in ask.options]
     return tuple(

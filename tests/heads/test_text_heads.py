@@ -183,3 +183,18 @@ def test_a_stock_phrase_beside_a_telling_number_gives_no_familiarity(monkeypatch
     assert (answers(head, rows) == labels).mean() > 0.97
     assert head.strangers is None
     assert head.predict(rows).familiarity is None
+
+
+def test_a_stored_head_keeps_its_trust_and_decides_without_scikit_learn():
+    topics = np.arange(300) % 6
+    head, rows = fit(TEXT, messages(topics, 1), topics, 6), messages([0], 2)
+    script = f"""
+import sys
+from solvi_engine.heads import load_head
+scores = load_head(sys.stdin.buffer.read()).predict({rows!r})
+assert "sklearn" not in sys.modules
+print(scores.trust[0], scores.familiarity[0])
+"""
+    printed, scores = subprocess.check_output([sys.executable, "-c", script], input=head.dump()), head.predict(rows)
+    assert list(map(float, printed.split())) == pytest.approx([scores.trust[0], scores.familiarity[0]])
+    assert {"trust_judge", "familiarity_judge"} <= set(unpack(head.dump()))  # The names of format 1.
