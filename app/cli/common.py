@@ -15,6 +15,7 @@ import click
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError, SolviError
+from solvi_engine.public import DOWNLOADING
 
 if TYPE_CHECKING:
     from solvi_engine.public import Progress
@@ -127,7 +128,7 @@ def progress_line() -> Iterator["Progress"]:
         nonlocal last
         if live:
             click.echo(f"\r\x1b[K{done:4.0%}  {doing}", err=True, nl=False)
-        elif doing != last and doing.startswith("Downloading"):
+        elif doing != last and doing == DOWNLOADING:
             click.echo(doing, err=True)
         last = doing
 

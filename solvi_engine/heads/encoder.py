@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvi_engine.errors import EncoderError
-from solvi_engine.progress import Progress, no_progress, part_of
+from solvi_engine.progress import DOWNLOADING, Progress, no_progress, part_of
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # Pinned, because stored heads need these exact bytes.
@@ -144,7 +144,7 @@ def _fetch(name: str, progress: Progress) -> Path:
             super().__init__(*args, **options | {"disable": False, "file": io.StringIO()})  # type: ignore[no-untyped-call]
 
         def display(self, *args: Any, **options: Any) -> None:
-            progress("Downloading the sentence encoder (90 MB, once)", min(self.n / self.total, 1) if self.total else 0)
+            progress(DOWNLOADING, min(self.n / self.total, 1) if self.total else 0)
 
     try:
         # The download retries for a long time when there is no network; this asks once.
