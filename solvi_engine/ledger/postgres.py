@@ -1,16 +1,19 @@
 """The store for several machines: one schema of a PostgreSQL database."""
 
+import logging
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
 from hashlib import sha256
-from typing import Any, cast
+from typing import Any
 
 import psycopg
 from psycopg import errors
 from psycopg.pq import TransactionStatus
 from psycopg.sql import Identifier
+from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from solvi_engine.errors import InputError, StorageError
 from solvi_engine.ledger.address import Address, home_of
@@ -19,8 +22,13 @@ from solvi_engine.ledger.dialect import ADAPTERS
 from solvi_engine.ledger.postgres_connection import MARK, Driver, PostgresConnection
 from solvi_engine.ledger.records import FORMAT
 
-MOST_IDLE = 8  # connections
-# Either side notices within a minute that the other's machine is gone; the server then frees the writer's lock.
+# The pool logs each lost connection. Callers get a StorageError for it, so it need not be printed as well.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
+
+_POOL_SIZE = 8  # Several servers fit within PostgreSQL's default limit of 100 connections.
+_POOL_WAIT_SECONDS = 0.05  # Long enough for a short transaction to end, and too short for a user to notice.
+# With these keepalives, the client and the server each notice within a minute that the other's machine is gone.
+# The server then frees the writer's lock.
 _DEFAULTS = {
     "application_name": "solvi-workbench",
     "connect_timeout": 10,
@@ -29,7 +37,8 @@ _DEFAULTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 60_000,
 }
-# The queries are written for their indexes. A plan that was made while a table was small must not scan it for ever.
+# Sequential scans are off because a plan that was cached while a table was small would go on scanning it as it grows.
+# JIT compilation costs more than our short queries take. The extra digits make floats come back exactly.
 _SETTINGS = f"""
 SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
 SET lock_timeout = '{WAIT_SECONDS}s'; SET enable_seqscan = off; SET jit = off; SET extra_float_digits = 3;
@@ -38,8 +47,9 @@ _RECORDS = (
     "CREATE TABLE records (seq INTEGER PRIMARY KEY, kind TEXT NOT NULL, time TEXT NOT NULL, digest BLOB NOT NULL, "
     "hash BLOB NOT NULL, salt BLOB, body BLOB)"
 )
-_ONE_MOMENT = "BEGIN ISOLATION LEVEL REPEATABLE READ"
+_BEGIN_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 _TABLES = "FROM pg_class WHERE relkind = 'r' AND relnamespace = quote_ident(current_schema())::regnamespace"
+# An index that has never held a row takes one page of 8,192 bytes.
 _USED_TABLES = f"SELECT relname {_TABLES} AND (pg_relation_size(oid) > 0 OR pg_indexes_size(oid) > 8192)"
 _OLDER_TRANSACTIONS = (
     "SELECT 1 FROM pg_stat_activity WHERE pid != pg_backend_pid() "
@@ -49,36 +59,52 @@ _OLDER_TRANSACTIONS = (
 
 
 class PostgresDatabase(Database):
+    """A workspace's store in PostgreSQL. Threads may share it, and several machines may open the same schema.
+
+    Args:
+        url: A `postgresql://` URL with any of libpq's options, and optionally `schema=NAME`.
+        create: Whether to create the schema and the table of records where there are none.
+    """
+
     shared = True
 
     def __init__(self, url: str, *, create: bool = True) -> None:
-        self.location = self._address = Address.of(url)
-        self._schema = self._address.schema
-        self._idle: list[Driver] = []
+        self.location = address = Address.of(url)
+        self._schema = address.schema
+        ours = {"client_encoding": "UTF8", "autocommit": True, "context": ADAPTERS, "cursor_factory": psycopg.RawCursor}
+        self._options: dict[str, Any] = _DEFAULTS | address.settings | ours
         self._closed = False
         self.is_new = False  # whether this object made the tables
-        weakref.finalize(self, _close_all, self._idle)
+        with self._unpooled("read") as connection:
+            sql = "SELECT current_schema(), current_database(), current_setting('server_encoding')"
+            schema, name, encoding = connection.execute(sql).fetchone()
+            server = connection.driver.info
+            self._schema = self._schema or schema
+            super().__init__(address, home_of(server.host, server.port, name, self._schema))
+        if encoding != "UTF8":
+            raise StorageError(f"{self.location} has the encoding {encoding}. Create the database with UTF8.")
+        if self._schema is None:
+            raise StorageError(f"{self.location} has no schema that this user may use. Add ?schema=NAME.")
+        lock = int.from_bytes(sha256(f"{MARK} {self._schema}".encode()).digest()[:7])
+        # Each statement after the lock sees all that earlier writers committed.
+        self._begin_writing = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({lock})"
+        self._pool: ConnectionPool[Driver] = ConnectionPool(
+            kwargs=self._options,
+            configure=partial(_configure, self._schema),
+            min_size=1,
+            max_size=_POOL_SIZE,
+            reconnect_timeout=0,  # The next transaction tries again; a back-off would keep the pool empty for longer.
+            open=True,
+        )
+        weakref.finalize(self, self._pool.close)  # This also stops the pool's threads when the program exits.
         try:
-            with self.read() as connection:
-                sql = "SELECT current_schema(), current_database(), current_setting('server_encoding')"
-                schema, name, encoding = connection.execute(sql).fetchone()
-                server = cast(Driver, connection.driver).info
-                self._schema = self._schema or schema
-                super().__init__(self._address, home_of(server.host, server.port, name, self._schema))
-            if encoding != "UTF8":
-                raise StorageError(f"{self.location} has the encoding {encoding}. Create the database with UTF8.")
-            if self._schema is None:
-                raise StorageError(f"{self.location} has no schema that this user may use. Add ?schema=NAME.")
-            lock = int.from_bytes(sha256(f"{MARK} {self._schema}".encode()).digest()[:7])
-            # Each statement after the lock sees all that earlier writers committed.
-            self._begin_writing = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({lock})"
             self._migrate(create)
         except BaseException:
             self.close()
             raise
 
     def read(self) -> AbstractContextManager[PostgresConnection]:
-        return self._transaction(f"{_ONE_MOMENT} READ ONLY")
+        return self._transaction(f"{_BEGIN_SNAPSHOT} READ ONLY")
 
     @contextmanager
     def write(self) -> Iterator[PostgresConnection]:
@@ -87,20 +113,22 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def scratch(self) -> Iterator[PostgresConnection]:
-        with self._alone("read") as connection:
-            connection.send(_ONE_MOMENT)
+        with self._unpooled("read") as connection:
+            connection.send(_BEGIN_SNAPSHOT)
             yield connection
+            connection.send("ROLLBACK")
 
     def size(self) -> int:
         return int(self.rows(f"SELECT sum(pg_total_relation_size(oid)) {_TABLES}")[0][0])
 
     def scrub(self) -> None:
-        """The server keeps a deleted row for as long as a transaction that is older could see it."""
-        with self._alone("written afresh") as connection:
+        """Vacuum each table once all older transactions have ended: until then the server keeps deleted rows."""
+        with self._unpooled("written afresh") as connection:
             (now,) = connection.execute("SELECT (txid_current() % 4294967296)::text").fetchone()
-            skipped: list[str | None] = []  # a table that is someone else's gets only a warning
-            cast(Driver, connection.driver).add_notice_handler(lambda notice: skipped.append(notice.message_primary))
-            connection.send("SET client_min_messages = warning; SET lock_timeout = '200ms'")  # readers queue behind it
+            skipped: list[str | None] = []  # VACUUM skips another role's table with only a warning.
+            connection.driver.add_notice_handler(lambda notice: skipped.append(notice.message_primary))
+            # Readers queue behind a VACUUM that waits for its lock, so each attempt is kept short.
+            connection.send("SET client_min_messages = warning; SET lock_timeout = '200ms'")
             tables, deadline = [name for (name,) in connection.send(_USED_TABLES)], time.monotonic() + WAIT_SECONDS
             while tables:
                 if time.monotonic() > deadline:
@@ -121,74 +149,64 @@ class PostgresDatabase(Database):
 
     def close(self) -> None:
         self._closed = True
-        _close_all(self._idle)
+        self._pool.close()
 
     @contextmanager
     def _transaction(self, begin: str, *, writes: bool = False) -> Iterator[PostgresConnection]:
         doing = "written; nothing of this step was saved" if writes else "read"
         try:
-            driver = self._begun(begin)
-            connection = PostgresConnection(driver)
-            try:
-                yield connection
-                if driver.info.transaction_status != TransactionStatus.INTRANS:  # COMMIT would roll back in silence
+            with ExitStack() as stack:  # On leaving, psycopg commits, or rolls back after an exception.
+                connection = self._begin(begin, stack)
+                try:
+                    yield connection
+                finally:
+                    connection.ended = True
+                # After a failed statement, COMMIT would roll back without an error.
+                if connection.driver.pgconn.transaction_status != TransactionStatus.INTRANS:
                     raise psycopg.OperationalError("an earlier statement of it failed")
                 if writes:
                     doing = "heard from at the end of this step, which was saved whole or not at all"
-                driver.commit()
-            finally:
-                connection.driver = None
-                self._give_back(driver)
         except psycopg.Error as error:
             raise self._failure(doing, error) from error
 
     @contextmanager
-    def _alone(self, doing: str) -> Iterator[PostgresConnection]:
+    def _unpooled(self, doing: str) -> Iterator[PostgresConnection]:
+        """A new connection, for work that changes the session's settings or leaves temporary tables behind."""
         try:
-            with closing(self._connect()) as driver:
+            with self._connect() as driver:
                 yield PostgresConnection(driver)
         except psycopg.Error as error:
             raise self._failure(doing, error) from error
 
-    def _begun(self, begin: str) -> Driver:
-        """A connection that died while it was idle is replaced: nothing was sent on it yet."""
-        while True:
-            try:
-                driver, was_idle = self._idle.pop(), True
-            except IndexError:
-                driver, was_idle = self._connect(), False
-            try:
-                driver.execute(begin.encode(), prepare=False)
-                return driver
-            except BaseException as error:
-                retry = was_idle and driver.broken and isinstance(error, psycopg.Error)
-                driver.close()
-                if not retry:
-                    raise
+    def _begin(self, statement: str, stack: ExitStack) -> PostgresConnection:
+        """Start a transaction on a pooled connection or, if no live one is free, on a new one.
 
-    def _connect(self) -> Driver:
+        The pool connects in the background and hides why that failed. Connecting here reports the cause at once, and
+        lets any number of transactions run. BEGIN doubles as the health check, which saves a round trip.
+        """
+        with suppress(PoolTimeout, PoolClosed):
+            connection = PostgresConnection(stack.enter_context(self._pool.connection(_POOL_WAIT_SECONDS)))
+            try:
+                connection.send(statement, prepare=False)
+                return connection
+            except psycopg.Error:
+                if not connection.driver.broken:
+                    raise
+                self._pool.drain()  # After a restart of the server, the other idle connections are dead too.
+        connection = PostgresConnection(stack.enter_context(self._connect()))
+        connection.send(statement, prepare=False)
+        return connection
+
+    @contextmanager
+    def _connect(self) -> Iterator[Driver]:
         if self._closed:
             raise StorageError("The workspace is closed.")
-        settings: dict[str, Any] = _DEFAULTS | self._address.settings | {"client_encoding": "UTF8"}
-        driver = psycopg.connect(autocommit=True, context=ADAPTERS, cursor_factory=psycopg.RawCursor, **settings)
-        try:
-            path = f"SET search_path = {_quoted(self._schema)};" if self._schema else ""
-            driver.execute((path + _SETTINGS).encode())
-        except BaseException:
-            driver.close()
-            raise
-        return driver
-
-    def _give_back(self, driver: Driver) -> None:
-        with suppress(psycopg.Error):
-            driver.rollback()
-        if self._closed or len(self._idle) >= MOST_IDLE or driver.info.transaction_status != TransactionStatus.IDLE:
-            driver.close()
-        else:
-            self._idle.append(driver)
+        with psycopg.connect(**self._options) as driver:
+            _configure(self._schema, driver)
+            yield driver
 
     def _failure(self, doing: str, error: psycopg.Error) -> InputError | StorageError:
-        """Without the server's details, which quote rows."""
+        """Our error for the driver's. It leaves out the server's details, because they quote rows."""
         cause = error.diag.message_primary or " ".join(str(error).partition("\n")[0].split())
         if isinstance(error, errors.ProgramLimitExceeded) and "index row" in cause:
             cause = "a name, a label, or a fact's subject and relation, is longer than PostgreSQL's 2,600 bytes"
@@ -204,7 +222,7 @@ class PostgresDatabase(Database):
         with self.write() as connection:
             if connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = ?", (self._schema,)).fetchone() is None:
                 connection.send(f"CREATE SCHEMA {_quoted(self._schema or '')}")
-            if self._is_workspace(connection):  # another process was first
+            if self._is_workspace(connection):  # Another process created it meanwhile.
                 return
             if connection.tables():
                 raise StorageError(
@@ -214,7 +232,7 @@ class PostgresDatabase(Database):
             connection.execute(_RECORDS)
             # The planner's statistics would keep copies of bodies, out of an erasure's reach.
             connection.send("ALTER TABLE records ALTER body SET STATISTICS 0, ALTER salt SET STATISTICS 0")
-            connection.send(f"DROP TABLE IF EXISTS {MARK}")  # of a copy that was discarded
+            connection.send(f"DROP TABLE IF EXISTS {MARK}")  # A discarded copy leaves this table behind.
             connection.send(f"CREATE TABLE {MARK} AS SELECT {FORMAT} AS format, 0::bigint AS layout")
         self.is_new = True
 
@@ -230,7 +248,6 @@ def _quoted(name: str) -> str:
     return Identifier(name).as_string()
 
 
-def _close_all(idle: list[Driver]) -> None:
-    with suppress(IndexError):
-        while True:
-            idle.pop().close()
+def _configure(schema: str | None, driver: Driver) -> None:
+    path = f"SET search_path = {_quoted(schema)};" if schema else ""
+    driver.execute((path + _SETTINGS).encode())

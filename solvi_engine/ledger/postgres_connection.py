@@ -1,4 +1,4 @@
-"""One PostgreSQL transaction, behaving as the seam's Connection."""
+"""One PostgreSQL transaction, as the `Connection` that `database.py` describes."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count, islice
@@ -13,7 +13,9 @@ from solvi_engine.ledger.records import PAGE_BYTES, Row
 
 Driver = psycopg.Connection[Any]
 MARK = "solvi_workspace"  # the table that holds the format's number and the layout's stamp
-_FIRST_ROWS, _MOST_ROWS = 16, 512  # in one fetch
+# Rows in one fetch. The first is small because many readers stop early; later ones grow to save round trips.
+_FIRST_ROWS, _MOST_ROWS = 16, 512
+# COPY takes extra round trips to start, so it pays only for several rows. The upper bound limits an insert's memory.
 _COPY_FROM, _ROWS_AT_ONCE = 8, 4_096
 
 _COLUMNS = f"""
@@ -74,7 +76,7 @@ class LazyCursor:
         return self.start(stream=True)
 
     def _fetched(self, name: str) -> Iterator[Any]:
-        """A cursor that is abandoned ends with the transaction."""
+        """Stream the rows of a server-side cursor. If the reader stops early, the transaction's end closes it."""
         wanted = _FIRST_ROWS
         while True:
             rows = self._connection.send(f"FETCH {wanted} FROM {name}", prepare=False).fetchall()
@@ -89,14 +91,16 @@ class LazyCursor:
 
 class PostgresConnection:
     def __init__(self, driver: Driver) -> None:
-        self.driver: Driver | None = driver  # None once the transaction has ended
+        self.driver = driver
+        self.ended = False  # Once it is set, the driver may be serving another transaction.
         self.unsent: LazyCursor | None = None
         self.numbers = count()
+        self._shared_cursor = driver.cursor()  # A new cursor for each statement would slow every decision.
 
     def execute(self, sql: str, parameters: Parameters = (), /) -> LazyCursor:
         text, names = translated(sql)
         values = [parameters[name] for name in names] if isinstance(parameters, Mapping) else parameters
-        self._catch_up()
+        self._send_pending()
         self.unsent = result = LazyCursor(self, text, values)
         if not sql.lstrip().startswith(("SELECT", "WITH")):
             result.start(stream=False)
@@ -105,7 +109,7 @@ class PostgresConnection:
     def executemany(self, sql: str, rows: Iterable[Any], /) -> None:
         remaining, insert = iter(rows), PLAIN_INSERT.fullmatch(sql)
         while some := list(islice(remaining, _ROWS_AT_ONCE)):
-            self._catch_up()
+            self._send_pending()
             if len(some) == 1:
                 self.execute(sql, some[0])
             elif insert and len(some) >= _COPY_FROM:
@@ -116,7 +120,7 @@ class PostgresConnection:
                 self._cursor().executemany(translated(sql)[0].encode(), some)
 
     def send(self, sql: str, values: Sequence[Any] = (), prepare: bool | None = None) -> psycopg.Cursor[Any]:
-        """A statement in PostgreSQL's own dialect."""
+        """Run a statement in PostgreSQL's own dialect. Fetch its rows before the next statement is sent."""
         return self._cursor().execute(sql.encode(), values or None, prepare=prepare)
 
     def is_outage(self, error: Exception) -> bool:
@@ -130,8 +134,8 @@ class PostgresConnection:
         return tables
 
     def lay_out(self, tables: Mapping[str, str], indexes: Mapping[str, str]) -> None:
-        """A reader that began earlier would find a new table empty. So tables are only replaced if they have to be."""
-        self._catch_up()
+        """Unchanged tables are emptied, not replaced, because a reader with an older snapshot finds new ones empty."""
+        self._send_pending()
         self.send("CLOSE ALL")
         if tables.keys() <= self.tables().keys():
             create_tables(self, tables, indexes, temporary=True)
@@ -152,7 +156,7 @@ class PostgresConnection:
         return iter(self.execute(STORED_ROWS))
 
     def file_faults(self) -> list[str]:
-        """Pages are the server's to check: only its administrator may read them."""
+        """Always empty: only the server's administrator may check its pages, with `pg_amcheck`."""
         return []
 
     def redefined(self) -> list[str]:
@@ -163,14 +167,14 @@ class PostgresConnection:
         for one, other in (("pg_temp", schema), (schema, "pg_temp")):
             rows = self.send(f"TABLE {one}.{table} EXCEPT ALL TABLE {other}.{table} ORDER BY 1 LIMIT {most}")
             names = [column.name for column in rows.description or ()]
-            yield from ((one == schema, dict(zip(names, row, strict=True))) for row in rows)
+            yield from ((one == schema, dict(zip(names, row, strict=True))) for row in rows.fetchall())
 
-    def _catch_up(self) -> None:
-        """A query must not see what a later statement writes."""
+    def _send_pending(self) -> None:
+        """Send the query that is still unsent, so that it does not see what the next statement writes."""
         if self.unsent:
             self.unsent.start(stream=True)
 
     def _cursor(self) -> psycopg.Cursor[Any]:
-        if self.driver is None:
+        if self.ended:
             raise StorageError("Rows were read after their transaction had ended.")
-        return self.driver.cursor()
+        return self._shared_cursor

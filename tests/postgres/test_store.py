@@ -1,12 +1,13 @@
 """What the PostgreSQL store has to get right by itself."""
 
+import os
 import socket
 import subprocess
 import sys
 import threading
 import traceback
 import tracemalloc
-from contextlib import closing
+from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
 import pytest
@@ -214,3 +215,44 @@ def test_the_password_is_in_no_error(url, tmp_path, monkeypatch):
 def test_a_folder_does_not_load_the_driver(tmp_path):
     code = "import sys, solvi_engine as sv; sv.Workspace(sys.argv[1]).close(); print('psycopg' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-P", "-c", code, tmp_path], text=True) == "False\n"
+
+
+def test_more_transactions_than_the_pool_holds_run_at_once(workspace):
+    with ExitStack() as stack:
+        readers = [stack.enter_context(workspace.ledger.database.read()) for _ in range(12)]
+        assert len({reader.execute("SELECT pg_backend_pid()").fetchone() for reader in readers}) == 12
+
+
+def test_an_outage_gives_its_cause_and_the_next_call_after_it_succeeds(workspace_location, postgres):
+    role = schema_of(workspace_location)
+    cut = "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE usename = %s"
+    postgres.execute(f"CREATE ROLE {role} LOGIN PASSWORD '{SECRET}'; CREATE SCHEMA AUTHORIZATION {role}")
+    try:
+        with sv.Workspace(f"{workspace_location}&user={role}&password={SECRET}") as workspace:
+            system = sample.claims(workspace)
+            postgres.execute(f"ALTER ROLE {role} NOLOGIN")
+            assert postgres.execute(cut, [role]).fetchall()
+            for _ in range(2):  # first with a dead connection in the pool, then with none
+                with pytest.raises(sv.SolviError, match="not permitted to log in") as failure:
+                    system.ask(sample.claim(1))
+                assert SECRET not in "".join(traceback.format_exception(failure.value))
+            postgres.execute(f"ALTER ROLE {role} LOGIN")
+            assert system.ask(sample.claim(1)).id
+        with pytest.raises(sv.SolviError, match="The workspace is closed"):
+            workspace.systems()
+    finally:
+        postgres.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
+
+
+def test_a_program_that_loses_a_connection_and_never_closes_ends_quietly(workspace_location):
+    code = """
+import sys, psycopg, solvi_engine as sv
+workspace = sv.Workspace(sys.argv[1])
+[(pid,)] = workspace.ledger.database.rows("SELECT pg_backend_pid()")
+with psycopg.connect(sys.argv[2]) as other:
+    other.execute("SELECT pg_terminate_backend(%s, 30000)", [pid])
+print(workspace.systems(), workspace.systems())
+"""
+    arguments = [workspace_location, os.environ["SOLVI_TEST_POSTGRES"]]
+    done = subprocess.run([sys.executable, "-P", "-c", code, *arguments], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("[] []\n", "")
