@@ -9,17 +9,22 @@ from pathlib import Path
 
 @contextmanager
 def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
-    """An empty file that takes the place of `path` once it is whole and on disk."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
-    draft.touch(mode, exist_ok=False)
+    """Give an empty temporary file, which replaces `path` when the block ends without an error.
+
+    Args:
+        path: The file to create or replace.
+        mode: The new file's permissions, less the umask. `tempfile` is not used because it always gives 0o600.
+    """
+    temporary = path.with_name(f".{secrets.token_hex(8)}.part")
+    temporary.touch(mode, exist_ok=False)
     try:
-        yield draft
-        with draft.open("rb+") as stream:
+        yield temporary
+        with temporary.open("rb+") as stream:
             os.fsync(stream.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
-    with suppress(OSError):  # not every system can open or sync a folder
+        temporary.unlink(missing_ok=True)
+    with suppress(OSError):  # Syncing the folder makes the rename durable, but not every system allows it.
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
@@ -27,10 +32,16 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
             os.close(folder)
 
 
-def overwrite(path: Path, content: bytes) -> None:
-    """A file that is there keeps its permissions, and a link to it stays a link."""
+def overwrite(path: Path, content: bytes, *, mode: int = 0o666) -> None:
+    """Write a file whole or not at all. An existing file keeps its permissions, and a link to it stays a link.
+
+    Args:
+        path: The file. Its folder must exist.
+        content: All that the file is to hold.
+        mode: The permissions, less the umask, if the file is new.
+    """
     target = path.expanduser().resolve()
-    with replacing(target) as draft:
+    with replacing(target, mode) as temporary:
         if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.write_bytes(content)
+            temporary.chmod(target.stat().st_mode)
+        temporary.write_bytes(content)
