@@ -14,14 +14,15 @@ _URL = re.compile(
     r"postgres(?:ql)?://(?:(?P<user>[^:@/?]*)(?::[^@/?]*)?@)?"
     r"(?P<place>(?:\[[^@/?\]]*\]|:\d+(?=[,/?]|$)|[^:@/?\[])*(?:/[^@?]*)?)(?:\?(?P<query>[^@]*))?"
 )
+# PostgreSQL reserves the prefix pg_, and cuts names at 63 bytes.
 _SCHEMA = re.compile(r"(?!pg_)[a-z_][a-z0-9_]{0,62}")
 _SECRET = re.compile("password|secret|^scram")
 
 
 class Address(str):
-    """Reads as the URL without its secrets. Passed to `Workspace` as it is, it still opens the database."""
+    """A URL whose text has no secrets. They stay in `settings`, so `Workspace(address)` still opens the database."""
 
-    settings: dict[str, Any]  # libpq's
+    settings: dict[str, Any]  # libpq's connection parameters, with the password
     schema: str | None
 
     @classmethod
@@ -36,7 +37,7 @@ class Address(str):
         for_libpq = "&".join(pair for name, pair in options if name != "schema")
         try:
             settings = conninfo_to_dict(f"{url.partition('?')[0]}?{for_libpq}") if "\0" not in url else None
-        except (Error, UnicodeError):  # its message would quote the URL
+        except (Error, UnicodeError):  # The driver's message would quote the URL, so it is dropped.
             settings = None
         if parts is None or settings is None:
             raise StorageError(
@@ -54,7 +55,7 @@ class Address(str):
 
 
 def is_url(location: object) -> bool:
-    """Also one that a Path has robbed of a slash: it must not become a folder's name."""
+    """Also true for `postgresql:/...`, as Path rewrites a URL, so that no password ends up in a folder's name."""
     return "://" in str(location) or bool(re.search(r"(?:^|/)postgres(?:ql)?:/", str(location)))
 
 

@@ -1,4 +1,4 @@
-"""The seam between the ledger and its store. `sqlite.py` and `postgres.py` implement it.
+"""What the ledger needs from a database. `sqlite.py` and `postgres.py` implement it.
 
 Each query is written once, in the SQL that both understand; `dialect.py` lists what is adapted.
 """
@@ -17,7 +17,8 @@ from solvi_engine.ledger.records import FORMAT, Row
 T = TypeVar("T")
 Parameters = Sequence[Any] | Mapping[str, Any]  # for ? and for :name
 
-WAIT_SECONDS = 120  # for another process's transaction
+WAIT_SECONDS = 120  # How long to wait for another process's transaction, which may be a large batch or a rebuild.
+# An INSERT of parameters alone, which either store can send many rows at a time.
 PLAIN_INSERT = re.compile(r"INSERT INTO (\w+(?: \([\w, ]+\))?) VALUES (\([?, ]+\))")
 STORED_ROWS = "SELECT seq, kind, time, salt, body, digest, hash FROM records ORDER BY seq"
 
@@ -44,21 +45,46 @@ class Cursor(Protocol):
 class Connection(Protocol):
     """One transaction. An error of the driver becomes a StorageError when it leaves the transaction."""
 
-    def execute(self, sql: str, parameters: Parameters = ..., /) -> Cursor: ...
+    def execute(self, sql: str, parameters: Parameters = ..., /) -> Cursor:
+        """Run one statement.
 
-    def executemany(self, sql: str, rows: Iterable[Any], /) -> object: ...
+        Args:
+            sql: The statement, in the SQL that `dialect.py` describes.
+            parameters: A sequence for `?` placeholders, or a mapping for `:name`.
+        """
+
+    def executemany(self, sql: str, rows: Iterable[Any], /) -> object:
+        """Run one statement for each of many rows.
+
+        Args:
+            sql: The statement, with `?` placeholders.
+            rows: A sequence of parameters for each run.
+        """
 
     def is_outage(self, error: Exception) -> bool:
-        """Whether the database itself failed, as against refusing a value."""
+        """Whether the database itself failed, as opposed to refusing a value.
+
+        Args:
+            error: What a statement raised.
+        """
 
     def tables(self) -> dict[str, list[TableColumn]]:
         """The stored tables, `records` among them."""
 
     def lay_out(self, tables: Mapping[str, str], indexes: Mapping[str, str]) -> None:
-        """Leave these tables empty and as defined here, whatever was there."""
+        """Make these tables exist, empty and as defined here, whatever was there before.
+
+        Args:
+            tables: For each table's name, the SQL that follows it in CREATE TABLE.
+            indexes: For each index's name, the SQL that follows it in CREATE INDEX.
+        """
 
     def layout_stamp(self, new: int | None = None) -> int:
-        """The number that says which views the database has; 0 at first."""
+        """The number that says which views the database has; 0 at first.
+
+        Args:
+            new: A number to store first.
+        """
 
     def stored_rows(self) -> Iterator[Row]:
         """Every record in order, with each value of the type that it is stored as."""
@@ -67,29 +93,39 @@ class Connection(Protocol):
         """Broken pages, and indexes that disagree with their tables."""
 
     def redefined(self) -> list[str]:
-        """Stored tables and indexes that are not defined as their temporary namesakes, and triggers on any of ours."""
+        """The stored tables and indexes that differ from the temporary ones of their name, and triggers on ours."""
 
     def differing_rows(self, table: str, most: int) -> Iterator[tuple[bool, dict[str, Any]]]:
-        """Rows that only the stored table has (True), or only its temporary namesake (False)."""
+        """The rows that only the stored table has (True), or only the temporary table of its name (False).
+
+        Args:
+            table: The name of both tables.
+            most: How many rows to give at most, from each side.
+        """
 
 
 class Database(ABC):
-    """A store that has the table `records`, and that threads may share. `Workspace(database)` takes any."""
+    """A store that has the table `records`, and that threads may share. `Workspace(database)` takes any subclass.
+
+    Args:
+        location: What messages call the store, so it must hold no secret.
+        home: This machine's folder for the signing key and the latest checkpoint.
+    """
 
     shared = False  # whether other machines open it too, each with a `home` of its own
 
     def __init__(self, location: Path | str, home: Path) -> None:
-        self.location = location  # names it in messages, so it holds no secret
-        self.home = home  # the folder for the signing key and the latest checkpoint
-        self._writer = threading.Lock()  # `write` holds it
+        self.location = location
+        self.home = home
+        self._writer = threading.Lock()  # A subclass's `write` must hold it.
 
     @abstractmethod
     def read(self) -> AbstractContextManager[Connection]:
-        """A connection that sees one moment of the database."""
+        """A transaction that reads one consistent snapshot of the database."""
 
     @abstractmethod
     def write(self) -> AbstractContextManager[Connection]:
-        """The only writer until it ends. On leaving, all of it is on disk, or none."""
+        """A transaction that excludes every other writer. When it ends, all of its changes are on disk, or none."""
 
     @abstractmethod
     def scratch(self) -> AbstractContextManager[Connection]:
@@ -97,20 +133,31 @@ class Database(ABC):
 
     @abstractmethod
     def size(self) -> int:
-        """In bytes."""
+        """The space that the store takes, in bytes."""
 
     @abstractmethod
     def scrub(self) -> None:
-        """Write the tables afresh, so that no deleted byte stays in them."""
+        """Remove every byte of deleted rows from the store's files. An erasure ends with this."""
 
     @abstractmethod
     def is_damage(self, error: StorageError) -> bool:
-        """Whether the cause lies in what is stored, and not in the machine, as a full disk does."""
+        """Whether the stored data is damaged, as opposed to a fault of the machine such as a full disk.
+
+        Args:
+            error: What a transaction raised. Its `__cause__` is the driver's error.
+        """
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the connections. A transaction that starts later raises StorageError."""
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
+        """All rows of one query, read in a transaction of its own.
+
+        Args:
+            sql: The query.
+            parameters: A sequence for `?` placeholders, or a mapping for `:name`.
+        """
         with self.read() as connection:
             return connection.execute(sql, parameters).fetchall()
 

@@ -18,13 +18,13 @@ _TOKEN = re.compile(
 )
 
 
-@lru_cache(1_024)
+@lru_cache(1_024)  # This is more than the number of distinct statements that the engine uses.
 def translated(sql: str) -> tuple[str, tuple[str, ...]]:
     """The statement with $1, $2..., and the name of each parameter."""
     names: list[str] = []
     words = TYPES | {"WITHOUT ROWID": "", "CROSS ": ""}
     if sql.startswith("CREATE"):
-        words["TEXT"] = 'text COLLATE "C"'  # by bytes, whatever the database's language
+        words["TEXT"] = 'text COLLATE "C"'  # Sort by bytes, as SQLite does, whatever the database's locale.
 
     def replace(found: re.Match[str]) -> str:
         if found[0][0] not in "?:":
@@ -61,7 +61,7 @@ class _BoolLoader(Loader):
 
 
 class _NumericLoader(Loader):
-    """What sum() and avg() of integers give."""
+    """PostgreSQL gives `numeric` for sum() and avg() of integers, where SQLite gives an int or a float."""
 
     def load(self, data: Buffer) -> int | float:
         text = bytes(data)

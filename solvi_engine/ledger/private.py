@@ -7,7 +7,7 @@ from solvi_engine.ledger.database import Database
 
 
 def private_tables(database: Database, tables: Mapping[str, str]) -> None:
-    """Make those that are missing, without waiting for the writer when none is.
+    """Create those of the tables that are missing. If all exist, this does not wait for the writer's lock.
 
     A copy into another store keeps their columns' names and types and the primary key, so define nothing else.
     """

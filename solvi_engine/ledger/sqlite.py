@@ -3,12 +3,12 @@
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from operator import methodcaller
 from pathlib import Path
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.database import (
@@ -22,14 +22,28 @@ from solvi_engine.ledger.database import (
 )
 from solvi_engine.ledger.records import FORMAT, Row
 
-FILE_START = b"SQLite format 3\0"
-_LENIENT = methodcaller("decode", "utf-8", "replace")  # damaged text must not stop a check
+if TYPE_CHECKING:
+    import sqlite_utils
+
+FILE_START = b"SQLite format 3\0"  # Every SQLite file begins with these bytes.
+_LENIENT = methodcaller("decode", "utf-8", "replace")  # Damaged text must not stop a check.
+# With these, readers do not block the writer, commits reach the disk, and deleted rows are overwritten with zeros.
 _SETTINGS = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA trusted_schema=OFF"
-_ROWS_AT_ONCE = 32
-VACUUM_BELOW = 32 * 2**20  # bytes
+_ROWS_AT_ONCE = 32  # With up to 31 columns, this stays within older SQLite's limit of 999 parameters.
+VACUUM_BELOW = 32 * 2**20  # In bytes. VACUUM rewrites the whole file, and writers wait meanwhile.
 
 
 class SqliteConnection(sqlite3.Connection):
+    def utils(self) -> "sqlite_utils.Database":
+        """This connection with sqlite-utils' methods.
+
+        The library loads pandas, which doubles a short command's time. So opening, asking, verifying and erasing use
+        plain SQL.
+        """
+        import sqlite_utils
+
+        return sqlite_utils.Database(self, execute_plugins=False, recursive_triggers=False)
+
     def executemany(self, sql: str, rows: Iterable[Any], /) -> sqlite3.Cursor:
         """A plain INSERT takes many rows in each statement, which halves its cost."""
         if isinstance(rows, list) and len(rows) >= _ROWS_AT_ONCE and (insert := PLAIN_INSERT.fullmatch(sql)):
@@ -43,9 +57,8 @@ class SqliteConnection(sqlite3.Connection):
         return type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError)
 
     def tables(self) -> dict[str, list[TableColumn]]:
-        names = self.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'")
-        sql = "SELECT name, type, pk FROM pragma_table_info(?) ORDER BY cid"
-        return {name: list(map(TableColumn._make, self.execute(sql, (name,)))) for (name,) in names.fetchall()}
+        ours = (table for table in self.utils().tables if not table.name.startswith("sqlite_"))
+        return {table.name: [TableColumn(c.name, c.type, c.is_pk) for c in table.columns] for table in ours}
 
     def lay_out(self, tables: Mapping[str, str], indexes: Mapping[str, str]) -> None:
         for name in tables:
@@ -101,7 +114,11 @@ class SqliteConnection(sqlite3.Connection):
 
 
 class SqliteDatabase(Database):
-    """Safe to share between threads and processes."""
+    """A workspace's store in one SQLite file. Threads may share it, and several processes may open the same file.
+
+    Args:
+        path: The file, which is created if it is missing. Its folder also holds the key and the latest checkpoint.
+    """
 
     def __init__(self, path: Path) -> None:
         super().__init__(path.parent, path.parent)
@@ -122,7 +139,7 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def scratch(self) -> Iterator[SqliteConnection]:
-        with self._alone("read") as connection:
+        with self._unpooled("read") as connection:
             connection.execute("BEGIN")
             yield connection
 
@@ -130,17 +147,17 @@ class SqliteDatabase(Database):
         return int(self.rows("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0])
 
     def copy_to(self, path: Path) -> None:
-        """One moment of the database, without its free pages, into an empty file. Writers go on meanwhile."""
-        with self._alone("copied") as connection:
+        """Copy a snapshot, without free pages, into the empty file `path`. Writers go on meanwhile."""
+        with self._unpooled("copied") as connection:
             connection.execute("VACUUM INTO ?", (str(path),))
 
     def scrub(self) -> None:
-        with self._writer, self._alone("written afresh") as connection:
-            # secure_delete has zeroed what was erased. Only a small file can hold strays that another tool left.
+        with self._writer, self._unpooled("written afresh") as connection:
+            # secure_delete has zeroed what was erased. Where it is cheap, also clear what other tools have deleted.
             if self.size() < VACUUM_BELOW:
                 connection.execute("VACUUM")
-        with self._alone("written afresh") as connection:
-            connection.execute("PRAGMA busy_timeout=100")  # writers queue behind each try
+        with self._unpooled("written afresh") as connection:
+            connection.execute("PRAGMA busy_timeout=100")  # Writers queue behind each attempt, so keep it short.
             deadline = time.monotonic() + WAIT_SECONDS
             while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 if time.monotonic() > deadline:
@@ -152,13 +169,11 @@ class SqliteDatabase(Database):
         return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"))
 
     @contextmanager
-    def _alone(self, doing: str) -> Iterator[SqliteConnection]:
+    def _unpooled(self, doing: str) -> Iterator[SqliteConnection]:
+        """A connection that is closed afterwards, for work that changes settings or leaves temporary tables behind."""
         try:
-            connection = self._borrow()
-            try:
+            with closing(self._borrow()) as connection:
                 yield connection
-            finally:
-                connection.close()
         except sqlite3.Error as error:
             raise StorageError(f"{self.path} could not be {doing} ({error}).") from error
 
@@ -170,10 +185,8 @@ class SqliteDatabase(Database):
     def _borrow(self) -> SqliteConnection:
         if self._closed:
             raise StorageError("The workspace is closed.")
-        try:
+        with suppress(IndexError):
             return self._idle.pop()
-        except IndexError:
-            pass
         connection = SqliteConnection(self.path, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         connection.text_factory = _LENIENT
         deadline = time.monotonic() + WAIT_SECONDS
@@ -203,19 +216,18 @@ class SqliteDatabase(Database):
         check_format(found, self.path)
         if found < 1 and tables:
             raise StorageError(f"{self.path} is a database, but not a solvi-workbench workspace.")
-        import sqlite_utils  # loads pandas, so only a new or an older workspace pays for it
-
         with self.write() as connection:
-            if connection.execute("PRAGMA user_version").fetchone()[0] < FORMAT:  # unless another process was first
+            if connection.execute("PRAGMA user_version").fetchone()[0] < FORMAT:  # Another process may have been first.
                 columns = {"seq": int, "kind": str, "time": str, "digest": bytes, "hash": bytes}
-                schema = sqlite_utils.Database(connection, execute_plugins=False, recursive_triggers=False)
                 # The body comes last, so that reading the other columns never pages through a large one.
                 every = columns | {"salt": bytes, "body": bytes}
-                connection.execute(schema.create_table_sql("records", every, pk="seq", not_null=set(columns)))
+                connection.utils().create_table("records", every, pk="seq", not_null=set(columns))
                 connection.execute(f"PRAGMA user_version={FORMAT}")
 
 
 class Transaction:
+    """A class, not a generator with `contextmanager`, because every decision pays for entering one."""
+
     __slots__ = ("_connection", "_database", "_writes")
 
     def __init__(self, database: SqliteDatabase, writes: bool) -> None:

@@ -10,13 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from sqlite_utils.db import Database, quote_identifier
 
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.grid import Grid, chosen
 from solvi_engine.tables.header import column_names
 
-PARQUET, SQLITE = b"PAR1\x15", b"SQLite format 3\x00"
+PARQUET, SQLITE = b"PAR1\x15", b"SQLite format 3\x00"  # the first bytes of each format
 
 
 def list_tables(content: bytes, path: Path | None) -> list[str]:
@@ -27,10 +28,9 @@ def list_tables(content: bytes, path: Path | None) -> list[str]:
 def read_sqlite(content: bytes, path: Path | None, wanted: str | None) -> Grid:
     with _database(content, path) as database:
         name = chosen(wanted, _filled_tables(database) if wanted is None else _tables(database), "table")
-        (count,) = database.execute(f"select count(*) {_from(name)}").fetchone()
-        cursor = database.execute(f"select * {_from(name)}")
+        cursor = database.execute(f"select * from {quote_identifier(name)}")
         names = column_names(column[0] for column in cursor.description)
-        limits.check_shape(count, len(names))
+        limits.check_shape(database[name].count, len(names))
         rows, size = [], 0
         for row in cursor:  # a default or a computed column takes no room in the file
             limits.check_unpacked(size := size + sum(len(cell) for cell in row if type(cell) in (str, bytes)))
@@ -39,13 +39,13 @@ def read_sqlite(content: bytes, path: Path | None, wanted: str | None) -> Grid:
 
 
 @contextmanager
-def _database(content: bytes, path: Path | None) -> Iterator[sqlite3.Connection]:
+def _database(content: bytes, path: Path | None) -> Iterator[Database]:
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro" if path else ":memory:", uri=True)) as opened:
             if path is None:  # bytes 18 and 19 may ask for a write-ahead log, which memory cannot have
                 opened.deserialize(content[:18] + b"\x01\x01" + content[20:])
             opened.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 4 * limits.CELL_CHARACTERS)  # in bytes
-            yield opened
+            yield Database(opened, execute_plugins=False, recursive_triggers=False)
     except (sqlite3.Error, UnicodeError) as error:
         if getattr(error, "sqlite_errorname", "") == "SQLITE_TOOBIG":
             raise TableError(
@@ -54,17 +54,13 @@ def _database(content: bytes, path: Path | None) -> Iterator[sqlite3.Connection]
         raise TableError(f"The SQLite file cannot be read: {error}.") from error
 
 
-def _tables(database: sqlite3.Connection) -> list[str]:
+def _tables(database: Database) -> list[str]:
     query = "select cast(name as text) from sqlite_master where type = 'table' and name not glob 'sqlite_*'"
     return [name for (name,) in database.execute(query)]
 
 
-def _from(table: str) -> str:
-    return 'from "{}"'.format(table.replace('"', '""'))
-
-
-def _filled_tables(database: sqlite3.Connection) -> list[str]:
-    return [name for name in _tables(database) if database.execute(f"select 1 {_from(name)} limit 1").fetchone()]
+def _filled_tables(database: Database) -> list[str]:
+    return [name for name in _tables(database) if any(database[name].rows_where(select="1", limit=1))]
 
 
 def read_parquet(content: bytes) -> Grid:
@@ -88,7 +84,7 @@ def _check_size(content: bytes, about: Any) -> None:
     limits.check_shape(about.num_rows, about.num_columns)
     groups = range(about.num_row_groups)
     limits.check_unpacked(sum(about.row_group(group).total_byte_size for group in groups))
-    # Not from the columns' own metadata: where that is damaged, asking for it ends the process.
+    # Measure the data itself, because pyarrow crashes the process when asked for a column's damaged metadata.
     packed, size = pq.ParquetFile(pa.BufferReader(content), read_dictionary=list(range(about.num_columns))), 0
     for batch in (batch for group in groups for batch in packed.iter_batches(row_groups=[group])):
         limits.check_unpacked(size := size + sum(map(_unpacked, batch.columns)))

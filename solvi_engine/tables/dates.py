@@ -47,8 +47,8 @@ _FORMS = [
 ]
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
 _SERIAL = re.compile(r"[2-6]\d{4}(?:\.\d+)?")  # a spreadsheet's count of days, for the years 1954 to 2091
-_VERSION = re.compile(r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d")  # 1.2.10
-_MAX_LENGTH = 60
+_VERSION = re.compile(r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d")  # A version such as 1.2.10 is not a date.
+_MAX_LENGTH = 60  # No date is longer, so long texts skip the patterns.
 _MIDNIGHT = time()
 
 

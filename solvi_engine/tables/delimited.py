@@ -14,10 +14,10 @@ from solvi_engine.tables.grid import Grid, grid_of_rows
 from solvi_engine.tables.header import HEAD_ROWS
 
 _SEPARATORS = "\t;,|"  # in a tie the first wins: `1,5;2,5` is two cells
-_NO_SEPARATOR = "\x1f"
-_SAMPLE_CHARACTERS = 200_000
+_NO_SEPARATOR = "\x1f"  # The csv module needs a delimiter even for one column, and text does not use this one.
+_SAMPLE_CHARACTERS = 200_000  # This holds the first HEAD_ROWS rows, at up to 2,000 characters each.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # not str.splitlines, which also splits at U+2028
-_DISARMED = re.compile(r"'\s*+[-=+@＝＋－＠]")  # the apostrophe that keeps a spreadsheet from running a text
+_ESCAPED_FORMULA = re.compile(r"'\s*+[-=+@＝＋－＠]")  # the apostrophe that keeps a spreadsheet from running a text
 _WELL_QUOTED_TSV = re.compile(r'(?:(?:"(?:[^"]++|"")*+"|(?!")[^\t\r\n]*+)(?:[\t\r\n]|\Z))*+')
 
 
@@ -30,8 +30,8 @@ def read_delimited(text: str, known: Collection[str]) -> Grid:
     else:
         separator = _find_separator(text[:_SAMPLE_CHARACTERS])
     rows = _rows(text, separator)
-    if _DISARMED.search(text):
-        rows = ([cell[1:] if _DISARMED.match(cell) else cell for cell in row] for row in rows)
+    if _ESCAPED_FORMULA.search(text):
+        rows = ([cell[1:] if _ESCAPED_FORMULA.match(cell) else cell for cell in row] for row in rows)
     grid = grid_of_rows(rows, known, all_text=True)
     return replace(grid, decimal_point=separator == ",")
 

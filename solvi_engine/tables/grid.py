@@ -15,7 +15,7 @@ from solvi_engine.tables import limits
 from solvi_engine.tables.header import HEAD_ROWS, Row, column_names, filled, find_header, is_value, refuse_headless
 from solvi_engine.tables.values import is_blank, shown
 
-_BATCH_CELLS = 100_000
+_BATCH_CELLS = 100_000  # This bounds how many cells are held as Python strings at once.
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
 
 
@@ -122,7 +122,7 @@ def _text_frame(rows: Iterator[Row], names: list[str]) -> pd.DataFrame:
 
 
 def _is_total(row: Row, previous: Row) -> bool:
-    """`Total`, then only numbers, and blank where the rows above are not."""
+    """Whether the row has a word such as `Total`, then only values, and fewer filled cells than the row above."""
     cells = [row[i] for i in sorted(filled(row))]
     return (
         bool(_TOTAL.fullmatch(str(cells[0]).strip()))

@@ -14,8 +14,8 @@ from solvi_engine.tables.numerals import number_readings
 from solvi_engine.tables.values import category_key, read_text, shown
 
 Row = list[Any]  # an empty cell is ""
-HEAD_ROWS = 100  # how many rows are examined to learn a file's layout
-_MAX_TITLE_ROWS = 30
+HEAD_ROWS = 100  # These first rows show a file's layout, at a cost that does not grow with the file.
+_MAX_TITLE_ROWS = 30  # This leaves most of the examined rows below the header, to judge it by.
 _INVISIBLE = re.compile("[\ufeff\u200b\ud800-\udfff]")
 
 

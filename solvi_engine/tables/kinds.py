@@ -26,8 +26,8 @@ _DIGIT_CODE = re.compile(r"0\d+|\d{16,}|\+\d{10,}|0\d+( \d+)+")
 _CODE = re.compile(r"(?=.*[\d@])(?:\S+|[-+()A-Z\d ]{,40})")
 _SECTION = re.compile(r"\d{1,3}(?:\.(?:0|[1-9]\d?))?")
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\s\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]+")
-_SAMPLE = 500
-_FEW = 10  # distinct values
+_SAMPLE = 500  # This many distinct values show what a column is like, however long it is.
+_FEW = 10  # Up to this many distinct values may be a scale or a list of options.
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _has_digit_codes(cells: Cells, words: str) -> bool:
 
 
 def _are_sections(words: str, cells: Cells) -> bool:
-    """1.10 beside 1.1 or 1.9 numbers a section or a release: amounts would have two places throughout, or no zero."""
+    """Whether these are section or version numbers: amounts are not written as `1.10` beside `1.9`."""
     written = (cells.distinct[place] for place in cells.present)
     texts = list(takewhile(_SECTION.fullmatch, (cell.strip() if type(cell) is str else "" for cell in written)))
     parts = {text.partition(".")[2] for text in texts}

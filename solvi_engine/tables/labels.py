@@ -1,4 +1,4 @@
-"""The answers in a label column, with slips of case and spacing mended."""
+"""The answers in a label column, with spellings merged that differ only in case or spacing."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence

@@ -2,11 +2,11 @@
 
 import unicodedata
 
-_PART = 1_000  # characters
+_PART = 1_000  # In characters. At this length the quadratic cost is still negligible.
 
 
 def composed(text: str) -> str:
-    """Unicode's NFC. Ordering a run of accents takes the square of its length, so a long text is done in parts."""
+    """Unicode's NFC. Sorting a run of accents takes quadratic time, so a long text is done in parts."""
     if len(text) <= _PART or text.isascii():
         return unicodedata.normalize("NFC", text)
     parts, start = [], 0

@@ -12,15 +12,16 @@ _SIGNS = "$€£¥₹₽₩₺₪₫₴₦₱฿"
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|INR|RUB|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|SGD|HKD|AED|TRY|KRW|UAH"
 _CURRENCY = rf"(?:(?:US|CA|AU|NZ|HK|[ACRS])?\$|[{_SIGNS}]|(?i:{_CODES})|kr\.?|zł|Kč|Fr\.|Rs\.?|руб\.?)"
 PLAIN_NUMBER = re.compile(r"-?[0-9]{1,18}(\.(?:[0-9]{1,2}|[0-9]{4,30}))?")  # the usual case, with one reading
-_DRESSED = re.compile(
+# Digits with a sign, brackets, a currency or a percent sign around them.
+_WITH_AFFIXES = re.compile(
     rf"(?P<before>(?:[-+(] ?|{_CURRENCY} ?){{0,3}})"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?:[.,]-|\.)?(?:[eE](?P<exponent>[-+]?[0-9]{1,3}))?"
     rf"(?P<after>(?: ?(?:[-)%]|{_CURRENCY})){{0,3}})"
 )
-_MARKED = re.compile(rf"[$€£¥]|(?i:{_CODES})")
+_CURRENCY_MARK = re.compile(rf"[$€£¥]|(?i:{_CODES})")
 _MONEY = {"$": "USD CAD AUD NZD SGD HKD MXN BRL", "€": "EUR", "£": "GBP", "¥": "JPY CNY"}
 _LOOKALIKES = str.maketrans("−–—‒‑’٫٬٠١٢٣٤٥٦٧٨٩", "-----'.'0123456789", "\u200b\u200e\u200f\ufeff")
-_MAX_LENGTH = 100
+_MAX_LENGTH = 100  # No typed number is longer, so long texts skip the patterns.
 
 
 def _grammar(mark: str, separators: str) -> re.Pattern[str]:
@@ -38,8 +39,8 @@ def whole_if_exact(number: float) -> Number:
 
 
 def currencies_of(text: str) -> set[str]:
-    """Those that an amount may be in; none if it does not say."""
-    found = _MARKED.search(text)
+    """The codes of the currencies that an amount may be in; empty if it names none."""
+    found = _CURRENCY_MARK.search(text)
     return set(_MONEY.get(found[0], found[0].upper()).split()) if found else set()
 
 
@@ -56,14 +57,14 @@ def number_readings(text: str) -> dict[DecimalMark, Number]:
         if any(unicodedata.category(character) == "No" for character in text):  # NFKC would turn 10² into 102
             return {}
         text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
-    parts = _DRESSED.fullmatch(text.strip())
+    parts = _WITH_AFFIXES.fullmatch(text.strip())
     if parts is None:
         return {}
     before, after = parts["before"], parts["after"]
-    dress = before + after
-    if before.count("(") != after.count(")") or sum(map(dress.count, "-+(")) > 1 or after.count("%") > 1:
+    affixes = before + after
+    if before.count("(") != after.count(")") or sum(map(affixes.count, "-+(")) > 1 or after.count("%") > 1:
         return {}
-    sign = -1 if "-" in dress or "(" in dress else 1
+    sign = -1 if "-" in affixes or "(" in affixes else 1
     exponent = int(parts["exponent"] or 0) - 2 * ("%" in after)
 
     readings: dict[DecimalMark, Number] = {}

@@ -34,9 +34,8 @@ def load_table(
 ) -> Table:
     """Read a path, or the bytes of an upload called `name`.
 
-    `sheet` chooses an Excel sheet or a SQLite table, and `kinds` corrects the detected kinds. `decimal` and
-    `day_first` settle values that have two readings, and `encoding` names that of a text file. `like` holds the
-    columns of a built system: they keep their kinds, and a cell in them that cannot be read stays as its text.
+    `read_table` explains the options, apart from `like`. That holds the columns of a built system: they keep their
+    kinds, and a cell in them that cannot be read stays as its text.
     """
     kinds = kinds or {}
     expected = dict.fromkeys([*(column.name for column in like), *kinds]).keys()
@@ -55,7 +54,17 @@ def list_sheets(source: Source, name: str | None = None) -> list[str]:
 def read_table(path: Source, **options: Any) -> pd.DataFrame:
     """A CSV, TSV, Excel, JSON, JSON Lines, Parquet or SQLite file, typed as the workbench types it.
 
-    The options are those of `load_table`. `frame.attrs["notes"]` says what was done to the file.
+    `frame.attrs["notes"]` says what was skipped, merged or read as blank. An unusable file raises TableError.
+
+    Args:
+        path: The file's path, or its bytes.
+        **options: Any of the following.
+            sheet: The Excel sheet or the SQLite table, where there are several.
+            kinds: For a column's name, its kind: "number", "category", "text", "date" or "id". Others are detected.
+            decimal: The decimal mark, "." or ",", for numbers with two readings such as `1,250`.
+            day_first: Whether the day comes first in dates with two readings such as `01/02/2024`.
+            encoding: A text file's encoding, where it is not UTF-8, UTF-16 or Windows-1252.
+            name: The file's name, when bytes are given. Its suffix helps to tell JSON from CSV.
     """
     table = load_table(path, **options)
     frame = table.frame
@@ -82,7 +91,7 @@ def type_frame(frame: pd.DataFrame, kinds: Mapping[str, Kind] | None = None) -> 
 
 
 def label_cells(given: Table | pd.DataFrame, name: str) -> list[object]:
-    """A column's values, to be labels. As such, `2.5` and `2.50` are two, which reading them as numbers made one."""
+    """A column's values for use as labels. `2.5` and `2.50` are different labels, though they are the same number."""
     if isinstance(given, Table):
         return python_values((given.raw if name in given.merged else given.frame)[name])
     cells = given.iloc[:, _names(given).index(name)]

@@ -20,7 +20,7 @@ from solvi_engine.tables.numerals import currencies_of
 from solvi_engine.tables.values import read_category, read_text, reader, shown
 
 Hint = TypeVar("Hint")
-_MOST_LABELS = 2_000  # with their spellings
+_MOST_LABELS = 2_000  # A number column with more distinct cells than this is taken not to hold labels.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -41,7 +41,7 @@ class Table:
 
     @cached_property
     def merged(self) -> dict[str, tuple[str, str]]:
-        """For each number column with few values that wrote one of them in two ways, those two."""
+        """For each number column that could hold labels, two spellings of one number, such as `2.5` and `2.50`."""
         pairs = {}
         for name in (column.name for column in self.columns if column.kind == "number"):
             cells, values = self._read[name]
@@ -176,7 +176,7 @@ def _has_decimal_points(cells: Cells, grid: Grid) -> bool:
 
 
 def _read(column: Column, cells: Cells) -> tuple[list[Value], dict[int, str]]:
-    """Each distinct value once read, and why at each place where that failed."""
+    """Read each distinct value. Also returns the reason for each one that could not be read, by its place."""
     read = reader(column)
     values: list[Value] = []
     failures = {}

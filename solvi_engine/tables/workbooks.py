@@ -17,8 +17,9 @@ from solvi_engine.tables.grid import Grid, chosen, grid_of_rows
 from solvi_engine.tables.header import HEAD_ROWS, Row, name_key
 from solvi_engine.tables.numerals import whole_if_exact
 
-ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_FAR_COLUMN = re.compile(rb'<c r="([A-Z]{2,3})\d+"[^<>/]*>')  # of a cell that is not empty, as is the next
+ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # the first bytes of .xlsx and .ods, and of .xls
+# These find the filled cells beyond column Z, and beyond row 9,999, which could make a sheet too large.
+_FAR_COLUMN = re.compile(rb'<c r="([A-Z]{2,3})\d+"[^<>/]*>')
 _FAR_ROW = re.compile(rb'<c r="[A-Z]{1,3}(\d{5,10})"[^<>/]*>')
 _SHARED_TEXT = re.compile(rb' t="s"[^<>]*>\s*<(?:\w+:)?v>(\d{1,10})<')
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
@@ -26,15 +27,15 @@ _CODE_FORMAT = r"0(?:\\?[- ]?0)+"  # such as 00000 for a postcode, or 000-00-000
 
 
 def list_worksheets(content: bytes) -> list[str]:
-    with _workbook(content) as book:
-        return _filled_sheets(book)
+    with _workbook(content) as workbook:
+        return _filled_sheets(workbook)
 
 
 def read_worksheet(content: bytes, wanted: str | None, known: Collection[str]) -> Grid:
-    with _workbook(content) as book:
-        name = chosen(wanted, _likely_sheets(book, known) if wanted is None else book.sheet_names, "sheet")
+    with _workbook(content) as workbook:
+        name = chosen(wanted, _likely_sheets(workbook, known) if wanted is None else workbook.sheet_names, "sheet")
         has_merges = b"opendocument" not in content[:100]
-        sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=has_merges)
         limits.check_shape(sheet.total_height, sheet.total_width)
         rows = [list(map(_cell, row)) for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)]
         if _has_code_formats(content):
@@ -54,8 +55,8 @@ def _workbook(content: bytes) -> Iterator[CalamineWorkbook]:
         if content.startswith(ZIP):
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 _check_size(archive)
-        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            yield book
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
+            yield workbook
     except PasswordError as error:
         raise TableError("The workbook is protected by a password. Save a copy without one.") from error
     except _DAMAGE as error:
@@ -63,7 +64,7 @@ def _workbook(content: bytes) -> Iterator[CalamineWorkbook]:
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:
-    """The reader makes room for every cell up to the farthest, and copies a shared text into each cell that has it."""
+    """Check before reading: calamine allocates all cells up to the farthest, and copies shared text into each use."""
     limits.check_unpacked(size := sum(member.file_size for member in archive.infolist()))
     members = {member.filename.lower(): member for member in archive.infolist()}
     shared = archive.read(members["xl/sharedstrings.xml"]) if "xl/sharedstrings.xml" in members else b""
@@ -80,25 +81,25 @@ def _check_size(archive: zipfile.ZipFile) -> None:
                     limits.check_unpacked(size)
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+def _column_number(name: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(name)))
 
 
-def _filled_sheets(book: CalamineWorkbook) -> list[str]:
-    visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+def _filled_sheets(workbook: CalamineWorkbook) -> list[str]:
+    visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     if len(visible) == 1:
         return visible
-    return [name for name in visible if book.get_sheet_by_name(name, load_merged_cells=False).height]
+    return [name for name in visible if workbook.get_sheet_by_name(name, load_merged_cells=False).height]
 
 
-def _likely_sheets(book: CalamineWorkbook, known: Collection[str]) -> list[str]:
-    """Those that have the expected columns, as a cover page or a list of codes does not; failing that, all."""
+def _likely_sheets(workbook: CalamineWorkbook, known: Collection[str]) -> list[str]:
+    """The sheets that have the expected columns, which rules out a cover page. If none has them, all filled sheets."""
 
     def has_columns(name: str) -> bool:
-        rows = islice(book.get_sheet_by_name(name, load_merged_cells=False).iter_rows(), HEAD_ROWS)
+        rows = islice(workbook.get_sheet_by_name(name, load_merged_cells=False).iter_rows(), HEAD_ROWS)
         return any(set(map(name_key, row)) >= set(map(name_key, known)) for row in rows)
 
-    names = _filled_sheets(book)
+    names = _filled_sheets(workbook)
     fitting = list(filter(has_columns, names)) if known and len(names) > 1 else []
     return fitting or names
 
@@ -116,7 +117,7 @@ def _has_code_formats(content: bytes) -> bool:
 
 
 def _show_codes(rows: list[Row], content: bytes, name: str) -> None:
-    """123 formatted as 00000 is the code 00123. Only the slower reader knows the formats."""
+    """123 formatted as 00000 is the code 00123. Only openpyxl, which is slower, reads number formats."""
     import openpyxl
 
     try:
@@ -127,7 +128,7 @@ def _show_codes(rows: list[Row], content: bytes, name: str) -> None:
                 for place, (value, cell) in enumerate(zip(row, cells, strict=False)):
                     if type(value) is int and value >= 0 and re.fullmatch(_CODE_FORMAT, cell.number_format or ""):
                         row[place] = _code(value, cell.number_format.replace("\\", ""))
-    except Exception as error:  # it has no errors of its own
+    except Exception as error:  # openpyxl has no common base class for its errors.
         raise TableError(f"The workbook's number formats cannot be read: {error}.") from error
 
 

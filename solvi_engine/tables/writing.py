@@ -28,7 +28,8 @@ from solvi_engine.tables.values import read_text, shown
 
 Columns = dict[str, list[Any]]
 
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")  # A spreadsheet runs a cell that starts with one of these.
+# Excel's own limits: rows below the header, columns, characters in a cell, and significant digits.
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_575, 16_384, 32_767, 15
 
 
@@ -59,7 +60,12 @@ def check_writable(path: str | PathLike[str]) -> None:
 
 
 def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
-    """Write the whole file or, on any failure, leave what was there."""
+    """Write the whole file or, on any failure, leave what was there. Text never becomes a spreadsheet formula.
+
+    Args:
+        frame: The table. Its index is not written.
+        path: The file. Its suffix chooses the format: .csv, .tsv, .xlsx, .json, .jsonl or .parquet.
+    """
     check_writable(path)
     content = table_bytes(frame, Path(path).suffix)
     try:
@@ -82,7 +88,7 @@ def _writer(suffix: str) -> Callable[[Columns], bytes]:
     return writer
 
 
-def _inert(value: object) -> str:
+def _escape_formula(value: object) -> str:
     """CSV has no types, so text that a spreadsheet would run gets an apostrophe before it. Numbers need none."""
     if not isinstance(value, str):
         return read_text(value)
@@ -95,10 +101,10 @@ def _inert(value: object) -> str:
 def _delimited(columns: Columns, separator: str) -> bytes:
     stream = io.StringIO()
     writer = csv.writer(stream, delimiter=separator)
-    writer.writerow(map(_inert, columns))
-    writer.writerows(zip(*(map(_inert, values) for values in columns.values()), strict=True))
+    writer.writerow(map(_escape_formula, columns))
+    writer.writerows(zip(*(map(_escape_formula, values) for values in columns.values()), strict=True))
     text = stream.getvalue()
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # without the mark, Excel garbles accents
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the byte-order mark for accents.
 
 
 def _json_rows(columns: Columns) -> list[str]:
@@ -135,14 +141,14 @@ def _excel(columns: Columns) -> bytes:
             f"{rows:,} of {len(columns):,}. Write it as .csv or .parquet."
         )
     stream = io.BytesIO()
-    with xlsxwriter.Workbook(stream, {"in_memory": True}) as book:
-        sheet = book.add_worksheet()
+    with xlsxwriter.Workbook(stream, {"in_memory": True}) as workbook:
+        sheet = workbook.add_worksheet()
         sheet.freeze_panes(1, 0)
-        header = book.add_format({"bold": True, "num_format": "@"})
-        as_text = book.add_format({"num_format": "@"})  # stays text when someone edits the cell
+        header = workbook.add_format({"bold": True, "num_format": "@"})
+        as_text = workbook.add_format({"num_format": "@"})  # stays text when someone edits the cell
         formats: dict[type, Any] = {
-            date: book.add_format({"num_format": "yyyy-mm-dd"}),
-            datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+            date: workbook.add_format({"num_format": "yyyy-mm-dd"}),
+            datetime: workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
         }
         for column, (name, values) in enumerate(columns.items()):
             sheet.set_column(column, column, min(60, 2 + max(len(read_text(v)) for v in [name, *values[:100]])))
