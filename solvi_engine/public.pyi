@@ -74,7 +74,7 @@ from solvi_engine.slow.contract import (
     check_json as check_json,
 )
 from solvi_engine.slow.path import charged as charged
-from solvi_engine.specialist.search import attempts_of as attempts_of
+from solvi_engine.specialist.search import Attempt as Attempt, attempts_of as attempts_of
 from solvi_engine.systems.building import build_without as build_without, estimate_slow as estimate_slow
 from solvi_engine.systems.changes import (
     ColumnChange as ColumnChange,
