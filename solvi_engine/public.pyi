@@ -12,18 +12,11 @@ from solvi_engine.core.conditions import (
     TAKES_NOTHING as TAKES_NOTHING,
     Operator as Operator,
 )
-from solvi_engine.core.decision import (
-    CAUSES as CAUSES,
-    Check as Check,
-    Decision as Decision,
-    DecisionTrace as DecisionTrace,
-    Verdict as Verdict,
-)
+from solvi_engine.core.decision import CAUSES as CAUSES, Check as Check, DecisionTrace as DecisionTrace
 from solvi_engine.core.forms import NOT_STATED as NOT_STATED
 from solvi_engine.core.inputs import guessed as guessed, value_like as value_like
 from solvi_engine.core.questions import Option as Option
 from solvi_engine.core.quotes import Quote as Quote, find_quote as find_quote
-from solvi_engine.core.routing import Thresholds as Thresholds
 from solvi_engine.core.wording import (
     counted as counted,
     encodable as encodable,
@@ -51,8 +44,8 @@ from solvi_engine.ledger.verify import MEND as MEND
 from solvi_engine.ledger.versions import Version as Version, VersionBody as VersionBody
 from solvi_engine.monitor.checked import CheckedAnswers as CheckedAnswers
 from solvi_engine.monitor.outcomes import COUNTING as COUNTING
-from solvi_engine.monitor.state import Bins as Bins, Monitor as Monitor
-from solvi_engine.progress import Progress as Progress
+from solvi_engine.monitor.state import Bins as Bins
+from solvi_engine.progress import DOWNLOADING as DOWNLOADING, Progress as Progress
 from solvi_engine.promise.sequential import CONFIDENCE as CONFIDENCE, error_interval as error_interval
 from solvi_engine.review.claims import Claim as Claim, Item as Item
 from solvi_engine.review.queue import PRIORITIES as PRIORITIES
@@ -93,10 +86,9 @@ from solvi_engine.systems.files import (
 )
 from solvi_engine.systems.relearning import Relearning as Relearning
 from solvi_engine.systems.requests import DecisionRequest as DecisionRequest, Requests as Requests
-from solvi_engine.systems.routing import route_by_model as route_by_model
 from solvi_engine.systems.spec import Spec as Spec, spec_of as spec_of
 from solvi_engine.systems.status import Event as Event, Health as Health, Status as Status, events_of as events_of
-from solvi_engine.systems.system import System as System, checks_in_words as checks_in_words
+from solvi_engine.systems.system import checks_in_words as checks_in_words
 from solvi_engine.tables.columns import Column as Column, Kind as Kind
 from solvi_engine.tables.labels import clean_labels as clean_labels
 from solvi_engine.tables.limits import FILE_BYTES as FILE_BYTES
