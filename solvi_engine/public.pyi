@@ -36,18 +36,18 @@ from solvi_engine.layer.stats import (
     usage_by_model as usage_by_model,
 )
 from solvi_engine.ledger.decisions import DecisionBody as DecisionBody, OperatingMode as OperatingMode
-from solvi_engine.ledger.erasures import STRUCTURAL_KINDS as STRUCTURAL_KINDS
 from solvi_engine.ledger.findings import Findings as Findings
+from solvi_engine.ledger.kinds import STRUCTURAL_KINDS as STRUCTURAL_KINDS
 from solvi_engine.ledger.records import Record as Record
 from solvi_engine.ledger.values import pack_fields as pack_fields
 from solvi_engine.ledger.verify import MEND as MEND
 from solvi_engine.ledger.versions import Version as Version, VersionBody as VersionBody
 from solvi_engine.monitor.checked import CheckedAnswers as CheckedAnswers
-from solvi_engine.monitor.outcomes import COUNTING as COUNTING
 from solvi_engine.monitor.state import Bins as Bins
 from solvi_engine.progress import DOWNLOADING as DOWNLOADING, Progress as Progress
 from solvi_engine.promise.sequential import CONFIDENCE as CONFIDENCE, error_interval as error_interval
 from solvi_engine.review.claims import Claim as Claim, Item as Item
+from solvi_engine.review.outcomes import COUNTING as COUNTING
 from solvi_engine.review.queue import PRIORITIES as PRIORITIES
 from solvi_engine.review.records import NoteBody as NoteBody
 from solvi_engine.review.team_records import PolicyBody as PolicyBody

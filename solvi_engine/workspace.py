@@ -19,17 +19,20 @@ from solvi_engine.knowledge.proposals import PROPOSALS, Proposals
 from solvi_engine.knowledge.records import FactBody
 from solvi_engine.knowledge.view import KNOWLEDGE
 from solvi_engine.layer.records import LAYER, EvaluationBody
+from solvi_engine.learn import examples  # noqa: F401  An erasure needs this kind of record, and no view loads it.
 from solvi_engine.ledger.database import Database
 from solvi_engine.ledger.decisions import DECISIONS
 from solvi_engine.ledger.findings import Findings
 from solvi_engine.ledger.versions import VERSIONS, Versions
-from solvi_engine.monitor.outcomes import Outcomes
+from solvi_engine.ledger.views import View
 from solvi_engine.monitor.records import MONITOR
 from solvi_engine.progress import Progress, no_progress
-from solvi_engine.review.records import QUEUE
+from solvi_engine.review.labels import OUTCOMES
+from solvi_engine.review.outcomes import Outcomes
 from solvi_engine.review.reviews import Reviews
 from solvi_engine.review.team_records import TEAMWORK
 from solvi_engine.review.teamwork import Teamwork
+from solvi_engine.review.view import QUEUE
 from solvi_engine.slow.budget import SPENDING
 from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.replay import Replayer, replay
@@ -54,7 +57,9 @@ class Workspace(Store):
         create: Whether to start an empty workspace where there is none.
     """
 
-    views = (VERSIONS, DECISIONS, QUEUE, MONITOR, KNOWLEDGE, LAYER, GUARD, AGENT, TEAMWORK, PROPOSALS, OUTBOX, SPENDING)
+    # A record's handlers run in this order. The outbox reads the queue, so it comes after it.
+    views: tuple[View, ...] = (VERSIONS, DECISIONS, QUEUE, OUTCOMES, TEAMWORK, OUTBOX, MONITOR, KNOWLEDGE, PROPOSALS)
+    views += (LAYER, GUARD, AGENT, SPENDING)
 
     def __init__(self, location: str | os.PathLike[str] | Database, *, create: bool = True) -> None:
         super().__init__(location, create=create)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from solvi_engine.agent.memory import SEPARATOR, Amend
-from solvi_engine.agent.records import StepBody
+from solvi_engine.agent.records import StepBody, step_numbers
 from solvi_engine.agent.replay import StepRerun
 from solvi_engine.knowledge.effects import AffectedStep
 from solvi_engine.ledger.chain import fetch_seq
@@ -17,13 +17,11 @@ def affected_steps(
 ) -> tuple[list[AffectedStep], int]:
     """Each step is taken in its recorded state. Also counts the steps that cannot be told: too old, or after a gap."""
     names = {subject.partition(SEPARATOR)[0] for subject in subjects if SEPARATOR in subject}
-    agents = connection.execute("SELECT DISTINCT agent FROM steps ORDER BY 1").fetchall() if names else []
     affected, unknown = [], 0
-    for agent in (agent for (agent,) in agents if agent in names):
-        rerun, sql = StepRerun(agent, amend), "SELECT seq FROM steps WHERE agent = ? AND seq > ? ORDER BY seq"
-        seqs = connection.execute(sql, (agent, since)).fetchall()
+    for agent in sorted(names):
+        rerun, seqs = StepRerun(agent, amend), step_numbers(connection, "agent", agent, since)
         unknown += len(seqs[:-MOST_STEPS])
-        for (seq,) in seqs[-MOST_STEPS:]:
+        for seq in seqs[-MOST_STEPS:]:
             record = fetch_seq(connection, seq)
             again = rerun.choose(connection, seq, step := record.read(StepBody))
             if not again.has_trail:

@@ -17,21 +17,15 @@ import msgspec
 
 from solvi_engine.agent.records import Features
 from solvi_engine.agent.rules import Case, LearnedRules
-from solvi_engine.knowledge.standing import Ground, Key, read_of, standing, value_of
+from solvi_engine.knowledge.retractions import last_retraction
+from solvi_engine.knowledge.standing import Ground, Key, grounds_under, read_of, standing, value_of
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.erasures import last_erasure
 
 SEPARATOR = " / "
 FIRST_MAP, ARRIVING = "map 1", "arriving there"
 IS_ON, OFFERS, LOOKS, SKILL, LOCAL = "is on", "offers", "first seen with", "skill", "depends on the place"
 LEADS_TO, REACHES, BY = " leads to", "reaches ", " by"
-
-_ITEMS = (  # each is live unless the last retraction that changed it, up to the moment, took it down
-    "SELECT f.subject, f.relation, f.seq, f.value, f.teller, f.supersede, f.place, coalesce((SELECT p.live "
-    "FROM retractions r JOIN flips p ON p.retraction = r.seq AND p.fact = f.seq WHERE r.seq > f.seq AND r.seq <= ? "
-    "ORDER BY r.seq DESC LIMIT 1), 1) FROM facts f "
-    "WHERE f.seq > ? AND f.seq <= ? AND substr(f.subject, 1, ?) = ? ORDER BY f.seq"
-)
-_UPHEAVAL = "SELECT coalesce((SELECT max(seq) FROM retractions WHERE seq <= ?), 0), max(erasure) FROM erased"
 
 
 @dataclass
@@ -60,22 +54,22 @@ class Memory:
     def __init__(self, agent: str, amend: Amend = lambda ground: ground) -> None:
         self.prefix, self._amend = agent + SEPARATOR, amend
         self.moment = 0  # the ledger's length
-        self._upheaval: tuple[int, ...] = ()  # the last retraction and the last erasure
+        self._last_changes: tuple[int, ...] = ()  # the last retraction and the last erasure
         self._grounds: dict[Key, list[Ground]] = {}
         self._clear()
 
     def catch_up(self, connection: Connection, moment: int) -> None:
         """Whoever told, corrected or retracted an item, the agent goes by it from its next step on."""
-        upheaval = tuple(connection.execute(_UPHEAVAL, (moment,)).fetchone())
-        if afresh := upheaval != self._upheaval or moment < self.moment:
+        last_changes = (last_retraction(connection, moment), last_erasure(connection))
+        if afresh := last_changes != self._last_changes or moment < self.moment:
             self._grounds, self.moment = {}, 0
         news: dict[Key, None] = {}
-        for row in connection.execute(_ITEMS, (moment, self.moment, moment, len(self.prefix), self.prefix)).fetchall():
-            key = (row[0].removeprefix(self.prefix), row[1])
+        for (subject, relation), ground in grounds_under(connection, self.prefix, self.moment, moment):
+            key = (subject.removeprefix(self.prefix), relation)
             afresh = afresh or key in self._grounds
-            self._grounds.setdefault(key, []).append(self._amend(Ground._make(row[2:])))
+            self._grounds.setdefault(key, []).append(self._amend(ground))
             news[key] = None
-        self.moment, self._upheaval = moment, upheaval
+        self.moment, self._last_changes = moment, last_changes
         if afresh:
             self._clear()
         for key in self._grounds if afresh else news:

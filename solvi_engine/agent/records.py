@@ -8,7 +8,7 @@ from msgspec import Struct
 from solvi_engine.agent.risk import UNKNOWN, Prediction, RiskBudget
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body
-from solvi_engine.ledger.views import Entry, View
+from solvi_engine.ledger.views import Entry, View, column
 
 Features = dict[str, str]  # the vocabulary's values, as text
 
@@ -61,6 +61,11 @@ class StepBody(Body):
     model: str | None = None  # the fingerprint of an action model that is the user's own
 
 
+def step_numbers(connection: Connection, field: Literal["agent", "episode"], value: str, after: int) -> list[int]:
+    """The records of one agent's or one episode's steps after record `after`, in order."""
+    return column(connection, f"SELECT seq FROM steps WHERE {field} = ? AND seq > ? ORDER BY seq", value, after)
+
+
 def _on_steps(connection: Connection, entries: Sequence[Entry[StepBody]]) -> None:
     connection.executemany(
         "INSERT INTO steps VALUES (?, ?, ?)", [(e.seq, e.body.agent, e.body.episode) for e in entries]
@@ -68,6 +73,7 @@ def _on_steps(connection: Connection, entries: Sequence[Entry[StepBody]]) -> Non
 
 
 AGENT = View(
+    revision=1,
     tables={"steps": "(seq INTEGER PRIMARY KEY, agent TEXT, episode TEXT)"},
     indexes={"steps_by_agent": "ON steps (agent, seq)", "steps_by_episode": "ON steps (episode, seq)"},
     on={StepBody: _on_steps},

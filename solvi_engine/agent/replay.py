@@ -8,13 +8,14 @@ import msgspec
 
 from solvi_engine.agent.memory import Amend, Memory
 from solvi_engine.agent.planning import Planner
-from solvi_engine.agent.records import Choice, Sight, StepBody
+from solvi_engine.agent.records import Choice, Sight, StepBody, step_numbers
 from solvi_engine.agent.state_reader import StateReader
 from solvi_engine.agent.trail import Trail
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import SolviError
 from solvi_engine.ledger.chain import Ledger, fetch_seq
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.erasures import history_was_erased
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.values import unpack
 
@@ -50,21 +51,20 @@ class StepRerun:
         trail.add(step)
         return Again(choice, sight, reached, has_trail)
 
-    def difference(self, connection: Connection, record: Record, senses: StateReader | None) -> str | None:
+    def difference(self, connection: Connection, record: Record, reader: StateReader | None) -> str | None:
         try:
-            return self._difference(connection, record.seq, record.read(StepBody), senses)
+            return self._difference(connection, record.seq, record.read(StepBody), reader)
         except SolviError as error:
             return f"it cannot be replayed. {error}"
 
-    def _difference(self, connection: Connection, seq: int, step: StepBody, senses: StateReader | None) -> str | None:
+    def _difference(self, connection: Connection, seq: int, step: StepBody, reader: StateReader | None) -> str | None:
         again, sight = self.choose(connection, seq, step), step.sight
         whole = again.has_trail and self._memory.checksum == step.known[1]
         reached = again.reached if whole else sight.reached
-        if senses and not sight.described and (changed := _code_difference(senses, sight, reached)):
+        if reader and not sight.described and (changed := _code_difference(reader, sight, reached)):
             return changed
         if not whole:  # after an erasure, only the hard checks are left to hold it against
-            erased = connection.execute("SELECT 1 FROM erased WHERE seq < ? AND erasure > ? LIMIT 1", (seq, seq))
-            if not erased.fetchone():
+            if not history_was_erased(connection, seq):
                 return "the knowledge or the earlier steps are not those that it had."
             offer = sight.offers.get(step.choice.action)
             return None if offer and not offer.gate and not offer.prediction.hard else "a hard check forbade it."
@@ -81,21 +81,20 @@ _reruns: WeakKeyDictionary[Ledger, dict[str, StepRerun]] = WeakKeyDictionary()
 def differences(ledger: Ledger, record: Record, code: Sequence[object]) -> str | None:
     """Without the agent's code, what the goals, the gates and the vocabulary said is taken from the record."""
     step = record.read(StepBody)
-    loaded = (getattr(each, "senses", each) for each in code)
-    senses = next((each for each in loaded if isinstance(each, StateReader) and each.name == step.agent), None)
+    loaded = (getattr(each, "state_reader", each) for each in code)
+    reader = next((each for each in loaded if isinstance(each, StateReader) and each.name == step.agent), None)
     idle = _reruns.setdefault(ledger, {})
     rerun = idle.pop(step.agent, None) or StepRerun(step.agent)  # taken out, so that two threads never share one
     with ledger.database.read() as connection:
-        difference = rerun.difference(connection, record, senses)
+        difference = rerun.difference(connection, record, reader)
     idle[step.agent] = rerun
     return difference
 
 
 def stored_steps(
-    connection: Connection, column: Literal["agent", "episode"], value: str, after: int = 0
+    connection: Connection, field: Literal["agent", "episode"], value: str, after: int = 0
 ) -> Iterator[Record]:
-    sql = f"SELECT seq FROM steps WHERE {column} = ? AND seq > ? ORDER BY seq"
-    return (fetch_seq(connection, seq) for (seq,) in connection.execute(sql, (value, after)).fetchall())
+    return (fetch_seq(connection, seq) for seq in step_numbers(connection, field, value, after))
 
 
 def predict(sight: Sight, memory: Memory) -> None:
@@ -109,8 +108,8 @@ def action_of(sight: Sight, name: str) -> Any:
     return name if given is None else unpack(given)
 
 
-def _code_difference(senses: StateReader, then: Sight, reached: tuple[str, ...]) -> str | None:
-    now = senses.look(unpack(then.state), {name: action_of(then, name) for name in then.offers}, reached)
+def _code_difference(reader: StateReader, then: Sight, reached: tuple[str, ...]) -> str | None:
+    now = reader.look(unpack(then.state), {name: action_of(then, name) for name in then.offers}, reached)
     pairs: dict[str, tuple[object, object]] = {
         "the place": (then.place, now.place),
         "the vocabulary": (then.features, now.features),

@@ -8,13 +8,11 @@ from solvi_engine.audit.erasure import Eraser, Erasure
 from solvi_engine.audit.keys import SigningKey
 from solvi_engine.audit.mentions import Mention
 from solvi_engine.ledger.blocks import BLOCK
-from solvi_engine.ledger.chain import Ledger
+from solvi_engine.ledger.chain import Ledger, rows_between
 from solvi_engine.ledger.database import Connection, create_tables
 from solvi_engine.ledger.rebuild import fill_views
 from solvi_engine.ledger.walk import Walk
 from solvi_engine.progress import Progress, no_progress
-
-_ROWS = "SELECT seq, kind, time, salt, body, digest, hash FROM records WHERE seq > ? AND seq <= ? ORDER BY seq"
 
 
 def erase(ledger: Ledger, what: str | Mention, by: str, why: str, key: SigningKey, progress: Progress) -> Erasure:
@@ -51,7 +49,7 @@ class _NextViews:
         """Go on to the record `last`. Only the final call may stop within a block."""
         self._scratch.execute("COMMIT")  # so that it sees the newer records
         self._scratch.execute("BEGIN")
-        stored = self._scratch.execute(_ROWS, (self._filled, last))
+        stored = rows_between(self._scratch, self._filled, last)
         rows: Iterator[Any] = ((*row[:3], None, None, *row[5:]) if row[0] in gone else row for row in stored)
         fill_views(
             self._scratch, self._ledger.views, lambda _, done: progress("Rebuilding the views", done), rows, self._walk

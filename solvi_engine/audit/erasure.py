@@ -1,7 +1,6 @@
 """Erasing a decision, or whatever holds one value. A record loses its body and its salt, and keeps its hashes."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import msgspec
@@ -11,11 +10,13 @@ from solvi_engine.audit.mentions import Mention, texts_of
 from solvi_engine.audit.signatures import erasure_message
 from solvi_engine.core.wording import counted, listed
 from solvi_engine.errors import StorageError
-from solvi_engine.learn import examples  # noqa: F401  No view reads examples, so nothing else may have loaded the kind.
-from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, find_seq, head, pages
+from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, head, pages, remove_bodies
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.erasures import STRUCTURAL_KINDS, ErasureBody
-from solvi_engine.ledger.records import Body, Record, body_digest, seq_of
+from solvi_engine.ledger.erasures import ErasureBody, original_of
+from solvi_engine.ledger.followups import followups_of
+from solvi_engine.ledger.kinds import STRUCTURAL_KINDS
+from solvi_engine.ledger.records import BODY_TYPES, Body, Record, body_digest, seq_of
+from solvi_engine.ledger.versions import VersionBody, version_title
 from solvi_engine.progress import Progress
 
 
@@ -60,8 +61,7 @@ class Eraser:
         self.overtaken = False  # newer records have changed what goes among the older ones
         self._id = what if isinstance(what, str) else None
         self._mention = what if isinstance(what, Mention) else None
-        self._types = {body.kind: body for body in _subclasses(Body) if hasattr(body, "kind")}
-        self._in_rows = {kind for kind, body in self._types.items() if body.without is not Body.without}
+        self._in_rows = {kind for kind, body in BODY_TYPES.items() if body.without is not Body.without}
         self._damaged: list[int] = []
         self._divided: list[Record] = []  # without their bodies, which are read again one at a time
 
@@ -72,7 +72,7 @@ class Eraser:
             self.overtaken = True
             return
         for seq in list(self.gone):
-            self._take(self._about(seq))
+            self._take(followups_of(connection, seq))
         if self._id:
             self._take([fetch(connection, self._id)])
         if self._mention:
@@ -85,13 +85,13 @@ class Eraser:
         if not self.gone:
             return
         seqs, remainders = tuple(sorted(self.gone)), {}
-        empty, divided = "UPDATE records SET salt = NULL, body = NULL WHERE seq = ?", {r.seq for r in self._divided}
+        divided = {record.seq for record in self._divided}
         # First, so that no block that is sealed below takes their words.
-        connection.executemany(empty, [(seq,) for seq in seqs if seq not in divided])
+        remove_bodies(connection, (seq for seq in seqs if seq not in divided))
         for seq in sorted(divided):
             body = self._content(fetch_seq(connection, seq))
             assert isinstance(body, Body)
-            connection.execute(empty, (seq,))
+            remove_bodies(connection, [seq])
             rest = self._divide(body)[1]
             # Storing the rest of a changed record again would give it a hash that verifies.
             if rest is not None and not self._holds(rest) and seq not in self._damaged:
@@ -113,11 +113,7 @@ class Eraser:
             self.erasure.records[record.id] = record.kind
             if body_digest(record.salt or b"", record.body) != record.digest:
                 self._damaged.append(record.seq)
-            due += self._about(record.seq)
-
-    def _about(self, seq: int) -> list[Record]:
-        about = self._connection.execute("SELECT seq FROM followups WHERE decision = ?", (seq,)).fetchall()
-        return list(filter(None, (find_seq(self._connection, seq) for (seq,) in about)))
+            due += followups_of(self._connection, record.seq)
 
     def _take_mentions(self, mention: Mention, progress: Progress) -> None:
         """Reads every record rather than the search index, so that nothing can be hidden from it."""
@@ -144,8 +140,8 @@ class Eraser:
                         self.erasure.rows += gone
                         self._divided.append(record._replace(body=None))
                         self._take([record])
-        originals = {self._original(record).id for record in self._divided}
-        for page in pages(self._connection, ["version"], self.searched) if originals else ():
+        originals = {fetch_seq(self._connection, original_of(self._connection, each.seq)).id for each in self._divided}
+        for page in pages(self._connection, [VersionBody.kind], self.searched) if originals else ():
             for version in page:
                 if any(text in originals for text, _ in texts_of(self._content(version))):
                     self.erasure.learned[version.id] = self._name(version)
@@ -167,30 +163,12 @@ class Eraser:
     def _content(self, record: Record) -> object:
         """The body as its own kind; failing that as plain JSON; failing that as text."""
         try:
-            return record.read(self._types[record.kind])
+            return record.read(BODY_TYPES[record.kind])
         except (KeyError, StorageError):
             try:
                 return msgspec.json.decode(record.body or b"")
             except (ValueError, RecursionError):
                 return (record.body or b"").decode(errors="replace")
 
-    def _original(self, record: Record) -> Record:
-        """The record that first held these rows: versions point to that one."""
-        sql = "SELECT seq FROM erased WHERE remainder = ? AND seq < remainder"
-        while earlier := self._connection.execute(sql, (record.seq,)).fetchone():
-            record = fetch_seq(self._connection, earlier[0])
-        return record
-
     def _name(self, record: Record) -> str:
-        sql = (
-            "SELECT v.system, count(*) FROM versions v JOIN versions o ON o.system = v.system AND o.seq <= v.seq "
-            "WHERE v.seq = ? GROUP BY 1"
-        )
-        version = self._connection.execute(sql, (record.seq,)).fetchone()
-        return f"“{version[0]}” version {version[1]}" if version else f"{record.kind} {record.id}"
-
-
-def _subclasses(base: type[Body]) -> Iterator[type[Body]]:
-    for subclass in base.__subclasses__():
-        yield subclass
-        yield from _subclasses(subclass)
+        return version_title(self._connection, record.seq) or f"{record.kind} {record.id}"

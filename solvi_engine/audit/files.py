@@ -21,14 +21,14 @@ Document = str | bytes | os.PathLike[str]  # the text itself, or the Path of a f
 
 
 @contextmanager
-def drafted(location: Location, *, replace: bool = False) -> Iterator[Path]:
+def private_file(location: Location, *, replace: bool = False) -> Iterator[Path]:
     """An empty file that only its owner can read. It takes the given name once it is whole and on disk."""
     path = Path(location).expanduser()
     if not replace and os.path.lexists(path):
         raise InputError(f"{path} is there already, and is not overwritten. Choose another name.")
     try:
-        with replacing(path, 0o600) as draft:
-            yield draft
+        with replacing(path, 0o600) as temporary:
+            yield temporary
     except OSError as error:
         raise StorageError(f"{path} could not be written: {error.strerror}.") from None
 
@@ -40,8 +40,8 @@ def set_aside(path: Path) -> None:
 
 
 def write_text(location: Location, text: str, *, replace: bool = False) -> None:
-    with drafted(location, replace=replace) as draft:
-        draft.write_text(text, encoding="utf-8")
+    with private_file(location, replace=replace) as temporary:
+        temporary.write_text(text, encoding="utf-8")
 
 
 @contextmanager

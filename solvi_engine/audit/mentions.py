@@ -16,6 +16,7 @@ from solvi_engine.ledger.search import as_stored
 MOST_CHARACTERS = 1_000
 # Fields that hold names and codes, never a person's value.
 OWN_FIELDS = frozenset({"system", "question", "columns", "relation", "cause"})  # and every Literal field
+_WORDING = ("reason", "weighed", "nearest_labels")  # the fields that make up a verdict's `why`
 RECORD_ID = re.compile(r"\d+-[0-9a-f]{8}")
 _LETTER = r"[^\W\u0e00-\u0eff\u2e80-\ud7ff]"  # in scripts that join words without a space, a word may end anywhere
 
@@ -62,7 +63,7 @@ def texts_of(value: Any, free: bool = True) -> Iterator[tuple[str, bool]]:
     elif fields := _fields_of(value.__class__):
         for name, is_free in fields:
             # Our own reasons only repeat the input and the facts, among words of ours.
-            if not (isinstance(value, Verdict) and name == "why" and value.by != "s2"):
+            if not (isinstance(value, Verdict) and name in _WORDING and value.by != "s2"):
                 yield from texts_of(getattr(value, name), is_free)
     elif isinstance(value, dict | list | tuple | set | frozenset):
         for item in value.values() if isinstance(value, dict) else value:

@@ -11,11 +11,19 @@ from solvi_engine.core.decision import Decision, DecisionTrace, Verdict
 from solvi_engine.core.questions import Option
 from solvi_engine.errors import NotFound
 from solvi_engine.ledger.chain import Ledger, fetch_seq
-from solvi_engine.ledger.database import where
-from solvi_engine.ledger.decisions import BatchBody, DecisionBody, OperatingMode
-from solvi_engine.ledger.records import COLUMNS, Record, seq_of
+from solvi_engine.ledger.decisions import (
+    Batch,
+    BatchBody,
+    DecisionBody,
+    OperatingMode,
+    latest_answers,
+    latest_batches,
+    route_counts,
+)
+from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.search import Query, search
 from solvi_engine.ledger.versions import Versions
+from solvi_engine.review.labels import decisions_with_reviews
 from solvi_engine.review.records import ReviewBody
 from solvi_engine.review.team_records import renames_of
 
@@ -45,15 +53,6 @@ class StoredDecision:
     final: dict[str, Final]
 
 
-@dataclass(frozen=True)
-class Batch:
-    id: str
-    time: str
-    system: str
-    count: int
-    source: str | None
-
-
 class Records:
     def __init__(self, ledger: Ledger, versions: Versions) -> None:
         self._versions = versions
@@ -80,16 +79,10 @@ class Records:
         self, system: str | None = None, first: int | None = None, last: int | None = None
     ) -> Iterator[StoredDecision]:
         """In order, optionally of one system or between two record numbers."""
-        conditions, values = where([("a.system = ?", system), ("a.seq >= ?", first), ("a.seq <= ?", last)])
-        sql = (
-            f"SELECT {COLUMNS}, a.question, q.seq, q.review FROM answers a CROSS JOIN records r ON r.seq = a.seq "
-            f"LEFT JOIN queue q ON q.seq = a.seq AND q.question = a.question WHERE {conditions} ORDER BY a.seq"
-        )
         stored = None
         with self._database.read() as connection:
             renames = cache(partial(renames_of, connection))
-            for *row, question, queued, review_id in connection.execute(sql, values):
-                record = Record._make(row)
+            for record, question, queued, review_id in decisions_with_reviews(connection, system, first, last):
                 if stored is None or stored.id != record.id:
                     if stored:
                         yield stored
@@ -110,15 +103,14 @@ class Records:
 
     def latest(self, system: str, count: int, first: int = 0) -> list[StoredDecision]:
         """The last `count` decisions of a system from record `first` on, oldest first."""
-        sql = "SELECT min(seq) FROM (SELECT seq FROM answers WHERE system = ? AND seq >= ? ORDER BY seq DESC LIMIT ?) t"
-        ((start,),) = self._database.rows(sql, (system, first, count))
-        return list(self.decisions(system, start)) if start else []
+        with self._database.read() as connection:
+            answers = latest_answers(connection, system, count, first)
+        return list(self.decisions(system, answers[-1][0])) if answers else []
 
     def batches(self, system: str | None = None, limit: int = 20) -> list[Batch]:
         """The latest files or lists that were decided together."""
-        conditions, values = where([("system = ?", system)])
-        sql = f"SELECT id, time, system, count, source FROM batches WHERE {conditions} ORDER BY seq DESC LIMIT ?"
-        return [Batch(*row) for row in self._database.rows(sql, [*values, limit])]
+        with self._database.read() as connection:
+            return latest_batches(connection, system, limit)
 
     def batch_of(self, first_decision_id: str) -> str:
         """The id of the batch that starts with this decision."""
@@ -127,8 +119,8 @@ class Records:
 
     def routes(self, system: str, version: str | None = None) -> dict[str, int]:
         """How many answers came by each route."""
-        conditions, values = where([("system = ?", system), ("version = ?", version and seq_of(version))])
-        return dict(self._database.rows(f"SELECT route, sum(count) FROM tallies WHERE {conditions} GROUP BY 1", values))
+        with self._database.read() as connection:
+            return route_counts(connection, system, version)
 
     def export(self, system: str | None = None, *, batch: str | None = None) -> "pd.DataFrame":
         """The decisions of a system or of one batch, each with its input, its answer and its final answer."""

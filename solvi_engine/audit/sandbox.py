@@ -3,11 +3,11 @@
 from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.keys import SigningKey
 from solvi_engine.errors import InputError
-from solvi_engine.ledger.blocks import BULKY_KINDS
 from solvi_engine.ledger.chain import Ledger
 from solvi_engine.ledger.findings import Findings
 from solvi_engine.ledger.merkle import root_of
-from solvi_engine.ledger.records import BEFORE_FIRST, COLUMNS, Record, body_digest, chain_hash
+from solvi_engine.ledger.records import BEFORE_FIRST, body_digest, chain_hash
+from solvi_engine.ledger.search import latest_small
 from solvi_engine.ledger.walk import Walk
 
 SIZE = 6
@@ -18,11 +18,7 @@ class Sandbox:
     """The latest small records, as a ledger of their own that counts from 1, with a checkpoint of it."""
 
     def __init__(self, ledger: Ledger) -> None:
-        sql = (
-            f"SELECT {COLUMNS} FROM records r WHERE seq > (SELECT max(seq) FROM records) - {_LOOK_BACK} "
-            f"AND length(body) <= {_LARGEST_BODY} AND kind NOT IN {BULKY_KINDS} ORDER BY seq DESC LIMIT {SIZE}"
-        )
-        self.records = [Record._make(row) for row in reversed(ledger.database.rows(sql))]
+        self.records = latest_small(ledger, SIZE, _LARGEST_BODY, _LOOK_BACK)
         self.cover_up()
         self.original = list(self.records)
         self.checkpoint = Checkpoint.sign(SigningKey.new(), "sandbox", len(self.records), self._root(len(self.records)))

@@ -6,7 +6,7 @@ from solvi_engine.audit.keys import signers
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.chain import find_seq
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.erasures import ErasureBody
+from solvi_engine.ledger.erasures import ErasureBody, erasures_after
 from solvi_engine.ledger.findings import Problem
 
 
@@ -17,8 +17,7 @@ def erasure_message(previous: bytes, records: Sequence[int]) -> str:
 
 def forged_erasures(connection: Connection, after: int, trusted: set[str]) -> Iterator[Problem]:
     """Those after the record `after` that neither a trusted key nor a successor of one signed."""
-    sql = "SELECT DISTINCT erasure FROM erased WHERE erasure > ? ORDER BY erasure"
-    for (seq,) in connection.execute(sql, (after,)).fetchall():
+    for seq in erasures_after(connection, after):
         record, before = find_seq(connection, seq), find_seq(connection, seq - 1)
         try:
             body = record and record.read(ErasureBody)

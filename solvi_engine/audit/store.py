@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self
 
 from solvi_engine.audit.checkpoints import Checkpoint
-from solvi_engine.audit.files import Document, Location, drafted
+from solvi_engine.audit.files import Document, Location, private_file
 from solvi_engine.audit.mentions import Mention
 from solvi_engine.audit.moving import copy_ledger, discard_copy
 from solvi_engine.audit.notary import LATEST, Notary
@@ -19,8 +19,9 @@ from solvi_engine.errors import DefinitionError, InputError, StorageError
 from solvi_engine.ledger.address import is_url
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Database
-from solvi_engine.ledger.erasures import STRUCTURAL_KINDS
+from solvi_engine.ledger.erasures import erasure_that_took, last_erasure
 from solvi_engine.ledger.findings import Findings, Problem
+from solvi_engine.ledger.kinds import STRUCTURAL_KINDS
 from solvi_engine.ledger.sqlite import SqliteDatabase
 from solvi_engine.ledger.views import View
 from solvi_engine.progress import Progress, no_progress
@@ -96,13 +97,13 @@ class Store:
     def erasure_of(self, record_id: str) -> str | None:
         """The id of the erasure that took this record."""
         with self.ledger.database.read() as connection:
-            seq = fetch(connection, record_id).seq
-            found = connection.execute("SELECT erasure FROM erased WHERE seq = ?", (seq,)).fetchone()
-            return fetch_seq(connection, found[0]).id if found else None
+            erasure = erasure_that_took(connection, fetch(connection, record_id).seq)
+            return fetch_seq(connection, erasure).id if erasure else None
 
     def latest_erasure(self) -> int:
         """Its record's number, or 0. Whatever keeps records' content in memory drops it when this changes."""
-        return int(self.ledger.database.rows("SELECT coalesce(max(erasure), 0) FROM erased")[0][0])
+        with self.ledger.database.read() as connection:
+            return last_erasure(connection)
 
     def export_ledger(self, file: Location, *, progress: Progress = no_progress) -> int:
         """Write every record as JSON Lines, under a checkpoint. Returns how many there are."""
@@ -110,11 +111,11 @@ class Store:
 
     def backup(self, file: Location) -> None:
         """Copy the database into one new SQLite file, while work goes on. The signing key is not in it."""
-        with drafted(file) as draft:
+        with private_file(file) as temporary:
             if isinstance(self.ledger.database, SqliteDatabase):
-                self.ledger.database.copy_to(draft)
+                self.ledger.database.copy_to(temporary)
             else:
-                with closing(SqliteDatabase(draft)) as target:
+                with closing(SqliteDatabase(temporary)) as target:
                     copy_ledger(self.ledger, target, no_progress)
 
     def move_to(self, url: str, *, progress: Progress = no_progress) -> Self:

@@ -10,7 +10,7 @@ from typing import TextIO
 import msgspec
 
 from solvi_engine.audit.checkpoints import Checkpoint
-from solvi_engine.audit.files import Location, drafted, parsed, reading, write_text
+from solvi_engine.audit.files import Location, parsed, private_file, reading, write_text
 from solvi_engine.audit.lines import RecordLine
 from solvi_engine.audit.notary import LATEST, Notary
 from solvi_engine.errors import InputError
@@ -31,7 +31,11 @@ class Header(msgspec.Struct):
 
 def write_export(notary: Notary, location: Location, progress: Progress) -> int:
     encoder = msgspec.json.Encoder()
-    with drafted(location) as draft, notary.signed() as (connection, checkpoint), draft.open("wb") as stream:
+    with (
+        private_file(location) as temporary,
+        notary.signed() as (connection, checkpoint),
+        temporary.open("wb") as stream,
+    ):
         stream.write(encoder.encode_lines([Header(FORMAT, checkpoint)]))
         for page in pages(connection):
             stream.write(encoder.encode_lines(map(RecordLine.of, page)))

@@ -1,8 +1,6 @@
 """Enters verdicts and runs in the ledger. The right to run is taken in the verdict's own transaction."""
 
-import json
 import threading
-from typing import Any
 
 from solvi_engine.errors import InputError, NotFound
 from solvi_engine.guard import history
@@ -23,7 +21,8 @@ from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.values import pack, pack_fields, unpack, unpack_fields
-from solvi_engine.review.records import NO_DECISION
+from solvi_engine.ledger.views import column, scalar
+from solvi_engine.review.queue import answered_with
 
 
 class InMemoryCallLog:
@@ -120,13 +119,11 @@ class CallLog:
 
     def approved(self) -> list[str]:
         """The calls that were meant to run, have a reviewer's approval, and have not started."""
-        sql = (
-            f"SELECT q.seq FROM queue q WHERE q.system = ? AND {NO_DECISION} AND q.answer = ? "
-            "AND NOT EXISTS (SELECT 1 FROM guard_attempts a WHERE a.seq = q.seq) ORDER BY 1"
-        )
+        unstarted = "NOT EXISTS (SELECT 1 FROM guard_attempts a WHERE a.seq = c.seq)"
         with self._database.read() as connection:
-            rows = connection.execute(sql, (self._name, json.dumps(APPROVE)))
-            records = [fetch_seq(connection, seq) for (seq,) in rows]
+            escalated = column(connection, f"SELECT seq FROM guard_calls c WHERE request IS NOT NULL AND {unstarted}")
+            seqs = answered_with(connection, self._name, APPROVE).intersection(escalated)
+            records = [fetch_seq(connection, seq) for seq in sorted(seqs)]
         return [record.id for record in records if record.read(CallBody).to_run]
 
     def waive_erased(self, tool: str, by: str) -> int:
@@ -166,6 +163,5 @@ class CallLog:
         return verdict
 
     def _stored(self, connection: Connection, rulebook: RulebookBody) -> int:
-        sql = "SELECT seq FROM guard_rulebooks WHERE digest = ?"
-        row: Any = connection.execute(sql, (digest_of(rulebook),)).fetchone()
-        return row[0] if row else seq_of(self._ledger.append(connection, [rulebook])[0])
+        known = scalar(connection, "SELECT seq FROM guard_rulebooks WHERE digest = ?", digest_of(rulebook))
+        return known or seq_of(self._ledger.append(connection, [rulebook])[0])

@@ -54,7 +54,7 @@ class Guard:
         self.judge = Judge(conditions, otherwise, decimal)
         self.storage: Store | None = None
         self._memory = InMemoryCallLog()
-        self._book: CallLog | None = None
+        self._log: CallLog | None = None
         self._declared: dict[str, dict[str, Any]] = {}  # the tools that have a schema in place of annotations
         if storage:
             self._store_in(storage)
@@ -146,14 +146,14 @@ class Guard:
         RUNNERS[id(workspace.ledger), self.name] = self
 
     def _store_in(self, workspace: Store) -> None:
-        self.storage, self._book = workspace, CallLog(workspace.ledger, self.name, self.approval_seconds)
+        self.storage, self._log = workspace, CallLog(workspace.ledger, self.name, self.approval_seconds)
         if self not in workspace.loaded:
             workspace.loaded.append(self)
 
     def _stored(self) -> CallLog:
-        if self._book is None:
+        if self._log is None:
             raise InputError(f"“{self.name}” has no storage; pass storage=Workspace(...) when you make it.")
-        return self._book
+        return self._log
 
     def _add(self, tool: Tool) -> None:
         if tool.name in self.judge.tools:
@@ -177,8 +177,8 @@ class Guard:
         function = judged.tool.function if judged.tool else None
         if to_run and judged.tool and function is None:
             raise DefinitionError(f"“{proposal.tool}” was declared without a function, so it can only be checked.")
-        if self._book:
-            verdict, started = self._book.enter(proposal, judged, to_run, self._rulebook(), resumed)
+        if self._log:
+            verdict, started = self._log.enter(proposal, judged, to_run, self._rulebook(), resumed)
             runs = started is not None
         else:
             verdict, started = self._memory.enter(proposal, judged, to_run), None
@@ -189,8 +189,8 @@ class Guard:
                 verdict.result, verdict.run = wait(result) if inspect.isawaitable(result) else result, "done"
             except Exception as error:  # a timeout, say, leaves open whether the payment went out
                 verdict.error, verdict.run = f"{type(error).__name__}: {error}", "unknown"
-            if self._book and started:
-                self._book.finish(started, verdict)
+            if self._log and started:
+                self._log.finish(started, verdict)
         return verdict
 
     def _rulebook(self) -> RulebookBody | None:

@@ -19,21 +19,22 @@ from solvi_engine.guard.records import (
     ResultBody,
     chained,
 )
-from solvi_engine.guard.verdicts import Finding
+from solvi_engine.guard.verdicts import Finding, Outcome
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, head
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.followups import followups_of
 from solvi_engine.ledger.records import COLUMNS, Record
+from solvi_engine.ledger.views import scalar
 from solvi_engine.review.records import ReviewBody
+from solvi_engine.review.view import queue_row
+
+RequestState = Literal["waiting", "approved", "refused", "lapsed", "used"]
 
 REPEAT = Finding("once", "escalate", "This call, with these arguments, was already made.")
 VARIANT = Finding("once", "escalate", "This request was already carried out; only what the user did not write differs.")
 _UNKNOWN = Finding("once", "escalate", "This call was started before, and whether it had its effect is not known.")
 _MAYBE = Finding("once", "escalate", "An earlier call of this tool was erased, so this one may be a repeat of it.")
-_RUNS = (
-    "SELECT a.state FROM guard_attempts a LEFT JOIN queue q ON q.seq = a.seq AND q.question = ? "
-    "WHERE a.system = ? AND a.tool = ? AND a.{} = ? AND a.started > ? AND a.state != 'waived' "
-    "AND coalesce(q.answer, '') != ? LIMIT 1"
-)
+_RUNS = "SELECT seq, state FROM guard_attempts WHERE system = ? AND tool = ? AND {} = ? AND started > ?"
 _THREAD = (
     "WITH RECURSIVE thread (seq, earlier) AS (SELECT seq, earlier FROM guard_messages WHERE seq = ? UNION ALL "
     "SELECT m.seq, m.earlier FROM guard_messages m JOIN thread t ON m.seq = t.earlier AND m.seq < t.seq) "
@@ -45,7 +46,7 @@ class ApprovalRequest(NamedTuple):
     """An escalated call. It is `lapsed` once its answer has expired, or the same `once` call has run since."""
 
     record: Record
-    state: Literal["waiting", "approved", "refused", "lapsed", "used"]
+    state: RequestState
     finding: Finding
 
 
@@ -57,7 +58,7 @@ def store_conversation(
 
     def record_of(count: int) -> int:
         sql = "SELECT min(seq) FROM guard_messages WHERE chain = ?"
-        return connection.execute(sql, (chains[count],)).fetchone()[0] or 0 if count else 0
+        return scalar(connection, sql, chains[count]) or 0 if count else 0
 
     known = bisect_left(range(1, len(chains)), True, key=lambda count: not record_of(count))
     first = head(connection)[0] + 1
@@ -76,56 +77,48 @@ def conversation_of(connection: Connection, call: CallBody) -> tuple[list[Messag
 def earlier_run(connection: Connection, call: CallBody, since: int = 0) -> Finding | None:
     assert call.keys
     kinds = (("alike", call.keys.alike, REPEAT), ("asked", call.keys.asked, VARIANT), ("alike", ERASED, _MAYBE))
-    for column, key, finding in kinds:
-        values = (RESULT, call.system, call.tool, key, since, json.dumps(DID_NOT_HAPPEN))
-        if row := connection.execute(_RUNS.format(column), values).fetchone():
-            return finding if row[0] == "done" or key == ERASED else _UNKNOWN
+    for name, key, finding in kinds:
+        for seq, state in connection.execute(_RUNS.format(name), (call.system, call.tool, key, since)).fetchall():
+            if state != "waived" and reviewers_word(connection, seq) != DID_NOT_HAPPEN:
+                return finding if state == "done" or key == ERASED else _UNKNOWN
     return None
 
 
 def latest_request(connection: Connection, key: str) -> Record | None:
-    (seq,) = connection.execute("SELECT max(seq) FROM guard_calls WHERE request = ?", (key,)).fetchone()
+    seq = scalar(connection, "SELECT max(seq) FROM guard_calls WHERE request = ?", key)
     return fetch_seq(connection, seq) if seq else None
 
 
 def request_of(connection: Connection, record: Record, once: bool) -> ApprovalRequest:
+    def request(state: RequestState, outcome: Outcome, why: str) -> ApprovalRequest:
+        return ApprovalRequest(record, state, Finding(APPROVAL, outcome, why))
+
     call = record.read(CallBody)
     if state_of_run(connection, record.seq):
-        return ApprovalRequest(
-            record, "used", Finding(APPROVAL, "allow", f"{record.id} was approved, and has been run.")
-        )
+        return request("used", "allow", f"{record.id} was approved, and has been run.")
     if once and earlier_run(connection, call, record.seq):
-        return ApprovalRequest(record, "lapsed", Finding(APPROVAL, "deny", f"The same call has run since {record.id}."))
-    sql = "SELECT review FROM queue WHERE seq = ? AND question = ?"
-    (review_id,) = connection.execute(sql, (record.seq, APPROVAL)).fetchone()
-    if review_id is None:
-        return ApprovalRequest(
-            record, "waiting", Finding(APPROVAL, "escalate", f"It waits for a reviewer as {record.id}.")
-        )
-    answered = fetch(connection, review_id)
+        return request("lapsed", "deny", f"The same call has run since {record.id}.")
+    if not (item := queue_row(connection, (record.seq, APPROVAL))) or item.review is None:
+        return request("waiting", "escalate", f"It waits for a reviewer as {record.id}.")
+    answered = fetch(connection, item.review)
     review = answered.read(ReviewBody)
     if (datetime.now(UTC) - datetime.fromisoformat(answered.time)).total_seconds() > call.seconds:
-        return ApprovalRequest(record, "lapsed", Finding(APPROVAL, "deny", f"The answer to {record.id} has expired."))
+        return request("lapsed", "deny", f"The answer to {record.id} has expired.")
     note = f": “{review.note}”" if review.note else "."
     if review.answer == APPROVE:
-        return ApprovalRequest(
-            record, "approved", Finding(APPROVAL, "allow", f"{review.reviewer} approved {record.id}{note}")
-        )
-    return ApprovalRequest(record, "refused", Finding(APPROVAL, "deny", f"{review.reviewer} refused {record.id}{note}"))
+        return request("approved", "allow", f"{review.reviewer} approved {record.id}{note}")
+    return request("refused", "deny", f"{review.reviewer} refused {record.id}{note}")
 
 
 def state_of_run(connection: Connection, call: int) -> str | None:
-    row = connection.execute("SELECT state FROM guard_attempts WHERE seq = ?", (call,)).fetchone()
-    return row[0] if row else None
+    return scalar(connection, "SELECT state FROM guard_attempts WHERE seq = ?", call) or None
 
 
 def reviewers_word(connection: Connection, call: int) -> str | None:
     """Whether a call without a result had its effect."""
-    row = connection.execute("SELECT answer FROM queue WHERE seq = ? AND question = ?", (call, RESULT)).fetchone()
-    return json.loads(row[0]) if row and row[0] else None
+    item = queue_row(connection, (call, RESULT))
+    return json.loads(item.answer) if item and item.answer else None
 
 
 def result_of(connection: Connection, call: int) -> ResultBody | None:
-    sql = f"SELECT {COLUMNS} FROM followups f JOIN records r ON r.seq = f.seq WHERE f.decision = ? AND r.kind = ?"
-    row = connection.execute(sql, (call, ResultBody.kind)).fetchone()
-    return Record._make(row).read(ResultBody) if row else None
+    return next((record.read(ResultBody) for record in followups_of(connection, call, ResultBody.kind)), None)

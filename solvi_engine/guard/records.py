@@ -9,9 +9,10 @@ import msgspec
 from solvi_engine.guard.messages import Message
 from solvi_engine.guard.verdicts import Finding, Keys, Outcome, Source
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.followups import add_followups, link
 from solvi_engine.ledger.records import Body
-from solvi_engine.ledger.views import Entry, View
-from solvi_engine.review.records import ENQUEUE, link
+from solvi_engine.ledger.views import Entry, View, scalar
+from solvi_engine.review.view import dequeue, enqueue
 
 APPROVAL, APPROVE, REFUSE = "approval", "approve", "refuse"  # a question of the queue, and its answers
 RESULT, HAPPENED, DID_NOT_HAPPEN = "result", "it happened", "it did not happen"
@@ -93,8 +94,7 @@ def _on_messages(connection: Connection, entries: Sequence[Entry[MessageBody]]) 
     rows = []
     for seq, _, _, body in entries:
         if body.after not in chains:
-            row = connection.execute("SELECT chain FROM guard_messages WHERE seq = ?", (body.after,)).fetchone()
-            chains[body.after] = row[0] if row else None
+            chains[body.after] = scalar(connection, "SELECT chain FROM guard_messages WHERE seq = ?", body.after)
         before = chains[body.after]
         chains[seq] = None if before is None else chained(before, body.message)
         rows.append((seq, body.after, chains[seq]))
@@ -104,7 +104,7 @@ def _on_messages(connection: Connection, entries: Sequence[Entry[MessageBody]]) 
 def _on_calls(connection: Connection, entries: Sequence[Entry[CallBody]]) -> None:
     for entry in entries:
         seq, _, time, body = entry
-        connection.executemany("INSERT INTO followups VALUES (?, ?)", [(seq, message) for message in body.messages])
+        add_followups(connection, ((seq, message) for message in body.messages))
         if body.decision:
             link(connection, [entry])
         elif body.keys and body.outcome != "deny":
@@ -112,7 +112,7 @@ def _on_calls(connection: Connection, entries: Sequence[Entry[CallBody]]) -> Non
             row = (seq, body.keys.exact if asks else None, body.keys.alike, body.keys.asked)
             connection.execute("INSERT INTO guard_calls VALUES (?, ?, ?, ?)", row)
             if asks:
-                connection.execute(ENQUEUE, (seq, APPROVAL, body.system, time, "approval", None, 0))
+                enqueue(connection, (seq, APPROVAL), body.system, time, "approval")
 
 
 def _on_attempts(connection: Connection, entries: Sequence[Entry[AttemptBody]]) -> None:
@@ -123,10 +123,10 @@ def _on_attempts(connection: Connection, entries: Sequence[Entry[AttemptBody]]) 
             row = (body.call, seq, body.system, body.tool, *keys, body.state)
             connection.execute("INSERT INTO guard_attempts VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             if call and body.watched:
-                connection.execute(ENQUEUE, (body.call, RESULT, body.system, time, "unknown_result", None, 0))
+                enqueue(connection, (body.call, RESULT), body.system, time, "unknown_result")
         else:
             connection.execute("UPDATE guard_attempts SET state = ? WHERE seq = ?", (body.state, body.call))
-            connection.execute("DELETE FROM queue WHERE seq = ? AND question = ?", (body.call, RESULT))
+            dequeue(connection, (body.call, RESULT), even_if_answered=True)
 
 
 def _on_rulebooks(connection: Connection, entries: Sequence[Entry[RulebookBody]]) -> None:
@@ -135,6 +135,7 @@ def _on_rulebooks(connection: Connection, entries: Sequence[Entry[RulebookBody]]
 
 
 GUARD = View(
+    revision=1,
     tables={
         "guard_messages": "(seq INTEGER PRIMARY KEY, earlier INTEGER, chain TEXT)",
         "guard_calls": "(seq INTEGER PRIMARY KEY, request TEXT, alike TEXT, asked TEXT)",

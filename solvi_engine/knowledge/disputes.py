@@ -7,6 +7,7 @@ from solvi_engine.knowledge.standing import Ground, grounds_of, said, same, stan
 from solvi_engine.knowledge.view import DISPUTE, DISPUTES
 from solvi_engine.ledger.chain import Ledger, fetch_seq
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.followups import followups_of
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.review.item_kinds import OpenedItem
 from solvi_engine.review.records import ReviewBody
@@ -35,8 +36,7 @@ class Disputes:
         self._ledger.append(connection, [settled])
 
     def undone(self, connection: Connection, record: Record, review_id: str) -> None:
-        sql = "SELECT f.seq FROM followups u JOIN facts f ON f.seq = u.seq WHERE u.decision = ?"
-        settled = [seq for (seq,) in connection.execute(sql, (seq_of(review_id),))]
+        settled = [fact.seq for fact in followups_of(connection, seq_of(review_id), FactBody.kind)]
         self._ledger.append(connection, [RetractionBody(runs_of(settled))])
 
     def _claims(self, connection: Connection, record: Record) -> tuple[FactBody, dict[str, list[Ground]]]:

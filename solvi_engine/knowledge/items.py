@@ -6,11 +6,13 @@ from typing import Any, Literal, NamedTuple
 from solvi_engine.knowledge.records import FactBody
 from solvi_engine.knowledge.standing import Key, grounds_of, is_disputed, key_of, standing
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
-from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.search import Query, search
 from solvi_engine.ledger.values import unpack
+from solvi_engine.ledger.views import column
+from solvi_engine.review.labels import reviewers
 
 State = Literal["stands", "disputed", "superseded", "retracted", "lost its ground"]
 
@@ -66,11 +68,10 @@ class Items:
 
     def search(self, text: str = "", limit: int = 50) -> list[Fact]:
         """The items about this subject; failing that, the newest that mention the text."""
-        sql = "SELECT seq FROM facts WHERE subject = ? ORDER BY seq DESC LIMIT ?"
-        seqs = [seq for (seq,) in self._database.rows(sql, (text.strip(), limit))]
-        if not text.strip():
-            seqs = [seq for (seq,) in self._database.rows("SELECT seq FROM facts ORDER BY seq DESC LIMIT ?", (limit,))]
-        elif not seqs:
+        conditions, values = where([("subject = ?", text.strip() or None)])
+        sql = f"SELECT seq FROM facts WHERE {conditions} ORDER BY seq DESC LIMIT ?"
+        seqs = [seq for (seq,) in self._database.rows(sql, [*values, limit])]
+        if text.strip() and not seqs:
             found = search(self._ledger, Query(text, FactBody.kind), limit=limit)
             seqs = [record.seq for record in found if record.kind == FactBody.kind and record.body]
         with self._database.read() as connection:
@@ -102,10 +103,8 @@ class Items:
     def disputes(self, limit: int = 50) -> list[list[Fact]]:
         """For each disputed fact, the claims that stand against each other."""
         with self._database.read() as connection:
-            keys = connection.execute(
-                "SELECT subject, relation FROM disputes ORDER BY seq LIMIT ?", (limit,)
-            ).fetchall()
-            return [[fact for fact in _facts_of(connection, key) if fact.state == "disputed"] for key in keys]
+            keys = connection.execute("SELECT subject, relation FROM disputes ORDER BY seq LIMIT ?", (limit,))
+            return [[fact for fact in _facts_of(connection, key) if fact.state == "disputed"] for key in [*keys]]
 
     def imports(self, limit: int = 100) -> list[Import]:
         sql = "SELECT id, time, name, count, withdrawals FROM imports ORDER BY seq DESC LIMIT ?"
@@ -129,8 +128,8 @@ class Items:
 
     def tellers(self) -> list[str]:
         """Everyone who told a fact or gave an answer."""
-        sql = "SELECT teller FROM tellers UNION SELECT reviewer FROM queue WHERE review IS NOT NULL ORDER BY 1"
-        return [name for (name,) in self._database.rows(sql)]
+        with self._database.read() as connection:
+            return sorted({*column(connection, "SELECT teller FROM tellers"), *reviewers(connection)})
 
 
 def fact_at(connection: Connection, seq: int) -> Fact:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from solvi_engine.core.wording import MAX_NOTE, checked_text
 from solvi_engine.errors import InputError
+from solvi_engine.knowledge.records import FactBody, ImportBody
 from solvi_engine.ledger.chain import Ledger, fetch
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.followups import add_followups
 from solvi_engine.ledger.records import Body, seq_of
 from solvi_engine.ledger.views import Entry, View
 
@@ -28,7 +30,7 @@ class OpenProposal(NamedTuple):
 
 def _on_proposals(connection: Connection, entries: Sequence[Entry[ProposalBody]]) -> None:
     for seq, _, time, body in entries:
-        connection.execute("INSERT INTO followups VALUES (?, ?)", (seq_of(body.item), seq))
+        add_followups(connection, [(seq_of(body.item), seq)])
         if body.declines:
             connection.execute("DELETE FROM proposals WHERE target = ?", (seq_of(body.item),))
         else:
@@ -37,8 +39,8 @@ def _on_proposals(connection: Connection, entries: Sequence[Entry[ProposalBody]]
 
 
 PROPOSALS = View(
+    revision=1,
     tables={"proposals": "(seq INTEGER PRIMARY KEY, target INTEGER, item TEXT, time TEXT, person TEXT, why TEXT)"},
-    indexes={},
     on={ProposalBody: _on_proposals},
 )
 
@@ -51,7 +53,7 @@ class Proposals:
         by, why = checked_text(by, "A name"), checked_text(why, "The reason", MAX_NOTE)
         with self._ledger.database.write() as connection:
             record = fetch(connection, item_id)
-            if record.kind not in ("fact", "import") or record.body is None:
+            if record.kind not in (FactBody.kind, ImportBody.kind) or record.body is None:
                 raise InputError(f"{record.id} is not a knowledge item or an import.")
             return self._ledger.append(connection, [ProposalBody(record.id, by, why, bool(declines))])[0]
 

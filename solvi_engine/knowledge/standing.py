@@ -32,6 +32,18 @@ def grounds_of(connection: Connection, key: Key) -> list[Ground]:
     return list(map(Ground._make, connection.execute(sql, key)))
 
 
+def grounds_under(connection: Connection, prefix: str, after: int, moment: int) -> list[tuple[Key, Ground]]:
+    """The items after record `after` whose subject starts with `prefix`, as they stood at record `moment`."""
+    sql = (  # each is live unless the last retraction that changed it, up to the moment, took it down
+        "SELECT f.subject, f.relation, f.seq, f.value, f.teller, f.supersede, f.place, coalesce((SELECT p.live "
+        "FROM retractions r JOIN flips p ON p.retraction = r.seq AND p.fact = f.seq WHERE r.seq > f.seq AND r.seq <= ? "
+        "ORDER BY r.seq DESC LIMIT 1), 1) FROM facts f "
+        "WHERE f.seq > ? AND f.seq <= ? AND substr(f.subject, 1, ?) = ? ORDER BY f.seq"
+    )
+    rows = connection.execute(sql, (moment, after, moment, len(prefix), prefix)).fetchall()
+    return [(row[:2], Ground._make(row[2:])) for row in rows]
+
+
 def standing(grounds: Iterable[Ground]) -> list[Ground]:
     """The live grounds that nothing supersedes. A teller's new value replaces their old one; with several values left,
     the fact is disputed."""

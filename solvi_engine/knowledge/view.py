@@ -7,9 +7,10 @@ from solvi_engine.knowledge.standing import Key, grounds_of, is_disputed, standi
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.followups import add_followups
 from solvi_engine.ledger.records import seq_of
-from solvi_engine.ledger.views import Entry, View
-from solvi_engine.review.records import ENQUEUE, UNANSWERED
+from solvi_engine.ledger.views import Entry, View, column, scalar
+from solvi_engine.review.view import dequeue, enqueue
 
 DISPUTES, DISPUTE = "Disputed facts", "dispute"  # the queue, and the question of its items
 
@@ -36,7 +37,7 @@ def items_of_import(connection: Connection, seq: int) -> list[int]:
         "SELECT f.seq FROM imports i CROSS JOIN facts f WHERE i.seq = ? AND f.seq BETWEEN i.seq AND i.seq + i.count "
         "UNION ALL SELECT fact FROM confirmations WHERE import = ?"
     )
-    return [item for (item,) in connection.execute(sql, (seq, seq))]
+    return column(connection, sql, seq, seq)
 
 
 def key_at(connection: Connection, seq: int) -> Key:
@@ -47,22 +48,18 @@ def key_at(connection: Connection, seq: int) -> Key:
 def _reconsider(connection: Connection, seqs: Iterable[int]) -> dict[int, int]:
     """Take these items and all that hangs on them down, then raise what still has a ground, so that items which only
     support each other stay down. Returns the items whose life changed, each with its new state."""
-
-    def dependents(seq: int) -> list[int]:
-        return [fact for (fact,) in connection.execute(_DEPENDENTS, (seq,))]
-
     was: dict[int, int] = {}
     due = list(seqs)
     while due:
         if (seq := due.pop()) not in was:
             was[seq] = connection.execute("UPDATE facts SET live = 0 WHERE seq = ? AND live = 1", (seq,)).rowcount
-            due += dependents(seq)
+            due += column(connection, _DEPENDENTS, seq)
     risen = set()
     due = sorted(was, reverse=True)
     while due:
         if connection.execute(_RISE, (seq := due.pop(),)).rowcount:
             risen.add(seq)
-            due += dependents(seq)
+            due += column(connection, _DEPENDENTS, seq)
     return {seq: int(seq in risen) for seq in was if was[seq] != (seq in risen)}
 
 
@@ -71,16 +68,13 @@ def _queue_disputes(connection: Connection, keys: Iterable[Key]) -> None:
     for key in set(keys):
         stands = standing(grounds_of(connection, key))
         newest = stands[-1].seq if is_disputed(stands) else None
-        for (old,) in connection.execute(
-            "DELETE FROM disputes WHERE subject = ? AND relation = ? RETURNING seq", key
-        ).fetchall():
+        for old in column(connection, "DELETE FROM disputes WHERE subject = ? AND relation = ? RETURNING seq", *key):
             if old != newest:
-                connection.execute("DELETE FROM queue WHERE seq = ? AND review IS NULL", (old,))
+                dequeue(connection, (old, DISPUTE))
         if newest:
             connection.execute("INSERT INTO disputes VALUES (?, ?, ?)", (*key, newest))
-            (time,) = connection.execute("SELECT time FROM facts WHERE seq = ?", (newest,)).fetchone()
-            row = (newest, DISPUTE, DISPUTES, time, DISPUTE, None, 0)
-            connection.execute(f"{ENQUEUE} ON CONFLICT (seq, question) DO UPDATE SET {UNANSWERED}", row)
+            time = scalar(connection, "SELECT time FROM facts WHERE seq = ?", newest)
+            enqueue(connection, (newest, DISPUTE), DISPUTES, time, DISPUTE)
 
 
 def _on_facts(connection: Connection, entries: Sequence[Entry[FactBody]]) -> None:
@@ -97,8 +91,7 @@ def _on_facts(connection: Connection, entries: Sequence[Entry[FactBody]]) -> Non
     connection.executemany("INSERT INTO tellers VALUES (?) ON CONFLICT DO NOTHING", [*{(b.by,) for b in bodies}])
     premises = [(seq_of(premise), seq) for seq, _, _, body in entries for premise in body.derived_from]
     connection.executemany("INSERT INTO premises VALUES (?, ?)", premises)
-    about = [(seq_of(id), seq) for seq, _, _, b in entries for id in (b.decision, b.review) if id]
-    connection.executemany("INSERT INTO followups VALUES (?, ?)", about)
+    add_followups(connection, ((seq_of(id), seq) for seq, _, _, b in entries for id in (b.decision, b.review) if id))
     # Most new items are the first of their fact and derive from nothing, and need no more than this.
     sql = (
         "SELECT a.seq FROM facts a WHERE a.seq BETWEEN ? AND ? AND EXISTS "
@@ -152,6 +145,7 @@ def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]
 
 
 KNOWLEDGE = View(
+    revision=1,
     tables={
         # `withdrawals` counts the retractions in force that name the row; `retracted` also follows its imports.
         "facts": "(seq INTEGER PRIMARY KEY, subject TEXT, relation TEXT, value TEXT, source TEXT, teller TEXT, "

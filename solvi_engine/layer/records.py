@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.followups import add_followups, link
 from solvi_engine.ledger.records import Body, seq_of
 from solvi_engine.ledger.views import Entry, View
-from solvi_engine.review.records import link
 
 
 class EvaluationBody(Body):
@@ -53,8 +53,7 @@ def _on_evaluations(connection: Connection, entries: Sequence[Entry[EvaluationBo
     if about_decisions := [entry for entry in entries if entry.body.decision]:
         link(connection, about_decisions)
         # And back: the caller has the evaluation's id, and erasing that must reach the state.
-        pairs = [(entry.seq, seq_of(entry.body.decision or "")) for entry in about_decisions]
-        connection.executemany("INSERT INTO followups VALUES (?, ?)", pairs)
+        add_followups(connection, ((entry.seq, seq_of(entry.body.decision or "")) for entry in about_decisions))
 
 
 def _on_judgements(connection: Connection, entries: Sequence[Entry[JudgementBody]]) -> None:
@@ -69,11 +68,11 @@ def _on_judgements(connection: Connection, entries: Sequence[Entry[JudgementBody
 
 
 LAYER = View(
+    revision=1,
     tables={
         "evaluations": "(seq INTEGER PRIMARY KEY, model TEXT, failed INTEGER, tokens BIGINT, cost DOUBLE PRECISION)",
         "confidences": "(seq INTEGER, question TEXT, confidence DOUBLE PRECISION, tenth INTEGER, correct INTEGER, "
         "PRIMARY KEY (seq, question))",
     },
-    indexes={},
     on={EvaluationBody: _on_evaluations, JudgementBody: _on_judgements},
 )

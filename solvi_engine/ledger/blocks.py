@@ -4,19 +4,18 @@ import re
 from collections.abc import Sequence
 
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.kinds import BULKY_KINDS
 from solvi_engine.ledger.merkle import path_of, root_of
 from solvi_engine.ledger.records import Row
 from solvi_engine.ledger.views import View
 from solvi_engine.tables.normalization import composed
 
 BLOCK = 512  # a power of two, so that a block is a subtree
-BULKY_KINDS = ("model", "examples")  # their words are left out, and they are listed only when asked for
 MOST_WORD_BYTES = 2**21  # a block with more has NULL for its words, and is always searched
 
 BLOCKS = View(
+    revision=1,
     tables={"blocks": "(number INTEGER PRIMARY KEY, root BLOB, kinds TEXT, earliest TEXT, latest TEXT, words TEXT)"},
-    indexes={},
-    on={},
 )
 
 _BETWEEN_VALUES = bytes.maketrans(b",{}[]", b"     ")

@@ -3,7 +3,7 @@
 import os
 import uuid
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
@@ -15,6 +15,8 @@ from solvi_engine.ledger.blocks import BLOCK, BLOCKS, Sealer
 from solvi_engine.ledger.database import Connection, Database
 from solvi_engine.ledger.erasures import ERASURES
 from solvi_engine.ledger.findings import Problem
+from solvi_engine.ledger.followups import FOLLOWUPS
+from solvi_engine.ledger.kinds import Trait, kinds_with
 from solvi_engine.ledger.rebuild import fill_views
 from solvi_engine.ledger.records import (
     BEFORE_FIRST,
@@ -33,7 +35,7 @@ from solvi_engine.ledger.records import (
     record_id,
     seq_of,
 )
-from solvi_engine.ledger.views import Entry, View, handlers_of
+from solvi_engine.ledger.views import Entry, View, column, handlers_of
 from solvi_engine.progress import Progress, no_progress
 
 MAX_BODY_BYTES = 16 * 2**20
@@ -44,7 +46,7 @@ _encode = msgspec.json.Encoder().encode
 class Ledger:
     def __init__(self, database: Database, views: Sequence[View]) -> None:
         self.database = database
-        self.views = (BLOCKS, ERASURES, *views)
+        self.views = (BLOCKS, ERASURES, FOLLOWUPS, *views)
         self.tables = {name: sql for view in self.views for name, sql in view.tables.items()}
         self.indexes = {name: sql for view in self.views for name, sql in view.indexes.items()}
         self.on_append: Callable[[], None] = lambda: None
@@ -113,7 +115,7 @@ class Ledger:
 
     def _open(self) -> None:
         """Start a new ledger, and lay the views out again when this program's differ from the database's."""
-        layout = repr([(view.tables, view.indexes) for view in self.views])
+        layout = repr([(view.revision, view.tables, view.indexes) for view in self.views])
         stamp = int.from_bytes(sha256(layout.encode()).digest()[:3]) + 1
         with self.database.read() as connection:
             if connection.layout_stamp() == stamp:
@@ -177,6 +179,23 @@ def pages(connection: Connection, kinds: Collection[str] | None = None, after: i
             page, size = [], 0
     if page:
         yield page
+
+
+def written_since(connection: Connection, seq: int, trait: Trait) -> bool:
+    """Whether a record with this trait comes after record `seq`."""
+    kinds = "', '".join(kinds_with(trait))
+    return bool(column(connection, f"SELECT 1 FROM records WHERE seq > ? AND kind IN ('{kinds}') LIMIT 1", seq))
+
+
+def rows_between(connection: Connection, after: int, last: int) -> Iterable[Row]:
+    """The records up to `last` as they are stored, without the casts that `pages` makes."""
+    sql = "SELECT seq, kind, time, salt, body, digest, hash FROM records WHERE seq > ? AND seq <= ? ORDER BY seq"
+    return connection.execute(sql, (after, last))
+
+
+def remove_bodies(connection: Connection, seqs: Iterable[int]) -> None:
+    """The hashes stay. Verify fails unless an erasure record accounts for each."""
+    connection.executemany("UPDATE records SET salt = NULL, body = NULL WHERE seq = ?", list(zip(seqs)))
 
 
 def _check_types(body: Body) -> None:

@@ -1,15 +1,16 @@
 """The decision record, and the views that let pages filter and count decisions without reading them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Struct, field
 
 from solvi_engine.core.decision import DecisionTrace, Read, Status, Verdict
-from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.records import Body, seq_of
+from solvi_engine.ledger.database import Connection, where
+from solvi_engine.ledger.records import COLUMNS, Body, Record, seq_of
 from solvi_engine.ledger.values import unpack_fields
-from solvi_engine.ledger.views import Entry, View
+from solvi_engine.ledger.views import Entry, View, column
 
 
 class OperatingMode(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -55,6 +56,64 @@ class BatchBody(Body):
     source: str | None = None  # the file's name
 
 
+@dataclass(frozen=True)
+class Batch:
+    id: str
+    time: str
+    system: str
+    count: int
+    source: str | None
+
+
+def is_decision(connection: Connection, seq: int) -> bool:
+    """Whether record `seq` is a decision, and not erased."""
+    return bool(column(connection, "SELECT 1 FROM answers WHERE seq = ?", seq))
+
+
+def latest_answers(
+    connection: Connection,
+    system: str,
+    most: int = -1,
+    first: int = 0,
+    question: str | None = None,
+    forced: bool = True,
+) -> list[tuple[int, str]]:
+    """The record number and the route of a system's answers from record `first` on, newest first.
+
+    A negative `most` means all of them. Without `forced`, the answers that a check forced are left out.
+    """
+    wanted = [("seq >= ?", first), ("question = ?", question), ("route != ?", None if forced else "check")]
+    conditions, values = where([("system = ?", system), *wanted])
+    sql = f"SELECT seq, route FROM answers WHERE {conditions} ORDER BY seq DESC LIMIT ?"
+    return connection.execute(sql, [*values, most]).fetchall()
+
+
+def decided_by(connection: Connection, version: int, after: int) -> Iterator[Record]:
+    """The decisions of a version after record `after`, in order. Each comes once for each of its questions."""
+    sql = f"SELECT {COLUMNS} FROM answers a CROSS JOIN records r ON r.seq = a.seq WHERE a.seq > ? AND a.version = ?"
+    return map(Record._make, connection.execute(f"{sql} ORDER BY a.seq", (after, version)))
+
+
+def route_counts(connection: Connection, system: str, version: str | None = None) -> dict[str, int]:
+    """How many answers came by each route, of one version or of all."""
+    conditions, values = where([("system = ?", system), ("version = ?", version and seq_of(version))])
+    return dict(connection.execute(f"SELECT route, sum(count) FROM tallies WHERE {conditions} GROUP BY 1", values))
+
+
+def daily_counts(connection: Connection, system: str) -> list[tuple[str, int, int, int]]:
+    """For each day: its date, its last record, its answers, and those given alone. Forced answers do not count."""
+    sql = "SELECT day, max(last), sum(count), sum(CASE WHEN route = 'human' THEN 0 ELSE count END) FROM tallies"
+    return connection.execute(
+        f"{sql} WHERE system = ? AND route != 'check' GROUP BY 1 ORDER BY 1", (system,)
+    ).fetchall()
+
+
+def latest_batches(connection: Connection, system: str | None, most: int) -> list[Batch]:
+    conditions, values = where([("system = ?", system)])
+    sql = f"SELECT id, time, system, count, source FROM batches WHERE {conditions} ORDER BY seq DESC LIMIT ?"
+    return [Batch(*row) for row in connection.execute(sql, [*values, most])]
+
+
 def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
     rows = []
     counts: dict[tuple[str, int, str, str], int] = {}
@@ -82,6 +141,7 @@ def _on_batches(connection: Connection, entries: Sequence[Entry[BatchBody]]) -> 
 
 
 DECISIONS = View(
+    revision=1,
     tables={
         "answers": "(seq INTEGER, question TEXT, system TEXT, version INTEGER, route TEXT, answer TEXT, "
         "PRIMARY KEY (seq, question)) WITHOUT ROWID",
@@ -89,6 +149,5 @@ DECISIONS = View(
         "PRIMARY KEY (system, version, day, route)) WITHOUT ROWID",
         "batches": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, count INTEGER, source TEXT)",
     },
-    indexes={},
     on={DecisionBody: _on_decisions, BatchBody: _on_batches},
 )

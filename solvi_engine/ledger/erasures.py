@@ -6,29 +6,7 @@ from msgspec import Struct
 
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body
-from solvi_engine.ledger.views import Entry, View
-
-# Other records depend on these, so they are never erased.
-STRUCTURAL_KINDS = frozenset(
-    {
-        "ledger",
-        "version",
-        "model",
-        "live",
-        "monitor",
-        "batch",
-        "sample",
-        "import",
-        "retraction",
-        "requeue",
-        "assignment",
-        "rename",
-        "attempt",
-        "spending",
-        "key",
-        "erasure",
-    }
-)
+from solvi_engine.ledger.views import Entry, View, column, scalar
 
 
 class Handover(Struct, frozen=True):
@@ -51,6 +29,40 @@ class ErasureBody(Body):
     earlier: tuple[Handover, ...] = ()
 
 
+def erasure_that_took(connection: Connection, seq: int) -> int:
+    """The number of the erasure's record, or 0 if record `seq` is not erased."""
+    return int(scalar(connection, "SELECT erasure FROM erased WHERE seq = ?", seq) or 0)
+
+
+def erasures_after(connection: Connection, seq: int) -> list[int]:
+    return column(connection, "SELECT DISTINCT erasure FROM erased WHERE erasure > ? ORDER BY erasure", seq)
+
+
+def last_erasure(connection: Connection) -> int:
+    """The number of the last erasure's record, or 0."""
+    return scalar(connection, "SELECT max(erasure) FROM erased") or 0
+
+
+def history_was_erased(connection: Connection, seq: int) -> bool:
+    """Whether a record from before record `seq` has been erased since."""
+    return bool(scalar(connection, "SELECT 1 FROM erased WHERE seq < ? AND erasure > ? LIMIT 1", seq, seq))
+
+
+def remainder_of(connection: Connection, seq: int) -> int | None:
+    """The record that now holds the rows of record `seq`: itself, a later one after erasures, or None if all went."""
+    sql = "SELECT remainder FROM erased WHERE seq = ? AND (remainder IS NULL OR remainder > seq)"
+    while seq and (later := column(connection, sql, seq)):
+        seq = later[0]
+    return seq
+
+
+def original_of(connection: Connection, seq: int) -> int:
+    """The record that first held the rows of record `seq`. Versions point to that one."""
+    while earlier := scalar(connection, "SELECT seq FROM erased WHERE remainder = ? AND seq < remainder", seq):
+        seq = earlier
+    return seq
+
+
 def _on_erasures(connection: Connection, entries: Sequence[Entry[ErasureBody]]) -> None:
     rows = []
     for seq, _, _, body in entries:
@@ -60,6 +72,7 @@ def _on_erasures(connection: Connection, entries: Sequence[Entry[ErasureBody]]) 
 
 
 ERASURES = View(
+    revision=1,
     tables={"erased": "(seq INTEGER PRIMARY KEY, erasure INTEGER, remainder INTEGER, damaged INTEGER)"},
     indexes={"erased_by": "ON erased (erasure)"},
     on={ErasureBody: _on_erasures},

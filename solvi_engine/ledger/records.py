@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 import msgspec
 
 from solvi_engine.errors import StorageError
+from solvi_engine.ledger.kinds import RECORD_KINDS
 
 FORMAT = 1
 SALT_BYTES = 16
@@ -18,9 +19,14 @@ Row = tuple[int, str, str, Any, Any, bytes, bytes]  # a Record's fields, where m
 
 
 class Body(msgspec.Struct, omit_defaults=True, gc=False):
-    """What a record says. Each kind of record is a subclass."""
+    """What a record says. Each kind of record is a subclass, and has a line in `kinds.py`."""
 
     kind: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        if getattr(cls, "kind", None) not in RECORD_KINDS:
+            raise TypeError(f"{cls.__name__} needs a `kind` that is listed in solvi_engine/ledger/kinds.py.")
+        BODY_TYPES.setdefault(cls.kind, cls)
 
     def without(self, must_go: Callable[[Any], bool]) -> Self | None:
         """A kind that holds many people's rows returns those that stay. Any other is erased whole."""
@@ -28,6 +34,7 @@ class Body(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 B = TypeVar("B", bound=Body)
+BODY_TYPES: dict[str, type[Body]] = {}  # by kind, as far as their modules are loaded
 
 
 class LedgerBody(Body):

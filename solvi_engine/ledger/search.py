@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 
-from solvi_engine.ledger.blocks import BLOCK, BULKY_KINDS, folded, words_in
+from solvi_engine.ledger.blocks import BLOCK, folded, words_in
 from solvi_engine.ledger.chain import Ledger, fetch_seq, find_seq
 from solvi_engine.ledger.database import Connection, where
-from solvi_engine.ledger.records import Record, seq_of
+from solvi_engine.ledger.kinds import BULKY_KINDS
+from solvi_engine.ledger.records import COLUMNS, Record, seq_of
 
 _LAST = 2**63 - 1
 
@@ -57,6 +58,15 @@ def search(ledger: Ledger, query: Query, *, before: int | None = None, limit: in
                     if len(found) == limit:
                         return list(found.values())
     return list(found.values())
+
+
+def latest_small(ledger: Ledger, count: int, most_bytes: int, among: int) -> list[Record]:
+    """The last `count` records with a body of at most `most_bytes`, out of the last `among`. Oldest first."""
+    sql = (
+        f"SELECT {COLUMNS} FROM records r WHERE seq > (SELECT max(seq) FROM records) - {among} "
+        f"AND length(body) <= {most_bytes} AND kind NOT IN {BULKY_KINDS} ORDER BY seq DESC LIMIT {count}"
+    )
+    return [Record._make(row) for row in reversed(ledger.database.rows(sql))]
 
 
 def _spans(connection: Connection, query: Query, last: int) -> Iterator[tuple[int, int]]:

@@ -8,8 +8,8 @@ from solvi_engine.errors import StorageError
 from solvi_engine.ledger.blocks import root_at
 from solvi_engine.ledger.chain import Ledger, find_seq
 from solvi_engine.ledger.database import Connection, create_tables
-from solvi_engine.ledger.erasures import STRUCTURAL_KINDS
 from solvi_engine.ledger.findings import Findings, Problem
+from solvi_engine.ledger.kinds import STRUCTURAL_KINDS
 from solvi_engine.ledger.rebuild import fill_views
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.walk import Walk

@@ -14,7 +14,7 @@ from solvi_engine.errors import NotFound, StorageError
 from solvi_engine.ledger.chain import Ledger, fetch
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body, Record, body_digest
-from solvi_engine.ledger.views import Entry, View
+from solvi_engine.ledger.views import Entry, View, scalar
 
 PART_BYTES = 2**19
 
@@ -75,11 +75,10 @@ class Versions:
     def save(self, connection: Connection, body: VersionBody) -> str:
         """The id of this version, which is stored now unless it was before."""
         sql = "SELECT id FROM versions WHERE system = ? AND fingerprint = ?"
-        known = connection.execute(sql, (body.system, _fingerprint(body))).fetchone()
-        return str(known[0]) if known else self._ledger.append(connection, [body])[0]
+        return scalar(connection, sql, body.system, _fingerprint(body)) or self._ledger.append(connection, [body])[0]
 
     def make_live(self, connection: Connection, live: LiveBody) -> None:
-        if connection.execute("SELECT live FROM systems WHERE name = ?", (live.system,)).fetchone() != (live.version,):
+        if scalar(connection, "SELECT live FROM systems WHERE name = ?", live.system) != live.version:
             self._ledger.append(connection, [live])
 
     def save_parts(self, connection: Connection, data: bytes) -> list[str]:
@@ -120,6 +119,18 @@ class Versions:
     def get(self, id: str) -> Version:
         return next(version for version in self.of(self.body(id).system) if version.id == id)
 
+    def promotions(self, system: str) -> list[tuple[int, str, str, str | None]]:
+        """Each time a version went live, oldest first: the record's number and time, the version's id, and why."""
+        sql = "SELECT seq, time, version, why FROM promotions WHERE system = ? ORDER BY seq"
+        return self._ledger.database.rows(sql, (system,))
+
+
+def version_title(connection: Connection, seq: int) -> str | None:
+    """The system and the number of the version in record `seq`, in words. None if that record is no version."""
+    sql = "SELECT v.system, count(*) FROM versions v JOIN versions o ON o.system = v.system AND o.seq <= v.seq "
+    version = connection.execute(f"{sql} WHERE v.seq = ? GROUP BY 1", (seq,)).fetchone()
+    return f"“{version[0]}” version {version[1]}" if version else None
+
 
 def intact(record: Record) -> Record:
     """A system is never run from a record that fails its hash."""
@@ -148,11 +159,11 @@ def _on_live(connection: Connection, entries: Sequence[Entry[LiveBody]]) -> None
 
 
 VERSIONS = View(
+    revision=1,
     tables={
         "versions": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, fingerprint TEXT)",
         "systems": "(name TEXT PRIMARY KEY, live TEXT, since INTEGER)",
         "promotions": "(seq INTEGER PRIMARY KEY, time TEXT, system TEXT, version TEXT, why TEXT)",
     },
-    indexes={},
     on={VersionBody: _on_versions, LiveBody: _on_live},
 )

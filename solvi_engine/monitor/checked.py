@@ -8,36 +8,20 @@ from typing import NamedTuple
 
 import msgspec
 
-from solvi_engine.ledger.chain import Ledger, fetch, head
+from solvi_engine.ledger.chain import Ledger, fetch, head, written_since
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.decisions import route_counts
+from solvi_engine.ledger.followups import spans_followed_up
+from solvi_engine.ledger.kinds import Trait
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import VersionBody
 from solvi_engine.promise.sequential import error_interval, shows_broken
 from solvi_engine.promise.threshold import Promise
+from solvi_engine.review.labels import checks_within
 from solvi_engine.review.team_records import renames_of
 
 SPAN = 4_096  # records
 Spans = dict[int, list[tuple[str, int, int]]]  # for each span: a time, its checks, and the wrong ones among them
-
-_WIDE_CHANGE = "SELECT 1 FROM records WHERE seq > ? AND kind IN ('requeue', 'rename', 'erasure') LIMIT 1"
-_LABELLED = (
-    f"SELECT DISTINCT f.decision / {SPAN} FROM followups f CROSS JOIN answers a ON a.seq = f.decision "
-    "WHERE f.seq > ? AND a.version = ? AND a.route IN ('s1', 's2')"
-)
-# Decisions of one batch share their time, so grouping by it judges a batch as a set.
-_CHECKS = f"""
-SELECT r.time, a.question, a.answer, c.answer, count(*) FROM (
-    SELECT seq, question, answer FROM outcomes WHERE counts = 1 AND seq >= :first AND seq < :first + {SPAN}
-    UNION ALL
-    SELECT seq, question, answer FROM queue q WHERE cause = 'spot_check' AND system = :system AND review IS NOT NULL
-        AND seq >= :first AND seq < :first + {SPAN}
-        AND NOT EXISTS (SELECT 1 FROM outcomes o WHERE o.seq = q.seq AND o.question = q.question AND counts = 1)
-) c
-CROSS JOIN answers a ON a.seq = c.seq AND a.question = c.question
-CROSS JOIN records r ON r.seq = c.seq
-WHERE a.version = :version AND a.route IN ('s1', 's2')
-GROUP BY 1, 2, 3, 4 ORDER BY min(c.seq)
-"""
 
 
 @dataclass(frozen=True)
@@ -92,16 +76,14 @@ class CheckedAnswersReader:
         if self._promise.kind == "max_error" or not checked.times:
             return checked
         # A risk is a share of all inputs, spread over those that were answered alone.
-        sql = "SELECT route, sum(count) FROM tallies WHERE system = ? AND version = ? GROUP BY 1"
-        routes = dict(connection.execute(sql, (self._system, seq_of(self._version))))
+        routes = route_counts(connection, self._system, self._version)
         alone = routes.get("s1", 0) + routes.get("s2", 0)
         return replace(checked, allowed=min(1.0, checked.allowed * (alone + routes.get("human", 0)) / max(alone, 1)))
 
     def _caught_up(self, connection: Connection, known: "_Known", last: int) -> "_Known":
-        version = seq_of(self._version)
-        if not known.seq or connection.execute(_WIDE_CHANGE, (known.seq,)).fetchone():
+        if not known.seq or written_since(connection, known.seq, Trait.CHANGES_MANY):
             known = _Known()
-        stale = [span for (span,) in connection.execute(_LABELLED, (known.seq, version))]
+        stale = spans_followed_up(connection, seq_of(self._version), known.seq, SPAN)
         if known.seq and not stale:
             return known._replace(seq=last)
         spans = known.spans | self._blocks(connection, stale)
@@ -125,8 +107,7 @@ class CheckedAnswersReader:
             return then != found and not answers[question].agrees(then, found)
 
         def blocks(span: int) -> list[tuple[str, int, int]]:
-            values = {"system": self._system, "version": seq_of(self._version), "first": span * SPAN}
-            rows = connection.execute(_CHECKS, values)
+            rows = checks_within(connection, self._system, seq_of(self._version), span * SPAN, (span + 1) * SPAN)
             return [(time, count, count * is_wrong(*compared)) for time, *compared, count in rows]
 
         return {span: blocks(span) for span in spans}

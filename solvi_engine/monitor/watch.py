@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from solvi_engine.ledger.chain import Ledger, fetch_seq, head
+from solvi_engine.ledger.chain import Ledger, fetch_seq, head, written_since
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
-from solvi_engine.ledger.records import COLUMNS, Record, seq_of
+from solvi_engine.ledger.decisions import DecisionBody, OperatingMode, decided_by
+from solvi_engine.ledger.kinds import Trait
+from solvi_engine.ledger.records import seq_of
 from solvi_engine.monitor.checked import CheckedAnswersReader
-from solvi_engine.monitor.records import Event, MonitorBody
+from solvi_engine.monitor.records import Event, MonitorBody, stored_state
 from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.promise.gate import GateState
 
 SAVE_EVERY = 250  # single decisions between stored states: the most that a restart has to fold
-_LABELLING = ("review", "undo", "outcome", "requeue", "reopen", "rename", "erasure")  # change the checked answers
 BROKEN = "Checked answers show that the promise is broken."
 
 
@@ -33,9 +33,8 @@ class Watch:
         self._version = version
         self._monitor = monitor
         self._checks = checks
-        self.position = MonitorPosition(
-            0, monitor.start()
-        )  # set only after a commit; an old one is still right, just slower
+        # It moves only after a commit. An old position is still right; catching up from it just takes longer.
+        self.position = MonitorPosition(0, monitor.start())
 
     def catch_up(self, connection: Connection) -> MonitorPosition:
         """Fold in what others have written since this process last looked."""
@@ -43,19 +42,13 @@ class Watch:
         last = head(connection)[0]
         if last <= seq:
             return position
-        sql = f"SELECT 1 FROM records WHERE seq > ? AND kind IN {_LABELLING} LIMIT 1"
-        if not seq or connection.execute(sql, (seq,)).fetchone():
+        if not seq or written_since(connection, seq, Trait.CHANGES_LABELS):
             broken = BROKEN if self._checks.read(connection).broken else None
         version = seq_of(self._version)
-        stored = connection.execute("SELECT seq FROM monitors WHERE version = ? AND seq > ?", (version, seq)).fetchone()
-        if stored:
-            seq, state = stored[0], state_of(fetch_seq(connection, stored[0]).read(MonitorBody), self._monitor)
-        sql = (
-            f"SELECT {COLUMNS} FROM answers a CROSS JOIN records r ON r.seq = a.seq "
-            "WHERE a.seq > ? AND a.version = ? ORDER BY a.seq"
-        )
-        for row in connection.execute(sql, (max(seq, version), version)):
-            if bins := Record._make(row).read(DecisionBody).bins:
+        if stored := stored_state(connection, version, seq):
+            seq, state = stored, state_of(fetch_seq(connection, stored).read(MonitorBody), self._monitor)
+        for record in decided_by(connection, version, max(seq, version)):
+            if bins := record.read(DecisionBody).bins:
                 state = self._monitor.step(state, [bins])
         return MonitorPosition(last, state, broken)
 

@@ -18,10 +18,12 @@ from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.private import private_tables
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.versions import Versions
+from solvi_engine.ledger.views import scalar
 from solvi_engine.review import queue
 from solvi_engine.review.item_kinds import DecisionItems, ItemKind, OpenedItem
-from solvi_engine.review.queue import Backlog, Filter, Key
-from solvi_engine.review.records import LEAD, NO_DECISION, NoteBody, opinions_on
+from solvi_engine.review.queue import Backlog, Filter, is_open, open_to
+from solvi_engine.review.records import NoteBody
+from solvi_engine.review.view import LEAD, Key, opinions_on, queue_row
 
 CLAIM_SECONDS = 600
 EVERYTHING = Filter()
@@ -65,11 +67,11 @@ class Claim(Item):
 
 
 class Claims:
-    def __init__(self, ledger: Ledger, versions: Versions, matters: Mapping[str, ItemKind]) -> None:
+    def __init__(self, ledger: Ledger, versions: Versions, item_kinds: Mapping[str, ItemKind]) -> None:
         self._ledger = ledger
         self._database = ledger.database
         self._versions = versions
-        self._matters = {DecisionBody.kind: DecisionItems(versions), **matters}
+        self._item_kinds = {DecisionBody.kind: DecisionItems(versions), **item_kinds}
         private_tables(self._database, LEASES)
 
     def claim(
@@ -86,13 +88,8 @@ class Claims:
         if not isinstance(limit, int) or limit < 1:
             raise InputError(f"limit is a whole number from 1 up; got {shown(limit)}.")
         with self._database.write() as connection:
-            free = queue.waiting(
-                connection,
-                filter,
-                (queue.NOT_HELD, time.time()),
-                (queue.NOT_SKIPPED, reviewer),
-                queue.open_to(reviewer, lead),
-            )
+            unheld, unskipped = (queue.NOT_HELD, time.time()), (queue.NOT_SKIPPED, reviewer)
+            free = queue.waiting(connection, filter, unheld, unskipped, open_to(reviewer, lead))
             return self._hold(connection, list(islice(free, limit)), reviewer, seconds)
 
     def skip(self, claim: Item, *, note: str | None = None) -> None:
@@ -100,7 +97,7 @@ class Claims:
         key = (*claim.key, claim.reviewer)
         with self._database.write() as connection:
             fetch(connection, claim.decision_id)
-            connection.execute("DELETE FROM claims WHERE seq = ? AND question = ? AND reviewer = ?", key)
+            drop_claims(connection, claim.reviewer, [claim.key])
             sql = "INSERT INTO skips (seq, question, reviewer) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
             if connection.execute(sql, key).rowcount and (remark := checked_note(note)):
                 self._ledger.append(connection, [NoteBody(claim.decision_id, claim.question, claim.reviewer, remark)])
@@ -118,18 +115,14 @@ class Claims:
                     self._held(connection, item)
                 except (ReviewConflict, NotFound):
                     continue
-                if is_open(connection, item, lead):
+                if is_open(connection, item.key, open_to(item.reviewer, lead)):
                     claims += self._hold(connection, [item.key], item.reviewer, seconds)
         return claims
 
     def release(self, reviewer: str, items: Iterable[Item] | None = None) -> None:
         """Give back these items, or all that the reviewer holds."""
         with self._database.write() as connection:
-            if items is None:
-                connection.execute("DELETE FROM claims WHERE reviewer = ?", (reviewer,))
-            else:
-                keys = [(reviewer, *item.key) for item in items]
-                connection.executemany("DELETE FROM claims WHERE reviewer = ? AND seq = ? AND question = ?", keys)
+            drop_claims(connection, reviewer, None if items is None else [item.key for item in items])
 
     def backlog(self, filter: Filter = EVERYTHING, reviewer: str = "", lead: bool = True) -> Backlog:
         with self._database.read() as connection:
@@ -141,8 +134,9 @@ class Claims:
 
     def other_queues(self) -> list[str]:
         """The queues that belong to no system, such as disputes and guards, whether or not anything waits."""
-        sql = f"SELECT DISTINCT system FROM queue WHERE {NO_DECISION} AND system NOT IN (SELECT name FROM systems)"
-        return sorted(name for (name,) in self._database.rows(sql))
+        with self._database.read() as connection:
+            names = queue.other_queues(connection)
+        return sorted(names.difference(self._versions.names()))
 
     def peek(self, filter: Filter = EVERYTHING, limit: int = 5) -> list[Claim]:
         """The oldest waiting items, without holding them."""
@@ -156,26 +150,26 @@ class Claims:
         if not isinstance(item, Item):
             raise InputError(f"Pass a claim from reviews.claim(), not {shown(item)}.")
         record = fetch(connection, item.decision_id)
-        if not connection.execute("SELECT 1 FROM queue WHERE seq = ? AND question = ?", item.key).fetchone():
+        if not queue_row(connection, item.key):
             raise NotFound(f"“{item.question}” of {record.id} is not in the queue, or no longer.")
         sql = "SELECT reviewer FROM claims WHERE seq = ? AND question = ? AND expires > ? AND reviewer != ?"
-        holder = connection.execute(sql, (*item.key, time.time(), item.reviewer)).fetchone()
+        holder = scalar(connection, sql, *item.key, time.time(), item.reviewer)
         answered = holder and item.reviewer in [one.reviewer for one in opinions_on(connection, item.key)]
-        if holder and (is_open(connection, item, True) or not answered):
-            raise ReviewConflict(f"{holder[0]} now holds {record.id}; your claim on it ran out.")
+        if holder and (is_open(connection, item.key, open_to(item.reviewer, True)) or not answered):
+            raise ReviewConflict(f"{holder} now holds {record.id}; your claim on it ran out.")
         return record
 
     def _open(self, connection: Connection, record: Record, question: str) -> OpenedItem:
-        return self._matters[record.kind].open(connection, record, question)
+        return self._item_kinds[record.kind].open(connection, record, question)
 
     def _claim(self, connection: Connection, seq: int, question: str, reviewer: str) -> Claim:
         record = fetch_seq(connection, seq)
-        sql = "SELECT time, rank, stage FROM queue WHERE seq = ? AND question = ?"
-        since, rank, stage = connection.execute(sql, (seq, question)).fetchone()
-        given = opinions_on(connection, (seq, question)) if stage == LEAD else ()
+        row = queue_row(connection, (seq, question))
+        assert row
+        given = opinions_on(connection, (seq, question)) if row.stage == LEAD else ()
         disagreement = {one.reviewer: msgspec.json.decode(one.answer) for one in given}
         opened = self._open(connection, record, question)
-        return Claim(record.id, question, reviewer, *opened, since, queue.PRIORITIES[rank], disagreement)
+        return Claim(record.id, question, reviewer, *opened, row.time, queue.PRIORITIES[row.rank], disagreement)
 
     def _hold(self, connection: Connection, keys: Sequence[Key], reviewer: str, seconds: float) -> list[Claim]:
         connection.executemany(
@@ -189,11 +183,19 @@ class Claims:
         return [self._claim(connection, seq, question, reviewer) for seq, question in keys]
 
 
-def is_open(connection: Connection, item: Item, lead: bool | None) -> bool:
-    """Whether the item waits for this reviewer; with None, for anyone."""
-    condition, name = ("TRUE", None) if lead is None else queue.open_to(item.reviewer, lead)
-    sql = f"SELECT 1 FROM queue q WHERE seq = ? AND question = ? AND review IS NULL AND {condition}"
-    return bool(connection.execute(sql, (*item.key, *[name] * condition.count("?"))).fetchone())
+def drop_claims(connection: Connection, reviewer: str | None, keys: Sequence[Key] | None = None) -> None:
+    """End a reviewer's claims on these items. Without `keys`, on all items; without `reviewer`, anyone's."""
+    if keys is None:
+        connection.execute("DELETE FROM claims WHERE reviewer = ?", (reviewer,))
+    else:
+        sql = "DELETE FROM claims WHERE seq = ? AND question = ? AND reviewer = coalesce(?, reviewer)"
+        connection.executemany(sql, [(*key, reviewer) for key in keys])
+
+
+def is_claimed(connection: Connection, item: Item) -> bool:
+    """Whether the item's own reviewer has a claim on it, even one that has expired."""
+    sql = "SELECT 1 FROM claims WHERE seq = ? AND question = ? AND reviewer = ?"
+    return bool(scalar(connection, sql, *item.key, item.reviewer))
 
 
 def checked_note(note: str | None) -> str | None:

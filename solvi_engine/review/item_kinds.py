@@ -11,6 +11,7 @@ from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.versions import Versions
 from solvi_engine.review.records import ReviewBody
 from solvi_engine.review.team_records import renames_of
+from solvi_engine.review.view import queue_row
 
 BLIND = "This case was drawn at random to measure the system, so its answer stays hidden until you have given yours."
 
@@ -40,19 +41,19 @@ class DecisionItems:
     def open(self, connection: Connection, record: Record, question: str) -> OpenedItem:
         body = record.read(DecisionBody)
         trace = body.trace()
-        sql = "SELECT cause, suggestion FROM queue WHERE seq = ? AND question = ?"
-        cause, suggestion = connection.execute(sql, (record.seq, question)).fetchone()
+        row = queue_row(connection, (record.seq, question))
+        assert row
         asked = next(asked for asked in self._versions.body(body.version).questions if asked.name == question)
         verdict = trace.answers[question]
-        if cause == "changed":
-            trace.answers[question] = _changed(verdict, asked, suggestion)
-        elif cause == "reopened":
+        if row.cause == "changed":
+            trace.answers[question] = _changed(verdict, asked, row.suggestion)
+        elif row.cause == "reopened":
             trace.answers[question] = to_person(
-                cause, f"The system had answered {shown(verdict.answer)}. {verdict.why}"
+                row.cause, f"The system had answered {shown(verdict.answer)}. {verdict.why}"
             )
             trace.answers[question].candidates = verdict.candidates
         elif verdict.by != "human":  # the reviewer must not be led by the system's answer
-            trace.answers[question] = to_person(cause, BLIND)
+            trace.answers[question] = to_person(row.cause, BLIND)
             trace.facts.pop(question, None)
         if renames := renames_of(connection, body.system, question):
             merged: dict[Option, float] = {}

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import InputError
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.search import matcher
-from solvi_engine.review.records import FIRST, LEAD, SECOND, SPOKEN_FOR
-
-Key = tuple[int, str]  # the record's number and the question
+from solvi_engine.ledger.views import column, scalar
+from solvi_engine.review.view import FIRST, LEAD, NO_DECISION, SECOND, SPOKEN_FOR, Key
 
 PRIORITIES = ("high", "normal", "low")
 NOT_HELD = "NOT EXISTS (SELECT 1 FROM claims c WHERE c.seq = q.seq AND c.question = q.question AND c.expires > ?)"
@@ -62,6 +63,29 @@ def open_to(reviewer: str, lead: bool) -> tuple[str, object]:
     """Nobody gives the second opinion on their own answer, and disagreements are for a lead."""
     stages = f"q.stage = {FIRST} OR (q.stage = {SECOND} AND q.first != ?){f' OR q.stage = {LEAD}' * lead}"
     return f"((q.assignee IS NULL OR q.assignee = ?) AND ({stages}))", reviewer
+
+
+def is_open(connection: Connection, key: Key, *also: tuple[str, object]) -> bool:
+    """Whether the item waits, and meets these further conditions, such as `open_to`."""
+    conditions, values = _conditions(Filter(question=key[1]), ("q.seq = ?", key[0]), *also)
+    return bool(scalar(connection, f"SELECT 1 FROM queue q WHERE {conditions}", *values))
+
+
+def count_older(connection: Connection, system: str, moment: str) -> int:
+    """How many of a system's items have been waiting since before `moment`."""
+    sql = "SELECT count(*) FROM queue WHERE review IS NULL AND system = ? AND time < ?"
+    return int(scalar(connection, sql, system, moment))
+
+
+def other_queues(connection: Connection) -> set[str]:
+    """The names under which items that are no decisions were ever queued."""
+    return set(column(connection, f"SELECT DISTINCT system FROM queue WHERE {NO_DECISION}"))
+
+
+def answered_with(connection: Connection, system: str, answer: str) -> set[int]:
+    """The items of a queue, other than decisions, that a reviewer gave this answer."""
+    sql = f"SELECT seq FROM queue WHERE system = ? AND {NO_DECISION} AND answer = ?"
+    return set(column(connection, sql, system, msgspec.json.encode(answer).decode()))
 
 
 def backlog(connection: Connection, filter: Filter, reviewer: str, lead: bool) -> Backlog:

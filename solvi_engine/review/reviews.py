@@ -14,13 +14,16 @@ from solvi_engine.errors import InputError, ReviewConflict
 from solvi_engine.ledger.chain import fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.followups import followups_of
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.review import queue
-from solvi_engine.review.claims import Claim, Claims, Item, checked_note, is_open
+from solvi_engine.review.claims import Claim, Claims, Item, checked_note, drop_claims, is_claimed
 from solvi_engine.review.item_kinds import OpenedItem
-from solvi_engine.review.queue import Filter
-from solvi_engine.review.records import FIRST, LEAD, ReviewBody, UndoBody, opinions_on
+from solvi_engine.review.labels import new_labels
+from solvi_engine.review.queue import Filter, is_open, open_to
+from solvi_engine.review.records import ReviewBody, UndoBody
 from solvi_engine.review.team_records import policy_of, renames_of
+from solvi_engine.review.view import FIRST, LEAD, opinions_on
 
 
 class Reviews(Claims):
@@ -43,21 +46,21 @@ class Reviews(Claims):
             opened = self._open(connection, record, claim.question)
             review = self._review(claim, opened, answer, note, new_label)
             given, text = opinions_on(connection, claim.key), msgspec.json.encode(review.answer).decode()
-            if not is_open(connection, claim, lead):
+            if not is_open(connection, claim.key, open_to(claim.reviewer, lead)):
                 if repeated := [one.id for one in given if (one.reviewer, one.answer) == (review.reviewer, text)]:
                     return repeated[-1]
-                if given and (given[-1].reviewer == review.reviewer or not is_open(connection, claim, None)):
+                if given and (given[-1].reviewer == review.reviewer or not is_open(connection, claim.key)):
                     earlier = shown(msgspec.json.decode(given[-1].answer))
                     raise ReviewConflict(f"{given[-1].reviewer} has already answered {earlier} for {record.id}.")
                 raise ReviewConflict(f"{record.id} is meant for someone else.")
             is_repeat = len(given) == LEAD and (given[-1].reviewer, given[-1].answer) == (review.reviewer, text)
-            if is_repeat and not _holds(connection, claim):
+            if is_repeat and not is_claimed(connection, claim):
                 return given[-1].id  # a lead's second opinion that was sent twice does not also settle the disagreement
             if record.kind == DecisionBody.kind and not given:
                 share = policy_of(connection, opened.system).second_opinions
                 review.second_opinion = bool(second_opinion) or _draw(record) < share
             (review_id,) = self._save(connection, [review])
-            self._matters[record.kind].answered(connection, record, review_id, review)
+            self._item_kinds[record.kind].answered(connection, record, review_id, review)
             return review_id
 
     def answer_all(
@@ -69,16 +72,10 @@ class Reviews(Claims):
         """
         reviewer = checked_text(reviewer, "A reviewer's name")
         with self._database.write() as connection:
-            connection.execute("DELETE FROM claims WHERE reviewer = ?", (reviewer,))
+            drop_claims(connection, reviewer)
             reviews, first, policy = [], {}, cache(partial(policy_of, connection))
-            free = queue.waiting(
-                connection,
-                replace(filter, drawn=False),
-                (queue.NOT_HELD, time.time()),
-                queue.open_to(reviewer, False),
-                ("q.stage = ?", FIRST),
-            )
-            for seq, question in list(free):
+            free = (queue.NOT_HELD, time.time()), open_to(reviewer, False), ("q.stage = ?", FIRST)
+            for seq, question in list(queue.waiting(connection, replace(filter, drawn=False), *free)):
                 record = fetch_seq(connection, seq)
                 if record.kind != DecisionBody.kind:
                     continue
@@ -109,7 +106,7 @@ class Reviews(Claims):
             self._ledger.append(connection, undos)
             for undo in undos:
                 record = fetch(connection, undo.decision)
-                self._matters[record.kind].undone(connection, record, undo.review)
+                self._item_kinds[record.kind].undone(connection, record, undo.review)
 
     def standing(self, item: Item) -> str | None:
         """The id of the answer that this reviewer gave to the item, if it still stands."""
@@ -125,9 +122,8 @@ class Reviews(Claims):
             return answer
         live = self._versions.body(self._versions.find(body.system).id)
         more = [option for asked in live.questions if asked.name == question for option in asked.answer.options]
-        sql = "SELECT DISTINCT answer FROM queue WHERE new_label = 1 AND system = ? AND question = ? ORDER BY 1"
         with self._database.read() as connection:
-            more += [msgspec.json.decode(label) for (label,) in connection.execute(sql, (body.system, question))]
+            more += new_labels(connection, body.system, question)
             renames = renames_of(connection, body.system, question)
         if not renames and all(answer.find(label) is not None for label in more):
             return answer
@@ -142,10 +138,7 @@ class Reviews(Claims):
     def history(self, decision_id: str) -> list[Record]:
         """The reviews, undos and notes of a decision, oldest first."""
         with self._database.read() as connection:
-            rows = connection.execute(
-                "SELECT seq FROM followups WHERE decision = ? ORDER BY seq", (seq_of(decision_id),)
-            )
-            return [fetch_seq(connection, seq) for (seq,) in rows.fetchall()]
+            return followups_of(connection, seq_of(decision_id))
 
     def _review(self, item: Item, opened: OpenedItem, answer: Option, note: str | None, new_label: bool) -> ReviewBody:
         options = self.options_of(opened)
@@ -160,14 +153,8 @@ class Reviews(Claims):
         return ReviewBody(item.decision_id, item.question, option, reviewer, checked_note(note), is_new)
 
     def _save(self, connection: Connection, reviews: Sequence[ReviewBody]) -> list[str]:
-        keys = [(seq_of(review.decision), review.question) for review in reviews]
-        connection.executemany("DELETE FROM claims WHERE seq = ? AND question = ?", keys)
+        drop_claims(connection, None, [(seq_of(review.decision), review.question) for review in reviews])
         return self._ledger.append(connection, reviews)
-
-
-def _holds(connection: Connection, item: Item) -> bool:
-    sql = "SELECT 1 FROM claims WHERE seq = ? AND question = ? AND reviewer = ?"
-    return bool(connection.execute(sql, (*item.key, item.reviewer)).fetchone())
 
 
 def _draw(record: Record) -> float:

@@ -9,10 +9,10 @@ from msgspec import Meta
 from solvi_engine.core.questions import Option
 from solvi_engine.ledger.chain import Ledger, fetch_seq
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.records import Body, seq_of
-from solvi_engine.ledger.views import Entry, View
+from solvi_engine.ledger.records import Body
+from solvi_engine.ledger.views import Entry, View, scalar
 from solvi_engine.review.queue import Filter, waiting
-from solvi_engine.review.records import ENQUEUE, UNANSWERED, link
+from solvi_engine.review.records import AssignmentBody
 
 MAX_GUIDELINES = 10_000
 Renames = dict[str, Option]  # a former label, as text -> its name today
@@ -25,23 +25,6 @@ class PolicyBody(Body):
     guidelines: Annotated[str, Meta(max_length=MAX_GUIDELINES)] = ""
     due_hours: Annotated[float, Meta(ge=0, le=100_000)] = 0.0
     second_opinions: Annotated[float, Meta(ge=0, le=1)] = 0.0
-
-
-class AssignmentBody(Body):
-    kind = "assignment"
-    items: tuple[tuple[int, str], ...]
-    by: str
-    to: str | None = None  # None: as it was; "": anyone
-    rank: int | None = None
-
-
-class ReopenBody(Body):
-    kind = "reopen"
-    decision: str
-    question: str
-    system: str
-    by: str
-    why: str
 
 
 class RenameBody(Body):
@@ -62,8 +45,8 @@ def assign(ledger: Ledger, connection: Connection, filter: Filter, change: Assig
 
 
 def policy_of(connection: Connection, system: str) -> PolicyBody:
-    row = connection.execute("SELECT seq FROM policies WHERE system = ?", (system,)).fetchone()
-    return fetch_seq(connection, row[0]).read(PolicyBody) if row else PolicyBody(system)
+    seq = scalar(connection, "SELECT seq FROM policies WHERE system = ?", system)
+    return fetch_seq(connection, seq).read(PolicyBody) if seq else PolicyBody(system)
 
 
 def renames_of(connection: Connection, system: str, question: str) -> Renames:
@@ -74,23 +57,6 @@ def renames_of(connection: Connection, system: str, question: str) -> Renames:
 def _on_policies(connection: Connection, entries: Sequence[Entry[PolicyBody]]) -> None:
     sql = "INSERT INTO policies VALUES (?, ?) ON CONFLICT (system) DO UPDATE SET seq = excluded.seq"
     connection.executemany(sql, [(entry.body.system, entry.seq) for entry in entries])
-
-
-def _on_assignments(connection: Connection, entries: Sequence[Entry[AssignmentBody]]) -> None:
-    sql = "UPDATE queue SET {} = ? WHERE seq = ? AND question = ?"
-    for _, _, _, body in entries:
-        if body.to is not None:
-            connection.executemany(sql.format("assignee"), [(body.to or None, *item) for item in body.items])
-        if body.rank is not None:
-            connection.executemany(sql.format("rank"), [(body.rank, *item) for item in body.items])
-
-
-def _on_reopens(connection: Connection, entries: Sequence[Entry[ReopenBody]]) -> None:
-    connection.executemany(
-        f"{ENQUEUE} ON CONFLICT (seq, question) DO UPDATE SET {UNANSWERED}, time = excluded.time",
-        [(seq_of(b.decision), b.question, b.system, time, "reopened", None, 0) for _, _, time, b in entries],
-    )
-    link(connection, entries)
 
 
 def _on_renames(connection: Connection, entries: Sequence[Entry[RenameBody]]) -> None:
@@ -105,10 +71,10 @@ def _on_renames(connection: Connection, entries: Sequence[Entry[RenameBody]]) ->
 
 
 TEAMWORK = View(
+    revision=1,
     tables={
         "policies": "(system TEXT PRIMARY KEY, seq INTEGER)",
         "renames": "(system TEXT, question TEXT, former TEXT, label TEXT, PRIMARY KEY (system, question, former))",
     },
-    indexes={},
-    on={PolicyBody: _on_policies, AssignmentBody: _on_assignments, ReopenBody: _on_reopens, RenameBody: _on_renames},
+    on={PolicyBody: _on_policies, RenameBody: _on_renames},
 )

@@ -12,17 +12,10 @@ from solvi_engine.errors import InputError, ReviewConflict
 from solvi_engine.ledger.chain import Ledger, fetch
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.versions import Versions
-from solvi_engine.review.queue import PRIORITIES, Filter
+from solvi_engine.review.queue import PRIORITIES, Filter, count_older, is_open
+from solvi_engine.review.records import AssignmentBody, ReopenBody
 from solvi_engine.review.reviews import Reviews
-from solvi_engine.review.team_records import (
-    MAX_GUIDELINES,
-    AssignmentBody,
-    PolicyBody,
-    RenameBody,
-    ReopenBody,
-    assign,
-    policy_of,
-)
+from solvi_engine.review.team_records import MAX_GUIDELINES, PolicyBody, RenameBody, assign, policy_of
 
 
 class Standing(NamedTuple):
@@ -75,8 +68,8 @@ class Teamwork:
         if not (hours := self.policy(system).due_hours):
             return 0
         cutoff = (datetime.now(UTC) - timedelta(hours=hours)).isoformat()
-        sql = "SELECT count(*) FROM queue WHERE review IS NULL AND system = ? AND time < ?"
-        return int(self._database.rows(sql, (system, cutoff))[0][0])
+        with self._database.read() as connection:
+            return count_older(connection, system, cutoff)
 
     def assign(self, filter: Filter, *, by: str, to: str | None = None, priority: str | None = None) -> int:
         """Give the filter's waiting items a reviewer ("" frees them), a priority, or both. Returns their number."""
@@ -94,9 +87,8 @@ class Teamwork:
             body = record.read(DecisionBody)
             if question is not None and question not in body.answers:
                 raise InputError(f"Name one of the decision's questions: {listed(body.answers)}.")
-            sql = "SELECT question FROM queue WHERE seq = ? AND review IS NULL"
-            waiting = {name for (name,) in connection.execute(sql, (record.seq,))}
-            if not (names := [name for name in ([question] if question else body.answers) if name not in waiting]):
+            asked = [question] if question else body.answers
+            if not (names := [name for name in asked if not is_open(connection, (record.seq, name))]):
                 raise ReviewConflict(f"{record.id} is waiting in the queue already.")
             self._ledger.append(connection, [ReopenBody(record.id, name, body.system, by, why) for name in names])
 

@@ -32,7 +32,9 @@ def _on_spending(connection: Connection, entries: Sequence[Entry[SpendingBody]])
 
 
 SPENDING = View(
-    {"spending": "(model TEXT PRIMARY KEY, sent BIGINT, received BIGINT)"}, {}, {SpendingBody: _on_spending}
+    revision=1,
+    tables={"spending": "(model TEXT PRIMARY KEY, sent BIGINT, received BIGINT)"},
+    on={SpendingBody: _on_spending},
 )
 
 

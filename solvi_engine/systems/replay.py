@@ -9,7 +9,8 @@ from solvi_engine.errors import InputError, SolviError
 from solvi_engine.ledger.chain import Ledger, head, pages
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody
 from solvi_engine.ledger.findings import Findings, Problem
-from solvi_engine.ledger.records import Body, Record, seq_of
+from solvi_engine.ledger.kinds import Trait, kinds_with
+from solvi_engine.ledger.records import BODY_TYPES, Record, seq_of
 from solvi_engine.ledger.values import pack_fields, unpack, unpack_fields
 from solvi_engine.ledger.versions import Versions
 from solvi_engine.monitor.records import MonitorBody
@@ -20,8 +21,8 @@ from solvi_engine.systems.system import System
 if TYPE_CHECKING:
     from solvi_engine.monitor.refold import Refold
 
-_KINDS: dict[str, type[Body]] = {body.kind: body for body in (DecisionBody, BatchBody, MonitorBody)}
-_ELSEWHERE = ("evaluation", "call", "step", "run")  # the ready systems replay their own records
+_OWN = (DecisionBody, BatchBody, MonitorBody)  # the ready systems replay the other kinds themselves
+_REPLAYED = kinds_with(Trait.REPLAYED)
 Replayer = Callable[[Ledger, Record, Sequence[object]], str | None]  # with the loaded code: what differs, or None
 Difference = tuple[str, str]  # the step, and what it gave then and gives now
 
@@ -95,19 +96,19 @@ def replay(
     systems = [system for system in given if isinstance(system, System)]
     with ledger.database.read() as connection:
         total = head(connection)[0]
-        for page in [[only]] if only else pages(connection, [*_KINDS, *_ELSEWHERE]):
+        for page in [[only]] if only else pages(connection, _REPLAYED):
             by_version: dict[str, list[tuple[Record, DecisionBody]]] = {}
             for record in page:
                 if record.body is None:
                     monitors.lose_track()
                     continue
-                if record.kind not in _KINDS:
+                if BODY_TYPES.get(record.kind) not in _OWN:
                     findings.count += 1
                     findings.problems += _replay_elsewhere(replayer_of, ledger, record, code)
                     continue
                 findings.count += record.kind == DecisionBody.kind
                 try:
-                    body: Any = record.read(_KINDS[record.kind])
+                    body: Any = record.read(BODY_TYPES[record.kind])
                     if record.kind == DecisionBody.kind:
                         by_version.setdefault(body.version, []).append((record, body))
                     if not only and getattr(body, "mode", True):
@@ -126,7 +127,7 @@ def replay(
 def _replay_elsewhere(
     replayer_of: Callable[[str], Replayer], ledger: Ledger, record: Record, code: Sequence[object]
 ) -> list[Problem]:
-    if record.kind not in _ELSEWHERE:
+    if record.kind not in _REPLAYED:
         raise InputError(f"{record.id} is a {record.kind} record, which has nothing to replay.")
     try:
         difference = replayer_of(record.kind)(ledger, record, code)

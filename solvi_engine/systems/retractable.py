@@ -9,6 +9,7 @@ from solvi_engine.errors import InputError, NotFound
 from solvi_engine.knowledge.effects import Retraction
 from solvi_engine.knowledge.facts import Facts
 from solvi_engine.knowledge.records import FactBody, ImportBody, RetractionBody, runs_of
+from solvi_engine.knowledge.retractions import can_retract, can_undo, corrections_of, told_by
 from solvi_engine.knowledge.standing import (
     grounds_of,
     same,
@@ -20,8 +21,9 @@ from solvi_engine.knowledge.telling import (
     checked_teller,
 )
 from solvi_engine.ledger.chain import fetch, fetch_seq
-from solvi_engine.ledger.database import Connection, where
+from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import seq_of
+from solvi_engine.review.labels import standing_labels
 from solvi_engine.systems.registry import StorageWithRegistry
 from solvi_engine.systems.retraction import FindSteps, Withdrawal, carry_out
 from solvi_engine.systems.system import System
@@ -43,14 +45,13 @@ class RetractableFacts(Facts):
 
         def propose(connection: Connection) -> Withdrawal:
             record = fetch(connection, item_id)
-            table = {FactBody.kind: "facts", ImportBody.kind: "imports"}.get(record.kind)
-            if table is None:
+            if record.kind not in (FactBody.kind, ImportBody.kind):
                 raise NotFound(f"{record.id} is a {record.kind} record, not a knowledge item or an import.")
-            if connection.execute(f"SELECT withdrawals FROM {table} WHERE seq = ?", (record.seq,)).fetchone() != (0,):
+            if not can_retract(connection, record):
                 raise InputError(f"{record.id} is already retracted or erased.")
-            return Withdrawal(
-                RetractionBody(runs_of([record.seq])) if table == "facts" else RetractionBody(imports=(record.seq,))
-            )
+            if record.kind == ImportBody.kind:
+                return Withdrawal(RetractionBody(imports=(record.seq,)))
+            return Withdrawal(RetractionBody(runs_of([record.seq])))
 
         return self._carry_out(propose, why, by, systems, preview)
 
@@ -69,18 +70,10 @@ class RetractableFacts(Facts):
         period = (_stamp(since), _stamp(until, end=True))
 
         def propose(connection: Connection) -> Withdrawal:
-            conditions, values = where([("teller = ?", teller), ("time >= ?", period[0]), ("time < ?", period[1])])
-            sql = f"SELECT seq FROM facts WHERE withdrawals = 0 AND {conditions}"
-            items = [seq for (seq,) in connection.execute(sql, values)]
-            reviews = connection.execute(
-                "SELECT seq, question, review FROM queue q "
-                "WHERE reviewer = ? AND EXISTS (SELECT 1 FROM answers a WHERE a.seq = q.seq)",
-                (teller,),
-            )
-            outcomes = connection.execute("SELECT seq, question, outcome FROM outcomes WHERE person = ?", (teller,))
+            items = told_by(connection, teller, *period)
             labels = tuple(
-                label
-                for label in (*reviews.fetchall(), *outcomes.fetchall())
+                label[:3]
+                for label in list(standing_labels(connection, by=teller))
                 if (period[0] or "") <= fetch_seq(connection, seq_of(label[2])).time < (period[1] or "~")
             )
             if not items and not labels:
@@ -128,14 +121,11 @@ class RetractableFacts(Facts):
 
         def propose(connection: Connection) -> Withdrawal:
             record = fetch(connection, retraction_id, RetractionBody.kind)
-            sql = "SELECT undoes, undone FROM retractions WHERE seq = ?"
-            if any(connection.execute(sql, (record.seq,)).fetchone()):
+            if not can_undo(connection, record.seq):
                 raise InputError(
                     f"{record.id} is undone already, or is itself an undo. Retract the items again instead."
                 )
-            sql = "SELECT seq FROM facts WHERE seq = ? AND place != seq"  # its correction comes right after it
-            corrections = [seq for (seq,) in connection.execute(sql, (record.seq + 1,))]
-            return Withdrawal(RetractionBody(runs_of(corrections), undoes=record.seq))
+            return Withdrawal(RetractionBody(runs_of(corrections_of(connection, record.seq)), undoes=record.seq))
 
         return self._carry_out(propose, why, by, systems, preview)
 

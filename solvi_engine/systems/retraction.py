@@ -17,6 +17,7 @@ from solvi_engine.errors import SolviError
 from solvi_engine.knowledge.effects import Affected, AffectedStep, Retraction
 from solvi_engine.knowledge.items import fact_at
 from solvi_engine.knowledge.records import FactBody, ReasonBody, RetractionBody
+from solvi_engine.knowledge.retractions import flips_of, reads_of_flips
 from solvi_engine.knowledge.standing import Ground, Key, grounds_of, read_of, standing, value_text
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
@@ -95,10 +96,8 @@ class _Change:
 
     def __init__(self, connection: Connection, retraction: int, correction: FactBody | None) -> None:
         self.connection = connection
-        self._flips = dict(connection.execute("SELECT fact, live FROM flips WHERE retraction = ?", (retraction,)))
+        self._flips, self._keys = flips_of(connection, retraction)
         self._flips |= {retraction + 1: 1} if correction else {}  # it stands right after its retraction
-        sql = "SELECT DISTINCT subject, relation FROM flips p JOIN facts f ON f.seq = p.fact WHERE p.retraction = ?"
-        self._keys: list[Key] = connection.execute(sql, (retraction,)).fetchall()
         self._retraction = retraction
         self._corrected = {correction.place: value_text(correction.value)} if correction else {}
         self._grounds = cache(partial(grounds_of, connection))
@@ -124,12 +123,7 @@ class _Change:
 
     def decisions(self) -> Iterator[tuple[Record, DecisionBody]]:
         """Those for which something that they read stands differently now, as of their own moment."""
-        sql = (
-            "SELECT DISTINCT r.decision, r.subject, r.relation FROM flips p CROSS JOIN facts f CROSS JOIN reads r "
-            "WHERE p.retraction = ? AND f.seq = p.fact AND r.subject = f.subject AND r.relation = f.relation "
-            "AND r.decision > f.place ORDER BY 1"
-        )
-        for seq, rows in groupby(self.connection.execute(sql, (self._retraction,)).fetchall(), lambda row: row[0]):
+        for seq, rows in groupby(reads_of_flips(self.connection, self._retraction), lambda row: row[0]):
             if any(self.before(seq, row[1:]) != self.after(seq, row[1:]) for row in rows):
                 record = fetch_seq(self.connection, seq)
                 yield record, record.read(DecisionBody)

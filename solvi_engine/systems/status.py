@@ -9,7 +9,9 @@ from solvi_engine.ledger.decisions import OperatingMode
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import Version
 from solvi_engine.monitor.checked import CheckedAnswers, CheckedAnswersReader
+from solvi_engine.monitor.records import flagged_since, monitor_events
 from solvi_engine.monitor.watch import Watch
+from solvi_engine.review.labels import latest_sample, unlabelled_in
 from solvi_engine.review.queue import Filter
 from solvi_engine.review.records import SampleBody
 from solvi_engine.systems.spec import Spec, spec_of
@@ -109,8 +111,7 @@ def status_of(storage: Storage, name: str) -> Status:
         if position.broken:
             since = first_at(connection, checked.worse_since)
         elif mode.flag:
-            sql = "SELECT max(since) FROM events WHERE version = ? AND event IN ('flag raised', 'stopped')"
-            (since,) = connection.execute(sql, (live.id,)).fetchone()
+            since = flagged_since(connection, live.id)
     sample_id, candidate = relearning_state(storage, name)
     wanted = len(unlabelled(storage, storage.records.get(sample_id).read(SampleBody))) if sample_id else None
     relearned = candidate and spec_of(storage.versions.body(candidate.id))
@@ -129,32 +130,25 @@ def status_of(storage: Storage, name: str) -> Status:
 
 def relearning_state(storage: Storage, name: str) -> tuple[str | None, Version | None]:
     """Since the live version last changed: the sample that no version was built from yet, or the version that was."""
-    rows = storage.ledger.database.rows(
-        "SELECT s.id FROM samples s JOIN systems l ON l.name = s.system WHERE s.system = ? AND s.seq > l.since "
-        "ORDER BY s.seq DESC LIMIT 1",
-        (name,),
-    )
-    if not rows:
+    live_since = max((seq for seq, *_ in storage.versions.promotions(name)), default=0)
+    with storage.ledger.database.read() as connection:
+        sample = latest_sample(connection, name, live_since)
+    if not sample:
         return None, None
     newest = storage.versions.of(name)[-1]
-    return (None, newest) if seq_of(newest.id) > seq_of(rows[0][0]) else (rows[0][0], None)
+    return (None, newest) if seq_of(newest.id) > seq_of(sample) else (sample, None)
 
 
 def unlabelled(storage: Storage, sample: SampleBody) -> list[int]:
-    drawn = set(sample.drawn)
-    rows = storage.ledger.database.rows(
-        "SELECT seq FROM queue q WHERE review IS NULL AND system = ? AND seq BETWEEN ? AND ? "
-        "AND NOT EXISTS (SELECT 1 FROM outcomes o WHERE o.seq = q.seq AND o.question = q.question)",
-        (sample.system, min(drawn), max(drawn)),
-    )
-    return [seq for (seq,) in rows if seq in drawn]
+    with storage.ledger.database.read() as connection:
+        return unlabelled_in(connection, sample)
 
 
 def events_of(storage: Storage, name: str) -> list[Event]:
     """Flags, stops and versions, oldest first."""
-    rows = storage.ledger.database.rows("SELECT time, event, since, why FROM events WHERE system = ?", (name,))
+    with storage.ledger.database.read() as connection:
+        rows = monitor_events(connection, name)
     numbers = {version.id: version.number for version in storage.versions.of(name)}
-    sql = "SELECT time, version, seq, why FROM promotions WHERE system = ?"
-    for time, version, seq, why in storage.ledger.database.rows(sql, (name,)):
+    for seq, time, version, why in storage.versions.promotions(name):
         rows.append((time, f"version {numbers[version]} live", seq, why))
     return sorted(map(Event._make, rows), key=lambda event: event.since)

@@ -17,8 +17,10 @@ from solvi_engine.ledger.chain import Ledger, now
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.private import private_tables
 from solvi_engine.ledger.records import Body
+from solvi_engine.review.claims import drop_claims
 from solvi_engine.review.queue import Filter
-from solvi_engine.review.team_records import AssignmentBody, assign
+from solvi_engine.review.records import AssignmentBody
+from solvi_engine.review.team_records import assign
 
 ROLES = {
     "viewer": frozenset({"read"}),
@@ -123,8 +125,8 @@ class Accounts:
         """Their sign-ins and tokens end at once, and their cases go to anyone. Their answers stay in the ledger."""
         with self._database.write() as connection:
             name = _existing(connection, name)
-            for sql in ("people WHERE name", "secrets WHERE person"):
-                connection.execute(f"DELETE FROM {sql} = ?", (name,))
+            connection.execute("DELETE FROM people WHERE name = ?", (name,))
+            connection.execute("DELETE FROM secrets WHERE person = ?", (name,))
             self._changed(connection, "removed", name, by)
 
     def sign_in(self, name: str, password: str) -> str:
@@ -200,7 +202,7 @@ class Accounts:
             raise InputError("A team needs an admin. Add one first.")
         self._ledger.append(connection, [AccessBody(change, name, by)])
         if not (person := _find(connection, name)) or "review" not in ROLES[person[1]]:  # or their cases would be stuck
-            connection.execute("DELETE FROM claims WHERE reviewer = ?", (name,))
+            drop_claims(connection, name)
             assign(self._ledger, connection, Filter(assignee=name), AssignmentBody((), by or "", to=""))
 
 

@@ -22,8 +22,8 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.private import private_tables
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.views import Entry, View
-from solvi_engine.monitor.records import MonitorBody
 from solvi_engine.review.records import RequeueBody, ReviewBody, UndoBody
+from solvi_engine.review.view import queue_row
 from solvi_engine.team.accounts import AccessBody
 
 TIMEOUT_SECONDS, LEASE_SECONDS, LONGEST_PAUSE = 10, 30, 3_600
@@ -34,8 +34,8 @@ TABLES = {
 _UNSENT = "o.seq >= w.sent_seq AND (o.seq > w.sent_seq OR o.place > w.sent_place)"
 
 
-def _post(connection: Connection, entry: Entry[Any], event: str, data: dict[str, Any], place: int = 0) -> None:
-    """Ids and answers only: inputs never leave."""
+def announce(connection: Connection, entry: Entry[Any], event: str, data: dict[str, Any], place: int = 0) -> None:
+    """For handlers: put an event in the outbox. `place` orders one record's events. Never pass a case's inputs."""
     payload = msgspec.json.encode({"type": event, "timestamp": entry.time, "data": data | {"record": entry.id}})
     connection.execute("INSERT INTO outbox VALUES (?, ?, ?)", (entry.seq, place, payload.decode()))
 
@@ -43,16 +43,15 @@ def _post(connection: Connection, entry: Entry[Any], event: str, data: dict[str,
 def _on_reviews(connection: Connection, entries: Sequence[Entry[ReviewBody]]) -> None:
     for entry in entries:
         body = entry.body
-        sql = "SELECT system FROM queue WHERE seq = ? AND question = ? AND review = ?"
-        if final := connection.execute(sql, (seq_of(body.decision), body.question, entry.id)).fetchone():
-            data = {"system": final[0], "decision_id": body.decision, "question": body.question}
-            _post(connection, entry, "review.answered", data | {"answer": body.answer, "reviewer": body.reviewer})
+        if (item := queue_row(connection, (seq_of(body.decision), body.question))) and item.review == entry.id:
+            data = {"system": item.system, "decision_id": body.decision, "question": body.question}
+            announce(connection, entry, "review.answered", data | {"answer": body.answer, "reviewer": body.reviewer})
 
 
 def _on_undos(connection: Connection, entries: Sequence[Entry[UndoBody]]) -> None:
     for entry in entries:
         data = {"decision_id": entry.body.decision, "question": entry.body.question}
-        _post(connection, entry, "review.withdrawn", data)
+        announce(connection, entry, "review.withdrawn", data)
 
 
 def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) -> None:
@@ -67,20 +66,13 @@ def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) 
             if fetch_seq(connection, label).kind == ReviewBody.kind
         ]
         for place, (event, seq, data) in enumerate(events):
-            _post(connection, entry, event, {"decision_id": fetch_seq(connection, seq).id} | data, place)
-
-
-def _on_states(connection: Connection, entries: Sequence[Entry[MonitorBody]]) -> None:
-    for entry in entries:
-        if event := entry.body.event:
-            data = {"system": entry.body.system, "stopped": event == "stopped", "why": entry.body.why}
-            _post(connection, entry, "flag.raised" if event in ("flag raised", "stopped") else "flag.lowered", data)
+            announce(connection, entry, event, {"decision_id": fetch_seq(connection, seq).id} | data, place)
 
 
 OUTBOX = View(
+    revision=1,
     tables={"outbox": "(seq INTEGER, place INTEGER, payload TEXT, PRIMARY KEY (seq, place)) WITHOUT ROWID"},
-    indexes={},
-    on={ReviewBody: _on_reviews, UndoBody: _on_undos, RequeueBody: _on_requeues, MonitorBody: _on_states},
+    on={ReviewBody: _on_reviews, UndoBody: _on_undos, RequeueBody: _on_requeues},
 )
 
 

@@ -8,7 +8,7 @@ from solvi_engine.core.wording import listed, shown
 from solvi_engine.errors import InputError, NotFound
 from solvi_engine.ledger.chain import Ledger, fetch
 from solvi_engine.ledger.decisions import DecisionBody
-from solvi_engine.monitor.records import OutcomeBody, Sample
+from solvi_engine.review.records import OutcomeBody, Sample
 from solvi_engine.review.reviews import Reviews
 
 COUNTING = (

@@ -1,0 +1,51 @@
+"""What the knowledge index says about retractions: what can be taken back, and what one retraction changed."""
+
+from solvi_engine.knowledge.records import FactBody
+from solvi_engine.knowledge.standing import Key
+from solvi_engine.ledger.database import Connection, where
+from solvi_engine.ledger.records import Record
+from solvi_engine.ledger.views import column, scalar
+
+
+def can_retract(connection: Connection, record: Record) -> bool:
+    """Whether this item or import is neither erased nor named by a retraction that is in force."""
+    table = "facts" if record.kind == FactBody.kind else "imports"
+    return bool(scalar(connection, f"SELECT 1 FROM {table} WHERE seq = ? AND withdrawals = 0", record.seq))
+
+
+def can_undo(connection: Connection, retraction: int) -> bool:
+    """Whether the retraction is in force, and is not itself an undo."""
+    return not scalar(connection, "SELECT coalesce(undoes, undone) FROM retractions WHERE seq = ?", retraction)
+
+
+def told_by(connection: Connection, teller: str, since: str | None, until: str | None) -> list[int]:
+    """The items from this teller and period that no retraction names."""
+    conditions, values = where([("teller = ?", teller), ("time >= ?", since), ("time < ?", until)])
+    return column(connection, f"SELECT seq FROM facts WHERE withdrawals = 0 AND {conditions}", *values)
+
+
+def corrections_of(connection: Connection, retraction: int) -> list[int]:
+    """The item that the retraction put in place of a wrong one, if any. It is the very next record."""
+    return column(connection, "SELECT seq FROM facts WHERE seq = ? AND place != seq", retraction + 1)
+
+
+def last_retraction(connection: Connection, moment: int) -> int:
+    """The number of the last retraction up to record `moment`, or 0."""
+    return scalar(connection, "SELECT max(seq) FROM retractions WHERE seq <= ?", moment) or 0
+
+
+def flips_of(connection: Connection, retraction: int) -> tuple[dict[int, int], list[Key]]:
+    """The items that the retraction took down (0) or brought back (1), and the facts that they are about."""
+    sql = "SELECT p.fact, p.live, subject, relation FROM flips p JOIN facts f ON f.seq = p.fact WHERE p.retraction = ?"
+    rows = connection.execute(f"{sql} ORDER BY p.fact", (retraction,)).fetchall()
+    return dict(row[:2] for row in rows), list(dict.fromkeys(row[2:] for row in rows))
+
+
+def reads_of_flips(connection: Connection, retraction: int) -> list[tuple[int, str, str]]:
+    """Each decision that read one of those facts after such an item was told, with the subject and the relation."""
+    sql = (
+        "SELECT DISTINCT r.decision, r.subject, r.relation FROM flips p CROSS JOIN facts f CROSS JOIN reads r "
+        "WHERE p.retraction = ? AND f.seq = p.fact AND r.subject = f.subject AND r.relation = f.relation "
+        "AND r.decision > f.place ORDER BY 1"
+    )
+    return connection.execute(sql, (retraction,)).fetchall()

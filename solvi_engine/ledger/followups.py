@@ -1,0 +1,40 @@
+"""Which records are about which earlier one, as a review is about its decision. They are erased together with it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.records import COLUMNS, Record, seq_of
+from solvi_engine.ledger.views import Entry, View, column
+
+# It has no handlers: those of the other views fill it.
+FOLLOWUPS = View(
+    revision=1,
+    tables={"followups": "(decision INTEGER, seq INTEGER, PRIMARY KEY (decision, seq)) WITHOUT ROWID"},
+    indexes={"followups_by_time": "ON followups (seq)"},
+)
+
+
+def add_followups(connection: Connection, pairs: Iterable[tuple[int, int]]) -> None:
+    """Each pair is a record's number, and the number of a record that is about it."""
+    connection.executemany("INSERT INTO followups VALUES (?, ?)", list(pairs))
+
+
+def link(connection: Connection, entries: Sequence[Entry[Any]]) -> None:
+    """A handler for records with a `decision` field: it lists each among that decision's follow-ups."""
+    add_followups(connection, ((seq_of(entry.body.decision), entry.seq) for entry in entries))
+
+
+def followups_of(connection: Connection, seq: int, kind: str | None = None) -> list[Record]:
+    """The records about record `seq`, oldest first; with `kind`, only those of that kind."""
+    sql = f"SELECT {COLUMNS} FROM followups f CROSS JOIN records r ON r.seq = f.seq WHERE f.decision = ? ORDER BY f.seq"
+    return [Record._make(row) for row in connection.execute(sql, (seq,)).fetchall() if kind in (None, row[1])]
+
+
+def spans_followed_up(connection: Connection, version: int, after: int, span: int) -> list[int]:
+    """Where `version` answered alone and a record after `after` followed that up, as record number // `span`."""
+    sql = (
+        f"SELECT DISTINCT f.decision / {span} FROM followups f CROSS JOIN answers a ON a.seq = f.decision "
+        "WHERE f.seq > ? AND a.version = ? AND a.route IN ('s1', 's2')"
+    )
+    return column(connection, sql, after, version)

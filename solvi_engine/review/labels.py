@@ -1,0 +1,142 @@
+"""The labels of decisions: what reviewers answered and what turned out to be right. An outcome overrules a review."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from solvi_engine.core.questions import Option
+from solvi_engine.ledger.database import Connection, where
+from solvi_engine.ledger.followups import link
+from solvi_engine.ledger.records import COLUMNS, Record, seq_of
+from solvi_engine.ledger.views import Entry, View, column, scalar
+from solvi_engine.review.records import OutcomeBody, RequeueBody, SampleBody
+
+Label = tuple[int, str, str, Option]  # the decision's number, the question, the review's or outcome's id, the answer
+
+_OUTCOME_COLUMNS = "seq INTEGER, question TEXT, outcome TEXT, answer TEXT, counts INTEGER, person TEXT"
+# Decisions of one batch share their time, so grouping by it judges a batch as a set.
+_CHECKS = """
+SELECT r.time, a.question, a.answer, c.answer, count(*) FROM (
+    SELECT seq, question, answer FROM outcomes WHERE counts = 1 AND seq >= :start AND seq < :stop
+    UNION ALL
+    SELECT seq, question, answer FROM queue q WHERE cause = 'spot_check' AND system = :system AND review IS NOT NULL
+        AND seq >= :start AND seq < :stop
+        AND NOT EXISTS (SELECT 1 FROM outcomes o WHERE o.seq = q.seq AND o.question = q.question AND counts = 1)
+) c
+CROSS JOIN answers a ON a.seq = c.seq AND a.question = c.question
+CROSS JOIN records r ON r.seq = c.seq
+WHERE a.version = :version AND a.route IN ('s1', 's2')
+GROUP BY 1, 2, 3, 4 ORDER BY min(c.seq)
+"""
+_WITH_QUEUE = "LEFT JOIN queue q ON q.seq = a.seq AND q.question = a.question"
+
+
+def standing_labels(connection: Connection, *, system: str | None = None, by: str | None = None) -> Iterator[Label]:
+    """The labels of one system's decisions, or those that one person gave. Reviews come first, then outcomes."""
+    for source, origin, person in (("queue", "review", "reviewer"), ("outcomes", "outcome", "person")):
+        conditions, values = where([("a.system = ?", system), (f"{person} = ?", by)])
+        sql = (
+            f"SELECT l.seq, l.question, {origin}, l.answer FROM {source} l CROSS JOIN answers a "
+            f"ON a.seq = l.seq AND a.question = l.question WHERE {origin} IS NOT NULL AND {conditions}"
+        )
+        for seq, question, id, answer in connection.execute(sql, values):
+            yield seq, question, id, msgspec.json.decode(answer)
+
+
+def checks_within(connection: Connection, system: str, version: int, start: int, stop: int) -> Iterable[Any]:
+    """The answers given alone in records `start` to `stop` - 1 that a spot check or a random outcome has checked.
+
+    Equal ones are counted together. A row holds their time, question, answer, true answer in JSON, and number.
+    """
+    return connection.execute(_CHECKS, {"system": system, "version": version, "start": start, "stop": stop})
+
+
+def decisions_with_reviews(
+    connection: Connection, system: str | None, first: int | None, last: int | None
+) -> Iterator[tuple[Record, str, bool, str | None]]:
+    """For each answer, in order: its decision, its question, whether it was queued, and the review that stands."""
+    conditions, values = where([("a.system = ?", system), ("a.seq >= ?", first), ("a.seq <= ?", last)])
+    sql = f"SELECT {COLUMNS}, a.question, q.seq, q.review FROM answers a CROSS JOIN records r ON r.seq = a.seq"
+    for *row, question, queued, review in connection.execute(
+        f"{sql} {_WITH_QUEUE} WHERE {conditions} ORDER BY a.seq", values
+    ):
+        yield Record._make(row), question, bool(queued), review
+
+
+def decided_as(connection: Connection, system: str, answer: Option, after: int) -> list[int]:
+    """The decisions after record `after` with this final answer: the reviewer's, or without one, the system's."""
+    final = "CASE WHEN q.review IS NULL THEN a.answer = ? ELSE q.answer = ? END"
+    sql = f"SELECT a.seq FROM answers a {_WITH_QUEUE} WHERE a.seq > ? AND a.system = ? AND {final}"
+    return column(connection, sql, after, system, str(answer), msgspec.json.encode(answer).decode())
+
+
+def labelled_or_waiting(connection: Connection, question: str, first: int) -> set[int]:
+    """The decisions from record `first` on that have a label for this question, or wait in the queue for one."""
+    sql = " UNION ".join(f"SELECT seq FROM {table} WHERE seq >= ? AND question = ?" for table in ("queue", "outcomes"))
+    return set(column(connection, sql, first, question, first, question))
+
+
+def unlabelled_in(connection: Connection, sample: SampleBody) -> list[int]:
+    """The decisions of a calibration sample that still wait for a label."""
+    drawn = set(sample.drawn)
+    sql = (
+        "SELECT seq FROM queue q WHERE review IS NULL AND system = ? AND seq BETWEEN ? AND ? "
+        "AND NOT EXISTS (SELECT 1 FROM outcomes o WHERE o.seq = q.seq AND o.question = q.question)"
+    )
+    return [seq for seq in column(connection, sql, sample.system, min(drawn), max(drawn)) if seq in drawn]
+
+
+def latest_sample(connection: Connection, system: str, after: int) -> str:
+    """The id of the system's last calibration sample after record `after`, or "" if there is none."""
+    sql = "SELECT id FROM samples WHERE system = ? AND seq > ? ORDER BY seq DESC LIMIT 1"
+    return scalar(connection, sql, system, after) or ""
+
+
+def new_labels(connection: Connection, system: str, question: str) -> list[Option]:
+    """The answers that reviewers gave outside the question's options."""
+    sql = "SELECT DISTINCT answer FROM queue WHERE new_label = 1 AND system = ? AND question = ? ORDER BY 1"
+    return [msgspec.json.decode(label) for label in column(connection, sql, system, question)]
+
+
+def reviewers(connection: Connection) -> list[str]:
+    """Everyone with an answer that stands."""
+    return column(connection, "SELECT DISTINCT reviewer FROM queue WHERE review IS NOT NULL")
+
+
+def _on_outcomes(connection: Connection, entries: Sequence[Entry[OutcomeBody]]) -> None:
+    connection.executemany(
+        "INSERT INTO outcomes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (seq, question) "
+        "DO UPDATE SET outcome = excluded.outcome, answer = excluded.answer, counts = excluded.counts, "
+        "person = excluded.person",
+        [
+            (seq_of(b.decision), b.question, id, msgspec.json.encode(b.answer).decode(), int(b.sample != "other"), b.by)
+            for _, id, _, b in entries
+        ],
+    )
+    link(connection, entries)
+
+
+def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) -> None:
+    for _, _, _, body in entries:
+        sql = "DELETE FROM retracted_outcomes WHERE retraction = ? RETURNING *"
+        restored = [row[1:] for row in connection.execute(sql, (body.undoes,)).fetchall()]
+        connection.executemany("INSERT INTO outcomes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", restored)
+        for seq, question, label in body.labels:
+            sql = "DELETE FROM outcomes WHERE seq = ? AND question = ? AND outcome LIKE ? RETURNING *"
+            for row in connection.execute(sql, (seq, question, f"{label}-%")).fetchall():
+                connection.execute(
+                    "INSERT INTO retracted_outcomes VALUES (?, ?, ?, ?, ?, ?, ?)", (body.retraction, *row)
+                )
+
+
+OUTCOMES = View(
+    revision=1,
+    tables={
+        # `answer` is JSON. `counts` says whether the outcome counts toward the measured error.
+        "outcomes": f"({_OUTCOME_COLUMNS}, PRIMARY KEY (seq, question)) WITHOUT ROWID",
+        "retracted_outcomes": f"(retraction INTEGER, {_OUTCOME_COLUMNS}, PRIMARY KEY (retraction, seq, question)) "
+        "WITHOUT ROWID",
+    },
+    on={OutcomeBody: _on_outcomes, RequeueBody: _on_requeues},
+)

@@ -1,0 +1,239 @@
+"""The queue's tables, and everything that writes to them."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.decisions import DecisionBody, is_decision
+from solvi_engine.ledger.followups import link
+from solvi_engine.ledger.records import seq_of
+from solvi_engine.ledger.views import Entry, View, scalar
+from solvi_engine.review.records import (
+    AssignmentBody,
+    NoteBody,
+    ReopenBody,
+    RequeueBody,
+    ReviewBody,
+    SampleBody,
+    UndoBody,
+)
+
+Key = tuple[int, str]  # the record's number and the question
+
+FIRST, SECOND, LEAD = range(3)  # an item's stage: whose answer it waits for
+# The conditions of two partial indexes. A query uses such an index only if it repeats the condition word for word.
+SPOKEN_FOR = "(stage > 0 OR assignee IS NOT NULL)"
+NO_DECISION = "cause IN ('dispute', 'approval', 'unknown_result')"
+
+_ENQUEUE = "INSERT INTO queue (seq, question, system, time, cause, suggestion, drawn) VALUES (?, ?, ?, ?, ?, ?, ?)"
+_NO_REVIEW = "review = NULL, answer = NULL, reviewer = NULL, new_label = 0"
+_UNANSWERED = f"{_NO_REVIEW}, stage = {FIRST}, first = NULL"
+_ROW = (
+    "seq, question, system, time, cause, suggestion, drawn, review, answer, reviewer, "
+    "new_label, stage, first, rank, assignee"
+)
+
+
+class QueueRow(NamedTuple):
+    """The columns of an item that other modules read."""
+
+    system: str
+    time: str  # since when it waits
+    cause: str
+    suggestion: str | None
+    review: str | None  # the id of the review that stands; None while the item waits
+    answer: str | None  # that review's answer, in JSON
+    stage: int
+    rank: int  # its priority's place in PRIORITIES
+
+
+def queue_row(connection: Connection, key: Key) -> QueueRow | None:
+    sql = f"SELECT {', '.join(QueueRow._fields)} FROM queue WHERE seq = ? AND question = ?"
+    return QueueRow._make(row) if (row := connection.execute(sql, key).fetchone()) else None
+
+
+def enqueue(connection: Connection, key: Key, system: str, time: str, cause: str) -> None:
+    """For handlers: let an item wait. One that is in the queue already loses its answers, and keeps its place."""
+    sql = f"{_ENQUEUE} ON CONFLICT (seq, question) DO UPDATE SET {_UNANSWERED}"
+    connection.execute(sql, (*key, system, time, cause, None, 0))
+
+
+def dequeue(connection: Connection, key: Key, *, even_if_answered: bool = False) -> bool:
+    """For handlers: take an item out of the queue. Returns whether that happened."""
+    sql = f"DELETE FROM queue WHERE seq = ? AND question = ?{'' if even_if_answered else ' AND review IS NULL'}"
+    return bool(connection.execute(sql, key).rowcount)
+
+
+class Opinion(NamedTuple):
+    place: int  # the review's record number
+    id: str
+    reviewer: str
+    answer: str  # JSON
+    stage: int
+
+
+def opinions_on(connection: Connection, key: Key) -> list[Opinion]:
+    """The answers that count for this item now, oldest first. Those from before it was sent back are not among them."""
+    count = row.stage + bool(row.review) if (row := queue_row(connection, key)) else 0
+    sql = "SELECT place, id, reviewer, answer, stage FROM opinions WHERE seq = ? AND question = ? ORDER BY place DESC"
+    return list(map(Opinion._make, connection.execute(f"{sql} LIMIT ?", (*key, count))))[::-1]
+
+
+def last_opinion(connection: Connection, key: Key) -> Opinion | None:
+    return next(reversed(opinions_on(connection, key)), None)
+
+
+def _update(connection: Connection, key: Key, changes: str, *values: object) -> None:
+    connection.execute(f"UPDATE queue SET {changes} WHERE seq = ? AND question = ?", (*values, *key))
+
+
+def _set_agreed(connection: Connection, key: Key, opinion: Opinion, agreed: int | None) -> None:
+    sql = "UPDATE opinions SET agreed = ? WHERE seq = ? AND question = ? AND place = ?"
+    connection.execute(sql, (agreed, *key, opinion.place))
+
+
+def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) -> None:
+    for _, _, time, body in entries:
+        if body.undoes:
+            _restore(connection, body.undoes)
+        for seq, question, label in body.labels:
+            if (row := queue_row(connection, (seq, question))) and row.review and seq_of(row.review) == label:
+                _set_aside(connection, body.retraction, seq, question)
+        for seq, question, system, answer in body.changed:
+            if is_decision(connection, seq):
+                _set_aside(connection, body.retraction, seq, question)
+                connection.execute(
+                    f"{_ENQUEUE} ON CONFLICT (seq, question) DO UPDATE SET cause = excluded.cause, "
+                    "suggestion = excluded.suggestion, time = excluded.time",
+                    (seq, question, system, time, "changed", None if answer is None else str(answer), 0),
+                )
+
+
+def _set_aside(connection: Connection, retraction: int, seq: int, question: str) -> None:
+    """Keep the item as it was, for an undo, and let it wait."""
+    key = (seq, question)
+    row = connection.execute(f"SELECT {_ROW} FROM queue WHERE seq = ? AND question = ?", key).fetchone()
+    connection.execute(
+        "INSERT INTO set_aside VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", (retraction, *key, json.dumps(row))
+    )
+    _update(connection, key, _UNANSWERED)
+
+
+def _restore(connection: Connection, retraction: int) -> None:
+    sql = "DELETE FROM set_aside WHERE retraction = ? RETURNING seq, question, earlier"
+    for seq, question, earlier in connection.execute(sql, (retraction,)).fetchall():
+        sql = "SELECT min(retraction) FROM set_aside WHERE seq = ? AND question = ? AND retraction > ?"
+        # If a later retraction sent it back too, it goes on waiting, and that one's undo restores the earlier state.
+        if later := scalar(connection, sql, seq, question, retraction):
+            sql = "UPDATE set_aside SET earlier = ? WHERE retraction = ? AND seq = ? AND question = ?"
+            connection.execute(sql, (earlier, later, seq, question))
+        elif dequeue(connection, (seq, question)) and (row := json.loads(earlier)):
+            connection.execute(f"INSERT INTO queue ({_ROW}) VALUES ({', '.join('?' * len(row))})", row)
+
+
+def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
+    rows = []
+    for seq, _, time, body in entries:
+        for question, verdict in body.answers.items():
+            if verdict.cause:
+                suggestion = str(verdict.candidates[0][0]) if verdict.candidates else None
+                rows.append((seq, question, body.system, time, verdict.cause, suggestion, 0))
+            elif verdict.spot_check:
+                rows.append((seq, question, body.system, time, "spot_check", None, 1))
+    if rows:
+        connection.executemany(_ENQUEUE, rows)
+
+
+def _on_samples(connection: Connection, entries: Sequence[Entry[SampleBody]]) -> None:
+    for seq, id, time, body in entries:
+        connection.execute("INSERT INTO samples VALUES (?, ?, ?, ?)", (seq, id, body.system, body.version))
+        kept = [drawn for drawn in body.wanted if is_decision(connection, drawn)]
+        rows = [(drawn, body.question, body.system, time, "label_wanted", None, 1) for drawn in kept]
+        connection.executemany(_ENQUEUE, rows)
+        keys = [(drawn, body.question) for drawn in body.drawn]
+        connection.executemany("UPDATE queue SET drawn = 1 WHERE seq = ? AND question = ?", keys)
+
+
+def _on_reviews(connection: Connection, entries: Sequence[Entry[ReviewBody]]) -> None:
+    for seq, id, time, body in entries:
+        key, answer = (seq_of(body.decision), body.question), msgspec.json.encode(body.answer).decode()
+        if (row := queue_row(connection, key)) is None:
+            continue
+        system, stage = row.system, row.stage
+        agreed = None
+        if stage == SECOND and (first := last_opinion(connection, key)):
+            agreed = int(first.answer == answer)
+            _set_agreed(connection, key, first, agreed)
+        opinion = (*key, seq, id, system, body.reviewer, answer, time, int(body.bulk), stage, agreed)
+        connection.execute("INSERT INTO opinions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", opinion)
+        if (stage == FIRST and body.second_opinion) or agreed == 0:
+            _update(connection, key, "stage = ?, assignee = NULL, first = coalesce(first, ?)", stage + 1, body.reviewer)
+        else:
+            changes = "review = ?, answer = ?, reviewer = ?, new_label = ?"
+            _update(connection, key, changes, id, answer, body.reviewer, int(body.new_label))
+    link(connection, entries)
+
+
+def _on_undos(connection: Connection, entries: Sequence[Entry[UndoBody]]) -> None:
+    for _, _, _, body in entries:
+        key = (seq_of(body.decision), body.question)
+        sql = "DELETE FROM opinions WHERE seq = ? AND question = ? AND place = ? RETURNING stage"
+        for (stage,) in connection.execute(sql, (*key, seq_of(body.review))).fetchall():
+            _update(connection, key, _UNANSWERED if stage == FIRST else f"{_NO_REVIEW}, stage = {stage}")
+            if stage == SECOND and (first := last_opinion(connection, key)):
+                _set_agreed(connection, key, first, None)
+    link(connection, entries)
+
+
+def _on_assignments(connection: Connection, entries: Sequence[Entry[AssignmentBody]]) -> None:
+    sql = "UPDATE queue SET {} = ? WHERE seq = ? AND question = ?"
+    for _, _, _, body in entries:
+        if body.to is not None:
+            connection.executemany(sql.format("assignee"), [(body.to or None, *item) for item in body.items])
+        if body.rank is not None:
+            connection.executemany(sql.format("rank"), [(body.rank, *item) for item in body.items])
+
+
+def _on_reopens(connection: Connection, entries: Sequence[Entry[ReopenBody]]) -> None:
+    connection.executemany(
+        f"{_ENQUEUE} ON CONFLICT (seq, question) DO UPDATE SET {_UNANSWERED}, time = excluded.time",
+        [(seq_of(b.decision), b.question, b.system, time, "reopened", None, 0) for _, _, time, b in entries],
+    )
+    link(connection, entries)
+
+
+QUEUE = View(
+    revision=1,
+    tables={
+        # `answer` is JSON, so that 1 and "1" stay apart. A row waits while `review` is NULL.
+        "queue": "(seq INTEGER, question TEXT, system TEXT, time TEXT, cause TEXT, suggestion TEXT, drawn INTEGER, "
+        "review TEXT, answer TEXT, reviewer TEXT, new_label INTEGER DEFAULT 0, stage INTEGER DEFAULT 0, "
+        "first TEXT, rank INTEGER DEFAULT 1, assignee TEXT, PRIMARY KEY (seq, question)) WITHOUT ROWID",
+        "opinions": "(seq INTEGER, question TEXT, place INTEGER, id TEXT, system TEXT, reviewer TEXT, answer TEXT, "
+        "time TEXT, bulk INTEGER, stage INTEGER, agreed INTEGER, PRIMARY KEY (seq, question, place)) WITHOUT ROWID",
+        "samples": "(seq INTEGER PRIMARY KEY, id TEXT, system TEXT, version TEXT)",
+        "set_aside": "(retraction INTEGER, seq INTEGER, question TEXT, earlier TEXT, "
+        "PRIMARY KEY (seq, question, retraction)) WITHOUT ROWID",
+    },
+    indexes={
+        "queue_waiting": "ON queue (rank, seq, question, system, cause, suggestion, drawn, stage, first, assignee, "
+        "review) WHERE review IS NULL",
+        "queue_spot_checks": "ON queue (system, seq) WHERE cause = 'spot_check'",
+        "queue_spoken_for": f"ON queue (system) WHERE review IS NULL AND {SPOKEN_FOR}",
+        "queue_others": f"ON queue (system) WHERE {NO_DECISION}",
+        "queue_new_labels": "ON queue (system, question) WHERE new_label = 1",
+    },
+    on={
+        DecisionBody: _on_decisions,
+        ReviewBody: _on_reviews,
+        UndoBody: _on_undos,
+        NoteBody: link,
+        SampleBody: _on_samples,
+        RequeueBody: _on_requeues,
+        AssignmentBody: _on_assignments,
+        ReopenBody: _on_reopens,
+    },
+)
