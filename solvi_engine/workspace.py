@@ -93,7 +93,12 @@ class Workspace(Store):
         return self.registry.system(name, version, catalog, slow)
 
     def built(self, name: str, version: int | None = None) -> "BuiltSystem":
-        """As `system`, with the same `name` and `version`, but a system of rules alone is an InputError."""
+        """A stored system that was built from examples. A system of rules alone is an InputError.
+
+        Args:
+            name: The system's name.
+            version: A version's number; by default, the live one.
+        """
         return self.registry.built(name, version)
 
     def promote(self, name: str, version: int, *, by: str | None = None, why: str | None = None) -> None:
@@ -122,13 +127,22 @@ class Workspace(Store):
         return relearn(self.registry, name, by, progress)
 
     def compare(self, name: str, version: int) -> "Comparison":
-        """What `version` of the system `name` would have answered on the latest decisions, beside what was answered."""
+        """What another version would have answered on the latest decisions, beside what was answered.
+
+        Args:
+            name: The system's name.
+            version: The other version's number.
+        """
         from solvi_engine.systems.comparing import compare
 
         return compare(self.registry, name, version)
 
     def status(self, name: str) -> "Status":
-        """Whether the promise of the system `name` is holding, and what to do next."""
+        """Whether a system's promise is holding, and what to do next.
+
+        Args:
+            name: The system's name.
+        """
         from solvi_engine.systems.status import status_of
 
         return status_of(self, name)
@@ -177,7 +191,7 @@ def _discard(storage: Workspace, folder: tempfile.TemporaryDirectory[str]) -> No
 
 
 def _replayer(kind: str) -> Replayer:
-    """Of the ready system that writes this kind of record. Each is loaded only if the ledger has such records."""
+    """The function that replays this kind of record. Its module is loaded only if the ledger has such records."""
     if kind == StepBody.kind:
         from solvi_engine.agent.replay import differences
     elif kind == CallBody.kind:

@@ -80,9 +80,18 @@ class Episode:
 
 
 class Agent:
-    """`key(state)` names the place, and without it every state is one. `gain(state, action)` is weighed against a risk.
+    """An agent that acts in an environment, and learns its map and its rules while it does.
 
-    Steps and what is learned go to the knowledge's workspace, where an agent of the same `name` finds them again.
+    Its steps and what it learns go to the knowledge's workspace, where an agent of the same name finds them again.
+
+    Args:
+        environment: What it acts in.
+        knowledge: A `Knowledge` with its goals.
+        key: A function of the state that names the place. Without it, every state is a place of its own.
+        risk: How far it may act against a predicted refusal; by default, not at all.
+        gain: A function of the state and an action: what taking it is worth, to weigh against its risk.
+        name: Its name in the ledger.
+        storage: The workspace, which must be that of `knowledge`.
     """
 
     def __init__(
@@ -111,7 +120,11 @@ class Agent:
         self.attach(knowledge.storage)
 
     def attach(self, workspace: StorageWithRegistry) -> None:
-        """Work in this workspace from now on, with what is known there."""
+        """Work in another workspace from now on, with what is known there.
+
+        Args:
+            workspace: The workspace.
+        """
         if workspace is not (old := self.knowledge).storage:
             self.knowledge = type(old)(workspace, vocabulary=old.vocabulary, actions=old.actions)
             self.knowledge.agenda = old.agenda
@@ -121,7 +134,13 @@ class Agent:
     def run(
         self, seed: Any = 0, steps: int = 1_000, *, on_step: Callable[[AgentStep], object] | None = None
     ) -> Episode:
-        """One episode: until every goal is reached, the world ends it, nothing is left to try, or `steps` are taken."""
+        """Run one episode: until every goal is reached, the environment ends it, or nothing is left to try.
+
+        Args:
+            seed: Passed to the environment's `reset`.
+            steps: The most steps to take.
+            on_step: Called with each step after it is recorded.
+        """
         if type(steps) is not int or steps < 1:
             raise InputError(f"steps is a whole number from 1 up; got {shown(steps)}.")
         if not self.knowledge.agenda.goals:
@@ -140,7 +159,7 @@ class Agent:
 
     @property
     def memory(self) -> Memory:
-        """What stands now: `map`, `skills` and `rules`."""
+        """What the agent knows now: its `map`, `skills` and `rules`."""
         with self.knowledge.storage.ledger.database.read() as connection:
             self._memory.catch_up(connection, head(connection)[0])
         return self._memory
@@ -206,9 +225,8 @@ class Agent:
                 self.knowledge.observed[self.name] = seq_of(record)
             trail.add(body)
             episode.reached = after.reached
-            yield AgentStep(
-                record, sight.place, action, choice, outcome, after.place, after.reached[len(sight.reached) :]
-            )
+            newly = after.reached[len(sight.reached) :]
+            yield AgentStep(record, sight.place, action, choice, outcome, after.place, newly)
             state, sight = outcome.state, after
             if outcome.done and sight.open:
                 episode.stopped = "the world ended the episode"
@@ -234,7 +252,7 @@ class Agent:
             offer.prediction = Prediction(said.verdict, float(said.risk), int(said.support), bool(said.hard), said.why)
 
     def _remind_model(self) -> None:
-        """A model of the user's own is code, which is never stored: after a restart it sees the stored steps again."""
+        """Show the user's action model the stored steps that it has not seen, since its own state is never stored."""
         if (model := self.knowledge.actions) is None:
             return
         with self.knowledge.storage.ledger.database.read() as connection:

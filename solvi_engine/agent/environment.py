@@ -10,23 +10,45 @@ LONGEST_NAME = 180  # characters, so that a name fits in a fact's subject
 
 @dataclass(frozen=True)
 class Outcome:
-    """What came of an action. A refusal that also ends the episode counts as harm."""
+    """What came of an action. A refusal that also ends the episode counts as harm.
+
+    Args:
+        state: The state after the action.
+        accepted: Whether the action worked.
+        effect: Anything worth recording, such as the reason for a refusal.
+        done: Whether the episode is over.
+    """
 
     state: Any
     accepted: bool = True
-    effect: Any = None  # anything worth recording, such as the reason for a refusal
-    done: bool = False  # the episode is over
+    effect: Any = None
+    done: bool = False
 
 
 @runtime_checkable
 class Environment(Protocol):
+    """What an agent acts in: any object with these three methods."""
+
     def reset(self, seed: Any, /) -> Any:
-        """Start an episode and return its first state."""
+        """Start an episode and return its first state.
+
+        Args:
+            seed: What was passed to `Agent.run`.
+        """
 
     def actions(self, state: Any, /) -> Sequence[Any]:
-        """What may be tried now: names, or tuples such as ("go", "north"). Offering one does not mean that it works."""
+        """What may be tried now: names, or tuples such as ("go", "north"). Offering one does not mean that it works.
 
-    def step(self, action: Any, /) -> Outcome: ...
+        Args:
+            state: The current state.
+        """
+
+    def step(self, action: Any, /) -> Outcome:
+        """Take an action, and say what came of it.
+
+        Args:
+            action: One of those that `actions` offered.
+        """
 
 
 def name_of(value: object) -> str:

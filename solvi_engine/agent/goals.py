@@ -28,7 +28,13 @@ class Agenda:
         self.gates: dict[str, AgendaGate] = {}
 
     def gate(self, name: str, is_open: Test, *, blocks: Iterable[object]) -> None:
-        """While `is_open(state)` is false, no system takes these actions. "go" also blocks "go north"."""
+        """Add a hard check that forbids some actions in some states.
+
+        Args:
+            name: The gate's name.
+            is_open: A function of the state. While it is false, the actions are not taken.
+            blocks: The actions. "go" also blocks "go north".
+        """
         _check("gate", name, is_open, self.gates)
         if not (blocked := frozenset(map(name_of, [blocks] if isinstance(blocks, str) else blocks))):
             raise DefinitionError(f"The gate “{name}” blocks nothing. Name the actions in blocks=.")
@@ -49,7 +55,13 @@ class Goals:
         self.observed: dict[str, int] = {}  # by agent: the number of the last step that `actions` has seen
 
     def goal(self, name: str, *, done: Test, requires: Iterable[str] = ()) -> None:
-        """Reached once `done(state)` holds and the goals in `requires` are reached. It stays so for the episode."""
+        """Give the agent a goal. Once reached, it stays reached for the episode.
+
+        Args:
+            name: The goal's name.
+            done: A function of the state that says whether it is reached.
+            requires: The names of the goals that must be reached first.
+        """
         goals = self.agenda.goals
         _check("goal", name, done, goals)
         needs = (requires,) if isinstance(requires, str) else tuple(requires)

@@ -43,7 +43,7 @@ class Learner:
             carried = memory.map.get(before.place, Place()).exits.get(action, after.place)
             exits = self._seen[before.place].exits
             if carried == after.place or not step.done:
-                # An exit that led to two places within one episode is a matter of chance, not a sign of another map.
+                # An exit that led to two places within one episode is taken to be random, not a sign of another map.
                 contradicted = carried != after.place and action not in exits
                 exits[action] = news[before.place].exits[action] = after.place
         for goal in after.holding:

@@ -11,7 +11,7 @@ from solvi_engine.agent.records import Choice, Features, Sight
 from solvi_engine.agent.risk import Prediction, RiskBudget
 from solvi_engine.agent.trail import Trail, situation_of
 
-MOST_NODES = 20_000  # that one search looks at
+MOST_NODES = 20_000  # that one search looks at, which bounds the time of a step
 PATIENCE = 3  # how often an action that works is repeated without reaching a goal
 _NOWHERE = Place()
 

@@ -24,7 +24,7 @@ class Offer(Struct, omit_defaults=True):
 
 
 class Sight(Struct, omit_defaults=True):
-    """A state as the agent sees it. A choice follows from this, the knowledge, and the episode's earlier steps."""
+    """A state as the agent sees it. Its choice depends only on this, the knowledge, and the episode's earlier steps."""
 
     state: Any  # packed
     place: str
@@ -67,9 +67,8 @@ def step_numbers(connection: Connection, field: Literal["agent", "episode"], val
 
 
 def _on_steps(connection: Connection, entries: Sequence[Entry[StepBody]]) -> None:
-    connection.executemany(
-        "INSERT INTO steps VALUES (?, ?, ?)", [(e.seq, e.body.agent, e.body.episode) for e in entries]
-    )
+    rows = [(seq, body.agent, body.episode) for seq, _, _, body in entries]
+    connection.executemany("INSERT INTO steps VALUES (?, ?, ?)", rows)
 
 
 AGENT = View(

@@ -85,8 +85,7 @@ def differences(ledger: Ledger, record: Record, code: Sequence[object]) -> str |
     reader = next((each for each in loaded if isinstance(each, StateReader) and each.name == step.agent), None)
     idle = _reruns.setdefault(ledger, {})
     rerun = idle.pop(step.agent, None) or StepRerun(step.agent)  # taken out, so that two threads never share one
-    with ledger.database.read() as connection:
-        difference = rerun.difference(connection, record, reader)
+    difference = ledger.query(rerun.difference, record, reader)
     idle[step.agent] = rerun
     return difference
 

@@ -38,11 +38,17 @@ class ActionModel(Protocol):
 
 
 class RiskBudget(Struct, frozen=True):
-    """Lets the agent act against a soft refusal. Gates, hard refusals and the failure memory still hold."""
+    """Lets the agent take an action that is predicted to fail. Gates, hard refusals and the failure memory still hold.
 
-    max_risk_per_episode: float = 1.0  # the sum of the risks that it may take
-    min_gain_ratio: float = 1.0  # the gain must be at least this many times the risk
-    min_support: int = 1  # outcomes behind the estimate of the risk
+    Args:
+        max_risk_per_episode: The most that the risks which it takes in one episode may add up to.
+        min_gain_ratio: The gain must be at least this many times the risk.
+        min_support: How many outcomes the estimate of the risk must rest on.
+    """
+
+    max_risk_per_episode: float = 1.0
+    min_gain_ratio: float = 1.0
+    min_support: int = 1
 
     def __post_init__(self) -> None:
         for name in self.__struct_fields__:
@@ -53,6 +59,13 @@ class RiskBudget(Struct, frozen=True):
             raise DefinitionError(f"min_support is a whole number; got {shown(self.min_support)}.")
 
     def allows(self, prediction: Prediction, gain: float, spent: float) -> bool:
+        """Whether the agent may take an action against a prediction.
+
+        Args:
+            prediction: What the action model says about the action.
+            gain: What the action is worth.
+            spent: The sum of the risks already taken in this episode.
+        """
         return (
             not prediction.hard
             and prediction.support >= self.min_support

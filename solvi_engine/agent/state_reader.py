@@ -30,9 +30,7 @@ class StateReader:
         later = tuple(name for name in goals if name not in (*reached, *still_open))
         offers = {name: self._offer(state, name, action) for name, action in actions.items()}
         first = next(iter(offers.values()), Offer()).features
-        shared = {
-            word: value for word, value in first.items() if all(o.features[word] == value for o in offers.values())
-        }
+        shared = {word: said for word, said in first.items() if all(o.features[word] == said for o in offers.values())}
         for offer in offers.values():
             offer.features = {word: value for word, value in offer.features.items() if word not in shared}
         try:

@@ -12,7 +12,7 @@ from solvi_engine.ledger.erasures import Handover
 from solvi_engine.ledger.findings import Problem
 from solvi_engine.ledger.records import FORMAT
 
-MOST_BYTES = 2**20
+MOST_BYTES = 2**20  # far above any real checkpoint, so that a wrong file is not read whole
 
 
 class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):

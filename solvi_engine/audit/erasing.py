@@ -17,15 +17,13 @@ from solvi_engine.progress import Progress, no_progress
 
 def erase(ledger: Ledger, what: str | Mention, by: str, why: str, key: SigningKey, progress: Progress) -> Erasure:
     database, eraser = ledger.database, Eraser(what)
-    with database.read() as connection:
-        eraser.search(connection, progress)
+    ledger.query(eraser.search, progress)
     if not eraser.gone:
         return eraser.erasure
     with database.scratch() as scratch:
         views = _NextViews(ledger, scratch)
         views.fill(eraser.searched // BLOCK * BLOCK, eraser.gone, progress)
-        with database.read() as connection:  # what was written meanwhile
-            eraser.search(connection, no_progress)
+        ledger.query(eraser.search, no_progress)  # what was written meanwhile
         views.fill(eraser.searched // BLOCK * BLOCK, eraser.gone, no_progress)
         with database.write() as connection:
             eraser.search(connection, no_progress)

@@ -66,7 +66,7 @@ class Eraser:
         self._divided: list[Record] = []  # without their bodies, which are read again one at a time
 
     def search(self, connection: Connection, progress: Progress) -> None:
-        """Through the records that are new since the last call."""
+        """Find what goes among the records that are new since the last call."""
         self._connection = connection
         if self.searched and next(pages(connection, [ErasureBody.kind], self.searched), None):
             self.overtaken = True
@@ -81,7 +81,7 @@ class Eraser:
         self.searched = head(connection)[0]
 
     def carry_out(self, connection: Connection, ledger: Ledger, by: str, why: str, key: SigningKey) -> None:
-        """In the transaction of the last search, once the views are without these records."""
+        """Remove the bodies and record the erasure. Call it in the last search's transaction, with the new views."""
         if not self.gone:
             return
         seqs, remainders = tuple(sorted(self.gone)), {}
@@ -103,7 +103,7 @@ class Eraser:
         (self.erasure.id,) = ledger.append(connection, [said])
 
     def _take(self, due: list[Record]) -> None:
-        """These records, and whatever is about them."""
+        """Mark these records for erasure, and the records about them."""
         while due:
             record = due.pop()
             if record.body is None or record.kind in STRUCTURAL_KINDS or record.seq in self.gone:
@@ -131,7 +131,7 @@ class Eraser:
             progress(f"Searched {page[-1].seq:,} records", page[-1].seq / total)
 
     def _take_rows(self) -> None:
-        """Rows that hold the value, or that came from a record that goes."""
+        """Find the rows that go from records with many rows: those with the value, or from a record that goes."""
         for page in pages(self._connection, self._in_rows, self.searched):
             for record in page:
                 if record.body is not None and isinstance(body := self._content(record), Body):

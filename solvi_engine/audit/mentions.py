@@ -13,7 +13,7 @@ from solvi_engine.errors import InputError
 from solvi_engine.ledger.blocks import folded
 from solvi_engine.ledger.search import as_stored
 
-MOST_CHARACTERS = 1_000
+MOST_CHARACTERS = 1_000  # longer than any name or address, and it keeps the pattern small
 # Fields that hold names and codes, never a person's value.
 OWN_FIELDS = frozenset({"system", "question", "columns", "relation", "cause"})  # and every Literal field
 _WORDING = ("reason", "weighed", "nearest_labels")  # the fields that make up a verdict's `why`
@@ -40,7 +40,7 @@ class Mention:
         self._stored = as_stored(max(words, key=len))
 
     def may_be_in(self, body: bytes) -> bool:
-        """A quick look at the stored bytes, which never misses."""
+        """A quick test on the stored bytes. It may say yes wrongly, but never no."""
         return self._stored in folded(body.decode(errors="replace"))
 
     def is_in(self, content: object) -> bool:
@@ -73,14 +73,8 @@ def texts_of(value: Any, free: bool = True) -> Iterator[tuple[str, bool]]:
 @cache
 def _fields_of(shape: type) -> list[tuple[str, bool]]:
     """The fields of a Struct, a NamedTuple or a dataclass that can hold users' data, and whether each is free."""
-    names = next(
-        (
-            getattr(shape, key)
-            for key in ("__struct_fields__", "_fields", "__dataclass_fields__")
-            if hasattr(shape, key)
-        ),
-        (),
-    )
+    attributes = ("__struct_fields__", "_fields", "__dataclass_fields__")
+    names = next((getattr(shape, key) for key in attributes if hasattr(shape, key)), ())
     hints = get_type_hints(shape) if names else {}
     types = {name: set(_types_in(hints.get(name, Any))) for name in names if name not in OWN_FIELDS}
     return [(name, Any in found) for name, found in types.items() if found - {Literal, type(None), Ellipsis}]

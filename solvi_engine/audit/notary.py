@@ -25,7 +25,7 @@ from solvi_engine.progress import Progress
 LATEST = "checkpoint.json"
 FIRST = "first-checkpoint.json"  # covers the erasures that came with a restored or an older ledger
 SIGNER = "signer"  # the private table that tells machines which public key is the workspace's
-DELAY_SECONDS = 60.0  # from a write to the checkpoint that covers it
+DELAY_SECONDS = 60.0  # from a write to the checkpoint that covers it, so that many writes share one signature
 
 
 class Notary:
@@ -79,7 +79,7 @@ class Notary:
 
     @contextmanager
     def signed(self) -> Iterator[tuple[Connection, Checkpoint]]:
-        """One moment of the ledger, and its checkpoint. A ledger that contradicts the last one is never signed."""
+        """A read transaction, and a checkpoint of what it sees. It raises if the ledger contradicts the last one."""
         key, latest = self.key(), self.latest()  # before the moment starts, so that it is not a later checkpoint
         with self._ledger.database.read() as connection:
             size = head(connection)[0]

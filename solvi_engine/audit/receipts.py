@@ -70,5 +70,10 @@ class Receipt(msgspec.Struct):
 
 
 def verify_receipt(receipt: Document, key: str | None = None) -> Findings:
-    """Check a receipt offline. With `key`, it must come from that public key or from a successor of it."""
+    """Check a receipt without the workspace that gave it.
+
+    Args:
+        receipt: Its JSON or HTML text, or the Path of its file.
+        key: A public key. The receipt must be signed by it or by a successor of it.
+    """
     return Receipt.read(receipt).verify(key)

@@ -10,16 +10,9 @@ import msgspec
 from solvi_engine.core.decision import Decision, DecisionTrace, Verdict
 from solvi_engine.core.questions import Option
 from solvi_engine.errors import NotFound
+from solvi_engine.ledger import decisions
 from solvi_engine.ledger.chain import Ledger, fetch_seq
-from solvi_engine.ledger.decisions import (
-    Batch,
-    BatchBody,
-    DecisionBody,
-    OperatingMode,
-    latest_answers,
-    latest_batches,
-    route_counts,
-)
+from solvi_engine.ledger.decisions import Batch, BatchBody, DecisionBody, OperatingMode
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.search import Query, search
 from solvi_engine.ledger.versions import Versions
@@ -54,22 +47,40 @@ class StoredDecision:
 
 
 class Records:
+    """Reads the ledger. A workspace has one as `records`."""
+
     def __init__(self, ledger: Ledger, versions: Versions) -> None:
         self._versions = versions
         self._ledger = ledger
-        self._database = ledger.database
 
     def count(self) -> int:
+        """How many records the ledger has, erased ones included."""
         return self._ledger.count()
 
     def get(self, id: str) -> Record:
+        """One record of any kind. An erased one has no body.
+
+        Args:
+            id: The record's id.
+        """
         return self._ledger.get(id)
 
     def search(self, query: Query | None = None, *, before: int | None = None, limit: int = 50) -> list[Record]:
-        """Newest first. For the next page, pass the last record's `seq` as `before`."""
+        """The records that match, newest first.
+
+        Args:
+            query: What to look for; by default, everything.
+            before: For the next page: the `seq` of the last record that you got.
+            limit: The most records to return.
+        """
         return search(self._ledger, query or Query(), before=before, limit=limit)
 
     def decision(self, id: str) -> StoredDecision:
+        """One stored decision, with its final answers.
+
+        Args:
+            id: The decision's id.
+        """
         seq = self._ledger.get(id, DecisionBody.kind).seq
         if found := list(self.decisions(first=seq, last=seq)):
             return found[0]
@@ -78,9 +89,15 @@ class Records:
     def decisions(
         self, system: str | None = None, first: int | None = None, last: int | None = None
     ) -> Iterator[StoredDecision]:
-        """In order, optionally of one system or between two record numbers."""
+        """The stored decisions, oldest first.
+
+        Args:
+            system: Only those of the system with this name.
+            first: Only from this record number on.
+            last: Only up to this record number.
+        """
         stored = None
-        with self._database.read() as connection:
+        with self._ledger.database.read() as connection:
             renames = cache(partial(renames_of, connection))
             for record, question, queued, review_id in decisions_with_reviews(connection, system, first, last):
                 if stored is None or stored.id != record.id:
@@ -102,28 +119,49 @@ class Records:
             yield stored
 
     def latest(self, system: str, count: int, first: int = 0) -> list[StoredDecision]:
-        """The last `count` decisions of a system from record `first` on, oldest first."""
-        with self._database.read() as connection:
-            answers = latest_answers(connection, system, count, first)
+        """The latest decisions of a system, oldest first.
+
+        Args:
+            system: The system's name.
+            count: How many answers to go back. A decision has one for each question.
+            first: Only from this record number on.
+        """
+        answers = self._ledger.query(decisions.latest_answers, system, count, first)
         return list(self.decisions(system, answers[-1][0])) if answers else []
 
     def batches(self, system: str | None = None, limit: int = 20) -> list[Batch]:
-        """The latest files or lists that were decided together."""
-        with self._database.read() as connection:
-            return latest_batches(connection, system, limit)
+        """The latest files or lists that were decided together, newest first.
+
+        Args:
+            system: Only those of the system with this name.
+            limit: The most batches to return.
+        """
+        return self._ledger.query(decisions.latest_batches, system, limit)
 
     def batch_of(self, first_decision_id: str) -> str:
-        """The id of the batch that starts with this decision."""
-        with self._database.read() as connection:
-            return fetch_seq(connection, seq_of(first_decision_id) - 1).id
+        """The id of a batch.
+
+        Args:
+            first_decision_id: The id of its first decision.
+        """
+        return self._ledger.query(fetch_seq, seq_of(first_decision_id) - 1).id
 
     def routes(self, system: str, version: str | None = None) -> dict[str, int]:
-        """How many answers came by each route."""
-        with self._database.read() as connection:
-            return route_counts(connection, system, version)
+        """How many answers came by each route: a check, System 1, System 2 or a person.
+
+        Args:
+            system: The system's name.
+            version: The id of one version; by default, all count.
+        """
+        return self._ledger.query(decisions.route_counts, system, version)
 
     def export(self, system: str | None = None, *, batch: str | None = None) -> "pd.DataFrame":
-        """The decisions of a system or of one batch, each with its input, its answer and its final answer."""
+        """The decisions as a table, each with its input, its answer and its final answer.
+
+        Args:
+            system: Only those of the system with this name.
+            batch: Only those of the batch with this id.
+        """
         import pandas as pd
 
         first = last = None
@@ -136,19 +174,16 @@ class Records:
         for stored in self.decisions(system, first, last):
             inputs.append({name: _cell(value) for name, value in stored.trace.input.items()})
             results.append(result_cells(stored.id, stored.trace.answers, stored.final) | {"decided_at": stored.time})
-        empty = ["answer", "answered_by", "why", "decision_id", "final_answer"]
-        return beside(
-            pd.DataFrame(inputs, dtype=object), pd.DataFrame(results, columns=None if results else empty, dtype=object)
-        )
+        columns = None if results else ["answer", "answered_by", "why", "decision_id", "final_answer"]
+        return beside(pd.DataFrame(inputs, dtype=object), pd.DataFrame(results, columns=columns, dtype=object))
 
 
-def with_answers(rows: "pd.DataFrame", decisions: Sequence[Decision]) -> "pd.DataFrame":
+def with_answers(rows: "pd.DataFrame", decided: Sequence[Decision]) -> "pd.DataFrame":
     """The rows as given, with `answer`, `answered_by`, `why` and `decision_id` beside them."""
     import pandas as pd
 
-    return beside(
-        rows, pd.DataFrame([result_cells(decision.id, decision.verdicts) for decision in decisions], dtype=object)
-    )
+    results = [result_cells(decision.id, decision.verdicts) for decision in decided]
+    return beside(rows, pd.DataFrame(results, dtype=object))
 
 
 def result_cells(id: str, verdicts: dict[str, Verdict], final: dict[str, Final] | None = None) -> dict[str, Any]:
@@ -159,14 +194,9 @@ def result_cells(id: str, verdicts: dict[str, Verdict], final: dict[str, Final] 
         verdict = verdicts[question]
         cells |= {f"{prefix}answer": verdict.answer, f"{prefix}answered_by": verdict.by, f"{prefix}why": verdict.why}
     cells["decision_id"] = id
-    for question, prefix in prefixes.items() if final else ():
-        assert final
-        stands = final[question]
-        cells |= {
-            f"{prefix}final_answer": stands.answer,
-            f"{prefix}reviewer": stands.reviewer,
-            f"{prefix}review_note": stands.note,
-        }
+    for question, stands in (final or {}).items():
+        given = {"final_answer": stands.answer, "reviewer": stands.reviewer, "review_note": stands.note}
+        cells |= {prefixes[question] + name: value for name, value in given.items()}
     return cells
 
 

@@ -10,8 +10,8 @@ from solvi_engine.ledger.records import BEFORE_FIRST, body_digest, chain_hash
 from solvi_engine.ledger.search import latest_small
 from solvi_engine.ledger.walk import Walk
 
-SIZE = 6
-_LOOK_BACK, _LARGEST_BODY = 2_000, 8_000
+SIZE = 6  # records: few enough to see at once
+_LOOK_BACK, _LARGEST_BODY = 2_000, 8_000  # records and bytes: the search stays quick, and a body fits in an editor
 
 
 class Sandbox:

@@ -1,4 +1,4 @@
-"""Who may have erased: each erasure is signed, so that writing to the database is not enough to hide a record."""
+"""Checks the signatures of erasures. They are signed so that write access alone is not enough to hide a record."""
 
 from collections.abc import Iterator, Sequence
 

@@ -44,37 +44,54 @@ class Store:
     def verify(
         self, checkpoint: Document | None = None, *, key: str | None = None, progress: Progress = no_progress
     ) -> Findings:
-        """Check the records, the views and the file, against the latest checkpoint and against one that was kept.
+        """Check the records, the views and the database, and compare them with the latest checkpoint.
 
-        With `key`, that checkpoint must come from this public key or from a successor of it.
+        Args:
+            checkpoint: A checkpoint that you kept, to compare with too: its text, or the Path of its file.
+            key: A public key. The checkpoint must be signed by it or by a successor of it.
+            progress: Called with what is happening and the share that is done.
         """
         findings = self._notary.verify(checkpoint, key, progress)
         findings.problems[:0] = self._bad_lines
         return findings
 
     def checkpoint(self) -> str:
-        """A signed statement of all the records so far, to keep where the workspace's keepers cannot change it."""
+        """A signed statement of all the records so far. Keep it where those who run the workspace cannot change it."""
         with self._notary.signed() as (_, checkpoint):
             return str(checkpoint)
 
     def latest_checkpoint(self) -> Checkpoint | None:
+        """The checkpoint that was signed last, or None. One is signed shortly after each write."""
         return self._notary.latest()
 
     def public_key(self) -> str:
+        """The public half of the key that signs checkpoints, in hexadecimal."""
         return self._notary.key().public
 
     def rotate_key(self, *, by: str) -> str:
-        """Sign with a new key from now on, and return its public half. The old key vouches for it, and is deleted."""
+        """Sign with a new key from now on, and return its public half. The old key signs the new one and is deleted.
+
+        Args:
+            by: Who does it, for the ledger.
+        """
         key = self._notary.rotate(checked_text(by, "Who rotates the key (by)"))
         self._notary.settle()
         return key
 
     def receipt(self, record_id: str) -> str:
-        """The record with its proof and a checkpoint, as JSON. `verify_receipt` checks it anywhere."""
+        """The record with its proof and a checkpoint, as JSON. `verify_receipt` checks it anywhere.
+
+        Args:
+            record_id: The id of a decision or of any other record.
+        """
         return str(Receipt.issue(self._notary, record_id))
 
     def rebuild_views(self, *, progress: Progress = no_progress) -> Findings:
-        """Work the queue and the indexes out again. Damaged records are left out and named; none is changed."""
+        """Work the queue and the indexes out again. Damaged records are left out and named; none is changed.
+
+        Args:
+            progress: Called with what is happening and the share that is done.
+        """
         with self.ledger.database.write() as connection:
             problems = self.ledger.rebuild_views(connection, progress)
         self.ledger.caches.clear()
@@ -83,7 +100,15 @@ class Store:
     def erase(
         self, decision_id: str, *, by: str = "", why: str = "", preview: bool = False, progress: Progress = no_progress
     ) -> "Erasure":
-        """Erase a decision or another record, with whatever is about it and the examples that came from it."""
+        """Erase a record, together with the records about it and the examples that came from it.
+
+        Args:
+            decision_id: The id of a decision, or of another record that may be erased.
+            by: Who does it, for the ledger. A preview needs none.
+            why: Their reason, for the ledger. A preview needs none.
+            preview: Whether to only report what would happen.
+            progress: Called with what is happening and the share that is done.
+        """
         if (record := self.ledger.get(decision_id)).kind in STRUCTURAL_KINDS:
             raise InputError(f"{record.id} is a {record.kind} record. Others depend on it, so it is never erased.")
         return self._erase(record.id, by, why, preview, progress)
@@ -91,26 +116,46 @@ class Store:
     def erase_value(
         self, value: str | int, *, by: str = "", why: str = "", preview: bool = False, progress: Progress = no_progress
     ) -> "Erasure":
-        """Erase every record and example that holds this value whole, in any case: a name, an address, an id."""
+        """Erase every record and example that holds a value, as whole words and in upper or lower case.
+
+        Args:
+            value: What identifies a person: a name, an address, an id.
+            by: Who does it, for the ledger. A preview needs none.
+            why: Their reason, for the ledger. A preview needs none.
+            preview: Whether to only report what would happen.
+            progress: Called with what is happening and the share that is done.
+        """
         return self._erase(Mention(value), by, why, preview, progress)
 
     def erasure_of(self, record_id: str) -> str | None:
-        """The id of the erasure that took this record."""
+        """The id of the erasure that took a record, or None if it is not erased.
+
+        Args:
+            record_id: The record's id.
+        """
         with self.ledger.database.read() as connection:
             erasure = erasure_that_took(connection, fetch(connection, record_id).seq)
             return fetch_seq(connection, erasure).id if erasure else None
 
     def latest_erasure(self) -> int:
-        """Its record's number, or 0. Whatever keeps records' content in memory drops it when this changes."""
-        with self.ledger.database.read() as connection:
-            return last_erasure(connection)
+        """The number of the last erasure's record, or 0. When it changes, drop any cached content of records."""
+        return self.ledger.query(last_erasure)
 
     def export_ledger(self, file: Location, *, progress: Progress = no_progress) -> int:
-        """Write every record as JSON Lines, under a checkpoint. Returns how many there are."""
+        """Write every record as JSON Lines, under a checkpoint. Returns how many there are.
+
+        Args:
+            file: Where to write. It must not exist yet.
+            progress: Called with what is happening and the share that is done.
+        """
         return write_export(self._notary, file, progress)
 
     def backup(self, file: Location) -> None:
-        """Copy the database into one new SQLite file, while work goes on. The signing key is not in it."""
+        """Copy the database into one new SQLite file, while work goes on. The signing key is not in it.
+
+        Args:
+            file: Where to write. It must not exist yet.
+        """
         with private_file(file) as temporary:
             if isinstance(self.ledger.database, SqliteDatabase):
                 self.ledger.database.copy_to(temporary)
@@ -122,6 +167,10 @@ class Store:
         """Copy the workspace, with its accounts and its key, into an empty database or schema, and open that.
 
         Both are verified, and the hashes stay the same. This one is left as it is; nobody may write to it meanwhile.
+
+        Args:
+            url: The `postgresql://` URL of the new place.
+            progress: Called with what is happening and the share that is done.
         """
         if not is_url(url):
             raise InputError("A workspace moves to a postgresql:// URL. For a folder, use backup and restore.")
@@ -142,7 +191,13 @@ class Store:
     def open_copy(
         cls, file: Location, *, within: Path | None = None, progress: Progress = no_progress
     ) -> Iterator[Self]:
-        """An export or a backup as a temporary workspace, to verify or replay. The file stays as it is."""
+        """An export or a backup as a temporary workspace, to verify or replay. The file stays as it is.
+
+        Args:
+            file: The export or the backup.
+            within: The folder for the temporary files; by default, the system's.
+            progress: Called with what is happening and the share that is done.
+        """
         with TemporaryDirectory(prefix=".copy-", dir=within) as folder:
             path = Path(folder, FILE_NAME)
             path.touch(mode=0o600)
@@ -162,7 +217,15 @@ class Store:
         even_if_damaged: bool = False,
         progress: Progress = no_progress,
     ) -> Self:
-        """Make a workspace from a backup or an export, in a folder or a database that has none, after verifying it."""
+        """Verify a backup or an export, and make a workspace from it.
+
+        Args:
+            file: The backup or the export.
+            location: A folder or a `postgresql://` URL that holds no workspace yet.
+            checkpoint: A checkpoint that you kept, to verify against.
+            even_if_damaged: Whether to restore although verify finds problems.
+            progress: Called with what is happening and the share that is done.
+        """
 
         def check(copy: Store) -> None:
             if (problems := copy.verify(checkpoint, progress=progress).problems) and not even_if_damaged:
@@ -191,12 +254,13 @@ class Store:
         return cls(folder)
 
     def close(self) -> None:
+        """Sign a checkpoint for what was written since the last one, and close the database."""
         self._notary.settle()
         self.ledger.database.close()
 
     @contextmanager
     def _copied_to(self, location: Location, progress: Progress) -> Iterator[Self]:
-        """The copy, open. If the work on it fails, it is taken back."""
+        """Copy the workspace and open the copy. If the `with` block fails, the copy is removed again."""
         with closing(open_database(location, create=True)) as target:
             copy_ledger(self.ledger, target, progress)
             copy = None
@@ -212,17 +276,16 @@ class Store:
         from solvi_engine.audit.erasing import erase
         from solvi_engine.audit.erasure import Eraser
 
-        database = self.ledger.database
         if preview:
-            with database.read() as connection:
-                (eraser := Eraser(what)).search(connection, progress)
+            self.ledger.query((eraser := Eraser(what)).search, progress)
             return eraser.erasure
         by, why = checked_text(by, "Who erases (by)"), checked_text(why, "Why it is erased (why)", MAX_NOTE)
         erasure = erase(self.ledger, what, by, why, self._notary.key(), progress)
         self._notary.settle()
         progress("Clearing the file's free pages", 1.0)
         try:
-            database.scrub()  # also when nothing was left to erase: an earlier attempt may have stopped here
+            # This runs even when nothing was left to erase, because an earlier attempt may have stopped here.
+            self.ledger.database.scrub()
         except StorageError as error:
             raise StorageError(
                 f"The records are erased, but their bytes may still be on the disk. {error} Erase again to clear them."

@@ -20,8 +20,8 @@ from solvi_engine.ledger.records import FORMAT, Record
 from solvi_engine.ledger.sqlite import FILE_START, SqliteDatabase
 from solvi_engine.progress import Progress
 
-LONGEST_LINE = 4 * MAX_BODY_BYTES
-MOST_BAD_LINES = 1_000
+LONGEST_LINE = 4 * MAX_BODY_BYTES  # escaping makes a body longer
+MOST_BAD_LINES = 1_000  # beyond this, the file is taken not to be an export
 
 
 class Header(msgspec.Struct):

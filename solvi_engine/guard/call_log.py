@@ -3,19 +3,9 @@
 import threading
 
 from solvi_engine.errors import InputError, NotFound
-from solvi_engine.guard import history
+from solvi_engine.guard import history, records
 from solvi_engine.guard.judge import Judgement, ProposedCall
-from solvi_engine.guard.records import (
-    APPROVAL,
-    APPROVE,
-    ERASED,
-    HAPPENED,
-    AttemptBody,
-    CallBody,
-    ResultBody,
-    RulebookBody,
-    digest_of,
-)
+from solvi_engine.guard.records import APPROVAL, AttemptBody, CallBody, ResultBody, RulebookBody, digest_of
 from solvi_engine.guard.verdicts import CallVerdict, Finding, outcome_of
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
@@ -74,9 +64,8 @@ class CallLog:
             body.seconds = self._seconds if body.outcome == "escalate" else 0
             body.rulebook = self._stored(connection, rulebook) if rulebook else 0
             quoted = {source.message for source in judged.sources}
-            body.conversation, body.messages = history.store_conversation(
-                self._ledger, connection, proposal.messages, quoted
-            )
+            stored = history.store_conversation(self._ledger, connection, proposal.messages, quoted)
+            body.conversation, body.messages = stored
             (id,) = self._ledger.append(connection, [body])
             started = (body.decision or id) if to_run and body.outcome == "allow" else None
             if started:
@@ -122,14 +111,14 @@ class CallLog:
         unstarted = "NOT EXISTS (SELECT 1 FROM guard_attempts a WHERE a.seq = c.seq)"
         with self._database.read() as connection:
             escalated = column(connection, f"SELECT seq FROM guard_calls c WHERE request IS NOT NULL AND {unstarted}")
-            seqs = answered_with(connection, self._name, APPROVE).intersection(escalated)
-            records = [fetch_seq(connection, seq) for seq in sorted(seqs)]
-        return [record.id for record in records if record.read(CallBody).to_run]
+            seqs = answered_with(connection, self._name, records.APPROVE).intersection(escalated)
+            calls = [fetch_seq(connection, seq) for seq in sorted(seqs)]
+        return [record.id for record in calls if record.read(CallBody).to_run]
 
     def waive_erased(self, tool: str, by: str) -> int:
         sql = "SELECT seq FROM guard_attempts WHERE system = ? AND tool = ? AND alike = ? AND state != 'waived'"
         with self._database.write() as connection:
-            rows = connection.execute(sql, (self._name, tool, ERASED)).fetchall()
+            rows = connection.execute(sql, (self._name, tool, records.ERASED)).fetchall()
             self._ledger.append(connection, [AttemptBody(self._name, tool, seq, "waived", by=by) for (seq,) in rows])
         return len(rows)
 
@@ -156,8 +145,8 @@ class CallLog:
         findings = call.findings + call.history + since
         verdict = CallVerdict(outcome_of(findings), call.tool, unpack(call.input), findings, call.sources, record.id)
         if state := history.state_of_run(connection, record.seq):
-            word = HAPPENED if state == "done" else history.reviewers_word(connection, record.seq)
-            verdict.run = "done" if word == HAPPENED else "failed" if word else "unknown"
+            word = records.HAPPENED if state == "done" else history.reviewers_word(connection, record.seq)
+            verdict.run = "done" if word == records.HAPPENED else "failed" if word else "unknown"
             if result := history.result_of(connection, record.seq):
                 verdict.result, verdict.error = unpack(result.value), result.error
         return verdict

@@ -25,14 +25,19 @@ from solvi_engine.tables.columns import DecimalMark
 
 F = TypeVar("F", bound=Callable[..., Any])
 Facts = Mapping[str, Any] | None
-DAY = 24 * 3600
+DAY = 24 * 3600  # seconds: an answer outlasts a night, but not the circumstances that it was given in
 
 
 class Guard:
-    """`conditions` is a condition table over `tool` and the arguments; a call that matches no row escalates,
-    unless `otherwise` says so.
+    """Checks an agent's tool calls: each is allowed, denied, or escalated to a person.
 
-    `decimal` is the users' decimal mark, if it is known. A reviewer's answer holds for `approval_seconds`.
+    Args:
+        storage: The workspace that records the calls. Without one, nothing is stored and nobody can approve.
+        name: Its name in the ledger and in the queue.
+        conditions: A condition table over `tool` and the arguments, whose answers are outcomes.
+        otherwise: The outcome of a call that matches no row: by default "escalate", or without a table, "allow".
+        decimal: The decimal mark that users type, if it is known.
+        approval_seconds: How long a reviewer's answer holds.
     """
 
     def __init__(
@@ -66,13 +71,18 @@ class Guard:
     def tool(self, function: F | None = None, /, *, name: str | None = None, **rules: Any) -> F | Callable[[F], F]:
         """Register a function, sync or async. Its annotations type the arguments.
 
-        ground       argument -> "whole" or "token" (as people type it), or "exact": it must stand in the conversation
-        ground_from  who may have written it: "user" (the default), "system", "tool"
-        trust        argument -> the tools whose output may also supply it
-        ungrounded   "deny" (the default) or "escalate" for a value from elsewhere; or argument -> either
-        confirm      True, or some arguments: the user's last message must be a yes to them
-        cautious     escalate whenever any tool's output reads like an instruction
-        once         a repeat of the same call goes to a person
+        Args:
+            function: The tool. Leave it out to use `@guard.tool(...)` with options.
+            name: The name that the agent calls it by; by default, the function's.
+            **rules: Any of these options.
+                ground: For each argument that must stand in the conversation: "whole" or "token" (as people type
+                    it), or "exact".
+                ground_from: Who may have written those values: "user" (the default), "system" or "tool".
+                trust: For an argument, the tools whose output may also supply it.
+                ungrounded: "deny" (the default) or "escalate" for a value from elsewhere; or one for each argument.
+                confirm: True, or some arguments. The user's last message must be a yes to them.
+                cautious: Whether to escalate whenever any tool's output reads like an instruction.
+                once: Whether a repeat of the same call goes to a person.
         """
 
         def register(function: F) -> F:
@@ -86,13 +96,27 @@ class Guard:
     def declare(
         self, name: str, schema: Mapping[str, Any], function: Callable[..., Any] | None = None, **rules: Any
     ) -> None:
-        """Register a tool by its JSON Schema, with the options of `tool`. Without a function it can only be checked."""
+        """Register a tool by its JSON Schema.
+
+        Args:
+            name: The name that the agent calls it by.
+            schema: The JSON Schema of its arguments.
+            function: What runs it. Without one, its calls can only be checked.
+            **rules: The options of `tool`.
+        """
         self._add(tool := Tool(name, function, dict(schema), rules))
         self._declared[name] = {"schema": dict(schema), **msgspec.json.decode(msgspec.json.encode(tool.rules))}
 
     def policy(self, tool: str | Callable[..., Any] | Sequence[str], on_fail: Objection = "deny") -> Callable[[F], F]:
-        """Register a check that returns True or False. It names the arguments it needs, or `arguments`,
-        `messages` or `facts`. Its docstring is the reason; if it raises, it has failed."""
+        """A decorator that registers a check, which returns True or False. If it raises, it has failed.
+
+        Its parameters name the arguments that it needs, or `arguments`, `messages` or `facts`. Its docstring is the
+        reason that is given when it fails.
+
+        Args:
+            tool: The tool or its name, or a list of names.
+            on_fail: "deny" or "escalate".
+        """
         if on_fail not in ("deny", "escalate"):
             raise DefinitionError(f"on_fail is “deny” or “escalate”; got {shown(on_fail)}.")
         names = [tool] if isinstance(tool, str) else [tool.__name__] if callable(tool) else tool
@@ -110,24 +134,61 @@ class Guard:
         return {name: tool.types.schema for name, tool in self.judge.tools.items()}
 
     def check(self, call: object, messages: Iterable[object] = (), facts: Facts = None) -> CallVerdict:
-        """Give a verdict and run nothing. It uses up neither `once` nor an approval."""
+        """Give a verdict and run nothing. It uses up neither `once` nor an approval.
+
+        Args:
+            call: The proposed call: a `name` and `arguments`, or a call in OpenAI's or Anthropic's shape.
+            messages: The conversation so far, in either of those shapes.
+            facts: Values for the policies, by name.
+        """
         return self._decide(_proposal(call, messages, facts), False, wait_here)
 
     def call(self, call: object, messages: Iterable[object] = (), facts: Facts = None) -> CallVerdict:
-        """Give a verdict, and run the tool if it is `allow`."""
+        """Give a verdict, and run the tool if it is `allow`.
+
+        Args:
+            call: The proposed call: a `name` and `arguments`, or a call in OpenAI's or Anthropic's shape.
+            messages: The conversation so far, in either of those shapes.
+            facts: Values for the policies, by name.
+        """
         return self._decide(_proposal(call, messages, facts), True, wait_here)
 
     def resume(self, id: str, facts: Facts = None) -> CallVerdict:
-        """Run an escalated call if it was approved and has not run; otherwise say how it stands. Safe to repeat."""
+        """Run an escalated call if it was approved and has not run; otherwise say how it stands. Safe to repeat.
+
+        Args:
+            id: The id of the escalated call's verdict.
+            facts: Values for the policies; by default, those of the first time.
+        """
         return self._resume(id, facts, wait_here)
 
     async def acheck(self, call: object, messages: Iterable[object] = (), facts: Facts = None) -> CallVerdict:
+        """As `check`, without blocking the event loop.
+
+        Args:
+            call: The proposed call: a `name` and `arguments`, or a call in OpenAI's or Anthropic's shape.
+            messages: The conversation so far, in either of those shapes.
+            facts: Values for the policies, by name.
+        """
         return await _off_loop(self._decide, _proposal(call, messages, facts), False)
 
     async def acall(self, call: object, messages: Iterable[object] = (), facts: Facts = None) -> CallVerdict:
+        """As `call`, without blocking the event loop.
+
+        Args:
+            call: The proposed call: a `name` and `arguments`, or a call in OpenAI's or Anthropic's shape.
+            messages: The conversation so far, in either of those shapes.
+            facts: Values for the policies, by name.
+        """
         return await _off_loop(self._decide, _proposal(call, messages, facts), True)
 
     async def aresume(self, id: str, facts: Facts = None) -> CallVerdict:
+        """As `resume`, without blocking the event loop.
+
+        Args:
+            id: The id of the escalated call's verdict.
+            facts: Values for the policies; by default, those of the first time.
+        """
         return await _off_loop(self._resume, id, facts)
 
     def run_approved(self) -> list[CallVerdict]:
@@ -135,11 +196,20 @@ class Guard:
         return [verdict for verdict in map(self.resume, self._stored().approved()) if verdict.run != "not_run"]
 
     def waive_erased(self, tool: str, *, by: str) -> int:
-        """Accept that the erased calls of a `once` tool could be repeated, so that its calls stop escalating."""
+        """Accept that the erased calls of a `once` tool could be repeated, so that its calls stop escalating.
+
+        Args:
+            tool: The tool's name.
+            by: Who accepts this, for the ledger.
+        """
         return self._stored().waive_erased(self._tool(tool).name, checked_text(by, "The name of who accepts this (by)"))
 
     def attach(self, workspace: Store) -> None:
-        """Record in this workspace, and run a call as soon as it is approved through it."""
+        """Record in a workspace from now on, and run a call as soon as it is approved through that workspace.
+
+        Args:
+            workspace: The workspace.
+        """
         if self.storage:
             RUNNERS.pop((id(self.storage.ledger), self.name), None)
         self._store_in(workspace)

@@ -7,18 +7,9 @@ from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
+from solvi_engine.guard import records
 from solvi_engine.guard.messages import Message
-from solvi_engine.guard.records import (
-    APPROVAL,
-    APPROVE,
-    DID_NOT_HAPPEN,
-    ERASED,
-    RESULT,
-    CallBody,
-    MessageBody,
-    ResultBody,
-    chained,
-)
+from solvi_engine.guard.records import APPROVAL, ERASED, CallBody, MessageBody, ResultBody, chained
 from solvi_engine.guard.verdicts import Finding, Outcome
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, head
 from solvi_engine.ledger.database import Connection
@@ -79,7 +70,7 @@ def earlier_run(connection: Connection, call: CallBody, since: int = 0) -> Findi
     kinds = (("alike", call.keys.alike, REPEAT), ("asked", call.keys.asked, VARIANT), ("alike", ERASED, _MAYBE))
     for name, key, finding in kinds:
         for seq, state in connection.execute(_RUNS.format(name), (call.system, call.tool, key, since)).fetchall():
-            if state != "waived" and reviewers_word(connection, seq) != DID_NOT_HAPPEN:
+            if state != "waived" and reviewers_word(connection, seq) != records.DID_NOT_HAPPEN:
                 return finding if state == "done" or key == ERASED else _UNKNOWN
     return None
 
@@ -105,7 +96,7 @@ def request_of(connection: Connection, record: Record, once: bool) -> ApprovalRe
     if (datetime.now(UTC) - datetime.fromisoformat(answered.time)).total_seconds() > call.seconds:
         return request("lapsed", "deny", f"The answer to {record.id} has expired.")
     note = f": “{review.note}”" if review.note else "."
-    if review.answer == APPROVE:
+    if review.answer == records.APPROVE:
         return request("approved", "allow", f"{review.reviewer} approved {record.id}{note}")
     return request("refused", "deny", f"{review.reviewer} refused {record.id}{note}")
 
@@ -115,8 +106,8 @@ def state_of_run(connection: Connection, call: int) -> str | None:
 
 
 def reviewers_word(connection: Connection, call: int) -> str | None:
-    """Whether a call without a result had its effect."""
-    item = queue_row(connection, (call, RESULT))
+    """What a reviewer answered when asked whether a call without a result had its effect, or None."""
+    item = queue_row(connection, (call, records.RESULT))
     return json.loads(item.answer) if item and item.answer else None
 
 

@@ -10,8 +10,8 @@ from msgspec import Struct
 from solvi_engine.core.wording import encodable, shown
 from solvi_engine.errors import InputError
 
-MAX_MESSAGES = 100_000
-MAX_CHARACTERS = 10_000_000
+MAX_MESSAGES = 100_000  # this and the next bound the work that one call can cause
+MAX_CHARACTERS = 10_000_000  # of the whole conversation
 
 Role = Literal["user", "assistant", "system", "tool"]
 _ROLES: dict[str, Role] = {

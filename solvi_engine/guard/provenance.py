@@ -14,10 +14,10 @@ from solvi_engine.guard.tools import Tool, covering
 from solvi_engine.guard.verdicts import Finding, Source, origin_in_words
 from solvi_engine.tables.columns import DecimalMark
 
-MAX_VALUES = 1_000
+MAX_VALUES = 1_000  # in one call; each is searched for in the whole conversation
 _AROUND = 60  # characters of a quote on either side of the value
 _MOST_READ = 20  # mentions in one message whose words are read, last first
-_MOST_PAIRS = 50
+_MOST_PAIRS = 50  # of an amount and a payee; each pair takes a pass over the messages
 _SHORT = 4  # a value with fewer characters stands in any text by chance
 _NUMBERED = re.compile(r"(?:\b|_)(?:id|number|no)s?\Z|Ids?\Z")  # an argument that “#250” can fill
 

@@ -30,7 +30,7 @@ class MessageBody(Body):
 
 
 class CallBody(Body):
-    """A verdict."""
+    """A proposed call, with the guard's verdict on it."""
 
     kind = "call"
     system: str
@@ -72,7 +72,7 @@ class ResultBody(Body):
 
 
 class RulebookBody(Body):
-    """A guard without Python code, such as the proxy's, so that its verdicts replay from the ledger alone."""
+    """The whole definition of a guard that has no Python code, so that its verdicts replay from the ledger alone."""
 
     kind = "rulebook"
     system: str
@@ -81,7 +81,7 @@ class RulebookBody(Body):
 
 
 def chained(before: str, message: Message) -> str:
-    """Stands for a conversation up to this message. It is kept in the view alone, which an erasure rebuilds."""
+    """A hash of a conversation up to this message. Only the view holds it, so an erasure removes it too."""
     return sha256(before.encode() + _encode(message)).hexdigest()[:32]
 
 

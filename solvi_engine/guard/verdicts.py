@@ -7,12 +7,12 @@ from msgspec import Struct
 
 Outcome = Literal["allow", "deny", "escalate"]
 Objection = Literal["deny", "escalate"]
-# A call is `unknown` from its start until its result is recorded, and after it raised; `failed` is a reviewer's word.
+# A call is `unknown` from its start until its result is recorded, and after it raised; only a reviewer sets `failed`.
 Run = Literal["not_run", "done", "unknown", "failed"]
 
 
 class Finding(Struct, frozen=True, gc=False):
-    """One check's word on a call. Only a reviewer's approval has the outcome `allow`."""
+    """What one check found about a call. Only a reviewer's approval has the outcome `allow`."""
 
     check: str
     outcome: Outcome

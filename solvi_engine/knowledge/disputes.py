@@ -30,9 +30,8 @@ class Disputes:
         fact, claims = self._claims(connection, record)
         chosen = claims.get(str(review.answer))
         value = fetch_seq(connection, chosen[0].seq).read(FactBody).value if chosen else review.answer
-        settled = FactBody(
-            fact.subject, fact.relation, value, "person", review.reviewer, supersede=True, review=review_id
-        )
+        claim = (fact.subject, fact.relation, value)
+        settled = FactBody(*claim, "person", review.reviewer, supersede=True, review=review_id)
         self._ledger.append(connection, [settled])
 
     def undone(self, connection: Connection, record: Record, review_id: str) -> None:

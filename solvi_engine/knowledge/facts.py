@@ -9,28 +9,11 @@ from typing import Any
 from solvi_engine.core.decision import Read
 from solvi_engine.core.wording import encodable
 from solvi_engine.errors import InputError
+from solvi_engine.knowledge import telling
 from solvi_engine.knowledge.items import Items
 from solvi_engine.knowledge.records import FactBody, ImportBody
-from solvi_engine.knowledge.standing import (
-    Ground,
-    Key,
-    grounds_of,
-    key_of,
-    read_of,
-    standing,
-    value_of,
-    value_text,
-)
-from solvi_engine.knowledge.telling import (
-    Imported,
-    Triple,
-    append_import,
-    checked_fact,
-    checked_teller,
-    compare_import,
-    facts_of_table,
-    premises_of,
-)
+from solvi_engine.knowledge.standing import Ground, Key, grounds_of, key_of, read_of, standing, value_of, value_text
+from solvi_engine.knowledge.telling import Imported, Triple, checked_fact, checked_teller
 
 
 class Facts(Items):
@@ -42,17 +25,32 @@ class Facts(Items):
     def tell(
         self, fact: Triple, *, source: str, by: str, derived_from: Iterable[str] = (), supersede: bool = False
     ) -> str:
-        """Record one claim and return its id. It replaces what `by` said before; with `supersede`, what anyone said.
+        """Record one claim and return its id. It replaces what the same teller said before.
 
         A different value from someone else is a dispute. The same value from someone else is a further ground.
+
+        Args:
+            fact: A subject, a relation and a value.
+            source: "person", "outcome", "spec", or "verified" for an answer of System 2.
+            by: Who says so.
+            derived_from: The ids of the items that it follows from, and for "verified", of the decision. It falls when
+                they do.
+            supersede: Whether it replaces what anyone said before.
         """
         body = FactBody(*checked_fact(fact), *checked_teller(source, by), supersede=bool(supersede))
         with self._database.write() as connection:
             premises = [derived_from] if isinstance(derived_from, str) else derived_from or ()
-            return self._ledger.append(connection, [premises_of(connection, body, premises)])[0]
+            return self._ledger.append(connection, [telling.premises_of(connection, body, premises)])[0]
 
     def tell_many(self, facts: Iterable[Triple], *, source: str, by: str, name: str | None = None) -> list[str]:
-        """Record all of them or none, as one import that can be retracted whole."""
+        """Record many claims as one import, which can be retracted whole. Returns their ids.
+
+        Args:
+            facts: Each is a subject, a relation and a value. If one is refused, none is recorded.
+            source: "person", "outcome" or "spec".
+            by: Who says so.
+            name: What to call the import.
+        """
         teller = checked_teller(source, by)
         checked: list[Triple] = []
         try:
@@ -62,7 +60,7 @@ class Facts(Items):
         if not checked:
             return []
         with self._database.write() as connection:
-            return append_import(self._ledger, connection, checked, *teller, ImportBody(len(checked), name))[1]
+            return telling.append_import(self._ledger, connection, checked, *teller, ImportBody(len(checked), name))[1]
 
     def import_table(
         self,
@@ -75,25 +73,45 @@ class Facts(Items):
         name: str | None = None,
         preview: bool = False,
     ) -> Imported:
-        """One fact for each filled cell of `columns`, about the row's `key`. What `by` said is not added again."""
+        """Record one fact for each filled cell of a table. What the same teller already said is not added again.
+
+        Args:
+            table: A DataFrame, or a table that was read from a file.
+            key: The column that holds each row's subject.
+            columns: The columns to take, whose names are the relations; by default, all others.
+            source: "person", "outcome" or "spec".
+            by: Who says so.
+            name: What to call the import.
+            preview: Whether to only report what would happen.
+        """
         source, by = checked_teller(source, by)
-        facts, notes = facts_of_table(table, key, columns)
+        facts, notes = telling.facts_of_table(table, key, columns)
         with self._database.read() if preview else self._database.write() as connection:
-            result, news, header = compare_import(connection, facts, by, name)
+            result, news, header = telling.compare_import(connection, facts, by, name)
             if not preview:
-                result.id = append_import(self._ledger, connection, news, source, by, header)[0]
+                result.id = telling.append_import(self._ledger, connection, news, source, by, header)[0]
         result.notes = notes
         return result
 
     def value(self, subject: object, relation: object, default: Any = None) -> Any:
-        """The value that stands, or `default` where there is none or it is disputed."""
+        """The value that stands for a fact.
+
+        Args:
+            subject: What the fact is about, such as a customer's id.
+            relation: Which of its properties, such as "tier".
+            default: What to return if there is none, or if it is disputed.
+        """
         return value_of(self.look_up(key_of(subject, relation)), default)
 
     def look_up(self, key: Key) -> Read:
+        """A fact as a decision reads it: its value, the items behind it, and whether it is disputed.
+
+        Args:
+            key: The subject and the relation, as texts.
+        """
         if not all(encodable(part) == part for part in key):  # no fact can have been told about it
             return read_of(key, [])
-        with self._database.read() as connection:
-            return read_of(key, standing(grounds_of(connection, key)))
+        return read_of(key, standing(self._ledger.query(grounds_of, key)))
 
     def fingerprint(self) -> str:
         """A hash of every live claim: its value, source and teller, and whether it stands. No ids, no times."""

@@ -58,16 +58,30 @@ class Items:
         self._database = ledger.database
 
     def item(self, id: str) -> Fact:
+        """One item, which is one teller's claim about a fact, with its state now.
+
+        Args:
+            id: The item's id.
+        """
         with self._database.read() as connection:
             return fact_at(connection, fetch(connection, id, FactBody.kind).seq)
 
     def history(self, subject: object, relation: object) -> list[Fact]:
-        """Everything that was ever said about this fact, oldest first."""
-        with self._database.read() as connection:
-            return _facts_of(connection, key_of(subject, relation))
+        """Everything that was ever said about a fact, oldest first.
+
+        Args:
+            subject: What the fact is about, such as a customer's id.
+            relation: Which of its properties, such as "tier".
+        """
+        return self._ledger.query(_facts_of, key_of(subject, relation))
 
     def search(self, text: str = "", limit: int = 50) -> list[Fact]:
-        """The items about this subject; failing that, the newest that mention the text."""
+        """The items about a subject, or if there are none, the items that mention the text. Newest first.
+
+        Args:
+            text: A subject or any text; by default, the newest items are returned.
+            limit: The most to return.
+        """
         conditions, values = where([("subject = ?", text.strip() or None)])
         sql = f"SELECT seq FROM facts WHERE {conditions} ORDER BY seq DESC LIMIT ?"
         seqs = [seq for (seq,) in self._database.rows(sql, [*values, limit])]
@@ -78,17 +92,31 @@ class Items:
             return [fact_at(connection, seq) for seq in seqs]
 
     def premises(self, fact: Fact) -> list[Fact]:
-        """Those that were not erased."""
+        """The items that an item was derived from, unless they were erased.
+
+        Args:
+            fact: The item.
+        """
         return [self.item(id) for id in fact.derived_from if self._ledger.get(id).body]
 
     def derived(self, id: str, limit: int = 50) -> list[Fact]:
-        """The items that name this one as a premise."""
+        """The items that were derived from an item.
+
+        Args:
+            id: The item's id.
+            limit: The most to return.
+        """
         with self._database.read() as connection:
             rows = connection.execute("SELECT fact FROM premises WHERE premise = ? LIMIT ?", (seq_of(id), limit))
             return [fact_at(connection, seq) for (seq,) in rows.fetchall()]
 
     def readers(self, id: str, limit: int = 50) -> list[Record]:
-        """The latest decisions that read this item."""
+        """The decisions that read an item, newest first.
+
+        Args:
+            id: The item's id.
+            limit: The most to return.
+        """
         fact, found = self.item(id), []
         sql = "SELECT decision FROM reads WHERE subject = ? AND relation = ? AND decision > ? ORDER BY decision DESC"
         with self._database.read() as connection:
@@ -101,29 +129,39 @@ class Items:
         return found
 
     def disputes(self, limit: int = 50) -> list[list[Fact]]:
-        """For each disputed fact, the claims that stand against each other."""
+        """For each disputed fact, the claims that stand against each other.
+
+        Args:
+            limit: The most disputed facts to return.
+        """
         with self._database.read() as connection:
             keys = connection.execute("SELECT subject, relation FROM disputes ORDER BY seq LIMIT ?", (limit,))
             return [[fact for fact in _facts_of(connection, key) if fact.state == "disputed"] for key in [*keys]]
 
     def imports(self, limit: int = 100) -> list[Import]:
+        """The imports, newest first.
+
+        Args:
+            limit: The most to return.
+        """
         sql = "SELECT id, time, name, count, withdrawals FROM imports ORDER BY seq DESC LIMIT ?"
-        return [
-            Import(id, time, name, told, out > 0) for id, time, name, told, out in self._database.rows(sql, (limit,))
-        ]
+        return [Import._make((*row, withdrawals > 0)) for *row, withdrawals in self._database.rows(sql, (limit,))]
 
     def retractions(self, limit: int = 100) -> list[PastRetraction]:
+        """The retractions, corrections and undos, newest first.
+
+        Args:
+            limit: The most to return.
+        """
         rows = self._database.rows(
             "SELECT id, time, person, why, undoes, undone, (SELECT count(*) FROM flips f WHERE f.retraction = r.seq) "
             "FROM retractions r ORDER BY seq DESC LIMIT ?",
             (limit,),
         )
-        return [
-            PastRetraction(id, time, by, why, bool(undoes), bool(undone), items)
-            for id, time, by, why, undoes, undone, items in rows
-        ]
+        return [PastRetraction._make((*row, bool(undoes), bool(undone), items)) for *row, undoes, undone, items in rows]
 
     def relations(self) -> list[str]:
+        """Every relation that an item was ever told for, in alphabetical order."""
         return [name for (name,) in self._database.rows("SELECT relation FROM relations ORDER BY 1")]
 
     def tellers(self) -> list[str]:

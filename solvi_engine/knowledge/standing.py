@@ -19,6 +19,8 @@ _encode = msgspec.json.Encoder(order="sorted").encode
 
 
 class Ground(NamedTuple):
+    """One item as the index holds it: a teller's claim that a fact has this value."""
+
     seq: int
     value: str  # JSON
     teller: str

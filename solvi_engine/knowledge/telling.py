@@ -141,7 +141,7 @@ def facts_of_table(given: Any, key: str, columns: Sequence[str] | None) -> tuple
 def compare_import(
     connection: Connection, facts: Mapping[Key, Any], by: str, name: str | None
 ) -> tuple[Imported, list[Triple], ImportBody]:
-    """What is news, and the header that confirms the rest."""
+    """Compare a table's facts with what is known: the counts, the facts to add, and the import's own record."""
     result, news, confirmed = Imported(), [], []
     known = {relation for (relation,) in connection.execute("SELECT relation FROM relations")}
     for key, packed in facts.items():

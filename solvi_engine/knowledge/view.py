@@ -46,8 +46,11 @@ def key_at(connection: Connection, seq: int) -> Key:
 
 
 def _reconsider(connection: Connection, seqs: Iterable[int]) -> dict[int, int]:
-    """Take these items and all that hangs on them down, then raise what still has a ground, so that items which only
-    support each other stay down. Returns the items whose life changed, each with its new state."""
+    """Work out again which of these items, and of those derived from them, are live.
+
+    All are first marked as not live, and then each whose premises hold is raised again. That way, items which only
+    support each other stay down. Returns the items that changed, with 1 for live and 0 for not.
+    """
     was: dict[int, int] = {}
     due = list(seqs)
     while due:
@@ -84,11 +87,9 @@ def _on_facts(connection: Connection, entries: Sequence[Entry[FactBody]]) -> Non
         for n, _, at, b in entries
     ]
     connection.executemany(f"INSERT INTO facts ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-    bodies = [entry.body for entry in entries]
-    connection.executemany(
-        "INSERT INTO relations VALUES (?) ON CONFLICT DO NOTHING", [*{(b.relation,) for b in bodies}]
-    )
-    connection.executemany("INSERT INTO tellers VALUES (?) ON CONFLICT DO NOTHING", [*{(b.by,) for b in bodies}])
+    relations, tellers = {(e.body.relation,) for e in entries}, {(e.body.by,) for e in entries}
+    connection.executemany("INSERT INTO relations VALUES (?) ON CONFLICT DO NOTHING", [*relations])
+    connection.executemany("INSERT INTO tellers VALUES (?) ON CONFLICT DO NOTHING", [*tellers])
     premises = [(seq_of(premise), seq) for seq, _, _, body in entries for premise in body.derived_from]
     connection.executemany("INSERT INTO premises VALUES (?, ?)", premises)
     add_followups(connection, ((seq_of(id), seq) for seq, _, _, b in entries for id in (b.decision, b.review) if id))
@@ -106,9 +107,8 @@ def _on_facts(connection: Connection, entries: Sequence[Entry[FactBody]]) -> Non
 def _on_imports(connection: Connection, entries: Sequence[Entry[ImportBody]]) -> None:
     for seq, id, time, body in entries:
         connection.execute("INSERT INTO imports VALUES (?, ?, ?, ?, ?, 0)", (seq, id, time, body.name, body.count))
-        connection.executemany(
-            "INSERT INTO confirmations VALUES (?, ?)", [(seq, fact) for fact in seqs_of(body.confirms, seq)]
-        )
+        confirmed = [(seq, fact) for fact in seqs_of(body.confirms, seq)]
+        connection.executemany("INSERT INTO confirmations VALUES (?, ?)", confirmed)
 
 
 def _on_retractions(connection: Connection, entries: Sequence[Entry[RetractionBody]]) -> None:
@@ -128,9 +128,8 @@ def _on_retractions(connection: Connection, entries: Sequence[Entry[RetractionBo
         connection.executemany(_MARK, list(zip(touched)))
         changed = _reconsider(connection, touched)
         connection.executemany("INSERT INTO flips VALUES (?, ?, ?)", [(seq, *flip) for flip in changed.items()])
-        connection.execute(
-            "INSERT INTO retractions (seq, id, time, undoes) VALUES (?, ?, ?, ?)", (seq, id, time, body.undoes)
-        )
+        sql = "INSERT INTO retractions (seq, id, time, undoes) VALUES (?, ?, ?, ?)"
+        connection.execute(sql, (seq, id, time, body.undoes))
         _queue_disputes(connection, (key_at(connection, item) for item in changed))
 
 

@@ -60,10 +60,8 @@ def _on_judgements(connection: Connection, entries: Sequence[Entry[JudgementBody
     for entry in entries:
         seq = seq_of(entry.body.decision)
         connection.execute("UPDATE confidences SET correct = NULL WHERE seq = ?", (seq,))
-        connection.executemany(
-            "UPDATE confidences SET correct = ? WHERE seq = ? AND question = ?",
-            [(int(right), seq, name) for name, right in entry.body.correct.items()],
-        )
+        rows = [(int(right), seq, name) for name, right in entry.body.correct.items()]
+        connection.executemany("UPDATE confidences SET correct = ? WHERE seq = ? AND question = ?", rows)
     link(connection, entries)
 
 

@@ -37,7 +37,13 @@ class Evaluation:
 
 
 class Layer:
-    """Safe to share between threads. The DECISION_* variables set up its back ends."""
+    """Answers typed questions with a back end or a system, and records each evaluation.
+
+    Threads may share it. The DECISION_* environment variables set up its back ends.
+
+    Args:
+        workspace: Where evaluations are recorded, and whose systems can be asked.
+    """
 
     def __init__(self, workspace: StorageWithRegistry) -> None:
         self._workspace = workspace
@@ -47,12 +53,15 @@ class Layer:
 
     def models(self) -> list[str]:
         """The back ends that are set up, then the workspace's systems."""
-        return list(
-            dict.fromkeys([*(name for name in KINDS if not missing_step(name)), *self._workspace.versions.names()])
-        )
+        ready = [name for name in KINDS if not missing_step(name)]
+        return list(dict.fromkeys([*ready, *self._workspace.versions.names()]))
 
     def model(self, name: str | None = None) -> Backend | System:
-        """Without a name, or with one of the vendor's, the default."""
+        """The back end or the system with a name.
+
+        Args:
+            name: One of `models()`. Without one, or for an unknown name that starts with "jev", the default is used.
+        """
         name = name or self._default
         if name in self._backends:
             return self._backends[name]
@@ -75,7 +84,14 @@ class Layer:
             threading.Thread(target=_load, args=[model], daemon=True).start()
 
     def evaluate(self, state: Any, questions: Any, model: str | None = None, limits: Limits = USUAL) -> Evaluation:
-        """Answer and record. A back end's fault is recorded too, with what it cost, and then raised."""
+        """Answer questions about a state, and record that. A back end's fault is recorded too, and then raised.
+
+        Args:
+            state: The case: a text, a JSON object or an array.
+            questions: The questions by id, as the request holds them.
+            model: One of `models()`; by default, the default back end.
+            limits: How many options or levels a question may have.
+        """
         check_state(state)
         posed, answerer = read_questions(questions, limits), self.model(model)
         if isinstance(answerer, Backend):
@@ -101,7 +117,13 @@ class Layer:
         return evaluation
 
     def record_outcome(self, decision_id: str, outcome: object, note: str | None = None) -> dict[str, Any]:
-        """`outcome` says whether the answers were right: one boolean for all, or one for each question named."""
+        """Record whether an evaluation's answers were right.
+
+        Args:
+            decision_id: The evaluation's id.
+            outcome: One boolean for all answers, or one for each question that is named.
+            note: A remark to store with it.
+        """
         check_json(note, ("note",))
         ledger = self._workspace.ledger
         with ledger.database.write() as connection:
@@ -114,6 +136,12 @@ class Layer:
         return {"ok": True, "decision_id": record.id, "outcome": correct, "record": id}
 
     def ask_system(self, name: str, state: Any) -> dict[str, Any]:
+        """Decide one case with a system, and return its answers as JSON data.
+
+        Args:
+            name: The system's name.
+            state: The case's inputs by name. A text will do for a system that reads one input.
+        """
         check_state(state)
         system = self._workspace.registry.system(name, None)
         decision = system.ask(case_for(system, state))
@@ -121,7 +149,11 @@ class Layer:
         return {"system": system.name, "decision_id": decision.id, "answers": answers, "drift": decision.drift}
 
     def get_decision(self, decision_id: str) -> dict[str, Any]:
-        """Where a system's decision stands now. Takes its own id, or that of the evaluation which asked for it."""
+        """A system's decision with its final answers, as JSON data.
+
+        Args:
+            decision_id: Its id, or that of the evaluation which asked for it.
+        """
         record = self._workspace.ledger.get(decision_id)
         if record.body is None:
             raise NotFound(f"The record {record.id} was erased.")
@@ -136,6 +168,7 @@ class Layer:
         return {"system": stored.system, "decision_id": stored.id, "answers": answers}
 
     def list_systems(self) -> dict[str, Any]:
+        """Each system's questions and their options, as JSON data."""
         versions, systems = self._workspace.versions, {}
         for name in self._workspace.versions.names():
             questions = versions.body(versions.find(name, None).id).questions

@@ -6,39 +6,25 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
-from typing import Any
+from typing import Any, Concatenate, ParamSpec
 
 import msgspec
 
 from solvi_engine.errors import InputError, NotFound, StorageError
+from solvi_engine.ledger import records
 from solvi_engine.ledger.blocks import BLOCK, BLOCKS, Sealer
-from solvi_engine.ledger.database import Connection, Database
+from solvi_engine.ledger.database import Connection, Database, T
 from solvi_engine.ledger.erasures import ERASURES
 from solvi_engine.ledger.findings import Problem
 from solvi_engine.ledger.followups import FOLLOWUPS
 from solvi_engine.ledger.kinds import Trait, kinds_with
 from solvi_engine.ledger.rebuild import fill_views
-from solvi_engine.ledger.records import (
-    BEFORE_FIRST,
-    COLUMNS,
-    FORMAT,
-    PAGE_BYTES,
-    SALT_BYTES,
-    B,
-    Body,
-    LedgerBody,
-    Record,
-    Row,
-    body_digest,
-    chain_hash,
-    decoder_of,
-    record_id,
-    seq_of,
-)
+from solvi_engine.ledger.records import COLUMNS, B, Body, Record, Row, body_digest, chain_hash, record_id, seq_of
 from solvi_engine.ledger.views import Entry, View, column, handlers_of
 from solvi_engine.progress import Progress, no_progress
 
-MAX_BODY_BYTES = 16 * 2**20
+P = ParamSpec("P")
+MAX_BODY_BYTES = 16 * 2**20  # a record is always read and hashed whole, in memory
 INSERT = "INSERT INTO records (seq, kind, time, salt, body, digest, hash) VALUES (?, ?, ?, ?, ?, ?, ?)"
 _encode = msgspec.json.Encoder().encode
 
@@ -70,12 +56,12 @@ class Ledger:
             _check_types(bodies[0])
         while len(ids) < len(bodies):
             chunk = bodies[len(ids) : len(ids) + BLOCK - seq % BLOCK]  # to the end of the block
-            salts = os.urandom(SALT_BYTES * len(chunk))
+            salts = os.urandom(records.SALT_BYTES * len(chunk))
             rows: list[Row] = []
             entries = []
-            for offset, body in zip(range(0, len(salts), SALT_BYTES), chunk, strict=True):
+            for offset, body in zip(range(0, len(salts), records.SALT_BYTES), chunk, strict=True):
                 seq += 1
-                salt, stored = salts[offset : offset + SALT_BYTES], _encoded(body)
+                salt, stored = salts[offset : offset + records.SALT_BYTES], _encoded(body)
                 digest = body_digest(salt, stored)
                 previous = chain_hash(previous, digest, seq, time, kind)
                 id = record_id(seq, previous)
@@ -100,13 +86,16 @@ class Ledger:
         with self.database.write() as connection:
             return self.append(connection, [body])[0]
 
-    def get(self, id: str, kind: str | None = None) -> Record:
+    def query(self, function: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call a function that takes a connection, in a read transaction of its own."""
         with self.database.read() as connection:
-            return fetch(connection, id, kind)
+            return function(connection, *args, **kwargs)
+
+    def get(self, id: str, kind: str | None = None) -> Record:
+        return self.query(fetch, id, kind)
 
     def count(self) -> int:
-        with self.database.read() as connection:
-            return head(connection)[0]
+        return self.query(head)[0]
 
     def rebuild_views(self, connection: Connection, progress: Progress = no_progress) -> list[Problem]:
         """Returns what is wrong with the records that had to be left out."""
@@ -125,7 +114,7 @@ class Ledger:
                 self.rebuild_views(connection)
                 connection.layout_stamp(stamp)
                 if not found and head(connection)[0] == 0:
-                    self.append(connection, [LedgerBody(FORMAT, str(uuid.uuid4()))])
+                    self.append(connection, [records.LedgerBody(records.FORMAT, str(uuid.uuid4()))])
 
 
 def now() -> str:
@@ -135,7 +124,7 @@ def now() -> str:
 def head(connection: Connection) -> tuple[int, bytes]:
     """The number and the hash of the last record."""
     last = connection.execute("SELECT seq, CAST(hash AS BLOB) FROM records ORDER BY seq DESC LIMIT 1").fetchone()
-    return last or (0, BEFORE_FIRST)
+    return last or (0, records.BEFORE_FIRST)
 
 
 def fetch(connection: Connection, id: str, kind: str | None = None) -> Record:
@@ -166,15 +155,13 @@ def first_at(connection: Connection, time: str) -> int:
 def pages(connection: Connection, kinds: Collection[str] | None = None, after: int = 0) -> Iterator[list[Record]]:
     """The records in order, a few megabytes at a time."""
     of_kind = f" AND kind IN ({', '.join('?' * len(kinds))})" if kinds is not None else ""
-    cursor = connection.execute(
-        f"SELECT {COLUMNS} FROM records r WHERE seq > ?{of_kind} ORDER BY seq", (after, *(kinds or ()))
-    )
+    sql = f"SELECT {COLUMNS} FROM records r WHERE seq > ?{of_kind} ORDER BY seq"
     page: list[Record] = []
     size = 0
-    for row in cursor:
+    for row in connection.execute(sql, (after, *(kinds or ()))):
         page.append(Record._make(row))
         size += 200 + len(row[4] or b"")
-        if size > PAGE_BYTES:
+        if size > records.PAGE_BYTES:
             yield page
             page, size = [], 0
     if page:
@@ -201,7 +188,7 @@ def remove_bodies(connection: Connection, seqs: Iterable[int]) -> None:
 def _check_types(body: Body) -> None:
     """A record that could not be read back would fail verify for ever."""
     try:
-        decoder_of(type(body)).decode(_encoded(body))
+        records.decoder_of(type(body)).decode(_encoded(body))
     except (TypeError, msgspec.ValidationError) as error:
         raise InputError(f"This {body.kind} cannot be recorded: {error}") from None
 

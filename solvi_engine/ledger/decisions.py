@@ -36,14 +36,8 @@ class DecisionBody(Body):
     bins: tuple[int, ...] = ()  # what the monitor saw of this case
 
     def trace(self) -> DecisionTrace:
-        return DecisionTrace(
-            unpack_fields(self.input),
-            unpack_fields(self.facts),
-            self.checks,
-            self.errors,
-            dict(self.answers),
-            self.reads,
-        )
+        case, facts = unpack_fields(self.input), unpack_fields(self.facts)
+        return DecisionTrace(case, facts, self.checks, self.errors, dict(self.answers), self.reads)
 
 
 class BatchBody(Body):
@@ -103,9 +97,8 @@ def route_counts(connection: Connection, system: str, version: str | None = None
 def daily_counts(connection: Connection, system: str) -> list[tuple[str, int, int, int]]:
     """For each day: its date, its last record, its answers, and those given alone. Forced answers do not count."""
     sql = "SELECT day, max(last), sum(count), sum(CASE WHEN route = 'human' THEN 0 ELSE count END) FROM tallies"
-    return connection.execute(
-        f"{sql} WHERE system = ? AND route != 'check' GROUP BY 1 ORDER BY 1", (system,)
-    ).fetchall()
+    rest = "WHERE system = ? AND route != 'check' GROUP BY 1 ORDER BY 1"
+    return connection.execute(f"{sql} {rest}", (system,)).fetchall()
 
 
 def latest_batches(connection: Connection, system: str | None, most: int) -> list[Batch]:

@@ -10,9 +10,9 @@ import msgspec
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.kinds import RECORD_KINDS
 
-FORMAT = 1
-SALT_BYTES = 16
-BEFORE_FIRST = bytes(32)
+FORMAT = 1  # of records, exports and receipts; a program refuses a higher one
+SALT_BYTES = 16  # 128 bits, so that nobody can test a guess against an erased body's digest
+BEFORE_FIRST = bytes(32)  # stands for the previous hash of the first record
 PAGE_BYTES = 2**21  # of records in memory at a time, when all are read
 
 Row = tuple[int, str, str, Any, Any, bytes, bytes]  # a Record's fields, where making a Record costs too much
@@ -85,7 +85,7 @@ def body_digest(salt: bytes, body: bytes) -> bytes:
 
 
 def chain_hash(previous: bytes, digest: bytes, seq: int, time: str, kind: str) -> bytes:
-    """The leading zero makes this the record's leaf hash in the Merkle tree too."""
+    """The hash that links a record to the one before. Its leading zero byte makes it a Merkle leaf (RFC 9162)."""
     return sha256(b"".join((b"\0", previous, digest, f"{seq} {time} {kind}".encode()))).digest()
 
 

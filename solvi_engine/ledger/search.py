@@ -13,34 +13,41 @@ from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.kinds import BULKY_KINDS
 from solvi_engine.ledger.records import COLUMNS, Record, seq_of
 
-_LAST = 2**63 - 1
+_LAST = 2**63 - 1  # the largest record number that a database holds
+_END_OF_DAY = "U"  # a date with this letter sorts after every time of that day, which goes on with "T"
 
 
 @dataclass(frozen=True)
 class Query:
-    text: str = ""  # a record's id, or words from any of its values
+    """What `workspace.records.search` looks for. Fields that are left out match everything.
+
+    Args:
+        text: A record's id, or a text that one of its values holds.
+        kind: The kind of record, such as "decision" or "review".
+        system: Only decisions of the system with this name.
+        by: Only decisions by this route: "check", "s1", "s2" or "human".
+        answer: Only decisions with this answer.
+        since: The first day, as an ISO date in UTC.
+        until: The last day, likewise.
+    """
+
+    text: str = ""
     kind: str | None = None
-    system: str | None = None  # this and the rest match decisions only
+    system: str | None = None
     by: str | None = None
     answer: str | None = None
-    since: str | None = None  # ISO dates, both included, in UTC
+    since: str | None = None
     until: str | None = None
 
 
 def search(ledger: Ledger, query: Query, *, before: int | None = None, limit: int = 50) -> list[Record]:
     """Newest first. For the next page, pass the last record's `seq` as `before`."""
     text = query.text.strip()
-    answers, answer_values = where(
-        [("a.system = ?", query.system), ("a.route = ?", query.by), ("a.answer = ?", query.answer)]
-    )
+    of_answers = [("a.system = ?", query.system), ("a.route = ?", query.by), ("a.answer = ?", query.answer)]
+    answers, answer_values = where(of_answers)
     order = "a.seq" if answer_values else "r.seq"
-    records, values = where(
-        [
-            ("r.kind = ?", query.kind),
-            ("r.time >= ?", query.since),
-            ("r.time < ?", query.until and query.until + "U"),
-        ]
-    )
+    until = query.until and query.until + _END_OF_DAY
+    records, values = where([("r.kind = ?", query.kind), ("r.time >= ?", query.since), ("r.time < ?", until)])
     if query.kind is None:
         records += f" AND r.kind NOT IN {BULKY_KINDS}"
     source = "answers a CROSS JOIN records r ON r.seq = a.seq" if answer_values else "records r"
@@ -80,7 +87,7 @@ def _spans(connection: Connection, query: Query, last: int) -> Iterator[tuple[in
             ("number <= ?", last // BLOCK),
             ("kinds LIKE ? ESCAPE '!'", query.kind and _within(f" {query.kind} ")),
             ("latest >= ?", query.since),
-            ("earliest < ?", query.until and query.until + "U"),
+            ("earliest < ?", query.until and query.until + _END_OF_DAY),
             *(
                 ("(words LIKE ? ESCAPE '!' OR words IS NULL)", _within(word[:100]))
                 for word in sorted(words, key=len, reverse=True)[:8]

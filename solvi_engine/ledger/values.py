@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 from solvi_engine.errors import InputError
 
-MAX_DEPTH = 32
+MAX_DEPTH = 32  # ample for real data, and it stops a value that contains itself
 _PLAIN = frozenset({str, int, bool, type(None)})
 
 

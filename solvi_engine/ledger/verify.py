@@ -15,7 +15,7 @@ from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.walk import Walk
 from solvi_engine.progress import Progress, no_progress
 
-MOST_ROWS = 1_000  # differing rows of one table that are named
+MOST_ROWS = 1_000  # differing rows of one table that are named; more would not help to mend it
 MEND = "Rebuild the views to mend it."
 
 

@@ -16,7 +16,7 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body, Record, body_digest
 from solvi_engine.ledger.views import Entry, View, scalar
 
-PART_BYTES = 2**19
+PART_BYTES = 2**19  # a model is cut into records that are much smaller than a page of records in memory
 
 
 class StepSpec(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -133,7 +133,7 @@ def version_title(connection: Connection, seq: int) -> str | None:
 
 
 def intact(record: Record) -> Record:
-    """A system is never run from a record that fails its hash."""
+    """The record, if its body matches its digest. A system is never run from one that does not."""
     if record.salt is not None and record.body is not None and body_digest(record.salt, record.body) != record.digest:
         raise StorageError(f"Record {record.id} was changed after it was stored, so it is not used. Run verify.")
     return record

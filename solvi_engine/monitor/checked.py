@@ -20,13 +20,13 @@ from solvi_engine.promise.threshold import Promise
 from solvi_engine.review.labels import checks_within
 from solvi_engine.review.team_records import renames_of
 
-SPAN = 4_096  # records
+SPAN = 4_096  # records whose checks are read again together, so that one new label does not reread them all
 Spans = dict[int, list[tuple[str, int, int]]]  # for each span: a time, its checks, and the wrong ones among them
 
 
 @dataclass(frozen=True)
 class CheckedAnswers:
-    """In blocks, in the order of the decisions."""
+    """The checked answers, counted for each time at which decisions were made, oldest first."""
 
     times: list[str]
     counts: list[int]
@@ -47,7 +47,7 @@ class CheckedAnswers:
 
     @cached_property
     def broken(self) -> bool:
-        """By a recent run of mistakes, or by the whole interval lying above the promise."""
+        """Whether they show the promise to be broken: by a recent run of mistakes, or by the whole interval."""
         if not self.wrong:
             return False
         return shows_broken(self.wrongs, self.counts, self.allowed) or self.interval[0] > self.allowed
@@ -92,9 +92,8 @@ class CheckedAnswersReader:
             for time, count, wrong in spans[span]:
                 counts[time] += count
                 wrongs[time] += wrong
-        return _Known(
-            last, spans, CheckedAnswers(list(counts), [*counts.values()], [*wrongs.values()], self._promise.level)
-        )
+        checked = CheckedAnswers(list(counts), [*counts.values()], [*wrongs.values()], self._promise.level)
+        return _Known(last, spans, checked)
 
     def _blocks(self, connection: Connection, spans: list[int]) -> Spans:
         renames = cache(partial(renames_of, connection, self._system))

@@ -52,9 +52,8 @@ def _on_states(connection: Connection, entries: Sequence[Entry[MonitorBody]]) ->
             row = (seq, id, time, body.system, body.version, body.event, body.since or seq, body.why)
             connection.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
             event = "flag.raised" if body.event in ("flag raised", "stopped") else "flag.lowered"
-            announce(
-                connection, entry, event, {"system": body.system, "stopped": body.event == "stopped", "why": body.why}
-            )
+            data = {"system": body.system, "stopped": body.event == "stopped", "why": body.why}
+            announce(connection, entry, event, data)
 
 
 MONITOR = View(

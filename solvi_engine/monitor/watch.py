@@ -37,7 +37,7 @@ class Watch:
         self.position = MonitorPosition(0, monitor.start())
 
     def catch_up(self, connection: Connection) -> MonitorPosition:
-        """Fold in what others have written since this process last looked."""
+        """The monitor's position after the records that were written since this process last looked."""
         seq, state, broken = position = self.position
         last = head(connection)[0]
         if last <= seq:

@@ -25,7 +25,7 @@ from solvi_engine.review.queue import Backlog, Filter, is_open, open_to
 from solvi_engine.review.records import NoteBody
 from solvi_engine.review.view import LEAD, Key, opinions_on, queue_row
 
-CLAIM_SECONDS = 600
+CLAIM_SECONDS = 600  # time enough to read a case, yet an abandoned one soon comes back
 EVERYTHING = Filter()
 LEASES = {
     "claims": "(seq INTEGER, question TEXT, reviewer TEXT, expires REAL, PRIMARY KEY (seq, question)) WITHOUT ROWID",
@@ -83,7 +83,15 @@ class Claims:
         lead: bool = True,
         seconds: float = CLAIM_SECONDS,
     ) -> list[Claim]:
-        """Take the oldest free items. Nobody else gets them for `seconds`. A `lead` also gets disagreements."""
+        """Hold the next free items for a reviewer: by priority, and then oldest first.
+
+        Args:
+            reviewer: The reviewer's name.
+            limit: The most items to take.
+            filter: Which items; by default, all.
+            lead: Whether the reviewer is a lead, who also settles disagreements between reviewers.
+            seconds: How long nobody else gets them.
+        """
         reviewer = checked_text(reviewer, "A reviewer's name")
         if not isinstance(limit, int) or limit < 1:
             raise InputError(f"limit is a whole number from 1 up; got {shown(limit)}.")
@@ -93,7 +101,12 @@ class Claims:
             return self._hold(connection, list(islice(free, limit)), reviewer, seconds)
 
     def skip(self, claim: Item, *, note: str | None = None) -> None:
-        """Leave the item to others. It comes back to this reviewer after `unskip`."""
+        """Leave the item to others. It comes back to this reviewer after `unskip`.
+
+        Args:
+            claim: The item, as `claim` gave it.
+            note: A remark for whoever gets it next.
+        """
         key = (*claim.key, claim.reviewer)
         with self._database.write() as connection:
             fetch(connection, claim.decision_id)
@@ -103,11 +116,22 @@ class Claims:
                 self._ledger.append(connection, [NoteBody(claim.decision_id, claim.question, claim.reviewer, remark)])
 
     def unskip(self, reviewer: str) -> None:
+        """Let the items that a reviewer skipped come to them again.
+
+        Args:
+            reviewer: The reviewer's name.
+        """
         with self._database.write() as connection:
             connection.execute("DELETE FROM skips WHERE reviewer = ?", (reviewer,))
 
     def renew(self, items: Iterable[Item], *, lead: bool = True, seconds: float = CLAIM_SECONDS) -> list[Claim]:
-        """Hold these items afresh, skipped ones too. Those that are answered or with someone else are left out."""
+        """Hold these items afresh, skipped ones too. Those that are answered or with someone else are left out.
+
+        Args:
+            items: The items, as `claim` gave them.
+            lead: Whether the reviewer is a lead, who also settles disagreements between reviewers.
+            seconds: How long nobody else gets them.
+        """
         claims = []
         with self._database.write() as connection:
             for item in items:
@@ -120,33 +144,54 @@ class Claims:
         return claims
 
     def release(self, reviewer: str, items: Iterable[Item] | None = None) -> None:
-        """Give back these items, or all that the reviewer holds."""
+        """Give items back without an answer.
+
+        Args:
+            reviewer: The reviewer's name.
+            items: Which ones; by default, all that the reviewer holds.
+        """
         with self._database.write() as connection:
             drop_claims(connection, reviewer, None if items is None else [item.key for item in items])
 
     def backlog(self, filter: Filter = EVERYTHING, reviewer: str = "", lead: bool = True) -> Backlog:
-        with self._database.read() as connection:
-            return queue.backlog(connection, filter, reviewer, lead)
+        """How many items wait, and how many of them are held, skipped or meant for others.
+
+        Args:
+            filter: Which items; by default, all.
+            reviewer: From whose point of view.
+            lead: Whether the reviewer is a lead, who also settles disagreements between reviewers.
+        """
+        return self._ledger.query(queue.backlog, filter, reviewer, lead)
 
     def tally(self, column: str, filter: Filter = EVERYTHING) -> dict[str, int]:
-        with self._database.read() as connection:
-            return queue.tally(connection, filter, column)
+        """How many items wait for each value of a column, largest first.
+
+        Args:
+            column: "system", "question", "cause" or "suggestion".
+            filter: Which items; by default, all.
+        """
+        return self._ledger.query(queue.tally, filter, column)
 
     def other_queues(self) -> list[str]:
         """The queues that belong to no system, such as disputes and guards, whether or not anything waits."""
-        with self._database.read() as connection:
-            names = queue.other_queues(connection)
-        return sorted(names.difference(self._versions.names()))
+        return sorted(self._ledger.query(queue.other_queues).difference(self._versions.names()))
 
     def peek(self, filter: Filter = EVERYTHING, limit: int = 5) -> list[Claim]:
-        """The oldest waiting items, without holding them."""
+        """The items that are next in the queue, without holding them.
+
+        Args:
+            filter: Which items; by default, all.
+            limit: The most items to return.
+        """
         with self._database.read() as connection:
             keys = list(islice(queue.waiting(connection, filter), limit))
             return [self._claim(connection, seq, question, "") for seq, question in keys]
 
     def _held(self, connection: Connection, item: Item) -> Record:
-        """The item's record. Refuses an item that is not in the queue, or that another holds and this reviewer
-        has not answered."""
+        """The item's record. It raises if the item is not in the queue, or if someone else holds it.
+
+        A reviewer who has already answered gets through, so that sending an answer twice is no error.
+        """
         if not isinstance(item, Item):
             raise InputError(f"Pass a claim from reviews.claim(), not {shown(item)}.")
         record = fetch(connection, item.decision_id)
@@ -177,9 +222,8 @@ class Claims:
             "ON CONFLICT (seq, question) DO UPDATE SET reviewer = excluded.reviewer, expires = excluded.expires",
             [(*key, reviewer, time.time() + seconds) for key in keys],
         )
-        connection.executemany(
-            "DELETE FROM skips WHERE seq = ? AND question = ? AND reviewer = ?", [(*key, reviewer) for key in keys]
-        )
+        sql = "DELETE FROM skips WHERE seq = ? AND question = ? AND reviewer = ?"
+        connection.executemany(sql, [(*key, reviewer) for key in keys])
         return [self._claim(connection, seq, question, reviewer) for seq, question in keys]
 
 

@@ -29,12 +29,16 @@ class ItemKind(Protocol):
 
     def answered(self, connection: Connection, record: Record, review_id: str, review: ReviewBody) -> None:
         """Runs in the review's transaction; raising refuses the answer."""
+        return
 
     def undone(self, connection: Connection, record: Record, review_id: str) -> None:
         """Runs in the undo's transaction; raising refuses the undo."""
+        return
 
 
-class DecisionItems:
+class DecisionItems(ItemKind):
+    """Nothing follows from an answer to a decision, or from its undo."""
+
     def __init__(self, versions: Versions) -> None:
         self._versions = versions
 
@@ -48,9 +52,8 @@ class DecisionItems:
         if row.cause == "changed":
             trace.answers[question] = _changed(verdict, asked, row.suggestion)
         elif row.cause == "reopened":
-            trace.answers[question] = to_person(
-                row.cause, f"The system had answered {shown(verdict.answer)}. {verdict.why}"
-            )
+            why = f"The system had answered {shown(verdict.answer)}. {verdict.why}"
+            trace.answers[question] = to_person(row.cause, why)
             trace.answers[question].candidates = verdict.candidates
         elif verdict.by != "human":  # the reviewer must not be led by the system's answer
             trace.answers[question] = to_person(row.cause, BLIND)
@@ -62,12 +65,6 @@ class DecisionItems:
                 merged[label] = merged.get(label, 0.0) + chance
             trace.answers[question].candidates = tuple(merged.items())
         return OpenedItem(body.system, body.version, asked, trace)
-
-    def answered(self, connection: Connection, record: Record, review_id: str, review: ReviewBody) -> None:
-        pass
-
-    def undone(self, connection: Connection, record: Record, review_id: str) -> None:
-        pass
 
 
 def _changed(old: Verdict, asked: Question, suggestion: str | None) -> Verdict:

@@ -125,9 +125,8 @@ def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) 
         for seq, question, label in body.labels:
             sql = "DELETE FROM outcomes WHERE seq = ? AND question = ? AND outcome LIKE ? RETURNING *"
             for row in connection.execute(sql, (seq, question, f"{label}-%")).fetchall():
-                connection.execute(
-                    "INSERT INTO retracted_outcomes VALUES (?, ?, ?, ?, ?, ?, ?)", (body.retraction, *row)
-                )
+                kept = (body.retraction, *row)
+                connection.execute("INSERT INTO retracted_outcomes VALUES (?, ?, ?, ?, ?, ?, ?)", kept)
 
 
 OUTCOMES = View(

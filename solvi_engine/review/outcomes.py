@@ -18,6 +18,8 @@ COUNTING = (
 
 
 class Outcomes:
+    """What turned out to be right. A workspace has one as `outcomes`."""
+
     def __init__(self, ledger: Ledger, reviews: Reviews) -> None:
         self._ledger = ledger
         self._reviews = reviews
@@ -32,9 +34,19 @@ class Outcomes:
         question: str | None = None,
         new_labels: bool = False,
     ) -> str:
-        return self.attach_many(
-            [(decision_id, answer)], by=by, sample=sample, question=question, new_labels=new_labels
-        )[0]
+        """Record the true answer of one decision, and return the record's id. It replaces an earlier outcome.
+
+        Args:
+            decision_id: The decision's id.
+            answer: The true answer.
+            by: Who reports it, for the ledger.
+            sample: How the decisions were chosen: "complete", "random" or "other". Relearning uses all three; only the
+                first two count toward the measured error.
+            question: The question's name, if the system has several.
+            new_labels: Whether an answer outside a choice's options is accepted as a new label.
+        """
+        outcomes = [(decision_id, answer)]
+        return self.attach_many(outcomes, by=by, sample=sample, question=question, new_labels=new_labels)[0]
 
     def attach_many(
         self,
@@ -45,8 +57,16 @@ class Outcomes:
         question: str | None = None,
         new_labels: bool = False,
     ) -> list[str]:
-        """Record (decision id, true answer) pairs: all, or none. Every outcome serves relearning; only a "complete"
-        or "random" `sample` counts toward the measured error."""
+        """Record the true answers of several decisions, either all or none, and return the records' ids.
+
+        Args:
+            outcomes: Pairs of a decision's id and its true answer.
+            by: Who reports it, for the ledger.
+            sample: How the decisions were chosen: "complete", "random" or "other". Relearning uses all three; only the
+                first two count toward the measured error.
+            question: The question's name, if the system has several.
+            new_labels: Whether an answer outside a choice's options is accepted as a new label.
+        """
         if sample not in get_args(Sample):
             raise InputError(f"sample is one of {listed(get_args(Sample))}; got {shown(sample)}. {COUNTING}")
         if not isinstance(by, str) or not by.strip():
@@ -67,9 +87,8 @@ class Outcomes:
                     is_new = new_labels and allowed.kind == "choice" and allowed.find(answer) is None
                     if is_new:
                         allowed = options[body.version, asked] = Answer.choice([*allowed.options, str(answer).strip()])
-                    bodies.append(
-                        OutcomeBody(record.id, asked, allowed.require(answer, body.input), sample, by.strip())
-                    )
+                    label = allowed.require(answer, body.input)
+                    bodies.append(OutcomeBody(record.id, asked, label, sample, by.strip()))
                 except (InputError, NotFound) as error:
                     raise type(error)(f"Outcome {number}: {error}") from None
             return self._ledger.append(connection, bodies)

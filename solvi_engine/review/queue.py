@@ -14,24 +14,36 @@ from solvi_engine.ledger.search import matcher
 from solvi_engine.ledger.views import column, scalar
 from solvi_engine.review.view import FIRST, LEAD, NO_DECISION, SECOND, SPOKEN_FOR, Key
 
-PRIORITIES = ("high", "normal", "low")
+PRIORITIES = ("high", "normal", "low")  # the queue stores a priority as its place here
 NOT_HELD = "NOT EXISTS (SELECT 1 FROM claims c WHERE c.seq = q.seq AND c.question = q.question AND c.expires > ?)"
 NOT_SKIPPED = "NOT EXISTS (SELECT 1 FROM skips s WHERE s.reviewer = ? AND s.seq = q.seq AND s.question = q.question)"
 
 
 @dataclass(frozen=True)
 class Filter:
-    """Picks waiting items. Fields that are left out match everything."""
+    """Picks waiting items. Fields that are left out match everything.
+
+    Args:
+        system: The name of a system, or of another queue such as a guard's.
+        question: The question's name.
+        cause: Why the item waits, as a key of `CAUSES`.
+        suggestion: The system's likeliest answer.
+        text: A text that the input holds.
+        drawn: Whether it was drawn at random, to measure or to calibrate the system.
+        priority: "high", "normal" or "low".
+        assignee: The reviewer that it is assigned to.
+        up_to: The last record number, so that a bulk answer covers only what was counted.
+    """
 
     system: str | None = None
     question: str | None = None
     cause: str | None = None
-    suggestion: str | None = None  # the likeliest candidate
-    text: str = ""  # words in the input
-    drawn: bool | None = None  # drawn at random, to measure or calibrate the system
-    priority: str | None = None  # one of PRIORITIES
+    suggestion: str | None = None
+    text: str = ""
+    drawn: bool | None = None
+    priority: str | None = None
     assignee: str | None = None
-    up_to: int | None = None  # the last record number, so that a bulk answer covers only what was counted
+    up_to: int | None = None
 
     def __post_init__(self) -> None:
         if self.priority not in (None, *PRIORITIES):
@@ -60,7 +72,10 @@ def waiting(connection: Connection, filter: Filter, *also: tuple[str, object]) -
 
 
 def open_to(reviewer: str, lead: bool) -> tuple[str, object]:
-    """Nobody gives the second opinion on their own answer, and disagreements are for a lead."""
+    """The condition for the items that a reviewer may answer.
+
+    Nobody gives the second opinion on their own answer, and disagreements are for a lead.
+    """
     stages = f"q.stage = {FIRST} OR (q.stage = {SECOND} AND q.first != ?){f' OR q.stage = {LEAD}' * lead}"
     return f"((q.assignee IS NULL OR q.assignee = ?) AND ({stages}))", reviewer
 

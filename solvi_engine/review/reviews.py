@@ -27,6 +27,8 @@ from solvi_engine.review.view import FIRST, LEAD, opinions_on
 
 
 class Reviews(Claims):
+    """The queue of items that wait for a person. A workspace has one as `reviews`."""
+
     def answer(
         self,
         claim: Item,
@@ -37,9 +39,15 @@ class Reviews(Claims):
         second_opinion: bool = False,
         lead: bool = True,
     ) -> str:
-        """Record the answer and return the record's id. Sending the same answer again changes nothing.
+        """Record an answer and return its record's id. Sending the same answer again changes nothing.
 
-        With `second_opinion`, or for the share that the system's policy sets, a colleague answers it too.
+        Args:
+            claim: The item, as `claim` gave it.
+            answer: One of the question's options.
+            note: A remark to store with the answer.
+            new_label: Whether an answer outside a choice's options is accepted as a new label.
+            second_opinion: Whether a colleague answers it too. The system's policy may ask for that anyway.
+            lead: Whether the reviewer is a lead, who also settles disagreements between reviewers.
         """
         with self._database.write() as connection:
             record = self._held(connection, claim)
@@ -69,6 +77,13 @@ class Reviews(Claims):
         """Give one answer to every waiting item of the filter that no one else holds. Returns the records' ids.
 
         Cases that were drawn at random, and items that are no decisions, are left out: each needs a look of its own.
+
+        Args:
+            reviewer: The reviewer's name.
+            filter: Which items.
+            answer: One of the question's options.
+            note: A remark to store with the answer.
+            new_label: Whether an answer outside a choice's options is accepted as a new label.
         """
         reviewer = checked_text(reviewer, "A reviewer's name")
         with self._database.write() as connection:
@@ -91,7 +106,12 @@ class Reviews(Claims):
             return self._save(connection, reviews)
 
     def undo(self, *review_ids: str, reviewer: str) -> None:
-        """Take back one's own answers. The cases wait again; the ledger keeps both the answer and the undo."""
+        """Take back one's own answers. The cases wait again; the ledger keeps both the answer and the undo.
+
+        Args:
+            *review_ids: The ids that `answer` or `answer_all` returned.
+            reviewer: The name of the reviewer who gave them.
+        """
         with self._database.write() as connection:
             undos = []
             for id in dict.fromkeys(review_ids):
@@ -109,13 +129,21 @@ class Reviews(Claims):
                 self._item_kinds[record.kind].undone(connection, record, undo.review)
 
     def standing(self, item: Item) -> str | None:
-        """The id of the answer that this reviewer gave to the item, if it still stands."""
-        with self._database.read() as connection:
-            given = opinions_on(connection, item.key)
+        """The id of the answer that a reviewer gave to an item, if it still stands.
+
+        Args:
+            item: The item, which names the reviewer.
+        """
+        given = self._ledger.query(opinions_on, item.key)
         return next((one.id for one in reversed(given) if one.reviewer == item.reviewer), None)
 
     def options(self, version: str, question: str) -> Answer:
-        """What a reviewer may answer: the version's options, the live version's, and reviewers' new labels."""
+        """What a reviewer may answer: the version's options, the live version's, and reviewers' new labels.
+
+        Args:
+            version: The id of the version that decided.
+            question: The question's name.
+        """
         body = self._versions.body(version)
         answer = next(asked.answer for asked in body.questions if asked.name == question)
         if answer.kind != "choice":
@@ -133,18 +161,25 @@ class Reviews(Claims):
         return Answer("choice", tuple(labels.values()))
 
     def options_of(self, item: Claim | OpenedItem) -> Answer:
+        """What a reviewer may answer to an item of any kind.
+
+        Args:
+            item: The item, as `claim` or `peek` gave it.
+        """
         return self.options(item.version, item.asked.name) if item.version else item.asked.answer
 
     def history(self, decision_id: str) -> list[Record]:
-        """The reviews, undos and notes of a decision, oldest first."""
-        with self._database.read() as connection:
-            return followups_of(connection, seq_of(decision_id))
+        """The records about a decision, such as reviews, undos and notes, oldest first.
+
+        Args:
+            decision_id: The decision's id.
+        """
+        return self._ledger.query(followups_of, seq_of(decision_id))
 
     def _review(self, item: Item, opened: OpenedItem, answer: Option, note: str | None, new_label: bool) -> ReviewBody:
         options = self.options_of(opened)
         if options.find(answer) is None:  # the page may have been open since before a label was renamed
-            with self._database.read() as connection:
-                answer = renames_of(connection, opened.system, item.question).get(str(answer), answer)
+            answer = self._ledger.query(renames_of, opened.system, item.question).get(str(answer), answer)
         if new_label and options.kind == "choice" and options.find(answer) is None:
             option: Option = checked_text(answer, "A new label")
         else:
@@ -158,5 +193,5 @@ class Reviews(Claims):
 
 
 def _draw(record: Record) -> float:
-    """From 0 to 1, fixed by the record's salted hash."""
+    """A random number from 0 to 1 that is always the same for one record, since it comes from its salted hash."""
     return int.from_bytes(record.hash[-4:]) / 2**32

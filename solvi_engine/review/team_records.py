@@ -14,7 +14,7 @@ from solvi_engine.ledger.views import Entry, View, scalar
 from solvi_engine.review.queue import Filter, waiting
 from solvi_engine.review.records import AssignmentBody
 
-MAX_GUIDELINES = 10_000
+MAX_GUIDELINES = 10_000  # characters; the text is shown beside every item
 Renames = dict[str, Option]  # a former label, as text -> its name today
 
 
@@ -62,9 +62,8 @@ def _on_policies(connection: Connection, entries: Sequence[Entry[PolicyBody]]) -
 def _on_renames(connection: Connection, entries: Sequence[Entry[RenameBody]]) -> None:
     for _, _, _, body in entries:
         key, (old, new) = (body.system, body.question), (msgspec.json.encode(x).decode() for x in (body.old, body.new))
-        connection.execute(
-            "UPDATE renames SET label = ? WHERE system = ? AND question = ? AND label = ?", (new, *key, old)
-        )
+        sql = "UPDATE renames SET label = ? WHERE system = ? AND question = ? AND label = ?"
+        connection.execute(sql, (new, *key, old))
         sql = "DELETE FROM renames WHERE system = ? AND question = ? AND former IN (?, ?)"
         connection.execute(sql, (*key, str(body.old), str(body.new)))
         connection.execute("INSERT INTO renames VALUES (?, ?, ?, ?)", (*key, str(body.old), new))

@@ -28,6 +28,8 @@ class Standing(NamedTuple):
 
 
 class Teamwork:
+    """What a lead does with the queue. A workspace has one as `teamwork`."""
+
     def __init__(self, ledger: Ledger, versions: Versions, reviews: Reviews) -> None:
         self._ledger = ledger
         self._database = ledger.database
@@ -35,8 +37,12 @@ class Teamwork:
         self._reviews = reviews
 
     def policy(self, system: str) -> PolicyBody:
-        with self._database.read() as connection:
-            return policy_of(connection, system)
+        """A queue's guidelines, due time and share of second opinions.
+
+        Args:
+            system: The name of a system, or of another queue.
+        """
+        return self._ledger.query(policy_of, system)
 
     def set_policy(
         self,
@@ -47,8 +53,15 @@ class Teamwork:
         due_hours: float | None = None,
         second_opinions: float | None = None,
     ) -> None:
-        """Change what is given. `second_opinions` is the share of answers that a colleague gives too;
-        `due_hours=0` means no due time."""
+        """Change a queue's policy. What is left out stays as it is.
+
+        Args:
+            system: The name of a system, or of another queue.
+            by: Who does it, for the ledger.
+            guidelines: A text that reviewers see beside each item.
+            due_hours: How long an item may wait before it is overdue; 0 for no limit.
+            second_opinions: The share of items that a second reviewer answers too, from 0 to 1.
+        """
         if system not in self._reviews.other_queues():
             self._versions.of(system)
         given = {"guidelines": guidelines, "due_hours": due_hours, "second_opinions": second_opinions}
@@ -65,14 +78,25 @@ class Teamwork:
             self._ledger.append(connection, [policy])
 
     def overdue(self, system: str) -> int:
+        """How many items have waited longer than the policy allows.
+
+        Args:
+            system: The name of a system, or of another queue.
+        """
         if not (hours := self.policy(system).due_hours):
             return 0
         cutoff = (datetime.now(UTC) - timedelta(hours=hours)).isoformat()
-        with self._database.read() as connection:
-            return count_older(connection, system, cutoff)
+        return self._ledger.query(count_older, system, cutoff)
 
     def assign(self, filter: Filter, *, by: str, to: str | None = None, priority: str | None = None) -> int:
-        """Give the filter's waiting items a reviewer ("" frees them), a priority, or both. Returns their number."""
+        """Give waiting items a reviewer, a priority, or both. Returns their number.
+
+        Args:
+            filter: Which items.
+            by: Who does it, for the ledger.
+            to: The reviewer's name, or "" for anyone.
+            priority: "high", "normal" or "low".
+        """
         if priority not in (None, *PRIORITIES) or (to is None and priority is None):
             raise InputError(f"Name a reviewer, or one of the priorities {listed(PRIORITIES)}.")
         to, rank = to and checked_text(to, "A reviewer's name"), PRIORITIES.index(priority) if priority else None
@@ -80,7 +104,14 @@ class Teamwork:
             return assign(self._ledger, connection, filter, AssignmentBody((), checked_text(by, "A name"), to, rank))
 
     def reopen(self, decision_id: str, *, by: str, why: str, question: str | None = None) -> None:
-        """Put a decision into the queue again, whoever answered it. Its earlier answers stay in the ledger."""
+        """Put a decision into the queue again, whoever answered it. Its earlier answers stay in the ledger.
+
+        Args:
+            decision_id: The decision's id.
+            by: Who does it, for the ledger.
+            why: Their reason, for the ledger.
+            question: One question's name; by default, all that are not waiting.
+        """
         by, why = checked_text(by, "A name"), checked_text(why, "The reason", MAX_NOTE)
         with self._database.write() as connection:
             record = fetch(connection, decision_id, DecisionBody.kind)
@@ -93,7 +124,15 @@ class Teamwork:
             self._ledger.append(connection, [ReopenBody(record.id, name, body.system, by, why) for name in names])
 
     def rename(self, system: str, old: Option, new: str, *, by: str, question: str | None = None) -> None:
-        """Rename a label, or merge it into another. Final answers follow at once, the model after relearning."""
+        """Rename a label, or merge it into another. Final answers follow at once, the model after relearning.
+
+        Args:
+            system: The system's name.
+            old: The label as it is now.
+            new: Its new name, or the label to merge it into.
+            by: Who does it, for the ledger.
+            question: The question's name; by default, the first.
+        """
         live = self._versions.find(system).id
         names = [asked.name for asked in self._versions.body(live).questions]
         if (question := question or names[0]) not in names:
@@ -109,6 +148,11 @@ class Teamwork:
         self._ledger.add(RenameBody(system, question, old, target, checked_text(by, "A name")))
 
     def standings(self, system: str | None = None) -> list[Standing]:
+        """For each reviewer: how many answers they gave, how fast, and how often a colleague agreed.
+
+        Args:
+            system: Only answers in this queue.
+        """
         yesterday = (datetime.now(UTC) - timedelta(days=1)).isoformat()
         rows: Iterable[tuple[str, int, int, int, int, int, int]] = self._database.rows(
             "SELECT reviewer, count(*), count(CASE WHEN time > ? THEN 1 END), count(CASE WHEN bulk = 0 THEN 1 END), "

@@ -11,15 +11,7 @@ from solvi_engine.ledger.decisions import DecisionBody, is_decision
 from solvi_engine.ledger.followups import link
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.views import Entry, View, scalar
-from solvi_engine.review.records import (
-    AssignmentBody,
-    NoteBody,
-    ReopenBody,
-    RequeueBody,
-    ReviewBody,
-    SampleBody,
-    UndoBody,
-)
+from solvi_engine.review import records
 
 Key = tuple[int, str]  # the record's number and the question
 
@@ -95,7 +87,7 @@ def _set_agreed(connection: Connection, key: Key, opinion: Opinion, agreed: int 
     connection.execute(sql, (agreed, *key, opinion.place))
 
 
-def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) -> None:
+def _on_requeues(connection: Connection, entries: Sequence[Entry[records.RequeueBody]]) -> None:
     for _, _, time, body in entries:
         if body.undoes:
             _restore(connection, body.undoes)
@@ -113,16 +105,16 @@ def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) 
 
 
 def _set_aside(connection: Connection, retraction: int, seq: int, question: str) -> None:
-    """Keep the item as it was, for an undo, and let it wait."""
+    """Let an item wait again, and keep a copy of its row so that undoing the retraction can restore it."""
     key = (seq, question)
     row = connection.execute(f"SELECT {_ROW} FROM queue WHERE seq = ? AND question = ?", key).fetchone()
-    connection.execute(
-        "INSERT INTO set_aside VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", (retraction, *key, json.dumps(row))
-    )
+    sql = "INSERT INTO set_aside VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    connection.execute(sql, (retraction, *key, json.dumps(row)))
     _update(connection, key, _UNANSWERED)
 
 
 def _restore(connection: Connection, retraction: int) -> None:
+    """Put back the rows that a retraction set aside, except where someone has answered since."""
     sql = "DELETE FROM set_aside WHERE retraction = ? RETURNING seq, question, earlier"
     for seq, question, earlier in connection.execute(sql, (retraction,)).fetchall():
         sql = "SELECT min(retraction) FROM set_aside WHERE seq = ? AND question = ? AND retraction > ?"
@@ -147,7 +139,7 @@ def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]
         connection.executemany(_ENQUEUE, rows)
 
 
-def _on_samples(connection: Connection, entries: Sequence[Entry[SampleBody]]) -> None:
+def _on_samples(connection: Connection, entries: Sequence[Entry[records.SampleBody]]) -> None:
     for seq, id, time, body in entries:
         connection.execute("INSERT INTO samples VALUES (?, ?, ?, ?)", (seq, id, body.system, body.version))
         kept = [drawn for drawn in body.wanted if is_decision(connection, drawn)]
@@ -157,7 +149,7 @@ def _on_samples(connection: Connection, entries: Sequence[Entry[SampleBody]]) ->
         connection.executemany("UPDATE queue SET drawn = 1 WHERE seq = ? AND question = ?", keys)
 
 
-def _on_reviews(connection: Connection, entries: Sequence[Entry[ReviewBody]]) -> None:
+def _on_reviews(connection: Connection, entries: Sequence[Entry[records.ReviewBody]]) -> None:
     for seq, id, time, body in entries:
         key, answer = (seq_of(body.decision), body.question), msgspec.json.encode(body.answer).decode()
         if (row := queue_row(connection, key)) is None:
@@ -177,7 +169,7 @@ def _on_reviews(connection: Connection, entries: Sequence[Entry[ReviewBody]]) ->
     link(connection, entries)
 
 
-def _on_undos(connection: Connection, entries: Sequence[Entry[UndoBody]]) -> None:
+def _on_undos(connection: Connection, entries: Sequence[Entry[records.UndoBody]]) -> None:
     for _, _, _, body in entries:
         key = (seq_of(body.decision), body.question)
         sql = "DELETE FROM opinions WHERE seq = ? AND question = ? AND place = ? RETURNING stage"
@@ -188,7 +180,7 @@ def _on_undos(connection: Connection, entries: Sequence[Entry[UndoBody]]) -> Non
     link(connection, entries)
 
 
-def _on_assignments(connection: Connection, entries: Sequence[Entry[AssignmentBody]]) -> None:
+def _on_assignments(connection: Connection, entries: Sequence[Entry[records.AssignmentBody]]) -> None:
     sql = "UPDATE queue SET {} = ? WHERE seq = ? AND question = ?"
     for _, _, _, body in entries:
         if body.to is not None:
@@ -197,7 +189,7 @@ def _on_assignments(connection: Connection, entries: Sequence[Entry[AssignmentBo
             connection.executemany(sql.format("rank"), [(body.rank, *item) for item in body.items])
 
 
-def _on_reopens(connection: Connection, entries: Sequence[Entry[ReopenBody]]) -> None:
+def _on_reopens(connection: Connection, entries: Sequence[Entry[records.ReopenBody]]) -> None:
     connection.executemany(
         f"{_ENQUEUE} ON CONFLICT (seq, question) DO UPDATE SET {_UNANSWERED}, time = excluded.time",
         [(seq_of(b.decision), b.question, b.system, time, "reopened", None, 0) for _, _, time, b in entries],
@@ -228,12 +220,12 @@ QUEUE = View(
     },
     on={
         DecisionBody: _on_decisions,
-        ReviewBody: _on_reviews,
-        UndoBody: _on_undos,
-        NoteBody: link,
-        SampleBody: _on_samples,
-        RequeueBody: _on_requeues,
-        AssignmentBody: _on_assignments,
-        ReopenBody: _on_reopens,
+        records.ReviewBody: _on_reviews,
+        records.UndoBody: _on_undos,
+        records.NoteBody: link,
+        records.SampleBody: _on_samples,
+        records.RequeueBody: _on_requeues,
+        records.AssignmentBody: _on_assignments,
+        records.ReopenBody: _on_reopens,
     },
 )

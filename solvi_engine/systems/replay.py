@@ -69,10 +69,8 @@ class Rerun:
             if old.slow != new.slow:
                 return question, f"System 2's reply for {question} is not one that this case would have had."
             if old.trust != new.trust or old.candidates != new.candidates:
-                return (
-                    question,
-                    f"the model's scores for {question} were {_scores(old)} then and are {_scores(new)} now.",
-                )
+                scores = f"were {_scores(old)} then and are {_scores(new)} now"
+                return question, f"the model's scores for {question} {scores}."
         return None
 
 
@@ -216,11 +214,9 @@ def _said(results: dict[str, Any], step: str) -> str:
 
 
 def _route(verdict: Verdict) -> str:
-    return (
-        f"handed to a person ({verdict.cause})"
-        if verdict.answer is None
-        else f"{shown(verdict.answer)} by {verdict.by}"
-    )
+    if verdict.answer is None:
+        return f"handed to a person ({verdict.cause})"
+    return f"{shown(verdict.answer)} by {verdict.by}"
 
 
 def _scores(verdict: Verdict) -> str:

@@ -12,7 +12,7 @@ from solvi_engine.ledger.private import private_tables
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.systems.registry import StorageWithRegistry
 
-KEPT_SECONDS = 7 * 86_400
+KEPT_SECONDS = 7 * 86_400  # how long an idempotency key is remembered: longer than any client goes on retrying
 TABLES = {"requests": "(hash TEXT PRIMARY KEY, first INTEGER, count INTEGER, made REAL) WITHOUT ROWID"}
 
 

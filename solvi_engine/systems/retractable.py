@@ -10,16 +10,8 @@ from solvi_engine.knowledge.effects import Retraction
 from solvi_engine.knowledge.facts import Facts
 from solvi_engine.knowledge.records import FactBody, ImportBody, RetractionBody, runs_of
 from solvi_engine.knowledge.retractions import can_retract, can_undo, corrections_of, told_by
-from solvi_engine.knowledge.standing import (
-    grounds_of,
-    same,
-    standing,
-    value_text,
-)
-from solvi_engine.knowledge.telling import (
-    checked_fact,
-    checked_teller,
-)
+from solvi_engine.knowledge.standing import grounds_of, same, standing, value_text
+from solvi_engine.knowledge.telling import checked_fact, checked_teller
 from solvi_engine.ledger.chain import fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import seq_of
@@ -40,8 +32,17 @@ class RetractableFacts(Facts):
     def retract(
         self, item_id: str, *, why: str = "", by: str = "", systems: Sequence[System] = (), preview: bool = False
     ) -> Retraction:
-        """Take back one item, or with an import's id, the whole import. `systems` brings the code to run decisions
-        again. Confirming sends the changed answers to the queue; the stored decisions stay as they are."""
+        """Take back an item or an import, and report which stored decisions that changes.
+
+        The decisions whose answer changes go to the queue. Their records stay as they are.
+
+        Args:
+            item_id: The id of an item, or of a whole import.
+            why: Their reason, for the ledger. A preview needs none.
+            by: Who does it, for the ledger. A preview needs none.
+            systems: Systems whose code is needed to run their decisions again, and is not loaded yet.
+            preview: Whether to only report what would happen.
+        """
 
         def propose(connection: Connection) -> Withdrawal:
             record = fetch(connection, item_id)
@@ -66,7 +67,17 @@ class RetractableFacts(Facts):
         systems: Sequence[System] = (),
         preview: bool = False,
     ) -> Retraction:
-        """Take back everything that `teller` said in a period: facts, reviews and outcomes. Days are whole, in UTC."""
+        """Take back everything that someone said: facts, reviews and outcomes.
+
+        Args:
+            teller: Their name, as it was recorded.
+            since: Only from this day or moment on, in UTC.
+            until: Only up to this moment, or to the end of this day.
+            why: Their reason, for the ledger. A preview needs none.
+            by: Who does it, for the ledger. A preview needs none.
+            systems: Systems whose code is needed to run their decisions again, and is not loaded yet.
+            preview: Whether to only report what would happen.
+        """
         period = (_stamp(since), _stamp(until, end=True))
 
         def propose(connection: Connection) -> Withdrawal:
@@ -94,7 +105,16 @@ class RetractableFacts(Facts):
         systems: Sequence[System] = (),
         preview: bool = False,
     ) -> Retraction:
-        """Replace a wrong value, as if the right one had been known all along."""
+        """Replace a wrong value, as if the right one had been known all along.
+
+        Args:
+            item_id: The id of the wrong item.
+            value: The right value.
+            why: Their reason, for the ledger. A preview needs none.
+            by: Who does it, for the ledger. A preview needs none.
+            systems: Systems whose code is needed to run their decisions again, and is not loaded yet.
+            preview: Whether to only report what would happen.
+        """
 
         def propose(connection: Connection) -> Withdrawal:
             record = fetch(connection, item_id, FactBody.kind)
@@ -117,7 +137,15 @@ class RetractableFacts(Facts):
     def undo(
         self, retraction_id: str, *, why: str = "", by: str = "", systems: Sequence[System] = (), preview: bool = False
     ) -> Retraction:
-        """Let a retraction or a correction no longer count. The cases that it queued leave, unless answered."""
+        """Reverse a retraction or a correction. The cases that it queued leave the queue, unless they were answered.
+
+        Args:
+            retraction_id: The id of the retraction or the correction.
+            why: Their reason, for the ledger. A preview needs none.
+            by: Who does it, for the ledger. A preview needs none.
+            systems: Systems whose code is needed to run their decisions again, and is not loaded yet.
+            preview: Whether to only report what would happen.
+        """
 
         def propose(connection: Connection) -> Withdrawal:
             record = fetch(connection, retraction_id, RetractionBody.kind)

@@ -29,7 +29,7 @@ from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.replay import Rerun
 from solvi_engine.systems.system import System
 
-MOST_LISTED = 1_000  # items; every decision is listed
+MOST_LISTED = 1_000  # items in a report, since an import may hold millions; every decision is listed
 # From the subjects that change, the first record that does, and each item as it now stands: the agents' steps that
 # rested on them, and how many cannot be told.
 FindSteps = Callable[[Connection, Iterable[str], int, Callable[[Ground], Ground]], tuple[list[AffectedStep], int]]
@@ -86,8 +86,7 @@ def carry_out(
         labels = tuple((seq, question, seq_of(origin)) for seq, question, origin in proposal.labels)
         ledger.append(connection, [RequeueBody(seq_of(id), tuple(changed), labels, undoes)])
         result.id = id
-    with ledger.database.read() as connection:
-        result.steps, result.steps_not_rerun = change.steps(connection, find_steps)
+    result.steps, result.steps_not_rerun = ledger.query(change.steps, find_steps)
     return result
 
 
@@ -117,12 +116,12 @@ class _Change:
             result.restored += [fact_at(self.connection, seq) for seq in sorted(new - old)]
 
     def steps(self, connection: Connection, find_steps: FindSteps) -> tuple[list[AffectedStep], int]:
-        """It needs nothing of the retraction's own transaction, so writers need not wait for it."""
+        """The agents' steps that rested on what changed. It runs after the commit, so that writers need not wait."""
         subjects, since = (subject for subject, _ in self._keys), min(self._flips, default=self._retraction)
         return find_steps(connection, subjects, since, self._amended)
 
     def decisions(self) -> Iterator[tuple[Record, DecisionBody]]:
-        """Those for which something that they read stands differently now, as of their own moment."""
+        """The decisions that would have read something else, had the retraction been known when they were made."""
         for seq, rows in groupby(reads_of_flips(self.connection, self._retraction), lambda row: row[0]):
             if any(self.before(seq, row[1:]) != self.after(seq, row[1:]) for row in rows):
                 record = fetch_seq(self.connection, seq)
@@ -194,14 +193,11 @@ def _learned_from(registry: Registry, origins: set[str]) -> list[str]:
     from solvi_engine.systems.spec import spec_of
     from solvi_engine.tasks.examples import load_examples
 
-    learned = []
-    for version in (
-        version for name in registry.storage.versions.names() for version in registry.storage.versions.of(name)
-    ):
-        spec = spec_of(registry.storage.versions.body(version.id))
+    learned, versions = [], registry.storage.versions
+    for version in (version for name in versions.names() for version in versions.of(name)):
+        spec = spec_of(versions.body(version.id))
         if spec and spec.parts and spec.report.fit.sample:
-            count = sum(
-                example.origin in origins for example in load_examples(registry.storage.ledger, spec.parts.examples)
-            )
-            learned += [f"{shown(version.system)} version {version.number} ({counted(count, 'label')})"] * bool(count)
+            examples = load_examples(registry.storage.ledger, spec.parts.examples)
+            if count := sum(example.origin in origins for example in examples):
+                learned.append(f"{shown(version.system)} version {version.number} ({counted(count, 'label')})")
     return learned

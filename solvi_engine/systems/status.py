@@ -63,16 +63,10 @@ class Status:
 
     @property
     def next_action(self) -> tuple[Action, str]:
-        if self.candidate and not self.candidate_promised:
-            return (
-                "relearn",
-                f"Version {self.candidate.number} supports no promise. Let more cases in, and relearn again.",
-            )
-        if self.candidate:
-            return (
-                "promote",
-                f"Version {self.candidate.number} is ready. Compare it with the live one, then promote it.",
-            )
+        if new := self.candidate:
+            if self.candidate_promised:
+                return "promote", f"Version {new.number} is ready. Compare it with the live one, then promote it."
+            return "relearn", f"Version {new.number} supports no promise. Let more cases in, and relearn again."
         if self.labels_wanted:
             return "label", f"Relearning waits for {counted(self.labels_wanted, 'label')} from reviewers."
         if self.labels_wanted == 0:
@@ -93,12 +87,8 @@ def status_of(storage: Storage, name: str) -> Status:
     live = next(version for version in versions if version.live)
     mine = Filter(system=name)
     oldest = storage.reviews.peek(mine, 1)
-    basics = (
-        live,
-        storage.records.routes(name, live.id),
-        storage.reviews.backlog(mine).waiting,
-        oldest[0].time if oldest else None,
-    )
+    routes, waiting = storage.records.routes(name, live.id), storage.reviews.backlog(mine).waiting
+    basics = (live, routes, waiting, oldest[0].time if oldest else None)
     spec = spec_of(storage.versions.body(live.id))
     if spec is None:
         return Status(*basics)
@@ -115,24 +105,14 @@ def status_of(storage: Storage, name: str) -> Status:
     sample_id, candidate = relearning_state(storage, name)
     wanted = len(unlabelled(storage, storage.records.get(sample_id).read(SampleBody))) if sample_id else None
     relearned = candidate and spec_of(storage.versions.body(candidate.id))
-    return Status(
-        *basics,
-        spec,
-        mode,
-        position.state.changed,
-        since,
-        checked,
-        wanted,
-        candidate,
-        bool(relearned and relearned.report.promised),
-    )
+    promised = bool(relearned and relearned.report.promised)
+    return Status(*basics, spec, mode, position.state.changed, since, checked, wanted, candidate, promised)
 
 
 def relearning_state(storage: Storage, name: str) -> tuple[str | None, Version | None]:
     """Since the live version last changed: the sample that no version was built from yet, or the version that was."""
     live_since = max((seq for seq, *_ in storage.versions.promotions(name)), default=0)
-    with storage.ledger.database.read() as connection:
-        sample = latest_sample(connection, name, live_since)
+    sample = storage.ledger.query(latest_sample, name, live_since)
     if not sample:
         return None, None
     newest = storage.versions.of(name)[-1]
@@ -140,14 +120,12 @@ def relearning_state(storage: Storage, name: str) -> tuple[str | None, Version |
 
 
 def unlabelled(storage: Storage, sample: SampleBody) -> list[int]:
-    with storage.ledger.database.read() as connection:
-        return unlabelled_in(connection, sample)
+    return storage.ledger.query(unlabelled_in, sample)
 
 
 def events_of(storage: Storage, name: str) -> list[Event]:
     """Flags, stops and versions, oldest first."""
-    with storage.ledger.database.read() as connection:
-        rows = monitor_events(connection, name)
+    rows = storage.ledger.query(monitor_events, name)
     numbers = {version.id: version.number for version in storage.versions.of(name)}
     for seq, time, version, why in storage.versions.promotions(name):
         rows.append((time, f"version {numbers[version]} live", seq, why))

@@ -28,9 +28,9 @@ ROLES = {
     "admin": frozenset({"read", "ask", "review", "knowledge", "admin"}),
 }
 SCOPES = ("read", "ask", "review", "knowledge", "admin")
-SESSION_PREFIX, SESSION_SECONDS = "session_", 12 * 3_600
-FREE_ATTEMPTS, LOCK_SECONDS = 5, 300
-PASSWORD_LENGTHS = range(10, 1_001)
+SESSION_PREFIX, SESSION_SECONDS = "session_", 12 * 3_600  # a sign-in lasts one long working day
+FREE_ATTEMPTS, LOCK_SECONDS = 5, 300  # room for typing mistakes, too slow for guessing
+PASSWORD_LENGTHS = range(10, 1_001)  # shorter ones can be guessed; the upper end bounds the work of hashing
 TABLES = {
     "people": "(name TEXT PRIMARY KEY, role TEXT, password TEXT)",  # no password: they sign in through OIDC
     "secrets": "(hash TEXT PRIMARY KEY, id TEXT, person TEXT, label TEXT, scopes TEXT, made TEXT, expires REAL)",
@@ -60,7 +60,7 @@ class Who:
             raise Forbidden(f"You may not do this: {why}.")
 
     def passing_on(self, teller: str | None) -> str:
-        """Whose word a fact is: the teller's, through the person who is signed in."""
+        """The name to record as a fact's teller. It also names the person who is signed in, if that is someone else."""
         teller = (teller or "").strip()
         return f"{teller} (via {self.name})" if self.name and teller and teller != self.name else self.name or teller
 
@@ -83,20 +83,31 @@ class Token(NamedTuple):
 
 
 class Accounts:
+    """The people who may sign in, and their tokens. A workspace has one as `accounts`."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._database = ledger.database
         private_tables(self._database, TABLES)
 
     def exist(self) -> bool:
+        """Whether there is any account. Without one, the workbench asks for no login."""
         return bool(self._database.rows("SELECT 1 FROM people LIMIT 1"))
 
     def people(self) -> list[Person]:
+        """Everyone who has an account, by name."""
         rows = self._database.rows("SELECT name, role, password FROM people ORDER BY name")
         return [Person(name, role, password is not None) for name, role, password in rows]
 
     def add(self, name: str, role: str, password: str | None = None, *, by: str | None = None) -> None:
-        """Without a password, `name` is the e-mail address that they sign in with through OIDC."""
+        """Give a person an account. The first must be an admin.
+
+        Args:
+            name: Their name. Without a password, the e-mail address that they sign in with through OIDC.
+            role: "viewer", "reviewer" or "admin".
+            password: Their password, of at least 10 characters.
+            by: Who does it, for the ledger.
+        """
         name = name.strip() if isinstance(name, str) else ""
         if not 0 < len(name) <= 100 or not name.isprintable():
             raise InputError("A name is one line of 1 to 100 characters.")
@@ -108,7 +119,14 @@ class Accounts:
             self._changed(connection, f"added as {role}", name, by)
 
     def change(self, name: str, *, role: str | None = None, password: str | None = None, by: str | None = None) -> None:
-        """A new password ends every sign-in of that person."""
+        """Change a person's role, their password, or both.
+
+        Args:
+            name: The person's name, in upper or lower case.
+            role: "viewer", "reviewer" or "admin".
+            password: A new password. It ends all their sessions.
+            by: Who does it, for the ledger.
+        """
         hashed = None if password is None else _hashed(password)
         with self._database.write() as connection:
             name = _existing(connection, name)
@@ -122,7 +140,12 @@ class Accounts:
                 self._changed(connection, "given a new password", name, by)
 
     def remove(self, name: str, *, by: str | None = None) -> None:
-        """Their sign-ins and tokens end at once, and their cases go to anyone. Their answers stay in the ledger."""
+        """Remove an account. Its sessions and tokens end, and its items go to anyone. Its answers stay in the ledger.
+
+        Args:
+            name: The person's name, in upper or lower case.
+            by: Who does it, for the ledger.
+        """
         with self._database.write() as connection:
             name = _existing(connection, name)
             connection.execute("DELETE FROM people WHERE name = ?", (name,))
@@ -130,7 +153,12 @@ class Accounts:
             self._changed(connection, "removed", name, by)
 
     def sign_in(self, name: str, password: str) -> str:
-        """A session's secret. The refusal does not tell a wrong name from a wrong password."""
+        """Start a session and return its secret. A wrong name and a wrong password get the same refusal.
+
+        Args:
+            name: The person's name, in upper or lower case.
+            password: Their password.
+        """
         key = encodable(name).strip().casefold()[:100]
         with self._database.write() as connection:  # counted before it is checked, so parallel guesses count too
             connection.execute("DELETE FROM attempts WHERE last < ?", (time.time() - LOCK_SECONDS,))
@@ -148,7 +176,11 @@ class Accounts:
         return self.start_session(found[0])
 
     def start_session(self, name: str) -> str:
-        """For a person whose identity was just proved."""
+        """Start a session for someone whose identity was proved otherwise, as by OIDC, and return its secret.
+
+        Args:
+            name: The person's name, in upper or lower case.
+        """
         with self._database.write() as connection:
             if not (found := _find(connection, name)):
                 raise Forbidden(f"{name} has no account here. Ask an admin for one.")
@@ -157,11 +189,23 @@ class Accounts:
             return _issue(connection, found[0], None, SCOPES, time.time() + SESSION_SECONDS)
 
     def sign_out(self, secret: str) -> None:
+        """End a session.
+
+        Args:
+            secret: What `sign_in` or `start_session` returned.
+        """
         with self._database.write() as connection:
             connection.execute("DELETE FROM secrets WHERE hash = ? AND label IS NULL", (_digest(secret),))
 
     def add_token(self, name: str, label: str, scopes: Iterable[str], *, by: str | None = None) -> str:
-        """The token's secret, which is shown this once. It can never do more than its person's role allows."""
+        """Make an API token and return its secret, which cannot be looked up later.
+
+        Args:
+            name: The person that it acts for. It can never do more than their role allows.
+            label: What it is for.
+            scopes: Some of "read", "ask", "review", "knowledge" and "admin".
+            by: Who does it, for the ledger.
+        """
         scopes = sorted(set(scopes))
         if not scopes or not 0 < len(label.strip()) <= 100:
             raise InputError(
@@ -178,10 +222,17 @@ class Accounts:
             return _issue(connection, name, label.strip(), scopes, None)
 
     def tokens(self) -> list[Token]:
+        """The API tokens, oldest first, without their secrets."""
         sql = "SELECT id, person, label, scopes, made FROM secrets WHERE label IS NOT NULL ORDER BY made"
         return list(map(Token._make, self._database.rows(sql)))
 
     def revoke(self, token_id: str, *, by: str | None = None) -> None:
+        """End an API token.
+
+        Args:
+            token_id: Its id, as `tokens` lists it.
+            by: Who does it, for the ledger.
+        """
         with self._database.write() as connection:
             sql = "DELETE FROM secrets WHERE id = ? AND label IS NOT NULL RETURNING person, label"
             if not (rows := connection.execute(sql, (token_id,)).fetchall()):
@@ -189,7 +240,11 @@ class Accounts:
             self._changed(connection, f"deprived of the token “{rows[0][1]}”", rows[0][0], by)
 
     def who(self, secret: str) -> Who | None:
-        """Whose session or token this is, with their role as it is right now."""
+        """Whose session or token this is, with their role as it is now. None if it is not valid.
+
+        Args:
+            secret: The secret of a session or of a token.
+        """
         rows = self._database.rows(
             "SELECT p.name, p.role, s.scopes FROM secrets s JOIN people p ON p.name = s.person "
             "WHERE s.hash = ? AND (s.expires IS NULL OR s.expires > ?)",

@@ -26,6 +26,8 @@ from solvi_engine.review.records import RequeueBody, ReviewBody, UndoBody
 from solvi_engine.review.view import queue_row
 from solvi_engine.team.accounts import AccessBody
 
+# The lease outlasts the timeout, so that two servers do not send one event at once. The pause after a failure
+# doubles up to an hour, so that an endpoint which is back does not wait long.
 TIMEOUT_SECONDS, LEASE_SECONDS, LONGEST_PAUSE = 10, 30, 3_600
 TABLES = {
     "webhooks": "(id TEXT PRIMARY KEY, url TEXT, secret TEXT, sent_seq INTEGER, sent_place INTEGER, failures INTEGER, "
@@ -84,29 +86,42 @@ class Webhook(NamedTuple):
 
 
 class Webhooks:
+    """The endpoints that are told what happened. A workspace has one as `webhooks`."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._database = ledger.database
         private_tables(self._database, TABLES)
 
     def add(self, url: str, *, by: str | None = None) -> tuple[str, str]:
-        """The endpoint's id and its signing secret. It gets the events from now on."""
+        """Add an endpoint, which gets the events from now on. Returns its id and its signing secret.
+
+        Args:
+            url: The address to post to.
+            by: Who does it, for the ledger.
+        """
         host = _host_of(url := url.strip())
         id, secret = secrets.token_hex(4), f"whsec_{b64encode(secrets.token_bytes(32)).decode()}"
         with self._database.write() as connection:
             self._ledger.append(connection, [AccessBody(f"added as webhook {id}", host, by)])
-            connection.execute(
-                "INSERT INTO webhooks VALUES (?, ?, ?, ?, 0, 0, 0, NULL)", (id, url, secret, head(connection)[0])
-            )
+            sql = "INSERT INTO webhooks VALUES (?, ?, ?, ?, 0, 0, 0, NULL)"
+            connection.execute(sql, (id, url, secret, head(connection)[0]))
         return id, secret
 
     def remove(self, id: str, *, by: str | None = None) -> None:
+        """Remove an endpoint. The events that wait for it are not sent.
+
+        Args:
+            id: Its id, as `add` returned it.
+            by: Who does it, for the ledger.
+        """
         with self._database.write() as connection:
             if not (rows := connection.execute("DELETE FROM webhooks WHERE id = ? RETURNING url", (id,)).fetchall()):
                 raise NotFound(f"There is no webhook with the id “{id}”.")
             self._ledger.append(connection, [AccessBody(f"removed as webhook {id}", _host_of(rows[0][0]), by)])
 
     def all(self) -> list[Webhook]:
+        """The endpoints, each with how many events wait for it and why the last attempt failed."""
         sql = f"SELECT id, url, (SELECT count(*) FROM outbox o WHERE {_UNSENT}), problem FROM webhooks w ORDER BY url"
         return list(map(Webhook._make, self._database.rows(sql)))
 
