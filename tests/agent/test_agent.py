@@ -109,6 +109,14 @@ def test_knowledge_survives_a_restart_and_steps_replay_without_code(tmp_path):
         assert workspace.verify().ok
 
 
+def test_replay_uses_the_code_of_an_agent_that_is_passed(workspace):
+    places.agent(places.Places(small_map()), workspace).run(steps=3)
+    changed = places.agent(places.Places(small_map()))
+    changed.knowledge.goal("another", done=lambda state: False)
+    assert workspace.replay().ok
+    assert "the open goals" in str(workspace.replay(changed).problems[0])
+
+
 def test_the_second_walk_is_the_shortest_known_and_a_retraction_reroutes_it(workspace):
     world = places.Places(small_map())
     agent = places.agent(world, workspace)

@@ -7,6 +7,7 @@ from audit import sample
 
 import solvi_engine as sv
 from solvi_engine.ledger.erasures import ErasureBody
+from solvi_engine.ledger.kinds import RECORD_KINDS, Trait
 from solvi_engine.ledger.records import Body
 
 WHO = {"by": "Bo", "why": "Asked"}
@@ -105,7 +106,14 @@ def test_facts_go_with_the_decisions_that_read_them(workspace):
     assert workspace.replay().problems == []
 
 
-def test_kinds_that_come_later_are_reached(workspace):
+def test_the_words_of_our_own_reasons_are_nobodys_value(workspace):
+    assert "rule" in sample.claims(workspace).ask(sample.claim(1)).why.casefold().split()
+    assert not workspace.erase_value("rule", preview=True).records
+
+
+def test_kinds_that_come_later_are_reached(workspace, monkeypatch):
+    monkeypatch.setitem(RECORD_KINDS, "letter", Trait.NONE)
+
     class Letter(Body):
         kind = "letter"
         tone: Literal["warm", "cold"]

@@ -88,7 +88,6 @@ def test_a_record_that_no_view_can_read_is_named(filled):
         decision: int
 
     id = filled.ledger.add(Odd(7))
-    Odd.kind = "odd"
     sample.claims(filled).ask(sample.claim(1))
     assert [problem.record for problem in filled.verify().problems] == [id]
 

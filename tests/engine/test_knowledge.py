@@ -232,7 +232,7 @@ def test_everything_that_one_source_said_in_a_period(workspace):
     ]
 
 
-def test_taking_back_a_reviewers_answers_names_the_versions_that_learned_from_them(workspace):
+def test_retracting_a_reviewers_answers_names_the_versions_that_learned_from_them(workspace):
     system = sv.build("decision", refunds.examples(600), max_error=0.1, name="r", storage=workspace)
     decisions = system.ask_many(refunds.examples(300, first=9_000))
     workspace.outcomes.attach(decisions[0].id, "refund", by="Bob", sample="random")
