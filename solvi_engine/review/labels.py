@@ -29,7 +29,7 @@ CROSS JOIN records r ON r.seq = c.seq
 WHERE a.version = :version AND a.route IN ('s1', 's2')
 GROUP BY 1, 2, 3, 4 ORDER BY min(c.seq)
 """
-_WITH_QUEUE = "LEFT JOIN queue q ON q.seq = a.seq AND q.question = a.question"
+_SAME_ITEM = "q.seq = a.seq AND q.question = a.question"
 
 
 def standing_labels(connection: Connection, *, system: str | None = None, by: str | None = None) -> Iterator[Label]:
@@ -57,17 +57,20 @@ def decisions_with_reviews(
 ) -> Iterator[tuple[Record, str, bool, str | None]]:
     """For each answer, in order: its decision, its question, whether it was queued, and the review that stands."""
     conditions, values = where([("a.system = ?", system), ("a.seq >= ?", first), ("a.seq <= ?", last)])
-    sql = f"SELECT {COLUMNS}, a.question, q.seq, q.review FROM answers a CROSS JOIN records r ON r.seq = a.seq"
-    for *row, question, queued, review in connection.execute(
-        f"{sql} {_WITH_QUEUE} WHERE {conditions} ORDER BY a.seq", values
-    ):
+    sql = (
+        f"SELECT {COLUMNS}, a.question, q.seq, q.review FROM answers a CROSS JOIN records r ON r.seq = a.seq "
+        f"LEFT JOIN queue q ON {_SAME_ITEM} WHERE {conditions} ORDER BY a.seq"
+    )
+    for *row, question, queued, review in connection.execute(sql, values):
         yield Record._make(row), question, bool(queued), review
 
 
 def decided_as(connection: Connection, system: str, answer: Option, after: int) -> list[int]:
     """The decisions after record `after` with this final answer: the reviewer's, or without one, the system's."""
-    final = "CASE WHEN q.review IS NULL THEN a.answer = ? ELSE q.answer = ? END"
-    sql = f"SELECT a.seq FROM answers a {_WITH_QUEUE} WHERE a.seq > ? AND a.system = ? AND {final}"
+    sql = (
+        f"SELECT a.seq FROM answers a LEFT JOIN queue q ON {_SAME_ITEM} "
+        "WHERE a.seq > ? AND a.system = ? AND CASE WHEN q.review IS NULL THEN a.answer = ? ELSE q.answer = ? END"
+    )
     return column(connection, sql, after, system, str(answer), msgspec.json.encode(answer).decode())
 
 
