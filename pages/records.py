@@ -6,7 +6,7 @@ import msgspec
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import MEND, STRUCTURAL_KINDS, Erasure, Record
+from solvi_engine.public import STRUCTURAL_KINDS, Erasure, Record
 from solvi_workbench import ui
 from solvi_workbench.presentation import wording
 from solvi_workbench.presentation.cards import case_card, checks_of, nearest_card
@@ -52,7 +52,7 @@ def _checks(workspace: sv.Workspace) -> None:
         found = proofs.check(
             "Verify", lead, lambda progress: workspace.verify(progress=progress), "record", "all intact"
         )
-        if found is not None and ui.can("admin") and any(problem.message.endswith(MEND) for problem in found.problems):
+        if found is not None and ui.can("admin") and any(problem.in_view for problem in found.problems):
             proofs.mend_views(workspace)
     with replay:
         lead, good = "Does every decision come out the same again?", "all came out the same"

@@ -17,6 +17,7 @@ from solvi_engine.core.forms import NOT_STATED as NOT_STATED
 from solvi_engine.core.inputs import guessed as guessed, value_like as value_like
 from solvi_engine.core.questions import Option as Option
 from solvi_engine.core.quotes import Quote as Quote, find_quote as find_quote
+from solvi_engine.core.routing import Thresholds as Thresholds
 from solvi_engine.core.wording import (
     counted as counted,
     encodable as encodable,
@@ -40,7 +41,6 @@ from solvi_engine.ledger.findings import Findings as Findings
 from solvi_engine.ledger.kinds import STRUCTURAL_KINDS as STRUCTURAL_KINDS
 from solvi_engine.ledger.records import Record as Record
 from solvi_engine.ledger.values import pack_fields as pack_fields
-from solvi_engine.ledger.verify import MEND as MEND
 from solvi_engine.ledger.versions import Version as Version, VersionBody as VersionBody
 from solvi_engine.monitor.checked import CheckedAnswers as CheckedAnswers
 from solvi_engine.monitor.state import Bins as Bins
@@ -86,6 +86,7 @@ from solvi_engine.systems.files import (
 )
 from solvi_engine.systems.relearning import Relearning as Relearning
 from solvi_engine.systems.requests import DecisionRequest as DecisionRequest, Requests as Requests
+from solvi_engine.systems.routing import route_by_model as route_by_model
 from solvi_engine.systems.spec import Spec as Spec, spec_of as spec_of
 from solvi_engine.systems.status import Event as Event, Health as Health, Status as Status, events_of as events_of
 from solvi_engine.systems.system import checks_in_words as checks_in_words

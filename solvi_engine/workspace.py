@@ -19,7 +19,6 @@ from solvi_engine.knowledge.proposals import PROPOSALS, Proposals
 from solvi_engine.knowledge.records import FactBody
 from solvi_engine.knowledge.view import KNOWLEDGE
 from solvi_engine.layer.records import LAYER, EvaluationBody
-from solvi_engine.learn import examples  # noqa: F401  An erasure needs this kind of record, and no view loads it.
 from solvi_engine.ledger.database import Database
 from solvi_engine.ledger.decisions import DECISIONS
 from solvi_engine.ledger.findings import Findings
@@ -39,6 +38,7 @@ from solvi_engine.systems.replay import Replayer, replay
 from solvi_engine.systems.system import System
 from solvi_engine.team.accounts import Accounts
 from solvi_engine.team.webhooks import OUTBOX, Webhooks
+from solvi_engine.training import stored_examples  # noqa: F401  Erasure needs this kind of record; no view loads it.
 
 if TYPE_CHECKING:  # these need numpy, so they are loaded on first use
     from solvi_engine.systems.built import BuiltSystem

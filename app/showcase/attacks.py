@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError, UnreadableValue
-from solvi_engine.public import FILE_NAME, Bins, OperatingMode, Sandbox, read_number
+from solvi_engine.public import FILE_NAME, Bins, OperatingMode, Sandbox, Spec, Thresholds, read_number, route_by_model
 from solvi_workbench.data import tickets
 from solvi_workbench.presentation.markup import render
 from solvi_workbench.presentation.summaries import content_of

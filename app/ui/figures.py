@@ -27,7 +27,7 @@ def share_alone(steps: Sequence[TimelineStep], events: Sequence[Event], expected
     _level(figure, expected, "as in the report")
     for number, event in enumerate(events[1:][-8:]):
         place = next((place for place, step in enumerate(steps) if step.last >= event.since), len(steps) - 1)
-        colour = GREY if "live" in event.event else AMBER
+        colour = AMBER if event.is_alarm else GREY
         figure.add_shape(type="line", x0=place, x1=place, y0=0, y1=1, line={"color": colour, "width": 1.5})
         figure.add_annotation(
             x=place, y=0.06 + 0.1 * (number % 3), text=event.event, showarrow=False, xanchor="right", font_color=colour

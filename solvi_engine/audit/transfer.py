@@ -51,7 +51,8 @@ def unpack_into(path: Path, source: Location, progress: Progress) -> list[Proble
         if start == FILE_START:
             shutil.copyfile(file, path)
             with closing(SqliteDatabase(path)) as database, database.read() as connection:
-                if "records" not in connection.tables():  # a query in its place might never end
+                sql = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'records'"
+                if not connection.execute(sql).fetchone():  # a view in its place might never end
                     raise InputError(f"{source} is a database, but it has no table of records.")
             return []
         with file.open(encoding=json.detect_encoding(start), errors="replace") as text:

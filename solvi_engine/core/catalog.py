@@ -41,7 +41,7 @@ class Lookup:
 
 
 class Catalog:
-    """Plain functions that compute facts, check cases and answer questions. They are wired by their arguments' names."""
+    """Plain functions that compute facts, check cases and answer questions. Their arguments' names wire them."""
 
     def __init__(self) -> None:
         self.steps: dict[str, Step] = {}

@@ -76,10 +76,13 @@ class Judge:
 
     def _by_table(self, tool: str, values: Mapping[str, Any]) -> Iterator[Finding]:
         columns = dict.fromkeys(self._table.columns) | dict(_flattened(values)) | {"tool": tool}
-        row = self._table.match(columns)
-        outcome: Any = (row.answer or "escalate") if row else self.otherwise
+        outcome: Any = self.otherwise
+        why = "No condition allows this call."
+        if match := self._table.first_match(columns):
+            verdict = match.verdict()
+            outcome = verdict.answer or "escalate"
+            why = f"Condition {match.number} says {outcome}: {match.condition}." if verdict.answer else verdict.why
         if outcome != "allow":
-            why = row.why.replace("forces this answer", f"says {outcome}") if row else "No condition allows this call."
             yield Finding("conditions", outcome, why)
 
 

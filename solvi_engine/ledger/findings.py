@@ -8,6 +8,7 @@ class Problem:
     record: str  # its id; its number when the record is gone; empty when no one record is at fault
     message: str
     step: str | None = None  # replay: the first step that differs
+    in_view: bool = False  # verify: only a view is wrong, so rebuilding the views mends it
 
     def __str__(self) -> str:
         return f"Record {self.record}: {self.message}" if self.record else self.message

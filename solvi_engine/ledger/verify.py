@@ -16,7 +16,6 @@ from solvi_engine.ledger.walk import Walk
 from solvi_engine.progress import Progress, no_progress
 
 MOST_ROWS = 1_000  # differing rows of one table that are named; more would not help to mend it
-MEND = "Rebuild the views to mend it."
 
 
 class Anchor(Protocol):
@@ -96,12 +95,13 @@ def _compare_views(connection: Connection, tables: Sequence[str], walk: Walk, fi
             ids = [seq_of(cell) for _, row in rows for cell in row.values() if isinstance(cell, str) and "-" in cell]
             if record and any(map(walk.is_broken, [record.seq, *ids])):
                 continue
+            wrong = f"view “{table}” {_difference(rows)}. Rebuild the views to mend it."
             if record:
-                findings.problems.append(Problem(record.id, f"the view “{table}” {_difference(rows)}. {MEND}"))
+                findings.problems.append(Problem(record.id, f"the {wrong}", in_view=True))
             elif walk.problems:
                 unexplained.append(table)
             else:
-                findings.problems.append(Problem("", f"The view “{table}” {_difference(rows)}. {MEND}"))
+                findings.problems.append(Problem("", f"The {wrong}", in_view=True))
     if unexplained:
         names = listed(dict.fromkeys(unexplained))
         findings.notes.append(f"These views differ from the records too, as they would after such damage: {names}.")

@@ -34,7 +34,7 @@ class VersionBody(Body):
     steps: tuple[StepSpec, ...] = ()
     conditions: tuple[Condition, ...] = ()
     lookups: tuple[Lookup, ...] = ()
-    model: msgspec.Raw = msgspec.Raw(b"null")  # a built system's settings; `built.spec` reads them
+    model: msgspec.Raw = msgspec.Raw(b"null")  # a built system's settings; `systems.spec` reads them
 
     @property
     def built(self) -> bool:

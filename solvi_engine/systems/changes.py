@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solvi_engine.errors import EncoderError
+from solvi_engine.ledger.decisions import daily_counts, latest_answers
 from solvi_engine.systems.status import Status
 from solvi_engine.systems.system import Storage
 
@@ -112,16 +113,11 @@ def _groups(texts: list[tuple[str, str]], familiar: list[str]) -> list[TextGroup
 
 def timeline(storage: Storage, name: str) -> list[TimelineStep]:
     """Forced answers are left out, as they are from the promise."""
-    rows = storage.ledger.database.rows
-    days = rows(
-        "SELECT day, max(last), sum(count), sum(CASE WHEN route = 'human' THEN 0 ELSE count END) FROM tallies "
-        "WHERE system = ? AND route != 'check' GROUP BY 1 ORDER BY 1",
-        (name,),
-    )
+    days = storage.ledger.query(daily_counts, name)
     if len(days) >= 7:
         return [TimelineStep(*day) for day in days]
-    sql = "SELECT seq, route != 'human' FROM answers WHERE system = ? AND route != 'check' ORDER BY seq DESC LIMIT ?"
-    answers = rows(sql, (name, MOST_IN_TIMELINE))[::-1]
+    latest = storage.ledger.query(latest_answers, name, MOST_IN_TIMELINE, forced=False)
+    answers = [(seq, route != "human") for seq, route in reversed(latest)]
     earlier = sum(day[2] for day in days) - len(answers)
     size = max(50, -(-len(answers) // MOST_STEPS))
     runs = [(start, answers[start : start + size]) for start in range(0, len(answers), size)]

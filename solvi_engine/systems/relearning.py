@@ -13,10 +13,11 @@ from solvi_engine.core.questions import Option
 from solvi_engine.core.wording import counted
 from solvi_engine.errors import BuildError
 from solvi_engine.ledger.chain import fetch_seq, first_at
-from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.decisions import DecisionBody, latest_answers
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.values import unpack
 from solvi_engine.progress import Progress
+from solvi_engine.review.labels import labelled_or_waiting, standing_labels
 from solvi_engine.review.records import SampleBody
 from solvi_engine.review.team_records import renames_of
 from solvi_engine.systems.building import fit_system
@@ -72,8 +73,7 @@ def _draw(storage: Storage, live: BuiltSystem, by: str | None) -> str:
     with storage.ledger.database.write() as connection:
 
         def decisions(first: int, most: int = -1) -> list[int]:
-            sql = "SELECT seq FROM answers WHERE system = ? AND question = ? AND seq >= ? ORDER BY seq DESC LIMIT ?"
-            return [seq for (seq,) in connection.execute(sql, (name, question, first, most))]
+            return [seq for seq, _ in latest_answers(connection, name, most, first, question)]
 
         recent = decisions(since or seq_of(live.save()), MOST_RECENT)
         if len(recent) < LEAST_RECENT:
@@ -86,12 +86,9 @@ def _draw(storage: Storage, live: BuiltSystem, by: str | None) -> str:
         recent = decisions(first_at(connection, fetch_seq(connection, recent[-1]).time))  # never a part of a batch
         draw = random.Random(f"{live.spec.settings.seed} {len(recent)}")
         drawn = draw.sample(recent, min(max(size // 2, LEAST_DRAWN), MOST_DRAWN))
-        sql = " UNION ".join(
-            f"SELECT seq FROM {t} WHERE seq >= :first AND question = :q" for t in ("queue", "outcomes")
-        )
         bodies = []
         for asked in live.questions:
-            covered = {seq for (seq,) in connection.execute(sql, {"first": recent[-1], "q": asked.name})}
+            covered = labelled_or_waiting(connection, asked.name, recent[-1])
             bodies.append(
                 SampleBody(name, live.save(), asked.name, tuple(drawn), tuple(sorted(set(drawn) - covered)), by)
             )
@@ -105,13 +102,8 @@ def _examples(storage: Storage, live: BuiltSystem) -> tuple[Examples, dict[int, 
     places, origins = {}, {}
     with storage.ledger.database.read() as connection:
         labels: dict[int, Labels] = {}
-        for sql in (  # an outcome overrules a review
-            "SELECT seq, question, review, answer FROM queue WHERE system = ? AND review IS NOT NULL",
-            "SELECT seq, question, outcome, o.answer FROM outcomes o JOIN answers USING (seq, question) "
-            "WHERE system = ?",
-        ):
-            for seq, question, origin, label in connection.execute(sql, (live.name,)):
-                labels.setdefault(seq, {})[question], origins[seq] = msgspec.json.decode(label), origin
+        for seq, question, origin, answer in standing_labels(connection, system=live.name):
+            labels.setdefault(seq, {})[question], origins[seq] = answer, origin
         for seq, given in sorted(labels.items()):
             if all(question.name in given for question in questions):
                 case = fetch_seq(connection, seq).read(DecisionBody).input

@@ -159,7 +159,7 @@ class _Monitors:
             spec = spec_of(self._versions.body(body.version))
             if spec is None:
                 return [Problem(record.id, "it has a monitor's state, but its version has no monitor.")]
-            self._refolds[body.version] = Refold(spec.monitor, spec.settings)
+            self._refolds[body.version] = Refold(spec.monitor, spec.settings, spec.routing.model.overall)
             if self._any_erased:  # that may have been this version's first decision
                 self._refolds[body.version].lose_track()
         if isinstance(body, MonitorBody):

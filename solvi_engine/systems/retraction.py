@@ -191,7 +191,7 @@ def _learned_from(registry: Registry, origins: set[str]) -> list[str]:
     if not origins:
         return []
     from solvi_engine.systems.spec import spec_of
-    from solvi_engine.tasks.examples import load_examples
+    from solvi_engine.training.stored_examples import load_examples
 
     learned, versions = [], registry.storage.versions
     for version in (version for name in versions.names() for version in versions.of(name)):

@@ -26,6 +26,7 @@ class Event(NamedTuple):
     event: str
     since: int
     why: str | None
+    is_alarm: bool = True  # from the monitor, as against a change of version
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def status_of(storage: Storage, name: str) -> Status:
     with storage.ledger.database.read() as connection:
         position = Watch(storage.ledger, name, live.id, spec.monitor, checks).catch_up(connection)
         checked = checks.read(connection)
-        mode = spec.monitor.mode(position.state, position.broken)
+        mode = spec.mode(position.state, position.broken)
         since = None
         if position.broken:
             since = first_at(connection, checked.worse_since)
@@ -128,5 +129,5 @@ def events_of(storage: Storage, name: str) -> list[Event]:
     rows = storage.ledger.query(monitor_events, name)
     numbers = {version.id: version.number for version in storage.versions.of(name)}
     for seq, time, version, why in storage.versions.promotions(name):
-        rows.append((time, f"version {numbers[version]} live", seq, why))
-    return sorted(map(Event._make, rows), key=lambda event: event.since)
+        rows.append((time, f"version {numbers[version]} live", seq, why, False))
+    return sorted((Event(*row) for row in rows), key=lambda event: event.since)

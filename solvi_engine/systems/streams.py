@@ -12,7 +12,7 @@ from solvi_engine.monitor.watch import MonitorPosition, Watch
 
 
 @dataclass(slots=True)
-class Turn:
+class StreamTurn:
     """The sole right to add to the stream. Its holder sets `state`, and the stream keeps that when the turn ends."""
 
     connection: Connection | None
@@ -26,9 +26,9 @@ Write = Callable[[Connection], list[str]]  # appends decisions, and returns thei
 
 class Stream(Protocol):
     def position(self) -> MonitorPosition: ...
-    def turn(self) -> AbstractContextManager[Turn]: ...
-    def record(self, turn: Turn, write: Write, batch: bool) -> None: ...
-    def record_resumption(self, turn: Turn, by: str, why: str) -> None: ...
+    def turn(self) -> AbstractContextManager[StreamTurn]: ...
+    def record(self, turn: StreamTurn, write: Write, batch: bool) -> None: ...
+    def record_resumption(self, turn: StreamTurn, by: str, why: str) -> None: ...
 
 
 class MemoryStream:
@@ -40,15 +40,15 @@ class MemoryStream:
         return self._position
 
     @contextmanager
-    def turn(self) -> Iterator[Turn]:
+    def turn(self) -> Iterator[StreamTurn]:
         with self._lock:
-            yield (turn := Turn(None, self._position, self._position.state))
+            yield (turn := StreamTurn(None, self._position, self._position.state))
             self._position = MonitorPosition(0, turn.state)
 
-    def record(self, turn: Turn, write: Write, batch: bool) -> None:
+    def record(self, turn: StreamTurn, write: Write, batch: bool) -> None:
         pass
 
-    def record_resumption(self, turn: Turn, by: str, why: str) -> None:
+    def record_resumption(self, turn: StreamTurn, by: str, why: str) -> None:
         pass
 
 
@@ -62,17 +62,17 @@ class LedgerStream:
         return position
 
     @contextmanager
-    def turn(self) -> Iterator[Turn]:
+    def turn(self) -> Iterator[StreamTurn]:
         with self._database.write() as connection:
             before = self._watch.catch_up(connection)
-            yield (turn := Turn(connection, before, before.state))
+            yield (turn := StreamTurn(connection, before, before.state))
         self._watch.position = turn.position  # `record` moves it on; it counts only once the commit has succeeded
 
-    def record(self, turn: Turn, write: Write, batch: bool) -> None:
+    def record(self, turn: StreamTurn, write: Write, batch: bool) -> None:
         assert turn.connection
         turn.ids = write(turn.connection)
         turn.position = self._watch.advance(turn.connection, turn.position, turn.state, turn.ids[-1], batch)
 
-    def record_resumption(self, turn: Turn, by: str, why: str) -> None:
+    def record_resumption(self, turn: StreamTurn, by: str, why: str) -> None:
         assert turn.connection
         self._watch.store(turn.connection, turn.state, "resumed", by=by, why=why)

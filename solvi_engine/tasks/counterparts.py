@@ -4,25 +4,20 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-import msgspec
-
 from solvi_engine.core.decision import Case, DecisionTrace, Verdict
 from solvi_engine.core.questions import Option
 from solvi_engine.core.quotes import folded
-from solvi_engine.ledger.chain import fetch_seq, head
+from solvi_engine.ledger.chain import fetch_seq, head, written_since
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.kinds import Trait
 from solvi_engine.ledger.values import unpack_fields
+from solvi_engine.review.labels import decided_as
 from solvi_engine.tables.values import read_text
 from solvi_engine.tasks.settings import Pairs
 
 Sides = tuple[int, int]  # a hash of each record
 Taken = dict[tuple[int, int], dict[int, str]]  # (side, record) -> its counterparts, each with where it was matched
-_REVISIONS = ("review", "undo", "reopen", "requeue", "erasure")  # the kinds of record that may end a match
-_MATCHES = """
-SELECT a.seq FROM answers a LEFT JOIN queue q ON q.seq = a.seq AND q.question = a.question
-WHERE a.seq > ? AND a.system = ? AND CASE WHEN q.review IS NULL THEN a.answer = ? ELSE q.answer = ? END
-"""
 
 
 class Counterparts:
@@ -50,11 +45,9 @@ class Counterparts:
             _hand_over(verdict, recorded[place].answers[self._question].rival)
 
     def _catch_up(self, connection: Connection) -> None:
-        sql = f"SELECT 1 FROM records WHERE seq > ? AND kind IN {_REVISIONS} LIMIT 1"
-        if self._seq and connection.execute(sql, (self._seq,)).fetchone():
+        if self._seq and written_since(connection, self._seq, Trait.CHANGES_REVIEWS):
             self._taken, self._seq = defaultdict(dict), 0
-        values = (self._seq, self._system, str(self._match), msgspec.json.encode(self._match).decode())
-        for (seq,) in connection.execute(_MATCHES, values).fetchall():
+        for seq in decided_as(connection, self._system, self._match, self._seq):
             if seq not in self._read:
                 record = fetch_seq(connection, seq)
                 self._read[seq] = self._sides(unpack_fields(record.read(DecisionBody).input)), f"decision {record.id}"

@@ -11,6 +11,8 @@ from solvi_engine.core.catalog import Catalog
 from solvi_engine.core.questions import Answer, Question
 from solvi_engine.errors import InputError
 from solvi_engine.knowledge.records import FactBody
+from solvi_engine.ledger.chain import remove_bodies
+from solvi_engine.ledger.records import seq_of
 from solvi_engine.systems.system import System
 from solvi_engine.testing.demands import demand, without_raising
 
@@ -65,6 +67,5 @@ def check_store(open_workspace: Callable[[], "Workspace"]) -> None:
         verified = workspace.verify(checkpoint)
         demand(verified.ok, f"The ledger and its views must verify. {verified.problems[:1]}")
         with workspace.ledger.database.write() as connection:
-            last = "(SELECT max(seq) FROM records WHERE kind = 'decision')"
-            connection.execute(f"UPDATE records SET body = ? WHERE seq = {last}", (b"{}",))
-        demand(not workspace.verify().ok, "verify must notice a record that was changed.")
+            remove_bodies(connection, [seq_of(waiting[-1])])
+        demand(not workspace.verify().ok, "verify must notice a record that was emptied without an erasure.")

@@ -24,7 +24,7 @@ Mask = NDArray[np.bool_]
 SLOW_SHARE_OF_RISK = 0.4  # of a max_risk level; the model, which answers most cases, gets the larger part
 
 
-class Evidence(NamedTuple):
+class CalibrationSet(NamedTuple):
     """The arguments of `promise.threshold.calibrate`, after the promise."""
 
     scores: Floats
@@ -101,17 +101,19 @@ class HoldoutResults:
         by_model, _, by_slow = self.routes(routing)
         return by_model | by_slow, by_slow, np.where(by_slow, (self.slow or self.model).classes, self.model.classes)
 
-    def model_evidence(self) -> Evidence:
+    def model_evidence(self) -> CalibrationSet:
         rows, model = self.rows(CALIBRATION), self.model
-        return Evidence(model.scores[rows], self.wrong[rows], self.units[rows], *model.pilot, self.training_is_older)
+        return CalibrationSet(
+            model.scores[rows], self.wrong[rows], self.units[rows], *model.pilot, self.training_is_older
+        )
 
-    def slow_evidence(self, model: Thresholds, promise: Promise) -> Evidence:
+    def slow_evidence(self, model: Thresholds, promise: Promise) -> CalibrationSet:
         assert self.slow
         rows, offered = self.rows(SLOW_CALIBRATION), self.routes(Routing(model))[1]
         if promise.kind == "max_error":  # an error is a share of the answers; a risk is a share of all cases
             rows &= offered
         scores, wrong = np.where(offered, self.slow.scores, -np.inf), self.slow.classes != self.labels
-        return Evidence(scores[rows], wrong[rows], self.units[rows], *self.slow.pilot)
+        return CalibrationSet(scores[rows], wrong[rows], self.units[rows], *self.slow.pilot)
 
 
 def calibrate_routing(results: HoldoutResults, promise: Promise) -> Routing:

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from solvi_engine.errors import BuildError, InputError
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.erasures import remainder_of
 from solvi_engine.ledger.records import Body
 from solvi_engine.ledger.values import pack, unpack
 from solvi_engine.ledger.versions import intact
@@ -84,10 +85,5 @@ def load_examples(
 
 def _rows_on(connection: Connection, part: ExamplesPart) -> list[Example]:
     """Each erasure moves the rows that stay to a later record."""
-    record = fetch(connection, part.record)
-    sql = "SELECT remainder FROM erased WHERE seq = ? AND (remainder IS NULL OR remainder > seq)"
-    while record.body is None and (erased := connection.execute(sql, (record.seq,)).fetchone()):
-        if erased[0] is None:
-            return []
-        record = fetch_seq(connection, erased[0])
-    return intact(record).read(ExamplesBody).rows
+    seq = remainder_of(connection, fetch(connection, part.record).seq)
+    return intact(fetch_seq(connection, seq)).read(ExamplesBody).rows if seq else []
