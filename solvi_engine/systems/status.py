@@ -126,8 +126,8 @@ def unlabelled(storage: Storage, sample: SampleBody) -> list[int]:
 
 def events_of(storage: Storage, name: str) -> list[Event]:
     """Flags, stops and versions, oldest first."""
-    rows = storage.ledger.query(monitor_events, name)
+    events = [Event(*row) for row in storage.ledger.query(monitor_events, name)]
     numbers = {version.id: version.number for version in storage.versions.of(name)}
     for seq, time, version, why in storage.versions.promotions(name):
-        rows.append((time, f"version {numbers[version]} live", seq, why, False))
-    return sorted((Event(*row) for row in rows), key=lambda event: event.since)
+        events.append(Event(time, f"version {numbers[version]} live", seq, why, False))
+    return sorted(events, key=lambda event: event.since)
