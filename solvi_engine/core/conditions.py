@@ -11,7 +11,7 @@ from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import listed, shown, suggestion
 from solvi_engine.errors import DefinitionError, InputError
 
-MAX_CONDITIONS = 1_000
+MAX_CONDITIONS = 1_000  # every case tries them in turn
 
 Operator = Literal[
     "eq", "neq", "lt", "lte", "gt", "gte", "in", "not_in", "contains", "not_contains", "blank", "not_blank"

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +11,11 @@ from solvi_engine.errors import EncoderError
 from solvi_engine.ledger.decisions import daily_counts, latest_answers
 from solvi_engine.systems.status import Status
 from solvi_engine.systems.system import Storage
+from solvi_engine.tasks.profile import Binner
 
-MOST_RECENT = 600
-MOST_GROUPS = 6
-MOST_STEPS, MOST_IN_TIMELINE = 40, 20_000
+MOST_RECENT = 600  # decisions that are looked at; clustering them takes time in the square of their number
+MOST_GROUPS = 6  # of unfamiliar texts: as many as fit on the page
+MOST_STEPS, MOST_IN_TIMELINE = 40, 20_000  # points that a chart can show, and answers read for them
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def what_changed(storage: Storage, status: Status) -> tuple[list[ColumnChange], 
     reference = np.array(spec.monitor.reference, float)
     counts = np.bincount([bin for decision in recent for bin in decision.bins], minlength=len(reference))
     columns = []
-    for profile, start in zip(spec.profiles, accumulate((p.size for p in spec.profiles), initial=0), strict=False):
+    for profile, start in Binner(spec.profiles).columns:
         if profile.column.name in status.changed:
             before, now = (part[start : start + profile.size] for part in (reference, counts))
             shares = ((before / max(before.sum(), 1)).tolist(), (now / len(recent)).tolist())

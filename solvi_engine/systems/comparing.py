@@ -11,7 +11,7 @@ from solvi_engine.review.records import SampleBody
 from solvi_engine.systems.registry import Registry
 from solvi_engine.training.report import Report
 
-MOST_COMPARED = 1_000
+MOST_COMPARED = 1_000  # the latest decisions: enough to tell shares a few points apart, and quick enough for a page
 
 
 class Change(NamedTuple):

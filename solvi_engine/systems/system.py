@@ -29,14 +29,14 @@ from solvi_engine.slow.path import SlowPath
 from solvi_engine.systems.runner import Runner
 from solvi_engine.tables.columns import Column
 
-MAX_NAME = 100
-_ATTEMPTS = 10
+MAX_NAME = 100  # characters: a name must fit into pickers, titles and addresses
+_ATTEMPTS = 10  # at deciding on facts that keep changing, before the caller is told
 Alongside = Callable[[Connection, list[str]], None]
 _alongside: ContextVar[Alongside | None] = ContextVar("alongside", default=None)
 
 
 class _Stale(Exception):
-    pass
+    """A fact that a case read was changed before its decision could be stored."""
 
 
 class Registrar(Protocol):
@@ -236,22 +236,10 @@ class System:
             for key, items in {((read.subject, read.relation), read.items) for t in traces for read in t.reads}:
                 if items != tuple(ground.seq for ground in standing(grounds_of(connection, key))):
                     raise _Stale
-        name = self.name
-        bodies = [
-            DecisionBody(
-                name,
-                version,
-                input,
-                t.answers,
-                pack_fields(t.facts, describe=True),
-                t.checks,
-                t.errors,
-                t.reads,
-                mode,
-                bins.get(place, ()),
-            )
-            for place, (input, t) in enumerate(zip(inputs, traces, strict=True))
-        ]
+        name, bodies = self.name, []
+        for place, (case, trace) in enumerate(zip(inputs, traces, strict=True)):
+            steps = (pack_fields(trace.facts, describe=True), trace.checks, trace.errors, trace.reads)
+            bodies.append(DecisionBody(name, version, case, trace.answers, *steps, mode, bins.get(place, ())))
         if source is not None:
             self.storage.ledger.append(connection, [BatchBody(name, version, len(bodies), source or None)])
         ids = self.storage.ledger.append(connection, bodies)

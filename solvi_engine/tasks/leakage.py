@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from solvi_engine.core.questions import Option
 from solvi_engine.tables.columns import Column, Value
 
-SAMPLE = 6_000
-LEAST_ROWS = 30
-BANDS = 10
-NOTABLE = 0.05  # of the doubt about the label
+SAMPLE = 6_000  # rows that are looked at: enough to measure a share to about a point
+LEAST_ROWS = 30  # with fewer, a column tells every label by chance
+BANDS = 10  # numbers and dates are cut into deciles
+NOTABLE = 0.05  # of the label's entropy; a column that removes less is not worth a question
 _ENGLISH = frozenset("the and to of is my i you for it that with have not on this can what how are was please".split())  # noqa: SIM905
 
 
@@ -51,7 +51,7 @@ def _tells(column: Column, cells: list[Any], labels: NDArray[np.int64]) -> float
 def telling(
     columns: Sequence[Column], values: Mapping[str, Sequence[Value]], labels: Sequence[object], rows: Sequence[int]
 ) -> dict[str, float]:
-    """For each column, the share of the doubt about these rows' labels that it removes alone; the highest first."""
+    """For each column, its mutual information with these rows' labels, as a share of their entropy; highest first."""
     rows = rows[:: len(rows) // SAMPLE + 1]
     classes, answers = np.unique([str(labels[row]) for row in rows], return_inverse=True)
     if len(classes) < 2:
