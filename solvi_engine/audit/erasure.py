@@ -1,23 +1,28 @@
 """Erasing a decision, or whatever holds one value. A record loses its body and its salt, and keeps its hashes."""
 
 from collections import Counter
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
 
 import msgspec
 
-from solvi_engine.audit.keys import SigningKey
+from solvi_engine.audit.keys import SigningKey, erasure_message
 from solvi_engine.audit.mentions import Mention, texts_of
-from solvi_engine.audit.signatures import erasure_message
 from solvi_engine.core.wording import counted, listed
 from solvi_engine.errors import StorageError
-from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, head, pages, remove_bodies
-from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.blocks import BLOCK
+from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, head, pages, remove_bodies, rows_between
+from solvi_engine.ledger.database import Connection, create_tables
 from solvi_engine.ledger.erasures import ErasureBody, original_of
 from solvi_engine.ledger.followups import followups_of
 from solvi_engine.ledger.kinds import STRUCTURAL_KINDS
+from solvi_engine.ledger.rebuild import fill_views
 from solvi_engine.ledger.records import BODY_TYPES, Body, Record, body_digest, seq_of
 from solvi_engine.ledger.versions import VersionBody, version_title
-from solvi_engine.progress import Progress
+from solvi_engine.ledger.walk import Walk
+from solvi_engine.progress import Progress, no_progress
 
 
 @dataclass
@@ -82,8 +87,6 @@ class Eraser:
 
     def carry_out(self, connection: Connection, ledger: Ledger, by: str, why: str, key: SigningKey) -> None:
         """Remove the bodies and record the erasure. Call it in the last search's transaction, with the new views."""
-        if not self.gone:
-            return
         seqs, remainders = tuple(sorted(self.gone)), {}
         divided = {record.seq for record in self._divided}
         # First, so that no block that is sealed below takes their words.
@@ -172,3 +175,52 @@ class Eraser:
 
     def _name(self, record: Record) -> str:
         return version_title(self._connection, record.seq) or f"{record.kind} {record.id}"
+
+
+def erase(ledger: Ledger, what: str | Mention, by: str, why: str, key: SigningKey, progress: Progress) -> Erasure:
+    """Carry an erasure out. The search and the next views are worked out while writers go on."""
+    database, eraser = ledger.database, Eraser(what)
+    ledger.query(eraser.search, progress)
+    if not eraser.gone:
+        return eraser.erasure
+    with database.scratch() as scratch:
+        views = _NextViews(ledger, scratch)
+        views.fill(eraser.searched // BLOCK * BLOCK, eraser.gone, progress)
+        ledger.query(eraser.search, no_progress)  # what was written meanwhile
+        views.fill(eraser.searched // BLOCK * BLOCK, eraser.gone, no_progress)
+        with database.write() as connection:
+            eraser.search(connection, no_progress)
+            if not eraser.overtaken:
+                views.fill(eraser.searched, eraser.gone, no_progress)
+                views.install(connection)
+                eraser.carry_out(connection, ledger, by, why, key)
+                return eraser.erasure
+    return erase(ledger, what, by, why, key, progress)
+
+
+class _NextViews:
+    """The views as they will be without the erased records, in temporary tables."""
+
+    def __init__(self, ledger: Ledger, scratch: Connection) -> None:
+        self._ledger, self._scratch = ledger, scratch
+        self._walk, self._filled = Walk(), 0
+        create_tables(scratch, ledger.tables, ledger.indexes, temporary=True)
+
+    def fill(self, last: int, gone: Container[int], progress: Progress) -> None:
+        """Go on to the record `last`. Only the final call may stop within a block."""
+        self._scratch.execute("COMMIT")  # so that it sees the newer records
+        self._scratch.execute("BEGIN")
+        stored = rows_between(self._scratch, self._filled, last)
+        rows: Iterator[Any] = ((*row[:3], None, None, *row[5:]) if row[0] in gone else row for row in stored)
+        fill_views(
+            self._scratch, self._ledger.views, lambda _, done: progress("Rebuilding the views", done), rows, self._walk
+        )
+        self._filled = last
+
+    def install(self, connection: Connection) -> None:
+        """Each table is replaced whole, since a page can keep old copies of rows that have moved."""
+        connection.lay_out(self._ledger.tables, self._ledger.indexes)
+        for table in self._ledger.tables:
+            rows = iter(self._scratch.execute(f"SELECT * FROM {table}"))
+            while some := list(islice(rows, BLOCK)):
+                connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(some[0]))})", some)

@@ -80,6 +80,11 @@ def signers(message: str, key: str, signature: str, earlier: Sequence[Handover])
     return keys if handed_over and _is_signed(message, key, signature) else []
 
 
+def erasure_message(previous: bytes, records: Sequence[int]) -> str:
+    """`previous` is the hash of the record before the erasure, so that a signature fits in one place only."""
+    return f"solvi erasure 1\n{previous.hex()}\n{' '.join(map(str, records))}\n"
+
+
 def _handover_message(next_key: str) -> str:
     return f"solvi key 1\n{next_key}\n"
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.files import Document, set_aside, write_text
-from solvi_engine.audit.keys import KeyBody, SigningKey
-from solvi_engine.audit.signatures import forged_erasures
+from solvi_engine.audit.keys import KeyBody, SigningKey, erasure_message, signers
 from solvi_engine.core.wording import counted
 from solvi_engine.errors import InputError, SolviError, StorageError
 from solvi_engine.ledger.blocks import root_at
-from solvi_engine.ledger.chain import Ledger, fetch_seq, head
+from solvi_engine.ledger.chain import Ledger, fetch_seq, find_seq, head
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.erasures import ErasureBody, erasures_after
 from solvi_engine.ledger.findings import Findings, Problem
 from solvi_engine.ledger.private import private_tables
 from solvi_engine.ledger.records import LedgerBody
@@ -147,7 +147,7 @@ class Notary:
                 starts.append((self._found, {self._signer(connection), *own}))
             elif first := _stored(self._first_path):
                 starts.append((first.size, {first.key, *(handover.key for handover in first.earlier), *own}))
-            return list(dict.fromkeys(one for start in starts for one in forged_erasures(connection, *start)))
+            return list(dict.fromkeys(one for start in starts for one in _unsigned_erasures(connection, *start)))
 
     def _signer(self, connection: Connection) -> str:
         row = connection.execute(f"SELECT key FROM {SIGNER}").fetchone() if self._shared else None
@@ -187,3 +187,21 @@ def _stored(path: Path) -> Checkpoint | None:
         return Checkpoint.read(path) if path.exists() else None
     except InputError as error:
         raise StorageError(f"{path} is damaged. {error}") from None
+
+
+def _unsigned_erasures(connection: Connection, after: int, trusted: set[str]) -> Iterator[Problem]:
+    """Those after the record `after` that neither a trusted key nor a successor of one signed.
+
+    Erasures are signed so that write access alone is not enough to hide a record.
+    """
+    for seq in erasures_after(connection, after):
+        record, before = find_seq(connection, seq), find_seq(connection, seq - 1)
+        try:
+            body = record and record.read(ErasureBody)
+        except StorageError:
+            continue  # verify names it as damaged, as it does a missing one
+        if record and before and body:
+            message = erasure_message(before.hash, body.records)
+            if trusted.isdisjoint(signers(message, body.key, body.signature, body.earlier)):
+                why = "this erasure is not signed with the workspace's key: someone may have hidden records."
+                yield Problem(record.id, why)

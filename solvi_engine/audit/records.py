@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -96,27 +98,22 @@ class Records:
             first: Only from this record number on.
             last: Only up to this record number.
         """
-        stored = None
         with self._ledger.database.read() as connection:
             renames = cache(partial(renames_of, connection))
-            for record, question, queued, review_id in decisions_with_reviews(connection, system, first, last):
-                if stored is None or stored.id != record.id:
-                    if stored:
-                        yield stored
-                    body = record.read(DecisionBody)
-                    final = {name: Final(verdict.answer) for name, verdict in body.answers.items()}
-                    stored = StoredDecision(
-                        record.id, record.time, body.system, body.version, body.trace(), body.mode, body.bins, final
-                    )
-                if review_id:
-                    review = fetch_seq(connection, seq_of(review_id)).read(ReviewBody)
-                    stored.final[question] = Final(review.answer, review.reviewer, review.note)
-                elif queued:
-                    stored.final[question] = Final(stored.final[question].answer, waiting=True)
-                if label := renames(stored.system, question).get(str(stored.final[question].answer)):
-                    stored.final[question] = replace(stored.final[question], answer=label)
-        if stored:
-            yield stored
+            for record, answers in groupby(decisions_with_reviews(connection, system, first, last), itemgetter(0)):
+                body = record.read(DecisionBody)
+                final = {name: Final(verdict.answer) for name, verdict in body.answers.items()}
+                for _, question, queued, review_id in answers:
+                    if review_id:
+                        review = fetch_seq(connection, seq_of(review_id)).read(ReviewBody)
+                        final[question] = Final(review.answer, review.reviewer, review.note)
+                    elif queued:
+                        final[question] = Final(final[question].answer, waiting=True)
+                    if label := renames(body.system, question).get(str(final[question].answer)):
+                        final[question] = replace(final[question], answer=label)
+                yield StoredDecision(
+                    record.id, record.time, body.system, body.version, body.trace(), body.mode, body.bins, final
+                )
 
     def latest(self, system: str, count: int, first: int = 0) -> list[StoredDecision]:
         """The latest decisions of a system, oldest first.

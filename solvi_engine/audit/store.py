@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Self
 from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.files import Document, Location, private_file
 from solvi_engine.audit.mentions import Mention
-from solvi_engine.audit.moving import copy_ledger, discard_copy
 from solvi_engine.audit.notary import LATEST, Notary
 from solvi_engine.audit.opening import FILE_NAME, folder_at, make_room, open_database, using
 from solvi_engine.audit.receipts import Receipt
-from solvi_engine.audit.transfer import unpack_into, write_export
+from solvi_engine.audit.transfer import copy_ledger, discard_copy, unpack_into, write_export
 from solvi_engine.core.wording import MAX_NOTE, checked_text, counted, shown
 from solvi_engine.errors import DefinitionError, InputError, StorageError
 from solvi_engine.ledger.address import is_url
@@ -273,8 +272,7 @@ class Store:
                 raise
 
     def _erase(self, what: str | Mention, by: str, why: str, preview: bool, progress: Progress) -> "Erasure":
-        from solvi_engine.audit.erasing import erase
-        from solvi_engine.audit.erasure import Eraser
+        from solvi_engine.audit.erasure import Eraser, erase
 
         if preview:
             self.ledger.query((eraser := Eraser(what)).search, progress)

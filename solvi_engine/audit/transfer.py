@@ -1,9 +1,10 @@
-"""A whole ledger in one file, and back: an export in JSON Lines, or a backup of the database."""
+"""Copying a whole ledger: to another store, to an export in JSON Lines, and back from an export or a backup."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -12,9 +13,10 @@ import msgspec
 from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.files import Location, parsed, private_file, reading, write_text
 from solvi_engine.audit.lines import RecordLine
-from solvi_engine.audit.notary import LATEST, Notary
-from solvi_engine.errors import InputError
-from solvi_engine.ledger.chain import INSERT, MAX_BODY_BYTES, pages
+from solvi_engine.audit.notary import LATEST, SIGNER, Notary
+from solvi_engine.errors import InputError, StorageError
+from solvi_engine.ledger.chain import INSERT, MAX_BODY_BYTES, Ledger, head, pages
+from solvi_engine.ledger.database import Database, TableColumn
 from solvi_engine.ledger.findings import Problem
 from solvi_engine.ledger.records import FORMAT, Record
 from solvi_engine.ledger.sqlite import FILE_START, SqliteDatabase
@@ -22,6 +24,8 @@ from solvi_engine.progress import Progress
 
 LONGEST_LINE = 4 * MAX_BODY_BYTES  # escaping makes a body longer
 MOST_BAD_LINES = 1_000  # beyond this, the file is taken not to be an export
+_NAME = re.compile(r"[a-z_][a-z0-9_]*")
+_TYPES = ("INTEGER", "BIGINT", "REAL", "DOUBLE PRECISION", "TEXT", "BLOB")
 
 
 class Header(msgspec.Struct):
@@ -93,3 +97,40 @@ def _records(
             raise InputError(f"More than {MOST_BAD_LINES:,} lines of this export are wrong. {problems[0]}")
         if number % 10_000 == 0:
             progress(f"Read {number:,} records", min(number / size, 1.0))
+
+
+def copy_ledger(ledger: Ledger, target: Database, progress: Progress) -> None:
+    """Copy the records as they are, and the private tables, at one moment and in one transaction.
+
+    The views are worked out when the copy is first opened.
+    """
+    with ledger.database.read() as source, target.write() as connection:
+        if head(connection)[0] or connection.layout_stamp():
+            raise InputError(f"{target.location} holds a workspace already. Name an empty database or schema.")
+        total = head(source)[0]
+        for page in pages(source):
+            connection.executemany(INSERT, page)
+            progress(f"Copied {page[-1].seq:,} records", page[-1].seq / total)
+        for table, columns in source.tables().items():
+            if table not in ("records", SIGNER, *ledger.tables) and _is_ours(table, columns):
+                connection.execute(f"CREATE TABLE {table} ({_definition(columns)})")
+                insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})"
+                connection.executemany(insert, source.execute(f"SELECT * FROM {table}"))
+
+
+def discard_copy(target: Database) -> None:
+    """Undo `copy_ledger`, so that it can be tried again."""
+    with suppress(StorageError), target.write() as connection:
+        for table in connection.tables():
+            connection.execute(f"DROP TABLE {table}")
+
+
+def _is_ours(table: str, columns: list[TableColumn]) -> bool:
+    """Their names go into statements, and a backup may come from anywhere."""
+    names = [table, *(column.name for column in columns)]
+    return all(map(_NAME.fullmatch, names)) and all(column.type in _TYPES for column in columns)
+
+
+def _definition(columns: list[TableColumn]) -> str:
+    key = ", ".join(column.name for column in sorted(columns, key=lambda column: column.key) if column.key)
+    return ", ".join([*(f"{column.name} {column.type}" for column in columns), *[f"PRIMARY KEY ({key})"] * bool(key)])

@@ -4,8 +4,9 @@ Start with `fit.py`, which fits a head, and `head.py`, which applies one. `docs/
 """
 
 from solvi_engine.heads.fit import fit_head
-from solvi_engine.heads.head import TOLERANCE, Head, HeldOut, HeldOutClasses, Scores, load_head
+from solvi_engine.heads.head import TOLERANCE, Head, HeldOut, Scores, load_head
 from solvi_engine.heads.kinds import kind_of, register_head
+from solvi_engine.promise.gate import HeldOutClasses
 
 __all__ = [
     "TOLERANCE",

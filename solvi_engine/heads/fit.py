@@ -11,9 +11,10 @@ from solvi_engine.errors import BuildError, EncoderError
 from solvi_engine.heads.arrays import Floats, Ints, assign_folds, log_loss, softmax
 from solvi_engine.heads.bins import fit_features, number_feature
 from solvi_engine.heads.forest import FOLDS, Forest, fit_forest
-from solvi_engine.heads.head import Head, HeldOut, HeldOutClasses, Rows, texts_of, with_confidence
+from solvi_engine.heads.head import Head, HeldOut, Rows, texts_of, with_confidence
 from solvi_engine.heads.logistic import fit_binary, predict_binary
 from solvi_engine.progress import Progress, no_progress, part_of
+from solvi_engine.promise.gate import HeldOutClasses
 from solvi_engine.tables.columns import Column
 
 if TYPE_CHECKING:

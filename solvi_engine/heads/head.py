@@ -14,6 +14,7 @@ from solvi_engine.heads.archive import pack, unpack
 from solvi_engine.heads.arrays import Floats, Ints, softmax
 from solvi_engine.heads.forest import Forest
 from solvi_engine.heads.logistic import predict_binary
+from solvi_engine.promise.gate import HeldOutClasses
 from solvi_engine.tables.columns import Value
 
 if TYPE_CHECKING:  # The text model needs SciPy, which a table model should not wait for.
@@ -65,19 +66,6 @@ class HeldOut:
     trust: Floats
     answers: Ints
     confidence: Floats
-
-
-@dataclass(frozen=True, slots=True)
-class HeldOutClasses:
-    """Some fit rows, as scored by a head that was fitted without their whole class. They stand in for new classes.
-
-    Args:
-        trust: The trust of each row.
-        familiarity: The familiarity of each row.
-    """
-
-    trust: Floats
-    familiarity: Floats
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -170,21 +170,18 @@ class Items:
             return sorted({*column(connection, "SELECT teller FROM tellers"), *reviewers(connection)})
 
 
-def fact_at(connection: Connection, seq: int) -> Fact:
+def fact_at(connection: Connection, seq: int, state: State | None = None) -> Fact:
+    """The item in record `seq`. Its state is worked out unless it is given."""
     record = fetch_seq(connection, seq)
     body = record.read(FactBody)
-    return _fact(connection, record, body, _states(connection, (body.subject, body.relation))[seq])
-
-
-def _facts_of(connection: Connection, key: Key) -> list[Fact]:
-    records = [(fetch_seq(connection, seq), state) for seq, state in _states(connection, key).items()]
-    return [_fact(connection, record, record.read(FactBody), state) for record, state in records]
-
-
-def _fact(connection: Connection, record: Record, body: FactBody, state: State) -> Fact:
+    state = state or _states(connection, (body.subject, body.relation))[seq]
     imported = fetch_seq(connection, body.imported).id if body.imported else None
     claim = (body.subject, body.relation, unpack(body.value))
     return Fact(record.id, *claim, body.source, body.by, record.time, state, body.derived_from, imported)
+
+
+def _facts_of(connection: Connection, key: Key) -> list[Fact]:
+    return [fact_at(connection, seq, state) for seq, state in _states(connection, key).items()]
 
 
 def _states(connection: Connection, key: Key) -> dict[int, State]:

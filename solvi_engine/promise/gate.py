@@ -14,10 +14,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from operator import mul
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from solvi_engine.promise.bounds import upper_bound
 from solvi_engine.promise.threshold import Floats, Promise, candidate_thresholds, one_row_a_unit, sum_above
@@ -41,13 +41,17 @@ ALARM_SHARE = 0.35  # The share that the flag detects fastest. Any above about h
 MOST_EVIDENCE = 100.0 * FALSE_ALARM_EVERY  # A cap, so that the flag comes down soon after a long shift ends.
 
 
-class HeldOutClassScores(Protocol):
-    """The scores of rows whose whole class was held out of a fit."""
+@dataclass(frozen=True, slots=True)
+class HeldOutClasses:
+    """Some fit rows, as scored by a head that was fitted without their whole class. They stand in for new classes.
 
-    @property
-    def trust(self) -> ArrayLike: ...
-    @property
-    def familiarity(self) -> ArrayLike: ...
+    Args:
+        trust: The trust of each row.
+        familiarity: The familiarity of each row.
+    """
+
+    trust: NDArray[np.floating[Any]]
+    familiarity: NDArray[np.floating[Any]]
 
 
 class GateState(NamedTuple):
@@ -71,7 +75,7 @@ class Gate:
     def fit(
         cls,
         promise: Promise,
-        held_out: HeldOutClassScores,
+        held_out: HeldOutClasses,
         trust: ArrayLike,
         familiarity: ArrayLike,
         wrong: ArrayLike,

@@ -23,19 +23,21 @@ def column_names(header: Iterable[object]) -> list[str]:
     """Tidy names, none of them blank or repeated."""
     names = [_tidy(cell) or f"column {number}" for number, cell in enumerate(header, 1)]
     limits.check_name(max(names, key=len, default=""))
-    refuse_duplicates(names)
-    return names
+    return distinct_names(names)
 
 
 def name_key(name: object) -> str:
     return category_key(read_text(name).replace("_", " "))
 
 
-def refuse_duplicates(names: list[str]) -> None:
+def distinct_names(header: Iterable[object]) -> list[str]:
+    """The names as text. It raises if one is repeated."""
+    names = [str(name) for name in header]
     for name, count in Counter(names).items():
         if count > 1:
             places = " and ".join(str(number) for number, other in enumerate(names, 1) if other == name)
             raise TableError(f"Duplicate header: columns {places} are each named {shown(name)}. Rename or remove one.")
+    return names
 
 
 def filled(row: Row) -> set[int]:

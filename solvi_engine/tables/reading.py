@@ -13,8 +13,8 @@ from solvi_engine.tables import limits
 from solvi_engine.tables.cells import python_values
 from solvi_engine.tables.columns import Column, DecimalMark, Kind
 from solvi_engine.tables.grid import Grid
-from solvi_engine.tables.header import name_key, refuse_duplicates
-from solvi_engine.tables.sources import Source, grid_of, open_source, sheets_of
+from solvi_engine.tables.header import distinct_names, name_key
+from solvi_engine.tables.sources import Source, grid_of, list_sheets
 from solvi_engine.tables.table import Table, type_grid
 from solvi_engine.tables.values import shown
 
@@ -39,16 +39,11 @@ def load_table(
     """
     kinds = kinds or {}
     expected = dict.fromkeys([*(column.name for column in like), *kinds]).keys()
-    grid = grid_of(open_source(source, name), sheet, encoding, expected)
+    grid = grid_of(source, name, sheet, encoding, expected)
     if not grid.row_numbers:
         raise TableError("The file has no rows of data.")
     limits.check_shape(*grid.cells.shape)
     return type_grid(_named_like(grid, expected), kinds, decimal, day_first, like)
-
-
-def list_sheets(source: Source, name: str | None = None) -> list[str]:
-    """The sheets of a workbook or the tables of a SQLite file to choose from; none for other formats."""
-    return sheets_of(open_source(source, name))
 
 
 def read_table(path: Source, **options: Any) -> pd.DataFrame:
@@ -76,7 +71,7 @@ def read_table(path: Source, **options: Any) -> pd.DataFrame:
 
 def type_frame(frame: pd.DataFrame, kinds: Mapping[str, Kind] | None = None) -> Table:
     """Type a DataFrame as a file would be. Rows keep their order, counted from 0; column names become text."""
-    names = _names(frame)
+    names = distinct_names(frame.columns)
     cells = frame.set_axis(names, axis="columns").reset_index(drop=True)
     cells.attrs = {}
     dtypes = dict(zip(names, map(str, frame.dtypes), strict=True))
@@ -94,7 +89,7 @@ def label_cells(given: Table | pd.DataFrame, name: str) -> list[object]:
     """A column's values for use as labels. `2.5` and `2.50` are different labels, though they are the same number."""
     if isinstance(given, Table):
         return python_values((given.raw if name in given.merged else given.frame)[name])
-    cells = given.iloc[:, _names(given).index(name)]
+    cells = given.iloc[:, distinct_names(given.columns).index(name)]
     if (pair := json.loads(given.attrs.get("solvi_merged", "{}")).get(name)) and cells.dtype.kind in "if":
         raise TableError(
             f"The labels {shown(pair[0])} and {shown(pair[1])} became one number when the file was read. "
@@ -105,7 +100,7 @@ def label_cells(given: Table | pd.DataFrame, name: str) -> list[object]:
 
 def rows_of(frame: pd.DataFrame) -> list[dict[str, object]]:
     """Each row as a dict of plain Python values, with None for a missing one."""
-    names = _names(frame)
+    names = distinct_names(frame.columns)
     if not names:
         return [{} for _ in range(len(frame))]
     columns: list[list[Any]] = [python_values(series) for _, series in frame.items()]
@@ -119,9 +114,3 @@ def _named_like(grid: Grid, expected: Collection[str]) -> Grid:
     renamed = {name: missing.pop(name_key(name)) for name in others if name_key(name) in missing}
     notes = [f"Read the column {shown(typed)} as {shown(name)}." for typed, name in renamed.items()]
     return replace(grid, cells=grid.cells.rename(columns=renamed), notes=grid.notes + notes)
-
-
-def _names(frame: pd.DataFrame) -> list[str]:
-    names = [str(name) for name in frame.columns]
-    refuse_duplicates(names)
-    return names

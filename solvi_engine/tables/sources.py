@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
@@ -26,17 +25,34 @@ _SAY_WHICH = "Save it as CSV UTF-8, or name its encoding (encoding), such as cp1
 _GARBLED = re.compile(r"[À-ÿ]{4}|[a-z][£¥¯¾¿Ÿ][a-z]|[a-z][³¹][a-z¹êó]|[a-z]{3}[a-ln-z][³¹]|[ÂÃ][¡-¿]")
 
 
-@dataclass(frozen=True)
-class File:
-    content: bytes
-    suffix: str
-    path: Path | None
+def list_sheets(source: Source, name: str | None = None) -> list[str]:
+    """The sheets of a workbook or the tables of a SQLite file to choose from; none for other formats."""
+    content, path = _opened(source)
+    if content.startswith((ZIP, OLD_EXCEL)):
+        return list_worksheets(content)
+    return list_tables(content, path) if content.startswith(SQLITE) else []
 
 
-def open_source(source: Source, name: str | None) -> File:
+def grid_of(source: Source, name: str | None, sheet: str | None, encoding: str | None, known: Collection[str]) -> Grid:
+    content, path = _opened(source)
+    if content.startswith((ZIP, OLD_EXCEL)):
+        return read_worksheet(content, sheet, known)
+    if content.startswith(SQLITE):
+        return read_sqlite(content, path, sheet)
+    if sheet is not None:
+        raise TableError(f"There is no sheet {shown(sheet)}: only Excel and SQLite files have sheets.")
+    if content.startswith(PARQUET):
+        return read_parquet(content)
+    text, notes = _decoded(content, encoding)
+    grid = _read_text(text, Path(name or path or "").suffix.lower(), known)
+    grid.notes.extend(notes)
+    return grid
+
+
+def _opened(source: Source) -> tuple[bytes, Path | None]:
     if isinstance(source, bytes):
         limits.check_file(len(source))
-        return File(source, Path(name or "").suffix.lower(), None)
+        return source, None
     path = Path(source).expanduser()
     try:
         limits.check_file(path.stat().st_size)
@@ -45,28 +61,7 @@ def open_source(source: Source, name: str | None) -> File:
     except OSError as error:
         raise TableError(f"Cannot read {path}: {error.strerror}.") from error
     limits.check_file(len(content))
-    return File(content, Path(name or path).suffix.lower(), path)
-
-
-def sheets_of(file: File) -> list[str]:
-    if file.content.startswith((ZIP, OLD_EXCEL)):
-        return list_worksheets(file.content)
-    return list_tables(file.content, file.path) if file.content.startswith(SQLITE) else []
-
-
-def grid_of(file: File, sheet: str | None, encoding: str | None, known: Collection[str]) -> Grid:
-    if file.content.startswith((ZIP, OLD_EXCEL)):
-        return read_worksheet(file.content, sheet, known)
-    if file.content.startswith(SQLITE):
-        return read_sqlite(file.content, file.path, sheet)
-    if sheet is not None:
-        raise TableError(f"There is no sheet {shown(sheet)}: only Excel and SQLite files have sheets.")
-    if file.content.startswith(PARQUET):
-        return read_parquet(file.content)
-    text, notes = _decoded(file.content, encoding)
-    grid = _read_text(text, file.suffix, known)
-    grid.notes.extend(notes)
-    return grid
+    return content, path
 
 
 def _decoded(content: bytes, encoding: str | None) -> tuple[str, list[str]]:

@@ -11,9 +11,8 @@ import pandas as pd
 
 from solvi_engine.errors import TableError, UnreadableValue
 from solvi_engine.tables import limits
-from solvi_engine.tables.cells import Cells
+from solvi_engine.tables.cells import Cells, typed_series
 from solvi_engine.tables.columns import Column, DecimalMark, Kind, Value
-from solvi_engine.tables.dtypes import typed_series
 from solvi_engine.tables.grid import Grid, counted
 from solvi_engine.tables.kinds import detect
 from solvi_engine.tables.numerals import currencies_of

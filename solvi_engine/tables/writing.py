@@ -22,7 +22,7 @@ from solvi_engine.atomic import overwrite
 from solvi_engine.errors import TableError
 from solvi_engine.tables.cells import python_values
 from solvi_engine.tables.dates import day_if_midnight
-from solvi_engine.tables.header import refuse_duplicates
+from solvi_engine.tables.header import distinct_names
 from solvi_engine.tables.numerals import number_readings
 from solvi_engine.tables.values import read_text, shown
 
@@ -36,8 +36,7 @@ _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_575, 16_38
 def table_bytes(frame: pd.DataFrame, suffix: str) -> bytes:
     """The frame, without its index, as a file of the format that `suffix` names."""
     write = _writer(suffix)
-    names = [str(name) for name in frame.columns]
-    refuse_duplicates(names)
+    names = distinct_names(frame.columns)
     try:
         return write({name: python_values(series) for name, (_, series) in zip(names, frame.items(), strict=True)})
     except UnicodeEncodeError as error:
