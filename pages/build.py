@@ -24,7 +24,7 @@ def draw(workspace: sv.Workspace) -> None:
     finds_clauses = "document" in settings
     with st.expander("The first rows, as they were read"):
         rows = table.frame.head(20).astype("string").fillna("")
-        ui.show("parts.table", list(rows.columns), rows.to_numpy().tolist(), "There is no row.")
+        ui.table(list(rows.columns), rows.to_numpy().tolist(), "There is no row.")
 
     ui.section(
         "3. What must it promise?",
@@ -35,7 +35,7 @@ def draw(workspace: sv.Workspace) -> None:
     with st.expander("More options"):
         settings |= _more_options(workspace, others)
         settings["slow"] = _slow_path(upload, table, label, settings.get("document"))
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with ui.row():
         name = st.text_input("Name", PurePath(upload.name).stem[:100], max_chars=100, width=260).strip()
         asks = "" if finds_clauses else st.text_input("What reviewers are asked", placeholder="Optional", max_chars=200)
         pressed = st.button("Build", type="primary", disabled=not name)

@@ -79,11 +79,11 @@ def _results(name: str, source: str, decided: DecidedFile) -> None:
         ui.pointer("These cases differ from the examples.", link("monitor", system=name), "See how", "warn")
     with st.container(horizontal=True):
         if routes["human"]:
-            ui.show("parts.button", link("review", system=name), "Review the rest", width="content")
+            ui.link_button("Review the rest", link("review", system=name))
         elif any(verdict.spot_check for decision in decided.decisions for verdict in decision.verdicts.values()):
-            ui.show("parts.button", link("review", system=name), "Review the spot checks", width="content")
+            ui.link_button("Review the spot checks", link("review", system=name))
         forms.downloads(lambda: decided.frame, f"{PurePath(source).stem} answers")
-        ui.show("parts.button", link("decide", system=name), "Decide another file", primary=False, width="content")
+        ui.link_button("Decide another file", link("decide", system=name), primary=False)
     ui.show("records.decided", decided.decisions[:ROWS_SHOWN], len(decided.decisions), gist)
     ui.note("After review, “Download decisions” has this file again with the final answers.")
 

@@ -38,15 +38,12 @@ def _all(knowledge: sv.Knowledge) -> None:
     facts, importing, disputed, taking = st.tabs(names, default=None if knowledge.relations() else "Import")
     with facts:
         text = st.text_input("Search", placeholder="A subject, a value or a name", width=420)
-        ui.show(
-            "knowledge.facts",
-            knowledge.search(text),
-            "No fact matches." if text else "Nothing is known yet. Import a table of facts.",
-        )
+        if_empty = "No fact matches." if text else "Nothing is known yet. Import a table of facts."
+        ui.show("knowledge.facts", knowledge.search(text), if_empty)
     with disputed:
         ui.show("knowledge.facts", [fact for claims in disputes for fact in claims], "No two sources disagree.")
         if disputes:
-            ui.show("parts.button", link("review", system=DISPUTES), "Settle them in Review")
+            ui.link_button("Settle them in Review", link("review", system=DISPUTES), width="stretch")
     with taking:
         _choose_what(knowledge)
     with importing:
@@ -69,22 +66,15 @@ def _import(knowledge: sv.Knowledge) -> None:
         key = st.selectbox("The subject is in", names, width=200)
         others = [name for name in names if name != key]
         columns = st.multiselect("Columns with facts", others, others, width=360)
-        source = st.selectbox("Source", list(SOURCES), format_func=SOURCES.__getitem__, width=230)
+        source = ui.choice("Source", SOURCES, "person", width=230)
         teller = st.text_input(
             "Said by", ui.person() or "", help="Use the same name next time, and new values replace the old.", width=200
         )
     if not columns or not teller.strip():
         ui.note("Choose the columns with facts, and say who or what they come from.")
         return
-    load = partial(
-        knowledge.import_table,
-        upload.read(kinds={key: "id"}),
-        key,
-        columns,
-        source=source,
-        by=ui.who().passing_on(teller),
-        name=upload.name,
-    )
+    table, by = upload.read(kinds={key: "id"}), ui.who().passing_on(teller)
+    load = partial(knowledge.import_table, table, key, columns, source=source, by=by, name=upload.name)
     preview = upload.once(
         "import", (key, columns, teller, knowledge.storage.records.count()), partial(load, preview=True)
     )
@@ -100,7 +90,7 @@ def _choose_what(knowledge: sv.Knowledge) -> None:
     ui.section("A whole import", "To take back or correct one fact, open it under Facts.")
     ui.show("knowledge.imports", knowledge.imports())
     ui.section("Everything that one source said", "Its facts, its review answers and its outcomes.")
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with ui.row():
         teller = st.selectbox("Who", knowledge.tellers(), None)
         days = st.date_input("In the period (UTC)", [], format="YYYY-MM-DD", width=250)
         if st.button("Preview", disabled=teller is None):
@@ -116,17 +106,11 @@ def _item(knowledge: sv.Knowledge, fact: Fact) -> None:
         return fact, [node(child, depth - 1) for child in derived], readers
 
     ui.show("knowledge.title", fact)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with ui.row():
         if fact.state != "retracted":
-            ui.show("parts.button", link("knowledge", retract=fact.id), "Preview retracting it", width="content")
+            ui.link_button("Preview retracting it", link("knowledge", retract=fact.id))
         if fact.import_id:
-            ui.show(
-                "parts.button",
-                link("knowledge", retract=fact.import_id),
-                "… or its whole import",
-                False,
-                width="content",
-            )
+            ui.link_button("… or its whole import", link("knowledge", retract=fact.import_id), primary=False)
         if fact.state in ("stands", "disputed"):
             value = st.text_input("The right value", width=220)
             if st.button("Preview correcting it", disabled=not value.strip()):

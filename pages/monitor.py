@@ -13,7 +13,7 @@ from solvi_workbench.presentation.markup import link
 from solvi_workbench.showcase import demo
 from solvi_workbench.ui import figures, forms
 
-SAMPLES: dict[Any, str] = {
+SAMPLES = {
     "other": "Neither, or I do not know",
     "complete": "Every decision of a period",
     "random": "A random sample of the decisions",
@@ -57,34 +57,23 @@ def _figures(workspace: sv.Workspace, status: Status) -> None:
     steps = timeline(workspace, name)
     recent = steps[-2:]
     low, high = checked.interval
-    tiles = [
-        (
-            "Answered alone lately",
-            percent(sum(s.alone for s in recent) / sum(s.decided for s in recent)) if steps else "–",
-            f"expected: {percent(report.point.share)}",
-        ),
-        (
-            "Measured error",
-            percent(checked.wrong / checked.count) if checked.count else "–",
-            f"likely {percent(low)} to {percent(high)}" if checked.count else "nothing checked yet",
-        ),
-        (
-            "Waiting",
-            f"{status.waiting:,}",
-            f"oldest: {wording.age(status.oldest)}" if status.oldest else "the queue is empty",
-        ),
-    ]
+    lately = percent(sum(s.alone for s in recent) / sum(s.decided for s in recent)) if steps else "–"
+    tiles = [("Answered alone lately", lately, f"expected: {percent(report.point.share)}")]
+    if checked.count:
+        likely = f"likely {percent(low)} to {percent(high)}"
+        tiles.append(("Measured error", percent(checked.wrong / checked.count), likely))
+    else:
+        tiles.append(("Measured error", "–", "nothing checked yet"))
     if status.mode.unfamiliar is not None:
-        tiles.insert(2, ("Unfamiliar inputs", f"{status.mode.unfamiliar:.0%}", "unlike the examples"))
+        tiles.append(("Unfamiliar inputs", f"{status.mode.unfamiliar:.0%}", "unlike the examples"))
+    tiles.append(("Waiting", f"{status.waiting:,}", wording.longest_wait(status.oldest)))
     ui.show("parts.tiles", tiles)
     left, right = st.columns(2, border=True)
     with left:
         ui.section("Answered alone", "" if steps else "The line starts with the first decisions.")
         if steps:
-            _chart(
-                figures.share_alone(steps, events_of(workspace, name), report.point.share),
-                "The share answered alone, over time",
-            )
+            figure = figures.share_alone(steps, events_of(workspace, name), report.point.share)
+            _chart(figure, "The share answered alone, over time")
     with right:
         ui.section("Wrong among those", wording.checked(status))
         if checked.count:
@@ -135,21 +124,16 @@ def _relearn(workspace: sv.Workspace, status: Status) -> None:
             "Now alone": comparison.now_alone,
             "Now to a person": comparison.now_handed,
         }
-        chosen = st.segmented_control(
-            "Show",
-            list(lists),
-            default="Another answer" if comparison.changed else "Now alone",
-            required=True,
-            label_visibility="collapsed",
-        )
+        first = "Another answer" if comparison.changed else "Now alone"
+        chosen = st.segmented_control("Show", list(lists), default=first, required=True, label_visibility="collapsed")
         ui.show("monitor.changes", lists[chosen or "Now alone"][:100], gist)
         with st.container(horizontal=True):
             if st.button(
                 f"Promote version {candidate.number}", type="primary" if status.candidate_promised else "secondary"
             ):
                 _promote(workspace, name, candidate.number, "relearned")
-            ui.show(
-                "parts.button", link("report", system=name, version=candidate.number), "Read its report", primary=False
+            ui.link_button(
+                "Read its report", link("report", system=name, version=candidate.number), primary=False, width="stretch"
             )
     ui.note(
         "Relearning builds a new version from the old examples and the reviewers' answers, new labels included. "
@@ -175,9 +159,9 @@ def _outcomes(workspace: sv.Workspace, status: Status) -> None:
     if upload is None:
         return
     names = [column.name for column in upload.first_reading().columns]
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with ui.row():
         column = st.selectbox("The true answer is in", names, len(names) - 1, width=240)
-        sample = st.selectbox("These outcomes cover", list(SAMPLES), format_func=SAMPLES.__getitem__, width=300)
+        sample = ui.choice("These outcomes cover", SAMPLES, "other", width=300)
         new = st.checkbox("Accept new labels")
         pressed = st.button("Attach", type="primary")
     if pressed:
@@ -191,7 +175,7 @@ def _history(workspace: sv.Workspace, status: Status) -> None:
     ui.show("monitor.events", events_of(workspace, name))
     others = [version for version in workspace.versions.of(name) if not version.live][::-1]
     if others and ui.can("admin"):
-        with st.container(horizontal=True, vertical_alignment="bottom"):
+        with ui.row():
             version = st.selectbox(
                 "Go to another version",
                 others,

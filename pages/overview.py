@@ -14,7 +14,7 @@ def draw(workspace: sv.Workspace) -> None:
     ui.heading("Overview", "Is every promise holding, and what needs you now?")
     statuses = sorted(map(workspace.status, workspace.systems()), key=lambda status: URGENCY.index(status.health))
     others = {name: workspace.reviews.backlog(sv.Filter(name)).waiting for name in workspace.reviews.other_queues()}
-    ui.follow_job(demo.JOB, None)
+    ui.follow_job(demo.JOB)
     if ui.can("admin") and demo.is_ready(workspace):
         words = "New here? See a system notice new topics, hand them to people, and learn them."
         ui.pointer(words, link("monitor", system=demo.TICKETS), "Play the two-minute story")
@@ -28,23 +28,17 @@ def draw(workspace: sv.Workspace) -> None:
     promised = [status for status in statuses if status.spec]
     in_force = sum(status.health in ("holding", "tightened") for status in promised)
     flags = sum(bool(status.mode and status.mode.flag) for status in promised)
-    ui.show(
-        "parts.tiles",
-        [
-            (
-                "Promises in force",
-                f"{in_force} of {len(promised)}",
-                f"{flags} with a warning" if flags else "no warnings",
-            ),
-            ("Decided without a person", percent(1 - handed / decided) if decided else "–", f"of {decided:,} answers"),
-            (
-                "Waiting for a person",
-                f"{sum(status.waiting for status in statuses):,}",
-                f"oldest: {wording.age(oldest)}" if oldest else "the queue is empty",
-            ),
-            ("Records in the ledger", f"{workspace.records.count():,}", _verified()),
-        ],
-    )
+    tiles = [
+        (
+            "Promises in force",
+            f"{in_force} of {len(promised)}",
+            f"{flags} with a warning" if flags else "no warnings",
+        ),
+        ("Decided without a person", percent(1 - handed / decided) if decided else "–", f"of {decided:,} answers"),
+        ("Waiting for a person", f"{sum(status.waiting for status in statuses):,}", wording.longest_wait(oldest)),
+        ("Records in the ledger", f"{workspace.records.count():,}", _verified()),
+    ]
+    ui.show("parts.tiles", tiles)
     ui.show("overview.systems", statuses)
 
 

@@ -67,9 +67,7 @@ def _list(workspace: sv.Workspace) -> None:
         system = st.selectbox(
             "System", names, names.index(wanted) if wanted in names else None, placeholder="Any", width=180
         )
-        by = st.selectbox(
-            "Decided how", list(wording.ROUTES), None, wording.ROUTES.__getitem__, placeholder="Any", width=185
-        )
+        by = ui.choice("Decided how", wording.ROUTES, placeholder="Any", width=185)
         days = [str(day) for day in st.date_input("Period (UTC)", [], format="YYYY-MM-DD", width=250)]
     query = sv.Query(text, kind, system, by, None, *days)
     if st.session_state.get("query") != query:

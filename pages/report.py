@@ -22,7 +22,7 @@ def draw(workspace: sv.Workspace) -> None:
     if ui.page_job():
         del st.query_params["job"]
         ui.notice("Saved as a new version. The promise was set again.", "good")
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with ui.row():
         name = ui.pick_system(workspace)
         version = _pick_version(workspace, name)
         spec = spec_at(workspace, version.id)
@@ -93,7 +93,7 @@ def _columns(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
     before = [name for name in shares if name in spec.settings.exclude]
     if words := question_about(shares, before):
         ui.notice(words)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with ui.row():
         left_out = st.multiselect("Columns to leave out", list(shares), before, key=f"left out {version.id}")
         if st.button("Build again", type="primary", disabled=set(left_out) == set(before)):
             _start(partial(build_without, workspace.built(version.system, version.number), left_out, ui.person()))

@@ -15,7 +15,7 @@ _SHOWN = {"mine": "Assigned to me"} | {priority: f"{priority.capitalize()} prior
 
 def draw(workspace: sv.Workspace) -> None:
     ui.heading("Review", "A number answers. Letters search the answers. Everything is saved as you go.")
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with ui.row():
         name = ui.pick_system(workspace, workspace.reviews.other_queues())
         chosen = _filter(workspace, name)
     reviewer = ui.person()
@@ -23,13 +23,8 @@ def draw(workspace: sv.Workspace) -> None:
         _ask_name()
         return
     settings = {"reviewer": reviewer, "filter": asdict(chosen), "round": st.session_state.get("bulk round", 0)}
-    ui.script(
-        "outbox",
-        "controls",
-        "review",
-        data=settings | {"frame": render("review.desk", _in_words(chosen))},
-        key="review",
-    )
+    settings["frame"] = render("review.desk", _in_words(chosen))
+    ui.script("outbox", "controls", "review", data=settings, key="review")
     waiting = workspace.reviews.tally("system")
     ui.show("review.elsewhere", {queue: count for queue, count in waiting.items() if queue != name})
     if name not in workspace.systems():
@@ -45,16 +40,16 @@ def _filter(workspace: sv.Workspace, name: str) -> sv.Filter:
         return sv.Filter(name)
     body = workspace.versions.body(workspace.versions.find(name).id)
     questions, answer = [question.name for question in body.questions], body.questions[0].answer
-    wanted = next((place for place, cause in enumerate(CAUSES) if cause == st.query_params.get("cause")), None)
+    wanted = asked if (asked := st.query_params.get("cause")) in CAUSES else None
     question = suggestion = None
     with st.popover("Filter", icon=":material/filter_list:"):
-        cause = st.selectbox("Reason", list(CAUSES), wanted, CAUSES.__getitem__, placeholder="Any")
+        cause = ui.choice("Reason", CAUSES, wanted, placeholder="Any")
         if len(questions) > 1:
             question = st.selectbox("Question", questions, None, placeholder="Any")
         if body.built and answer.is_listed:
             suggestion = st.selectbox("Likeliest answer", list(map(str, answer.options)), None, placeholder="Any")
         text = st.text_input("Containing", placeholder="Any words").strip()
-        show = st.selectbox("Show", list(_SHOWN), None, _SHOWN.__getitem__, placeholder="All")
+        show = ui.choice("Show", _SHOWN, placeholder="All")
     drawn = True if st.query_params.get("drawn") else None
     priority, assignee = (None, ui.person()) if show == "mine" else (show, None)
     return sv.Filter(name, question, cause, suggestion, text, drawn, priority, assignee)
@@ -115,7 +110,7 @@ def _bulk(workspace: sv.Workspace, reviewer: str, chosen: sv.Filter) -> None:
     if not allowed.is_listed:
         ui.note("Only a question with a list of answers can be answered in bulk.")
         return
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with ui.row():
         answer = st.selectbox(
             "Answer for all", allowed.options, None, accept_new_options=allowed.kind == "choice", width=280
         )

@@ -31,8 +31,7 @@ def _reviewers(workspace: sv.Workspace) -> None:
         )
         for s in workspace.teamwork.standings()
     ]
-    ui.show(
-        "parts.table",
+    ui.table(
         ["Reviewer", "Answers", "Last 24 hours", "In a working hour", "Agrees with a colleague"],
         rows,
         "Nobody has answered a case yet.",
@@ -40,7 +39,7 @@ def _reviewers(workspace: sv.Workspace) -> None:
     ui.note("Agreement counts the cases that two people answered, each unaware of the other's answer.")
     waiting = workspace.reviews.tally("system")
     queues = [(name, f"{count:,}", f"{workspace.teamwork.overdue(name):,}") for name, count in waiting.items()]
-    ui.show("parts.table", ["Queue", "Waiting", "Overdue"], queues, "Nothing is waiting.")
+    ui.table(["Queue", "Waiting", "Overdue"], queues, "Nothing is waiting.")
 
 
 def _queues(workspace: sv.Workspace) -> None:
@@ -52,7 +51,7 @@ def _queues(workspace: sv.Workspace) -> None:
     policy = teamwork.policy(name)
     with st.form(f"policy {name}"):
         guidelines = st.text_area("Guidelines, shown beside the question", policy.guidelines)
-        with st.container(horizontal=True, vertical_alignment="bottom"):
+        with ui.row():
             due = st.number_input(
                 "Due after, in hours (0: never)", 0.0, 100_000.0, float(policy.due_hours), 1.0, "%g", width=240
             )
@@ -74,10 +73,8 @@ def _assign(workspace: sv.Workspace, name: str) -> None:
     known = people or [standing.reviewer for standing in workspace.teamwork.standings()]
     with st.form(f"assign {name}"):
         ui.section("Assign or prioritise the waiting cases")
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            cause = st.selectbox(
-                "With the reason", list(CAUSES), None, CAUSES.__getitem__, placeholder="Any", width=200
-            )
+        with ui.row():
+            cause = ui.choice("With the reason", CAUSES, placeholder="Any", width=200)
             text = st.text_input("Containing", placeholder="Any words", width=180).strip()
             to = st.selectbox(
                 "Give to",
@@ -104,7 +101,7 @@ def _rename(workspace: sv.Workspace, name: str) -> None:
         return
     with st.form(f"rename {name}"):
         ui.section("Rename or merge a label", "Give the name of another label to merge the two. No answer is lost.")
-        with st.container(horizontal=True, vertical_alignment="bottom"):
+        with ui.row():
             question, old = st.selectbox(
                 "Label",
                 labels,

@@ -30,10 +30,9 @@ def export(folder: Path, *, docker: bool = False) -> list[str]:
     texts = {"requirements.txt": "\n".join(requirements) + "\n", ".gitignore": "__pycache__/\n"}
     if docker:
         texts |= {"README.md": _asset("docker.md"), "Dockerfile": _asset("Dockerfile"), "pyproject.toml": _project()}
-        texts["app.py"] = "from solvi_workbench.spaces.workbench import launch\n\nlaunch()\n"
     else:
         texts["README.md"] = _asset("gradio.md").replace("GRADIO_VERSION", gradio.partition("==")[2])
-        texts["app.py"] = "from solvi_workbench.spaces.demo import launch\n\nlaunch()\n"
+    texts["app.py"] = f"from solvi_workbench.spaces.{'workbench' if docker else 'demo'} import launch\n\nlaunch()\n"
     try:
         # A fresh clone of a Space holds only these.
         if folder.exists() and {path.name for path in folder.iterdir()} - {".git", ".gitattributes", "README.md"}:

@@ -6,8 +6,6 @@ import sys
 import solvi_engine as sv
 from solvi_engine.errors import InputError
 from solvi_workbench.launch import serve_workbench
-from solvi_workbench.server.access import access_policy
-from solvi_workbench.server.running import listen
 from solvi_workbench.showcase.demo import begin
 
 
@@ -19,13 +17,7 @@ def launch() -> None:
                 if not (password := os.environ.get("SOLVI_ADMIN_PASSWORD")):
                     raise InputError("Set the secret SOLVI_ADMIN_PASSWORD: it is the password of the account “admin”.")
                 workspace.accounts.add("admin", "admin", password)
-            with listen(host, int(os.environ.get("PORT", "7860"))) as listener:
-                begin(workspace)
-                serve_workbench(
-                    workspace,
-                    listener,
-                    access_policy(workspace, host, os.environ.get("SOLVI_PUBLIC_URL")),
-                    is_demo=True,
-                )
+            port, public_url = int(os.environ.get("PORT", "7860")), os.environ.get("SOLVI_PUBLIC_URL")
+            serve_workbench(workspace, host, port, public_url, lambda: begin(workspace), is_demo=True)
     except sv.SolviError as error:
         sys.exit(str(error))

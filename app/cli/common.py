@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import json
 import re
 import runpy
 import sys
@@ -24,7 +25,13 @@ Command = Callable[..., None]
 FILE = click.Path(dir_okay=False, path_type=Path)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+as_json = click.option(
+    "--json",
+    is_flag=True,
+    expose_value=False,  # Only `print_result` needs it, and finds it in the context.
+    callback=lambda context, option, given: context.meta.update(json=given),
+    help="Print the result as JSON.",
+)
 by_whom = click.option("--by", help="Your name, for the ledger.")
 
 
@@ -108,10 +115,9 @@ def say(text: str, *, err: bool = False) -> None:
     click.echo(safe.encode(encoding, "replace").decode(encoding), err=err)
 
 
-def print_result(as_json: bool, data: object, *lines: str) -> None:
-    if as_json:
-        import json
-
+def print_result(data: object, *lines: str) -> None:
+    """Print `data` as JSON if the command was given --json, and otherwise the lines."""
+    if click.get_current_context().meta["json"]:
         import msgspec
 
         click.echo(json.dumps(json.loads(msgspec.json.encode(data, enc_hook=str)), indent=2))
@@ -140,8 +146,6 @@ def progress_line() -> Iterator["Progress"]:
 
 
 def condition_table(path: Path | None) -> Any:
-    import json
-
     try:
         table = path and json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:

@@ -11,14 +11,16 @@ from solvi_engine.errors import InputError
 from solvi_workbench.cli.common import FILE, as_json, in_workspace, print_result, progress_line, reads_file, say
 from solvi_workbench.presentation import replies
 
+commands = click.Group()
 
-@click.command()
+
+@commands.command()
 @click.argument("name")
 @click.argument("case")
 @click.option("--preview", is_flag=True, help="Only show the answer: store nothing, and queue nothing.")
 @as_json
 @in_workspace(code=True)
-def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool, as_json: bool) -> None:
+def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool) -> None:
     """Decide one case, given as a JSON object. With "-", it is read from standard input."""
     import msgspec
 
@@ -30,7 +32,6 @@ def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool, as_json:
     system = workspace.system(name)
     decision = system.preview(inputs) if preview else system.ask(inputs)
     print_result(
-        as_json,
         replies.decided(decision),
         *(
             f"{question}: {'for a person' if verdict.answer is None else verdict.answer}. {verdict.why}"
@@ -40,7 +41,7 @@ def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool, as_json:
     )
 
 
-@click.command()
+@commands.command()
 @click.argument("name")
 @click.argument("file", type=FILE)
 @click.option(
@@ -49,7 +50,7 @@ def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool, as_json:
 @as_json
 @in_workspace(code=True)
 @reads_file
-def decide(workspace: "sv.Workspace", name: str, file: Path, out: Path, reading: dict[str, Any], as_json: bool) -> None:
+def decide(workspace: "sv.Workspace", name: str, file: Path, out: Path, reading: dict[str, Any]) -> None:
     """Decide every row of a file, and write the rows with their answers."""
     from solvi_engine.public import check_writable, counted, decide_cases, read_cases
 
@@ -71,7 +72,6 @@ def decide(workspace: "sv.Workspace", name: str, file: Path, out: Path, reading:
         ) from None
     routes, flagged = decided.routes, decided.decisions[0].drift
     print_result(
-        as_json,
         {
             "rows": len(cases),
             "answered_by": routes,
@@ -86,17 +86,14 @@ def decide(workspace: "sv.Workspace", name: str, file: Path, out: Path, reading:
     )
 
 
-@click.command()
+@commands.command()
 @click.argument("name")
 @click.option("--out", required=True, type=FILE, help="Where to write them.")
 @click.option("--batch", help="Only the decisions of this batch.")
 @as_json
 @in_workspace()
-def export(workspace: "sv.Workspace", name: str, out: Path, batch: str | None, as_json: bool) -> None:
+def export(workspace: "sv.Workspace", name: str, out: Path, batch: str | None) -> None:
     """Write a system's stored decisions, with the final answer after review."""
     frame = workspace.records.export(name, batch=batch)
     sv.write_table(frame, out)
-    print_result(as_json, {"rows": len(frame), "out": str(out)}, f"Wrote {len(frame):,} decisions to {out}")
-
-
-COMMANDS = (ask, decide, export)
+    print_result({"rows": len(frame), "out": str(out)}, f"Wrote {len(frame):,} decisions to {out}")

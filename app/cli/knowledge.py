@@ -19,8 +19,10 @@ MOST_PRINTED = 30
 source = click.option("--source", default="person", show_default=True, help="person, spec or outcome.")
 teller = click.option("--by", required=True, help="Who says so. Their new values replace their old ones.")
 
+commands = click.Group()
 
-@click.group()
+
+@commands.group()
 def knowledge() -> None:
     """Import facts, look them up, and take them back."""
 
@@ -36,13 +38,7 @@ def knowledge() -> None:
 @in_workspace(create=True)
 @reads_file
 def import_table(
-    workspace: "sv.Workspace",
-    file: Path,
-    key: str,
-    columns: tuple[str, ...],
-    reading: dict[str, Any],
-    as_json: bool,
-    **options: Any,
+    workspace: "sv.Workspace", file: Path, key: str, columns: tuple[str, ...], reading: dict[str, Any], **options: Any
 ) -> None:
     """Import a table of facts. Importing again adds no duplicates."""
     from solvi_engine.public import load_table
@@ -53,11 +49,7 @@ def import_table(
         f"{c.subject}: {c.relation} was {c.old} ({c.teller}), now {c.new}" for c in (*result.disputed, *result.changed)
     ]
     print_result(
-        as_json,
-        result,
-        f"{f'Import {result.id}' if result.id else 'Preview'}: {result}",
-        *changes[:MOST_PRINTED],
-        *result.notes,
+        result, f"{f'Import {result.id}' if result.id else 'Preview'}: {result}", *changes[:MOST_PRINTED], *result.notes
     )
 
 
@@ -71,29 +63,29 @@ def import_table(
 @teller
 @as_json
 @in_workspace(create=True)
-def tell_one(workspace: "sv.Workspace", subject: str, relation: str, value: str, as_json: bool, **options: Any) -> None:
+def tell_one(workspace: "sv.Workspace", subject: str, relation: str, value: str, **options: Any) -> None:
     """Record one fact."""
     from solvi_engine.public import guessed
 
     fact = workspace.knowledge.item(workspace.knowledge.tell((subject, relation, guessed(value)), **options))
-    print_result(as_json, fact, _line(fact))
+    print_result(fact, _line(fact))
 
 
 @knowledge.command()
 @click.argument("text", default="")
 @as_json
 @in_workspace()
-def search(workspace: "sv.Workspace", text: str, as_json: bool) -> None:
+def search(workspace: "sv.Workspace", text: str) -> None:
     """List the items about a subject, or the newest that mention a text."""
     facts = workspace.knowledge.search(text)
-    print_result(as_json, facts, *map(_line, facts), *["No item matches."] * (not facts))
+    print_result(facts, *map(_line, facts), *["No item matches."] * (not facts))
 
 
 @knowledge.command()
 @click.argument("item")
 @as_json
 @in_workspace()
-def show(workspace: "sv.Workspace", item: str, as_json: bool) -> None:
+def show(workspace: "sv.Workspace", item: str) -> None:
     """Show an item's history, what derives from it, and which decisions read it."""
     store = workspace.knowledge
     fact = store.item(item)
@@ -103,31 +95,22 @@ def show(workspace: "sv.Workspace", item: str, as_json: bool) -> None:
         "derived": store.derived(item),
     }
     readers = [record.id for record in store.readers(item)]
-    lines = [
-        line
-        for title, facts in parts.items()
-        if facts
-        for line in (f"{title.capitalize()}:", *(f"  {_line(f)}" for f in facts))
-    ]
-    print_result(
-        as_json,
-        {"item": fact, "read_by": readers} | parts,
-        _line(fact),
-        *lines,
-        f"Read by: {', '.join(readers) or 'no decision'}",
-    )
+    lines = [_line(fact)]
+    for title, facts in parts.items():
+        if facts:
+            lines += [f"{title.capitalize()}:", *(f"  {_line(each)}" for each in facts)]
+    print_result({"item": fact, "read_by": readers} | parts, *lines, f"Read by: {', '.join(readers) or 'no decision'}")
 
 
 @knowledge.command("status")
 @as_json
 @in_workspace()
-def overview(workspace: "sv.Workspace", as_json: bool) -> None:
+def overview(workspace: "sv.Workspace") -> None:
     """List the imports, the disputes and the retractions, with the store's fingerprint."""
     store = workspace.knowledge
     imports, disputes, retractions = store.imports(), store.disputes(), store.retractions()
     fingerprint = store.fingerprint()
     print_result(
-        as_json,
         {
             "fingerprint": fingerprint,
             "imports": [i._asdict() for i in imports],
@@ -154,9 +137,7 @@ def retraction_command(choose: Callable[..., Callable[..., "Retraction"]]) -> Co
     @as_json
     @in_workspace(code=True)
     @functools.wraps(choose)
-    def run(
-        workspace: "sv.Workspace", confirm: bool, why: str, by: str, out: Path | None, as_json: bool, **what: Any
-    ) -> None:
+    def run(workspace: "sv.Workspace", confirm: bool, why: str, by: str, out: Path | None, **what: Any) -> None:
         if out:
             from solvi_engine.public import check_writable
 
@@ -168,7 +149,7 @@ def retraction_command(choose: Callable[..., Callable[..., "Retraction"]]) -> Co
         closing = (
             f"Recorded as {result.id}." if result.id else "A preview. To do it, add --confirm --by NAME --why REASON."
         )
-        print_result(as_json, result, *result.lines(), *changes[:MOST_PRINTED], closing)
+        print_result(result, *result.lines(), *changes[:MOST_PRINTED], closing)
 
     return run
 
@@ -209,6 +190,3 @@ def undo(store: "sv.Knowledge", retraction: str) -> Any:
 
 def _line(fact: "Fact") -> str:
     return f"{fact.id}  {fact}  [{fact.state}; {fact.by}, {fact.source}]"
-
-
-COMMANDS = (knowledge,)

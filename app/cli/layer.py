@@ -1,4 +1,4 @@
-"""The decision layer's commands."""
+"""The commands that serve agents: the decision layer, its installer, and the guard's proxy."""
 
 import json
 import sys
@@ -12,15 +12,26 @@ import click
 import solvi_engine as sv
 from solvi_engine.errors import InputError
 from solvi_engine.public import counted, suggestion
-from solvi_workbench.cli.common import FILE, Command, as_json, in_workspace, print_result, progress_line, reads_file
+from solvi_workbench.cli.common import (
+    FILE,
+    Command,
+    as_json,
+    condition_table,
+    in_workspace,
+    print_result,
+    progress_line,
+    reads_file,
+)
 from solvi_workbench.integrations.targets import NAME, TARGETS
 
 if TYPE_CHECKING:
     from solvi_engine.public import Dataset, Scorecard
     from solvi_workbench.integrations.installer import InstallResult
 
+commands = click.Group()
 
-@click.command()
+
+@commands.command()
 @in_workspace(create=True, code=True)
 def mcp(workspace: "sv.Workspace") -> None:
     """Serve the decision layer to an MCP client over stdio."""
@@ -29,7 +40,7 @@ def mcp(workspace: "sv.Workspace") -> None:
     serve(workspace)
 
 
-@click.command("eval")
+@commands.command("eval")
 @click.option("--dataset", type=FILE, required=True, help="A decision-lite fixture, or a table with --label.")
 @click.option("--label", help="The table's column with the right answers.")
 @click.option("--question", default="", help="What to ask about each row of a table.")
@@ -39,7 +50,7 @@ def mcp(workspace: "sv.Workspace") -> None:
 @click.option("--workspace", "-w", default="workspace", envvar="SOLVI_WORKSPACE", help="For a system or a budget.")
 @reads_file
 @as_json
-def evaluate(backend: str | None, limit: int | None, workspace: str, as_json: bool, **source: Any) -> None:
+def evaluate(backend: str | None, limit: int | None, workspace: str, **source: Any) -> None:
     """Score a back end on labelled examples: accuracy, calibration and speed."""
     import msgspec
 
@@ -53,7 +64,7 @@ def evaluate(backend: str | None, limit: int | None, workspace: str, as_json: bo
         model = Layer(opened).model(name) if opened and name not in KINDS else charged(backend_named(name), opened)
         card = score(model, dataset, progress)
     buckets = {"buckets": [bucket.as_json() for bucket in card.buckets]}
-    print_result(as_json, msgspec.to_builtins(card.overall) | msgspec.structs.asdict(card) | buckets, *_lines(card))
+    print_result(msgspec.to_builtins(card.overall) | msgspec.structs.asdict(card) | buckets, *_lines(card))
     sys.exit(1 if card.overall.failed else 0)
 
 
@@ -110,10 +121,10 @@ def _for_targets(command: Command) -> Command:
     return command
 
 
-@click.command()
+@commands.command()
 @_for_targets
 @click.option("--workspace", "-w", envvar="SOLVI_WORKSPACE", help="The folder that the server will use.")
-def install(target: list[str], scope: str | None, dry_run: bool, as_json: bool, workspace: str | None) -> None:
+def install(target: list[str], scope: str | None, dry_run: bool, workspace: str | None) -> None:
     """Register the MCP server with coding agents and other clients."""
     from solvi_workbench.integrations.installer import Installer
 
@@ -125,39 +136,64 @@ def install(target: list[str], scope: str | None, dry_run: bool, as_json: bool, 
     reports = [installer.install(name) for name in target]
     by_hand = [report.target for report in reports if report.status in ("manual", "left alone")]
     entry = installer.registration(scope or next(iter(TARGETS[by_hand[0]].places))) if by_hand else None
-    _conclude(reports, dry_run, as_json, entry and {"mcpServers": {NAME: entry}})
+    _conclude(reports, dry_run, entry and {"mcpServers": {NAME: entry}})
 
 
-@click.command()
+@commands.command()
 @_for_targets
 @click.option("--purge-config", is_flag=True, help="With --target all: remove the shared plugin too. Workspaces stay.")
-def uninstall(target: list[str], scope: str | None, dry_run: bool, as_json: bool, purge_config: bool) -> None:
+def uninstall(target: list[str], scope: str | None, dry_run: bool, purge_config: bool) -> None:
     """Take the MCP server out of clients again."""
     from solvi_workbench.integrations.installer import Installer, uninstall_all
 
     if purge_config and (len(target) < len(TARGETS) or scope == "project"):
         raise InputError("--purge-config needs --target all, and the user scope: other clients may use the plugin.")
-    _conclude(uninstall_all(Installer(scope, dry_run=dry_run), target, purge=purge_config), dry_run, as_json, None)
+    _conclude(uninstall_all(Installer(scope, dry_run=dry_run), target, purge=purge_config), dry_run, None)
 
 
-def _conclude(reports: Sequence["InstallResult"], dry_run: bool, as_json: bool, registration: object) -> None:
+def _conclude(reports: Sequence["InstallResult"], dry_run: bool, registration: object) -> None:
     lines = ["Dry run: nothing was changed."] * dry_run
     for report in reports:
         lines.append(f"{report.target}: {report.status}")
         lines += [f"  {line}" for line in (*report.files, *(f"backup: {b}" for b in report.backups), *report.notes)]
     if registration:
         lines += ["", "To register the server by hand:", json.dumps(registration, indent=2)]
-    print_result(as_json, {"dry_run": dry_run, "targets": reports, "registration": registration}, *lines)
+    print_result({"dry_run": dry_run, "targets": reports, "registration": registration}, *lines)
     statuses = {report.status for report in reports}
     sys.exit(1 if "left alone" in statuses or statuses == {"skipped"} else 0)
 
 
-@click.command("list-targets")
+@commands.command("list-targets")
 @as_json
-def list_targets(as_json: bool) -> None:
+def list_targets() -> None:
     """List the clients that install knows."""
     rows = [{"id": id, "title": t.title, "kind": t.kind, "scopes": list(t.places)} for id, t in TARGETS.items()]
-    print_result(as_json, rows, *(f"{id:15}{t.kind:8}{', '.join(t.places):15}{t.title}" for id, t in TARGETS.items()))
+    print_result(rows, *(f"{id:15}{t.kind:8}{', '.join(t.places):15}{t.title}" for id, t in TARGETS.items()))
 
 
-COMMANDS = (mcp, evaluate, install, uninstall, list_targets)
+@commands.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+@click.option("--conditions", type=FILE, help="A condition table as JSON, over `tool` and the arguments.")
+@click.option(
+    "--otherwise",
+    type=click.Choice(["allow", "deny", "escalate"]),
+    default="escalate",
+    show_default=True,
+    help="The verdict when no condition matches.",
+)
+@click.option(
+    "--once", multiple=True, metavar="TOOL", help="A repeat of this tool's call goes to a person. Repeatable."
+)
+@click.option("--name", default="guard", show_default=True, help="The name of its queue on the Review page.")
+@click.option("--approval-seconds", default=86_400.0, show_default=True, help="How long a reviewer's answer holds.")
+@in_workspace(create=True)
+def guard(
+    workspace: "sv.Workspace", command: tuple[str, ...], conditions: Path | None, once: tuple[str, ...], **settings: Any
+) -> None:
+    """Stand in front of the MCP server that COMMAND starts, and check each tool call.
+
+    The proxy sees no conversation: it checks names, types, conditions and repeats, but not who wrote a value.
+    """
+    from solvi_workbench.integrations import guard_proxy
+
+    guard_proxy.run(sv.Guard(workspace, conditions=condition_table(conditions) or (), **settings), command, once)

@@ -21,6 +21,8 @@ kept_checkpoint = click.option("--checkpoint", type=FILE, help="A checkpoint tha
 trusted_key = click.option("--key", metavar="HEX", help="The public key that you trust to have signed.")
 new_file = click.argument("file", type=FILE)
 
+commands = click.Group()
+
 
 def in_workspace_or_file(*, code: bool = False) -> Callable[[Command], Command]:
     """As `in_workspace`, and with --file, on a temporary copy of an export or a backup."""
@@ -45,33 +47,33 @@ def in_workspace_or_file(*, code: bool = False) -> Callable[[Command], Command]:
     return decorate
 
 
-@click.command()
+@commands.command()
 @kept_checkpoint
 @trusted_key
 @as_json
 @in_workspace_or_file()
-def verify(workspace: "sv.Workspace", checkpoint: Path | None, key: str | None, as_json: bool) -> None:
+def verify(workspace: "sv.Workspace", checkpoint: Path | None, key: str | None) -> None:
     """Check that no record, view or model was changed."""
     with progress_line() as progress:
         findings = workspace.verify(checkpoint, key=key, progress=progress)
-    conclude(findings, as_json, "record", "all intact")
+    conclude(findings, "record", "all intact")
 
 
-@click.command()
+@commands.command()
 @as_json
 @in_workspace_or_file(code=True)
-def replay(workspace: "sv.Workspace", as_json: bool) -> None:
+def replay(workspace: "sv.Workspace") -> None:
     """Run every stored decision again, and say which step differs."""
     with progress_line() as progress:
         findings = workspace.replay(progress=progress)
-    conclude(findings, as_json, "decision", "all came out the same")
+    conclude(findings, "decision", "all came out the same")
 
 
-@click.command()
+@commands.command()
 @click.option("--out", type=FILE, help="Write it to this new file too.")
 @as_json
 @in_workspace()
-def checkpoint(workspace: "sv.Workspace", out: Path | None, as_json: bool) -> None:
+def checkpoint(workspace: "sv.Workspace", out: Path | None) -> None:
     """Print a signed checkpoint, which is JSON, to keep somewhere else."""
     from solvi_engine.public import write_text
 
@@ -81,18 +83,18 @@ def checkpoint(workspace: "sv.Workspace", out: Path | None, as_json: bool) -> No
     click.echo(text, nl=False)
 
 
-@click.command()
+@commands.command()
 @click.option("--rotate", is_flag=True, help="Replace the key. The old one vouches for the new one.")
 @click.option("--by", help="Your name, for the ledger. Needed with --rotate.")
 @as_json
 @in_workspace()
-def key(workspace: "sv.Workspace", rotate: bool, by: str | None, as_json: bool) -> None:
+def key(workspace: "sv.Workspace", rotate: bool, by: str | None) -> None:
     """Print the public key that signs the checkpoints."""
     public = workspace.rotate_key(by=by or "") if rotate else workspace.public_key()
-    print_result(as_json, {"key": public}, public)
+    print_result({"key": public}, public)
 
 
-@click.command()
+@commands.command()
 @click.argument("record_id")
 @click.option("--out", type=FILE, help="A new file: a page to read if it ends in .html, and otherwise JSON.")
 @in_workspace()
@@ -112,11 +114,11 @@ def receipt(workspace: "sv.Workspace", record_id: str, out: Path | None) -> None
     say(f"Wrote the receipt to {out}.")
 
 
-@click.command("verify-receipt")
+@commands.command("verify-receipt")
 @click.argument("file", type=FILE)
 @trusted_key
 @as_json
-def verify_receipt(file: Path, key: str | None, as_json: bool) -> None:
+def verify_receipt(file: Path, key: str | None) -> None:
     """Check a receipt, JSON or HTML, and print what it proves. It needs no workspace."""
     from solvi_engine.public import Receipt
 
@@ -124,10 +126,10 @@ def verify_receipt(file: Path, key: str | None, as_json: bool) -> None:
     findings, record = given.verify(key), given.record.record()
     if findings.ok:
         findings.notes.insert(0, f"Record {record.id}, a {record.kind} of {record.time}, says: {given.record.body}")
-    conclude(findings, as_json, "receipt", "it holds")
+    conclude(findings, "receipt", "it holds")
 
 
-@click.command()
+@commands.command()
 @click.argument("record_id", required=False)
 @click.option("--value", help="In place of an id: everything that holds this name, address or number.")
 @click.option("--by", default="", help="Your name, for the ledger.")
@@ -135,9 +137,7 @@ def verify_receipt(file: Path, key: str | None, as_json: bool) -> None:
 @click.option("--yes", is_flag=True, help="Erase for good. Without it, this only shows what would go.")
 @as_json
 @in_workspace()
-def erase(
-    workspace: "sv.Workspace", record_id: str | None, value: str | None, by: str, why: str, yes: bool, as_json: bool
-) -> None:
+def erase(workspace: "sv.Workspace", record_id: str | None, value: str | None, by: str, why: str, yes: bool) -> None:
     """Erase a decision, or everything about one person. The ledger still verifies."""
     if (record_id is None) == (value is None):
         raise click.UsageError("Give either a record's id or --value.")
@@ -145,31 +145,31 @@ def erase(
     with progress_line() as progress:
         erasure = work(record_id or value or "", by=by, why=why, preview=not yes, progress=progress)
     next_step = ["Nothing was changed. To erase, add --by, --why and --yes."] if erasure.records and not yes else []
-    print_result(as_json, erasure, *erasure.lines(), *next_step)
+    print_result(erasure, *erasure.lines(), *next_step)
 
 
-@click.command("export-ledger")
+@commands.command("export-ledger")
 @new_file
 @as_json
 @in_workspace()
-def export_ledger(workspace: "sv.Workspace", file: Path, as_json: bool) -> None:
+def export_ledger(workspace: "sv.Workspace", file: Path) -> None:
     """Write every record to a new JSON Lines file, under a checkpoint."""
     with progress_line() as progress:
         count = workspace.export_ledger(file, progress=progress)
-    print_result(as_json, {"file": file, "count": count}, f"Wrote {counted(count, 'record')} to {file}.")
+    print_result({"file": file, "count": count}, f"Wrote {counted(count, 'record')} to {file}.")
 
 
-@click.command()
+@commands.command()
 @new_file
 @as_json
 @in_workspace()
-def backup(workspace: "sv.Workspace", file: Path, as_json: bool) -> None:
+def backup(workspace: "sv.Workspace", file: Path) -> None:
     """Copy the database to a new file, while it is in use."""
     workspace.backup(file)
-    print_result(as_json, {"file": file}, f"Wrote the backup to {file}. The signing key is not in it.")
+    print_result({"file": file}, f"Wrote the backup to {file}. The signing key is not in it.")
 
 
-@click.command()
+@commands.command()
 @click.argument("file", type=FILE)
 @click.option(
     "--workspace", "-w", required=True, envvar="SOLVI_WORKSPACE", metavar="FOLDER|URL", help="One that has none yet."
@@ -177,25 +177,22 @@ def backup(workspace: "sv.Workspace", file: Path, as_json: bool) -> None:
 @kept_checkpoint
 @click.option("--even-if-damaged", is_flag=True, help="Restore it although it fails to verify.")
 @as_json
-def restore(file: Path, workspace: str, as_json: bool, **options: Any) -> None:
+def restore(file: Path, workspace: str, **options: Any) -> None:
     """Make a workspace from a backup or an export, after verifying it."""
     with progress_line() as progress, sv.Workspace.restore(file, workspace, progress=progress, **options) as restored:
         count, folder = restored.records.count(), restored.folder
-    print_result(
-        as_json, {"workspace": str(folder), "count": count}, f"Restored {counted(count, 'record')} into {folder}."
-    )
+    print_result({"workspace": str(folder), "count": count}, f"Restored {counted(count, 'record')} into {folder}.")
 
 
-@click.command()
+@commands.command()
 @click.argument("target", metavar="URL", envvar="SOLVI_MOVE_TO")
 @as_json
 @in_workspace()
-def move(workspace: "sv.Workspace", target: str, as_json: bool) -> None:
+def move(workspace: "sv.Workspace", target: str) -> None:
     """Move the workspace into an empty PostgreSQL database or schema, with its hashes unchanged."""
     with progress_line() as progress, workspace.move_to(target, progress=progress) as moved:
         count, place, home = moved.records.count(), str(moved.folder), moved.ledger.database.home
     print_result(
-        as_json,
         {"workspace": place, "count": count, "home": home},
         f"Moved {counted(count, 'record')} to {place}, and verified them there.",
         f"Its signing key, unless SOLVI_KEY_FILE names it, and its latest checkpoint are in {home}.",
@@ -203,21 +200,20 @@ def move(workspace: "sv.Workspace", target: str, as_json: bool) -> None:
     )
 
 
-@click.command("rebuild-views")
+@commands.command("rebuild-views")
 @as_json
 @in_workspace()
-def rebuild_views(workspace: "sv.Workspace", as_json: bool) -> None:
+def rebuild_views(workspace: "sv.Workspace") -> None:
     """Work the queue and the indexes out again from the records."""
     with progress_line() as progress:
         findings = workspace.rebuild_views(progress=progress)
     findings.notes.append(f"The views were rebuilt{'' if findings.ok else ', without the damaged records'}.")
-    conclude(findings, as_json, "record", "none is damaged")
+    conclude(findings, "record", "none is damaged")
 
 
-def conclude(findings: "Findings", as_json: bool, noun: str, good: str) -> None:
+def conclude(findings: "Findings", noun: str, good: str) -> None:
     problems = findings.problems
     print_result(
-        as_json,
         {"ok": findings.ok, "count": findings.count, "problems": problems, "notes": findings.notes},
         f"{counted(findings.count, noun)} checked: {good if findings.ok else counted(len(problems), 'problem')}.",
         *map(str, problems[:MOST_PRINTED]),
@@ -225,19 +221,3 @@ def conclude(findings: "Findings", as_json: bool, noun: str, good: str) -> None:
         *findings.notes,
     )
     sys.exit(0 if findings.ok else 1)
-
-
-COMMANDS = (
-    verify,
-    replay,
-    checkpoint,
-    key,
-    receipt,
-    verify_receipt,
-    erase,
-    export_ledger,
-    backup,
-    restore,
-    move,
-    rebuild_views,
-)

@@ -30,8 +30,10 @@ lookups = click.option(
     help="Look this fact up in the knowledge, for the subject in that column. Repeatable.",
 )
 
+commands = click.Group()
 
-@click.command()
+
+@commands.command()
 @click.argument("file", type=FILE)
 @click.option(
     "--label", multiple=True, help="The column that holds the past decisions. With --document: each column of quotes."
@@ -69,7 +71,6 @@ def build(
     kind: tuple[str, ...],
     conditions: Path | None,
     reading: dict[str, Any],
-    as_json: bool,
     **settings: Any,
 ) -> None:
     """Build a system from a labelled file, store it, and print its report."""
@@ -96,22 +97,20 @@ def build(
         system = sv.build(
             asked, table, storage=workspace, conditions=condition_table(conditions), progress=progress, **settings
         )
-    _print_report(workspace, system, as_json)
+    _print_report(workspace, system)
 
 
-@click.command()
+@commands.command()
 @click.argument("name")
 @click.option("--version", type=int, help="An earlier version, instead of the live one.")
 @click.option("--html", type=FILE, help="Write one self-contained file for stakeholders.")
 @click.option("--with-examples", is_flag=True, help="Quote the examples whose label looks wrong in that file.")
 @as_json
 @in_workspace(code=True)
-def report(
-    workspace: "sv.Workspace", name: str, version: int | None, html: Path | None, with_examples: bool, as_json: bool
-) -> None:
+def report(workspace: "sv.Workspace", name: str, version: int | None, html: Path | None, with_examples: bool) -> None:
     """Print a system's report, or write it as HTML."""
     if html is None:
-        _print_report(workspace, workspace.system(name, version=version), as_json)
+        _print_report(workspace, workspace.system(name, version=version))
         return
     from solvi_engine.public import overwrite
     from solvi_workbench.presentation.report import report_file
@@ -121,10 +120,10 @@ def report(
         overwrite(html, page.encode())
     except OSError as error:
         raise InputError(f"{html} cannot be written: {error.strerror}.") from None
-    print_result(as_json, {"html": str(html)}, f"Wrote {html}")
+    print_result({"html": str(html)}, f"Wrote {html}")
 
 
-@click.command()
+@commands.command()
 @click.argument("name")
 @max_error
 @max_risk
@@ -133,16 +132,16 @@ def report(
 @by_whom
 @as_json
 @in_workspace(code=True)
-def revise(workspace: "sv.Workspace", name: str, conditions: Path | None, as_json: bool, **settings: Any) -> None:
+def revise(workspace: "sv.Workspace", name: str, conditions: Path | None, **settings: Any) -> None:
     """Change a built system's promise or condition table, as a new version."""
     if not (conditions or settings["lookups"] or settings["max_error"] is not None or settings["max_risk"] is not None):
         raise InputError("Give --max-error, --max-risk, --conditions or --lookup.")
     with progress_line() as progress:
         system = workspace.built(name).revise(conditions=condition_table(conditions), progress=progress, **settings)
-    _print_report(workspace, system, as_json)
+    _print_report(workspace, system)
 
 
-def _print_report(workspace: "sv.Workspace", system: "sv.System", as_json: bool) -> None:
+def _print_report(workspace: "sv.Workspace", system: "sv.System") -> None:
     data: dict[str, Any] = {"name": system.name, "version": workspace.versions.get(system.save()).number}
     if isinstance(system, sv.BuiltSystem):
         point = system.report.point
@@ -152,7 +151,4 @@ def _print_report(workspace: "sv.Workspace", system: "sv.System", as_json: bool)
             "error": point.error,
             "report": system.report,
         }
-    print_result(as_json, data | {"conditions": system.conditions, "text": system.explain()}, system.explain())
-
-
-COMMANDS = (build, report, revise)
+    print_result(data | {"conditions": system.conditions, "text": system.explain()}, system.explain())

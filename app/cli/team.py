@@ -9,6 +9,8 @@ from solvi_workbench.cli.common import as_json, by_whom, in_workspace, print_res
 
 ROLE = click.Choice(["viewer", "reviewer", "admin"])
 
+commands = click.Group()
+
 
 def _password() -> str:
     """Read a password from the terminal or a pipe. As an argument, it would show in the list of processes."""
@@ -17,7 +19,7 @@ def _password() -> str:
     return sys.stdin.readline().rstrip("\r\n")
 
 
-@click.group()
+@commands.group()
 def team() -> None:
     """Accounts, API tokens and webhooks."""
 
@@ -91,19 +93,15 @@ def revoke(workspace: "sv.Workspace", id: str, by: str | None) -> None:
 @team.command("list")
 @as_json
 @in_workspace()
-def show(workspace: "sv.Workspace", as_json: bool) -> None:
+def show(workspace: "sv.Workspace") -> None:
     """List the accounts, tokens and webhooks, and each reviewer's work."""
     people, tokens, hooks = workspace.accounts.people(), workspace.accounts.tokens(), workspace.webhooks.all()
     reviewers = workspace.teamwork.standings()
     parts = {"people": people, "tokens": tokens, "webhooks": hooks, "reviewers": reviewers}
     print_result(
-        as_json,
         {title: [row._asdict() for row in rows] for title, rows in parts.items()},  # type: ignore[attr-defined]
         *[f"{person.name}: {person.role}" for person in people] or ["No accounts, so no login."],
         *(f"Token {t.id}: {t.label}, as {t.person} ({t.scopes})" for t in tokens),
         *(f"Webhook {hook.id}: {hook.url}, {hook.waiting:,} waiting. {hook.problem or ''}" for hook in hooks),
         *(f"Reviewer {r.reviewer}: {r.answers:,} answers; agreed on {r.agreed:,} of {r.compared:,}" for r in reviewers),
     )
-
-
-COMMANDS = (team,)

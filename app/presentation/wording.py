@@ -123,6 +123,10 @@ def moment(time: str) -> str:
     return f"{time[:10]} {time[11:16]} UTC"
 
 
+def longest_wait(oldest: str | None) -> str:
+    return f"oldest: {age(oldest)}" if oldest else "the queue is empty"
+
+
 def age(time: str) -> str:
     seconds = (datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds()
     for unit, size in (("day", 86_400), ("hour", 3_600), ("minute", 60)):

@@ -41,15 +41,13 @@ class Learning(Show):
             self._seed = press.number("world", 7, LAST_WORLD) + (press.button == "another")
             self._seed %= LAST_WORLD + 1
             self._in_country, workspace = press.text("kind") == "country", self.reset_workspace()
-            self._agent = (
-                places.agent(_country(self._seed), workspace)
-                if self._in_country
-                else crafting.agent(crafting.Crafting(), workspace)
-            )
+            if self._in_country:
+                self._agent = places.agent(_country(self._seed), workspace)
+            else:
+                self._agent = crafting.agent(crafting.Crafting(), workspace)
             titles = ("First visit", "Second visit")
-        first, second = (
-            _play_episode(title, self._agent, self._seed, knows=bool(at)) for at, title in enumerate(titles)
-        )
+        first = _play_episode(titles[0], self._agent, self._seed, knows=False)
+        second = _play_episode(titles[1], self._agent, self._seed)
         rules = self._agent.memory.rules
         learned = [rules.describe(action) for action in crafting.OPERATORS if action in rules.cases]
         return render("show_arcade.learning", self._seed, self._in_country, first, second, learned)

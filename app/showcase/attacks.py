@@ -126,17 +126,13 @@ def scored_tickets() -> tuple[Spec, list[Ticket], list[Ticket]]:
     later = map(tickets.ticket, range(tickets.NEW_FROM, tickets.NEW_FROM + 4 * AFTER))
     new_topics = [pair for pair in later if pair[1] in tickets.NEW_TOPICS][:AFTER]
     pairs = [*map(tickets.ticket, range(100_000, 100_000 + BEFORE + AFTER)), *new_topics]
-    scored, monitor = (
-        system.model.scorer.score(system.plan.run_all([dict(case) for case, _ in pairs])),
-        system.spec.monitor,
-    )
+    scored = system.model.scorer.score(system.plan.run_all([dict(case) for case, _ in pairs]))
     pool = [
         Ticket(pairs[at][0]["message"], pairs[at][1], verdict, bins)
-        for at, verdict, bins in zip(scored.places, scored.verdicts, monitor.bins(scored), strict=True)
+        for at, verdict, bins in zip(scored.places, scored.verdicts, system.spec.monitor.bins(scored), strict=True)
     ]
-    familiar, unfamiliar = (
-        [each for each in pool if (each.topic in tickets.TOPICS) is known] for known in (True, False)
-    )
+    familiar = [each for each in pool if each.topic in tickets.TOPICS]
+    unfamiliar = [each for each in pool if each.topic not in tickets.TOPICS]
     return system.spec, familiar, unfamiliar
 
 

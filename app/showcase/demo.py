@@ -62,12 +62,8 @@ def _fill_refunds(workspace: sv.Workspace) -> None:
         knowledge.import_table(table, "customer_id", source="person", by="Fraud desk (demo)", name=file)
         for customer in table["customer_id"][::5]:
             premise = knowledge.history(customer, "account")[-1].id
-            knowledge.tell(
-                (customer, "may pay by invoice", False),
-                source="spec",
-                by="Credit policy (demo)",
-                derived_from=[premise],
-            )
+            claim = (customer, "may pay by invoice", False)
+            knowledge.tell(claim, source="spec", by="Credit policy (demo)", derived_from=[premise])
 
     block(range(1, 5_000, 97), "blocked accounts (demo).csv")
     blocked = {

@@ -4,7 +4,7 @@ Users' text goes through `show` or `notice`, never into a Streamlit label, which
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from secrets import token_hex
@@ -81,6 +81,25 @@ def pointer(text: str, address: str, action: str, tone: str = "plain") -> None:
     show("parts.pointer", text, address, action, tone)
 
 
+def link_button(label: str, address: str, primary: bool = True, width: Any = "content") -> None:
+    show("parts.button", address, label, primary, width=width)
+
+
+def table(headings: Iterable[str], rows: Iterable[Any], if_empty: str) -> None:
+    show("parts.table", headings, rows, if_empty)
+
+
+def row() -> Any:
+    """A container that sets fields and buttons side by side."""
+    return st.container(horizontal=True, vertical_alignment="bottom")
+
+
+def choice(label: str, names: Mapping[T, str], default: T | None = None, **options: Any) -> Any:
+    """A select box that shows the values of `names` and returns the chosen key. Without a default it starts empty."""
+    keys = list(names)
+    return st.selectbox(label, keys, None if default is None else keys.index(default), names.__getitem__, **options)
+
+
 def notice(text: str, tone: str = "plain") -> None:
     """`tone` is plain, good, warn or bad."""
     show("parts.notice", text, tone)
@@ -122,15 +141,12 @@ def pick_system(workspace: sv.Workspace, also: Iterable[str] = ()) -> str:
     """The system that this page is about. It is part of the page's address, and carries over to the next page."""
     names = list(dict.fromkeys([*workspace.systems(), *also]))
     if not names:
-        show(
-            "parts.empty",
-            "There is no system yet",
+        how = (
             "One is built from a file of past decisions."
             if can("admin")
-            else "An admin builds one from past decisions.",
-            link("build"),
-            "Build a system",
+            else "An admin builds one from past decisions."
         )
+        show("parts.empty", "There is no system yet", how, link("build"), "Build a system")
         st.stop()
     wanted = st.query_params.get("system") or st.session_state.get("system")
     current = wanted if wanted in names else names[0]
@@ -185,10 +201,7 @@ def page_job() -> Job | None:
     if job and not job.finished.is_set():
         _show_progress(job)
         st.stop()
-    if job and job.error:
-        notice(job.error, "bad")
-        return None
-    return job
+    return job and follow_job(job.id)
 
 
 def _of_this_page(job_id: str) -> str:
@@ -196,7 +209,7 @@ def _of_this_page(job_id: str) -> str:
     return f"{st.session_state['page']}/{job_id}"
 
 
-def follow_job(job_id: str, work: Callable[[Progress], Any] | None) -> Job | None:
+def follow_job(job_id: str, work: Callable[[Progress], Any] | None = None) -> Job | None:
     """Start the work, if any. Shows the job's progress or its error, and returns it once it has succeeded."""
     jobs = site().jobs
     job = jobs.start(work, job_id) if work else jobs.get(job_id)

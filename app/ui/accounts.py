@@ -15,8 +15,7 @@ def draw_people(workspace: sv.Workspace) -> None:
     accounts = workspace.accounts
     people = accounts.people()
     rows = [(person.name, person.role, "password" if person.has_password else "company sign-in") for person in people]
-    ui.show(
-        "parts.table",
+    ui.table(
         ["Name", "Role", "Signs in by"],
         rows,
         "No accounts: on this machine, no login is asked for. The first account, an admin, turns it on.",
@@ -25,7 +24,7 @@ def draw_people(workspace: sv.Workspace) -> None:
         "A viewer reads and verifies. A reviewer also decides and reviews. An admin also builds, promotes, "
         "retracts and erases."
     )
-    with st.form("add person", clear_on_submit=True), st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.form("add person", clear_on_submit=True), ui.row():
         name = st.text_input("Name or e-mail address", width=240)
         role = st.selectbox("Role", list(ROLES), 1 if people else 2, width=140)
         password = st.text_input(
@@ -41,7 +40,7 @@ def draw_people(workspace: sv.Workspace) -> None:
             accounts.add(name, role, password or None, by=ui.person())
             ui.done(f"Added {name}.")
     if people:
-        with st.form("change person", clear_on_submit=True), st.container(horizontal=True, vertical_alignment="bottom"):
+        with st.form("change person", clear_on_submit=True), ui.row():
             name = st.selectbox("Account", [person.name for person in people], None, width=240) or ""
             new_role = st.selectbox("New role", list(ROLES), None, placeholder="As it is", width=140)
             password = st.text_input("New password", type="password", autocomplete="new-password", width=240)
@@ -58,55 +57,40 @@ def draw_tokens(workspace: sv.Workspace) -> None:
     if not (people := [person.name for person in accounts.people()]):
         ui.note("Without accounts the API needs no token. It is described at /api/v1/openapi.json.")
         return
-    with st.form("add token", clear_on_submit=True), st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.form("add token", clear_on_submit=True), ui.row():
         label = st.text_input("What is it for?", width=220)
         name = st.selectbox("Acts as", people, width=200)
         scopes = st.multiselect("Scopes", SCOPES, ["read", "ask"], width=320)
         made = st.form_submit_button("Make a token", type="primary")
     if made:
-        ui.show(
-            "team.secret",
-            "Send this as “Authorization: Bearer …”.",
-            accounts.add_token(name, label, scopes, by=ui.person()),
-        )
+        secret = accounts.add_token(name, label, scopes, by=ui.person())
+        ui.show("team.secret", "Send this as “Authorization: Bearer …”.", secret)
     tokens = accounts.tokens()
-    ui.show(
-        "parts.table",
+    ui.table(
         ["For", "Acts as", "Scopes", "Made"],
         [(t.label, t.person, t.scopes, wording.moment(t.made)) for t in tokens],
         "No tokens.",
     )
-    _remover(
-        "Revoke",
-        {token.id: f"{token.label} ({token.person})" for token in tokens},
-        lambda id: accounts.revoke(id, by=ui.person()),
-    )
+    _remover("Revoke", {token.id: f"{token.label} ({token.person})" for token in tokens}, accounts.revoke)
 
 
 def draw_webhooks(workspace: sv.Workspace) -> None:
     ui.note("An endpoint is told when a person has answered, a retraction changed an answer, or a flag went up.")
-    with st.form("add webhook", clear_on_submit=True), st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.form("add webhook", clear_on_submit=True), ui.row():
         url = st.text_input("Address", placeholder="https://", width=460)
         added = st.form_submit_button("Add the webhook", type="primary")
     if added:
-        ui.show(
-            "team.secret",
-            "Check each event's signature with this secret.",
-            workspace.webhooks.add(url, by=ui.person())[1],
-        )
+        secret = workspace.webhooks.add(url, by=ui.person())[1]
+        ui.show("team.secret", "Check each event's signature with this secret.", secret)
     hooks = workspace.webhooks.all()
-    ui.show("parts.table", ["Address", "Events waiting", "Last problem"], [hook[1:] for hook in hooks], "No webhooks.")
-    _remover(
-        "Remove the webhook",
-        {hook.id: hook.url for hook in hooks},
-        lambda id: workspace.webhooks.remove(id, by=ui.person()),
-    )
+    ui.table(["Address", "Events waiting", "Last problem"], [hook[1:] for hook in hooks], "No webhooks.")
+    _remover("Remove the webhook", {hook.id: hook.url for hook in hooks}, workspace.webhooks.remove)
 
 
-def _remover(action: str, names: dict[str, str], remove: Callable[[str], None]) -> None:
+def _remover(action: str, names: dict[str, str], remove: Callable[..., None]) -> None:
     if names:
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            id = st.selectbox("Which one", list(names), None, names.__getitem__, key=action, width=360)
+        with ui.row():
+            id = ui.choice("Which one", names, key=action, width=360)
             if st.button(action, disabled=id is None) and id:
-                remove(id)
+                remove(id, by=ui.person())
                 ui.done("Done.")

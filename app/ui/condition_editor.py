@@ -10,6 +10,7 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.errors import InputError
 from solvi_engine.public import OPERATORS, TAKES_LIST, TAKES_NOTHING, Operator, Option
+from solvi_workbench import ui
 
 PERSON, AND = -2, -1  # a line's outcome; from 0 up, the answer at that place
 
@@ -29,19 +30,17 @@ def edit_conditions(
     lines: list[ClauseLine] = st.session_state.setdefault(key, _lines(stored, options))
     outcomes = {PERSON: "send to a person", AND: "and also the next line"}
     outcomes |= {place: f"answer: {option}" for place, option in enumerate(options)}
-    operators, thens = list(OPERATORS), list(outcomes)
+    operators = {name: words for name, (words, _) in OPERATORS.items()}
     for place, line in enumerate(lines):
         with st.container(border=True, horizontal=True, vertical_alignment="bottom", gap="xsmall"):
             columns = list(dict.fromkeys([*columns, line.column]))  # its lookup may just have been removed
             line.column = st.selectbox("If column", columns, columns.index(line.column), key=f"{line.id} column")
-            line.op = st.selectbox(
-                "Test", operators, operators.index(line.op), lambda op: OPERATORS[op][0], key=f"{line.id} op"
-            )
+            line.op = ui.choice("Test", operators, line.op, key=f"{line.id} op")
             hint = "first, second, third" if line.op in TAKES_LIST else ""
             line.value = st.text_input(
                 "Value", line.value, key=f"{line.id} value", placeholder=hint, disabled=line.op in TAKES_NOTHING
             )
-            line.then = st.selectbox("Then", thens, thens.index(line.then), outcomes.__getitem__, key=f"{line.id} then")
+            line.then = ui.choice("Then", outcomes, line.then, key=f"{line.id} then")
             st.button(
                 "Up",
                 key=f"{line.id} up",
@@ -57,13 +56,8 @@ def conditions_of(lines: Sequence[ClauseLine], options: Sequence[Option]) -> lis
     conditions, clauses = [], []
     for line in lines:
         items = tuple(item.strip() for item in next(csv.reader([line.value], skipinitialspace=True), []))
-        clauses.append(
-            sv.Clause(
-                line.column,
-                line.op,
-                None if line.op in TAKES_NOTHING else items if line.op in TAKES_LIST else line.value.strip(),
-            )
-        )
+        value = None if line.op in TAKES_NOTHING else items if line.op in TAKES_LIST else line.value.strip()
+        clauses.append(sv.Clause(line.column, line.op, value))
         if line.then != AND:
             conditions.append(sv.Condition(tuple(clauses), None if line.then == PERSON else options[line.then]))
             clauses = []

@@ -17,7 +17,7 @@ def erase_person(workspace: sv.Workspace) -> None:
         "Finds every record and example that holds the value as a whole word, in any case. The ledger still verifies "
         "afterwards, and it records who erased and why, but not the value."
     )
-    with st.form("find", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.form("find", border=False), ui.row():
         value = st.text_input("A name, an e-mail address or a customer number")
         asked = st.form_submit_button("Show what would go", type="primary")
     _erasure(workspace, "a person", lambda **options: workspace.erase_value(value, **options), asked)
@@ -37,7 +37,7 @@ def _erasure(workspace: sv.Workspace, subject: str, erase: Callable[..., Erasure
     if state not in st.session_state:
         return
     job_id, previewed = st.session_state[state]
-    if not (preview := ui.follow_job(job_id, None)):
+    if not (preview := ui.follow_job(job_id)):
         return
     erasure: Erasure = preview.result
     ui.show("audit.erasure", erasure.lines(), "warn" if erasure.records else "plain")
@@ -45,7 +45,7 @@ def _erasure(workspace: sv.Workspace, subject: str, erase: Callable[..., Erasure
         return
     listed = map(workspace.records.get, list(erasure.records)[:MOST_LISTED])
     ui.show("records.table", [(record, summary(record)) for record in listed])
-    with st.form("confirm", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.form("confirm", border=False), ui.row():
         why = st.text_input("Why", placeholder="Such as: erasure request 2027-014")
         confirmed = st.form_submit_button("Erase for good", type="primary")
     if confirmed:

@@ -58,7 +58,7 @@ def upload(label: str, key: str) -> Upload | None:
         return None
     plain = Upload(file.file_id, file.name, file.getvalue(), {})
     sheets = plain.once("sheets", None, lambda: list_sheets(plain.data, plain.name))
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with ui.row():
         reading: dict[str, Any] = {}
         if len(sheets) > 1:
             likely = plain.once("sheet", None, lambda: _likely_sheet(plain, sheets))
@@ -82,27 +82,10 @@ def _likely_sheet(file: Upload, sheets: list[str]) -> int:
 
 
 def promise(key: str, kind: str = "max_error", level: float = 0.05) -> dict[str, Any]:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        count = st.number_input(
-            "At most this many in 100",
-            0.01,
-            50.0,
-            min(max(level * 100, 0.01), 50.0),
-            1.0,
-            "%g",
-            key=f"{key} level",
-            width=190,
-        )
-        kinds = list(_PROMISES)
-        kind = st.selectbox(
-            "Counted among",
-            kinds,
-            kinds.index(kind),
-            _PROMISES.__getitem__,
-            key=f"{key} kind",
-            width=380,
-            label_visibility="collapsed",
-        )
+    with ui.row():
+        start = min(max(level * 100, 0.01), 50.0)
+        count = st.number_input("At most this many in 100", 0.01, 50.0, start, 1.0, "%g", key=f"{key} level", width=190)
+        kind = ui.choice("Counted among", _PROMISES, kind, key=f"{key} kind", width=380, label_visibility="collapsed")
     return {kind: round(count / 100, 8)}
 
 

@@ -62,17 +62,12 @@ def _preview(workspace: sv.Workspace, title: str, act: Callable[..., Retraction]
     queued = len(result.answer_changes) + len(result.not_rerun)
     if queued and not done:
         ui.note(f"Once confirmed, {counted(queued, 'decision goes', 'decisions go')} to the review queue.")
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with ui.row():
         if not done:
             _confirm(workspace, address, act)
         elif queued:
             system = [*result.answer_changes, *result.not_rerun][0].system
-            ui.show(
-                "parts.button",
-                link("review", system=system, cause="changed"),
-                "Review the changed cases",
-                width="content",
-            )
+            ui.link_button("Review the changed cases", link("review", system=system, cause="changed"))
         forms.downloads(result.table, "retraction diff")
     *decisions, taken, restored = st.tabs([*counts, "Facts taken back", "Facts restored"])
     for tab, affected in zip(decisions, counts.values(), strict=True):

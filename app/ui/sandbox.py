@@ -29,7 +29,7 @@ def draw_sandbox(workspace: sv.Workspace) -> None:
 
 def _tools(sandbox: Sandbox) -> None:
     records = {record.seq: record for record in sandbox.records}
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with ui.row():
         seq = st.selectbox("Record", list(records), len(records) // 2, width=110)
         st.button("Delete it", on_click=sandbox.delete, args=[seq])
         st.button("Move it up", on_click=sandbox.move_up, args=[seq], disabled=seq == min(records))

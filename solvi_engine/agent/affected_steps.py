@@ -24,7 +24,7 @@ def affected_steps(
         for seq in seqs[-MOST_STEPS:]:
             record = fetch_seq(connection, seq)
             again = rerun.choose(connection, seq, step := record.read(StepBody))
-            if not again.has_trail:
+            if not again.has_history:
                 unknown += 1
             elif again.choice != step.choice:
                 affected.append(AffectedStep(record.id, agent, step.sight.place, step.choice, again.choice))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from solvi_engine.agent.environment import Environment, Outcome, name_of
+from solvi_engine.agent.history import EpisodeHistory
 from solvi_engine.agent.knowledge import AgentKnowledge
 from solvi_engine.agent.learning import Learner
 from solvi_engine.agent.memory import SEPARATOR, Memory
@@ -15,7 +16,6 @@ from solvi_engine.agent.records import Choice, Sight, StepBody
 from solvi_engine.agent.replay import StepRerun, action_of, predict, stored_steps
 from solvi_engine.agent.risk import Prediction, RiskBudget
 from solvi_engine.agent.state_reader import StateReader, call
-from solvi_engine.agent.trail import Trail
 from solvi_engine.core.wording import counted, listed, shown
 from solvi_engine.errors import DefinitionError, InputError
 from solvi_engine.ledger.chain import head
@@ -187,18 +187,18 @@ class Agent:
 
     def _steps(self, episode: Episode, seed: Any, most: int) -> Iterator[AgentStep]:
         ledger, model = self.knowledge.storage.ledger, self.knowledge.actions
-        trail, learner, id = Trail(), Learner(self.name, ledger, self._memory), secrets.token_hex(8)
+        history, learner, id = EpisodeHistory(), Learner(self.name, ledger, self._memory), secrets.token_hex(8)
         state = deepcopy(self.environment.reset(seed))  # an environment may change its state in place
         actions = self._offered(state)
         sight = self.state_reader.look(state, actions, ())
         with ledger.database.write() as connection:
             learner.start(connection, sight)
         episode.reached = sight.reached
-        while sight.open and trail.length < most:
+        while sight.open and history.length < most:
             memory = self.memory
             self._predict(sight, state, actions)
-            trail.see(sight)
-            if not (choice := Planner(sight, memory, trail, self.risk).choose()):
+            history.see(sight)
+            if not (choice := Planner(sight, memory, history, self.risk).choose()):
                 episode.stopped = "nothing is left that it may try"
                 return
             action, mark = actions[choice.action], str(model.fingerprint()) if model else None
@@ -207,7 +207,7 @@ class Agent:
                 raise DefinitionError(f"An environment's step returns an Outcome; got {shown(outcome)}.")
             result = (bool(outcome.accepted), pack(outcome.state, True), pack(outcome.effect, True), bool(outcome.done))
             known = (memory.moment, memory.checksum)
-            body = StepBody(self.name, id, trail.length, known, sight, choice, *result, self.risk, mark)
+            body = StepBody(self.name, id, history.length, known, sight, choice, *result, self.risk, mark)
             try:
                 # Where the episode ends nothing is offered, but the vocabulary still needs an action.
                 actions = {choice.action: action} if outcome.done else self._offered(outcome.state)
@@ -223,7 +223,7 @@ class Agent:
             if model:
                 model.observe(state, action, outcome)
                 self.knowledge.observed[self.name] = seq_of(record)
-            trail.add(body)
+            history.add(body)
             episode.reached = after.reached
             newly = after.reached[len(sight.reached) :]
             yield AgentStep(record, sight.place, action, choice, outcome, after.place, newly)

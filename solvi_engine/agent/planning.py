@@ -1,4 +1,4 @@
-"""Choosing one action. A pure function of the sight, the knowledge and the trail, so that replay can run it again."""
+"""Choosing one action. A pure function of the sight, the knowledge and the history, so that replay can run it again."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -6,10 +6,10 @@ from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
 
+from solvi_engine.agent.history import EpisodeHistory, situation_of
 from solvi_engine.agent.memory import ARRIVING, Map, Memory, Place
 from solvi_engine.agent.records import Choice, Features, Sight
 from solvi_engine.agent.risk import Prediction, RiskBudget
-from solvi_engine.agent.trail import Trail, situation_of
 
 MOST_NODES = 20_000  # that one search looks at, which bounds the time of a step
 PATIENCE = 3  # how often an action that works is repeated without reaching a goal
@@ -31,8 +31,8 @@ Aim = Callable[[Node, Allowed], Found]
 
 
 class Planner:
-    def __init__(self, sight: Sight, memory: Memory, trail: Trail, budget: RiskBudget | None) -> None:
-        self._sight, self._memory, self._trail, self._budget = sight, memory, trail, budget
+    def __init__(self, sight: Sight, memory: Memory, history: EpisodeHistory, budget: RiskBudget | None) -> None:
+        self._sight, self._memory, self._history, self._budget = sight, memory, history, budget
         self._skills = {memory.skills[goal]: goal for goal in reversed(sight.open) if goal in memory.skills}
         self._used = {memory.skills.get(goal) for goal in sight.reached} - set(self._skills)
         self._sure = True  # System 1: only confirmed exits, and only actions that are predicted to work
@@ -61,7 +61,7 @@ class Planner:
             if goal not in self._sight.open:
                 continue
             if action == ARRIVING:
-                if node.place not in self._trail.visited and node.route:
+                if node.place not in self._history.visited and node.route:
                     return None, f"where “{goal}” was reached before"
             elif action in allowed and not self._tries(node, action) and not (self._sure and node.features):
                 return action, f"which reached “{goal}” there before"
@@ -84,9 +84,9 @@ class Planner:
         if action := next(filter(self._serves_goal, untried), None):
             return action, "an open goal's action"
         for action in untried:
-            if action not in self._used and (node.place, action) not in self._trail.worked:
+            if action not in self._used and (node.place, action) not in self._history.worked:
                 return action, "which is untried there" if node.route else "which is untried here"
-        if self._unplaced and node.place not in self._trail.sights:
+        if self._unplaced and node.place not in self._history.sights:
             return None, "which it has not seen in this episode"
         return None
 
@@ -95,11 +95,11 @@ class Planner:
 
     def _repeat(self, most: int, node: Node, allowed: Allowed) -> Found:
         """With nothing new in reach, change something: more wood may be what is missing."""
-        exits, repeats = self._memory.map.get(node.place, _NOWHERE).exits, self._trail.repeats
+        exits, repeats = self._memory.map.get(node.place, _NOWHERE).exits, self._history.repeats
         for action in allowed:
             if action not in exits and repeats[action] < most and self._tries(node, action) < most:
                 return action, "once more, as nothing new is in reach"
-        if self._unplaced and node.place not in self._trail.visited:
+        if self._unplaced and node.place not in self._history.visited:
             return None, "which it has not seen since the last goal"
         return None
 
@@ -133,9 +133,9 @@ class Planner:
 
     def _allowed(self, node: Node) -> Allowed:
         """What was seen of a place counts until the agent changes something; after that it has to predict."""
-        trail, situation = self._trail, situation_of(node.features)
-        if node.place in trail.fresh and not node.changed:
-            offers = trail.sights[node.place].offers.items()
+        history, situation = self._history, situation_of(node.features)
+        if node.place in history.fresh and not node.changed:
+            offers = history.sights[node.place].offers.items()
             judged = [(action, offer.prediction, offer.gain) for action, offer in offers if not offer.gate]
         else:
             at, judge = self._memory.at(node.place), self._memory.rules.judge
@@ -144,15 +144,15 @@ class Planner:
         return {
             action: prediction
             for action, prediction, gain in judged
-            if (node.place, action, situation) not in trail.failed
+            if (node.place, action, situation) not in history.failed
             and (prediction.verdict != "refuse" or self._may_risk(prediction, gain))
         }
 
     def _may_risk(self, prediction: Prediction, gain: float) -> bool:
-        return self._risky and self._budget is not None and self._budget.allows(prediction, gain, self._trail.spent)
+        return self._risky and self._budget is not None and self._budget.allows(prediction, gain, self._history.spent)
 
     def _arriving(self, place: str, features: Features) -> Features:
-        seen = self._trail.sights.get(place)
+        seen = self._history.sights.get(place)
         looks = seen.features if seen else self._memory.map.get(place, _NOWHERE).looks or {}
         return features | {word: looks.get(word, "?") for word in self._memory.local if word in features}
 
@@ -161,7 +161,7 @@ class Planner:
         return confirmed if self._sure else part(self._hints.get(place, _NOWHERE)) | confirmed
 
     def _tries(self, node: Node, action: str) -> int:
-        return self._trail.tried[node.place, action, situation_of(node.features)]
+        return self._history.tried[node.place, action, situation_of(node.features)]
 
     @cached_property
     def _hints(self) -> Map:

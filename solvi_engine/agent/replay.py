@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
+from solvi_engine.agent.history import EpisodeHistory
 from solvi_engine.agent.memory import Amend, Memory
 from solvi_engine.agent.planning import Planner
 from solvi_engine.agent.records import Choice, Sight, StepBody, step_numbers
 from solvi_engine.agent.state_reader import StateReader
-from solvi_engine.agent.trail import Trail
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import SolviError
 from solvi_engine.ledger.chain import Ledger, fetch_seq
@@ -20,36 +20,36 @@ from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.values import unpack
 
 
-class Again(NamedTuple):
+class RepeatedChoice(NamedTuple):
     choice: Choice | None
     sight: Sight  # with the predictions that follow from the knowledge
     reached: tuple[str, ...]  # before this step
-    has_trail: bool  # every earlier step of the episode is there
+    has_history: bool  # every earlier step of the episode is there
 
 
 class StepRerun:
     """One agent's steps. Taken in order, each goes on from the one before."""
 
     def __init__(self, agent: str, amend: Amend = lambda ground: ground) -> None:
-        self._memory, self._trail, self._episode = Memory(agent, amend), Trail(), ""
+        self._memory, self._history, self._episode = Memory(agent, amend), EpisodeHistory(), ""
 
-    def choose(self, connection: Connection, seq: int, step: StepBody) -> Again:
-        if (step.episode, step.number) != (self._episode, self._trail.length):
-            self._episode, self._trail = step.episode, Trail()
+    def choose(self, connection: Connection, seq: int, step: StepBody) -> RepeatedChoice:
+        if (step.episode, step.number) != (self._episode, self._history.length):
+            self._episode, self._history = step.episode, EpisodeHistory()
             for earlier in stored_steps(connection, "episode", step.episode):
                 if earlier.seq >= seq:
                     break
-                self._trail.see((body := earlier.read(StepBody)).sight)
-                self._trail.add(body)
-        memory, trail, sight = self._memory, self._trail, step.sight
+                self._history.see((body := earlier.read(StepBody)).sight)
+                self._history.add(body)
+        memory, history, sight = self._memory, self._history, step.sight
         memory.catch_up(connection, step.known[0])
         if step.model is None:
             predict(sight := msgspec.json.decode(msgspec.json.encode(sight), type=Sight), memory)
-        reached, has_trail = trail.reached, trail.length == step.number
-        trail.see(sight)
-        choice = Planner(sight, memory, trail, step.budget).choose()
-        trail.add(step)
-        return Again(choice, sight, reached, has_trail)
+        reached, has_history = history.reached, history.length == step.number
+        history.see(sight)
+        choice = Planner(sight, memory, history, step.budget).choose()
+        history.add(step)
+        return RepeatedChoice(choice, sight, reached, has_history)
 
     def difference(self, connection: Connection, record: Record, reader: StateReader | None) -> str | None:
         try:
@@ -59,7 +59,7 @@ class StepRerun:
 
     def _difference(self, connection: Connection, seq: int, step: StepBody, reader: StateReader | None) -> str | None:
         again, sight = self.choose(connection, seq, step), step.sight
-        whole = again.has_trail and self._memory.checksum == step.known[1]
+        whole = again.has_history and self._memory.checksum == step.known[1]
         reached = again.reached if whole else sight.reached
         if reader and not sight.described and (changed := _code_difference(reader, sight, reached)):
             return changed

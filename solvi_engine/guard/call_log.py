@@ -145,7 +145,7 @@ class CallLog:
         findings = call.findings + call.history + since
         verdict = CallVerdict(outcome_of(findings), call.tool, unpack(call.input), findings, call.sources, record.id)
         if state := history.state_of_run(connection, record.seq):
-            word = records.HAPPENED if state == "done" else history.reviewers_word(connection, record.seq)
+            word = records.HAPPENED if state == "done" else history.reviewers_answer(connection, record.seq)
             verdict.run = "done" if word == records.HAPPENED else "failed" if word else "unknown"
             if result := history.result_of(connection, record.seq):
                 verdict.result, verdict.error = unpack(result.value), result.error

@@ -70,7 +70,7 @@ def earlier_run(connection: Connection, call: CallBody, since: int = 0) -> Findi
     kinds = (("alike", call.keys.alike, REPEAT), ("asked", call.keys.asked, VARIANT), ("alike", ERASED, _MAYBE))
     for name, key, finding in kinds:
         for seq, state in connection.execute(_RUNS.format(name), (call.system, call.tool, key, since)).fetchall():
-            if state != "waived" and reviewers_word(connection, seq) != records.DID_NOT_HAPPEN:
+            if state != "waived" and reviewers_answer(connection, seq) != records.DID_NOT_HAPPEN:
                 return finding if state == "done" or key == ERASED else _UNKNOWN
     return None
 
@@ -105,7 +105,7 @@ def state_of_run(connection: Connection, call: int) -> str | None:
     return scalar(connection, "SELECT state FROM guard_attempts WHERE seq = ?", call) or None
 
 
-def reviewers_word(connection: Connection, call: int) -> str | None:
+def reviewers_answer(connection: Connection, call: int) -> str | None:
     """What a reviewer answered when asked whether a call without a result had its effect, or None."""
     item = queue_row(connection, (call, records.RESULT))
     return json.loads(item.answer) if item and item.answer else None

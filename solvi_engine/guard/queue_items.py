@@ -37,7 +37,7 @@ class Turn(NamedTuple):
     pieces: list[tuple[str, Source | None]]  # its text, cut where the values stand
 
 
-class Exhibit(NamedTuple):
+class CallDetails(NamedTuple):
     tool: str
     arguments: dict[str, object]
     sources: list[tuple[Source, str]]  # each with its origin in words
@@ -63,9 +63,9 @@ class Calls:
         arguments = unpack(call.input)
         sources = [(source, origin_in_words(source.origin)) for source in call.sources]
         turns = _turns(messages, call.sources if whole else ())
-        exhibit = Exhibit(call.tool, arguments, sources, call.findings + call.history, turns, whole)
+        details = CallDetails(call.tool, arguments, sources, call.findings + call.history, turns, whole)
         trace = DecisionTrace({"tool": None, **arguments} | {"tool": call.tool}, {}, {}, {}, {question: verdict})
-        return OpenedItem(call.system, None, asked, trace, exhibit)
+        return OpenedItem(call.system, None, asked, trace, details)
 
     def answered(self, connection: Connection, record: Record, review_id: str, review: ReviewBody) -> None:
         if review.new_label:

@@ -50,14 +50,10 @@ def create_app(
     @app.exception_handler(RequestValidationError)
     def malformed(request: Request, error: RequestValidationError) -> Json:
         """Name the faulty fields, but do not echo their values."""
-        faults = [
-            {
-                "loc": [encodable(at) if isinstance(at, str) else at for at in one["loc"]],
-                "msg": one["msg"],
-                "type": one["type"],
-            }
-            for one in error.errors()[:20]
-        ]
+        faults = []
+        for one in error.errors()[:20]:
+            place = [encodable(at) if isinstance(at, str) else at for at in one["loc"]]
+            faults.append({"loc": place, "msg": one["msg"], "type": one["type"]})
         return Json({"detail": faults}, 422)
 
     @app.exception_handler(UnicodeEncodeError)

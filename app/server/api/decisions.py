@@ -111,17 +111,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
     @routes.get("/systems")
     def systems(who: Reader) -> Json:
         """Each system with its live version, its questions and how it is doing."""
-        return Json(
-            [
-                {
-                    "name": s.version.system,
-                    "version": s.version.number,
-                    "questions": workspace.versions.body(s.version.id).questions,
-                }
-                | {"promise": s.spec and s.spec.settings.promise, "health": s.health, "waiting": s.waiting}
-                for s in map(workspace.status, workspace.systems())
-            ]
-        )
+        return Json([_described(workspace, name) for name in workspace.systems()])
 
     @routes.get("/decisions/{id}")
     def decision(id: Text, who: Reader) -> Json:
@@ -146,6 +136,18 @@ def router(workspace: sv.Workspace) -> APIRouter:
         return Json({"records": workspace.outcomes.attach_many(pairs, by=name_of(who, body.by), **options)})
 
     return routes
+
+
+def _described(workspace: sv.Workspace, name: str) -> dict[str, Any]:
+    status = workspace.status(name)
+    return {
+        "name": status.version.system,
+        "version": status.version.number,
+        "questions": workspace.versions.body(status.version.id).questions,
+        "promise": status.spec and status.spec.settings.promise,
+        "health": status.health,
+        "waiting": status.waiting,
+    }
 
 
 def _request(cases: list[dict[str, Any]], who: Who, key: str | None) -> DecisionRequest:

@@ -11,7 +11,7 @@ def situation_of(features: Features) -> Situation:
     return frozenset(features.items())
 
 
-class Trail:
+class EpisodeHistory:
     def __init__(self) -> None:
         self.length = 0
         self.spent = 0.0  # of the risk budget
