@@ -1,13 +1,12 @@
 """The Report page: what a system promises and how much it automates, with forms to revise it."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import Progress, Spec, Version, build_without, checks_in_words, question_about
+from solvi_engine.public import Progress, Spec, Version, checks_in_words, question_about
 from solvi_workbench import ui
 from solvi_workbench.presentation import wording
 from solvi_workbench.presentation.cards import spec_at
@@ -96,7 +95,10 @@ def _columns(workspace: sv.Workspace, version: Version, spec: Spec) -> None:
     with ui.row():
         left_out = st.multiselect("Columns to leave out", list(shares), before, key=f"left out {version.id}")
         if st.button("Build again", type="primary", disabled=set(left_out) == set(before)):
-            _start(partial(build_without, workspace.built(version.system, version.number), left_out, ui.person()))
+            by = ui.person()
+            _start(
+                lambda progress: workspace.prepare(version.system, exclude=left_out, progress=progress).apply(by=by).id
+            )
     ui.show("build.telling", shares, before)
 
 

@@ -11,7 +11,8 @@ SolviError
 ├── Forbidden           the person or the token may not do this
 ├── NotConformant       a replacement part fails its check (in solvi_engine.testing)
 ├── NotFound            no such system or record
-├── ReviewConflict      someone else holds the item, or it is already settled
+├── Conflict            someone else changed the same thing first
+│   └── ReviewConflict  someone else holds the item, or it is already settled
 └── StorageError        the workspace cannot be opened, read or written
 """
 
@@ -56,7 +57,11 @@ class NotFound(SolviError):
     """The workspace has no such system, version or record."""
 
 
-class ReviewConflict(SolviError):
+class Conflict(SolviError):
+    """Someone else changed the same thing first, so nothing was saved."""
+
+
+class ReviewConflict(Conflict):
     """Another reviewer holds the queue item, or it has already been settled in another way."""
 
 

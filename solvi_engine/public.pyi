@@ -68,7 +68,7 @@ from solvi_engine.slow.contract import (
 )
 from solvi_engine.slow.path import charged as charged
 from solvi_engine.specialist.search import Attempt as Attempt, attempts_of as attempts_of
-from solvi_engine.systems.building import build_without as build_without, estimate_slow as estimate_slow
+from solvi_engine.systems.building import estimate_slow as estimate_slow
 from solvi_engine.systems.changes import (
     ColumnChange as ColumnChange,
     TextGroup as TextGroup,

@@ -3,7 +3,8 @@
 import os
 import tempfile
 import weakref
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from solvi_engine.agent.goals import Vocabulary
 from solvi_engine.agent.knowledge import AgentKnowledge
@@ -11,7 +12,8 @@ from solvi_engine.agent.records import AGENT, StepBody
 from solvi_engine.agent.risk import ActionModel
 from solvi_engine.audit.records import Records
 from solvi_engine.audit.store import Store, check_storage
-from solvi_engine.core.catalog import Catalog
+from solvi_engine.core.catalog import Catalog, Lookup
+from solvi_engine.core.conditions import ConditionsLike
 from solvi_engine.guard.queue_items import item_kinds
 from solvi_engine.guard.records import GUARD, CallBody
 from solvi_engine.knowledge.disputes import Disputes
@@ -19,13 +21,15 @@ from solvi_engine.knowledge.proposals import PROPOSALS, Proposals
 from solvi_engine.knowledge.records import FactBody
 from solvi_engine.knowledge.view import KNOWLEDGE
 from solvi_engine.layer.records import LAYER, EvaluationBody
+from solvi_engine.ledger.cases import CASES
 from solvi_engine.ledger.database import Database
 from solvi_engine.ledger.decisions import DECISIONS
 from solvi_engine.ledger.findings import Findings
-from solvi_engine.ledger.versions import VERSIONS, Versions
+from solvi_engine.ledger.versions import VERSIONS, Version, Versions
 from solvi_engine.ledger.views import View
 from solvi_engine.monitor.records import MONITOR
 from solvi_engine.progress import Progress, no_progress
+from solvi_engine.review.closing import CLOSING
 from solvi_engine.review.labels import OUTCOMES
 from solvi_engine.review.outcomes import Outcomes
 from solvi_engine.review.reviews import Reviews
@@ -33,6 +37,8 @@ from solvi_engine.review.team_records import TEAMWORK
 from solvi_engine.review.teamwork import Teamwork
 from solvi_engine.review.view import QUEUE
 from solvi_engine.slow.budget import SPENDING
+from solvi_engine.systems import lifecycle
+from solvi_engine.systems.backlog import Redecided, redecide
 from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.replay import Replayer, replay
 from solvi_engine.systems.system import System
@@ -44,7 +50,18 @@ if TYPE_CHECKING:  # these need numpy, so they are loaded on first use
     from solvi_engine.systems.built import BuiltSystem
     from solvi_engine.systems.comparing import Comparison
     from solvi_engine.systems.relearning import Relearning
+    from solvi_engine.systems.revising import PreparedChange
     from solvi_engine.systems.status import Status
+
+
+class NewTerms(TypedDict, total=False):
+    conditions: ConditionsLike | None
+    lookups: Iterable[Lookup] | None
+    max_error: float | None
+    max_risk: float | None
+    slow: object
+    exclude: Iterable[str] | None
+    key: str | None
 
 
 class Workspace(Store):
@@ -58,8 +75,8 @@ class Workspace(Store):
     """
 
     # A record's handlers run in this order. The outbox reads the queue, so it comes after it.
-    views: tuple[View, ...] = (VERSIONS, DECISIONS, QUEUE, OUTCOMES, TEAMWORK, OUTBOX, MONITOR, KNOWLEDGE, PROPOSALS)
-    views += (LAYER, GUARD, AGENT, SPENDING)
+    views: tuple[View, ...] = (VERSIONS, DECISIONS, CASES, QUEUE, CLOSING, OUTCOMES, TEAMWORK, OUTBOX, MONITOR)
+    views += (KNOWLEDGE, PROPOSALS, LAYER, GUARD, AGENT, SPENDING)
 
     def __init__(self, location: str | os.PathLike[str] | Database, *, create: bool = True) -> None:
         super().__init__(location, create=create)
@@ -71,13 +88,13 @@ class Workspace(Store):
         self.records = Records(self.ledger, self.versions)
         self.proposals = Proposals(self.ledger)
         self.accounts = Accounts(self.ledger)
-        self.webhooks = Webhooks(self.ledger)
         self.knowledge = Knowledge(self)
         self.registry = Registry(self)
+        self.webhooks = Webhooks(self.ledger, self.registry.note_stops)
 
-    def systems(self) -> list[str]:
-        """The names of the stored systems, in alphabetical order."""
-        return self.versions.names()
+    def systems(self, *, archived: bool = False) -> list[str]:
+        """The names of the systems in use, or else of the `archived` ones, in alphabetical order."""
+        return self.versions.names(archived)
 
     def system(
         self, name: str, *, version: int | None = None, catalog: Catalog | None = None, slow: object = None
@@ -101,16 +118,96 @@ class Workspace(Store):
         """
         return self.registry.built(name, version)
 
-    def promote(self, name: str, version: int, *, by: str | None = None, why: str | None = None) -> None:
-        """Make a version the live one.
+    def promote(
+        self,
+        name: str,
+        version: int,
+        *,
+        by: str | None = None,
+        why: str | None = None,
+        restore_terms: bool = False,
+        progress: Progress = no_progress,
+    ) -> Version:
+        """Make a version's model the live one, under the system's terms as they are now. Returns the live version.
+
+        Where the terms have changed since it was made, it is calibrated again and goes live under a new number.
+        Going back to an earlier version of the live model can only be about its terms, so that restores them.
 
         Args:
             name: The system's name.
             version: The version's number. An earlier one rolls back.
             by: Who does it, for the ledger.
             why: Their reason, for the ledger.
+            restore_terms: Let it go live exactly as it was, with its own conditions, promise and other terms.
+            progress: Called with what is happening and the share that is done.
         """
-        self.registry.promote(name, version, by, why)
+        return self.registry.change(name, by, why, version=version, restore_terms=restore_terms, progress=progress)
+
+    def prepare(
+        self,
+        name: str,
+        *,
+        based_on: int | None = None,
+        version: int | None = None,
+        restore_terms: bool = False,
+        progress: Progress = no_progress,
+        **terms: Unpack[NewTerms],
+    ) -> "PreparedChange":
+        """Work a change out without storing it. The result has its `differences` and `report`; `apply` makes it live.
+
+        Args:
+            name: The system's name.
+            based_on: The number of the live version that the change's author saw. It is a Conflict if one of the
+                given terms has been changed since, or with `version`, if anything has.
+            version: Another version's model to go live, as in `promote`.
+            restore_terms: As in `promote`.
+            progress: Called with what is happening and the share that is done.
+            **terms: Any of `conditions`, `lookups`, `max_error`, `max_risk`, `slow`, `exclude` and `key`, as in
+                `build`. The others stay. The model is fitted again, on its stored examples, where it must be.
+        """
+        from solvi_engine.systems.revising import prepare
+
+        return prepare(self, name, progress, based_on, version, restore_terms, **terms)
+
+    def archive(self, name: str, *, by: str, why: str | None = None) -> None:
+        """Put a system away: it takes no cases, and leaves the lists and the queue. It still verifies and replays.
+
+        Args:
+            name: The system's name.
+            by: Who does it, for the ledger.
+            why: Their reason, for the ledger.
+        """
+        lifecycle.archive(self, name, True, by, why)
+
+    def unarchive(self, name: str, *, by: str) -> None:
+        """Bring the system `name` back, with its waiting cases. `by` is who does it, for the ledger."""
+        lifecycle.archive(self, name, False, by, None)
+
+    def rename(self, name: str, new: str, *, by: str) -> None:
+        """Give the system `name` a `new` one. Its versions, decisions and queue follow. `by` is for the ledger."""
+        lifecycle.rename(self, name, new, by)
+
+    def withdraw(self, batch_id: str, *, by: str, why: str) -> int:
+        """Take a wrong batch out of the queue, the counts and relearning. Returns how many decisions that concerned.
+
+        They stay in the ledger. What they had replaced stands again, and their file and keys are no longer known.
+
+        Args:
+            batch_id: From `records.batches`.
+            by: Who does it, for the ledger.
+            why: Their reason, for the ledger.
+        """
+        return lifecycle.withdraw(self, batch_id, by, why)
+
+    def redecide(self, name: str, *, preview: bool = False, progress: Progress = no_progress) -> Redecided:
+        """Let the live version decide the cases that other versions handed over, and that nobody has worked on yet.
+
+        Args:
+            name: The system's name.
+            preview: Only count them. System 2 is not called, so it may answer more than this says.
+            progress: Called with what is happening and the share that is done.
+        """
+        return redecide(self.registry, name, preview, progress)
 
     def relearn(self, name: str, *, by: str | None = None, progress: Progress = no_progress) -> "Relearning":
         """Build the next version from the old examples and the reviews. It does not go live until `promote`.

@@ -30,6 +30,8 @@ ON_BOTH_STORES = {
     "engine/test_knowledge.py",
     "engine/test_replay.py",
     "engine/test_reviews.py",
+    "life/test_cases.py",
+    "life/test_versions.py",
     "team/test_teamwork.py",
 }
 

@@ -51,6 +51,13 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     ),
     "version": lambda body: "A new version was stored",
     "live": lambda body: f"Version record {body['version']} went live" + (f" ({body['why']})" if "why" in body else ""),
+    "archive": lambda body: (
+        f"{body['by']} {'archived it' if body['archived'] else 'brought it back'}"
+        + (f": “{body['why']}”" if "why" in body else "")
+    ),
+    "name": lambda body: f"{body['by']} renamed it “{body['new']}”",
+    "withdrawal": lambda body: f"{body['by']} withdrew {counted(body['count'], 'decision')}: “{body['why']}”",
+    "outage": lambda body: body.get("why") or "It works again.",
     "monitor": lambda body: (
         f"{body.get('event', 'a routine note of the recent inputs').capitalize()}. {body.get('why', '')}"
     ),

@@ -18,6 +18,9 @@ from solvi_engine.public import (
 
 HEALTH: dict[Health, tuple[str, str]] = {  # the words, and their tone
     "holding": ("Promise in force", "good"),
+    "degraded": ("System 2 failing", "warn"),
+    "not loaded": ("Code not loaded", "bad"),
+    "archived": ("Archived", "plain"),
     "tightened": ("Inputs changed: answering less", "warn"),
     "stopped": ("Stopped", "bad"),
     "no promise": ("No promise", "warn"),
@@ -31,6 +34,8 @@ ROUTES = {
 }
 SOURCES = {"person": "A person or their records", "spec": "A written policy", "outcome": "What really happened"}
 _KINDS = {
+    "name": "Change of name",
+    "withdrawal": "Withdrawal of a file",
     "batch": "File of cases",
     "call": "Tool call",
     "attempt": "Tool attempt",
@@ -80,11 +85,16 @@ def checked(status: Status) -> str:
 
 
 def flag(status: Status) -> str:
+    """What is wrong just now, if anything. Every page, command and file says it in these words."""
     mode = status.mode
+    if status.version.archived:
+        return "It is archived, and takes no cases."
+    if status.not_loaded:
+        return f"It cannot take cases here. {status.not_loaded}"
+    if status.stopped:
+        return f"{status.stopped} Every case goes to a person."
     if not mode or not mode.flag:
-        return ""
-    if mode.stopped:
-        return f"{mode.stopped} Every case goes to a person."
+        return f"System 2 is failing, so its cases go to a person. {status.slow_trouble}" if status.slow_trouble else ""
     return (
         f"About {mode.unfamiliar or 0:.0%} of recent cases are unlike the examples. "
         f"To keep its promise, the system answers {'fewer' if mode.threshold else 'none'} alone."

@@ -13,11 +13,12 @@ from solvi_engine.core.decision import Decision, DecisionTrace, Verdict
 from solvi_engine.core.questions import Option
 from solvi_engine.errors import NotFound
 from solvi_engine.ledger import decisions
+from solvi_engine.ledger.cases import Closing, closings
 from solvi_engine.ledger.chain import Ledger, fetch_seq
 from solvi_engine.ledger.decisions import Batch, BatchBody, DecisionBody, OperatingMode
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.search import Query, search
-from solvi_engine.ledger.versions import Versions
+from solvi_engine.ledger.versions import Versions, standing_of
 from solvi_engine.review.labels import decisions_with_reviews
 from solvi_engine.review.records import ReviewBody
 from solvi_engine.review.team_records import renames_of
@@ -46,6 +47,9 @@ class StoredDecision:
     mode: OperatingMode | None
     bins: tuple[int, ...]
     final: dict[str, Final]
+    key: str | None  # the caller's own id of the case
+    typed: dict[str, str]  # the file's cells that were typed otherwise than the input prints
+    closed: Closing | None  # whether a later decision replaced it, or its batch was withdrawn
 
 
 class Records:
@@ -99,9 +103,11 @@ class Records:
             last: Only up to this record number.
         """
         with self._ledger.database.read() as connection:
-            renames = cache(partial(renames_of, connection))
+            renames, names = cache(partial(renames_of, connection)), cache(partial(standing_of, connection))
+            closed = closings(connection, first or 0, last)
             for record, answers in groupby(decisions_with_reviews(connection, system, first, last), itemgetter(0)):
                 body = record.read(DecisionBody)
+                name_now = names(body.version)[0]
                 final = {name: Final(verdict.answer) for name, verdict in body.answers.items()}
                 for _, question, queued, review_id in answers:
                     if review_id:
@@ -109,10 +115,20 @@ class Records:
                         final[question] = Final(review.answer, review.reviewer, review.note)
                     elif queued:
                         final[question] = Final(final[question].answer, waiting=True)
-                    if label := renames(body.system, question).get(str(final[question].answer)):
+                    if label := renames(name_now, question).get(str(final[question].answer)):
                         final[question] = replace(final[question], answer=label)
                 yield StoredDecision(
-                    record.id, record.time, body.system, body.version, body.trace(), body.mode, body.bins, final
+                    record.id,
+                    record.time,
+                    name_now,
+                    body.version,
+                    body.trace(),
+                    body.mode,
+                    body.bins,
+                    final,
+                    body.key,
+                    body.typed,
+                    closed.get(record.seq),
                 )
 
     def latest(self, system: str, count: int, first: int = 0) -> list[StoredDecision]:

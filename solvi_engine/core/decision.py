@@ -24,6 +24,7 @@ CAUSES = {
     "slow_failed": "System 2 failed",
     "no_promise": "No promise in force",
     "stopped": "System stopped",
+    "unavailable": "Model not available",
     "spot_check": "Spot check",
     "label_wanted": "Label wanted",
     "reopened": "Reopened",
@@ -170,13 +171,14 @@ class Decision:
         drift: Whether a monitor's flag was up.
     """
 
-    __slots__ = ("_hardness", "_id", "drift", "trace")
+    __slots__ = ("_hardness", "_id", "drift", "repeated", "trace")
 
     def __init__(
         self, trace: DecisionTrace, hardness: Mapping[str, bool], id: str | None = None, drift: bool = False
     ) -> None:
         self.trace = trace
         self.drift = drift
+        self.repeated = False  # the case was known, and this is the decision that it got before
         self._hardness = hardness
         self._id = id
 

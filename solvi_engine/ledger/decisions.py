@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from msgspec import Struct, field
@@ -10,7 +12,10 @@ from solvi_engine.core.decision import DecisionTrace, Read, Status, Verdict
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.records import COLUMNS, Body, Record, seq_of
 from solvi_engine.ledger.values import unpack_fields
+from solvi_engine.ledger.versions import NameBody, renaming
 from solvi_engine.ledger.views import Entry, View, column
+
+WITHDRAWN = "withdrawn"  # the route of a withdrawn answer in the view, so that no count takes it for an answer
 
 
 class OperatingMode(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -34,6 +39,10 @@ class DecisionBody(Body):
     reads: tuple[Read, ...] = ()
     mode: OperatingMode | None = field(default=None, name="stance")  # its stored name
     bins: tuple[int, ...] = ()  # what the monitor saw of this case
+    key: str | None = None  # the caller's own id of the case
+    replaces: int | None = None  # the case's earlier decision, which this one closes
+    typed: dict[str, str] = {}  # the file's cells that were typed otherwise than `input` prints
+    rank: int | None = None  # its priority in the queue, where that is not normal
 
     def trace(self) -> DecisionTrace:
         case, facts = unpack_fields(self.input), unpack_fields(self.facts)
@@ -50,6 +59,22 @@ class BatchBody(Body):
     source: str | None = None  # the file's name
 
 
+class WithdrawalBody(Body):
+    """The decisions of a batch no longer count. They stay in the ledger, and replay."""
+
+    kind = "withdrawal"
+    system: str
+    batch: str
+    count: int
+    by: str
+    why: str
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The numbers of its first and last decision."""
+        return seq_of(self.batch) + 1, seq_of(self.batch) + self.count
+
+
 @dataclass(frozen=True)
 class Batch:
     id: str
@@ -57,11 +82,30 @@ class Batch:
     system: str
     count: int
     source: str | None
+    withdrawn: bool
 
 
 def is_decision(connection: Connection, seq: int) -> bool:
     """Whether record `seq` is a decision, and not erased."""
     return bool(column(connection, "SELECT 1 FROM answers WHERE seq = ?", seq))
+
+
+def system_of(connection: Connection, seq: int) -> str | None:
+    """Today's name of the system that made this decision. None if the record is no decision, or is erased."""
+    return next(iter(column(connection, "SELECT system FROM answers WHERE seq = ?", seq)), None)
+
+
+def files_of_size(connection: Connection, system: str, count: int) -> list[int]:
+    """The records of the system's batches that came from a file and have so many cases, newest first."""
+    sql = "SELECT seq FROM batches WHERE system = ? AND count = ? AND source IS NOT NULL AND withdrawn = 0"
+    return column(connection, f"{sql} ORDER BY seq DESC", system, count)
+
+
+def start_of_batch(connection: Connection, seq: int) -> int:
+    """The first of the decisions that were made together with this one."""
+    sql = "SELECT seq, count FROM batches WHERE seq < ? ORDER BY seq DESC LIMIT 1"
+    batch, count = connection.execute(sql, (seq,)).fetchone() or (0, 0)
+    return batch + 1 if seq <= batch + count else seq
 
 
 def latest_answers(
@@ -77,15 +121,16 @@ def latest_answers(
     A negative `most` means all of them. Without `forced`, the answers that a check forced are left out.
     """
     wanted = [("seq >= ?", first), ("question = ?", question), ("route != ?", None if forced else "check")]
-    conditions, values = where([("system = ?", system), *wanted])
+    conditions, values = where([("system = ?", system), ("route != ?", WITHDRAWN), *wanted])
     sql = f"SELECT seq, route FROM answers WHERE {conditions} ORDER BY seq DESC LIMIT ?"
     return connection.execute(sql, [*values, most]).fetchall()
 
 
 def decided_by(connection: Connection, version: int, after: int) -> Iterator[Record]:
-    """The decisions of a version after record `after`, in order. Each comes once for each of its questions."""
+    """The decisions of a version after record `after`, in order."""
     sql = f"SELECT {COLUMNS} FROM answers a CROSS JOIN records r ON r.seq = a.seq WHERE a.seq > ? AND a.version = ?"
-    return map(Record._make, connection.execute(f"{sql} ORDER BY a.seq", (after, version)))
+    rows = connection.execute(f"{sql} ORDER BY a.seq", (after, version))  # one for each question
+    return (Record._make(next(same)) for _, same in groupby(rows, itemgetter(0)))
 
 
 def route_counts(connection: Connection, system: str, version: str | None = None) -> dict[str, int]:
@@ -103,8 +148,11 @@ def daily_counts(connection: Connection, system: str) -> list[tuple[str, int, in
 
 def latest_batches(connection: Connection, system: str | None, most: int) -> list[Batch]:
     conditions, values = where([("system = ?", system)])
-    sql = f"SELECT id, time, system, count, source FROM batches WHERE {conditions} ORDER BY seq DESC LIMIT ?"
-    return [Batch(*row) for row in connection.execute(sql, [*values, most])]
+    sql = f"SELECT id, time, system, count, source, withdrawn FROM batches WHERE {conditions} ORDER BY seq DESC LIMIT ?"
+    return [
+        Batch(id, time, name, count, source, bool(gone))
+        for id, time, name, count, source, gone in connection.execute(sql, [*values, most])
+    ]
 
 
 def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
@@ -130,7 +178,20 @@ def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]
 
 def _on_batches(connection: Connection, entries: Sequence[Entry[BatchBody]]) -> None:
     rows = [(seq, id, time, body.system, body.count, body.source) for seq, id, time, body in entries]
-    connection.executemany("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?)", rows)
+    connection.executemany("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, 0)", rows)
+
+
+def _on_withdrawals(connection: Connection, entries: Sequence[Entry[WithdrawalBody]]) -> None:
+    for _, _, _, body in entries:
+        connection.execute("UPDATE batches SET withdrawn = 1 WHERE seq = ?", (seq_of(body.batch),))
+        (time,) = column(connection, "SELECT time FROM records WHERE seq = ?", body.span[0])
+        sql = "SELECT count(*), version, route FROM answers WHERE seq BETWEEN ? AND ? GROUP BY 2, 3"
+        connection.executemany(
+            "UPDATE tallies SET count = count - ? WHERE version = ? AND route = ? AND system = ? AND day = ?",
+            [(*row, body.system, time[:10]) for row in connection.execute(sql, body.span).fetchall()],
+        )
+        connection.execute("DELETE FROM tallies WHERE system = ? AND count = 0", (body.system,))
+        connection.execute("UPDATE answers SET route = ? WHERE seq BETWEEN ? AND ?", (WITHDRAWN, *body.span))
 
 
 DECISIONS = View(
@@ -140,7 +201,14 @@ DECISIONS = View(
         "PRIMARY KEY (seq, question)) WITHOUT ROWID",
         "tallies": "(system TEXT, version INTEGER, day TEXT, route TEXT, count INTEGER, last INTEGER, "
         "PRIMARY KEY (system, version, day, route)) WITHOUT ROWID",
-        "batches": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, count INTEGER, source TEXT)",
+        "batches": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, count INTEGER, source TEXT, "
+        "withdrawn INTEGER)",
     },
-    on={DecisionBody: _on_decisions, BatchBody: _on_batches},
+    indexes={"batches_of_files": "ON batches (system, count) WHERE source IS NOT NULL"},
+    on={
+        DecisionBody: _on_decisions,
+        BatchBody: _on_batches,
+        WithdrawalBody: _on_withdrawals,
+        NameBody: renaming("answers", "tallies", "batches"),
+    },
 )

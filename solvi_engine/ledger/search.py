@@ -12,6 +12,7 @@ from solvi_engine.ledger.chain import Ledger, fetch_seq, find_seq
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.kinds import BULKY_KINDS
 from solvi_engine.ledger.records import COLUMNS, Record, seq_of
+from solvi_engine.ledger.versions import was_renamed
 
 _LAST = 2**63 - 1  # the largest record number that a database holds
 _END_OF_DAY = "U"  # a date with this letter sorts after every time of that day, which goes on with "T"
@@ -80,7 +81,9 @@ def _spans(connection: Connection, query: Query, last: int) -> Iterator[tuple[in
     """The records up to `last` that may match, newest first: those in no block yet, then each block that fits."""
     (blocks,) = connection.execute("SELECT coalesce(max(number) + 1, 0) FROM blocks").fetchone()
     yield blocks * BLOCK, last
-    texts = ["" if query.kind in BULKY_KINDS else query.text.strip(), query.system or "", query.by or ""]
+    texts = ["" if query.kind in BULKY_KINDS else query.text.strip(), query.by or ""]
+    if query.system and not was_renamed(connection, query.system):  # otherwise its records hold other names
+        texts.append(query.system)
     words = {word.decode() for text in texts for word in words_in(as_stored(text).encode())}
     conditions, values = where(
         [

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import product
 
 import msgspec
 
@@ -10,11 +11,11 @@ from solvi_engine.core.catalog import Lookup, Role
 from solvi_engine.core.conditions import Condition
 from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import suggestion
-from solvi_engine.errors import NotFound, StorageError
+from solvi_engine.errors import Conflict, InputError, NotFound, StorageError
 from solvi_engine.ledger.chain import Ledger, fetch
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.records import Body, Record, body_digest
-from solvi_engine.ledger.views import Entry, View, scalar
+from solvi_engine.ledger.records import Body, Record, body_digest, seq_of
+from solvi_engine.ledger.views import Entry, Handler, View, column, scalar
 
 PART_BYTES = 2**19  # a model is cut into records that are much smaller than a page of records in memory
 
@@ -35,6 +36,8 @@ class VersionBody(Body):
     conditions: tuple[Condition, ...] = ()
     lookups: tuple[Lookup, ...] = ()
     model: msgspec.Raw = msgspec.Raw(b"null")  # a built system's settings; `systems.spec` reads them
+    key: str | None = None  # the input that holds the caller's own id of a case
+    based_on: str | None = None  # for a version that was stored without going live: the one whose terms it started from
 
     @property
     def built(self) -> bool:
@@ -56,6 +59,26 @@ class LiveBody(Body):
     version: str
     by: str | None = None
     why: str | None = None
+    chosen: str | None = None  # the version that was asked for; `version` is that one under the system's terms
+
+
+class ArchiveBody(Body):
+    """From here on, the system is put away, or is back."""
+
+    kind = "archive"
+    system: str
+    archived: bool
+    by: str
+    why: str | None = None
+
+
+class NameBody(Body):
+    """The system goes by a new name. Earlier records keep the name that it had; the views all take the new one."""
+
+    kind = "name"
+    system: str
+    new: str
+    by: str
 
 
 @dataclass(frozen=True)
@@ -65,6 +88,11 @@ class Version:
     number: int  # 1, 2, 3... within the system
     time: str
     live: bool
+    was_live: bool  # now, or at any earlier time
+    archived: bool  # its system is
+    chosen: str | None  # for the live version: the id of the one that was asked for when it went live
+    examples: str | None  # the first record of its examples. Versions that share it differ only in their terms.
+    sample: str | None  # for a relearned version, the record that drew its calibration sample
 
 
 class Versions:
@@ -74,11 +102,12 @@ class Versions:
 
     def save(self, connection: Connection, body: VersionBody) -> str:
         """The id of this version, which is stored now unless it was before."""
-        sql = "SELECT id FROM versions WHERE system = ? AND fingerprint = ?"
-        return scalar(connection, sql, body.system, _fingerprint(body)) or self._ledger.append(connection, [body])[0]
+        sql = "SELECT id FROM versions WHERE fingerprint = ?"
+        return scalar(connection, sql, _fingerprint(body)) or self._ledger.append(connection, [body])[0]
 
     def make_live(self, connection: Connection, live: LiveBody) -> None:
-        if scalar(connection, "SELECT live FROM systems WHERE name = ?", live.system) != live.version:
+        require_standing(connection, live.version, live.system)
+        if live_of(connection, live.system) != live.version:
             self._ledger.append(connection, [live])
 
     def save_parts(self, connection: Connection, data: bytes) -> list[str]:
@@ -94,19 +123,37 @@ class Versions:
             self._bodies[id] = intact(self._ledger.get(id, VersionBody.kind)).read(VersionBody)
         return self._bodies[id]
 
-    def names(self) -> list[str]:
-        return [name for (name,) in self._ledger.database.rows("SELECT name FROM systems ORDER BY name")]
+    def names(self, archived: bool = False) -> list[str]:
+        return self._ledger.query(column, "SELECT name FROM systems WHERE archived = ? ORDER BY name", int(archived))
+
+    def current_name(self, name: str) -> str:
+        """`name` itself, unless it is the former name of a system."""
+        return self._ledger.query(scalar, "SELECT system FROM former_names WHERE name = ?", name) or name
+
+    def former_names(self, system: str) -> list[str]:
+        return self._ledger.query(former_names, system)
 
     def of(self, system: str) -> list[Version]:
         """Oldest first."""
         rows = self._ledger.database.rows(
-            "SELECT v.id, v.time, v.id = s.live FROM versions v JOIN systems s ON s.name = v.system "
-            "WHERE v.system = ? ORDER BY v.seq",
+            "SELECT v.id, v.time, v.id = s.live, v.was_live, s.archived, s.chosen, v.examples, v.sample "
+            "FROM versions v JOIN systems s ON s.name = v.system WHERE v.system = ? ORDER BY v.seq",
             (system,),
         )
         if not rows:
-            raise NotFound(f"This workspace has no system “{system}”. {suggestion(system, self.names())}")
-        return [Version(id, system, number, time, bool(live)) for number, (id, time, live) in enumerate(rows, 1)]
+            new = self.current_name(system)
+            hint = f"It was renamed “{new}”." if new != system else suggestion(system, self.names())
+            raise NotFound(f"This workspace has no system “{system}”. {hint}")
+        return [
+            Version(id, system, number, time, bool(live), bool(was), bool(archived), chosen if live else None, *rest)
+            for number, (id, time, live, was, archived, chosen, *rest) in enumerate(rows, 1)
+        ]
+
+    def active(self, system: str) -> Version:
+        """The live version, of a system that is not archived."""
+        live = self.find(system)
+        _refuse_archived(system, live.archived)
+        return live
 
     def find(self, system: str, number: int | None = None) -> Version:
         """The version with this number, or the live one."""
@@ -116,13 +163,74 @@ class Versions:
                 return version
         raise NotFound(f"“{system}” has no version {number}; its versions are 1 to {len(versions)}.")
 
+    def name_of(self, id: str) -> str:
+        """What this version's system is called now. Its record has the name that it had then."""
+        return self._ledger.query(standing_of, id)[0] or self.body(id).system
+
     def get(self, id: str) -> Version:
-        return next(version for version in self.of(self.body(id).system) if version.id == id)
+        return next(version for version in self.of(self.name_of(id)) if version.id == id)
 
     def promotions(self, system: str) -> list[tuple[int, str, str, str | None]]:
         """Each time a version went live, oldest first: the record's number and time, the version's id, and why."""
         sql = "SELECT seq, time, version, why FROM promotions WHERE system = ? ORDER BY seq"
         return self._ledger.database.rows(sql, (system,))
+
+    def events(self, system: str) -> list[tuple[int, str, str, str | None]]:
+        """Each time it was archived, brought back or renamed: the record's number and time, what happened, and why."""
+        return self._ledger.database.rows("SELECT seq, time, event, why FROM system_events WHERE system = ?", (system,))
+
+
+def live_of(connection: Connection, system: str) -> str | None:
+    live: str | None = scalar(connection, "SELECT live FROM systems WHERE name = ?", system)
+    return live
+
+
+def is_archived(connection: Connection, system: str) -> bool:
+    return bool(scalar(connection, "SELECT archived FROM systems WHERE name = ?", system))
+
+
+def require_standing(connection: Connection, version: str, system: str) -> None:
+    """Raise unless this version's system is in use, under this name. One that has never been live passes."""
+    name, archived = standing_of(connection, version)
+    if name not in ("", system):
+        raise Conflict(f"“{system}” was renamed “{name}”. Use that name.")
+    _refuse_archived(system, archived)
+
+
+def _refuse_archived(system: str, archived: bool) -> None:
+    if archived:
+        raise InputError(f"“{system}” is archived, so it takes no cases and no changes. Unarchive it first.")
+
+
+def standing_of(connection: Connection, version: str) -> tuple[str, bool]:
+    """Today's name of this version's system, and whether that is archived."""
+    sql = "SELECT s.name, s.archived FROM versions v JOIN systems s ON s.name = v.system WHERE v.seq = ?"
+    name, archived = connection.execute(sql, (seq_of(version),)).fetchone() or ("", 0)
+    return name, bool(archived)
+
+
+def built_from(connection: Connection, sample: str) -> str | None:
+    """The first version that was calibrated on this sample."""
+    version: str | None = scalar(connection, "SELECT id FROM versions WHERE sample = ? ORDER BY seq LIMIT 1", sample)
+    return version
+
+
+def former_names(connection: Connection, system: str) -> list[str]:
+    return column(connection, "SELECT name FROM former_names WHERE system = ?", system)
+
+
+def was_renamed(connection: Connection, system: str) -> bool:
+    return bool(column(connection, "SELECT 1 FROM system_events WHERE system = ? AND event = 'renamed'", system))
+
+
+def renaming(*tables: str) -> Handler:
+    """The handler of a NameBody, for a view whose `tables` have a column `system`."""
+
+    def rename(connection: Connection, entries: Sequence[Entry[NameBody]]) -> None:
+        for entry, table in product(entries, tables):
+            connection.execute(f"UPDATE {table} SET system = ? WHERE system = ?", (entry.body.new, entry.body.system))
+
+    return rename
 
 
 def version_title(connection: Connection, seq: int) -> str | None:
@@ -144,26 +252,50 @@ def _fingerprint(body: VersionBody) -> str:
 
 
 def _on_versions(connection: Connection, entries: Sequence[Entry[VersionBody]]) -> None:
-    rows = [(seq, id, time, body.system, _fingerprint(body)) for seq, id, time, body in entries]
-    connection.executemany("INSERT INTO versions VALUES (?, ?, ?, ?, ?)", rows)
+    for seq, id, time, body in entries:
+        spec = msgspec.json.decode(body.model)
+        origin = (spec["parts"]["examples"][0][1], spec["report"]["fit"].get("sample")) if spec else (None, None)
+        row = (seq, id, time, body.system, _fingerprint(body), *origin)
+        connection.execute("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, 0)", row)
 
 
 def _on_live(connection: Connection, entries: Sequence[Entry[LiveBody]]) -> None:
-    connection.executemany(
-        "INSERT INTO systems VALUES (?, ?, ?) "
-        "ON CONFLICT (name) DO UPDATE SET live = excluded.live, since = excluded.since",
-        [(body.system, body.version, seq) for seq, _, _, body in entries],
-    )
-    rows = [(seq, time, body.system, body.version, body.why) for seq, _, time, body in entries]
-    connection.executemany("INSERT INTO promotions VALUES (?, ?, ?, ?, ?)", rows)
+    for seq, _, time, body in entries:
+        sql = "INSERT INTO systems VALUES (?, ?, ?, 0) ON CONFLICT (name) DO UPDATE SET live = excluded.live, "
+        connection.execute(f"{sql}chosen = excluded.chosen", (body.system, body.version, body.chosen))
+        connection.execute("UPDATE versions SET was_live = 1 WHERE seq = ?", (seq_of(body.version),))
+        connection.execute("DELETE FROM former_names WHERE name = ?", (body.system,))
+        row = (seq, time, body.system, body.version, body.why)
+        connection.execute("INSERT INTO promotions VALUES (?, ?, ?, ?, ?)", row)
+
+
+def _on_archives(connection: Connection, entries: Sequence[Entry[ArchiveBody]]) -> None:
+    for seq, _, time, body in entries:
+        connection.execute("UPDATE systems SET archived = ? WHERE name = ?", (int(body.archived), body.system))
+        row = (seq, time, body.system, "archived" if body.archived else "unarchived", body.why)
+        connection.execute("INSERT INTO system_events VALUES (?, ?, ?, ?, ?)", row)
+
+
+def _on_names(connection: Connection, entries: Sequence[Entry[NameBody]]) -> None:
+    for entry in entries:
+        old, new = entry.body.system, entry.body.new
+        connection.execute("DELETE FROM former_names WHERE name = ?", (new,))
+        connection.execute("INSERT INTO former_names VALUES (?, ?)", (old, old))
+        row = (entry.seq, entry.time, old, "renamed", f"It was called “{old}”.")
+        connection.execute("INSERT INTO system_events VALUES (?, ?, ?, ?, ?)", row)
+        connection.execute("UPDATE systems SET name = ? WHERE name = ?", (new, old))
+        renaming("versions", "promotions", "system_events", "former_names")(connection, [entry])
 
 
 VERSIONS = View(
     revision=1,
     tables={
-        "versions": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, fingerprint TEXT)",
-        "systems": "(name TEXT PRIMARY KEY, live TEXT, since INTEGER)",
+        "versions": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, fingerprint TEXT, examples TEXT, "
+        "sample TEXT, was_live INTEGER)",
+        "systems": "(name TEXT PRIMARY KEY, live TEXT, chosen TEXT, archived INTEGER)",
         "promotions": "(seq INTEGER PRIMARY KEY, time TEXT, system TEXT, version TEXT, why TEXT)",
+        "system_events": "(seq INTEGER PRIMARY KEY, time TEXT, system TEXT, event TEXT, why TEXT)",
+        "former_names": "(name TEXT PRIMARY KEY, system TEXT)",
     },
-    on={VersionBody: _on_versions, LiveBody: _on_live},
+    on={VersionBody: _on_versions, LiveBody: _on_live, ArchiveBody: _on_archives, NameBody: _on_names},
 )

@@ -21,7 +21,7 @@ from solvi_engine.review.labels import checks_within
 from solvi_engine.review.team_records import renames_of
 
 SPAN = 4_096  # records whose checks are read again together, so that one new label does not reread them all
-Spans = dict[int, list[tuple[str, int, int]]]  # for each span: a time, its checks, and the wrong ones among them
+Spans = dict[int, list[tuple[int, str, int, int]]]  # by span: a first record, its time, its checks and the wrong ones
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class CheckedAnswers:
     """The checked answers, counted for each time at which decisions were made, oldest first."""
 
     times: list[str]
+    firsts: list[int]  # the record number of the first decision at each time
     counts: list[int]
     wrongs: list[int]
     allowed: float  # the error among answers given alone that the promise allows
@@ -53,10 +54,10 @@ class CheckedAnswers:
         return shows_broken(self.wrongs, self.counts, self.allowed) or self.interval[0] > self.allowed
 
     @property
-    def worse_since(self) -> str:
-        """The time from which mistakes have been running ahead of the promise."""
+    def worse_since(self) -> int:
+        """The record from which mistakes have been running ahead of the promise."""
         excess = [0.0, *accumulate(w - 1.5 * self.allowed * n for w, n in zip(self.wrongs, self.counts, strict=True))]
-        return self.times[min(range(len(self.times)), key=excess.__getitem__)]
+        return self.firsts[min(range(len(self.times)), key=excess.__getitem__)]
 
 
 class CheckedAnswersReader:
@@ -88,11 +89,15 @@ class CheckedAnswersReader:
             return known._replace(seq=last)
         spans = known.spans | self._blocks(connection, stale)
         counts, wrongs = Counter[str](), Counter[str]()
+        firsts: dict[str, int] = {}
         for span in sorted(spans):
-            for time, count, wrong in spans[span]:
+            for first, time, count, wrong in spans[span]:
+                firsts.setdefault(time, first)
                 counts[time] += count
                 wrongs[time] += wrong
-        checked = CheckedAnswers(list(counts), [*counts.values()], [*wrongs.values()], self._promise.level)
+        checked = CheckedAnswers(
+            [*firsts], [*firsts.values()], [*counts.values()], [*wrongs.values()], self._promise.level
+        )
         return _Known(last, spans, checked)
 
     def _blocks(self, connection: Connection, spans: list[int]) -> Spans:
@@ -105,9 +110,9 @@ class CheckedAnswersReader:
             then, found = (str(renames(question).get(str(label), label)) for label in labels)
             return then != found and not answers[question].agrees(then, found)
 
-        def blocks(span: int) -> list[tuple[str, int, int]]:
+        def blocks(span: int) -> list[tuple[int, str, int, int]]:
             rows = checks_within(connection, self._system, seq_of(self._version), span * SPAN, (span + 1) * SPAN)
-            return [(time, count, count * is_wrong(*compared)) for time, *compared, count in rows]
+            return [(first, time, count, count * is_wrong(*compared)) for first, time, *compared, count in rows]
 
         return {span: blocks(span) for span in spans}
 
@@ -115,4 +120,4 @@ class CheckedAnswersReader:
 class _Known(NamedTuple):
     seq: int = 0  # the last record that was seen
     spans: Spans = {}
-    checked: CheckedAnswers = CheckedAnswers([], [], [], 0.0)
+    checked: CheckedAnswers = CheckedAnswers([], [], [], [], 0.0)

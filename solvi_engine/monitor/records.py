@@ -5,10 +5,14 @@ from typing import Any, Literal
 
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body, seq_of
+from solvi_engine.ledger.versions import NameBody, renaming
 from solvi_engine.ledger.views import Entry, View, scalar
 from solvi_engine.team.webhooks import announce
 
 Event = Literal["flag raised", "flag lowered", "stopped", "resumed"]
+# The promise, by its checked answers; the model, as by a missing encoder; loading the slow path; and calls to it.
+Part = Literal["promise", "model", "slow path", "calls"]
+Outages = dict[Part, str | None]  # why each part fails, or None where it works
 
 
 class MonitorBody(Body):
@@ -27,6 +31,20 @@ class MonitorBody(Body):
     why: str | None = None
 
 
+class OutageBody(Body):
+    """A part of a version fails for a reason that its inputs do not show, or works again."""
+
+    kind = "outage"
+    system: str
+    version: str
+    part: Part
+    why: str | None = None  # None: it is over
+
+
+def outages_of(connection: Connection, version: int) -> Outages:
+    return dict(connection.execute("SELECT part, why FROM outages WHERE version = ?", (version,)))
+
+
 def stored_state(connection: Connection, version: int, after: int) -> int:
     """The record of the version's last stored state if it comes after record `after`, or else 0."""
     return scalar(connection, "SELECT seq FROM monitors WHERE version = ? AND seq > ?", version, after) or 0
@@ -34,7 +52,7 @@ def stored_state(connection: Connection, version: int, after: int) -> int:
 
 def flagged_since(connection: Connection, version: str) -> int | None:
     """The first record of the call that last raised the version's flag or stopped it."""
-    sql = "SELECT max(since) FROM events WHERE version = ? AND event IN ('flag raised', 'stopped')"
+    sql = "SELECT max(since) FROM events WHERE version = ? AND event IN ('flag raised', 'stopped') AND since < seq"
     return scalar(connection, sql, version) or None
 
 
@@ -56,12 +74,26 @@ def _on_states(connection: Connection, entries: Sequence[Entry[MonitorBody]]) ->
             announce(connection, entry, event, data)
 
 
+def _on_outages(connection: Connection, entries: Sequence[Entry[OutageBody]]) -> None:
+    for entry in entries:
+        seq, id, time, body = entry
+        key, stops = (seq_of(body.version), body.part), body.part in ("promise", "model")
+        connection.execute("DELETE FROM outages WHERE version = ? AND part = ?", key)
+        connection.executemany("INSERT INTO outages VALUES (?, ?, ?)", [(*key, body.why)] * bool(body.why))
+        event = (("System 2 back", "System 2 failing"), ("stop lifted", "stopped"))[stops][bool(body.why)]
+        row = (seq, id, time, body.system, body.version, event, seq, body.why)
+        connection.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        data = {"system": body.system, "stopped": stops and bool(body.why), "why": body.why, "part": body.part}
+        announce(connection, entry, "flag.raised" if body.why else "flag.lowered", data)
+
+
 MONITOR = View(
     revision=1,
     tables={
         "monitors": "(version INTEGER PRIMARY KEY, seq INTEGER)",
         "events": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, version TEXT, event TEXT, "
         "since INTEGER, why TEXT)",
+        "outages": "(version INTEGER, part TEXT, why TEXT, PRIMARY KEY (version, part))",
     },
-    on={MonitorBody: _on_states},
+    on={MonitorBody: _on_states, OutageBody: _on_outages, NameBody: renaming("events")},
 )

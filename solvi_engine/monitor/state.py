@@ -110,11 +110,11 @@ def is_drawn(settings: Settings, place: int) -> bool:
     return int.from_bytes(draw) < settings.spot_checks * 2**32
 
 
-def draw_spot_checks(settings: Settings, scored: Scored, seen: int) -> None:
-    """Mark the routed verdicts that get one, after `seen` earlier cases. A drawn case is checked on every question."""
+def draw_spot_checks(settings: Settings, scored: Scored, places: Sequence[int]) -> None:
+    """Mark the routed verdicts that get one, by each case's place in the stream. It is checked on every question."""
     width = len(scored.verdicts) // max(len(scored.places), 1)
     for at, verdict in enumerate(scored.verdicts):
-        if not verdict.cause and is_drawn(settings, seen + at // width):
+        if not verdict.cause and is_drawn(settings, places[at // width]):
             verdict.spot_check = settings.spot_checks
 
 

@@ -8,7 +8,7 @@ from solvi_engine.ledger.decisions import DecisionBody, OperatingMode, decided_b
 from solvi_engine.ledger.kinds import Trait
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.monitor.checked import CheckedAnswersReader
-from solvi_engine.monitor.records import Event, MonitorBody, stored_state
+from solvi_engine.monitor.records import Event, MonitorBody, OutageBody, Outages, outages_of, stored_state
 from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.promise.gate import GateState
 
@@ -22,6 +22,7 @@ class MonitorPosition(NamedTuple):
     seq: int
     state: State
     broken: str | None = None
+    outages: Outages = {}  # as the ledger has them
 
 
 class Watch:
@@ -38,7 +39,7 @@ class Watch:
 
     def catch_up(self, connection: Connection) -> MonitorPosition:
         """The monitor's position after the records that were written since this process last looked."""
-        seq, state, broken = position = self.position
+        seq, state, broken, _ = position = self.position
         last = head(connection)[0]
         if last <= seq:
             return position
@@ -50,7 +51,17 @@ class Watch:
         for record in decided_by(connection, version, max(seq, version)):
             if bins := record.read(DecisionBody).bins:
                 state = self._monitor.step(state, [bins])
-        return MonitorPosition(last, state, broken)
+        return MonitorPosition(last, state, broken, outages_of(connection, version))
+
+    def note(self, connection: Connection, position: MonitorPosition, found: Outages) -> MonitorPosition:
+        """Record each outage that has begun or ended: those `found` just now, and that of the promise."""
+        outages, found = position.outages, {"promise": position.broken, **found}
+        if changes := {part: why for part, why in found.items() if bool(why) != bool(outages.get(part))}:
+            self._ledger.append(
+                connection, [OutageBody(self._system, self._version, *each) for each in changes.items()]
+            )
+            return position._replace(outages=outages | changes)
+        return position
 
     def advance(
         self, connection: Connection, before: MonitorPosition, state: State, last_id: str, batch: bool
@@ -59,7 +70,7 @@ class Watch:
         event, why = _event(self._monitor.mode(before.state), self._monitor.mode(state))
         if batch or event or state.seen // SAVE_EVERY > before.state.seen // SAVE_EVERY:
             last_id = self.store(connection, state, event, since=before.seq + 1 if event else None, why=why)
-        return MonitorPosition(seq_of(last_id), state, before.broken)
+        return MonitorPosition(seq_of(last_id), state, before.broken, before.outages)
 
     def store(
         self,

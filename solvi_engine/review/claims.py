@@ -20,6 +20,7 @@ from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.versions import Versions
 from solvi_engine.ledger.views import scalar
 from solvi_engine.review import queue
+from solvi_engine.review.closing import why_closed
 from solvi_engine.review.item_kinds import DecisionItems, ItemKind, OpenedItem
 from solvi_engine.review.queue import Backlog, Filter, is_open, open_to
 from solvi_engine.review.records import NoteBody
@@ -195,8 +196,10 @@ class Claims:
         if not isinstance(item, Item):
             raise InputError(f"Pass a claim from reviews.claim(), not {shown(item)}.")
         record = fetch(connection, item.decision_id)
-        if not queue_row(connection, item.key):
+        if not (row := queue_row(connection, item.key)):
             raise NotFound(f"“{item.question}” of {record.id} is not in the queue, or no longer.")
+        if row.closed and not row.review:
+            raise ReviewConflict(f"{record.id} no longer waits for an answer: {why_closed(connection, record.seq)}.")
         sql = "SELECT reviewer FROM claims WHERE seq = ? AND question = ? AND expires > ? AND reviewer != ?"
         holder = scalar(connection, sql, *item.key, time.time(), item.reviewer)
         answered = holder and item.reviewer in [one.reviewer for one in opinions_on(connection, item.key)]

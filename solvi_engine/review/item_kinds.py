@@ -58,13 +58,13 @@ class DecisionItems(ItemKind):
         elif verdict.by != "human":  # the reviewer must not be led by the system's answer
             trace.answers[question] = to_person(row.cause, BLIND)
             trace.facts.pop(question, None)
-        if renames := renames_of(connection, body.system, question):
+        if renames := renames_of(connection, row.system, question):
             merged: dict[Option, float] = {}
             for label, chance in trace.answers[question].candidates:
                 label = renames.get(str(label), label)
                 merged[label] = merged.get(label, 0.0) + chance
             trace.answers[question].candidates = tuple(merged.items())
-        return OpenedItem(body.system, body.version, asked, trace)
+        return OpenedItem(row.system, body.version, asked, trace)
 
 
 def _changed(old: Verdict, asked: Question, suggestion: str | None) -> Verdict:

@@ -7,17 +7,19 @@ import msgspec
 
 from solvi_engine.core.questions import Option
 from solvi_engine.ledger.database import Connection, where
+from solvi_engine.ledger.decisions import WITHDRAWN
 from solvi_engine.ledger.followups import link
 from solvi_engine.ledger.records import COLUMNS, Record, seq_of
 from solvi_engine.ledger.views import Entry, View, column, scalar
 from solvi_engine.review.records import OutcomeBody, RequeueBody, SampleBody
+from solvi_engine.review.view import WAITING
 
 Label = tuple[int, str, str, Option]  # the decision's number, the question, the review's or outcome's id, the answer
 
 _OUTCOME_COLUMNS = "seq INTEGER, question TEXT, outcome TEXT, answer TEXT, counts INTEGER, person TEXT"
 # Decisions of one batch share their time, so grouping by it judges a batch as a set.
 _CHECKS = """
-SELECT r.time, a.question, a.answer, c.answer, count(*) FROM (
+SELECT min(c.seq), r.time, a.question, a.answer, c.answer, count(*) FROM (
     SELECT seq, question, answer FROM outcomes WHERE counts = 1 AND seq >= :start AND seq < :stop
     UNION ALL
     SELECT seq, question, answer FROM queue q WHERE cause = 'spot_check' AND system = :system AND review IS NOT NULL
@@ -27,7 +29,7 @@ SELECT r.time, a.question, a.answer, c.answer, count(*) FROM (
 CROSS JOIN answers a ON a.seq = c.seq AND a.question = c.question
 CROSS JOIN records r ON r.seq = c.seq
 WHERE a.version = :version AND a.route IN ('s1', 's2')
-GROUP BY 1, 2, 3, 4 ORDER BY min(c.seq)
+GROUP BY 2, 3, 4, 5 ORDER BY 1
 """
 _SAME_ITEM = "q.seq = a.seq AND q.question = a.question"
 
@@ -35,7 +37,7 @@ _SAME_ITEM = "q.seq = a.seq AND q.question = a.question"
 def standing_labels(connection: Connection, *, system: str | None = None, by: str | None = None) -> Iterator[Label]:
     """The labels of one system's decisions, or those that one person gave. Reviews come first, then outcomes."""
     for source, origin, person in (("queue", "review", "reviewer"), ("outcomes", "outcome", "person")):
-        conditions, values = where([("a.system = ?", system), (f"{person} = ?", by)])
+        conditions, values = where([("a.system = ?", system), (f"{person} = ?", by), ("a.route != ?", WITHDRAWN)])
         sql = (
             f"SELECT l.seq, l.question, {origin}, l.answer FROM {source} l CROSS JOIN answers a "
             f"ON a.seq = l.seq AND a.question = l.question WHERE {origin} IS NOT NULL AND {conditions}"
@@ -47,7 +49,8 @@ def standing_labels(connection: Connection, *, system: str | None = None, by: st
 def checks_within(connection: Connection, system: str, version: int, start: int, stop: int) -> Iterable[Any]:
     """The answers given alone in records `start` to `stop` - 1 that a spot check or a random outcome has checked.
 
-    Equal ones are counted together. A row holds their time, question, answer, true answer in JSON, and number.
+    Equal ones are counted together. A row holds the first one's record number, their time, question, answer and true
+    answer in JSON, and how many they are.
     """
     return connection.execute(_CHECKS, {"system": system, "version": version, "start": start, "stop": stop})
 
@@ -55,10 +58,10 @@ def checks_within(connection: Connection, system: str, version: int, start: int,
 def decisions_with_reviews(
     connection: Connection, system: str | None, first: int | None, last: int | None
 ) -> Iterator[tuple[Record, str, bool, str | None]]:
-    """For each answer, in order: its decision, its question, whether it was queued, and the review that stands."""
+    """For each answer, in order: its decision, its question, whether it is queued and open, and its standing review."""
     conditions, values = where([("a.system = ?", system), ("a.seq >= ?", first), ("a.seq <= ?", last)])
     sql = (
-        f"SELECT {COLUMNS}, a.question, q.seq, q.review FROM answers a CROSS JOIN records r ON r.seq = a.seq "
+        f"SELECT {COLUMNS}, a.question, q.closed = 0, q.review FROM answers a CROSS JOIN records r ON r.seq = a.seq "
         f"LEFT JOIN queue q ON {_SAME_ITEM} WHERE {conditions} ORDER BY a.seq"
     )
     for *row, question, queued, review in connection.execute(sql, values):
@@ -84,7 +87,7 @@ def unlabelled_in(connection: Connection, sample: SampleBody) -> list[int]:
     """The decisions of a calibration sample that still wait for a label."""
     drawn = set(sample.drawn)
     sql = (
-        "SELECT seq FROM queue q WHERE review IS NULL AND system = ? AND seq BETWEEN ? AND ? "
+        f"SELECT seq FROM queue q WHERE {WAITING} AND system = ? AND seq BETWEEN ? AND ? "
         "AND NOT EXISTS (SELECT 1 FROM outcomes o WHERE o.seq = q.seq AND o.question = q.question)"
     )
     return [seq for seq in column(connection, sql, sample.system, min(drawn), max(drawn)) if seq in drawn]

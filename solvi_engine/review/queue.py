@@ -10,9 +10,10 @@ import msgspec
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import InputError
 from solvi_engine.ledger.database import Connection, where
+from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.search import matcher
 from solvi_engine.ledger.views import column, scalar
-from solvi_engine.review.view import FIRST, LEAD, NO_DECISION, SECOND, SPOKEN_FOR, Key
+from solvi_engine.review.view import FIRST, LEAD, NO_DECISION, SECOND, SPOKEN_FOR, WAITING, Key
 
 PRIORITIES = ("high", "normal", "low")  # the queue stores a priority as its place here
 NOT_HELD = "NOT EXISTS (SELECT 1 FROM claims c WHERE c.seq = q.seq AND c.question = q.question AND c.expires > ?)"
@@ -88,8 +89,23 @@ def is_open(connection: Connection, key: Key, *also: tuple[str, object]) -> bool
 
 def count_older(connection: Connection, system: str, moment: str) -> int:
     """How many of a system's items have been waiting since before `moment`."""
-    sql = "SELECT count(*) FROM queue WHERE review IS NULL AND system = ? AND time < ?"
+    sql = f"SELECT count(*) FROM queue WHERE {WAITING} AND system = ? AND time < ?"
     return int(scalar(connection, sql, system, moment))
+
+
+def untouched_hand_overs(connection: Connection, system: str, version: str, first: int = 0) -> list[int]:
+    """The decisions that another version than this one handed over, and that nobody has answered, holds or asked for.
+
+    Spot checks and drawn samples are left out, since they measure the version that decided them.
+    """
+    held = "SELECT 1 FROM claims c WHERE c.seq = o.seq AND c.expires > ?"
+    touched = f"o.review IS NOT NULL OR o.stage > 0 OR o.drawn = 1 OR o.cause = 'reopened' OR EXISTS ({held})"
+    sql = (
+        "SELECT DISTINCT q.seq FROM queue q CROSS JOIN answers a ON a.seq = q.seq AND a.question = q.question "
+        f"WHERE {WAITING} AND q.system = ? AND q.seq >= ? AND a.route = 'human' AND a.version != ? "
+        f"AND NOT EXISTS (SELECT 1 FROM queue o WHERE o.seq = q.seq AND ({touched})) ORDER BY 1"
+    )
+    return column(connection, sql, system, first, seq_of(version), time.time())
 
 
 def other_queues(connection: Connection) -> set[str]:
@@ -149,4 +165,4 @@ def _conditions(filter: Filter, *also: tuple[str, object]) -> tuple[str, list[ob
             *also,
         ]
     )
-    return f"q.review IS NULL AND {conditions}", values
+    return f"{WAITING} AND {conditions}", values

@@ -16,6 +16,7 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.followups import followups_of
 from solvi_engine.ledger.records import Record, seq_of
+from solvi_engine.ledger.versions import standing_of
 from solvi_engine.review import queue
 from solvi_engine.review.claims import Claim, Claims, Item, checked_note, drop_claims, is_claimed
 from solvi_engine.review.item_kinds import OpenedItem
@@ -101,7 +102,7 @@ class Reviews(Claims):
                         raise InputError(f"“{question}” takes a quote from each document, so it has no bulk answer.")
                     first[body.version, question] = self._review(item, opened, answer, note, new_label)
                 review = msgspec.structs.replace(first[body.version, question], decision=record.id, bulk=True)
-                review.second_opinion = _draw(record) < policy(body.system).second_opinions
+                review.second_opinion = _draw(record) < policy(standing_of(connection, body.version)[0]).second_opinions
                 reviews.append(review)
             return self._save(connection, reviews)
 
@@ -148,11 +149,12 @@ class Reviews(Claims):
         answer = next(asked.answer for asked in body.questions if asked.name == question)
         if answer.kind != "choice":
             return answer
-        live = self._versions.body(self._versions.find(body.system).id)
+        system = self._versions.name_of(version)
+        live = self._versions.body(self._versions.find(system).id)
         more = [option for asked in live.questions if asked.name == question for option in asked.answer.options]
         with self._database.read() as connection:
-            more += new_labels(connection, body.system, question)
-            renames = renames_of(connection, body.system, question)
+            more += new_labels(connection, system, question)
+            renames = renames_of(connection, system, question)
         if not renames and all(answer.find(label) is not None for label in more):
             return answer
         labels: dict[str, Option] = {}

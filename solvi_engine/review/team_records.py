@@ -10,6 +10,7 @@ from solvi_engine.core.questions import Option
 from solvi_engine.ledger.chain import Ledger, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body
+from solvi_engine.ledger.versions import NameBody, renaming
 from solvi_engine.ledger.views import Entry, View, scalar
 from solvi_engine.review.queue import Filter, waiting
 from solvi_engine.review.records import AssignmentBody
@@ -75,5 +76,5 @@ TEAMWORK = View(
         "policies": "(system TEXT PRIMARY KEY, seq INTEGER)",
         "renames": "(system TEXT, question TEXT, former TEXT, label TEXT, PRIMARY KEY (system, question, former))",
     },
-    on={PolicyBody: _on_policies, RenameBody: _on_renames},
+    on={PolicyBody: _on_policies, RenameBody: _on_renames, NameBody: renaming("policies", "renames")},
 )

@@ -11,7 +11,8 @@ from solvi_engine.core.wording import MAX_NOTE, checked_text, listed, shown
 from solvi_engine.errors import InputError, ReviewConflict
 from solvi_engine.ledger.chain import Ledger, fetch
 from solvi_engine.ledger.decisions import DecisionBody
-from solvi_engine.ledger.versions import Versions
+from solvi_engine.ledger.versions import Versions, standing_of
+from solvi_engine.review.closing import why_closed
 from solvi_engine.review.queue import PRIORITIES, Filter, count_older, is_open
 from solvi_engine.review.records import AssignmentBody, ReopenBody
 from solvi_engine.review.reviews import Reviews
@@ -118,10 +119,13 @@ class Teamwork:
             body = record.read(DecisionBody)
             if question is not None and question not in body.answers:
                 raise InputError(f"Name one of the decision's questions: {listed(body.answers)}.")
+            if closed := why_closed(connection, record.seq):
+                raise ReviewConflict(f"{record.id} cannot be reopened: {closed}.")
+            system = standing_of(connection, body.version)[0]
             asked = [question] if question else body.answers
             if not (names := [name for name in asked if not is_open(connection, (record.seq, name))]):
                 raise ReviewConflict(f"{record.id} is waiting in the queue already.")
-            self._ledger.append(connection, [ReopenBody(record.id, name, body.system, by, why) for name in names])
+            self._ledger.append(connection, [ReopenBody(record.id, name, system, by, why) for name in names])
 
     def rename(self, system: str, old: Option, new: str, *, by: str, question: str | None = None) -> None:
         """Rename a label, or merge it into another. Final answers follow at once, the model after relearning.

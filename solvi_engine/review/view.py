@@ -10,13 +10,16 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, is_decision
 from solvi_engine.ledger.followups import link
 from solvi_engine.ledger.records import seq_of
+from solvi_engine.ledger.versions import NameBody, renaming
 from solvi_engine.ledger.views import Entry, View, scalar
 from solvi_engine.review import records
 
 Key = tuple[int, str]  # the record's number and the question
 
 FIRST, SECOND, LEAD = range(3)  # an item's stage: whose answer it waits for
-# The conditions of two partial indexes. A query uses such an index only if it repeats the condition word for word.
+CLOSED, ARCHIVED = 1, 2  # why an item no longer waits, as closing.py sets it
+# The conditions of partial indexes. A query uses such an index only if it repeats the condition word for word.
+WAITING = "review IS NULL AND closed = 0"
 SPOKEN_FOR = "(stage > 0 OR assignee IS NOT NULL)"
 NO_DECISION = "cause IN ('dispute', 'approval', 'unknown_result')"
 
@@ -40,6 +43,7 @@ class QueueRow(NamedTuple):
     answer: str | None  # that review's answer, in JSON
     stage: int
     rank: int  # its priority's place in PRIORITIES
+    closed: int
 
 
 def queue_row(connection: Connection, key: Key) -> QueueRow | None:
@@ -117,13 +121,15 @@ def _restore(connection: Connection, retraction: int) -> None:
     """Put back the rows that a retraction set aside, except where someone has answered since."""
     sql = "DELETE FROM set_aside WHERE retraction = ? RETURNING seq, question, earlier"
     for seq, question, earlier in connection.execute(sql, (retraction,)).fetchall():
+        key = (seq, question)
         sql = "SELECT min(retraction) FROM set_aside WHERE seq = ? AND question = ? AND retraction > ?"
         # If a later retraction sent it back too, it goes on waiting, and that one's undo restores the earlier state.
         if later := scalar(connection, sql, seq, question, retraction):
             sql = "UPDATE set_aside SET earlier = ? WHERE retraction = ? AND seq = ? AND question = ?"
             connection.execute(sql, (earlier, later, seq, question))
-        elif dequeue(connection, (seq, question)) and (row := json.loads(earlier)):
+        elif (now := queue_row(connection, key)) and dequeue(connection, key) and (row := json.loads(earlier)):
             connection.execute(f"INSERT INTO queue ({_ROW}) VALUES ({', '.join('?' * len(row))})", row)
+            _update(connection, key, "system = ?, closed = ?", now.system, now.closed)
 
 
 def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
@@ -137,6 +143,8 @@ def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]
                 rows.append((seq, question, body.system, time, "spot_check", None, 1))
     if rows:
         connection.executemany(_ENQUEUE, rows)
+        if ranks := [(body.rank, seq) for seq, _, _, body in entries if body.rank is not None]:
+            connection.executemany("UPDATE queue SET rank = ? WHERE seq = ?", ranks)
 
 
 def _on_samples(connection: Connection, entries: Sequence[Entry[records.SampleBody]]) -> None:
@@ -203,7 +211,8 @@ QUEUE = View(
         # `answer` is JSON, so that 1 and "1" stay apart. A row waits while `review` is NULL.
         "queue": "(seq INTEGER, question TEXT, system TEXT, time TEXT, cause TEXT, suggestion TEXT, drawn INTEGER, "
         "review TEXT, answer TEXT, reviewer TEXT, new_label INTEGER DEFAULT 0, stage INTEGER DEFAULT 0, "
-        "first TEXT, rank INTEGER DEFAULT 1, assignee TEXT, PRIMARY KEY (seq, question)) WITHOUT ROWID",
+        "first TEXT, rank INTEGER DEFAULT 1, assignee TEXT, closed INTEGER DEFAULT 0, "
+        "PRIMARY KEY (seq, question)) WITHOUT ROWID",
         "opinions": "(seq INTEGER, question TEXT, place INTEGER, id TEXT, system TEXT, reviewer TEXT, answer TEXT, "
         "time TEXT, bulk INTEGER, stage INTEGER, agreed INTEGER, PRIMARY KEY (seq, question, place)) WITHOUT ROWID",
         "samples": "(seq INTEGER PRIMARY KEY, id TEXT, system TEXT, version TEXT)",
@@ -212,9 +221,9 @@ QUEUE = View(
     },
     indexes={
         "queue_waiting": "ON queue (rank, seq, question, system, cause, suggestion, drawn, stage, first, assignee, "
-        "review) WHERE review IS NULL",
+        f"review, closed) WHERE {WAITING}",
         "queue_spot_checks": "ON queue (system, seq) WHERE cause = 'spot_check'",
-        "queue_spoken_for": f"ON queue (system) WHERE review IS NULL AND {SPOKEN_FOR}",
+        "queue_spoken_for": f"ON queue (system) WHERE {WAITING} AND {SPOKEN_FOR}",
         "queue_others": f"ON queue (system) WHERE {NO_DECISION}",
         "queue_new_labels": "ON queue (system, question) WHERE new_label = 1",
     },
@@ -227,5 +236,6 @@ QUEUE = View(
         records.RequeueBody: _on_requeues,
         records.AssignmentBody: _on_assignments,
         records.ReopenBody: _on_reopens,
+        NameBody: renaming("queue", "opinions", "samples"),
     },
 )

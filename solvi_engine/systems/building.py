@@ -1,26 +1,28 @@
 """From labelled examples to a system that answers alone under a promise."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import ConditionsLike, read_conditions
 from solvi_engine.core.questions import Question
-from solvi_engine.errors import BuildError, InputError
+from solvi_engine.core.wording import shown
+from solvi_engine.errors import BuildError
 from solvi_engine.knowledge.facts import Facts
-from solvi_engine.ledger.versions import VersionBody
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.versions import LiveBody, VersionBody, live_of
 from solvi_engine.progress import Progress, no_progress
-from solvi_engine.slow.path import Estimate, as_slow_path
+from solvi_engine.slow.path import Estimate, SlowPath, as_slow_path, slow_path_from
 from solvi_engine.systems.built import BuiltSystem
-from solvi_engine.systems.calibrating import Definition, calibrated
+from solvi_engine.systems.calibrating import Definition
+from solvi_engine.systems.fitting import fit_system
+from solvi_engine.systems.spec import Spec, spec_of
 from solvi_engine.systems.system import Storage, check_name, knowledge_for
 from solvi_engine.tables.columns import Kind
-from solvi_engine.tasks.examples import Examples
+from solvi_engine.tasks.examples import columns_of
 from solvi_engine.tasks.kinds import read_task
-from solvi_engine.tasks.settings import DELTA, SPOT_CHECKS, Settings, promise_of
-from solvi_engine.tasks.task import Task
-from solvi_engine.training.fitting import CalibrationSample, fit_model
+from solvi_engine.tasks.settings import DELTA, Settings, promise_of
 from solvi_engine.training.holdout import PILOT
 
 
@@ -30,7 +32,7 @@ def build(
     *,
     max_error: float | None = None,
     max_risk: float | None = None,
-    delta: float = DELTA,
+    delta: float | None = None,
     name: str | None = None,
     storage: Storage | None = None,
     seed: int = 0,
@@ -42,36 +44,39 @@ def build(
     knowledge: Facts | None = None,
     group: str | None = None,
     time: str | None = None,
-    exclude: Iterable[str] = (),
+    exclude: Iterable[str] | None = None,
     kinds: Mapping[str, Kind] | None = None,
-    spot_checks: float = SPOT_CHECKS,
-    gate: bool = True,
+    spot_checks: float | None = None,
+    gate: bool | None = None,
     document: str | None = None,
     pairs: bool | tuple[str, str] | None = None,
-    one_counterpart: bool = False,
-    new_records: bool = False,
+    one_counterpart: bool | None = None,
+    new_records: bool | None = None,
+    key: str | None = None,
+    live: bool = True,
     by: str | None = None,
     progress: Progress = no_progress,
 ) -> BuiltSystem:
     """Fit a model on labelled examples, and calibrate it so that it answers alone only under a promise.
 
     Where the examples cannot support the promise, the system hands every case to a person, and its report says what
-    would do. Building again under the same name makes a new live version.
+    would do. Building again under the same name makes a new live version. That keeps the last one's promise, checks,
+    slow path, key and choices about columns, unless you give others; "" removes a `group`, `time` or `key`.
 
     Args:
         question: The label column's name, or a Question. With `document`, a list of them.
         examples: A DataFrame, or a list of (input, answer) pairs.
         max_error: The promise that at most this share of the answers given alone is wrong.
         max_risk: Or the promise that, on average, at most this share of all cases is answered alone and wrong.
-        delta: The chance, over the draw of the examples, that a `max_error` promise does not hold.
+        delta: The chance, over the draw of the examples, that a `max_error` promise does not hold; by default 0.1.
         name: The system's name; by default, the question's.
         storage: The Workspace that stores it and its decisions. Without one, nothing is written.
         seed: Sets the split into training, calibration and test sets, and the draw of spot checks.
         catalog: Steps in Python. Its hard checks come before the model, and its facts are inputs to the model.
-        conditions: Hard checks without code. By default, those of the name's live version.
-        lookups: Facts to look up by a column. By default, those of the name's live version.
+        conditions: Hard checks without code.
+        lookups: Facts to look up by a column.
         slow: System 2, which answers hand-overs where it keeps the promise too: an LLM, a back end's name, or a
-            function of one case.
+            function of one case. False removes it.
         head: False lets the slow path alone answer, as it does by default with few examples. A text names a head
             from `register_head`.
         knowledge: The facts that steps and lookups read, where there is no `storage`.
@@ -79,78 +84,126 @@ def build(
         time: A column. The oldest rows are learned from, and the newest measured on.
         exclude: Columns that neither the model nor the slow path reads.
         kinds: Corrected kinds by column: "number", "date", "category", "text" or "id".
-        spot_checks: The share of answers given alone that a person checks too.
-        gate: Whether the threshold rises when unfamiliar texts arrive.
+        spot_checks: The share of answers given alone that a person checks too; by default 0.03.
+        gate: Whether the threshold rises when unfamiliar texts arrive, as it does by default.
         document: The column of a long text, from which each question's answer is quoted.
         pairs: Whether a row holds two records to compare, or the marks of their columns, as in ("left", "right").
             By default, the columns' names decide.
         one_counterpart: For pairs: a match that would give a record a second counterpart goes to a person.
         new_records: For pairs: later pairs will be of other records than the examples'.
+        key: The column with the caller's own id of a case. A case that is asked again under its key gets its decision
+            back if it is unchanged, and otherwise a new one that closes the earlier.
+        live: False stores a further version without making it live, so that you can compare and then promote it.
         by: Who builds it, for the ledger.
         progress: Called with what is happening and the share that is done.
     """
-    if head is False and slow is None:
+    first = question[0] if isinstance(question, list | tuple) and question else question
+    if not isinstance(first, str | Question):
+        raise BuildError(f"The first argument is the label column's name or a Question; got {shown(question)}.")
+    knowledge, name = (
+        knowledge_for(storage, knowledge),
+        check_name(getattr(first, "name", first) if name is None else name),
+    )
+    last = _Last.of(storage, name, catalog)
+    old = last.settings
+    if old and max_error is None and max_risk is None:
+        promise = old.promise if delta is None else replace(old.promise, delta=delta)
+    else:
+        promise = promise_of(max_error, max_risk, (old.promise.delta if old else DELTA) if delta is None else delta)
+    slow_path = last.slow_path() if slow is None else None if slow is False else as_slow_path(slow)
+    if head is False and slow_path is None:
         raise BuildError("With head=False a slow path must answer; pass slow=.")
-    left_out = (exclude,) if isinstance(exclude, str) else tuple(exclude)
-    promise = promise_of(max_error, max_risk, delta)
-    settings = Settings(promise, seed, group, time, left_out, spot_checks, gate, slow is not None)
-    knowledge, slow_path = knowledge_for(storage, knowledge), None if slow is None else as_slow_path(slow)
+    exclude = exclude if exclude is None else (exclude,) if isinstance(exclude, str) else tuple(exclude)
+    given = {"group": group, "time": time, "exclude": exclude, "spot_checks": spot_checks, "gate": gate, "key": key}
+    named: dict[str, Any] = {
+        setting: None if value == "" else value for setting, value in given.items() if value is not None
+    }
+    named |= {"promise": promise, "seed": seed, "slow": bool(slow_path), "pairs": None}
+    examples = list(examples) if isinstance(examples, Iterator) else examples
+    kept = last.settings_for(columns_of(examples) if old else ())
+    settings = Settings(**kept | named | {"kinds": kept.get("kinds", {}) | dict(kinds or {})})
+    sides = old and old.pairs if pairs is not False else None
     choices = {"one_counterpart": one_counterpart, "new_records": new_records}
-    task, taken = read_task(question, examples, settings, kinds, document, pairs, **choices)
-    task = task.with_settings(head=(slow is None or task.earns_a_head(taken)) if head is None else head)
-    name = check_name(task.questions[0].name if name is None else name)
-    last = _last_version(storage, name, catalog) or VersionBody(name, ())
-    table = read_conditions(last.conditions if conditions is None else conditions, task.questions)
-    lookups = last.lookups if lookups is None else tuple(lookups)
-    system = fit_system(Definition(name, catalog, table, lookups, slow_path, storage, knowledge), task, taken, progress)
+    chosen = {each: bool(getattr(sides, each, False) if value is None else value) for each, value in choices.items()}
+    task, taken = read_task(question, examples, settings, document, pairs, **chosen)
+    if head is None:
+        head = old.head if old and isinstance(old.head, str) else not slow_path or task.earns_a_head(taken)
+    table = read_conditions(last.body.conditions if conditions is None else conditions, task.questions)
+    lookups = last.body.lookups if lookups is None else tuple(lookups)
+    definition = Definition(name, catalog, table, lookups, slow_path, storage, knowledge)
+    system = fit_system(definition, task.with_settings(head=head), taken, progress)
     if storage:
         progress("Storing", 0.97)
-        system.save(by=by, why="built")
+        system = _stored(storage, system, last.version, live, by)
     progress("Done", 1.0)
     return system
 
 
-def fit_system(
-    definition: Definition,
-    task: Task[Any],
-    examples: Examples,
-    progress: Progress,
-    sample: CalibrationSample | None = None,
-) -> BuiltSystem:
-    """A new version, not stored yet."""
-    definition.plan(task.questions, examples.columns)  # refuses a misspelt name before the long part
-    steps = replace(definition, conditions=()).plan(task.questions, examples.columns)
-    model, fit = fit_model(task, examples, steps, progress, sample)
-    return BuiltSystem(definition, model, calibrated(definition, model, fit, examples, progress), examples)
+class _Last(NamedTuple):
+    """The live version of the name that is built again. Whatever the build does not name is taken from it."""
+
+    storage: Storage | None
+    version: str | None
+    body: VersionBody
+    spec: Spec | None = None
+
+    @classmethod
+    def of(cls, storage: Storage | None, name: str, catalog: Catalog | None) -> "_Last":
+        if storage is None or storage.ledger.query(live_of, name) is None:
+            return cls(storage, None, VersionBody(name, ()))
+        version = storage.versions.active(name).id
+        if (body := storage.versions.body(version)).steps and catalog is None:
+            raise BuildError(
+                f"“{name}” has steps in Python, which this build would drop. Pass its catalog, or choose another name."
+            )
+        return cls(storage, version, body, spec_of(body))
+
+    @property
+    def settings(self) -> Settings | None:
+        return self.spec.settings if self.spec else None
+
+    def settings_for(self, columns: Collection[str]) -> dict[str, Any]:
+        """Without what concerns columns that the new examples do not have."""
+        if not (old := self.settings):
+            return {"key": self.body.key}
+        kept = {setting: name for setting in ("group", "time") if (name := getattr(old, setting)) in columns}
+        return kept | {
+            "exclude": tuple(name for name in old.exclude if name in columns),
+            "kinds": {name: kind for name, kind in old.kinds.items() if name in columns},
+            "spot_checks": old.spot_checks,
+            "gate": old.gate,
+            "key": old.key,
+        }
+
+    def slow_path(self) -> SlowPath | None:
+        if not (self.storage and self.version and self.spec and self.spec.slow):
+            return None
+        if path := self.storage.registry.slow_path_of(self.version):
+            return path
+        if self.spec.slow.settings is None:
+            raise BuildError("Its slow path is a Python function, which this build would drop. Pass slow=it, or False.")
+        return slow_path_from(self.spec.slow.settings)
 
 
-def build_without(system: BuiltSystem, left_out: Collection[str], by: str | None, progress: Progress) -> str:
-    """A new live version from the same examples, without these columns. Returns its id."""
-    mode = system.mode()
-    if mode.flag or system.report.fit.sample:
-        reason = mode.stopped or "The cases have moved on since its file was loaded."
-        raise InputError(f"{reason} To change its columns, load a recent file on the Build page, under the same name.")
-    task = system.model.task.with_settings(exclude=tuple(left_out))
-    rebuilt = fit_system(system.definition, task, system.examples(), progress)
-    return rebuilt.save(by=by, why="built again with other columns")
+def _stored(storage: Storage, system: BuiltSystem, last: str | None, live: bool, by: str | None) -> BuiltSystem:
+    """Over an existing system it goes live as any new version does, so a change made during the fit is not lost."""
+
+    def start(connection: Connection, version: str) -> None:
+        if live_of(connection, system.name) is None:
+            storage.versions.make_live(connection, LiveBody(system.name, version, by, "built"))
+
+    version = storage.versions.get(system.store(start, last))
+    if not live or version.live:
+        return system
+    asked = {"version": version.number, "restore_terms": last is None, "progress": no_progress}
+    went = storage.registry.change(system.name, by, "built", **asked)
+    return system if went.id == version.id else cast(BuiltSystem, storage.registry.at(went.id, system.catalog))
 
 
 def estimate_slow(question: Any, examples: Any, slow: object, document: str | None = None) -> Estimate:
     """The most that calibrating this slow path can take: as if the model handed every case over."""
-    task, taken = read_task(question, examples, Settings(promise_of(0.05, None, DELTA)), None, document, False)
+    task, taken = read_task(question, examples, Settings(promise_of(0.05, None, DELTA)), document, False)
     asked, cases = task.dearest_calls(taken)
     return as_slow_path(slow).estimate(
         asked, (cases + (cases * PILOT)[:PILOT])[: len(taken.rows) * len(task.questions)]
     )
-
-
-def _last_version(storage: Storage | None, name: str, catalog: Catalog | None) -> VersionBody | None:
-    """A new version must not lose the last one's checks unnoticed."""
-    if storage is None or name not in storage.versions.names():
-        return None
-    live = storage.versions.body(storage.versions.find(name).id)
-    if live.steps and catalog is None:
-        raise BuildError(
-            f"“{name}” has steps in Python, which this build would drop. Pass its catalog, or choose another name."
-        )
-    return live

@@ -1,33 +1,36 @@
 """A system whose questions are answered by a fitted model and a slow path, under a promise and a monitor."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from itertools import repeat
-from typing import Any
+from itertools import product, repeat
+from typing import Any, cast
 
 import msgspec
+import numpy as np
 
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import ConditionsLike, read_conditions
-from solvi_engine.core.decision import Case, Decision, DecisionTrace, Reply, Verdict
+from solvi_engine.core.decision import Case, Decision, DecisionTrace, Reply, Verdict, to_person
 from solvi_engine.core.inputs import as_case
-from solvi_engine.errors import InputError, SolviError
+from solvi_engine.errors import EncoderError, InputError, SolviError
 from solvi_engine.heads import kind_of
 from solvi_engine.knowledge.reading import LookUp
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
-from solvi_engine.ledger.versions import LiveBody, VersionBody
+from solvi_engine.ledger.versions import VersionBody
 from solvi_engine.monitor.checked import CheckedAnswersReader
+from solvi_engine.monitor.records import Outages
 from solvi_engine.monitor.state import State, draw_spot_checks
 from solvi_engine.monitor.watch import MonitorPosition, Watch
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.slow.path import SlowPath, charged, slow_path_from
 from solvi_engine.systems.calibrating import Definition, calibrated
+from solvi_engine.systems.intake import Intake
 from solvi_engine.systems.routing import Router
 from solvi_engine.systems.spec import Parts, Spec, spec_of
 from solvi_engine.systems.streams import LedgerStream, MemoryStream, Stream
-from solvi_engine.systems.system import Storage, System, checks_in_words, packed_inputs
+from solvi_engine.systems.system import Recorder, Storage, System, checks_in_words
 from solvi_engine.tasks.example_use import ExampleUse
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.kinds import task_of
@@ -39,6 +42,7 @@ from solvi_engine.training.report import Report
 from solvi_engine.training.slow_path import ask_slow
 from solvi_engine.training.stored_examples import load_examples, store_examples
 
+FAILURES_IN_A_ROW = 3  # of the slow path, before it counts as failing: one or two may be bad luck
 CODE_CHANGED = "Its code has changed since the promise was calibrated; build it again."
 
 
@@ -64,6 +68,7 @@ class BuiltSystem(System):
             knowledge=definition.knowledge,
             conditions=definition.conditions,
             lookups=definition.lookups,
+            key=spec.settings.key,
         )
         self._examples = examples
         self._router = Router(model.task, spec.routing, spec.slow)
@@ -71,6 +76,8 @@ class BuiltSystem(System):
         self._stream: Stream = MemoryStream(spec.monitor.start())
         self._erased: tuple[int, frozenset[int]] = (0, frozenset())  # the latest erasure, and the examples gone by then
         self._void: str | None = None  # why the promise no longer applies to this object
+        self._seen: str | None = None  # the version that its last `revise` made, on which the next one is based
+        self._failures: int | None = None  # of the slow path, since it last replied; None if it has never been called
 
     def revise(
         self,
@@ -82,7 +89,10 @@ class BuiltSystem(System):
         by: str | None = None,
         progress: Progress = no_progress,
     ) -> "BuiltSystem":
-        """Make a new live version with the same model, and calibrate it again. What is not given stays as it is.
+        """Change the terms of the live system, calibrate it again, and return that new live version.
+
+        Whatever is not given stays as it is live now, even if this object is an older version. It is a Conflict if
+        someone else has changed one of the given terms since this version.
 
         Args:
             conditions: The new condition table.
@@ -92,51 +102,68 @@ class BuiltSystem(System):
             by: Who does it, for the ledger.
             progress: Called with what is happening and the share that is done.
         """
+        terms: dict[str, Any] = {"conditions": conditions, "lookups": lookups}
+        if self.storage and self._version:
+            registry, seen = self.storage.registry, self.storage.versions.get(self._seen or self._version).number
+            terms |= {"max_error": max_error, "max_risk": max_risk, "based_on": seen, "progress": progress}
+            self._seen = registry.change(self.name, by, "revised", **terms).id
+            return cast(BuiltSystem, registry.at(self._seen, self.catalog))
+        promise = self.spec.settings.promise
+        if max_error is not None or max_risk is not None:
+            promise = promise_of(max_error, max_risk, promise.delta)
+        table = self.conditions if conditions is None else read_conditions(conditions, self.questions)
+        definition = replace(
+            self.definition, conditions=table, lookups=tuple(self.lookups if lookups is None else lookups)
+        )
+        return self.recalibrated(definition, progress, promise=promise)
+
+    def recalibrated(self, definition: Definition, progress: Progress, **settings: Any) -> "BuiltSystem":
+        """The same model under another `definition` and other `settings`, not stored. `progress` is as in `revise`."""
+        self.require_current()
+        for old in self.lookups:
+            if old not in definition.lookups and old.relation in self.model.scorer.inputs:
+                raise InputError(f"The model reads the lookup of “{old.relation}”. To drop it, build again.")
+        model, examples = self.model._replace(task=self.model.task.with_settings(**settings)), self.examples()
+        spec = calibrated(definition, model, self.report.fit, examples, progress, self.spec.parts)
+        return BuiltSystem(definition, model, spec, examples)
+
+    def require_current(self) -> None:
+        """Raise unless its examples can still calibrate a new version. That would also start a fresh monitor."""
         if self._void:
             raise InputError(f"“{self.name}” cannot be revised. {self._void}")
         if self.mode().flag:
             raise InputError(f"A flag is up for “{self.name}”, so its old examples prove nothing today. Relearn first.")
-        model, settings = self.model, self.spec.settings
-        if max_error is not None or max_risk is not None:
-            promise = promise_of(max_error, max_risk, settings.promise.delta)
-            model = model._replace(task=model.task.with_settings(promise=promise))
-        lookups = self.lookups if lookups is None else tuple(lookups)
-        for old in self.lookups:
-            if old not in lookups and old.relation in model.scorer.inputs:
-                raise InputError(f"The model reads the lookup of “{old.relation}”. To drop it, build again.")
-        table = self.conditions if conditions is None else read_conditions(conditions, self.questions)
-        definition, examples = replace(self.definition, conditions=table, lookups=lookups), self.examples()
-        spec = calibrated(definition, model, self.report.fit, examples, progress, self.spec.parts)
-        revised = BuiltSystem(definition, model, spec, examples)
-        if self.storage:
-            revised.save(by=by, why="revised")
-        return revised
 
-    def save(self, *, live: bool = True, by: str | None = None, why: str | None = None) -> str:
-        """Store this version unless it is stored, and return its id. `build` and `revise` do so by themselves.
+    def store(self, then: Callable[[Connection, str], None], based_on: str | None = None) -> str:
+        """Store this version, and return its id.
 
         Args:
-            live: Whether it becomes the live version.
-            by: Who makes it live, for the ledger.
-            why: Their reason, for the ledger.
+            then: Called in the same transaction with that id, as to make it live. If it raises, nothing is stored.
+            based_on: For a version that does not go live at once: the live one that it was made from.
         """
-        if self._version is None and self.storage:
-            versions, spec = self.storage.versions, self.spec
-            blobs = None if spec.parts else (*self.model.scorer.dump(), self.model.use.dump())
-            with self.storage.ledger.database.write() as connection:
-                if blobs:
-                    examples = store_examples(self.storage.ledger, connection, self.name, self.examples())
-                    head, reader, use = (versions.save_parts(connection, blob) for blob in blobs)
-                    spec = msgspec.structs.replace(spec, parts=Parts(head, use, examples, reader))
-                model = msgspec.Raw(msgspec.json.encode(spec))
-                body = VersionBody(self.name, self.questions, self.steps, self.conditions, self.lookups, model)
-                version = versions.save(connection, body)
-                if live:
-                    versions.make_live(connection, LiveBody(self.name, version, by, why))
-            self.spec = spec
-            self._stored_as(self.storage, version)
-            self.storage.registry.remember(self)
-        return super().save()
+        assert self.storage
+        versions, parts = self.storage.versions, self.spec.parts
+        blobs = None if parts and parts.head else (*self.model.scorer.dump(), self.model.use.dump())
+        with self.storage.ledger.database.write() as connection:
+            if blobs:
+                ledger = self.storage.ledger
+                examples = parts.examples if parts else store_examples(ledger, connection, self.name, self.examples())
+                head, reader, use = (versions.save_parts(connection, blob) for blob in blobs)
+                parts = Parts(head, use, examples, reader)
+            spec = msgspec.structs.replace(self.spec, parts=parts)
+            terms = (self.steps, self.conditions, self.lookups, msgspec.Raw(msgspec.json.encode(spec)), self.key)
+            version = versions.save(connection, VersionBody(self.name, self.questions, *terms, based_on))
+            then(connection, version)
+        self.spec = spec
+        self._stored_as(self.storage, version)
+        self.storage.registry.remember(self)
+        return version
+
+    def save(self) -> str:
+        """The id of this version, which `build`, `revise` and `relearn` have stored."""
+        if self._version is None:
+            raise InputError(f"“{self.name}” has no storage; pass storage=Workspace(...) when you build it.")
+        return self._version
 
     @property
     def report(self) -> Report:
@@ -146,7 +173,10 @@ class BuiltSystem(System):
     @property
     def definition(self) -> Definition:
         """All that the next version takes over, apart from the examples and the settings."""
-        slow = self._slow_path()
+        return self.definition_with(self._slow_path())
+
+    def definition_with(self, slow: SlowPath | None) -> Definition:
+        """As `definition`, with another `slow` path or none."""
         return Definition(self.name, self.catalog, self.conditions, self.lookups, slow, self.storage, self.knowledge)
 
     @property
@@ -189,17 +219,16 @@ class BuiltSystem(System):
 
     def preview(self, case: Mapping[str, Any]) -> Decision:
         mode, traces = self.mode(), self.plan.run_all([as_case(case)])
-        scored = self._score(traces, no_progress)
-        self._router.route(traces, scored, mode, self._ask_slow(traces, scored, mode, no_progress))
+        scored = self._score(traces, no_progress, {})
+        self._router.route(traces, scored, mode, self._ask_slow(traces, scored, mode, no_progress, {}))
         if self._counterparts:
             with self.storage.ledger.database.read() if self.storage else nullcontext() as connection:
                 self._counterparts.enforce(traces, connection, keep=False)
         return Decision(traces[0], self.plan.hardness, None, mode.flag)
 
     def try_on(self, decided: Sequence[DecisionTrace]) -> list[DecisionTrace]:
-        """What this version would make of cases that were `decided` before. The slow path's replies are reused."""
         traces = self.plan.run_all([trace.input for trace in decided])
-        scored = self._score(traces, no_progress)
+        scored = self._score(traces, no_progress, {})
         olds = [decided[place].answers.get(question.name) for place, question in self._router.asked(scored)]
         self._router.route(traces, scored, self.mode(), {at: v.slow for at, v in enumerate(olds) if v and v.slow})
         return traces
@@ -208,39 +237,65 @@ class BuiltSystem(System):
         self, cases: list[Case], recorded: Sequence[DecisionBody], look_ups: Iterable[LookUp] | None = None
     ) -> list[DecisionTrace]:
         traces = super().retrace(cases, recorded, look_ups)
+        for trace, body in zip(traces, recorded, strict=True):  # a model that was not available scored nothing
+            trace.answers |= {name: old for name, old in body.answers.items() if old.cause == "unavailable"}
         self._router.route_as_recorded(traces, self.model.scorer.score(traces), recorded, bool(look_ups))
         if self._counterparts:
             self._counterparts.as_recorded(traces, recorded)
         return traces
 
-    def _decide(self, cases: list[Case], source: str | None, progress: Progress) -> list[Decision]:
-        inputs = packed_inputs(cases) if self.storage else []
-        traces = self.plan.run_all(cases)
-        scored = self._score(traces, progress)
-        bins, replies = self.spec.monitor.bins(scored), {}
+    def obstacles(self) -> Outages:
+        found: Outages = {"model": self._void, "slow path": None}
+        try:
+            if any(profile.column.kind == "text" for profile in self.spec.profiles):  # only those need the encoder
+                self.model.scorer.score([DecisionTrace(dict.fromkeys(self.model.scorer.inputs), {}, {}, {}, {})])
+        except EncoderError as error:
+            found["model"] = str(error)
+        try:
+            if self.spec.routing.slow.overall is not None:
+                self._calibrated_slow_path()
+        except SolviError as error:
+            found["slow path"] = str(error)
+        return found
+
+    def _decide(self, intake: Intake, record: Recorder | None, progress: Progress) -> list[Decision]:
+        traces = self.plan.run_all(intake.cases)
+        found: Outages = {"model": self._void}
+        scored, replies = self._score(traces, progress, found), {}
+        # A backlog is the hard end of a stream that the monitor has seen already, so it is not shown it again.
+        bins = [] if intake.backlog else self.spec.monitor.bins(scored)
 
         def stepped(position: MonitorPosition) -> tuple[State, OperatingMode]:
             state = self.spec.monitor.step(position.state, bins)
-            return state, self.spec.mode(state, self._void or position.broken)
+            return state, self.spec.mode(state, found["model"] or position.broken)
 
-        def write(connection: Connection) -> list[str]:
-            draw_spot_checks(self.spec.settings, scored, turn.position.state.seen)
-            seen = dict(zip(scored.places, bins, strict=True))
-            return self._record(connection, self.save(), source, inputs, traces, mode, seen)
+        def write(connection: Connection) -> list[str | None]:
+            assert record
+            seen = turn.position.state.seen
+            places = [-intake.backlog[at] for at in scored.places] if intake.backlog else range(seen, seen + len(bins))
+            draw_spot_checks(self.spec.settings, scored, places)
+            return record(connection, traces, mode, dict(zip(scored.places, bins, strict=False)))
 
         if self.spec.slow:  # calls are slow, so they come before the turn, in the mode that it will probably find
-            replies = self._ask_slow(traces, scored, stepped(self._stream.position())[1], progress)
+            replies = self._ask_slow(traces, scored, stepped(self._stream.position())[1], progress, found)
         with self._stream.turn() as turn:
             turn.state, mode = stepped(turn.position)
             self._router.route(traces, scored, mode, replies)
             if self._counterparts:
                 self._counterparts.enforce(traces, turn.connection, keep=True)
-            self._stream.record(turn, write, batch=source is not None)
-        return list(map(Decision, traces, repeat(self.plan.hardness), turn.ids or repeat(None), repeat(mode.flag)))
+            self._stream.record(turn, write, intake.source is not None, found)
+        decided = zip(traces, turn.ids or repeat(None), strict=False)
+        return [Decision(trace, self.plan.hardness, id, mode.flag) for trace, id in decided if id or not record]
 
-    def _score(self, traces: list[DecisionTrace], progress: Progress) -> Scored:
-        """No reason names an example that has been erased."""
-        scored = self.model.scorer.score(traces, progress)
+    def _score(self, traces: list[DecisionTrace], progress: Progress, found: Outages) -> Scored:
+        """Without its encoder, the model hands every case over. No reason names an example that has been erased."""
+        try:
+            scored = self.model.scorer.score(traces, progress)
+        except EncoderError as error:
+            found["model"] = str(error)
+            for trace, question in product(traces, self.questions):
+                trace.answers.setdefault(question.name, to_person("unavailable", f"The model cannot run. {error}"))
+            return Scored([], [], [], np.zeros(0))
         if self.storage and self.spec.parts and any(verdict.nearest for verdict in scored.verdicts):
             if (erasure := self.storage.latest_erasure()) != self._erased[0]:
                 kept = {example.number for example in self.examples().rows}
@@ -250,22 +305,35 @@ class BuiltSystem(System):
         return scored
 
     def _ask_slow(
-        self, traces: list[DecisionTrace], scored: Scored, mode: OperatingMode, progress: Progress
+        self, traces: list[DecisionTrace], scored: Scored, mode: OperatingMode, progress: Progress, found: Outages
     ) -> dict[int, Reply]:
+        """The replies by the verdict's place. Whether the slow path works is added to what was `found`."""
         wanted = {
             at: (traces[place], question)
             for at, (place, question) in enumerate(self._router.asked(scored))
             if self._router.wants_slow(scored.verdicts[at], traces[place].input, mode)
         }
-        if not (self.spec.slow and wanted):
+        if not wanted:
             return {}
         try:
-            slow = charged(self._slow_path(), self.storage)
-            if slow is None or slow.identity != self.spec.slow.identity:
-                raise InputError("Its model or prompt has changed since the promise was calibrated; build again.")
+            slow, found["slow path"] = charged(self._calibrated_slow_path(), self.storage), None
         except SolviError as error:
+            found["slow path"] = str(error)
             return dict.fromkeys(wanted, Reply(error=str(error)))
-        return dict(zip(wanted, ask_slow(slow, self.model, [*wanted.values()], self.columns, progress), strict=True))
+        replies = ask_slow(slow, self.model, [*wanted.values()], self.columns, progress)
+        for reply in replies:
+            failure = self._router.failure_of(reply)
+            before = FAILURES_IN_A_ROW if self._failures is None else self._failures
+            self._failures = before + 1 if failure else 0
+        if not failure or (self._failures or 0) >= FAILURES_IN_A_ROW:
+            found["calls"] = failure
+        return dict(zip(wanted, replies, strict=True))
+
+    def _calibrated_slow_path(self) -> SlowPath:
+        slow = self._slow_path()
+        if not (slow and self.spec.slow) or slow.identity != self.spec.slow.identity:
+            raise InputError("Its model or prompt has changed since the promise was calibrated; build again.")
+        return slow
 
     def _slow_path(self) -> SlowPath | None:
         """The one that was passed, or else the stored one made again."""
@@ -290,7 +358,9 @@ def load_version(storage: Storage, version: str, catalog: Catalog | None, slow: 
     model = Model(task, task.load(spec.profiles, head, read(spec.parts.reader), use), use)
     slow = slow if spec.slow else None
     system = BuiltSystem(
-        Definition(body.system, catalog, body.conditions, body.lookups, slow, storage, None), model, spec
+        Definition(storage.versions.name_of(version), catalog, body.conditions, body.lookups, slow, storage, None),
+        model,
+        spec,
     )
     system._stored_as(storage, version)
     if sorted(system.steps, key=str) != sorted(body.steps, key=str):

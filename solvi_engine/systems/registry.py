@@ -1,19 +1,21 @@
 """The systems of a workspace: finding a version, loading it with the code that this process has, and promoting it."""
 
 import threading
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from solvi_engine.core.catalog import Catalog
 from solvi_engine.core.wording import listed
 from solvi_engine.errors import DefinitionError, InputError
-from solvi_engine.ledger.versions import LiveBody, VersionBody
+from solvi_engine.ledger.chain import head, written_since
+from solvi_engine.ledger.kinds import Trait
+from solvi_engine.ledger.versions import Version, VersionBody
 from solvi_engine.slow.path import SlowPath, as_slow_path
 from solvi_engine.systems.system import Storage, System
 
 if TYPE_CHECKING:  # built systems need numpy, which a system of rules should not wait for
     from solvi_engine.systems.built import BuiltSystem
 
-MODELS_IN_MEMORY = 8  # a text model takes tens of megabytes; the least recently loaded one goes
+SPARE_MODELS = 8  # kept in memory beside the live ones, since a text model takes tens of megabytes
 
 
 class Registry:
@@ -23,8 +25,9 @@ class Registry:
         self.storage = storage
         self._versions = storage.versions
         self._coded: dict[str, System] = {}  # by name: the systems whose code this process has
-        self._slow_paths: dict[str, SlowPath] = {}  # by name
+        self._slow_paths: dict[str, SlowPath] = {}  # by version, or by identity for any version that has that
         self._built: dict[str, System] = {}  # by version
+        self._noted = 0  # the last record that `note_stops` has looked at
         self._loading = threading.RLock()
 
     def system(self, name: str, version: int | None, catalog: Catalog | None = None, slow: object = None) -> System:
@@ -35,7 +38,8 @@ class Registry:
         found = self._versions.find(name, version)
         if self._versions.body(found.id).built:
             if slow is not None:
-                self._slow_paths[name] = as_slow_path(slow)
+                path = self._slow_paths[found.id] = as_slow_path(slow)
+                self._slow_paths[path.identity] = path
                 self._built.pop(found.id, None)
             system = self.at(found.id, catalog)
             if catalog:
@@ -43,7 +47,10 @@ class Registry:
             return system
         if coded and coded.version == found.id and catalog is None:
             return coded
-        return self._stored_copy(self.at(found.id, catalog))
+        rules = self._stored_copy(self.at(found.id, catalog))
+        if rules.steps == self._versions.body(found.id).steps:  # so that asking it does not make it live again
+            rules._version = found.id
+        return rules
 
     def built(self, name: str, version: int | None = None) -> "BuiltSystem":
         from solvi_engine.systems.built import BuiltSystem
@@ -54,39 +61,40 @@ class Registry:
 
     def at(self, version: str, catalog: Catalog | None = None) -> System:
         """A stored version by its id, with the given or the loaded code."""
-        body = self._versions.body(version)
+        body, name = self._versions.body(version), self._versions.name_of(version)
         if not body.steps:
             catalog = None
-        elif catalog is None and body.system in self._coded:
-            catalog = self._coded[body.system].catalog
+        elif catalog is None and (coded := self._coded_as(name)):
+            catalog = coded.catalog
         elif catalog is None:
             raise DefinitionError(
-                f"“{body.system}” has steps in Python ({listed(step.name for step in body.steps)}), and its code is "
+                f"“{name}” has steps in Python ({listed(step.name for step in body.steps)}), and its code is "
                 "not loaded. Pass the system or its catalog, or name it with --system module:attribute."
             )
         if not body.built:
             return System(
                 catalog,
                 body.questions,
-                name=body.system,
+                name=name,
                 knowledge=self.storage.knowledge,
                 conditions=body.conditions,
                 lookups=body.lookups,
                 inputs=_inputs_of(body, catalog),
+                key=body.key,
             )
         from solvi_engine.systems.built import load_version
 
         with self._loading:
             system = self._built.get(version)
-            if system is None or (catalog and system.catalog is not catalog):
-                system = load_version(self.storage, version, catalog, self._slow_paths.get(body.system))
+            if system is None or system.name != name or (catalog and system.catalog is not catalog):
+                system = load_version(self.storage, version, catalog, self.slow_path_of(version))
                 self._keep(version, system)
             return system
 
     def adopt(self, system: System) -> None:
         """Run a system that was made elsewhere, such as in a module, on this workspace."""
         if system.built:
-            self.system(system.name, None, system.catalog, system.slow)
+            self.system(self._versions.current_name(system.name), None, system.catalog, system.slow)
         else:
             self._stored_copy(system)
 
@@ -95,37 +103,66 @@ class Registry:
         if system.built and system.version:
             self._keep(system.version, system)
         if system.slow:
-            self._slow_paths[system.name] = system.slow
+            self._slow_paths[system.slow.identity] = system.slow
         if system.steps or not system.built:
             self._coded[system.name] = system
 
     def save_coded(self) -> None:
         """Store the version of each system whose code this process has, so that it shows before its first decision."""
-        for system in list(self._coded.values()):
+        archived = self._versions.names(archived=True)
+        for system in [each for each in self._coded.values() if each.name not in archived]:
             system.save()
 
-    def promote(self, name: str, version: int, by: str | None, why: str | None) -> None:
-        found = self._versions.find(name, version)
-        with self.storage.ledger.database.write() as connection:
-            self._versions.make_live(connection, LiveBody(name, found.id, by, why))
+    def slow_path_of(self, version: str) -> SlowPath | None:
+        """The object that this process was given for a built version's slow path, if any."""
+        from solvi_engine.systems.spec import spec_of
 
-    def _stored_copy(self, rules: System) -> System:
-        return System(
-            rules.catalog,
-            rules.questions,
-            name=rules.name,
-            storage=self.storage,
-            conditions=rules.conditions,
-            lookups=rules.lookups,
-            inputs=rules.plan.inputs,
+        spec = spec_of(self._versions.body(version))
+        return self._slow_paths.get(version) or self._slow_paths.get(spec.slow.identity if spec and spec.slow else "")
+
+    def change(self, name: str, by: str | None, why: str | None, **asked: Any) -> Version:
+        """Make what is `asked` live, as `Workspace.prepare` takes it, and return that version."""
+        from solvi_engine.systems.revising import change
+
+        return change(self.storage, name, by, why, **asked)
+
+    def note_stops(self) -> None:
+        """Record the stops that reviews and outcomes have brought about, so that History and webhooks have them."""
+        with self.storage.ledger.database.read() as connection:
+            last, labelled = head(connection)[0], written_since(connection, self._noted, Trait.CHANGES_LABELS)
+        for live in map(self._versions.find, self._versions.names()) if labelled else ():
+            if live.examples:
+                from solvi_engine.systems.status import note_broken_promise
+
+                note_broken_promise(self.storage, live)
+        self._noted = last
+
+    def _coded_as(self, name: str) -> System | None:
+        """A program still has its code under the name that the system had before a renaming."""
+        return self._coded.get(name) or next(
+            filter(None, map(self._coded.get, self._versions.former_names(name))), None
         )
 
     def _keep(self, version: str, system: System) -> None:
         with self._loading:
             self._built.pop(version, None)
             self._built[version] = system
-            if len(self._built) > MODELS_IN_MEMORY:
-                del self._built[next(iter(self._built))]
+            if len(self._built) > SPARE_MODELS:
+                live = {self._versions.find(name).id for name in self._versions.names()}
+                for spare in [each for each in self._built if each not in live][:-SPARE_MODELS]:
+                    del self._built[spare]
+
+    def _stored_copy(self, rules: System) -> System:
+        return System(
+            rules.catalog,
+            rules.questions,
+            name=self._versions.current_name(rules.name),
+            storage=self.storage,
+            conditions=rules.conditions,
+            lookups=rules.lookups,
+            inputs=rules.plan.inputs,
+            key=rules.key,
+        )
 
 
 class StorageWithRegistry(Storage, Protocol):

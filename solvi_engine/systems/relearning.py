@@ -5,31 +5,35 @@ decisions, and reviewers are asked for the labels that it lacks.
 """
 
 import random
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import msgspec
 
 from solvi_engine.core.questions import Option
 from solvi_engine.core.wording import counted
-from solvi_engine.errors import BuildError
-from solvi_engine.ledger.chain import fetch_seq, first_at
-from solvi_engine.ledger.decisions import DecisionBody, latest_answers
+from solvi_engine.errors import BuildError, Conflict
+from solvi_engine.ledger.cases import closings
+from solvi_engine.ledger.chain import fetch_seq
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.decisions import DecisionBody, latest_answers, start_of_batch
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.values import unpack
+from solvi_engine.ledger.versions import built_from
 from solvi_engine.progress import Progress
-from solvi_engine.review.labels import labelled_or_waiting, standing_labels
+from solvi_engine.review.labels import labelled_or_waiting, latest_sample, standing_labels
 from solvi_engine.review.records import SampleBody
 from solvi_engine.review.team_records import renames_of
-from solvi_engine.systems.building import fit_system
 from solvi_engine.systems.built import BuiltSystem
+from solvi_engine.systems.fitting import fit_system
 from solvi_engine.systems.registry import Registry
-from solvi_engine.systems.status import relearning_state, status_of, unlabelled
+from solvi_engine.systems.status import live_since, relearning_state, status_of, unlabelled
 from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.tasks.kinds import task_of
 from solvi_engine.training.fitting import CalibrationSample
 
-LEAST_RECENT, MOST_RECENT = 150, 2_000  # decisions that stand for today's inputs
+LEAST_RECENT, MOST_RECENT = 150, 2_000  # decisions that stand for today's inputs: fewer cannot prove a promise
 LEAST_DRAWN, MOST_DRAWN = 100, 800  # half of them calibrate; the reviewed ones among the rest are learned from
 Labels = dict[str, Option]  # by question
 
@@ -43,11 +47,11 @@ class Relearning:
 
 
 def relearn(registry: Registry, name: str, by: str | None, progress: Progress) -> Relearning:
-    storage, live = registry.storage, registry.built(name)
+    storage, live = registry.storage, registry.built(name, registry.storage.versions.active(name).number)
     sample_id, candidate = relearning_state(storage, name)
     if candidate and not storage.records.latest(name, 1, seq_of(candidate.id)):  # nothing new has come in since
         return Relearning(0, 0, candidate.number, registry.built(name, candidate.number))
-    sample_id = sample_id or _draw(storage, live, by)
+    sample_id = sample_id or _draw(storage, live, by, candidate.sample if candidate else None)
     sample = storage.records.get(sample_id).read(SampleBody)
     if waiting := unlabelled(storage, sample):
         return Relearning(len(sample.wanted), len(waiting))
@@ -63,27 +67,39 @@ def relearn(registry: Registry, name: str, by: str | None, progress: Progress) -
     ]
     drawn = CalibrationSample(sample_id, [places[seq] for seq in sample.drawn if seq in places])
     system = fit_system(replace(live.definition, conditions=conditions), task, examples, progress, drawn)
-    version = storage.versions.get(system.save(live=False))
+
+    def only_one(connection: Connection, version: str) -> None:
+        if built_from(connection, sample_id) != version:
+            raise Conflict  # someone relearned from the same sample meanwhile; theirs serves as well
+
+    with suppress(Conflict):
+        system.store(only_one, live.version)
+    version = storage.versions.get(storage.ledger.query(built_from, sample_id) or "")
     progress("Done", 1.0)
-    return Relearning(len(sample.wanted), 0, version.number, system)
+    return Relearning(len(sample.wanted), 0, version.number, registry.built(name, version.number))
 
 
-def _draw(storage: Storage, live: BuiltSystem, by: str | None) -> str:
+def _draw(storage: Storage, live: BuiltSystem, by: str | None, used: str | None) -> str:
+    """`used` is the last sample, if a version was built from it. A colleague's draw since then is shared."""
     name, question, since = live.name, live.questions[0].name, status_of(storage, live.name).since
+    model_since = live_since(storage, name)
     with storage.ledger.database.write() as connection:
+        if (latest := latest_sample(connection, name, model_since)) and latest != used:
+            return latest
 
         def decisions(first: int, most: int = -1) -> list[int]:
-            return [seq for seq, _ in latest_answers(connection, name, most, first, question)]
+            closed = closings(connection, first)
+            return [seq for seq, _ in latest_answers(connection, name, most, first, question) if seq not in closed]
 
-        recent = decisions(since or seq_of(live.save()), MOST_RECENT)
+        recent = decisions(since or model_since, MOST_RECENT)
         if len(recent) < LEAST_RECENT:
             raise BuildError(
                 f"Relearning needs {LEAST_RECENT} decisions that show today's inputs; there have been "
-                f"{len(recent)} since {'the change' if since else 'this version was made'}. Let more come in: "
+                f"{len(recent)} since {'the change' if since else 'this model went live'}. Let more come in: "
                 "whatever it cannot answer goes to a person meanwhile."
             )
         size = len(recent)
-        recent = decisions(first_at(connection, fetch_seq(connection, recent[-1]).time))  # never a part of a batch
+        recent = decisions(start_of_batch(connection, recent[-1]))  # never a part of a batch
         draw = random.Random(f"{live.spec.settings.seed} {len(recent)}")
         drawn = draw.sample(recent, min(max(size // 2, LEAST_DRAWN), MOST_DRAWN))
         bodies = []

@@ -32,7 +32,8 @@ class Rerun:
 
     def __init__(self, registry: Registry, version: str, systems: Sequence[System]) -> None:
         body = registry.storage.versions.body(version)
-        given = next((system for system in systems if system.name == body.system), None)
+        names = (registry.storage.versions.name_of(version), body.system)
+        given = next((system for system in systems if system.name in names), None)
         self.system = registry.at(version, given.catalog if given else None)
         then, now = ({step.name: step for step in steps} for steps in (body.steps, self.system.steps))
         self.changed = [name for name in then | now if then.get(name) != now.get(name)]
@@ -140,6 +141,7 @@ class _Monitors:
     def __init__(self, versions: Versions) -> None:
         self._versions = versions
         self._refolds: dict[str, Refold] = {}
+        self._unchecked: set[str] = set()
         self._batch_end = 0
         self._any_erased = False
 
@@ -160,8 +162,13 @@ class _Monitors:
             if spec is None:
                 return [Problem(record.id, "it has a monitor's state, but its version has no monitor.")]
             self._refolds[body.version] = Refold(spec.monitor, spec.settings, spec.routing.model.overall)
+            # Format 1 counted a decision once for each question after a restart, so its states follow no rule.
+            if spec.format == 1 and len(self._versions.body(body.version).questions) > 1:
+                self._unchecked.add(body.version)
             if self._any_erased:  # that may have been this version's first decision
                 self._refolds[body.version].lose_track()
+        if body.version in self._unchecked:
+            return ()
         if isinstance(body, MonitorBody):
             return self._refolds[body.version].stored_state(record.id, body)
         return self._refolds[body.version].decision(record.id, body, ends_call=record.seq >= self._batch_end)

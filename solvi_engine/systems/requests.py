@@ -10,6 +10,7 @@ from solvi_engine.errors import ReviewConflict, SolviError
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.private import private_tables
 from solvi_engine.ledger.records import seq_of
+from solvi_engine.systems.intake import Intake
 from solvi_engine.systems.registry import StorageWithRegistry
 
 KEPT_SECONDS = 7 * 86_400  # how long an idempotency key is remembered: longer than any client goes on retrying
@@ -62,7 +63,8 @@ class Requests:
                 connection.execute("DELETE FROM requests WHERE made < ?", (time.time() - KEPT_SECONDS,))
 
         cases = [case for place in fresh for case in requests[place].cases]
-        decisions = iter(system.ask_together(cases, keep_keys, batch=batch) if cases else ())
+        source = "" if batch or (system.built and len(cases) > 1) else None  # a monitor sees them as a set
+        decisions = iter(system.take_in(Intake(cases, source, alongside=keep_keys)))
         return [
             result or [next(decisions) for _ in request.cases]
             for result, request in zip(results, requests, strict=True)

@@ -19,11 +19,13 @@ from solvi_engine.knowledge.items import fact_at
 from solvi_engine.knowledge.records import FactBody, ReasonBody, RetractionBody
 from solvi_engine.knowledge.retractions import flips_of, reads_of_flips
 from solvi_engine.knowledge.standing import Ground, Key, grounds_of, read_of, standing, value_text
+from solvi_engine.ledger.cases import closing_of
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.values import unpack_fields
+from solvi_engine.ledger.versions import standing_of
 from solvi_engine.review.records import RequeueBody
 from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.replay import Rerun
@@ -123,7 +125,8 @@ class _Change:
     def decisions(self) -> Iterator[tuple[Record, DecisionBody]]:
         """The decisions that would have read something else, had the retraction been known when they were made."""
         for seq, rows in groupby(reads_of_flips(self.connection, self._retraction), lambda row: row[0]):
-            if any(self.before(seq, row[1:]) != self.after(seq, row[1:]) for row in rows):
+            differs = any(self.before(seq, row[1:]) != self.after(seq, row[1:]) for row in rows)
+            if differs and not closing_of(self.connection, seq):
                 record = fetch_seq(self.connection, seq)
                 yield record, record.read(DecisionBody)
 
@@ -155,7 +158,12 @@ def _rerun(registry: Registry, change: _Change, systems: Sequence[System], resul
         except SolviError as error:
             traces = [str(error)] * len(decisions)
         for (record, body), trace in zip(decisions, traces, strict=True):
-            known = (record.id, body.system, unpack_fields(body.input), _worded(body.answers))
+            known = (
+                record.id,
+                standing_of(change.connection, version)[0],
+                unpack_fields(body.input),
+                _worded(body.answers),
+            )
             if not isinstance(trace, str) and (obstacle := trace.errors.get(NEEDS_CALL)):
                 trace = obstacle
             if isinstance(trace, str):
@@ -194,7 +202,7 @@ def _learned_from(registry: Registry, origins: set[str]) -> list[str]:
     from solvi_engine.training.stored_examples import load_examples
 
     learned, versions = [], registry.storage.versions
-    for version in (version for name in versions.names() for version in versions.of(name)):
+    for version in (version for name in versions.names() + versions.names(True) for version in versions.of(name)):
         spec = spec_of(versions.body(version.id))
         if spec and spec.parts and spec.report.fit.sample:
             examples = load_examples(registry.storage.ledger, spec.parts.examples)

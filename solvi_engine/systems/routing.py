@@ -39,6 +39,13 @@ class Router:
         needs = self.routing.model.needed(verdict.candidates[0][0], case) if verdict.candidates else inf
         return bool(route(*eligibility(verdict), needs)[1])
 
+    def failure_of(self, reply: Reply) -> str | None:
+        """Why this reply shows the slow path to be out of order. A misquote is only a wrong answer."""
+        if reply.answer is None:
+            return None if reply.misquoted else reply.error
+        known = self.slow and reply.model in self.slow.models
+        return None if known else f"It is now {shown(reply.model)}, for which the promise was not set."
+
     def route(self, traces: list[DecisionTrace], scored: Scored, mode: OperatingMode, replies: Replies) -> None:
         width = len(self.task.questions)
         for at, verdict in enumerate(scored.verdicts):
@@ -61,7 +68,8 @@ class Router:
             self._route(verdict, trace.input, mode, old.slow)
         for place, bins in zip(scored.places, scored.bins, strict=True):
             self.task.check_slow_answers(traces[place])
-            if bins != recorded[place].bins[:-1]:
+            from_backlog = recorded[place].replaces and not recorded[place].bins  # the monitor did not see those
+            if bins != recorded[place].bins[:-1] and not from_backlog:
                 traces[place].errors["monitor"] = "The recorded bins are not those of the input."
 
     def _route(self, verdict: Verdict, case: Case, mode: OperatingMode, reply: Reply | None) -> None:

@@ -47,6 +47,7 @@ class Spec(msgspec.Struct, frozen=True):
     slow: SlowPathSpec | None = msgspec.field(default=None, name="dispatch")
     parts: Parts | None = None  # None until it is stored
     classes: tuple[Option, ...] = ()  # where they are not the question's options
+    format: int = 2
 
     @property
     def routing(self) -> Routing:
@@ -75,4 +76,4 @@ def _from_format_1(spec: dict[str, Any]) -> dict[str, Any]:
         point["routing"] = {"model": {"overall": point["threshold"]}, "slow": {"overall": point["slow_threshold"]}}
     report["odd_values"] = [line.removeprefix(prefix) for line in report["not_covered"] if line.startswith(prefix)]
     report["not_covered"] = [line for line in report["not_covered"] if not line.startswith(prefix)]
-    return spec
+    return spec | {"format": 1}

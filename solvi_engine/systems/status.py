@@ -1,15 +1,16 @@
-"""How a system is doing, from the ledger alone: no model or code has to be loaded."""
+"""How a system is doing. It is the one source for every page, command and reply, and it says what `ask` would do."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from solvi_engine.core.wording import counted
-from solvi_engine.ledger.chain import first_at
-from solvi_engine.ledger.decisions import OperatingMode
+from solvi_engine.errors import DefinitionError, StorageError
+from solvi_engine.ledger.decisions import OperatingMode, start_of_batch
 from solvi_engine.ledger.records import seq_of
-from solvi_engine.ledger.versions import Version
+from solvi_engine.ledger.versions import Version, built_from, standing_of
 from solvi_engine.monitor.checked import CheckedAnswers, CheckedAnswersReader
-from solvi_engine.monitor.records import flagged_since, monitor_events
+from solvi_engine.monitor.records import Outages, flagged_since, monitor_events, outages_of
 from solvi_engine.monitor.watch import Watch
 from solvi_engine.review.labels import latest_sample, unlabelled_in
 from solvi_engine.review.queue import Filter
@@ -17,8 +18,8 @@ from solvi_engine.review.records import SampleBody
 from solvi_engine.systems.spec import Spec, spec_of
 from solvi_engine.systems.system import Storage
 
-Health = Literal["holding", "tightened", "stopped", "no promise", "rules"]
-Action = Literal["decide", "review", "label", "relearn", "promote", "rebuild", "none"]
+Health = Literal["holding", "degraded", "tightened", "stopped", "no promise", "rules", "not loaded", "archived"]
+Action = Literal["decide", "review", "label", "relearn", "promote", "rebuild", "repair", "none"]
 
 
 class Event(NamedTuple):
@@ -35,6 +36,7 @@ class Status:
     routes: dict[str, int]  # of the live version
     waiting: int
     oldest: str | None  # the time of the case that has waited longest
+    not_loaded: str | None = None  # why this process cannot run it at all, so that `ask` is refused
     spec: Spec | None = None  # this and the rest: built systems only
     mode: OperatingMode | None = None
     changed: tuple[str, ...] = ()
@@ -43,6 +45,8 @@ class Status:
     labels_wanted: int | None = None  # still missing from a drawn sample; None when no relearning is under way
     candidate: Version | None = None  # relearned, and not live yet
     candidate_promised: bool = False
+    model_trouble: str | None = None  # why the model cannot answer here, whatever the cases
+    slow_trouble: str | None = None  # why System 2 does not
 
     @property
     def decided(self) -> int:
@@ -56,14 +60,30 @@ class Status:
 
     @property
     def health(self) -> Health:
+        if self.version.archived or self.not_loaded:
+            return "archived" if self.version.archived else "not loaded"
         if not self.spec or not self.mode:
             return "rules"
         if not self.spec.report.promised:
             return "no promise"
-        return "stopped" if self.mode.stopped else "tightened" if self.mode.flag else "holding"
+        if self.stopped:
+            return "stopped"
+        return "tightened" if self.mode.flag else "degraded" if self.slow_trouble else "holding"
+
+    @property
+    def stopped(self) -> str | None:
+        """Why a built system answers nothing alone, although its version has a promise."""
+        if not (self.spec and self.mode):
+            return None
+        only_slow = self.slow_trouble and self.spec.routing.model.overall is None
+        return self.mode.stopped or (f"System 2 is failing. {self.slow_trouble}" if only_slow else None)
 
     @property
     def next_action(self) -> tuple[Action, str]:
+        if self.version.archived:
+            return "none", "It is archived. Unarchive it to use it again."
+        if trouble := self.not_loaded or self.model_trouble:
+            return "repair", f"Put this right where it runs: {trouble}"
         if new := self.candidate:
             if self.candidate_promised:
                 return "promote", f"Version {new.number} is ready. Compare it with the live one, then promote it."
@@ -72,6 +92,8 @@ class Status:
             return "label", f"Relearning waits for {counted(self.labels_wanted, 'label')} from reviewers."
         if self.labels_wanted == 0:
             return "relearn", "The labels are in. Finish relearning."
+        if self.slow_trouble and not (self.mode and self.mode.flag):
+            return "repair", "Put System 2 right, or remove it from the system."
         if self.health in ("stopped", "tightened"):
             if self.waiting:
                 return "review", f"Answer the {counted(self.waiting, 'waiting case')}, then relearn from the answers."
@@ -84,40 +106,69 @@ class Status:
 
 
 def status_of(storage: Storage, name: str) -> Status:
-    versions = storage.versions.of(name)
-    live = next(version for version in versions if version.live)
-    mine = Filter(system=name)
-    oldest = storage.reviews.peek(mine, 1)
+    live, mine = storage.versions.find(name), Filter(system=name)
+    oldest, body = storage.reviews.peek(mine, 1), storage.versions.body(live.id)
     routes, waiting = storage.records.routes(name, live.id), storage.reviews.backlog(mine).waiting
-    basics = (live, routes, waiting, oldest[0].time if oldest else None)
-    spec = spec_of(storage.versions.body(live.id))
+    spec, not_loaded = spec_of(body), None
+    found: Outages = {}
+    try:
+        if not live.archived and (body.steps or (spec and _needs_more_than_data(spec))):
+            found = storage.registry.at(live.id).obstacles()
+    except (DefinitionError, StorageError) as error:
+        not_loaded = str(error)
+    basics = (live, routes, waiting, oldest[0].time if oldest else None, not_loaded)
     if spec is None:
         return Status(*basics)
     checks = CheckedAnswersReader(storage.ledger, name, live.id, spec.settings.promise)
     with storage.ledger.database.read() as connection:
         position = Watch(storage.ledger, name, live.id, spec.monitor, checks).catch_up(connection)
-        checked = checks.read(connection)
-        mode = spec.mode(position.state, position.broken)
-        since = None
+        checked, since = checks.read(connection), None
         if position.broken:
-            since = first_at(connection, checked.worse_since)
-        elif mode.flag:
+            since = start_of_batch(connection, checked.worse_since)
+        elif spec.mode(position.state).flag:
             since = flagged_since(connection, live.id)
+    mode = spec.mode(position.state, found.get("model") or position.broken)
     sample_id, candidate = relearning_state(storage, name)
     wanted = len(unlabelled(storage, storage.records.get(sample_id).read(SampleBody))) if sample_id else None
     relearned = candidate and spec_of(storage.versions.body(candidate.id))
-    promised = bool(relearned and relearned.report.promised)
-    return Status(*basics, spec, mode, position.state.changed, since, checked, wanted, candidate, promised)
+    learning = (wanted, candidate, bool(relearned and relearned.report.promised))
+    troubles = (found.get("model"), found.get("slow path") or position.outages.get("calls"))
+    return Status(*basics, spec, mode, position.state.changed, since, checked, *learning, *troubles)
+
+
+def _needs_more_than_data(spec: Spec) -> bool:
+    """Whether it may need what this process lacks: a slow path, a registered head, or the sentence encoder."""
+    return bool(spec.slow) or isinstance(spec.settings.head, str) or any(p.column.kind == "text" for p in spec.profiles)
+
+
+def note_broken_promise(storage: Storage, live: Version) -> None:
+    """Record that checked answers have stopped this version, or no longer do, without waiting for its next case."""
+    if (spec := spec_of(storage.versions.body(live.id))) is None:
+        return
+    checks = CheckedAnswersReader(storage.ledger, live.system, live.id, spec.settings.promise)
+    with storage.ledger.database.read() as connection:
+        if checks.read(connection).broken == ("promise" in outages_of(connection, seq_of(live.id))):
+            return
+    with storage.ledger.database.write() as connection:
+        if standing_of(connection, live.id)[0] == live.system:
+            watch = Watch(storage.ledger, live.system, live.id, spec.monitor, checks)
+            watch.note(connection, watch.catch_up(connection), {})
+
+
+def live_since(storage: Storage, name: str) -> int:
+    """The record from which the live model has answered. New terms alone do not move it."""
+    examples = {version.id: version.examples for version in storage.versions.of(name)}
+    promotions = storage.versions.promotions(name)
+    same = takewhile(lambda each: examples[each[2]] == examples[promotions[-1][2]], reversed(promotions))
+    return min(seq for seq, *_ in same)
 
 
 def relearning_state(storage: Storage, name: str) -> tuple[str | None, Version | None]:
-    """Since the live version last changed: the sample that no version was built from yet, or the version that was."""
-    live_since = max((seq for seq, *_ in storage.versions.promotions(name)), default=0)
-    sample = storage.ledger.query(latest_sample, name, live_since)
-    if not sample:
+    """Since the live model went live: the sample that no version was built from yet, or the version that was."""
+    if not (sample := storage.ledger.query(latest_sample, name, live_since(storage, name))):
         return None, None
-    newest = storage.versions.of(name)[-1]
-    return (None, newest) if seq_of(newest.id) > seq_of(sample) else (sample, None)
+    version = storage.ledger.query(built_from, sample)
+    return (None, storage.versions.get(version)) if version else (sample, None)
 
 
 def unlabelled(storage: Storage, sample: SampleBody) -> list[int]:
@@ -130,4 +181,5 @@ def events_of(storage: Storage, name: str) -> list[Event]:
     numbers = {version.id: version.number for version in storage.versions.of(name)}
     for seq, time, version, why in storage.versions.promotions(name):
         events.append(Event(time, f"version {numbers[version]} live", seq, why, False))
+    events += [Event(time, event, seq, why, False) for seq, time, event, why in storage.versions.events(name)]
     return sorted(events, key=lambda event: event.since)

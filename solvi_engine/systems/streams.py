@@ -1,12 +1,13 @@
 """Where a built system keeps its monitor's state and its decisions: in a ledger, or only the state, in memory."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
 from solvi_engine.ledger.database import Connection, Database
+from solvi_engine.monitor.records import Outages
 from solvi_engine.monitor.state import State
 from solvi_engine.monitor.watch import MonitorPosition, Watch
 
@@ -18,16 +19,16 @@ class StreamTurn:
     connection: Connection | None
     position: MonitorPosition
     state: State
-    ids: list[str] | None = None
+    ids: Sequence[str | None] | None = None
 
 
-Write = Callable[[Connection], list[str]]  # appends decisions, and returns their ids
+Write = Callable[[Connection], Sequence[str | None]]  # appends decisions; None stands for one that is not kept
 
 
 class Stream(Protocol):
     def position(self) -> MonitorPosition: ...
     def turn(self) -> AbstractContextManager[StreamTurn]: ...
-    def record(self, turn: StreamTurn, write: Write, batch: bool) -> None: ...
+    def record(self, turn: StreamTurn, write: Write, batch: bool, found: Outages) -> None: ...
     def record_resumption(self, turn: StreamTurn, by: str, why: str) -> None: ...
 
 
@@ -45,7 +46,7 @@ class MemoryStream:
             yield (turn := StreamTurn(None, self._position, self._position.state))
             self._position = MonitorPosition(0, turn.state)
 
-    def record(self, turn: StreamTurn, write: Write, batch: bool) -> None:
+    def record(self, turn: StreamTurn, write: Write, batch: bool, found: Outages) -> None:
         pass
 
     def record_resumption(self, turn: StreamTurn, by: str, why: str) -> None:
@@ -68,10 +69,12 @@ class LedgerStream:
             yield (turn := StreamTurn(connection, before, before.state))
         self._watch.position = turn.position  # `record` moves it on; it counts only once the commit has succeeded
 
-    def record(self, turn: StreamTurn, write: Write, batch: bool) -> None:
+    def record(self, turn: StreamTurn, write: Write, batch: bool, found: Outages) -> None:
         assert turn.connection
+        turn.position = self._watch.note(turn.connection, turn.position, found)
         turn.ids = write(turn.connection)
-        turn.position = self._watch.advance(turn.connection, turn.position, turn.state, turn.ids[-1], batch)
+        if last := next(filter(None, reversed(turn.ids)), None):
+            turn.position = self._watch.advance(turn.connection, turn.position, turn.state, last, batch)
 
     def record_resumption(self, turn: StreamTurn, by: str, why: str) -> None:
         assert turn.connection

@@ -1,8 +1,8 @@
 """A system: questions, the steps that answer them, and the ledger that keeps each decision."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextvars import ContextVar
-from itertools import repeat
+from copy import copy
+from itertools import count
 from typing import Any, ClassVar, Protocol
 
 from solvi_engine.audit.records import Records
@@ -13,34 +13,52 @@ from solvi_engine.core.decision import Case, Decision, DecisionTrace
 from solvi_engine.core.fingerprint import code_fingerprint
 from solvi_engine.core.inputs import as_case, as_cases
 from solvi_engine.core.questions import Question
-from solvi_engine.core.wording import listed, outcome, shown
+from solvi_engine.core.wording import checked_text, listed, outcome, shown
 from solvi_engine.errors import DefinitionError, InputError, StorageError
 from solvi_engine.knowledge.facts import Facts
 from solvi_engine.knowledge.reading import LookUp, as_recorded
 from solvi_engine.knowledge.standing import grounds_of, standing
-from solvi_engine.ledger.chain import Ledger
+from solvi_engine.ledger.chain import Ledger, fetch_seq, head
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody, OperatingMode
+from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.values import pack_fields
-from solvi_engine.ledger.versions import LiveBody, StepSpec, VersionBody, Versions
+from solvi_engine.ledger.versions import (
+    LiveBody,
+    StepSpec,
+    Version,
+    VersionBody,
+    Versions,
+    require_standing,
+)
+from solvi_engine.monitor.records import Outages
 from solvi_engine.progress import Progress, no_progress
+from solvi_engine.review.queue import untouched_hand_overs
 from solvi_engine.review.reviews import Reviews
 from solvi_engine.slow.path import SlowPath
+from solvi_engine.systems.intake import Admission, Intake, admit, key_of, ranks_of
 from solvi_engine.systems.runner import Runner
 from solvi_engine.tables.columns import Column
 
 MAX_NAME = 100  # characters: a name must fit into pickers, titles and addresses
 _ATTEMPTS = 10  # at deciding on facts that keep changing, before the caller is told
-Alongside = Callable[[Connection, list[str]], None]
-_alongside: ContextVar[Alongside | None] = ContextVar("alongside", default=None)
+_ALL_NEW = Admission({}, {})
+
+
+Traces = Sequence[DecisionTrace]
+Bins = Mapping[int, tuple[int, ...]]  # what the monitor saw, by the case's place
+Recorder = Callable[[Connection, Traces, OperatingMode | None, Bins], list[str | None]]  # gives the decisions' ids
 
 
 class _Stale(Exception):
-    """A fact that a case read was changed before its decision could be stored."""
+    """Before the decisions could be stored, a fact that they read changed, or someone else decided a case."""
 
 
 class Registrar(Protocol):
     def remember(self, system: "System") -> None: ...
+    def at(self, version: str, catalog: Catalog | None = None) -> "System": ...
+    def slow_path_of(self, version: str) -> SlowPath | None: ...
+    def change(self, name: str, by: str | None, why: str | None, **asked: Any) -> Version: ...
 
 
 class Storage(Protocol):
@@ -71,6 +89,8 @@ class System:
         conditions: Hard checks without code, as Conditions or plain dicts. The first that matches wins.
         lookups: Facts to look up by a column.
         inputs: The names that cases carry. Where given, any other name in a step is refused as misspelt.
+        key: The input that holds the caller's own id of a case. A stored case that is asked again under its key gets
+            its decision back if it is unchanged, and otherwise a new one that closes the earlier.
     """
 
     built: ClassVar[bool] = False  # whether it learned from examples; only then has it the next two
@@ -88,12 +108,13 @@ class System:
         conditions: ConditionsLike = (),
         lookups: Iterable[Lookup] = (),
         inputs: Collection[str] | None = None,
+        key: str | None = None,
     ) -> None:
         self.catalog = Catalog() if catalog is None else catalog
         self.questions = (questions,) if isinstance(questions, Question) else tuple(questions)
         if not isinstance(self.catalog, Catalog) or not all(isinstance(asked, Question) for asked in self.questions):
             raise DefinitionError("A system takes a Catalog and a list of Questions, in that order.")
-        self.storage = storage
+        self.storage, self.key = storage, checked_text(key, "key, the name of a column,") if key else None
         self.knowledge = knowledge_for(storage, knowledge)
         self.conditions = read_conditions(conditions, self.questions)
         self.lookups = tuple(lookups)
@@ -110,41 +131,67 @@ class System:
         if storage and not self.built:
             storage.registry.remember(self)
 
-    def ask(self, case: Mapping[str, Any]) -> Decision:
+    def ask(self, case: Mapping[str, Any], *, priority: str = "normal") -> Decision:
         """Decide one case, and store the decision if the system has storage. Calls form a stream for the monitor.
 
         Args:
             case: The inputs by name. A missing or unreadable one sends the case to a person.
+            priority: Its place in the queue, should it go there: "high", "normal" or "low".
 
         Returns:
             The decision. Where its `by` is "human", it has no answer and waits in the review queue.
         """
-        return self._decide_afresh([as_case(case)], None)[0]
+        return self.take_in(Intake([as_case(case)], priorities=ranks_of([priority])))[0]
 
-    def ask_many(self, rows: Any, *, source: str | None = None, progress: Progress = no_progress) -> list[Decision]:
+    def ask_many(
+        self,
+        rows: Any,
+        *,
+        source: str | None = None,
+        priority: str = "normal",
+        again: bool = False,
+        progress: Progress = no_progress,
+    ) -> list[Decision]:
         """Decide a batch, and return the decisions in its order. All of them are stored, or none.
 
         Args:
             rows: A DataFrame, or an iterable of mappings.
-            source: The name of the file that they came from, for the ledger.
+            source: The name of the file that they came from. A file whose rows were decided before, under any name,
+                gets those decisions back.
+            priority: As in `ask`.
+            again: Decide known cases afresh too, and close their earlier decisions.
             progress: Called with what is happening and the share that is done.
         """
         cases = as_cases(rows)
-        return self._decide_afresh(cases, source or "", progress) if cases else []
+        return self.take_in(Intake(cases, source or "", {}, ranks_of([priority] * len(cases)), again), progress)
 
-    def ask_together(self, cases: list[Case], alongside: Alongside, *, batch: bool) -> list[Decision]:
-        """For a server: decide several callers' cases in one commit. A monitor sees them as a set.
+    def take_in(self, intake: Intake, progress: Progress = no_progress) -> list[Decision]:
+        """What `ask` and `ask_many` come to: the decisions of an `intake`, with `progress` as there.
 
-        Args:
-            cases: Plain dicts.
-            alongside: Called inside the transaction, with its connection and the decisions' ids.
-            batch: Whether to record them as a batch even if there is only one.
+        Of a backlog, only the decisions that replace a waiting one are returned.
         """
-        token = _alongside.set(alongside)
-        try:
-            return self._decide_afresh(cases, "" if batch or (self.built and len(cases) > 1) else None)
-        finally:
-            _alongside.reset(token)
+        for _ in range(_ATTEMPTS) if intake.cases else ():
+            try:
+                return self._take_in(intake, progress)
+            except _Stale:
+                continue
+        if intake.cases:
+            raise StorageError("The facts that these cases read kept changing, so nothing was stored. Try again.")
+        return []
+
+    def try_on(self, decided: Sequence[DecisionTrace]) -> list[DecisionTrace]:
+        """What this version would make of cases that were `decided` before. Nothing is stored, and nobody is called."""
+        return self.plan.run_all([trace.input for trace in decided])
+
+    @staticmethod
+    def improves(old: DecisionTrace, new: DecisionTrace) -> bool:
+        """Whether the `new` decision of a case leaves people fewer of the `old` one's questions."""
+        before, after = (sum(verdict.by == "human" for verdict in each.answers.values()) for each in (old, new))
+        return after < before and old.answers.keys() == new.answers.keys()
+
+    def obstacles(self) -> Outages:
+        """What keeps this object from answering as its version should, found without deciding a case."""
+        return {}
 
     def preview(self, case: Mapping[str, Any]) -> Decision:
         """What `ask` would answer for this `case` now. Nothing is stored, and the monitor does not see it."""
@@ -193,59 +240,92 @@ class System:
                 raise InputError(f"“{self.name}” has no storage; pass storage=Workspace(...) when you make it.")
             with self.storage.ledger.database.write() as connection:
                 version = self.storage.versions.save(
-                    connection, VersionBody(self.name, self.questions, self.steps, self.conditions, self.lookups)
+                    connection,
+                    VersionBody(self.name, self.questions, self.steps, self.conditions, self.lookups, key=self.key),
                 )
                 self.storage.versions.make_live(connection, LiveBody(self.name, version))
             self._version = version
         return self._version
 
-    def _decide_afresh(self, cases: list[Case], source: str | None, progress: Progress = no_progress) -> list[Decision]:
-        """A decision is never stored on knowledge that was taken back while it ran: no retraction would list it."""
-        for _ in range(_ATTEMPTS):
-            try:
-                return self._decide(cases, source, progress)
-            except _Stale:
-                continue
-        raise StorageError("The facts that these cases read kept changing, so nothing was stored. Try again.")
-
-    def _decide(self, cases: list[Case], source: str | None, progress: Progress) -> list[Decision]:
-        """`source` is None for a single case."""
-        hardness = self.plan.hardness
+    def _take_in(self, intake: Intake, progress: Progress) -> list[Decision]:
         if self.storage is None:
-            return [Decision(trace, hardness) for trace in self.plan.run_all(cases)]
-        inputs = packed_inputs(cases)  # before the steps run, in case one changes a list in place
-        traces = self.plan.run_all(cases)
-        progress("Recording the decisions", 0.5)
-        version = self.save()
-        with self.storage.ledger.database.write() as connection:
-            ids = self._record(connection, version, source, inputs, traces)
-        return list(map(Decision, traces, repeat(hardness), ids))
+            return self._decide(intake, None, progress)
+        version, ledger = self.save(), self.storage.ledger
+        looks_back = bool(self.key or intake.source or intake.backlog)
+        seen, admission = 0, _ALL_NEW
+        if looks_back:
+            with ledger.database.read() as connection:
+                seen, admission = head(connection)[0], admit(connection, self.name, self.key, intake)
+        places = [place for place in range(len(intake.cases)) if place not in admission.repeats]
+        fresh, found = intake.only(places), {}
+        inputs = packed_inputs(fresh.cases)  # before the steps run, in case one changes a list in place
 
-    def _record(
-        self,
-        connection: Connection,
-        version: str,
-        source: str | None,
-        inputs: Sequence[Case],
-        traces: Sequence[DecisionTrace],
-        mode: OperatingMode | None = None,
-        bins: Mapping[int, tuple[int, ...]] = {},
-    ) -> list[str]:
-        assert self.storage
+        def record(connection: Connection, traces: Traces, mode: OperatingMode | None, bins: Bins) -> list[str | None]:
+            self._check_standing(connection, version, traces)
+            moved = looks_back and not intake.backlog and head(connection)[0] != seen
+            if moved and admit(connection, self.name, self.key, intake) != admission:
+                raise _Stale
+            kept = self._improving(connection, intake, traces) if intake.backlog else range(len(traces))
+            if kept and intake.source is not None:
+                ledger.append(connection, [BatchBody(self.name, version, len(kept), intake.source or None)])
+            seqs = dict(zip((places[at] for at in kept), count(head(connection)[0] + 1))) if admission.replaces else {}
+            bodies = []
+            for at in kept:
+                trace, earlier = traces[at], admission.replaces.get(places[at])
+                steps = (pack_fields(trace.facts, describe=True), trace.checks, trace.errors, trace.reads)
+                body = DecisionBody(self.name, version, inputs[at], trace.answers, *steps, mode, bins.get(at, ()))
+                if looks_back or fresh.priorities:
+                    body.key, body.rank = key_of(fresh.cases[at], self.key), fresh.priorities.get(at)
+                    body.typed = fresh.typed.get(at, {})
+                    body.replaces = earlier and (earlier.seq or seqs[earlier.place or 0])
+                bodies.append(body)
+            ids = dict(zip(kept, ledger.append(connection, bodies), strict=True))
+            found.update({p: fetch_seq(connection, each.seq) for p, each in admission.repeats.items() if each.seq})
+            if intake.alongside:
+                new = dict(zip(places, ids.values(), strict=True))
+                new |= {place: record.id for place, record in found.items()}
+                new |= {place: new[each.place] for place, each in admission.repeats.items() if each.place is not None}
+                intake.alongside(connection, [new[place] for place in range(len(intake.cases))])
+            return [ids.get(at) for at in range(len(traces))]
+
+        if not places:
+            with ledger.database.write() as connection:
+                record(connection, [], None, {})
+        decisions = self._decide(fresh, record, progress) if places else []
+        if not admission.repeats:
+            return decisions
+        known = dict(zip(places, decisions, strict=True))
+        for place, earlier in admission.repeats.items():
+            known[place] = self._as_decided(found[place]) if earlier.seq else copy(known[earlier.place or 0])
+            known[place].repeated = True
+        return [known[place] for place in range(len(intake.cases))]
+
+    def _decide(self, intake: Intake, record: Recorder | None, progress: Progress) -> list[Decision]:
+        traces = self.plan.run_all(intake.cases)
+        if not (record and self.storage):
+            return [Decision(trace, self.plan.hardness) for trace in traces]
+        progress("Recording the decisions", 0.5)
+        with self.storage.ledger.database.write() as connection:
+            ids = record(connection, traces, None, {})
+        return [Decision(trace, self.plan.hardness, id) for trace, id in zip(traces, ids, strict=True) if id]
+
+    def _check_standing(self, connection: Connection, version: str, traces: Traces) -> None:
+        """A decision is never stored on knowledge that was taken back while it ran: no retraction would list it."""
+        require_standing(connection, version, self.name)
         if self.plan.reads_knowledge:
             for key, items in {((read.subject, read.relation), read.items) for t in traces for read in t.reads}:
                 if items != tuple(ground.seq for ground in standing(grounds_of(connection, key))):
                     raise _Stale
-        name, bodies = self.name, []
-        for place, (case, trace) in enumerate(zip(inputs, traces, strict=True)):
-            steps = (pack_fields(trace.facts, describe=True), trace.checks, trace.errors, trace.reads)
-            bodies.append(DecisionBody(name, version, case, trace.answers, *steps, mode, bins.get(place, ())))
-        if source is not None:
-            self.storage.ledger.append(connection, [BatchBody(name, version, len(bodies), source or None)])
-        ids = self.storage.ledger.append(connection, bodies)
-        if alongside := _alongside.get():
-            alongside(connection, ids)
-        return ids
+
+    def _improving(self, connection: Connection, intake: Intake, traces: Traces) -> list[int]:
+        """The places of a backlog's cases whose new decision is worth keeping, and that nobody took up meanwhile."""
+        free = set(untouched_hand_overs(connection, self.name, self.save(), intake.backlog[0]))
+        olds = {at: fetch_seq(connection, seq) for at, seq in intake.backlog.items() if seq in free}
+        return [at for at, old in olds.items() if self.improves(old.read(DecisionBody).trace(), traces[at])]
+
+    def _as_decided(self, record: Record) -> Decision:
+        body = record.read(DecisionBody)
+        return Decision(body.trace(), self.plan.hardness, record.id, bool(body.mode and body.mode.flag))
 
     def __repr__(self) -> str:
         return f"<System {self.name!r}: {listed(question.name for question in self.questions)}>"

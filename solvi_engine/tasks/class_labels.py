@@ -21,8 +21,6 @@ def take_examples(asked: str | Question, given: Any, kinds: Mapping[str, Kind] |
 
     from solvi_engine.tables.reading import Table, label_cells, rows_of, type_frame
 
-    if not isinstance(asked, str | Question):
-        raise BuildError(f"The first argument is the label column's name or a Question; got {shown(asked)}.")
     label = asked if isinstance(asked, str) else asked.name
     if isinstance(given, Table) or is_frame(given):
         whole = given.frame if isinstance(given, Table) else given.rename(columns=str)

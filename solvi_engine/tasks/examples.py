@@ -30,6 +30,13 @@ class Examples:
         return {column.name: value for column, value in zip(self.columns, example.values, strict=True)}
 
 
+def columns_of(given: Any) -> set[str]:
+    """The names of the columns in a DataFrame, a loaded Table or a list of (input, answer) pairs."""
+    if hasattr(given, "columns"):
+        return {str(getattr(column, "name", column)) for column in given.columns}
+    return {name for case in split_pairs(given)[0] for name in case}
+
+
 def split_pairs(given: Any, text: str = "text") -> tuple[list[Case], list[object]]:
     expected = "Examples are a DataFrame or a list of (input, answer) pairs"
     if isinstance(given, str | Mapping) or not isinstance(given, Iterable):

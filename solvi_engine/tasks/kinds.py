@@ -1,13 +1,12 @@
 """Which task a build or a stored version has. A new kind of answer is added here, and nowhere above."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from msgspec import structs
 
 from solvi_engine.core.questions import Option, Question
-from solvi_engine.tables.columns import Kind
 from solvi_engine.tasks.class_labels import classes_of, take_examples
 from solvi_engine.tasks.classes import ClassTask
 from solvi_engine.tasks.examples import Examples
@@ -34,7 +33,6 @@ def read_task(
     asked: Any,
     given: Any,
     settings: Settings,
-    kinds: Mapping[str, Kind] | None = None,
     document: str | None = None,
     pairs: object = None,
     **pair_choices: bool,
@@ -51,7 +49,7 @@ def read_task(
         examples = take_documents(questions, given, (settings.group, settings.time))
         find_pairs(examples.columns, pairs, 0, **pair_choices)  # refuses the options that are for pairs
         return task_of(questions, settings, examples), examples
-    question, examples = take_examples(asked, given, kinds)
+    question, examples = take_examples(asked, given, settings.kinds or None)
     classes = classes_of(question, examples)
     if sides := find_pairs(examples.columns, pairs, len(classes), **pair_choices):
         examples, settings = as_pairs(examples, sides), structs.replace(settings, pairs=sides)

@@ -5,6 +5,7 @@ from msgspec import Struct
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import BuildError
 from solvi_engine.promise.threshold import Promise
+from solvi_engine.tables.columns import Kind
 
 DELTA = 0.1  # 90% confidence; a smaller chance of failing costs many answers on a small file
 SPOT_CHECKS = 0.03  # a small part of the reviewers' work, which still shows a broken promise within thousands of cases
@@ -30,6 +31,8 @@ class Settings(Struct, frozen=True):
     slow: bool = False  # some examples are set apart to calibrate a slow path
     head: bool | str = True  # False: the slow path alone answers. A text names a registered head.
     pairs: Pairs | None = None
+    key: str | None = None  # the column with the caller's own id of a case; no model reads it
+    kinds: dict[str, Kind] = {}  # as the builder corrected them
 
     def __post_init__(self) -> None:
         if type(self.seed) is not int or not 0 <= self.seed < 2**32:

@@ -8,7 +8,7 @@ import json
 import secrets
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from ipaddress import ip_address
 from typing import Any, NamedTuple
@@ -88,7 +88,8 @@ class Webhook(NamedTuple):
 class Webhooks:
     """The endpoints that are told what happened. A workspace has one as `webhooks`."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, note_stops: Callable[[], None]) -> None:
+        self._note_stops = note_stops  # records what has happened without a record of its own yet
         self._ledger = ledger
         self._database = ledger.database
         private_tables(self._database, TABLES)
@@ -127,6 +128,7 @@ class Webhooks:
 
     def deliver(self) -> int:
         """Send each endpoint that is due its next event, and return how many arrived. Every server may call this."""
+        self._note_stops()
         sql = f"SELECT id FROM webhooks w WHERE next_try <= ? AND EXISTS (SELECT 1 FROM outbox o WHERE {_UNSENT})"
         return sum(self._deliver(id) for (id,) in self._database.rows(sql, (time.time(),)))
 

@@ -1,6 +1,7 @@
 """Reads and splits the examples, and has the task fit its scorer. No calibration or test label is learned from."""
 
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,6 +82,8 @@ def _left_out(columns: Sequence[Column], values: dict[str, list[Value]], setting
     chosen = dict.fromkeys(settings.exclude, "left out on request")
     chosen |= {settings.group: "keeps groups together"} if settings.group else {}
     chosen |= {settings.time: "orders the rows in time"} if settings.time else {}
+    if settings.key and (settings.key in values or get_close_matches(settings.key, values, cutoff=0.8)):
+        chosen[settings.key] = "the key of a case"  # the examples need not have it, but a near miss is a misspelling
     for name in chosen:
         if name not in values:
             raise BuildError(f"The examples have no column “{name}”. {suggestion(name, values)}")

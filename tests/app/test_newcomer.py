@@ -9,7 +9,6 @@ from browsing import choose, go_to, press, sees, type_in, upload
 from playwright.sync_api import expect
 
 import solvi_engine as sv
-from solvi_engine.systems.building import build_without
 from solvi_engine.tables.columns import Column
 from solvi_engine.tasks.leakage import question_about, telling
 from solvi_workbench.data import refunds
@@ -82,12 +81,12 @@ def test_a_column_that_is_blank_for_some_answers_says_most_and_chance_says_nothi
 def test_building_again_keeps_the_conditions_and_cannot_clear_a_flag(workspace):
     options = {"max_error": 0.2, "name": "refunds", "storage": workspace, "conditions": refunds.CONDITIONS}
     first = sv.build("decision", refunds.examples(600), **options)
-    build_without(first, ["reason"], "Ann", lambda doing, done: None)
+    workspace.prepare("refunds", exclude=["reason"]).apply(by="Ann")
     second = workspace.system("refunds")
     assert second.conditions == first.conditions and "reason" not in second.report.columns
     second.ask_many(refunds.examples(300, first=9_000).assign(customer_tier="unheard of", amount=20))
-    with pytest.raises(sv.SolviError, match="load a recent file"):
-        build_without(second, [], "Ann", lambda doing, done: None)
+    with pytest.raises(sv.SolviError, match="Relearn first"):
+        workspace.prepare("refunds", exclude=[])
 
 
 def test_a_report_whose_newest_examples_break_the_promise_says_so():

@@ -9,7 +9,7 @@ from fastapi.responses import Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 import solvi_engine as sv
-from solvi_engine.errors import Forbidden, NotFound, ReviewConflict, StorageError
+from solvi_engine.errors import Conflict, Forbidden, NotFound, StorageError
 from solvi_engine.public import encodable
 from solvi_workbench.integrations import jev_api
 from solvi_workbench.server.access import AccessPolicy
@@ -18,7 +18,7 @@ from solvi_workbench.server.api.common import ERRORS, Json, Needs, Reader
 from solvi_workbench.server.login import add_login
 from solvi_workbench.server.metrics import LedgerMetrics
 
-_STATUSES = {Forbidden: 403, NotFound: 404, ReviewConflict: 409, StorageError: 503}
+_STATUSES = {Forbidden: 403, NotFound: 404, Conflict: 409, StorageError: 503}
 _ABOUT = "Where the team has accounts, send an API token as `Authorization: Bearer TOKEN`."
 
 

@@ -1,0 +1,44 @@
+"""Fits and calibrates a new version of a built system. It is not stored yet."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from solvi_engine.progress import Progress
+from solvi_engine.systems.built import BuiltSystem
+from solvi_engine.systems.calibrating import Definition, calibrated
+from solvi_engine.systems.spec import Parts
+from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION
+from solvi_engine.tasks.examples import Examples
+from solvi_engine.tasks.task import Task
+from solvi_engine.training.fitting import CalibrationSample, fit_model
+
+
+def fit_system(
+    definition: Definition,
+    task: Task[Any],
+    examples: Examples,
+    progress: Progress,
+    sample: CalibrationSample | None = None,
+    parts: Parts | None = None,
+) -> BuiltSystem:
+    definition.plan(task.questions, examples.columns)  # refuses a misspelt name before the long part
+    steps = replace(definition, conditions=()).plan(task.questions, examples.columns)
+    model, fit = fit_model(task, examples, steps, progress, sample)
+    return BuiltSystem(definition, model, calibrated(definition, model, fit, examples, progress, parts), examples)
+
+
+def refit(system: BuiltSystem, definition: Definition, progress: Progress, **settings: Any) -> BuiltSystem:
+    """From the system's own examples, with these `settings` changed. A relearned version keeps its drawn sample."""
+    system.require_current()
+    examples, (task, _, use), sample = system.examples(), system.model, None
+    if record := system.report.fit.sample:
+        drawn = set(use.numbers[np.isin(use.roles, (CALIBRATION, SLOW_CALIBRATION))].tolist())
+        sample = CalibrationSample(record, [at for at, row in enumerate(examples.rows) if row.number in drawn])
+    head = task.settings.head
+    if task.settings.slow != bool(definition.slow) and not isinstance(head, str):
+        head = not definition.slow or task.earns_a_head(examples)
+    task = task.with_settings(slow=bool(definition.slow), head=head, **settings)
+    stored = system.spec.parts and Parts((), (), system.spec.parts.examples)
+    return fit_system(definition, task, examples, progress, sample, stored)
