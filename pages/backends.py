@@ -13,6 +13,7 @@ from solvi_engine.public import (
     Layer,
     Progress,
     Scorecard,
+    Status,
     backend_named,
     decision_stats,
     default_name,
@@ -36,9 +37,13 @@ def draw(workspace: sv.Workspace) -> None:
     ui.heading("Back ends", "Which model answers your questions best, and what is its confidence worth?")
     states = {name: _state(name) for name in KINDS}
     ui.show("backends.kinds", KINDS, states, default_name())
-    ui.section("Side by side", "Ask several the same labelled examples. Nothing is recorded.")
+    statuses = [workspace.status(name) for name in workspace.systems()]
+    ui.show("backends.systems", [each for each in statuses if each.spec and (each.spec.slow or each.model_trouble)])
+    ui.section("Side by side", "Ask several the same labelled examples. No answer is recorded.")
+    names = [name for name, (ready, _) in states.items() if ready]
+    names += [status.version.system for status in statuses if not status.not_loaded]
     with ui.errors_as_notices():
-        _comparison_form(Layer(workspace), [name for name, (ready, _) in states.items() if ready] + workspace.systems())
+        _comparison_form(Layer(workspace), names, _second_models(statuses))
     if job := ui.page_job():  # after the form, which so stays on the page while the job runs
         ui.show("backends.comparison", *job.result)
     _recorded(workspace)
@@ -52,7 +57,16 @@ def _state(name: str) -> tuple[bool, str]:
         return False, str(error)
 
 
-def _comparison_form(layer: Layer, names: list[str]) -> None:
+def _second_models(statuses: list[Status]) -> dict[str, str]:
+    """By the system's name, the System 2 that asking it may call."""
+    return {
+        status.version.system: status.spec.slow.identity
+        for status in statuses
+        if status.spec and status.spec.slow and status.spec.routing.slow.overall is not None
+    }
+
+
+def _comparison_form(layer: Layer, names: list[str], second_models: dict[str, str]) -> None:
     dataset = _dataset()
     if dataset is None:
         return
@@ -61,7 +75,7 @@ def _comparison_form(layer: Layer, names: list[str]) -> None:
         total = len(dataset.examples)
         dataset = dataset.first(st.number_input("Examples to ask", 1, total, min(total, USUAL_EXAMPLES), width=160))
     models = {name: layer.model(name) for name in chosen}
-    ui.show("backends.estimates", {name: estimate(model, dataset) for name, model in models.items()})
+    ui.show("backends.estimates", {name: estimate(model, dataset) for name, model in models.items()}, second_models)
     if st.button("Compare", type="primary", disabled=not models):
         id = f"{dataset.hash[:12]}-{'-'.join(str(names.index(name)) for name in chosen)}"  # a second click joins it
         ui.start_job(lambda progress: _compare(models, dataset, progress), id)

@@ -1,45 +1,83 @@
 """The Overview page: the state of every system, the most urgent first."""
 
+import streamlit as st
+
 import solvi_engine as sv
-from solvi_engine.public import percent
+from solvi_engine.public import ListedJob, Status, counted, percent
 from solvi_workbench import ui
 from solvi_workbench.presentation import wording
 from solvi_workbench.presentation.markup import link
+from solvi_workbench.server.jobs import may_control
 from solvi_workbench.showcase import demo
 
-URGENCY = ["stopped", "tightened", "no promise", "holding", "rules"]
+URGENCY = ["bad", "warn", "good", "plain"]  # the tones of `wording.HEALTH`
 
 
 def draw(workspace: sv.Workspace) -> None:
     ui.heading("Overview", "Is every promise holding, and what needs you now?")
-    statuses = sorted(map(workspace.status, workspace.systems()), key=lambda status: URGENCY.index(status.health))
+    # The jobs are read first, so that what one has done by its end is on the page.
+    jobs = ui.site().jobs.listed(ui.who())
+    if running := _running(jobs):
+        st.fragment(_long_work, run_every=1)(running)
+    elif jobs:
+        _long_work(running)
+    statuses = [status for status in map(workspace.status, workspace.systems()) if not status.version.archived]
+    statuses.sort(key=lambda status: URGENCY.index(wording.HEALTH[status.health][1]))
     others = {name: workspace.reviews.backlog(sv.Filter(name)).waiting for name in workspace.reviews.other_queues()}
-    ui.follow_job(demo.JOB)
     if ui.can("admin") and demo.is_ready(workspace):
         words = "New here? See a system notice new topics, hand them to people, and learn them."
         ui.pointer(words, link("monitor", system=demo.TICKETS), "Play the two-minute story")
     ui.show("overview.others", others)
-    if not statuses:
+    if statuses:
+        ui.show("parts.tiles", _totals(workspace, statuses))
+        ui.show("overview.systems", statuses)
+    else:
         ui.show("overview.welcome")
-        return
+    ui.show("overview.archived", workspace.systems(archived=True))
+
+
+def _running(jobs: list[tuple[ListedJob, str]]) -> set[str]:
+    return {job.token for job, _ in jobs if job.state == "running"}
+
+
+def _long_work(were_running: set[str]) -> None:
+    """List the jobs. When one has started or ended, the whole page is drawn again."""
+    with ui.errors_as_notices(), st.container(border=True, key="jobs"):
+        jobs, who = ui.site().jobs, ui.who()
+        if _running(listed := jobs.listed(who)) != were_running:
+            st.rerun()
+        ui.section("Long work")
+        for job, detail in listed:
+            with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
+                ui.show("overview.job", job, detail)
+                if not may_control(who, job):
+                    continue
+                if job.state != "running":
+                    st.button("Dismiss", f"dismiss {job.token}", on_click=jobs.dismiss, args=(job.token,))
+                else:
+                    asked, stopping = (job.token, ui.person()), job.stopped_by is not None
+                    st.button("Stop", f"stop {job.token}", on_click=jobs.ask_to_stop, args=asked, disabled=stopping)
+
+
+def _totals(workspace: sv.Workspace, statuses: list[Status]) -> list[tuple[str, str, str]]:
     routes = [workspace.records.routes(status.version.system) for status in statuses]
     decided, handed = sum(sum(counts.values()) for counts in routes), sum(counts.get("human", 0) for counts in routes)
     oldest = min((status.oldest for status in statuses if status.oldest), default=None)
-    promised = [status for status in statuses if status.spec]
-    in_force = sum(status.health in ("holding", "tightened") for status in promised)
-    flags = sum(bool(status.mode and status.mode.flag) for status in promised)
-    tiles = [
+    built, warnings = [status for status in statuses if status.spec], sum(map(wording.has_warning, statuses))
+    return [
         (
             "Promises in force",
-            f"{in_force} of {len(promised)}",
-            f"{flags} with a warning" if flags else "no warnings",
+            f"{sum(map(wording.in_force, built))} of {len(built)}",
+            f"{counted(warnings, 'system')} with a warning" if warnings else "no warnings",
         ),
-        ("Decided without a person", percent(1 - handed / decided) if decided else "–", f"of {decided:,} answers"),
+        (
+            "Decided without a person",
+            percent(1 - handed / decided) if decided else "–",
+            f"of {counted(decided, 'answer')} so far",
+        ),
         ("Waiting for a person", f"{sum(status.waiting for status in statuses):,}", wording.longest_wait(oldest)),
         ("Records in the ledger", f"{workspace.records.count():,}", _verified()),
     ]
-    ui.show("parts.tiles", tiles)
-    ui.show("overview.systems", statuses)
 
 
 def _verified() -> str:

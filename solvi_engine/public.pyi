@@ -66,7 +66,7 @@ from solvi_engine.slow.contract import (
     QuestionSpecs as QuestionSpecs,
     check_json as check_json,
 )
-from solvi_engine.slow.path import charged as charged
+from solvi_engine.slow.path import charged as charged, slow_path_from as slow_path_from
 from solvi_engine.specialist.search import Attempt as Attempt, attempts_of as attempts_of
 from solvi_engine.systems.building import estimate_slow as estimate_slow
 from solvi_engine.systems.changes import (
@@ -86,10 +86,12 @@ from solvi_engine.systems.files import (
 )
 from solvi_engine.systems.relearning import Relearning as Relearning
 from solvi_engine.systems.requests import DecisionRequest as DecisionRequest, Requests as Requests
+from solvi_engine.systems.revising import PreparedChange as PreparedChange
 from solvi_engine.systems.routing import route_by_model as route_by_model
 from solvi_engine.systems.spec import Spec as Spec, spec_of as spec_of
 from solvi_engine.systems.status import Event as Event, Health as Health, Status as Status, events_of as events_of
 from solvi_engine.systems.system import checks_in_words as checks_in_words
+from solvi_engine.systems.terms import Difference as Difference
 from solvi_engine.tables.columns import Column as Column, Kind as Kind
 from solvi_engine.tables.labels import clean_labels as clean_labels
 from solvi_engine.tables.limits import FILE_BYTES as FILE_BYTES
@@ -111,7 +113,9 @@ from solvi_engine.team.accounts import (
     Accounts as Accounts,
     Who as Who,
 )
+from solvi_engine.team.job_list import JobList as JobList, JobState as JobState, ListedJob as ListedJob
 from solvi_engine.training import sentences as sentences
+from solvi_engine.training.report import Report as Report
 from solvi_engine.training.sentences import (
     headline as headline,
     in_words as in_words,

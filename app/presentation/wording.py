@@ -59,8 +59,20 @@ def kind(name: str) -> str:
     return _KINDS.get(name, name.capitalize())
 
 
+def in_force(status: Status) -> bool:
+    """Whether the system has a promise, and all that the promise was set on is working."""
+    return status.health in ("holding", "tightened") and not status.slow_trouble
+
+
+def has_warning(status: Status) -> bool:
+    return HEALTH[status.health][1] in ("warn", "bad")
+
+
 def promise(status: Status) -> str:
-    return headline(status.spec.report) if status.spec else "It answers by written rules, and carries no promise."
+    if not status.spec:
+        return "It answers by written rules, and carries no promise."
+    idle = status.spec.report.promised and status.health in ("stopped", "not loaded", "archived")
+    return f"{'Its promise, once it answers again: ' * idle}{headline(status.spec.report)}"
 
 
 def routes(status: Status) -> str:
@@ -93,12 +105,13 @@ def flag(status: Status) -> str:
         return f"It cannot take cases here. {status.not_loaded}"
     if status.stopped:
         return f"{status.stopped} Every case goes to a person."
+    slow = f"System 2 is failing, so its cases go to a person. {status.slow_trouble}" if status.slow_trouble else ""
     if not mode or not mode.flag:
-        return f"System 2 is failing, so its cases go to a person. {status.slow_trouble}" if status.slow_trouble else ""
+        return slow
     return (
         f"About {mode.unfamiliar or 0:.0%} of recent cases are unlike the examples. "
-        f"To keep its promise, the system answers {'fewer' if mode.threshold else 'none'} alone."
-    )
+        f"To keep its promise, the system answers {'fewer' if mode.threshold else 'none'} alone. {slow}"
+    ).strip()
 
 
 def group(found: TextGroup) -> str:

@@ -21,32 +21,33 @@ _WRONG_FILE = "newsletter subscribers (demo).csv"
 
 def begin(workspace: sv.Workspace) -> None:
     """Add the refund system, which is quick to build. A workspace that holds other systems is refused."""
-    present = workspace.systems()
-    if set(present) - {TICKETS, REFUNDS} and REFUNDS not in present:
+    if _was_built(workspace, REFUNDS):
+        return
+    if set(workspace.systems()) - {TICKETS}:
         raise InputError(
             f"{workspace.folder} holds other systems. Name an empty folder with --workspace, or use `serve`."
         )
-    if REFUNDS not in present:
-        _fill_refunds(workspace)
+    _fill_refunds(workspace)
 
 
 def finish(workspace: sv.Workspace, progress: Progress) -> None:
     """Add the ticket system, which is slower as it encodes texts. An interrupted run goes on where it stopped."""
-
-    def report(doing: str, done: float) -> None:
-        progress(f"Preparing the demo's second system. {doing}", done)
-
-    if TICKETS not in workspace.systems():
+    if not _was_built(workspace, TICKETS):
         topics = sv.Question("topic", "What is this ticket about?", sv.Answer.choice(tickets.TOPICS))
-        sv.build(topics, tickets.examples(), max_error=0.05, name=TICKETS, storage=workspace, progress=report)
-    if not is_ready(workspace):
-        _arrive(workspace, _FIRST_LIVE, _REVIEWED - _decided(workspace), report)
+        sv.build(topics, tickets.examples(), max_error=0.05, name=TICKETS, storage=workspace, progress=progress)
+    if TICKETS in workspace.systems() and not is_ready(workspace):
+        _arrive(workspace, _FIRST_LIVE, _REVIEWED - _decided(workspace), progress)
         _review(workspace, TICKETS, _topic_of)
-        _arrive(workspace, _FIRST_LIVE, _WAITING, report)
+        _arrive(workspace, _FIRST_LIVE, _WAITING, progress)
 
 
 def is_ready(workspace: sv.Workspace) -> bool:
-    return _decided(workspace) >= _REVIEWED + _WAITING
+    return TICKETS in workspace.systems() and _decided(workspace) >= _REVIEWED + _WAITING
+
+
+def _was_built(workspace: sv.Workspace, name: str) -> bool:
+    """A system that a visitor has archived or renamed is not built again."""
+    return workspace.versions.current_name(name) in (*workspace.systems(), *workspace.systems(archived=True))
 
 
 def _decided(workspace: sv.Workspace) -> int:

@@ -6,7 +6,7 @@ Users' text goes through `show` or `notice`, never into a Streamlit label, which
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from secrets import token_hex
 from typing import Any, TypeVar
 
@@ -17,16 +17,30 @@ from solvi_engine.errors import Forbidden, InputError
 from solvi_engine.public import Progress, Who
 from solvi_workbench.presentation.markup import asset, link, render
 from solvi_workbench.server.access import COOKIE, AccessPolicy
-from solvi_workbench.server.jobs import Job, Jobs
+from solvi_workbench.server.jobs import Job, JobOrigin, Jobs, may_control
+from solvi_workbench.showcase import demo
 
 T = TypeVar("T")
+# By how a job's id starts: its title, and the scope that it takes to see it listed. Any other is listed to admins.
+_JOBS = {
+    "backends/": ("Comparing back ends", "admin"),
+    "decide/": ("Deciding cases for “{system}”", "ask"),
+    "monitor/relearn": ("Relearning “{system}”", "read"),
+    "monitor/story": ("Playing the demo's story", "read"),
+    "report/": ("Changing “{system}”", "read"),
+    "verify": ("Verifying the ledger", "read"),
+    "kept ": ("Verifying against a checkpoint", "read"),
+    "replay": ("Replaying the decisions", "read"),
+    "export ": ("Exporting the ledger", "admin"),
+    "backup ": ("Making a backup", "admin"),
+}
 
 
 @dataclass
 class Site:
     workspace: sv.Workspace
     access: AccessPolicy
-    jobs: Jobs = field(default_factory=Jobs)
+    jobs: Jobs
 
 
 _site: Site
@@ -34,7 +48,7 @@ _site: Site
 
 def open_site(workspace: sv.Workspace, access: AccessPolicy) -> None:
     global _site
-    _site = Site(workspace, access)
+    _site = Site(workspace, access, Jobs(workspace, _origin_of))
 
 
 def site() -> Site:
@@ -137,21 +151,36 @@ def go(page: str, **query: str) -> None:
     st.switch_page(st.session_state["pages"][page], query_params=query)
 
 
-def pick_system(workspace: sv.Workspace, also: Iterable[str] = ()) -> str:
-    """The system that this page is about. It is part of the page's address, and carries over to the next page."""
-    names = list(dict.fromkeys([*workspace.systems(), *also]))
+def pick_system(workspace: sv.Workspace, also: Iterable[str] = (), *, archived: bool = False) -> str:
+    """The system that this page is about. It is part of the page's address, and carries over to the next page.
+
+    Archived systems are not offered. With `archived`, the page may still be about one that its address names.
+    """
+    names, addressed = list(dict.fromkeys([*workspace.systems(), *also])), st.query_params.get("system")
+    wanted = addressed or st.session_state.get("system")
+    if wanted and wanted not in names:
+        wanted = workspace.versions.current_name(wanted)
+    if addressed and wanted not in names and wanted in workspace.systems(archived=True):
+        if not archived:  # The page stops, or a click that was meant for this system would reach another.
+            pointer(f"“{wanted}” is archived.", link("report", system=wanted), "See its report", "warn")
+            if names:
+                link_button("Go to another system", link(st.session_state["page"], system=names[0]), False)
+            st.stop()
+        names.append(wanted)
     if not names:
         how = (
             "One is built from a file of past decisions."
             if can("admin")
             else "An admin builds one from past decisions."
         )
-        show("parts.empty", "There is no system yet", how, link("build"), "Build a system")
+        title = "Every system is archived" if workspace.systems(archived=True) else "There is no system yet"
+        show("parts.empty", title, how, link("build"), "Build a system")
         st.stop()
-    wanted = st.query_params.get("system") or st.session_state.get("system")
     current = wanted if wanted in names else names[0]
-    if st.query_params.get("system") not in (None, current):
+    if addressed and wanted != current:
         notice(f"There is no system “{wanted}” here. This page shows “{current}”.", "warn")
+    elif addressed and addressed != current:
+        notice(f"“{addressed}” is now called “{current}”.")
 
     def chosen() -> None:
         st.query_params.from_dict({"system": st.session_state[f"pick {current}"]})
@@ -187,20 +216,29 @@ def named_person() -> str:
     raise InputError("Enter your name in the sidebar first: it is recorded with this step.")
 
 
-def start_job(work: Callable[[Progress], Any], id: str | None = None) -> None:
-    """The job's id goes into the page's address, so a refresh finds it again."""
+def start_job(work: Callable[[Progress], Any], id: str | None = None, title: str | None = None) -> None:
+    """The job's id goes into the page's address, so a refresh finds it again. Overview lists it under `title`."""
     st.query_params["job"] = id = id or token_hex(6)
-    job = site().jobs.start(work, _of_this_page(id))
+    job = site().jobs.start(work, _of_this_page(id), title)
     job.finished.wait(0.3)
     st.rerun()
 
 
+def addressed_job(id: str | None = None) -> Job | None:
+    """The job that the page's address names, or this page's job with that `id`, in whatever state it is."""
+    return site().jobs.get(_of_this_page(id or st.query_params.get("job", "")))
+
+
 def page_job() -> Job | None:
     """The page's job once it has succeeded. While it runs, the page shows its progress and nothing else."""
-    job = site().jobs.get(_of_this_page(st.query_params.get("job", "")))
+    job = addressed_job()
     if job and not job.finished.is_set():
         _show_progress(job)
         st.stop()
+    if job is None and "job" in st.query_params:
+        del st.query_params["job"]
+        words = "This server no longer has the work that was started here. If it was cut off, the Overview says so."
+        pointer(words, "/", "Go to the Overview", "warn")
     return job and follow_job(job.id)
 
 
@@ -209,15 +247,33 @@ def _of_this_page(job_id: str) -> str:
     return f"{st.session_state['page']}/{job_id}"
 
 
-def follow_job(job_id: str, work: Callable[[Progress], Any] | None = None) -> Job | None:
+def _origin_of(job_id: str) -> JobOrigin:
+    """Describe a job from the page that is starting it. Only the demo's is started by no page."""
+    if job_id == demo.JOB:
+        return JobOrigin("Preparing the demo's second system")
+    page = st.session_state["page"]
+    other = f"Work started on the {st.session_state['pages'][page].title} page", "admin"
+    title, scope = next((known for start, known in _JOBS.items() if job_id.startswith(start)), other)
+    # The rest of an address may hold users' data, such as the words of a search.
+    query = {name: st.query_params.get(name) for name in ("system", "version", "job")}
+    return JobOrigin(title.format(system=query["system"]), scope, person(), link(page, **query))
+
+
+def follow_job(job_id: str, work: Callable[[Progress], Any] | None = None, title: str | None = None) -> Job | None:
     """Start the work, if any. Shows the job's progress or its error, and returns it once it has succeeded."""
     jobs = site().jobs
-    job = jobs.start(work, job_id) if work else jobs.get(job_id)
-    if job and not job.finished.wait(0.2 if work else 0):
+    job = jobs.start(work, job_id, title) if work else jobs.get(job_id)
+    if job is None:
+        return None
+    if not job.finished.wait(0.2 if work else 0):
         _show_progress(job)
-    elif job and job.error:
-        notice(job.error, "bad")
+    elif job.error:
+        notice(job.error, "bad" if job.state == "failed" else "warn")
     else:
+        if job.stopped_by is not None:  # It stays listed as well, in case the page moves on at once.
+            notice("It finished before it could be stopped.", "warn")
+        elif may_control(who(), job.listed()):
+            jobs.dismiss(job.token)
         return job
     return None
 
@@ -226,4 +282,9 @@ def follow_job(job_id: str, work: Callable[[Progress], Any] | None = None) -> Jo
 def _show_progress(job: Job) -> None:
     if job.finished.is_set():
         st.rerun()
-    show("parts.progress", job.doing, job.done)
+    stopping = job.stopped_by is not None
+    with errors_as_notices(), st.container(horizontal=True, wrap=False):
+        show("parts.progress", "Stopping" if stopping else job.doing, job.done)
+        if may_control(who(), job.listed()):
+            asked = (job.token, person())
+            st.button("Stop", f"stop {job.token}", on_click=site().jobs.ask_to_stop, args=asked, disabled=stopping)

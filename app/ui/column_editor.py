@@ -2,13 +2,25 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, get_args
 
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import Column, Kind, Table, clean_labels, counted, find_pairs, listed, question_about, telling
+from solvi_engine.public import (
+    Column,
+    Kind,
+    Spec,
+    Table,
+    clean_labels,
+    counted,
+    find_pairs,
+    listed,
+    question_about,
+    telling,
+)
 from solvi_workbench import ui
 from solvi_workbench.ui.forms import Upload
 from solvi_workbench.ui.samples import SAMPLES
@@ -30,18 +42,51 @@ class LabelChoice(NamedTuple):
     options: dict[str, Any]  # of sv.build
 
 
-def choose_columns(upload: Upload) -> LabelChoice:
+def choose_columns(upload: Upload, old: Spec | None, asked: Sequence[str]) -> LabelChoice:
+    """Each answer starts from `old`, the system that is built again, which has the questions `asked`."""
     first = upload.first_reading()
     longest, likely = upload.once("document", None, lambda: _document_column(first))
-    if longest and st.toggle("Find clauses in long documents", likely, key=f"clauses {upload.id} {longest}"):
-        return _clauses(upload, first, longest)
-    return _decisions(upload, first)
+    if old and set(asked) <= {column.name for column in first.columns}:
+        likely = bool(old.report.clauses)
+    if longest and st.toggle("Find clauses in long documents", likely, key=f"clauses {upload.id} {longest} {likely}"):
+        return _clauses(upload, first, longest, asked)
+    return _decisions(upload, first, old, asked)
 
 
-def _decisions(upload: Upload, first: Table) -> LabelChoice:
+def choose_key(upload: Upload, choice: LabelChoice, current: str | None, is_new: bool) -> str | None:
+    """The column that identifies a case. A new system is offered the first id that no two rows share."""
+    table, labels = choice.table, choice.label if isinstance(choice.label, list) else [choice.label]
+    columns = {column.name: column for column in table.columns if column.name not in labels}
+
+    def tells_rows_apart(name: str) -> bool:
+        return bool(table.frame[name].notna().all() and table.frame[name].is_unique)
+
+    ids = [name for name, column in columns.items() if column.kind == "id"]
+    unique = upload.once("keys", ids, lambda: [name for name in ids if tells_rows_apart(name)])
+    # In a pair, an id belongs to one of the two records, which may come again with another.
+    start = unique[0] if is_new and unique and not choice.options.get("pairs") else current
+    names = {"": "None"} | {name: name for name in [*columns, *filter(None, [current])]}
+    label = "Which column is a case's own id?"
+    key: str = ui.choice(label, names, start or "", key=f"key {upload.id} {start}", width=360)
+    if not key:
+        ui.note("Without one, a case that comes again in another file is decided and queued again.")
+        return None
+    ui.note(
+        f"A case that comes again with the same “{key}” is decided only once. If it has changed, the new decision "
+        "replaces the old one, so do not choose a customer's id. Later files must have this column."
+    )
+    if key not in columns:
+        ui.notice(f"This file has no column “{key}”. The cases to decide will still need it.", "warn")
+    elif not upload.once("key", key, lambda: tells_rows_apart(key)):
+        ui.notice(f"“{key}” is blank or repeated in some rows. Cases that share it would replace each other.", "warn")
+    return key
+
+
+def _decisions(upload: Upload, first: Table, old: Spec | None, asked: Sequence[str]) -> LabelChoice:
     ui.section("1. Which column holds the decision?")
     names = [column.name for column in first.columns]
     likely = upload.once("label", None, lambda: _likely_label(first))
+    likely = next((names.index(name) for name in asked if name in names), likely)
     label = st.selectbox("Decision column", names, likely, width=360, label_visibility="collapsed")
     labels = upload.once("labels", label, lambda: clean_labels(first.values(label))[0])
     answers = Counter(each for each in labels if each is not None)
@@ -57,28 +102,34 @@ def _decisions(upload: Upload, first: Table) -> LabelChoice:
         "telling", label, lambda: telling(others, {c.name: first.values(c.name) for c in others}, labels, labelled)
     )
     question = st.empty()
-    kinds, exclude = _correct_kinds(first, others, upload.id)
+    kinds, exclude = _correct_kinds(first, others, upload.id, old)
     if words := question_about(shares, exclude):
         with question:
             ui.notice(words)
     table = upload.read(kinds=kinds | {label: "category"})
     ui.note(" ".join([f"{counted(len(labels), 'row')}.", *table.notes]))
-    options: dict[str, Any] = {"exclude": exclude}
+    options: dict[str, Any] = {"exclude": exclude, "kinds": kinds}
     if pairs := find_pairs([column for column in table.columns if column.name != label], None, len(answers)):
         ui.notice(f"Each row looks like two records, with: {listed(field[0] for field in pairs.fields)}.")
         with st.container(horizontal=True):
-            options["pairs"] = st.checkbox("Compare the two records", True)
+            sides = old.settings.pairs if old else None
+            was_read_whole = old and not sides and pairs.fields[0][1] in (column.name for column in old.columns)
+            options["pairs"] = st.checkbox("Compare the two records", not was_read_whole)
             if options["pairs"]:
                 options["one_counterpart"] = st.checkbox(
-                    "One counterpart each", help="A second match goes to a person."
+                    "One counterpart each",
+                    bool(sides and sides.one_counterpart),
+                    help="A second match goes to a person.",
                 )
                 options["new_records"] = st.checkbox(
-                    "Later pairs will be of other records", upload.id in SAMPLES, help="Such as next month's offers."
+                    "Later pairs will be of other records",
+                    sides.new_records if sides else upload.id in SAMPLES,
+                    help="Such as next month's offers.",
                 )
     return LabelChoice(label, table, options)
 
 
-def _clauses(upload: Upload, first: Table, likely: str) -> LabelChoice:
+def _clauses(upload: Upload, first: Table, likely: str, asked: Sequence[str]) -> LabelChoice:
     from solvi_engine.public import clause_columns
 
     names = [column.name for column in first.columns]
@@ -87,7 +138,9 @@ def _clauses(upload: Upload, first: Table, likely: str) -> LabelChoice:
     ui.section("2. Which columns hold its clauses?", "Each holds a quote, or a blank for “not stated”.")
     quoting = upload.once("clauses", document, lambda: clause_columns(first, document))
     others = [name for name in names if name != document]
-    labels = st.multiselect("Clauses", others, quoting, label_visibility="collapsed")
+    labels = st.multiselect(
+        "Clauses", others, [name for name in asked if name in others] or quoting, label_visibility="collapsed"
+    )
     ui.note(" ".join([f"{counted(len(first.frame), 'document')}.", *first.notes]))
     return LabelChoice(labels, first, {"document": document})
 
@@ -119,10 +172,20 @@ def _likely_label(table: Table) -> int:
     return fitting[-1][0] if fitting else len(table.columns) - 1
 
 
-def _correct_kinds(table: Table, columns: list[Column], file: str) -> tuple[dict[str, Kind], list[str]]:
-    if len(columns) > COLUMNS_SHOWN:
-        more = st.multiselect("Further columns to correct", [column.name for column in columns[COLUMNS_SHOWN:]])
-        columns = [column for place, column in enumerate(columns) if place < COLUMNS_SHOWN or column.name in more]
+def _correct_kinds(
+    table: Table, columns: list[Column], file: str, old: Spec | None
+) -> tuple[dict[str, Kind], list[str]]:
+    """The kinds that are not left to detection, and the columns to leave out."""
+    corrected, left_out = (old.settings.kinds, old.settings.exclude) if old else ({}, ())
+    before = {column.name: column.kind for column in (old.columns if old else ())} | corrected
+    starts = {
+        column.name: LEAVE_OUT if column.name in left_out else before.get(column.name, column.kind)
+        for column in columns
+    }
+    hidden = [c.name for c in columns[COLUMNS_SHOWN:] if starts[c.name] == c.kind and c.name not in corrected]
+    if hidden:
+        more = st.multiselect("Further columns to correct", hidden)
+        columns = [column for column in columns if column.name not in hidden or column.name in more]
     kinds: dict[str, Kind] = {}
     exclude = []
     options: list[Any] = [*get_args(Kind), LEAVE_OUT]
@@ -133,13 +196,13 @@ def _correct_kinds(table: Table, columns: list[Column], file: str) -> tuple[dict
                 kind = st.selectbox(
                     f"Kind of {ui.literal(column.name)}",
                     options,
-                    options.index(column.kind),
-                    key=f"kind {file} {column.name} {column.kind}",
+                    options.index(starts[column.name]),
+                    key=f"kind {file} {column.name} {starts[column.name]}",
                     label_visibility="collapsed",
                 )
             if kind == LEAVE_OUT:
                 exclude.append(column.name)
-                kinds[column.name] = column.kind
-            elif kind != column.kind:
+                kinds[column.name] = before.get(column.name, column.kind)
+            elif kind != column.kind or column.name in corrected:
                 kinds[column.name] = kind
     return kinds, exclude

@@ -83,10 +83,11 @@ def _likely_sheet(file: Upload, sheets: list[str]) -> int:
 
 def promise(key: str, kind: str = "max_error", level: float = 0.05) -> dict[str, Any]:
     with ui.row():
-        start = min(max(level * 100, 0.01), 50.0)
-        count = st.number_input("At most this many in 100", 0.01, 50.0, start, 1.0, "%g", key=f"{key} level", width=190)
+        start = level * 100
+        limits = min(0.01, start), max(50.0, start)  # a promise that was set in Python may lie outside the usual ones
+        count = st.number_input("At most this many in 100", *limits, start, 1.0, "%g", key=f"{key} level", width=190)
         kind = ui.choice("Counted among", _PROMISES, kind, key=f"{key} kind", width=380, label_visibility="collapsed")
-    return {kind: round(count / 100, 8)}
+    return {kind: level if count == start else round(count / 100, 8)}
 
 
 def lookups(
@@ -99,6 +100,7 @@ def lookups(
     if not relations:
         return list(current)
     first = current[0].column if current else None
+    columns = list(dict.fromkeys([*columns, first] if first else columns))  # a new file may lack it
     with st.container(horizontal=True):
         column = st.selectbox(
             "Look up facts by", columns, columns.index(first) if first else None, key=f"{key} by", width=240
