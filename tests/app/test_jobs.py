@@ -48,7 +48,12 @@ def endless(progress):
 def test_another_server_lists_a_job_and_stops_it(server, workspace):
     records, here, there = workspace.records.count(), server(), server()
     job = here.start(endless)
-    until(lambda: any(row.beats > jobs.SILENT_BEATS + 2 for row, _ in there.listed(ALONE)))
+
+    def outlasts_the_silence_that_means_a_cut():
+        assert "cut off" not in states(there)
+        return any(row.beats > jobs.SILENT_BEATS + 2 for row, _ in there.listed(ALONE))
+
+    until(outlasts_the_silence_that_means_a_cut)
     until(lambda: [(row.state, row.person, row.done) for row, _ in there.listed(ALONE)] == [("running", "Ann", 0.5)])
     assert there.listed(Who("Vic", "viewer", ROLES["viewer"])) == []
     there.ask_to_stop(job.token, "Bob")
