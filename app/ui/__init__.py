@@ -28,6 +28,8 @@ _JOBS = {
     "monitor/relearn": ("Relearning “{system}”", "read"),
     "monitor/story": ("Playing the demo's story", "read"),
     "report/": ("Changing “{system}”", "read"),
+    "change/": ("Working out a change to “{system}”", "admin"),
+    "backlog/": ("Deciding the waiting cases of “{system}” again", "read"),
     "verify": ("Verifying the ledger", "read"),
     "kept ": ("Verifying against a checkpoint", "read"),
     "replay": ("Replaying the decisions", "read"),
@@ -255,7 +257,7 @@ def _origin_of(job_id: str) -> JobOrigin:
     other = f"Work started on the {st.session_state['pages'][page].title} page", "admin"
     title, scope = next((known for start, known in _JOBS.items() if job_id.startswith(start)), other)
     # The rest of an address may hold users' data, such as the words of a search.
-    query = {name: st.query_params.get(name) for name in ("system", "version", "job")}
+    query = {name: st.query_params.get(name) for name in ("system", "version", "tab", "job", "change", "backlog")}
     return JobOrigin(title.format(system=query["system"]), scope, person(), link(page, **query))
 
 
