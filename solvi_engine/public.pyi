@@ -36,10 +36,12 @@ from solvi_engine.layer.stats import (
     recorded_buckets as recorded_buckets,
     usage_by_model as usage_by_model,
 )
+from solvi_engine.ledger.chain import fetch_seq as fetch_seq
 from solvi_engine.ledger.decisions import DecisionBody as DecisionBody, OperatingMode as OperatingMode
 from solvi_engine.ledger.findings import Findings as Findings
 from solvi_engine.ledger.kinds import STRUCTURAL_KINDS as STRUCTURAL_KINDS
 from solvi_engine.ledger.records import Record as Record
+from solvi_engine.ledger.request_keys import RequestKey as RequestKey, RequestKeys as RequestKeys
 from solvi_engine.ledger.values import pack_fields as pack_fields
 from solvi_engine.ledger.versions import Version as Version, VersionBody as VersionBody
 from solvi_engine.monitor.checked import CheckedAnswers as CheckedAnswers
@@ -85,13 +87,17 @@ from solvi_engine.systems.files import (
     typed_case as typed_case,
 )
 from solvi_engine.systems.relearning import Relearning as Relearning
-from solvi_engine.systems.requests import DecisionRequest as DecisionRequest, Requests as Requests
+from solvi_engine.systems.requests import (
+    DecisionRequest as DecisionRequest,
+    RequestResult as RequestResult,
+    Requests as Requests,
+)
 from solvi_engine.systems.revising import PreparedChange as PreparedChange
 from solvi_engine.systems.routing import route_by_model as route_by_model
 from solvi_engine.systems.spec import Spec as Spec, spec_of as spec_of
 from solvi_engine.systems.status import Event as Event, Health as Health, Status as Status, events_of as events_of
-from solvi_engine.systems.system import checks_in_words as checks_in_words
-from solvi_engine.systems.terms import Difference as Difference
+from solvi_engine.systems.system import check_name as check_name, checks_in_words as checks_in_words
+from solvi_engine.systems.terms import Difference as Difference, Terms as Terms
 from solvi_engine.tables.columns import Column as Column, Kind as Kind
 from solvi_engine.tables.labels import clean_labels as clean_labels
 from solvi_engine.tables.limits import FILE_BYTES as FILE_BYTES

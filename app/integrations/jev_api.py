@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections.abc import Callable
 from typing import Any
 
 import anyio
@@ -11,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
 import solvi_engine as sv
-from solvi_engine.errors import BackendError, StorageError
+from solvi_engine.errors import BackendError, Conflict, NotFound, StorageError
 from solvi_engine.public import (
     BYTES_A_TOKEN,
     KINDS,
@@ -23,13 +24,16 @@ from solvi_engine.public import (
     check_json,
     default_name,
 )
+from solvi_workbench.presentation import wording
 
 MAX_BYTES = 32 * 2**20
 MAX_TOKENS = 64_000
 MAX_TOKENS_A_QUESTION = 32_000  # with the state
 LIMITS = Limits(fewest=1, most_options=255, most_levels=10)
 RELEASED = "2027-01-02"  # the protocol wants a date for each model; this is when the routes were added
-_STATUSES = ((Throttled, 429), (BackendError, 529), (StorageError, 503))
+REQUEST_ID = "x-typesafe-request-id"
+_STATUSES = ((Throttled, 429), (BackendError, 529), (StorageError, 503), (NotFound, 404), (Conflict, 409))
+Respond = Callable[[Request, bytes, Callable[[], Response]], Response]  # runs the work, unless the request is a resend
 
 
 class Asked(BaseModel):
@@ -43,7 +47,7 @@ class Refusal(Exception):
         self.status, self.detail = status, detail
 
 
-def router(workspace: sv.Workspace) -> APIRouter:
+def router(workspace: sv.Workspace, respond: Respond = lambda request, body, work: work()) -> APIRouter:
     routes, layer = APIRouter(prefix="/v1"), Layer(workspace)
     threads = anyio.CapacityLimiter(256)  # its own, so that a slow model cannot hold up the reviewers
     if default_name() in KINDS:
@@ -54,9 +58,21 @@ def router(workspace: sv.Workspace) -> APIRouter:
         try:
             _check_key(request)
             encoding = request.headers.get("content-encoding", "").strip().lower()
-            return await anyio.to_thread.run_sync(_evaluate, layer, await _body(request), encoding, limiter=threads)
+            body = await _body(request)
+
+            def work() -> Response:
+                workspace.ledger.commits.long_work()
+                try:
+                    return _evaluate(layer, body, encoding)
+                except BackendError as error:  # It is returned, so that the record of the fault is committed.
+                    return _refused(error)
+
+            response = await anyio.to_thread.run_sync(respond, request, body, work, limiter=threads)
         except (Refusal, sv.SolviError) as error:
             return _refused(error)
+        if REQUEST_ID not in response.headers:  # A stored reply comes without its headers.
+            response.headers[REQUEST_ID] = json.loads(bytes(response.body))["decision_id"]
+        return response
 
     @routes.get("/models")
     def models(request: Request) -> Response:
@@ -69,7 +85,9 @@ def router(workspace: sv.Workspace) -> APIRouter:
             if name in KINDS:
                 listed.append((name, KINDS[name].description, RELEASED))
             else:
-                listed.append((name, "A system of this workspace.", workspace.versions.find(name, None).time[:10]))
+                status = workspace.status(name)
+                text = f"A system of this workspace. {wording.HEALTH[status.health][0]}. {wording.flag(status)}"
+                listed.append((name, text.strip(), status.version.time[:10]))
         return _json({"models": [{"name": n, "description": text, "release_date": day} for n, text, day in listed]})
 
     @routes.api_route("/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
@@ -165,5 +183,5 @@ def _refused(error: Exception) -> Response:
 
 
 def _json(content: object, status: int = 200, id: str | None = None) -> Response:
-    headers = {"x-typesafe-request-id": id or secrets.token_hex(8)}
+    headers = {REQUEST_ID: id or secrets.token_hex(8)}
     return Response(msgspec.json.encode(content), status, headers, "application/json")

@@ -29,6 +29,10 @@ class AskSystem(Stated):
     system: str = Field(description="A name from list_systems.")
 
 
+class ListSystems(Closed):
+    archived: bool = Field(False, description="List the archived systems instead. They take no cases.")
+
+
 class Identified(Closed):
     decision_id: str
 
@@ -52,6 +56,13 @@ class McpTool(NamedTuple):
 def tools(workspace: sv.Workspace) -> dict[str, McpTool]:
     layer = Layer(workspace)
     layer.warm_up()
+
+    def list_systems(given: ListSystems) -> dict[str, Any]:
+        from solvi_workbench.presentation import system_replies  # It loads numpy, which the start should not wait for.
+
+        listed = layer.list_systems(given.archived)
+        return listed | {"status": {name: system_replies.health(workspace.status(name)) for name in listed["systems"]}}
+
     return {
         "evaluate": McpTool(
             Evaluate,
@@ -71,9 +82,10 @@ def tools(workspace: sv.Workspace) -> dict[str, McpTool]:
             reads_only=True,
         ),
         "list_systems": McpTool(
-            Closed,
-            lambda _: layer.list_systems(),
-            "The systems of this workspace, with their questions and options.",
+            ListSystems,
+            list_systems,
+            "The systems of this workspace, with their questions and options. Under status, each has its health, and "
+            "a flag that says what is wrong just now.",
             reads_only=True,
         ),
         "ask_system": McpTool(

@@ -6,7 +6,12 @@ import solvi_engine as sv
 
 
 def decided(decision: "sv.Decision") -> dict[str, Any]:
-    return {"id": decision.id, "answers": answers(decision.verdicts), "drift": decision.drift}
+    return {
+        "id": decision.id,
+        "answers": answers(decision.verdicts),
+        "drift": decision.drift,
+        "repeated": decision.repeated,
+    }
 
 
 def answers(verdicts: "dict[str, sv.Verdict]") -> dict[str, Any]:

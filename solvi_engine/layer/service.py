@@ -21,7 +21,9 @@ from solvi_engine.slow.backend import Backend
 from solvi_engine.slow.configured import KINDS, backend_named, default_name, missing_step
 from solvi_engine.slow.contract import USUAL, ContractError, Limits, check_json, check_state, read_questions
 from solvi_engine.slow.path import charged
+from solvi_engine.systems.intake import key_of
 from solvi_engine.systems.registry import StorageWithRegistry
+from solvi_engine.systems.requests import system_in_use
 from solvi_engine.systems.system import System
 
 
@@ -69,12 +71,13 @@ class Layer:
             if step := missing_step(name):
                 raise ContractError(("model",), f"the back end “{name}” is not ready. {step}")
             return self._backends.setdefault(name, charged(backend_named(name), self._workspace))
-        if name.startswith("jev") and name != self._default and name not in self._workspace.versions.names():
+        versions = self._workspace.versions
+        in_use, archived = versions.names(), versions.names(archived=True)
+        if name in in_use + archived or any(name in versions.former_names(each) for each in in_use + archived):
+            return system_in_use(self._workspace, name)
+        if name.startswith("jev") and name != self._default:
             return self.model()
-        if name not in self._workspace.versions.names():
-            raise ContractError(("model",), f"there is none called {shown(name)}. {suggestion(name, self.models())}")
-        system: System = self._workspace.registry.system(name, None)
-        return system
+        raise ContractError(("model",), f"there is none called {shown(name)}. {suggestion(name, self.models())}")
 
     def warm_up(self) -> None:
         """Refuse faulty settings now, and start loading Laya, which takes a while."""
@@ -143,10 +146,11 @@ class Layer:
             state: The case's inputs by name. A text will do for a system that reads one input.
         """
         check_state(state)
-        system = self._workspace.registry.system(name, None)
+        system = system_in_use(self._workspace, name)
         decision = system.ask(case_for(system, state))
         answers = {question: _verdict(verdict) for question, verdict in decision.verdicts.items()}
-        return {"system": system.name, "decision_id": decision.id, "answers": answers, "drift": decision.drift}
+        case = {"key": key_of(decision.input, system.key), "repeated": decision.repeated}
+        return {"system": system.name, "decision_id": decision.id, "answers": answers, "drift": decision.drift} | case
 
     def get_decision(self, decision_id: str) -> dict[str, Any]:
         """A system's decision with its final answers, as JSON data.
@@ -165,12 +169,17 @@ class Layer:
             | {"final_answer": final.answer, "reviewer": final.reviewer, "note": final.note, "waiting": final.waiting}
             for question, final in stored.final.items()
         }
-        return {"system": stored.system, "decision_id": stored.id, "answers": answers}
+        case = {"key": stored.key, "closed": stored.closed and stored.closed.how}
+        return {"system": stored.system, "decision_id": stored.id, "answers": answers} | case
 
-    def list_systems(self) -> dict[str, Any]:
-        """Each system's questions and their options, as JSON data."""
+    def list_systems(self, archived: bool = False) -> dict[str, Any]:
+        """Each system's questions and their options, as JSON data.
+
+        Args:
+            archived: List the archived systems instead of those in use.
+        """
         versions, systems = self._workspace.versions, {}
-        for name in self._workspace.versions.names():
+        for name in versions.names(archived):
             questions = versions.body(versions.find(name, None).id).questions
             systems[name] = {q.name: {"text": q.text, "options": list(q.answer.options)} for q in questions}
         return {"systems": systems}

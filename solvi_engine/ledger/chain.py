@@ -13,13 +13,15 @@ import msgspec
 from solvi_engine.errors import InputError, NotFound, StorageError
 from solvi_engine.ledger import records
 from solvi_engine.ledger.blocks import BLOCK, BLOCKS, Sealer
+from solvi_engine.ledger.commits import Commits
 from solvi_engine.ledger.database import Connection, Database, T
-from solvi_engine.ledger.erasures import ERASURES
+from solvi_engine.ledger.erasures import ERASURES, ErasureBody
 from solvi_engine.ledger.findings import Problem
 from solvi_engine.ledger.followups import FOLLOWUPS
 from solvi_engine.ledger.kinds import Trait, kinds_with
 from solvi_engine.ledger.rebuild import fill_views
 from solvi_engine.ledger.records import COLUMNS, B, Body, Record, Row, body_digest, chain_hash, record_id, seq_of
+from solvi_engine.ledger.request_keys import forget_replies
 from solvi_engine.ledger.views import Entry, View, column, handlers_of
 from solvi_engine.progress import Progress, no_progress
 
@@ -38,16 +40,27 @@ class Ledger:
         self.on_append: Callable[[], None] = lambda: None
         self.caches: dict[object, Any] = {}  # what this process has worked out from the views; a rebuild empties it
         self._handlers = handlers_of(self.views)
+        self._commits: Commits | None = None
         try:
             self._open()
         except BaseException:
             self.database.close()
             raise
 
+    @property
+    def commits(self) -> Commits:
+        """For deferring a commit. It is set up on first use, so a program that never does so pays nothing."""
+        self._commits = self._commits or Commits(self.database)
+        return self._commits
+
     def append(self, connection: Connection, bodies: Sequence[B]) -> list[str]:
         """Add records of one kind inside `database.write()`, update the views, and return the ids."""
         if not bodies:
             return []
+        if self._commits:
+            self._commits.before_append(bodies[0].kind)
+        if isinstance(bodies[0], ErasureBody):
+            forget_replies(connection)
         seq, previous = head(connection)
         time = now()
         kind, handlers = bodies[0].kind, self._handlers.get(type(bodies[0]), ())

@@ -12,6 +12,7 @@ import solvi_engine as sv
 from solvi_engine.core.fingerprint import code_fingerprint
 from solvi_engine.ledger.blocks import BLOCKS, Sealer
 from solvi_engine.ledger.records import Body
+from solvi_engine.ledger.request_keys import RequestKey
 from solvi_engine.review.records import NoteBody
 from solvi_engine.review.view import QUEUE
 from solvi_engine.systems.requests import DecisionRequest, Requests
@@ -75,8 +76,10 @@ def test_a_raised_revision_rebuilds_the_views_and_keeps_the_private_tables(works
         return sv.Workspace(workspace_location)
 
     views, system = sv.Workspace.views, leave.escalating(workspace, ["pay", "refuse"])
-    request = DecisionRequest([{"text": f"case {number}"} for number in range(3)], key="once")
-    (decisions,) = Requests(workspace).decide(system.name, [request])
+    request = DecisionRequest(
+        [{"text": f"case {number}"} for number in range(3)], RequestKey("Ann", "once", "three cases")
+    )
+    (first,) = Requests(workspace).decide(system.name, [request])
     workspace.accounts.add("Ann", "admin")
     token = workspace.accounts.add_token("Ann", "script", ["read"])
     with MockLLM() as endpoint:
@@ -95,7 +98,7 @@ def test_a_raised_revision_rebuilds_the_views_and_keeps_the_private_tables(works
             assert (backlog.waiting, backlog.held_by_me, backlog.skipped) == (2, 1, 1)
             leave.escalating(rebuilt, ["pay", "refuse"])
             (again,) = Requests(rebuilt).decide(system.name, [request])
-            assert [decision.id for decision in again] == [decision.id for decision in decisions]
+            assert [decision.id for decision in again.decisions] == [decision.id for decision in first.decisions]
             assert rebuilt.webhooks.deliver() == 0
             rebuilt.reviews.answer(held, "refuse")
             assert rebuilt.webhooks.deliver() == 1

@@ -177,9 +177,11 @@ def test_schemathesis_finds_no_server_error(api, lanes, tmp_path):
     decision = lanes.ask({"customer": "c"})
     fact = lanes.knowledge.tell(("c", "colour", "red"), source="person", by="crm")
     tool = shutil.which("schemathesis", path=sys.exec_prefix + "/bin")
-    for id in (decision.id, fact):
+    last = "/(archive|rename)$"  # After these, the system would refuse every other request.
+    for id, paths in ((decision.id, f"--exclude-path-regex={last}"), (fact, f"--include-path-regex=[{{]id[}}]|{last}")):
         (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.name" = "lanes"\n"path.id" = "{id}"\n')
         options = [
+            paths,
             "--checks",
             "not_a_server_error",
             "--phases",

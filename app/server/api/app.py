@@ -13,8 +13,9 @@ from solvi_engine.errors import Conflict, Forbidden, NotFound, StorageError
 from solvi_engine.public import encodable
 from solvi_workbench.integrations import jev_api
 from solvi_workbench.server.access import AccessPolicy
-from solvi_workbench.server.api import audit, decisions, desk, knowledge, queue
+from solvi_workbench.server.api import audit, building, decisions, desk, knowledge, queue, systems
 from solvi_workbench.server.api.common import ERRORS, Json, Needs, Reader
+from solvi_workbench.server.api.idempotency import Idempotency
 from solvi_workbench.server.login import add_login
 from solvi_workbench.server.metrics import LedgerMetrics
 
@@ -35,17 +36,20 @@ def create_app(
         redoc_url=None,
     )
     api = APIRouter(prefix="/api/v1", responses=ERRORS, default_response_class=Json)
-    for module in (decisions, queue, knowledge, audit):
-        api.include_router(module.router(workspace))
+    idempotency = Idempotency(workspace)
+    for module in (decisions, systems, building, queue, knowledge, audit):
+        api.include_router(idempotency.applied_to(module.router(workspace)))
     app.include_router(api)
-    app.include_router(desk.router(workspace), include_in_schema=False)
-    app.include_router(jev_api.router(workspace), dependencies=[Depends(Needs("ask"))], include_in_schema=False)
+    app.include_router(idempotency.applied_to(desk.router(workspace)), include_in_schema=False)
+    jev = jev_api.router(workspace, idempotency.respond)
+    app.include_router(jev, dependencies=[Depends(Needs("ask"))], include_in_schema=False)
     add_login(app, access)
     registry.register(LedgerMetrics(workspace))
 
     @app.exception_handler(sv.SolviError)
     def refuse(request: Request, error: sv.SolviError) -> Json:
-        return Json({"detail": encodable(str(error))}, _STATUSES.get(type(error), 400))
+        status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
+        return Json({"detail": encodable(str(error))}, status)
 
     @app.exception_handler(RequestValidationError)
     def malformed(request: Request, error: RequestValidationError) -> Json:

@@ -2,31 +2,34 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Any
+from typing import Any, Literal
 
-from fastapi import APIRouter, Header
+from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
-from starlette.concurrency import run_in_threadpool
 
 import solvi_engine as sv
-from solvi_engine.errors import InputError
-from solvi_engine.public import DecisionRequest, Requests, Who, pack_fields
+from solvi_engine.public import DecisionRequest, RequestResult, Requests, fetch_seq, pack_fields
 from solvi_workbench.presentation import replies
 from solvi_workbench.server.api.common import Asker, Json, Reader, Reviewer, Strict, Text, name_of
+from solvi_workbench.server.api.idempotency import Keyed, KeyHeader, request_key, sent
 
 MAX_CASES = 10_000
 MOST_TOGETHER = 256  # Requests in one commit. The limit keeps the first of them from waiting long.
-Key = Annotated[
-    str | None, Header(max_length=200, description="Sent again within a week, the request gets its first result.")
-]
+Priority = Literal["high", "normal", "low"]
 
 
 class AskRequest(Strict):
     input: dict[str, Any]
+    priority: Priority = Field("normal", description="Its place in the queue, should it go there.")
 
 
 class AskMany(Strict):
     inputs: list[dict[str, Any]] = Field(min_length=1, max_length=MAX_CASES, fail_fast=True)
+    priority: Priority = "normal"
+    source: Text | None = Field(
+        None, max_length=200, description="The name of their file. A file that was decided before is recognised."
+    )
+    again: bool = Field(False, description="Decide a known file or known keys afresh, and close the earlier decisions.")
 
 
 class VerdictReply(BaseModel):
@@ -40,6 +43,12 @@ class DecisionReply(BaseModel):
     id: str
     answers: dict[str, VerdictReply]
     drift: bool
+    key: str | None = Field(description="Your own id of the case, if the system has a key.")
+    repeated: bool = Field(description="The case was known, and this is the decision that it got before.")
+
+
+class BatchDecisionReply(DecisionReply):
+    batch: str | None = Field(description="The batch that this request stored; null if every case was known.")
 
 
 class OutcomeRequest(Strict):
@@ -95,23 +104,20 @@ def router(workspace: sv.Workspace) -> APIRouter:
     batcher = CommitBatcher(requests)
 
     @routes.post("/systems/{name:path}/ask", response_model=DecisionReply)
-    async def ask(name: Text, body: AskRequest, who: Asker, idempotency_key: Key = None) -> Json:
+    async def ask(
+        name: Text, body: AskRequest, who: Asker, request: Request, idempotency_key: KeyHeader = None
+    ) -> Json:
         """Decide one case. When this returns, the decision is on disk."""
-        return Json(_decided(await batcher.decide(name, _request([body.input], who, idempotency_key)))[0])
+        key = request_key(request, await sent(request))
+        return Json(_replies(await batcher.decide(name, DecisionRequest([body.input], key, body.priority)))[0])
 
-    @routes.post("/systems/{name:path}/ask-many", response_model=list[DecisionReply])
-    async def ask_many(name: Text, body: AskMany, who: Asker, idempotency_key: Key = None) -> Json:
+    @routes.post("/systems/{name:path}/ask-many", response_model=list[BatchDecisionReply])
+    def ask_many(name: Text, body: AskMany, who: Asker, idempotency_key: Keyed) -> Json:
         """Decide a batch, in order: all of it is stored, or none."""
-
-        def work() -> Json:
-            return Json(_decided(requests.decide(name, [_request(body.inputs, who, idempotency_key)], batch=True)[0]))
-
-        return await run_in_threadpool(work)
-
-    @routes.get("/systems")
-    def systems(who: Reader) -> Json:
-        """Each system with its live version, its questions and how it is doing."""
-        return Json([_described(workspace, name) for name in workspace.systems()])
+        asked = DecisionRequest(body.inputs, idempotency_key(), body.priority, body.source or "", body.again)
+        (result,) = requests.decide(name, [asked])
+        batch = result.batch if isinstance(result, RequestResult) else None
+        return Json([reply | {"batch": batch} for reply in _replies(result)])
 
     @routes.get("/decisions/{id}")
     def decision(id: Text, who: Reader) -> Json:
@@ -121,10 +127,14 @@ def router(workspace: sv.Workspace) -> APIRouter:
             "id": stored.id,
             "time": stored.time,
             "system": stored.system,
+            "key": stored.key,
             "input": pack_fields(stored.trace.input),
             "answers": replies.answers(stored.trace.answers),
             "checks": stored.trace.checks,
             "final": stored.final,
+            "waiting": any(final.waiting for final in stored.final.values()),
+            "closed": stored.closed and stored.closed.how,
+            "closed_by": stored.closed and workspace.ledger.query(fetch_seq, stored.closed.by).id,
         }
         return Json(reply)
 
@@ -138,25 +148,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
     return routes
 
 
-def _described(workspace: sv.Workspace, name: str) -> dict[str, Any]:
-    status = workspace.status(name)
-    return {
-        "name": status.version.system,
-        "version": status.version.number,
-        "questions": workspace.versions.body(status.version.id).questions,
-        "promise": status.spec and status.spec.settings.promise,
-        "health": status.health,
-        "waiting": status.waiting,
-    }
-
-
-def _request(cases: list[dict[str, Any]], who: Who, key: str | None) -> DecisionRequest:
-    if key is not None and not key.strip():
-        raise InputError("The Idempotency-Key header is empty.")
-    return DecisionRequest(cases, key and f"{who.name}\n{key}")
-
-
-def _decided(result: list[sv.Decision] | Exception) -> list[dict[str, Any]]:
+def _replies(result: RequestResult | Exception) -> list[dict[str, Any]]:
     if isinstance(result, Exception):
         raise result
-    return list(map(replies.decided, result))
+    return [replies.decided(each) | {"key": key} for each, key in zip(result.decisions, result.keys, strict=True)]

@@ -1,0 +1,129 @@
+"""Building a system, and its report."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, Request
+from fastapi.responses import HTMLResponse
+from pydantic import Field
+
+import solvi_engine as sv
+from solvi_engine.errors import Conflict, InputError, NotFound
+from solvi_engine.public import Version, check_name
+from solvi_workbench.presentation import system_replies
+from solvi_workbench.presentation.report import report_file
+from solvi_workbench.server.api.common import Admin, Json, Reader, Text, name_of
+from solvi_workbench.server.api.systems import CheckFields, Name, Signed, TermsFields
+
+_FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+_SETTINGS = {"delta", "seed", "group", "time", "spot_checks", "document", "one_counterpart", "new_records", "live"}
+
+
+class BuildOptions(TermsFields, Signed):
+    """As in `solvi_engine.build`."""
+
+    label: Name | list[Name] = Field(
+        description="The column of past decisions. With `document`, the columns of quotes."
+    )
+    replaces: int | None = Field(None, description="For a name that exists: the number of the live version you saw.")
+    live: bool = Field(True, description="With `replaces`, false stores the version without making it live.")
+    delta: float | None = None
+    seed: int = Field(0, ge=0, le=10**9)
+    group: Name | None = None
+    time: Name | None = None
+    spot_checks: float | None = None
+    document: Name | None = None
+    one_counterpart: bool | None = None
+    new_records: bool | None = None
+
+
+class BuildRequest(BuildOptions, CheckFields):
+    rows: list[dict[str, Any]] = Field(min_length=1, fail_fast=True)
+    kinds: dict[Name, Name] = Field({}, description="By column: number, date, category, text or id.")
+
+
+class FileOptions(BuildOptions):
+    label: list[Name]
+    kind: list[Annotated[Name, Field(pattern="=")]] = Field([], description="COLUMN=KIND, such as postcode=category.")
+    filename: Name | None = Field(None, description="Its ending tells the format, where the content does not.")
+    sheet: Name | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    encoding: Name | None = None
+
+
+async def _content(request: Request) -> bytes:
+    return await request.body()
+
+
+def router(workspace: sv.Workspace) -> APIRouter:
+    routes, commits = APIRouter(tags=["building"]), workspace.ledger.commits
+
+    def build(name: str, options: BuildOptions, by: str, content: bytes, reading: dict[str, Any], **more: Any) -> Json:
+        from solvi_engine.public import load_table  # It loads pandas, which the server's start should not wait for.
+
+        name, labels = check_name(name), [options.label] if isinstance(options.label, str) else options.label
+        if not options.document and len(labels) != 1:
+            raise InputError("Give one label, the column of past decisions; or a document, to find clauses.")
+        own = dict.fromkeys((options.document, *labels), "text") if options.document else {labels[0]: "category"}
+
+        def name_is_as_seen() -> None:
+            _check_replaces(workspace, name, options.replaces)
+
+        name_is_as_seen()
+        table = load_table(content, **reading | {"kinds": reading["kinds"] | own})
+        settings = options.model_dump(include=_SETTINGS) | options.terms()
+        with commits.deferred(name_is_as_seen):  # It is checked again when the fit is done.
+            commits.long_work()
+            asked = labels if options.document else labels[0]
+            system = sv.build(asked, table, name=name, storage=workspace, by=by, **settings, **more)
+        return Json(_report(workspace.versions.get(system.save()), system))
+
+    @routes.post("/systems/{name:path}/build")
+    def build_from_rows(name: Text, body: BuildRequest, who: Admin) -> Json:
+        """Build a system from labelled rows. The reply, its report, comes when the build is done."""
+        reading = {"name": "rows.json", "kinds": body.kinds}
+        return build(name, body, name_of(who, body.by), json.dumps(body.rows).encode(), reading, **body.checks())
+
+    @routes.post("/systems/{name:path}/build-from-file", openapi_extra={"requestBody": _FILE})
+    def build_from_file(
+        name: Text, options: Annotated[FileOptions, Query()], who: Admin, content: Annotated[bytes, Depends(_content)]
+    ) -> Json:
+        """Build a system from the file that is the request's body, in any format that the Build page reads."""
+        reading = options.model_dump(include={"sheet", "decimal", "day_first", "encoding"})
+        reading |= {"name": options.filename, "kinds": dict(pair.rsplit("=", 1) for pair in options.kind)}
+        return build(name, options, name_of(who, options.by), content, reading)
+
+    @routes.get("/systems/{name:path}/report")
+    def report(name: Text, who: Reader, version: int | None = None) -> Json:
+        """What was measured for a version, by default the live one, and in `text` the same in words."""
+        found = workspace.versions.find(name, version)
+        reply = _report(found, workspace.system(name, version=found.number))
+        return Json(reply | system_replies.health(workspace.status(name)) if found.live else reply)
+
+    @routes.get("/systems/{name:path}/report.html", response_class=HTMLResponse)
+    def stakeholder_file(
+        name: Text, who: Reader, version: int | None = None, with_examples: bool = False
+    ) -> HTMLResponse:
+        """The report as one self-contained file. `with_examples` quotes the examples whose label looks wrong."""
+        page = report_file(workspace, workspace.versions.find(name, version), with_examples)
+        return HTMLResponse(page, headers={"content-disposition": 'attachment; filename="report.html"'})
+
+    return routes
+
+
+def _check_replaces(workspace: sv.Workspace, name: str, replaces: int | None) -> None:
+    if replaces is None and name not in workspace.systems() + workspace.systems(archived=True):
+        if (new := workspace.versions.current_name(name)) != name:  # Its old callers would reach another system.
+            raise NotFound(f"“{name}” was renamed “{new}”. Build under that name, or choose another.")
+    elif (live := workspace.versions.active(name).number) != replaces:
+        raise Conflict(
+            f"“{name}” exists, and version {live} is live. Nothing was saved. "
+            f"Choose another name, or look at that version and pass replaces={live}."
+        )
+
+
+def _report(version: Version, system: sv.System) -> dict[str, Any]:
+    report = system.report if isinstance(system, sv.BuiltSystem) else None
+    reply = {"name": version.system, "version": version.number, "live": version.live, "text": system.explain()}
+    return reply | system_replies.measured(report) | {"report": report}

@@ -1,0 +1,217 @@
+"""A request that is sent again gets its first reply and changes nothing, on every route that writes."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
+
+import leave
+import pytest
+import refunding
+from fastapi.encoders import jsonable_encoder
+from fastapi.testclient import TestClient
+from prometheus_client import CollectorRegistry
+
+import solvi_engine as sv
+from solvi_engine.errors import StorageError
+from solvi_engine.ledger.records import seq_of
+from solvi_workbench.data import refunds
+from solvi_workbench.server.access import AccessPolicy
+from solvi_workbench.server.api.app import create_app
+from solvi_workbench.server.middleware import AccessMiddleware
+
+on_both_stores = pytest.mark.parametrize("store_kind", ["sqlite", "postgres"])
+
+
+def client_of(workspace):
+    """The API of one server. Another `Workspace` on the same store makes a second server, or a restarted one."""
+    access = AccessPolicy(workspace.accounts)
+    app = AccessMiddleware(create_app(workspace, access, CollectorRegistry()), access, "/_stcore")
+    return TestClient(app, base_url="http://127.0.0.1/api/v1")
+
+
+@pytest.fixture
+def api(workspace):
+    with client_of(workspace) as client:
+        yield client
+
+
+@pytest.fixture
+def other(workspace, workspace_location):
+    with sv.Workspace(workspace_location) as second, client_of(second) as client:
+        yield client
+
+
+def post(client, path, key, body, **options):
+    return client.post(path, json=body, headers={"Idempotency-Key": key}, **options)
+
+
+def cases(count, first=5_000):
+    return jsonable_encoder(refunding.cases(count, first))
+
+
+def status(value, subject="c1"):
+    return {"subject": subject, "relation": "status", "value": value, "source": "person", "supersede": True}
+
+
+def state(workspace):
+    return workspace.records.count(), workspace.ledger.database.rows("SELECT * FROM claims ORDER BY 1, 2")
+
+
+def every_write(workspace):
+    """A request that succeeds for each route: its path, its parameters and its body. Each gets the last one's reply."""
+    name, examples = {"name": "refunds"}, refunds.examples(400)
+    options = {"label": "decision", "max_error": 0.2}
+    rows = examples.astype(str).to_dict("records")
+    yield "/systems/{name}/build", name, {"json": {"rows": rows} | options}
+    yield "/systems/{name}/build-from-file", {"name": "b"}, {"content": examples.to_csv(index=False), "params": options}
+    yield "/systems/{name}/rename", {"name": "b"}, {"json": {"new": "c"}}
+    yield "/systems/{name}/archive", {"name": "c"}, {"json": {}}
+    yield "/systems/{name}/unarchive", {"name": "c"}, {"json": {}}
+    change = {
+        "based_on": 1,
+        "conditions": [{"when": [{"column": "amount", "op": "gt", "value": 100}]}],
+        "confirm": True,
+    }
+    yield "/systems/{name}/terms", name, {"json": change}
+    asked = yield "/systems/{name}/ask", name, {"json": {"input": cases(1, 4_000)[0] | {"amount": 1}}}
+    yield "/decisions/{id}/reopen", asked, {"json": {"why": "a complaint"}}
+    batch = yield "/systems/{name}/ask-many", name, {"json": {"inputs": cases(200)}}
+    (item,) = (yield "/queue/claim", {}, {"json": {"limit": 1}})["items"]
+    answer = {"decision_id": item["decision_id"], "answer": refunding.truth(item["input"])}
+    yield "/queue/answer", {}, {"json": answer | {"question": "decision"}}
+    yield "/outcomes", {}, {"json": {"outcomes": [answer]}}
+    yield "/systems/{name}/promote", name, {"json": {"version": 1, "based_on": 2, "confirm": True}}
+    yield "/systems/{name}/redecide", name, {"json": {"confirm": True}}
+    yield "/systems/{name}/relearn", name, {"json": {}}
+    yield "/batches/{id}/withdraw", {"id": batch[0]["batch"]}, {"json": {"why": "the wrong day"}}
+    fact = yield "/knowledge/fact", {}, {"json": status("active")}
+    yield "/knowledge/{id}/propose-retraction", fact, {"json": {"why": "wrong"}}
+    confirmed = {"why": "wrong", "confirm": True}
+    correction = yield "/knowledge/{id}/correct", fact, {"json": confirmed | {"value": "blocked"}}
+    yield "/knowledge/{id}/undo", correction, {"json": confirmed}
+    facts = {"facts": [{"subject": "c2", "relation": "tier", "value": 1}], "source": "person"}
+    imported = yield "/knowledge/facts", {}, {"json": facts}
+    yield "/knowledge/{id}/retract", {"id": imported["import"]}, {"json": confirmed}
+
+
+@on_both_stores
+def test_every_route_that_writes(api, other, workspace, monkeypatch):
+    paths = api.get("/openapi.json").json()["paths"]
+    writes = {
+        path.removeprefix("/api/v1"): operation
+        for path, operations in paths.items()
+        for method, operation in operations.items()
+        if method != "get" and path != "/api/v1/verify"
+    }
+    requests, reply, resends = every_write(workspace), None, []
+    while writes:
+        try:
+            route, parameters, options = requests.send(reply)
+        except StopIteration:
+            pytest.fail(f"Add a request to every_write for {list(writes)}.")
+        assert "idempotency-key" in [each["name"] for each in writes.pop(route)["parameters"]]
+        path, options["headers"], before = route.format(**parameters), {"Idempotency-Key": route}, state(workspace)
+
+        def send(client, path=path, options=options):
+            return client.post(path, **options)
+
+        with monkeypatch.context() as patch:  # The server fails at the last moment before its commit.
+            patch.setattr("solvi_engine.ledger.request_keys.RequestKeys._sweep", fail)
+            assert (send(api).status_code, state(workspace)) == (503, before), route
+        with ThreadPoolExecutor(2) as pool:
+            first, twin = pool.map(send, [api, other])
+        assert (first.status_code, twin.content) == (200, first.content), (route, first.text, twin.text)
+        assert state(workspace) != before, route
+        elsewhere = "/queue/claim" if route != "/queue/claim" else "/systems/refunds/relearn"
+        assert post(api, elsewhere, route, {}).status_code == 409, route
+        assert api.post(path, **options | {"params": options.get("params", {}) | {"seed": 1}}).status_code == 409, route
+        reply = first.json()
+        resends.append((send, first.content))
+    before = state(workspace)
+    for send, content in resends:
+        assert send(api).content == send(other).content == content
+    assert state(workspace) == before
+    assert workspace.reviews.backlog(reviewer="the API").held_by_me == 0
+    assert workspace.verify().ok and workspace.replay().ok
+
+
+def fail(*arguments):
+    raise StorageError("The disk is full.")
+
+
+def test_an_old_request_does_not_undo_a_newer_one(api, workspace, workspace_location):
+    first = post(api, "/knowledge/fact", "1", status("active"))
+    post(api, "/knowledge/fact", "2", status("blocked"))
+    with sv.Workspace(workspace_location) as restarted, client_of(restarted) as client:
+        reordered = dict(reversed(status("active").items()))
+        assert post(client, "/knowledge/fact", '"1"', reordered).json() == first.json()
+        assert post(client, "/knowledge/fact", "1", status("closed")).status_code == 409
+    assert workspace.knowledge.value("c1", "status") == "blocked"
+
+
+def test_a_resent_import_is_stored_once_and_retracted_whole(api, workspace):
+    body = {"facts": [{"subject": f"c{n}", "relation": "tier", "value": n} for n in range(3_000)], "source": "person"}
+    first, again = (post(api, "/knowledge/facts", "import", body).json() for _ in range(2))
+    assert first == again
+    assert api.post(f"/knowledge/{again['import']}/retract", json={"confirm": True, "why": "old"}).status_code == 200
+    assert post(api, "/knowledge/facts", "import", body).json() == first
+    assert [workspace.knowledge.value(f"c{n}", "tier") for n in (0, 2_999)] == [None, None]
+
+
+def test_keys_are_per_caller_and_a_failure_does_not_use_one_up(api, workspace):
+    assert post(api, "/knowledge/fact", "1", status("active") | {"source": "a rumour"}).status_code == 400
+    assert post(api, "/knowledge/fact", "1", status("active")).status_code == 200
+    assert [post(api, "/knowledge/fact", key, status("a")).status_code for key in ('""', "k" * 201)] == [400, 400]
+    ids = set()
+    for name in ("Ann", "Bob"):
+        workspace.accounts.add(name, "admin")
+        api.headers["authorization"] = f"Bearer {workspace.accounts.add_token(name, 'crm', ['knowledge'])}"
+        ids.add(post(api, "/knowledge/fact", "1", status("active", name)).json()["id"])
+    assert len(ids) == 2
+    api.headers["authorization"] = f"Bearer {workspace.accounts.add_token('Bob', 'reports', ['read'])}"
+    assert post(api, "/knowledge/fact", "1", status("active", "Bob")).status_code == 403
+
+
+@on_both_stores
+def test_an_erasure_takes_the_replies_and_leaves_the_keys(api, workspace, store_kind):
+    leave.escalating(workspace).save()
+    asks = {text: {"input": {"text": text}} for text in ("Zebediah Quill", "someone else")}
+    first = [post(api, "/systems/claims/ask", text[0], body).json() for text, body in asks.items()]
+    assert "Zebediah" in post(api, "/queue/claim", "claim", {"limit": 1}).text
+    workspace.erase_value("Zebediah Quill", by="Ann", why="he asked")
+    before = state(workspace)
+    for again in (
+        post(api, "/queue/claim", "claim", {"limit": 1}),
+        post(api, "/systems/claims/ask", "Z", asks["Zebediah Quill"]),
+    ):
+        assert again.status_code == 409 and "eras" in again.text
+    assert post(api, "/systems/claims/ask", "s", asks["someone else"]).json() == first[1]
+    assert post(api, "/systems/claims/ask", "s", {"input": {"text": "a third"}}).status_code == 409
+    assert state(workspace) == before and workspace.ledger.database.rows("SELECT * FROM request_replies") == []
+    if store_kind == "sqlite":
+        assert not any(b"Zebediah" in file.read_bytes() for file in workspace.folder.glob("*.db*"))
+
+
+def test_the_keys_of_the_first_release_are_honoured(api, workspace):
+    inputs = [{"text": "a"}, {"text": "b"}]
+    ids = [decision.id for decision in leave.escalating(workspace).ask_many(inputs)]
+    with workspace.ledger.database.write() as connection:
+        row = (sha256(b"claims\nNone\nold").hexdigest(), seq_of(ids[0]), 2, time.time())
+        connection.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", row)
+    assert [each["id"] for each in post(api, "/systems/claims/ask-many", "old", {"inputs": inputs}).json()] == ids
+    assert post(api, "/systems/claims/ask-many", "old", {"inputs": inputs[:1]}).status_code == 409
+
+
+def test_the_jev_route_and_the_desk_honour_keys_too(api, workspace):
+    system = leave.escalating(workspace, ["pay", "refuse"])
+    system.save()
+    api.headers["authorization"] = "Bearer any"
+    question = {"type": "choice", "instructions": "Which?", "criteria": {"pay": "", "refuse": ""}}
+    body = {"model": "claims", "state": {"text": "a"}, "questions": {"route": question}}
+    first, again = (post(api, "http://127.0.0.1/v1/systemone", "jev", body) for _ in range(2))
+    assert first.status_code == 200 and first.json() == again.json()
+    assert first.headers["x-typesafe-request-id"] == again.headers["x-typesafe-request-id"]
+    system.ask({"text": "b"})
+    body = {"reviewer": "Ann", "filter": {}, "limit": 1}
+    first, again = (post(api, "http://127.0.0.1/api/review/claim", "desk", body).json() for _ in range(2))
+    assert first == again and workspace.reviews.backlog(reviewer="Ann").held_by_me == 1
