@@ -143,7 +143,8 @@ class Requests:
 
     def _forget_caches(self) -> None:
         """A loaded system's monitor has moved on with decisions that were not committed after all."""
-        self._workspace.registry._built.clear()
+        with self._workspace.registry._loading:
+            self._workspace.registry._built.clear()
         self._ledger.caches.clear()
 
 

@@ -9,6 +9,7 @@ import pytest
 import refunding
 from fastapi.encoders import jsonable_encoder
 from fastapi.testclient import TestClient
+from layer.mock_llm import MockLLM, first_answers
 from prometheus_client import CollectorRegistry
 
 import solvi_engine as sv
@@ -153,6 +154,8 @@ def test_a_resent_import_is_stored_once_and_retracted_whole(api, workspace):
     body = {"facts": [{"subject": f"c{n}", "relation": "tier", "value": n} for n in range(3_000)], "source": "person"}
     first, again = (post(api, "/knowledge/facts", "import", body).json() for _ in range(2))
     assert first == again
+    assert post(api, f"/knowledge/{again['import']}/retract", "preview", {}).json()["count"] == 3_000
+    assert workspace.knowledge.value("c1", "tier") == 1
     assert api.post(f"/knowledge/{again['import']}/retract", json={"confirm": True, "why": "old"}).status_code == 200
     assert post(api, "/knowledge/facts", "import", body).json() == first
     assert [workspace.knowledge.value(f"c{n}", "tier") for n in (0, 2_999)] == [None, None]
@@ -215,3 +218,19 @@ def test_the_jev_route_and_the_desk_honour_keys_too(api, workspace):
     body = {"reviewer": "Ann", "filter": {}, "limit": 1}
     first, again = (post(api, "http://127.0.0.1/api/review/claim", "desk", body).json() for _ in range(2))
     assert first == again and workspace.reviews.backlog(reviewer="Ann").held_by_me == 1
+
+
+def test_nobody_waits_for_a_keyed_request_that_calls_an_llm_under_a_budget(workspace, monkeypatch):
+    def after_a_write_by_someone_else(request):
+        workspace.knowledge.tell(("c1", "tier", "vip"), source="person", by="crm")
+        return first_answers(request)
+
+    with MockLLM() as llm:
+        llm.usual = after_a_write_by_someone_else
+        for name, value in (llm.environment | {"DECISION_TOKEN_BUDGET": "100000", "DECISION_TIMEOUT": "20"}).items():
+            monkeypatch.setenv(name, value)
+        with client_of(workspace) as api:
+            api.headers["authorization"] = "Bearer any"
+            body = {"model": "openai", "state": "a", "questions": {"pay": {"type": "noul", "instructions": "Pay?"}}}
+            first, again = (post(api, "http://127.0.0.1/v1/systemone", "1", body) for _ in range(2))
+        assert (first.status_code, again.json(), len(llm.requests)) == (200, first.json(), 1)
