@@ -33,6 +33,7 @@ ON_BOTH_STORES = {
     "life/test_cases.py",
     "life/test_versions.py",
     "team/test_teamwork.py",
+    "team/test_webhooks.py",
 }
 
 

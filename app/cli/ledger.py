@@ -180,23 +180,36 @@ def backup(workspace: "sv.Workspace", file: Path) -> None:
 def restore(file: Path, workspace: str, **options: Any) -> None:
     """Make a workspace from a backup or an export, after verifying it."""
     with progress_line() as progress, sv.Workspace.restore(file, workspace, progress=progress, **options) as restored:
-        count, folder = restored.records.count(), restored.folder
-    print_result({"workspace": str(folder), "count": count}, f"Restored {counted(count, 'record')} into {folder}.")
+        count, folder, paused = restored.records.count(), restored.folder, len(restored.webhooks.all())
+    resume = "Once the original is out of use, run: solvi-workbench team resume --all"
+    print_result(
+        {"workspace": str(folder), "count": count, "paused_webhooks": paused},
+        f"Restored {counted(count, 'record')} into {folder}.",
+        *[f"{counted(paused, 'webhook is', 'webhooks are')} paused. {resume}"] * bool(paused),
+    )
 
 
 @commands.command()
-@click.argument("target", metavar="URL", envvar="SOLVI_MOVE_TO")
+@click.argument("target", metavar="URL", envvar="SOLVI_MOVE_TO", required=False)
+@click.option("--undo", is_flag=True, help="Let a workspace that was moved take writes again. Nothing is copied back.")
 @as_json
 @in_workspace()
-def move(workspace: "sv.Workspace", target: str) -> None:
+def move(workspace: "sv.Workspace", target: str | None, undo: bool) -> None:
     """Move the workspace into an empty PostgreSQL database or schema, with its hashes unchanged."""
+    if undo:
+        went = workspace.undo_move()
+        again = f"takes writes again. It has nothing that was added in {went}; stop using that copy."
+        print_result({"moved_to": went}, f"{workspace.folder} {again if went else 'was not moved.'}")
+        return
+    if target is None:
+        raise click.UsageError("Give the URL to move to.")
     with progress_line() as progress, workspace.move_to(target, progress=progress) as moved:
         count, place, home = moved.records.count(), str(moved.folder), moved.ledger.database.home
     print_result(
         {"workspace": place, "count": count, "home": home},
         f"Moved {counted(count, 'record')} to {place}, and verified them there.",
         f"Its signing key, unless SOLVI_KEY_FILE names it, and its latest checkpoint are in {home}.",
-        f"{workspace.folder} is unchanged. Delete it once you have switched: erasures will not reach it.",
+        f"{workspace.folder} now refuses writes. Delete it once you have switched: erasures will not reach it.",
     )
 
 

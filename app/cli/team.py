@@ -90,6 +90,31 @@ def revoke(workspace: "sv.Workspace", id: str, by: str | None) -> None:
     say(f"Revoked {id}.")
 
 
+@team.command()
+@click.argument("id")
+@by_whom
+@in_workspace()
+def pause(workspace: "sv.Workspace", id: str, by: str | None) -> None:
+    """Pause a webhook, by the id that `team list` shows. Its events wait."""
+    workspace.webhooks.pause(id, by=by)
+    say(f"Paused {id}.")
+
+
+@team.command()
+@click.argument("id", required=False)
+@click.option("--all", "every", is_flag=True, help="In place of an id: every paused webhook.")
+@by_whom
+@in_workspace()
+def resume(workspace: "sv.Workspace", id: str | None, every: bool, by: str | None) -> None:
+    """Resume a paused webhook, by the id that `team list` shows. It gets the events that have waited."""
+    if bool(id) == every:
+        raise click.UsageError("Give either a webhook's id or --all.")
+    ids = [id] if id else [hook.id for hook in workspace.webhooks.all() if hook.paused]
+    for each in ids:
+        workspace.webhooks.resume(each, by=by)
+    say("\n".join(f"Resumed {each}." for each in ids) or "No webhook is paused.")
+
+
 @team.command("list")
 @as_json
 @in_workspace()
@@ -102,6 +127,6 @@ def show(workspace: "sv.Workspace") -> None:
         {title: [row._asdict() for row in rows] for title, rows in parts.items()},  # type: ignore[attr-defined]
         *[f"{person.name}: {person.role}" for person in people] or ["No accounts, so no login."],
         *(f"Token {t.id}: {t.label}, as {t.person} ({t.scopes})" for t in tokens),
-        *(f"Webhook {hook.id}: {hook.url}, {hook.waiting:,} waiting. {hook.problem or ''}" for hook in hooks),
+        *(f"Webhook {h.id}: {h.url}, {'paused, ' * h.paused}{h.waiting:,} waiting. {h.problem or ''}" for h in hooks),
         *(f"Reviewer {r.reviewer}: {r.answers:,} answers; agreed on {r.agreed:,} of {r.compared:,}" for r in reviewers),
     )

@@ -38,9 +38,9 @@ class LedgerMetrics(Collector):
             flags.add_metric([name], {"tightened": 1, "stopped": 2}.get(workspace.status(name).health, 0))
         yield from (answers, flags, waiting)
         yield CounterMetricFamily("solvi_records", "Records in the ledger", workspace.records.count())
-        yield GaugeMetricFamily(
-            "solvi_webhooks_waiting", "Events not yet delivered", sum(hook.waiting for hook in workspace.webhooks.all())
-        )
+        hooks = workspace.webhooks.all()
+        yield GaugeMetricFamily("solvi_webhooks_waiting", "Events not yet delivered", sum(h.waiting for h in hooks))
+        yield GaugeMetricFamily("solvi_webhooks_paused", "Endpoints that are paused", sum(h.paused for h in hooks))
 
 
 class RequestRecorder:

@@ -1,22 +1,28 @@
-"""The middleware that checks the origin, the sender and the size of every request and WebSocket."""
+"""Checks the origin, the sender and the size of every request and WebSocket, before a route reads it."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
 from urllib.parse import quote
 
+from fastapi import FastAPI
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import iter_route_contexts
 from starlette.datastructures import Headers
-from starlette.requests import cookie_parser
+from starlette.requests import ClientDisconnect, Request, cookie_parser
 from starlette.responses import JSONResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from solvi_engine.errors import StorageError
+from solvi_engine.errors import Forbidden, StorageError
 from solvi_engine.public import SESSION_PREFIX
 from solvi_workbench.server.access import COOKIE, AccessPolicy
+from solvi_workbench.server.api.common import Needs
+from solvi_workbench.server.bodies import MAX_BYTES, TOO_MANY, holds_too_many, most_bytes
 
 PUBLIC = frozenset({"/healthz", "/login", "/auth/start", "/auth/callback"})
-# A body is read into memory, so it is limited. Routes that take many rows at once get the larger limit.
-MAX_BYTES, MAX_BATCH_BYTES = 2**20, 32 * 2**20
+# A request that waits for the writer's lock holds a thread. Beyond this many, they queue here and hold none.
+MOST_WRITERS = 40
 RECHECK_SECONDS = 1.0  # How long an idle tab stays connected after its user has lost access.
 _FOR_PROGRAMS = ("/api/", "/v1/", "/metrics")
 _HEADERS = [
@@ -33,10 +39,17 @@ _HEADERS = [
 
 
 class AccessMiddleware:
-    def __init__(self, app: ASGIApp, access: AccessPolicy, pages_backend: str) -> None:
+    def __init__(self, app: FastAPI, access: AccessPolicy, pages_backend: str) -> None:
         self._pages_backend = pages_backend
         self._app = app
         self._access = access
+        self._writers = asyncio.Semaphore(MOST_WRITERS)
+        # FastAPI parses a body before it runs a route's dependencies, so the scopes that those need are checked here.
+        self._routes = [
+            (route, list(_scopes_of(route.dependant)))
+            for route in iter_route_contexts(app.routes)
+            if getattr(route, "dependant", None) and (route.methods or set()) - {"GET", "HEAD"}
+        ]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -59,8 +72,34 @@ class AccessMiddleware:
             await (WebSocketClose(1008) if scope["type"] == "websocket" else refusal)(scope, receive, with_headers)
         elif scope["type"] == "websocket":
             await self._app(scope, self._while_unchanged(scope, secret, receive, send), send)
+        elif self._is_limited(scope):
+            await self._with_body(scope, headers, receive, with_headers)
         else:
             await self._app(scope, receive, with_headers)
+
+    def _is_limited(self, scope: Scope) -> bool:
+        """Whether the request has a body to look after. Uploads and the Jev API have their own limits and threads."""
+        has_body = scope.get("method") not in (None, "GET", "HEAD")
+        return has_body and not scope["path"].startswith((self._pages_backend, "/v1/"))
+
+    async def _with_body(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+        """Read the body first, so that a slow sender takes no writer's place."""
+        try:
+            body = await Request(scope, receive).body()
+        except ClientDisconnect:
+            return
+        is_json = "json" in headers.get("content-type", "json").lower()
+        if is_json and len(body) > MAX_BYTES and await asyncio.to_thread(holds_too_many, body):
+            await _json(TOO_MANY, 413)(scope, receive, send)
+            return
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        # Single decisions wait together for one commit, without a thread each.
+        async with nullcontext() if scope["path"].endswith("/ask") else self._writers:
+            await self._app(scope, again, send)
 
     def _refusal(self, scope: Scope, headers: Headers, secret: str | None) -> Response | None:
         path = scope["path"]
@@ -75,12 +114,24 @@ class AccessMiddleware:
             if who is None:
                 here = path + (f"?{query}" if (query := scope["query_string"].decode("latin-1")) else "")
                 return RedirectResponse(f"/login?next={quote(here, safe='')}", 303)
-        if scope.get("method") not in (None, "GET", "HEAD") and not path.startswith((self._pages_backend, "/v1/")):
-            most = MAX_BATCH_BYTES if path.endswith(("-many", "/outcomes", "/facts")) else MAX_BYTES
+            try:
+                self._require_scopes(scope)
+            except Forbidden as error:
+                return _json(str(error), 403)
+        if self._is_limited(scope):
+            most = most_bytes(path)
             length = headers.get("content-length", "0")
             if "transfer-encoding" in headers or not length.isdecimal() or int(length) > most:
                 return _json(f"A request states its length, and this one may hold at most {most:,} bytes.", 413)
         return None
+
+    def _require_scopes(self, scope: Scope) -> None:
+        for route, needed in self._routes:
+            if scope.get("method") in (route.methods or ()) and route.path_regex.match(scope["path"]):
+                scope["route"] = route.original_route  # for the log, if the request gets no further
+                for each in needed:
+                    scope["who"].require(each)
+                return
 
     def _while_unchanged(self, scope: Scope, secret: str | None, receive: Receive, send: Send) -> Receive:
         """Wrap `receive` so that the WebSocket closes once its user signs out, is removed or gets another role."""
@@ -104,6 +155,13 @@ class AccessMiddleware:
             return {"type": "websocket.disconnect", "code": 1008}
 
         return checked
+
+
+def _scopes_of(dependant: Dependant) -> Iterator[str]:
+    if isinstance(dependant.call, Needs):
+        yield dependant.call.scope
+    for each in dependant.dependencies:
+        yield from _scopes_of(each)
 
 
 def _secret(path: str, headers: Headers) -> str | None:

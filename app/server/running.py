@@ -8,15 +8,16 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
 
 import uvicorn
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
 from prometheus_client import CollectorRegistry
 
 import solvi_engine as sv
-from solvi_engine.errors import InputError, StorageError
+from solvi_engine.errors import InputError
 from solvi_workbench.server.access import AccessPolicy
 from solvi_workbench.server.api.app import create_app
 from solvi_workbench.server.metrics import RequestRecorder
-from solvi_workbench.server.middleware import AccessMiddleware
+from solvi_workbench.server.middleware import MOST_WRITERS, AccessMiddleware
 
 DEFAULT_PORT = 8501  # Streamlit's usual port.
 
@@ -53,7 +54,9 @@ def run(workspace: sv.Workspace, listener: socket.socket, access: AccessPolicy, 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with pages.lifespan(app):
-            threading.Thread(target=_deliver_webhooks, args=[workspace, stopping], daemon=True).start()
+            # After Streamlit has sized the pool: the threads that it asked for are left to reads.
+            current_default_thread_limiter().total_tokens += MOST_WRITERS
+            threading.Thread(target=workspace.webhooks.keep_delivering, args=[stopping], daemon=True).start()
             gc.freeze()  # Otherwise each full collection walks every imported module, and holds up all requests.
             yield
             stopping.set()
@@ -66,10 +69,3 @@ def run(workspace: sv.Workspace, listener: socket.socket, access: AccessPolicy, 
     )
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
-
-
-def _deliver_webhooks(workspace: sv.Workspace, stopping: threading.Event) -> None:
-    while not stopping.wait(0.5):
-        with suppress(StorageError):  # The database is unreachable. The events stay queued.
-            while workspace.webhooks.deliver() and not stopping.is_set():
-                pass

@@ -26,7 +26,8 @@ def copies(workspace: sv.Workspace) -> None:
         _copy(workspace, "backup", ".db", lambda path, progress: workspace.backup(path))
     ui.note(
         "Both hold people's data, and a later erasure does not reach them. Neither holds the signing key. "
-        "To make a workspace from either: solvi-workbench restore FILE --workspace FOLDER"
+        "A restored backup starts with its webhooks paused. To make a workspace from either: "
+        "solvi-workbench restore FILE --workspace FOLDER"
     )
 
 

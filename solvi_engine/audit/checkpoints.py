@@ -10,7 +10,7 @@ from solvi_engine.core.wording import counted
 from solvi_engine.ledger.chain import now
 from solvi_engine.ledger.erasures import Handover
 from solvi_engine.ledger.findings import Problem
-from solvi_engine.ledger.records import FORMAT
+from solvi_engine.ledger.records import PROOF_FORMAT
 
 MOST_BYTES = 2**20  # far above any real checkpoint, so that a wrong file is not read whole
 
@@ -27,12 +27,12 @@ class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def sign(cls, key: SigningKey, ledger: str, size: int, root: bytes) -> Self:
-        unsigned = cls(FORMAT, ledger, size, root.hex(), now(), key.public, "", key.earlier)
+        unsigned = cls(PROOF_FORMAT, ledger, size, root.hex(), now(), key.public, "", key.earlier)
         return msgspec.structs.replace(unsigned, signature=key.sign(unsigned._message()))
 
     @classmethod
     def read(cls, document: Document) -> Self:
-        return parsed(text_of(document, "checkpoint", MOST_BYTES), cls, "checkpoint")
+        return parsed(text_of(document, "checkpoint", MOST_BYTES), cls, "checkpoint", PROOF_FORMAT)
 
     def __str__(self) -> str:
         return msgspec.json.format(msgspec.json.encode(self)).decode() + "\n"

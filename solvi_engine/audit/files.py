@@ -13,7 +13,6 @@ import msgspec
 from solvi_engine.atomic import replacing
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import InputError, StorageError
-from solvi_engine.ledger.records import FORMAT
 
 T = TypeVar("T")
 Location = str | os.PathLike[str]
@@ -66,14 +65,14 @@ def text_of(document: Document, what: str, most_bytes: int) -> str:
     return document.lstrip("\ufeff")
 
 
-def parsed(text: str, shape: type[T], what: str) -> T:
-    """A JSON object whose key `what` gives the version of its format."""
+def parsed(text: str, shape: type[T], what: str, newest: int) -> T:
+    """A JSON object whose key `what` gives the version of its format, which may be at most `newest`."""
     try:
         only_version = msgspec.defstruct("Version", [(what, Any, None)])  # whatever else it holds takes no memory
         version = getattr(msgspec.json.decode(text, type=only_version), what) if text.lstrip()[:1] != "[" else None
         if not isinstance(version, int):
             raise InputError(f"This is not a solvi-workbench {what}: it lacks the key “{what}” with a format's number.")
-        if version > FORMAT:
+        if version > newest:
             raise InputError(f"This {what} has format {version}, from a newer solvi-workbench. Upgrade to read it.")
         return msgspec.json.decode(text, type=shape)
     except (ValueError, RecursionError) as error:

@@ -24,6 +24,7 @@ from solvi_engine.progress import Progress
 
 LATEST = "checkpoint.json"
 FIRST = "first-checkpoint.json"  # covers the erasures that came with a restored or an older ledger
+KEY_FOLDER = "private"
 SIGNER = "signer"  # the private table that tells machines which public key is the workspace's
 DELAY_SECONDS = 60.0  # from a write to the checkpoint that covers it, so that many writes share one signature
 
@@ -35,7 +36,7 @@ class Notary:
             private_tables(ledger.database, {SIGNER: "(key TEXT)"})
         self._ledger = ledger
         self._latest_path, self._first_path = folder / LATEST, folder / FIRST
-        self._key_path = Path(os.environ.get("SOLVI_KEY_FILE") or folder / "private" / "signing.key").expanduser()
+        self._key_path = Path(os.environ.get("SOLVI_KEY_FILE") or folder / KEY_FOLDER / "signing.key").expanduser()
         self._due: threading.Timer | None = None
         self._signing = threading.Lock()
         self._found = 1  # records, when it was opened
@@ -45,7 +46,7 @@ class Notary:
 
     def key(self) -> SigningKey:
         """Made on first use. Where machines share a database, none may sign with a key of its own."""
-        if self._key_path.exists():
+        if os.access(self._key_path, os.F_OK):  # Unlike Path.exists, it is false where this user may not look.
             key = SigningKey.load(self._key_path)
             if not self._shared or self._ledger.database.rows(f"SELECT key FROM {SIGNER}") == [(key.public,)]:
                 return key

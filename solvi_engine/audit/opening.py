@@ -1,11 +1,13 @@
 """From a folder or a URL to its database."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from solvi_engine.audit.files import Location, set_aside
 from solvi_engine.audit.notary import FIRST, LATEST
+from solvi_engine.audit.read_only import ReadOnlyDatabase
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.address import is_url
 from solvi_engine.ledger.database import Database
@@ -32,6 +34,8 @@ def open_database(location: Location, *, create: bool) -> Database:
                 raise StorageError(f"There is no workspace in {folder}. Name one with --workspace, or build first.")
             make_room(folder)
             path.touch(mode=0o600)  # it will hold people's data
+        if not (os.access(folder, os.W_OK) and os.access(path, os.W_OK)):
+            return ReadOnlyDatabase(path)
     return SqliteDatabase(path)
 
 

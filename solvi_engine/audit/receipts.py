@@ -15,7 +15,7 @@ from solvi_engine.ledger.blocks import proof_at
 from solvi_engine.ledger.chain import MAX_BODY_BYTES, fetch, fetch_seq
 from solvi_engine.ledger.findings import Findings, Problem
 from solvi_engine.ledger.merkle import root_by_path
-from solvi_engine.ledger.records import BEFORE_FIRST, FORMAT
+from solvi_engine.ledger.records import BEFORE_FIRST, PROOF_FORMAT
 from solvi_engine.ledger.walk import Walk
 
 MOST_BYTES = 8 * MAX_BODY_BYTES  # escaping makes a body longer
@@ -37,7 +37,7 @@ class Receipt(msgspec.Struct):
                 raise InputError(f"Record {record.id} was erased, so there is nothing to give a receipt for.")
             previous = fetch_seq(connection, record.seq - 1).hash if record.seq > 1 else BEFORE_FIRST
             proof = [node.hex() for node in proof_at(connection, record.seq, checkpoint.size)]
-        receipt = cls(FORMAT, RecordLine.of(record), previous.hex(), proof, checkpoint)
+        receipt = cls(PROOF_FORMAT, RecordLine.of(record), previous.hex(), proof, checkpoint)
         if problems := receipt.verify().problems:
             raise StorageError(f"No receipt was given. {problems[0]} Run verify.")
         return receipt
@@ -47,7 +47,7 @@ class Receipt(msgspec.Struct):
         """From its JSON, or from its HTML form."""
         text = text_of(document, "receipt", MOST_BYTES)
         embedded = _IN_HTML.search(text) if text.lstrip().startswith("<") else None
-        return parsed(embedded[1] if embedded else text, cls, "receipt")
+        return parsed(embedded[1] if embedded else text, cls, "receipt", PROOF_FORMAT)
 
     def __str__(self) -> str:
         """JSON in ASCII and without a "<", so that it can stand in a page, a mail or a terminal as it is."""

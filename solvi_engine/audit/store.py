@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Self
 from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.files import Document, Location, private_file
 from solvi_engine.audit.mentions import Mention
+from solvi_engine.audit.moving import arriving, finish_arrival, has_arrived, leaving, refuse_unfinished
 from solvi_engine.audit.notary import LATEST, Notary
 from solvi_engine.audit.opening import FILE_NAME, folder_at, make_room, open_database, using
 from solvi_engine.audit.receipts import Receipt
-from solvi_engine.audit.transfer import copy_ledger, discard_copy, unpack_into, write_export
+from solvi_engine.audit.transfer import copy_ledger, unpack_into, write_export
 from solvi_engine.core.wording import MAX_NOTE, checked_text, counted, shown
 from solvi_engine.errors import DefinitionError, InputError, StorageError
 from solvi_engine.ledger.address import is_url
@@ -21,6 +22,7 @@ from solvi_engine.ledger.database import Database
 from solvi_engine.ledger.erasures import erasure_that_took, last_erasure
 from solvi_engine.ledger.findings import Findings, Problem
 from solvi_engine.ledger.kinds import STRUCTURAL_KINDS
+from solvi_engine.ledger.marks import mark_of, prepare_marks, set_mark
 from solvi_engine.ledger.sqlite import SqliteDatabase
 from solvi_engine.ledger.views import View
 from solvi_engine.progress import Progress, no_progress
@@ -35,7 +37,15 @@ class Store:
     def __init__(self, location: Location | Database, *, create: bool = True) -> None:
         database = location if isinstance(location, Database) else open_database(location, create=create)
         self.folder = database.location  # or the URL without its password
+        try:
+            prepare_marks(database)
+            if database is not location:  # A move opens its own unfinished copy, and passes the database.
+                refuse_unfinished(database)
+        except BaseException:
+            database.close()
+            raise
         self.ledger = Ledger(database, self.views)
+        database.in_use = True
         self.loaded: list[object] = []  # the guards, agents and specialists whose code this process has, newest last
         self._notary = Notary(self.ledger)
         self._bad_lines: list[Problem] = []  # of the export that this is a copy of
@@ -165,7 +175,8 @@ class Store:
     def move_to(self, url: str, *, progress: Progress = no_progress) -> Self:
         """Copy the workspace, with its accounts and its key, into an empty database or schema, and open that.
 
-        Both are verified, and the hashes stay the same. This one is left as it is; nobody may write to it meanwhile.
+        Both are verified, and the hashes stay the same. From the start of the copying, this one refuses every write,
+        also from servers that have it open. A move that failed or was killed can be run again.
 
         Args:
             url: The `postgresql://` URL of the new place.
@@ -173,17 +184,34 @@ class Store:
         """
         if not is_url(url):
             raise InputError("A workspace moves to a postgresql:// URL. For a folder, use backup and restore.")
+        if has_arrived(self.ledger, url):
+            return type(self)(url)
         if problems := self.verify(progress=progress).problems:
             raise StorageError(f"Nothing was moved: {self.folder} has {_first_of(problems)}")
-        checkpoint, size = self.checkpoint(), self.ledger.count()
-        with self._copied_to(url, progress) as moved:
-            if problems := moved.verify(checkpoint, progress=progress).problems:
-                raise StorageError(f"Nothing was moved: the copy had {_first_of(problems)}")
-            if self.ledger.count() != size:
-                raise StorageError(f"Nothing was moved: {self.folder} was written to meanwhile. Stop its servers.")
-            moved._notary.inherit(self._notary)
-            moved.checkpoint()
-        return moved
+        self._notary.key()  # If there is none yet, making it is a write.
+        with leaving(self.ledger, url):
+            checkpoint, size = self.checkpoint(), self.ledger.count()
+            with arriving(self.ledger, url, progress) as target, type(self)(target) as moved:
+                moved._notary.inherit(self._notary)
+                if problems := moved.verify(checkpoint, progress=progress).problems:
+                    raise StorageError(f"Nothing was moved: the copy had {_first_of(problems)}")
+                if self.ledger.count() != size or not self.ledger.query(mark_of, "moved"):
+                    raise StorageError(f"Nothing was moved: {self.folder} was put back into use meanwhile.")
+                moved.checkpoint()
+        finish_arrival(url)
+        return type(self)(url)
+
+    def undo_move(self) -> str | None:
+        """Let a workspace that was moved take writes again. Returns where it went, or None if it was not moved.
+
+        Nothing comes back from there, so stop using that copy: two that both take writes cannot be joined.
+        """
+        if self.ledger.database.read_only:
+            self.ledger.database.check_writable(None)
+        with self.ledger.database.upkeep() as connection:
+            place = mark_of(connection, "moved")
+            set_mark(connection, "moved", None)
+        return place
 
     @classmethod
     @contextmanager
@@ -191,6 +219,8 @@ class Store:
         cls, file: Location, *, within: Path | None = None, progress: Progress = no_progress
     ) -> Iterator[Self]:
         """An export or a backup as a temporary workspace, to verify or replay. The file stays as it is.
+
+        Its webhooks are paused.
 
         Args:
             file: The export or the backup.
@@ -216,7 +246,7 @@ class Store:
         even_if_damaged: bool = False,
         progress: Progress = no_progress,
     ) -> Self:
-        """Verify a backup or an export, and make a workspace from it.
+        """Verify a backup or an export, and make a workspace from it. Its webhooks start paused.
 
         Args:
             file: The backup or the export.
@@ -236,8 +266,10 @@ class Store:
         if is_url(location):
             with cls.open_copy(file, progress=progress) as copy:
                 check(copy)
-                with copy._copied_to(location, progress) as restored:
-                    return restored
+                with arriving(copy.ledger, location, progress) as target:
+                    cls(target).close()  # This works the views out.
+            finish_arrival(location)
+            return cls(location)
         folder = folder_at(location)
         with using(folder):
             if any(folder.glob(f"{FILE_NAME}*")):
@@ -256,20 +288,6 @@ class Store:
         """Sign a checkpoint for what was written since the last one, and close the database."""
         self._notary.settle()
         self.ledger.database.close()
-
-    @contextmanager
-    def _copied_to(self, location: Location, progress: Progress) -> Iterator[Self]:
-        """Copy the workspace and open the copy. If the `with` block fails, the copy is removed again."""
-        with closing(open_database(location, create=True)) as target:
-            copy_ledger(self.ledger, target, progress)
-            copy = None
-            try:
-                yield (copy := type(self)(location))
-            except BaseException:
-                if copy:
-                    copy.close()
-                discard_copy(target)
-                raise
 
     def _erase(self, what: str | Mention, by: str, why: str, preview: bool, progress: Progress) -> "Erasure":
         from solvi_engine.audit.erasure import Eraser, erase

@@ -16,8 +16,9 @@ from solvi_engine.audit.lines import RecordLine
 from solvi_engine.audit.notary import LATEST, SIGNER, Notary
 from solvi_engine.errors import InputError, StorageError
 from solvi_engine.ledger.chain import INSERT, MAX_BODY_BYTES, Ledger, head, pages
-from solvi_engine.ledger.database import Database, TableColumn
+from solvi_engine.ledger.database import Connection, Database, TableColumn
 from solvi_engine.ledger.findings import Problem
+from solvi_engine.ledger.marks import MARKS, mark_as_copy
 from solvi_engine.ledger.records import FORMAT, Record
 from solvi_engine.ledger.sqlite import FILE_START, SqliteDatabase
 from solvi_engine.progress import Progress
@@ -54,14 +55,15 @@ def unpack_into(path: Path, source: Location, progress: Progress) -> list[Proble
             start = stream.read(len(FILE_START))
         if start == FILE_START:
             shutil.copyfile(file, path)
-            with closing(SqliteDatabase(path)) as database, database.read() as connection:
-                sql = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'records'"
-                if not connection.execute(sql).fetchone():  # a view in its place might never end
+            with closing(SqliteDatabase(path)) as database:
+                # A view in its place might never end.
+                if not database.rows("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'records'"):
                     raise InputError(f"{source} is a database, but it has no table of records.")
+                mark_as_copy(database)
             return []
         with file.open(encoding=json.detect_encoding(start), errors="replace") as text:
             lines = _lines(text)
-            checkpoint = parsed(next(lines, (1, ""))[1], Header, "export").checkpoint
+            checkpoint = parsed(next(lines, (1, ""))[1], Header, "export", FORMAT).checkpoint
             write_text(path.with_name(LATEST), str(checkpoint))
             problems: list[Problem] = []
             with closing(SqliteDatabase(path)) as database, database.write() as connection:
@@ -105,22 +107,26 @@ def copy_ledger(ledger: Ledger, target: Database, progress: Progress) -> None:
     The views are worked out when the copy is first opened.
     """
     with ledger.database.read() as source, target.write() as connection:
-        if head(connection)[0] or connection.layout_stamp():
-            raise InputError(f"{target.location} holds a workspace already. Name an empty database or schema.")
+        require_empty(target, connection)
         total = head(source)[0]
         for page in pages(source):
             connection.executemany(INSERT, page)
             progress(f"Copied {page[-1].seq:,} records", page[-1].seq / total)
         for table, columns in source.tables().items():
-            if table not in ("records", SIGNER, *ledger.tables) and _is_ours(table, columns):
+            if table not in ("records", SIGNER, *MARKS, *ledger.tables) and _is_ours(table, columns):
                 connection.execute(f"CREATE TABLE {table} ({_definition(columns)})")
                 insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})"
                 connection.executemany(insert, source.execute(f"SELECT * FROM {table}"))
 
 
+def require_empty(target: Database, connection: Connection) -> None:
+    if head(connection)[0] or connection.layout_stamp():
+        raise InputError(f"{target.location} holds a workspace already. Name an empty database or schema.")
+
+
 def discard_copy(target: Database) -> None:
     """Undo `copy_ledger`, so that it can be tried again."""
-    with suppress(StorageError), target.write() as connection:
+    with suppress(StorageError), target.upkeep() as connection:
         for table in connection.tables():
             connection.execute(f"DROP TABLE {table}")
 

@@ -20,6 +20,7 @@ Parameters = Sequence[Any] | Mapping[str, Any]  # for ? and for :name
 WAIT_SECONDS = 120  # How long to wait for another process's transaction, which may be a large batch or a rebuild.
 # An INSERT of parameters alone, which either store can send many rows at a time.
 PLAIN_INSERT = re.compile(r"INSERT INTO (\w+(?: \([\w, ]+\))?) VALUES (\([?, ]+\))")
+MOVED_TO = "SELECT value FROM marks WHERE name = 'moved'"  # See marks.py.
 STORED_ROWS = "SELECT seq, kind, time, salt, body, digest, hash FROM records ORDER BY seq"
 
 
@@ -113,6 +114,8 @@ class Database(ABC):
     """
 
     shared = False  # whether other machines open it too, each with a `home` of its own
+    read_only = False
+    in_use = False  # Set once the workspace is open. Before that, every write is upkeep.
 
     def __init__(self, location: Path | str, home: Path) -> None:
         self.location = location
@@ -126,6 +129,24 @@ class Database(ABC):
     @abstractmethod
     def write(self) -> AbstractContextManager[Connection]:
         """A transaction that excludes every other writer. When it ends, all of its changes are on disk, or none."""
+
+    def upkeep(self) -> AbstractContextManager[Connection]:
+        """As `write`, for laying out tables and for marks. It is allowed where `check_writable` refuses."""
+        return self.write()
+
+    def check_writable(self, moved_to: Sequence[str] | None) -> None:
+        """Raise if what is written here would be lost. Once `in_use`, `write` calls this with the lock held.
+
+        Args:
+            moved_to: The row that MOVED_TO gives in that transaction, if any.
+        """
+        if moved_to:
+            raise StorageError(
+                f"{self.location} was moved to {moved_to[0]}, and takes no more writes. If that move was cut off, run "
+                "it again. To work here instead, run: solvi-workbench move --undo"
+            )
+        if self.read_only:
+            raise StorageError(f"{self.location} is read-only, so nothing was saved. Back it up and restore that.")
 
     @abstractmethod
     def scratch(self) -> AbstractContextManager[Connection]:

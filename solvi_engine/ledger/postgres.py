@@ -17,7 +17,7 @@ from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from solvi_engine.errors import InputError, StorageError
 from solvi_engine.ledger.address import Address, home_of
-from solvi_engine.ledger.database import WAIT_SECONDS, Database, check_format
+from solvi_engine.ledger.database import MOVED_TO, WAIT_SECONDS, Database, check_format
 from solvi_engine.ledger.dialect import ADAPTERS
 from solvi_engine.ledger.postgres_connection import MARK, Driver, PostgresConnection
 from solvi_engine.ledger.records import FORMAT
@@ -108,6 +108,15 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def write(self) -> Iterator[PostgresConnection]:
+        checked = self.in_use
+        begin = f"{self._begin_writing}; {MOVED_TO}" if checked else self._begin_writing  # in one round trip
+        with self._writer, self._transaction(begin, writes=True) as connection:
+            if checked:
+                self.check_writable(connection.last_row())
+            yield connection
+
+    @contextmanager
+    def upkeep(self) -> Iterator[PostgresConnection]:
         with self._writer, self._transaction(self._begin_writing, writes=True) as connection:
             yield connection
 
@@ -215,14 +224,15 @@ class PostgresDatabase(Database):
 
     def _migrate(self, create: bool) -> None:
         with self.read() as connection:
-            if self._is_workspace(connection):
+            if (found := self._format(connection)) == FORMAT:
                 return
-        if not create:
+        if found is None and not create:
             raise StorageError(f"There is no workspace in {self.location}. Name one with --workspace, or build first.")
         with self.write() as connection:
             if connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = ?", (self._schema,)).fetchone() is None:
                 connection.send(f"CREATE SCHEMA {_quoted(self._schema or '')}")
-            if self._is_workspace(connection):  # Another process created it meanwhile.
+            if self._format(connection) is not None:  # It is an older one, or another process created it meanwhile.
+                connection.execute(f"UPDATE {MARK} SET format = {FORMAT}")
                 return
             if connection.tables():
                 raise StorageError(
@@ -236,12 +246,14 @@ class PostgresDatabase(Database):
             connection.send(f"CREATE TABLE {MARK} AS SELECT {FORMAT} AS format, 0::bigint AS layout")
         self.is_new = True
 
-    def _is_workspace(self, connection: PostgresConnection) -> bool:
+    def _format(self, connection: PostgresConnection) -> int | None:
+        """None where there is no workspace."""
         sql = "SELECT count(*) FROM pg_tables WHERE schemaname = ? AND tablename IN (?, 'records')"
         if connection.execute(sql, (self._schema, MARK)).fetchone()[0] < 2:
-            return False
-        check_format(connection.execute(f"SELECT coalesce(max(format), 0) FROM {MARK}").fetchone()[0], self.location)
-        return True
+            return None
+        found: int = connection.execute(f"SELECT coalesce(max(format), 0) FROM {MARK}").fetchone()[0]
+        check_format(found, self.location)
+        return found
 
 
 def _quoted(name: str) -> str:

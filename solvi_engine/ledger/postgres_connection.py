@@ -123,6 +123,13 @@ class PostgresConnection:
         """Run a statement in PostgreSQL's own dialect. Fetch its rows before the next statement is sent."""
         return self._cursor().execute(sql.encode(), values or None, prepare=prepare)
 
+    def last_row(self) -> Any:
+        """After `send` with several statements: the first row of the last one, or None."""
+        cursor = self._cursor()
+        while cursor.nextset():
+            pass
+        return cursor.fetchone()
+
     def is_outage(self, error: Exception) -> bool:
         return isinstance(error, psycopg.Error) and not isinstance(error, psycopg.IntegrityError | psycopg.DataError)
 

@@ -11,9 +11,26 @@ def private_tables(database: Database, tables: Mapping[str, str]) -> None:
 
     A copy into another store keeps their columns' names and types and the primary key, so define nothing else.
     """
-    try:
-        database.rows(f"SELECT 1 FROM {', '.join(tables)} LIMIT 0")
-    except StorageError:
-        with database.write() as connection:
+    if not _can_read(database, f"1 FROM {', '.join(tables)}"):
+        with database.upkeep() as connection:
             for name, definition in tables.items():
                 connection.execute(f"CREATE TABLE IF NOT EXISTS {name} {definition}")
+
+
+def add_column(database: Database, table: str, column: str, type: str) -> None:
+    """Give a private table a column that it lacked in an earlier release."""
+    if not _can_read(database, f"{column} FROM {table}"):
+        try:
+            with database.upkeep() as connection:
+                connection.execute(f"ALTER TABLE {table} ADD COLUMN {column} {type}")
+        except StorageError:
+            if not _can_read(database, f"{column} FROM {table}"):  # Otherwise another process was first.
+                raise
+
+
+def _can_read(database: Database, what: str) -> bool:
+    try:
+        database.rows(f"SELECT {what} LIMIT 0")
+    except StorageError:
+        return False
+    return True

@@ -10,7 +10,9 @@ import msgspec
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.kinds import RECORD_KINDS
 
-FORMAT = 1  # of records, exports and receipts; a program refuses a higher one
+# A program refuses a higher number than its own.
+FORMAT = 2  # of workspaces, backups and exports
+PROOF_FORMAT = 1  # of checkpoints and receipts, which are checked without understanding any record
 SALT_BYTES = 16  # 128 bits, so that nobody can test a guess against an erased body's digest
 BEFORE_FIRST = bytes(32)  # stands for the previous hash of the first record
 PAGE_BYTES = 2**21  # of records in memory at a time, when all are read

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.database import (
+    MOVED_TO,
     PLAIN_INSERT,
     STORED_ROWS,
     WAIT_SECONDS,
@@ -135,6 +136,9 @@ class SqliteDatabase(Database):
         return Transaction(self, writes=False)
 
     def write(self) -> "Transaction":
+        return Transaction(self, writes=True, checked=self.in_use)
+
+    def upkeep(self) -> "Transaction":
         return Transaction(self, writes=True)
 
     @contextmanager
@@ -217,20 +221,24 @@ class SqliteDatabase(Database):
         if found < 1 and tables:
             raise StorageError(f"{self.path} is a database, but not a solvi-workbench workspace.")
         with self.write() as connection:
-            if connection.execute("PRAGMA user_version").fetchone()[0] < FORMAT:  # Another process may have been first.
+            (found,) = connection.execute("PRAGMA user_version").fetchone()  # Another process may have been first.
+            check_format(found, self.path)
+            if found < 1:
                 columns = {"seq": int, "kind": str, "time": str, "digest": bytes, "hash": bytes}
                 # The body comes last, so that reading the other columns never pages through a large one.
                 every = columns | {"salt": bytes, "body": bytes}
                 connection.utils().create_table("records", every, pk="seq", not_null=set(columns))
-                connection.execute(f"PRAGMA user_version={FORMAT}")
+            # Earlier records stay valid. The number keeps out the programs that would misread the coming ones.
+            connection.execute(f"PRAGMA user_version={FORMAT}")
 
 
 class Transaction:
     """A class, not a generator with `contextmanager`, because every decision pays for entering one."""
 
-    __slots__ = ("_connection", "_database", "_writes")
+    __slots__ = ("_checked", "_connection", "_database", "_writes")
 
-    def __init__(self, database: SqliteDatabase, writes: bool) -> None:
+    def __init__(self, database: SqliteDatabase, writes: bool, checked: bool = False) -> None:
+        self._checked = checked
         self._database = database
         self._writes = writes
         self._connection: SqliteConnection | None = None
@@ -241,6 +249,8 @@ class Transaction:
         try:
             self._connection = self._database._borrow()
             self._connection.execute("BEGIN IMMEDIATE" if self._writes else "BEGIN")
+            if self._checked:
+                self._database.check_writable(self._connection.execute(MOVED_TO).fetchone())
         except BaseException as error:
             self.__exit__(type(error), error, None)
             raise

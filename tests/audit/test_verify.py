@@ -201,6 +201,6 @@ def test_the_key_can_live_elsewhere(tmp_path, monkeypatch):
 
 @pytest.mark.only_on("sqlite")
 def test_a_newer_format_is_refused(filled, tamper):
-    tamper("PRAGMA user_version = 2")
-    with pytest.raises(sv.SolviError, match="format 2, from a newer solvi-workbench"):
+    tamper("PRAGMA user_version = 3")
+    with pytest.raises(sv.SolviError, match="format 3, from a newer solvi-workbench"):
         sv.Workspace(filled.folder)

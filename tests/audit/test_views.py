@@ -29,7 +29,7 @@ FINGERPRINTS = {
     "queue": ["c957f3c7"],
     "outcomes": ["4b5fc0f6"],
     "policies": ["32cd302f"],
-    "outbox": ["fdb00408"],
+    "outbox": ["2d3cf6cb"],
     "monitors": ["80c81cbd"],
     "facts": ["1b9a8516"],
     "proposals": ["b2176fe7"],

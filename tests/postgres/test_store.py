@@ -160,8 +160,11 @@ def test_other_tables_and_newer_formats_are_refused(workspace, workspace_locatio
     postgres.execute(f"CREATE SCHEMA {schema_of(other)} CREATE TABLE queue (a int)")
     with pytest.raises(sv.SolviError, match="holds tables, but no solvi-workbench workspace"):
         sv.Workspace(other)
-    postgres.execute(f"UPDATE {schema_of(workspace_location)}.solvi_workspace SET format = 2")
-    with pytest.raises(sv.SolviError, match="format 2, from a newer"):
+    postgres.execute(f"UPDATE {schema_of(workspace_location)}.solvi_workspace SET format = 1")
+    sv.Workspace(workspace_location).close()
+    assert postgres.execute(f"SELECT format FROM {schema_of(workspace_location)}.solvi_workspace").fetchall() == [(2,)]
+    postgres.execute(f"UPDATE {schema_of(workspace_location)}.solvi_workspace SET format = 3")
+    with pytest.raises(sv.SolviError, match="format 3, from a newer"):
         sv.Workspace(workspace.folder)
 
 

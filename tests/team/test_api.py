@@ -153,7 +153,7 @@ def test_webhooks_are_signed_retried_and_wait_for_a_server(serve, workspace, lan
     built.ask_many(refunds.examples(300).assign(amount=0.01))
     serve()
     received = []
-    for _ in range(3):
+    for _ in range(4):
         headers, body = events.get(timeout=60)
         signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
         assert (
@@ -165,6 +165,7 @@ def test_webhooks_are_signed_retried_and_wait_for_a_server(serve, workspace, lan
     assert [(event["type"], event["data"].get("decision_id")) for event in received] == [
         ("review.answered", reviewed.id),
         ("decision.changed", changed.id),
+        ("version.live", None),
         ("flag.raised", None),
     ]
     for address in ("file:///etc/hosts", "example.com", "http://"):
