@@ -1,6 +1,7 @@
 from solvi_engine.agent.agent import AgentStep as AgentStep, Episode as Episode
 from solvi_engine.agent.memory import LEADS_TO as LEADS_TO
 from solvi_engine.atomic import overwrite as overwrite
+from solvi_engine.audit.decisions import StoredDecision as StoredDecision
 from solvi_engine.audit.erasure import Erasure as Erasure
 from solvi_engine.audit.files import write_text as write_text
 from solvi_engine.audit.opening import FILE_NAME as FILE_NAME
@@ -37,7 +38,7 @@ from solvi_engine.layer.stats import (
     usage_by_model as usage_by_model,
 )
 from solvi_engine.ledger.chain import fetch_seq as fetch_seq
-from solvi_engine.ledger.decisions import DecisionBody as DecisionBody, OperatingMode as OperatingMode
+from solvi_engine.ledger.decisions import Batch as Batch, DecisionBody as DecisionBody, OperatingMode as OperatingMode
 from solvi_engine.ledger.findings import Findings as Findings
 from solvi_engine.ledger.kinds import STRUCTURAL_KINDS as STRUCTURAL_KINDS
 from solvi_engine.ledger.records import Record as Record
@@ -82,10 +83,12 @@ from solvi_engine.systems.comparing import Comparison as Comparison
 from solvi_engine.systems.files import (
     DecidedFile as DecidedFile,
     decide_cases as decide_cases,
+    decide_form as decide_form,
     read_cases as read_cases,
     read_outcomes as read_outcomes,
     typed_case as typed_case,
 )
+from solvi_engine.systems.intake import Intake as Intake, ranks_of as ranks_of
 from solvi_engine.systems.relearning import Relearning as Relearning
 from solvi_engine.systems.requests import (
     DecisionRequest as DecisionRequest,
@@ -98,6 +101,7 @@ from solvi_engine.systems.spec import Spec as Spec, spec_of as spec_of
 from solvi_engine.systems.status import Event as Event, Health as Health, Status as Status, events_of as events_of
 from solvi_engine.systems.system import check_name as check_name, checks_in_words as checks_in_words
 from solvi_engine.systems.terms import Difference as Difference, Terms as Terms
+from solvi_engine.systems.withdrawing import withdrawal_effects as withdrawal_effects
 from solvi_engine.tables.columns import Column as Column, Kind as Kind
 from solvi_engine.tables.labels import clean_labels as clean_labels
 from solvi_engine.tables.limits import FILE_BYTES as FILE_BYTES

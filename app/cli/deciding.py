@@ -1,6 +1,7 @@
-"""Deciding one case or a file, and exporting what was decided."""
+"""Deciding one case or a file, exporting what was decided, and withdrawing a wrong batch."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +9,41 @@ import click
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_workbench.cli.common import FILE, as_json, in_workspace, print_result, progress_line, reads_file, say
+from solvi_workbench.cli.common import (
+    FILE,
+    as_json,
+    by_whom,
+    in_workspace,
+    print_result,
+    progress_line,
+    reads_file,
+    say,
+)
 from solvi_workbench.presentation import replies
 
 commands = click.Group()
+_priority = click.option(
+    "--priority",
+    type=click.Choice(["high", "normal", "low"]),
+    default="normal",
+    help="The place in the review queue of what goes there.",
+)
+_again = click.option("--again", is_flag=True, help="Decide known cases afresh, in place of their earlier decisions.")
 
 
 @commands.command()
 @click.argument("name")
 @click.argument("case")
 @click.option("--preview", is_flag=True, help="Only show the answer: store nothing, and queue nothing.")
+@_priority
+@_again
 @as_json
 @in_workspace(code=True)
-def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool) -> None:
+def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool, priority: str, again: bool) -> None:
     """Decide one case, given as a JSON object. With "-", it is read from standard input."""
     import msgspec
+
+    from solvi_engine.public import Intake, ranks_of
 
     written = sys.stdin.buffer.read() if case == "-" else case.encode(errors="surrogateescape")
     try:
@@ -30,14 +51,20 @@ def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool) -> None:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f'The case must be a JSON object, such as {{"amount": 42}}. {error}') from None
     system = workspace.system(name)
-    decision = system.preview(inputs) if preview else system.ask(inputs)
+    if preview:
+        decision, stored = system.preview(inputs), "Nothing was stored."
+    else:
+        (decision,) = system.take_in(Intake([inputs], priorities=ranks_of([priority]), again=again))
+        stored = f"Stored as {decision.id}."
+        if decision.repeated:
+            stored = f"It was decided before, as {decision.id}, so nothing was stored. --again decides it afresh."
     print_result(
-        replies.decided(decision),
+        replies.decided(decision) | {"repeated": decision.repeated},
         *(
             f"{question}: {'for a person' if verdict.answer is None else verdict.answer}. {verdict.why}"
             for question, verdict in decision.verdicts.items()
         ),
-        "Nothing was stored." if preview else f"Stored as {decision.id}.",
+        stored,
     )
 
 
@@ -47,41 +74,47 @@ def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool) -> None:
 @click.option(
     "--out", required=True, type=FILE, help="Where to write the answers: .csv, .tsv, .xlsx, .json, .jsonl or .parquet."
 )
+@_priority
+@_again
 @as_json
 @in_workspace(code=True)
 @reads_file
-def decide(workspace: "sv.Workspace", name: str, file: Path, out: Path, reading: dict[str, Any]) -> None:
+def decide(
+    workspace: "sv.Workspace", name: str, file: Path, out: Path, priority: str, again: bool, reading: dict[str, Any]
+) -> None:
     """Decide every row of a file, and write the rows with their answers."""
-    from solvi_engine.public import check_writable, counted, decide_cases, read_cases
+    from solvi_engine.public import check_writable, decide_cases, read_cases
 
     check_writable(out)
     if out.exists() and file.exists() and out.samefile(file):
         raise InputError("--out names the input file. Choose another, so that the input stays as it is.")
+    workspace.versions.active(name)  # refuses an archived system before its file is read
     system = workspace.system(name)
     table, cases = read_cases(system, file, **reading)
     for note in table.notes:
         say(note, err=True)
     with progress_line() as progress:
-        decided = decide_cases(system, table, cases, file.name, progress)
-    batch = workspace.records.batch_of(decided.decisions[0].id)
+        decided = decide_cases(system, table, cases, file.name, progress, priority=priority, again=again)
     try:
-        sv.write_table(decided.frame, out)
+        sv.write_table(decided.frame(), out)
     except InputError as error:
-        raise InputError(
-            f"{error} The decisions are stored: `export {name} --batch {batch} --out FILE` writes them."
-        ) from None
-    routes, flagged = decided.routes, decided.decisions[0].drift
+        how = f"`export {name} --batch {decided.batch} --out FILE`" if decided.batch else "another --out"
+        raise InputError(f"{error} The decisions are stored: {how} writes them.") from None
+    routes, flagged = decided.routes, any(each.drift for each in decided.decisions if not each.repeated)
     print_result(
         {
             "rows": len(cases),
+            **asdict(decided.counts),
             "answered_by": routes,
             "drift": flagged,
-            "batch": batch,
+            "batch": decided.batch,
             "out": str(out),
             "notes": table.notes,
         },
-        f"{counted(len(cases), 'row')}: {routes['s1'] + routes['s2']:,} answered alone, {routes['check']:,} forced by "
-        f"a check, {routes['human']:,} waiting for a person. Wrote {out}",
+        decided.counts.sentence(),
+        *["Known rows were not recorded or queued again. --again decides them afresh."] * bool(decided.counts.known),
+        f"{routes['s1'] + routes['s2']:,} answered alone, {routes['check']:,} forced by a check, "
+        f"{routes['human']:,} sent to a person. Wrote {out}",
         *[f"A flag is up: see `status {name}`."] * flagged,
     )
 
@@ -89,11 +122,62 @@ def decide(workspace: "sv.Workspace", name: str, file: Path, out: Path, reading:
 @commands.command()
 @click.argument("name")
 @click.option("--out", required=True, type=FILE, help="Where to write them.")
-@click.option("--batch", help="Only the decisions of this batch.")
+@click.option("--batch", help="Only the rows of this batch's file.")
+@click.option(
+    "--since", metavar="CURSOR|TIME", help="Only what was decided or changed after this cursor or time (UTC)."
+)
 @as_json
 @in_workspace()
-def export(workspace: "sv.Workspace", name: str, out: Path, batch: str | None) -> None:
+def export(workspace: "sv.Workspace", name: str, out: Path, batch: str | None, since: str | None) -> None:
     """Write a system's stored decisions, with the final answer after review."""
-    frame = workspace.records.export(name, batch=batch)
+    frame = workspace.records.export(name, batch=batch, since=since)
     sv.write_table(frame, out)
-    print_result({"rows": len(frame), "out": str(out)}, f"Wrote {len(frame):,} decisions to {out}")
+    cursor = None if batch else frame.attrs["cursor"]
+    print_result(
+        {"rows": len(frame), "out": str(out), "cursor": cursor},
+        f"Wrote {len(frame):,} decisions to {out}",
+        *[f"For what changes from now on: --since {cursor}"] * (not batch),
+    )
+
+
+@commands.command()
+@click.argument("name", required=False)
+@click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, show_default=True, help="The most to list.")
+@as_json
+@in_workspace()
+def batches(workspace: "sv.Workspace", name: str | None, limit: int) -> None:
+    """List the files and lists that were decided, newest first."""
+    from solvi_engine.public import counted
+
+    if name:
+        workspace.versions.of(name)  # refuses an unknown name
+    found = workspace.records.batches(name, limit)
+    lines = [
+        f"{each.id}  {each.time[:10]} {each.time[11:16]} UTC  {each.system}  {each.source or 'a list'}: "
+        f"{counted(each.count, 'decision')}{', withdrawn' * each.withdrawn}"
+        for each in found
+    ]
+    print_result(found, *(lines or ["No batch has been decided yet."]))
+
+
+@commands.command()
+@click.argument("batch")
+@click.option("--confirm", is_flag=True, help="Do it. Without this, the command only says what would happen.")
+@click.option("--why", help="The reason, for the ledger.")
+@by_whom
+@as_json
+@in_workspace()
+def withdraw(workspace: "sv.Workspace", batch: str, confirm: bool, why: str | None, by: str | None) -> None:
+    """Take a wrong batch out of the queue, the counts and relearning. `batches` lists the ids."""
+    from solvi_engine.public import counted, withdrawal_effects
+
+    if not confirm:
+        effects = withdrawal_effects(workspace, batch)
+        hint = ["Nothing has changed yet. To do it, add --confirm, --by and --why."] * bool(effects.decisions)
+        print_result(asdict(effects) | {"withdrawn": 0}, *effects.lines(), *hint)
+        return
+    if not (by and why):
+        raise InputError("A withdrawal is recorded with a name and a reason. Give --by and --why.")
+    count = workspace.withdraw(batch, by=by, why=why)
+    done = f"Withdrew {counted(count, 'decision')}." if count else "This batch was already withdrawn."
+    print_result({"withdrawn": count}, done)

@@ -1,55 +1,23 @@
-"""Reading the ledger for people: search, one decision with its final answers, batches, counts and exports."""
+"""Reading the ledger for people and programs: search, decisions, batches, counts, changes and exports."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from itertools import groupby
-from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from datetime import datetime
+from typing import TYPE_CHECKING
 
-import msgspec
-
-from solvi_engine.core.decision import Decision, DecisionTrace, Verdict
-from solvi_engine.core.questions import Option
-from solvi_engine.errors import NotFound
+from solvi_engine.audit.decisions import DecisionReader, FileBody, StoredDecision
+from solvi_engine.audit.feed import FeedPage, latest_cursor, page_of
+from solvi_engine.core.wording import shown
+from solvi_engine.errors import InputError, NotFound
 from solvi_engine.ledger import decisions
-from solvi_engine.ledger.cases import Closing, closings
-from solvi_engine.ledger.chain import Ledger, fetch_seq
-from solvi_engine.ledger.decisions import Batch, BatchBody, DecisionBody, OperatingMode
+from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, find_seq
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.decisions import Batch, BatchBody, DecisionBody
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.search import Query, search
 from solvi_engine.ledger.versions import Versions, standing_of
-from solvi_engine.review.labels import decisions_with_reviews
-from solvi_engine.review.records import ReviewBody
-from solvi_engine.review.team_records import renames_of
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-@dataclass(frozen=True)
-class Final:
-    """Where one question of a decision stands: a reviewer's answer comes before the system's."""
-
-    answer: Option | None
-    reviewer: str | None = None
-    note: str | None = None
-    waiting: bool = False  # it is in the queue
-
-
-@dataclass(frozen=True)
-class StoredDecision:
-    id: str
-    time: str
-    system: str
-    version: str
-    trace: DecisionTrace
-    mode: OperatingMode | None
-    bins: tuple[int, ...]
-    final: dict[str, Final]
-    key: str | None  # the caller's own id of the case
-    typed: dict[str, str]  # the file's cells that were typed otherwise than the input prints
-    closed: Closing | None  # whether a later decision replaced it, or its batch was withdrawn
 
 
 class Records:
@@ -103,33 +71,33 @@ class Records:
             last: Only up to this record number.
         """
         with self._ledger.database.read() as connection:
-            renames, names = cache(partial(renames_of, connection)), cache(partial(standing_of, connection))
-            closed = closings(connection, first or 0, last)
-            for record, answers in groupby(decisions_with_reviews(connection, system, first, last), itemgetter(0)):
-                body = record.read(DecisionBody)
-                name_now = names(body.version)[0]
-                final = {name: Final(verdict.answer) for name, verdict in body.answers.items()}
-                for _, question, queued, review_id in answers:
-                    if review_id:
-                        review = fetch_seq(connection, seq_of(review_id)).read(ReviewBody)
-                        final[question] = Final(review.answer, review.reviewer, review.note)
-                    elif queued:
-                        final[question] = Final(final[question].answer, waiting=True)
-                    if label := renames(name_now, question).get(str(final[question].answer)):
-                        final[question] = replace(final[question], answer=label)
-                yield StoredDecision(
-                    record.id,
-                    record.time,
-                    name_now,
-                    body.version,
-                    body.trace(),
-                    body.mode,
-                    body.bins,
-                    final,
-                    body.key,
-                    body.typed,
-                    closed.get(record.seq),
-                )
+            yield from DecisionReader(connection).between(first, last, system)
+
+    def changes(
+        self,
+        system: str | None = None,
+        *,
+        since: str | datetime | None = None,
+        key: str | None = None,
+        limit: int = 100,
+    ) -> FeedPage:
+        """The decisions that were made or changed after a point in the ledger, each as it stands now.
+
+        Args:
+            system: Only those of the system with this name.
+            since: The `cursor` of the page before, or a time, which is in UTC unless it names a zone. By default, the
+                ledger's start.
+            key: Only those of the case with this key.
+            limit: The most decisions to return.
+
+        Returns:
+            A page with `decisions`, the ids of `erased` ones, the next `cursor`, and whether there are `more` already.
+        """
+        if type(limit) is not int or limit < 1:
+            raise InputError(f"limit is a whole number from 1 up; got {shown(limit)}.")
+        if system is not None:
+            self._versions.of(system)  # refuses an unknown name
+        return self._ledger.query(page_of, system, key, since, limit)
 
     def latest(self, system: str, count: int, first: int = 0) -> list[StoredDecision]:
         """The latest decisions of a system, oldest first.
@@ -168,66 +136,44 @@ class Records:
         """
         return self._ledger.query(decisions.route_counts, system, version)
 
-    def export(self, system: str | None = None, *, batch: str | None = None) -> "pd.DataFrame":
-        """The decisions as a table, each with its input, its answer and its final answer.
+    def export(
+        self, system: str | None = None, *, batch: str | None = None, since: str | datetime | None = None
+    ) -> "pd.DataFrame":
+        """The decisions as a table, each with its input as typed, its answer and its final answer.
+
+        `frame.attrs["cursor"]` is the `since` for the next export.
 
         Args:
             system: Only those of the system with this name.
-            batch: Only those of the batch with this id.
+            batch: The id of a batch: the rows of its file in order, each with the decision that stands for it.
+            since: Only those that were made or changed after this cursor or time, as in `changes`.
         """
-        import pandas as pd
+        from solvi_engine.audit.downloads import table_of
 
-        first = last = None
-        if batch:
-            record = self._ledger.get(batch, BatchBody.kind)
-            first, last = record.seq + 1, record.seq + record.read(BatchBody).count
-        elif system:
+        if batch and since is not None:
+            raise InputError("Give either a batch or since, not both.")
+        if system:
             self._versions.of(system)  # refuses an unknown name
-        inputs, results = [], []
-        for stored in self.decisions(system, first, last):
-            inputs.append({name: _cell(value) for name, value in stored.trace.input.items()})
-            results.append(result_cells(stored.id, stored.trace.answers, stored.final) | {"decided_at": stored.time})
-        columns = None if results else ["answer", "answered_by", "why", "decision_id", "final_answer"]
-        return beside(pd.DataFrame(inputs, dtype=object), pd.DataFrame(results, columns=columns, dtype=object))
+        with self._ledger.database.read() as connection:
+            reader = DecisionReader(connection)
+            if batch:
+                table = table_of(filter(None, reader.for_rows(_rows_of(connection, batch, system))))
+            elif since is not None:
+                page = page_of(connection, system, None, since, None)
+                table = table_of(page.decisions, erased=page.erased)
+            else:
+                table = table_of(reader.between(None, None, system))
+            table.attrs["cursor"] = latest_cursor(connection)
+        return table
 
 
-def with_answers(rows: "pd.DataFrame", decided: Sequence[Decision]) -> "pd.DataFrame":
-    """The rows as given, with `answer`, `answered_by`, `why` and `decision_id` beside them."""
-    import pandas as pd
-
-    results = [result_cells(decision.id, decision.verdicts) for decision in decided]
-    return beside(rows, pd.DataFrame(results, dtype=object))
-
-
-def result_cells(id: str, verdicts: dict[str, Verdict], final: dict[str, Final] | None = None) -> dict[str, Any]:
-    """With several questions, each column starts with its question's name."""
-    cells: dict[str, Any] = {}
-    prefixes = {question: f"{question}_" if len(verdicts) > 1 else "" for question in verdicts}
-    for question, prefix in prefixes.items():
-        verdict = verdicts[question]
-        cells |= {f"{prefix}answer": verdict.answer, f"{prefix}answered_by": verdict.by, f"{prefix}why": verdict.why}
-    cells["decision_id"] = id
-    for question, stands in (final or {}).items():
-        given = {"final_answer": stands.answer, "reviewer": stands.reviewer, "review_note": stands.note}
-        cells |= {prefixes[question] + name: value for name, value in given.items()}
-    return cells
-
-
-def beside(rows: "pd.DataFrame", results: "pd.DataFrame") -> "pd.DataFrame":
-    """An input column that has the name of a result keeps its values under another name."""
-    import pandas as pd
-
-    taken = {*rows.columns, *results.columns}
-    renamed = {}
-    for name in rows.columns.intersection(list(results.columns)):
-        free = f"{name} (input)"
-        while free in taken:
-            free += " (input)"
-        renamed[name] = free
-        taken.add(free)
-    return pd.concat([rows.rename(columns=renamed).reset_index(drop=True), results], axis="columns")
-
-
-def _cell(value: object) -> object:
-    nested = isinstance(value, dict | list | tuple | set | frozenset | bytes)
-    return msgspec.json.encode(value, enc_hook=str).decode() if nested else value
+def _rows_of(connection: Connection, batch_id: str, system: str | None) -> list[int]:
+    """The decision of each row of a batch's file."""
+    record = fetch(connection, batch_id, BatchBody.kind)
+    batch = record.read(BatchBody)
+    if system and (owner := standing_of(connection, batch.version)[0]) != system:
+        raise InputError(f"The batch {record.id} belongs to “{owner}”, not to “{system}”.")
+    runs: tuple[tuple[int, int], ...] = ((record.seq + 1, record.seq + batch.count),)
+    if (after := find_seq(connection, record.seq + batch.count + 1)) and after.kind == FileBody.kind:
+        runs = after.read(FileBody).rows
+    return [seq for first, last in runs for seq in range(first, last + 1)]

@@ -1,14 +1,18 @@
 """Finds records by what they say."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, groupby, islice
 from typing import Any
 
 import msgspec
 
+from solvi_engine.core.wording import encodable
 from solvi_engine.ledger.blocks import BLOCK, folded, words_in
+from solvi_engine.ledger.cases import decided_under
 from solvi_engine.ledger.chain import Ledger, fetch_seq, find_seq
+from solvi_engine.ledger.changes import system_names
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.kinds import BULKY_KINDS
 from solvi_engine.ledger.records import COLUMNS, Record, seq_of
@@ -23,13 +27,14 @@ class Query:
     """What `workspace.records.search` looks for. Fields that are left out match everything.
 
     Args:
-        text: A record's id, or a text that one of its values holds.
+        text: A record's id, or a text that one of its values holds. The decisions with exactly this key come first.
         kind: The kind of record, such as "decision" or "review".
         system: Only decisions of the system with this name.
         by: Only decisions by this route: "check", "s1", "s2" or "human".
         answer: Only decisions with this answer.
         since: The first day, as an ISO date in UTC.
         until: The last day, likewise.
+        key: Only the decisions of the case with exactly this key, apart from withdrawn ones.
     """
 
     text: str = ""
@@ -39,6 +44,7 @@ class Query:
     answer: str | None = None
     since: str | None = None
     until: str | None = None
+    key: str | None = None
 
 
 def search(ledger: Ledger, query: Query, *, before: int | None = None, limit: int = 50) -> list[Record]:
@@ -52,20 +58,41 @@ def search(ledger: Ledger, query: Query, *, before: int | None = None, limit: in
     if query.kind is None:
         records += f" AND r.kind NOT IN {BULKY_KINDS}"
     source = "answers a CROSS JOIN records r ON r.seq = a.seq" if answer_values else "records r"
-    found: dict[int, Record] = {}
+    rows = f"FROM {source} WHERE {order} > ? AND {order} <= ? AND {records} AND {answers}"
+    sql = f"SELECT r.seq, CAST(r.body AS BLOB) {rows} ORDER BY {order} DESC"
+    mentions, newest = matcher(text), _LAST if before is None else before - 1
+
+    def matching(spans: Iterable[tuple[int, int]]) -> Iterator[int]:
+        for after, last in spans:
+            found = (
+                seq for seq, body in connection.execute(sql, [after, last, *values, *answer_values]) if mentions(body)
+            )
+            yield from (seq for seq, _ in groupby(found))  # A decision has a row for each question.
+
+    def with_key(key: str, last: int) -> Iterator[int]:
+        return matching(
+            (seq - 1, seq) for seq in decisions_with_key(connection, query.system, key)[::-1] if seq <= last
+        )
+
     with ledger.database.read() as connection:
-        if (record := find_seq(connection, seq_of(text))) and record.id == text:
-            return [record]
-        mentions = matcher(text)
-        rows = f"FROM {source} WHERE {order} > ? AND {order} <= ? AND {records} AND {answers}"
-        for after, last in _spans(connection, query, _LAST if before is None else before - 1):
-            sql = f"SELECT r.seq, CAST(r.body AS BLOB) {rows} ORDER BY {order} DESC"
-            for seq, body in connection.execute(sql, [after, last, *values, *answer_values]):
-                if mentions(body):
-                    found[seq] = fetch_seq(connection, seq)
-                    if len(found) == limit:
-                        return list(found.values())
-    return list(found.values())
+        seqs: Iterable[int]
+        if query.key is not None:
+            seqs = with_key(str(query.key), newest)
+        else:
+            first = list(with_key(text, _LAST)) if text else []
+            if (record := find_seq(connection, seq_of(text))) and record.id == text:
+                return [record, *(fetch_seq(connection, seq) for seq in first if seq != record.seq)][:limit]
+            if len(first) > limit // 2:  # The next page goes on from this one's end, which must be in order.
+                first = []
+            others = (seq for seq in matching(_spans(connection, query, newest)) if seq not in first)
+            seqs = chain(first if before is None else (), others)
+        return [fetch_seq(connection, seq) for seq in list(islice(seqs, limit if limit > 0 else None))]
+
+
+def decisions_with_key(connection: Connection, system: str | None, key: str) -> list[int]:
+    """The decisions of the cases with this key, in one system or in all, oldest first."""
+    systems = system_names(connection) if system is None else [system]
+    return sorted(seq for name in systems for seq in decided_under(connection, name, encodable(key.strip())))
 
 
 def latest_small(ledger: Ledger, count: int, most_bytes: int, among: int) -> list[Record]:

@@ -1,11 +1,12 @@
 """The labels of decisions: what reviewers answered and what turned out to be right. An outcome overrules a review."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 
 from solvi_engine.core.questions import Option
+from solvi_engine.ledger.changes import AT_ONCE
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.decisions import WITHDRAWN
 from solvi_engine.ledger.followups import link
@@ -34,6 +35,15 @@ GROUP BY 2, 3, 4, 5 ORDER BY 1
 _SAME_ITEM = "q.seq = a.seq AND q.question = a.question"
 
 
+class Aftermath(NamedTuple):
+    """What became of one answer. Each field is None where there is no such thing."""
+
+    cause: str | None  # why it joined the queue
+    open: bool | None  # whether the queue may still ask for it
+    review: str | None  # the id of the review that stands
+    outcome: str | None  # the true answer, in JSON
+
+
 def standing_labels(connection: Connection, *, system: str | None = None, by: str | None = None) -> Iterator[Label]:
     """The labels of one system's decisions, or those that one person gave. Reviews come first, then outcomes."""
     for source, origin, person in (("queue", "review", "reviewer"), ("outcomes", "outcome", "person")):
@@ -57,15 +67,41 @@ def checks_within(connection: Connection, system: str, version: int, start: int,
 
 def decisions_with_reviews(
     connection: Connection, system: str | None, first: int | None, last: int | None
-) -> Iterator[tuple[Record, str, bool, str | None]]:
-    """For each answer, in order: its decision, its question, whether it is queued and open, and its standing review."""
+) -> Iterator[tuple[Record, str, Aftermath]]:
+    """For each answer, in order: its decision, its question, and what became of it."""
     conditions, values = where([("a.system = ?", system), ("a.seq >= ?", first), ("a.seq <= ?", last)])
     sql = (
-        f"SELECT {COLUMNS}, a.question, q.closed = 0, q.review FROM answers a CROSS JOIN records r ON r.seq = a.seq "
-        f"LEFT JOIN queue q ON {_SAME_ITEM} WHERE {conditions} ORDER BY a.seq"
+        f"SELECT {COLUMNS}, a.question, q.cause, q.closed = 0, q.review, o.answer FROM answers a "
+        f"CROSS JOIN records r ON r.seq = a.seq LEFT JOIN queue q ON {_SAME_ITEM} "
+        f"LEFT JOIN outcomes o ON o.seq = a.seq AND o.question = a.question WHERE {conditions} ORDER BY a.seq"
     )
-    for *row, question, queued, review in connection.execute(sql, values):
-        yield Record._make(row), question, bool(queued), review
+    for row in connection.execute(sql, values):
+        yield Record._make(row[:-5]), row[-5], Aftermath._make(row[-4:])
+
+
+def answered_with(
+    connection: Connection, systems: Collection[str], question: str, labels: Collection[str], after: int, before: int
+) -> Iterator[int]:
+    """The decisions between two records to which the system, a reviewer or an outcome gave one of these labels."""
+    sql = (
+        f"SELECT a.seq, a.system, a.answer, q.answer, o.answer FROM answers a LEFT JOIN queue q ON {_SAME_ITEM} "
+        "LEFT JOIN outcomes o ON o.seq = a.seq AND o.question = a.question "
+        f"WHERE a.seq > ? AND a.seq < ? AND a.question = ? ORDER BY a.seq LIMIT {AT_ONCE}"
+    )
+    while rows := connection.execute(sql, (after, before, question)).fetchall():
+        for seq, system, answer, *later in rows:
+            given = [answer, *(str(msgspec.json.decode(label)) for label in later if label)]
+            if system in systems and any(label in labels for label in given):
+                yield seq
+        after = rows[-1][0]
+
+
+def unanswered(connection: Connection, systems: Collection[str], after: int, before: int) -> Iterator[int]:
+    """The items of these systems between two records that joined the queue, and have no review."""
+    sql = "SELECT DISTINCT seq, system FROM queue WHERE seq > ? AND seq < ? AND review IS NULL ORDER BY seq LIMIT ?"
+    while rows := connection.execute(sql, (after, before, AT_ONCE)).fetchall():
+        yield from (seq for seq, system in rows if system in systems)
+        after = rows[-1][0]
 
 
 def decided_as(connection: Connection, system: str, answer: Option, after: int) -> list[int]:

@@ -1,26 +1,65 @@
-"""Deciding a whole file, and attaching outcomes from one. The command line and the pages share this."""
+"""Deciding a whole file or a form, and attaching outcomes from a file. The command line and the pages share this."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from solvi_engine.audit.records import with_answers
+from solvi_engine.audit.decisions import DecisionReader, FileBody, runs_of
+from solvi_engine.audit.downloads import table_of
 from solvi_engine.core.decision import Case, Decision
 from solvi_engine.core.inputs import guessed
-from solvi_engine.core.wording import encodable, listed
+from solvi_engine.core.wording import counted, encodable, listed
 from solvi_engine.errors import TableError
+from solvi_engine.ledger.chain import Ledger, fetch_seq, head
+from solvi_engine.ledger.changes import replaced_by
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.decisions import BatchBody, start_of_batch
+from solvi_engine.ledger.records import seq_of
 from solvi_engine.progress import Progress, no_progress
+from solvi_engine.systems.intake import Intake, ranks_of
 from solvi_engine.systems.system import System
+from solvi_engine.tables.as_typed import as_typed, spelling
+from solvi_engine.tables.cells import python_values
 from solvi_engine.tables.columns import Column
 from solvi_engine.tables.reading import Table, load_table, rows_of
 from solvi_engine.tables.sources import Source
 
 
 @dataclass(frozen=True)
+class RowCounts:
+    """What became of a file's rows. The numbers add up to all of them."""
+
+    new: int
+    changed: int  # under a known key, with other inputs
+    decided_again: int  # known, and decided afresh on request
+    known: int  # they got their earlier decision back
+    duplicates: int  # the same case as an earlier row of this file
+    known_from: str | None  # when the first of the known ones was decided
+    known_until: str | None  # and the last
+
+    def sentence(self) -> str:
+        first, last = (f"{time[:10]} {time[11:16]}" if time else "" for time in (self.known_from, self.known_until))
+        when = f"on {first} UTC" if first == last else f"between {first} and {last} UTC"
+        parts = [
+            (self.new, "new"),
+            (self.changed, "changed, in place of the earlier decision"),
+            (self.decided_again, "decided again, in place of the earlier decision"),
+            (self.known, f"already decided {when}"),
+            (self.duplicates, "the same as an earlier row"),
+        ]
+        said = "; ".join(f"{count:,} {words}" for count, words in parts if count)
+        return f"{counted(sum(count for count, _ in parts), 'row')}: {said}."
+
+
+@dataclass(frozen=True)
 class DecidedFile:
-    frame: pd.DataFrame  # the rows as they were typed, with the results beside them
-    decisions: list[Decision]
+    decisions: list[Decision]  # one for each row
+    batch: str | None  # the id of the batch with the new decisions; None if there were none
+    counts: RowCounts
+    _table: Table
+    _cases: list[Case]
+    _ledger: Ledger
 
     @property
     def routes(self) -> dict[str, int]:
@@ -30,10 +69,23 @@ class DecidedFile:
                 routes[verdict.by] += 1
         return routes
 
+    def frame(self) -> pd.DataFrame:
+        """The file's rows as they were typed, with the results as they stand now. Erased rows are left out."""
+        with self._ledger.database.read() as connection:
+            stored = DecisionReader(connection).for_rows([seq_of(each.id or "") for each in self.decisions])
+        columns = {}
+        for name, series in self._table.raw.items():
+            cells = as_typed([case[str(name)] for case in self._cases], self._table.spellings(str(name), self._cases))
+            # A workbook's own numbers and dates go back as they came, even in a column of codes.
+            pairs = zip(python_values(series), cells, strict=True)
+            columns[name] = [raw if type(cell) is str and type(raw) is not str else cell for raw, cell in pairs]
+        rows = pd.DataFrame(columns, dtype=object)
+        return table_of(filter(None, stored), rows[[each is not None for each in stored]])
+
 
 def read_cases(system: System, source: Source, **options: Any) -> tuple[Table, list[Case]]:
     """A file as cases for this system. A column that it needs and the file lacks is named here, before any work."""
-    table = load_table(source, like=system.columns, **options)
+    table = load_table(source, like=system.columns, key=system.key, **options)
     present = [column.name for column in table.columns]
     needed = dict.fromkeys((*system.required, system.key))
     if missing := [f"“{name}”" for name in needed if name and name not in present]:
@@ -50,17 +102,67 @@ def read_cases(system: System, source: Source, **options: Any) -> tuple[Table, l
 
 
 def decide_cases(
-    system: System, table: Table, cases: list[Case], source: str, progress: Progress = no_progress
+    system: System,
+    table: Table,
+    cases: list[Case],
+    source: str,
+    progress: Progress = no_progress,
+    *,
+    priority: str = "normal",
+    again: bool = False,
 ) -> DecidedFile:
-    decisions = system.ask_many(cases, source=encodable(source), progress=progress)
-    return DecidedFile(with_answers(table.raw, decisions), decisions)
+    """Decide what `read_cases` gave, with a system that has storage. The options are those of `ask_many`."""
+    assert system.storage
+    ledger, typed = system.storage.ledger, dict[int, dict[str, str]]()
+    for column in table.columns:
+        for place, text in enumerate(table.spellings(column.name, cases)):
+            if text is not None:
+                typed.setdefault(place, {})[column.name] = text
+    source, replaced = encodable(source), list[int]()
+
+    def note_rows(connection: Connection, ids: list[str]) -> None:
+        """A batch holds only the new decisions. So that its download is the whole file, the rows are listed too."""
+        last = head(connection)[0]
+        first = start_of_batch(connection, last)
+        runs = tuple(runs_of(map(seq_of, ids)))
+        # Where every row is known, the ledger ends with someone else's records.
+        if last > before and any(end == last for _, end in runs) and _source_of(connection, first - 1) == source:
+            replaced[:] = replaced_by(connection, first, last)
+            if runs != ((first, last),):
+                ledger.append(connection, [FileBody(runs)])
+
+    before, ranks = ledger.count(), ranks_of([priority] * len(cases))
+    decisions = system.take_in(Intake(cases, source, typed, ranks, again, alongside=note_rows), progress)
+    fresh = {seq_of(each.id or "") for each in decisions if not each.repeated}
+    known = [seq for each in decisions if each.repeated and (seq := seq_of(each.id or "")) not in fresh]
+    with ledger.database.read() as connection:
+        batch = fetch_seq(connection, min(fresh) - 1).id if fresh else None
+        times = [fetch_seq(connection, pick(known)).time if known else None for pick in (min, max)]
+    redone = sum(seq not in fresh for seq in replaced) if again else 0
+    replacing = len(replaced) if fresh else 0
+    duplicates = len(cases) - len(fresh) - len(known)
+    counts = RowCounts(len(fresh) - replacing, replacing - redone, redone, len(known), duplicates, *times)
+    return DecidedFile(decisions, batch, counts, table, cases, ledger)
+
+
+def _source_of(connection: Connection, seq: int) -> str | None:
+    """The file's name, if this record is a batch."""
+    record = fetch_seq(connection, seq)
+    return record.read(BatchBody).source or "" if record.kind == BatchBody.kind else None
 
 
 def typed_case(system: System, form: Case) -> Case:
     """A case from a form, where everything is text. A system of rules gets numbers, dates and booleans."""
     if system.columns or not form:
         return form
-    return {name: guessed(text) for name, text in form.items()}
+    return {name: text if name == system.key else guessed(text) for name, text in form.items()}
+
+
+def decide_form(system: System, form: Case, *, priority: str = "normal", again: bool = False) -> Decision:
+    """Decide and store a case that was typed into a form."""
+    case = typed_case(system, form)
+    typed = {name: text for name in form if (text := spelling(form[name], case[name])) is not None}
+    return system.take_in(Intake([case], None, {0: typed}, ranks_of([priority]), again))[0]
 
 
 def read_outcomes(source: Source, column: str, **options: Any) -> list[tuple[str, Any]]:

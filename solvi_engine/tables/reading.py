@@ -31,19 +31,23 @@ def load_table(
     day_first: bool | None = None,
     encoding: str | None = None,
     like: Sequence[Column] = (),
+    key: str | None = None,
 ) -> Table:
     """Read a path, or the bytes of an upload called `name`.
 
-    `read_table` explains the options, apart from `like`. That holds the columns of a built system: they keep their
-    kinds, and a cell in them that cannot be read stays as its text.
+    `read_table` explains the options, apart from two. `like` holds the columns of a built system: they keep their
+    kinds, and a cell in them that cannot be read stays as its text. The column `key`, if it is there, is read as ids.
     """
     kinds = kinds or {}
-    expected = dict.fromkeys([*(column.name for column in like), *kinds]).keys()
+    expected = dict.fromkeys([*(column.name for column in like), *kinds, *([key] if key else [])]).keys()
     grid = grid_of(source, name, sheet, encoding, expected)
     if not grid.row_numbers:
         raise TableError("The file has no rows of data.")
     limits.check_shape(*grid.cells.shape)
-    return type_grid(_named_like(grid, expected), kinds, decimal, day_first, like)
+    grid = _named_like(grid, expected)
+    if key and key in grid.cells:
+        kinds = {**kinds, key: "id"}
+    return type_grid(grid, kinds, decimal, day_first, like)
 
 
 def read_table(path: Source, **options: Any) -> pd.DataFrame:

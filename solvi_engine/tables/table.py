@@ -7,10 +7,12 @@ from decimal import Decimal
 from functools import cached_property
 from typing import TypeVar, get_args
 
+import numpy as np
 import pandas as pd
 
 from solvi_engine.errors import TableError, UnreadableValue
 from solvi_engine.tables import limits
+from solvi_engine.tables.as_typed import spelling
 from solvi_engine.tables.cells import Cells, typed_series
 from solvi_engine.tables.columns import Column, DecimalMark, Kind, Value
 from solvi_engine.tables.grid import Grid, counted
@@ -37,6 +39,15 @@ class Table:
             raise _no_column(name, list(self._read))
         cells, values = self._read[name]
         return cells.spread(values)
+
+    def spellings(self, name: str, rows: Sequence[Mapping[str, object]]) -> list[str | None]:
+        """For each of the `rows` made from this table, its cell's text if that is not how its value prints."""
+        cells, _ = self._read[name]
+        texts: list[str | None] = [None] * len(cells.distinct)
+        places, firsts = np.unique(cells.codes, return_index=True)
+        for place, row in zip(places.tolist(), firsts.tolist(), strict=True):
+            texts[place] = spelling(cells.distinct[place], rows[row][name])
+        return cells.spread(texts)
 
     @cached_property
     def merged(self) -> dict[str, tuple[str, str]]:

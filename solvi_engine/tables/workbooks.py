@@ -18,6 +18,7 @@ from solvi_engine.tables.header import HEAD_ROWS, Row, name_key
 from solvi_engine.tables.numerals import whole_if_exact
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # the first bytes of .xlsx and .ods, and of .xls
+LEGEND_SHEET = "What the columns mean"  # Downloads have it beside their table, so it is not taken for one.
 # These find the filled cells beyond column Z, and beyond row 9,999, which could make a sheet too large.
 _FAR_COLUMN = re.compile(rb'<c r="([A-Z]{2,3})\d+"[^<>/]*>')
 _FAR_ROW = re.compile(rb'<c r="[A-Z]{1,3}(\d{5,10})"[^<>/]*>')
@@ -87,6 +88,7 @@ def _column_number(name: bytes) -> int:
 
 def _filled_sheets(workbook: CalamineWorkbook) -> list[str]:
     visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+    visible = [name for name in visible if name != LEGEND_SHEET] or visible
     if len(visible) == 1:
         return visible
     return [name for name in visible if workbook.get_sheet_by_name(name, load_merged_cells=False).height]

@@ -5,10 +5,11 @@ import io
 import json
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,11 +21,13 @@ import xlsxwriter
 
 from solvi_engine.atomic import overwrite
 from solvi_engine.errors import TableError
+from solvi_engine.tables.as_typed import TypedNumber
 from solvi_engine.tables.cells import python_values
 from solvi_engine.tables.dates import day_if_midnight
 from solvi_engine.tables.header import distinct_names
 from solvi_engine.tables.numerals import number_readings
-from solvi_engine.tables.values import read_text, shown
+from solvi_engine.tables.values import plain, read_text, shown
+from solvi_engine.tables.workbooks import LEGEND_SHEET
 
 Columns = dict[str, list[Any]]
 
@@ -34,11 +37,14 @@ _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_575, 16_38
 
 
 def table_bytes(frame: pd.DataFrame, suffix: str) -> bytes:
-    """The frame, without its index, as a file of the format that `suffix` names."""
-    write = _writer(suffix)
+    """The frame, without its index, as a file of the format that `suffix` names.
+
+    `frame.attrs["legend"]` may say what columns mean. Excel shows that on a second sheet.
+    """
+    write = _writer(suffix, frame.attrs.get("legend", {}))
     names = distinct_names(frame.columns)
     try:
-        return write({name: python_values(series) for name, (_, series) in zip(names, frame.items(), strict=True)})
+        return write({name: _values(series) for name, (_, series) in zip(names, frame.items(), strict=True)})
     except UnicodeEncodeError as error:
         raise TableError("A cell holds half of a Unicode character, which no file can store.") from error
 
@@ -46,7 +52,7 @@ def table_bytes(frame: pd.DataFrame, suffix: str) -> bytes:
 def check_writable(path: str | PathLike[str]) -> None:
     """Refuse a path that `write_table` could not write, before any work is spent on it."""
     path = Path(path).expanduser()
-    _writer(path.suffix)
+    _writer(path.suffix, {})
     try:
         if path.is_dir():
             raise TableError(f"Cannot write {path}: it is a folder.")
@@ -73,11 +79,21 @@ def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
         raise TableError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _writer(suffix: str) -> Callable[[Columns], bytes]:
+def _values(series: "pd.Series[Any]") -> list[Any]:
+    if series.dtype != object:
+        return python_values(series)
+    return [value if type(value) is TypedNumber else plain(value) for value in series.tolist()]
+
+
+def _text(value: object) -> str:
+    return value.text if type(value) is TypedNumber else read_text(value)
+
+
+def _writer(suffix: str, legend: Mapping[str, str]) -> Callable[[Columns], bytes]:
     writers: dict[str, Callable[[Columns], bytes]] = {
         ".csv": lambda columns: _delimited(columns, ","),
         ".tsv": lambda columns: _delimited(columns, "\t"),
-        ".xlsx": _excel,
+        ".xlsx": partial(_excel, legend=legend),
         ".json": lambda columns: ("[\n" + ",\n".join(_json_rows(columns)) + "\n]\n").encode(),
         ".jsonl": lambda columns: "".join(row + "\n" for row in _json_rows(columns)).encode(),
         ".parquet": _parquet,
@@ -90,7 +106,7 @@ def _writer(suffix: str) -> Callable[[Columns], bytes]:
 def _escape_formula(value: object) -> str:
     """CSV has no types, so text that a spreadsheet would run gets an apostrophe before it. Numbers need none."""
     if not isinstance(value, str):
-        return read_text(value)
+        return _text(value)
     bare = value.strip()
     if bare.startswith(_FORMULA_STARTS) and bare.strip("-") and not number_readings(bare):
         return "'" + value
@@ -125,14 +141,15 @@ def _parquet(columns: Columns) -> bytes:
 
 def _arrow(values: list[Any]) -> Any:
     """A Parquet column has one type, so a mixed one is written as text."""
-    types = {(type(value), getattr(value, "tzinfo", None)) for value in values if value is not None}
+    plains = [float(value) if type(value) is TypedNumber else value for value in values]
+    types = {(type(value), getattr(value, "tzinfo", None)) for value in plains if value is not None}
     if len(types) == 1 or types == {(int, None), (float, None)}:
         with suppress(pa.ArrowException, OverflowError):
-            return pa.array(values)
-    return pa.array([None if value is None else read_text(value) for value in values], pa.string())
+            return pa.array(plains)
+    return pa.array([None if value is None else _text(value) for value in values], pa.string())
 
 
-def _excel(columns: Columns) -> bytes:
+def _excel(columns: Columns, legend: Mapping[str, str]) -> bytes:
     rows = len(next(iter(columns.values()), []))
     if rows > _EXCEL_ROWS or len(columns) > _EXCEL_COLUMNS:
         raise TableError(
@@ -149,8 +166,9 @@ def _excel(columns: Columns) -> bytes:
             date: workbook.add_format({"num_format": "yyyy-mm-dd"}),
             datetime: workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
         }
+        number_format = cache(lambda code: workbook.add_format({"num_format": code}))
         for column, (name, values) in enumerate(columns.items()):
-            sheet.set_column(column, column, min(60, 2 + max(len(read_text(v)) for v in [name, *values[:100]])))
+            sheet.set_column(column, column, min(60, 2 + max(len(_text(v)) for v in [name, *values[:100]])))
             for row, value in enumerate([name, *values]):
                 if value is None or value == "":
                     continue
@@ -158,6 +176,8 @@ def _excel(columns: Columns) -> bytes:
                     value = day_if_midnight(value)
                 if isinstance(value, bool):
                     sheet.write_boolean(row, column, value)
+                elif type(value) is TypedNumber:
+                    sheet.write_number(row, column, float(value), number_format(value.excel_format))
                 elif _is_excel_number(value):
                     sheet.write_number(row, column, value)
                 elif _is_excel_date(value):
@@ -172,6 +192,13 @@ def _excel(columns: Columns) -> bytes:
                         f"Column {shown(name)}, row {row + 1}: an Excel cell holds {_EXCEL_CHARACTERS:,} characters, "
                         "and this one has more. Write the table as .csv or .parquet."
                     )
+        if explained := [(name, meaning) for name, meaning in legend.items() if name in columns]:
+            sheet = workbook.add_worksheet(LEGEND_SHEET)
+            sheet.set_column(0, 0, 24, workbook.add_format({"bold": True, "valign": "top"}))
+            sheet.set_column(1, 1, 110, workbook.add_format({"text_wrap": True, "valign": "top"}))
+            for row, (name, meaning) in enumerate(explained):
+                sheet.write_string(row, 0, name)
+                sheet.write_string(row, 1, meaning)
     return stream.getvalue()
 
 

@@ -25,7 +25,8 @@ def test_the_main_job(cli, files, workspace):
     assert "At most 5 in 100" in cli(*BUILD, "--conditions", "table.json")
     result = json.loads(cli("decide", "refunds", "today.csv", "--out", "out.csv", "--json"))
     out, given = (pd.read_csv(files / name, dtype=str, sep=sep) for name, sep in (("out.csv", ","), ("today.csv", ";")))
-    assert list(out.columns) == [*given.columns, "answer", "answered_by", "why", "decision_id"]
+    results = ["answer", "answered_by", "why", "decision_id", "final_answer", "reviewer", "review_note", "decided_at"]
+    assert list(out.columns) == [*given.columns, *results, "answered_how", "score", "waiting", "closed"]
     assert out[given.columns].drop(columns="remark").equals(given.drop(columns="remark"))
     assert not out["remark"].str.startswith("=").any()
     assert out["answered_by"].value_counts().to_dict() == {by: n for by, n in result["answered_by"].items() if n}
