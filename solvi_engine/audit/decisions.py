@@ -12,6 +12,7 @@ from solvi_engine.core.decision import DecisionTrace
 from solvi_engine.core.questions import Option
 from solvi_engine.ledger.cases import Closing, closings
 from solvi_engine.ledger.chain import fetch_seq
+from solvi_engine.ledger.changes import AT_ONCE
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
 from solvi_engine.ledger.followups import followups_of
@@ -90,8 +91,12 @@ class DecisionReader:
         """The decisions with these record numbers, oldest first. Erased ones are left out."""
         return {seq_of(each.id): each for run in runs_of(sorted(set(seqs))) for each in self.between(*run)}
 
-    def for_rows(self, seqs: list[int]) -> list[StoredDecision | None]:
+    def for_rows(self, seqs: list[int]) -> Iterator[StoredDecision | None]:
         """Each row's decision, or the one that took its place when the same case was decided again. None if erased."""
+        for start in range(0, len(seqs), AT_ONCE):  # A few at a time, so that a large file is not in memory twice.
+            yield from self._for_rows(seqs[start : start + AT_ONCE])
+
+    def _for_rows(self, seqs: list[int]) -> list[StoredDecision | None]:
         found = self.numbered(seqs)
         rows = [found.get(seq) for seq in seqs]
         due = {place: each for place, each in enumerate(rows) if each}

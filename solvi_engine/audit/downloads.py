@@ -38,14 +38,19 @@ _NESTED = frozenset({dict, list, tuple, set, frozenset, bytes})
 
 
 def table_of(
-    decisions: Iterable[StoredDecision], rows: pd.DataFrame | None = None, erased: Iterable[str] = ()
+    decisions: Iterable[StoredDecision | None], rows: pd.DataFrame | None = None, erased: Iterable[str] = ()
 ) -> pd.DataFrame:
-    """One row for each decision, then one for each `erased` id. `rows` stand in for the stored inputs."""
-    inputs, typed, results = [], [], []
+    """One row for each decision, then one for each `erased` id. `rows` stand in for the stored inputs; those whose
+    decision is None are left out."""
+    inputs, typed, results, kept = [], [], [], []
     origins: dict[str, str] = {}  # each result column -> its name without a question's
-    for stored in decisions:
-        inputs.append(stored.trace.input)
-        typed.append(stored.typed)
+    for place, stored in enumerate(decisions):
+        if stored is None:
+            continue
+        if rows is None:
+            inputs.append(stored.trace.input)
+            typed.append(stored.typed)
+        kept.append(place)
         results.append(_results(stored, origins))
     results += [{"decision_id": id, "closed": "erased"} for id in erased]
     origins = origins or {name: name for name in _MEANINGS}
@@ -55,6 +60,8 @@ def table_of(
             for name in dict.fromkeys(name for case in inputs for name in case)
         }
         rows = pd.DataFrame(columns, dtype=object)
+    else:
+        rows = rows.take(kept)
     return _beside(rows, pd.DataFrame(results, columns=list(origins), dtype=object), origins)
 
 

@@ -157,7 +157,7 @@ class Records:
         with self._ledger.database.read() as connection:
             reader = DecisionReader(connection)
             if batch:
-                table = table_of(filter(None, reader.for_rows(_rows_of(connection, batch, system))))
+                table = table_of(reader.for_rows(_rows_of(connection, batch, system)))
             elif since is not None:
                 page = page_of(connection, system, None, since, None)
                 table = table_of(page.decisions, erased=page.erased)

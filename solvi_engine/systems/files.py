@@ -71,16 +71,15 @@ class DecidedFile:
 
     def frame(self) -> pd.DataFrame:
         """The file's rows as they were typed, with the results as they stand now. Erased rows are left out."""
-        with self._ledger.database.read() as connection:
-            stored = DecisionReader(connection).for_rows([seq_of(each.id or "") for each in self.decisions])
         columns = {}
         for name, series in self._table.raw.items():
             cells = as_typed([case[str(name)] for case in self._cases], self._table.spellings(str(name), self._cases))
             # A workbook's own numbers and dates go back as they came, even in a column of codes.
             pairs = zip(python_values(series), cells, strict=True)
             columns[name] = [raw if type(cell) is str and type(raw) is not str else cell for raw, cell in pairs]
-        rows = pd.DataFrame(columns, dtype=object)
-        return table_of(filter(None, stored), rows[[each is not None for each in stored]])
+        with self._ledger.database.read() as connection:
+            stored = DecisionReader(connection).for_rows([seq_of(each.id or "") for each in self.decisions])
+            return table_of(stored, pd.DataFrame(columns, dtype=object))
 
 
 def read_cases(system: System, source: Source, **options: Any) -> tuple[Table, list[Case]]:

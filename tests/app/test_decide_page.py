@@ -5,6 +5,7 @@ import json
 import httpx
 import pandas as pd
 from browsing import choose, download, press, sees, type_in, upload
+from playwright.sync_api import expect
 
 import solvi_engine as sv
 
@@ -66,11 +67,14 @@ def test_two_people_decide_one_file_and_one_withdraws_it(workspace, serve, visit
     press(ann, "Decide and record")  # a very slow double click
     sees(ann, "This case was already decided")
     assert waiting(workspace) == 2
+    press(ann, "Record it as another case")
+    expect(ann.get_by_text("This case was already decided")).to_have_count(0)
+    assert waiting(workspace) == 3
     type_in(ann, "amount", "6")
     ann.get_by_role("button", name="Decide and record").dblclick(delay=100)
     press(ann, "Decide and record")
     sees(ann, "This case was already decided")
-    assert waiting(workspace) == 3
+    assert waiting(workspace) == 4
 
     workspace.archive("lanes", by="Lead")
     bob.reload()
