@@ -84,10 +84,10 @@ class DecidedFile:
 
 def read_cases(system: System, source: Source, **options: Any) -> tuple[Table, list[Case]]:
     """A file as cases for this system. A column that it needs and the file lacks is named here, before any work."""
-    table = load_table(source, like=system.columns, key=system.key, **options)
+    needed = [name for name in dict.fromkeys((*system.required, system.key)) if name]
+    table = load_table(source, like=system.columns, needed=needed, key=system.key, **options)
     present = [column.name for column in table.columns]
-    needed = dict.fromkeys((*system.required, system.key))
-    if missing := [f"“{name}”" for name in needed if name and name not in present]:
+    if missing := [f"“{name}”" for name in needed if name not in present]:
         raise TableError(
             f"The file lacks the column{'s' * (len(missing) > 1)} {listed(missing)}, which “{system.name}” needs. "
             f"Its columns are: {listed(present, 20)}."

@@ -31,15 +31,17 @@ def load_table(
     day_first: bool | None = None,
     encoding: str | None = None,
     like: Sequence[Column] = (),
+    needed: Collection[str] = (),
     key: str | None = None,
 ) -> Table:
     """Read a path, or the bytes of an upload called `name`.
 
-    `read_table` explains the options, apart from two. `like` holds the columns of a built system: they keep their
-    kinds, and a cell in them that cannot be read stays as its text. The column `key`, if it is there, is read as ids.
+    `read_table` explains the options, apart from three. `like` holds the columns of a built system: they keep their
+    kinds, and a cell in them that cannot be read stays as its text. `needed` names further columns to look for. The
+    column `key`, if it is there, is read as ids.
     """
     kinds = kinds or {}
-    expected = dict.fromkeys([*(column.name for column in like), *kinds, *([key] if key else [])]).keys()
+    expected = dict.fromkeys([*(column.name for column in like), *kinds, *needed]).keys()
     grid = grid_of(source, name, sheet, encoding, expected)
     if not grid.row_numbers:
         raise TableError("The file has no rows of data.")

@@ -43,14 +43,11 @@ def test_the_main_job(cli, files, workspace):
     assert "At most 5 in 100" in (files / "report.html").read_text()
 
     (claim,) = workspace.reviews.claim("Ann")
-    workspace.reviews.answer(claim, "refuse")
+    truth = out.set_index("decision_id").loc[claim.decision_id, "truth"]
+    workspace.reviews.answer(claim, truth)
     cli("export", "refunds", "--out", "final.xlsx")
-    assert (
-        pd.read_excel(files / "final.xlsx", engine="openpyxl")
-        .set_index("decision_id")
-        .loc[claim.decision_id, "final_answer"]
-        == "refuse"
-    )
+    final = pd.read_excel(files / "final.xlsx", engine="openpyxl").set_index("decision_id")
+    assert list(final.loc[claim.decision_id, ["final_answer", "reviewer"]]) == [truth, "Ann"]
 
     assert json.loads(cli("replay", "--json"))["count"] == 400
     assert "all intact" in cli("verify")

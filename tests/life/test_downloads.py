@@ -74,7 +74,7 @@ def test_erasure_finds_a_cell_by_how_it_was_typed(workspace, keyed):
 
 
 def test_an_overlapping_file_is_counted_and_downloaded_whole(workspace, keyed):
-    decide(keyed, "id,text\n1,one\n2,two\n3,three\n")
+    decide(keyed, "ID,Text\n1,one\n2,two\n3,three\n")
     overlapping = "id,text\n4,four\n2,two\n3,changed\n4,four\n1,one\n"
     decided = decide(keyed, overlapping, priority="high")
     counts = decided.counts
@@ -114,6 +114,15 @@ def test_only_an_answer_that_stands_is_final(workspace):
     workspace.unarchive("refunds", by="Lead")
     workspace.withdraw(decided.batch, by="Lead", why="the wrong file")
     assert decided.frame()[5:][["final_answer", "closed"]].to_numpy().tolist() == [[None, "withdrawn"]] * 25
+
+
+def test_an_outcome_overrules_a_review(workspace, keyed):
+    decision = keyed.ask({"id": 1, "text": "a"})
+    workspace.reviews.answer(workspace.reviews.claim("Ann")[0], "pay")
+    for truth, reviewer in (("refuse", None), ("pay", "Ann")):
+        workspace.outcomes.attach(decision.id, truth, by="Bob")
+        final = workspace.records.decision(decision.id).final["route"]
+        assert (final.answer, final.reviewer) == (truth, reviewer)
 
 
 def test_a_key_is_found_exactly_and_comes_first_in_a_text_search(workspace, keyed):
