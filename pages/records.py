@@ -6,12 +6,12 @@ import msgspec
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import STRUCTURAL_KINDS, Erasure, Record
+from solvi_engine.public import STRUCTURAL_KINDS, Erasure, Record, fetch_seq
 from solvi_workbench import ui
 from solvi_workbench.presentation import wording
 from solvi_workbench.presentation.cards import case_card, checks_of, nearest_card
 from solvi_workbench.presentation.special_cases import special_case
-from solvi_workbench.presentation.summaries import KINDS, content_of, summary
+from solvi_workbench.presentation.summaries import KINDS, WITHHELD, content_of, summary, summary_today
 from solvi_workbench.ui import proofs
 from solvi_workbench.ui.erasure import erase_person, erase_record
 from solvi_workbench.ui.ledger_copies import copies
@@ -60,13 +60,13 @@ def _checks(workspace: sv.Workspace) -> None:
 
 
 def _list(workspace: sv.Workspace) -> None:
-    names, wanted = workspace.systems(), st.query_params.get("system")
+    names = {name: name for name in workspace.systems()}
+    names |= {name: f"{name} (archived)" for name in workspace.systems(archived=True)}
+    wanted = workspace.versions.current_name(st.query_params.get("system", ""))
     with st.container(horizontal=True, key="search"):
         text = st.text_input("Search", placeholder="Any words, or a record's id")
         kind = st.selectbox("Kind", KINDS, None, wording.kind, placeholder="Any", width=170)
-        system = st.selectbox(
-            "System", names, names.index(wanted) if wanted in names else None, placeholder="Any", width=180
-        )
+        system = ui.choice("System", names, wanted if wanted in names else None, placeholder="Any", width=180)
         by = ui.choice("Decided how", wording.ROUTES, placeholder="Any", width=185)
         days = [str(day) for day in st.date_input("Period (UTC)", [], format="YYYY-MM-DD", width=250)]
     query = sv.Query(text, kind, system, by, None, *days)
@@ -74,7 +74,8 @@ def _list(workspace: sv.Workspace) -> None:
         st.session_state["query"], st.session_state["page starts"] = query, [None]
     starts = st.session_state["page starts"]
     records = workspace.records.search(query, before=starts[-1], limit=PAGE_SIZE + 1)
-    ui.show("records.table", [(record, summary(record)) for record in records[:PAGE_SIZE]])
+    # That a hidden answer matches the words would give it away.
+    _table(workspace, [record for record in records[:PAGE_SIZE] if not (text and _withheld(workspace, record))])
     if len(starts) == 1 and len(records) <= PAGE_SIZE:
         return
     with st.container(horizontal=True):
@@ -84,7 +85,19 @@ def _list(workspace: sv.Workspace) -> None:
         )
 
 
+def _withheld(workspace: sv.Workspace, record: Record) -> bool:
+    """Someone who cannot review, such as an auditor, sees everything."""
+    return ui.can("review") and workspace.reviews.is_withheld(record, ui.person())
+
+
+def _table(workspace: sv.Workspace, records: list[Record]) -> None:
+    ui.show("records.table", [(one, summary_today(workspace, one, _withheld(workspace, one))) for one in records])
+
+
 def _one(workspace: sv.Workspace, record: Record) -> None:
+    if _withheld(workspace, record):
+        ui.show("records.title", record, WITHHELD)
+        return
     said = summary(record)
     body = (record.body or b"").decode(errors="replace")
     if record.kind == "decision" and record.body:
@@ -108,7 +121,11 @@ def _one(workspace: sv.Workspace, record: Record) -> None:
 def _decision(workspace: sv.Workspace, record: Record) -> None:
     stored = workspace.records.decision(record.id)
     version = workspace.versions.body(stored.version)
-    ui.show("records.title", record, f"{stored.system}, version {workspace.versions.get(stored.version).number}")
+    listed = workspace.versions.get(stored.version)
+    about = f"{stored.system}{' (archived)' * listed.archived}, version {listed.number}"
+    ui.show("records.title", record, about if stored.key is None else f"{about} · Key: {stored.key}")
+    if stored.closed:
+        ui.show("records.closed", stored.closed.how, workspace.ledger.query(fetch_seq, stored.closed.by).id)
     left, right = st.columns(2)
     with left:
         ui.show("records.input", special_case(workspace, stored.version, stored.trace, None) or case_card(stored.trace))
@@ -126,7 +143,8 @@ def _decision(workspace: sv.Workspace, record: Record) -> None:
                 )
                 continue
             ui.show("parts.verdict", question, verdict, nearest_card(workspace, stored.version, verdict), final)
-    if ui.can("admin") and not all(final.waiting for final in stored.final.values()):
+    in_use = not (stored.closed or listed.archived)
+    if ui.can("admin") and in_use and not all(final.waiting for final in stored.final.values()):
         with st.expander("Reopen this case"), st.form("reopen", border=False):
             why = st.text_input("Why should a person look again?")
             if st.form_submit_button("Send it to the queue"):
@@ -134,4 +152,4 @@ def _decision(workspace: sv.Workspace, record: Record) -> None:
                 ui.done("It is back in the review queue.")
     if history := workspace.reviews.history(record.id):
         ui.section("What happened next")
-        ui.show("records.table", [(later, summary(later)) for later in history])
+        _table(workspace, history)

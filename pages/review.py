@@ -5,12 +5,19 @@ from dataclasses import asdict, replace
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import CAUSES, PRIORITIES, Option, counted
+from solvi_engine.errors import InputError
+from solvi_engine.public import CAUSES, PRIORITIES, counted
 from solvi_workbench import ui
+from solvi_workbench.presentation import wording
 from solvi_workbench.presentation.cards import gist
-from solvi_workbench.presentation.markup import render
+from solvi_workbench.presentation.markup import link, render
 
-_SHOWN = {"mine": "Assigned to me"} | {priority: f"{priority.capitalize()} priority" for priority in PRIORITIES}
+_SHOWN = {"mine": "Assigned to me", "disagreed": "Disagreements"}
+_SHOWN |= {priority: f"{priority.capitalize()} priority" for priority in PRIORITIES}
+_LEFT_OUT = (
+    "Spot checks, second opinions and cases that others hold are left out; so are reopened ones, unless "
+    "the filter asks for them."
+)
 
 
 def draw(workspace: sv.Workspace) -> None:
@@ -24,14 +31,19 @@ def draw(workspace: sv.Workspace) -> None:
         return
     settings = {"reviewer": reviewer, "filter": asdict(chosen), "round": st.session_state.get("bulk round", 0)}
     settings["frame"] = render("review.desk", _in_words(chosen))
-    ui.script("outbox", "controls", "review", data=settings, key="review")
+    ui.script("outbox", "controls", "keys", "review", data=settings, key="review")
     waiting = workspace.reviews.tally("system")
     ui.show("review.elsewhere", {queue: count for queue, count in waiting.items() if queue != name})
     if name not in workspace.systems():
         return
+    disagreed = (
+        ui.can("admin") and not chosen.disagreed and workspace.reviews.tally("system", sv.Filter(disagreed=True))
+    )
+    ui.show("review.disagreements", name, disagreed.get(name) if disagreed else 0)
     bulk = st.expander("Answer many at once", key="bulk", on_change="rerun")
     if bulk.open:
         with bulk:
+            _undo_bulk(workspace, reviewer, name)
             _bulk(workspace, reviewer, chosen)
 
 
@@ -48,11 +60,16 @@ def _filter(workspace: sv.Workspace, name: str) -> sv.Filter:
             question = st.selectbox("Question", questions, None, placeholder="Any")
         if body.built and answer.is_listed:
             suggestion = st.selectbox("Likeliest answer", list(map(str, answer.options)), None, placeholder="Any")
-        text = st.text_input("Containing", placeholder="Any words").strip()
-        show = ui.choice("Show", _SHOWN, placeholder="All")
+        text = st.text_input("Containing", placeholder="Any words, or a key").strip()
+        offered = {key: words for key, words in _SHOWN.items() if key != "disagreed" or ui.can("admin")}
+        linked = st.query_params.get("show")
+        show = ui.choice("Show", offered, linked if linked in offered else None, placeholder="All")
+        if wanted or linked:
+            ui.link_button("Show everything", link("review", system=name), primary=False)
     drawn = True if st.query_params.get("drawn") else None
-    priority, assignee = (None, ui.person()) if show == "mine" else (show, None)
-    return sv.Filter(name, question, cause, suggestion, text, drawn, priority, assignee)
+    priority, assignee = show if show in PRIORITIES else None, ui.person() if show == "mine" else None
+    disagreed = True if show == "disagreed" else None
+    return sv.Filter(name, question, cause, suggestion, text, drawn, priority, assignee, disagreed=disagreed)
 
 
 def _in_words(chosen: sv.Filter) -> list[str]:
@@ -64,6 +81,7 @@ def _in_words(chosen: sv.Filter) -> list[str]:
         chosen.text and f"Containing “{chosen.text}”",
         chosen.priority and _SHOWN[chosen.priority],
         chosen.assignee and _SHOWN["mine"],
+        chosen.disagreed and _SHOWN["disagreed"],
     ]
     return [part for part in parts if part]
 
@@ -77,54 +95,75 @@ def _ask_name() -> None:
         st.form_submit_button("Start reviewing", type="primary", on_click=keep)
 
 
-def _bulk(workspace: sv.Workspace, reviewer: str, chosen: sv.Filter) -> None:
-    reviews = workspace.reviews
-    chosen = replace(chosen, drawn=False, up_to=workspace.records.count())  # what comes in later is not included
-    backlog = reviews.backlog(chosen, reviewer, lead=False)
-    count = backlog.waiting - backlog.held_by_others - backlog.meant_for_others
-
-    def answer_all(answer: Option, note: str, new: bool) -> None:
-        try:
-            st.session_state["bulk ids"] = ids = reviews.answer_all(reviewer, chosen, answer, note=note, new_label=new)
-            _changed(f"Answered {counted(len(ids), 'case')} with “{answer}”.")
-        except sv.SolviError as error:
-            ui.flash(str(error), "bad")
+def _undo_bulk(workspace: sv.Workspace, reviewer: str, name: str) -> None:
+    """The last bulk answer is read from the ledger, so it can be undone after a reload and from any browser."""
+    # After an undo, the bulk answer before it is not offered at once, or a double click would take both back.
+    if st.session_state.get("bulk undone") == name or not (last := workspace.reviews.last_bulk(reviewer, name)):
+        return
+    total = len(last.reviews) + last.settled
 
     def undo() -> None:
-        ids = st.session_state.pop("bulk ids", [])
-        reviews.undo(*ids, reviewer=reviewer)
-        _changed(f"Took back {counted(len(ids), 'answer')}.")
+        try:
+            count = workspace.reviews.undo(*last.reviews, reviewer=reviewer, partly=True)
+        except sv.SolviError as error:
+            ui.flash(str(error), "bad")
+            return
+        st.session_state["bulk undone"] = name
+        rest = f" The other {total - count:,} had since been answered by a colleague, reopened or taken back."
+        _changed(f"Took back {counted(count, 'answer')}.{rest * (count < total)}", "warn" if count < total else "good")
 
-    if st.session_state.get("bulk ids"):
-        st.button("Undo the last bulk answer", on_click=undo)
-    first = reviews.peek(chosen, 5)
-    if not first or not count:
-        ui.note("No waiting case matches the filter. Spot checks are never answered in bulk.")
+    if last.reviews:
+        with ui.row():
+            st.button("Undo the last bulk answer", key=f"undo {last.time}", on_click=undo)
+            ui.note(f"You answered {counted(total, 'case')} with “{last.answer}”, {wording.moment(last.time)}.")
+
+
+def _bulk(workspace: sv.Workspace, reviewer: str, chosen: sv.Filter) -> None:
+    reviews, state = workspace.reviews, st.session_state
+    chosen = replace(chosen, drawn=False, up_to=workspace.records.count())  # what comes in later is not included
+    count, first = reviews.preview_all(reviewer, chosen)
+    if not count:
+        ui.note(f"No waiting case can be answered in bulk. {_LEFT_OUT}")
         return
     if not chosen.question and len(reviews.tally("question", chosen)) > 1:
         ui.note("Choose one question under Filter.")
         return
-    ui.note(f"{counted(count, 'case matches', 'cases match')} the filter, apart from spot checks. The first:")
+    ui.note(f"{counted(count, 'case matches', 'cases match')} the filter. {_LEFT_OUT} The first:")
     ui.show("parts.lines", [gist(claim.input) for claim in first])
     allowed = reviews.options_of(first[0])
     if not allowed.is_listed:
         ui.note("Only a question with a list of answers can be answered in bulk.")
         return
-    with ui.row():
-        answer = st.selectbox(
-            "Answer for all", allowed.options, None, accept_new_options=allowed.kind == "choice", width=280
+    form = f"bulk {chosen.system} {state.get('bulk round', 0)}"
+
+    def answer_all() -> None:
+        picked, new, note = state[f"{form} answer"], state.get(f"{form} new", "").strip(), state[f"{form} note"]
+        answer = new or picked
+        try:
+            if (picked is None) != bool(new):
+                raise InputError("Nothing was answered. Choose an answer from the list, or else give a new label.")
+            ids = reviews.answer_all(reviewer, chosen, answer, note=note, new_label=bool(new))
+        except sv.SolviError as error:
+            state["bulk problem"] = str(error)
+            return
+        state.pop("bulk undone", None)
+        short = len(ids) < count
+        rest = f" The other {count - len(ids):,} had been taken by a colleague, or no longer waited."
+        _changed(f"Answered {counted(len(ids), 'case')} with “{answer}”.{rest * short}", "warn" if short else "good")
+
+    # A form sends what is typed together with the click, however soon that follows.
+    with st.form(form, border=False, enter_to_submit=False), ui.row():
+        st.selectbox("Answer for all", allowed.options, None, key=f"{form} answer", width=240)
+        if allowed.kind == "choice":
+            st.text_input("Or a new label", key=f"{form} new", max_chars=200, width=180)
+        st.text_input("Note for all", key=f"{form} note", max_chars=4_000, width=280)
+        st.form_submit_button(
+            f"Answer {counted(count, 'case')}", key=f"{form} send", type="primary", on_click=answer_all
         )
-        note = st.text_input("Note for all", max_chars=4_000, width=280)
-        arguments = (answer, note, allowed.find(answer) is None)
-        st.button(
-            f"Answer {counted(count, 'case')}",
-            type="primary",
-            disabled=answer is None,
-            on_click=answer_all,
-            args=arguments,
-        )
+    if problem := state.pop("bulk problem", None):
+        ui.notice(problem, "bad")
 
 
-def _changed(message: str) -> None:
+def _changed(message: str, tone: str) -> None:
     st.session_state["bulk round"] = st.session_state.get("bulk round", 0) + 1  # the desk starts afresh
-    ui.flash(message)
+    ui.flash(message, tone)

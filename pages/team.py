@@ -5,7 +5,8 @@ from collections.abc import Callable
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import CAUSES, PRIORITIES, counted, percent
+from solvi_engine.errors import InputError
+from solvi_engine.public import CAUSES, MAX_DEFINITION, PRIORITIES, Option, counted, percent
 from solvi_workbench import ui
 from solvi_workbench.ui.accounts import draw_people, draw_tokens, draw_webhooks
 
@@ -38,8 +39,12 @@ def _reviewers(workspace: sv.Workspace) -> None:
     )
     ui.note("Agreement counts the cases that two people answered, each unaware of the other's answer.")
     waiting = workspace.reviews.tally("system")
-    queues = [(name, f"{count:,}", f"{workspace.teamwork.overdue(name):,}") for name, count in waiting.items()]
-    ui.table(["Queue", "Waiting", "Overdue"], queues, "Nothing is waiting.")
+    disagreed = workspace.reviews.tally("system", sv.Filter(disagreed=True))
+    queues = [
+        (name, f"{count:,}", f"{workspace.teamwork.overdue(name):,}", f"{disagreed.get(name, 0):,}")
+        for name, count in waiting.items()
+    ]
+    ui.table(["Queue", "Waiting", "Overdue", "Disagreements"], queues, "Nothing is waiting.")
 
 
 def _queues(workspace: sv.Workspace) -> None:
@@ -47,25 +52,36 @@ def _queues(workspace: sv.Workspace) -> None:
     if not names:
         ui.note("Each system has a queue. Build one first.")
         return
-    name, teamwork = st.selectbox("Queue", names, width=300), workspace.teamwork
-    policy = teamwork.policy(name)
-    with st.form(f"policy {name}"):
-        guidelines = st.text_area("Guidelines, shown beside the question", policy.guidelines)
-        with ui.row():
-            due = st.number_input(
-                "Due after, in hours (0: never)", 0.0, 100_000.0, float(policy.due_hours), 1.0, "%g", width=240
-            )
-            share = st.number_input(
-                "Second opinions in 100", 0.0, 100.0, policy.second_opinions * 100.0, 5.0, "%g", width=240
-            )
-            if st.form_submit_button("Save", type="primary"):
-                teamwork.set_policy(
-                    name, by=ui.named_person(), guidelines=guidelines, due_hours=due, second_opinions=share / 100
-                )
-                ui.notice("Saved.", "good")
+    name = st.selectbox("Queue", names, key="queue", width=300)
+    _policy(workspace, name)
     _assign(workspace, name)
     if name in workspace.systems():
+        _define(workspace, name)
         _rename(workspace, name)
+
+
+def _policy(workspace: sv.Workspace, name: str) -> None:
+    """Only the fields that were edited are saved, so a colleague's change to another field is kept."""
+    state, form = st.session_state, f"policy {name} {st.session_state.get('policies saved', 0)}"
+    if f"{form} guidelines" not in state:
+        state["policy shown"] = workspace.teamwork.policy(name)
+    shown = state["policy shown"]
+    due_shown, share_shown = float(shown.due_hours), shown.second_opinions * 100.0
+    with st.form(form):
+        guidelines = st.text_area("Guidelines, shown beside the question", shown.guidelines, key=f"{form} guidelines")
+        with ui.row():
+            due = st.number_input("Due after, in hours (0: never)", 0.0, 100_000.0, due_shown, 1.0, "%g", width=240)
+            share = st.number_input("Second opinions in 100", 0.0, 100.0, share_shown, 5.0, "%g", width=240)
+            if st.form_submit_button("Save", type="primary"):
+                workspace.teamwork.set_policy(
+                    name,
+                    by=ui.named_person(),
+                    guidelines=None if guidelines == shown.guidelines else guidelines,
+                    due_hours=None if due == due_shown else due,
+                    second_opinions=None if share == share_shown else share / 100,
+                )
+                state["policies saved"] = state.get("policies saved", 0) + 1
+                ui.done("Saved.")
 
 
 def _assign(workspace: sv.Workspace, name: str) -> None:
@@ -93,21 +109,42 @@ def _assign(workspace: sv.Workspace, name: str) -> None:
                 ui.notice(f"Applied to {counted(count, 'case')}.", "good")
 
 
-def _rename(workspace: sv.Workspace, name: str) -> None:
+def _labels(workspace: sv.Workspace, name: str, *kinds: str) -> dict[tuple[str, Option], str]:
+    """Each label of the questions of these kinds, as a pair of question and label, with its words for a picker."""
     live = workspace.versions.find(name).id
-    asked = [question.name for question in workspace.versions.body(live).questions if question.answer.kind == "choice"]
-    labels = [(question, label) for question in asked for label in workspace.reviews.options(live, question).options]
-    if not labels:
+    asked = [question.name for question in workspace.versions.body(live).questions if question.answer.kind in kinds]
+    return {
+        (question, label): f"{question}: {label}" if len(asked) > 1 else str(label)
+        for question in asked
+        for label in workspace.reviews.options(live, question).options
+    }
+
+
+def _define(workspace: sv.Workspace, name: str) -> None:
+    if not (labels := _labels(workspace, name, "choice", "yes_no", "score", "labels", "ranking")):
+        return
+    defined = {question: workspace.teamwork.definitions(name, question) for question in dict(labels.keys())}
+    with st.form(f"define {name}", clear_on_submit=True):
+        ui.section("Define a label", "Reviewers see the definition under the label. An empty one removes it.")
+        rows = [(words, text) for (of, label), words in labels.items() if (text := defined[of].get(str(label)))]
+        ui.table(["Label", "Definition"], rows, "No label has a definition yet.")
+        with ui.row():
+            chosen = ui.choice("Label to define", labels, key=f"label to define {name}", width=280)
+            text = st.text_input("What it means", max_chars=MAX_DEFINITION, width=420)
+            if st.form_submit_button("Define"):
+                if not chosen:
+                    raise InputError("Choose a label first.")
+                workspace.teamwork.define(name, chosen[1], text, question=chosen[0], by=ui.named_person())
+                ui.done(f"“{chosen[1]}” has {'its' if text.strip() else 'no'} definition now.")
+
+
+def _rename(workspace: sv.Workspace, name: str) -> None:
+    if not (labels := _labels(workspace, name, "choice")):
         return
     with st.form(f"rename {name}"):
         ui.section("Rename or merge a label", "Give the name of another label to merge the two. No answer is lost.")
         with ui.row():
-            question, old = st.selectbox(
-                "Label",
-                labels,
-                format_func=lambda pair: f"{pair[0]}: {pair[1]}" if len(asked) > 1 else str(pair[1]),
-                width=280,
-            )
+            question, old = ui.choice("Label", labels, next(iter(labels)), width=280)
             new = st.text_input("New name", width=280)
             if st.form_submit_button("Rename"):
                 workspace.teamwork.rename(name, old, new, question=question, by=ui.named_person())

@@ -44,7 +44,7 @@ from solvi_engine.ledger.kinds import STRUCTURAL_KINDS as STRUCTURAL_KINDS
 from solvi_engine.ledger.records import Record as Record
 from solvi_engine.ledger.request_keys import RequestKey as RequestKey, RequestKeys as RequestKeys
 from solvi_engine.ledger.values import pack_fields as pack_fields
-from solvi_engine.ledger.versions import Version as Version, VersionBody as VersionBody
+from solvi_engine.ledger.versions import Version as Version, VersionBody as VersionBody, standing_of as standing_of
 from solvi_engine.monitor.checked import CheckedAnswers as CheckedAnswers
 from solvi_engine.monitor.state import Bins as Bins
 from solvi_engine.progress import DOWNLOADING as DOWNLOADING, Progress as Progress
@@ -53,7 +53,7 @@ from solvi_engine.review.claims import Claim as Claim, Item as Item
 from solvi_engine.review.outcomes import COUNTING as COUNTING
 from solvi_engine.review.queue import PRIORITIES as PRIORITIES
 from solvi_engine.review.records import NoteBody as NoteBody
-from solvi_engine.review.team_records import PolicyBody as PolicyBody
+from solvi_engine.review.team_records import MAX_DEFINITION as MAX_DEFINITION, PolicyBody as PolicyBody
 from solvi_engine.slow.answers import as_jev as as_jev
 from solvi_engine.slow.backend import BYTES_A_TOKEN as BYTES_A_TOKEN, Backend as Backend, Throttled as Throttled
 from solvi_engine.slow.configured import (

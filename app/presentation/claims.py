@@ -8,15 +8,18 @@ from markupsafe import Markup
 import solvi_engine as sv
 from solvi_engine.public import CAUSES, DISPUTES, Claim, PolicyBody, pack_fields, shown
 from solvi_workbench.presentation import wording
-from solvi_workbench.presentation.cards import case_card, nearest_card, notes_card
+from solvi_workbench.presentation.cards import case_card, gist, nearest_card, notes_card
 from solvi_workbench.presentation.markup import render
 from solvi_workbench.presentation.special_cases import special_case
+
+NUMBER_KEYS = 9
 
 
 def for_programs(workspace: sv.Workspace, claim: Claim) -> dict[str, Any]:
     return {
         "decision_id": claim.decision_id,
         "question": claim.question,
+        "key": claim.case_key,
         "system": claim.system,
         "since": claim.time,
         "priority": claim.priority,
@@ -40,6 +43,8 @@ def for_desk(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[
         "decision_id": claim.decision_id,
         "question": claim.question,
         "options": options_key(claim),
+        "gist": gist(claim.input),
+        "second_opinion": claim.second_opinion,
         "takes_new_labels": claim.exhibit is None,
         "asks": claim.asked.text,
         "cause": None if same_as_reason else CAUSES.get(verdict.cause or "", verdict.cause),
@@ -53,6 +58,23 @@ def for_desk(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[
     }
 
 
+def options_for_desk(workspace: sv.Workspace, claim: Claim) -> dict[str, Any]:
+    """The answers, with their definitions and with what the page needs to keep each number key on its label."""
+    answer, teamwork = workspace.reviews.options_of(claim), workspace.teamwork
+    options: dict[str, Any] = {"kind": answer.kind, "options": answer.options, "definitions": [], "renames": []}
+    if not claim.version:
+        return options
+    many = answer.is_listed and len(answer.options) > NUMBER_KEYS
+    common = map(answer.find, workspace.reviews.common_answers(claim) if many else ())
+    return options | {
+        "definitions": list(teamwork.definitions(claim.system, claim.question).items()),
+        "renames": list(teamwork.renames(claim.system, claim.question).items()),
+        "common": [label for label in common if label is not None],
+        # The first version's id names the system through every new version and every change of its name.
+        "keyset": f"{workspace.versions.of(claim.system)[0].id} {claim.question}",
+    }
+
+
 def options_key(claim: Claim) -> str:
     """Decisions of one version share their options, so the page is sent them once, under this key."""
     return f"{claim.version or claim.decision_id} {claim.question}"
@@ -61,6 +83,8 @@ def options_key(claim: Claim) -> str:
 def _marks(claim: Claim, policy: PolicyBody) -> list[tuple[str, str]]:
     """Short notes above the case, each with its tone."""
     marks = [(f"{claim.priority.capitalize()} priority", "plain")] if claim.priority != "normal" else []
+    if claim.case_key is not None:
+        marks.insert(0, (f"Key: {claim.case_key}", "plain"))
     if policy.due_hours:
         due = datetime.fromisoformat(claim.time) + timedelta(hours=policy.due_hours)
         marks.append(
@@ -75,4 +99,5 @@ def _case_html(workspace: sv.Workspace, claim: Claim) -> Markup:
     else:
         case = special_case(workspace, claim.version, claim.trace, claim.question) or case_card(claim.trace)
     details = render(f"{claim.exhibit.kind}.details", claim.exhibit) if claim.exhibit else Markup()
-    return case + details + notes_card(workspace.reviews.history(claim.decision_id))
+    notes = render("parts.notes", [{"reviewer": reviewer, "note": note} for reviewer, note in claim.notes.items()])
+    return case + details + notes + notes_card(workspace.reviews.history(claim.decision_id))

@@ -5,9 +5,12 @@ from typing import Any
 
 import msgspec
 
-from solvi_engine.public import Record, counted, listed
+import solvi_engine as sv
+from solvi_engine.public import Record, counted, listed, standing_of
 from solvi_workbench.presentation.cards import gist, unwrapped
 from solvi_workbench.presentation.markup import cell
+
+WITHHELD = "A first opinion. It stays hidden until a second reviewer has answered."
 
 
 def summary(record: Record) -> dict[str, Any]:
@@ -24,6 +27,19 @@ def summary(record: Record) -> dict[str, Any]:
     except (KeyError, TypeError, AttributeError, IndexError, ValueError):
         about = "Erased" if record.body is None else "This record cannot be read. Run Verify."
         return {"about": about, "result": "", "by": None, "system": ""}
+
+
+def summary_today(workspace: sv.Workspace, record: Record, withheld: bool = False) -> dict[str, Any]:
+    """As `summary`, with the system under the name that it has now. A `withheld` answer is not given away."""
+    if withheld:
+        return {"about": WITHHELD, "result": "", "by": None, "system": ""}
+    said = summary(record)
+    if said["system"]:
+        # A version's id stays with its system, even after another system has taken the former name.
+        version = record.id if record.kind == "version" else content_of(record).get("version")
+        name = isinstance(version, str) and workspace.ledger.query(standing_of, version)[0]
+        said["system"] = name or workspace.versions.current_name(said["system"])
+    return said
 
 
 def content_of(record: Record) -> Any:
@@ -56,7 +72,7 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
         f"{body['by']} {'archived it' if body['archived'] else 'brought it back'}"
         + (f": “{body['why']}”" if "why" in body else "")
     ),
-    "name": lambda body: f"{body['by']} renamed it “{body['new']}”",
+    "name": lambda body: f"{body['by']} renamed the system “{body['system']}” to “{body['new']}”",
     "withdrawal": lambda body: f"{body['by']} withdrew {counted(body['count'], 'decision')}: “{body['why']}”",
     "outage": lambda body: body.get("why") or "It works again.",
     "monitor": lambda body: (
@@ -74,7 +90,7 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
         f"{counted(len(body.get('changed', ())) + len(body.get('labels', ())), 'case')} went back to the queue"
     ),
     "access": lambda body: f"{body['person']} was {body['change']}" + (f", by {body['by']}" if "by" in body else ""),
-    "policy": lambda body: f"{body['by']} set how the queue is worked",
+    "policy": lambda body: f"{body['by']} changed the queue's guidelines, settings or definitions",
     "assignment": lambda body: f"{body['by']} assigned or prioritised {counted(len(body['items']), 'case')}",
     "reopen": lambda body: f"{body['by']} reopened {body['decision']}: “{body['why']}”",
     "rename": lambda body: f"{body['by']} renamed “{body['old']}” to “{body['new']}”",

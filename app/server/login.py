@@ -6,7 +6,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, FastAPI, Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
 from starlette.middleware.sessions import SessionMiddleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from solvi_engine.errors import Forbidden, InputError
 from solvi_engine.public import SESSION_SECONDS
@@ -16,12 +18,30 @@ from solvi_workbench.server.access import COOKIE, AccessPolicy
 _OIDC = ("SOLVI_OIDC_ISSUER", "SOLVI_OIDC_CLIENT_ID", "SOLVI_OIDC_CLIENT_SECRET")
 
 
+class UncachedPages:
+    """Keeps pages out of the browser's cache, so that Back after signing out leads to the login."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def uncached(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                if headers.get("content-type", "").startswith("text/html"):
+                    headers["cache-control"] = "no-store"
+            await send(message)
+
+        await self._app(scope, receive, uncached)
+
+
 def add_login(app: FastAPI, access: AccessPolicy) -> None:
+    app.add_middleware(UncachedPages)
     routes, oidc = APIRouter(include_in_schema=False), _oidc_settings()
 
     def form(next: str = "/", problem: str = "") -> Response:
         page = render("team.login", _local(next), problem, bool(oidc))
-        return HTMLResponse(page, 403 if problem else 200, {"cache-control": "no-store"})
+        return HTMLResponse(page, 403 if problem else 200)
 
     def enter(request: Request, secret: str, next: str) -> Response:
         response = RedirectResponse(_local(next), 303)

@@ -1,5 +1,6 @@
 """What a reviewer can do in the queue. The Review page's routes and the public API both go through this."""
 
+from dataclasses import replace
 from typing import Any
 
 import solvi_engine as sv
@@ -13,10 +14,13 @@ class ReviewService:
 
     def __init__(self, workspace: sv.Workspace, who: Who, reviewer: str) -> None:
         self._reviews, self._reviewer = workspace.reviews, reviewer
+        self._versions = workspace.versions
         self._lead = "admin" in who.scopes  # A lead also settles the cases on which reviewers disagree.
 
     def claim(self, filter: sv.Filter, limit: int) -> list[Claim]:
-        return self._reviews.claim(self._reviewer, limit, filter=filter, lead=self._lead) if limit else []
+        return (
+            self._reviews.claim(self._reviewer, limit, filter=self._current(filter), lead=self._lead) if limit else []
+        )
 
     def renew(self, keys: list[Key]) -> list[Claim]:
         """Hold these items for longer. Returns those that the reviewer still holds."""
@@ -31,7 +35,7 @@ class ReviewService:
         self._reviews.release(self._reviewer)
 
     def backlog(self, filter: sv.Filter) -> object:
-        return self._reviews.backlog(filter, self._reviewer, self._lead)
+        return self._reviews.backlog(self._current(filter), self._reviewer, self._lead)
 
     def answer(self, key: Key, answer: Any, **options: Any) -> str:
         """Returns the id of the review. `options` are those of `Reviews.answer`."""
@@ -42,9 +46,11 @@ class ReviewService:
 
     def undo(self, key: Key) -> None:
         """Withdraw the reviewer's answer, if there is one, and hold the item for them again."""
-        if review := self._reviews.standing(Item(*key, self._reviewer)):
-            self._reviews.undo(review, reviewer=self._reviewer)
-        self.renew([key])
+        self._reviews.take_back(Item(*key, self._reviewer), lead=self._lead)
+
+    def _current(self, filter: sv.Filter) -> sv.Filter:
+        """A desk that has been open since before its system was renamed goes on getting that system's cases."""
+        return replace(filter, system=self._versions.current_name(filter.system)) if filter.system else filter
 
     def _items(self, keys: list[Key]) -> list[Item]:
         return [Item(*key, self._reviewer) for key in keys]

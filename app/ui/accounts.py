@@ -44,10 +44,15 @@ def draw_people(workspace: sv.Workspace) -> None:
             name = st.selectbox("Account", [person.name for person in people], None, width=240) or ""
             new_role = st.selectbox("New role", list(ROLES), None, placeholder="As it is", width=140)
             password = st.text_input("New password", type="password", autocomplete="new-password", width=240)
-            if st.form_submit_button("Change"):
+            change, remove = st.form_submit_button("Change"), st.form_submit_button("Remove")
+            if (change or remove) and not name:
+                raise InputError("Choose an account first.")
+            if change:
+                if not (new_role or password):
+                    raise InputError("Give a new role or a new password.")
                 accounts.change(name, role=new_role, password=password or None, by=ui.person())
                 ui.done(f"Changed {name}.")
-            if st.form_submit_button("Remove"):
+            if remove:
                 accounts.remove(name, by=ui.person())
                 ui.done(f"Removed {name}.")
 

@@ -23,8 +23,8 @@ from solvi_engine.review import queue
 from solvi_engine.review.closing import why_closed
 from solvi_engine.review.item_kinds import DecisionItems, ItemKind, OpenedItem
 from solvi_engine.review.queue import Backlog, Filter, is_open, open_to
-from solvi_engine.review.records import NoteBody
-from solvi_engine.review.view import LEAD, Key, opinions_on, queue_row
+from solvi_engine.review.records import NoteBody, ReviewBody
+from solvi_engine.review.view import FIRST, LEAD, Key, opinions_on, queue_row
 
 CLAIM_SECONDS = 600  # time enough to read a case, yet an abandoned one soon comes back
 EVERYTHING = Filter()
@@ -54,9 +54,12 @@ class Claim(Item):
     asked: Question
     trace: DecisionTrace
     exhibit: Any
+    case_key: str | None  # the caller's own id of the case
     time: str  # since when it waits
     priority: str
     disagreement: dict[str, Any]  # for a lead: what each reviewer answered
+    notes: dict[str, str]  # for a lead: the notes that came with those answers
+    second_opinion: bool  # an answer that was taken back had asked for one
 
     @property
     def input(self) -> dict[str, Any]:
@@ -91,7 +94,7 @@ class Claims:
             limit: The most items to take.
             filter: Which items; by default, all.
             lead: Whether the reviewer is a lead, who also settles disagreements between reviewers.
-            seconds: How long nobody else gets them.
+            seconds: How long nobody else gets them; an hour at most.
         """
         reviewer = checked_text(reviewer, "A reviewer's name")
         if not isinstance(limit, int) or limit < 1:
@@ -108,12 +111,10 @@ class Claims:
             claim: The item, as `claim` gave it.
             note: A remark for whoever gets it next.
         """
-        key = (*claim.key, claim.reviewer)
         with self._database.write() as connection:
             fetch(connection, claim.decision_id)
             drop_claims(connection, claim.reviewer, [claim.key])
-            sql = "INSERT INTO skips (seq, question, reviewer) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-            if connection.execute(sql, key).rowcount and (remark := checked_note(note)):
+            if leave_to_others(connection, claim) and (remark := checked_note(note)):
                 self._ledger.append(connection, [NoteBody(claim.decision_id, claim.question, claim.reviewer, remark)])
 
     def unskip(self, reviewer: str) -> None:
@@ -131,7 +132,7 @@ class Claims:
         Args:
             items: The items, as `claim` gave them.
             lead: Whether the reviewer is a lead, who also settles disagreements between reviewers.
-            seconds: How long nobody else gets them.
+            seconds: How long nobody else gets them; an hour at most.
         """
         claims = []
         with self._database.write() as connection:
@@ -200,7 +201,7 @@ class Claims:
             raise NotFound(f"“{item.question}” of {record.id} is not in the queue, or no longer.")
         if row.closed and not row.review:
             raise ReviewConflict(f"{record.id} no longer waits for an answer: {why_closed(connection, record.seq)}.")
-        sql = "SELECT reviewer FROM claims WHERE seq = ? AND question = ? AND expires > ? AND reviewer != ?"
+        sql = f"SELECT reviewer FROM claims WHERE seq = ? AND question = ? AND {queue.IN_FORCE} AND reviewer != ?"
         holder = scalar(connection, sql, *item.key, time.time(), item.reviewer)
         answered = holder and item.reviewer in [one.reviewer for one in opinions_on(connection, item.key)]
         if holder and (is_open(connection, item.key, open_to(item.reviewer, True)) or not answered):
@@ -216,14 +217,17 @@ class Claims:
         assert row
         given = opinions_on(connection, (seq, question)) if row.stage == LEAD else ()
         disagreement = {one.reviewer: msgspec.json.decode(one.answer) for one in given}
-        opened = self._open(connection, record, question)
-        return Claim(record.id, question, reviewer, *opened, row.time, queue.PRIORITIES[row.rank], disagreement)
+        reviews = (fetch_seq(connection, one.place).read(ReviewBody) for one in given)
+        notes = {review.reviewer: review.note for review in reviews if review.note}
+        opened, priority = self._open(connection, record, question), queue.PRIORITIES[row.rank]
+        wanted = bool(row.wants_second) and row.stage == FIRST
+        return Claim(record.id, question, reviewer, *opened, row.time, priority, disagreement, notes, wanted)
 
     def _hold(self, connection: Connection, keys: Sequence[Key], reviewer: str, seconds: float) -> list[Claim]:
         connection.executemany(
             "INSERT INTO claims VALUES (?, ?, ?, ?) "
             "ON CONFLICT (seq, question) DO UPDATE SET reviewer = excluded.reviewer, expires = excluded.expires",
-            [(*key, reviewer, time.time() + seconds) for key in keys],
+            [(*key, reviewer, time.time() + min(seconds, queue.LONGEST_CLAIM)) for key in keys],
         )
         sql = "DELETE FROM skips WHERE seq = ? AND question = ? AND reviewer = ?"
         connection.executemany(sql, [(*key, reviewer) for key in keys])
@@ -237,6 +241,12 @@ def drop_claims(connection: Connection, reviewer: str | None, keys: Sequence[Key
     else:
         sql = "DELETE FROM claims WHERE seq = ? AND question = ? AND reviewer = coalesce(?, reviewer)"
         connection.executemany(sql, [(*key, reviewer) for key in keys])
+
+
+def leave_to_others(connection: Connection, item: Item) -> bool:
+    """Keep the item from its reviewer until they ask for it. Returns False if that was so already."""
+    sql = "INSERT INTO skips (seq, question, reviewer) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+    return bool(connection.execute(sql, (*item.key, item.reviewer)).rowcount)
 
 
 def is_claimed(connection: Connection, item: Item) -> bool:

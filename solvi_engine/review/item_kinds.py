@@ -2,16 +2,19 @@
 
 from typing import NamedTuple, Protocol
 
+import msgspec
+
 from solvi_engine.core.decision import DecisionTrace, Verdict, to_person
 from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import shown
+from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.versions import Versions
-from solvi_engine.review.records import ReviewBody
+from solvi_engine.review.records import ReopenBody, ReviewBody
 from solvi_engine.review.team_records import renames_of
-from solvi_engine.review.view import queue_row
+from solvi_engine.review.view import Key, QueueRow, opinion_before, queue_row
 
 BLIND = "This case was drawn at random to measure the system, so its answer stays hidden until you have given yours."
 
@@ -22,6 +25,7 @@ class OpenedItem(NamedTuple):
     asked: Question
     trace: DecisionTrace  # with one verdict for the question, which says why it waits
     exhibit: object = None  # more for the reviewer to see; its `kind` names the template that shows it
+    case_key: str | None = None  # the caller's own id of the case
 
 
 class ItemKind(Protocol):
@@ -49,12 +53,12 @@ class DecisionItems(ItemKind):
         assert row
         asked = next(asked for asked in self._versions.body(body.version).questions if asked.name == question)
         verdict = trace.answers[question]
-        if row.cause == "changed":
+        if row.reopen:
+            trace.answers[question] = _reopened(connection, (record.seq, question), row, verdict)
+            if row.drawn and verdict.by != "human":
+                trace.facts.pop(question, None)
+        elif row.cause == "changed":
             trace.answers[question] = _changed(verdict, asked, row.suggestion)
-        elif row.cause == "reopened":
-            why = f"The system had answered {shown(verdict.answer)}. {verdict.why}"
-            trace.answers[question] = to_person(row.cause, why)
-            trace.answers[question].candidates = verdict.candidates
         elif verdict.by != "human":  # the reviewer must not be led by the system's answer
             trace.answers[question] = to_person(row.cause, BLIND)
             trace.facts.pop(question, None)
@@ -64,7 +68,21 @@ class DecisionItems(ItemKind):
                 label = renames.get(str(label), label)
                 merged[label] = merged.get(label, 0.0) + chance
             trace.answers[question].candidates = tuple(merged.items())
-        return OpenedItem(row.system, body.version, asked, trace)
+        return OpenedItem(row.system, body.version, asked, trace, case_key=body.key)
+
+
+def _reopened(connection: Connection, key: Key, row: QueueRow, old: Verdict) -> Verdict:
+    """Says who reopened it and why, and which answer stood. A spot check goes on hiding the system's answer."""
+    assert row.reopen
+    reopen, blind = fetch_seq(connection, row.reopen).read(ReopenBody), row.drawn and old.by != "human"
+    why = f"{reopen.by} sent it back: “{reopen.why}”"
+    if earlier := opinion_before(connection, key, row.reopen):
+        why += f" {earlier.reviewer} had answered {shown(msgspec.json.decode(earlier.answer))}."
+    elif old.answer is not None and not blind:
+        why += f" The system had answered {shown(old.answer)}. {old.why}"
+    verdict = to_person("reopened", why)
+    verdict.candidates = () if blind else old.candidates
+    return verdict
 
 
 def _changed(old: Verdict, asked: Question, suggestion: str | None) -> Verdict:

@@ -1,7 +1,7 @@
 """Reading the queue: what waits, why, and for whom."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,15 +9,20 @@ import msgspec
 
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import InputError
+from solvi_engine.ledger.blocks import folded
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.records import seq_of
-from solvi_engine.ledger.search import matcher
+from solvi_engine.ledger.search import leaves, matcher
 from solvi_engine.ledger.views import column, scalar
 from solvi_engine.review.view import FIRST, LEAD, NO_DECISION, SECOND, SPOKEN_FOR, WAITING, Key
 
 PRIORITIES = ("high", "normal", "low")  # the queue stores a priority as its place here
-NOT_HELD = "NOT EXISTS (SELECT 1 FROM claims c WHERE c.seq = q.seq AND c.question = q.question AND c.expires > ?)"
+# No claim is given for longer. One that ends further ahead was given before the clock was put back, and has expired.
+LONGEST_CLAIM = 3_600
+IN_FORCE = f"expires - ? BETWEEN 0 AND {LONGEST_CLAIM}"  # the condition for a claim; its parameter is the time now
+NOT_HELD = f"NOT EXISTS (SELECT 1 FROM claims c WHERE c.seq = q.seq AND c.question = q.question AND {IN_FORCE})"
 NOT_SKIPPED = "NOT EXISTS (SELECT 1 FROM skips s WHERE s.reviewer = ? AND s.seq = q.seq AND s.question = q.question)"
+_NEARBY = 1_000  # records on either side: enough to rank the answers, and quick to read
 
 
 @dataclass(frozen=True)
@@ -29,11 +34,12 @@ class Filter:
         question: The question's name.
         cause: Why the item waits, as a key of `CAUSES`.
         suggestion: The system's likeliest answer.
-        text: A text that the input holds.
+        text: A text that the input or the case's key holds.
         drawn: Whether it was drawn at random, to measure or to calibrate the system.
         priority: "high", "normal" or "low".
         assignee: The reviewer that it is assigned to.
         up_to: The last record number, so that a bulk answer covers only what was counted.
+        disagreed: Whether two reviewers gave different answers, so that it waits for a lead.
     """
 
     system: str | None = None
@@ -45,6 +51,7 @@ class Filter:
     priority: str | None = None
     assignee: str | None = None
     up_to: int | None = None
+    disagreed: bool | None = None
 
     def __post_init__(self) -> None:
         if self.priority not in (None, *PRIORITIES):
@@ -67,18 +74,20 @@ def waiting(connection: Connection, filter: Filter, *also: tuple[str, object]) -
     if not filter.text:
         yield from connection.execute(f"SELECT seq, question FROM queue q {rest}", values)
         return
-    mentions = matcher(filter.text, "input")
+    mentions = _matcher(filter.text)
     sql = f"SELECT q.seq, q.question, r.body FROM queue q CROSS JOIN records r ON r.seq = q.seq {rest}"
     yield from ((seq, question) for seq, question, body in connection.execute(sql, values) if mentions(body))
 
 
-def open_to(reviewer: str, lead: bool) -> tuple[str, object]:
+def open_to(reviewer: str, lead: bool, *, whoever_assigned: bool = False) -> tuple[str, object]:
     """The condition for the items that a reviewer may answer.
 
-    Nobody gives the second opinion on their own answer, and disagreements are for a lead.
+    Nobody gives the second opinion on their own answer, and disagreements are for any lead. An assignment that goes
+    against these two rules is ignored, since the item would wait for ever.
     """
     stages = f"q.stage = {FIRST} OR (q.stage = {SECOND} AND q.first != ?){f' OR q.stage = {LEAD}' * lead}"
-    return f"((q.assignee IS NULL OR q.assignee = ?) AND ({stages}))", reviewer
+    assigned = f"q.assignee IS NULL OR q.assignee = ? OR q.assignee = coalesce(q.first, '') OR q.stage = {LEAD}"
+    return f"({stages})" if whoever_assigned else f"(({assigned}) AND ({stages}))", reviewer
 
 
 def is_open(connection: Connection, key: Key, *also: tuple[str, object]) -> bool:
@@ -98,8 +107,8 @@ def untouched_hand_overs(connection: Connection, system: str, version: str, firs
 
     Spot checks and drawn samples are left out, since they measure the version that decided them.
     """
-    held = "SELECT 1 FROM claims c WHERE c.seq = o.seq AND c.expires > ?"
-    touched = f"o.review IS NOT NULL OR o.stage > 0 OR o.drawn = 1 OR o.cause = 'reopened' OR EXISTS ({held})"
+    held = f"SELECT 1 FROM claims c WHERE c.seq = o.seq AND {IN_FORCE}"
+    touched = f"o.review IS NOT NULL OR o.stage > 0 OR o.drawn = 1 OR o.reopen IS NOT NULL OR EXISTS ({held})"
     sql = (
         "SELECT DISTINCT q.seq FROM queue q CROSS JOIN answers a ON a.seq = q.seq AND a.question = q.question "
         f"WHERE {WAITING} AND q.system = ? AND q.seq >= ? AND a.route = 'human' AND a.version != ? "
@@ -128,15 +137,15 @@ def backlog(connection: Connection, filter: Filter, reviewer: str, lead: bool) -
         rest = f"WHERE {conditions} AND {condition}"
         if not filter.text:
             return int(connection.execute(f"SELECT count(*) FROM {joined} {rest}", [*values, *more]).fetchone()[0])
-        mentions = matcher(filter.text, "input")
+        mentions = _matcher(filter.text)
         sql = f"SELECT r.body FROM {joined} CROSS JOIN records r ON r.seq = q.seq {rest}"
         return sum(mentions(body) for (body,) in connection.execute(sql, [*values, *more]))
 
     now = time.time()
     return Backlog(
         waiting=count(""),
-        held_by_others=count("claims t", "t.expires > ? AND t.reviewer != ?", now, reviewer),
-        held_by_me=count("claims t", "t.expires > ? AND t.reviewer = ?", now, reviewer),
+        held_by_others=count("claims t", f"{IN_FORCE} AND t.reviewer != ?", now, reviewer),
+        held_by_me=count("claims t", f"{IN_FORCE} AND t.reviewer = ?", now, reviewer),
         skipped=count("skips t", "t.reviewer = ?", reviewer),
         meant_for_others=count("", f"{SPOKEN_FOR} AND NOT {open_to(reviewer, lead)[0]}", reviewer, reviewer),
     )
@@ -151,12 +160,35 @@ def tally(connection: Connection, filter: Filter, column: str) -> dict[Any, int]
     return dict(connection.execute(f"{sql} GROUP BY 1 ORDER BY 2 DESC, 1", values))
 
 
+def common_answers(connection: Connection, system: str, question: str, around: int) -> list[str]:
+    """What a system answered in the records near record `around`, the most frequent first."""
+    sql = (
+        "SELECT a.answer FROM answers a CROSS JOIN records r ON r.seq = a.seq WHERE a.seq BETWEEN ? AND ? "
+        "AND a.system = ? AND a.question = ? AND a.answer IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1"
+    )
+    return column(connection, sql, around - _NEARBY, around + _NEARBY, system, question)
+
+
+def _matcher(text: str) -> Callable[[bytes | None], bool]:
+    """Tests whether an item's input or key holds the text."""
+    anywhere, wanted = matcher(text), folded(text)
+
+    def mentions(body: bytes | None) -> bool:
+        if body is None or not anywhere(body):
+            return False
+        content = msgspec.json.decode(body)
+        return any(wanted in folded(str(value)) for value in leaves([content.get("input"), content.get("key")]))
+
+    return mentions
+
+
 def _conditions(filter: Filter, *also: tuple[str, object]) -> tuple[str, list[object]]:
     conditions, values = where(
         [
             ("q.system = ?", filter.system),
             ("q.question = ?", filter.question),
-            ("q.cause = ?", filter.cause),
+            ("q.reopen > ?", 0) if filter.cause == "reopened" else ("q.cause = ?", filter.cause),
+            (f"q.stage {'=' if filter.disagreed else '!='} ?", None if filter.disagreed is None else LEAD),
             ("q.suggestion = ?", filter.suggestion),
             ("q.drawn = ?", None if filter.drawn is None else int(filter.drawn)),
             ("q.rank = ?", PRIORITIES.index(filter.priority) if filter.priority else None),

@@ -1,8 +1,6 @@
 """Answering what waits in the queue, and taking an answer back. Every answer is a ledger record."""
 
-import time
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -10,7 +8,7 @@ import msgspec
 
 from solvi_engine.core.questions import Answer, Option
 from solvi_engine.core.wording import checked_text, shown
-from solvi_engine.errors import InputError, ReviewConflict
+from solvi_engine.errors import InputError, ReviewConflict, SolviError
 from solvi_engine.ledger.chain import fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
@@ -18,13 +16,14 @@ from solvi_engine.ledger.followups import followups_of
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.versions import standing_of
 from solvi_engine.review import queue
-from solvi_engine.review.claims import Claim, Claims, Item, checked_note, drop_claims, is_claimed
+from solvi_engine.review.bulk import BulkAnswer, covered_by_bulk, last_bulk
+from solvi_engine.review.claims import CLAIM_SECONDS, Claim, Claims, Item, checked_note, drop_claims, is_claimed
 from solvi_engine.review.item_kinds import OpenedItem
 from solvi_engine.review.labels import new_labels
 from solvi_engine.review.queue import Filter, is_open, open_to
 from solvi_engine.review.records import ReviewBody, UndoBody
 from solvi_engine.review.team_records import policy_of, renames_of
-from solvi_engine.review.view import FIRST, LEAD, opinions_on
+from solvi_engine.review.view import LEAD, SECOND, opinions_on, queue_row
 
 
 class Reviews(Claims):
@@ -37,7 +36,7 @@ class Reviews(Claims):
         *,
         note: str | None = None,
         new_label: bool = False,
-        second_opinion: bool = False,
+        second_opinion: bool | None = None,
         lead: bool = True,
     ) -> str:
         """Record an answer and return its record's id. Sending the same answer again changes nothing.
@@ -47,7 +46,8 @@ class Reviews(Claims):
             answer: One of the question's options.
             note: A remark to store with the answer.
             new_label: Whether an answer outside a choice's options is accepted as a new label.
-            second_opinion: Whether a colleague answers it too. The system's policy may ask for that anyway.
+            second_opinion: Whether a colleague answers it too. The system's policy may ask for that anyway. By
+                default, a request that came with an answer which was taken back still holds.
             lead: Whether the reviewer is a lead, who also settles disagreements between reviewers.
         """
         with self._database.write() as connection:
@@ -55,7 +55,9 @@ class Reviews(Claims):
             opened = self._open(connection, record, claim.question)
             review = self._review(claim, opened, answer, note, new_label)
             given, text = opinions_on(connection, claim.key), msgspec.json.encode(review.answer).decode()
-            if not is_open(connection, claim.key, open_to(claim.reviewer, lead)):
+            # An assignment that was made while the reviewer had the item does not take it out of their hands.
+            allowed = open_to(claim.reviewer, lead, whoever_assigned=is_claimed(connection, claim))
+            if not is_open(connection, claim.key, allowed):
                 if repeated := [one.id for one in given if (one.reviewer, one.answer) == (review.reviewer, text)]:
                     return repeated[-1]
                 if given and (given[-1].reviewer == review.reviewer or not is_open(connection, claim.key)):
@@ -67,7 +69,7 @@ class Reviews(Claims):
                 return given[-1].id  # a lead's second opinion that was sent twice does not also settle the disagreement
             if record.kind == DecisionBody.kind and not given:
                 share = policy_of(connection, opened.system).second_opinions
-                review.second_opinion = bool(second_opinion) or _draw(record) < share
+                review.second_opinion = _needs_second(connection, record, claim.question, share, second_opinion)
             (review_id,) = self._save(connection, [review])
             self._item_kinds[record.kind].answered(connection, record, review_id, review)
             return review_id
@@ -77,7 +79,8 @@ class Reviews(Claims):
     ) -> list[str]:
         """Give one answer to every waiting item of the filter that no one else holds. Returns the records' ids.
 
-        Cases that were drawn at random, and items that are no decisions, are left out: each needs a look of its own.
+        Each of these needs a look of its own, and is left out: a case that was drawn at random, one that waits for a
+        second opinion or a lead, an item that is no decision, and a reopened case unless the filter asks for those.
 
         Args:
             reviewer: The reviewer's name.
@@ -90,11 +93,8 @@ class Reviews(Claims):
         with self._database.write() as connection:
             drop_claims(connection, reviewer)
             reviews, first, policy = [], {}, cache(partial(policy_of, connection))
-            free = (queue.NOT_HELD, time.time()), open_to(reviewer, False), ("q.stage = ?", FIRST)
-            for seq, question in list(queue.waiting(connection, replace(filter, drawn=False), *free)):
+            for seq, question in covered_by_bulk(connection, reviewer, filter):
                 record = fetch_seq(connection, seq)
-                if record.kind != DecisionBody.kind:
-                    continue
                 body = record.read(DecisionBody)
                 if (body.version, question) not in first:
                     item, opened = Item(record.id, question, reviewer), self._open(connection, record, question)
@@ -102,32 +102,84 @@ class Reviews(Claims):
                         raise InputError(f"“{question}” takes a quote from each document, so it has no bulk answer.")
                     first[body.version, question] = self._review(item, opened, answer, note, new_label)
                 review = msgspec.structs.replace(first[body.version, question], decision=record.id, bulk=True)
-                review.second_opinion = _draw(record) < policy(standing_of(connection, body.version)[0]).second_opinions
+                share = policy(standing_of(connection, body.version)[0]).second_opinions
+                review.second_opinion = _needs_second(connection, record, question, share)
                 reviews.append(review)
             return self._save(connection, reviews)
 
-    def undo(self, *review_ids: str, reviewer: str) -> None:
-        """Take back one's own answers. The cases wait again; the ledger keeps both the answer and the undo.
+    def preview_all(self, reviewer: str, filter: Filter, limit: int = 5) -> tuple[int, list[Claim]]:
+        """How many items `answer_all` would answer now, and the first of them. Nothing is held.
+
+        Args:
+            reviewer: The reviewer's name.
+            filter: Which items.
+            limit: The most items to return.
+        """
+        with self._database.read() as connection:
+            keys = covered_by_bulk(connection, reviewer, filter)
+            return len(keys), [self._claim(connection, *key, "") for key in keys[:limit]]
+
+    def last_bulk(self, reviewer: str, system: str) -> BulkAnswer | None:
+        """A reviewer's latest bulk answer that has not been taken back, with the ids to pass to `undo`.
+
+        Args:
+            reviewer: The reviewer's name.
+            system: The system's name.
+        """
+        return self._ledger.query(last_bulk, reviewer, system)
+
+    def undo(self, *review_ids: str, reviewer: str, partly: bool = False) -> int:
+        """Take back one's own answers, and return how many. The cases wait again; the ledger keeps both steps.
 
         Args:
             *review_ids: The ids that `answer` or `answer_all` returned.
             reviewer: The name of the reviewer who gave them.
+            partly: Pass over the answers that a colleague has followed with their own. Otherwise, one of those is a
+                conflict, and nothing is taken back.
         """
         with self._database.write() as connection:
-            undos = []
-            for id in dict.fromkeys(review_ids):
-                review = fetch(connection, id, ReviewBody.kind).read(ReviewBody)
-                if review.reviewer != reviewer.strip():
-                    raise ReviewConflict(f"Only {review.reviewer} can take back the answer {id}.")
-                given = [one.id for one in opinions_on(connection, (seq_of(review.decision), review.question))]
-                if id in given[:-1]:
-                    raise ReviewConflict(f"A colleague has answered {review.decision} since. A lead can reopen it.")
-                if id in given:
-                    undos.append(UndoBody(review.decision, review.question, id, review.reviewer))
-            self._ledger.append(connection, undos)
-            for undo in undos:
-                record = fetch(connection, undo.decision)
-                self._item_kinds[record.kind].undone(connection, record, undo.review)
+            return self._undo(connection, review_ids, reviewer, partly)
+
+    def take_back(self, item: Item, *, lead: bool = True) -> None:
+        """Undo a reviewer's answer or skip, and hold the item for them again. It is a conflict if they cannot have it.
+
+        Args:
+            item: The item, which names the reviewer.
+            lead: Whether the reviewer is a lead, who also settles disagreements between reviewers.
+        """
+        with self._database.write() as connection:
+            if review := self.standing(item):
+                self._undo(connection, [review], item.reviewer, False)
+            self._held(connection, item)
+            if not is_open(connection, item.key, open_to(item.reviewer, lead, whoever_assigned=True)):
+                raise ReviewConflict(f"A colleague has answered {item.decision_id} since.")
+            self._hold(connection, [item.key], item.reviewer, CLAIM_SECONDS)
+
+    def is_withheld(self, record: Record, reviewer: str | None) -> bool:
+        """Whether this record is a first opinion that a reviewer must not see, because they may give the second.
+
+        Args:
+            record: A record of any kind.
+            reviewer: The name of the person who would see it, if that is known.
+        """
+        if record.kind != ReviewBody.kind or record.body is None:
+            return False
+        try:
+            review = record.read(ReviewBody)
+        except SolviError:  # a damaged record is shown as it is
+            return False
+        row = self._ledger.query(queue_row, (seq_of(review.decision), review.question))
+        if not row or row.stage != SECOND or row.review or row.closed:
+            return False
+        return reviewer not in (row.first, review.reviewer) and record.seq > (row.reopen or 0)
+
+    def common_answers(self, claim: Claim) -> list[str]:
+        """What the system answered to this question around the time of an item, the most frequent first.
+
+        Args:
+            claim: The item, as `claim` or `peek` gave it.
+        """
+        return self._ledger.query(queue.common_answers, claim.system, claim.question, claim.key[0])
 
     def standing(self, item: Item) -> str | None:
         """The id of the answer that a reviewer gave to an item, if it still stands.
@@ -189,9 +241,35 @@ class Reviews(Claims):
         reviewer, is_new = checked_text(item.reviewer, "A reviewer's name"), opened.asked.answer.find(option) is None
         return ReviewBody(item.decision_id, item.question, option, reviewer, checked_note(note), is_new)
 
+    def _undo(self, connection: Connection, review_ids: Sequence[str], reviewer: str, partly: bool) -> int:
+        undos = []
+        for id in dict.fromkeys(review_ids):
+            review = fetch(connection, id, ReviewBody.kind).read(ReviewBody)
+            if review.reviewer != reviewer.strip():
+                raise ReviewConflict(f"Only {review.reviewer} can take back the answer {id}.")
+            given = [one.id for one in opinions_on(connection, (seq_of(review.decision), review.question))]
+            if id in given[:-1] and not partly:
+                raise ReviewConflict(f"A colleague has answered {review.decision} since. A lead can reopen it.")
+            if id in given[-1:]:
+                undos.append(UndoBody(review.decision, review.question, id, review.reviewer))
+        self._ledger.append(connection, undos)
+        for undo in undos:
+            record = fetch(connection, undo.decision)
+            self._item_kinds[record.kind].undone(connection, record, undo.review)
+        return len(undos)
+
     def _save(self, connection: Connection, reviews: Sequence[ReviewBody]) -> list[str]:
         drop_claims(connection, None, [(seq_of(review.decision), review.question) for review in reviews])
         return self._ledger.append(connection, reviews)
+
+
+def _needs_second(
+    connection: Connection, record: Record, question: str, share: float, asked: bool | None = None
+) -> bool:
+    """Whether a first answer gets a second opinion: on request, or as part of the policy's share."""
+    if asked is None and (row := queue_row(connection, (record.seq, question))):
+        asked = bool(row.wants_second)
+    return bool(asked) or _draw(record) < share
 
 
 def _draw(record: Record) -> float:

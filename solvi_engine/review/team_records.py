@@ -16,6 +16,7 @@ from solvi_engine.review.queue import Filter, waiting
 from solvi_engine.review.records import AssignmentBody
 
 MAX_GUIDELINES = 10_000  # characters; the text is shown beside every item
+MAX_DEFINITION = 500  # characters; the text is shown under its label
 Renames = dict[str, Option]  # a former label, as text -> its name today
 
 
@@ -26,6 +27,7 @@ class PolicyBody(Body):
     guidelines: Annotated[str, Meta(max_length=MAX_GUIDELINES)] = ""
     due_hours: Annotated[float, Meta(ge=0, le=100_000)] = 0.0
     second_opinions: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    definitions: dict[str, dict[str, str]] = {}  # by question and then by label, under the name that it had then
 
 
 class RenameBody(Body):
@@ -47,12 +49,23 @@ def assign(ledger: Ledger, connection: Connection, filter: Filter, change: Assig
 
 def policy_of(connection: Connection, system: str) -> PolicyBody:
     seq = scalar(connection, "SELECT seq FROM policies WHERE system = ?", system)
-    return fetch_seq(connection, seq).read(PolicyBody) if seq else PolicyBody(system)
+    policy = fetch_seq(connection, seq).read(PolicyBody) if seq else PolicyBody(system)
+    return msgspec.structs.replace(policy, system=system)  # its record may have a former name
 
 
 def renames_of(connection: Connection, system: str, question: str) -> Renames:
     rows = connection.execute("SELECT former, label FROM renames WHERE system = ? AND question = ?", (system, question))
     return {former: msgspec.json.decode(label) for former, label in rows}
+
+
+def definitions_of(connection: Connection, system: str, question: str) -> dict[str, str]:
+    """By today's label. A definition follows a renamed label; after a merge, that of the remaining label counts."""
+    stored, renames = (
+        policy_of(connection, system).definitions.get(question, {}),
+        renames_of(connection, system, question),
+    )
+    moved = {str(renames[label]): text for label, text in stored.items() if label in renames}
+    return moved | {label: text for label, text in stored.items() if label not in renames}
 
 
 def _on_policies(connection: Connection, entries: Sequence[Entry[PolicyBody]]) -> None:

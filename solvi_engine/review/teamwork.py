@@ -6,17 +6,29 @@ from typing import NamedTuple
 
 import msgspec
 
-from solvi_engine.core.questions import Option
-from solvi_engine.core.wording import MAX_NOTE, checked_text, listed, shown
+from solvi_engine.core.questions import Answer, Option
+from solvi_engine.core.wording import MAX_NOTE, checked_text, listed, shown, suggestion
 from solvi_engine.errors import InputError, ReviewConflict
 from solvi_engine.ledger.chain import Ledger, fetch
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.versions import Versions, standing_of
+from solvi_engine.review.claims import Item, leave_to_others
 from solvi_engine.review.closing import why_closed
 from solvi_engine.review.queue import PRIORITIES, Filter, count_older, is_open
 from solvi_engine.review.records import AssignmentBody, ReopenBody
 from solvi_engine.review.reviews import Reviews
-from solvi_engine.review.team_records import MAX_GUIDELINES, PolicyBody, RenameBody, assign, policy_of
+from solvi_engine.review.team_records import (
+    MAX_DEFINITION,
+    MAX_GUIDELINES,
+    PolicyBody,
+    RenameBody,
+    Renames,
+    assign,
+    definitions_of,
+    policy_of,
+    renames_of,
+)
+from solvi_engine.review.view import last_opinion
 
 
 class Standing(NamedTuple):
@@ -78,6 +90,45 @@ class Teamwork:
                 ) from None
             self._ledger.append(connection, [policy])
 
+    def define(self, system: str, label: Option, definition: str, *, by: str, question: str | None = None) -> None:
+        """Say what a label means. Reviewers see that under the label.
+
+        Args:
+            system: The system's name.
+            label: One of the question's answers.
+            definition: What it means; "" removes the definition.
+            by: Who does it, for the ledger.
+            question: The question's name; by default, the first.
+        """
+        question, options = self._labels(system, question)
+        if (name := Answer("choice", options.options).find(label)) is None:
+            raise InputError(f"{shown(label)} is not one of the answers. {suggestion(label, options.options)}")
+        text = "" if not str(definition).strip() else checked_text(definition, "A definition", MAX_DEFINITION)
+        with self._database.write() as connection:
+            policy = policy_of(connection, system)
+            defined = definitions_of(connection, system, question) | {str(name): text}
+            policy.definitions = policy.definitions | {question: {key: text for key, text in defined.items() if text}}
+            policy.by = checked_text(by, "A name")
+            self._ledger.append(connection, [policy])
+
+    def definitions(self, system: str, question: str) -> dict[str, str]:
+        """What the labels mean, for those that have a definition.
+
+        Args:
+            system: The system's name.
+            question: The question's name.
+        """
+        return self._ledger.query(definitions_of, system, question)
+
+    def renames(self, system: str, question: str) -> Renames:
+        """For each label that was renamed or merged, what it is called today.
+
+        Args:
+            system: The system's name.
+            question: The question's name.
+        """
+        return self._ledger.query(renames_of, system, question)
+
     def overdue(self, system: str) -> int:
         """How many items have waited longer than the policy allows.
 
@@ -107,6 +158,9 @@ class Teamwork:
     def reopen(self, decision_id: str, *, by: str, why: str, question: str | None = None) -> None:
         """Put a decision into the queue again, whoever answered it. Its earlier answers stay in the ledger.
 
+        It loses its assignment, and goes to others than the reviewer whose answer stood. That reviewer gets it only
+        after `unskip`, unless they reopen it themselves.
+
         Args:
             decision_id: The decision's id.
             by: Who does it, for the ledger.
@@ -125,6 +179,9 @@ class Teamwork:
             asked = [question] if question else body.answers
             if not (names := [name for name in asked if not is_open(connection, (record.seq, name))]):
                 raise ReviewConflict(f"{record.id} is waiting in the queue already.")
+            for name in names:
+                if (last := last_opinion(connection, (record.seq, name))) and last.reviewer != by:
+                    leave_to_others(connection, Item(record.id, name, last.reviewer))
             self._ledger.append(connection, [ReopenBody(record.id, name, system, by, why) for name in names])
 
     def rename(self, system: str, old: Option, new: str, *, by: str, question: str | None = None) -> None:
@@ -137,11 +194,7 @@ class Teamwork:
             by: Who does it, for the ledger.
             question: The question's name; by default, the first.
         """
-        live = self._versions.find(system).id
-        names = [asked.name for asked in self._versions.body(live).questions]
-        if (question := question or names[0]) not in names:
-            raise InputError(f"Name one of the system's questions: {listed(names)}.")
-        options = self._reviews.options(live, question)
+        question, options = self._labels(system, question)
         old, new = options.require(old), checked_text(new, "A label")
         other = options.find(new)
         target = new if other in (None, old) else other
@@ -169,3 +222,11 @@ class Teamwork:
             Standing(name, count, recent, single / max(hours, 1), *agreement)
             for name, count, recent, single, hours, *agreement in rows
         ]
+
+    def _labels(self, system: str, question: str | None) -> tuple[str, Answer]:
+        """The name of the question that is meant, and what a reviewer may answer to it today."""
+        live = self._versions.active(system).id
+        names = [asked.name for asked in self._versions.body(live).questions]
+        if (question := question or names[0]) not in names:
+            raise InputError(f"Name one of the system's questions: {listed(names)}.")
+        return question, self._reviews.options(live, question)

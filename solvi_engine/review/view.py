@@ -25,10 +25,11 @@ NO_DECISION = "cause IN ('dispute', 'approval', 'unknown_result')"
 
 _ENQUEUE = "INSERT INTO queue (seq, question, system, time, cause, suggestion, drawn) VALUES (?, ?, ?, ?, ?, ?, ?)"
 _NO_REVIEW = "review = NULL, answer = NULL, reviewer = NULL, new_label = 0"
-_UNANSWERED = f"{_NO_REVIEW}, stage = {FIRST}, first = NULL"
+_FIRST_AGAIN = f"{_NO_REVIEW}, stage = {FIRST}, first = NULL"
+_UNANSWERED = f"{_FIRST_AGAIN}, wants_second = 0"
 _ROW = (
     "seq, question, system, time, cause, suggestion, drawn, review, answer, reviewer, "
-    "new_label, stage, first, rank, assignee"
+    "new_label, stage, first, rank, assignee, reopen, wants_second"
 )
 
 
@@ -44,6 +45,10 @@ class QueueRow(NamedTuple):
     stage: int
     rank: int  # its priority's place in PRIORITIES
     closed: int
+    drawn: int
+    first: str | None  # who gave the first of two opinions
+    reopen: int | None  # the record that last reopened it. `cause` stays, so a spot check goes on counting as one.
+    wants_second: int  # its first answer asked for a second opinion; an undo of that answer leaves this set
 
 
 def queue_row(connection: Connection, key: Key) -> QueueRow | None:
@@ -82,6 +87,13 @@ def last_opinion(connection: Connection, key: Key) -> Opinion | None:
     return next(reversed(opinions_on(connection, key)), None)
 
 
+def opinion_before(connection: Connection, key: Key, place: int) -> Opinion | None:
+    """The last answer before record `place` that was not taken back."""
+    sql = "SELECT place, id, reviewer, answer, stage FROM opinions WHERE seq = ? AND question = ? AND place < ?"
+    row = connection.execute(f"{sql} ORDER BY place DESC LIMIT 1", (*key, place)).fetchone()
+    return Opinion._make(row) if row else None
+
+
 def _update(connection: Connection, key: Key, changes: str, *values: object) -> None:
     connection.execute(f"UPDATE queue SET {changes} WHERE seq = ? AND question = ?", (*values, *key))
 
@@ -103,7 +115,7 @@ def _on_requeues(connection: Connection, entries: Sequence[Entry[records.Requeue
                 _set_aside(connection, body.retraction, seq, question)
                 connection.execute(
                     f"{_ENQUEUE} ON CONFLICT (seq, question) DO UPDATE SET cause = excluded.cause, "
-                    "suggestion = excluded.suggestion, time = excluded.time",
+                    "suggestion = excluded.suggestion, time = excluded.time, reopen = NULL",
                     (seq, question, system, time, "changed", None if answer is None else str(answer), 0),
                 )
 
@@ -169,6 +181,8 @@ def _on_reviews(connection: Connection, entries: Sequence[Entry[records.ReviewBo
             _set_agreed(connection, key, first, agreed)
         opinion = (*key, seq, id, system, body.reviewer, answer, time, int(body.bulk), stage, agreed)
         connection.execute("INSERT INTO opinions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", opinion)
+        if stage == FIRST and body.second_opinion != bool(row.wants_second):
+            _update(connection, key, "wants_second = ?", int(body.second_opinion))
         if (stage == FIRST and body.second_opinion) or agreed == 0:
             _update(connection, key, "stage = ?, assignee = NULL, first = coalesce(first, ?)", stage + 1, body.reviewer)
         else:
@@ -182,7 +196,7 @@ def _on_undos(connection: Connection, entries: Sequence[Entry[records.UndoBody]]
         key = (seq_of(body.decision), body.question)
         sql = "DELETE FROM opinions WHERE seq = ? AND question = ? AND place = ? RETURNING stage"
         for (stage,) in connection.execute(sql, (*key, seq_of(body.review))).fetchall():
-            _update(connection, key, _UNANSWERED if stage == FIRST else f"{_NO_REVIEW}, stage = {stage}")
+            _update(connection, key, _FIRST_AGAIN if stage == FIRST else f"{_NO_REVIEW}, stage = {stage}")
             if stage == SECOND and (first := last_opinion(connection, key)):
                 _set_agreed(connection, key, first, None)
     link(connection, entries)
@@ -202,6 +216,10 @@ def _on_reopens(connection: Connection, entries: Sequence[Entry[records.ReopenBo
         f"{_ENQUEUE} ON CONFLICT (seq, question) DO UPDATE SET {_UNANSWERED}, time = excluded.time",
         [(seq_of(b.decision), b.question, b.system, time, "reopened", None, 0) for _, _, time, b in entries],
     )
+    connection.executemany(
+        "UPDATE queue SET reopen = ?, assignee = NULL WHERE seq = ? AND question = ?",
+        [(seq, seq_of(body.decision), body.question) for seq, _, _, body in entries],
+    )
     link(connection, entries)
 
 
@@ -211,8 +229,8 @@ QUEUE = View(
         # `answer` is JSON, so that 1 and "1" stay apart. A row waits while `review` is NULL.
         "queue": "(seq INTEGER, question TEXT, system TEXT, time TEXT, cause TEXT, suggestion TEXT, drawn INTEGER, "
         "review TEXT, answer TEXT, reviewer TEXT, new_label INTEGER DEFAULT 0, stage INTEGER DEFAULT 0, "
-        "first TEXT, rank INTEGER DEFAULT 1, assignee TEXT, closed INTEGER DEFAULT 0, "
-        "PRIMARY KEY (seq, question)) WITHOUT ROWID",
+        "first TEXT, rank INTEGER DEFAULT 1, assignee TEXT, closed INTEGER DEFAULT 0, reopen INTEGER, "
+        "wants_second INTEGER DEFAULT 0, PRIMARY KEY (seq, question)) WITHOUT ROWID",
         "opinions": "(seq INTEGER, question TEXT, place INTEGER, id TEXT, system TEXT, reviewer TEXT, answer TEXT, "
         "time TEXT, bulk INTEGER, stage INTEGER, agreed INTEGER, PRIMARY KEY (seq, question, place)) WITHOUT ROWID",
         "samples": "(seq INTEGER PRIMARY KEY, id TEXT, system TEXT, version TEXT)",
@@ -221,11 +239,12 @@ QUEUE = View(
     },
     indexes={
         "queue_waiting": "ON queue (rank, seq, question, system, cause, suggestion, drawn, stage, first, assignee, "
-        f"review, closed) WHERE {WAITING}",
+        f"review, closed, reopen) WHERE {WAITING}",
         "queue_spot_checks": "ON queue (system, seq) WHERE cause = 'spot_check'",
         "queue_spoken_for": f"ON queue (system) WHERE {WAITING} AND {SPOKEN_FOR}",
         "queue_others": f"ON queue (system) WHERE {NO_DECISION}",
         "queue_new_labels": "ON queue (system, question) WHERE new_label = 1",
+        "opinions_in_bulk": "ON opinions (system, reviewer, place) WHERE bulk = 1",
     },
     on={
         DecisionBody: _on_decisions,

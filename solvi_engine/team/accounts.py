@@ -131,7 +131,9 @@ class Accounts:
         with self._database.write() as connection:
             name = _existing(connection, name)
             if role:
-                connection.execute("UPDATE people SET role = ? WHERE name = ?", (_checked_role(role), name))
+                if _checked_role(role) != "admin":
+                    _require_another_admin(connection, name)
+                connection.execute("UPDATE people SET role = ? WHERE name = ?", (role, name))
                 self._changed(connection, f"made {role}", name, by)
             if hashed:
                 connection.execute("UPDATE people SET password = ? WHERE name = ?", (hashed, name))
@@ -148,6 +150,7 @@ class Accounts:
         """
         with self._database.write() as connection:
             name = _existing(connection, name)
+            _require_another_admin(connection, name)
             connection.execute("DELETE FROM people WHERE name = ?", (name,))
             connection.execute("DELETE FROM secrets WHERE person = ?", (name,))
             self._changed(connection, "removed", name, by)
@@ -161,7 +164,8 @@ class Accounts:
         """
         key = encodable(name).strip().casefold()[:100]
         with self._database.write() as connection:  # counted before it is checked, so parallel guesses count too
-            connection.execute("DELETE FROM attempts WHERE last < ?", (time.time() - LOCK_SECONDS,))
+            # An attempt that lies far ahead was made before the clock was put back.
+            connection.execute("DELETE FROM attempts WHERE abs(last - ?) > ?", (time.time(), LOCK_SECONDS))
             (count,) = connection.execute("SELECT count FROM attempts WHERE name = ?", (key,)).fetchone() or (0,)
             if count >= FREE_ATTEMPTS:
                 raise Forbidden(f"Too many attempts. Try again in {LOCK_SECONDS // 60} minutes.")
@@ -270,6 +274,22 @@ def _existing(connection: Connection, name: str) -> str:
     if not (found := _find(connection, name)):
         raise NotFound(f"There is no account for {name}.")
     return str(found[0])
+
+
+def _require_another_admin(connection: Connection, name: str) -> None:
+    """Raise if this is the only admin who is known to be able to sign in: by a password, or by having a session.
+
+    An account without a password proves nothing, since its address may be mistyped or OIDC may not be set up.
+    """
+    sql = (
+        "SELECT name FROM people p WHERE role = 'admin' AND (password IS NOT NULL "
+        "OR EXISTS (SELECT 1 FROM secrets s WHERE s.person = p.name AND s.label IS NULL))"
+    )
+    if [admin for (admin,) in connection.execute(sql)] == [name]:
+        raise InputError(
+            f"A team needs an admin who can sign in, and {name} is the only one. "
+            "First give another admin a password, or have them sign in."
+        )
 
 
 def _checked_role(role: str) -> str:

@@ -57,8 +57,7 @@ def test_type_ahead_new_label_note_skip_and_undo_by_keyboard(serve, visit, works
     ids = queue(workspace, 5, MANY)
     page = visit(f"{serve().url}/review")
     shown_item(page)
-    expect(page.get_by_role("option")).to_have_count(150)  # with no candidates, all are listed, and none has a number
-    key(page, "1")
+    expect(page.get_by_role("option")).to_have_count(150)
     page.keyboard.type("rates 149\n")
     page.keyboard.type(".looks odd\n")
     page.keyboard.type("fraud\n")

@@ -64,7 +64,11 @@ def test_a_second_opinion_is_blind_and_a_disagreement_goes_to_a_lead(workspace, 
 def test_a_second_opinion_on_request_or_on_a_share(workspace, ids):
     (claim,) = workspace.reviews.claim("Ann")
     workspace.reviews.undo(workspace.reviews.answer(claim, "pay", second_opinion=True), reviewer="Ann")
-    workspace.reviews.answer(claim, "pay")
+    assert workspace.reviews.peek()[0].second_opinion
+    again = workspace.reviews.answer(claim, "pay")
+    assert final(workspace, ids[0]).waiting  # the undo kept the request
+    workspace.reviews.undo(again, reviewer="Ann")
+    workspace.reviews.answer(claim, "pay", second_opinion=False)
     assert final(workspace, ids[0]).answer == "pay"
     workspace.teamwork.set_policy("claims", by="Lead", second_opinions=0.3)
     leave.escalating(workspace, ["pay", "refuse", "ask"]).ask_many({"text": "x"} for _ in range(295))
@@ -78,7 +82,7 @@ def test_reopening_keeps_the_history_and_reaches_answers_given_alone(workspace, 
     workspace.teamwork.reopen(ids[0], by="Lead", why="new evidence")
     with pytest.raises(ReviewConflict, match="already"):
         workspace.teamwork.reopen(ids[0], by="Lead", why="again")
-    workspace.reviews.answer(workspace.reviews.claim("Ann")[0], "refuse")
+    workspace.reviews.answer(workspace.reviews.claim("Bob")[0], "refuse")
     assert [record.kind for record in workspace.reviews.history(ids[0])] == ["review", "reopen", "review"]
     alone = leave.system(workspace).ask(leave.case())
     workspace.teamwork.reopen(alone.id, by="Lead", why="a complaint")

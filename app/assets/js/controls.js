@@ -14,6 +14,13 @@ function entry(label, type = "text") {
   return Object.assign(element("input", ""), { type, step: "any", ariaLabel: label, placeholder: label, autocomplete: "off" });
 }
 
+// Puts what a label means under its name.
+function withDefinition(button, options, label) {
+  const text = new Map(options.definitions).get(String(label));
+  if (text) button.querySelector(".name").append(element("span", "definition soft small", text));
+  return button;
+}
+
 const hint = (words) => element("p", "soft small", words);
 const isTyping = (event) => event.composedPath()[0].matches?.("input");
 const isBare = (event) => !(event.ctrlKey || event.metaKey || event.altKey);
@@ -39,7 +46,7 @@ function pickList({ holder, item, options, answer, say }, ordered) {
   };
   function draw() {
     const buttons = names.map((name, place) => {
-      const button = keyButton(place < 9 ? place + 1 : "↓", name, () => toggle(name));
+      const button = withDefinition(keyButton(place < 9 ? place + 1 : "↓", name, () => toggle(name)), options, name);
       const rank = picked.indexOf(name) + 1;
       if (rank) button.append(element("span", "pill by-s1", ordered ? `Place ${rank}` : "✓"));
       button.classList.toggle("cursor", place === cursor);

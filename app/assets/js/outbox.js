@@ -1,4 +1,5 @@
 // Sends a reviewer's actions in order. Each is kept in the browser until the server has it, and retried until then.
+// One that the server refuses is kept too, with the reason, until the reviewer has seen to it.
 
 const PREFIX = "solvi-outbox ";
 
@@ -9,25 +10,47 @@ function post(route, body, options = {}) {
 
 class Outbox {
   entries = [];
+  refused = [];
   failing = false;
   listener = () => {};
   #sending = false;
-  #count = 0;
+  #last = 0; // keys sort by this number, which only grows even if the clock is put back
 
   constructor() {
     // What an earlier visit left unsent. Sending twice is harmless.
     for (const key of Object.keys(localStorage).filter((key) => key.startsWith(PREFIX)).sort()) {
-      this.entries.push({ key, ...JSON.parse(localStorage[key]) });
+      const entry = { key, ...JSON.parse(localStorage[key]) };
+      (entry.refusal ? this.refused : this.entries).push(entry);
+      this.#last = parseInt(key.slice(PREFIX.length));
     }
     addEventListener("beforeunload", (event) => this.entries.length && event.preventDefault());
     this.#send();
   }
 
-  add(route, body, done) {
-    const key = `${PREFIX}${Date.now()} ${String(this.#count++).padStart(6, "0")}`;
+  // `item` is the case, for showing beside a refusal. It is never stored in the browser.
+  add(route, body, done, item) {
+    this.#last = Math.max(Date.now(), this.#last + 1);
+    const key = `${PREFIX}${this.#last} ${Math.random()}`; // the random part keeps two tabs apart
     localStorage[key] = JSON.stringify({ route, body });
-    this.entries.push({ key, route, body, done });
+    this.entries.push({ key, route, body, done, item });
     this.#send();
+  }
+
+  dismiss(entry) {
+    localStorage.removeItem(entry.key);
+    this.refused = this.refused.filter((other) => other !== entry);
+  }
+
+  #settle(entry, refusal) {
+    const { route, body } = entry;
+    if (refusal) {
+      localStorage[entry.key] = JSON.stringify({ route, body, refusal });
+      this.refused.push(Object.assign(entry, { refusal }));
+      return;
+    }
+    localStorage.removeItem(entry.key);
+    const replaced = (other) => route === "answer" && keyOf(other.body) === keyOf(body) && other.body.reviewer === body.reviewer;
+    for (const other of this.refused.filter(replaced)) this.dismiss(other);
   }
 
   async #send() {
@@ -39,10 +62,10 @@ class Outbox {
       const reply = response?.status < 500 && response.status !== 401 ? await response.json().catch(() => null) : null;
       this.failing = !reply;
       if (reply) {
-        localStorage.removeItem(this.entries.shift().key);
         const refusal = response.ok ? null : typeof reply.detail === "string" ? reply.detail : "The request was not valid.";
+        this.#settle(this.entries.shift(), refusal);
         entry.done?.(reply, refusal);
-        this.listener(refusal && `Not saved for ${entry.body.decision_id}: ${refusal}`);
+        this.listener();
         pause = 250;
       } else {
         this.listener();

@@ -1,5 +1,5 @@
 // The review desk. It holds a few claimed items ahead, so a key shows the next one at once, and every action names
-// the item that was on screen. outbox.js and controls.js are loaded before this.
+// the item that was on screen. outbox.js, controls.js and keys.js are loaded before this.
 
 const AHEAD = 12;
 const GLANCE_MS = 250; // nobody reads a case faster; a lone key this early is a double tap
@@ -18,6 +18,8 @@ function element(tag, className, ...children) {
   return node;
 }
 
+const recordLink = (id) => Object.assign(element("a", "mono", id), { href: `/records?id=${id}` });
+
 class Desk {
   items = []; // claimed; the first is on screen
   options = {};
@@ -25,7 +27,7 @@ class Desk {
   waiting = null;
   backlog = {};
   shownAt = 0;
-  activeAt = Date.now();
+  activeAt = performance.now();
   running = false;
   doubt = null; // an early key's action, held back until another key confirms it
   choices = [];
@@ -40,7 +42,9 @@ class Desk {
     addEventListener("pagehide", () => this.release(), { signal });
     root.addEventListener("click", (event) => this.onClick(event), { signal });
     this.ui.search.addEventListener("input", () => this.drawChoices(), { signal });
-    outbox.listener = (refusal) => this.onSent(refusal);
+    outbox.listener = () => this.onSent();
+    this.ui.keyEditor.addEventListener("toggle", () => this.drawKeyEditor(), { signal });
+    this.drawRefusals();
     this.timer = setInterval(() => this.tick(), 1000);
     this.drawStatus();
     this.refill();
@@ -59,8 +63,8 @@ class Desk {
 
   tick() {
     if (!this.root.isConnected) return this.close();
-    const since = Date.now() - this.filledAt;
-    if (this.items.length ? since > RENEW_MS && Date.now() - this.activeAt < IDLE_MS : since > 3000) this.refill();
+    const since = performance.now() - this.filledAt;
+    if (this.items.length ? since > RENEW_MS && performance.now() - this.activeAt < IDLE_MS : since > 3000) this.refill();
   }
 
   async refill(take_back = false) {
@@ -69,18 +73,20 @@ class Desk {
     await window.solviReleased;
     const share = Math.min(AHEAD, Math.max(2, Math.ceil((this.waiting ?? 8) / 2))); // leave some for colleagues
     const held = [...this.items];
-    const renew = Date.now() - (this.renewedAt ??= Date.now()) > RENEW_MS;
+    const renew = performance.now() - (this.renewedAt ??= performance.now()) > RENEW_MS;
     const request = { reviewer: this.reviewer, filter: this.filter, items: renew ? held.map(idsOf) : [], take_back };
     const response = await post("claim", { ...request, limit: Math.max(0, share - held.length) }).catch(() => null);
     const reply = response?.ok ? await response.json().catch(() => null) : null;
     this.filling = false;
-    this.filledAt = Date.now();
+    this.filledAt = performance.now();
     this.offline = !reply;
     if (reply) {
       if (renew) {
-        this.renewedAt = Date.now();
+        this.renewedAt = performance.now();
         const lost = held.filter((item) => !reply.kept.includes(keyOf(item)));
         this.items = this.items.filter((item, place) => !place || !lost.includes(item)); // the one on screen stays
+        const given = lost.filter((item) => !this.items.includes(item) && ![this.doubt, ...this.done].some((entry) => entry?.item === item));
+        if (given.length) post("release", { reviewer: this.reviewer, items: given.map(idsOf) }).catch(() => {});
       }
       const unsent = this.outbox.entries.map((entry) => entry.body);
       const mine = new Set([...this.items, ...unsent, ...(this.doubt ? [this.doubt.item] : [])].map(keyOf));
@@ -100,6 +106,7 @@ class Desk {
     const target = event.composedPath()[0];
     const elsewhere = target.closest?.("input, textarea, select, [role=listbox], [role=dialog], [role=tab]");
     if ((elsewhere && !this.root.contains(target)) || event.isComposing || !this.root.isConnected) return;
+    if (target.matches?.("select")) return;
     if (/^(Enter| )$/.test(event.key) && target.matches?.("a, summary, button:not([tabindex='-1'])")) return;
     const command = event.ctrlKey || event.metaKey || event.altKey;
     const move = (by) => () => this.drawChoices((Math.max(this.picked, by < 0 ? 0 : -1) + by + this.choices.length) % this.choices.length);
@@ -116,7 +123,7 @@ class Desk {
     } else if (command) {
       if (event.key === "z" && !event.altKey) action = () => this.undo();
     } else if (/^[1-9]$/.test(event.key) && target !== search) {
-      const keyed = this.choices.find((choice) => choice.key === event.key);
+      const keyed = this.choices.find((choice) => choice.keys?.includes(event.key));
       action = () => keyed && this.answer(keyed);
     } else {
       const find = () => search.focus();
@@ -139,7 +146,6 @@ class Desk {
     if (button === this.ui.takeBack) this.refill(true);
     else if (button?.dataset.choice) this.answer(this.choices[button.dataset.choice]);
     else if (button?.dataset.do) this[{ note: "openNote", doubt: "askSecond" }[button.dataset.do] ?? button.dataset.do]();
-    else if (button?.dataset.dismiss) button.parentElement.remove();
     // After a click with the mouse, Enter must not press that button again.
     if (button && (document.activeElement === document.body || (event.detail && document.activeElement === button))) this.rest();
   }
@@ -158,15 +164,16 @@ class Desk {
     const { marks, reason, asks, control, case: shown } = this.ui;
     const spoken = (node) => (node.hidden ? "" : node.innerText.trim().replace(/[.\s]*\n\s*/g, ". ").slice(0, MOST_SPOKEN));
     const fields = [...shown.children].map((part) => (part.querySelector("[data-document]") ? "A document." : spoken(part).replace(/\.?$/, ".")));
-    const keyed = this.choices.filter((choice) => choice.key);
-    const answers = this.control ? spoken(control) : keyed.map(({ key, value }) => `${key}: ${value}.`).join(" ");
+    const keyed = this.choices.filter((choice) => choice.keys);
+    const answers = this.control ? spoken(control) : keyed.map(({ keys, value }) => `${keys[0]}: ${value}.`).join(" ");
     const others = this.choices.length - keyed.length;
     this.say([this.happened, spoken(marks), ...fields, spoken(reason), spoken(asks), answers, !this.control && others && `Type to search ${others} ${keyed.length ? "more" : "answers"}.`]);
     this.happened = "";
   }
 
-  answer({ value, isNew }, typed = false) {
-    this.act("answer", { answer: value, new_label: Boolean(isNew) }, typed);
+  // A label that is picked from the list is meant, even if the server no longer has it, as after the undo of its only use.
+  answer({ value }, typed = false) {
+    this.act("answer", { answer: value, new_label: Boolean(this.shown && this.takesNewLabels()) }, typed);
   }
 
   skip() {
@@ -176,10 +183,12 @@ class Desk {
   act(route, details, typed) {
     const item = this.shown;
     if (!item) return;
-    this.activeAt = Date.now();
+    this.activeAt = performance.now();
     const early = !typed && performance.now() - this.shownAt < GLANCE_MS;
     const note = this.ui.note.value.trim() || null;
-    const entry = { item, route, ...details, note, second_opinion: this.ui.second.ariaPressed === "true" };
+    // Only a request that the reviewer saw can be withdrawn. With null, the server keeps whatever was asked for.
+    const second_opinion = this.ui.second.ariaPressed === "true" || (item.second_opinion ? false : null);
+    const entry = { item, route, ...details, note, second_opinion };
     this.items.shift();
     this.happened = route === "skip" ? "Skipped." : `Answered ${details.answer}.`;
     if (this.doubt) {
@@ -197,36 +206,56 @@ class Desk {
 
   dropDoubt() {
     clearTimeout(this.doubt.timer);
-    this.items.unshift(this.doubt.item);
+    const entry = this.doubt;
     this.doubt = null;
     const hint = (this.happened = "That looked like a double tap, so this case is back.");
-    this.drawItem();
+    this.bringBack(entry);
     this.drawStatus(hint);
   }
 
   commit(entry) {
     const { item, route, answer, new_label, note, second_opinion } = entry;
-    if (new_label) this.optionsOf(item).options.push(answer);
+    const { options } = this.optionsOf(item);
+    if (new_label && !options.includes(answer)) options.push(answer);
     if (route === "answer") this.waiting -= 1;
     this.done = [...this.done.slice(-199), entry];
-    this.outbox.add(route, { ...idsOf(item), reviewer: this.reviewer, answer, new_label, note, second_opinion }, (reply, refusal) => {
-      entry.systemSaid = reply.system_said;
-      if (refusal) this.done = this.done.filter((other) => other !== entry);
-    });
+    const settled = (reply, refusal) => {
+      Object.assign(entry, { systemSaid: reply.system_said, refusal });
+      if (!refusal) return;
+      this.done = this.done.filter((other) => other !== entry);
+      this.refill(); // for the true count
+    };
+    this.outbox.add(route, { ...idsOf(item), reviewer: this.reviewer, answer, new_label, note, second_opinion }, settled, item);
   }
 
+  // The case is back at once, so that the next key corrects it. If the server refuses the undo, the case goes again.
   undo() {
     if (this.doubt) return this.dropDoubt();
-    const entry = this.done.pop();
+    const entry = this.done.findLast((one) => !one.final);
     if (!entry) return;
+    const { item, route } = entry;
+    this.done = this.done.filter((other) => other !== entry);
     this.happened = "Taken back.";
-    if (entry.route === "answer") this.waiting += 1;
-    this.outbox.add("undo", { ...idsOf(entry.item), reviewer: this.reviewer });
-    this.items = [entry.item, ...this.items.filter((item) => keyOf(item) !== keyOf(entry.item))];
-    this.drawItem();
-    this.ui.note.value = entry.note ?? "";
-    this.ui.note.hidden = !entry.note;
+    if (route === "answer") this.waiting += 1;
+    const settled = (reply, refusal) => {
+      if (!refusal) return;
+      if (!entry.refusal) this.done.push(Object.assign(entry, { final: true }));
+      if (route === "answer") this.waiting -= 1;
+      this.items = this.items.filter((other) => other !== item);
+      if (this.shown === item) this.drawItem();
+    };
+    this.outbox.add("undo", { ...idsOf(item), reviewer: this.reviewer }, settled, item);
+    this.bringBack(entry);
     this.drawStatus();
+  }
+
+  // Shows a case again as the reviewer left it, with their note and their request for a second opinion.
+  bringBack({ item, note, second_opinion }) {
+    item.second_opinion = Boolean(second_opinion);
+    this.items = [item, ...this.items.filter((other) => keyOf(other) !== keyOf(item))];
+    this.drawItem();
+    this.ui.note.value = note ?? "";
+    this.ui.note.hidden = !note;
   }
 
   askSecond() {
@@ -239,12 +268,8 @@ class Desk {
     this.ui.note.focus();
   }
 
-  onSent(refusal) {
-    if (refusal) {
-      const dismiss = element("button", "button small", "Dismiss");
-      dismiss.dataset.dismiss = "yes";
-      this.ui.refusals.append(element("div", "notice bad row apart", refusal, dismiss));
-    }
+  onSent() {
+    this.drawRefusals();
     if (!this.items.length && !this.outbox.entries.length) this.refill();
     this.drawStatus();
   }
@@ -268,7 +293,7 @@ class Desk {
     ui.idle.hidden = Boolean(item);
     ui.work.dataset.item = item?.decision_id ?? "";
     ui.search.value = "";
-    this.control = null;
+    this.control = this.keys = null;
     this.choices = [];
     if (!item) return;
     if (!same) {
@@ -281,7 +306,7 @@ class Desk {
       ui.marks.replaceChildren(...item.marks.map(([words, tone]) => element("span", `pill ${tone}`, words)));
       ui.marks.hidden = !item.marks.length;
       if (this.guidelines !== item.guidelines_html) ui.guidelines.innerHTML = this.guidelines = item.guidelines_html;
-      ui.second.ariaPressed = false;
+      ui.second.ariaPressed = item.second_opinion;
       ui.note.value = "";
       ui.note.hidden = true;
     }
@@ -290,6 +315,9 @@ class Desk {
     ui.search.hidden = ui.choices.hidden = Boolean(control);
     ui.control.hidden = !control;
     ui.control.replaceChildren();
+    this.keys = control ? null : new NumberKeys(this.reviewer, options);
+    ui.keyEditor.hidden = !this.keys?.name;
+    this.drawKeyEditor();
     if (!control) return this.drawChoices();
     const answer = (value, typed = false) => this.answer({ value }, typed);
     this.control = control({ holder: ui.control, shownCase: ui.case, item, options, answer, rest: () => this.rest(), say: (...words) => this.say(words) }) ?? (() => undefined);
@@ -303,10 +331,11 @@ class Desk {
     const { options } = this.optionsOf(this.shown);
     const chances = new Map(this.shown.candidates);
     const choice = (value) => ({ value, chance: chances.get(value) });
-    // A short list keeps its order, so that a key always means the same answer. In a long one, the likeliest have keys.
-    const keyed = options.length <= 9 ? options : [...chances.keys()].slice(0, 9);
-    const others = () => options.filter((value) => !keyed.includes(value));
-    if (!typed) return [...keyed.map((value, place) => ({ ...choice(value), key: String(place + 1) })), ...others().map(choice)];
+    if (!typed) {
+      const keyed = new Map(); // two merged labels leave two keys for one label
+      for (const [key, value] of this.keys.pairs([...chances.keys()])) keyed.set(value, [...(keyed.get(value) ?? []), key]);
+      return [...[...keyed].map(([value, keys]) => ({ ...choice(value), keys })), ...options.filter((value) => !keyed.has(value)).map(choice)];
+    }
     const wanted = plain(typed);
     const rank = (value) => (plain(value) === wanted ? 4 : 0) + (plain(value).startsWith(wanted) ? 1 : 0) + (chances.get(value) ?? 0);
     const found = options.filter((value) => wanted.split(" ").every((word) => plain(value).includes(word)));
@@ -322,9 +351,9 @@ class Desk {
     this.choices = this.matches(typed);
     this.picked = picked ?? (!typed || this.choices[0]?.isNew ? -1 : 0); // Enter alone gives no answer, and after a typo makes no label
     search.placeholder = `Type to search${options.length > 9 ? ` all ${options.length}` : ""}${this.takesNewLabels() ? ", or for a new answer" : ""}`;
-    const buttons = this.choices.map(({ value, chance, isNew, key }, place) => {
+    const buttons = this.choices.map(({ value, chance, isNew, keys }, place) => {
       const selected = place === this.picked;
-      const hint = key ?? (selected ? "Enter" : "↓");
+      const hint = keys?.[0] ?? (selected ? "Enter" : "↓");
       const name = element("span", "name", isNew ? `New answer: “${value}”` : String(value));
       const share = chance === undefined ? "" : `${Math.round(chance * 100)}%`;
       const likely = element("span", "soft small nowrap", value === this.shown.second ? `System 2 · ${share}` : share);
@@ -332,7 +361,7 @@ class Desk {
       Object.assign(button, { id: `choice-${place}`, role: "option", tabIndex: -1, ariaSelected: selected });
       button.dataset.choice = place;
       button.style.setProperty("--chance", `${(chance ?? 0) * 100}%`);
-      return button;
+      return withDefinition(button, this.optionsOf(this.shown), value);
     });
     choices.replaceChildren(...buttons);
     if (this.picked > 0) buttons[this.picked].scrollIntoView({ block: "nearest" });
@@ -343,18 +372,66 @@ class Desk {
     }
   }
 
+  drawKeyEditor() {
+    const { keyEditor, keyPickers } = this.ui;
+    if (!keyEditor.open || !this.keys) return;
+    const changed = (key) => {
+      this.drawChoices();
+      this.drawKeyEditor();
+      keyPickers.querySelectorAll("select")[key - 1].focus();
+    };
+    keyPickers.replaceChildren(...this.keys.pickers(changed));
+  }
+
+  resetKeys() {
+    this.keys.reset();
+    this.drawItem(true);
+  }
+
+  drawRefusals() {
+    const listed = this.outbox.refused.map((entry) => entry.key).join();
+    if (listed !== this.refusalsListed) this.ui.refusals.replaceChildren(...this.outbox.refused.map((entry) => this.refusalCard(entry)));
+    this.refusalsListed = listed;
+  }
+
+  refusalCard(entry) {
+    const { route, body, item, refusal } = entry;
+    const action = (words, work) => {
+      const button = element("button", "button small", words);
+      button.addEventListener("click", () => {
+        this.outbox.dismiss(entry);
+        work?.();
+        this.onSent();
+      });
+      return button;
+    };
+    const own = body.reviewer === this.reviewer; // someone else's answer may be the first of two opinions
+    const what = route === "answer" ? `Your answer “${body.answer}”` : route === "skip" ? "Your skip" : "Your undo";
+    const actions = route === "undo" || !own ? [] : [action("Send it again", () => this.outbox.add(route, body, undefined, item))];
+    if (actions.length && item && this.optionsOf(item)) actions.push(action("Back to this case", () => this.bringBack({ item, ...body })));
+    return element(
+      "div",
+      "notice bad stack tight",
+      element("p", "", element("strong", "", `${own ? what : "An action"} was not saved.`), ` ${refusal}`),
+      element("p", "small", recordLink(body.decision_id), item ? ` ${item.gist}` : ""),
+      own && body.note ? element("p", "small", `Your note: ${body.note}`) : "",
+      element("div", "row", ...actions, action("Dismiss")),
+    );
+  }
+
   drawStatus(hint) {
     const { ui, outbox, backlog } = this;
     const unsent = outbox.entries.length + (this.doubt ? 1 : 0);
     const [words, tone] = outbox.failing
       ? [`${unsent} not saved yet. Retrying…`, "bad"]
+      : outbox.refused.length ? [`${outbox.refused.length} not saved`, "bad"]
       : hint ? [hint, "warn"] : this.offline ? ["No connection. Retrying…", "bad"] : unsent ? ["Saving…", "plain"] : ["All saved", "good"];
     if (tone === "bad" && words !== ui.saving.textContent) this.say([words]);
     ui.saving.textContent = words;
     ui.saving.className = `pill ${tone}`;
     const answered = this.done.filter((entry) => entry.route === "answer").length;
     ui.count.textContent = this.waiting === null ? "" : `${Math.max(0, this.waiting).toLocaleString("en")} waiting · ${answered} answered here`;
-    for (const button of this.root.querySelectorAll("[data-do=undo]")) button.disabled = !this.done.length;
+    for (const button of this.root.querySelectorAll("[data-do=undo]")) button.disabled = !this.done.some((entry) => !entry.final);
     ui.recent.replaceChildren(...this.done.slice(-3).reverse().map((entry) => this.recentLine(entry)));
     if (this.shown || this.waiting === null) return;
     const mine = backlog.skipped + backlog.held_by_me;
@@ -365,13 +442,12 @@ class Desk {
     if (settled) this.happened = "";
     ui.idleTitle.textContent = title;
     ui.takeBack.hidden = !settled || !mine;
-    ui.takeBack.textContent = `Show the ${mine} that you skipped or hold elsewhere`;
+    ui.takeBack.textContent = `Show the ${mine} that you skipped, answered before or hold elsewhere`;
   }
 
   recentLine({ item, route, answer, systemSaid }) {
-    const link = Object.assign(element("a", "mono", item.decision_id), { href: `/records?id=${item.decision_id}` });
     const blind = systemSaid == null ? "" : systemSaid === answer ? " The system had said the same." : ` The system had said “${systemSaid}”.`;
-    return element("div", "", link, route === "skip" ? " skipped." : ` answered${typeof answer === "object" ? "" : ` “${answer}”`}.${blind}`);
+    return element("div", "", recordLink(item.decision_id), route === "skip" ? " skipped." : ` answered${typeof answer === "object" ? "" : ` “${answer}”`}.${blind}`);
   }
 }
 

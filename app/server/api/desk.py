@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 import solvi_engine as sv
 from solvi_engine.errors import Forbidden
 from solvi_engine.public import Who
-from solvi_workbench.presentation.claims import for_desk, options_key
+from solvi_workbench.presentation.claims import for_desk, options_for_desk, options_key
 from solvi_workbench.server.api.common import Reviewer
 from solvi_workbench.server.review_service import Key, ReviewService
 
@@ -40,7 +40,7 @@ class DeskAction(ItemKey, DeskRequest):
     answer: Any = None
     note: str | None = None
     new_label: bool = False
-    second_opinion: bool = False
+    second_opinion: bool | None = None
 
 
 def router(workspace: sv.Workspace) -> APIRouter:
@@ -59,11 +59,11 @@ def router(workspace: sv.Workspace) -> APIRouter:
             reviews.reset()
         kept = reviews.renew([item.key() for item in request.items])
         claims = reviews.claim(request.filter, request.limit)
-        kinds = {options_key(claim): claim for claim in claims}
+        kinds = {options_key(claim): claim for claim in (*kept, *claims)}
         return {
             "items": [for_desk(workspace, claim, policy(claim.system)) for claim in claims],
             "kept": [f"{claim.decision_id} {claim.question}" for claim in kept],
-            "options": {key: workspace.reviews.options_of(claim) for key, claim in kinds.items()},
+            "options": {key: options_for_desk(workspace, claim) for key, claim in kinds.items()},
             "backlog": reviews.backlog(request.filter),
         }
 

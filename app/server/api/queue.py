@@ -15,10 +15,13 @@ class QueuePage(Strict):
     system: Text | None = None
     cause: Text | None = None
     priority: Text | None = None
+    text: Text = Field("", description="Words that the input or the case's key holds.")
+    disagreed: bool | None = Field(None, description="Whether two reviewers disagreed, so that it waits for a lead.")
     limit: int = Field(20, ge=1, le=200)
 
-    def filter(self) -> sv.Filter:
-        return sv.Filter(self.system, cause=self.cause, priority=self.priority)
+    def filter(self, workspace: sv.Workspace) -> sv.Filter:
+        system = self.system and workspace.versions.current_name(self.system)
+        return sv.Filter(system, cause=self.cause, text=self.text, priority=self.priority, disagreed=self.disagreed)
 
 
 class ClaimRequest(QueuePage):
@@ -31,7 +34,7 @@ class AnswerRequest(Strict):
     answer: Any
     note: Text | None = None
     new_label: bool = False
-    second_opinion: bool = False
+    second_opinion: bool | None = Field(None, description="By default, a request made with an undone answer holds.")
     reviewer: Text | None = None
 
 
@@ -46,13 +49,14 @@ def router(workspace: sv.Workspace) -> APIRouter:
     @routes.get("/queue")
     def queue(page: Annotated[QueuePage, Query()], who: Reader) -> Json:
         """What waits, by priority and then oldest first. Nothing is held."""
-        items = [for_programs(workspace, claim) for claim in reviews.peek(page.filter(), page.limit)]
-        return Json({"waiting": reviews.backlog(page.filter()).waiting, "items": items})
+        chosen = page.filter(workspace)
+        items = [for_programs(workspace, claim) for claim in reviews.peek(chosen, page.limit)]
+        return Json({"waiting": reviews.backlog(chosen).waiting, "items": items})
 
     @routes.post("/queue/claim")
     def claim(body: ClaimRequest, who: Reviewer) -> Json:
         """Take items. Nobody else gets them for ten minutes."""
-        claims = ReviewService(workspace, who, name_of(who, body.reviewer)).claim(body.filter(), body.limit)
+        claims = ReviewService(workspace, who, name_of(who, body.reviewer)).claim(body.filter(workspace), body.limit)
         return Json({"items": [for_programs(workspace, claim) for claim in claims]})
 
     @routes.post("/queue/answer")
