@@ -2,7 +2,7 @@
 
 import httpx
 import leave
-from browsing import choose, go_to, key, open_page, press, sees, settle, shown_item
+from browsing import choose, go_to, key, open_page, press, sees, shown_item
 from playwright.sync_api import expect
 
 import solvi_engine as sv
@@ -156,7 +156,27 @@ def test_a_refused_undo_and_back_after_signing_out(serve, visit, workspace):
     expect(page.locator("[data-ref=work]")).to_have_attribute("data-item", ids[1])
     sees(page, "1 waiting · 1 answered here")
 
-    settle(page)
+    press(page, "Dismiss")
+    guard = sv.Guard(workspace, name="payments")
+
+    @guard.tool()
+    def pay(amount: float) -> str:
+        return "paid"
+
+    @guard.policy("pay", on_fail="escalate")
+    def small(amount: float) -> bool:
+        """A large payment needs a person."""
+        return amount < 100
+
+    call = guard.call({"name": "pay", "arguments": {"amount": 250}}, [{"role": "user", "content": "Pay 250."}])
+    go_to(page, "review?system=payments")
+    sees(page, "Needs approval")
+    answer(page, "1")
+    assert guard.resume(call.id).outcome == "allow"
+    key(page, "ArrowLeft")
+    sees(page, "has been run, so its approval cannot be taken back")
+    expect(page.locator("[data-ref=work]")).to_be_hidden()
+
     page.get_by_role("link", name="Sign out").click()
     for _ in range(2):
         expect(page.get_by_role("button", name="Sign in")).to_be_visible()

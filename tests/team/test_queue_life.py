@@ -118,6 +118,17 @@ def test_the_queue_carries_the_key_and_a_reopened_spot_check_stays_blind(workspa
     assert claim.decision_id in waiting(workspace, cause="spot_check")
 
 
+def test_a_settled_dispute_can_be_taken_back(workspace):
+    for teller, tier in (("crm", "vip"), ("Bob", "basic")):
+        workspace.knowledge.tell(("c1", "tier", tier), source="person", by=teller)
+    (claim,) = workspace.reviews.claim("Ann")
+    workspace.reviews.answer(claim, "vip")
+    workspace.reviews.take_back(claim)
+    assert waiting(workspace, text="c1") == []  # a fact has no input to search
+    workspace.reviews.answer(claim, "basic")
+    assert workspace.knowledge.value("c1", "tier") == "basic"
+
+
 def test_the_only_admin_who_can_sign_in_stays(workspace):
     accounts = workspace.accounts
     accounts.add("Ann", "admin", "a long password")

@@ -106,7 +106,7 @@ class Desk {
     const target = event.composedPath()[0];
     const elsewhere = target.closest?.("input, textarea, select, [role=listbox], [role=dialog], [role=tab]");
     if ((elsewhere && !this.root.contains(target)) || event.isComposing || !this.root.isConnected) return;
-    if (target.matches?.("select")) return;
+    if (target.matches?.("select") && !/^[1-9]$/.test(event.key)) return; // a key that was just set can be used at once
     if (/^(Enter| )$/.test(event.key) && target.matches?.("a, summary, button:not([tabindex='-1'])")) return;
     const command = event.ctrlKey || event.metaKey || event.altKey;
     const move = (by) => () => this.drawChoices((Math.max(this.picked, by < 0 ? 0 : -1) + by + this.choices.length) % this.choices.length);
@@ -243,6 +243,7 @@ class Desk {
       if (route === "answer") this.waiting -= 1;
       this.items = this.items.filter((other) => other !== item);
       if (this.shown === item) this.drawItem();
+      this.refill(); // for the true count
     };
     this.outbox.add("undo", { ...idsOf(item), reviewer: this.reviewer }, settled, item);
     this.bringBack(entry);
