@@ -5,13 +5,14 @@ from typing import Any
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import COUNTING, Status, events_of, percent, read_outcomes, timeline, what_changed
+from solvi_engine.public import COUNTING, Status, Version, events_of, percent, read_outcomes, timeline, what_changed
 from solvi_workbench import ui
 from solvi_workbench.presentation import wording
 from solvi_workbench.presentation.cards import gist
+from solvi_workbench.presentation.changes import answers_alone
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.showcase import demo
-from solvi_workbench.ui import figures, forms
+from solvi_workbench.ui import backlog, changing, figures, forms, lifecycle
 
 SAMPLES = {
     "other": "Neither, or I do not know",
@@ -22,24 +23,44 @@ SAMPLES = {
 
 def draw(workspace: sv.Workspace) -> None:
     ui.heading("Monitor", "Have the inputs changed, and how often is it really wrong?")
-    name = ui.pick_system(workspace)
+    name = lifecycle.pick_system(workspace)
     if job := ui.page_job():
         del st.query_params["job"]
         if job.result:
-            ui.notice(job.result, "good")
+            ui.notice(job.result)
+    workspace.registry.note_stops()
     status = workspace.status(name)
-    if status.spec is None:
-        ui.notice("This system answers by rules, so it has no promise to watch. Its decisions are on the Records page.")
-        return
-    if ui.can("admin") and demo.has_story(workspace, name):
-        _story(workspace, status)
-    ui.show("monitor.state", status)
-    _figures(workspace, status)
-    _changes(workspace, status)
-    relearn, outcomes, history = st.tabs(["Relearn", "Attach outcomes", "History and versions"])
-    for tab, part in ((relearn, _relearn), (outcomes, _outcomes), (history, _history)):
-        with tab, ui.errors_as_notices():
-            part(workspace, status)
+    live, seen = status.version, changing.last_seen(status.version)
+    can_change = ui.can("admin") and not live.archived
+    with st.container():
+        if can_change and status.spec and not status.not_loaded and demo.has_story(workspace, name):
+            _story(workspace, status)
+        ui.show("monitor.state", status)
+        backlog.offer(workspace, status)
+        if status.spec:
+            _figures(workspace, status)
+            with ui.errors_as_notices():
+                _changes(workspace, status)
+        else:
+            ui.note("There is no promise to watch. Its decisions are on the Records page.")
+    above = st.container()
+    cost = changing.cost(workspace, live) if can_change else ""
+    learns = bool(status.spec) and not live.archived
+    *learning, history = st.tabs([*["Relearn", "Attach outcomes"] * learns, "History and versions"])
+    if learning:
+        with learning[0], ui.errors_as_notices():
+            _relearn(workspace, status, seen)
+        with learning[1], ui.errors_as_notices():
+            _outcomes(workspace, status)
+    with history:
+        ui.show("monitor.events", events_of(workspace, name))
+        if can_change:
+            _other_versions(workspace, status, seen)
+    if cost:
+        ui.note(f"A version that must take over other terms has its promise set again. {cost}")
+    with above:
+        if can_change and changing.panel(workspace, live):
+            st.rerun()
 
 
 def _story(workspace: sv.Workspace, status: Status) -> None:
@@ -58,7 +79,10 @@ def _figures(workspace: sv.Workspace, status: Status) -> None:
     recent = steps[-2:]
     low, high = checked.interval
     lately = percent(sum(s.alone for s in recent) / sum(s.decided for s in recent)) if steps else "–"
-    tiles = [("Answered alone lately", lately, f"expected: {percent(report.point.share)}")]
+    if answers_alone(status):
+        tiles = [("Answered alone lately", lately, f"expected: {percent(report.point.share)}")]
+    else:
+        tiles = [("Answered alone now", "None", f"expected: {percent(report.point.share)}")]
     if checked.count:
         likely = f"likely {percent(low)} to {percent(high)}"
         tiles.append(("Measured error", percent(checked.wrong / checked.count), likely))
@@ -100,7 +124,7 @@ def _changes(workspace: sv.Workspace, status: Status) -> None:
             _chart(figures.column_change(change), str(change))
     if groups:
         ui.show("monitor.groups", groups)
-    if status.changed and ui.can("admin"):
+    if status.changed and ui.can("admin") and not status.version.archived:
         with st.expander("The inputs were at fault, and that has been put right"), st.form("resume", border=False):
             why = st.text_input("What was put right?", placeholder="The export gave cents instead of euros")
             if st.form_submit_button("Answer alone again"):
@@ -108,7 +132,7 @@ def _changes(workspace: sv.Workspace, status: Status) -> None:
                 st.rerun()
 
 
-def _relearn(workspace: sv.Workspace, status: Status) -> None:
+def _relearn(workspace: sv.Workspace, status: Status, seen: int) -> None:
     if not ui.can("admin"):
         ui.note("An admin relearns and promotes.")
         return
@@ -131,7 +155,7 @@ def _relearn(workspace: sv.Workspace, status: Status) -> None:
             if st.button(
                 f"Promote version {candidate.number}", type="primary" if status.candidate_promised else "secondary"
             ):
-                _promote(workspace, name, candidate.number, "relearned")
+                changing.propose(workspace, name, "relearned", based_on=seen, version=candidate.number)
             ui.link_button(
                 "Read its report", link("report", system=name, version=candidate.number), primary=False, width="stretch"
             )
@@ -170,23 +194,41 @@ def _outcomes(workspace: sv.Workspace, status: Status) -> None:
         ui.done(wording.attached(len(attached), sample))
 
 
-def _history(workspace: sv.Workspace, status: Status) -> None:
-    name = status.version.system
-    ui.show("monitor.events", events_of(workspace, name))
-    others = [version for version in workspace.versions.of(name) if not version.live][::-1]
-    if others and ui.can("admin"):
-        with ui.row():
-            version = st.selectbox(
-                "Go to another version",
-                others,
-                format_func=lambda v: f"{v.number}, made {wording.moment(v.time)}",
-                width=300,
-            )
-            back = version.number < status.version.number
-            if st.button("Roll back" if back else "Promote"):
-                _promote(workspace, name, version.number, "rolled back" if back else "promoted")
+def _other_versions(workspace: sv.Workspace, status: Status, seen: int) -> None:
+    live = status.version
+    versions = {version.id: version for version in workspace.versions.of(live.system)}
+    # The latest time at which each version went live, latest first.
+    went_live: dict[str, str] = {}
+    for _, time, id, _ in reversed(workspace.versions.promotions(live.system)):
+        went_live.setdefault(id, time)
+    earlier = {
+        versions[id].number: f"{versions[id].number}, went live {wording.moment(time)}"
+        for id, time in went_live.items()
+        if id != live.id
+    }
+    # A model that went live under a new number, to take over the terms, has been live too.
+    used = {version.examples for version in versions.values() if version.was_live} - {None}
+    unused = {
+        version.number: f"{version.number}, made {wording.moment(version.time)}"
+        for version in reversed(versions.values())
+        if not version.was_live and version.examples not in used
+    }
+    if earlier:
+        _go_to(workspace, live, seen, earlier, "Go back to version", "Roll back", "rolled back")
+    if unused:
+        _go_to(workspace, live, seen, unused, "A version that was never live", "Promote", "promoted")
+    if status.spec and (earlier or unused):
+        ui.note(
+            "Another model gets today's terms: the conditions, lookups, promise, second model, left-out columns and "
+            "key. An earlier version of the live model differs only in its terms, so it always brings them back."
+        )
 
 
-def _promote(workspace: sv.Workspace, name: str, number: int, why: str) -> None:
-    workspace.promote(name, number, by=ui.person(), why=why)
-    ui.done(f"Version {number} is live.")
+def _go_to(
+    workspace: sv.Workspace, live: Version, seen: int, choices: dict[int, str], label: str, button: str, why: str
+) -> None:
+    with ui.row():
+        number = ui.choice(label, choices, next(iter(choices)), width=340)
+        restore = st.checkbox("With its own terms, not today's", key=f"own terms {why}")
+        if st.button(button):
+            changing.propose(workspace, live.system, why, based_on=seen, version=number, restore_terms=restore)

@@ -51,7 +51,7 @@ from solvi_engine.progress import DOWNLOADING as DOWNLOADING, Progress as Progre
 from solvi_engine.promise.sequential import CONFIDENCE as CONFIDENCE, error_interval as error_interval
 from solvi_engine.review.claims import Claim as Claim, Item as Item
 from solvi_engine.review.outcomes import COUNTING as COUNTING
-from solvi_engine.review.queue import PRIORITIES as PRIORITIES
+from solvi_engine.review.queue import PRIORITIES as PRIORITIES, untouched_hand_overs as untouched_hand_overs
 from solvi_engine.review.records import NoteBody as NoteBody
 from solvi_engine.review.team_records import MAX_DEFINITION as MAX_DEFINITION, PolicyBody as PolicyBody
 from solvi_engine.slow.answers import as_jev as as_jev
@@ -69,8 +69,9 @@ from solvi_engine.slow.contract import (
     QuestionSpecs as QuestionSpecs,
     check_json as check_json,
 )
-from solvi_engine.slow.path import charged as charged, slow_path_from as slow_path_from
+from solvi_engine.slow.path import SlowPath as SlowPath, charged as charged, slow_path_from as slow_path_from
 from solvi_engine.specialist.search import Attempt as Attempt, attempts_of as attempts_of
+from solvi_engine.systems.backlog import Redecided as Redecided
 from solvi_engine.systems.building import estimate_slow as estimate_slow
 from solvi_engine.systems.changes import (
     ColumnChange as ColumnChange,
@@ -100,7 +101,7 @@ from solvi_engine.systems.routing import route_by_model as route_by_model
 from solvi_engine.systems.spec import Spec as Spec, spec_of as spec_of
 from solvi_engine.systems.status import Event as Event, Health as Health, Status as Status, events_of as events_of
 from solvi_engine.systems.system import check_name as check_name, checks_in_words as checks_in_words
-from solvi_engine.systems.terms import Difference as Difference, Terms as Terms
+from solvi_engine.systems.terms import Difference as Difference, Terms as Terms, differences as differences
 from solvi_engine.systems.withdrawing import withdrawal_effects as withdrawal_effects
 from solvi_engine.tables.columns import Column as Column, Kind as Kind
 from solvi_engine.tables.labels import clean_labels as clean_labels
@@ -125,6 +126,7 @@ from solvi_engine.team.accounts import (
 )
 from solvi_engine.team.job_list import JobList as JobList, JobState as JobState, ListedJob as ListedJob
 from solvi_engine.training import sentences as sentences
+from solvi_engine.training.holdout import PILOT as PILOT
 from solvi_engine.training.report import Report as Report
 from solvi_engine.training.sentences import (
     headline as headline,

@@ -1,11 +1,14 @@
 """Watching a system at work, and moving it to its next version."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
 import solvi_engine as sv
+from solvi_engine.errors import EncoderError
+from solvi_workbench.cli.changing import go_live, only_preview
 from solvi_workbench.cli.common import FILE, as_json, by_whom, in_workspace, print_result, progress_line, reads_file
 
 commands = click.Group()
@@ -13,17 +16,26 @@ commands = click.Group()
 
 @commands.command()
 @click.argument("name", required=False)
+@click.option("--archived", is_flag=True, help="List the archived systems instead of those in use.")
 @as_json
-@in_workspace()
-def status(workspace: "sv.Workspace", name: str | None) -> None:
-    """Say whether each promise is holding, what changed, and what to do next."""
+@in_workspace(code=True)
+def status(workspace: "sv.Workspace", name: str | None, archived: bool) -> None:
+    """Say whether each promise is holding, what changed, and what to do next.
+
+    The exit status is 1 if a system has a warning, or if the one that you name is archived.
+    """
     from solvi_engine.public import what_changed
     from solvi_workbench.presentation import wording
+    from solvi_workbench.presentation.changes import trouble
 
-    data, lines = [], []
-    for system in [name] if name else workspace.systems():
+    data, lines, failed = [], [], False
+    for system in [name] if name else workspace.systems(archived=archived):
         found = workspace.status(system)
-        columns, groups = what_changed(workspace, found)
+        failed |= bool(trouble(found)) and not (archived and found.version.archived)
+        try:
+            columns, groups = what_changed(workspace, found)
+        except EncoderError:  # the status itself says that the encoder is missing
+            columns, groups = [], []
         changes = [*map(str, columns), *map(wording.group, groups)]
         checked = found.checked
         data.append(
@@ -31,6 +43,7 @@ def status(workspace: "sv.Workspace", name: str | None) -> None:
                 "name": system,
                 "version": found.version.number,
                 "health": found.health,
+                "warning": trouble(found) or None,
                 "answered_by": found.routes,
                 "waiting": found.waiting,
                 "stance": found.mode,
@@ -39,10 +52,16 @@ def status(workspace: "sv.Workspace", name: str | None) -> None:
                 "next": found.next_action[0],
             }
         )
-        details = [wording.promise(found), wording.routes(found), wording.checked(found), wording.flag(found), *changes]
+        details = [trouble(found), wording.promise(found), wording.routes(found), wording.checked(found), *changes]
         lines += [f"{system}, version {found.version.number}: {wording.HEALTH[found.health][0]}"]
         lines += [f"  {line}" for line in [*details, f"Next: {found.next_action[1]}"] if line]
-    print_result(data, *lines or ["There is no system yet. Make one with `build`."])
+    if not (name or archived) and (away := workspace.systems(archived=True)):
+        lines.append(f"Archived: {len(away):,}. `status --archived` lists them.")
+    print_result(
+        data, *lines or ["No system is archived." if archived else "There is no system yet. Make one with `build`."]
+    )
+    if failed:
+        sys.exit(1)
 
 
 @commands.command()
@@ -106,14 +125,36 @@ def relearn(workspace: "sv.Workspace", name: str, by: str | None) -> None:
 @commands.command()
 @click.argument("name")
 @click.argument("version", type=int)
+@click.option("--restore-terms", is_flag=True, help="With its own conditions, promise and other terms, not today's.")
+@only_preview
 @click.option("--why", help="The reason, for the ledger.")
 @by_whom
 @as_json
-@in_workspace()
-def promote(workspace: "sv.Workspace", name: str, version: int, why: str | None, by: str | None) -> None:
-    """Make a version the live one. An earlier number rolls back."""
-    workspace.promote(name, version, by=by, why=why)
-    print_result({"name": name, "version": version}, f"Version {version} of {name} is live.")
+@in_workspace(code=True)
+def promote(workspace: "sv.Workspace", name: str, preview: bool, why: str | None, by: str | None, **asked: Any) -> None:
+    """Make a version's model the live one, under today's terms. An earlier number rolls back."""
+    with progress_line() as progress:
+        change = workspace.prepare(name, progress=progress, **asked)
+    data, lines = go_live(workspace, change, preview, by, why)
+    print_result(data, *lines)
+
+
+@commands.command()
+@click.argument("name")
+@click.option("--preview", is_flag=True, help="Only count them.")
+@as_json
+@in_workspace(code=True)
+def redecide(workspace: "sv.Workspace", name: str, preview: bool) -> None:
+    """Let the live version decide the waiting cases that other versions handed over."""
+    from solvi_workbench.presentation import changes
+
+    with progress_line() as progress:
+        found = workspace.redecide(name, preview=preview, progress=progress)
+    done = found.waiting and not preview
+    print_result(
+        {"name": name, "applied": not preview, **found._asdict()},
+        changes.decided_again(found) if done else changes.backlog(found, workspace.status(name)),
+    )
 
 
 @commands.command()
@@ -124,5 +165,10 @@ def promote(workspace: "sv.Workspace", name: str, version: int, why: str | None,
 @in_workspace(code=True)
 def resume(workspace: "sv.Workspace", name: str, why: str, by: str) -> None:
     """Answer alone again after faulty inputs were put right at their source."""
+    from solvi_workbench.presentation.changes import trouble
+
+    workspace.versions.active(name)  # refuses an archived system
     workspace.built(name).resume(by=by, why=why)
-    print_result({"name": name}, f"{name} answers alone again, and its monitor starts afresh.")
+    found = workspace.status(name)
+    words = f"The monitor of {name} starts afresh. {trouble(found) or 'It answers alone again.'}"
+    print_result({"name": name, "health": found.health}, words)

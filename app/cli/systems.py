@@ -1,12 +1,14 @@
-"""Building a system, reading its report, and revising it."""
+"""Building a system, reading its report, changing its terms, and renaming or archiving it."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
+from solvi_workbench.cli.changing import go_live, only_preview
 from solvi_workbench.cli.common import (
     FILE,
     as_json,
@@ -16,7 +18,22 @@ from solvi_workbench.cli.common import (
     print_result,
     progress_line,
     reads_file,
+    say,
 )
+
+if TYPE_CHECKING:
+    from solvi_engine.public import Table, VersionBody
+
+
+def _given(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
+    """For a repeatable option: None if it is left out, which keeps a term, and no values for "", which clears it."""
+    return [value for value in values if value] if values else None
+
+
+def _lookups(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> "list[sv.Lookup] | None":
+    pairs = _given(context, option, values)
+    return None if pairs is None else [sv.Lookup(*pair.rpartition("=")[::2]) for pair in pairs]
+
 
 max_error = click.option("--max-error", type=float, help="At most this share of the answers given alone is wrong.")
 max_risk = click.option("--max-risk", type=float, help="At most this share of all cases is answered alone and wrong.")
@@ -26,9 +43,22 @@ lookups = click.option(
     "lookups",
     multiple=True,
     metavar="COLUMN=RELATION",
-    callback=lambda context, option, pairs: [sv.Lookup(*pair.rpartition("=")[::2]) for pair in pairs] or None,
-    help="Look this fact up in the knowledge, for the subject in that column. Repeatable.",
+    callback=_lookups,
+    help='Look this fact up in the knowledge, for the subject in that column. Repeatable; "" for none.',
 )
+exclude = click.option(
+    "--exclude",
+    multiple=True,
+    metavar="COLUMN",
+    callback=_given,
+    help='Do not learn from this column. Repeat it for every such column; "" for none.',
+)
+key = click.option("--key", metavar="COLUMN", help='The column with your own id of a case; "" for none.')
+slow = click.option(
+    "--slow", metavar="BACKEND", help="A back end, such as openai, for the cases that the model hands over."
+)
+no_slow = click.option("--no-slow", is_flag=True, help="Remove the system's slow path.")
+by_name = click.option("--by", required=True, help="Your name, for the ledger.")
 
 commands = click.Group()
 
@@ -44,19 +74,21 @@ commands = click.Group()
 @click.option(
     "--pairs", metavar="LEFT,RIGHT", help="The marks of two records' columns, if they are not found; or “no”."
 )
-@click.option("--one-counterpart", is_flag=True, help="A record's second match goes to a person.")
-@click.option("--new-records", is_flag=True, help="Later pairs will be of other records than these.")
+@click.option("--one-counterpart/--many-counterparts", default=None, help="A record's second match goes to a person.")
+@click.option("--new-records/--same-records", default=None, help="Later pairs will be of other records than these.")
 @click.option("--name", required=True, help="The system's name. An existing one gets a new version.")
 @max_error
 @max_risk
-@click.option("--delta", type=float, default=0.1, show_default=True, help="The chance that --max-error does not hold.")
-@click.option("--seed", type=int, default=0, show_default=True, help="Sets how the examples are split.")
+@click.option("--delta", type=float, help="The chance that --max-error does not hold; at first 0.1.")
+@click.option("--seed", type=int, help="Sets how the examples are split; at first 0.")
 @click.option("--group", help="Keep rows with the same value in this column on one side of the split.")
 @click.option("--time", help="Learn from the oldest rows by this column, and measure on the newest.")
-@click.option("--exclude", multiple=True, metavar="COLUMN", help="Do not learn from this column. Repeatable.")
+@exclude
+@key
 @click.option("--kind", multiple=True, metavar="COLUMN=KIND", help="number, category, text, date or id. Repeatable.")
-@click.option("--spot-checks", type=float, default=0.03, show_default=True, help="The share of answers to check.")
-@click.option("--slow", metavar="BACKEND", help="A back end, such as openai, for the cases that the model hands over.")
+@click.option("--spot-checks", type=float, help="The share of answers to check; at first 0.03.")
+@slow
+@no_slow
 @conditions
 @lookups
 @by_whom
@@ -73,31 +105,62 @@ def build(
     reading: dict[str, Any],
     **settings: Any,
 ) -> None:
-    """Build a system from a labelled file, store it, and print its report."""
-    from solvi_engine.public import load_table
+    """Build a system from a labelled file, store it, and print its report.
+
+    Under an existing name, whatever you do not give is kept, and what differs is printed.
+    """
+    from solvi_engine.public import spec_of
 
     if wrong := [pair for pair in kind if "=" not in pair]:
         raise InputError(f"--kind takes COLUMN=KIND, such as postcode=category; got “{wrong[0]}”.")
-    kinds: dict[str, Any] = dict(pair.rsplit("=", 1) for pair in kind)
-    asked: Any
-    if document := settings["document"]:
-        from solvi_engine.public import clause_columns
-
-        table = load_table(file, kinds=kinds | dict.fromkeys((document, *label), "text"), **reading)
-        asked = list(label) or clause_columns(
-            table, document, (settings["group"], settings["time"], *settings["exclude"])
-        )
-    elif len(label) == 1:
-        (asked,) = label
-        table = load_table(file, kinds=kinds | {asked: "category"}, **reading)
-    else:
-        raise InputError("Give one --label, the column of past decisions; or --document, to find clauses.")
+    name, exists = settings["name"], settings["name"] in workspace.systems()
+    last = workspace.versions.body(workspace.versions.find(name).id) if exists else None
+    spec = last and spec_of(last)
+    settings["kinds"] = dict(pair.rsplit("=", 1) for pair in kind)
     settings["pairs"] = pairs and pairs != "no" and tuple(pairs.split(","))
+    settings["slow"] = _slow_path(settings["slow"], settings.pop("no_slow"))
+    if settings["seed"] is None:
+        settings["seed"] = spec.settings.seed if spec else 0
+    asked, table = _read_examples(file, reading, label, last if spec else None, settings)
+    settings["conditions"] = condition_table(conditions)
     with progress_line() as progress:
-        system = sv.build(
-            asked, table, storage=workspace, conditions=condition_table(conditions), progress=progress, **settings
-        )
-    _print_report(workspace, system)
+        system = sv.build(asked, table, storage=workspace, live=not exists, progress=progress, **settings)
+        number = workspace.versions.get(system.save()).number
+        change = workspace.prepare(name, version=number, progress=progress) if exists else None
+    data, lines = go_live(workspace, change, False, settings["by"], "built") if change else ({}, [])
+    _print_report(workspace, workspace.system(name) if change else system, data, lines)
+
+
+def _read_examples(
+    file: Path, reading: dict[str, Any], labels: tuple[str, ...], last: "VersionBody | None", settings: dict[str, Any]
+) -> "tuple[Any, Table]":
+    """What is asked, and the file. `last` is the built version whose choices apply unless `settings` has others."""
+    from solvi_engine.public import Column, clause_columns, load_table, spec_of, take_examples
+
+    kinds, before = settings["kinds"], last.questions if last else ()
+    if last and (spec := spec_of(last)) and spec.settings.kinds:
+        # With `like`, a cell that does not fit its column is no error, so the names can be read before the kinds.
+        names = [column.name for column in load_table(file, like=[Column("", "text")], **reading).columns]
+        kinds = {name: kind for name, kind in spec.settings.kinds.items() if name in names} | kinds
+    if before and not settings["document"] and set(labels) <= {question.name for question in before}:
+        labels = labels or tuple(question.name for question in before)
+        settings["document"] = before[0].answer.source if before[0].answer.is_quote else None
+    if document := settings["document"]:
+        table = load_table(file, kinds=kinds | dict.fromkeys((document, *labels), "text"), **reading)
+        others = (settings["group"], settings["time"], settings["key"], *(settings["exclude"] or ()))
+        return list(labels) or clause_columns(table, document, others), table
+    if len(labels) != 1:
+        raise InputError("Give one --label, the column of past decisions; or --document, to find clauses.")
+    table = load_table(file, kinds=kinds | {labels[0]: "category"}, **reading)
+    if not (before and before[0].name == labels[0]):
+        return labels[0], table
+    return replace(take_examples(labels[0], table, None)[0], text=before[0].text), table
+
+
+def _slow_path(name: str | None, remove: bool) -> str | bool | None:
+    if name and remove:
+        raise InputError("Give --slow or --no-slow, not both.")
+    return False if remove else name
 
 
 @commands.command()
@@ -110,7 +173,11 @@ def build(
 def report(workspace: "sv.Workspace", name: str, version: int | None, html: Path | None, with_examples: bool) -> None:
     """Print a system's report, or write it as HTML."""
     if html is None:
-        _print_report(workspace, workspace.system(name, version=version))
+        from solvi_workbench.presentation import changes, wording
+
+        system, status = workspace.system(name, version=version), workspace.status(name)
+        state = f"Version {status.version.number} is the live one: {wording.HEALTH[status.health][0]}."
+        _print_report(workspace, system, {"health": status.health}, [f"{state} {changes.trouble(status)}".strip()])
         return
     from solvi_engine.public import overwrite
     from solvi_workbench.presentation.report import report_file
@@ -129,19 +196,88 @@ def report(workspace: "sv.Workspace", name: str, version: int | None, html: Path
 @max_risk
 @conditions
 @lookups
+@exclude
+@key
+@slow
+@no_slow
+@click.option("--based-on", type=int, metavar="VERSION", help="Refuse if a given term has changed since this version.")
+@only_preview
 @by_whom
 @as_json
 @in_workspace(code=True)
-def revise(workspace: "sv.Workspace", name: str, conditions: Path | None, **settings: Any) -> None:
-    """Change a built system's promise or condition table, as a new version."""
-    if not (conditions or settings["lookups"] or settings["max_error"] is not None or settings["max_risk"] is not None):
-        raise InputError("Give --max-error, --max-risk, --conditions or --lookup.")
+def revise(
+    workspace: "sv.Workspace", name: str, based_on: int | None, preview: bool, by: str | None, **terms: Any
+) -> None:
+    """Change the terms that you give, as a new version, and print what differs.
+
+    Setting the promise calls the slow path. So with --slow, a preview only says the most that this can cost.
+    """
+    from solvi_engine.public import backend_named
+    from solvi_workbench.presentation import changes
+
+    terms["slow"] = _slow_path(terms["slow"], terms.pop("no_slow"))
+    terms["conditions"] = condition_table(terms["conditions"])
+    if all(value is None for value in terms.values()):
+        raise InputError("Give --max-error, --max-risk, --conditions, --lookup, --exclude, --key, --slow or --no-slow.")
+    if terms["slow"]:
+        workspace.versions.active(name)  # refuses an archived system
+        cost = changes.most_it_costs(workspace.built(name), backend_named(terms["slow"]))
+        if preview:
+            print_result({"name": name, "applied": False, "cost": cost}, cost, "Nothing was sent or saved.")
+            return
+        say(cost, err=True)
     with progress_line() as progress:
-        system = workspace.built(name).revise(conditions=condition_table(conditions), progress=progress, **settings)
-    _print_report(workspace, system)
+        change = workspace.prepare(name, based_on=based_on, progress=progress, **terms)
+    data, lines = go_live(workspace, change, preview, by, "revised")
+    if preview:
+        print_result(data, *lines)
+    else:
+        _print_report(workspace, workspace.system(name), data, lines)
 
 
-def _print_report(workspace: "sv.Workspace", system: "sv.System") -> None:
+@commands.command()
+@click.argument("name")
+@click.option("--why", help="The reason, for the ledger.")
+@by_name
+@as_json
+@in_workspace()
+def archive(workspace: "sv.Workspace", name: str, why: str | None, by: str) -> None:
+    """Put a system away: it takes no cases, and leaves the lists and the queue. Nothing is deleted."""
+    already = workspace.versions.find(name).archived
+    workspace.archive(name, by=by, why=why)
+    words = "was archived already" if already else "is archived. `unarchive` brings it back, with its waiting cases"
+    print_result({"name": name, "archived": True, "changed": not already}, f"{name} {words}.")
+
+
+@commands.command()
+@click.argument("name")
+@by_name
+@as_json
+@in_workspace()
+def unarchive(workspace: "sv.Workspace", name: str, by: str) -> None:
+    """Bring an archived system back, with its waiting cases."""
+    was = workspace.versions.find(name).archived
+    workspace.unarchive(name, by=by)
+    print_result(
+        {"name": name, "archived": False, "changed": was}, f"{name} {'is back in use' if was else 'was not archived'}."
+    )
+
+
+@commands.command()
+@click.argument("name")
+@click.argument("new")
+@by_name
+@as_json
+@in_workspace()
+def rename(workspace: "sv.Workspace", name: str, new: str, by: str) -> None:
+    """Give a system a new name. Its versions, decisions and queue follow."""
+    workspace.rename(name, new, by=by)
+    words = "is its name already" if new == name else f"is now called {new}. Programs that call it must use that name"
+    print_result({"name": new, "former": name, "changed": new != name}, f"{name} {words}.")
+
+
+def _print_report(workspace: "sv.Workspace", system: "sv.System", more: dict[str, Any], lines: list[str]) -> None:
+    """`more` joins the JSON, and the `lines` come last, where they are still on screen."""
     data: dict[str, Any] = {"name": system.name, "version": workspace.versions.get(system.save()).number}
     if isinstance(system, sv.BuiltSystem):
         point = system.report.point
@@ -151,4 +287,5 @@ def _print_report(workspace: "sv.Workspace", system: "sv.System") -> None:
             "error": point.error,
             "report": system.report,
         }
-    print_result(data | {"conditions": system.conditions, "text": system.explain()}, system.explain())
+    text = system.explain()
+    print_result(data | {"conditions": system.conditions, "text": text} | more, text, *[""] * bool(lines), *lines)

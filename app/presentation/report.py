@@ -1,23 +1,42 @@
 """The report as HTML. The Report page and the file for stakeholders show the same thing."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 from markupsafe import Markup
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.public import Version, checks_in_words, sentences
+from solvi_engine.public import Status, Version, checks_in_words, counted, percent, sentences
+from solvi_workbench.presentation import changes, wording
 from solvi_workbench.presentation.cards import examples_in_words, spec_at
 from solvi_workbench.presentation.markup import render
 
+COSTS = {
+    "cases": 10_000.0,
+    "minutes": 2.0,
+    "wage": 30.0,
+}  # what the cost fields start with; round, and plainly examples
 
-def report_body(workspace: sv.Workspace, version: Version, with_examples: bool, can_revise: bool = False) -> Markup:
+
+def report_body(
+    workspace: sv.Workspace,
+    version: Version,
+    with_examples: bool,
+    *,
+    status: Status | None = None,
+    can_revise: bool = False,
+    revising_costs: str = "",
+    costs: Mapping[str, float] = COSTS,
+) -> Markup:
     """`with_examples` quotes the examples whose label looks wrong; they are customers' data."""
     spec, body = spec_at(workspace, version.id), workspace.versions.body(version.id)
     if spec is None:
         raise InputError(f"“{version.system}” answers by rules, so it has no measured report.")
-    report = spec.report
+    report, status = spec.report, status or workspace.status(version.system)
+    promise, is_live = status.spec and status.spec.settings.promise, version.id == status.version.id
     points = sentences.distinct_points(report)
     numbers = [suspect.number for suspect in report.suspects] if with_examples else []
     slider: list[dict[str, Any]] = [
@@ -39,13 +58,36 @@ def report_body(workspace: sv.Workspace, version: Version, with_examples: bool, 
         slider=slider,
         chosen=points.index(report.point) if report.promised else 0,
         can_revise=can_revise,
+        revising_costs=revising_costs,
+        in_force=is_live and changes.answers_alone(status),
+        current=promise.level if promise and promise.kind == report.promise.kind else None,
+        tone=wording.HEALTH[status.health][1] if is_live else "plain",
+        costs=costs,
         checks=checks_in_words(body.steps, body.conditions),
         quotes={number: words for number, (_, words) in examples_in_words(workspace, spec, numbers).items()},
     )
 
 
-def report_file(workspace: sv.Workspace, version: Version, with_examples: bool = False) -> str:
-    """One file that needs no server and fetches nothing."""
-    body = report_body(workspace, version, with_examples)
+def today(status: Status, version: Version, monitor: str | None = None) -> Markup:
+    """How the system is doing just now, to go above the report of `version`. `monitor` is the address of a link."""
+    live, lines = status.version, []
+    if version.id != live.id:
+        lines.append(f"The report below is of version {version.number}, which is not the live one.")
+    if status.spec:
+        measured = f"{percent(status.spec.report.point.share)} was measured at the build."
+        used = f"Of its {counted(status.decided, 'answer')} so far, {percent(status.share_alone)} were given alone;"
+        lines.append(f"{used if status.decided else 'Its real share answered alone is not known yet;'} {measured}")
+        lines.append(wording.checked(status) if status.decided else "")
+    now = datetime.now(UTC).isoformat()
+    return render("report.today", status, now, changes.trouble(status), " ".join(lines), monitor)
+
+
+def report_file(
+    workspace: sv.Workspace, version: Version, with_examples: bool = False, costs: Mapping[str, float] = COSTS
+) -> str:
+    """One file that needs no server and fetches nothing. It states the system's status at the time of writing."""
+    version = workspace.versions.get(version.id)  # the system may have been renamed since its page was drawn
+    status = workspace.status(version.system)
+    body = report_body(workspace, version, with_examples, status=status, costs=costs)
     question = sentences.asked(workspace.versions.body(version.id).questions)
-    return render("report.file", version, question, body)
+    return render("report.file", version, question, today(status, version), body)

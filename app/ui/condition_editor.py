@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from secrets import token_hex
 
 import streamlit as st
@@ -21,12 +21,13 @@ class ClauseLine:
     op: Operator = "eq"
     value: str = ""
     then: int = PERSON
-    id: str = field(default_factory=lambda: token_hex(4))
+    id: str = field(default_factory=lambda: token_hex(4), compare=False)
 
 
 def edit_conditions(
     key: str, stored: Sequence[sv.Condition], columns: Sequence[str], options: Sequence[Option]
 ) -> list[ClauseLine]:
+    """Draw the lines, which start from `stored` for each new `key`. Returns a copy of them as they are now."""
     lines: list[ClauseLine] = st.session_state.setdefault(key, _lines(stored, options))
     outcomes = {PERSON: "send to a person", AND: "and also the next line"}
     outcomes |= {place: f"answer: {option}" for place, option in enumerate(options)}
@@ -49,7 +50,7 @@ def edit_conditions(
             )
             st.button("Remove", key=f"{line.id} remove", on_click=lines.__delitem__, args=(place,))
     st.button("Add a condition", icon=":material/add:", on_click=lambda: lines.append(ClauseLine(columns[0])))
-    return lines
+    return [replace(line) for line in lines]
 
 
 def conditions_of(lines: Sequence[ClauseLine], options: Sequence[Option]) -> list[sv.Condition]:

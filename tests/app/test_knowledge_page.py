@@ -47,6 +47,7 @@ def test_import_decide_preview_confirm_and_answer_the_changed_cases(serve, visit
     choose(page, "Test", "is not blank")
     choose(page, "Then", "answer: refuse")
     press(page, "Save conditions")
+    press(page, "Make it live")
     sees(page, "Condition 1: if account is not blank")
     open_page(page, "Decide")
     upload(page, tmp_path / "today.csv")

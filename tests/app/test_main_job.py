@@ -47,6 +47,7 @@ def test_the_main_job(serve, visit, workspace, tmp_path):
     type_in(page, "Value", "300")
     choose(page, "Then", "answer: refuse")
     press(page, "Save conditions")
+    press(page, "Make it live")
     sees(page, "Condition 1: if amount is more than “300”, the answer is “refuse”.")
 
     open_page(page, "Decide")

@@ -1,9 +1,12 @@
 // The report's slider. The page mounts this module, and the stakeholders' file carries it inline.
 
-function wireSlider(root, adopt) {
+const COSTS = ["cases", "minutes", "wage"];
+
+// On the page, `send` tells the server the cost fields as they are typed, and a promise when it is chosen.
+function wireSlider(root, send) {
   const panel = root.querySelector("[data-slider]");
   if (!panel) return;
-  const { points, spot, current } = JSON.parse(panel.dataset.slider);
+  const { points, spot, kind, current } = JSON.parse(panel.dataset.slider);
   const value = (name) => Math.max(0, Number(panel.querySelector(`[name=${name}]`).value) || 0);
   const button = panel.querySelector("[data-adopt]");
   const whole = (number) => Math.round(number).toLocaleString("en");
@@ -28,8 +31,12 @@ function wireSlider(root, adopt) {
     panel.querySelectorAll("[data-point]").forEach((dot, index) => dot.classList.toggle("chosen", index === value("level")));
   }
 
-  button?.addEventListener("click", () => adopt(points[value("level")].level));
-  panel.addEventListener("input", update);
+  const costs = () => Object.fromEntries(COSTS.map((name) => [name, value(name)]));
+  button?.addEventListener("click", () => send({ ...costs(), [kind]: points[value("level")].level }));
+  panel.addEventListener("input", ({ target }) => {
+    update();
+    if (COSTS.includes(target.name)) send?.(costs());
+  });
   update();
 }
 
@@ -37,5 +44,6 @@ export default function mount({ parentElement, data, setTriggerValue }) {
   const holder = parentElement.firstElementChild ?? parentElement.appendChild(document.createElement("div"));
   if (holder.source === data.html) return; // a rerun must not move the slider back
   holder.innerHTML = holder.source = data.html;
-  wireSlider(holder, (level) => setTriggerValue("level", level));
+  for (const name of COSTS) holder.querySelector(`[name=${name}]`)?.setAttribute("value", data.costs[name]);
+  wireSlider(holder, (event) => setTriggerValue("event", event));
 }

@@ -1,0 +1,129 @@
+"""A change to what is live, in words, for the pages and the command line alike."""
+
+from typing import Any
+
+import solvi_engine as sv
+from solvi_engine.public import (
+    PILOT,
+    Difference,
+    PreparedChange,
+    Redecided,
+    Report,
+    SlowPath,
+    Status,
+    counted,
+    headline,
+    listed,
+    percent,
+    small_print,
+    spec_of,
+)
+from solvi_workbench.presentation import wording
+
+NOTHING = "This changes nothing: it is what is in force already."
+_TITLES = {"slow": "Second model (System 2)", "key": "Key (the id of a case)", "lookups": "Facts looked up"}
+
+
+def changes_nothing(change: PreparedChange) -> bool:
+    return not change.differences and change.chosen == change.live
+
+
+def title(difference: Difference) -> str:
+    return _TITLES.get(difference.term, difference.title)
+
+
+def rows(change: PreparedChange) -> list[tuple[str, list[str], list[str]]]:
+    """Each thing that would differ and then the measured figures, as a title with the lines for before and after."""
+    found = [(title(each), each.before, each.after) for each in change.differences]
+    reports = [_report_before(change), change.report]
+    if any(reports):
+        shares = [[percent(each.point.share) if each else "not measured"] for each in reports]
+        errors = [[percent(each.point.error) if each and each.point.alone else "–"] for each in reports]
+        found += [("Answered alone", shares[0], shares[1]), ("Wrong among those", errors[0], errors[1])]
+    return found
+
+
+def lines(change: PreparedChange) -> list[str]:
+    if changes_nothing(change):
+        return [NOTHING]
+    told = [f"{name}: {listed(old, 20) or 'none'} → {listed(new, 20) or 'none'}" for name, old, new in rows(change)]
+    return told + [warning(change)] * (not change.promised)
+
+
+def as_data(change: PreparedChange) -> dict[str, Any]:
+    def figures(report: Report | None) -> dict[str, Any] | None:
+        if report is None:
+            return None
+        return {"promised": report.promised, "share_alone": report.point.share, "error": report.point.error}
+
+    return {
+        "based_on": change.live.number,
+        "differences": [each._asdict() for each in change.differences],
+        "before": figures(_report_before(change)),
+        "after": figures(change.report),
+    }
+
+
+def warning(change: PreparedChange) -> str:
+    """Why a change that is not `promised` would answer nothing alone, and what would do instead."""
+    assert change.report
+    return f"{headline(change.report)} {small_print(change.report)}"
+
+
+def went_live(change: PreparedChange, status: Status) -> str:
+    number, chosen = status.version.number, change.chosen
+    origin = f" It is version {chosen.number} under today's terms." if change.system and chosen != change.live else ""
+    return f"Version {number} is live.{origin} {trouble(status)}".strip()
+
+
+def answers_alone(status: Status) -> bool:
+    """Whether a built system answers anything alone just now, so that its promise is in force."""
+    return status.health in ("holding", "degraded", "tightened")
+
+
+def trouble(status: Status) -> str:
+    """What keeps a system from working as it promised, if anything."""
+    if status.health == "no promise":
+        return "It has no promise, so every case goes to a person."
+    return wording.flag(status)
+
+
+def most_it_costs(system: sv.BuiltSystem, slow: SlowPath) -> str:
+    """What calibrating `slow` on a system's stored examples can take, as if the model handed every case over."""
+    asked, cases = system.model.task.dearest_calls(system.examples())
+    most = slow.estimate(asked, cases + (cases * PILOT)[:PILOT])
+    cost = "at a price that is not set" if most.cost is None else f"costing about {most.cost:.4g}"
+    return (
+        f"Working out a change sends examples to the second model, even if you then do not make it live: at most "
+        f"{counted(most.calls, 'call')} and about {most.tokens:,} tokens, {cost}."
+    )
+
+
+def backlog(found: Redecided, status: Status) -> str:
+    """What deciding the backlog again would do, given a preview of it."""
+    if not found.waiting:
+        return "No waiting case was handed over by another version."
+    return (
+        f"Version {status.version.number} would answer {found.answered:,} of the "
+        f"{counted(found.waiting, 'waiting case')} that other versions handed over."
+    ) + " System 2 would be asked about the rest, and may answer more." * _asks_slow_path(status)
+
+
+def worth_deciding_again(found: Redecided, status: Status) -> bool:
+    return bool(found.answered or (found.waiting and _asks_slow_path(status)))
+
+
+def decided_again(found: Redecided) -> str:
+    return (
+        f"Of {counted(found.waiting, 'waiting case')} from other versions, {found.answered:,} "
+        f"{'is' if found.answered == 1 else 'are'} answered now. Any others keep their place in the queue."
+    )
+
+
+def _asks_slow_path(status: Status) -> bool:
+    return bool(status.spec and status.spec.routing.slow.overall is not None and status.health == "holding")
+
+
+def _report_before(change: PreparedChange) -> Report | None:
+    spec = spec_of(change.storage.versions.body(change.live.id))
+    return spec.report if spec else None
