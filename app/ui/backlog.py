@@ -29,13 +29,12 @@ def offer(workspace: sv.Workspace, status: Status) -> None:
         st.query_params[_JOB] = live.id
         ui.site().jobs.start(work, f"{_JOB}/{live.id}").finished.wait(0.3)
 
-    if started := ui.site().jobs.get(f"{_JOB}/{st.query_params.get(_JOB)}"):
+    if st.query_params.get(_JOB) == live.id and (started := ui.site().jobs.get(f"{_JOB}/{live.id}")):
         finished = started.finished.is_set()
         if job := ui.follow_job(started.id):
-            ui.notice(job.result, "good")
+            ui.notice(job.result)
         if not finished:
             return
-    st.query_params.pop(_JOB, None)
     if waiting := len(workspace.ledger.query(untouched_hand_overs, live.system, live.id)):
         with ui.errors_as_notices():
             found = _preview(workspace, live.system, (live.id, status.health, round(math.log(waiting, _STEP))))

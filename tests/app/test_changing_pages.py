@@ -83,7 +83,7 @@ def test_two_people_edit_at_once_and_nothing_is_lost(serve, visit, workspace):
     bob.get_by_text("I accept that every case will go to a person").click()
     confirm(bob, 5)
     expect(bob.locator("[data-today]")).to_contain_text("No promise")
-    expect(bob.locator(".notice.good")).to_have_count(0)
+    expect(bob.locator(".notice.good, .promise.good")).to_have_count(0)
 
 
 def test_promoting_and_rolling_back_keep_todays_terms(serve, visit, workspace):
@@ -105,6 +105,7 @@ def test_promoting_and_rolling_back_keep_todays_terms(serve, visit, workspace):
     assert conditions == [200] and level > 0.08
 
     press(ann, "Close")
+    expect(ann.get_by_text("has gone live since you looked")).to_have_count(0)
     press(ann, "Promote version 2")
     expect(ann.get_by_text("What will differ")).to_be_in_viewport()
     ann.reload()
@@ -158,7 +159,7 @@ def test_a_second_model_a_stop_a_new_name_and_the_archive(serve, visit, workspac
     expect(file.locator("[data-out=hours]")).to_have_text(hours)
     for each in (page, file):
         expect(each.locator("[data-today]")).to_contain_text("Every case goes to a person.")
-        expect(each.locator(".promise")).to_contain_text("not in force now")
+        expect(each.locator("[data-report] .promise")).to_contain_text("not in force now")
 
     tab(page, "Rename or archive")
     type_in(page, "New name", "returns")
