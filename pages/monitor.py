@@ -12,7 +12,7 @@ from solvi_workbench.presentation.cards import gist
 from solvi_workbench.presentation.changes import answers_alone
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.showcase import demo
-from solvi_workbench.ui import backlog, changing, figures, forms, lifecycle
+from solvi_workbench.ui import backlog, changing, figures, forms
 
 SAMPLES = {
     "other": "Neither, or I do not know",
@@ -23,7 +23,7 @@ SAMPLES = {
 
 def draw(workspace: sv.Workspace) -> None:
     ui.heading("Monitor", "Have the inputs changed, and how often is it really wrong?")
-    name = lifecycle.pick_system(workspace)
+    name = ui.pick_system(workspace, archived=True)
     if job := ui.page_job():
         del st.query_params["job"]
         if job.result:

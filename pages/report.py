@@ -26,7 +26,7 @@ def draw(workspace: sv.Workspace) -> None:
     ui.heading("Report", "What is promised, at what price, and what is not covered.")
     costs = st.session_state.setdefault("costs", dict(COSTS))
     with ui.row():
-        name = lifecycle.pick_system(workspace)
+        name = ui.pick_system(workspace, archived=True)
         status = workspace.status(name)
         live, version = status.version, _pick_version(workspace, status.version)
         if spec_at(workspace, version.id):

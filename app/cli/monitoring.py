@@ -17,13 +17,11 @@ commands = click.Group()
 @commands.command()
 @click.argument("name", required=False)
 @click.option("--archived", is_flag=True, help="List the archived systems instead of those in use.")
+@click.option("--check", is_flag=True, help="Exit with 1 if a system has a warning, or the one named is archived.")
 @as_json
 @in_workspace(code=True)
-def status(workspace: "sv.Workspace", name: str | None, archived: bool) -> None:
-    """Say whether each promise is holding, what changed, and what to do next.
-
-    The exit status is 1 if a system has a warning, or if the one that you name is archived.
-    """
+def status(workspace: "sv.Workspace", name: str | None, archived: bool, check: bool) -> None:
+    """Say whether each promise is holding, what changed, and what to do next."""
     from solvi_engine.public import what_changed
     from solvi_workbench.presentation import wording
     from solvi_workbench.presentation.changes import trouble
@@ -60,7 +58,7 @@ def status(workspace: "sv.Workspace", name: str | None, archived: bool) -> None:
     print_result(
         data, *lines or ["No system is archived." if archived else "There is no system yet. Make one with `build`."]
     )
-    if failed:
+    if failed and check:
         sys.exit(1)
 
 

@@ -12,7 +12,8 @@ TOO_MANY = (
 
 
 def most_bytes(path: str) -> int:
-    return MAX_BATCH_BYTES if path.endswith(("-many", "/outcomes", "/facts")) else MAX_BYTES
+    takes_rows = path.endswith(("-many", "/outcomes", "/facts", "/build", "/build-from-file"))
+    return MAX_BATCH_BYTES if takes_rows else MAX_BYTES
 
 
 def holds_too_many(body: bytes) -> bool:

@@ -76,11 +76,11 @@ def draw_tokens(workspace: sv.Workspace) -> None:
         [(t.label, t.person, t.scopes, wording.moment(t.made)) for t in tokens],
         "No tokens.",
     )
-    _remover("Revoke", {token.id: f"{token.label} ({token.person})" for token in tokens}, accounts.revoke)
+    _action_on_one("Revoke", {token.id: f"{token.label} ({token.person})" for token in tokens}, accounts.revoke)
 
 
 def draw_webhooks(workspace: sv.Workspace) -> None:
-    ui.note("An endpoint is told when a person has answered, a retraction changed an answer, or a flag went up.")
+    ui.note("An endpoint is told when a case's answer changes, a flag goes up, or a system is changed.")
     with st.form("add webhook", clear_on_submit=True), ui.row():
         url = st.text_input("Address", placeholder="https://", width=460)
         added = st.form_submit_button("Add the webhook", type="primary")
@@ -88,14 +88,18 @@ def draw_webhooks(workspace: sv.Workspace) -> None:
         secret = workspace.webhooks.add(url, by=ui.person())[1]
         ui.show("team.secret", "Check each event's signature with this secret.", secret)
     hooks = workspace.webhooks.all()
-    ui.table(["Address", "Events waiting", "Last problem"], [hook[1:] for hook in hooks], "No webhooks.")
-    _remover("Remove the webhook", {hook.id: hook.url for hook in hooks}, workspace.webhooks.remove)
+    rows = [(hook.url, "Paused" if hook.paused else "On", hook.waiting, hook.problem) for hook in hooks]
+    ui.table(["Address", "State", "Events waiting", "Last problem"], rows, "No webhooks.")
+    _action_on_one(
+        "Resume the webhook", {hook.id: hook.url for hook in hooks if hook.paused}, workspace.webhooks.resume
+    )
+    _action_on_one("Remove the webhook", {hook.id: hook.url for hook in hooks}, workspace.webhooks.remove)
 
 
-def _remover(action: str, names: dict[str, str], remove: Callable[..., None]) -> None:
+def _action_on_one(action: str, names: dict[str, str], act: Callable[..., None]) -> None:
     if names:
         with ui.row():
             id = ui.choice("Which one", names, key=action, width=360)
             if st.button(action, disabled=id is None) and id:
-                remove(id, by=ui.person())
+                act(id, by=ui.person())
                 ui.done("Done.")

@@ -7,15 +7,6 @@ from solvi_engine.public import Status, counted
 from solvi_workbench import ui
 
 
-def pick_system(workspace: sv.Workspace) -> str:
-    """As `ui.pick_system`, but the page's address may also name an archived system, or use a former name."""
-    wanted = st.query_params.get("system", "")
-    if wanted and (now := workspace.versions.current_name(wanted)) != wanted:
-        st.toast("This system has a new name.")
-        st.query_params["system"] = wanted = now
-    return ui.pick_system(workspace, [name for name in workspace.systems(archived=True) if name == wanted])
-
-
 def name_and_archive(workspace: sv.Workspace, status: Status) -> None:
     name = status.version.system
     ui.section("Rename", "Its versions, decisions and queue follow. Programs that call it must use the new name.")

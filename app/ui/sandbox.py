@@ -1,5 +1,7 @@
 """A place to tamper with a copy of a few records and watch verification find it. Any page can draw it."""
 
+from functools import partial
+
 import streamlit as st
 
 import solvi_engine as sv
@@ -13,7 +15,8 @@ _STATE = "sandbox"
 def draw_sandbox(workspace: sv.Workspace) -> None:
     # A new copy after an erasure, so that an open tab does not go on showing what was erased.
     basis = (workspace.folder, workspace.latest_erasure(), st.session_state.get("sandbox round"))
-    sandbox = ui.cached(_STATE, basis, lambda: Sandbox(workspace.ledger))
+    withheld = partial(workspace.reviews.is_withheld, reviewer=ui.person())
+    sandbox = ui.cached(_STATE, basis, lambda: Sandbox(workspace.ledger, withheld))
     ui.note(
         "This is a copy of the latest records, with a checkpoint of its own. Change, delete or move one. Then cover "
         "your tracks, as someone with the database could. The real ledger is never touched."

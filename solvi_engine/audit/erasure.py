@@ -89,6 +89,7 @@ class Eraser:
         """Remove the bodies and record the erasure. Call it in the last search's transaction, with the new views."""
         seqs, remainders = tuple(sorted(self.gone)), {}
         divided = {record.seq for record in self._divided}
+        changed = tuple(sorted(set(filter(None, map(self._earlier_decision, seqs))) - self.gone))
         # First, so that no block that is sealed below takes their words.
         remove_bodies(connection, (seq for seq in seqs if seq not in divided))
         for seq in sorted(divided):
@@ -102,8 +103,15 @@ class Eraser:
         if self._mention:
             by, why = self._mention.hidden_in(by), self._mention.hidden_in(why)
         signed = key.public, key.sign(erasure_message(head(connection)[1], seqs)), key.earlier
-        said = ErasureBody(seqs, by, why, remainders, tuple(self.erasure.learned), tuple(self._damaged), *signed)
+        said = ErasureBody(
+            seqs, by, why, remainders, tuple(self.erasure.learned), tuple(self._damaged), *signed, changed
+        )
         (self.erasure.id,) = ledger.append(connection, [said])
+
+    def _earlier_decision(self, seq: int) -> int | None:
+        """The decision that this record is about, or that it replaced."""
+        content = self._content(fetch_seq(self._connection, seq))
+        return getattr(content, "replaces", None) or seq_of(getattr(content, "decision", None) or "")
 
     def _take(self, due: list[Record]) -> None:
         """Mark these records for erasure, and the records about them."""

@@ -14,7 +14,7 @@ from solvi_engine.audit.decisions import DecisionReader, StoredDecision
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import InputError
 from solvi_engine.ledger.chain import fetch_seq, find_seq, head
-from solvi_engine.ledger.changes import decisions_between, first_since, records_from, system_names
+from solvi_engine.ledger.changes import first_since, records_from, system_names
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, WithdrawalBody, system_of
 from solvi_engine.ledger.erasures import ErasureBody
@@ -144,11 +144,9 @@ def _concerned(connection: Connection, record: Record, after: int) -> Iterable[i
                 labels |= {former for former, label in renames.items() if label == today}
             return answered_with(connection, systems, body.question, labels, after, record.seq)
         case ErasureBody.kind:
-            kinds = {seq: fetch_seq(connection, seq).kind for seq in record.read(ErasureBody).records}
-            gone = sorted(seq for seq, kind in kinds.items() if kind == DecisionBody.kind)
-            # An erased review no longer says which decision it was about, so it may have been any earlier one.
-            labels_gone = [seq for seq, kind in kinds.items() if kind in _ABOUT_ONE]
-            return gone or decisions_between(connection, after, max(labels_gone, default=0))
+            erasure = record.read(ErasureBody)
+            gone = (seq for seq in erasure.records if fetch_seq(connection, seq).kind == DecisionBody.kind)
+            return sorted({*gone, *erasure.changed})
     return [seq_of(record.read(_ABOUT_ONE[record.kind]).decision)]
 
 

@@ -1,12 +1,14 @@
 """A copy of a few records, in memory, to tamper with. The ledger's own checks judge it."""
 
+from collections.abc import Callable
+
 from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.keys import SigningKey
 from solvi_engine.errors import InputError
 from solvi_engine.ledger.chain import Ledger
 from solvi_engine.ledger.findings import Findings
 from solvi_engine.ledger.merkle import root_of
-from solvi_engine.ledger.records import BEFORE_FIRST, body_digest, chain_hash
+from solvi_engine.ledger.records import BEFORE_FIRST, Record, body_digest, chain_hash
 from solvi_engine.ledger.search import latest_small
 from solvi_engine.ledger.walk import Walk
 
@@ -17,8 +19,8 @@ _LOOK_BACK, _LARGEST_BODY = 2_000, 8_000  # records and bytes: the search stays 
 class Sandbox:
     """The latest small records, as a ledger of their own that counts from 1, with a checkpoint of it."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self.records = latest_small(ledger, SIZE, _LARGEST_BODY, _LOOK_BACK)
+    def __init__(self, ledger: Ledger, hidden: Callable[[Record], bool] = lambda record: False) -> None:
+        self.records = [each for each in latest_small(ledger, SIZE, _LARGEST_BODY, _LOOK_BACK) if not hidden(each)]
         self.cover_up()
         self.original = list(self.records)
         self.checkpoint = Checkpoint.sign(SigningKey.new(), "sandbox", len(self.records), self._root(len(self.records)))

@@ -31,13 +31,6 @@ def records_from(connection: Connection, first: int, kinds: Collection[str], sys
         first = rows[-1][0] + 1
 
 
-def decisions_between(connection: Connection, after: int, before: int) -> Iterator[int]:
-    sql = f"SELECT DISTINCT seq FROM answers WHERE seq > ? AND seq < ? ORDER BY seq LIMIT {AT_ONCE}"
-    while seqs := column(connection, sql, after, before):
-        yield from seqs
-        after = seqs[-1]
-
-
 def replaced_by(connection: Connection, first: int, last: int) -> list[int]:
     """The decisions that are closed because those from record `first` to `last` replaced them."""
     sql = "SELECT seq FROM closings WHERE how = 'replaced' AND closer BETWEEN ? AND ?"

@@ -27,6 +27,7 @@ class ErasureBody(Body):
     key: str = ""  # who signed it, as in a checkpoint
     signature: str = ""
     earlier: tuple[Handover, ...] = ()
+    changed: tuple[int, ...] = ()  # decisions that stay, but lose a review, an outcome or the one that replaced them
 
 
 def erasure_that_took(connection: Connection, seq: int) -> int:

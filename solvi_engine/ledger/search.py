@@ -137,8 +137,8 @@ def as_stored(text: str) -> str:
     return msgspec.json.encode(folded(text).encode(errors="replace").decode()).decode()[1:-1]
 
 
-def matcher(text: str, field: str | None = None) -> Callable[[bytes | None], bool]:
-    """Tests whether a value in a body, or in one field of it, holds `text`, in any case. Keys do not count."""
+def matcher(text: str) -> Callable[[bytes | None], bool]:
+    """Tests whether a value in a body holds `text`, in any case. Keys do not count."""
     if not text:
         return lambda body: True
     wanted, stored = folded(text), as_stored(text)
@@ -150,7 +150,7 @@ def matcher(text: str, field: str | None = None) -> Callable[[bytes | None], boo
             content = msgspec.json.decode(body)
         except (msgspec.DecodeError, UnicodeDecodeError):
             return True  # damaged, and it has the text
-        return any(wanted in folded(str(value)) for value in leaves(content[field] if field else content))
+        return any(wanted in folded(str(value)) for value in leaves(content))
 
     return mentions
 

@@ -40,7 +40,7 @@ def test_a_revision_is_previewed_and_based_on_what_its_author_saw(run, workspace
     assert [each["term"] for each in done["differences"]] == ["key", "exclude"] and done["version"] == 3
     assert "Left-out columns: received → none" in run("revise", "refunds", "--exclude", "")
     assert "It has no promise" in run("revise", "refunds", "--max-error", 0.0001)
-    assert run("status", "--json", status=1)[0]["health"] == "no promise"
+    assert run("status", "--json", "--check", status=1)[0]["health"] == "no promise"
 
 
 def test_an_llm_is_priced_before_it_is_called_and_can_be_removed(run, workspace, monkeypatch):
@@ -97,11 +97,11 @@ def test_status_follows_archiving_renaming_and_missing_code(run, workspace, tmp_
     run("archive", "returns", "--by", "Ann")
     assert "archived already" in run("archive", "returns", "--by", "Ann")
     assert run("status", "--json") == [] and "returns, version 1: Archived" in run("status", "--archived")
-    assert "takes no cases" in run("status", "returns", status=1)
+    assert "takes no cases" in run("status", "returns", "--check", status=1)
     assert "is archived" in run("resume", "returns", "--by", "Ann", "--why", "mended", status=2)
     run("report", "returns", "--html", "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "It is archived" in page and "Promise in force" not in page
     run("unarchive", "returns", "--by", "Ann")
     leave.system(workspace).ask(leave.case())
-    assert [each["health"] for each in run("status", "--json", status=1)] == ["not loaded", "holding"]
+    assert [each["health"] for each in run("status", "--json", "--check", status=1)] == ["not loaded", "holding"]

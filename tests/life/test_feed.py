@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import leave
 import pytest
 
 import solvi_engine as sv
@@ -87,6 +88,16 @@ def test_every_kind_of_change_is_in_the_feed(workspace):
     changed(b)
     exported = workspace.records.export("lanes", since=cursor)
     assert exported[["decision_id", "closed"]].to_numpy().tolist() == [[b.id, "erased"]]
+
+
+def test_an_erasure_that_takes_a_decision_and_anothers_outcome_names_both(workspace):
+    system = leave.escalating(workspace)
+    named, other, _ = system.ask_many([{"text": "from Zed Quill"}, {"text": "a"}, {"text": "b"}])
+    workspace.outcomes.attach(other.id, "pay", by="Zed Quill")
+    cursor = workspace.records.changes().cursor
+    workspace.erase_value("Zed Quill", by="Lead", why="asked")
+    page = workspace.records.changes(since=cursor)
+    assert (page.erased, [each.id for each in page.decisions]) == ([named.id], [other.id])
 
 
 def test_nothing_is_missed_while_others_write(workspace):

@@ -7,6 +7,7 @@ from fastapi.responses import Response
 from pydantic import Field
 
 import solvi_engine as sv
+from solvi_engine.errors import Forbidden
 from solvi_workbench.server.api.common import Json, Reader, Strict, Text
 
 
@@ -32,6 +33,8 @@ def router(workspace: sv.Workspace) -> APIRouter:
     @routes.get("/records/{id}/receipt")
     def receipt(id: Text, who: Reader) -> Response:
         """A record with its proof and a checkpoint, to verify offline."""
+        if "review" in who.scopes and workspace.reviews.is_withheld(workspace.records.get(id), who.name):
+            raise Forbidden("It stays hidden until a second reviewer has answered.")
         return Response(workspace.receipt(id), media_type="application/json")
 
     return routes
