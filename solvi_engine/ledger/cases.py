@@ -19,11 +19,10 @@ class Closing(NamedTuple):
     by: int  # the record that closed it: the later decision, or the withdrawal
 
 
-def decided_under(connection: Connection, system: str, key: str) -> list[int]:
-    """The decisions of the case with this key, oldest first. Withdrawn ones are forgotten."""
-    return column(
-        connection, "SELECT seq FROM case_keys WHERE system = ? AND hash = ? ORDER BY seq", system, _hash(key)
-    )
+def decided_under(connection: Connection, system: str, key: str, most: int = -1) -> list[int]:
+    """The latest decisions of the case with this key, oldest first. Withdrawn ones are forgotten."""
+    sql = "SELECT seq FROM case_keys WHERE system = ? AND hash = ? ORDER BY seq DESC LIMIT ?"
+    return column(connection, sql, system, _hash(key), most)[::-1]
 
 
 def closings(connection: Connection, first: int = 0, last: int | None = None) -> dict[int, Closing]:
@@ -34,6 +33,11 @@ def closings(connection: Connection, first: int = 0, last: int | None = None) ->
 
 def closing_of(connection: Connection, seq: int) -> Closing | None:
     return closings(connection, seq, seq).get(seq)
+
+
+def closed_by(connection: Connection, first: int, last: int) -> dict[int, int]:
+    """The decisions that the records `first` to `last` closed, each with the record that did."""
+    return dict(connection.execute("SELECT seq, closer FROM closings WHERE closer BETWEEN ? AND ?", (first, last)))
 
 
 def _hash(key: str) -> str:
@@ -47,17 +51,25 @@ def _close(connection: Connection, rows: Sequence[tuple[int, str, int]]) -> None
 
 
 def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
-    if keys := [(body.system, _hash(body.key), seq) for seq, _, _, body in entries if body.key is not None]:
+    keys, replaced = [], []
+    for seq, _, _, body in entries:
+        if body.key is not None:
+            keys.append((body.system, _hash(body.key), seq))
+        if body.replaces:
+            replaced.append((body.replaces, "replaced", seq))
+    if keys:
         connection.executemany("INSERT INTO case_keys VALUES (?, ?, ?)", keys)
-    if replaced := [(body.replaces, "replaced", seq) for seq, _, _, body in entries if body.replaces]:
+    if replaced:
         _close(connection, replaced)
 
 
 def _on_withdrawals(connection: Connection, entries: Sequence[Entry[WithdrawalBody]]) -> None:
     """What the batch had replaced stands again, unless the case has moved on once more since."""
     for seq, _, _, body in entries:
-        within, sql = closings(connection, *body.span), "SELECT seq, closer FROM closings WHERE closer BETWEEN ? AND ?"
-        for earlier, closer in connection.execute(f"{sql} AND seq < ?", (*body.span, body.span[0])).fetchall():
+        within = closings(connection, *body.span)
+        for earlier, closer in closed_by(connection, *body.span).items():
+            if earlier in within:
+                continue
             while closer in within:
                 closer = within[closer].by
             if closer <= body.span[1]:

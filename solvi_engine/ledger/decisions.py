@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -16,6 +17,7 @@ from solvi_engine.ledger.versions import NameBody, renaming
 from solvi_engine.ledger.views import Entry, View, column
 
 WITHDRAWN = "withdrawn"  # the route of a withdrawn answer in the view, so that no count takes it for an answer
+_seq_of_version = lru_cache(256)(seq_of)  # every decision names one of a few versions
 
 
 class OperatingMode(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -57,6 +59,8 @@ class BatchBody(Body):
     version: str
     count: int
     source: str | None = None  # the file's name
+    rows: tuple[int, ...] = ()  # if some rows of the file were known: the decision of each row, in the file's order
+    backlog: bool = False  # its cases did not arrive: they were waiting, and were decided again
 
 
 class WithdrawalBody(Body):
@@ -68,11 +72,13 @@ class WithdrawalBody(Body):
     count: int
     by: str
     why: str
+    skip: int = 0  # the decisions before these, where only a part of the batch goes
 
     @property
     def span(self) -> tuple[int, int]:
         """The numbers of its first and last decision."""
-        return seq_of(self.batch) + 1, seq_of(self.batch) + self.count
+        before = seq_of(self.batch) + self.skip
+        return before + 1, before + self.count
 
 
 @dataclass(frozen=True)
@@ -95,10 +101,20 @@ def system_of(connection: Connection, seq: int) -> str | None:
     return next(iter(column(connection, "SELECT system FROM answers WHERE seq = ?", seq)), None)
 
 
-def files_of_size(connection: Connection, system: str, count: int) -> list[int]:
-    """The records of the system's batches that came from a file and have so many cases, newest first."""
-    sql = "SELECT seq FROM batches WHERE system = ? AND count = ? AND source IS NOT NULL AND withdrawn = 0"
-    return column(connection, f"{sql} ORDER BY seq DESC", system, count)
+def files_of_size(connection: Connection, system: str, size: int) -> list[int]:
+    """The records of the system's batches that came from a file with so many rows, newest first."""
+    sql = "SELECT seq FROM batches WHERE system = ? AND size = ? AND source IS NOT NULL AND withdrawn = 0"
+    return column(connection, f"{sql} ORDER BY seq DESC", system, size)
+
+
+def is_withdrawn(connection: Connection, batch: int) -> bool:
+    return bool(column(connection, "SELECT 1 FROM batches WHERE seq = ? AND withdrawn = 1", batch))
+
+
+def backlog_batches(connection: Connection, system: str, after: int) -> list[tuple[str, range]]:
+    """The batches after record `after` that decided waiting cases again, oldest first: their ids and decisions."""
+    sql = "SELECT id, seq, count FROM batches WHERE system = ? AND backlog = 1 AND seq > ? ORDER BY seq"
+    return [(id, range(seq + 1, seq + 1 + count)) for id, seq, count in connection.execute(sql, (system, after))]
 
 
 def start_of_batch(connection: Connection, seq: int) -> int:
@@ -159,9 +175,8 @@ def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]
     rows = []
     counts: dict[tuple[str, int, str, str], int] = {}
     lasts: dict[tuple[str, int, str, str], int] = {}
-    versions = {id: seq_of(id) for id in {entry.body.version for entry in entries}}
     for seq, _, time, body in entries:
-        version = versions[body.version]
+        version = _seq_of_version(body.version)
         for question, verdict in body.answers.items():
             answer = None if verdict.answer is None else str(verdict.answer)
             rows.append((seq, question, body.system, version, verdict.by, answer))
@@ -177,13 +192,18 @@ def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]
 
 
 def _on_batches(connection: Connection, entries: Sequence[Entry[BatchBody]]) -> None:
-    rows = [(seq, id, time, body.system, body.count, body.source) for seq, id, time, body in entries]
-    connection.executemany("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, 0)", rows)
+    rows = [
+        (seq, id, time, body.system, body.count, body.source, len(body.rows) or body.count, int(body.backlog))
+        for seq, id, time, body in entries
+    ]
+    connection.executemany("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)", rows)
 
 
 def _on_withdrawals(connection: Connection, entries: Sequence[Entry[WithdrawalBody]]) -> None:
     for _, _, _, body in entries:
-        connection.execute("UPDATE batches SET withdrawn = 1 WHERE seq = ?", (seq_of(body.batch),))
+        connection.execute(
+            "UPDATE batches SET withdrawn = 1 WHERE seq = ? AND count = ?", (seq_of(body.batch), body.count)
+        )
         (time,) = column(connection, "SELECT time FROM records WHERE seq = ?", body.span[0])
         sql = "SELECT count(*), version, route FROM answers WHERE seq BETWEEN ? AND ? GROUP BY 2, 3"
         connection.executemany(
@@ -202,9 +222,9 @@ DECISIONS = View(
         "tallies": "(system TEXT, version INTEGER, day TEXT, route TEXT, count INTEGER, last INTEGER, "
         "PRIMARY KEY (system, version, day, route)) WITHOUT ROWID",
         "batches": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, count INTEGER, source TEXT, "
-        "withdrawn INTEGER)",
+        "size INTEGER, backlog INTEGER, withdrawn INTEGER)",
     },
-    indexes={"batches_of_files": "ON batches (system, count) WHERE source IS NOT NULL"},
+    indexes={"batches_of_files": "ON batches (system, size) WHERE source IS NOT NULL"},
     on={
         DecisionBody: _on_decisions,
         BatchBody: _on_batches,

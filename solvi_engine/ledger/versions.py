@@ -102,8 +102,7 @@ class Versions:
 
     def save(self, connection: Connection, body: VersionBody) -> str:
         """The id of this version, which is stored now unless it was before."""
-        sql = "SELECT id FROM versions WHERE fingerprint = ?"
-        return scalar(connection, sql, _fingerprint(body)) or self._ledger.append(connection, [body])[0]
+        return id_of(connection, body) or self._ledger.append(connection, [body])[0]
 
     def make_live(self, connection: Connection, live: LiveBody) -> None:
         require_standing(connection, live.version, live.system)
@@ -180,6 +179,12 @@ class Versions:
         return self._ledger.database.rows("SELECT seq, time, event, why FROM system_events WHERE system = ?", (system,))
 
 
+def id_of(connection: Connection, body: VersionBody) -> str | None:
+    """The id of the stored version that is the same as this one."""
+    id: str | None = scalar(connection, "SELECT id FROM versions WHERE fingerprint = ?", _fingerprint(body))
+    return id
+
+
 def live_of(connection: Connection, system: str) -> str | None:
     live: str | None = scalar(connection, "SELECT live FROM systems WHERE name = ?", system)
     return live
@@ -191,6 +196,10 @@ def is_archived(connection: Connection, system: str) -> bool:
 
 def require_standing(connection: Connection, version: str, system: str) -> None:
     """Raise unless this version's system is in use, under this name. One that has never been live passes."""
+    if connection.execute(
+        "SELECT 1 FROM systems WHERE name = ? AND live = ? AND archived = 0", (system, version)
+    ).fetchone():
+        return  # as nearly always; every stored decision comes here, and this query is the quicker one
     name, archived = standing_of(connection, version)
     if name not in ("", system):
         raise Conflict(f"“{system}” was renamed “{name}”. Use that name.")

@@ -13,6 +13,7 @@ from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.promise.gate import GateState
 
 SAVE_EVERY = 250  # single decisions between stored states: the most that a restart has to fold
+UNFAMILIAR = "Many recent inputs are unlike the examples."
 BROKEN = "Checked answers show that the promise is broken."
 
 
@@ -98,5 +99,5 @@ def _event(before: OperatingMode, after: OperatingMode) -> tuple[Event | None, s
     if after.stopped and not before.stopped:
         return "stopped", after.stopped
     if after.flag != before.flag:
-        return ("flag raised", "Many recent inputs are unlike the examples.") if after.flag else ("flag lowered", None)
+        return ("flag raised", UNFAMILIAR) if after.flag else ("flag lowered", None)
     return None, None

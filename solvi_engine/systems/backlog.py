@@ -7,6 +7,7 @@ from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.progress import Progress, part_of
 from solvi_engine.review.queue import untouched_hand_overs
 from solvi_engine.systems.intake import Intake
+from solvi_engine.systems.recording import improves
 from solvi_engine.systems.registry import Registry
 
 _AT_ONCE = 5_000  # cases in one transaction, so that other writers wait for a fraction of a second
@@ -32,9 +33,11 @@ def redecide(registry: Registry, name: str, preview: bool, progress: Progress) -
         bodies = [record.read(DecisionBody) for record in records]
         olds = [body.trace() for body in bodies]
         if preview:
-            answered += sum(map(system.improves, olds, system.try_on(olds)))
+            answered += sum(map(improves, olds, system.try_on(olds)))
         elif olds:
             typed = {place: body.typed for place, body in enumerate(bodies) if body.typed}
+            ranks = {place: body.rank for place, body in enumerate(bodies) if body.rank is not None}
             backlog = {place: record.seq for place, record in enumerate(records)}
-            answered += len(system.take_in(Intake([old.input for old in olds], "", typed, backlog=backlog), step))
+            intake = Intake([old.input for old in olds], "", typed, ranks, backlog=backlog)
+            answered += len(system.take_in(intake, step))
     return Redecided(len(seqs), answered)

@@ -1,26 +1,25 @@
 """From labelled examples to a system that answers alone under a promise."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, cast
 
 from solvi_engine.core.catalog import Catalog, Lookup
-from solvi_engine.core.conditions import ConditionsLike, read_conditions
+from solvi_engine.core.conditions import ConditionsLike
 from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import BuildError
 from solvi_engine.knowledge.facts import Facts
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.versions import LiveBody, VersionBody, live_of
+from solvi_engine.ledger.versions import LiveBody, live_of
 from solvi_engine.progress import Progress, no_progress
-from solvi_engine.slow.path import Estimate, SlowPath, as_slow_path, slow_path_from
+from solvi_engine.slow.path import Estimate, as_slow_path
 from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.calibrating import Definition
 from solvi_engine.systems.fitting import fit_system
-from solvi_engine.systems.spec import Spec, spec_of
+from solvi_engine.systems.predecessor import Predecessor
+from solvi_engine.systems.storing import store_version
 from solvi_engine.systems.system import Storage, check_name, knowledge_for
 from solvi_engine.tables.columns import Kind
-from solvi_engine.tasks.examples import columns_of
 from solvi_engine.tasks.kinds import read_task
 from solvi_engine.tasks.settings import DELTA, Settings, promise_of
 from solvi_engine.training.holdout import PILOT
@@ -100,89 +99,29 @@ def build(
     first = question[0] if isinstance(question, list | tuple) and question else question
     if not isinstance(first, str | Question):
         raise BuildError(f"The first argument is the label column's name or a Question; got {shown(question)}.")
-    knowledge, name = (
-        knowledge_for(storage, knowledge),
-        check_name(getattr(first, "name", first) if name is None else name),
-    )
-    last = _Last.of(storage, name, catalog)
-    old = last.settings
-    if old and max_error is None and max_risk is None:
-        promise = old.promise if delta is None else replace(old.promise, delta=delta)
-    else:
-        promise = promise_of(max_error, max_risk, (old.promise.delta if old else DELTA) if delta is None else delta)
-    slow_path = last.slow_path() if slow is None else None if slow is False else as_slow_path(slow)
+    knowledge = knowledge_for(storage, knowledge)
+    name = check_name(getattr(first, "name", first) if name is None else name)
+    examples = list(examples) if isinstance(examples, Iterator) else examples
+    last = Predecessor(storage, name, catalog)
+    promise, slow_path = last.promise(max_error, max_risk, delta), last.slow_path(slow)
     if head is False and slow_path is None:
         raise BuildError("With head=False a slow path must answer; pass slow=.")
-    exclude = exclude if exclude is None else (exclude,) if isinstance(exclude, str) else tuple(exclude)
-    given = {"group": group, "time": time, "exclude": exclude, "spot_checks": spot_checks, "gate": gate, "key": key}
-    named: dict[str, Any] = {
-        setting: None if value == "" else value for setting, value in given.items() if value is not None
-    }
-    named |= {"promise": promise, "seed": seed, "slow": bool(slow_path), "pairs": None}
-    examples = list(examples) if isinstance(examples, Iterator) else examples
-    kept = last.settings_for(columns_of(examples) if old else ())
-    settings = Settings(**kept | named | {"kinds": kept.get("kinds", {}) | dict(kinds or {})})
-    sides = old and old.pairs if pairs is not False else None
-    choices = {"one_counterpart": one_counterpart, "new_records": new_records}
-    chosen = {each: bool(getattr(sides, each, False) if value is None else value) for each, value in choices.items()}
-    task, taken = read_task(question, examples, settings, document, pairs, **chosen)
+    choices = last.choices(
+        examples, exclude, kinds, group=group, time=time, key=key, spot_checks=spot_checks, gate=gate
+    )
+    settings = Settings(promise, seed, slow=bool(slow_path), **choices)
+    pair_choices = last.pair_choices(pairs, one_counterpart=one_counterpart, new_records=new_records)
+    task, taken = read_task(question, examples, settings, document, pairs, **pair_choices)
     if head is None:
-        head = old.head if old and isinstance(old.head, str) else not slow_path or task.earns_a_head(taken)
-    table = read_conditions(last.body.conditions if conditions is None else conditions, task.questions)
-    lookups = last.body.lookups if lookups is None else tuple(lookups)
-    definition = Definition(name, catalog, table, lookups, slow_path, storage, knowledge)
+        head = last.registered_head or not slow_path or task.earns_a_head(taken)
+    checks = last.conditions(conditions, task.questions), last.lookups(lookups)
+    definition = Definition(name, catalog, *checks, slow_path, storage, knowledge)
     system = fit_system(definition, task.with_settings(head=head), taken, progress)
     if storage:
         progress("Storing", 0.97)
         system = _stored(storage, system, last.version, live, by)
     progress("Done", 1.0)
     return system
-
-
-class _Last(NamedTuple):
-    """The live version of the name that is built again. Whatever the build does not name is taken from it."""
-
-    storage: Storage | None
-    version: str | None
-    body: VersionBody
-    spec: Spec | None = None
-
-    @classmethod
-    def of(cls, storage: Storage | None, name: str, catalog: Catalog | None) -> "_Last":
-        if storage is None or storage.ledger.query(live_of, name) is None:
-            return cls(storage, None, VersionBody(name, ()))
-        version = storage.versions.active(name).id
-        if (body := storage.versions.body(version)).steps and catalog is None:
-            raise BuildError(
-                f"“{name}” has steps in Python, which this build would drop. Pass its catalog, or choose another name."
-            )
-        return cls(storage, version, body, spec_of(body))
-
-    @property
-    def settings(self) -> Settings | None:
-        return self.spec.settings if self.spec else None
-
-    def settings_for(self, columns: Collection[str]) -> dict[str, Any]:
-        """Without what concerns columns that the new examples do not have."""
-        if not (old := self.settings):
-            return {"key": self.body.key}
-        kept = {setting: name for setting in ("group", "time") if (name := getattr(old, setting)) in columns}
-        return kept | {
-            "exclude": tuple(name for name in old.exclude if name in columns),
-            "kinds": {name: kind for name, kind in old.kinds.items() if name in columns},
-            "spot_checks": old.spot_checks,
-            "gate": old.gate,
-            "key": old.key,
-        }
-
-    def slow_path(self) -> SlowPath | None:
-        if not (self.storage and self.version and self.spec and self.spec.slow):
-            return None
-        if path := self.storage.registry.slow_path_of(self.version):
-            return path
-        if self.spec.slow.settings is None:
-            raise BuildError("Its slow path is a Python function, which this build would drop. Pass slow=it, or False.")
-        return slow_path_from(self.spec.slow.settings)
 
 
 def _stored(storage: Storage, system: BuiltSystem, last: str | None, live: bool, by: str | None) -> BuiltSystem:
@@ -192,7 +131,7 @@ def _stored(storage: Storage, system: BuiltSystem, last: str | None, live: bool,
         if live_of(connection, system.name) is None:
             storage.versions.make_live(connection, LiveBody(system.name, version, by, "built"))
 
-    version = storage.versions.get(system.store(start, last))
+    version = storage.versions.get(store_version(system, start, last))
     if not live or version.live:
         return system
     asked = {"version": version.number, "restore_terms": last is None, "progress": no_progress}

@@ -1,48 +1,45 @@
 """A system whose questions are answered by a fitted model and a slow path, under a promise and a monitor."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from itertools import product, repeat
+from functools import partial
+from itertools import product
 from typing import Any, cast
 
-import msgspec
 import numpy as np
 
-from solvi_engine.core.catalog import Catalog, Lookup
+from solvi_engine.core.catalog import Lookup
 from solvi_engine.core.conditions import ConditionsLike, read_conditions
-from solvi_engine.core.decision import Case, Decision, DecisionTrace, Reply, Verdict, to_person
+from solvi_engine.core.decision import Case, Decision, DecisionTrace, Verdict, to_person
 from solvi_engine.core.inputs import as_case
-from solvi_engine.errors import EncoderError, InputError, SolviError
-from solvi_engine.heads import kind_of
+from solvi_engine.errors import EncoderError, InputError
 from solvi_engine.knowledge.reading import LookUp
-from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
-from solvi_engine.ledger.versions import VersionBody
+from solvi_engine.ledger.versions import require_standing
 from solvi_engine.monitor.checked import CheckedAnswersReader
 from solvi_engine.monitor.records import Outages
-from solvi_engine.monitor.state import State, draw_spot_checks
+from solvi_engine.monitor.state import Bins, State, draw_spot_checks
 from solvi_engine.monitor.watch import MonitorPosition, Watch
 from solvi_engine.progress import Progress, no_progress
-from solvi_engine.slow.path import SlowPath, charged, slow_path_from
+from solvi_engine.slow.path import SlowPath
 from solvi_engine.systems.calibrating import Definition, calibrated
-from solvi_engine.systems.intake import Intake
+from solvi_engine.systems.recording import Recording
 from solvi_engine.systems.routing import Router
-from solvi_engine.systems.spec import Parts, Spec, spec_of
+from solvi_engine.systems.slow_calls import SlowCaller
+from solvi_engine.systems.spec import Spec
 from solvi_engine.systems.streams import LedgerStream, MemoryStream, Stream
-from solvi_engine.systems.system import Recorder, Storage, System, checks_in_words
-from solvi_engine.tasks.example_use import ExampleUse
+from solvi_engine.systems.system import System, checks_in_words
 from solvi_engine.tasks.examples import Examples
-from solvi_engine.tasks.kinds import task_of
 from solvi_engine.tasks.scorer import Scored
 from solvi_engine.tasks.settings import promise_of
 from solvi_engine.tasks.task import Model
 from solvi_engine.training import sentences
+from solvi_engine.training.fitting import check_key
 from solvi_engine.training.report import Report
-from solvi_engine.training.slow_path import ask_slow
-from solvi_engine.training.stored_examples import load_examples, store_examples
+from solvi_engine.training.stored_examples import load_examples
 
-FAILURES_IN_A_ROW = 3  # of the slow path, before it counts as failing: one or two may be bad luck
+FLAG_IS_UP = "A flag is up for {}, so its old examples prove nothing today. Relearn first."
 CODE_CHANGED = "Its code has changed since the promise was calibrated; build it again."
 
 
@@ -72,12 +69,12 @@ class BuiltSystem(System):
         )
         self._examples = examples
         self._router = Router(model.task, spec.routing, spec.slow)
+        self._slow_caller = SlowCaller(definition, model, self._router, spec.columns)
         self._counterparts = model.task.counterparts(model.scorer, self.name)
         self._stream: Stream = MemoryStream(spec.monitor.start())
         self._erased: tuple[int, frozenset[int]] = (0, frozenset())  # the latest erasure, and the examples gone by then
         self._void: str | None = None  # why the promise no longer applies to this object
         self._seen: str | None = None  # the version that its last `revise` made, on which the next one is based
-        self._failures: int | None = None  # of the slow path, since it last replied; None if it has never been called
 
     def revise(
         self,
@@ -104,6 +101,7 @@ class BuiltSystem(System):
         """
         terms: dict[str, Any] = {"conditions": conditions, "lookups": lookups}
         if self.storage and self._version:
+            self.storage.ledger.query(require_standing, self._version, self.name)  # another may have its name by now
             registry, seen = self.storage.registry, self.storage.versions.get(self._seen or self._version).number
             terms |= {"max_error": max_error, "max_risk": max_risk, "based_on": seen, "progress": progress}
             self._seen = registry.change(self.name, by, "revised", **terms).id
@@ -123,6 +121,7 @@ class BuiltSystem(System):
         for old in self.lookups:
             if old not in definition.lookups and old.relation in self.model.scorer.inputs:
                 raise InputError(f"The model reads the lookup of “{old.relation}”. To drop it, build again.")
+        check_key(settings.get("key"), [column.name for column in self.columns])
         model, examples = self.model._replace(task=self.model.task.with_settings(**settings)), self.examples()
         spec = calibrated(definition, model, self.report.fit, examples, progress, self.spec.parts)
         return BuiltSystem(definition, model, spec, examples)
@@ -132,32 +131,17 @@ class BuiltSystem(System):
         if self._void:
             raise InputError(f"“{self.name}” cannot be revised. {self._void}")
         if self.mode().flag:
-            raise InputError(f"A flag is up for “{self.name}”, so its old examples prove nothing today. Relearn first.")
+            raise InputError(FLAG_IS_UP.format(f"“{self.name}”"))
 
-    def store(self, then: Callable[[Connection, str], None], based_on: str | None = None) -> str:
-        """Store this version, and return its id.
-
-        Args:
-            then: Called in the same transaction with that id, as to make it live. If it raises, nothing is stored.
-            based_on: For a version that does not go live at once: the live one that it was made from.
-        """
+    def stored_as(self, version: str, spec: Spec) -> None:
+        """From now on it is this `version` of its workspace, with the `spec` that was stored. Its monitor is there."""
         assert self.storage
-        versions, parts = self.storage.versions, self.spec.parts
-        blobs = None if parts and parts.head else (*self.model.scorer.dump(), self.model.use.dump())
-        with self.storage.ledger.database.write() as connection:
-            if blobs:
-                ledger = self.storage.ledger
-                examples = parts.examples if parts else store_examples(ledger, connection, self.name, self.examples())
-                head, reader, use = (versions.save_parts(connection, blob) for blob in blobs)
-                parts = Parts(head, use, examples, reader)
-            spec = msgspec.structs.replace(self.spec, parts=parts)
-            terms = (self.steps, self.conditions, self.lookups, msgspec.Raw(msgspec.json.encode(spec)), self.key)
-            version = versions.save(connection, VersionBody(self.name, self.questions, *terms, based_on))
-            then(connection, version)
-        self.spec = spec
-        self._stored_as(self.storage, version)
-        self.storage.registry.remember(self)
-        return version
+        ledger = self.storage.ledger
+        checks = CheckedAnswersReader(ledger, self.name, version, spec.settings.promise)
+        self._stream = LedgerStream(ledger.database, Watch(ledger, self.name, version, spec.monitor, checks))
+        self.spec, self._version, self._examples = spec, version, None
+        if sorted(self.steps, key=str) != sorted(self.storage.versions.body(version).steps, key=str):
+            self._void = CODE_CHANGED
 
     def save(self) -> str:
         """The id of this version, which `build`, `revise` and `relearn` have stored."""
@@ -173,7 +157,7 @@ class BuiltSystem(System):
     @property
     def definition(self) -> Definition:
         """All that the next version takes over, apart from the examples and the settings."""
-        return self.definition_with(self._slow_path())
+        return self.definition_with(self._slow_caller.path())
 
     def definition_with(self, slow: SlowPath | None) -> Definition:
         """As `definition`, with another `slow` path or none."""
@@ -212,6 +196,8 @@ class BuiltSystem(System):
         if not by.strip() or not why.strip():
             raise InputError("Say who resumes the system, and why.")
         with self._stream.turn() as turn:
+            if turn.connection:
+                require_standing(turn.connection, self.save(), self.name)
             if turn.position.broken:
                 raise InputError(f"{turn.position.broken} Only relearning can bring “{self.name}” back.")
             turn.state = self.spec.monitor.start()._replace(seen=turn.state.seen)
@@ -220,7 +206,7 @@ class BuiltSystem(System):
     def preview(self, case: Mapping[str, Any]) -> Decision:
         mode, traces = self.mode(), self.plan.run_all([as_case(case)])
         scored = self._score(traces, no_progress, {})
-        self._router.route(traces, scored, mode, self._ask_slow(traces, scored, mode, no_progress, {}))
+        self._router.route(traces, scored, mode, self._slow_caller.ask(traces, scored, mode, no_progress, {}))
         if self._counterparts:
             with self.storage.ledger.database.read() if self.storage else nullcontext() as connection:
                 self._counterparts.enforce(traces, connection, keep=False)
@@ -245,47 +231,40 @@ class BuiltSystem(System):
         return traces
 
     def obstacles(self) -> Outages:
-        found: Outages = {"model": self._void, "slow path": None}
-        try:
-            if any(profile.column.kind == "text" for profile in self.spec.profiles):  # only those need the encoder
-                self.model.scorer.score([DecisionTrace(dict.fromkeys(self.model.scorer.inputs), {}, {}, {}, {})])
-        except EncoderError as error:
-            found["model"] = str(error)
-        try:
-            if self.spec.routing.slow.overall is not None:
-                self._calibrated_slow_path()
-        except SolviError as error:
-            found["slow path"] = str(error)
+        found: Outages = {"model": self._void, "slow path": self._slow_caller.obstacle()}
+        if any(profile.column.kind == "text" for profile in self.spec.profiles):  # only those need the encoder
+            self._score([DecisionTrace(dict.fromkeys(self.model.scorer.inputs), {}, {}, {}, {})], no_progress, found)
         return found
 
-    def _decide(self, intake: Intake, record: Recorder | None, progress: Progress) -> list[Decision]:
-        traces = self.plan.run_all(intake.cases)
+    def _decide(self, cases: Sequence[Case], recording: Recording | None, progress: Progress) -> list[Decision]:
+        traces, hardness = self.plan.run_all(cases), self.plan.hardness
         found: Outages = {"model": self._void}
         scored, replies = self._score(traces, progress, found), {}
         # A backlog is the hard end of a stream that the monitor has seen already, so it is not shown it again.
-        bins = [] if intake.backlog else self.spec.monitor.bins(scored)
-
-        def stepped(position: MonitorPosition) -> tuple[State, OperatingMode]:
-            state = self.spec.monitor.step(position.state, bins)
-            return state, self.spec.mode(state, found["model"] or position.broken)
-
-        def write(connection: Connection) -> list[str | None]:
-            assert record
-            seen = turn.position.state.seen
-            places = [-intake.backlog[at] for at in scored.places] if intake.backlog else range(seen, seen + len(bins))
-            draw_spot_checks(self.spec.settings, scored, places)
-            return record(connection, traces, mode, dict(zip(scored.places, bins, strict=False)))
-
+        bins = [] if recording and recording.fresh.backlog else self.spec.monitor.bins(scored)
         if self.spec.slow:  # calls are slow, so they come before the turn, in the mode that it will probably find
-            replies = self._ask_slow(traces, scored, stepped(self._stream.position())[1], progress, found)
+            likely = self._stepped(self._stream.position(), bins, found)[1]
+            replies = self._slow_caller.ask(traces, scored, likely, progress, found)
         with self._stream.turn() as turn:
-            turn.state, mode = stepped(turn.position)
+            turn.state, mode = self._stepped(turn.position, bins, found)
             self._router.route(traces, scored, mode, replies)
             if self._counterparts:
                 self._counterparts.enforce(traces, turn.connection, keep=True)
-            self._stream.record(turn, write, intake.source is not None, found)
-        decided = zip(traces, turn.ids or repeat(None), strict=False)
-        return [Decision(trace, self.plan.hardness, id, mode.flag) for trace, id in decided if id or not record]
+            if recording is None:
+                return [Decision(trace, hardness, None, mode.flag) for trace in traces]
+            seen, backlog = turn.position.state.seen, recording.fresh.backlog
+            places = [-backlog[at] for at in scored.places] if backlog else range(seen, seen + len(bins))
+            draw_spot_checks(self.spec.settings, scored, places)
+            write = partial(
+                recording.write, traces=traces, mode=mode, bins=dict(zip(scored.places, bins, strict=False))
+            )
+            ids = self._stream.record(turn, write, recording.fresh.source is not None, found)
+        return [Decision(trace, hardness, id, mode.flag) for trace, id in zip(traces, ids, strict=True) if id]
+
+    def _stepped(self, position: MonitorPosition, bins: Sequence[Bins], found: Outages) -> tuple[State, OperatingMode]:
+        """The monitor's state once it has seen these cases, and the mode in which they are decided."""
+        state = self.spec.monitor.step(position.state, bins)
+        return state, self.spec.mode(state, found["model"] or position.broken)
 
     def _score(self, traces: list[DecisionTrace], progress: Progress, found: Outages) -> Scored:
         """Without its encoder, the model hands every case over. No reason names an example that has been erased."""
@@ -303,69 +282,6 @@ class BuiltSystem(System):
             for verdict in scored.verdicts if self._erased[1] else ():
                 _forget(verdict, self._erased[1])
         return scored
-
-    def _ask_slow(
-        self, traces: list[DecisionTrace], scored: Scored, mode: OperatingMode, progress: Progress, found: Outages
-    ) -> dict[int, Reply]:
-        """The replies by the verdict's place. Whether the slow path works is added to what was `found`."""
-        wanted = {
-            at: (traces[place], question)
-            for at, (place, question) in enumerate(self._router.asked(scored))
-            if self._router.wants_slow(scored.verdicts[at], traces[place].input, mode)
-        }
-        if not wanted:
-            return {}
-        try:
-            slow, found["slow path"] = charged(self._calibrated_slow_path(), self.storage), None
-        except SolviError as error:
-            found["slow path"] = str(error)
-            return dict.fromkeys(wanted, Reply(error=str(error)))
-        replies = ask_slow(slow, self.model, [*wanted.values()], self.columns, progress)
-        for reply in replies:
-            failure = self._router.failure_of(reply)
-            before = FAILURES_IN_A_ROW if self._failures is None else self._failures
-            self._failures = before + 1 if failure else 0
-        if not failure or (self._failures or 0) >= FAILURES_IN_A_ROW:
-            found["calls"] = failure
-        return dict(zip(wanted, replies, strict=True))
-
-    def _calibrated_slow_path(self) -> SlowPath:
-        slow = self._slow_path()
-        if not (slow and self.spec.slow) or slow.identity != self.spec.slow.identity:
-            raise InputError("Its model or prompt has changed since the promise was calibrated; build again.")
-        return slow
-
-    def _slow_path(self) -> SlowPath | None:
-        """The one that was passed, or else the stored one made again."""
-        if self.spec.slow and self.slow is None:
-            if self.spec.slow.settings is None:
-                raise InputError("The slow path is a Python function, and it is not loaded. Pass it as slow=.")
-            self.slow = slow_path_from(self.spec.slow.settings)
-        return self.slow
-
-    def _stored_as(self, storage: Storage, version: str) -> None:
-        checks = CheckedAnswersReader(storage.ledger, self.name, version, self.spec.settings.promise)
-        watch = Watch(storage.ledger, self.name, version, self.spec.monitor, checks)
-        self._version, self._examples, self._stream = version, None, LedgerStream(storage.ledger.database, watch)
-
-
-def load_version(storage: Storage, version: str, catalog: Catalog | None, slow: SlowPath | None) -> BuiltSystem:
-    body, read = storage.versions.body(version), storage.versions.load_parts
-    spec = spec_of(body)
-    assert spec and spec.parts
-    task = task_of(body.questions, spec.settings, spec.classes or body.questions[0].answer.options)
-    head, use = kind_of(spec.settings.head).load(read(spec.parts.head)), ExampleUse.load(read(spec.parts.usage))
-    model = Model(task, task.load(spec.profiles, head, read(spec.parts.reader), use), use)
-    slow = slow if spec.slow else None
-    system = BuiltSystem(
-        Definition(storage.versions.name_of(version), catalog, body.conditions, body.lookups, slow, storage, None),
-        model,
-        spec,
-    )
-    system._stored_as(storage, version)
-    if sorted(system.steps, key=str) != sorted(body.steps, key=str):
-        system._void = CODE_CHANGED
-    return system
 
 
 def _forget(verdict: Verdict, erased: frozenset[int]) -> None:

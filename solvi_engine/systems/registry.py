@@ -45,7 +45,7 @@ class Registry:
             if catalog:
                 self.remember(system)
             return system
-        if coded and coded.version == found.id and catalog is None:
+        if coded and (coded.version, coded.name) == (found.id, name) and catalog is None:
             return coded
         rules = self._stored_copy(self.at(found.id, catalog))
         if rules.steps == self._versions.body(found.id).steps:  # so that asking it does not make it live again
@@ -82,7 +82,7 @@ class Registry:
                 inputs=_inputs_of(body, catalog),
                 key=body.key,
             )
-        from solvi_engine.systems.built import load_version
+        from solvi_engine.systems.storing import load_version
 
         with self._loading:
             system = self._built.get(version)
@@ -105,6 +105,9 @@ class Registry:
         if system.slow:
             self._slow_paths[system.slow.identity] = system.slow
         if system.steps or not system.built:
+            other = self._coded.get(system.name)
+            if other and other.version and self._name_now(other) != system.name:  # that one has been renamed
+                self._coded = {self._name_now(each): each for each in list(self._coded.values())}
             self._coded[system.name] = system
 
     def save_coded(self) -> None:
@@ -139,9 +142,11 @@ class Registry:
 
     def _coded_as(self, name: str) -> System | None:
         """A program still has its code under the name that the system had before a renaming."""
-        return self._coded.get(name) or next(
-            filter(None, map(self._coded.get, self._versions.former_names(name))), None
-        )
+        systems = (self._coded.get(name), *reversed(list(self._coded.values())))
+        return next((each for each in systems if each and self._name_now(each) == name), None)
+
+    def _name_now(self, system: System) -> str:
+        return self._versions.name_of(system.version) if system.version else self._versions.current_name(system.name)
 
     def _keep(self, version: str, system: System) -> None:
         with self._loading:

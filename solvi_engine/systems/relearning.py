@@ -12,22 +12,23 @@ import msgspec
 
 from solvi_engine.core.questions import Option
 from solvi_engine.core.wording import counted
-from solvi_engine.errors import BuildError, Conflict
-from solvi_engine.ledger.cases import closings
+from solvi_engine.errors import BuildError
+from solvi_engine.ledger.cases import closed_by, closings
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.decisions import DecisionBody, latest_answers, start_of_batch
+from solvi_engine.ledger.decisions import DecisionBody, backlog_batches, latest_answers, start_of_batch
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.values import unpack
-from solvi_engine.ledger.versions import built_from
+from solvi_engine.ledger.versions import built_from, require_standing
 from solvi_engine.progress import Progress
-from solvi_engine.review.labels import labelled_or_waiting, latest_sample, standing_labels
+from solvi_engine.review.labels import labelled_or_waiting, standing_labels
 from solvi_engine.review.records import SampleBody
 from solvi_engine.review.team_records import renames_of
 from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.fitting import fit_system
 from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.status import live_since, relearning_state, status_of, unlabelled
+from solvi_engine.systems.storing import store_version
 from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.tasks.kinds import task_of
@@ -36,6 +37,10 @@ from solvi_engine.training.fitting import CalibrationSample
 LEAST_RECENT, MOST_RECENT = 150, 2_000  # decisions that stand for today's inputs: fewer cannot prove a promise
 LEAST_DRAWN, MOST_DRAWN = 100, 800  # half of them calibrate; the reviewed ones among the rest are learned from
 Labels = dict[str, Option]  # by question
+
+
+class _Duplicate(Exception):
+    """Someone relearned from the same sample meanwhile; theirs serves as well."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ def relearn(registry: Registry, name: str, by: str | None, progress: Progress) -
     sample_id, candidate = relearning_state(storage, name)
     if candidate and not storage.records.latest(name, 1, seq_of(candidate.id)):  # nothing new has come in since
         return Relearning(0, 0, candidate.number, registry.built(name, candidate.number))
-    sample_id = sample_id or _draw(storage, live, by, candidate.sample if candidate else None)
+    sample_id = sample_id or _draw(storage, live, by)
     sample = storage.records.get(sample_id).read(SampleBody)
     if waiting := unlabelled(storage, sample):
         return Relearning(len(sample.wanted), len(waiting))
@@ -70,25 +75,26 @@ def relearn(registry: Registry, name: str, by: str | None, progress: Progress) -
 
     def only_one(connection: Connection, version: str) -> None:
         if built_from(connection, sample_id) != version:
-            raise Conflict  # someone relearned from the same sample meanwhile; theirs serves as well
+            raise _Duplicate
 
-    with suppress(Conflict):
-        system.store(only_one, live.version)
+    with suppress(_Duplicate):
+        store_version(system, only_one, live.version)
     version = storage.versions.get(storage.ledger.query(built_from, sample_id) or "")
     progress("Done", 1.0)
     return Relearning(len(sample.wanted), 0, version.number, registry.built(name, version.number))
 
 
-def _draw(storage: Storage, live: BuiltSystem, by: str | None, used: str | None) -> str:
-    """`used` is the last sample, if a version was built from it. A colleague's draw since then is shared."""
+def _draw(storage: Storage, live: BuiltSystem, by: str | None) -> str:
+    """Returns the id of the sample. If a colleague has drawn one meanwhile, that is shared."""
     name, question, since = live.name, live.questions[0].name, status_of(storage, live.name).since
     model_since = live_since(storage, name)
     with storage.ledger.database.write() as connection:
-        if (latest := latest_sample(connection, name, model_since)) and latest != used:
-            return latest
+        require_standing(connection, live.save(), name)
+        if theirs := relearning_state(storage, name)[0]:
+            return theirs
 
         def decisions(first: int, most: int = -1) -> list[int]:
-            closed = closings(connection, first)
+            closed = closings(connection, first).keys() | _from_older_backlog(connection, name, first)
             return [seq for seq, _ in latest_answers(connection, name, most, first, question) if seq not in closed]
 
         recent = decisions(since or model_since, MOST_RECENT)
@@ -109,6 +115,14 @@ def _draw(storage: Storage, live: BuiltSystem, by: str | None, used: str | None)
                 SampleBody(name, live.save(), asked.name, tuple(drawn), tuple(sorted(set(drawn) - covered)), by)
             )
         return storage.ledger.append(connection, bodies)[-1]
+
+
+def _from_older_backlog(connection: Connection, name: str, first: int) -> set[int]:
+    """The decisions of cases that arrived before record `first`. Only easier ones are decided again: no fair sample."""
+    older: set[int] = set()
+    for _, seqs in backlog_batches(connection, name, first - 2):  # a batch's record is right before its decisions
+        older |= {new for old, new in closed_by(connection, seqs[0], seqs[-1]).items() if old < first or old in older}
+    return older
 
 
 def _examples(storage: Storage, live: BuiltSystem) -> tuple[Examples, dict[int, int]]:

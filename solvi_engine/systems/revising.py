@@ -8,23 +8,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from msgspec import structs
-
-from solvi_engine.core.conditions import Condition, read_conditions
-from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import listed
-from solvi_engine.errors import Conflict, DefinitionError, InputError
+from solvi_engine.errors import BuildError, Conflict, DefinitionError, InputError
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.versions import LiveBody, Version, live_of
 from solvi_engine.progress import Progress
 from solvi_engine.review.team_records import renames_of
 from solvi_engine.slow.path import SlowPath, as_slow_path
-from solvi_engine.systems.built import BuiltSystem
+from solvi_engine.systems.built import FLAG_IS_UP, BuiltSystem
 from solvi_engine.systems.fitting import refit
 from solvi_engine.systems.spec import spec_of
+from solvi_engine.systems.status import flag_of
+from solvi_engine.systems.storing import store_version, stored_twin
 from solvi_engine.systems.system import Storage
-from solvi_engine.systems.terms import Difference, Terms, differences
-from solvi_engine.tasks.settings import promise_of
+from solvi_engine.systems.terms import Difference, Terms, differences, in_labels_of, read_terms
 from solvi_engine.training.report import Report
 
 _ATTEMPTS = 5  # at a change while colleagues keep changing other terms; each calibrates again
@@ -58,11 +55,12 @@ class PreparedChange:
             if (now := live_of(connection, name)) not in (self.live.id, version):
                 raise _Overtaken(f"“{name}” has changed since you looked, so nothing was saved. Look at it again.")
             if now != version:
+                _require_no_flag(connection, self.storage, self.chosen, version)
                 chosen = None if self.chosen == self.live else self.chosen.id
                 versions.make_live(connection, LiveBody(name, version, by, why, chosen))
 
         if self.system:
-            return versions.get(self.system.store(go_live))
+            return versions.get(store_version(self.system, go_live))
         with self.storage.ledger.database.write() as connection:
             go_live(connection, self.chosen.id)
         return versions.get(self.chosen.id)
@@ -88,45 +86,81 @@ def prepare(
     **named: Any,
 ) -> PreparedChange:
     """The parameters are those of `Workspace.prepare`; `named` holds the new terms, and None for the others."""
-    versions = storage.versions
-    live = versions.active(name)
-    seen = live if based_on is None else versions.find(name, based_on)
-    if version is not None and seen != live:
-        raise Conflict(f"Version {live.number} of “{name}” has gone live since you looked. Look at it again.")
-    chosen = live if version is None else versions.find(name, version)
-    if chosen.id == live.chosen and not restore_terms:  # the live version already stands for that one
-        chosen = live
-    body, now = versions.body(chosen.id), Terms.of(versions.body(live.id))
-    own, named = Terms.of(body), {term: value for term, value in named.items() if value is not None}
+    live = storage.versions.active(name)
+    seen = live if based_on is None else storage.versions.find(name, based_on)
+    chosen = live if version is None else _chosen(storage, live, seen, version, restore_terms)
+    body = storage.versions.body(chosen.id)
+    own, now = Terms.of(body), _terms(storage, live)
+
+    # The terms that it will have: those that it takes over, and on top of them those that the change names.
+    named = {term: value for term, value in named.items() if value is not None}
     if named and not body.built:
         raise InputError(f"“{name}” answers by rules, so it is changed in its code.")
-    wanted = own if restore_terms or _names_its_terms(chosen, live) else _carried(storage, chosen, own, now)
+    taken_over = own if restore_terms or _names_its_terms(chosen, live) else _carried(storage, chosen, own, now)
     slow = None if named.get("slow", False) is False else as_slow_path(named["slow"])
-    new, before = _read_terms(named, wanted, body.questions, slow), Terms.of(versions.body(seen.id))
-    changed = [each for each in differences(before, now) if each.term in new]
-    if clashes := [each.title.lower() for each in changed if new[each.term] != getattr(now, each.term)]:
-        raise Conflict(
-            f"Someone changed the {listed(clashes)} of “{name}” since you looked, so nothing was saved. "
-            f"Look at version {live.number}, and make your change again."
-        )
-    wanted = wanted._replace(**new)
+    new = read_terms(named, taken_over, body.questions, slow)
+    _refuse_clashes(live, _terms(storage, seen), now, new)
+    wanted = taken_over._replace(**new)
+
     found = [*_other_model(storage, live, chosen), *differences(now, wanted)]
     if wanted == own:
-        spec = spec_of(body)
-        return PreparedChange(storage, live, chosen, found, spec.report if spec else None)
-    try:
-        if slow is None and wanted.slow:
-            slow = _built(storage, chosen if wanted.slow == own.slow else live).definition.slow
-        system = _under(_built(storage, chosen), own, wanted, slow, progress)
-    except (DefinitionError, InputError) as error:
-        if chosen == live:
-            raise
-        terms = listed(each.title.lower() for each in differences(own, wanted))
-        raise InputError(
-            f"Version {chosen.number} cannot take over today's {terms}. "
-            f"{error} It can go live with its own terms instead (restore_terms)."
-        ) from None
+        return _as_it_is(storage, live, chosen, found)
+    storage.ledger.query(_require_no_flag, storage, chosen, None)
+    system = _with_terms(storage, live, chosen, wanted, slow, progress)
+    _refuse_flagged_twin(storage, system)
     return PreparedChange(storage, live, chosen, found, system.report, system)
+
+
+def _terms(storage: Storage, version: Version) -> Terms:
+    return Terms.of(storage.versions.body(version.id))
+
+
+def _chosen(storage: Storage, live: Version, seen: Version, number: int, restore_terms: bool) -> Version:
+    if seen != live:
+        raise Conflict(f"Version {live.number} of “{live.system}” has gone live since you looked. Look at it again.")
+    chosen = storage.versions.find(live.system, number)
+    return live if chosen.id == live.chosen and not restore_terms else chosen  # the live one stands for it already
+
+
+def _refuse_clashes(live: Version, seen: Terms, now: Terms, new: Mapping[str, Any]) -> None:
+    """Raise if someone has set one of the `new` terms to something else since its author saw them."""
+    changed = [each for each in differences(seen, now) if each.term in new]
+    if clashes := [each.title.lower() for each in changed if new[each.term] != getattr(now, each.term)]:
+        raise Conflict(
+            f"Someone changed the {listed(clashes)} of “{live.system}” since you looked, so nothing was saved. "
+            f"Look at version {live.number}, and make your change again."
+        )
+
+
+def _as_it_is(storage: Storage, live: Version, chosen: Version, found: list[Difference]) -> PreparedChange:
+    """A stored version brings its own monitor with it, and so any flag that is up there."""
+    if chosen != live:
+        storage.ledger.query(_require_no_flag, storage, chosen, chosen.id)
+        if flag := storage.ledger.query(flag_of, storage, chosen):
+            found = [*found, Difference("flag", f"Flag of version {chosen.number}", [], [flag])]
+    spec = spec_of(storage.versions.body(chosen.id))
+    return PreparedChange(storage, live, chosen, found, spec.report if spec else None)
+
+
+def _require_no_flag(connection: Connection, storage: Storage, chosen: Version, going_live: str | None) -> None:
+    """Each version has a monitor of its own, so a flag would be lost if its model went live as another version."""
+    same_model = {each.id: each for each in storage.versions.of(chosen.system) if each.examples == chosen.examples}
+    once_live = [id for _, _, id, _ in storage.versions.promotions(chosen.system) if id in same_model]
+    if once_live and once_live[-1] != going_live and flag_of(connection, storage, last := same_model[once_live[-1]]):
+        if last.live:
+            raise InputError(FLAG_IS_UP.format(f"“{last.system}”"))
+        raise InputError(
+            f"A flag is up for version {last.number} of “{last.system}”, so its model can go live only as that "
+            "version, with its own terms (restore_terms) and its flag."
+        )
+
+
+def _refuse_flagged_twin(storage: Storage, system: BuiltSystem) -> None:
+    """New terms may add up to an earlier version, which would then go live with whatever its checked answers show."""
+    if twin := stored_twin(storage, system):
+        version = storage.versions.get(twin)
+        if storage.ledger.query(flag_of, storage, version):
+            raise InputError(FLAG_IS_UP.format(f"version {version.number} of “{system.name}”, which has these terms"))
 
 
 def _names_its_terms(chosen: Version, live: Version) -> bool:
@@ -141,34 +175,7 @@ def _carried(storage: Storage, chosen: Version, own: Terms, now: Terms) -> Terms
         base = Terms.of(storage.versions.body(body.based_on))
         now = Terms._make(mine if theirs == old else theirs for old, mine, theirs in zip(base, own, now, strict=True))
     renames = storage.ledger.query(renames_of, chosen.system, body.questions[0].name)
-    return now._replace(conditions=tuple(_in_labels_of(body.questions[0], row, renames) for row in now.conditions))
-
-
-def _in_labels_of(question: Question, row: Condition, renames: Mapping[str, Any]) -> Condition:
-    """A label that the condition forces may go by an earlier or a later name in this version."""
-    current = renames.get(str(row.then), row.then)
-    names = [row.then, current, *(former for former, label in renames.items() if label == current)]
-    found = (question.answer.find(name) for name in names) if renames else ()
-    return structs.replace(row, then=next((label for label in found if label is not None), row.then))
-
-
-def _read_terms(
-    named: Mapping[str, Any], now: Terms, questions: tuple[Question, ...], slow: SlowPath | None
-) -> dict[str, Any]:
-    terms: dict[str, Any] = {}
-    if "conditions" in named:
-        terms["conditions"] = read_conditions(named["conditions"], questions)
-    if "lookups" in named:
-        terms["lookups"] = tuple(named["lookups"])
-    if "key" in named:
-        terms["key"] = named["key"] or None
-    if now.promise and ("max_error" in named or "max_risk" in named):
-        terms["promise"] = promise_of(named.get("max_error"), named.get("max_risk"), now.promise.delta)
-    if "slow" in named:
-        terms["slow"] = slow.identity if slow else None
-    if "exclude" in named:
-        terms["exclude"] = frozenset([named["exclude"]] if isinstance(named["exclude"], str) else named["exclude"])
-    return terms
+    return now._replace(conditions=in_labels_of(body.questions[0], now.conditions, renames))
 
 
 def _other_model(storage: Storage, live: Version, chosen: Version) -> list[Difference]:
@@ -188,10 +195,25 @@ def _built(storage: Storage, version: Version) -> BuiltSystem:
     return system
 
 
-def _under(system: BuiltSystem, own: Terms, wanted: Terms, slow: SlowPath | None, progress: Progress) -> BuiltSystem:
+def _with_terms(
+    storage: Storage, live: Version, chosen: Version, wanted: Terms, slow: SlowPath | None, progress: Progress
+) -> BuiltSystem:
     """The same examples under other terms. The model is fitted again only if it must read or learn from others."""
-    definition = replace(system.definition_with(slow), conditions=wanted.conditions, lookups=wanted.lookups)
-    settings = {"promise": wanted.promise, "key": wanted.key}
-    if own.exclude == wanted.exclude and bool(own.slow) == bool(slow) and wanted.key not in system.model.scorer.inputs:
+    own = _terms(storage, chosen)
+    try:
+        system = _built(storage, chosen)
+        if slow is None and wanted.slow:
+            slow = (system if wanted.slow == own.slow else _built(storage, live)).definition.slow
+        definition = replace(system.definition_with(slow), conditions=wanted.conditions, lookups=wanted.lookups)
+        settings = {"promise": wanted.promise, "key": wanted.key}
+        if own.exclude != wanted.exclude or bool(own.slow) != bool(slow) or wanted.key in system.model.scorer.inputs:
+            return refit(system, definition, progress, exclude=tuple(sorted(wanted.exclude)), **settings)
         return system.recalibrated(definition, progress, **settings)
-    return refit(system, definition, progress, exclude=tuple(sorted(wanted.exclude)), **settings)
+    except (BuildError, DefinitionError, InputError) as error:
+        if chosen == live:
+            raise
+        terms = listed(each.title.lower() for each in differences(own, wanted))
+        raise InputError(
+            f"Version {chosen.number} cannot take over today's {terms}. "
+            f"{error} It can go live with its own terms instead (restore_terms)."
+        ) from None

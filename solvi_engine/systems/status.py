@@ -6,14 +6,16 @@ from typing import Literal, NamedTuple
 
 from solvi_engine.core.wording import counted
 from solvi_engine.errors import DefinitionError, StorageError
+from solvi_engine.ledger.cases import closings
+from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import OperatingMode, start_of_batch
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import Version, built_from, standing_of
 from solvi_engine.monitor.checked import CheckedAnswers, CheckedAnswersReader
 from solvi_engine.monitor.records import Outages, flagged_since, monitor_events, outages_of
-from solvi_engine.monitor.watch import Watch
+from solvi_engine.monitor.watch import UNFAMILIAR, Watch
 from solvi_engine.review.labels import latest_sample, unlabelled_in
-from solvi_engine.review.queue import Filter
+from solvi_engine.review.queue import PRIORITIES, Filter
 from solvi_engine.review.records import SampleBody
 from solvi_engine.systems.spec import Spec, spec_of
 from solvi_engine.systems.system import Storage
@@ -107,7 +109,8 @@ class Status:
 
 def status_of(storage: Storage, name: str) -> Status:
     live, mine = storage.versions.find(name), Filter(system=name)
-    oldest, body = storage.reviews.peek(mine, 1), storage.versions.body(live.id)
+    body = storage.versions.body(live.id)
+    firsts = [item.time for each in PRIORITIES for item in storage.reviews.peek(Filter(name, priority=each), 1)]
     routes, waiting = storage.records.routes(name, live.id), storage.reviews.backlog(mine).waiting
     spec, not_loaded = spec_of(body), None
     found: Outages = {}
@@ -116,7 +119,7 @@ def status_of(storage: Storage, name: str) -> Status:
             found = storage.registry.at(live.id).obstacles()
     except (DefinitionError, StorageError) as error:
         not_loaded = str(error)
-    basics = (live, routes, waiting, oldest[0].time if oldest else None, not_loaded)
+    basics = (live, routes, waiting, min(firsts, default=None), not_loaded)
     if spec is None:
         return Status(*basics)
     checks = CheckedAnswersReader(storage.ledger, name, live.id, spec.settings.promise)
@@ -139,6 +142,16 @@ def status_of(storage: Storage, name: str) -> Status:
 def _needs_more_than_data(spec: Spec) -> bool:
     """Whether it may need what this process lacks: a slow path, a registered head, or the sentence encoder."""
     return bool(spec.slow) or isinstance(spec.settings.head, str) or any(p.column.kind == "text" for p in spec.profiles)
+
+
+def flag_of(connection: Connection, storage: Storage, version: Version) -> str | None:
+    """Why a flag is up for this version, live or not. Its model need not be loaded."""
+    if (spec := spec_of(storage.versions.body(version.id))) is None:
+        return None
+    checks = CheckedAnswersReader(storage.ledger, version.system, version.id, spec.settings.promise)
+    position = Watch(storage.ledger, version.system, version.id, spec.monitor, checks).catch_up(connection)
+    mode = spec.mode(position.state, position.broken)
+    return (mode.stopped or UNFAMILIAR) if mode.flag else None
 
 
 def note_broken_promise(storage: Storage, live: Version) -> None:
@@ -167,8 +180,12 @@ def relearning_state(storage: Storage, name: str) -> tuple[str | None, Version |
     """Since the live model went live: the sample that no version was built from yet, or the version that was."""
     if not (sample := storage.ledger.query(latest_sample, name, live_since(storage, name))):
         return None, None
-    version = storage.ledger.query(built_from, sample)
-    return (None, storage.versions.get(version)) if version else (sample, None)
+    if version := storage.ledger.query(built_from, sample):
+        return None, storage.versions.get(version)
+    drawn = storage.records.get(sample).read(SampleBody).drawn
+    closed = storage.ledger.query(closings, min(drawn), max(drawn))
+    is_void = any(closed[seq].how == "withdrawn" for seq in drawn if seq in closed)  # it was drawn from a wrong file
+    return None if is_void else sample, None
 
 
 def unlabelled(storage: Storage, sample: SampleBody) -> list[int]:

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
+from solvi_engine.errors import InputError
 from solvi_engine.ledger.database import Connection, Database
 from solvi_engine.monitor.records import Outages
 from solvi_engine.monitor.state import State
@@ -19,7 +20,6 @@ class StreamTurn:
     connection: Connection | None
     position: MonitorPosition
     state: State
-    ids: Sequence[str | None] | None = None
 
 
 Write = Callable[[Connection], Sequence[str | None]]  # appends decisions; None stands for one that is not kept
@@ -28,26 +28,36 @@ Write = Callable[[Connection], Sequence[str | None]]  # appends decisions; None 
 class Stream(Protocol):
     def position(self) -> MonitorPosition: ...
     def turn(self) -> AbstractContextManager[StreamTurn]: ...
-    def record(self, turn: StreamTurn, write: Write, batch: bool, found: Outages) -> None: ...
+    def record(self, turn: StreamTurn, write: Write, batch: bool, found: Outages) -> Sequence[str | None]: ...
     def record_resumption(self, turn: StreamTurn, by: str, why: str) -> None: ...
 
 
 class MemoryStream:
+    """It is its own context manager, since one made from a generator is slow beside a single decision."""
+
     def __init__(self, start: State) -> None:
-        self._position = MonitorPosition(0, start)
+        self._turn = StreamTurn(None, MonitorPosition(0, start), start)
         self._lock = threading.Lock()
 
     def position(self) -> MonitorPosition:
-        return self._position
+        return self._turn.position
 
-    @contextmanager
-    def turn(self) -> Iterator[StreamTurn]:
-        with self._lock:
-            yield (turn := StreamTurn(None, self._position, self._position.state))
-            self._position = MonitorPosition(0, turn.state)
+    def turn(self) -> "MemoryStream":
+        return self
 
-    def record(self, turn: StreamTurn, write: Write, batch: bool, found: Outages) -> None:
-        pass
+    def __enter__(self) -> StreamTurn:
+        self._lock.acquire()
+        return self._turn
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        turn = self._turn
+        if error:
+            turn.state = turn.position.state
+        turn.position = MonitorPosition(0, turn.state)
+        self._lock.release()
+
+    def record(self, turn: StreamTurn, write: Write, batch: bool, found: Outages) -> Sequence[str | None]:
+        raise InputError("This version is not stored yet, so it takes no cases. Apply the change first.")
 
     def record_resumption(self, turn: StreamTurn, by: str, why: str) -> None:
         pass
@@ -69,12 +79,13 @@ class LedgerStream:
             yield (turn := StreamTurn(connection, before, before.state))
         self._watch.position = turn.position  # `record` moves it on; it counts only once the commit has succeeded
 
-    def record(self, turn: StreamTurn, write: Write, batch: bool, found: Outages) -> None:
+    def record(self, turn: StreamTurn, write: Write, batch: bool, found: Outages) -> Sequence[str | None]:
         assert turn.connection
         turn.position = self._watch.note(turn.connection, turn.position, found)
-        turn.ids = write(turn.connection)
-        if last := next(filter(None, reversed(turn.ids)), None):
+        ids = write(turn.connection)
+        if last := next(filter(None, reversed(ids)), None):
             turn.position = self._watch.advance(turn.connection, turn.position, turn.state, last, batch)
+        return ids
 
     def record_resumption(self, turn: StreamTurn, by: str, why: str) -> None:
         assert turn.connection

@@ -1,8 +1,6 @@
 """A system: questions, the steps that answer them, and the ledger that keeps each decision."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from copy import copy
-from itertools import count
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol
 
 from solvi_engine.audit.records import Records
@@ -17,41 +15,26 @@ from solvi_engine.core.wording import checked_text, listed, outcome, shown
 from solvi_engine.errors import DefinitionError, InputError, StorageError
 from solvi_engine.knowledge.facts import Facts
 from solvi_engine.knowledge.reading import LookUp, as_recorded
-from solvi_engine.knowledge.standing import grounds_of, standing
-from solvi_engine.ledger.chain import Ledger, fetch_seq, head
-from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.decisions import BatchBody, DecisionBody, OperatingMode
-from solvi_engine.ledger.records import Record
-from solvi_engine.ledger.values import pack_fields
+from solvi_engine.ledger.chain import Ledger
+from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.versions import (
     LiveBody,
     StepSpec,
     Version,
     VersionBody,
     Versions,
-    require_standing,
 )
 from solvi_engine.monitor.records import Outages
 from solvi_engine.progress import Progress, no_progress
-from solvi_engine.review.queue import untouched_hand_overs
 from solvi_engine.review.reviews import Reviews
 from solvi_engine.slow.path import SlowPath
-from solvi_engine.systems.intake import Admission, Intake, admit, key_of, ranks_of
+from solvi_engine.systems.intake import Intake, ranks_of
+from solvi_engine.systems.recording import Recording, Stale
 from solvi_engine.systems.runner import Runner
 from solvi_engine.tables.columns import Column
 
 MAX_NAME = 100  # characters: a name must fit into pickers, titles and addresses
 _ATTEMPTS = 10  # at deciding on facts that keep changing, before the caller is told
-_ALL_NEW = Admission({}, {})
-
-
-Traces = Sequence[DecisionTrace]
-Bins = Mapping[int, tuple[int, ...]]  # what the monitor saw, by the case's place
-Recorder = Callable[[Connection, Traces, OperatingMode | None, Bins], list[str | None]]  # gives the decisions' ids
-
-
-class _Stale(Exception):
-    """Before the decisions could be stored, a fact that they read changed, or someone else decided a case."""
 
 
 class Registrar(Protocol):
@@ -141,7 +124,10 @@ class System:
         Returns:
             The decision. Where its `by` is "human", it has no answer and waits in the review queue.
         """
-        return self.take_in(Intake([as_case(case)], priorities=ranks_of([priority])))[0]
+        cases, ranks = [as_case(case)], {} if priority == "normal" else ranks_of([priority])
+        if self.storage is None:
+            return self._decide(cases, None, no_progress)[0]
+        return self.take_in(Intake(cases, None, {}, ranks))[0]
 
     def ask_many(
         self,
@@ -170,24 +156,26 @@ class System:
 
         Of a backlog, only the decisions that replace a waiting one are returned.
         """
-        for _ in range(_ATTEMPTS) if intake.cases else ():
+        if not intake.cases:
+            return []
+        if self.storage is None:
+            return self._decide(intake.cases, None, progress)
+        ledger, version = self.storage.ledger, self.save()
+        for _ in range(_ATTEMPTS):
+            recording = Recording(ledger, self.name, version, self.key, intake)
             try:
-                return self._take_in(intake, progress)
-            except _Stale:
+                if cases := recording.fresh.cases:
+                    return recording.with_repeats(self._decide(cases, recording, progress), self.plan.hardness)
+                with ledger.database.write() as connection:  # all are known, so no model or monitor sees them
+                    recording.write(connection, [], None, {})
+                return recording.with_repeats([], self.plan.hardness)
+            except Stale:
                 continue
-        if intake.cases:
-            raise StorageError("The facts that these cases read kept changing, so nothing was stored. Try again.")
-        return []
+        raise StorageError("These cases, or the facts that they read, kept changing, so nothing was stored. Try again.")
 
     def try_on(self, decided: Sequence[DecisionTrace]) -> list[DecisionTrace]:
         """What this version would make of cases that were `decided` before. Nothing is stored, and nobody is called."""
         return self.plan.run_all([trace.input for trace in decided])
-
-    @staticmethod
-    def improves(old: DecisionTrace, new: DecisionTrace) -> bool:
-        """Whether the `new` decision of a case leaves people fewer of the `old` one's questions."""
-        before, after = (sum(verdict.by == "human" for verdict in each.answers.values()) for each in (old, new))
-        return after < before and old.answers.keys() == new.answers.keys()
 
     def obstacles(self) -> Outages:
         """What keeps this object from answering as its version should, found without deciding a case."""
@@ -247,85 +235,14 @@ class System:
             self._version = version
         return self._version
 
-    def _take_in(self, intake: Intake, progress: Progress) -> list[Decision]:
-        if self.storage is None:
-            return self._decide(intake, None, progress)
-        version, ledger = self.save(), self.storage.ledger
-        looks_back = bool(self.key or intake.source or intake.backlog)
-        seen, admission = 0, _ALL_NEW
-        if looks_back:
-            with ledger.database.read() as connection:
-                seen, admission = head(connection)[0], admit(connection, self.name, self.key, intake)
-        places = [place for place in range(len(intake.cases)) if place not in admission.repeats]
-        fresh, found = intake.only(places), {}
-        inputs = packed_inputs(fresh.cases)  # before the steps run, in case one changes a list in place
-
-        def record(connection: Connection, traces: Traces, mode: OperatingMode | None, bins: Bins) -> list[str | None]:
-            self._check_standing(connection, version, traces)
-            moved = looks_back and not intake.backlog and head(connection)[0] != seen
-            if moved and admit(connection, self.name, self.key, intake) != admission:
-                raise _Stale
-            kept = self._improving(connection, intake, traces) if intake.backlog else range(len(traces))
-            if kept and intake.source is not None:
-                ledger.append(connection, [BatchBody(self.name, version, len(kept), intake.source or None)])
-            seqs = dict(zip((places[at] for at in kept), count(head(connection)[0] + 1))) if admission.replaces else {}
-            bodies = []
-            for at in kept:
-                trace, earlier = traces[at], admission.replaces.get(places[at])
-                steps = (pack_fields(trace.facts, describe=True), trace.checks, trace.errors, trace.reads)
-                body = DecisionBody(self.name, version, inputs[at], trace.answers, *steps, mode, bins.get(at, ()))
-                if looks_back or fresh.priorities:
-                    body.key, body.rank = key_of(fresh.cases[at], self.key), fresh.priorities.get(at)
-                    body.typed = fresh.typed.get(at, {})
-                    body.replaces = earlier and (earlier.seq or seqs[earlier.place or 0])
-                bodies.append(body)
-            ids = dict(zip(kept, ledger.append(connection, bodies), strict=True))
-            found.update({p: fetch_seq(connection, each.seq) for p, each in admission.repeats.items() if each.seq})
-            if intake.alongside:
-                new = dict(zip(places, ids.values(), strict=True))
-                new |= {place: record.id for place, record in found.items()}
-                new |= {place: new[each.place] for place, each in admission.repeats.items() if each.place is not None}
-                intake.alongside(connection, [new[place] for place in range(len(intake.cases))])
-            return [ids.get(at) for at in range(len(traces))]
-
-        if not places:
-            with ledger.database.write() as connection:
-                record(connection, [], None, {})
-        decisions = self._decide(fresh, record, progress) if places else []
-        if not admission.repeats:
-            return decisions
-        known = dict(zip(places, decisions, strict=True))
-        for place, earlier in admission.repeats.items():
-            known[place] = self._as_decided(found[place]) if earlier.seq else copy(known[earlier.place or 0])
-            known[place].repeated = True
-        return [known[place] for place in range(len(intake.cases))]
-
-    def _decide(self, intake: Intake, record: Recorder | None, progress: Progress) -> list[Decision]:
-        traces = self.plan.run_all(intake.cases)
-        if not (record and self.storage):
-            return [Decision(trace, self.plan.hardness) for trace in traces]
+    def _decide(self, cases: Sequence[Case], recording: Recording | None, progress: Progress) -> list[Decision]:
+        traces, hardness = self.plan.run_all(cases), self.plan.hardness
+        if recording is None:
+            return [Decision(trace, hardness) for trace in traces]
         progress("Recording the decisions", 0.5)
-        with self.storage.ledger.database.write() as connection:
-            ids = record(connection, traces, None, {})
-        return [Decision(trace, self.plan.hardness, id) for trace, id in zip(traces, ids, strict=True) if id]
-
-    def _check_standing(self, connection: Connection, version: str, traces: Traces) -> None:
-        """A decision is never stored on knowledge that was taken back while it ran: no retraction would list it."""
-        require_standing(connection, version, self.name)
-        if self.plan.reads_knowledge:
-            for key, items in {((read.subject, read.relation), read.items) for t in traces for read in t.reads}:
-                if items != tuple(ground.seq for ground in standing(grounds_of(connection, key))):
-                    raise _Stale
-
-    def _improving(self, connection: Connection, intake: Intake, traces: Traces) -> list[int]:
-        """The places of a backlog's cases whose new decision is worth keeping, and that nobody took up meanwhile."""
-        free = set(untouched_hand_overs(connection, self.name, self.save(), intake.backlog[0]))
-        olds = {at: fetch_seq(connection, seq) for at, seq in intake.backlog.items() if seq in free}
-        return [at for at, old in olds.items() if self.improves(old.read(DecisionBody).trace(), traces[at])]
-
-    def _as_decided(self, record: Record) -> Decision:
-        body = record.read(DecisionBody)
-        return Decision(body.trace(), self.plan.hardness, record.id, bool(body.mode and body.mode.flag))
+        with recording.ledger.database.write() as connection:
+            ids = recording.write(connection, traces, None, {})
+        return [Decision(trace, hardness, id) for trace, id in zip(traces, ids, strict=True) if id]
 
     def __repr__(self) -> str:
         return f"<System {self.name!r}: {listed(question.name for question in self.questions)}>"
@@ -339,15 +256,6 @@ def checks_in_words(steps: Sequence[StepSpec], conditions: Sequence[Condition]) 
             results = [f"for {question} {outcome(forced)}" for question, forced in step.then.items()] or [outcome(None)]
             lines.append(f"If the check {step.name} fails, {', and '.join(results)}.")
     return lines + [f"Condition {number}: if {row}, {outcome(row.then)}." for number, row in enumerate(conditions, 1)]
-
-
-def packed_inputs(cases: Sequence[Case]) -> list[Case]:
-    packed: list[Case] = []
-    try:
-        packed.extend(map(pack_fields, cases))
-    except InputError as error:
-        raise InputError(f"Row {len(packed) + 1}: {error}" if len(cases) > 1 else str(error)) from None
-    return packed
 
 
 def check_name(name: object) -> str:

@@ -1,14 +1,19 @@
 """A system's *terms*: what people set, and what therefore outlasts any one model. Also how two versions differ."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from solvi_engine.core.catalog import Lookup
-from solvi_engine.core.conditions import Condition
+from solvi_engine.core.conditions import Condition, read_conditions
+from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import listed, outcome
 from solvi_engine.ledger.versions import VersionBody
 from solvi_engine.promise.threshold import Promise
+from solvi_engine.slow.path import SlowPath
 from solvi_engine.systems.spec import spec_of
+from solvi_engine.tasks.settings import promise_of
 from solvi_engine.training.sentences import promise_sentence
 
 
@@ -33,7 +38,7 @@ class Terms(NamedTuple):
 class Difference(NamedTuple):
     """One thing that a change does, for people to read before it goes live."""
 
-    term: str  # a field of Terms, or "model" or "questions"
+    term: str  # a field of Terms, or "model", "questions" or "flag"
     title: str
     before: list[str]  # one line an item; empty for none
     after: list[str]
@@ -57,3 +62,36 @@ def differences(before: Terms, after: Terms) -> Iterator[Difference]:
         if old != new:
             title, words = _WORDS[term]
             yield Difference(term, title, words(old) if old else [], words(new) if new else [])
+
+
+def read_terms(
+    named: Mapping[str, Any], now: Terms, questions: tuple[Question, ...], slow: SlowPath | None
+) -> dict[str, Any]:
+    """The terms that a change has `named`, as the fields of Terms. `slow` is its slow path, if it names one."""
+    terms: dict[str, Any] = {}
+    if "conditions" in named:
+        terms["conditions"] = read_conditions(named["conditions"], questions)
+    if "lookups" in named:
+        terms["lookups"] = tuple(named["lookups"])
+    if "key" in named:
+        terms["key"] = named["key"] or None
+    if now.promise and ("max_error" in named or "max_risk" in named):
+        terms["promise"] = promise_of(named.get("max_error"), named.get("max_risk"), now.promise.delta)
+    if "slow" in named:
+        terms["slow"] = slow.identity if slow else None
+    if "exclude" in named:
+        terms["exclude"] = frozenset([named["exclude"]] if isinstance(named["exclude"], str) else named["exclude"])
+    return terms
+
+
+def in_labels_of(question: Question, rows: Iterable[Condition], renames: Mapping[str, Any]) -> tuple[Condition, ...]:
+    """A label that a condition forces may go by an earlier or a later name in another version's `question`."""
+
+    def forced(then: Any) -> Any:
+        current = renames.get(str(then), then)
+        names = [then, current, *(former for former, label in renames.items() if label == current)]
+        return next((label for label in map(question.answer.find, names) if label is not None), then)
+
+    return tuple(
+        structs.replace(row, then=forced(row.then)) if renames and row.then is not None else row for row in rows
+    )

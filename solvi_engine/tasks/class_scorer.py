@@ -132,7 +132,8 @@ class ClassScorer:
 def _ranked(table: NDArray[np.floating], most: int) -> tuple[list[list[int]], list[list[float]]]:
     """For each row, the places of its largest values, and those values."""
     order = (-table).argsort(axis=1, kind="stable")[:, :most]
-    return order.tolist(), table[np.arange(len(table))[:, None], order].astype(float).round(4).tolist()
+    values = table.take(order) if len(table) == 1 else table[np.arange(len(table))[:, None], order]  # take is quicker
+    return order.tolist(), values.astype(float).round(4).tolist()
 
 
 def _brief(value: object) -> str:

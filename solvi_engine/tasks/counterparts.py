@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from solvi_engine.core.decision import Case, DecisionTrace, Verdict
 from solvi_engine.core.questions import Option
 from solvi_engine.core.quotes import folded
+from solvi_engine.ledger.cases import closed_by, closings
 from solvi_engine.ledger.chain import fetch_seq, head, written_since
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
@@ -45,14 +46,21 @@ class Counterparts:
             _hand_over(verdict, recorded[place].answers[self._question].rival)
 
     def _catch_up(self, connection: Connection) -> None:
-        if self._seq and written_since(connection, self._seq, Trait.CHANGES_REVIEWS):
+        last = head(connection)[0]
+        if self._seq and (
+            written_since(connection, self._seq, Trait.CHANGES_REVIEWS)
+            or not self._read.keys().isdisjoint(closed_by(connection, self._seq + 1, last))
+        ):
             self._taken, self._seq = defaultdict(dict), 0
+        closed = closings(connection, self._seq)
         for seq in decided_as(connection, self._system, self._match, self._seq):
+            if seq in closed:
+                continue
             if seq not in self._read:
                 record = fetch_seq(connection, seq)
                 self._read[seq] = self._sides(unpack_fields(record.read(DecisionBody).input)), f"decision {record.id}"
             _take(self._taken, *self._read[seq])
-        self._seq = max(self._seq, head(connection)[0])
+        self._seq = max(self._seq, last)
 
     def _hand_over_rivals(self, traces: Sequence[DecisionTrace]) -> None:
         """Within a batch, all matches that share a record go; no order of the rows is preferred."""

@@ -1,6 +1,6 @@
 """Reads and splits the examples, and has the task fit its scorer. No calibration or test label is learned from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
@@ -77,13 +77,19 @@ def _leniently(read: Callable[[object], Value], cells: Sequence[object]) -> list
         return list(map(or_blank, cells))
 
 
+def check_key(key: str | None, columns: Collection[str]) -> None:
+    """The examples need not have the key's column, but a near miss is a misspelling."""
+    if key and key not in columns and get_close_matches(key, columns, cutoff=0.8):
+        raise BuildError(f"The examples have no column “{key}”. {suggestion(key, columns)}")
+
+
 def _left_out(columns: Sequence[Column], values: dict[str, list[Value]], settings: Settings) -> dict[str, str]:
     """The columns that the head does not read, each with its reason."""
     chosen = dict.fromkeys(settings.exclude, "left out on request")
     chosen |= {settings.group: "keeps groups together"} if settings.group else {}
     chosen |= {settings.time: "orders the rows in time"} if settings.time else {}
-    if settings.key and (settings.key in values or get_close_matches(settings.key, values, cutoff=0.8)):
-        chosen[settings.key] = "the key of a case"  # the examples need not have it, but a near miss is a misspelling
+    check_key(settings.key, values)
+    chosen |= {settings.key: "the key of a case"} if settings.key and settings.key in values else {}
     for name in chosen:
         if name not in values:
             raise BuildError(f"The examples have no column “{name}”. {suggestion(name, values)}")

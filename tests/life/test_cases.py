@@ -133,3 +133,93 @@ def test_a_system_with_several_questions_replays_after_a_restart(workspace, work
         reopened.system("c").ask(texts[10])
         reopened.system("c").ask_many(texts[11:])
     assert workspace.replay().count == 14
+
+
+def test_a_file_that_overlapped_an_earlier_one_is_known_as_a_whole(workspace, keyed):
+    keyed.ask({"id": 1, "text": "a"})
+    rows = [{"id": 1, "text": "a"}, {"text": "no key"}, {"id": 2, "text": "b"}]
+    first = keyed.ask_many(rows, source="a.csv")
+    keyed.ask({"id": 1, "text": "changed since"})
+    assert ids(keyed.ask_many(rows, source="a.csv")) == ids(first)
+    assert waiting(workspace) == ["b", "changed since", "no key"]
+
+
+def test_the_erased_rows_of_a_file_are_decided_anew_once(workspace):
+    system, rows = leave.escalating(workspace), [{"text": text} for text in "abc"]
+    workspace.erase(system.ask_many(rows, source="a.csv")[1].id, by="Lead", why="asked")
+    assert [decision.repeated for decision in system.ask_many(rows, source="a.csv")] == [True, False, True]
+    assert all(decision.repeated for decision in system.ask_many(rows, source="a.csv"))
+    assert [workspace.withdraw(batch.id, by="Lead", why="wrong") for batch in workspace.records.batches()] == [1, 3]
+    assert waiting(workspace) == []
+
+
+def test_a_case_whose_replaced_decision_is_erased_is_still_known(workspace, keyed):
+    old, new = (keyed.ask({"id": 1, "text": text}) for text in "ab")
+    workspace.erase(old.id, by="Lead", why="asked")
+    assert keyed.ask({"id": 1, "text": "b"}).id == new.id and waiting(workspace) == ["b"]
+
+
+def test_an_id_in_another_column_is_another_case(workspace, keyed):
+    keyed.ask({"id": 1, "ticket": 7, "text": "a"})
+    by_ticket = sv.System(keyed.catalog, keyed.questions, name="claims", storage=workspace, key="ticket")
+    by_ticket.ask({"id": 2, "ticket": 1, "text": "b"})
+    assert waiting(workspace) == ["a", "b"]
+
+
+def test_a_long_history_under_one_key_waits_once(workspace, keyed):
+    rows = [{"id": 1, "text": "a", "items": [{"count": number}]} for number in range(300)]
+    first = keyed.ask_many(rows)
+    assert ids(keyed.ask_many(rows)) == ids(first) and waiting(workspace) == ["a"]
+
+
+def test_withdrawing_a_file_also_withdraws_what_a_backlog_made_of_its_cases(workspace):
+    strict = build(workspace, max_error=0.001, key="request_id", spot_checks=0.5)
+    for first in (5_000, 6_000, 7_000):
+        strict.ask_many(cases(20, first), source="cases.csv", priority="high")
+    wrong = workspace.records.batches()[1]
+    strict.revise(max_error=0.1)
+    assert workspace.redecide("refunds").answered > 40
+    workspace.withdraw(wrong.id, by="Lead", why="the wrong file")
+    standing = [each.key for each in workspace.records.decisions("refunds") if not each.closed]
+    assert sorted(standing) == [case["request_id"] for case in cases(20) + cases(20, 7_000)]
+    assert workspace.reviews.backlog(sv.Filter(priority="high")).waiting == workspace.reviews.backlog().waiting > 0
+    assert [batch.withdrawn for batch in workspace.records.batches()] == [False, False, True, False]
+
+
+def test_a_backlog_of_an_earlier_model_is_no_sample_of_todays_cases(workspace):
+    build(workspace, max_error=0.001).ask_many(cases(250))
+    build(workspace, 800)
+    assert workspace.redecide("refunds").answered > 150
+    with pytest.raises(sv.SolviError, match="there have been 0 since"):
+        workspace.relearn("refunds")
+
+
+def test_relearning_draws_again_once_its_sample_is_withdrawn(workspace):
+    build(workspace).ask_many(cases(200), source="wrong.csv")
+    assert workspace.relearn("refunds").waiting
+    workspace.withdraw(workspace.records.batches()[0].id, by="Lead", why="the wrong file")
+    assert workspace.status("refunds").labels_wanted is None
+    workspace.system("refunds").ask_many(cases(200, 6_000))
+    assert workspace.relearn("refunds").waiting
+
+
+def test_the_oldest_waiting_case_is_found_whatever_its_priority(workspace, keyed):
+    first = keyed.ask({"text": "old"}, priority="low")
+    keyed.ask({"text": "new"}, priority="high")
+    assert workspace.status("claims").oldest == workspace.records.decision(first.id).time
+
+
+def test_a_retraction_and_its_undo_leave_closed_and_archived_cases_out_of_the_queue(workspace):
+    steps = sv.Catalog()
+    steps.rule("vip")(lambda knowledge, customer: "yes" if knowledge.value(customer, "tier") else "no")
+    system = sv.System(steps, [sv.Question("vip", "A VIP?", sv.Answer.yes_no())], storage=workspace, key="id")
+    fact = workspace.knowledge.tell(("Ann", "tier", "gold"), source="person", by="Lead")
+    _, standing = (system.ask({"id": 1, "customer": "Ann", "text": text}) for text in "ab")
+    workspace.archive("vip", by="Lead")
+    retraction = workspace.knowledge.retract(fact, by="Lead", why="wrong")
+    assert [each.decision_id for each in retraction.answer_changes] == [standing.id] and waiting(workspace) == []
+    workspace.unarchive("vip", by="Lead")
+    assert waiting(workspace) == ["b"]
+    system.ask({"id": 1, "customer": "Ann", "text": "c"})
+    workspace.knowledge.undo(retraction.id, by="Lead", why="it was right")
+    assert waiting(workspace) == ["c"]

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import leave
 import pytest
 from refunding import LARGE_TO_PERSON, build, cases, ready_to_relearn, relearned, truth
 
@@ -163,3 +164,84 @@ def test_asking_an_older_version_of_rules_does_not_make_it_live(workspace):
     assert workspace.system("route").ask({"text": "a"}).answer == "no"
     workspace.promote("route", 1)
     assert workspace.system("route").ask({"text": "a"}).answer == "yes"
+
+
+def test_a_flag_is_not_lost_by_a_roll_back_or_by_a_change_that_was_prepared_before_it(workspace):
+    second = build(workspace).revise(max_error=0.15)
+    pending = workspace.prepare("refunds", conditions=LARGE_TO_PERSON)
+    assert second.ask_many([case | {"received": None} for case in cases(60)])[0].drift
+    for action in (pending.apply, lambda: workspace.promote("refunds", 1)):
+        with pytest.raises(sv.SolviError, match="flag is up"):
+            action()
+    build(workspace, 800)
+    with pytest.raises(sv.SolviError, match="flag is up for version 2"):
+        workspace.promote("refunds", 1, restore_terms=True)
+    back = workspace.prepare("refunds", version=2, restore_terms=True)
+    assert [each.term for each in back.differences] == ["model", "promise", "flag"] and back.apply().number == 2
+    assert workspace.status("refunds").health == "stopped"
+
+
+def test_new_terms_do_not_bring_a_stopped_version_back_unseen(workspace):
+    first = build(workspace, spot_checks=1.0)
+    first.ask_many(cases(100))
+    second = first.revise(conditions=LARGE_TO_PERSON)
+    for claim in workspace.reviews.claim("Ann", 100):
+        workspace.reviews.answer(claim, "refuse")
+    with pytest.raises(sv.SolviError, match="flag is up for version 1"):
+        second.revise(conditions=[])
+    assert workspace.status("refunds").health == "holding"
+
+
+def test_an_object_from_before_a_renaming_does_not_change_the_system_that_took_its_name(workspace):
+    old = build(workspace, 100)
+    workspace.rename("refunds", "returns", by="Lead")
+    build(workspace, 100)
+    for action in (lambda: old.revise(max_error=0.2), lambda: old.resume(by="Lead", why="mended")):
+        with pytest.raises(Conflict, match="renamed “returns”"):
+            action()
+
+
+def test_a_renaming_during_a_build_leaves_no_system_under_the_old_name(workspace):
+    build(workspace, 100)
+    meanwhile = [lambda: workspace.rename("refunds", "returns", by="Lead")]
+    with pytest.raises(Conflict, match="renamed “returns”"):
+        build(workspace, 100, progress=lambda *_: meanwhile and meanwhile.pop()())
+    assert workspace.systems() == ["returns"]
+
+
+def test_systems_of_rules_keep_their_own_code_when_their_names_are_swapped(workspace, workspace_location):
+    leave.system(workspace).ask(leave.case())
+    leave.escalating(workspace).ask({"text": "a"})
+    for old, new in (("leave", "spare"), ("claims", "leave"), ("spare", "claims")):
+        workspace.rename(old, new, by="Lead")
+    assert workspace.system("claims").ask(leave.case()).answer == "approve"
+    assert workspace.system("leave").ask({"text": "a"}).by == "human"
+    assert [len(workspace.versions.of(name)) for name in workspace.systems()] == [1, 1]
+    with sv.Workspace(workspace_location) as restarted, pytest.raises(Conflict, match="renamed “claims”"):
+        leave.system(restarted).ask(leave.case())
+
+
+def test_a_condition_follows_a_renamed_label_into_the_next_model(workspace):
+    build(workspace, conditions=refunds.CONDITIONS)
+    workspace.teamwork.rename("refunds", "refuse", "decline", by="Lead")
+    renamed = refunds.examples(700).replace("refuse", "decline")
+    assert sv.build("decision", renamed, name="refunds", storage=workspace).conditions[1].then == "decline"
+    workspace.promote("refunds", 1)
+    assert live(workspace).conditions[1].then == "refuse"
+
+
+def test_a_misspelt_key_is_refused_in_a_change_too(workspace):
+    build(workspace, 100)
+    with pytest.raises(sv.SolviError, match="Did you mean “request_id”"):
+        workspace.prepare("refunds", key="requst_id")
+
+
+@pytest.mark.only_on("sqlite")
+def test_a_relearned_version_that_is_fitted_again_keeps_its_drawn_sample(workspace):
+    build(workspace)
+    workspace.promote("refunds", relearned(workspace))
+    first = live(workspace).report
+    for terms in ({"exclude": ["received"]}, {"slow": second_look}, {"slow": False}):
+        workspace.prepare("refunds", **terms).apply()
+    last = live(workspace).report
+    assert (last.fit.sample, last.examples) == (first.fit.sample, first.examples) and "received" not in last.columns

@@ -1,0 +1,69 @@
+"""Stores a built system as a version in the ledger, and loads it again."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from solvi_engine.core.catalog import Catalog
+from solvi_engine.heads import kind_of
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.versions import VersionBody, id_of, require_standing
+from solvi_engine.slow.path import SlowPath
+from solvi_engine.systems.built import BuiltSystem
+from solvi_engine.systems.calibrating import Definition
+from solvi_engine.systems.spec import Parts, Spec, spec_of
+from solvi_engine.systems.system import Storage
+from solvi_engine.tasks.example_use import ExampleUse
+from solvi_engine.tasks.kinds import task_of
+from solvi_engine.tasks.task import Model
+from solvi_engine.training.stored_examples import store_examples
+
+
+def store_version(system: BuiltSystem, then: Callable[[Connection, str], None], based_on: str | None = None) -> str:
+    """Returns the version's id. One that is the same as an earlier version is not stored again, and is that one.
+
+    Args:
+        system: A system with storage.
+        then: Called in the same transaction with that id, as to make it live. If it raises, nothing is stored.
+        based_on: For a version that does not go live at once: the live one that it was made from.
+    """
+    storage, parts = system.storage, system.spec.parts
+    assert storage
+    ledger, versions = storage.ledger, storage.versions
+    blobs = None if parts and parts.head else (*system.model.scorer.dump(), system.model.use.dump())
+    with ledger.database.write() as connection:
+        if based_on:  # its system may have been renamed or archived during the fit
+            require_standing(connection, based_on, system.name)
+        if blobs:
+            examples = parts.examples if parts else store_examples(ledger, connection, system.name, system.examples())
+            head, reader, use = (versions.save_parts(connection, blob) for blob in blobs)
+            parts = Parts(head, use, examples, reader)
+        spec = msgspec.structs.replace(system.spec, parts=parts)
+        version = versions.save(connection, _body(system, spec, based_on))
+        then(connection, version)
+    system.stored_as(version, spec)
+    storage.registry.remember(system)
+    return version
+
+
+def stored_twin(storage: Storage, system: BuiltSystem) -> str | None:
+    """The id of the earlier version that `store_version` would give for this system, if there is one."""
+    return storage.ledger.query(id_of, _body(system, system.spec, None))
+
+
+def load_version(storage: Storage, version: str, catalog: Catalog | None, slow: SlowPath | None) -> BuiltSystem:
+    body, read = storage.versions.body(version), storage.versions.load_parts
+    spec = spec_of(body)
+    assert spec and spec.parts
+    task = task_of(body.questions, spec.settings, spec.classes or body.questions[0].answer.options)
+    head, use = kind_of(spec.settings.head).load(read(spec.parts.head)), ExampleUse.load(read(spec.parts.usage))
+    model = Model(task, task.load(spec.profiles, head, read(spec.parts.reader), use), use)
+    name, slow = storage.versions.name_of(version), slow if spec.slow else None
+    system = BuiltSystem(Definition(name, catalog, body.conditions, body.lookups, slow, storage, None), model, spec)
+    system.stored_as(version, spec)
+    return system
+
+
+def _body(system: BuiltSystem, spec: Spec, based_on: str | None) -> VersionBody:
+    terms = (system.steps, system.conditions, system.lookups, msgspec.Raw(msgspec.json.encode(spec)), system.key)
+    return VersionBody(system.name, system.questions, *terms, based_on)
