@@ -93,8 +93,10 @@ def _draw(storage: Storage, live: BuiltSystem, by: str | None) -> str:
         if theirs := relearning_state(storage, name)[0]:
             return theirs
 
+        older = _from_older_backlog(connection, name, since or model_since)
+
         def decisions(first: int, most: int = -1) -> list[int]:
-            closed = closings(connection, first).keys() | _from_older_backlog(connection, name, first)
+            closed = closings(connection, first).keys() | older
             return [seq for seq, _ in latest_answers(connection, name, most, first, question) if seq not in closed]
 
         recent = decisions(since or model_since, MOST_RECENT)

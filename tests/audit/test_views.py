@@ -19,7 +19,7 @@ from solvi_engine.systems.requests import DecisionRequest, Requests
 
 # For each view, under the name of its first table or index: the fingerprint of its code at revision 1, 2, 3...
 FINGERPRINTS = {
-    "case_keys": ["15199396"],
+    "case_keys": ["fcb7e287"],
     "queue_closed": ["4525fca9"],
     "blocks": ["fa8e5cb5"],
     "erased": ["180fdac3"],
@@ -27,6 +27,8 @@ FINGERPRINTS = {
     "versions": ["fe6bb83d"],
     "answers": ["03527843"],
     "queue": ["29bd7d80"],
+    "answers": ["604fffe5"],
+    "queue": ["c957f3c7"],
     "outcomes": ["4b5fc0f6"],
     "policies": ["32cd302f"],
     "outbox": ["2d3cf6cb"],

@@ -9,6 +9,7 @@ from refunding import answer_all, build, cases
 import solvi_engine as sv
 from solvi_engine.errors import ReviewConflict
 from solvi_workbench.data.contracts import CLAUSES, contracts
+from solvi_workbench.data.products import pairs
 
 
 @pytest.fixture
@@ -223,3 +224,16 @@ def test_a_retraction_and_its_undo_leave_closed_and_archived_cases_out_of_the_qu
     system.ask({"id": 1, "customer": "Ann", "text": "c"})
     workspace.knowledge.undo(retraction.id, by="Lead", why="it was right")
     assert waiting(workspace) == ["c"]
+
+
+@pytest.mark.only_on("sqlite")
+def test_a_withdrawn_match_is_nobodys_counterpart(workspace):
+    system = sv.build("same", pairs(150), max_risk=0.2, one_counterpart=True, storage=workspace)
+    rows = pairs(20, seed=1).drop(columns="same").to_dict("records")
+    match = next(row for row in rows if system.preview(row).answer == "yes")
+    name = system.spec.settings.pairs.fields[0][2]
+    rival = match | {name: f"{match[name]} x"}
+    system.ask_many([match], source="wrong.csv")
+    assert system.preview(rival).verdicts["same"].cause == "rival"
+    workspace.withdraw(workspace.records.batches()[0].id, by="Lead", why="the wrong file")
+    assert system.ask(rival).answer == "yes"

@@ -117,9 +117,13 @@ class Life(RuleBasedStateMachine):
 
     @rule(data=st.data())
     def act(self, data):
-        """Each action has its turn in every round, in any order."""
+        """Each action has its turn in every round, in any order. Unarchiving and applying follow some steps later."""
         if self.expected.archived and data.draw(st.integers(0, 2)) == 0:
-            return self.unarchive(data.draw(actors))
+            self.unarchive(data.draw(actors))
+            return
+        if (waiting := [name for name, actor in self.actors.items() if actor.pending]) and data.draw(picks) < 2:
+            self.apply(waiting[0])
+            return
         if not any(ACTIONS[name][1](self) for name in self.due):
             self.due = list(ACTIONS)
         self.due.remove(name := data.draw(st.sampled_from([name for name in self.due if ACTIONS[name][1](self)])))
@@ -178,16 +182,17 @@ class Life(RuleBasedStateMachine):
             self.look(who)
 
     @action(who=actors, change=changes, times=2)
-    def prepare_or_apply(self, who, change):
+    def prepare(self, who, change):
+        actor, expected = self.actors[who], self.expected
+        terms, refused, or_refused = self.outlook(who, change)
+        with self.attempt(who, refused, or_refused):
+            prepared = actor.workspace.prepare(self.name, based_on=actor.seen, **as_arguments(change))
+            if terms != expected.live.terms:
+                actor.pending = prepared, terms, (expected.promotions[-1], self.name), expected.live.model
+
+    def apply(self, who):
         actor, expected = self.actors[who], self.expected
         now = expected.promotions[-1], self.name
-        if actor.pending is None:
-            terms, refused, or_refused = self.outlook(who, change)
-            with self.attempt(who, refused, or_refused):
-                if terms != expected.live.terms or refused:
-                    prepared = actor.workspace.prepare(self.name, based_on=actor.seen, **as_arguments(change))
-                    actor.pending = prepared, terms, now, expected.live.model
-            return
         (prepared, terms, then, model), actor.pending = actor.pending, None
         done = (expected.live.model, expected.live.terms, self.name) == (model, terms, then[1])  # by a colleague
         refused = then != now or expected.archived or expected.would_lose_a_flag(now[0], terms)
@@ -335,7 +340,9 @@ class Life(RuleBasedStateMachine):
     @action(who=actors, needs=lambda self: not self.expected.live.flagged)
     def decide_a_drifted_file(self, who):
         self.look(who)
-        self.send_file(who, [(case | {"received": None}, truth) for case, truth in self.fresh(40)])
+        self.send_file(
+            who, [(case | {"received": None, "customer_tier": "unknown"}, truth) for case, truth in self.fresh(60)]
+        )
 
     @action(who=actors, back=picks)
     def withdraw(self, who, back):
