@@ -173,21 +173,22 @@ def latest_batches(connection: Connection, system: str | None, most: int) -> lis
 
 def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
     rows = []
-    counts: dict[tuple[str, int, str, str], int] = {}
-    lasts: dict[tuple[str, int, str, str], int] = {}
+    tallies: dict[tuple[str, int, str, str], list[Any]] = {}  # each is a row of its table
     for seq, _, time, body in entries:
         version = _seq_of_version(body.version)
         for question, verdict in body.answers.items():
             answer = None if verdict.answer is None else str(verdict.answer)
             rows.append((seq, question, body.system, version, verdict.by, answer))
             key = (body.system, version, time[:10], verdict.by)
-            counts[key] = counts.get(key, 0) + 1
-            lasts[key] = seq
+            if tally := tallies.get(key):
+                tally[4], tally[5] = tally[4] + 1, seq
+            else:
+                tallies[key] = [*key, 1, seq]
     connection.executemany("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)", rows)
     connection.executemany(
         "INSERT INTO tallies VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (system, version, day, route) "
         "DO UPDATE SET count = tallies.count + excluded.count, last = excluded.last",
-        [(*key, count, lasts[key]) for key, count in counts.items()],
+        [*tallies.values()],
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from itertools import count
+from operator import attrgetter
 
 from solvi_engine.core.decision import Case, Decision, DecisionTrace
 from solvi_engine.errors import InputError
@@ -19,6 +20,7 @@ from solvi_engine.systems.intake import Intake, key_of
 
 MOST_ROWS_LISTED = 1_000_000  # in a batch's record, which must stay below the size of any record
 _ALL_NEW = Admission({}, {})
+_reads_of = attrgetter("reads")
 
 Traces = Sequence[DecisionTrace]
 BinsByPlace = Mapping[int, tuple[int, ...]]  # what the monitor saw of each case
@@ -95,9 +97,10 @@ class Recording:
     def _require_current(self, connection: Connection, traces: Traces) -> None:
         require_standing(connection, self._version, self._system)
         # A decision is never stored on knowledge that was taken back while it ran: no retraction would list it.
-        for key, items in {((read.subject, read.relation), read.items) for trace in traces for read in trace.reads}:
-            if items != tuple(ground.seq for ground in standing(grounds_of(connection, key))):
-                raise Stale
+        if any(map(_reads_of, traces)):
+            for key, items in {((read.subject, read.relation), read.items) for t in traces for read in t.reads}:
+                if items != tuple(ground.seq for ground in standing(grounds_of(connection, key))):
+                    raise Stale
         written_since = self._admitted_at and self._admitted_at != head(connection)[0]
         if written_since and admit(connection, self._system, self._key, self._intake) != self._admission:
             raise Stale

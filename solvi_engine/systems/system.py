@@ -1,6 +1,7 @@
 """A system: questions, the steps that answer them, and the ledger that keeps each decision."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import compress, repeat
 from typing import Any, ClassVar, Protocol
 
 from solvi_engine.audit.records import Records
@@ -242,7 +243,7 @@ class System:
         progress("Recording the decisions", 0.5)
         with recording.ledger.database.write() as connection:
             ids = recording.write(connection, traces, None, {})
-        return [Decision(trace, hardness, id) for trace, id in zip(traces, ids, strict=True) if id]
+        return list(compress(map(Decision, traces, repeat(hardness), ids), ids))  # without those that were not kept
 
     def __repr__(self) -> str:
         return f"<System {self.name!r}: {listed(question.name for question in self.questions)}>"

@@ -28,6 +28,7 @@ FINGERPRINTS = {
     "answers": ["03527843"],
     "queue": ["29bd7d80"],
     "answers": ["604fffe5"],
+    "answers": ["f08ba9c4"],
     "queue": ["c957f3c7"],
     "outcomes": ["4b5fc0f6"],
     "policies": ["32cd302f"],

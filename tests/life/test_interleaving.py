@@ -18,7 +18,7 @@ import solvi_engine as sv
 from solvi_engine.errors import BuildError
 from solvi_workbench.data import refunds
 
-STEPS = int(os.environ.get("SOLVI_TEST_STEPS", 100))  # at least so many, and more until all of MUST_HAPPEN has
+STEPS = int(os.environ.get("SOLVI_TEST_STEPS", "100"))  # at least so many, and more until all of MUST_HAPPEN has
 MUST_HAPPEN = {
     *("build again", "revise", "apply", "relearn", "promote a candidate", "roll back", "archive", "unarchive"),
     *("rename", "decide", "replace", "repeat", "resend", "withdraw", "redecide", "review", "undo", "reopen"),
@@ -326,9 +326,9 @@ class Life(RuleBasedStateMachine):
                 self.expected.files.append(ExpectedFile(actor.workspace.records.batch_of(new[0].id), rows, noted, new))
             self.happened["resend"] += bool(known)
 
-    @action(who=actors, rows=st.lists(rows, min_size=2, max_size=5), twice=st.booleans())
+    @action(who=actors, rows=st.lists(rows, min_size=2, max_size=5), twice=st.sampled_from([True, False]))
     def decide_a_file(self, who, rows, twice):
-        made = [self.row(*row) for row in [*rows, ("no key", 0)]]
+        made = [self.row(*row) for row in [*rows, ("no key", 0)]] + [self.expected.files[0].rows[1]]  # an overlap
         one_for_each_key = list({row[0].get("request_id", id(row)): row for row in made}.values())
         for _ in range(1 + twice):
             self.send_file(who, one_for_each_key)
