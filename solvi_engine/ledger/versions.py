@@ -196,10 +196,6 @@ def is_archived(connection: Connection, system: str) -> bool:
 
 def require_standing(connection: Connection, version: str, system: str) -> None:
     """Raise unless this version's system is in use, under this name. One that has never been live passes."""
-    if connection.execute(
-        "SELECT 1 FROM systems WHERE name = ? AND live = ? AND archived = 0", (system, version)
-    ).fetchone():
-        return  # as nearly always; every stored decision comes here, and this query is the quicker one
     name, archived = standing_of(connection, version)
     if name not in ("", system):
         raise Conflict(f"“{system}” was renamed “{name}”. Use that name.")

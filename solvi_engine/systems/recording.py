@@ -38,6 +38,9 @@ class Recording:
     3. `with_repeats` puts the known cases' decisions back among them.
     """
 
+    follows = 0  # the record of a committed decision by the same object, if the caller knows one
+    last = 0  # the record of its own last decision, once it is written
+
     def __init__(self, ledger: Ledger, system: str, version: str, key: str | None, intake: Intake) -> None:
         self.ledger, self._system, self._version, self._key, self._intake = ledger, system, version, key, intake
         self.fresh, self._admission, self._admitted_at = intake, _ALL_NEW, 0
@@ -80,6 +83,10 @@ class Recording:
         if self._admission.replaces:
             self._link_to_replaced(connection, bodies)
         ids = self.ledger.append(connection, bodies)
+        self.last = int(ids[-1].partition("-")[0]) if ids else 0
+        # If these follow right on the system's last decision, nobody has archived or renamed it; that saves a query.
+        if not ids or self.last - len(ids) != self.follows:
+            require_standing(connection, self._version, self._system)
         if self._intake.alongside:
             self._intake.alongside(connection, self._by_row(ids, {p: each.id for p, each in self._known.items()}))
         return ids
@@ -95,7 +102,6 @@ class Recording:
         return decisions
 
     def _require_current(self, connection: Connection, traces: Traces) -> None:
-        require_standing(connection, self._version, self._system)
         # A decision is never stored on knowledge that was taken back while it ran: no retraction would list it.
         if any(map(_reads_of, traces)):
             for key, items in {((read.subject, read.relation), read.items) for t in traces for read in t.reads}:
@@ -128,6 +134,7 @@ class Recording:
 
     def _write_backlog(self, connection: Connection, traces: Traces, bodies: list[DecisionBody]) -> list[str | None]:
         """Only those new decisions are kept that answer more, and whose case nobody took up meanwhile."""
+        require_standing(connection, self._version, self._system)
         backlog, kept = self._intake.backlog, {}
         free = set(untouched_hand_overs(connection, self._system, self._version, min(backlog.values())))
         for at, seq in backlog.items():

@@ -112,6 +112,7 @@ class System:
             if step.name in self.catalog.steps
         )
         self._version: str | None = None
+        self._last_stored = 0  # the record of this object's latest decision
         if storage and not self.built:
             storage.registry.remember(self)
 
@@ -164,14 +165,18 @@ class System:
         ledger, version = self.storage.ledger, self.save()
         for _ in range(_ATTEMPTS):
             recording = Recording(ledger, self.name, version, self.key, intake)
+            recording.follows = self._last_stored
             try:
                 if cases := recording.fresh.cases:
-                    return recording.with_repeats(self._decide(cases, recording, progress), self.plan.hardness)
-                with ledger.database.write() as connection:  # all are known, so no model or monitor sees them
-                    recording.write(connection, [], None, {})
-                return recording.with_repeats([], self.plan.hardness)
+                    decisions = self._decide(cases, recording, progress)
+                else:  # all are known, so no model or monitor sees them
+                    decisions = []
+                    with ledger.database.write() as connection:
+                        recording.write(connection, [], None, {})
             except Stale:
                 continue
+            self._last_stored = recording.last
+            return recording.with_repeats(decisions, self.plan.hardness)
         raise StorageError("These cases, or the facts that they read, kept changing, so nothing was stored. Try again.")
 
     def try_on(self, decided: Sequence[DecisionTrace]) -> list[DecisionTrace]:
