@@ -78,7 +78,8 @@ class Life(RuleBasedStateMachine):
         super().__init__()
         self.location, self.happened, self.numbers, self.turns = location, happened, count(5_000), count()
         self.actors = {name: Actor(sv.Workspace(location)) for name in ("Ann", "Bob")}
-        self.expected, self.candidates, self.due = Expected(), [], []
+        self.expected, self.candidates = Expected(), []
+        self.due = sorted(ACTIONS, key=lambda name: name != "redecide 0")  # the first backlog is soon gone
         self.build("Ann", {"max_error": STRICT}, key="request_id", gate=False, spot_checks=0.1)
         for name in self.actors:
             self.look(name)
