@@ -72,7 +72,7 @@ from solvi_engine.slow.contract import (
 from solvi_engine.slow.path import SlowPath as SlowPath, charged as charged, slow_path_from as slow_path_from
 from solvi_engine.specialist.search import Attempt as Attempt, attempts_of as attempts_of
 from solvi_engine.systems.backlog import Redecided as Redecided
-from solvi_engine.systems.building import estimate_slow as estimate_slow
+from solvi_engine.systems.building import estimate_slow as estimate_slow, most_calls as most_calls
 from solvi_engine.systems.changes import (
     ColumnChange as ColumnChange,
     TextGroup as TextGroup,
@@ -126,7 +126,6 @@ from solvi_engine.team.accounts import (
 )
 from solvi_engine.team.job_list import JobList as JobList, JobState as JobState, ListedJob as ListedJob
 from solvi_engine.training import sentences as sentences
-from solvi_engine.training.holdout import PILOT as PILOT
 from solvi_engine.training.report import Report as Report
 from solvi_engine.training.sentences import (
     headline as headline,

@@ -4,7 +4,6 @@ from typing import Any
 
 import solvi_engine as sv
 from solvi_engine.public import (
-    PILOT,
     Difference,
     PreparedChange,
     Redecided,
@@ -14,6 +13,7 @@ from solvi_engine.public import (
     counted,
     headline,
     listed,
+    most_calls,
     percent,
     small_print,
     spec_of,
@@ -90,8 +90,7 @@ def trouble(status: Status) -> str:
 
 def most_it_costs(system: sv.BuiltSystem, slow: SlowPath) -> str:
     """What calibrating `slow` on a system's stored examples can take, as if the model handed every case over."""
-    asked, cases = system.model.task.dearest_calls(system.examples())
-    most = slow.estimate(asked, cases + (cases * PILOT)[:PILOT])
+    most = most_calls(system.model.task, system.examples(), slow)
     cost = "at a price that is not set" if most.cost is None else f"costing about {most.cost:.4g}"
     return (
         f"Working out a change sends examples to the second model, even if you then do not make it live: at most "

@@ -48,7 +48,6 @@ def content_of(record: Record) -> Any:
 
 _ABOUT: dict[str, Callable[[Any], str]] = {
     "ledger": lambda body: "The ledger begins",
-    "file": lambda body: "The rows of a file, some of which were decided before",
     "batch": lambda body: (
         f"{counted(body['count'], 'case')} decided together" + (f", from {body['source']}" if "source" in body else "")
     ),

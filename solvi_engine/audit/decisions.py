@@ -16,7 +16,7 @@ from solvi_engine.ledger.changes import AT_ONCE
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
 from solvi_engine.ledger.followups import followups_of
-from solvi_engine.ledger.records import Body, seq_of
+from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import standing_of
 from solvi_engine.review.labels import Aftermath, decisions_with_reviews
 from solvi_engine.review.records import ReopenBody, ReviewBody
@@ -52,13 +52,6 @@ class StoredDecision:
     key: str | None  # the caller's own id of the case
     typed: dict[str, str]  # the file's cells that were typed otherwise than the input prints
     closed: Closing | None  # whether a later decision replaced it, or its batch was withdrawn
-
-
-class FileBody(Body):
-    """Stands right after the decisions of a batch whose file also had rows that were decided before."""
-
-    kind = "file"
-    rows: tuple[tuple[int, int], ...]  # each row's decision, as runs of record numbers: the first and the last
 
 
 def runs_of(seqs: Iterable[int]) -> Iterator[tuple[int, int]]:

@@ -13,6 +13,7 @@ from solvi_engine.audit.mentions import Mention, texts_of
 from solvi_engine.core.wording import counted, listed
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.blocks import BLOCK
+from solvi_engine.ledger.cases import closings
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, head, pages, remove_bodies, rows_between
 from solvi_engine.ledger.database import Connection, create_tables
 from solvi_engine.ledger.erasures import ErasureBody, original_of
@@ -62,6 +63,7 @@ class Eraser:
     def __init__(self, what: str | Mention) -> None:
         self.erasure = Erasure()
         self.gone: set[int] = set()
+        self.replaced: dict[int, int] = {}  # as in ErasureBody
         self.searched = 0  # the last record that it has seen
         self.overtaken = False  # newer records have changed what goes among the older ones
         self._id = what if isinstance(what, str) else None
@@ -103,15 +105,14 @@ class Eraser:
         if self._mention:
             by, why = self._mention.hidden_in(by), self._mention.hidden_in(why)
         signed = key.public, key.sign(erasure_message(head(connection)[1], seqs)), key.earlier
-        said = ErasureBody(
-            seqs, by, why, remainders, tuple(self.erasure.learned), tuple(self._damaged), *signed, changed
-        )
+        said = ErasureBody(seqs, by, why, remainders, tuple(self.erasure.learned), tuple(self._damaged), *signed)
+        said.changed, said.replaced = changed, self.replaced
         (self.erasure.id,) = ledger.append(connection, [said])
 
-    def _earlier_decision(self, seq: int) -> int | None:
-        """The decision that this record is about, or that it replaced."""
+    def _earlier_decision(self, seq: int) -> int:
+        """The decision that this record is about, or 0."""
         content = self._content(fetch_seq(self._connection, seq))
-        return getattr(content, "replaces", None) or seq_of(getattr(content, "decision", None) or "")
+        return seq_of(getattr(content, "decision", None) or "")
 
     def _take(self, due: list[Record]) -> None:
         """Mark these records for erasure, and the records about them."""
@@ -200,7 +201,10 @@ def erase(ledger: Ledger, what: str | Mention, by: str, why: str, key: SigningKe
             eraser.search(connection, no_progress)
             if not eraser.overtaken:
                 views.fill(eraser.searched, eraser.gone, no_progress)
+                before = closings(connection)
                 views.install(connection)
+                after = closings(connection)
+                eraser.replaced = {seq: each.by for seq, each in before.items() if after.get(seq) != each}
                 eraser.carry_out(connection, ledger, by, why, key)
                 return eraser.erasure
     return erase(ledger, what, by, why, key, progress)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from solvi_engine.audit.decisions import DecisionReader, FileBody, StoredDecision
+from solvi_engine.audit.decisions import DecisionReader, StoredDecision
 from solvi_engine.audit.feed import FeedPage, latest_cursor, page_of
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import InputError, NotFound
 from solvi_engine.ledger import decisions
-from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, find_seq
+from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import Batch, BatchBody, DecisionBody
 from solvi_engine.ledger.records import Record, seq_of
@@ -173,7 +173,4 @@ def _rows_of(connection: Connection, batch_id: str, system: str | None) -> list[
     batch = record.read(BatchBody)
     if system and (owner := standing_of(connection, batch.version)[0]) != system:
         raise InputError(f"The batch {record.id} belongs to “{owner}”, not to “{system}”.")
-    runs: tuple[tuple[int, int], ...] = ((record.seq + 1, record.seq + batch.count),)
-    if (after := find_seq(connection, record.seq + batch.count + 1)) and after.kind == FileBody.kind:
-        runs = after.read(FileBody).rows
-    return [seq for first, last in runs for seq in range(first, last + 1)]
+    return list(batch.rows or range(record.seq + 1, record.seq + 1 + batch.count))

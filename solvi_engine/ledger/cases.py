@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, WithdrawalBody
+from solvi_engine.ledger.erasures import ErasureBody
 from solvi_engine.ledger.versions import NameBody, renaming
 from solvi_engine.ledger.views import Entry, View, column
 
@@ -80,6 +81,10 @@ def _on_withdrawals(connection: Connection, entries: Sequence[Entry[WithdrawalBo
         connection.execute("DELETE FROM case_keys WHERE system = ? AND seq BETWEEN ? AND ?", (body.system, *body.span))
 
 
+def _on_erasures(connection: Connection, entries: Sequence[Entry[ErasureBody]]) -> None:
+    _close(connection, [(seq, "replaced", by) for entry in entries for seq, by in entry.body.replaced.items()])
+
+
 CASES = View(
     revision=1,
     tables={
@@ -87,5 +92,10 @@ CASES = View(
         "closings": "(seq INTEGER PRIMARY KEY, how TEXT, closer INTEGER)",
     },
     indexes={"closings_by_closer": "ON closings (closer)"},
-    on={DecisionBody: _on_decisions, WithdrawalBody: _on_withdrawals, NameBody: renaming("case_keys")},
+    on={
+        DecisionBody: _on_decisions,
+        WithdrawalBody: _on_withdrawals,
+        ErasureBody: _on_erasures,
+        NameBody: renaming("case_keys"),
+    },
 )

@@ -61,6 +61,7 @@ class BatchBody(Body):
     source: str | None = None  # the file's name
     rows: tuple[int, ...] = ()  # if some rows of the file were known: the decision of each row, in the file's order
     backlog: bool = False  # its cases did not arrive: they were waiting, and were decided again
+    pooled: bool = False  # they were asked singly and only shared a commit, so it is nobody's batch
 
 
 class WithdrawalBody(Body):
@@ -163,7 +164,7 @@ def daily_counts(connection: Connection, system: str) -> list[tuple[str, int, in
 
 
 def latest_batches(connection: Connection, system: str | None, most: int) -> list[Batch]:
-    conditions, values = where([("system = ?", system)])
+    conditions, values = where([("system = ?", system), ("pooled = ?", 0)])
     sql = f"SELECT id, time, system, count, source, withdrawn FROM batches WHERE {conditions} ORDER BY seq DESC LIMIT ?"
     return [
         Batch(id, time, name, count, source, bool(gone))
@@ -194,10 +195,10 @@ def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]
 
 def _on_batches(connection: Connection, entries: Sequence[Entry[BatchBody]]) -> None:
     rows = [
-        (seq, id, time, body.system, body.count, body.source, len(body.rows) or body.count, int(body.backlog))
-        for seq, id, time, body in entries
+        (seq, id, time, b.system, b.count, b.source, len(b.rows) or b.count, int(b.backlog), int(b.pooled))
+        for seq, id, time, b in entries
     ]
-    connection.executemany("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)", rows)
+    connection.executemany("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)", rows)
 
 
 def _on_withdrawals(connection: Connection, entries: Sequence[Entry[WithdrawalBody]]) -> None:
@@ -223,7 +224,7 @@ DECISIONS = View(
         "tallies": "(system TEXT, version INTEGER, day TEXT, route TEXT, count INTEGER, last INTEGER, "
         "PRIMARY KEY (system, version, day, route)) WITHOUT ROWID",
         "batches": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, count INTEGER, source TEXT, "
-        "size INTEGER, backlog INTEGER, withdrawn INTEGER)",
+        "size INTEGER, backlog INTEGER, pooled INTEGER, withdrawn INTEGER)",
     },
     indexes={"batches_of_files": "ON batches (system, size) WHERE source IS NOT NULL"},
     on={

@@ -27,7 +27,8 @@ class ErasureBody(Body):
     key: str = ""  # who signed it, as in a checkpoint
     signature: str = ""
     earlier: tuple[Handover, ...] = ()
-    changed: tuple[int, ...] = ()  # decisions that stay, but lose a review, an outcome or the one that replaced them
+    changed: tuple[int, ...] = ()  # decisions that stay, but lose a review or an outcome
+    replaced: dict[int, int] = {}  # a decision that only erased ones had closed -> the decision that replaced it
 
 
 def erasure_that_took(connection: Connection, seq: int) -> int:

@@ -31,7 +31,6 @@ RECORD_KINDS = {
     "withdrawal": Trait.NEVER_ERASED | _REVIEWING | Trait.CHANGES_MANY,
     "outage": Trait.NEVER_ERASED,
     "batch": Trait.NEVER_ERASED | Trait.REPLAYED,
-    "file": Trait.NEVER_ERASED,
     "monitor": Trait.NEVER_ERASED | Trait.REPLAYED,
     "spending": Trait.NEVER_ERASED,
     # review and team

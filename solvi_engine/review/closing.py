@@ -10,6 +10,7 @@ from solvi_engine.ledger.cases import closing_of
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, WithdrawalBody, system_of
+from solvi_engine.ledger.erasures import ErasureBody
 from solvi_engine.ledger.versions import ArchiveBody, is_archived
 from solvi_engine.ledger.views import Entry, View, column
 from solvi_engine.review import records
@@ -53,6 +54,10 @@ def _on_requeues(connection: Connection, entries: Sequence[Entry[records.Requeue
         _refresh(connection, {row[0] for row in body.changed} | {row[0] for row in body.labels})
 
 
+def _on_erasures(connection: Connection, entries: Sequence[Entry[ErasureBody]]) -> None:
+    _refresh(connection, (seq for entry in entries for seq in entry.body.replaced))
+
+
 CLOSING = View(
     revision=1,
     tables={},
@@ -61,6 +66,7 @@ CLOSING = View(
         DecisionBody: _on_decisions,
         WithdrawalBody: _on_withdrawals,
         ArchiveBody: _on_archives,
+        ErasureBody: _on_erasures,
         records.RequeueBody: _on_requeues,
     },
 )

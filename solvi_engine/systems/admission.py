@@ -34,7 +34,7 @@ def admit(connection: Connection, system: str, column: str | None, intake: Intak
     admission = Admission({}, {place: Earlier(seq) for place, seq in intake.backlog.items()})
     if intake.backlog:
         return admission
-    known = _same_file(connection, system, intake.cases) if intake.source else {}
+    known = _same_file(connection, system, column, intake.cases) if intake.source else {}
     for place, seq in () if intake.again else known.items():
         if repeated := _repeated(connection, seq, intake.cases[place]):
             admission.repeats[place] = Earlier(repeated)
@@ -105,14 +105,14 @@ def _repeated(connection: Connection, seq: int, case: Case) -> int | None:
     return seq
 
 
-def _same_file(connection: Connection, system: str, cases: Sequence[Case]) -> dict[int, int]:
+def _same_file(connection: Connection, system: str, column: str | None, cases: Sequence[Case]) -> dict[int, int]:
     """For each case, its decision in the latest file that had just these cases. Erased ones are left out."""
     for batch in files_of_size(connection, system, len(cases)):
         seqs = fetch_seq(connection, batch).read(BatchBody).rows or range(batch + 1, batch + 1 + len(cases))
         found = {}
         for place, (seq, case) in enumerate(zip(seqs, cases, strict=True)):
             if (stored := _input(connection, seq)) is not None:
-                if not _alike(stored, case):
+                if not _alike(stored, case) or key_of(stored, column) != key_of(case, column):  # 7.50 is not 7.5
                     break
                 found[place] = seq
         else:

@@ -10,9 +10,9 @@ from solvi_engine.core.wording import shown
 from solvi_engine.errors import BuildError
 from solvi_engine.knowledge.facts import Facts
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.versions import LiveBody, live_of
+from solvi_engine.ledger.versions import LiveBody, live_of, require_standing
 from solvi_engine.progress import Progress, no_progress
-from solvi_engine.slow.path import Estimate, as_slow_path
+from solvi_engine.slow.path import Estimate, SlowPath, as_slow_path
 from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.calibrating import Definition
 from solvi_engine.systems.fitting import fit_system
@@ -20,8 +20,10 @@ from solvi_engine.systems.predecessor import Predecessor
 from solvi_engine.systems.storing import store_version
 from solvi_engine.systems.system import Storage, check_name, knowledge_for
 from solvi_engine.tables.columns import Kind
+from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.kinds import read_task
 from solvi_engine.tasks.settings import DELTA, Settings, promise_of
+from solvi_engine.tasks.task import Task
 from solvi_engine.training.holdout import PILOT
 
 
@@ -128,7 +130,9 @@ def _stored(storage: Storage, system: BuiltSystem, last: str | None, live: bool,
     """Over an existing system it goes live as any new version does, so a change made during the fit is not lost."""
 
     def start(connection: Connection, version: str) -> None:
-        if live_of(connection, system.name) is None:
+        if last:  # the system may have been renamed or archived during the fit
+            require_standing(connection, last, system.name)
+        elif live_of(connection, system.name) is None:
             storage.versions.make_live(connection, LiveBody(system.name, version, by, "built"))
 
     version = storage.versions.get(store_version(system, start, last))
@@ -142,7 +146,10 @@ def _stored(storage: Storage, system: BuiltSystem, last: str | None, live: bool,
 def estimate_slow(question: Any, examples: Any, slow: object, document: str | None = None) -> Estimate:
     """The most that calibrating this slow path can take: as if the model handed every case over."""
     task, taken = read_task(question, examples, Settings(promise_of(0.05, None, DELTA)), document, False)
-    asked, cases = task.dearest_calls(taken)
-    return as_slow_path(slow).estimate(
-        asked, (cases + (cases * PILOT)[:PILOT])[: len(taken.rows) * len(task.questions)]
-    )
+    return most_calls(task, taken, as_slow_path(slow))
+
+
+def most_calls(task: Task[Any], examples: Examples, slow: SlowPath) -> Estimate:
+    """As `estimate_slow`, for examples that have been read."""
+    asked, cases = task.dearest_calls(examples)
+    return slow.estimate(asked, (cases + (cases * PILOT)[:PILOT])[: len(examples.rows) * len(task.questions)])

@@ -5,16 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from solvi_engine.audit.decisions import DecisionReader, FileBody, runs_of
+from solvi_engine.audit.decisions import DecisionReader
 from solvi_engine.audit.downloads import table_of
 from solvi_engine.core.decision import Case, Decision
 from solvi_engine.core.inputs import guessed
 from solvi_engine.core.wording import counted, encodable, listed
 from solvi_engine.errors import TableError
-from solvi_engine.ledger.chain import Ledger, fetch_seq, head
+from solvi_engine.ledger.chain import Ledger, fetch_seq
 from solvi_engine.ledger.changes import replaced_by
-from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.decisions import BatchBody, start_of_batch
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.systems.intake import Intake, ranks_of
@@ -117,37 +115,20 @@ def decide_cases(
         for place, text in enumerate(table.spellings(column.name, cases)):
             if text is not None:
                 typed.setdefault(place, {})[column.name] = text
-    source, replaced = encodable(source), list[int]()
-
-    def note_rows(connection: Connection, ids: list[str]) -> None:
-        """A batch holds only the new decisions. So that its download is the whole file, the rows are listed too."""
-        last = head(connection)[0]
-        first = start_of_batch(connection, last)
-        runs = tuple(runs_of(map(seq_of, ids)))
-        # Where every row is known, the ledger ends with someone else's records.
-        if last > before and any(end == last for _, end in runs) and _source_of(connection, first - 1) == source:
-            replaced[:] = replaced_by(connection, first, last)
-            if runs != ((first, last),):
-                ledger.append(connection, [FileBody(runs)])
-
-    before, ranks = ledger.count(), ranks_of([priority] * len(cases))
-    decisions = system.take_in(Intake(cases, source, typed, ranks, again, alongside=note_rows), progress)
+    decisions = system.take_in(
+        Intake(cases, encodable(source), typed, ranks_of([priority] * len(cases)), again), progress
+    )
     fresh = {seq_of(each.id or "") for each in decisions if not each.repeated}
     known = [seq for each in decisions if each.repeated and (seq := seq_of(each.id or "")) not in fresh]
     with ledger.database.read() as connection:
         batch = fetch_seq(connection, min(fresh) - 1).id if fresh else None
+        replaced = replaced_by(connection, min(fresh), max(fresh)) if fresh else []
         times = [fetch_seq(connection, pick(known)).time if known else None for pick in (min, max)]
     redone = sum(seq not in fresh for seq in replaced) if again else 0
-    replacing = len(replaced) if fresh else 0
+    replacing = len(replaced)
     duplicates = len(cases) - len(fresh) - len(known)
     counts = RowCounts(len(fresh) - replacing, replacing - redone, redone, len(known), duplicates, *times)
     return DecidedFile(decisions, batch, counts, table, cases, ledger)
-
-
-def _source_of(connection: Connection, seq: int) -> str | None:
-    """The file's name, if this record is a batch."""
-    record = fetch_seq(connection, seq)
-    return record.read(BatchBody).source or "" if record.kind == BatchBody.kind else None
 
 
 def typed_case(system: System, form: Case) -> Case:

@@ -1,16 +1,13 @@
 """Cases as they arrive at a system, with what the caller says about them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from solvi_engine.core.decision import Case
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import InputError
-from solvi_engine.ledger.database import Connection
 from solvi_engine.review.queue import PRIORITIES
 from solvi_engine.tables.values import is_blank
-
-Alongside = Callable[[Connection, list[str]], None]
 
 
 @dataclass(slots=True)
@@ -23,7 +20,7 @@ class Intake:
     priorities: dict[int, int] = field(default_factory=dict)  # places in PRIORITIES, where they are not normal
     again: bool = False  # decide even the cases that are known
     backlog: dict[int, int] = field(default_factory=dict)  # the waiting decision that each case is taken from
-    alongside: Alongside | None = None  # runs in the transaction, with the ids of all the cases' decisions
+    pooled: bool = False  # they come from separate requests, and only share a commit
 
     def only(self, places: Sequence[int]) -> "Intake":
         if len(places) == len(self.cases):

@@ -45,6 +45,8 @@ def withdraw(storage: Storage, batch_id: str, by: str, why: str) -> int:
         if is_withdrawn(connection, record.seq):
             return 0
         batch = record.read(BatchBody)
+        if batch.pooled:
+            raise InputError(f"{record.id} is nobody's batch: its cases were asked singly, and only shared a commit.")
         whole = WithdrawalBody(standing_of(connection, batch.version)[0], record.id, batch.count, by, why)
         # The latest go first, so that each undoes a replacement that still stands.
         storage.ledger.append(connection, [*reversed(_decided_again(connection, whole)), whole])

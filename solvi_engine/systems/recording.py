@@ -87,8 +87,6 @@ class Recording:
         # If these follow right on the system's last decision, nobody has archived or renamed it; that saves a query.
         if not ids or self.last - len(ids) != self.follows:
             require_standing(connection, self._version, self._system)
-        if self._intake.alongside:
-            self._intake.alongside(connection, self._by_row(ids, {p: each.id for p, each in self._known.items()}))
         return ids
 
     def with_repeats(self, decisions: list[Decision], hardness: Mapping[str, bool]) -> list[Decision]:
@@ -120,6 +118,7 @@ class Recording:
     def _batch(self, connection: Connection) -> BatchBody:
         """A file with known rows lists the decision of each row, so that it too is recognised as a whole later."""
         batch = BatchBody(self._system, self._version, len(self._places), self._intake.source or None)
+        batch.pooled = self._intake.pooled
         if batch.source and self._admission.repeats and len(self._intake.cases) <= MOST_ROWS_LISTED:
             first = head(connection)[0] + 2  # the batch's own record comes before it
             known = {place: record.seq for place, record in self._known.items()}

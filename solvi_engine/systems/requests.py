@@ -87,7 +87,7 @@ class Requests:
         first, cases = requests[0], [case for request in requests for case in request.cases]
         pooled = system.built and len(requests) > 1  # A monitor sees them as a set, so replay must find them as one.
         ranks = ranks_of([request.priority for request in requests for _ in request.cases])
-        intake = Intake(cases, "" if pooled else first.source, priorities=ranks, again=first.again)
+        intake = Intake(cases, "" if pooled else first.source, priorities=ranks, again=first.again, pooled=pooled)
         results: list[RequestResult] = []
 
         def work() -> list[FirstResult]:

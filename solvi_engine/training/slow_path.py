@@ -11,7 +11,7 @@ from solvi_engine.tables.columns import Column
 from solvi_engine.tasks.scorer import features_of
 from solvi_engine.tasks.task import Model, SlowQuestion
 
-_CALLS_AT_ONCE = 200  # between reports of progress
+_CALLS_AT_ONCE = 64  # between reports of progress, at which a job can be stopped; twice the most that run at once
 
 
 def reply_score(reply: Reply, agrees: bool, alone: bool) -> float:

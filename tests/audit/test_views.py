@@ -19,17 +19,14 @@ from solvi_engine.systems.requests import DecisionRequest, Requests
 
 # For each view, under the name of its first table or index: the fingerprint of its code at revision 1, 2, 3...
 FINGERPRINTS = {
-    "case_keys": ["fcb7e287"],
-    "queue_closed": ["4525fca9"],
+    "case_keys": ["ea2e8fef"],
+    "queue_closed": ["2b314099"],
     "blocks": ["fa8e5cb5"],
     "erased": ["180fdac3"],
     "followups": ["e3b0c442"],
     "versions": ["fe6bb83d"],
-    "answers": ["03527843"],
+    "answers": ["19f9052d"],
     "queue": ["29bd7d80"],
-    "answers": ["604fffe5"],
-    "answers": ["f08ba9c4"],
-    "queue": ["c957f3c7"],
     "outcomes": ["4b5fc0f6"],
     "policies": ["32cd302f"],
     "outbox": ["2d3cf6cb"],

@@ -82,7 +82,7 @@ def test_a_rule_record_is_under_a_kilobyte(workspace):
 
 
 def test_the_public_names():
-    assert sorted(sv.__all__) == sorted(sv._HOMES)
+    assert sv.__all__ == dir(sv)
     assert all(getattr(sv, name) for name in sv.__all__)
     assert {"Workspace", "read_table", "Catalog", "Question", "Answer", "System", "build", "SolviError"} <= {
         *sv.__all__

@@ -237,3 +237,9 @@ def test_a_withdrawn_match_is_nobodys_counterpart(workspace):
     assert system.preview(rival).verdicts["same"].cause == "rival"
     workspace.withdraw(workspace.records.batches()[0].id, by="Lead", why="the wrong file")
     assert system.ask(rival).answer == "yes"
+
+
+def test_two_files_that_differ_only_in_how_a_key_is_written_are_two_files(workspace, keyed):
+    for id in ("2024.0050", "2024.005"):
+        assert not keyed.ask_many([{"id": id, "text": "a"}], source="a.csv")[0].repeated
+    assert waiting(workspace) == ["a", "a"]

@@ -130,6 +130,9 @@ def test_requests_that_share_a_commit_come_out_as_they_would_alone(workspace):
         (True, None),
         (False, None),
     ]
+    assert workspace.records.batches() == []
+    with pytest.raises(sv.SolviError, match="nobody's batch"):
+        workspace.withdraw(workspace.records.batch_of(results[0].decisions[0].id), by="Ann", why="a slip")
     assert workspace.replay().ok
 
 
