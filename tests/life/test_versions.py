@@ -253,3 +253,14 @@ def test_a_system_that_is_renamed_during_a_build_does_not_come_back_under_its_ol
     with pytest.raises(Conflict, match="renamed “returns”"):
         build(workspace, progress=lambda *_: meanwhile and meanwhile.pop()())
     assert workspace.systems() == ["returns"] and len(workspace.versions.of("returns")) == 1
+
+
+def test_a_clock_that_jumps_back_puts_no_stale_case_into_the_sample(workspace, monkeypatch):
+    system = build(workspace)
+    system.ask_many(cases(200))
+    monkeypatch.setattr("solvi_engine.ledger.chain.now", lambda: "2001-01-01T00:00:00.000000Z")
+    changed = system.ask_many([case | {"customer_tier": "unheard of"} for case in cases(200, 6_000)])
+    assert workspace.relearn("refunds").waiting
+    drawn = {claim.decision_id for claim in workspace.reviews.peek(sv.Filter(cause="stopped", drawn=True), 500)}
+    drawn |= {claim.decision_id for claim in workspace.reviews.peek(sv.Filter(cause="uncovered", drawn=True), 500)}
+    assert len(drawn) == 100 and drawn <= {decision.id for decision in changed}
