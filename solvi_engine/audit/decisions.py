@@ -1,6 +1,6 @@
 """Reading stored decisions, each with the answers that stand today."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import groupby
@@ -8,7 +8,7 @@ from operator import itemgetter
 
 import msgspec
 
-from solvi_engine.core.decision import DecisionTrace
+from solvi_engine.core.decision import Decision, DecisionTrace, Verdict
 from solvi_engine.core.questions import Option
 from solvi_engine.ledger.cases import Closing, closings
 from solvi_engine.ledger.chain import fetch_seq
@@ -18,7 +18,7 @@ from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
 from solvi_engine.ledger.followups import followups_of
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import standing_of
-from solvi_engine.review.labels import Aftermath, decisions_with_reviews
+from solvi_engine.review.labels import Aftermath, aftermaths, decisions_with_reviews
 from solvi_engine.review.records import ReopenBody, ReviewBody
 from solvi_engine.review.team_records import Renames, renames_of
 
@@ -37,6 +37,7 @@ class Final:
     reviewer: str | None = None  # who gave this answer, if a reviewer did
     note: str | None = None
     waiting: bool = False  # it is in the queue
+    from_outcome: bool = False  # an outcome was reported, so no review changes this answer
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,20 @@ class StoredDecision:
     key: str | None  # the caller's own id of the case
     typed: dict[str, str]  # the file's cells that were typed otherwise than the input prints
     closed: Closing | None  # whether a later decision replaced it, or its batch was withdrawn
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        return self.trace.answers
+
+
+class DecisionResult(msgspec.Struct, gc=False):
+    """What a download shows of a decision beside its inputs. A `StoredDecision` has these fields too."""
+
+    id: str
+    time: str
+    verdicts: dict[str, Verdict]
+    final: dict[str, Final]
+    closed: Closing | None = None
 
 
 def runs_of(seqs: Iterable[int]) -> Iterator[tuple[int, int]]:
@@ -89,6 +104,24 @@ class DecisionReader:
         for start in range(0, len(seqs), AT_ONCE):  # A few at a time, so that a large file is not in memory twice.
             yield from self._for_rows(seqs[start : start + AT_ONCE])
 
+    def results_of(self, decisions: Sequence[Decision]) -> Iterator[DecisionResult | StoredDecision | None]:
+        """As `for_rows`, for decisions that are still in memory. Only the records of closed ones are read."""
+        for start in range(0, len(decisions), AT_ONCE):
+            some = decisions[start : start + AT_ONCE]
+            seqs = [seq_of(each.id) for each in some]
+            yield from map(self._results(dict(zip(seqs, some, strict=True))).get, seqs)
+
+    def _results(self, made: dict[int, Decision]) -> dict[int, DecisionResult | StoredDecision | None]:
+        results: dict[int, DecisionResult] = {}
+        closed: list[int] = []
+        for run in runs_of(sorted(made)):
+            closed += closings(self._connection, *run)
+            for seq, time, system, question, after in aftermaths(self._connection, *run):
+                if (result := results.get(seq)) is None:
+                    result = results[seq] = DecisionResult(made[seq].id, time, made[seq].verdicts, {})
+                result.final[question] = self._final(seq, system, question, result.verdicts[question].answer, after)
+        return {**results, **dict(zip(closed, self._for_rows(closed), strict=True))}
+
     def _for_rows(self, seqs: list[int]) -> list[StoredDecision | None]:
         found = self.numbered(seqs)
         rows = [found.get(seq) for seq in seqs]
@@ -103,21 +136,23 @@ class DecisionReader:
 
     def _final(self, seq: int, system: str, question: str, answer: Option | None, after: Aftermath) -> Final:
         renames = self._renames(system, question)
-
-        def named_today(label: Option | None) -> Option | None:
-            return renames.get(str(label), label) if renames and label is not None else label
-
         if after.review:
             review = fetch_seq(self._connection, seq_of(after.review)).read(ReviewBody)
-            final = Final(named_today(review.answer), review.reviewer, review.note)
+            final = Final(_named_today(review.answer, renames), review.reviewer, review.note)
         elif after.cause and (after.cause not in _DRAWN or self._was_reopened(seq, question)):
             final = Final(None, waiting=bool(after.open))
         else:
-            final = Final(named_today(answer), waiting=bool(after.open))
-        if after.outcome and (truth := named_today(msgspec.json.decode(after.outcome))) != final.answer:
-            return replace(final, answer=truth, reviewer=None, note=None)
-        return final
+            final = Final(_named_today(answer, renames), waiting=bool(after.open))
+        if not after.outcome:
+            return final
+        if (truth := _named_today(msgspec.json.decode(after.outcome), renames)) == final.answer:
+            return replace(final, from_outcome=True)
+        return Final(truth, waiting=final.waiting, from_outcome=True)
 
     def _was_reopened(self, seq: int, question: str) -> bool:
         reopenings = followups_of(self._connection, seq, ReopenBody.kind)
         return any(record.read(ReopenBody).question == question for record in reopenings)
+
+
+def _named_today(label: Option | None, renames: Renames) -> Option | None:
+    return renames.get(str(label), label) if renames and label is not None else label

@@ -1,12 +1,13 @@
 """Decisions as a table for people: the inputs as they were typed, and the results beside them."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 import pandas as pd
 
-from solvi_engine.audit.decisions import StoredDecision
+from solvi_engine.audit.decisions import DecisionResult, StoredDecision
 from solvi_engine.tables.as_typed import as_typed
 
 _HOW = {
@@ -37,57 +38,75 @@ _GIVE_WAY = ("answered_how", "score", "waiting", "closed")  # Inputs often have 
 _NESTED = frozenset({dict, list, tuple, set, frozenset, bytes})
 
 
-def table_of(
-    decisions: Iterable[StoredDecision | None], rows: pd.DataFrame | None = None, erased: Iterable[str] = ()
-) -> pd.DataFrame:
-    """One row for each decision, then one for each `erased` id. `rows` stand in for the stored inputs; those whose
-    decision is None are left out."""
-    inputs, typed, results, kept = [], [], [], []
-    origins: dict[str, str] = {}  # each result column -> its name without a question's
-    for place, stored in enumerate(decisions):
-        if stored is None:
-            continue
-        if rows is None:
-            inputs.append(stored.trace.input)
-            typed.append(stored.typed)
-        kept.append(place)
-        results.append(_results(stored, origins))
-    results += [{"decision_id": id, "closed": "erased"} for id in erased]
-    origins = origins or {name: name for name in _MEANINGS}
-    if rows is None:
-        columns = {
-            name: as_typed([_cell(case.get(name)) for case in inputs], [cells.get(name) for cells in typed])
-            for name in dict.fromkeys(name for case in inputs for name in case)
-        }
-        rows = pd.DataFrame(columns, dtype=object)
-    else:
-        rows = rows.take(kept)
-    return _beside(rows, pd.DataFrame(results, columns=list(origins), dtype=object), origins)
+def table_of(decisions: Iterable[StoredDecision | None], erased: Iterable[str] = ()) -> pd.DataFrame:
+    """One row for each decision that is not None, with its stored inputs; then one for each `erased` id."""
+    inputs, typed, results = [], [], _ResultColumns()
+    for stored in filter(None, decisions):
+        inputs.append(stored.trace.input)
+        typed.append(stored.typed)
+        results.add(stored)
+    columns = {
+        name: as_typed([_cell(case.get(name)) for case in inputs], [cells.get(name) for cells in typed])
+        for name in dict.fromkeys(name for case in inputs for name in case)
+    }
+    return _beside(pd.DataFrame(columns, dtype=object), *results.table(erased))
 
 
-def _results(stored: StoredDecision, origins: dict[str, str]) -> dict[str, Any]:
-    """With several questions, the columns about one of them start with its name."""
-    cells: dict[str, Any] = {}
-    verdicts = stored.trace.answers
+def with_results(rows: pd.DataFrame, decisions: Iterable[DecisionResult | StoredDecision | None]) -> pd.DataFrame:
+    """A file's own rows, each with the results of its decision. Those whose decision is None are left out."""
+    kept, results = [], _ResultColumns()
+    for place, decision in enumerate(decisions):
+        if decision is not None:
+            kept.append(place)
+            results.add(decision)
+    return _beside(rows.take(kept), *results.table())
 
-    def add(question: str | None, **named: object) -> None:
-        if question and len(verdicts) > 1:
-            origins.update({f"{question}_{name}": name for name in named})
-            named = {f"{question}_{name}": value for name, value in named.items()}
-        elif next(iter(named)) not in origins:
-            origins.update({name: name for name in named})
-        cells.update(named)
 
-    for question, verdict in verdicts.items():
-        add(question, answer=verdict.answer, answered_by=verdict.by, why=verdict.why)
-    add(None, decision_id=stored.id)
-    for question, final in stored.final.items():
-        add(question, final_answer=final.answer, reviewer=final.reviewer, review_note=final.note)
-    add(None, decided_at=stored.time)
-    for question, verdict in verdicts.items():
-        add(question, answered_how=_HOW[verdict.by], score=verdict.trust, waiting=stored.final[question].waiting)
-    add(None, closed=stored.closed and stored.closed.how)
-    return cells
+class _ResultColumns:
+    """Collects the results. Versions may ask different questions, so rows are grouped by theirs."""
+
+    def __init__(self) -> None:
+        self._groups: dict[tuple[str, ...], dict[int, tuple[Any, ...]]] = defaultdict(dict)  # rows by their place
+        self._count = 0
+
+    def add(self, decision: DecisionResult | StoredDecision) -> None:
+        """The cells are in the order of `_names`."""
+        verdicts = decision.verdicts
+        said: tuple[Any, ...] = ()
+        standing = extras = said
+        for question, verdict in verdicts.items():
+            final = decision.final[question]
+            said += verdict.answer, verdict.by, verdict.why
+            standing += final.answer, final.reviewer, final.note
+            extras += _HOW[verdict.by], verdict.trust, final.waiting
+        row = (*said, decision.id, *standing, decision.time, *extras, decision.closed and decision.closed.how)
+        self._groups[tuple(verdicts)][self._count] = row
+        self._count += 1
+
+    def table(self, erased: Iterable[str] = ()) -> tuple[pd.DataFrame, dict[str, str]]:
+        """The results, and for each of their columns, its name without a question's."""
+        origins: dict[str, str] = {}
+        parts = []
+        for questions, rows in (self._groups or {("",): {}}).items():
+            origins.update(names := _names(questions))
+            part = pd.DataFrame(list(rows.values()), list(rows), [name for name, _ in names], dtype=object)
+            parts.append(part.loc[:, ~part.columns.duplicated("last")])  # as with the questions "a" and "a_final"
+        if gone := {place: (id, "erased") for place, id in enumerate(erased, self._count)}:
+            parts.append(pd.DataFrame(list(gone.values()), list(gone), ["decision_id", "closed"], dtype=object))
+        return pd.concat(parts).sort_index().reset_index(drop=True), origins
+
+
+def _names(questions: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each result column, with its key in `_MEANINGS`. With several questions, those about one start with its name."""
+    prefixes = [f"{question}_" for question in questions] if len(questions) > 1 else [""]
+    names = []
+    for of_each, of_all in (
+        (("answer", "answered_by", "why"), "decision_id"),
+        (("final_answer", "reviewer", "review_note"), "decided_at"),
+        (("answered_how", "score", "waiting"), "closed"),
+    ):
+        names += [*((prefix + name, name) for prefix in prefixes for name in of_each), (of_all, of_all)]
+    return names
 
 
 def _beside(rows: pd.DataFrame, results: pd.DataFrame, origins: dict[str, str]) -> pd.DataFrame:

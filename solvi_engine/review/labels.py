@@ -69,14 +69,26 @@ def decisions_with_reviews(
     connection: Connection, system: str | None, first: int | None, last: int | None
 ) -> Iterator[tuple[Record, str, Aftermath]]:
     """For each answer, in order: its decision, its question, and what became of it."""
+    for row in _answers_with_aftermath(connection, COLUMNS, system, first, last):
+        yield Record._make(row[:-5]), row[-5], Aftermath._make(row[-4:])
+
+
+def aftermaths(connection: Connection, first: int, last: int) -> Iterator[tuple[int, str, str, str, Aftermath]]:
+    """As `decisions_with_reviews`, with only the number, the time and the system in place of the decision."""
+    for row in _answers_with_aftermath(connection, "a.seq, r.time, a.system", None, first, last):
+        yield row[0], row[1], row[2], row[3], Aftermath._make(row[4:])
+
+
+def _answers_with_aftermath(
+    connection: Connection, columns: str, system: str | None, first: int | None, last: int | None
+) -> Iterable[Any]:
     conditions, values = where([("a.system = ?", system), ("a.seq >= ?", first), ("a.seq <= ?", last)])
     sql = (
-        f"SELECT {COLUMNS}, a.question, q.cause, q.closed = 0, q.review, o.answer FROM answers a "
+        f"SELECT {columns}, a.question, q.cause, q.closed = 0, q.review, o.answer FROM answers a "
         f"CROSS JOIN records r ON r.seq = a.seq LEFT JOIN queue q ON {_SAME_ITEM} "
         f"LEFT JOIN outcomes o ON o.seq = a.seq AND o.question = a.question WHERE {conditions} ORDER BY a.seq"
     )
-    for row in connection.execute(sql, values):
-        yield Record._make(row[:-5]), row[-5], Aftermath._make(row[-4:])
+    return connection.execute(sql, values)
 
 
 def answered_with(

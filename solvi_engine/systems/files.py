@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from solvi_engine.audit.decisions import DecisionReader
-from solvi_engine.audit.downloads import table_of
+from solvi_engine.audit.downloads import with_results
 from solvi_engine.core.decision import Case, Decision
 from solvi_engine.core.inputs import guessed
 from solvi_engine.core.wording import counted, encodable, listed
@@ -76,8 +76,8 @@ class DecidedFile:
             pairs = zip(python_values(series), cells, strict=True)
             columns[name] = [raw if type(cell) is str and type(raw) is not str else cell for raw, cell in pairs]
         with self._ledger.database.read() as connection:
-            stored = DecisionReader(connection).for_rows([seq_of(each.id or "") for each in self.decisions])
-            return table_of(stored, pd.DataFrame(columns, dtype=object))
+            results = DecisionReader(connection).results_of(self.decisions)
+            return with_results(pd.DataFrame(columns, dtype=object), results)
 
 
 def read_cases(system: System, source: Source, **options: Any) -> tuple[Table, list[Case]]:

@@ -134,3 +134,14 @@ def test_a_key_is_found_exactly_and_comes_first_in_a_text_search(workspace, keye
     page = workspace.records.search(query, limit=4)
     page += workspace.records.search(query, before=page[-1].seq, limit=4)
     assert [record.id for record in page] == [wanted.id, *(each.id for each in others[::-1])]
+
+
+def test_a_file_in_memory_has_the_results_that_its_records_give(workspace, keyed):
+    decided = decide(keyed, "id,text\n1,a\n2,b\n3,c\n3,changed\n2,b\n4,d\n")
+    workspace.reviews.answer(workspace.reviews.claim("Ann")[0], "fraud", new_label=True, note="seen")
+    workspace.outcomes.attach(decided.decisions[1].id, "fraud", by="Bob")
+    workspace.rename("claims", "damages", by="Lead")
+    workspace.teamwork.rename("damages", "fraud", "abuse", by="Lead")
+    frame = decided.frame()
+    assert list(frame["final_answer"]) == ["abuse", "abuse", None, None, "abuse", None]
+    assert as_csv(frame, 20) == as_csv(workspace.records.export("damages", batch=decided.batch), 20)
