@@ -76,8 +76,9 @@ def options_for_desk(workspace: sv.Workspace, claim: Claim) -> dict[str, Any]:
 
 
 def options_key(claim: Claim) -> str:
-    """Decisions of one version share their options, so the page is sent them once, under this key."""
-    return f"{claim.version or claim.decision_id} {claim.question}"
+    """Decisions of one version share their options, so the page is sent them once. A disagreement may have more."""
+    shared = claim.version and not claim.disagreement
+    return f"{claim.version if shared else claim.decision_id} {claim.question}"
 
 
 def _marks(claim: Claim, policy: PolicyBody) -> list[tuple[str, str]]:

@@ -53,8 +53,10 @@ class Reviews(Claims):
         with self._database.write() as connection:
             record = self._held(connection, claim)
             opened = self._open(connection, record, claim.question)
-            review = self._review(claim, opened, answer, note, new_label)
-            given, text = opinions_on(connection, claim.key), msgspec.json.encode(review.answer).decode()
+            given = opinions_on(connection, claim.key)
+            disputed = [msgspec.json.decode(one.answer) for one in given] if len(given) >= LEAD else []
+            review = self._review(claim, self._options_with(opened, disputed), opened, answer, note, new_label)
+            text = msgspec.json.encode(review.answer).decode()
             # An assignment that was made while the reviewer had the item does not take it out of their hands.
             allowed = open_to(claim.reviewer, lead, whoever_assigned=is_claimed(connection, claim))
             if not is_open(connection, claim.key, allowed):
@@ -100,7 +102,9 @@ class Reviews(Claims):
                     item, opened = Item(record.id, question, reviewer), self._open(connection, record, question)
                     if opened.asked.answer.kind == "span":
                         raise InputError(f"“{question}” takes a quote from each document, so it has no bulk answer.")
-                    first[body.version, question] = self._review(item, opened, answer, note, new_label)
+                    first[body.version, question] = self._review(
+                        item, self.options_of(opened), opened, answer, note, new_label
+                    )
                 review = msgspec.structs.replace(first[body.version, question], decision=record.id, bulk=True)
                 share = policy(standing_of(connection, body.version)[0]).second_opinions
                 review.second_opinion = _needs_second(connection, record, question, share)
@@ -190,12 +194,13 @@ class Reviews(Claims):
         given = self._ledger.query(opinions_on, item.key)
         return next((one.id for one in reversed(given) if one.reviewer == item.reviewer), None)
 
-    def options(self, version: str, question: str) -> Answer:
+    def options(self, version: str, question: str, also: Sequence[Option] = ()) -> Answer:
         """What a reviewer may answer: the version's options, the live version's, and reviewers' new labels.
 
         Args:
             version: The id of the version that decided.
             question: The question's name.
+            also: More labels to offer, if the question is a choice.
         """
         body = self._versions.body(version)
         answer = next(asked.answer for asked in body.questions if asked.name == question)
@@ -205,7 +210,7 @@ class Reviews(Claims):
         live = self._versions.body(self._versions.find(system).id)
         more = [option for asked in live.questions if asked.name == question for option in asked.answer.options]
         with self._database.read() as connection:
-            more += new_labels(connection, system, question)
+            more += [*new_labels(connection, system, question), *also]
             renames = renames_of(connection, system, question)
         if not renames and all(answer.find(label) is not None for label in more):
             return answer
@@ -215,12 +220,12 @@ class Reviews(Claims):
         return Answer("choice", tuple(labels.values()))
 
     def options_of(self, item: Claim | OpenedItem) -> Answer:
-        """What a reviewer may answer to an item of any kind.
+        """What a reviewer may answer to an item of any kind. In a disagreement, both answers are among them.
 
         Args:
             item: The item, as `claim` or `peek` gave it.
         """
-        return self.options(item.version, item.asked.name) if item.version else item.asked.answer
+        return self._options_with(item, list(item.disagreement.values()) if isinstance(item, Claim) else [])
 
     def history(self, decision_id: str) -> list[Record]:
         """The records about a decision, such as reviews, undos and notes, oldest first.
@@ -230,8 +235,13 @@ class Reviews(Claims):
         """
         return self._ledger.query(followups_of, seq_of(decision_id))
 
-    def _review(self, item: Item, opened: OpenedItem, answer: Option, note: str | None, new_label: bool) -> ReviewBody:
-        options = self.options_of(opened)
+    def _options_with(self, item: Claim | OpenedItem, disputed: Sequence[Option]) -> Answer:
+        """A new label joins everyone's options only once it is final, but whoever settles the case needs it before."""
+        return self.options(item.version, item.asked.name, disputed) if item.version else item.asked.answer
+
+    def _review(
+        self, item: Item, options: Answer, opened: OpenedItem, answer: Option, note: str | None, new_label: bool
+    ) -> ReviewBody:
         if options.find(answer) is None:  # the page may have been open since before a label was renamed
             answer = self._ledger.query(renames_of, opened.system, item.question).get(str(answer), answer)
         if new_label and options.kind == "choice" and options.find(answer) is None:

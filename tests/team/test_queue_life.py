@@ -138,3 +138,15 @@ def test_the_only_admin_who_can_sign_in_stays(workspace):
             step()
     accounts.start_session("bob@example.com")
     accounts.remove("Ann")
+
+
+def test_a_lead_can_side_with_a_new_label_that_is_not_final_yet(workspace, ids):
+    reviews = workspace.reviews
+    reviews.answer(reviews.claim("Ann")[0], "fraud", new_label=True, second_opinion=True)
+    (second,) = reviews.claim("Bob")
+    assert "fraud" not in reviews.options_of(second).options  # which would give the first answer away
+    reviews.answer(second, "pay")
+    (claim,) = reviews.claim("Lead")
+    assert reviews.options_of(claim).options == ("pay", "refuse", "ask", "fraud")
+    reviews.answer(claim, "fraud")
+    assert workspace.records.decision(ids[0]).final["route"].answer == "fraud"
