@@ -225,7 +225,10 @@ def _earlier(workspace: sv.Workspace, name: str) -> None:
         return
     names = batches | {"": "Every decision of this system"}
     chosen = ui.choice("Which decisions", names, next(iter(names)), width=520)
-    ui.note("Each row has the system's answer and the final answer, which is the reviewer's where there is one.")
+    ui.note(
+        "Each row has the system's answer and the final answer: a reported outcome, "
+        "else the reviewer's, else the system's."
+    )
     forms.downloads(partial(workspace.records.export, name, batch=chosen or None), f"{name} decisions")
 
 

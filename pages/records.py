@@ -146,6 +146,8 @@ def _decision(workspace: sv.Workspace, record: Record) -> None:
     in_use = not (stored.closed or listed.archived)
     if ui.can("admin") and in_use and not all(final.waiting for final in stored.final.values()):
         with st.expander("Reopen this case"), st.form("reopen", border=False):
+            if any(final.from_outcome for final in stored.final.values()):
+                ui.note("The reported outcome stays final, whatever the reviewer says. To correct it, report another.")
             why = st.text_input("Why should a person look again?")
             if st.form_submit_button("Send it to the queue"):
                 workspace.teamwork.reopen(record.id, by=ui.named_person(), why=why)

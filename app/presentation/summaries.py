@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 import solvi_engine as sv
+from solvi_engine.errors import SolviError
 from solvi_engine.public import Record, counted, listed, standing_of
 from solvi_workbench.presentation.cards import gist, unwrapped
 from solvi_workbench.presentation.markup import cell
@@ -30,16 +31,32 @@ def summary(record: Record) -> dict[str, Any]:
 
 
 def summary_today(workspace: sv.Workspace, record: Record, withheld: bool = False) -> dict[str, Any]:
-    """As `summary`, with the system under the name that it has now. A `withheld` answer is not given away."""
+    """As `summary`, with the system's present name, and in `now` what has become of a decision since.
+
+    A `withheld` answer is not given away.
+    """
     if withheld:
-        return {"about": WITHHELD, "result": "", "by": None, "system": ""}
+        return {"about": WITHHELD, "result": "", "by": None, "system": "", "now": ""}
     said = summary(record)
+    said["now"] = _since(workspace, record) if said["by"] else ""
     if said["system"]:
         # A version's id stays with its system, even after another system has taken the former name.
         version = record.id if record.kind == "version" else content_of(record).get("version")
         name = isinstance(version, str) and workspace.ledger.query(standing_of, version)[0]
         said["system"] = name or workspace.versions.current_name(said["system"])
     return said
+
+
+def _since(workspace: sv.Workspace, record: Record) -> str:
+    try:
+        stored = workspace.records.decision(record.id)
+    except SolviError:  # A damaged ledger must still be listed.
+        return ""
+    if stored.closed:
+        return stored.closed.how.capitalize()
+    finals = {question: final.answer for question, final in stored.final.items() if final.answer is not None}
+    differs = any(answer != stored.verdicts[question].answer for question, answer in finals.items())
+    return f"Final: {listed(finals.values())}" if differs else ""
 
 
 def content_of(record: Record) -> Any:

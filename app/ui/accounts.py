@@ -76,11 +76,17 @@ def draw_tokens(workspace: sv.Workspace) -> None:
         [(t.label, t.person, t.scopes, wording.moment(t.made)) for t in tokens],
         "No tokens.",
     )
-    _action_on_one("Revoke", {token.id: f"{token.label} ({token.person})" for token in tokens}, accounts.revoke)
+    if tokens:
+        with ui.row():
+            names = {token.id: f"{token.label} ({token.person})" for token in tokens}
+            _action("Revoke", ui.choice("Token", names, width=360), accounts.revoke, "The token is revoked.")
 
 
 def draw_webhooks(workspace: sv.Workspace) -> None:
-    ui.note("An endpoint is told when a case's answer changes, a flag goes up, or a system is changed.")
+    ui.note(
+        "Each address is told when a case is reviewed, reopened, replaced or withdrawn, when a flag goes up or down, "
+        "and when a system is changed. While it is paused, its events wait."
+    )
     with st.form("add webhook", clear_on_submit=True), ui.row():
         url = st.text_input("Address", placeholder="https://", width=460)
         added = st.form_submit_button("Add the webhook", type="primary")
@@ -90,16 +96,17 @@ def draw_webhooks(workspace: sv.Workspace) -> None:
     hooks = workspace.webhooks.all()
     rows = [(hook.url, "Paused" if hook.paused else "On", hook.waiting, hook.problem) for hook in hooks]
     ui.table(["Address", "State", "Events waiting", "Last problem"], rows, "No webhooks.")
-    _action_on_one(
-        "Resume the webhook", {hook.id: hook.url for hook in hooks if hook.paused}, workspace.webhooks.resume
-    )
-    _action_on_one("Remove the webhook", {hook.id: hook.url for hook in hooks}, workspace.webhooks.remove)
-
-
-def _action_on_one(action: str, names: dict[str, str], act: Callable[..., None]) -> None:
-    if names:
+    if hooks:
         with ui.row():
-            id = ui.choice("Which one", names, key=action, width=360)
-            if st.button(action, disabled=id is None) and id:
-                act(id, by=ui.person())
-                ui.done("Done.")
+            id = ui.choice("Webhook", {hook.id: hook.url for hook in hooks}, key="webhook", width=360)
+            if any(hook.id == id and hook.paused for hook in hooks):
+                _action("Resume", id, workspace.webhooks.resume, "The webhook is on again.")
+            else:
+                _action("Pause", id, workspace.webhooks.pause, "The webhook is paused. Its events wait.")
+            _action("Remove the webhook", id, workspace.webhooks.remove, "The webhook is removed.")
+
+
+def _action(label: str, id: str | None, act: Callable[..., None], done: str) -> None:
+    if st.button(label, disabled=id is None) and id:
+        act(id, by=ui.person())
+        ui.done(done)

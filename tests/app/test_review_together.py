@@ -141,6 +141,39 @@ def test_bulk_answers_second_opinions_and_a_lead(serve, visit, workspace):
     expect(bob.get_by_role("combobox", name="System")).to_have_value("damages (archived)")
 
 
+def test_a_withdrawn_file_leaves_the_desk_and_records_show_what_stands(serve, visit, workspace):
+    system, (kept,) = queue(workspace, 1)
+    wrong = system.ask_many(({"ticket": f"W-{n}", "text": "x"} for n in range(8)), source="wrong.csv", priority="high")
+    page = visit(f"{serve().url}/review")
+    assert shown_item(page) == wrong[0].id
+    workspace.withdraw(workspace.records.batches()[0].id, by="Lead", why="the wrong file")
+    answer(page, "1")
+    sees(page, "its batch was withdrawn")
+    sees(page, "1 waiting")
+    expect(page.get_by_role("button", name="Send it again")).to_have_count(0)
+    page.wait_for_function("solviDesk.items.length === 2 && !solviDesk.filling")
+    key(page, "ArrowRight")  # The case on screen is never swapped under the reviewer's fingers.
+    assert answer(page, "1") == kept
+
+    workspace.outcomes.attach(kept, "refuse", by="Lead")
+    go_to(page, "records")
+    sees(page, "Final: refuse")
+    expect(page.get_by_text("Withdrawn", exact=True)).to_have_count(8)
+    go_to(page, f"records?id={kept}")
+    sees(page, "Final answer: refuse, as reported in an outcome")
+
+    address = f"{page.url.split('/records')[0]}/healthz"
+    workspace.webhooks.add(address)
+    go_to(page, "team", "Webhooks")
+    choose(page, "Webhook", address)
+    press(page, "Pause")
+    sees(page, "The webhook is paused")
+    assert workspace.webhooks.all()[0].paused
+    press(page, "Resume")
+    sees(page, "The webhook is on again")
+    assert not workspace.webhooks.all()[0].paused
+
+
 def test_a_refused_undo_and_back_after_signing_out(serve, visit, workspace):
     workspace.accounts.add("Ann", "admin", "a long password")
     ids = [d.id for d in leave.escalating(workspace).ask_many({"text": f"case {n}"} for n in range(2))]

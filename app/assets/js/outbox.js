@@ -41,11 +41,12 @@ class Outbox {
     this.refused = this.refused.filter((other) => other !== entry);
   }
 
-  #settle(entry, refusal) {
+  // `closed` means that the case was replaced or withdrawn, so sending the answer again cannot help.
+  #settle(entry, refusal, closed) {
     const { route, body } = entry;
     if (refusal) {
-      localStorage[entry.key] = JSON.stringify({ route, body, refusal });
-      this.refused.push(Object.assign(entry, { refusal }));
+      localStorage[entry.key] = JSON.stringify({ route, body, refusal, closed });
+      this.refused.push(Object.assign(entry, { refusal, closed }));
       return;
     }
     localStorage.removeItem(entry.key);
@@ -63,7 +64,7 @@ class Outbox {
       this.failing = !reply;
       if (reply) {
         const refusal = response.ok ? null : typeof reply.detail === "string" ? reply.detail : "The request was not valid.";
-        this.#settle(this.entries.shift(), refusal);
+        this.#settle(this.entries.shift(), refusal, reply.closed);
         entry.done?.(reply, refusal);
         this.listener();
         pause = 250;

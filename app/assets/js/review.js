@@ -29,6 +29,7 @@ class Desk {
   shownAt = 0;
   activeAt = performance.now();
   running = false;
+  suspect = false; // something was refused, so the items held ahead may no longer wait either
   doubt = null; // an early key's action, held back until another key confirms it
   choices = [];
   picked = 0;
@@ -73,7 +74,8 @@ class Desk {
     await window.solviReleased;
     const share = Math.min(AHEAD, Math.max(2, Math.ceil((this.waiting ?? 8) / 2))); // leave some for colleagues
     const held = [...this.items];
-    const renew = performance.now() - (this.renewedAt ??= performance.now()) > RENEW_MS;
+    const renew = this.suspect || performance.now() - (this.renewedAt ??= performance.now()) > RENEW_MS;
+    this.suspect = false;
     const request = { reviewer: this.reviewer, filter: this.filter, items: renew ? held.map(idsOf) : [], take_back };
     const response = await post("claim", { ...request, limit: Math.max(0, share - held.length) }).catch(() => null);
     const reply = response?.ok ? await response.json().catch(() => null) : null;
@@ -95,10 +97,17 @@ class Desk {
       this.backlog = reply.backlog;
       this.waiting = reply.backlog.waiting - this.outbox.entries.filter((entry) => entry.route === "answer").length;
       if (this.events.signal.aborted) return this.release();
-      if (reply.items.length && this.items.length < Math.min(AHEAD, this.waiting / 2) - 3) this.refill();
+      const short = (reply.items.length || renew) && this.items.length < Math.min(AHEAD, this.waiting / 2) - 3;
+      if (short || this.suspect) this.refill();
     }
     if (this.shown !== this.items[0]) this.drawItem();
     this.drawStatus();
+  }
+
+  // Gets the true count, and drops the items ahead that went the same way, as when a whole batch was withdrawn.
+  recheck() {
+    this.suspect = true;
+    this.refill();
   }
 
   onKey(event) {
@@ -223,7 +232,7 @@ class Desk {
       Object.assign(entry, { systemSaid: reply.system_said, refusal });
       if (!refusal) return;
       this.done = this.done.filter((other) => other !== entry);
-      this.refill(); // for the true count
+      this.recheck();
     };
     this.outbox.add(route, { ...idsOf(item), reviewer: this.reviewer, answer, new_label, note, second_opinion }, settled, item);
   }
@@ -243,7 +252,7 @@ class Desk {
       if (route === "answer") this.waiting -= 1;
       this.items = this.items.filter((other) => other !== item);
       if (this.shown === item) this.drawItem();
-      this.refill(); // for the true count
+      this.recheck();
     };
     this.outbox.add("undo", { ...idsOf(item), reviewer: this.reviewer }, settled, item);
     this.bringBack(entry);
@@ -408,7 +417,7 @@ class Desk {
     };
     const own = body.reviewer === this.reviewer; // someone else's answer may be the first of two opinions
     const what = route === "answer" ? `Your answer “${body.answer}”` : route === "skip" ? "Your skip" : "Your undo";
-    const actions = route === "undo" || !own ? [] : [action("Send it again", () => this.outbox.add(route, body, undefined, item))];
+    const actions = route === "undo" || entry.closed || !own ? [] : [action("Send it again", () => this.outbox.add(route, body, undefined, item))];
     if (actions.length && item && this.optionsOf(item)) actions.push(action("Back to this case", () => this.bringBack({ item, ...body })));
     return element(
       "div",

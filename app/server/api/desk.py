@@ -4,11 +4,12 @@ from functools import cache
 from typing import Any
 
 from fastapi import APIRouter
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 import solvi_engine as sv
-from solvi_engine.errors import Forbidden
-from solvi_engine.public import Who
+from solvi_engine.errors import Forbidden, ReviewConflict
+from solvi_engine.public import StoredDecision, Who
 from solvi_workbench.presentation.claims import for_desk, options_for_desk, options_key
 from solvi_workbench.server.api.common import Reviewer
 from solvi_workbench.server.review_service import Key, ReviewService
@@ -52,6 +53,10 @@ def router(workspace: sv.Workspace) -> APIRouter:
             raise Forbidden(f"It was given by {request.reviewer}, and {who.name} is signed in.")
         return ReviewService(workspace, who, request.reviewer.strip())
 
+    def decision_of(item: ItemKey) -> StoredDecision | None:
+        is_decision = workspace.records.get(item.decision_id).kind == "decision"
+        return workspace.records.decision(item.decision_id) if is_decision else None
+
     @routes.post("/claim")
     def claim(request: Refill, who: Reviewer) -> dict[str, Any]:
         reviews, policy = service(request, who), cache(workspace.teamwork.policy)
@@ -67,13 +72,17 @@ def router(workspace: sv.Workspace) -> APIRouter:
             "backlog": reviews.backlog(request.filter),
         }
 
-    @routes.post("/answer")
-    def answer(request: DeskAction, who: Reviewer) -> dict[str, Any]:
+    @routes.post("/answer", response_model=None)
+    def answer(request: DeskAction, who: Reviewer) -> dict[str, Any] | JSONResponse:
         options = request.model_dump(include={"note", "new_label", "second_opinion"})
-        id = service(request, who).answer(request.key(), request.answer, **options)
-        if workspace.records.get(request.decision_id).kind != "decision":
+        try:
+            id = service(request, who).answer(request.key(), request.answer, **options)
+        except ReviewConflict as conflict:
+            if (stored := decision_of(request)) and stored.closed:  # so the page does not offer to send it again
+                return JSONResponse({"detail": str(conflict), "closed": True}, 409)
+            raise
+        if not (stored := decision_of(request)):
             return {"review": id}
-        stored = workspace.records.decision(request.decision_id)
         return {"review": id, "system_said": stored.trace.answers[request.question].answer}
 
     @routes.post("/skip")
