@@ -75,6 +75,7 @@ def test_from_a_fact_to_a_final_answer_and_its_receipt(api, workspace, tmp_path)
         "reviewer": "Ann",
         "note": None,
         "waiting": False,
+        "from_outcome": False,
     }
 
     assert (
