@@ -1,6 +1,25 @@
 // The report's slider. The page mounts this module, and the stakeholders' file carries it inline.
 
 const COSTS = ["cases", "minutes", "wage"];
+const STORED = "solvi report costs";
+
+// The browser keeps the cost fields, so that they outlast a reload. It may forbid storage, or hold something else there.
+function storedCosts() {
+  try {
+    const stored = JSON.parse(localStorage.getItem(STORED));
+    return COSTS.every((name) => Number.isFinite(stored[name])) ? stored : null;
+  } catch {
+    return null;
+  }
+}
+
+function storeCosts(costs) {
+  try {
+    localStorage.setItem(STORED, JSON.stringify(costs, COSTS));
+  } catch {
+    // They then last as long as the visit.
+  }
+}
 
 // On the page, `send` tells the server the cost fields as they are typed, and a promise when it is chosen.
 function wireSlider(root, send) {
@@ -44,6 +63,12 @@ export default function mount({ parentElement, data, setTriggerValue }) {
   const holder = parentElement.firstElementChild ?? parentElement.appendChild(document.createElement("div"));
   if (holder.source === data.html) return; // a rerun must not move the slider back
   holder.innerHTML = holder.source = data.html;
-  for (const name of COSTS) holder.querySelector(`[name=${name}]`)?.setAttribute("value", data.costs[name]);
-  wireSlider(holder, (event) => setTriggerValue("event", event));
+  const costs = storedCosts() ?? data.costs;
+  for (const name of COSTS) holder.querySelector(`[name=${name}]`)?.setAttribute("value", costs[name]);
+  wireSlider(holder, (event) => {
+    storeCosts(event);
+    setTriggerValue("event", event);
+  });
+  // The server writes them into the stakeholders' file, so it must have the same ones.
+  if (COSTS.some((name) => costs[name] !== data.costs[name])) setTriggerValue("event", costs);
 }
