@@ -20,6 +20,7 @@ from solvi_engine.public import (
     estimate_slow,
     missing_step,
     slow_path_from,
+    slow_path_name,
     take_examples,
 )
 from solvi_workbench import ui
@@ -213,7 +214,7 @@ def _slow_path(
     if not names and not own:
         ui.note("An LLM can answer some of the rest under the same promise. The Back ends page says how to add one.")
         return False, None
-    names = {NOBODY: "Nobody"} | ({KEEP: f"Its own: {own.identity}"} if own else {}) | names
+    names = {NOBODY: "Nobody"} | ({KEEP: f"Its own: {slow_path_name(own.identity)}"} if own else {}) | names
     chosen = ui.choice("A second model (System 2) to try before a person", names, KEEP if own else NOBODY, width=480)
     if chosen == NOBODY:
         return False, None

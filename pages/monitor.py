@@ -5,7 +5,17 @@ from typing import Any
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import COUNTING, Status, Version, events_of, percent, read_outcomes, timeline, what_changed
+from solvi_engine.public import (
+    COUNTING,
+    Event,
+    Status,
+    Version,
+    events_of,
+    percent,
+    read_outcomes,
+    timeline,
+    what_changed,
+)
 from solvi_workbench import ui
 from solvi_workbench.presentation import wording
 from solvi_workbench.presentation.cards import gist
@@ -32,13 +42,14 @@ def draw(workspace: sv.Workspace) -> None:
     status = workspace.status(name)
     live, seen = status.version, changing.last_seen(status.version)
     can_change = ui.can("admin") and not live.archived
+    events = events_of(workspace, name)
     with st.container():
         if can_change and status.spec and not status.not_loaded and demo.has_story(workspace, name):
             _story(workspace, status)
         ui.show("monitor.state", status)
         backlog.offer(workspace, status)
         if status.spec:
-            _figures(workspace, status)
+            _figures(workspace, status, events)
             with ui.errors_as_notices():
                 _changes(workspace, status)
         else:
@@ -53,13 +64,15 @@ def draw(workspace: sv.Workspace) -> None:
         with learning[1], ui.errors_as_notices():
             _outcomes(workspace, status)
     with history:
-        ui.show("monitor.events", events_of(workspace, name))
+        ui.show("monitor.events", events)
         if can_change:
             _other_versions(workspace, status, seen)
     if cost:
         ui.note(f"A version that must take over other terms has its promise set again. {cost}")
     with above:
-        if can_change and changing.panel(workspace, live):
+        if not can_change:
+            changing.abandon(live)
+        elif changing.panel(workspace, live):
             st.rerun()
 
 
@@ -72,15 +85,15 @@ def _story(workspace: sv.Workspace, status: Status) -> None:
             ui.start_job(lambda progress: step.run(workspace, progress), "story")
 
 
-def _figures(workspace: sv.Workspace, status: Status) -> None:
+def _figures(workspace: sv.Workspace, status: Status, events: list[Event]) -> None:
     assert status.spec and status.checked and status.mode
     name, checked, report = status.version.system, status.checked, status.spec.report
     steps = timeline(workspace, name)
-    recent = steps[-2:]
     low, high = checked.interval
-    lately = percent(sum(s.alone for s in recent) / sum(s.decided for s in recent)) if steps else "–"
     if answers_alone(status):
-        tiles = [("Answered alone lately", lately, f"expected: {percent(report.point.share)}")]
+        tiles = [
+            ("Answered alone lately", wording.alone_lately(status, steps), f"expected: {percent(report.point.share)}")
+        ]
     else:
         tiles = [("Answered alone now", "None", f"expected: {percent(report.point.share)}")]
     if checked.count:
@@ -96,7 +109,7 @@ def _figures(workspace: sv.Workspace, status: Status) -> None:
     with left:
         ui.section("Answered alone", "" if steps else "The line starts with the first decisions.")
         if steps:
-            figure = figures.share_alone(steps, events_of(workspace, name), report.point.share)
+            figure = figures.share_alone(steps, events, report.point.share)
             _chart(figure, "The share answered alone, over time")
     with right:
         ui.section("Wrong among those", wording.checked(status))
@@ -143,6 +156,12 @@ def _relearn(workspace: sv.Workspace, status: Status, seen: int) -> None:
         )
         ui.section(f"Version {candidate.number} against the live one")
         ui.show("parts.lines", wording.compared(comparison))
+        if workspace.versions.body(candidate.id).based_on not in (None, status.version.id):
+            ui.notice(
+                "The terms have changed since it was relearned, and this comparison uses the earlier ones. It gets "
+                "today's terms when you promote it, and you will see its new figures before it goes live.",
+                "warn",
+            )
         lists = {
             "Another answer": comparison.changed,
             "Now alone": comparison.now_alone,

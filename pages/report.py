@@ -46,6 +46,8 @@ def draw(workspace: sv.Workspace) -> None:
     with tabs["Report"]:
         _report(workspace, status, version, costs, can_revise=bool(editors))
     if not can_change:
+        with above:
+            changing.abandon(live)
         return
     terms = TermForms(workspace, live)
     for title, editor in editors.items():

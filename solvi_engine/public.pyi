@@ -101,7 +101,12 @@ from solvi_engine.systems.routing import route_by_model as route_by_model
 from solvi_engine.systems.spec import Spec as Spec, spec_of as spec_of
 from solvi_engine.systems.status import Event as Event, Health as Health, Status as Status, events_of as events_of
 from solvi_engine.systems.system import check_name as check_name, checks_in_words as checks_in_words
-from solvi_engine.systems.terms import Difference as Difference, Terms as Terms, differences as differences
+from solvi_engine.systems.terms import (
+    Difference as Difference,
+    Terms as Terms,
+    differences as differences,
+    slow_path_name as slow_path_name,
+)
 from solvi_engine.systems.withdrawing import withdrawal_effects as withdrawal_effects
 from solvi_engine.tables.columns import Column as Column, Kind as Kind
 from solvi_engine.tables.labels import clean_labels as clean_labels

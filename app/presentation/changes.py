@@ -21,6 +21,10 @@ from solvi_engine.public import (
 from solvi_workbench.presentation import wording
 
 NOTHING = "This changes nothing: it is what is in force already."
+IDLE_SLOW_PATH = (
+    "The second model could not be shown to keep the promise, so it would never be asked. Testing it takes examples "
+    "away from the first model, so the system may answer more without it."
+)
 _TITLES = {"slow": "Second model (System 2)", "key": "Key (the id of a case)", "lookups": "Facts looked up"}
 
 
@@ -47,7 +51,15 @@ def lines(change: PreparedChange) -> list[str]:
     if changes_nothing(change):
         return [NOTHING]
     told = [f"{name}: {listed(old, 20) or 'none'} → {listed(new, 20) or 'none'}" for name, old, new in rows(change)]
-    return told + [warning(change)] * (not change.promised)
+    return told + [warning(change)] * (not change.promised) + [IDLE_SLOW_PATH] * has_idle_slow_path(change)
+
+
+def has_idle_slow_path(change: PreparedChange) -> bool:
+    """Whether it has a System 2 that would never be asked, although the system as a whole keeps its promise."""
+    report = change.report
+    return bool(
+        report and report.promised and report.examples["dispatch"] and report.point.routing.slow.overall is None
+    )
 
 
 def as_data(change: PreparedChange) -> dict[str, Any]:

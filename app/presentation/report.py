@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.public import Status, Version, checks_in_words, counted, percent, sentences
+from solvi_engine.public import Status, Version, checks_in_words, sentences
 from solvi_workbench.presentation import changes, wording
 from solvi_workbench.presentation.cards import examples_in_words, spec_at
 from solvi_workbench.presentation.markup import render
@@ -74,9 +74,7 @@ def today(status: Status, version: Version, monitor: str | None = None) -> Marku
     if version.id != live.id:
         lines.append(f"The report below is of version {version.number}, which is not the live one.")
     if status.spec:
-        measured = f"{percent(status.spec.report.point.share)} was measured at the build."
-        used = f"Of its {counted(status.decided, 'answer')} so far, {percent(status.share_alone)} were given alone;"
-        lines.append(f"{used if status.decided else 'Its real share answered alone is not known yet;'} {measured}")
+        lines.append(wording.share_in_use(status))
         lines.append(wording.checked(status) if status.decided else "")
     now = datetime.now(UTC).isoformat()
     return render("report.today", status, now, changes.trouble(status), " ".join(lines), monitor)

@@ -1,5 +1,6 @@
 """How a system's state is put into words, for the pages and the command line alike."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from solvi_engine.public import (
@@ -10,6 +11,7 @@ from solvi_engine.public import (
     Relearning,
     Status,
     TextGroup,
+    TimelineStep,
     counted,
     headline,
     percent,
@@ -133,13 +135,38 @@ def waiting_for_labels(result: Relearning) -> str:
 
 
 def compared(comparison: Comparison) -> list[str]:
+    shares = (
+        f"On {counted(comparison.unseen, 'recent case')} that it did not learn from, it answers "
+        f"{percent(comparison.new_share)} alone; {percent(comparison.old_share)} were answered alone at the time."
+        if comparison.unseen
+        else f"In its own test it answers {percent(comparison.report.point.share)} alone. No recent case is left "
+        "on which to compare that fairly with the live version."
+    )
     return [
         f"{headline(comparison.report)} {small_print(comparison.report)}",
-        f"On {counted(comparison.unseen, 'recent case')} that it did not learn from, it answers "
-        f"{percent(comparison.new_share)} alone; {percent(comparison.old_share)} were answered alone at the time.",
+        shares,
         f"Of the last {comparison.compared:,}: {len(comparison.changed):,} get another answer, "
         f"{len(comparison.now_alone):,} are now answered alone, {len(comparison.now_handed):,} now go to a person.",
     ]
+
+
+def share_in_use(status: Status) -> str:
+    """How much the live version of a built system has answered alone, beside what its build measured."""
+    assert status.spec
+    measured = f"{percent(status.spec.report.point.share)} was measured at the build."
+    if status.decided <= status.redecided:
+        return f"Its real share answered alone is not known yet; {measured}"
+    used = f"Of its {counted(status.decided, 'answer')} so far, {percent(status.share_alone)} were given alone;"
+    backlog = f" The first share is raised by {counted(status.redecided, 'waiting case')} that it decided again."
+    return f"{used} {measured}{backlog if status.redecided else ''}"
+
+
+def alone_lately(status: Status, steps: Sequence[TimelineStep]) -> str:
+    """The share of the last two steps, or of the live version's own answers if those steps reach back before them."""
+    decided = sum(step.decided for step in steps[-2:])
+    if not decided or status.decided <= status.redecided:
+        return "–"
+    return percent(status.share_alone if status.decided < decided else sum(step.alone for step in steps[-2:]) / decided)
 
 
 def moment(time: str) -> str:

@@ -271,6 +271,8 @@ def follow_job(job_id: str, work: Callable[[Progress], Any] | None = None, title
         _show_progress(job)
     elif job.error:
         notice(job.error, "bad" if job.state == "failed" else "warn")
+        if job.state == "failed" and job.origin.person == person():  # Its author has now seen why.
+            jobs.dismiss(job.token)
     else:
         if job.stopped_by is not None:  # It stays listed as well, in case the page moves on at once.
             notice("It finished before it could be stopped.", "warn")

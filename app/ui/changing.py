@@ -16,11 +16,12 @@ from solvi_workbench.presentation.cards import spec_at
 _JOB = "change"  # the part of the page's address that names the job, so that a reload finds the change again
 
 
-@dataclass(frozen=True)
+@dataclass
 class PendingChange:
     prepared: PreparedChange
     why: str
     asked: dict[str, Any]  # the arguments of `Workspace.prepare`
+    saved: Version | None = None  # once it has gone live; Back, or another tab, may still lead to it
 
 
 def last_seen(live: Version) -> int:
@@ -59,6 +60,15 @@ def dismiss() -> None:
     st.query_params.pop(_JOB, None)
 
 
+def abandon(live: Version) -> None:
+    """Stand in for `panel` where no change can be made, so that a change that was on screen does not just vanish."""
+    token = st.query_params.get(_JOB)
+    job = ui.site().jobs.get(f"{_JOB}/{token}") if token else None
+    if job and not (job.result and job.result.saved):
+        reason = f"“{live.system}” is archived" if live.archived else "Only an admin can change a system"
+        ui.notice(f"{reason}, so this change was not saved.", "bad")
+
+
 def panel(workspace: sv.Workspace, live: Version) -> PendingChange | None:
     """Show the proposed change, if there is one. Returns it once it has gone live; the page must then be drawn again.
 
@@ -86,6 +96,11 @@ def panel(workspace: sv.Workspace, live: Version) -> PendingChange | None:
 
 def _confirm(workspace: sv.Workspace, live: Version, pending: PendingChange) -> bool:
     change = pending.prepared
+    if pending.saved:
+        since = "" if pending.saved.id == live.id else f" Version {live.number} has since replaced it."
+        ui.notice(f"This change was saved, and went live as version {pending.saved.number}.{since}")
+        st.button("Close", on_click=dismiss)
+        return False
     if (change.live.id, change.live.system) != (live.id, live.system):
         _overtaken(workspace, live, pending)
         return False
@@ -94,6 +109,8 @@ def _confirm(workspace: sv.Workspace, live: Version, pending: PendingChange) -> 
         st.button("Close", on_click=dismiss)
         return False
     ui.show("report.differences", live.number, changes.rows(change), bool(change.report))
+    if changes.has_idle_slow_path(change):
+        ui.notice(changes.IDLE_SLOW_PATH, "warn")
     accepted = change.promised
     if not change.promised:
         ui.notice(changes.warning(change), "bad")
@@ -104,7 +121,7 @@ def _confirm(workspace: sv.Workspace, live: Version, pending: PendingChange) -> 
     if not (pressed and accepted):
         return False
     try:
-        change.apply(by=ui.person(), why=pending.why)
+        pending.saved = change.apply(by=ui.person(), why=pending.why)
     except sv.SolviError as error:
         ui.notice(str(error), "bad")
         return False

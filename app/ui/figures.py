@@ -12,6 +12,7 @@ from solvi_workbench.presentation.wording import moment
 
 BLUE, AMBER, GREY, WASH = "#6474ea", "#d9922b", "#8a93ad", "rgba(100, 116, 234, 0.16)"
 MOST_POINTS = 60
+MOST_MARKS = 6  # whose labels fit in the lower half of a chart; History lists every event
 
 
 def share_alone(steps: Sequence[TimelineStep], events: Sequence[Event], expected: float) -> Any:
@@ -25,12 +26,16 @@ def share_alone(steps: Sequence[TimelineStep], events: Sequence[Event], expected
         hovertemplate="%{y:.1%} alone<extra></extra>",
     )
     _level(figure, expected, "as in the report")
-    for number, event in enumerate(events[1:][-8:]):
+    # Of several versions that went live within one step, only the last is marked. Each label has a row of its own.
+    marks: dict[tuple[int, bool], Event] = {}
+    for event in events[1:]:
         place = next((place for place, step in enumerate(steps) if step.last >= event.since), len(steps) - 1)
-        colour = AMBER if event.is_alarm else GREY
+        marks[place, event.is_alarm] = event
+    for row, ((place, is_alarm), event) in enumerate(list(marks.items())[-MOST_MARKS:]):
+        colour, side = AMBER if is_alarm else GREY, "left" if place < len(steps) / 3 else "right"
         figure.add_shape(type="line", x0=place, x1=place, y0=0, y1=1, line={"color": colour, "width": 1.5})
         figure.add_annotation(
-            x=place, y=0.06 + 0.1 * (number % 3), text=event.event, showarrow=False, xanchor="right", font_color=colour
+            x=place, y=0.05 + 0.09 * row, text=escape(event.event), showarrow=False, xanchor=side, font_color=colour
         )
     return figure.update_xaxes(type="category", nticks=7, tickangle=0)
 

@@ -18,7 +18,7 @@ from solvi_engine.public import (
     small_print,
 )
 from solvi_workbench import ui
-from solvi_workbench.presentation import wording
+from solvi_workbench.presentation import changes, wording
 from solvi_workbench.presentation.cards import spec_at
 from solvi_workbench.presentation.markup import link
 
@@ -113,6 +113,8 @@ def _show_change(workspace: sv.Workspace, change: PreparedChange, unrelated: str
     if change.report and not change.promised:
         words = f"The new version has no promise. {headline(change.report)} {small_print(change.report)}"
         ui.notice(words, "bad")
+    if changes.has_idle_slow_path(change):
+        ui.notice(changes.IDLE_SLOW_PATH, "warn")
     rows = [*change.differences, *_other_differences(workspace, change)]
     ui.show("build.differences", change.live.number, change.chosen.number, rows)
 

@@ -4,7 +4,17 @@ from typing import Any
 
 import streamlit as st
 
-from solvi_engine.public import KINDS, Option, Spec, VersionBody, backend_named, missing_step, question_about, spec_of
+from solvi_engine.public import (
+    KINDS,
+    Option,
+    Spec,
+    VersionBody,
+    backend_named,
+    missing_step,
+    question_about,
+    slow_path_name,
+    spec_of,
+)
 from solvi_workbench import ui
 from solvi_workbench.presentation import changes
 from solvi_workbench.presentation.markup import link
@@ -60,7 +70,7 @@ def slow_path(terms: TermForms, spec: Spec) -> None:
 
     def fields(key: str, body: VersionBody) -> Any:
         old = _spec(body).slow
-        choices = {_AS_IT_IS: f"As it is: {old.identity}"} if old else {}
+        choices = {_AS_IT_IS: f"As it is: {slow_path_name(old.identity)}"} if old else {}
         choices |= {_NOBODY: "Nobody"} | {name: name for name in names}
         return ui.choice("Try before a person", choices, next(iter(choices)), key=key, width=480)
 

@@ -7,10 +7,11 @@ from typing import Literal, NamedTuple
 from solvi_engine.core.wording import counted
 from solvi_engine.errors import DefinitionError, StorageError
 from solvi_engine.ledger.cases import closings
+from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.decisions import OperatingMode, start_of_batch
+from solvi_engine.ledger.decisions import BatchBody, OperatingMode, backlog_batches, start_of_batch
 from solvi_engine.ledger.records import seq_of
-from solvi_engine.ledger.versions import Version, built_from, standing_of
+from solvi_engine.ledger.versions import LiveBody, Version, built_from, standing_of
 from solvi_engine.monitor.checked import CheckedAnswers, CheckedAnswersReader
 from solvi_engine.monitor.records import Outages, flagged_since, monitor_events, outages_of
 from solvi_engine.monitor.watch import UNFAMILIAR, Watch
@@ -19,6 +20,7 @@ from solvi_engine.review.queue import PRIORITIES, Filter
 from solvi_engine.review.records import SampleBody
 from solvi_engine.systems.spec import Spec, spec_of
 from solvi_engine.systems.system import Storage
+from solvi_engine.systems.terms import Difference, Terms, differences
 
 Health = Literal["holding", "degraded", "tightened", "stopped", "no promise", "rules", "not loaded", "archived"]
 Action = Literal["decide", "review", "label", "relearn", "promote", "rebuild", "repair", "none"]
@@ -30,6 +32,8 @@ class Event(NamedTuple):
     since: int
     why: str | None
     is_alarm: bool = True  # from the monitor, as against a change of version
+    by: str | None = None  # who made a version live
+    changed: tuple[Difference, ...] = ()  # the terms in which it differs from the version that was live before
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Status:
     candidate_promised: bool = False
     model_trouble: str | None = None  # why the model cannot answer here, whatever the cases
     slow_trouble: str | None = None  # why System 2 does not
+    redecided: int = 0  # cases from a backlog; only answered ones are recorded, so they raise `share_alone`
 
     @property
     def decided(self) -> int:
@@ -136,7 +141,14 @@ def status_of(storage: Storage, name: str) -> Status:
     relearned = candidate and spec_of(storage.versions.body(candidate.id))
     learning = (wanted, candidate, bool(relearned and relearned.report.promised))
     troubles = (found.get("model"), found.get("slow path") or position.outages.get("calls"))
-    return Status(*basics, spec, mode, position.state.changed, since, checked, *learning, *troubles)
+    redecided = storage.ledger.query(_redecided, live)
+    return Status(*basics, spec, mode, position.state.changed, since, checked, *learning, *troubles, redecided)
+
+
+def _redecided(connection: Connection, live: Version) -> int:
+    records = [fetch_seq(connection, seq_of(id)) for id, _ in backlog_batches(connection, live.system, seq_of(live.id))]
+    batches = [record.read(BatchBody) for record in records if record.body is not None]
+    return sum(batch.count for batch in batches if batch.version == live.id)
 
 
 def _needs_more_than_data(spec: Spec) -> bool:
@@ -196,7 +208,12 @@ def events_of(storage: Storage, name: str) -> list[Event]:
     """Flags, stops and versions, oldest first."""
     events = [Event(*row) for row in storage.ledger.query(monitor_events, name)]
     numbers = {version.id: version.number for version in storage.versions.of(name)}
+    before: Terms | None = None
     for seq, time, version, why in storage.versions.promotions(name):
-        events.append(Event(time, f"version {numbers[version]} live", seq, why, False))
+        record, terms = storage.ledger.query(fetch_seq, seq), Terms.of(storage.versions.body(version))
+        by = None if record.body is None else record.read(LiveBody).by
+        changed = tuple(differences(before or terms, terms))
+        events.append(Event(time, f"version {numbers[version]} live", seq, why, False, by, changed))
+        before = terms
     events += [Event(time, event, seq, why, False) for seq, time, event, why in storage.versions.events(name)]
     return sorted(events, key=lambda event: event.since)

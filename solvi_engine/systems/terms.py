@@ -1,5 +1,6 @@
 """A system's *terms*: what people set, and what therefore outlasts any one model. Also how two versions differ."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -47,12 +48,20 @@ class Difference(NamedTuple):
         return f"{self.title}: {listed(self.before, 20) or 'none'} → {listed(self.after, 20) or 'none'}"
 
 
+def slow_path_name(identity: str) -> str:
+    """What people call a slow path: its identity without the hash, and without a back end's way of reading answers."""
+    if re.fullmatch(r"function [0-9a-f]+", identity):
+        return "a Python function"
+    backend = re.fullmatch(r"(\S+) (.+) \([^()]+\) [0-9a-f]{16}", identity)
+    return f"{backend[2]} ({backend[1]})" if backend else identity
+
+
 _WORDS: dict[str, tuple[str, Callable[[Any], list[str]]]] = {
     "conditions": ("Conditions", lambda rows: [f"if {row}, {outcome(row.then)}" for row in rows]),
     "lookups": ("Lookups", lambda lookups: [f"{each.relation} of {each.column}" for each in lookups]),
     "key": ("Key", lambda key: [key]),
     "promise": ("Promise", lambda promise: [promise_sentence(promise)]),
-    "slow": ("System 2", lambda identity: [identity]),
+    "slow": ("System 2", lambda identity: [slow_path_name(identity)]),
     "exclude": ("Left-out columns", sorted),
 }
 
@@ -61,7 +70,10 @@ def differences(before: Terms, after: Terms) -> Iterator[Difference]:
     for term, old, new in zip(Terms._fields, before, after, strict=True):
         if old != new:
             title, words = _WORDS[term]
-            yield Difference(term, title, words(old) if old else [], words(new) if new else [])
+            was, becomes = words(old) if old else [], words(new) if new else []
+            if was == becomes:  # They differ in something that the words leave out, such as a prompt.
+                becomes = [f"{line} (set up differently)" for line in becomes]
+            yield Difference(term, title, was, becomes)
 
 
 def read_terms(

@@ -46,7 +46,11 @@ def test_two_people_edit_at_once_and_nothing_is_lost(serve, visit, workspace):
     press(bob, "Use this promise")
     expect(bob.locator("[data-differences]")).to_contain_text("Wrong among those")
     assert len(workspace.versions.of("refunds")) == 1
+    address = bob.url
     confirm(bob, 2)
+    earlier = visit(address, name="Bob")  # where Back leads
+    sees(earlier, "This change was saved, and went live as version 2.")
+    earlier.close()
 
     press(ann, "Make it live")
     sees(ann, "Version 2 went live after this change was worked out, so it was not saved.")
@@ -85,6 +89,17 @@ def test_two_people_edit_at_once_and_nothing_is_lost(serve, visit, workspace):
     expect(bob.locator("[data-today]")).to_contain_text("No promise")
     expect(bob.locator(".notice.good, .promise.good")).to_have_count(0)
 
+    go_to(bob, "")  # His refused change is not left on the Overview, as he has seen why it failed.
+    sees(bob, "Promises in force")
+    expect(bob.get_by_text("Failed", exact=True)).to_have_count(0)
+
+    set_promise(ann, 20)
+    press(ann, "Use this promise")
+    sees(ann, "Someone changed the promise")
+    workspace.archive("refunds", by="Bob")
+    ann.reload()
+    sees(ann, "“refunds” is archived, so this change was not saved.")
+
 
 def test_promoting_and_rolling_back_keep_todays_terms(serve, visit, workspace):
     build(workspace, max_error=0.08)
@@ -108,6 +123,7 @@ def test_promoting_and_rolling_back_keep_todays_terms(serve, visit, workspace):
     expect(ann.get_by_text("has gone live since you looked")).to_have_count(0)
     press(ann, "Promote version 2")
     expect(ann.get_by_text("What will differ")).to_be_in_viewport()
+    sees(ann, "The terms have changed since it was relearned")
     ann.reload()
     sees(ann, "What will differ")
     confirm(ann, 5)
@@ -120,7 +136,10 @@ def test_promoting_and_rolling_back_keep_todays_terms(serve, visit, workspace):
     assert workspace.status("refunds").waiting < waiting
 
     tab(ann, "History and versions")
-    ann.get_by_role("combobox", name="Go back to version").click()
+    versions = ann.get_by_role("combobox", name="Go back to version")
+    versions.evaluate("box => box.scrollIntoView({block: 'center'})")  # A scroll during the click closes the list.
+    settle(ann)
+    versions.click()
     expect(ann.get_by_role("option")).to_contain_text(["4, went live", "3, went live", "1, went live"])
     expect(ann.get_by_role("option")).to_have_count(3)
     ann.get_by_role("option").last.click()
@@ -138,7 +157,8 @@ def test_a_second_model_a_stop_a_new_name_and_the_archive(serve, visit, workspac
         sees(page, "sends examples to the second model")
         assert not llm.requests
         press(page, "Use this second model")
-        expect(page.locator("[data-differences]")).to_contain_text("mock")
+        expect(page.locator("[data-differences]")).to_contain_text("mock (openai)")
+        sees(page, "so it would never be asked")
         confirm(page, 2)
     assert workspace.built("refunds").spec.slow
     workspace.promote("refunds", 1)
@@ -152,6 +172,9 @@ def test_a_second_model_a_stop_a_new_name_and_the_archive(serve, visit, workspac
 
     go_to(page, "report")
     page.get_by_label("Cases a month").fill("777")
+    settle(page)
+    page.reload()
+    expect(page.get_by_label("Cases a month")).to_have_value("777")
     settle(page)
     hours = page.locator("[data-out=hours]").inner_text()
     file = visit(download(page, "Download for stakeholders", tmp_path / "report.html").as_uri())
