@@ -2,7 +2,7 @@
 
 import re
 
-from playwright.sync_api import expect
+from playwright.sync_api import TimeoutError as PlaywrightTimeout, expect
 
 
 def settle(page):
@@ -32,6 +32,22 @@ def choose(page, label, option, place=0):
     box.fill(option)
     page.get_by_role("option", name=option, exact=True).last.click()
     settle(page)
+
+
+def choose_last(page, label, attempts=10):
+    """Returns all the options. A scroll or a redraw closes the list, so it is opened again until the click lands."""
+    box, options = page.get_by_role("combobox", name=label), page.get_by_role("option")
+    for left in reversed(range(attempts)):
+        box.click()
+        try:
+            options.last.wait_for(timeout=3_000)
+            offered = options.all_inner_texts()
+            options.last.click(timeout=3_000)
+            return offered
+        except PlaywrightTimeout:
+            if not left:
+                raise
+    return []
 
 
 def type_in(page, label, text, place=0):

@@ -88,8 +88,9 @@ def decide(
     check_writable(out)
     if out.exists() and file.exists() and out.samefile(file):
         raise InputError("--out names the input file. Choose another, so that the input stays as it is.")
-    workspace.versions.active(name)  # refuses an archived system before its file is read
     system = workspace.system(name)
+    if system.version:
+        workspace.versions.active(name)  # refuses an archived system before its file is read
     table, cases = read_cases(system, file, **reading)
     for note in table.notes:
         say(note, err=True)

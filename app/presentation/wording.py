@@ -79,7 +79,7 @@ def promise(status: Status) -> str:
 
 def routes(status: Status) -> str:
     if not status.decided:
-        return "This version has decided nothing yet."
+        return "No case has come in under this version yet."
     return (
         f"{counted(status.decided, 'answer')}, {percent(status.share_alone)} given alone; {status.waiting:,} waiting."
     )
@@ -154,17 +154,16 @@ def share_in_use(status: Status) -> str:
     """How much the live version of a built system has answered alone, beside what its build measured."""
     assert status.spec
     measured = f"{percent(status.spec.report.point.share)} was measured at the build."
-    if status.decided <= status.redecided:
+    if not status.decided:
         return f"Its real share answered alone is not known yet; {measured}"
     used = f"Of its {counted(status.decided, 'answer')} so far, {percent(status.share_alone)} were given alone;"
-    backlog = f" The first share is raised by {counted(status.redecided, 'waiting case')} that it decided again."
-    return f"{used} {measured}{backlog if status.redecided else ''}"
+    return f"{used} {measured}"
 
 
 def alone_lately(status: Status, steps: Sequence[TimelineStep]) -> str:
     """The share of the last two steps, or of the live version's own answers if those steps reach back before them."""
     decided = sum(step.decided for step in steps[-2:])
-    if not decided or status.decided <= status.redecided:
+    if not decided or not status.decided:
         return "–"
     return percent(status.share_alone if status.decided < decided else sum(step.alone for step in steps[-2:]) / decided)
 

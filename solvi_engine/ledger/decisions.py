@@ -172,18 +172,25 @@ def latest_batches(connection: Connection, system: str | None, most: int) -> lis
     ]
 
 
+def _is_from_backlog(connection: Connection, seq: int) -> bool:
+    """Such a decision is in no tally: its case was counted on arrival, and it would inflate the share alone."""
+    sql = "SELECT backlog = 1 AND seq + count >= ? FROM batches WHERE seq < ? ORDER BY seq DESC LIMIT 1"
+    return any(column(connection, sql, seq, seq))
+
+
 def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
     rows = []
     tallies: dict[tuple[str, int, str, str], list[Any]] = {}  # each is a row of its table
     for seq, _, time, body in entries:
         version = _seq_of_version(body.version)
+        counts = not (body.replaces and _is_from_backlog(connection, seq))
         for question, verdict in body.answers.items():
             answer = None if verdict.answer is None else str(verdict.answer)
             rows.append((seq, question, body.system, version, verdict.by, answer))
             key = (body.system, version, time[:10], verdict.by)
-            if tally := tallies.get(key):
+            if counts and (tally := tallies.get(key)):
                 tally[4], tally[5] = tally[4] + 1, seq
-            else:
+            elif counts:
                 tallies[key] = [*key, 1, seq]
     connection.executemany("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)", rows)
     connection.executemany(
@@ -208,9 +215,10 @@ def _on_withdrawals(connection: Connection, entries: Sequence[Entry[WithdrawalBo
         )
         (time,) = column(connection, "SELECT time FROM records WHERE seq = ?", body.span[0])
         sql = "SELECT count(*), version, route FROM answers WHERE seq BETWEEN ? AND ? GROUP BY 2, 3"
+        counted = [] if _is_from_backlog(connection, body.span[0]) else connection.execute(sql, body.span).fetchall()
         connection.executemany(
             "UPDATE tallies SET count = count - ? WHERE version = ? AND route = ? AND system = ? AND day = ?",
-            [(*row, body.system, time[:10]) for row in connection.execute(sql, body.span).fetchall()],
+            [(*row, body.system, time[:10]) for row in counted],
         )
         connection.execute("DELETE FROM tallies WHERE system = ? AND count = 0", (body.system,))
         connection.execute("UPDATE answers SET route = ? WHERE seq BETWEEN ? AND ?", (WITHDRAWN, *body.span))

@@ -18,6 +18,7 @@ class ReviewBody(Body):
     new_label: bool = False  # the answer is not among the question's options
     bulk: bool = False  # given to a whole filter, without the case on screen
     second_opinion: bool = False  # a colleague answers too, unaware of this answer
+    agrees: bool = False  # as a second opinion, it is the first one's answer under the label's present name
 
 
 class UndoBody(Body):

@@ -72,6 +72,9 @@ class Reviews(Claims):
             if record.kind == DecisionBody.kind and not given:
                 share = policy_of(connection, opened.system).second_opinions
                 review.second_opinion = _needs_second(connection, record, claim.question, share, second_opinion)
+            elif len(given) == SECOND:
+                first = str(msgspec.json.decode(given[0].answer))
+                review.agrees = renames_of(connection, opened.system, claim.question).get(first) == review.answer
             (review_id,) = self._save(connection, [review])
             self._item_kinds[record.kind].answered(connection, record, review_id, review)
             return review_id

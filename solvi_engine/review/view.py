@@ -177,7 +177,7 @@ def _on_reviews(connection: Connection, entries: Sequence[Entry[records.ReviewBo
         system, stage = row.system, row.stage
         agreed = None
         if stage == SECOND and (first := last_opinion(connection, key)):
-            agreed = int(first.answer == answer)
+            agreed = int(first.answer == answer or body.agrees)
             _set_agreed(connection, key, first, agreed)
         opinion = (*key, seq, id, system, body.reviewer, answer, time, int(body.bulk), stage, agreed)
         connection.execute("INSERT INTO opinions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", opinion)

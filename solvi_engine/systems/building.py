@@ -10,7 +10,7 @@ from solvi_engine.core.wording import shown
 from solvi_engine.errors import BuildError
 from solvi_engine.knowledge.facts import Facts
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.versions import LiveBody, live_of, require_standing
+from solvi_engine.ledger.versions import LiveBody, live_of
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.slow.path import Estimate, SlowPath, as_slow_path
 from solvi_engine.systems.built import BuiltSystem
@@ -130,9 +130,7 @@ def _stored(storage: Storage, system: BuiltSystem, last: str | None, live: bool,
     """Over an existing system it goes live as any new version does, so a change made during the fit is not lost."""
 
     def start(connection: Connection, version: str) -> None:
-        if last:  # the system may have been renamed or archived during the fit
-            require_standing(connection, last, system.name)
-        elif live_of(connection, system.name) is None:
+        if live_of(connection, system.name) is None:
             storage.versions.make_live(connection, LiveBody(system.name, version, by, "built"))
 
     version = storage.versions.get(store_version(system, start, last))

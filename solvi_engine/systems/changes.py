@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solvi_engine.errors import EncoderError
-from solvi_engine.ledger.decisions import daily_counts, latest_answers
+from solvi_engine.ledger.decisions import backlog_batches, daily_counts, latest_answers
 from solvi_engine.systems.status import Status
 from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.profile import Binner
@@ -112,12 +112,13 @@ def _groups(texts: list[tuple[str, str]], familiar: list[str]) -> list[TextGroup
 
 
 def timeline(storage: Storage, name: str) -> list[TimelineStep]:
-    """Forced answers are left out, as they are from the promise."""
+    """Forced answers are left out, as they are from the promise. So are cases that were decided again."""
     days = storage.ledger.query(daily_counts, name)
     if len(days) >= 7:
         return [TimelineStep(*day) for day in days]
     latest = storage.ledger.query(latest_answers, name, MOST_IN_TIMELINE, forced=False)
-    answers = [(seq, route != "human") for seq, route in reversed(latest)]
+    again = {seq for _, seqs in storage.ledger.query(backlog_batches, name, 0) for seq in seqs}
+    answers = [(seq, route != "human") for seq, route in reversed(latest) if seq not in again]
     earlier = sum(day[2] for day in days) - len(answers)
     size = max(50, -(-len(answers) // MOST_STEPS))
     runs = [(start, answers[start : start + size]) for start in range(0, len(answers), size)]

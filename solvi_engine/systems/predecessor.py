@@ -40,6 +40,7 @@ class Predecessor:
         spec = spec_of(self._body)
         self._settings = spec.settings if spec else None
         self._slow = spec.slow if spec else None
+        self._columns = {column.name for column in spec.columns} if spec else set()
 
     @property
     def registered_head(self) -> str | None:
@@ -71,6 +72,8 @@ class Predecessor:
         choices: dict[str, Any] = {"key": self._body.key, "kinds": {}}
         if old := self._settings:
             columns = columns_of(examples)
+            if old.key in self._columns - columns:
+                choices["key"] = None
             choices |= {
                 "group": old.group if old.group in columns else None,
                 "time": old.time if old.time in columns else None,

@@ -9,7 +9,7 @@ from solvi_engine.errors import DefinitionError, StorageError
 from solvi_engine.ledger.cases import closings
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.decisions import BatchBody, OperatingMode, backlog_batches, start_of_batch
+from solvi_engine.ledger.decisions import OperatingMode, start_of_batch
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import LiveBody, Version, built_from, standing_of
 from solvi_engine.monitor.checked import CheckedAnswers, CheckedAnswersReader
@@ -39,7 +39,7 @@ class Event(NamedTuple):
 @dataclass(frozen=True)
 class Status:
     version: Version
-    routes: dict[str, int]  # of the live version
+    routes: dict[str, int]  # of the cases that arrived under the live version
     waiting: int
     oldest: str | None  # the time of the case that has waited longest
     not_loaded: str | None = None  # why this process cannot run it at all, so that `ask` is refused
@@ -53,7 +53,6 @@ class Status:
     candidate_promised: bool = False
     model_trouble: str | None = None  # why the model cannot answer here, whatever the cases
     slow_trouble: str | None = None  # why System 2 does not
-    redecided: int = 0  # cases from a backlog; only answered ones are recorded, so they raise `share_alone`
 
     @property
     def decided(self) -> int:
@@ -141,14 +140,7 @@ def status_of(storage: Storage, name: str) -> Status:
     relearned = candidate and spec_of(storage.versions.body(candidate.id))
     learning = (wanted, candidate, bool(relearned and relearned.report.promised))
     troubles = (found.get("model"), found.get("slow path") or position.outages.get("calls"))
-    redecided = storage.ledger.query(_redecided, live)
-    return Status(*basics, spec, mode, position.state.changed, since, checked, *learning, *troubles, redecided)
-
-
-def _redecided(connection: Connection, live: Version) -> int:
-    records = [fetch_seq(connection, seq_of(id)) for id, _ in backlog_batches(connection, live.system, seq_of(live.id))]
-    batches = [record.read(BatchBody) for record in records if record.body is not None]
-    return sum(batch.count for batch in batches if batch.version == live.id)
+    return Status(*basics, spec, mode, position.state.changed, since, checked, *learning, *troubles)
 
 
 def _needs_more_than_data(spec: Spec) -> bool:

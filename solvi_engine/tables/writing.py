@@ -5,7 +5,7 @@ import io
 import json
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -113,11 +113,19 @@ def _escape_formula(value: object) -> str:
     return value
 
 
+def _escaped(values: list[Any]) -> Iterable[str]:
+    """Most columns repeat their cells, so each is worked out once. Across types, equal cells may differ: 1 and True."""
+    kinds = set(map(type, values)) - {type(None)}
+    if len(kinds) > 1 or not kinds <= {str, bool, int}:
+        return map(_escape_formula, values)
+    return map({value: _escape_formula(value) for value in set(values)}.__getitem__, values)
+
+
 def _delimited(columns: Columns, separator: str) -> bytes:
     stream = io.StringIO()
     writer = csv.writer(stream, delimiter=separator)
     writer.writerow(map(_escape_formula, columns))
-    writer.writerows(zip(*(map(_escape_formula, values) for values in columns.values()), strict=True))
+    writer.writerows(zip(*map(_escaped, columns.values()), strict=True))
     text = stream.getvalue()
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the byte-order mark for accents.
 

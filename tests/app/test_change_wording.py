@@ -31,12 +31,13 @@ def test_a_backlog_decided_again_does_not_pass_for_the_real_share(workspace):
     build(workspace).ask_many(cases(100))
     workspace.prepare("refunds", max_error=0.2).apply()
     answered, status = workspace.redecide("refunds").answered, workspace.status("refunds")
-    assert status.redecided == answered > 0 and "not known yet" in wording.share_in_use(status)
+    assert answered > status.decided == 0 and "not known yet" in wording.share_in_use(status)
     assert wording.alone_lately(status, timeline(workspace, "refunds")) == "–"
     workspace.system("refunds").ask_many(cases(20, first=6_000))
-    assert f"raised by {answered} waiting cases" in wording.share_in_use(workspace.status("refunds"))
-    workspace.promote("refunds", 1)
-    assert workspace.status("refunds").redecided == 0
+    assert "Of its 20 answers" in wording.share_in_use(workspace.status("refunds"))
+    assert sum(step.decided for step in timeline(workspace, "refunds")) == 120
+    workspace.withdraw(workspace.records.batches()[1].id, by="Ann", why="too early")
+    assert sum(workspace.records.routes("refunds").values()) == 120 and workspace.verify().ok
 
 
 def test_no_share_is_given_of_no_cases(workspace):

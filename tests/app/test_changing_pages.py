@@ -1,6 +1,6 @@
 """Two people change one system on the Report and Monitor pages, in Chromium."""
 
-from browsing import choose, download, go_to, press, sees, settle, type_in
+from browsing import choose, choose_last, download, go_to, press, sees, settle, type_in
 from layer.mock_llm import MockLLM
 from playwright.sync_api import expect
 from refunding import LARGE_TO_PERSON, build, cases, relearned
@@ -136,13 +136,8 @@ def test_promoting_and_rolling_back_keep_todays_terms(serve, visit, workspace):
     assert workspace.status("refunds").waiting < waiting
 
     tab(ann, "History and versions")
-    versions = ann.get_by_role("combobox", name="Go back to version")
-    versions.evaluate("box => box.scrollIntoView({block: 'center'})")  # A scroll during the click closes the list.
-    settle(ann)
-    versions.click()
-    expect(ann.get_by_role("option")).to_contain_text(["4, went live", "3, went live", "1, went live"])
-    expect(ann.get_by_role("option")).to_have_count(3)
-    ann.get_by_role("option").last.click()
+    offered = choose_last(ann, "Go back to version")
+    assert [each.partition(" live")[0] for each in offered] == ["4, went", "3, went", "1, went"]
     ann.get_by_text("With its own terms").click()
     press(ann, "Roll back")
     confirm(ann, 1)

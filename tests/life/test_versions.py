@@ -247,14 +247,6 @@ def test_a_relearned_version_that_is_fitted_again_keeps_its_drawn_sample(workspa
     assert (last.fit.sample, last.examples) == (first.fit.sample, first.examples) and "received" not in last.columns
 
 
-def test_a_system_that_is_renamed_during_a_build_does_not_come_back_under_its_old_name(workspace):
-    build(workspace)
-    meanwhile = [lambda: workspace.rename("refunds", "returns", by="Lead")]
-    with pytest.raises(Conflict, match="renamed “returns”"):
-        build(workspace, progress=lambda *_: meanwhile and meanwhile.pop()())
-    assert workspace.systems() == ["returns"] and len(workspace.versions.of("returns")) == 1
-
-
 def test_a_clock_that_jumps_back_puts_no_stale_case_into_the_sample(workspace, monkeypatch):
     system = build(workspace)
     system.ask_many(cases(200))

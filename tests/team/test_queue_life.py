@@ -150,3 +150,12 @@ def test_a_lead_can_side_with_a_new_label_that_is_not_final_yet(workspace, ids):
     assert reviews.options_of(claim).options == ("pay", "refuse", "ask", "fraud")
     reviews.answer(claim, "fraud")
     assert workspace.records.decision(ids[0]).final["route"].answer == "fraud"
+
+
+def test_a_label_that_is_renamed_between_two_opinions_is_no_disagreement(workspace):
+    decision = leave.escalating(workspace).ask({"text": "a"})
+    workspace.reviews.answer(workspace.reviews.claim("Ann")[0], "refuse", second_opinion=True)
+    workspace.teamwork.rename("claims", "refuse", "deny", by="Lead")
+    workspace.reviews.answer(workspace.reviews.claim("Bob")[0], "deny")
+    assert workspace.records.decision(decision.id).final["route"].answer == "deny"
+    assert workspace.reviews.backlog().waiting == 0 and workspace.verify().ok

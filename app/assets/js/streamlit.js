@@ -8,6 +8,7 @@ function followLink(event) {
   if (!link || link.target || event.button || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   event.stopPropagation();
+  if (event.detail > 1) return; // The second click of a double click may land on a link that the first one has drawn.
   if ("signOut" in link.dataset) return void fetch("/logout", { method: "POST" }).then(() => location.assign("/login"));
   history.pushState({}, "", link === menu ? link.pathname : link.href);
   dispatchEvent(new PopStateEvent("popstate"));
