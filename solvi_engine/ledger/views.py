@@ -16,6 +16,12 @@ class Entry(NamedTuple, Generic[B]):
 
 
 Handler = Callable[[Connection, Sequence[Entry[Any]]], None]
+# It may return the records that must stay replaced although what replaced them goes, each with that record's number.
+Forgetter = Callable[[Connection, Sequence[Entry[Any]]], Mapping[int, int] | None]
+
+
+class CannotForget(Exception):
+    """A forgetter cannot tell what the tables would be without these records, so the erasure rebuilds all views."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +32,8 @@ class View:
     tables: Mapping[str, str]  # name -> what follows it in CREATE TABLE
     indexes: Mapping[str, str] = field(default_factory=dict)  # name -> what follows it in CREATE INDEX
     on: Mapping[type[Body], Handler] = field(default_factory=dict)
+    # Takes erased records out, so that the tables are as a rebuild would leave them. Their bodies are gone already.
+    forget: Mapping[type[Body], Forgetter] = field(default_factory=dict)
 
 
 def handlers_of(views: Sequence[View]) -> dict[type[Body], list[Handler]]:
