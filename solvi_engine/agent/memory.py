@@ -18,11 +18,18 @@ import msgspec
 from solvi_engine.agent.records import Features
 from solvi_engine.agent.rules import Case, LearnedRules
 from solvi_engine.knowledge.retractions import last_retraction
-from solvi_engine.knowledge.standing import Ground, Key, grounds_under, read_of, standing, value_of
+from solvi_engine.knowledge.standing import (
+    SEPARATOR as SEPARATOR,
+    Ground,
+    Key,
+    grounds_under,
+    read_of,
+    standing,
+    value_of,
+)
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.erasures import last_erasure
 
-SEPARATOR = " / "
 FIRST_MAP, ARRIVING = "map 1", "arriving there"
 IS_ON, OFFERS, LOOKS, SKILL, LOCAL = "is on", "offers", "first seen with", "skill", "depends on the place"
 LEADS_TO, REACHES, BY = " leads to", "reaches ", " by"

@@ -2,9 +2,9 @@
 
 from solvi_engine.core.decision import DecisionTrace, to_person
 from solvi_engine.core.questions import Answer, Question
+from solvi_engine.knowledge.index import DISPUTE, DISPUTES
 from solvi_engine.knowledge.records import FactBody, RetractionBody, runs_of
 from solvi_engine.knowledge.standing import Ground, grounds_of, said, same, standing
-from solvi_engine.knowledge.view import DISPUTE, DISPUTES
 from solvi_engine.ledger.chain import Ledger, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.followups import followups_of

@@ -12,7 +12,19 @@ from solvi_engine.errors import InputError
 from solvi_engine.knowledge import telling
 from solvi_engine.knowledge.items import Items
 from solvi_engine.knowledge.records import FactBody, ImportBody
-from solvi_engine.knowledge.standing import Ground, Key, grounds_of, key_of, read_of, standing, value_of, value_text
+from solvi_engine.knowledge.standing import (
+    BODY,
+    WITH_TEXT,
+    Key,
+    ground_of,
+    grounds_of,
+    key_of,
+    read_of,
+    standing,
+    told,
+    value_of,
+    value_text,
+)
 from solvi_engine.knowledge.telling import Imported, Triple, checked_fact, checked_teller
 
 
@@ -115,18 +127,18 @@ class Facts(Items):
 
     def fingerprint(self) -> str:
         """A hash of every live claim: its value, source and teller, and whether it stands. No ids, no times."""
-        digest = hashlib.sha256()
-        sql = (
-            "SELECT subject, relation, source, seq, value, teller, supersede, place, live FROM facts "
-            "WHERE live = 1 ORDER BY 1, 2, seq"
-        )
+        sql = f"SELECT f.subject, f.relation, {BODY}, f.replaced FROM {WITH_TEXT} WHERE f.live = 1 ORDER BY 1, 2, 3"
+        facts = []
         with self._database.read() as connection:
-            for key, rows in groupby(connection.execute(sql), itemgetter(0, 1)):
-                grounds = {Ground._make(row[3:]): row[2] for row in rows}
-                stands = set(standing(grounds)) if len(grounds) > 1 else grounds
+            for _, rows in groupby(connection.execute(sql), itemgetter(0, 1)):
+                grounds = {}
+                for _, _, seq, stored, replaced in rows:
+                    body = told(seq, stored)
+                    grounds[ground_of(seq, body, 1, replaced)] = body.source
+                stands, key = set(standing(grounds)), (body.subject, body.relation)
                 claims: dict[tuple[str, str, str], bool] = {}
                 for ground, source in grounds.items():
                     claim = (ground.value, source, ground.teller)
                     claims[claim] = claims.get(claim, False) or ground in stands
-                digest.update(value_text([key, sorted(claims.items())]).encode())
-        return digest.hexdigest()
+                facts.append((key, value_text([key, sorted(claims.items())])))
+        return hashlib.sha256("".join(text for _, text in sorted(facts)).encode()).hexdigest()

@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from solvi_engine.knowledge.records import FactBody
-from solvi_engine.knowledge.standing import Key, grounds_of, is_disputed, key_of, standing
+from solvi_engine.knowledge.records import FactBody, ImportBody, ReasonBody
+from solvi_engine.knowledge.standing import Key, grounds_of, hashed, indexed, is_disputed, key_of, standing
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.search import Query, search
 from solvi_engine.ledger.values import unpack
-from solvi_engine.ledger.views import column
 from solvi_engine.review.labels import reviewers
 
 State = Literal["stands", "disputed", "superseded", "retracted", "lost its ground"]
@@ -82,7 +81,7 @@ class Items:
             text: A subject or any text; by default, the newest items are returned.
             limit: The most to return.
         """
-        conditions, values = where([("subject = ?", text.strip() or None)])
+        conditions, values = where([("subject = ?", hashed(text.strip()) if text.strip() else None)])
         sql = f"SELECT seq FROM facts WHERE {conditions} ORDER BY seq DESC LIMIT ?"
         seqs = [seq for (seq,) in self._database.rows(sql, [*values, limit])]
         if text.strip() and not seqs:
@@ -120,7 +119,7 @@ class Items:
         fact, found = self.item(id), []
         sql = "SELECT decision FROM reads WHERE subject = ? AND relation = ? AND decision > ? ORDER BY decision DESC"
         with self._database.read() as connection:
-            for (seq,) in connection.execute(sql, (fact.subject, fact.relation, seq_of(id))):
+            for (seq,) in connection.execute(sql, (hashed(fact.subject), fact.relation, seq_of(id))):
                 record = fetch_seq(connection, seq)
                 if any(seq_of(id) in read.items for read in record.read(DecisionBody).reads):
                     found.append(record)
@@ -135,8 +134,9 @@ class Items:
             limit: The most disputed facts to return.
         """
         with self._database.read() as connection:
-            keys = connection.execute("SELECT subject, relation FROM disputes ORDER BY seq LIMIT ?", (limit,))
-            return [[fact for fact in _facts_of(connection, key) if fact.state == "disputed"] for key in [*keys]]
+            seqs = connection.execute("SELECT seq FROM disputes ORDER BY seq LIMIT ?", (limit,)).fetchall()
+            claims = (_facts_of(connection, key_at(connection, seq)) for (seq,) in seqs)
+            return [[fact for fact in facts if fact.state == "disputed"] for facts in claims]
 
     def imports(self, limit: int = 100) -> list[Import]:
         """The imports, newest first.
@@ -144,8 +144,12 @@ class Items:
         Args:
             limit: The most to return.
         """
-        sql = "SELECT id, time, name, count, withdrawals FROM imports ORDER BY seq DESC LIMIT ?"
-        return [Import._make((*row, withdrawals > 0)) for *row, withdrawals in self._database.rows(sql, (limit,))]
+        found, sql = [], "SELECT seq, count, withdrawals FROM imports ORDER BY seq DESC LIMIT ?"
+        with self._database.read() as connection:
+            for seq, count, withdrawals in connection.execute(sql, (limit,)).fetchall():
+                record = fetch_seq(connection, seq)
+                found.append(Import(record.id, record.time, record.read(ImportBody).name, count, withdrawals > 0))
+        return found
 
     def retractions(self, limit: int = 100) -> list[PastRetraction]:
         """The retractions, corrections and undos, newest first.
@@ -153,12 +157,17 @@ class Items:
         Args:
             limit: The most to return.
         """
-        rows = self._database.rows(
-            "SELECT id, time, person, why, undoes, undone, (SELECT count(*) FROM flips f WHERE f.retraction = r.seq) "
-            "FROM retractions r ORDER BY seq DESC LIMIT ?",
-            (limit,),
+        found = []
+        sql = (
+            "SELECT id, time, reason, undoes, undone, (SELECT count(*) FROM flips f WHERE f.retraction = r.seq) "
+            "FROM retractions r ORDER BY seq DESC LIMIT ?"
         )
-        return [PastRetraction._make((*row, bool(undoes), bool(undone), items)) for *row, undoes, undone, items in rows]
+        with self._database.read() as connection:
+            for id, time, seq, undoes, undone, items in connection.execute(sql, (limit,)).fetchall():
+                reason = fetch_seq(connection, seq).read(ReasonBody) if seq else None
+                by, why = (reason.by, reason.why) if reason else (None, None)
+                found.append(PastRetraction(id, time, by, why, bool(undoes), bool(undone), items))
+        return found
 
     def relations(self) -> list[str]:
         """Every relation that an item was ever told for, in alphabetical order."""
@@ -166,8 +175,19 @@ class Items:
 
     def tellers(self) -> list[str]:
         """Everyone who told a fact or gave an answer."""
+        sql = "SELECT seq, teller FROM facts WHERE teller > ? ORDER BY teller, seq LIMIT 1"
         with self._database.read() as connection:
-            return sorted({*column(connection, "SELECT teller FROM tellers"), *reviewers(connection)})
+            names, last = set(reviewers(connection)), ""
+            while row := connection.execute(sql, (last,)).fetchone():
+                names.add(fetch_seq(connection, row[0]).read(FactBody).by)
+                last = row[1]
+        return sorted(names)
+
+
+def key_at(connection: Connection, seq: int) -> Key:
+    """The fact that the item in record `seq` is about."""
+    body = fetch_seq(connection, seq).read(FactBody)
+    return body.subject, body.relation
 
 
 def fact_at(connection: Connection, seq: int, state: State | None = None) -> Fact:
@@ -190,6 +210,8 @@ def _states(connection: Connection, key: Key) -> dict[int, State]:
     states: dict[int, State] = {ground.seq: "superseded" if ground.live else "lost its ground" for ground in grounds}
     for ground in stands:
         states[ground.seq] = "disputed" if is_disputed(stands) else "stands"
-    for (seq,) in connection.execute("SELECT seq FROM facts WHERE subject = ? AND relation = ? AND retracted = 1", key):
+    for (seq,) in connection.execute(
+        "SELECT seq FROM facts WHERE subject = ? AND relation = ? AND retracted = 1", indexed(key)
+    ):
         states[seq] = "retracted"
     return states

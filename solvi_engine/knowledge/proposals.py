@@ -6,11 +6,11 @@ from typing import NamedTuple
 from solvi_engine.core.wording import MAX_NOTE, checked_text
 from solvi_engine.errors import InputError
 from solvi_engine.knowledge.records import FactBody, ImportBody
-from solvi_engine.ledger.chain import Ledger, fetch
+from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.followups import add_followups
 from solvi_engine.ledger.records import Body, seq_of
-from solvi_engine.ledger.views import Entry, View
+from solvi_engine.ledger.views import Entry, View, column
 
 
 class ProposalBody(Body):
@@ -29,19 +29,21 @@ class OpenProposal(NamedTuple):
 
 
 def _on_proposals(connection: Connection, entries: Sequence[Entry[ProposalBody]]) -> None:
-    for seq, _, time, body in entries:
-        add_followups(connection, [(seq_of(body.item), seq)])
-        if body.declines:
-            connection.execute("DELETE FROM proposals WHERE target = ?", (seq_of(body.item),))
-        else:
-            row = (seq, seq_of(body.item), body.item, time, body.by, body.why)
-            connection.execute("INSERT INTO proposals VALUES (?, ?, ?, ?, ?, ?)", row)
+    rows = [(seq_of(body.item), seq, int(body.declines)) for seq, _, _, body in entries]
+    add_followups(connection, (row[:2] for row in rows))
+    connection.executemany("INSERT INTO proposals VALUES (?, ?, ?)", rows)
+
+
+def _forget_proposals(connection: Connection, entries: Sequence[Entry[ProposalBody]]) -> None:
+    rows = [(seq_of(entry.body.item), entry.seq) for entry in entries]
+    connection.executemany("DELETE FROM proposals WHERE target = ? AND seq = ?", rows)
 
 
 PROPOSALS = View(
     revision=1,
-    tables={"proposals": "(seq INTEGER PRIMARY KEY, target INTEGER, item TEXT, time TEXT, person TEXT, why TEXT)"},
+    tables={"proposals": "(target INTEGER, seq INTEGER, declines INTEGER, PRIMARY KEY (target, seq)) WITHOUT ROWID"},
     on={ProposalBody: _on_proposals},
+    forget={ProposalBody: _forget_proposals},
 )
 
 
@@ -59,9 +61,13 @@ class Proposals:
 
     def open(self) -> list[OpenProposal]:
         """Those whose item is neither retracted nor declined."""
-        rows = self._ledger.database.rows(
-            "SELECT item, time, person, why FROM proposals p "
-            "WHERE EXISTS (SELECT 1 FROM facts WHERE seq = p.target AND retracted = 0) "
-            "OR EXISTS (SELECT 1 FROM imports WHERE seq = p.target AND withdrawals = 0) ORDER BY seq"
+        sql = (
+            "SELECT seq FROM proposals p WHERE NOT EXISTS "
+            "(SELECT 1 FROM proposals d WHERE d.target = p.target AND d.seq >= p.seq AND d.declines = 1) "
+            "AND (EXISTS (SELECT 1 FROM facts WHERE seq = p.target AND retracted = 0) "
+            "OR EXISTS (SELECT 1 FROM imports WHERE seq = p.target AND withdrawals = 0)) ORDER BY seq"
         )
-        return list(map(OpenProposal._make, rows))
+        with self._ledger.database.read() as connection:
+            records = [fetch_seq(connection, seq) for seq in column(connection, sql)]
+        bodies = [(record.time, record.read(ProposalBody)) for record in records]
+        return [OpenProposal(body.item, time, body.by, body.why) for time, body in bodies]

@@ -1,7 +1,7 @@
 """What the knowledge index says about retractions: what can be taken back, and what one retraction changed."""
 
 from solvi_engine.knowledge.records import FactBody
-from solvi_engine.knowledge.standing import Key
+from solvi_engine.knowledge.standing import BODY, WITH_TEXT, Key, hashed, indexed, told
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.views import column, scalar
@@ -20,7 +20,7 @@ def can_undo(connection: Connection, retraction: int) -> bool:
 
 def told_by(connection: Connection, teller: str, since: str | None, until: str | None) -> list[int]:
     """The items from this teller and period that no retraction names."""
-    conditions, values = where([("teller = ?", teller), ("time >= ?", since), ("time < ?", until)])
+    conditions, values = where([("teller = ?", hashed(teller)), ("time >= ?", since), ("time < ?", until)])
     return column(connection, f"SELECT seq FROM facts WHERE withdrawals = 0 AND {conditions}", *values)
 
 
@@ -36,9 +36,13 @@ def last_retraction(connection: Connection, moment: int) -> int:
 
 def flips_of(connection: Connection, retraction: int) -> tuple[dict[int, int], list[Key]]:
     """The items that the retraction took down (0) or brought back (1), and the facts that they are about."""
-    sql = "SELECT p.fact, p.live, subject, relation FROM flips p JOIN facts f ON f.seq = p.fact WHERE p.retraction = ?"
-    rows = connection.execute(f"{sql} ORDER BY p.fact", (retraction,)).fetchall()
-    return dict(row[:2] for row in rows), list(dict.fromkeys(row[2:] for row in rows))
+    sql = f"SELECT {BODY}, p.live FROM flips p CROSS JOIN {WITH_TEXT} WHERE p.retraction = ? AND f.seq = p.fact"
+    flips: dict[int, int] = {}
+    keys: dict[Key, None] = {}
+    for seq, stored, live in connection.execute(f"{sql} ORDER BY p.fact", (retraction,)):
+        body = told(seq, stored)
+        flips[seq], keys[body.subject, body.relation] = live, None
+    return flips, list(keys)
 
 
 def reads_of_flips(connection: Connection, retraction: int) -> list[tuple[int, str, str]]:
@@ -48,4 +52,6 @@ def reads_of_flips(connection: Connection, retraction: int) -> list[tuple[int, s
         "WHERE p.retraction = ? AND f.seq = p.fact AND r.subject = f.subject AND r.relation = f.relation "
         "AND r.decision > f.place ORDER BY 1"
     )
-    return connection.execute(sql, (retraction,)).fetchall()
+    rows = connection.execute(sql, (retraction,)).fetchall()
+    keys = {indexed(key): key for key in flips_of(connection, retraction)[1]} if rows else {}
+    return [(decision, *keys[subject, relation]) for decision, subject, relation in rows]

@@ -2,20 +2,31 @@
 
 import json
 from collections.abc import Iterable
+from hashlib import sha256
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import msgspec
 
 from solvi_engine.core.decision import Read
 from solvi_engine.core.wording import shown
-from solvi_engine.errors import InputError
+from solvi_engine.errors import InputError, StorageError
+from solvi_engine.knowledge.records import FactBody
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.values import unpack
 from solvi_engine.tables.values import is_blank, read_text
 
 Key = tuple[str, str]  # subject, relation
 MAX_KEY = 500  # characters
+SEPARATOR = " / "  # what comes before it in a subject is its topic, such as an agent's name
+NOW = 2**62  # a moment after every record
 _encode = msgspec.json.Encoder(order="sorted").encode
+_decode = msgspec.json.Decoder(FactBody).decode
+
+# The index holds no subject, value or teller, so they are read from the item's record.
+WITH_TEXT = "facts f CROSS JOIN records r ON r.seq = f.seq AND r.body IS NOT NULL"
+BODY = "f.seq, CAST(r.body AS BLOB)"
+_GROUNDS = f"SELECT {BODY}, f.live, f.replaced FROM {WITH_TEXT} WHERE f.subject = ? AND f.relation = ? ORDER BY f.seq"
 
 
 class Ground(NamedTuple):
@@ -27,31 +38,66 @@ class Ground(NamedTuple):
     supersede: int
     place: int
     live: int  # neither retracted, nor derived from something that is gone
+    replaced: int = 0  # the item that superseded it, if an erasure has since taken that one away
+
+
+def hashed(text: str) -> str:
+    """What the index holds in place of a user's text, since a database file keeps old copies of rows that have moved.
+
+    Ids that differ only at the end share the first digits, so that an import in their order touches few pages.
+    """
+    raw = text.encode("utf-8", "surrogatepass")
+    return f"{crc32(raw[:-3]) & 0xFFF:03x}{sha256(raw).hexdigest()[:16]}"
+
+
+def indexed(key: Key) -> Key:
+    """A key as the index holds it."""
+    return hashed(key[0]), key[1]
+
+
+def told(seq: int, stored: bytes) -> FactBody:
+    """The body of an item, from the columns BODY."""
+    try:
+        return _decode(stored)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise StorageError(f"Record {seq} is damaged ({error}). Run verify.") from None
+
+
+def ground_of(seq: int, body: FactBody, live: int, replaced: int) -> Ground:
+    return Ground(seq, _encode(body.value).decode(), body.by, body.supersede, body.place or seq, live, replaced)
 
 
 def grounds_of(connection: Connection, key: Key) -> list[Ground]:
-    sql = "SELECT seq, value, teller, supersede, place, live FROM facts WHERE subject = ? AND relation = ? ORDER BY seq"
-    return list(map(Ground._make, connection.execute(sql, key)))
+    rows = connection.execute(_GROUNDS, indexed(key)).fetchall()
+    return [ground_of(seq, told(seq, stored), live, replaced) for seq, stored, live, replaced in rows]
 
 
 def grounds_under(connection: Connection, prefix: str, after: int, moment: int) -> list[tuple[Key, Ground]]:
-    """The items after record `after` whose subject starts with `prefix`, as they stood at record `moment`."""
+    """The items after record `after`, as they stood at record `moment`. `prefix` is their topic and SEPARATOR."""
     sql = (  # each is live unless the last retraction that changed it, up to the moment, took it down
-        "SELECT f.subject, f.relation, f.seq, f.value, f.teller, f.supersede, f.place, coalesce((SELECT p.live "
-        "FROM retractions r JOIN flips p ON p.retraction = r.seq AND p.fact = f.seq WHERE r.seq > f.seq AND r.seq <= ? "
-        "ORDER BY r.seq DESC LIMIT 1), 1) FROM facts f "
-        "WHERE f.seq > ? AND f.seq <= ? AND substr(f.subject, 1, ?) = ? ORDER BY f.seq"
+        f"SELECT {BODY}, coalesce((SELECT p.live FROM retractions t JOIN flips p ON p.retraction = t.seq AND "
+        "p.fact = f.seq WHERE t.seq > f.seq AND t.seq <= ? ORDER BY t.seq DESC LIMIT 1), 1), f.replaced "
+        f"FROM {WITH_TEXT} WHERE f.seq > ? AND f.seq <= ? AND f.topic = ? ORDER BY f.seq"
     )
-    rows = connection.execute(sql, (moment, after, moment, len(prefix), prefix)).fetchall()
-    return [(row[:2], Ground._make(row[2:])) for row in rows]
+    found = []
+    for seq, stored, live, replaced in connection.execute(sql, (moment, after, moment, topic_of(prefix))).fetchall():
+        body = told(seq, stored)
+        found.append(((body.subject, body.relation), ground_of(seq, body, live, replaced * (replaced <= moment))))
+    return found
 
 
-def standing(grounds: Iterable[Ground]) -> list[Ground]:
-    """The live grounds that nothing supersedes. A teller's new value replaces their old one; with several values left,
-    the fact is disputed."""
+def topic_of(subject: str) -> str:
+    return hashed(subject.partition(SEPARATOR)[0])
+
+
+def standing(grounds: Iterable[Ground], moment: int = NOW) -> list[Ground]:
+    """The live grounds that nothing supersedes, of those known before record `moment`.
+
+    A teller's new value replaces their old one; with several values left, the fact is disputed.
+    """
     by_teller: dict[str, list[Ground]] = {}
     for ground in grounds:
-        if ground.live:
+        if ground.live and ground.place < moment:
             if ground.supersede:
                 by_teller = {t: own for t, own in by_teller.items() if same(own[0].value, ground.value)}
             own = by_teller.get(ground.teller)
@@ -59,7 +105,7 @@ def standing(grounds: Iterable[Ground]) -> list[Ground]:
                 own.append(ground)
             else:
                 by_teller[ground.teller] = [ground]
-    return sorted(ground for own in by_teller.values() for ground in own)
+    return sorted([ground for own in by_teller.values() for ground in own if not 0 < ground.replaced < moment])
 
 
 def is_disputed(stands: list[Ground]) -> bool:

@@ -23,6 +23,9 @@ Forgetter = Callable[[Connection, Sequence[Entry[Any]]], Mapping[int, int] | Non
 class CannotForget(Exception):
     """A forgetter cannot tell what the tables would be without these records, so the erasure rebuilds all views."""
 
+    def __init__(self, replaced: Mapping[int, int] | None = None) -> None:
+        self.replaced = replaced or {}  # what it would have returned, which the erasure must store all the same
+
 
 @dataclass(frozen=True, kw_only=True)
 class View:

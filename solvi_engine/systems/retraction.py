@@ -104,10 +104,10 @@ class _Change:
         self._grounds = cache(partial(grounds_of, connection))
 
     def after(self, moment: int, key: Key) -> Read:
-        return read_of(key, standing(ground for ground in self._grounds(key) if ground.place < moment))
+        return read_of(key, standing(self._grounds(key), moment))
 
     def before(self, moment: int, key: Key) -> Read:
-        return read_of(key, standing(self._unflipped(ground) for ground in self._grounds(key) if ground.place < moment))
+        return read_of(key, standing(map(self._unflipped, self._grounds(key)), moment))
 
     def describe(self, result: Retraction) -> None:
         fallen = [seq for seq, live in self._flips.items() if not live]
