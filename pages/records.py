@@ -1,6 +1,7 @@
 """The Records page: browsing, verifying, replaying, exporting and erasing the ledger's records."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import msgspec
 import streamlit as st
@@ -13,7 +14,7 @@ from solvi_workbench.presentation.cards import case_card, checks_of, nearest_car
 from solvi_workbench.presentation.special_cases import special_case
 from solvi_workbench.presentation.summaries import KINDS, WITHHELD, content_of, summary, summary_today
 from solvi_workbench.ui import proofs
-from solvi_workbench.ui.erasure import erase_person, erase_record
+from solvi_workbench.ui.erasure import erase_person, erase_record, pending_notice
 from solvi_workbench.ui.ledger_copies import copies
 from solvi_workbench.ui.sandbox import draw_sandbox
 
@@ -23,12 +24,14 @@ PAGE_SIZE = 30
 def draw(workspace: sv.Workspace) -> None:
     if (job := ui.page_job()) and isinstance(job.result, Erasure):
         del st.query_params["job"]
-        ui.flash(" ".join(job.result.lines()))
+        ui.flash(" ".join(replace(job.result, pending=None).lines()))  # That has a notice which stays up to date.
         st.rerun()
     if id := st.query_params.get("id"):
+        pending_notice(workspace)
         _one(workspace, workspace.records.get(id))
         return
     ui.heading("Records", "Why was this decided, and has anybody changed it since?")
+    pending_notice(workspace)
     _checks(workspace)
     parts = {
         "Browse": _list,

@@ -1,4 +1,4 @@
-"""The command line. Exit status: 0 done, 1 a check failed, 2 unusable input.
+"""The command line. Exit status: 0 done, 1 a check failed, 2 unusable input, 3 an erasure is pending.
 
 Each command imports the engine only when it runs, so that --help is instant.
 """

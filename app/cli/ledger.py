@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from solvi_engine.public import Findings
 
 MOST_PRINTED = 50
+PENDING = 3  # the exit status while erased bytes may still be in the database's files
+TO_FINISH = "A running server finishes it when it can. Otherwise run: solvi-workbench finish-erasures --wait 60"
 
 kept_checkpoint = click.option("--checkpoint", type=FILE, help="A checkpoint that was kept elsewhere.")
 trusted_key = click.option("--key", metavar="HEX", help="The public key that you trust to have signed.")
@@ -145,7 +147,19 @@ def erase(workspace: "sv.Workspace", record_id: str | None, value: str | None, b
     with progress_line() as progress:
         erasure = work(record_id or value or "", by=by, why=why, preview=not yes, progress=progress)
     next_step = ["Nothing was changed. To erase, add --by, --why and --yes."] if erasure.records and not yes else []
-    print_result(erasure, *erasure.lines(), *next_step)
+    print_result(erasure, *erasure.lines(), *next_step, *[TO_FINISH] * bool(erasure.pending))
+    sys.exit(PENDING if erasure.pending else 0)
+
+
+@commands.command("finish-erasures")
+@click.option("--wait", type=click.FloatRange(0), default=0, metavar="SECONDS", help="Go on trying for this long.")
+@as_json
+@in_workspace()
+def finish_erasures(workspace: "sv.Workspace", wait: float) -> None:
+    """Clear the erased bytes that a reader or a standby has held in the database's files."""
+    pending = workspace.finish_erasures(wait=wait)
+    print_result({"pending": pending}, f"Not finished. {pending}" if pending else "No erasure is pending.")
+    sys.exit(PENDING if pending else 0)
 
 
 @commands.command("export-ledger")

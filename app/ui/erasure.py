@@ -23,6 +23,20 @@ def erase_person(workspace: sv.Workspace) -> None:
     _erasure(workspace, "a person", lambda **options: workspace.erase_value(value, **options), asked)
 
 
+def pending_notice(workspace: sv.Workspace) -> None:
+    if workspace.pending_erasure():
+        _while_pending(workspace)
+
+
+@st.fragment(run_every=3)
+def _while_pending(workspace: sv.Workspace) -> None:
+    if pending := workspace.pending_erasure():
+        lines = ["An erasure is not finished.", pending, "The server tries again every few seconds."]
+        ui.show("audit.erasure", lines, "warn")
+    else:
+        ui.notice("The erasure is finished: its bytes are gone from the database's files.", "good")
+
+
 def erase_record(workspace: sv.Workspace, record_id: str) -> None:
     asked = st.button("Erase…")
     _erasure(workspace, record_id, lambda **options: workspace.erase(record_id, **options), asked)

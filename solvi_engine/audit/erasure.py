@@ -35,6 +35,7 @@ class Erasure:
     learned: dict[str, str] = field(default_factory=dict)  # id -> name of each version built from erased examples
     kept: dict[str, str] = field(default_factory=dict)  # id -> name of each record that holds the value but must stay
     id: str | None = None  # of the erasure's own record; None in a preview, and when there was nothing to erase
+    pending: str | None = None  # why erased bytes may still be in the database's files; None once they are gone
 
     def lines(self) -> list[str]:
         kinds = listed((f"{kind}: {count:,}" for kind, count in Counter(self.records.values()).items()), 30)
@@ -43,6 +44,8 @@ class Erasure:
             lines = [f"Erased {records} The erasure is record {self.id}."]
         else:
             lines = [f"This would erase {records}" if self.records else "There is nothing to erase."]
+        if self.pending:
+            lines.append(f"Not finished. {self.pending}")
         if self.rows:
             lines.append(f"Of records that hold many rows, only {counted(self.rows, 'row goes', 'rows go')}.")
         if self.learned:

@@ -1,5 +1,6 @@
 """The part of a workspace that keeps its ledger: opening it, proving it, moving it and erasing from it."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from solvi_engine.audit.moving import arriving, finish_arrival, has_arrived, lea
 from solvi_engine.audit.notary import LATEST, Notary
 from solvi_engine.audit.opening import FILE_NAME, folder_at, make_room, open_database, using
 from solvi_engine.audit.receipts import Receipt
+from solvi_engine.audit.scrubbing import Scrubber
 from solvi_engine.audit.transfer import copy_ledger, unpack_into, write_export
 from solvi_engine.core.wording import MAX_NOTE, checked_text, counted, shown
 from solvi_engine.errors import DefinitionError, InputError, StorageError
@@ -48,6 +50,7 @@ class Store:
         database.in_use = True
         self.loaded: list[object] = []  # the guards, agents and specialists whose code this process has, newest last
         self._notary = Notary(self.ledger)
+        self._scrubber = Scrubber(database)
         self._bad_lines: list[Problem] = []  # of the export that this is a copy of
 
     def verify(
@@ -62,6 +65,8 @@ class Store:
         """
         findings = self._notary.verify(checkpoint, key, progress)
         findings.problems[:0] = self._bad_lines
+        with suppress(StorageError):  # The damage is among the problems.
+            findings.notes += filter(None, [self.pending_erasure()])
         return findings
 
     def checkpoint(self) -> str:
@@ -135,6 +140,28 @@ class Store:
             progress: Called with what is happening and the share that is done.
         """
         return self._erase(Mention(value), by, why, preview, progress)
+
+    def pending_erasure(self) -> str | None:
+        """Why erased bytes may still be in the database's files, as of the last attempt; None if they are gone."""
+        return self._scrubber.pending()
+
+    def finish_erasures(self, *, wait: float = 0) -> str | None:
+        """Clear the bytes that pending erasures have left. Returns what still holds that up, or None if they are gone.
+
+        Args:
+            wait: For how many seconds to go on trying.
+        """
+        if not isinstance(wait, int | float) or not wait >= 0:
+            raise InputError(f"wait takes a number of seconds, 0 or more; got {shown(wait)}.")
+        return self._scrubber.finish(wait)
+
+    def keep_finishing_erasures(self, stopping: threading.Event) -> None:
+        """Try pending erasures again every few seconds. Every server runs this in a thread.
+
+        Args:
+            stopping: Set it to make this return.
+        """
+        self._scrubber.keep_finishing(stopping)
 
     def erasure_of(self, record_id: str) -> str | None:
         """The id of the erasure that took a record, or None if it is not erased.
@@ -299,13 +326,7 @@ class Store:
         erasure = erase(self.ledger, what, by, why, self._notary.key(), progress)
         self._notary.settle()
         progress("Clearing the file's free pages", 1.0)
-        try:
-            # This runs even when nothing was left to erase, because an earlier attempt may have stopped here.
-            self.ledger.database.scrub()
-        except StorageError as error:
-            raise StorageError(
-                f"The records are erased, but their bytes may still be on the disk. {error} Erase again to clear them."
-            ) from None
+        erasure.pending = self._scrubber.finish()  # even if nothing was left to erase: an earlier one may be pending
         return erasure
 
     def __enter__(self) -> Self:

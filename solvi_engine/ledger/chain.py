@@ -19,6 +19,7 @@ from solvi_engine.ledger.erasures import ERASURES, ErasureBody
 from solvi_engine.ledger.findings import Problem
 from solvi_engine.ledger.followups import FOLLOWUPS
 from solvi_engine.ledger.kinds import Trait, kinds_with
+from solvi_engine.ledger.marks import mark_unscrubbed
 from solvi_engine.ledger.rebuild import fill_views
 from solvi_engine.ledger.records import COLUMNS, B, Body, Record, Row, body_digest, chain_hash, record_id, seq_of
 from solvi_engine.ledger.request_keys import forget_replies
@@ -61,6 +62,7 @@ class Ledger:
             self._commits.before_append(bodies[0].kind)
         if isinstance(bodies[0], ErasureBody):
             forget_replies(connection)
+            mark_unscrubbed(connection, head(connection)[0] + len(bodies))
         seq, previous = head(connection)
         time = now()
         kind, handlers = bodies[0].kind, self._handlers.get(type(bodies[0]), ())

@@ -18,6 +18,7 @@ T = TypeVar("T")
 Parameters = Sequence[Any] | Mapping[str, Any]  # for ? and for :name
 
 WAIT_SECONDS = 120  # How long to wait for another process's transaction, which may be a large batch or a rebuild.
+SCRUB_WAIT_SECONDS = 2  # How long a scrub waits for readers. After that, its erasure is left pending.
 # An INSERT of parameters alone, which either store can send many rows at a time.
 PLAIN_INSERT = re.compile(r"INSERT INTO (\w+(?: \([\w, ]+\))?) VALUES (\([?, ]+\))")
 MOVED_TO = "SELECT value FROM marks WHERE name = 'moved'"  # See marks.py.
@@ -158,7 +159,11 @@ class Database(ABC):
 
     @abstractmethod
     def scrub(self) -> None:
-        """Remove every byte of deleted rows from the store's files. An erasure ends with this."""
+        """Remove every byte of deleted rows from the store's files. An erasure ends with this.
+
+        If something holds that up, raise StorageError soon, with a sentence that names it. The erasure is then
+        pending, and this is called again later.
+        """
 
     @abstractmethod
     def is_damage(self, error: StorageError) -> bool:

@@ -9,7 +9,9 @@ from solvi_engine.ledger.views import scalar
 # moved: where the workspace went. Every write transaction looks for this one; see MOVED_TO in database.py.
 # arriving: a move or a restore into this database has not finished. The value says which ledger it brings.
 # copied: it was made from a backup, and its webhooks have not been paused yet.
-Mark = Literal["moved", "arriving", "copied"]
+# unscrubbed: the number of the last erasure, until its bytes are gone from the files. held up: why they are not.
+# scrubbing: how far the store has come with that.
+Mark = Literal["moved", "arriving", "copied", "unscrubbed", "held up", "scrubbing"]
 MARKS = {"marks": "(name TEXT PRIMARY KEY, value TEXT)"}
 
 
@@ -27,6 +29,11 @@ def set_mark(connection: Connection, name: Mark, value: str | None) -> None:
     connection.execute("DELETE FROM marks WHERE name = ?", (name,))
     if value is not None:
         connection.execute("INSERT INTO marks VALUES (?, ?)", (name, value))
+
+
+def mark_unscrubbed(connection: Connection, erasure: int) -> None:
+    set_mark(connection, "unscrubbed", str(erasure))
+    set_mark(connection, "held up", None)
 
 
 def mark_as_copy(database: Database) -> None:

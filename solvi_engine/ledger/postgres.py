@@ -1,7 +1,6 @@
 """The store for several machines: one schema of a PostgreSQL database."""
 
 import logging
-import time
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -19,7 +18,10 @@ from solvi_engine.errors import InputError, StorageError
 from solvi_engine.ledger.address import Address, home_of
 from solvi_engine.ledger.database import MOVED_TO, WAIT_SECONDS, Database, check_format
 from solvi_engine.ledger.dialect import ADAPTERS
-from solvi_engine.ledger.postgres_connection import MARK, Driver, PostgresConnection
+from solvi_engine.ledger.erasures import last_erasure
+from solvi_engine.ledger.marks import MARKS, mark_unscrubbed
+from solvi_engine.ledger.postgres_connection import MARK, TABLES, Driver, PostgresConnection
+from solvi_engine.ledger.postgres_vacuum import rewrite_tables
 from solvi_engine.ledger.records import FORMAT
 
 # The pool logs each lost connection. Callers get a StorageError for it, so it need not be printed as well.
@@ -48,14 +50,6 @@ _RECORDS = (
     "hash BLOB NOT NULL, salt BLOB, body BLOB)"
 )
 _BEGIN_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ"
-_TABLES = "FROM pg_class WHERE relkind = 'r' AND relnamespace = quote_ident(current_schema())::regnamespace"
-# An index that has never held a row takes one page of 8,192 bytes.
-_USED_TABLES = f"SELECT relname {_TABLES} AND (pg_relation_size(oid) > 0 OR pg_indexes_size(oid) > 8192)"
-_OLDER_TRANSACTIONS = (
-    "SELECT 1 FROM pg_stat_activity WHERE pid != pg_backend_pid() "
-    "AND backend_type IS DISTINCT FROM 'autovacuum worker' "
-    "AND greatest(age(backend_xid), CASE WHEN datname = current_database() THEN age(backend_xmin) END) > age($1::xid)"
-)
 
 
 class PostgresDatabase(Database):
@@ -85,7 +79,7 @@ class PostgresDatabase(Database):
             raise StorageError(f"{self.location} has the encoding {encoding}. Create the database with UTF8.")
         if self._schema is None:
             raise StorageError(f"{self.location} has no schema that this user may use. Add ?schema=NAME.")
-        lock = int.from_bytes(sha256(f"{MARK} {self._schema}".encode()).digest()[:7])
+        self._lock = lock = int.from_bytes(sha256(f"{MARK} {self._schema}".encode()).digest()[:7])
         # Each statement after the lock sees all that earlier writers committed.
         self._begin_writing = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({lock})"
         self._pool: ConnectionPool[Driver] = ConnectionPool(
@@ -128,29 +122,11 @@ class PostgresDatabase(Database):
             connection.send("ROLLBACK")
 
     def size(self) -> int:
-        return int(self.rows(f"SELECT sum(pg_total_relation_size(oid)) {_TABLES}")[0][0])
+        return int(self.rows(f"SELECT sum(pg_total_relation_size(oid)) {TABLES}")[0][0])
 
     def scrub(self) -> None:
-        """Vacuum each table once all older transactions have ended: until then the server keeps deleted rows."""
         with self._unpooled("written afresh") as connection:
-            (now,) = connection.execute("SELECT (txid_current() % 4294967296)::text").fetchone()
-            skipped: list[str | None] = []  # VACUUM skips another role's table with only a warning.
-            connection.driver.add_notice_handler(lambda notice: skipped.append(notice.message_primary))
-            # Readers queue behind a VACUUM that waits for its lock, so each attempt is kept short.
-            connection.send("SET client_min_messages = warning; SET lock_timeout = '200ms'")
-            tables, deadline = [name for (name,) in connection.send(_USED_TABLES)], time.monotonic() + WAIT_SECONDS
-            while tables:
-                if time.monotonic() > deadline:
-                    raise StorageError(f"{self.location} could not be written afresh while another program reads it.")
-                if not connection.send(_OLDER_TRANSACTIONS, [now]).fetchone():
-                    with suppress(errors.LockNotAvailable):
-                        connection.send(f"VACUUM (FULL, ANALYZE) {_quoted(tables[-1])}")
-                        tables.pop()
-                        deadline = time.monotonic() + WAIT_SECONDS
-                        continue
-                time.sleep(0.1)
-            if skipped:
-                raise StorageError(f"{self.location} could not be written afresh ({skipped[0]}).")
+            rewrite_tables(connection, self._lock + 1)
 
     def is_damage(self, error: StorageError) -> bool:
         damage = errors.DataCorrupted, errors.IndexCorrupted, errors.UndefinedTable, errors.UndefinedColumn
@@ -232,7 +208,11 @@ class PostgresDatabase(Database):
             if connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = ?", (self._schema,)).fetchone() is None:
                 connection.send(f"CREATE SCHEMA {_quoted(self._schema or '')}")
             if self._format(connection) is not None:  # It is an older one, or another process created it meanwhile.
-                connection.execute(f"UPDATE {MARK} SET format = {FORMAT}")
+                upgraded = connection.execute(f"UPDATE {MARK} SET format = {FORMAT} WHERE format < {FORMAT}").rowcount
+                # Format 1's erasures did not check that the server had let go of the bytes.
+                if upgraded and "erased" in connection.tables() and (erasure := last_erasure(connection)):
+                    connection.execute(f"CREATE TABLE IF NOT EXISTS marks {MARKS['marks']}")
+                    mark_unscrubbed(connection, erasure)
                 return
             if connection.tables():
                 raise StorageError(

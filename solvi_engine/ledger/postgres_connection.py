@@ -13,6 +13,7 @@ from solvi_engine.ledger.records import PAGE_BYTES, Row
 
 Driver = psycopg.Connection[Any]
 MARK = "solvi_workspace"  # the table that holds the format's number and the layout's stamp
+TABLES = "FROM pg_class WHERE relkind = 'r' AND relnamespace = quote_ident(current_schema())::regnamespace"
 # Rows in one fetch. The first is small because many readers stop early; later ones grow to save round trips.
 _FIRST_ROWS, _MOST_ROWS = 16, 512
 # COPY takes extra round trips to start, so it pays only for several rows. The upper bound limits an insert's memory.

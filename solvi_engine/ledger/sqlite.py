@@ -14,6 +14,7 @@ from solvi_engine.errors import StorageError
 from solvi_engine.ledger.database import (
     MOVED_TO,
     PLAIN_INSERT,
+    SCRUB_WAIT_SECONDS,
     STORED_ROWS,
     WAIT_SECONDS,
     Database,
@@ -156,16 +157,23 @@ class SqliteDatabase(Database):
             connection.execute("VACUUM INTO ?", (str(path),))
 
     def scrub(self) -> None:
-        with self._writer, self._unpooled("written afresh") as connection:
-            # secure_delete has zeroed what was erased. Where it is cheap, also clear what other tools have deleted.
-            if self.size() < VACUUM_BELOW:
+        self._empty_log()  # First, since behind a long reader each VACUUM would add a copy of the file to the log.
+        # secure_delete has zeroed what was erased. Where it is cheap, also clear what other tools have deleted.
+        if self.size() < VACUUM_BELOW:
+            with self._writer, self._unpooled("written afresh") as connection:
                 connection.execute("VACUUM")
+            self._empty_log()
+
+    def _empty_log(self) -> None:
         with self._unpooled("written afresh") as connection:
             connection.execute("PRAGMA busy_timeout=100")  # Writers queue behind each attempt, so keep it short.
-            deadline = time.monotonic() + WAIT_SECONDS
+            deadline = time.monotonic() + SCRUB_WAIT_SECONDS
             while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 if time.monotonic() > deadline:
-                    raise StorageError(f"The log of {self.path} could not be emptied while another program reads it.")
+                    raise StorageError(
+                        f"SQLite keeps the old pages of {self.path.name} for a long transaction, such as a backup, "
+                        "a verify or another program's, until that ends."
+                    )
                 time.sleep(0.2)
 
     def is_damage(self, error: StorageError) -> bool:

@@ -25,6 +25,11 @@ def router(workspace: sv.Workspace) -> APIRouter:
             found = workspace.verify(None if body.checkpoint is None else body.checkpoint.encode())
         return Json({"ok": found.ok, "count": found.count, "problems": found.problems[:1_000], "notes": found.notes})
 
+    @routes.get("/erasures")
+    def erasures(who: Reader) -> Json:
+        """Why erased bytes may still be in the database's files, or null. The server goes on trying to clear them."""
+        return Json({"pending": workspace.pending_erasure()})
+
     @routes.get("/checkpoint")
     def checkpoint(who: Reader) -> Response:
         """A signed statement of all the records so far."""

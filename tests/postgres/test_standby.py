@@ -1,0 +1,144 @@
+"""Erasure on a server that keeps deleted rows for others. That holds up a whole cluster, so these have their own."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import psycopg
+import pytest
+
+WHO = {"by": "Bo", "why": "Asked"}
+NAME = "Quedlinburg"
+SETTINGS = "-c fsync=off -c max_prepared_transactions=2 -c hot_standby_feedback=on -c wal_receiver_status_interval=1"
+
+
+class Cluster:
+    def __init__(self, programs, folder):
+        self.programs, self.folder = programs, folder
+        self.user = "postgres" if os.geteuid() == 0 else None  # The server refuses to run as root.
+        if self.user:
+            shutil.chown(folder, self.user)
+
+    def run(self, program, *arguments):
+        line = [self.programs / program, *arguments]
+        subprocess.run(line, cwd=self.folder, user=self.user, check=True, capture_output=True)
+
+    @contextmanager
+    def serving(self, name, settings=""):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        options = f"-h 127.0.0.1 -p {port} -k {self.folder} {SETTINGS} {settings}"
+        self.run("pg_ctl", "start", "--wait", "-D", name, "-l", f"{name}.log", "-o", options)
+        try:
+            yield f"postgresql://postgres@127.0.0.1:{port}/postgres"
+        finally:
+            self.run("pg_ctl", "stop", "-m", "immediate", "-D", name)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if not found:
+        pytest.skip("PostgreSQL's programs are not installed")
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            made = Cluster(Path(found).resolve().parent, folder)
+            made.run("initdb", "--no-sync", "--auth=trust", "--encoding=UTF8", "--locale=C", "-U", "postgres", "main")
+        except (OSError, LookupError, subprocess.CalledProcessError) as error:
+            pytest.skip(f"PostgreSQL's programs cannot be run ({error})")
+        with made.serving("main") as made.url:
+            with psycopg.connect(made.url, autocommit=True) as admin:
+                admin.execute("CREATE ROLE plain LOGIN")
+                admin.execute("GRANT CREATE ON DATABASE postgres TO plain")
+            yield made
+
+
+@pytest.fixture
+def workspace_location(cluster, request, tmp_path, monkeypatch):
+    """As a role that has no rights over other sessions."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setattr("solvi_engine.ledger.postgres_vacuum.SCRUB_WAIT_SECONDS", 0.2)
+    return f"{cluster.url.replace('postgres@', 'plain@')}?schema={tmp_path.name.lower()}"
+
+
+@pytest.fixture
+def fact(workspace):
+    return workspace.knowledge.tell(("C-17", "town", NAME), source="person", by="Ann")
+
+
+def in_files(cluster, workspace):
+    sql = "SELECT pg_relation_filepath(oid) FROM pg_class WHERE relnamespace = current_schema()::regnamespace"
+    with psycopg.connect(cluster.url, autocommit=True) as admin:
+        admin.execute("CHECKPOINT")
+    paths = [Path(cluster.folder, "main", path) for (path,) in workspace.ledger.database.rows(sql)]
+    return any(NAME.encode() in path.read_bytes() for path in paths)
+
+
+def wait_for(url, sql):
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("SET statement_timeout = '60s'")
+        loop = f"WHILE NOT EXISTS ({sql}) LOOP PERFORM pg_sleep(0.05), pg_stat_clear_snapshot(); END LOOP"
+        connection.execute(f"DO $$ BEGIN {loop}; END $$")
+
+
+@pytest.mark.parametrize("slot", [False, True])
+def test_a_query_on_a_standby_leaves_the_erasure_pending(cluster, workspace, fact, slot):
+    name = f"standby_{int(slot)}"
+    options = ["--create-slot", "--slot", name] * slot
+    cluster.run("pg_basebackup", "-d", cluster.url, "-D", name, "-R", "--no-sync", "--checkpoint=fast", *options)
+    with ExitStack() as stack:
+        url = stack.enter_context(cluster.serving(name, f"-c cluster_name={name}"))
+        with psycopg.connect(url) as reader:
+            reader.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+            wait_for(
+                cluster.url,
+                "SELECT FROM pg_stat_replication WHERE backend_xmin IS NOT NULL "
+                "UNION SELECT FROM pg_replication_slots WHERE xmin IS NOT NULL",
+            )
+            pending = workspace.erase(fact, **WHO).pending
+            assert f"{'slot' if slot else 'standby'} “{name}”" in pending
+            assert in_files(cluster, workspace)
+            assert pending in workspace.verify().notes
+        if slot:
+            stack.close()
+            wait_for(cluster.url, "SELECT FROM pg_replication_slots WHERE NOT active")
+            with psycopg.connect(cluster.url, autocommit=True) as admin:
+                admin.execute("SELECT pg_drop_replication_slot(%s)", [name])
+        assert workspace.finish_erasures(wait=60) is None
+    assert not in_files(cluster, workspace)
+    assert workspace.pending_erasure() is None
+
+
+def test_each_transaction_that_holds_the_rows_is_named(cluster, workspace, fact):
+    elsewhere = cluster.url.removesuffix("postgres") + "template1"
+    with psycopg.connect(elsewhere, autocommit=True) as prepared, psycopg.connect(elsewhere) as writer:
+        prepared.execute("BEGIN; SELECT txid_current(); PREPARE TRANSACTION 'payroll'")
+        writer.execute("SELECT txid_current()")
+        assert "prepared transaction “payroll”" in workspace.erase(fact, **WHO).pending
+        prepared.execute("ROLLBACK PREPARED 'payroll'")
+        assert f"process {writer.info.backend_pid} in the database “template1”" in workspace.finish_erasures()
+        assert in_files(cluster, workspace)
+    with psycopg.connect(cluster.url) as reader:
+        reader.execute(
+            f"LOCK {workspace.ledger.database.rows('SELECT current_schema()')[0][0]}.records IN ACCESS SHARE MODE"
+        )
+        assert f"“records” cannot be rewritten while process {reader.info.backend_pid}" in workspace.finish_erasures()
+    with psycopg.connect(elsewhere) as harmless:
+        harmless.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        assert workspace.erase(fact, **WHO).pending is None
+    assert not in_files(cluster, workspace)
+
+
+def test_a_rewrite_that_kept_the_rows_does_not_count(cluster, workspace, fact, monkeypatch):
+    unseen = "SELECT 1 WHERE $1::text IS NULL"
+    monkeypatch.setattr("solvi_engine.ledger.postgres_vacuum._OLDEST_HOLDER", unseen)
+    with psycopg.connect(cluster.url) as writer:
+        writer.execute("SELECT txid_current()")
+        assert "kept the deleted rows" in workspace.erase(fact, **WHO).pending
+        assert in_files(cluster, workspace)
+    assert workspace.finish_erasures(wait=60) is None
+    assert not in_files(cluster, workspace)
