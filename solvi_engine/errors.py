@@ -65,5 +65,9 @@ class ReviewConflict(Conflict):
     """Another reviewer holds the queue item, or it has already been settled in another way."""
 
 
+class OutdatedCase(ReviewConflict):
+    """A fact that the case looked up has changed since the reviewer got it. Claim it again."""
+
+
 class StorageError(SolviError):
     """The workspace cannot be opened, read or written."""

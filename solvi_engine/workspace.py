@@ -19,11 +19,12 @@ from solvi_engine.guard.records import GUARD, CallBody
 from solvi_engine.knowledge.disputes import Disputes
 from solvi_engine.knowledge.proposals import PROPOSALS, Proposals
 from solvi_engine.knowledge.records import FactBody
+from solvi_engine.knowledge.revisions import RevisedDecisions
 from solvi_engine.knowledge.view import KNOWLEDGE
 from solvi_engine.layer.records import LAYER, EvaluationBody
 from solvi_engine.ledger.cases import CASES
 from solvi_engine.ledger.database import Database
-from solvi_engine.ledger.decisions import DECISIONS
+from solvi_engine.ledger.decisions import DECISIONS, DecisionBody
 from solvi_engine.ledger.findings import Findings
 from solvi_engine.ledger.versions import VERSIONS, Version, Versions
 from solvi_engine.ledger.views import View
@@ -33,6 +34,7 @@ from solvi_engine.review.closing import CLOSING
 from solvi_engine.review.labels import OUTCOMES
 from solvi_engine.review.outcomes import Outcomes
 from solvi_engine.review.reviews import Reviews
+from solvi_engine.review.revisions import REVISIONS
 from solvi_engine.review.team_records import TEAMWORK
 from solvi_engine.review.teamwork import Teamwork
 from solvi_engine.review.view import QUEUE
@@ -76,19 +78,20 @@ class Workspace(Store):
 
     # A record's handlers run in this order. The outbox reads the queue, so it comes after it.
     views: tuple[View, ...] = (VERSIONS, DECISIONS, CASES, QUEUE, CLOSING, OUTCOMES, TEAMWORK, OUTBOX, MONITOR)
-    views += (KNOWLEDGE, PROPOSALS, LAYER, GUARD, AGENT, SPENDING)
+    views += (KNOWLEDGE, REVISIONS, PROPOSALS, LAYER, GUARD, AGENT, SPENDING)
 
     def __init__(self, location: str | os.PathLike[str] | Database, *, create: bool = True) -> None:
         super().__init__(location, create=create)
         self.versions = Versions(self.ledger)
-        others = {FactBody.kind: Disputes(self.ledger), **item_kinds(self.ledger)}
-        self.reviews = Reviews(self.ledger, self.versions, others)
+        self.knowledge = Knowledge(self)
+        disputes, decisions = Disputes(self.ledger, self.knowledge.follow), RevisedDecisions(self.versions)
+        kinds = {DecisionBody.kind: decisions, FactBody.kind: disputes, **item_kinds(self.ledger)}
+        self.reviews = Reviews(self.ledger, self.versions, kinds)
         self.teamwork = Teamwork(self.ledger, self.versions, self.reviews)
         self.outcomes = Outcomes(self.ledger, self.reviews)
         self.records = Records(self.ledger, self.versions)
         self.proposals = Proposals(self.ledger)
         self.accounts = Accounts(self.ledger)
-        self.knowledge = Knowledge(self)
         self.registry = Registry(self)
         self.webhooks = Webhooks(self.ledger, self.registry.note_stops)
 

@@ -152,7 +152,7 @@ def _concerned(connection: Connection, record: Record, after: int) -> Iterable[i
 
 def _requeued(connection: Connection, body: RequeueBody) -> set[int]:
     """What a retraction sent back to the queue, and what its undoing of an earlier one took out again."""
-    seqs = {row[0] for row in body.changed} | {row[0] for row in body.labels}
+    seqs = {row[0] for rows in (body.changed, body.labels, body.restored or ()) for row in rows}
     for record in records_from(connection, body.undoes, [RequeueBody.kind], None) if body.undoes else ():
         if (earlier := record.read(RequeueBody)).retraction != body.undoes:
             break

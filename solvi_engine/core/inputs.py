@@ -49,8 +49,14 @@ def value_like(old: object, text: str) -> object:
     """A typed correction, read as the same kind of value as the one that it corrects."""
     if isinstance(old, bool):
         return read_bool(text)
-    if isinstance(old, int | float | Decimal):
+    if isinstance(old, int | float):
         return read_number(text)
+    if isinstance(old, Decimal):
+        number = read_number(text)
+        with suppress(ArithmeticError):  # as typed, where that is the same number: 1.10 keeps its places
+            if float(exact := Decimal(text)) == number:
+                return exact
+        return Decimal(str(number))
     return read_date(text) if isinstance(old, date) else text.strip() or None
 
 

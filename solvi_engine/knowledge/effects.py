@@ -5,14 +5,38 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from solvi_engine.core.decision import Case, Verdict
+from solvi_engine.core.questions import Option
 from solvi_engine.core.wording import counted, listed
 from solvi_engine.knowledge.items import Fact
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_COLUMNS = ("decision_id", "system", "question", "effect", "before", "before_by", "after", "after_by", "step", "why")
+_COLUMNS = (
+    "decision_id",
+    "system",
+    "question",
+    "effect",
+    "before",
+    "before_by",
+    "after",
+    "after_by",
+    "step",
+    "why",
+    "reviewer",
+    "waiting",
+)
+_NESTED = (dict, list, tuple, set, frozenset, bytes)
 _CHANGES, _NOT_RERUN, _SAME = "answer changes", "cannot be run again", "only the justification changes"
+
+
+@dataclass(frozen=True)
+class Answered:
+    """A person's answer that was given with a value on screen which has changed since."""
+
+    review: str
+    reviewer: str
+    answer: Option
 
 
 @dataclass(frozen=True)
@@ -22,14 +46,13 @@ class Affected:
     decision_id: str
     system: str
     input: Case
-    before: dict[str, Verdict]
+    before: dict[str, Verdict]  # what the system said
     after: dict[str, Verdict] | None  # None: it cannot be run again
     step: str | None  # the first that differs
     why: str
-
-    @property
-    def changed_questions(self) -> list[str]:
-        return [name for name, old in self.before.items() if not self.after or self.after[name].answer != old.answer]
+    changed_questions: list[str]
+    answered: dict[str, Answered]  # by question; these go back to the queue
+    waiting: bool  # it had yet to be answered by a person
 
 
 class StepChoice(Protocol):
@@ -70,7 +93,13 @@ class Retraction:
     steps: list[AffectedStep] = field(default_factory=list)  # of agents; they are done, so none joins the queue
     steps_not_rerun: int = 0
     labels: int = 0  # reviews and outcomes that are taken back
-    learned: list[str] = field(default_factory=list)  # the versions that learned from those
+    learned: list[str] = field(default_factory=list)  # the versions that learned from those, or from `answered`
+    restored_answers: int = 0  # that an earlier change had sent back, and that now stand as they did before it
+
+    @property
+    def answered(self) -> list[Affected]:
+        """Those of `answer_changes` that a person had answered."""
+        return [one for one in self.answer_changes if one.answered]
 
     def lines(self) -> list[str]:
         """The stored decisions come last."""
@@ -82,6 +111,11 @@ class Retraction:
         if self.labels:
             labels = counted(self.labels, "review or outcome", "reviews and outcomes")
             lines.append(f"{labels} taken back; those cases wait again.")
+        if answered := sum(len(one.answered) for one in self.answer_changes):
+            answers = counted(answered, "answer that a person gave", "answers that people gave")
+            lines.append(f"Sent back, because a changed fact was on screen: {answers}.")
+        if self.restored_answers:
+            lines.append(f"Back as before an earlier change: {counted(self.restored_answers, 'case')}.")
         if self.learned:
             lines.append(f"Learned from them, so relearn: {listed(self.learned, 20)}.")
         if self.steps or self.steps_not_rerun:
@@ -91,23 +125,37 @@ class Retraction:
         return [*lines, _summary("Stored decisions: the answer", *counts)]
 
     def table(self) -> "pd.DataFrame":
-        """The diff: one row for each decision and question, then one for each step of an agent."""
+        """The diff: a row for each decision and question, with the inputs; then one for each step of an agent."""
         import pandas as pd
 
-        return pd.DataFrame(list(self._rows()), columns=_COLUMNS, dtype=object)
+        return pd.DataFrame(rows := list(self._rows()), columns=None if rows else _COLUMNS, dtype=object)
 
-    def _rows(self) -> Iterator[tuple[Any, ...]]:
+    def _rows(self) -> Iterator[dict[str, Any]]:
         lists = {_CHANGES: self.answer_changes, _NOT_RERUN: self.not_rerun, _SAME: self.justification_only}
         for effect, affected in lists.items():
             for one in affected:
                 for question, old in one.before.items():
                     new = (one.after[question].answer, one.after[question].by) if one.after else (None, None)
-                    yield one.decision_id, one.system, question, effect, old.answer, old.by, *new, one.step, one.why
+                    person = one.answered.get(question)
+                    before = (person.answer, "human") if person else (old.answer, old.by)
+                    said = (effect, *before, *new, one.step, one.why, person and person.reviewer, one.waiting)
+                    yield _row(one.decision_id, one.system, question, *said) | _inputs(one.input)
         for step in self.steps:
             then, now, effect = step.before, step.after, _CHANGES if step.action_changes else _SAME
             choices = (then.action, then.by, *((now.action, now.by) if now else (None, None)))
             why = f"Then: {then.why} Now: {now.why if now else 'Nothing is left to try.'}"
-            yield step.step_id, step.agent, f"action at {step.place}", effect, *choices, None, why
+            yield _row(step.step_id, step.agent, f"action at {step.place}", effect, *choices, None, why, None, False)
+
+
+def _row(*cells: Any) -> dict[str, Any]:
+    return dict(zip(_COLUMNS, cells, strict=True))
+
+
+def _inputs(case: Case) -> dict[str, Any]:
+    return {
+        f"{name} (input)" if name in _COLUMNS else name: str(value) if isinstance(value, _NESTED) else value
+        for name, value in case.items()
+    }
 
 
 def _summary(what: str, changes: int, same: int, unknown: int) -> str:

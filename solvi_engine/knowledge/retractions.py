@@ -1,7 +1,9 @@
 """What the knowledge index says about retractions: what can be taken back, and what one retraction changed."""
 
-from solvi_engine.knowledge.records import FactBody
-from solvi_engine.knowledge.standing import BODY, WITH_TEXT, Key, hashed, indexed, told
+from collections.abc import Collection, Sequence
+
+from solvi_engine.knowledge.records import FactBody, runs_of
+from solvi_engine.knowledge.standing import BODY, WITH_TEXT, Key, hashed, told
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.views import column, scalar
@@ -45,13 +47,14 @@ def flips_of(connection: Connection, retraction: int) -> tuple[dict[int, int], l
     return flips, list(keys)
 
 
-def reads_of_flips(connection: Connection, retraction: int) -> list[tuple[int, str, str]]:
-    """Each decision that read one of those facts after such an item was told, with the subject and the relation."""
+def readers_of(connection: Connection, items: Collection[int]) -> dict[int, Sequence[tuple[int, int]]]:
+    """Each decision that looked up the fact of one of these items, at any time, with those items and their places."""
+    readers: dict[int, list[tuple[int, int]]] = {}
     sql = (
-        "SELECT DISTINCT r.decision, r.subject, r.relation FROM flips p CROSS JOIN facts f CROSS JOIN reads r "
-        "WHERE p.retraction = ? AND f.seq = p.fact AND r.subject = f.subject AND r.relation = f.relation "
-        "AND r.decision > f.place ORDER BY 1"
+        "SELECT r.decision, f.seq, f.place FROM facts f CROSS JOIN reads r "
+        "WHERE f.seq BETWEEN ? AND ? AND r.subject = f.subject AND r.relation = f.relation"
     )
-    rows = connection.execute(sql, (retraction,)).fetchall()
-    keys = {indexed(key): key for key in flips_of(connection, retraction)[1]} if rows else {}
-    return [(decision, *keys[subject, relation]) for decision, subject, relation in rows]
+    for run in runs_of(list(items)):
+        for decision, item, place in connection.execute(sql, run).fetchall():
+            readers.setdefault(decision, []).append((item, place))
+    return dict(readers)

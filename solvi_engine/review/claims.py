@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -14,22 +14,23 @@ from solvi_engine.core.wording import MAX_NOTE, checked_text, shown
 from solvi_engine.errors import InputError, NotFound, ReviewConflict
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.decisions import DecisionBody
-from solvi_engine.ledger.private import private_tables
+from solvi_engine.ledger.private import add_column, private_tables
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.versions import Versions
 from solvi_engine.ledger.views import scalar
 from solvi_engine.review import queue
 from solvi_engine.review.closing import why_closed
-from solvi_engine.review.item_kinds import DecisionItems, ItemKind, OpenedItem
+from solvi_engine.review.item_kinds import ItemKind, OpenedItem
 from solvi_engine.review.queue import Backlog, Filter, is_open, open_to
 from solvi_engine.review.records import NoteBody, ReviewBody
+from solvi_engine.review.revisions import Revision, last_visible
 from solvi_engine.review.view import FIRST, LEAD, Key, opinions_on, queue_row
 
 CLAIM_SECONDS = 600  # time enough to read a case, yet an abandoned one soon comes back
 EVERYTHING = Filter()
 LEASES = {
-    "claims": "(seq INTEGER, question TEXT, reviewer TEXT, expires REAL, PRIMARY KEY (seq, question)) WITHOUT ROWID",
+    "claims": "(seq INTEGER, question TEXT, reviewer TEXT, expires REAL, seen INTEGER, "
+    "PRIMARY KEY (seq, question)) WITHOUT ROWID",
     "skips": "(reviewer TEXT, seq INTEGER, question TEXT, PRIMARY KEY (reviewer, seq, question)) WITHOUT ROWID",
 }
 
@@ -41,6 +42,8 @@ class Item:
     decision_id: str
     question: str
     reviewer: str
+    # The state of its facts that the reviewer saw, as a claim gives it. By default, that of their lease.
+    seen: int | None = field(default=None, kw_only=True)
 
     @property
     def key(self) -> Key:
@@ -55,6 +58,7 @@ class Claim(Item):
     trace: DecisionTrace
     exhibit: Any
     case_key: str | None  # the caller's own id of the case
+    revisions: tuple[Revision, ...]  # the changes to what it looked up; `trace` has the values after them
     time: str  # since when it waits
     priority: str
     disagreement: dict[str, Any]  # for a lead: what each reviewer answered
@@ -75,8 +79,9 @@ class Claims:
         self._ledger = ledger
         self._database = ledger.database
         self._versions = versions
-        self._item_kinds = {DecisionBody.kind: DecisionItems(versions), **item_kinds}
+        self._item_kinds = item_kinds
         private_tables(self._database, LEASES)
+        add_column(self._database, "claims", "seen", "INTEGER")
 
     def claim(
         self,
@@ -127,7 +132,8 @@ class Claims:
             connection.execute("DELETE FROM skips WHERE reviewer = ?", (reviewer,))
 
     def renew(self, items: Iterable[Item], *, lead: bool = True, seconds: float = CLAIM_SECONDS) -> list[Claim]:
-        """Hold these items afresh, skipped ones too. Those that are answered or with someone else are left out.
+        """Hold these items afresh, skipped ones too. Those that are answered or with someone else are left out, as
+        are those whose facts have changed since they were claimed.
 
         Args:
             items: The items, as `claim` gave them.
@@ -141,7 +147,7 @@ class Claims:
                     self._held(connection, item)
                 except (ReviewConflict, NotFound):
                     continue
-                if is_open(connection, item.key, open_to(item.reviewer, lead)):
+                if is_open(connection, item.key, open_to(item.reviewer, lead)) and not is_outdated(connection, item):
                     claims += self._hold(connection, [item.key], item.reviewer, seconds)
         return claims
 
@@ -221,13 +227,15 @@ class Claims:
         notes = {review.reviewer: review.note for review in reviews if review.note}
         opened, priority = self._open(connection, record, question), queue.PRIORITIES[row.rank]
         wanted = bool(row.wants_second) and row.stage == FIRST
-        return Claim(record.id, question, reviewer, *opened, row.time, priority, disagreement, notes, wanted)
+        rest = (row.time, priority, disagreement, notes, wanted)
+        return Claim(record.id, question, reviewer, *opened, *rest, seen=last_visible(connection, seq))
 
     def _hold(self, connection: Connection, keys: Sequence[Key], reviewer: str, seconds: float) -> list[Claim]:
+        expires = time.time() + min(seconds, queue.LONGEST_CLAIM)
         connection.executemany(
-            "INSERT INTO claims VALUES (?, ?, ?, ?) "
-            "ON CONFLICT (seq, question) DO UPDATE SET reviewer = excluded.reviewer, expires = excluded.expires",
-            [(*key, reviewer, time.time() + min(seconds, queue.LONGEST_CLAIM)) for key in keys],
+            "INSERT INTO claims VALUES (?, ?, ?, ?, ?) ON CONFLICT (seq, question) "
+            "DO UPDATE SET reviewer = excluded.reviewer, expires = excluded.expires, seen = excluded.seen",
+            [(*key, reviewer, expires, last_visible(connection, key[0])) for key in keys],
         )
         sql = "DELETE FROM skips WHERE seq = ? AND question = ? AND reviewer = ?"
         connection.executemany(sql, [(*key, reviewer) for key in keys])
@@ -253,6 +261,14 @@ def is_claimed(connection: Connection, item: Item) -> bool:
     """Whether the item's own reviewer has a claim on it, even one that has expired."""
     sql = "SELECT 1 FROM claims WHERE seq = ? AND question = ? AND reviewer = ?"
     return bool(scalar(connection, sql, *item.key, item.reviewer))
+
+
+def is_outdated(connection: Connection, item: Item) -> bool:
+    """Whether a value that the case looked up has changed since its reviewer got it."""
+    if not (latest := last_visible(connection, item.key[0])):
+        return False
+    sql = "SELECT seen FROM claims WHERE seq = ? AND question = ? AND reviewer = ?"
+    return (scalar(connection, sql, *item.key, item.reviewer) if item.seen is None else item.seen) not in (None, latest)
 
 
 def checked_note(note: str | None) -> str | None:

@@ -13,6 +13,7 @@ from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.versions import Versions
 from solvi_engine.review.records import ReopenBody, ReviewBody
+from solvi_engine.review.revisions import Revision
 from solvi_engine.review.team_records import renames_of
 from solvi_engine.review.view import Key, QueueRow, opinion_before, queue_row
 
@@ -26,6 +27,7 @@ class OpenedItem(NamedTuple):
     trace: DecisionTrace  # with one verdict for the question, which says why it waits
     exhibit: object = None  # more for the reviewer to see; its `kind` names the template that shows it
     case_key: str | None = None  # the caller's own id of the case
+    revisions: tuple[Revision, ...] = ()
 
 
 class ItemKind(Protocol):

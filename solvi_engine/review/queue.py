@@ -96,6 +96,12 @@ def is_open(connection: Connection, key: Key, *also: tuple[str, object]) -> bool
     return bool(scalar(connection, f"SELECT 1 FROM queue q WHERE {conditions}", *values))
 
 
+def awaits_answer(connection: Connection, seq: int) -> bool:
+    """Whether a decision has yet to get an answer from a person. One that was only drawn at random has the system's."""
+    doubted = "(reopen IS NOT NULL OR cause NOT IN ('spot_check', 'label_wanted'))"
+    return bool(scalar(connection, f"SELECT 1 FROM queue WHERE seq = ? AND {WAITING} AND {doubted} LIMIT 1", seq))
+
+
 def count_older(connection: Connection, system: str, moment: str) -> int:
     """How many of a system's items have been waiting since before `moment`."""
     sql = f"SELECT count(*) FROM queue WHERE {WAITING} AND system = ? AND time < ?"

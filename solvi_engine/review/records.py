@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+from msgspec import Struct
+
+from solvi_engine.core.decision import By
 from solvi_engine.core.questions import Option
 from solvi_engine.ledger.records import Body
 
@@ -53,14 +56,30 @@ class SampleBody(Body):
     by: str | None = None
 
 
+class Revised(Struct, array_like=True, gc=False):
+    """What a decision would have read and answered, had a change to knowledge been known."""
+
+    decision: int
+    visible: bool  # a value differs, and not only the items that it rests on
+    items: tuple[tuple[int, ...], ...]  # for each of its reads
+    answers: dict[str, tuple[By, Option | None, str | None]]  # with their causes; none if it cannot be run again
+    moments: tuple[int, ...] = ()  # for each read that a waiting case caught up on, the record as of which; else 0
+
+
 class RequeueBody(Body):
-    """What a retraction sends back to the queue."""
+    """What a change to knowledge does to the queue. It is never erased, so it holds only numbers and labels."""
 
     kind = "requeue"
-    retraction: int
+    retraction: int  # or whichever record made the change: an import, or the fact that settled a dispute
     changed: tuple[tuple[int, str, str, Option | None], ...] = ()  # decision, question, system, and the answer now
     labels: tuple[tuple[int, str, int], ...] = ()  # decision, question, and the review or outcome that no longer counts
-    undoes: int | None = None  # a retraction whose cases go back to how they were, where nobody has answered since
+    undoes: int | None = None  # a retraction that no longer counts
+    reason: int | None = None  # the record that says who made the change, and why
+    revised: tuple[Revised, ...] = ()
+    answered: tuple[tuple[int, str, int], ...] = ()  # those of `changed` that lose a person's answer, with its review
+    # The items that go back to how they were before an earlier change, with that change. Format 1 lists none, and
+    # means all that `undoes` had sent back.
+    restored: tuple[tuple[int, str, int], ...] | None = None
 
 
 class AssignmentBody(Body):

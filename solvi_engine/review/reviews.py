@@ -8,7 +8,7 @@ import msgspec
 
 from solvi_engine.core.questions import Answer, Option
 from solvi_engine.core.wording import checked_text, shown
-from solvi_engine.errors import InputError, ReviewConflict, SolviError
+from solvi_engine.errors import InputError, OutdatedCase, ReviewConflict, SolviError
 from solvi_engine.ledger.chain import fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
@@ -17,7 +17,16 @@ from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.versions import standing_of
 from solvi_engine.review import queue
 from solvi_engine.review.bulk import BulkAnswer, covered_by_bulk, last_bulk
-from solvi_engine.review.claims import CLAIM_SECONDS, Claim, Claims, Item, checked_note, drop_claims, is_claimed
+from solvi_engine.review.claims import (
+    CLAIM_SECONDS,
+    Claim,
+    Claims,
+    Item,
+    checked_note,
+    drop_claims,
+    is_claimed,
+    is_outdated,
+)
 from solvi_engine.review.item_kinds import OpenedItem
 from solvi_engine.review.labels import new_labels
 from solvi_engine.review.queue import Filter, is_open, open_to
@@ -69,6 +78,8 @@ class Reviews(Claims):
             is_repeat = len(given) == LEAD and (given[-1].reviewer, given[-1].answer) == (review.reviewer, text)
             if is_repeat and not is_claimed(connection, claim):
                 return given[-1].id  # a lead's second opinion that was sent twice does not also settle the disagreement
+            if is_outdated(connection, claim):
+                raise OutdatedCase(f"A fact that {record.id} looked up has changed since you got it. Look at it again.")
             if record.kind == DecisionBody.kind and not given:
                 share = policy_of(connection, opened.system).second_opinions
                 review.second_opinion = _needs_second(connection, record, claim.question, share, second_opinion)
@@ -248,7 +259,8 @@ class Reviews(Claims):
         if options.find(answer) is None:  # the page may have been open since before a label was renamed
             answer = self._ledger.query(renames_of, opened.system, item.question).get(str(answer), answer)
         if new_label and options.kind == "choice" and options.find(answer) is None:
-            option: Option = checked_text(answer, "A new label")
+            is_number = isinstance(answer, int | float)  # as for a dispute, which reads it as its claims' kind
+            option: Option = checked_text(str(answer) if is_number and not opened.version else answer, "A new label")
         else:
             option = options.require(answer, opened.trace.input)
         reviewer, is_new = checked_text(item.reviewer, "A reviewer's name"), opened.asked.answer.find(option) is None

@@ -31,6 +31,7 @@ _ROW = (
     "seq, question, system, time, cause, suggestion, drawn, review, answer, reviewer, "
     "new_label, stage, first, rank, assignee, reopen, wants_second"
 )
+SET_ASIDE = _ROW.split(", ")  # what `set_aside.earlier` lists
 
 
 class QueueRow(NamedTuple):
@@ -105,18 +106,26 @@ def _set_agreed(connection: Connection, key: Key, opinion: Opinion, agreed: int 
 
 def _on_requeues(connection: Connection, entries: Sequence[Entry[records.RequeueBody]]) -> None:
     for _, _, time, body in entries:
-        if body.undoes:
+        if body.undoes and body.restored is None:
             _restore(connection, body.undoes)
+        for seq, question, change in body.restored or ():
+            sql = (
+                "DELETE FROM set_aside WHERE seq = ? AND question = ? AND retraction >= ? RETURNING retraction, earlier"
+            )
+            if earlier := dict(connection.execute(sql, (seq, question, change)).fetchall()).get(change):
+                _put_back(connection, (seq, question), earlier)
         for seq, question, label in body.labels:
             if (row := queue_row(connection, (seq, question))) and row.review and seq_of(row.review) == label:
                 _set_aside(connection, body.retraction, seq, question)
         for seq, question, system, answer in body.changed:
             if is_decision(connection, seq):
+                row = queue_row(connection, (seq, question))
+                since = row.time if row and not row.review else time  # one that waits already stays as overdue as it is
                 _set_aside(connection, body.retraction, seq, question)
                 connection.execute(
                     f"{_ENQUEUE} ON CONFLICT (seq, question) DO UPDATE SET cause = excluded.cause, "
                     "suggestion = excluded.suggestion, time = excluded.time, reopen = NULL",
-                    (seq, question, system, time, "changed", None if answer is None else str(answer), 0),
+                    (seq, question, system, since, "changed", None if answer is None else str(answer), 0),
                 )
 
 
@@ -130,7 +139,7 @@ def _set_aside(connection: Connection, retraction: int, seq: int, question: str)
 
 
 def _restore(connection: Connection, retraction: int) -> None:
-    """Put back the rows that a retraction set aside, except where someone has answered since."""
+    """For an undo of format 1: put back the rows that were set aside, except where someone has answered since."""
     sql = "DELETE FROM set_aside WHERE retraction = ? RETURNING seq, question, earlier"
     for seq, question, earlier in connection.execute(sql, (retraction,)).fetchall():
         key = (seq, question)
@@ -139,9 +148,14 @@ def _restore(connection: Connection, retraction: int) -> None:
         if later := scalar(connection, sql, seq, question, retraction):
             sql = "UPDATE set_aside SET earlier = ? WHERE retraction = ? AND seq = ? AND question = ?"
             connection.execute(sql, (earlier, later, seq, question))
-        elif (now := queue_row(connection, key)) and dequeue(connection, key) and (row := json.loads(earlier)):
-            connection.execute(f"INSERT INTO queue ({_ROW}) VALUES ({', '.join('?' * len(row))})", row)
-            _update(connection, key, "system = ?, closed = ?", now.system, now.closed)
+        else:
+            _put_back(connection, key, earlier)
+
+
+def _put_back(connection: Connection, key: Key, earlier: str) -> None:
+    if (now := queue_row(connection, key)) and dequeue(connection, key) and (row := json.loads(earlier)):
+        connection.execute(f"INSERT INTO queue ({_ROW}) VALUES ({', '.join('?' * len(row))})", row)
+        _update(connection, key, "system = ?, closed = ?", now.system, now.closed)
 
 
 def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:

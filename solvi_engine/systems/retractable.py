@@ -1,6 +1,6 @@
 """The ways to take knowledge back. They stand above the systems, because each runs stored decisions again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, date, datetime, time
 from typing import Any
 
@@ -10,12 +10,17 @@ from solvi_engine.knowledge.effects import Retraction
 from solvi_engine.knowledge.facts import Facts
 from solvi_engine.knowledge.records import FactBody, ImportBody, RetractionBody, runs_of
 from solvi_engine.knowledge.retractions import can_retract, can_undo, corrections_of, told_by
+from solvi_engine.knowledge.revisions import revisions_in_words
 from solvi_engine.knowledge.standing import grounds_of, same, standing, value_text
 from solvi_engine.knowledge.telling import checked_fact, checked_teller
 from solvi_engine.ledger.chain import fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.review.labels import standing_labels
+from solvi_engine.review.revisions import Revision
+from solvi_engine.review.set_aside import reviews_set_aside
+from solvi_engine.systems.reconsidering import reconsider
 from solvi_engine.systems.registry import StorageWithRegistry
 from solvi_engine.systems.retraction import FindSteps, Withdrawal, carry_out
 from solvi_engine.systems.system import System
@@ -34,7 +39,8 @@ class RetractableFacts(Facts):
     ) -> Retraction:
         """Take back an item or an import, and report which stored decisions that changes.
 
-        The decisions whose answer changes go to the queue. Their records stay as they are.
+        The decisions whose answer changes go to the queue, as do those that a person answered with a value on screen
+        that changes. Their records stay as they are.
 
         Args:
             item_id: The id of an item, or of a whole import.
@@ -82,9 +88,10 @@ class RetractableFacts(Facts):
 
         def propose(connection: Connection) -> Withdrawal:
             items = told_by(connection, teller, *period)
+            given = [label[:3] for label in standing_labels(connection, by=teller)]
             labels = tuple(
-                label[:3]
-                for label in list(standing_labels(connection, by=teller))
+                label
+                for label in [*given, *reviews_set_aside(connection, teller)]
                 if (period[0] or "") <= fetch_seq(connection, seq_of(label[2])).time < (period[1] or "~")
             )
             if not items and not labels:
@@ -137,7 +144,7 @@ class RetractableFacts(Facts):
     def undo(
         self, retraction_id: str, *, why: str = "", by: str = "", systems: Sequence[System] = (), preview: bool = False
     ) -> Retraction:
-        """Reverse a retraction or a correction. The cases that it queued leave the queue, unless they were answered.
+        """Reverse a retraction or a correction. What it sent back stands again; answers given since then go back.
 
         Args:
             retraction_id: The id of the retraction or the correction.
@@ -156,6 +163,26 @@ class RetractableFacts(Facts):
             return Withdrawal(RetractionBody(runs_of(corrections_of(connection, record.seq)), undoes=record.seq))
 
         return self._carry_out(propose, why, by, systems, preview)
+
+    def revisions(self, decision_id: str) -> list[Revision]:
+        """How the values that a decision looked up have changed since, by whom and why. Oldest first.
+
+        Args:
+            decision_id: The decision's id.
+        """
+        with self._database.read() as connection:
+            return revisions_in_words(connection, fetch(connection, decision_id, DecisionBody.kind))
+
+    def follow(self, connection: Connection, items: Collection[int], cause: int, reason: int) -> None:
+        """Update the decisions after a dispute was settled, or its settlement was taken back.
+
+        Args:
+            connection: The transaction in which that happened.
+            items: The numbers of the items that were told or taken back.
+            cause: The number of the record that did it.
+            reason: The number of the record that says by whom and why.
+        """
+        reconsider(self.storage.registry, connection, items, catch_up="disputed").send_back(cause, reason)
 
     def _carry_out(
         self, propose: Callable[[Connection], Withdrawal], why: str, by: str, systems: Sequence[System], preview: bool

@@ -92,6 +92,9 @@ def _on_reopens(connection: Connection, entries: Sequence[Entry[ReopenBody]]) ->
 def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) -> None:
     for entry in entries:
         events: list[tuple[str, int, str, dict[str, Any]]] = [
+            ("review.withdrawn", seq, question, {}) for seq, question, _ in entry.body.answered
+        ]
+        events += [
             ("decision.changed", seq, question, {"system": system, "answer_now": answer})
             for seq, question, system, answer in entry.body.changed
         ]
@@ -100,6 +103,7 @@ def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) 
             for seq, question, label in entry.body.labels
             if fetch_seq(connection, label).kind == ReviewBody.kind
         ]
+        events += [("decision.restored", seq, question, {}) for seq, question, _ in entry.body.restored or ()]
         for place, (event, seq, question, data) in enumerate(events):
             about = _about(connection, fetch_seq(connection, seq).id, question)
             announce(connection, entry, event, about | data, place)
