@@ -27,8 +27,9 @@ from solvi_engine.core.wording import (
     suggestion as suggestion,
 )
 from solvi_engine.knowledge.effects import Retraction as Retraction
+from solvi_engine.knowledge.imported import BringBack as BringBack, Gone as Gone, Imported as Imported, Old as Old
 from solvi_engine.knowledge.index import DISPUTES as DISPUTES
-from solvi_engine.knowledge.items import Fact as Fact
+from solvi_engine.knowledge.items import Fact as Fact, Totals as Totals
 from solvi_engine.layer.datasets import Dataset as Dataset, read_fixture as read_fixture, table_dataset as table_dataset
 from solvi_engine.layer.scoring import Scorecard as Scorecard, estimate as estimate, score as score
 from solvi_engine.layer.service import Layer as Layer

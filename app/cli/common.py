@@ -83,6 +83,17 @@ def reads_file(command: Command) -> Command:
     return run
 
 
+column_kinds = click.option(
+    "--kind", multiple=True, metavar="COLUMN=KIND", help="number, category, text, date or id. Repeatable."
+)
+
+
+def kinds_of(pairs: Sequence[str]) -> dict[str, Any]:
+    if wrong := [pair for pair in pairs if "=" not in pair]:
+        raise InputError(f"--kind takes COLUMN=KIND, such as postcode=category; got “{wrong[0]}”.")
+    return dict(pair.rsplit("=", 1) for pair in pairs)
+
+
 def load_code(workspace: "sv.Workspace", target: str) -> None:
     """Make the code that `target` names known to the workspace."""
     name, _, place = target.rpartition("=")

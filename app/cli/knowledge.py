@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +11,27 @@ import click
 import solvi_engine as sv
 from solvi_engine.errors import InputError
 from solvi_engine.public import encodable
-from solvi_workbench.cli.common import FILE, Command, as_json, in_workspace, print_result, reads_file
+from solvi_workbench.cli.common import (
+    FILE,
+    Command,
+    as_json,
+    column_kinds,
+    in_workspace,
+    kinds_of,
+    print_result,
+    reads_file,
+    say,
+)
 
 if TYPE_CHECKING:
-    from solvi_engine.public import Fact, Retraction
+    from solvi_engine.public import Fact, Imported, Retraction
 
 MOST_PRINTED = 30
 source = click.option("--source", default="person", show_default=True, help="person, spec or outcome.")
 teller = click.option("--by", required=True, help="Who says so. Their new values replace their old ones.")
+limit = click.option("--limit", type=click.IntRange(1, 10**9), default=100, show_default=True, help="The most to list.")
+out_facts = click.option("--out", type=FILE, help="Write the facts that differ to this table.")
+out_decisions = click.option("--out-decisions", type=FILE, help="Write the decisions that it touches to this table.")
 
 commands = click.Group()
 
@@ -31,26 +45,87 @@ def knowledge() -> None:
 @click.argument("file", type=FILE)
 @click.option("--key", required=True, help="The column that names each row's subject.")
 @click.option("--column", "columns", multiple=True, help="A column of values. Repeatable; default: all the others.")
-@click.option("--preview", is_flag=True, help="Only show what it would add.")
+@click.option("--preview", is_flag=True, help="Only show what it would change.")
+@click.option(
+    "--gone",
+    type=click.Choice(["keep", "end"]),
+    default="keep",
+    show_default=True,
+    help="For facts that this teller's earlier tables gave, and this one lacks.",
+)
+@click.option(
+    "--old",
+    type=click.Choice(["outdated", "wrong"]),
+    default="outdated",
+    show_default=True,
+    help="The values that it replaces. Wrong ones send finished decisions to review.",
+)
+@click.option("--why", default="", help="With --old wrong: the reason, for the ledger.")
+@click.option(
+    "--bring-back",
+    type=click.Choice(["none", "imports", "all"]),
+    default="none",
+    show_default=True,
+    help="Which values that were taken back to import again.",
+)
+@column_kinds
+@out_facts
+@out_decisions
 @source
 @teller
 @as_json
-@in_workspace(create=True)
+@in_workspace(create=True, code=True)
 @reads_file
 def import_table(
     workspace: "sv.Workspace", file: Path, key: str, columns: tuple[str, ...], reading: dict[str, Any], **options: Any
 ) -> None:
-    """Import a table of facts. Importing again adds no duplicates."""
-    from solvi_engine.public import load_table
+    """Import a table of facts, and show what is new, changed and gone. Importing again adds no duplicates."""
+    from solvi_engine.public import check_writable, load_table
 
-    table = load_table(file, kinds={key: "id"}, **reading)
-    result = workspace.knowledge.import_table(table, key, columns or None, name=encodable(file.name), **options)
-    changes = [
-        f"{c.subject}: {c.relation} was {c.old} ({c.teller}), now {c.new}" for c in (*result.disputed, *result.changed)
-    ]
-    print_result(
-        result, f"{f'Import {result.id}' if result.id else 'Preview'}: {result}", *changes[:MOST_PRINTED], *result.notes
+    kinds, outs = kinds_of(options.pop("kind")), (options.pop("out"), options.pop("out_decisions"))
+    for out in filter(None, outs):
+        check_writable(out)
+    table, name = load_table(file, kinds=kinds | {key: "id"}, needed=columns, **reading), encodable(file.name)
+    _print_import(
+        workspace.knowledge.import_table(table, key, columns or None, name=name, kinds=kinds, **options), *outs
     )
+
+
+@knowledge.command()
+@click.argument("import_id", metavar="IMPORT")
+@out_facts
+@out_decisions
+@as_json
+@in_workspace()
+def imported(workspace: "sv.Workspace", import_id: str, out: Path | None, out_decisions: Path | None) -> None:
+    """Show what an earlier import changed."""
+    _print_import(workspace.knowledge.imported(import_id), out, out_decisions)
+
+
+def _print_import(result: "Imported", out: Path | None, out_decisions: Path | None) -> None:
+    for path, table in ((out, result.table), (out_decisions, result.effects.table)):
+        if path:
+            sv.write_table(table(), path)
+    rows = takewhile(lambda row: row.change != "new", result.differences())
+    facts = [
+        f"{r.subject}: {r.relation} = {' → '.join(dict.fromkeys(filter(None, r[3:])))}  [{r.change}]" for r in rows
+    ]
+    decisions = [f"{one.decision_id}: {one.why}" for one in result.effects.sent_back]
+    title = f"Import {result.id}" if result.id else "Preview"
+    print_result(
+        result, f"{title}: {result}", *result.lines(), *_some(facts, "--out"), *_some(decisions, "--out-decisions")
+    )
+
+
+def _some(lines: list[str], option: str) -> list[str]:
+    more = len(lines) - MOST_PRINTED
+    return [*lines[:MOST_PRINTED], *[f"… and {more:,} more. {option} writes them all."] * (more > 0)]
+
+
+def _say_if_cut(is_cut: bool) -> None:
+    """On standard error, so that it is seen beside JSON too."""
+    if is_cut:
+        say("There are more than these. Raise --limit to list them.", err=True)
 
 
 @knowledge.command("tell")
@@ -73,51 +148,58 @@ def tell_one(workspace: "sv.Workspace", subject: str, relation: str, value: str,
 
 @knowledge.command()
 @click.argument("text", default="")
+@limit
 @as_json
 @in_workspace()
-def search(workspace: "sv.Workspace", text: str) -> None:
+def search(workspace: "sv.Workspace", text: str, limit: int) -> None:
     """List the items about a subject, or the newest that mention a text."""
-    facts = workspace.knowledge.search(text)
-    print_result(facts, *map(_line, facts), *["No item matches."] * (not facts))
+    facts = workspace.knowledge.search(text, limit + 1)
+    print_result(facts[:limit], *map(_line, facts[:limit]), *["No item matches."] * (not facts))
+    _say_if_cut(len(facts) > limit)
 
 
 @knowledge.command()
 @click.argument("item")
+@limit
 @as_json
 @in_workspace()
-def show(workspace: "sv.Workspace", item: str) -> None:
+def show(workspace: "sv.Workspace", item: str, limit: int) -> None:
     """Show an item's history, what derives from it, and which decisions read it."""
     store = workspace.knowledge
-    fact = store.item(item)
+    fact, derived, read_by = store.item(item), store.derived(item, limit + 1), store.readers(item, limit + 1)
     parts = {
         "history": store.history(fact.subject, fact.relation),
         "premises": store.premises(fact),
-        "derived": store.derived(item),
+        "derived": derived[:limit],
     }
-    readers = [record.id for record in store.readers(item)]
+    readers = [record.id for record in read_by[:limit]]
     lines = [_line(fact)]
     for title, facts in parts.items():
         if facts:
             lines += [f"{title.capitalize()}:", *(f"  {_line(each)}" for each in facts)]
     print_result({"item": fact, "read_by": readers} | parts, *lines, f"Read by: {', '.join(readers) or 'no decision'}")
+    _say_if_cut(max(len(derived), len(read_by)) > limit)
 
 
 @knowledge.command("status")
+@limit
 @as_json
 @in_workspace()
-def overview(workspace: "sv.Workspace") -> None:
+def overview(workspace: "sv.Workspace", limit: int) -> None:
     """List the imports, the disputes and the retractions, with the store's fingerprint."""
     store = workspace.knowledge
-    imports, disputes, retractions = store.imports(), store.disputes(), store.retractions()
-    fingerprint = store.fingerprint()
+    imports, disputes, retractions = store.imports(limit), store.disputes(limit), store.retractions(limit)
+    fingerprint, totals = store.fingerprint(), store.totals()
     print_result(
         {
             "fingerprint": fingerprint,
+            "totals": totals._asdict(),
             "imports": [i._asdict() for i in imports],
             "disputes": disputes,
             "retractions": [r._asdict() for r in retractions],
         },
         f"Fingerprint {fingerprint}",
+        ", ".join(f"{name}: {count:,}" for name, count in totals._asdict().items()).capitalize(),
         *(f"Import {i.id}: {i.name or 'a list'}, {i.told:,} facts{', retracted' * i.retracted}" for i in imports),
         *(f"Disputed: {_line(fact)}" for claims in disputes for fact in claims),
         *(
@@ -125,6 +207,7 @@ def overview(workspace: "sv.Workspace") -> None:
             for r in retractions
         ),
     )
+    _say_if_cut(max(totals[1:]) > limit)
 
 
 def retraction_command(choose: Callable[..., Callable[..., "Retraction"]]) -> Command:
@@ -149,7 +232,7 @@ def retraction_command(choose: Callable[..., Callable[..., "Retraction"]]) -> Co
         closing = (
             f"Recorded as {result.id}." if result.id else "A preview. To do it, add --confirm --by NAME --why REASON."
         )
-        print_result(result, *result.lines(), *changes[:MOST_PRINTED], closing)
+        print_result(result, *result.lines(), *_some(changes, "--out"), closing)
 
     return run
 

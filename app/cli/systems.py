@@ -13,8 +13,10 @@ from solvi_workbench.cli.common import (
     FILE,
     as_json,
     by_whom,
+    column_kinds,
     condition_table,
     in_workspace,
+    kinds_of,
     print_result,
     progress_line,
     reads_file,
@@ -85,7 +87,7 @@ commands = click.Group()
 @click.option("--time", help="Learn from the oldest rows by this column, and measure on the newest.")
 @exclude
 @key
-@click.option("--kind", multiple=True, metavar="COLUMN=KIND", help="number, category, text, date or id. Repeatable.")
+@column_kinds
 @click.option("--spot-checks", type=float, help="The share of answers to check; at first 0.03.")
 @slow
 @no_slow
@@ -111,12 +113,10 @@ def build(
     """
     from solvi_engine.public import spec_of
 
-    if wrong := [pair for pair in kind if "=" not in pair]:
-        raise InputError(f"--kind takes COLUMN=KIND, such as postcode=category; got “{wrong[0]}”.")
     name, exists = settings["name"], settings["name"] in workspace.systems()
     last = workspace.versions.body(workspace.versions.find(name).id) if exists else None
     spec = last and spec_of(last)
-    settings["kinds"] = dict(pair.rsplit("=", 1) for pair in kind)
+    settings["kinds"] = kinds_of(kind)
     settings["pairs"] = pairs and pairs != "no" and tuple(pairs.split(","))
     settings["slow"] = _slow_path(settings["slow"], settings.pop("no_slow"))
     if settings["seed"] is None:

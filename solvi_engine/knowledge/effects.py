@@ -95,17 +95,34 @@ class Retraction:
     labels: int = 0  # reviews and outcomes that are taken back
     learned: list[str] = field(default_factory=list)  # the versions that learned from those, or from `answered`
     restored_answers: int = 0  # that an earlier change had sent back, and that now stand as they did before it
+    upheld: int = 0  # facts of a retracted import that stay, because the imports `upheld_by` give them too
+    upheld_by: list[str] = field(default_factory=list)
 
     @property
     def answered(self) -> list[Affected]:
         """Those of `answer_changes` that a person had answered."""
         return [one for one in self.answer_changes if one.answered]
 
+    @property
+    def sent_back(self) -> list[Affected]:
+        """The decisions that go to the queue, or stay there."""
+        return [*self.answer_changes, *self.not_rerun]
+
+    def add(self, one: Affected) -> None:
+        """Put a decision in its list."""
+        changes = self.answer_changes if one.after or one.answered else self.not_rerun
+        (changes if one.changed_questions else self.justification_only).append(one)
+
     def lines(self) -> list[str]:
         """The stored decisions come last."""
         lines = []
         if self.count:
             lines.append(f"{counted(self.count, 'item')} taken back, derived ones included.")
+        if self.upheld:
+            lines.append(
+                f"{counted(self.upheld, 'of its facts stays', 'of its facts stay')}, because other imports say "
+                f"the same: {listed(self.upheld_by, 20)}. Retract those too, or the facts themselves."
+            )
         if self.restored:
             lines.append(f"{counted(len(self.restored), 'item stands', 'items stand')} in their place or again.")
         if self.labels:

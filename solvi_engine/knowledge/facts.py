@@ -1,7 +1,7 @@
 """Telling facts and looking them up."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -25,7 +25,7 @@ from solvi_engine.knowledge.standing import (
     value_of,
     value_text,
 )
-from solvi_engine.knowledge.telling import Imported, Triple, checked_fact, checked_teller
+from solvi_engine.knowledge.telling import Triple, checked_fact, checked_teller
 
 
 class Facts(Items):
@@ -74,37 +74,6 @@ class Facts(Items):
         with self._database.write() as connection:
             return telling.append_import(self._ledger, connection, checked, *teller, ImportBody(len(checked), name))[1]
 
-    def import_table(
-        self,
-        table: Any,
-        key: str,
-        columns: Sequence[str] | None = None,
-        *,
-        source: str,
-        by: str,
-        name: str | None = None,
-        preview: bool = False,
-    ) -> Imported:
-        """Record one fact for each filled cell of a table. What the same teller already said is not added again.
-
-        Args:
-            table: A DataFrame, or a table that was read from a file.
-            key: The column that holds each row's subject.
-            columns: The columns to take, whose names are the relations; by default, all others.
-            source: "person", "outcome" or "spec".
-            by: Who says so.
-            name: What to call the import.
-            preview: Whether to only report what would happen.
-        """
-        source, by = checked_teller(source, by)
-        facts, notes = telling.facts_of_table(table, key, columns)
-        with self._database.read() if preview else self._database.write() as connection:
-            result, news, header = telling.compare_import(connection, facts, by, name)
-            if not preview:
-                result.id = telling.append_import(self._ledger, connection, news, source, by, header)[0]
-        result.notes = notes
-        return result
-
     def value(self, subject: object, relation: object, default: Any = None) -> Any:
         """The value that stands for a fact.
 
@@ -134,11 +103,11 @@ class Facts(Items):
                 grounds = {}
                 for _, _, seq, stored, replaced in rows:
                     body = told(seq, stored)
-                    grounds[ground_of(seq, body, 1, replaced)] = body.source
+                    grounds[ground_of(seq, body, 1, replaced)] = (body.source, body.by)
                 stands, key = set(standing(grounds)), (body.subject, body.relation)
                 claims: dict[tuple[str, str, str], bool] = {}
-                for ground, source in grounds.items():
-                    claim = (ground.value, source, ground.teller)
+                for ground, told_by in grounds.items():
+                    claim = (ground.value, *told_by)
                     claims[claim] = claims.get(claim, False) or ground in stands
                 facts.append((key, value_text([key, sorted(claims.items())])))
         return hashlib.sha256("".join(text for _, text in sorted(facts)).encode()).hexdigest()

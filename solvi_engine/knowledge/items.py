@@ -4,16 +4,27 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from solvi_engine.knowledge.records import FactBody, ImportBody, ReasonBody
-from solvi_engine.knowledge.standing import Key, grounds_of, hashed, indexed, is_disputed, key_of, standing
+from solvi_engine.knowledge.standing import (
+    NOTHING,
+    Key,
+    grounds_of,
+    hashed,
+    indexed,
+    is_disputed,
+    key_of,
+    source_of,
+    standing,
+)
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.search import Query, search
 from solvi_engine.ledger.values import unpack
+from solvi_engine.ledger.views import scalar
 from solvi_engine.review.labels import reviewers
 
-State = Literal["stands", "disputed", "superseded", "retracted", "lost its ground"]
+State = Literal["stands", "disputed", "superseded", "retracted", "lost its ground", "ended"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +41,7 @@ class Fact:
     import_id: str | None
 
     def __str__(self) -> str:
-        return f"{self.subject}: {self.relation} = {self.value}"
+        return f"{self.subject}: {self.relation} " + ("no longer holds" if self.value is None else f"= {self.value}")
 
 
 class Import(NamedTuple):
@@ -49,6 +60,14 @@ class PastRetraction(NamedTuple):
     is_undo: bool
     undone: bool
     items: int  # whose life it changed
+    import_id: str | None = None  # the import that it is part of, and falls with
+
+
+class Totals(NamedTuple):
+    items: int
+    disputes: int
+    imports: int
+    retractions: int
 
 
 class Items:
@@ -159,15 +178,32 @@ class Items:
         """
         found = []
         sql = (
-            "SELECT id, time, reason, undoes, undone, (SELECT count(*) FROM flips f WHERE f.retraction = r.seq) "
-            "FROM retractions r ORDER BY seq DESC LIMIT ?"
+            "SELECT id, time, reason, undoes, undone, part_of, "
+            "(SELECT count(*) FROM flips f WHERE f.retraction = r.seq) FROM retractions r ORDER BY seq DESC LIMIT ?"
         )
         with self._database.read() as connection:
-            for id, time, seq, undoes, undone, items in connection.execute(sql, (limit,)).fetchall():
+            for id, time, seq, undoes, undone, part_of, items in connection.execute(sql, (limit,)).fetchall():
                 reason = fetch_seq(connection, seq).read(ReasonBody) if seq else None
                 by, why = (reason.by, reason.why) if reason else (None, None)
-                found.append(PastRetraction(id, time, by, why, bool(undoes), bool(undone), items))
+                within = fetch_seq(connection, part_of).id if part_of else None
+                found.append(PastRetraction(id, time, by, why, bool(undoes), bool(undone), items, within))
         return found
+
+    def totals(self) -> Totals:
+        """How many there are in all, since `search`, `disputes`, `imports` and `retractions` stop at their limit."""
+        counts = ", ".join(f"(SELECT count(*) FROM {table})" for table in Totals._fields[1:])
+        return Totals._make(self._database.rows(f"SELECT (SELECT coalesce(sum(count), 0) FROM relations), {counts}")[0])
+
+    def sample_value(self, relation: str) -> Any:
+        """The newest value that anyone has for a relation, which shows its kind; or None.
+
+        Args:
+            relation: Such as "tier".
+        """
+        sql = "SELECT seq FROM facts WHERE relation = ? AND live = 1 AND value != ? ORDER BY seq DESC LIMIT 1"
+        with self._database.read() as connection:
+            seq = scalar(connection, sql, relation.strip(), NOTHING)
+            return fact_at(connection, seq).value if seq else None
 
     def relations(self) -> list[str]:
         """Every relation that an item was ever told for, in alphabetical order."""
@@ -175,12 +211,12 @@ class Items:
 
     def tellers(self) -> list[str]:
         """Everyone who told a fact or gave an answer."""
-        sql = "SELECT seq, teller FROM facts WHERE teller > ? ORDER BY teller, seq LIMIT 1"
+        sql = "SELECT seq, teller, via FROM facts WHERE (teller, via) > (?, ?) ORDER BY teller, via, seq LIMIT 1"
         with self._database.read() as connection:
-            names, last = set(reviewers(connection)), ""
-            while row := connection.execute(sql, (last,)).fetchone():
-                names.add(fetch_seq(connection, row[0]).read(FactBody).by)
-                last = row[1]
+            names, last = set(reviewers(connection)), ("", "")
+            while row := connection.execute(sql, last).fetchone():
+                by, last = fetch_seq(connection, row[0]).read(FactBody).by, row[1:]
+                names |= {by, source_of(by)}
         return sorted(names)
 
 
@@ -208,6 +244,7 @@ def _states(connection: Connection, key: Key) -> dict[int, State]:
     grounds = grounds_of(connection, key)
     stands = standing(grounds)
     states: dict[int, State] = {ground.seq: "superseded" if ground.live else "lost its ground" for ground in grounds}
+    states |= {ground.seq: "ended" for ground in grounds if ground.live and ground.value == NOTHING}
     for ground in stands:
         states[ground.seq] = "disputed" if is_disputed(stands) else "stands"
     for (seq,) in connection.execute(

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from solvi_engine.ledger.records import Body
 
 Source = Literal["person", "outcome", "spec", "verified"]
+Hold = Literal["retracted", "its import was retracted", "overruled"]  # why an import leaves a value out
 Runs = tuple[tuple[int, int], ...]  # record numbers, as (first, last) pairs
 
 
@@ -14,7 +15,7 @@ class FactBody(Body):
     kind = "fact"
     subject: str
     relation: str
-    value: Any  # packed
+    value: Any  # packed; None says that the teller's earlier value no longer holds
     source: Source
     by: str
     derived_from: tuple[str, ...] = ()
@@ -32,6 +33,12 @@ class ImportBody(Body):
     count: int
     name: str | None = None
     confirms: Runs = ()  # earlier items that it repeats: they stay for as long as either import does
+    # How a table differed from what was known. A plain list of facts is not compared.
+    unchanged: int | None = None
+    differs: Runs = ()  # the items whose value it changes or disputes
+    gone: Runs = ()  # the teller's items that it lacks
+    held: dict[Hold, Runs] = {}  # the items, taken back before, whose value it left out
+    corrects: int | None = None  # the retraction of the values that it replaces; that counts only while this does
 
 
 class RetractionBody(Body):

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from solvi_engine.knowledge.records import FactBody, runs_of
-from solvi_engine.knowledge.standing import BODY, WITH_TEXT, Key, hashed, told
+from solvi_engine.knowledge.standing import BODY, WITH_TEXT, Key, teller_columns, told
+from solvi_engine.knowledge.view import items_of_import
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.views import column, scalar
@@ -16,13 +17,30 @@ def can_retract(connection: Connection, record: Record) -> bool:
 
 
 def can_undo(connection: Connection, retraction: int) -> bool:
-    """Whether the retraction is in force, and is not itself an undo."""
-    return not scalar(connection, "SELECT coalesce(undoes, undone) FROM retractions WHERE seq = ?", retraction)
+    """Whether the retraction is in force, and is neither an undo nor part of an import."""
+    return not scalar(connection, "SELECT coalesce(undoes, undone, part_of) FROM retractions WHERE seq = ?", retraction)
+
+
+def upheld(connection: Connection, imported: int) -> tuple[int, list[int]]:
+    """How many of a retracted import's items stay because other imports in force give them too, and those imports."""
+    sql = (
+        "SELECT o.seq FROM facts f JOIN imports o ON o.seq = f.imported WHERE f.seq = :item AND f.retracted = 0 AND "
+        "o.withdrawals = 0 UNION SELECT o.seq FROM facts f JOIN confirmations c ON c.fact = f.seq JOIN imports o "
+        "ON o.seq = c.import WHERE f.seq = :item AND f.retracted = 0 AND o.withdrawals = 0"
+    )
+    if not scalar(connection, "SELECT 1 FROM confirmations LIMIT 1"):
+        return 0, []
+    found = (connection.execute(sql, {"item": item}).fetchall() for item in items_of_import(connection, imported))
+    staying = [others for others in found if others]
+    return len(staying), sorted({seq for others in staying for (seq,) in others})
 
 
 def told_by(connection: Connection, teller: str, since: str | None, until: str | None) -> list[int]:
     """The items from this teller and period that no retraction names."""
-    conditions, values = where([("teller = ?", hashed(teller)), ("time >= ?", since), ("time < ?", until)])
+    own, via = teller_columns(teller)
+    conditions, values = where(
+        [("teller = ?", own), ("via = ?", via or None), ("time >= ?", since), ("time < ?", until)]
+    )
     return column(connection, f"SELECT seq FROM facts WHERE withdrawals = 0 AND {conditions}", *values)
 
 

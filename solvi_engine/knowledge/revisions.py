@@ -8,7 +8,7 @@ import msgspec
 from solvi_engine.core.decision import CAUSES, By, Read, Verdict, to_person
 from solvi_engine.core.questions import Option
 from solvi_engine.core.wording import shown
-from solvi_engine.knowledge.records import FactBody, ReasonBody, RetractionBody
+from solvi_engine.knowledge.records import FactBody, ImportBody, ReasonBody, RetractionBody
 from solvi_engine.knowledge.retractions import corrections_of
 from solvi_engine.knowledge.standing import grounds_of, read_of, said, same, value_text
 from solvi_engine.ledger.chain import fetch_seq
@@ -117,6 +117,8 @@ def _verdict(by: By, answer: Option | None, cause: str | None, renames: Renames)
 
 
 def _how(connection: Connection, cause: Record) -> How:
+    if cause.kind == ImportBody.kind and cause.read(ImportBody).corrects:
+        return "correction"
     if cause.kind != RetractionBody.kind:
         return "settlement" if cause.kind == FactBody.kind else "update"
     if cause.read(RetractionBody).undoes:

@@ -19,6 +19,7 @@ from solvi_engine.tables.values import is_blank, read_text
 Key = tuple[str, str]  # subject, relation
 MAX_KEY = 500  # characters
 SEPARATOR = " / "  # what comes before it in a subject is its topic, such as an agent's name
+NOTHING = "null"  # the value of an item that ends its teller's claim
 NOW = 2**62  # a moment after every record
 _encode = msgspec.json.Encoder(order="sorted").encode
 _decode = msgspec.json.Decoder(FactBody).decode
@@ -34,7 +35,7 @@ class Ground(NamedTuple):
 
     seq: int
     value: str  # JSON
-    teller: str
+    teller: str  # without who passed it on
     supersede: int
     place: int
     live: int  # neither retracted, nor derived from something that is gone
@@ -48,6 +49,16 @@ def hashed(text: str) -> str:
     """
     raw = text.encode("utf-8", "surrogatepass")
     return f"{crc32(raw[:-3]) & 0xFFF:03x}{sha256(raw).hexdigest()[:16]}"
+
+
+def source_of(by: str) -> str:
+    """Whose word it is: "CRM (via Ann)" and "CRM (via Bob)" are one teller."""
+    return by.partition(" (via ")[0] if by.endswith(")") else by
+
+
+def teller_columns(by: str) -> tuple[str, str]:
+    """A teller as the index holds it: whose word it is, and the whole name if someone passed it on."""
+    return hashed(source_of(by)), "" if source_of(by) == by else hashed(by)
 
 
 def indexed(key: Key) -> Key:
@@ -64,7 +75,9 @@ def told(seq: int, stored: bytes) -> FactBody:
 
 
 def ground_of(seq: int, body: FactBody, live: int, replaced: int) -> Ground:
-    return Ground(seq, _encode(body.value).decode(), body.by, body.supersede, body.place or seq, live, replaced)
+    return Ground(
+        seq, _encode(body.value).decode(), source_of(body.by), body.supersede, body.place or seq, live, replaced
+    )
 
 
 def grounds_of(connection: Connection, key: Key) -> list[Ground]:
@@ -105,7 +118,7 @@ def standing(grounds: Iterable[Ground], moment: int = NOW) -> list[Ground]:
                 own.append(ground)
             else:
                 by_teller[ground.teller] = [ground]
-    return sorted([ground for own in by_teller.values() for ground in own if not 0 < ground.replaced < moment])
+    return sorted([g for own in by_teller.values() for g in own if g.value != NOTHING and not 0 < g.replaced < moment])
 
 
 def is_disputed(stands: list[Ground]) -> bool:

@@ -1,13 +1,12 @@
 """Taking facts in: each needs a source that can be trusted, and somebody who said it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 from solvi_engine.core.wording import checked_text, counted, listed, shown, suggestion
 from solvi_engine.errors import InputError
-from solvi_engine.knowledge.records import FactBody, ImportBody, Source, runs_of
-from solvi_engine.knowledge.standing import Key, checked_key, grounds_of, said, same, standing, value_text
+from solvi_engine.knowledge.records import FactBody, ImportBody, Source
+from solvi_engine.knowledge.standing import Key, checked_key, said, same, value_text
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
@@ -71,49 +70,38 @@ def premises_of(connection: Connection, body: FactBody, ids: Iterable[str]) -> F
 
 
 def append_import(
-    ledger: Ledger, connection: Connection, facts: Sequence[Triple], source: Source, by: str, header: ImportBody
+    ledger: Ledger,
+    connection: Connection,
+    facts: Sequence[Triple],
+    source: Source,
+    by: str,
+    header: ImportBody,
+    places: Mapping[Key, int] | None = None,
 ) -> tuple[str, list[str]]:
+    """`places` has the record from which each correction among the facts counts."""
     if source == "verified":
         raise InputError("Each verified fact points to its own decision, so tell them one at a time.")
     (id,) = ledger.append(connection, [header])
     seq, ids = seq_of(id), []
     for start in range(0, len(facts), 50_000):
         bodies = [FactBody(s, r, value, source, by, imported=seq) for s, r, value in facts[start : start + 50_000]]
+        if places:
+            for body in bodies:
+                body.place = places.get((body.subject, body.relation))
         ids += ledger.append(connection, bodies)
     return id, ids
 
 
-class Changed(NamedTuple):
-    subject: str
-    relation: str
-    old: str
-    new: str
-    teller: str  # of the old value
+def facts_of_table(
+    given: Any, key: str, columns: Sequence[str] | None, chosen: Mapping[str, Any]
+) -> tuple[dict[Key, Any], list[str], list[str]]:
+    """One fact for each filled cell: the row's key is its subject, the column's name its relation.
 
-
-@dataclass
-class Imported:
-    """What a table adds to what is known."""
-
-    new: int = 0
-    unchanged: int = 0
-    changed: list[Changed] = field(default_factory=list)  # the same teller's old values, now superseded
-    disputed: list[Changed] = field(default_factory=list)  # somebody else says otherwise
-    notes: list[str] = field(default_factory=list)
-    id: str | None = None  # None in a preview
-
-    def __str__(self) -> str:
-        return (
-            f"{counted(self.new, 'new fact')}, {len(self.changed):,} changed, {self.unchanged:,} unchanged, "
-            f"{len(self.disputed):,} in dispute with someone else's."
-        )
-
-
-def facts_of_table(given: Any, key: str, columns: Sequence[str] | None) -> tuple[dict[Key, Any], list[str]]:
-    """One fact for each filled cell: the row's key is its subject, the column's name its relation."""
+    Also returns the relations, and notes on how the table was read.
+    """
     from solvi_engine.tables.reading import Table, rows_of, type_frame
 
-    table = given if isinstance(given, Table) else type_frame(given, {key: "id"})
+    table = given if isinstance(given, Table) else type_frame(given, {**chosen, key: "id"})
     kinds = {column.name: column.kind for column in table.columns}
     columns = [name for name in kinds if name != key] if columns is None else columns
     for name in (key, *columns):
@@ -135,31 +123,5 @@ def facts_of_table(given: Any, key: str, columns: Sequence[str] | None) -> tuple
                         f"{shown(said(value_text(earlier)))}. Keep one row for each {key}."
                     )
     blank = subjects.count(None)
-    return facts, [*table.notes, *[f"Left out {counted(blank, 'row')} with no {key}."] * bool(blank)]
-
-
-def compare_import(
-    connection: Connection, facts: Mapping[Key, Any], by: str, name: str | None
-) -> tuple[Imported, list[Triple], ImportBody]:
-    """Compare a table's facts with what is known: the counts, the facts to add, and the import's own record."""
-    result, news, confirmed = Imported(), [], []
-    known = {relation for (relation,) in connection.execute("SELECT relation FROM relations")}
-    for key, packed in facts.items():
-        stands = standing(grounds_of(connection, key)) if key[1] in known else ()
-        if not stands:
-            result.new += 1
-            news.append((*key, packed))
-            continue
-        value = value_text(packed)
-        if own := [ground.seq for ground in stands if ground.teller == by and same(ground.value, value)]:
-            result.unchanged += 1
-            confirmed += own
-            continue
-        news.append((*key, packed))
-        others = sorted((g for g in stands if not same(g.value, value)), key=lambda ground: ground.teller == by)
-        if not others:
-            result.new += 1
-        else:
-            change = Changed(*key, said(others[0].value), said(value), others[0].teller)
-            (result.changed if change.teller == by else result.disputed).append(change)
-    return result, news, ImportBody(len(news), name, runs_of(confirmed))
+    notes = [*table.notes, *[f"Left out {counted(blank, 'row')} with no {key}."] * bool(blank)]
+    return facts, [name.strip() for name in columns], notes

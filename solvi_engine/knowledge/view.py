@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from solvi_engine.knowledge.forgetting import forget_facts
 from solvi_engine.knowledge.index import keys_at, queue_disputes, reconsider
-from solvi_engine.knowledge.records import FactBody, ImportBody, ReasonBody, RetractionBody, seqs_of
-from solvi_engine.knowledge.standing import SEPARATOR, hashed, topic_of, value_text
+from solvi_engine.knowledge.records import FactBody, ImportBody, ReasonBody, RetractionBody, Runs, seqs_of
+from solvi_engine.knowledge.standing import NOTHING, SEPARATOR, hashed, teller_columns, topic_of, value_text
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
@@ -35,13 +35,14 @@ def items_of_import(connection: Connection, seq: int) -> list[int]:
 
 def _on_facts(connection: Connection, entries: Sequence[Entry[FactBody]]) -> None:
     values = [value_text(entry.body.value).removesuffix(".0") for entry in entries]  # 5 and 5.0 agree
-    hashes = {text: hashed(text) for text in {*values, *(entry.body.by for entry in entries)}}
+    hashes = {value: hashed(value) for value in set(values)} | {NOTHING: NOTHING}
+    tellers = {by: teller_columns(by) for by in {entry.body.by for entry in entries}}
     rows = [
-        (n, hashed(b.subject), b.relation, hashes[value], hashes[b.by], at, int(b.supersede), b.place or n, b.imported)
-        for (n, _, at, b), value in zip(entries, values, strict=True)
+        (n, hashed(b.subject), b.relation, hashes[v], *tellers[b.by], at, int(b.supersede), b.place or n, b.imported)
+        for (n, _, at, b), v in zip(entries, values, strict=True)
     ]
-    columns = "seq, subject, relation, value, teller, time, supersede, place, imported"
-    connection.executemany(f"INSERT INTO facts ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    columns = "seq, subject, relation, value, teller, via, time, supersede, place, imported"
+    connection.executemany(f"INSERT INTO facts ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     if topics := [(topic_of(body.subject), seq) for seq, _, _, body in entries if SEPARATOR in body.subject]:
         connection.executemany("UPDATE facts SET topic = ? WHERE seq = ?", topics)
     connection.executemany(
@@ -65,9 +66,17 @@ def _on_facts(connection: Connection, entries: Sequence[Entry[FactBody]]) -> Non
 
 def _on_imports(connection: Connection, entries: Sequence[Entry[ImportBody]]) -> None:
     for seq, _, _, body in entries:
-        connection.execute("INSERT INTO imports VALUES (?, ?, 0)", (seq, body.count))
+        connection.execute("INSERT INTO imports VALUES (?, ?, 0, ?)", (seq, body.count, body.corrects))
+        if body.corrects:
+            connection.execute("UPDATE retractions SET part_of = ? WHERE seq = ?", (seq, body.corrects))
         confirmed = [(seq, fact) for fact in seqs_of(body.confirms, seq)]
         connection.executemany("INSERT INTO confirmations VALUES (?, ?)", confirmed)
+
+
+def _withdraw(connection: Connection, items: Runs, step: int, retraction: int) -> list[int]:
+    sql = "UPDATE facts SET withdrawals = withdrawals + ? WHERE seq BETWEEN ? AND ?"
+    connection.executemany(sql, [(step, *run) for run in items])
+    return seqs_of(items, retraction)
 
 
 def _on_retractions(connection: Connection, entries: Sequence[Entry[RetractionBody]]) -> None:
@@ -78,11 +87,12 @@ def _on_retractions(connection: Connection, entries: Sequence[Entry[RetractionBo
             connection.execute("UPDATE retractions SET undone = ? WHERE seq = ?", (seq, body.undoes))
         touched = []
         for counted, step in steps:
-            sql = "UPDATE facts SET withdrawals = withdrawals + ? WHERE seq BETWEEN ? AND ?"
-            connection.executemany(sql, [(step, *run) for run in counted.items])
-            touched += seqs_of(counted.items, seq)
+            touched += _withdraw(connection, counted.items, step, seq)
             for imported in counted.imports:
-                connection.execute("UPDATE imports SET withdrawals = withdrawals + ? WHERE seq = ?", (step, imported))
+                sql = "UPDATE imports SET withdrawals = withdrawals + ? WHERE seq = ? RETURNING corrects"
+                for corrects in filter(None, column(connection, sql, step, imported)):
+                    wrong = fetch_seq(connection, corrects).read(RetractionBody).items
+                    touched += _withdraw(connection, wrong, -step, seq)
                 touched += items_of_import(connection, imported)
         connection.executemany(_MARK, list(zip(touched)))
         changed = reconsider(connection, touched)
@@ -128,13 +138,14 @@ KNOWLEDGE = View(
     tables={
         # `withdrawals` counts the retractions in force that name the row; `retracted` also follows its imports.
         "facts": "(seq INTEGER PRIMARY KEY, subject TEXT, relation TEXT, topic TEXT, value TEXT, teller TEXT, "
-        "time TEXT, supersede INTEGER, place INTEGER, imported INTEGER, withdrawals INTEGER DEFAULT 0, "
+        "via TEXT, time TEXT, supersede INTEGER, place INTEGER, imported INTEGER, withdrawals INTEGER DEFAULT 0, "
         "retracted INTEGER DEFAULT 0, live INTEGER DEFAULT 1, replaced INTEGER DEFAULT 0)",
         "relations": "(relation TEXT PRIMARY KEY, count INTEGER) WITHOUT ROWID",
         "premises": "(premise INTEGER, fact INTEGER, PRIMARY KEY (premise, fact)) WITHOUT ROWID",
-        "imports": "(seq INTEGER PRIMARY KEY, count INTEGER, withdrawals INTEGER)",
+        "imports": "(seq INTEGER PRIMARY KEY, count INTEGER, withdrawals INTEGER, corrects INTEGER)",
         "confirmations": "(import INTEGER, fact INTEGER, PRIMARY KEY (import, fact)) WITHOUT ROWID",
-        "retractions": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, reason INTEGER, undoes INTEGER, undone INTEGER)",
+        "retractions": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, reason INTEGER, undoes INTEGER, undone INTEGER, "
+        "part_of INTEGER)",
         "flips": "(retraction INTEGER, fact INTEGER, live INTEGER, PRIMARY KEY (retraction, fact)) WITHOUT ROWID",
         "disputes": "(subject TEXT, relation TEXT, seq INTEGER, PRIMARY KEY (subject, relation)) WITHOUT ROWID",
         "reads": "(subject TEXT, relation TEXT, decision INTEGER, PRIMARY KEY (subject, relation, decision)) "
@@ -142,7 +153,7 @@ KNOWLEDGE = View(
     },
     indexes={
         "facts_by_key": "ON facts (subject, relation, seq)",
-        "facts_by_teller": "ON facts (teller, seq)",
+        "facts_by_teller": "ON facts (teller, via, seq)",
         "flips_by_fact": "ON flips (fact)",
         "premises_by_fact": "ON premises (fact)",
         "confirmations_by_fact": "ON confirmations (fact)",

@@ -64,6 +64,7 @@ class Revised(Struct, array_like=True, gc=False):
     items: tuple[tuple[int, ...], ...]  # for each of its reads
     answers: dict[str, tuple[By, Option | None, str | None]]  # with their causes; none if it cannot be run again
     moments: tuple[int, ...] = ()  # for each read that a waiting case caught up on, the record as of which; else 0
+    waiting: bool = False  # it had yet to be answered by a person
 
 
 class RequeueBody(Body):

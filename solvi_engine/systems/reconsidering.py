@@ -203,7 +203,7 @@ class _Reconsideration:
             return
         moments = tuple(reader.moments.get((read.subject, read.relation), 0) for read in reader.now)
         items = tuple(read.items for read in reader.now)
-        self.rows["revised"].append(Revised(seq, visible, items, kept, moments if any(moments) else ()))
+        self.rows["revised"].append(Revised(seq, visible, items, kept, moments if any(moments) else (), reader.waiting))
         if not closed:
             self._report(reader, system, changed, answered)
 
@@ -216,11 +216,7 @@ class _Reconsideration:
         people = dict.fromkeys(f"{one.reviewer} answered {shown(one.answer)} on that." for one in answered.values())
         known = (reader.record.id, system, unpack_fields(reader.body.input), _worded(reader.body.answers))
         after, why = reader.answers and _worded(reader.answers), " ".join([*reads, *people, reader.why]).strip()
-        affected = Affected(*known, after, reader.step, why, changed, answered, reader.waiting)
-        if not changed:
-            self.effects.justification_only.append(affected)
-        else:
-            (self.effects.answer_changes if after or answered else self.effects.not_rerun).append(affected)
+        self.effects.add(Affected(*known, after, reader.step, why, changed, answered, reader.waiting))
 
     def _holds_again(self, reader: _Dependent, state: EarlierState, as_recorded: bool) -> bool:
         """The system's verdict does if it comes out the same, and a person's if the values that they saw are back."""

@@ -158,7 +158,8 @@ class RetractableFacts(Facts):
             record = fetch(connection, retraction_id, RetractionBody.kind)
             if not can_undo(connection, record.seq):
                 raise InputError(
-                    f"{record.id} is undone already, or is itself an undo. Retract the items again instead."
+                    f"{record.id} is undone already, is itself an undo, or is part of an import. "
+                    "Retract the items or that import instead."
                 )
             return Withdrawal(RetractionBody(runs_of(corrections_of(connection, record.seq)), undoes=record.seq))
 

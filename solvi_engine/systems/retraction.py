@@ -13,8 +13,9 @@ from solvi_engine.core.wording import MAX_NOTE, checked_text, counted, shown
 from solvi_engine.knowledge.effects import AffectedStep, Retraction
 from solvi_engine.knowledge.items import fact_at
 from solvi_engine.knowledge.records import FactBody, ReasonBody, RetractionBody
-from solvi_engine.knowledge.retractions import flips_of
+from solvi_engine.knowledge.retractions import flips_of, upheld
 from solvi_engine.knowledge.standing import Ground, Key, grounds_of, read_of, standing, value_text
+from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.systems.reconsidering import reconsider
@@ -36,7 +37,7 @@ class Withdrawal:
     labels: tuple[tuple[int, str, str], ...] = ()  # decision number, question, and the id of its review or outcome
 
 
-class _RollBack(Exception):
+class RollBack(Exception):
     pass
 
 
@@ -54,7 +55,7 @@ def carry_out(
         why = checked_text(why, "The reason (why)", MAX_NOTE)
     systems = [systems] if isinstance(systems, System) else systems
     ledger = registry.storage.ledger
-    with suppress(_RollBack), ledger.database.write() as connection:
+    with suppress(RollBack), ledger.database.write() as connection:
         proposal = propose(connection)
         (id,) = ledger.append(connection, [proposal.body])
         ledger.append(connection, [proposal.correction] if proposal.correction else [])
@@ -64,11 +65,14 @@ def carry_out(
         found = reconsider(registry, connection, change.flips, systems=systems, undoes=undoes, labels=labels)
         result = found.effects
         change.describe(result)
+        for imported in proposal.body.imports:
+            result.upheld, others = upheld(connection, imported)
+            result.upheld_by = [fetch_seq(connection, seq).id for seq in others]
         result.labels = len(labels)
         sent_back = {given.review for one in result.answered for given in one.answered.values()}
-        result.learned = _learned_from(registry, {origin for _, _, origin in proposal.labels} | sent_back)
+        result.learned = learned_from(registry, {origin for _, _, origin in proposal.labels} | sent_back)
         if preview:
-            raise _RollBack
+            raise RollBack
         (reason,) = ledger.append(connection, [ReasonBody(id, by, why)])
         found.send_back(seq_of(id), seq_of(reason))
         result.id = id
@@ -115,7 +119,7 @@ class _Change:
         return ground._replace(live=1 - ground.live) if ground.seq in self.flips else ground
 
 
-def _learned_from(registry: Registry, origins: set[str]) -> list[str]:
+def learned_from(registry: Registry, origins: set[str]) -> list[str]:
     if not origins:
         return []
     from solvi_engine.systems.spec import spec_of

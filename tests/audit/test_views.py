@@ -31,7 +31,7 @@ FINGERPRINTS = {
     "policies": ["32cd302f"],
     "outbox": ["9fbbc915"],
     "monitors": ["80c81cbd"],
-    "facts": ["4df5af04"],
+    "facts": ["d5e08c25"],
     "revisions": ["2c3f96c8"],
     "proposals": ["8c4f1a57"],
     "evaluations": ["2dfc62fa"],

@@ -55,7 +55,8 @@ def live_a_little(workspace, draw, derive):
                 knowledge.tell(fact, derived_from=premises, supersede=draw.random() < 0.2, **teller)
             elif action == "import":
                 table = pd.DataFrame({"id": SUBJECTS, "tier": draw.choices(["secret vip", "secret gold"], k=3)})
-                knowledge.import_table(table, "id", name="secret file", **teller)
+                options = {"gone": draw.choice(["keep", "end"]), "old": draw.choice(["outdated", "wrong"])}
+                knowledge.import_table(table[: draw.randrange(1, 4)], "id", name="secret file", **options, **teller)
             elif action == "retract":
                 knowledge.retract(draw.choice(draw.choice([items, knowledge.imports()])).id, **STAFF)
             elif action == "undo":

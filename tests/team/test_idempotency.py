@@ -92,6 +92,8 @@ def every_write(workspace):
     yield "/knowledge/{id}/undo", correction, {"json": confirmed}
     facts = {"facts": [{"subject": "c2", "relation": "tier", "value": 1}], "source": "person"}
     imported = yield "/knowledge/facts", {}, {"json": facts}
+    table = {"rows": [{"id": "c3", "tier": 1}], "key": "id", "source": "person", "confirm": True}
+    yield "/knowledge/imports", {}, {"json": table}
     yield "/knowledge/{id}/retract", {"id": imported["import"]}, {"json": confirmed}
 
 

@@ -1,12 +1,13 @@
 """Knowledge and retraction."""
 
+import json
 from typing import Any
 
 from fastapi import APIRouter
 from pydantic import Field
 
 import solvi_engine as sv
-from solvi_engine.public import Who
+from solvi_engine.public import BringBack, Gone, Imported, Old, Who
 from solvi_workbench.server.api.common import ANONYMOUS, Admin, Json, Reader, Reviewer, Strict, Teller, Text, name_of
 
 
@@ -36,6 +37,19 @@ class ManyFacts(Attribution):
     name: Text | None = Field(None, max_length=200)
 
 
+class TableRequest(Attribution):
+    rows: list[dict[str, Any]] = Field(min_length=1, max_length=100_000, fail_fast=True)
+    key: Text = Field(description="The column that names each row's subject.")
+    columns: list[Text] | None = Field(None, max_length=1_000)
+    kinds: dict[Text, Any] = Field({}, description="For a column: number, category, text, date or id.")
+    name: Text | None = Field(None, max_length=200)
+    gone: Gone = Field("keep", description="For facts that this teller's earlier tables gave, and this one lacks.")
+    old: Old = Field("outdated", description="The values that it replaces. `wrong` takes the admin scope.")
+    why: Text = ""
+    bring_back: BringBack = Field("none", description="Values that were taken back before. It takes the admin scope.")
+    confirm: bool = Field(False, description="Without it, this is a preview and nothing changes.")
+
+
 class ReasonRequest(Strict):
     why: Text = ""
 
@@ -46,6 +60,22 @@ class RetractionRequest(ReasonRequest):
 
 class CorrectionRequest(RetractionRequest):
     value: Any
+
+
+def _diff(imported: Imported, who: Who) -> Json:
+    """A feed's token may tell facts without being allowed to read cases or other people's facts."""
+    lists = {name: getattr(imported, name) for name in ("changed", "disputed", "gone", "held_out")}
+    counts = {"new": imported.new, "unchanged": imported.unchanged} | {name: len(rows) for name, rows in lists.items()}
+    reply: dict[str, Any] = {
+        "id": imported.id,
+        "repeats": imported.repeats,
+        "counts": counts,
+        "notes": imported.lines(),
+    }
+    if "read" in who.scopes:
+        reply |= {name: [row._asdict() for row in rows] for name, rows in lists.items()}
+        reply |= {"effects": imported.effects, "if_wrong": imported.if_wrong}
+    return Json(reply)
 
 
 def router(workspace: sv.Workspace) -> APIRouter:
@@ -71,6 +101,22 @@ def router(workspace: sv.Workspace) -> APIRouter:
         triples = [(fact.subject, fact.relation, fact.value) for fact in body.facts]
         ids = knowledge.tell_many(triples, source=body.source, by=body.teller(who), name=body.name)
         return Json({"ids": ids, "import": knowledge.item(ids[0]).import_id})
+
+    @routes.post("/imports")
+    def import_table(body: TableRequest, who: Teller) -> Json:
+        """Hold a table against what is known, and record what differs."""
+        from solvi_engine.public import load_table
+
+        if body.old == "wrong" or body.bring_back != "none":
+            who.require("admin")
+        table = load_table(json.dumps(body.rows).encode(), name="rows.json", kinds=body.kinds | {body.key: "id"})
+        options = body.model_dump(exclude={"rows", "by", "confirm"})
+        return _diff(knowledge.import_table(table, by=body.teller(who), preview=not body.confirm, **options), who)
+
+    @routes.get("/imports/{id}")
+    def imported(id: Text, who: Reader) -> Json:
+        """What an earlier import changed."""
+        return _diff(knowledge.imported(id), who)
 
     @routes.post("/{id}/retract")
     def retract(id: Text, body: RetractionRequest, who: Admin) -> Json:

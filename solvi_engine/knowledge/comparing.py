@@ -1,0 +1,146 @@
+"""Holding a table against what is known: what is new, changed, gone, or was taken back before."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from solvi_engine.knowledge.imported import BringBack, Changed, Gone, HeldOut, Imported
+from solvi_engine.knowledge.items import key_at
+from solvi_engine.knowledge.records import Hold, ImportBody, runs_of
+from solvi_engine.knowledge.standing import NOTHING, Ground, Key, grounds_of, hashed, said, same, standing, value_text
+from solvi_engine.knowledge.telling import Triple
+from solvi_engine.knowledge.view import items_of_import
+from solvi_engine.ledger.chain import fetch_seq
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.views import column, scalar
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A table's facts, and what the user has said about them."""
+
+    facts: Mapping[Key, Any]  # packed values
+    relations: Collection[str]
+    teller: str  # without who passes it on
+    retyped: Collection[str]  # the relations whose kind the user has set
+    gone: Gone
+    bring_back: BringBack
+
+
+class Comparison:
+    def __init__(self, connection: Connection, offer: Offer) -> None:
+        self._connection, self._offer = connection, offer
+        self.result = Imported()
+        self.news: list[Triple] = []  # to be recorded; a value of None ends a fact
+        self.outdated: dict[Key, list[Ground]] = {}  # the teller's own items that those replace
+        self._confirmed: list[int] = []
+        self._differs: list[int] = []
+        self._gone: list[int] = []
+        self._held: dict[Hold, list[int]] = {}
+        known, seen = set(column(connection, "SELECT relation FROM relations")), set[int]()
+        for key, packed in offer.facts.items():
+            if key[1] in known and (grounds := grounds_of(connection, key)):
+                seen.update(ground.seq for ground in grounds)
+                self._compare(key, packed, grounds)
+            else:
+                self.news.append(fact := (*key, packed))
+                self.result.add(fact)
+        self._find_gone(known.intersection(offer.relations), seen)
+        if not self.news:
+            self.result.repeats = self._same_import()
+
+    def header(self, name: str | None) -> ImportBody:
+        header = ImportBody(len(self.news), name, runs_of(self._confirmed), self.result.unchanged)
+        header.differs, header.gone = runs_of(self._differs), runs_of(self._gone)
+        header.held = {why: runs_of(seqs) for why, seqs in self._held.items()}
+        return header
+
+    def _compare(self, key: Key, packed: Any, grounds: list[Ground]) -> None:
+        result, teller, value, stands = self.result, self._offer.teller, value_text(packed), standing(grounds)
+        own = [ground for ground in stands if ground.teller == teller]
+        # One odd cell can turn a column of numbers into text. That changes no other cell's fact.
+        if own and (same(own[0].value, value) or (key[1] not in self._offer.retyped and _alike(own[0].value, value))):
+            result.unchanged += 1
+            self._confirmed += [ground.seq for ground in own]
+            return
+        others = [ground for ground in stands if not same(ground.value, value)]
+        if len(others) == len(stands) and (held := self._hold(value, grounds)):
+            result.held_out.append(HeldOut(*key, said(value), held[0]))
+            self._held.setdefault(held[0], []).append(held[1])
+            return
+        self.news.append((*key, packed))
+        if own:
+            self.outdated[key] = own
+        if not others:
+            result.add((*key, packed))
+            return
+        old = min(others, key=lambda ground: ground.teller == teller)
+        change = Changed(*key, said(old.value), said(value), old.teller)
+        (result.changed if old.teller == teller else result.disputed).append(change)
+        self._differs.append(old.seq)
+
+    def _hold(self, value: str, grounds: list[Ground]) -> tuple[Hold, int] | None:
+        """Why this value stays out, with the item that had it. Once its teller has moved on, it is news again."""
+        offer = self._offer
+        for ground in reversed(grounds) if offer.bring_back != "all" else ():
+            own = ground.teller == offer.teller
+            if not _alike(ground.value, value):
+                if own and ground.live and ground.place == ground.seq:
+                    break
+                continue
+            sql = "SELECT withdrawals, retracted, imported FROM facts WHERE seq = ?"
+            named, retracted, imported = self._connection.execute(sql, (ground.seq,)).fetchone()
+            if named and (imported or (own and ground.place == ground.seq)):
+                return "retracted", ground.seq
+            if retracted and not named and offer.bring_back == "none":
+                return "its import was retracted", ground.seq
+            later = (other for other in grounds if other.seq > ground.seq and other.live)
+            if own and ground.live and any(other.supersede and not same(other.value, value) for other in later):
+                return "overruled", ground.seq
+        return None
+
+    def _find_gone(self, relations: set[str], seen: set[int]) -> None:
+        """The facts in these columns that the teller's earlier tables gave, and this one does not."""
+        teller, sql = (
+            self._offer.teller,
+            "SELECT seq, relation FROM facts WHERE teller = ? AND live = 1 AND imported > 0",
+        )
+        rows = self._connection.execute(sql, (hashed(teller),)) if relations else ()
+        for seq in sorted(seq for seq, relation in rows if seq not in seen and relation in relations):
+            if seq in seen:
+                continue
+            grounds = grounds_of(self._connection, key := key_at(self._connection, seq))
+            seen.update(ground.seq for ground in grounds)
+            if own := [ground for ground in standing(grounds) if ground.teller == teller]:
+                self.result.gone.append(Changed(*key, said(own[0].value), "", teller))
+                self._gone.append(own[0].seq)
+                if self._offer.gone == "end":
+                    self.result.ended, self.outdated[key] = True, own
+                    self.news.append((*key, None))
+
+    def _same_import(self) -> str | None:
+        """The import in force whose facts are exactly those that this table confirms."""
+        connection, confirmed = self._connection, set(self._confirmed)
+        sql = (
+            "SELECT seq FROM imports WHERE withdrawals = 0 AND seq IN (SELECT imported FROM facts WHERE seq = :item "
+            "UNION ALL SELECT import FROM confirmations WHERE fact = :item) ORDER BY seq DESC LIMIT 1"
+        )
+        if not (last := connection.execute(sql, {"item": max(confirmed, default=0)}).fetchone()):
+            return None
+        items, sql = set(items_of_import(connection, last[0])), "SELECT live FROM facts WHERE seq = ? AND value != ?"
+        if confirmed - items or any(scalar(connection, sql, seq, NOTHING) for seq in items - confirmed):
+            return None
+        return fetch_seq(connection, last[0]).id
+
+
+def _alike(one: str, other: str) -> bool:
+    """Whether two values in JSON read the same, as 900 and "900" do."""
+    return same(one, other) or ((one[0] == '"') != (other[0] == '"') and same(said(one), said(other)))
+
+
+def were_read(connection: Connection, facts: list[Triple]) -> list[Triple]:
+    """Those that a stored decision has looked up."""
+    if not scalar(connection, "SELECT 1 FROM reads LIMIT 1"):
+        return []
+    sql = "SELECT 1 FROM reads WHERE subject = ? AND relation = ? LIMIT 1"
+    return [fact for fact in facts if scalar(connection, sql, hashed(fact[0]), fact[1])]
