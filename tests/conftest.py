@@ -27,6 +27,7 @@ ON_BOTH_STORES = {
     "audit/test_transfer.py",
     "audit/test_verify.py",
     "engine/test_conditions.py",
+    "engine/test_importing.py",
     "engine/test_knowledge.py",
     "engine/test_replay.py",
     "engine/test_reviews.py",

@@ -98,7 +98,7 @@ def draw_fact_form(knowledge: sv.Knowledge) -> None:
 
 
 def _kinds(table: Table, columns: list[str]) -> dict[str, Kind]:
-    """The kinds that the user has set. They stay set for the next file with such a column."""
+    """The kinds that the user has set."""
     options: dict[Any, str] = {"": "Work it out"} | {kind: kind for kind in get_args(Kind)}
     with st.expander("Kinds of the columns"), st.container(horizontal=True, key="columns"):
         kinds = {}

@@ -1,9 +1,14 @@
 """Holding a table against what is known: what is new, changed, gone, or was taken back before."""
 
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
+from unicodedata import normalize
 
+from solvi_engine.core.wording import shown
+from solvi_engine.errors import InputError
 from solvi_engine.knowledge.imported import BringBack, Changed, Gone, HeldOut, Imported
 from solvi_engine.knowledge.items import key_at
 from solvi_engine.knowledge.records import Hold, ImportBody, runs_of
@@ -12,6 +17,7 @@ from solvi_engine.knowledge.telling import Triple
 from solvi_engine.knowledge.view import items_of_import
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.values import unpack
 from solvi_engine.ledger.views import column, scalar
 
 
@@ -39,7 +45,8 @@ class Comparison:
         self._held: dict[Hold, list[int]] = {}
         known, seen = set(column(connection, "SELECT relation FROM relations")), set[int]()
         for key, packed in offer.facts.items():
-            if key[1] in known and (grounds := grounds_of(connection, key)):
+            key, grounds = self._look_up(key) if key[1] in known else (key, [])
+            if grounds:
                 seen.update(ground.seq for ground in grounds)
                 self._compare(key, packed, grounds)
             else:
@@ -55,6 +62,15 @@ class Comparison:
         header.held = {why: runs_of(seqs) for why, seqs in self._held.items()}
         return header
 
+    def _look_up(self, key: Key) -> tuple[Key, list[Ground]]:
+        """Programs write a letter such as “ü” in two ways, and a known subject is found in either."""
+        subject, relation = key
+        forms = () if subject.isascii() else (normalize("NFC", subject), normalize("NFD", subject))
+        for form in (subject, *(form for form in forms if (form, relation) not in self._offer.facts)):
+            if grounds := grounds_of(self._connection, (form, relation)):
+                return (form, relation), grounds
+        return key, []
+
     def _compare(self, key: Key, packed: Any, grounds: list[Ground]) -> None:
         result, teller, value, stands = self.result, self._offer.teller, value_text(packed), standing(grounds)
         own = [ground for ground in stands if ground.teller == teller]
@@ -63,6 +79,11 @@ class Comparison:
             result.unchanged += 1
             self._confirmed += [ground.seq for ground in own]
             return
+        if own and isinstance(packed, int | float) and key[1] not in self._offer.retyped and _is_date(own[0].value):
+            raise InputError(
+                f"The {key[1]} of {shown(key[0])} was a date, and is now the number {packed}. Set the column's kind: "
+                "date if these are a spreadsheet's dates, or else number."
+            )
         others = [ground for ground in stands if not same(ground.value, value)]
         if len(others) == len(stands) and (held := self._hold(value, grounds)):
             result.held_out.append(HeldOut(*key, said(value), held[0]))
@@ -131,6 +152,10 @@ class Comparison:
         if confirmed - items or any(scalar(connection, sql, seq, NOTHING) for seq in items - confirmed):
             return None
         return fetch_seq(connection, last[0]).id
+
+
+def _is_date(value: str) -> bool:
+    return isinstance(unpack(json.loads(value)), date)
 
 
 def _alike(one: str, other: str) -> bool:

@@ -18,6 +18,7 @@ from solvi_engine.review.records import RequeueBody, ReviewBody
 def past_effects(connection: Connection, cause: Record, last: int) -> Retraction:
     """`cause` is the record that made the change, and `last` the number of the last fact that came with it."""
     effects, requeues = Retraction(cause.id), list(_requeues(connection, cause.seq, last))
+    effects.labels = sum(len(requeue.labels) for requeue in requeues)
     sent_back = {row[:2] for requeue in requeues for row in requeue.changed}
     answered: dict[int, dict[str, Answered]] = {}
     for seq, question, place in (row for requeue in requeues for row in requeue.answered):

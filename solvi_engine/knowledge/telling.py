@@ -93,12 +93,14 @@ def append_import(
 
 
 def facts_of_table(
-    given: Any, key: str, columns: Sequence[str] | None, chosen: Mapping[str, Any]
-) -> tuple[dict[Key, Any], list[str], list[str]]:
+    given: Any, key: str, columns: Sequence[str] | None, chosen: Mapping[str, Any], known: Sequence[str]
+) -> tuple[dict[Key, Any], dict[str, str], list[str]]:
     """One fact for each filled cell: the row's key is its subject, the column's name its relation.
 
-    Also returns the relations, and notes on how the table was read.
+    Also returns each column's relation, and notes on how the table was read. A column that differs from a `known`
+    relation only in case, spaces or underscores is that relation.
     """
+    from solvi_engine.tables.header import name_key
     from solvi_engine.tables.reading import Table, rows_of, type_frame
 
     table = given if isinstance(given, Table) else type_frame(given, {**chosen, key: "id"})
@@ -110,13 +112,17 @@ def facts_of_table(
     if not columns:
         raise InputError(f"There is no column beside “{key}” to take facts from.")
     subjects = table.values(key)
+    if subjects and subjects.count(None) == len(subjects):
+        raise InputError(f"The column “{key}” is blank in every row, so it names no subject.")
+    spare = {name_key(name): name for name in known if name not in kinds}
+    relations = {name: name.strip() if name in known else spare.pop(name_key(name), name.strip()) for name in columns}
     facts: dict[Key, Any] = {}
     for name in columns:
         is_flag = str(table.frame[name].dtype).startswith("bool")
         values = [row[name] for row in rows_of(table.frame[[name]])] if is_flag else table.values(name)
         for number, (subject, value) in enumerate(zip(subjects, values, strict=True), 1):
             if subject is not None and value is not None:
-                of, relation, packed = checked_fact((subject, name, value))
+                of, relation, packed = checked_fact((subject, relations[name], value))
                 if (earlier := facts.setdefault((of, relation), packed)) != packed:
                     raise InputError(
                         f"Row {number:,} gives {shown(of)} the {name} {shown(value)}, and an earlier row gives it "
@@ -124,4 +130,5 @@ def facts_of_table(
                     )
     blank = subjects.count(None)
     notes = [*table.notes, *[f"Left out {counted(blank, 'row')} with no {key}."] * bool(blank)]
-    return facts, [name.strip() for name in columns], notes
+    notes += [f"Read the column {shown(name)} as {shown(to)}." for name, to in relations.items() if to != name.strip()]
+    return facts, relations, notes

@@ -11,7 +11,7 @@ from solvi_engine.knowledge.effects import Retraction
 from solvi_engine.knowledge.imported import BringBack, Gone, Imported, Old, stored_import
 from solvi_engine.knowledge.past_effects import past_effects
 from solvi_engine.knowledge.records import ImportBody, ReasonBody, RetractionBody, Source, runs_of
-from solvi_engine.knowledge.retractions import flips_of
+from solvi_engine.knowledge.retractions import corrections_of, flips_of
 from solvi_engine.knowledge.standing import source_of
 from solvi_engine.knowledge.telling import Triple, append_import, checked_teller, facts_of_table
 from solvi_engine.ledger.chain import fetch
@@ -19,7 +19,7 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.systems.reconsidering import reconsider
 from solvi_engine.systems.retractable import RetractableFacts
-from solvi_engine.systems.retraction import RollBack, learned_from
+from solvi_engine.systems.retraction import RollBack, describe_past, learned_from
 from solvi_engine.systems.system import System
 
 if TYPE_CHECKING:
@@ -71,8 +71,9 @@ class ImportableFacts(RetractableFacts):
             if given not in get_args(choices):
                 raise InputError(f"{option} is one of {listed(get_args(choices))}; got {shown(given)}.")
         why = checked_text(why or "A newer table corrects it.", "The reason (why)", MAX_NOTE)
-        facts, relations, notes = facts_of_table(table, key, columns, kinds or {})
-        offer = Offer(facts, relations, source_of(teller[1]), kinds or (), gone, bring_back)
+        facts, relations, notes = facts_of_table(table, key, columns, kinds or {}, self.relations())
+        retyped = {relation for column, relation in relations.items() if column in (kinds or ())}
+        offer = Offer(facts, relations.values(), source_of(teller[1]), retyped, gone, bring_back)
         systems = [systems] if isinstance(systems, System) else systems
         with self._database.read() if preview else self._database.write() as connection:
             found = Comparison(connection, offer)
@@ -113,6 +114,18 @@ class ImportableFacts(RetractableFacts):
             record = fetch(connection, import_id, ImportBody.kind)
             result = stored_import(connection, record)
             result.effects = past_effects(connection, record, record.seq + record.read(ImportBody).count)
+        return result
+
+    def retracted(self, retraction_id: str) -> Retraction:
+        """What an earlier retraction, correction or undo changed among the facts and the decisions.
+
+        Args:
+            retraction_id: Its id.
+        """
+        with self._database.read() as connection:
+            record = fetch(connection, retraction_id, RetractionBody.kind)
+            result = past_effects(connection, record, max([record.seq, *corrections_of(connection, record.seq)]))
+            describe_past(connection, record, result)
         return result
 
     def _record(

@@ -13,11 +13,11 @@ from solvi_engine.core.wording import MAX_NOTE, checked_text, counted, shown
 from solvi_engine.knowledge.effects import AffectedStep, Retraction
 from solvi_engine.knowledge.items import fact_at
 from solvi_engine.knowledge.records import FactBody, ReasonBody, RetractionBody
-from solvi_engine.knowledge.retractions import flips_of, upheld
+from solvi_engine.knowledge.retractions import corrections_of, flips_of, upheld
 from solvi_engine.knowledge.standing import Ground, Key, grounds_of, read_of, standing, value_text
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.records import seq_of
+from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.systems.reconsidering import reconsider
 from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.system import System
@@ -64,10 +64,7 @@ def carry_out(
         undoes = proposal.body.undoes
         found = reconsider(registry, connection, change.flips, systems=systems, undoes=undoes, labels=labels)
         result = found.effects
-        change.describe(result)
-        for imported in proposal.body.imports:
-            result.upheld, others = upheld(connection, imported)
-            result.upheld_by = [fetch_seq(connection, seq).id for seq in others]
+        change.describe(proposal.body, result)
         result.labels = len(labels)
         sent_back = {given.review for one in result.answered for given in one.answered.values()}
         result.learned = learned_from(registry, {origin for _, _, origin in proposal.labels} | sent_back)
@@ -78,6 +75,12 @@ def carry_out(
         result.id = id
     result.steps, result.steps_not_rerun = ledger.query(change.steps, find_steps)
     return result
+
+
+def describe_past(connection: Connection, retraction: Record, result: Retraction) -> None:
+    """Fill in the items that an earlier retraction took back, and those that stand in their place today."""
+    correction = [fetch_seq(connection, seq).read(FactBody) for seq in corrections_of(connection, retraction.seq)]
+    _Change(connection, retraction.seq, next(iter(correction), None)).describe(retraction.read(RetractionBody), result)
 
 
 class _Change:
@@ -97,7 +100,10 @@ class _Change:
     def before(self, moment: int, key: Key) -> Read:
         return read_of(key, standing(map(self._unflipped, self._grounds(key)), moment))
 
-    def describe(self, result: Retraction) -> None:
+    def describe(self, body: RetractionBody, result: Retraction) -> None:
+        for imported in body.imports:
+            result.upheld, others = upheld(self.connection, imported)
+            result.upheld_by = [fetch_seq(self.connection, seq).id for seq in others]
         fallen = [seq for seq, live in self.flips.items() if not live]
         result.count = len(fallen)
         result.taken_back = [fact_at(self.connection, seq) for seq in fallen[:MOST_LISTED]]

@@ -89,6 +89,9 @@ def test_wrong_values_are_retracted_for_as_long_as_the_import_stands(workspace, 
         knowledge.undo(knowledge.retractions()[0].id, **STAFF)
     retraction = knowledge.retract(done.id, **STAFF)
     assert (knowledge.fingerprint(), workspace.reviews.backlog().waiting) == (before, 0)
+    stored = knowledge.retracted(retraction.id)
+    assert (stored.taken_back, stored.restored) == (retraction.taken_back, retraction.restored)
+    assert stored.table()[columns].equals(retraction.table()[columns])
     knowledge.undo(retraction.id, **STAFF)
     assert (tiers(workspace), workspace.reviews.backlog().waiting) == (["basic", None, "vip"], 2)
 
@@ -135,3 +138,16 @@ def test_an_odd_cell_changes_no_other_fact_but_a_chosen_kind_does(workspace, loa
     assert (len(load({"a": "900"}, kinds={"tier": "text"}).changed), tiers(workspace, "a")) == (1, ["900"])
     with pytest.raises(sv.SolviError, match="gone is one of"):
         load({"a": "vip"}, gone="delete")
+
+
+def test_a_table_that_another_program_saved_is_the_same_table(workspace):
+    def load(columns, **options):
+        return workspace.knowledge.import_table(pd.DataFrame(columns), "id", source="person", by="CRM", **options)
+
+    first = load({"id": ["M\u00fcller"], "signed_up": ["2024-01-15"]})
+    assert load({"id": ["Mu\u0308ller"], "Signed up": ["2024-01-15"]}).repeats == first.id
+    with pytest.raises(sv.SolviError, match="was a date"):
+        load({"id": ["M\u00fcller"], "signed_up": [45306]})
+    assert load({"id": ["M\u00fcller"], "signed_up": [45306]}, kinds={"signed_up": "date"}).unchanged == 1
+    with pytest.raises(sv.SolviError, match="blank in every row"):
+        load({"id": [None], "signed_up": ["2024-01-15"]}, gone="end")
