@@ -9,11 +9,10 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.public import STRUCTURAL_KINDS, Erasure, Record, fetch_seq
 from solvi_workbench import ui
-from solvi_workbench.presentation import wording
 from solvi_workbench.presentation.cards import case_card, checks_of, nearest_card
 from solvi_workbench.presentation.special_cases import special_case
-from solvi_workbench.presentation.summaries import KINDS, WITHHELD, content_of, summary, summary_today
-from solvi_workbench.ui import proofs
+from solvi_workbench.presentation.summaries import WITHHELD, content_of, summary, summary_today
+from solvi_workbench.ui import proofs, record_search
 from solvi_workbench.ui.erasure import erase_person, erase_record, pending_notice
 from solvi_workbench.ui.ledger_copies import copies
 from solvi_workbench.ui.sandbox import draw_sandbox
@@ -63,29 +62,11 @@ def _checks(workspace: sv.Workspace) -> None:
 
 
 def _list(workspace: sv.Workspace) -> None:
-    names = {name: name for name in workspace.systems()}
-    names |= {name: f"{name} (archived)" for name in workspace.systems(archived=True)}
-    wanted = workspace.versions.current_name(st.query_params.get("system", ""))
-    with st.container(horizontal=True, key="search"):
-        text = st.text_input("Search", placeholder="Any words, or a record's id")
-        kind = st.selectbox("Kind", KINDS, None, wording.kind, placeholder="Any", width=170)
-        system = ui.choice("System", names, wanted if wanted in names else None, placeholder="Any", width=180)
-        by = ui.choice("Decided how", wording.ROUTES, placeholder="Any", width=185)
-        days = [str(day) for day in st.date_input("Period (UTC)", [], format="YYYY-MM-DD", width=250)]
-    query = sv.Query(text, kind, system, by, None, *days)
-    if st.session_state.get("query") != query:
-        st.session_state["query"], st.session_state["page starts"] = query, [None]
-    starts = st.session_state["page starts"]
-    records = workspace.records.search(query, before=starts[-1], limit=PAGE_SIZE + 1)
+    query = record_search.form(workspace)
+    records = workspace.records.search(query, before=record_search.page_start(), limit=PAGE_SIZE + 1)
     # That a hidden answer matches the words would give it away.
-    _table(workspace, [record for record in records[:PAGE_SIZE] if not (text and _withheld(workspace, record))])
-    if len(starts) == 1 and len(records) <= PAGE_SIZE:
-        return
-    with st.container(horizontal=True):
-        st.button("Newer", disabled=len(starts) == 1, on_click=starts.pop)
-        st.button(
-            "Older", disabled=len(records) <= PAGE_SIZE, on_click=lambda: starts.append(records[PAGE_SIZE - 1].seq)
-        )
+    _table(workspace, [record for record in records[:PAGE_SIZE] if not (query.text and _withheld(workspace, record))])
+    record_search.pager(records[PAGE_SIZE - 1].seq if len(records) > PAGE_SIZE else None)
 
 
 def _withheld(workspace: sv.Workspace, record: Record) -> bool:
@@ -94,19 +75,24 @@ def _withheld(workspace: sv.Workspace, record: Record) -> bool:
 
 
 def _table(workspace: sv.Workspace, records: list[Record]) -> None:
-    ui.show("records.table", [(one, summary_today(workspace, one, _withheld(workspace, one))) for one in records])
+    rows = [(one, summary_today(workspace, one, _withheld(workspace, one))) for one in records]
+    ui.show("records.table", rows, record_search.address())
+
+
+def _title(record: Record, about: str) -> None:
+    ui.show("records.title", record, about, record_search.address())
 
 
 def _one(workspace: sv.Workspace, record: Record) -> None:
     if _withheld(workspace, record):
-        ui.show("records.title", record, WITHHELD)
+        _title(record, WITHHELD)
         return
     said = summary(record)
     body = (record.body or b"").decode(errors="replace")
     if record.kind == "decision" and record.body:
         _decision(workspace, record)
     else:
-        ui.show("records.title", record, said["about"])
+        _title(record, said["about"])
     with suppress(ValueError):  # a damaged body is shown as it is
         body = msgspec.json.format(body)
         if isinstance(content := content_of(record), dict) and (decision := content.get("decision")):
@@ -126,7 +112,7 @@ def _decision(workspace: sv.Workspace, record: Record) -> None:
     version = workspace.versions.body(stored.version)
     listed = workspace.versions.get(stored.version)
     about = f"{stored.system}{' (archived)' * listed.archived}, version {listed.number}"
-    ui.show("records.title", record, about if stored.key is None else f"{about} · Key: {stored.key}")
+    _title(record, about if stored.key is None else f"{about} · Key: {stored.key}")
     if stored.closed:
         ui.show("records.closed", stored.closed.how, workspace.ledger.query(fetch_seq, stored.closed.by).id)
     left, right = st.columns(2)

@@ -1,4 +1,4 @@
-"""Commands that verify, export, move and erase from the ledger."""
+"""Commands that search, verify, export, move and erase from the ledger."""
 
 import functools
 import sys
@@ -47,6 +47,39 @@ def in_workspace_or_file(*, code: bool = False) -> Callable[[Command], Command]:
         return run
 
     return decorate
+
+
+@commands.command()
+@click.argument("words", nargs=-1)
+@click.option("--kind", help="Only this kind of record, such as decision or fact.")
+@click.option("--system", "name", metavar="NAME", help="Only this system's decisions.")
+@click.option("--before", type=click.IntRange(1, 2**62), help="Only records below this number.")
+@click.option("--limit", type=click.IntRange(1), default=MOST_PRINTED, show_default=True)
+@as_json
+@in_workspace()
+def search(
+    workspace: "sv.Workspace",
+    words: tuple[str, ...],
+    kind: str | None,
+    name: str | None,
+    before: int | None,
+    limit: int,
+) -> None:
+    """List the records that hold all of these whole words, newest first. 'part*' matches part of a word."""
+    from solvi_workbench.presentation.summaries import for_programs
+
+    found = workspace.records.search(sv.Query(" ".join(words), kind, name), before=before, limit=limit + 1)
+    items = [for_programs(workspace, record) for record in found[:limit]]
+    more = items[-1]["seq"] if len(found) > limit else None
+    print_result(
+        {"items": items, "before": more},
+        *(
+            f"{one['id']}  {one['kind']}  {one['about']}" + f"  → {one['answer']}" * bool(one["answer"])
+            for one in items
+        ),
+        *["No record matches."] * (not items),
+        *[f"For older ones, add --before {more}."] * bool(more),
+    )
 
 
 @commands.command()
@@ -104,14 +137,10 @@ def receipt(workspace: "sv.Workspace", record_id: str, out: Path | None) -> None
     """Give the proof of one decision, which anyone can check offline."""
     from solvi_engine.public import write_text
 
-    text = workspace.receipt(record_id)
+    text = workspace.receipt(record_id, html=out is not None and out.suffix.lower() in (".html", ".htm"))
     if out is None:
         click.echo(text, nl=False)
         return
-    if out.suffix.lower() in (".html", ".htm"):
-        from solvi_workbench.presentation.receipt import receipt_page
-
-        text = receipt_page(text)
     write_text(out, text)
     say(f"Wrote the receipt to {out}.")
 
@@ -119,15 +148,25 @@ def receipt(workspace: "sv.Workspace", record_id: str, out: Path | None) -> None
 @commands.command("verify-receipt")
 @click.argument("file", type=FILE)
 @trusted_key
+@click.option(
+    "--workspace", "-w", metavar="FOLDER|URL", help="In place of a key: the workspace that must have the record."
+)
 @as_json
-def verify_receipt(file: Path, key: str | None) -> None:
+def verify_receipt(file: Path, key: str | None, workspace: str | None) -> None:
     """Check a receipt, JSON or HTML, and print what it proves. It needs no workspace."""
     from solvi_engine.public import Receipt
 
-    given = Receipt.read(file)
-    findings, record = given.verify(key), given.record.record()
+    if workspace is None:
+        given, findings = Receipt.check(file, key)
+        record = given.record.record()
+    elif key is not None:
+        raise click.UsageError("Give either --key or --workspace.")
+    else:
+        with sv.Workspace(workspace, create=False) as opened:
+            record, findings = opened.check_receipt(file)
     if findings.ok:
-        findings.notes.insert(0, f"Record {record.id}, a {record.kind} of {record.time}, says: {given.record.body}")
+        says = (record.body or b"").decode()
+        findings.notes.insert(0, f"Record {record.id}, a {record.kind} of {record.time}, says: {says}")
     conclude(findings, "receipt", "it holds")
 
 
@@ -195,10 +234,27 @@ def restore(file: Path, workspace: str, **options: Any) -> None:
     """Make a workspace from a backup or an export, after verifying it."""
     with progress_line() as progress, sv.Workspace.restore(file, workspace, progress=progress, **options) as restored:
         count, folder, paused = restored.records.count(), restored.folder, len(restored.webhooks.all())
+        key_file = restored.key_file
+    signing = (
+        f"It signs with the key that is in {key_file} already."
+        if key_file.exists()
+        else (
+            "No backup or export holds the signing key, so this workspace will make a new one. Earlier receipts and "
+            "checkpoints stay valid with the old public key, but new ones will not match it. To go on with the old "
+            f"key, copy the original's private/signing.key to {key_file} before you use this workspace."
+        )
+    )
     resume = "Once the original is out of use, run: solvi-workbench team resume --all"
     print_result(
-        {"workspace": str(folder), "count": count, "paused_webhooks": paused},
+        {
+            "workspace": str(folder),
+            "count": count,
+            "paused_webhooks": paused,
+            "key_file": key_file,
+            "new_key": not key_file.exists(),
+        },
         f"Restored {counted(count, 'record')} into {folder}.",
+        signing,
         *[f"{counted(paused, 'webhook is', 'webhooks are')} paused. {resume}"] * bool(paused),
     )
 

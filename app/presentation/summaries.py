@@ -31,14 +31,15 @@ def summary(record: Record) -> dict[str, Any]:
 
 
 def summary_today(workspace: sv.Workspace, record: Record, withheld: bool = False) -> dict[str, Any]:
-    """As `summary`, with the system's present name, and in `now` what has become of a decision since.
+    """As `summary`, with the system's present name, and a decision's final answer. `final` names who gave
+    that, if not the system, and `now` says what else has become of it.
 
     A `withheld` answer is not given away.
     """
     if withheld:
         return {"about": WITHHELD, "result": "", "by": None, "system": "", "now": ""}
     said = summary(record)
-    said["now"] = _since(workspace, record) if said["by"] else ""
+    said |= {"now": ""} | (_today(workspace, record, said["result"]) if said["by"] else {})
     if said["system"]:
         # A version's id stays with its system, even after another system has taken the former name.
         version = record.id if record.kind == "version" else content_of(record).get("version")
@@ -47,16 +48,40 @@ def summary_today(workspace: sv.Workspace, record: Record, withheld: bool = Fals
     return said
 
 
-def _since(workspace: sv.Workspace, record: Record) -> str:
+def _today(workspace: sv.Workspace, record: Record, first: str) -> dict[str, str]:
     try:
         stored = workspace.records.decision(record.id)
     except SolviError:  # A damaged ledger must still be listed.
-        return ""
+        return {}
     if stored.closed:
-        return stored.closed.how.capitalize()
-    finals = {question: final.answer for question, final in stored.final.items() if final.answer is not None}
-    differs = any(answer != stored.verdicts[question].answer for question, answer in finals.items())
-    return f"Final: {listed(finals.values())}" if differs else ""
+        return {"now": stored.closed.how.capitalize()}
+    finals = stored.final.values()
+    result = listed(final.answer for final in finals if final.answer is not None)
+    givers = [
+        "Reported outcome" if one.from_outcome else one.reviewer and f"Answered by {one.reviewer}" for one in finals
+    ]
+    now = [
+        "Waits for a person" * any(one.waiting and one.answer is None for one in finals) * bool(first or any(givers)),
+        f"The system said {first}" if first and result != first else "",
+    ]
+    return {
+        "result": result,
+        "final": listed(dict.fromkeys(filter(None, givers))),
+        "now": " · ".join(filter(None, now)),
+    }
+
+
+def for_programs(workspace: sv.Workspace, record: Record) -> dict[str, Any]:
+    said = summary_today(workspace, record)
+    return {
+        "id": record.id,
+        "seq": record.seq,
+        "kind": record.kind,
+        "time": record.time,
+        "system": said["system"] or None,
+        "about": said["about"],
+        "answer": said["result"] or None,
+    }
 
 
 def content_of(record: Record) -> Any:

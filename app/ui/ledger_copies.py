@@ -25,9 +25,9 @@ def copies(workspace: sv.Workspace) -> None:
         ui.section("Back up", "The whole database in one file, made while work goes on.")
         _copy(workspace, "backup", ".db", lambda path, progress: workspace.backup(path))
     ui.note(
-        "Both hold people's data, and a later erasure does not reach them. Neither holds the signing key. "
-        "A restored backup starts with its webhooks paused. To make a workspace from either: "
-        "solvi-workbench restore FILE --workspace FOLDER"
+        "Both hold people's data, and a later erasure does not reach them. Neither holds the signing key, so a "
+        "restored workspace signs with a new one unless you copy the old file. It starts with its webhooks paused. "
+        "To make a workspace from either: solvi-workbench restore FILE --workspace FOLDER"
     )
 
 

@@ -5,9 +5,8 @@ from collections.abc import Callable
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import Findings, Progress, Receipt, counted
+from solvi_engine.public import Findings, Progress, counted
 from solvi_workbench import ui
-from solvi_workbench.presentation.receipt import receipt_page
 from solvi_workbench.presentation.summaries import summary
 from solvi_workbench.ui import forms
 
@@ -61,11 +60,10 @@ def checkpoints(workspace: sv.Workspace) -> None:
                     good = f"{counted(job.result.count, 'record')} checked: all intact."
                     ui.show("records.findings", job.result, good, job.ended)
         with st.container(border=True):
-            ui.section("Check a receipt", "Each decision's page gives one.")
+            ui.section("Check a receipt", "Each record's page gives one.")
             if file := st.file_uploader("A receipt", max_upload_size=50):
-                given = Receipt.read(file.getvalue())
-                findings, record = given.verify(workspace.public_key()), given.record.record()
-                ui.show("records.findings", findings, "It holds, and this workspace signed it.")
+                record, findings = workspace.check_receipt(file.getvalue())
+                ui.show("records.findings", findings, "It holds, and this ledger has its record.")
                 if findings.ok:
                     ui.show("records.table", [(record, summary(record))])
 
@@ -73,7 +71,7 @@ def checkpoints(workspace: sv.Workspace) -> None:
 def receipts(workspace: sv.Workspace, record_id: str) -> None:
     """Offer a receipt. It is signed only on a click, so that viewing a record writes nothing."""
     if st.button("Get a receipt"):
-        text = workspace.receipt(record_id)
+        page, text = workspace.receipt(record_id, html=True), workspace.receipt(record_id)
         with st.container(horizontal=True):
-            forms.download("Receipt to read (HTML)", receipt_page(text), f"receipt-{record_id}.html")
+            forms.download("Receipt to read (HTML)", page, f"receipt-{record_id}.html")
             forms.download("Receipt as JSON", text, f"receipt-{record_id}.json")

@@ -21,7 +21,7 @@ from solvi_workbench.site import PAGES
 SEARCHES = {  # what is typed, and what the table then shows
     "an address": ("employee17@example.org", "employee17@"),
     "an absent address": ("nobody@example.org", "No record matches"),
-    "an absent phrase of common words": ("from answered rule", "No record matches"),
+    "an absent phrase of common words": ('"from answered rule"', "No record matches"),
 }
 # From the next click or key until the script has run and the element holds the words.
 UNTIL = """([selector, words]) => { window.timed = new Promise((done, fail) => {

@@ -10,16 +10,17 @@ from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.files import Document, parsed, text_of
 from solvi_engine.audit.lines import Hex, RecordLine
 from solvi_engine.audit.notary import Notary
+from solvi_engine.audit.receipt_pages import IN_PAGE, first_edit, page_of
 from solvi_engine.errors import InputError, StorageError
-from solvi_engine.ledger.blocks import proof_at
-from solvi_engine.ledger.chain import MAX_BODY_BYTES, fetch, fetch_seq
+from solvi_engine.ledger.blocks import proof_at, root_at
+from solvi_engine.ledger.chain import MAX_BODY_BYTES, Ledger, fetch, fetch_seq, find_seq, head
 from solvi_engine.ledger.findings import Findings, Problem
 from solvi_engine.ledger.merkle import root_by_path
-from solvi_engine.ledger.records import BEFORE_FIRST, PROOF_FORMAT
+from solvi_engine.ledger.records import BEFORE_FIRST, PROOF_FORMAT, LedgerBody
 from solvi_engine.ledger.walk import Walk
 
 MOST_BYTES = 8 * MAX_BODY_BYTES  # escaping makes a body longer
-_IN_HTML = re.compile(r'<script type="application/json" id="receipt">([^<]*)</script>')
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 
 class Receipt(msgspec.Struct):
@@ -43,11 +44,24 @@ class Receipt(msgspec.Struct):
         return receipt
 
     @classmethod
-    def read(cls, document: Document) -> Self:
-        """From its JSON, or from its HTML form."""
+    def check(cls, document: Document, key: str | None = None) -> tuple[Self, Findings]:
+        """Read its JSON or its page, verify it, and compare all that the document shows with what that proves."""
         text = text_of(document, "receipt", MOST_BYTES)
-        embedded = _IN_HTML.search(text) if text.lstrip().startswith("<") else None
-        return parsed(embedded[1] if embedded else text, cls, "receipt", PROOF_FORMAT)
+        embedded = IN_PAGE.search(text) if text.lstrip().startswith("<") else None
+        json_text = embedded[1] if embedded else text
+        receipt = parsed(json_text, cls, "receipt", PROOF_FORMAT)
+        findings = receipt.verify(key)
+        if findings.ok and _count_strings(json_text) != _count_strings(str(receipt)):
+            findings.problems.append(
+                Problem("", "The receipt was edited: it has fields that its proof does not cover.")
+            )
+        if findings.ok and embedded and (edit := first_edit(text, receipt.record, receipt.checkpoint)):
+            findings.problems.append(Problem("", f"The page was edited: {edit}."))
+        return receipt, findings
+
+    def page(self) -> str:
+        """As HTML for a person to read, with the JSON inside it."""
+        return page_of(self.record, self.checkpoint, str(self))
 
     def __str__(self) -> str:
         """JSON in ASCII and without a "<", so that it can stand in a page, a mail or a terminal as it is."""
@@ -70,10 +84,45 @@ class Receipt(msgspec.Struct):
 
 
 def verify_receipt(receipt: Document, key: str | None = None) -> Findings:
-    """Check a receipt without the workspace that gave it.
+    """Check a receipt without the workspace that gave it. A page must show just what its proof covers.
 
     Args:
         receipt: Its JSON or HTML text, or the Path of its file.
         key: A public key. The receipt must be signed by it or by a successor of it.
     """
-    return Receipt.read(receipt).verify(key)
+    return Receipt.check(receipt, key)[1]
+
+
+def check_own(ledger: Ledger, latest: Checkpoint | None, document: Document) -> tuple[Receipt, Findings]:
+    """A receipt is a workspace's own if its ledger has the record, since a restore may have changed the key."""
+    receipt, findings = Receipt.check(document)
+    findings.notes.clear()
+    if not findings.ok:
+        return receipt, findings
+    given, signed = receipt.record.record(), receipt.checkpoint
+    with ledger.database.read() as connection:
+        size, ours = head(connection)[0], find_seq(connection, given.seq)
+        identity = fetch_seq(connection, 1).read(LedgerBody).identity
+        covered = signed.size <= size and root_at(connection, signed.size).hex() == signed.root
+    if signed.ledger != identity:
+        findings.problems.append(Problem("", f"It comes from another workspace, and was signed by {signed.key}."))
+    elif ours is None or ours.hash != given.hash:
+        why = "If this workspace was restored from an older copy, check the receipt with the original's public key."
+        findings.problems.append(Problem("", f"This ledger does not have the record {given.id}. {why}"))
+    elif latest and signed.key in (latest.key, *(handover.key for handover in latest.earlier)):
+        findings.notes.append("This workspace signed it.")
+    else:
+        findings.notes.append(
+            f"It was signed by {signed.key}, which is not this workspace's key. That is to be expected after a "
+            "restore, since no backup or export holds the key."
+        )
+    if findings.ok and not covered:
+        findings.notes.append("Its checkpoint also covers later records that this ledger does not have.")
+    if findings.ok and ours and ours.body is None:
+        findings.notes.append("The record has been erased here since.")
+    return receipt, findings
+
+
+def _count_strings(json_text: str) -> int:
+    """Decoding passes over unknown and repeated keys, which a reader would see."""
+    return sum(1 for _ in _STRING.finditer(json_text))

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from solvi_engine.audit.decisions import DecisionReader, StoredDecision
 from solvi_engine.audit.feed import FeedPage, latest_cursor, page_of
-from solvi_engine.core.wording import shown
+from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import InputError, NotFound
 from solvi_engine.ledger import decisions
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import Batch, BatchBody, DecisionBody
+from solvi_engine.ledger.kinds import RECORD_KINDS
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.search import Query, search
 from solvi_engine.ledger.versions import Versions, standing_of
@@ -47,6 +48,8 @@ class Records:
             before: For the next page: the `seq` of the last record that you got.
             limit: The most records to return.
         """
+        if query and query.kind is not None and query.kind not in RECORD_KINDS:
+            raise InputError(f"There is no kind of record {shown(query.kind)}. {suggestion(query.kind, RECORD_KINDS)}")
         return search(self._ledger, query or Query(), before=before, limit=limit)
 
     def decision(self, id: str) -> StoredDecision:

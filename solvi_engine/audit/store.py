@@ -13,7 +13,7 @@ from solvi_engine.audit.mentions import Mention
 from solvi_engine.audit.moving import arriving, finish_arrival, has_arrived, leaving, refuse_unfinished
 from solvi_engine.audit.notary import LATEST, Notary
 from solvi_engine.audit.opening import FILE_NAME, folder_at, make_room, open_database, using
-from solvi_engine.audit.receipts import Receipt
+from solvi_engine.audit.receipts import Receipt, check_own
 from solvi_engine.audit.scrubbing import Scrubber
 from solvi_engine.audit.transfer import copy_ledger, unpack_into, write_export
 from solvi_engine.core.wording import MAX_NOTE, checked_text, counted, shown
@@ -25,6 +25,7 @@ from solvi_engine.ledger.erasures import erasure_that_took, last_erasure
 from solvi_engine.ledger.findings import Findings, Problem
 from solvi_engine.ledger.kinds import STRUCTURAL_KINDS
 from solvi_engine.ledger.marks import mark_of, prepare_marks, set_mark
+from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.sqlite import SqliteDatabase
 from solvi_engine.ledger.views import View
 from solvi_engine.progress import Progress, no_progress
@@ -82,6 +83,11 @@ class Store:
         """The public half of the key that signs checkpoints, in hexadecimal."""
         return self._notary.key().public
 
+    @property
+    def key_file(self) -> Path:
+        """The file of the signing key, which is made there on first use."""
+        return self._notary._key_path
+
     def rotate_key(self, *, by: str) -> str:
         """Sign with a new key from now on, and return its public half. The old key signs the new one and is deleted.
 
@@ -92,13 +98,26 @@ class Store:
         self._notary.settle()
         return key
 
-    def receipt(self, record_id: str) -> str:
+    def receipt(self, record_id: str, *, html: bool = False) -> str:
         """The record with its proof and a checkpoint, as JSON. `verify_receipt` checks it anywhere.
 
         Args:
             record_id: The id of a decision or of any other record.
+            html: Whether to give a page for a person to read, which has the JSON inside it.
         """
-        return str(Receipt.issue(self._notary, record_id))
+        receipt = Receipt.issue(self._notary, record_id)
+        return receipt.page() if html else str(receipt)
+
+    def check_receipt(self, receipt: Document) -> tuple[Record, Findings]:
+        """Check a receipt, and that this ledger has its record. Returns the record as the receipt has it, too.
+
+        It needs no key, so it also accepts receipts from before a rotation or a restore.
+
+        Args:
+            receipt: Its JSON or HTML text, or the Path of its file.
+        """
+        given, findings = check_own(self.ledger, self.latest_checkpoint(), receipt)
+        return given.record.record(), findings
 
     def rebuild_views(self, *, progress: Progress = no_progress) -> Findings:
         """Work the queue and the indexes out again. Damaged records are left out and named; none is changed.
@@ -274,6 +293,8 @@ class Store:
         progress: Progress = no_progress,
     ) -> Self:
         """Verify a backup or an export, and make a workspace from it. Its webhooks start paused.
+
+        No copy holds the signing key, so it signs with a new one unless you put the original's at `key_file` first.
 
         Args:
             file: The backup or the export.

@@ -4,12 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
-from typing import Any
-
-import msgspec
 
 from solvi_engine.core.wording import encodable
-from solvi_engine.ledger.blocks import BLOCK, folded, words_in
+from solvi_engine.errors import InputError
+from solvi_engine.ledger.blocks import BLOCK, words_in
 from solvi_engine.ledger.cases import decided_under
 from solvi_engine.ledger.chain import Ledger, fetch_seq, find_seq
 from solvi_engine.ledger.changes import system_names
@@ -17,7 +15,9 @@ from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.kinds import BULKY_KINDS
 from solvi_engine.ledger.records import COLUMNS, Record, seq_of
 from solvi_engine.ledger.versions import was_renamed
+from solvi_engine.ledger.wanted_words import Term, WantedWords, as_stored as as_stored, leaves as leaves
 
+MOST_CHARACTERS = 2_000  # Longer than any key, and it keeps the patterns small.
 _LAST = 2**63 - 1  # the largest record number that a database holds
 _END_OF_DAY = "U"  # a date with this letter sorts after every time of that day, which goes on with "T"
 
@@ -27,7 +27,8 @@ class Query:
     """What `workspace.records.search` looks for. Fields that are left out match everything.
 
     Args:
-        text: A record's id, or a text that one of its values holds. The decisions with exactly this key come first.
+        text: A record's id, or whole words that its values must all hold, in any case and order. `"a phrase"` goes in
+            quotes, and `C-17*` or `*part*` matches part of a word. The decisions with exactly this key come first.
         kind: The kind of record, such as "decision" or "review".
         system: Only decisions of the system with this name.
         by: Only decisions by this route: "check", "s1", "s2" or "human".
@@ -49,7 +50,8 @@ class Query:
 
 def search(ledger: Ledger, query: Query, *, before: int | None = None, limit: int = 50) -> list[Record]:
     """Newest first. For the next page, pass the last record's `seq` as `before`."""
-    text = query.text.strip()
+    if len(text := query.text.strip()) > MOST_CHARACTERS:
+        raise InputError(f"A search text has at most {MOST_CHARACTERS:,} characters.")
     of_answers = [("a.system = ?", query.system), ("a.route = ?", query.by), ("a.answer = ?", query.answer)]
     answers, answer_values = where(of_answers)
     order = "a.seq" if answer_values else "r.seq"
@@ -60,12 +62,14 @@ def search(ledger: Ledger, query: Query, *, before: int | None = None, limit: in
     source = "answers a CROSS JOIN records r ON r.seq = a.seq" if answer_values else "records r"
     rows = f"FROM {source} WHERE {order} > ? AND {order} <= ? AND {records} AND {answers}"
     sql = f"SELECT r.seq, CAST(r.body AS BLOB) {rows} ORDER BY {order} DESC"
-    mentions, newest = matcher(text), _LAST if before is None else before - 1
+    wanted, newest = WantedWords.of(text), _LAST if before is None else before - 1
 
     def matching(spans: Iterable[tuple[int, int]]) -> Iterator[int]:
         for after, last in spans:
             found = (
-                seq for seq, body in connection.execute(sql, [after, last, *values, *answer_values]) if mentions(body)
+                seq
+                for seq, body in connection.execute(sql, [after, last, *values, *answer_values])
+                if wanted.are_in(body)
             )
             yield from (seq for seq, _ in groupby(found))  # A decision has a row for each question.
 
@@ -84,7 +88,7 @@ def search(ledger: Ledger, query: Query, *, before: int | None = None, limit: in
                 return [record, *(fetch_seq(connection, seq) for seq in first if seq != record.seq)][:limit]
             if len(first) > limit // 2:  # The next page goes on from this one's end, which must be in order.
                 first = []
-            others = (seq for seq in matching(_spans(connection, query, newest)) if seq not in first)
+            others = (seq for seq in matching(_spans(connection, query, wanted, newest)) if seq not in first)
             seqs = chain(first if before is None else (), others)
         return [fetch_seq(connection, seq) for seq in list(islice(seqs, limit if limit > 0 else None))]
 
@@ -104,14 +108,17 @@ def latest_small(ledger: Ledger, count: int, most_bytes: int, among: int) -> lis
     return [Record._make(row) for row in reversed(ledger.database.rows(sql))]
 
 
-def _spans(connection: Connection, query: Query, last: int) -> Iterator[tuple[int, int]]:
+def _spans(connection: Connection, query: Query, wanted: WantedWords, last: int) -> Iterator[tuple[int, int]]:
     """The records up to `last` that may match, newest first: those in no block yet, then each block that fits."""
     (blocks,) = connection.execute("SELECT coalesce(max(number) + 1, 0) FROM blocks").fetchone()
     yield blocks * BLOCK, last
-    texts = ["" if query.kind in BULKY_KINDS else query.text.strip(), query.by or ""]
+    if query.kind in BULKY_KINDS:  # Their words are not in the index.
+        wanted = WantedWords([])
+    texts = [query.by or ""]
     if query.system and not was_renamed(connection, query.system):  # otherwise its records hold other names
         texts.append(query.system)
     words = {word.decode() for text in texts for word in words_in(as_stored(text).encode())}
+    words.update(piece for term in wanted.terms for piece in term.pieces)
     conditions, values = where(
         [
             ("number <= ?", last // BLOCK),
@@ -124,40 +131,16 @@ def _spans(connection: Connection, query: Query, last: int) -> Iterator[tuple[in
             ),
         ]
     )
-    for (number,) in connection.execute(f"SELECT number FROM blocks WHERE {conditions} ORDER BY number DESC", values):
-        yield number * BLOCK, min((number + 1) * BLOCK, last)
+    sql = f"SELECT number, {'words' if wanted.terms else 'NULL'} FROM blocks WHERE {conditions} ORDER BY number DESC"
+    for number, held in connection.execute(sql, values):
+        if held is None or wanted.may_be_in(held):  # LIKE has also found the words within longer ones.
+            yield number * BLOCK, min((number + 1) * BLOCK, last)
 
 
 def _within(text: str) -> str:
     return "%" + re.sub("[!%_]", r"!\g<0>", text) + "%"
 
 
-def as_stored(text: str) -> str:
-    """The text as it stands in a folded body."""
-    return msgspec.json.encode(folded(text).encode(errors="replace").decode()).decode()[1:-1]
-
-
 def matcher(text: str) -> Callable[[bytes | None], bool]:
-    """Tests whether a value in a body holds `text`, in any case. Keys do not count."""
-    if not text:
-        return lambda body: True
-    wanted, stored = folded(text), as_stored(text)
-
-    def mentions(body: bytes | None) -> bool:
-        if body is None or stored not in folded(body.decode(errors="replace")):
-            return False
-        try:
-            content = msgspec.json.decode(body)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            return True  # damaged, and it has the text
-        return any(wanted in folded(str(value)) for value in leaves(content))
-
-    return mentions
-
-
-def leaves(content: Any) -> Iterator[object]:
-    if isinstance(content, dict | list):
-        for item in content.values() if isinstance(content, dict) else content:
-            yield from leaves(item)
-    elif content is not None:
-        yield content
+    """Tests whether a value in a body holds `text` anywhere, also within a word."""
+    return WantedWords([Term(text, True, True)] if text.strip() else []).are_in

@@ -157,7 +157,7 @@ def test_a_withdrawn_file_leaves_the_desk_and_records_show_what_stands(serve, vi
 
     workspace.outcomes.attach(kept, "refuse", by="Lead")
     go_to(page, "records")
-    sees(page, "Final: refuse")
+    sees(page, "Reported outcome")
     expect(page.get_by_text("Withdrawn", exact=True)).to_have_count(8)
     go_to(page, f"records?id={kept}")
     sees(page, "Final answer: refuse, as reported in an outcome")

@@ -13,6 +13,7 @@ def test_an_audit_from_the_command_line(filled, cli, tamper, tmp_path):
     assert "could not be read" in cli("verify", "--checkpoint", "nowhere.json", status=2)
 
     (record,) = filled.records.search(sv.Query("person12@"))
+    assert cli("search", "person12@example.org", "c12").startswith(f"{record.id}  decision")
     cli("receipt", record.id, "--out", "receipt.html")
     assert "person12@example.org" in cli("verify-receipt", "receipt.html", "--key", key)
     page = tmp_path / "receipt.html"

@@ -3,6 +3,8 @@
 With that commit installed, and from a folder outside any checkout:
 
     PYTHONPATH=CHECKOUT/tests python -m released.make CHECKOUT_OF_541FB1D
+
+`receipt_pages.json.xz` holds that commit's HTML receipts for records of this workspace, and one for a case with a set.
 """
 
 import json

@@ -104,7 +104,7 @@ def test_every_route_that_writes(api, other, workspace, monkeypatch):
         path.removeprefix("/api/v1"): operation
         for path, operations in paths.items()
         for method, operation in operations.items()
-        if method != "get" and path != "/api/v1/verify"
+        if method != "get" and not path.startswith("/api/v1/verify")
     }
     requests, reply, resends = every_write(workspace), None, []
     while writes:
