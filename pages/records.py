@@ -11,8 +11,8 @@ from solvi_engine.public import STRUCTURAL_KINDS, Erasure, Record, fetch_seq
 from solvi_workbench import ui
 from solvi_workbench.presentation.cards import case_card, checks_of, nearest_card
 from solvi_workbench.presentation.special_cases import special_case
-from solvi_workbench.presentation.summaries import WITHHELD, content_of, summary, summary_today
-from solvi_workbench.ui import proofs, record_search
+from solvi_workbench.presentation.summaries import WITHHELD, summary_today
+from solvi_workbench.ui import proofs, record_parts, record_search
 from solvi_workbench.ui.erasure import erase_person, erase_record, pending_notice
 from solvi_workbench.ui.ledger_copies import copies
 from solvi_workbench.ui.sandbox import draw_sandbox
@@ -65,18 +65,9 @@ def _list(workspace: sv.Workspace) -> None:
     query = record_search.form(workspace)
     records = workspace.records.search(query, before=record_search.page_start(), limit=PAGE_SIZE + 1)
     # That a hidden answer matches the words would give it away.
-    _table(workspace, [record for record in records[:PAGE_SIZE] if not (query.text and _withheld(workspace, record))])
+    shown = [one for one in records[:PAGE_SIZE] if not (query.text and record_parts.is_withheld(workspace, one))]
+    record_parts.table(workspace, shown)
     record_search.pager(records[PAGE_SIZE - 1].seq if len(records) > PAGE_SIZE else None)
-
-
-def _withheld(workspace: sv.Workspace, record: Record) -> bool:
-    """Someone who cannot review, such as an auditor, sees everything."""
-    return ui.can("review") and workspace.reviews.is_withheld(record, ui.person())
-
-
-def _table(workspace: sv.Workspace, records: list[Record]) -> None:
-    rows = [(one, summary_today(workspace, one, _withheld(workspace, one))) for one in records]
-    ui.show("records.table", rows, record_search.address())
 
 
 def _title(record: Record, about: str) -> None:
@@ -84,19 +75,19 @@ def _title(record: Record, about: str) -> None:
 
 
 def _one(workspace: sv.Workspace, record: Record) -> None:
-    if _withheld(workspace, record):
+    if record_parts.is_withheld(workspace, record):
         _title(record, WITHHELD)
         return
-    said = summary(record)
     body = (record.body or b"").decode(errors="replace")
     if record.kind == "decision" and record.body:
         _decision(workspace, record)
     else:
-        _title(record, said["about"])
+        _title(record, summary_today(workspace, record)["about"])
+        if record.body:
+            record_parts.what_it_says(workspace, record)
+    record_parts.what_happened_next(workspace, record)
     with suppress(ValueError):  # a damaged body is shown as it is
         body = msgspec.json.format(body)
-        if isinstance(content := content_of(record), dict) and (decision := content.get("decision")):
-            ui.show("records.related", "The decision that this is about", decision)
     ui.show("records.stored", record, body)
     if record.body is None:
         if erasure := workspace.erasure_of(record.id):
@@ -141,6 +132,3 @@ def _decision(workspace: sv.Workspace, record: Record) -> None:
             if st.form_submit_button("Send it to the queue"):
                 workspace.teamwork.reopen(record.id, by=ui.named_person(), why=why)
                 ui.done("It is back in the review queue.")
-    if history := workspace.reviews.history(record.id):
-        ui.section("What happened next")
-        _table(workspace, history)

@@ -26,10 +26,12 @@ from solvi_engine.core.wording import (
     shown as shown,
     suggestion as suggestion,
 )
+from solvi_engine.guard.story import approval_of as approval_of, call_story as call_story
 from solvi_engine.knowledge.effects import Retraction as Retraction
 from solvi_engine.knowledge.imported import BringBack as BringBack, Gone as Gone, Imported as Imported, Old as Old
 from solvi_engine.knowledge.index import DISPUTES as DISPUTES
 from solvi_engine.knowledge.items import Fact as Fact, Totals as Totals
+from solvi_engine.knowledge.story import effects_of as effects_of, retraction_story as retraction_story
 from solvi_engine.layer.datasets import Dataset as Dataset, read_fixture as read_fixture, table_dataset as table_dataset
 from solvi_engine.layer.scoring import Scorecard as Scorecard, estimate as estimate, score as score
 from solvi_engine.layer.service import Layer as Layer
@@ -38,7 +40,7 @@ from solvi_engine.layer.stats import (
     recorded_buckets as recorded_buckets,
     usage_by_model as usage_by_model,
 )
-from solvi_engine.ledger.chain import fetch_seq as fetch_seq
+from solvi_engine.ledger.chain import fetch_seq as fetch_seq, find_seq as find_seq
 from solvi_engine.ledger.decisions import Batch as Batch, DecisionBody as DecisionBody, OperatingMode as OperatingMode
 from solvi_engine.ledger.findings import Findings as Findings
 from solvi_engine.ledger.kinds import STRUCTURAL_KINDS as STRUCTURAL_KINDS

@@ -1,13 +1,14 @@
 """Each kind of record in one line."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 import solvi_engine as sv
 from solvi_engine.errors import SolviError
-from solvi_engine.public import Record, counted, listed, standing_of
+from solvi_engine.public import Record, approval_of, counted, listed, retraction_story, standing_of
 from solvi_workbench.presentation.cards import gist, unwrapped
 from solvi_workbench.presentation.markup import cell
 
@@ -39,7 +40,9 @@ def summary_today(workspace: sv.Workspace, record: Record, withheld: bool = Fals
     if withheld:
         return {"about": WITHHELD, "result": "", "by": None, "system": "", "now": ""}
     said = summary(record)
-    said |= {"now": ""} | (_today(workspace, record, said["result"]) if said["by"] else {})
+    said["now"] = ""
+    with suppress(SolviError):  # A damaged ledger must still be listed.
+        said |= _TODAY[record.kind](workspace, record, said) if record.body and record.kind in _TODAY else {}
     if said["system"]:
         # A version's id stays with its system, even after another system has taken the former name.
         version = record.id if record.kind == "version" else content_of(record).get("version")
@@ -48,11 +51,8 @@ def summary_today(workspace: sv.Workspace, record: Record, withheld: bool = Fals
     return said
 
 
-def _today(workspace: sv.Workspace, record: Record, first: str) -> dict[str, str]:
-    try:
-        stored = workspace.records.decision(record.id)
-    except SolviError:  # A damaged ledger must still be listed.
-        return {}
+def _decision_today(workspace: sv.Workspace, record: Record, said: dict[str, Any]) -> dict[str, str]:
+    stored, first = workspace.records.decision(record.id), said["result"]
     if stored.closed:
         return {"now": stored.closed.how.capitalize()}
     finals = stored.final.values()
@@ -69,6 +69,22 @@ def _today(workspace: sv.Workspace, record: Record, first: str) -> dict[str, str
         "final": listed(dict.fromkeys(filter(None, givers))),
         "now": " · ".join(filter(None, now)),
     }
+
+
+def _call_today(workspace: sv.Workspace, record: Record, said: dict[str, Any]) -> dict[str, str]:
+    review = workspace.ledger.query(approval_of, record.seq)
+    return {"result": cell(review.answer), "final": f"Answered by {review.reviewer}"} if review else {}
+
+
+def _retraction_today(workspace: sv.Workspace, record: Record, said: dict[str, Any]) -> dict[str, str]:
+    story = workspace.ledger.query(retraction_story, record.seq)
+    facts = counted(len(story.taken), "fact")
+    did = "undid a retraction" if story.undoes else f"{'corrected' if story.instead else 'retracted'} {facts}"
+    about = f"{story.reason.by} {did}: “{story.reason.why}”" if story.reason else f"Someone {did}"
+    return {"about": about, "now": "Undone" if story.undone else ""}
+
+
+_TODAY = {"decision": _decision_today, "call": _call_today, "retraction": _retraction_today}
 
 
 def for_programs(workspace: sv.Workspace, record: Record) -> dict[str, Any]:
@@ -88,6 +104,11 @@ def content_of(record: Record) -> Any:
     return msgspec.json.decode(record.body or b"")
 
 
+def _arguments(given: object) -> str:
+    return f": {gist(given)}" if isinstance(given, dict) and given else ""
+
+
+_OUTCOMES = {"allow": "allowed", "deny": "denied", "escalate": "held for a person"}
 _ABOUT: dict[str, Callable[[Any], str]] = {
     "ledger": lambda body: "The ledger begins",
     "batch": lambda body: (
@@ -143,7 +164,7 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     "evaluation": lambda body: "Typed questions were evaluated",
     "judgement": lambda body: f"The answers of {body['decision']} were judged",
     "spending": lambda body: f"{sum(body['tokens']):+,} tokens on the budget of {body['model']}",
-    "call": lambda body: f"{body['tool']}: {body['outcome']}",
+    "call": lambda body: f"{body['tool']} was {_OUTCOMES[body['outcome']]}" + _arguments(body["input"]),
     "message": lambda body: f"{body['message']['role']}: {body['message']['text'][:140]}",
     "attempt": lambda body: f"{body['tool']} {body['state']} (record {body['call']})",
     "result": lambda body: f"{body['decision']} " + (f"raised {body['error']}" if "error" in body else "returned"),

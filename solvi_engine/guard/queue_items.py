@@ -59,12 +59,10 @@ class Calls:
         else:
             asked = Question(APPROVAL, f"May the agent run {call.tool}?", Answer.choice([APPROVE, REFUSE]))
             verdict = to_person("approval", self._what_follows(connection, record, call))
-        messages, whole = history.conversation_of(connection, call)
-        arguments = unpack(call.input)
-        sources = [(source, origin_in_words(source.origin)) for source in call.sources]
-        turns = _turns(messages, call.sources if whole else ())
-        details = CallDetails(call.tool, arguments, sources, call.findings + call.history, turns, whole)
-        trace = DecisionTrace({"tool": None, **arguments} | {"tool": call.tool}, {}, {}, {}, {question: verdict})
+        details = details_of(connection, call)
+        trace = DecisionTrace(
+            {"tool": None, **details.arguments} | {"tool": call.tool}, {}, {}, {}, {question: verdict}
+        )
         return OpenedItem(call.system, None, asked, trace, details)
 
     def answered(self, connection: Connection, record: Record, review_id: str, review: ReviewBody) -> None:
@@ -103,6 +101,15 @@ class Calls:
 
 def item_kinds(ledger: Ledger) -> dict[str, ItemKind]:
     return {CallBody.kind: Calls(ledger)}
+
+
+def details_of(connection: Connection, call: CallBody) -> CallDetails:
+    messages, whole = history.conversation_of(connection, call)
+    given = unpack(call.input)
+    arguments = given if isinstance(given, dict) else {"arguments": given}  # A denied call may have had anything.
+    sources = [(source, origin_in_words(source.origin)) for source in call.sources]
+    turns = _turns(messages, call.sources if whole else ())
+    return CallDetails(call.tool, arguments, sources, call.findings + call.history, turns, whole)
 
 
 def _turns(messages: list[Message], sources: tuple[Source, ...]) -> list[Turn]:
