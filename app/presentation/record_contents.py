@@ -48,6 +48,10 @@ _RUNS = {  # of (first, last) pairs
     "import.gone": "Facts that it no longer has",
     "import.held": "Facts that were taken back before, and that it left out",
 }
+# Of no use to a reader. They are in the record as stored.
+_INTERNAL = {"model.data", "monitor.sums", "monitor.gate", "step.known"} | {
+    f"erasure.{name}" for name in ("key", "signature", "earlier", "remainders", "replaced")
+}
 _FOLLOWING = {"batch": "Its decisions", "import": "Its facts"}  # `count` records come right after these
 _NUMBER = re.compile(r"(\d{1,18})(-[0-9a-f]{8})?")
 
@@ -68,7 +72,7 @@ def contents(record: Record) -> tuple[dict[str, Any], list[Named]]:
                 named.append(Named(title, [seq for a, b in runs for seq in range(max(a, 1), min(b + 1, record.seq))]))
             elif (title := _NAMING.get(f"{record.kind}.{name}") or _NAMING.get(name)) and (seqs := [*_seqs(value)]):
                 named.append(Named(title, list(dict.fromkeys(seqs))))
-            elif value not in (None, [], {}):
+            elif value not in (None, [], {}) and f"{record.kind}.{name}" not in _INTERNAL:
                 values[name.replace("_", " ").capitalize()] = value
         if record.kind in _FOLLOWING and "rows" not in body:
             named.insert(0, Named(_FOLLOWING[record.kind], range(record.seq + 1, record.seq + 1 + body["count"])))

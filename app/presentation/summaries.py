@@ -60,15 +60,10 @@ def _decision_today(workspace: sv.Workspace, record: Record, said: dict[str, Any
     givers = [
         "Reported outcome" if one.from_outcome else one.reviewer and f"Answered by {one.reviewer}" for one in finals
     ]
-    now = [
-        "Waits for a person" * any(one.waiting and one.answer is None for one in finals) * bool(first or any(givers)),
-        f"The system said {first}" if first and result != first else "",
-    ]
-    return {
-        "result": result,
-        "final": listed(dict.fromkeys(filter(None, givers))),
-        "now": " · ".join(filter(None, now)),
-    }
+    if first and any(one.waiting and one.answer is None for one in finals):
+        givers.append("Waits for a person")
+    now = f"The system said {first}" if first and result != first else ""
+    return {"result": result, "final": listed(dict.fromkeys(filter(None, givers))), "now": now}
 
 
 def _call_today(workspace: sv.Workspace, record: Record, said: dict[str, Any]) -> dict[str, str]:
@@ -84,7 +79,11 @@ def _retraction_today(workspace: sv.Workspace, record: Record, said: dict[str, A
     return {"about": about, "now": "Undone" if story.undone else ""}
 
 
-_TODAY = {"decision": _decision_today, "call": _call_today, "retraction": _retraction_today}
+def _version_today(workspace: sv.Workspace, record: Record, said: dict[str, Any]) -> dict[str, str]:
+    return {"about": f"Version {workspace.versions.get(record.id).number} was stored"}
+
+
+_TODAY = {"version": _version_today, "decision": _decision_today, "call": _call_today, "retraction": _retraction_today}
 
 
 def for_programs(workspace: sv.Workspace, record: Record) -> dict[str, Any]:
