@@ -17,7 +17,7 @@ from solvi_engine.review.records import RequeueBody, ReviewBody
 
 def past_effects(connection: Connection, cause: Record, last: int) -> Retraction:
     """`cause` is the record that made the change, and `last` the number of the last fact that came with it."""
-    effects, requeues = Retraction(cause.id), list(_requeues(connection, cause.seq, last))
+    effects, requeues = Retraction(cause.id), list(requeues_of(connection, cause.seq, last))
     effects.labels = sum(len(requeue.labels) for requeue in requeues)
     sent_back = {row[:2] for requeue in requeues for row in requeue.changed}
     answered: dict[int, dict[str, Answered]] = {}
@@ -45,7 +45,7 @@ def past_effects(connection: Connection, cause: Record, last: int) -> Retraction
     return effects
 
 
-def _requeues(connection: Connection, cause: int, last: int) -> Iterator[RequeueBody]:
+def requeues_of(connection: Connection, cause: int, last: int) -> Iterator[RequeueBody]:
     """They follow the change at once, or after its reason."""
     for seq in count(last + 1):
         record = find_seq(connection, seq)

@@ -1,19 +1,16 @@
 """What a past retraction or import did, for its record's page."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from solvi_engine.core.questions import Option
+from solvi_engine.knowledge.past_effects import requeues_of
 from solvi_engine.knowledge.records import ImportBody, ReasonBody
 from solvi_engine.knowledge.retractions import corrections_of
 from solvi_engine.ledger.chain import fetch_seq, find_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.views import column
-from solvi_engine.review.records import RequeueBody
-
-_NEARBY = 5  # A change's records are written together, with at most a few others between them.
 
 
 class SentBack(NamedTuple):
@@ -46,8 +43,10 @@ def retraction_story(connection: Connection, seq: int) -> RetractionStory:
     sql = "SELECT reason, undoes, undone FROM retractions WHERE seq = ?"
     reason, undoes, undone = connection.execute(sql, (seq,)).fetchone() or (None, None, None)
     sql = "SELECT fact FROM flips WHERE retraction = ? AND live = ? ORDER BY fact"
-    imports = (one for one in _following(connection, seq) if one.kind == ImportBody.kind and one.body)
-    instead = corrections_of(connection, seq) + [one.seq for one in imports if one.read(ImportBody).corrects == seq]
+    instead = corrections_of(connection, seq)
+    after = find_seq(connection, (reason or seq + 1) + 1)  # An import that corrects values follows their reason.
+    if after and after.kind == ImportBody.kind and after.body and after.read(ImportBody).corrects == seq:
+        instead.append(after.seq)
     said = fetch_seq(connection, reason).read(ReasonBody) if reason else None
     return RetractionStory(
         said, undoes, undone, column(connection, sql, seq, 0), column(connection, sql, seq, 1), instead
@@ -56,24 +55,11 @@ def retraction_story(connection: Connection, seq: int) -> RetractionStory:
 
 def effects_of(connection: Connection, cause: Record) -> Effects:
     """`cause` is a retraction or an import."""
-    bodies = list(_requeues(connection, cause))
+    told = cause.read(ImportBody).count if cause.kind == ImportBody.kind else len(corrections_of(connection, cause.seq))
+    bodies = list(requeues_of(connection, cause.seq, cause.seq + told))
     lost = {(seq, question): label for body in bodies for seq, question, label in (*body.labels, *body.answered)}
     answers = {(seq, question): answer for body in bodies for seq, question, _, answer in body.changed}
     sent_back = [SentBack(*item, answers.get(item), lost.get(item)) for item in sorted(answers.keys() | lost.keys())]
     restored = {seq for body in bodies for seq, _, _ in body.restored or ()}
     read = {one.decision for body in bodies for one in body.revised if one.visible}
     return Effects(sent_back, sorted(restored), sorted(read - restored - {one.decision for one in sent_back}))
-
-
-def _requeues(connection: Connection, cause: Record) -> Iterator[RequeueBody]:
-    end = cause.seq + (cause.read(ImportBody).count if cause.kind == ImportBody.kind else 0)
-    while True:
-        nearby = (one for one in _following(connection, end) if one.kind == RequeueBody.kind)
-        if (record := next(nearby, None)) is None or (body := record.read(RequeueBody)).retraction != cause.seq:
-            return
-        yield body
-        end = record.seq
-
-
-def _following(connection: Connection, seq: int) -> Iterator[Record]:
-    return filter(None, (find_seq(connection, seq + step) for step in range(1, _NEARBY + 1)))
