@@ -56,12 +56,12 @@ _FOLLOWING = {"batch": "Its decisions", "import": "Its facts"}  # `count` record
 _NUMBER = re.compile(r"(\d{1,18})(-[0-9a-f]{8})?")
 
 
-class Named(NamedTuple):
+class NamedRecords(NamedTuple):
     title: str
     seqs: Sequence[int]
 
 
-def contents(record: Record) -> tuple[dict[str, Any], list[Named]]:
+def contents(record: Record) -> tuple[dict[str, Any], list[NamedRecords]]:
     """A damaged body has nothing here; the page shows it as it is stored."""
     values, named = {}, []
     try:
@@ -69,13 +69,17 @@ def contents(record: Record) -> tuple[dict[str, Any], list[Named]]:
         for name, value in body.items():
             if title := _RUNS.get(f"{record.kind}.{name}"):
                 runs = [run for each in (value.values() if isinstance(value, dict) else [value]) for run in each]
-                named.append(Named(title, [seq for a, b in runs for seq in range(max(a, 1), min(b + 1, record.seq))]))
+                named.append(
+                    NamedRecords(title, [seq for a, b in runs for seq in range(max(a, 1), min(b + 1, record.seq))])
+                )
             elif (title := _NAMING.get(f"{record.kind}.{name}") or _NAMING.get(name)) and (seqs := [*_seqs(value)]):
-                named.append(Named(title, list(dict.fromkeys(seqs))))
+                named.append(NamedRecords(title, list(dict.fromkeys(seqs))))
             elif value not in (None, [], {}) and f"{record.kind}.{name}" not in _INTERNAL:
                 values[name.replace("_", " ").capitalize()] = value
         if record.kind in _FOLLOWING and "rows" not in body:
-            named.insert(0, Named(_FOLLOWING[record.kind], range(record.seq + 1, record.seq + 1 + body["count"])))
+            named.insert(
+                0, NamedRecords(_FOLLOWING[record.kind], range(record.seq + 1, record.seq + 1 + body["count"]))
+            )
     except (KeyError, TypeError, AttributeError, IndexError, ValueError):
         return {}, []
     return values, named

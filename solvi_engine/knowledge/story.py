@@ -21,7 +21,7 @@ class SentBack(NamedTuple):
 
 
 @dataclass
-class Effects:
+class QueueEffects:
     """What a change to knowledge did to stored decisions, by their records' numbers."""
 
     sent_back: list[SentBack] = field(default_factory=list)
@@ -53,7 +53,7 @@ def retraction_story(connection: Connection, seq: int) -> RetractionStory:
     )
 
 
-def effects_of(connection: Connection, cause: Record) -> Effects:
+def effects_of(connection: Connection, cause: Record) -> QueueEffects:
     """`cause` is a retraction or an import."""
     told = cause.read(ImportBody).count if cause.kind == ImportBody.kind else len(corrections_of(connection, cause.seq))
     bodies = list(requeues_of(connection, cause.seq, cause.seq + told))
@@ -62,4 +62,4 @@ def effects_of(connection: Connection, cause: Record) -> Effects:
     sent_back = [SentBack(*item, answers.get(item), lost.get(item)) for item in sorted(answers.keys() | lost.keys())]
     restored = {seq for body in bodies for seq, _, _ in body.restored or ()}
     read = {one.decision for body in bodies for one in body.revised if one.visible}
-    return Effects(sent_back, sorted(restored), sorted(read - restored - {one.decision for one in sent_back}))
+    return QueueEffects(sent_back, sorted(restored), sorted(read - restored - {one.decision for one in sent_back}))

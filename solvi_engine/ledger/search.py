@@ -15,7 +15,7 @@ from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.kinds import BULKY_KINDS
 from solvi_engine.ledger.records import COLUMNS, Record, seq_of
 from solvi_engine.ledger.versions import was_renamed
-from solvi_engine.ledger.wanted_words import Term, WantedWords, as_stored as as_stored, leaves as leaves
+from solvi_engine.ledger.wanted_words import SearchTerm, WantedWords, as_stored as as_stored, leaves as leaves
 
 MOST_CHARACTERS = 2_000  # Longer than any key, and it keeps the patterns small.
 _LAST = 2**63 - 1  # the largest record number that a database holds
@@ -143,4 +143,4 @@ def _within(text: str) -> str:
 
 def matcher(text: str) -> Callable[[bytes | None], bool]:
     """Tests whether a value in a body holds `text` anywhere, also within a word."""
-    return WantedWords([Term(text, True, True)] if text.strip() else []).are_in
+    return WantedWords([SearchTerm(text, True, True)] if text.strip() else []).are_in

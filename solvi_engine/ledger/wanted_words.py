@@ -14,7 +14,7 @@ _TERM = re.compile(r'(\*?)(?:["“]([^"“”]*[^"“”\s][^"“”]*)["”]|(\
 _LONGEST = 100  # characters of a term that the quick tests look for
 
 
-class Term:
+class SearchTerm:
     """A word or a phrase. An open end may lie within a word."""
 
     def __init__(self, text: str, open_start: bool, open_end: bool) -> None:
@@ -40,14 +40,16 @@ class Term:
 
 
 class WantedWords:
-    def __init__(self, terms: Sequence[Term]) -> None:
+    def __init__(self, terms: Sequence[SearchTerm]) -> None:
         self.terms = terms
 
     @classmethod
     def of(cls, text: str) -> Self:
         """Whole words in any order; quotes make a phrase, and a star opens an end."""
         found = _TERM.findall(text)
-        return cls([Term(phrase or word, bool(start), bool(end)) for start, phrase, word, end in dict.fromkeys(found)])
+        return cls(
+            [SearchTerm(phrase or word, bool(start), bool(end)) for start, phrase, word, end in dict.fromkeys(found)]
+        )
 
     def may_be_in(self, stored: str) -> bool:
         return all(term.may_be_in(stored) for term in self.terms)

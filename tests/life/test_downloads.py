@@ -127,7 +127,7 @@ def test_an_outcome_overrules_a_review(workspace, keyed):
 
 def test_a_key_is_found_exactly_and_comes_first_in_a_text_search(workspace, keyed):
     wanted = keyed.ask({"id": "17", "text": "a"})
-    others = keyed.ask_many({"id": f"17{number}", "text": "b"} for number in range(6))
+    others = keyed.ask_many({"id": f"17{number}", "text": "about 17"} for number in range(6))
     assert [record.id for record in workspace.records.search(sv.Query(key="17"))] == [wanted.id]
     assert workspace.records.search(sv.Query(key="17", by="s1")) == []
     query = sv.Query("17", kind="decision")
