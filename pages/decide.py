@@ -12,6 +12,7 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.errors import TableError
 from solvi_engine.public import (
+    ERASED,
     Batch,
     DecidedFile,
     Progress,
@@ -182,7 +183,8 @@ def _case(workspace: sv.Workspace, system: sv.System) -> None:
                 if profile and profile.column.kind == "text":
                     case[name] = st.text_area(label)
                 elif profile and profile.column.kind == "category":
-                    case[name] = st.selectbox(label, profile.known, None, accept_new_options=True, placeholder="")
+                    seen = [each for each in profile.known if ERASED not in each]
+                    case[name] = st.selectbox(label, seen, None, accept_new_options=True, placeholder="")
                 else:
                     hint = f"{profile.said(profile.low)} to {profile.said(profile.high)}" if profile else ""
                     case[name] = st.text_input(label, placeholder=hint).strip() or None

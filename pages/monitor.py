@@ -223,14 +223,14 @@ def _other_versions(workspace: sv.Workspace, status: Status, seen: int) -> None:
     earlier = {
         versions[id].number: f"{versions[id].number}, went live {wording.moment(time)}"
         for id, time in went_live.items()
-        if id != live.id
+        if id != live.id and not versions[id].retired
     }
     # A model that went live under a new number, to take over the terms, has been live too.
     used = {version.examples for version in versions.values() if version.was_live} - {None}
     unused = {
         version.number: f"{version.number}, made {wording.moment(version.time)}"
         for version in reversed(versions.values())
-        if not version.was_live and version.examples not in used
+        if not version.was_live and version.examples not in used and not version.retired
     }
     if earlier:
         _go_to(workspace, live, seen, earlier, "Go back to version", "Roll back", "rolled back")

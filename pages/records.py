@@ -7,7 +7,7 @@ import msgspec
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import STRUCTURAL_KINDS, Erasure, Record, fetch_seq
+from solvi_engine.public import NOT_BY_ID, Erasure, Record, fetch_seq
 from solvi_workbench import ui
 from solvi_workbench.presentation.cards import case_card, checks_of, nearest_card
 from solvi_workbench.presentation.special_cases import special_case
@@ -89,12 +89,14 @@ def _one(workspace: sv.Workspace, record: Record) -> None:
     with suppress(ValueError):  # a damaged body is shown as it is
         body = msgspec.json.format(body)
     ui.show("records.stored", record, body)
-    if record.body is None:
+    if record.redacted:
+        ui.notice("An erasure took a value out of this record. What is shown is the copy that it left.", "plain")
+    if record.salt is None:
         if erasure := workspace.erasure_of(record.id):
             ui.show("records.related", "The erasure: who did it, and why", erasure)
         return
     proofs.receipts(workspace, record.id)
-    if record.kind not in STRUCTURAL_KINDS and ui.can("admin"):
+    if record.kind not in NOT_BY_ID and ui.can("admin"):
         erase_record(workspace, record.id)
 
 

@@ -33,6 +33,10 @@ class UnreadableValue(InputError):
     """One value cannot be read as the number or date that its column or annotation calls for."""
 
 
+class ModelErased(InputError):
+    """A version's model was erased, so it cannot answer, go live or replay."""
+
+
 class TableError(InputError):
     """A file cannot be read or written as a table."""
 

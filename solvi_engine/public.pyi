@@ -20,12 +20,14 @@ from solvi_engine.core.questions import Option as Option
 from solvi_engine.core.quotes import Quote as Quote, find_quote as find_quote
 from solvi_engine.core.routing import Thresholds as Thresholds
 from solvi_engine.core.wording import (
+    ERASED as ERASED,
     counted as counted,
     encodable as encodable,
     listed as listed,
     shown as shown,
     suggestion as suggestion,
 )
+from solvi_engine.erasure.store import NOT_BY_ID as NOT_BY_ID
 from solvi_engine.guard.story import approval_of as approval_of, call_story as call_story
 from solvi_engine.knowledge.effects import Retraction as Retraction
 from solvi_engine.knowledge.imported import BringBack as BringBack, Gone as Gone, Imported as Imported, Old as Old
@@ -43,7 +45,6 @@ from solvi_engine.layer.stats import (
 from solvi_engine.ledger.chain import fetch_seq as fetch_seq, find_seq as find_seq
 from solvi_engine.ledger.decisions import Batch as Batch, DecisionBody as DecisionBody, OperatingMode as OperatingMode
 from solvi_engine.ledger.findings import Findings as Findings
-from solvi_engine.ledger.kinds import STRUCTURAL_KINDS as STRUCTURAL_KINDS
 from solvi_engine.ledger.records import Record as Record
 from solvi_engine.ledger.request_keys import RequestKey as RequestKey, RequestKeys as RequestKeys
 from solvi_engine.ledger.values import pack_fields as pack_fields

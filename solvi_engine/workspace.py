@@ -11,9 +11,10 @@ from solvi_engine.agent.knowledge import AgentKnowledge
 from solvi_engine.agent.records import AGENT, StepBody
 from solvi_engine.agent.risk import ActionModel
 from solvi_engine.audit.records import Records
-from solvi_engine.audit.store import Store, check_storage
+from solvi_engine.audit.store import check_storage
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import ConditionsLike
+from solvi_engine.erasure.store import ErasingStore
 from solvi_engine.guard.queue_items import item_kinds
 from solvi_engine.guard.records import GUARD, CallBody
 from solvi_engine.knowledge.disputes import Disputes
@@ -46,7 +47,6 @@ from solvi_engine.systems.replay import Replayer, replay
 from solvi_engine.systems.system import System
 from solvi_engine.team.accounts import Accounts
 from solvi_engine.team.webhooks import OUTBOX, Webhooks
-from solvi_engine.training import stored_examples  # noqa: F401  Erasure needs this kind of record; no view loads it.
 
 if TYPE_CHECKING:  # these need numpy, so they are loaded on first use
     from solvi_engine.systems.built import BuiltSystem
@@ -66,7 +66,7 @@ class NewTerms(TypedDict, total=False):
     key: str | None
 
 
-class Workspace(Store):
+class Workspace(ErasingStore):
     """One ledger, with the systems, the queue and the knowledge that stand on it.
 
     Threads may share a workspace; each process opens its own. Use it in a `with` block, or call `close`.

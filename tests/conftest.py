@@ -26,6 +26,8 @@ ON_BOTH_STORES = {
     "audit/test_search.py",
     "audit/test_transfer.py",
     "audit/test_verify.py",
+    "erasure/test_forgetting.py",
+    "erasure/test_redaction.py",
     "engine/test_conditions.py",
     "engine/test_importing.py",
     "engine/test_knowledge.py",

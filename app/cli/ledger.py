@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,17 @@ import click
 
 import solvi_engine as sv
 from solvi_engine.public import counted
-from solvi_workbench.cli.common import FILE, Command, as_json, in_workspace, load_code, print_result, progress_line, say
+from solvi_workbench.cli.common import (
+    FILE,
+    Command,
+    as_json,
+    in_workspace,
+    load_code,
+    print_result,
+    progress_line,
+    reads_file,
+    say,
+)
 
 if TYPE_CHECKING:
     from solvi_engine.public import Findings
@@ -171,21 +181,56 @@ def verify_receipt(file: Path, key: str | None, workspace: str | None) -> None:
 
 
 @commands.command()
-@click.argument("record_id", required=False)
-@click.option("--value", help="In place of an id: everything that holds this name, address or number.")
+@click.argument("record_ids", nargs=-1)
+@click.option(
+    "--value", "values", multiple=True, help="Everything that holds this name, address or number. Repeatable."
+)
+@click.option("--values-from", type=(FILE, str), metavar="FILE COLUMN", help="The values in one column of a table.")
+@click.option(
+    "--follow", multiple=True, metavar="ID", help="Which of the ids that a value leads to go too. Repeatable."
+)
+@click.option("--no-follow", is_flag=True, help="Only what holds the value itself.")
+@click.option(
+    "--models", is_flag=True, help="Also the models that learned from erased examples. Live ones are refitted."
+)
 @click.option("--by", default="", help="Your name, for the ledger.")
 @click.option("--why", default="", help="The reason, for the ledger.")
 @click.option("--yes", is_flag=True, help="Erase for good. Without it, this only shows what would go.")
+@reads_file
 @as_json
-@in_workspace()
-def erase(workspace: "sv.Workspace", record_id: str | None, value: str | None, by: str, why: str, yes: bool) -> None:
-    """Erase a decision, or everything about one person. The ledger still verifies."""
-    if (record_id is None) == (value is None):
-        raise click.UsageError("Give either a record's id or --value.")
-    work = workspace.erase if value is None else workspace.erase_value
+@in_workspace(code=True)
+def erase(
+    workspace: "sv.Workspace",
+    record_ids: Sequence[str],
+    values: Sequence[str],
+    values_from: tuple[Path, str] | None,
+    follow: Sequence[str],
+    no_follow: bool,
+    models: bool,
+    yes: bool,
+    reading: dict[str, Any],
+    **who: Any,
+) -> None:
+    """Erase decisions, or everything about some people. The ledger still verifies."""
+    by_value = bool(values or values_from)
+    if (record_ids and by_value) or not (record_ids or by_value or models):
+        raise click.UsageError("Give either records' ids or --value. With --models alone, only models are erased.")
+    if follow and no_follow:
+        raise click.UsageError("Give either --follow or --no-follow.")
+    if values_from:
+        path, column = values_from
+        values = [*values, *sv.read_table(path, kinds={column: "id"}, **reading)[column].dropna()]
     with progress_line() as progress:
-        erasure = work(record_id or value or "", by=by, why=why, preview=not yes, progress=progress)
-    next_step = ["Nothing was changed. To erase, add --by, --why and --yes."] if erasure.records and not yes else []
+        options = {"preview": not yes, "progress": progress, **who}
+        if by_value:
+            erasure = workspace.erase_value(values, follow=follow or not no_follow, models=models, **options)
+        elif record_ids:
+            erasure = workspace.erase(record_ids, models=models, **options)
+        else:
+            erasure = workspace.erase_models(**options)
+    next_step = ["To include some of those, name each id that is to go with --follow."] * bool(erasure.leads)
+    next_step += ["To erase those models, pass --models."] * bool(erasure.learned and not models)
+    next_step += ["Nothing was changed. To erase, add --by, --why and --yes."] * (erasure.changes_anything and not yes)
     print_result(erasure, *erasure.lines(), *next_step, *[TO_FINISH] * bool(erasure.pending))
     sys.exit(PENDING if erasure.pending else 0)
 

@@ -23,8 +23,12 @@ from solvi_workbench.presentation.markup import cell, render
 LONG = 40  # characters from which a value is read as prose
 
 
-@lru_cache(32)
 def spec_at(workspace: sv.Workspace, version: str) -> Spec | None:
+    return spec_after(workspace, version, workspace.versions.erasure_in(version))
+
+
+@lru_cache(32)
+def spec_after(workspace: sv.Workspace, version: str, erasure: int) -> Spec | None:
     return spec_of(workspace.versions.body(version))
 
 

@@ -159,6 +159,7 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
         f"{body['by']} {'declined' if 'declines' in body else 'proposed'} to retract {body['item']}"
     ),
     "erasure": lambda body: f"{body['by']} erased {counted(len(body['records']), 'record')}: “{body['why']}”",
+    "redaction": lambda body: "The copy of a record from which an erasure took a value",
     "key": lambda body: f"{body['by']} replaced the signing key",
     "evaluation": lambda body: "Typed questions were evaluated",
     "judgement": lambda body: f"The answers of {body['decision']} were judged",

@@ -10,7 +10,7 @@ from markupsafe import Markup
 import solvi_engine as sv
 from solvi_engine.errors import InputError
 from solvi_engine.public import FILE_NAME, shown
-from solvi_workbench.presentation.cards import spec_at
+from solvi_workbench.presentation.cards import spec_after
 from solvi_workbench.presentation.markup import asset
 
 MAX_TEXT = 5_000  # characters in a field
@@ -68,7 +68,7 @@ class Show:
         if self._workspace:
             self._workspace.close()
             self._workspace = None
-            spec_at.cache_clear()  # it may hold a report on the visitor's file
+            spec_after.cache_clear()  # it may hold a report on the visitor's file
         shutil.rmtree(self.folder, ignore_errors=True)
 
 

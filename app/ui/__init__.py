@@ -71,7 +71,8 @@ def literal(text: str) -> str:
 
 
 def cached(name: str, basis: object, work: Callable[[], T]) -> T:
-    """The result of `work`, done again only when `basis` changes."""
+    """The result of `work`, done again only when `basis` changes, or after an erasure."""
+    basis = basis, site().workspace.latest_erasure()
     if st.session_state.get(f"cached {name}", (None,))[0] != basis:
         with st.spinner("Working"):
             st.session_state[f"cached {name}"] = basis, work()

@@ -36,7 +36,9 @@ class TermForms:
     def __init__(self, workspace: sv.Workspace, live: Version) -> None:
         self.workspace, self.live = workspace, live
         first = workspace.versions.find(live.system, 1).id  # unlike the name, it never changes
-        self._edits: dict[str, TermEdit] = st.session_state.setdefault(f"edits {first}", {})
+        erasure = max(workspace.versions.erasure_in(each.id, look=False) for each in workspace.versions.of(live.system))
+        # A form from before an erasure could bring the erased value back.
+        self._edits: dict[str, TermEdit] = st.session_state.setdefault(f"edits {first} after {erasure}", {})
         self._outdated = False
 
     def edit(self, term: str, fields: Callable[[str, VersionBody], Any]) -> TermEdit:

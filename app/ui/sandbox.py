@@ -14,7 +14,7 @@ _STATE = "sandbox"
 
 def draw_sandbox(workspace: sv.Workspace) -> None:
     # A new copy after an erasure, so that an open tab does not go on showing what was erased.
-    basis = (workspace.folder, workspace.latest_erasure(), st.session_state.get("sandbox round"))
+    basis = (workspace.folder, st.session_state.get("sandbox round"))
     withheld = partial(workspace.reviews.is_withheld, reviewer=ui.person())
     sandbox = ui.cached(_STATE, basis, lambda: Sandbox(workspace.ledger, withheld))
     ui.note(

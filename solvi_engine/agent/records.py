@@ -8,7 +8,7 @@ from msgspec import Struct
 from solvi_engine.agent.risk import UNKNOWN, Prediction, RiskBudget
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body
-from solvi_engine.ledger.views import Entry, View, column
+from solvi_engine.ledger.views import Entry, View, column, dropping
 
 Features = dict[str, str]  # the vocabulary's values, as text
 
@@ -76,4 +76,5 @@ AGENT = View(
     tables={"steps": "(seq INTEGER PRIMARY KEY, agent TEXT, episode TEXT)"},
     indexes={"steps_by_agent": "ON steps (agent, seq)", "steps_by_episode": "ON steps (episode, seq)"},
     on={StepBody: _on_steps},
+    forget={StepBody: dropping("steps")},
 )

@@ -36,6 +36,8 @@ class Receipt(msgspec.Struct):
             record = fetch(connection, id)
             if record.body is None:
                 raise InputError(f"Record {record.id} was erased, so there is nothing to give a receipt for.")
+            if record.redacted:
+                raise InputError(f"Record {record.id} was redacted by an erasure, so no receipt can prove its text.")
             previous = fetch_seq(connection, record.seq - 1).hash if record.seq > 1 else BEFORE_FIRST
             proof = [node.hex() for node in proof_at(connection, record.seq, checkpoint.size)]
         receipt = cls(PROOF_FORMAT, RecordLine.of(record), previous.hex(), proof, checkpoint)

@@ -1,37 +1,30 @@
-"""The part of a workspace that keeps its ledger: opening it, proving it, moving it and erasing from it."""
+"""The part of a workspace that keeps its ledger: opening it, proving it and moving it."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.files import Document, Location, private_file
-from solvi_engine.audit.mentions import Mention
 from solvi_engine.audit.moving import arriving, finish_arrival, has_arrived, leaving, refuse_unfinished
 from solvi_engine.audit.notary import LATEST, Notary
 from solvi_engine.audit.opening import FILE_NAME, folder_at, make_room, open_database, using
 from solvi_engine.audit.receipts import Receipt, check_own
 from solvi_engine.audit.scrubbing import Scrubber
 from solvi_engine.audit.transfer import copy_ledger, unpack_into, write_export
-from solvi_engine.core.wording import MAX_NOTE, checked_text, counted, shown
+from solvi_engine.core.wording import checked_text, counted, shown
 from solvi_engine.errors import DefinitionError, InputError, StorageError
 from solvi_engine.ledger.address import is_url
-from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
+from solvi_engine.ledger.chain import Ledger
 from solvi_engine.ledger.database import Database
-from solvi_engine.ledger.erasures import erasure_that_took, last_erasure
 from solvi_engine.ledger.findings import Findings, Problem
-from solvi_engine.ledger.kinds import STRUCTURAL_KINDS
 from solvi_engine.ledger.marks import mark_of, prepare_marks, set_mark
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.sqlite import SqliteDatabase
 from solvi_engine.ledger.views import View
 from solvi_engine.progress import Progress, no_progress
-
-if TYPE_CHECKING:
-    from solvi_engine.audit.erasure import Erasure
 
 
 class Store:
@@ -67,7 +60,7 @@ class Store:
         findings = self._notary.verify(checkpoint, key, progress)
         findings.problems[:0] = self._bad_lines
         with suppress(StorageError):  # The damage is among the problems.
-            findings.notes += filter(None, [self.pending_erasure()])
+            findings.notes += filter(None, [self._scrubber.pending()])
         return findings
 
     def checkpoint(self) -> str:
@@ -129,72 +122,6 @@ class Store:
             problems = self.ledger.rebuild_views(connection, progress)
         self.ledger.caches.clear()
         return Findings(self.ledger.count(), problems)
-
-    def erase(
-        self, decision_id: str, *, by: str = "", why: str = "", preview: bool = False, progress: Progress = no_progress
-    ) -> "Erasure":
-        """Erase a record, together with the records about it and the examples that came from it.
-
-        Args:
-            decision_id: The id of a decision, or of another record that may be erased.
-            by: Who does it, for the ledger. A preview needs none.
-            why: Their reason, for the ledger. A preview needs none.
-            preview: Whether to only report what would happen.
-            progress: Called with what is happening and the share that is done.
-        """
-        if (record := self.ledger.get(decision_id)).kind in STRUCTURAL_KINDS:
-            raise InputError(f"{record.id} is a {record.kind} record. Others depend on it, so it is never erased.")
-        return self._erase(record.id, by, why, preview, progress)
-
-    def erase_value(
-        self, value: str | int, *, by: str = "", why: str = "", preview: bool = False, progress: Progress = no_progress
-    ) -> "Erasure":
-        """Erase every record and example that holds a value, as whole words and in upper or lower case.
-
-        Args:
-            value: What identifies a person: a name, an address, an id.
-            by: Who does it, for the ledger. A preview needs none.
-            why: Their reason, for the ledger. A preview needs none.
-            preview: Whether to only report what would happen.
-            progress: Called with what is happening and the share that is done.
-        """
-        return self._erase(Mention(value), by, why, preview, progress)
-
-    def pending_erasure(self) -> str | None:
-        """Why erased bytes may still be in the database's files, as of the last attempt; None if they are gone."""
-        return self._scrubber.pending()
-
-    def finish_erasures(self, *, wait: float = 0) -> str | None:
-        """Clear the bytes that pending erasures have left. Returns what still holds that up, or None if they are gone.
-
-        Args:
-            wait: For how many seconds to go on trying.
-        """
-        if not isinstance(wait, int | float) or not wait >= 0:
-            raise InputError(f"wait takes a number of seconds, 0 or more; got {shown(wait)}.")
-        return self._scrubber.finish(wait)
-
-    def keep_finishing_erasures(self, stopping: threading.Event) -> None:
-        """Try pending erasures again every few seconds. Every server runs this in a thread.
-
-        Args:
-            stopping: Set it to make this return.
-        """
-        self._scrubber.keep_finishing(stopping)
-
-    def erasure_of(self, record_id: str) -> str | None:
-        """The id of the erasure that took a record, or None if it is not erased.
-
-        Args:
-            record_id: The record's id.
-        """
-        with self.ledger.database.read() as connection:
-            erasure = erasure_that_took(connection, fetch(connection, record_id).seq)
-            return fetch_seq(connection, erasure).id if erasure else None
-
-    def latest_erasure(self) -> int:
-        """The number of the last erasure's record, or 0. When it changes, drop any cached content of records."""
-        return self.ledger.query(last_erasure)
 
     def export_ledger(self, file: Location, *, progress: Progress = no_progress) -> int:
         """Write every record as JSON Lines, under a checkpoint. Returns how many there are.
@@ -336,19 +263,6 @@ class Store:
         """Sign a checkpoint for what was written since the last one, and close the database."""
         self._notary.settle()
         self.ledger.database.close()
-
-    def _erase(self, what: str | Mention, by: str, why: str, preview: bool, progress: Progress) -> "Erasure":
-        from solvi_engine.audit.erasure import Eraser, erase
-
-        if preview:
-            self.ledger.query((eraser := Eraser(what)).search, progress)
-            return eraser.erasure
-        by, why = checked_text(by, "Who erases (by)"), checked_text(why, "Why it is erased (why)", MAX_NOTE)
-        erasure = erase(self.ledger, what, by, why, self._notary.key(), progress)
-        self._notary.settle()
-        progress("Clearing the file's free pages", 1.0)
-        erasure.pending = self._scrubber.finish()  # even if nothing was left to erase: an earlier one may be pending
-        return erasure
 
     def __enter__(self) -> Self:
         return self

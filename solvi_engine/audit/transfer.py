@@ -42,7 +42,7 @@ def write_export(notary: Notary, location: Location, progress: Progress) -> int:
         temporary.open("wb") as stream,
     ):
         stream.write(encoder.encode_lines([Header(FORMAT, checkpoint)]))
-        for page in pages(connection):
+        for page in pages(connection, as_stored=True):
             stream.write(encoder.encode_lines(map(RecordLine.of, page)))
             progress(f"Exported {page[-1].seq:,} records", page[-1].seq / checkpoint.size)
     return checkpoint.size
@@ -109,7 +109,7 @@ def copy_ledger(ledger: Ledger, target: Database, progress: Progress) -> None:
     with ledger.database.read() as source, target.write() as connection:
         require_empty(target, connection)
         total = head(source)[0]
-        for page in pages(source):
+        for page in pages(source, as_stored=True):
             connection.executemany(INSERT, page)
             progress(f"Copied {page[-1].seq:,} records", page[-1].seq / total)
         for table, columns in source.tables().items():

@@ -8,7 +8,7 @@ import msgspec
 
 from solvi_engine.core.decision import Verdict, to_person
 from solvi_engine.core.questions import Option, Question
-from solvi_engine.core.wording import listed, shown, suggestion
+from solvi_engine.core.wording import ERASED, listed, shown, suggestion
 from solvi_engine.errors import DefinitionError, InputError
 
 MAX_CONDITIONS = 1_000  # every case tries them in turn
@@ -154,7 +154,8 @@ def _compiled(number: int, clause: Clause, comparer: Comparer) -> Callable[[Mapp
     column, holds, about_blanks = clause.column, OPERATORS[clause.op][1], clause.op in TAKES_NOTHING
     try:
         read = comparer(clause)
-        given = [read(value) for value in (clause.value if isinstance(clause.value, tuple) else [clause.value])]
+        values = clause.value if isinstance(clause.value, tuple) else [clause.value]
+        given = [value if value == ERASED else read(value) for value in values]  # an erased one is nobody's value
         if not about_blanks and None in given:
             raise InputError("the value is blank; use “is blank” to test for that.")
     except InputError as error:

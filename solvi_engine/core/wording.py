@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 from solvi_engine.errors import InputError
 
+ERASED = "[erased]"  # stands where an erasure has taken a value out of a text
 MAX_NAME, MAX_NOTE = 200, 4_000  # characters in a person's name or a label, and in a note or a reason
 
 

@@ -8,11 +8,12 @@ import msgspec
 
 from solvi_engine.guard.messages import Message
 from solvi_engine.guard.verdicts import Finding, Keys, Outcome, Source
+from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.followups import add_followups, link
 from solvi_engine.ledger.records import Body
-from solvi_engine.ledger.views import Entry, View, scalar
-from solvi_engine.review.view import dequeue, enqueue
+from solvi_engine.ledger.views import Entry, View, column, dropping, scalar
+from solvi_engine.review.view import dequeue, drop_items, enqueue
 
 APPROVAL, APPROVE, REFUSE = "approval", "approve", "refuse"  # a question of the queue, and its answers
 RESULT, HAPPENED, DID_NOT_HAPPEN = "result", "it happened", "it did not happen"
@@ -134,6 +135,24 @@ def _on_rulebooks(connection: Connection, entries: Sequence[Entry[RulebookBody]]
     connection.executemany("INSERT INTO guard_rulebooks VALUES (?, ?) ON CONFLICT DO NOTHING", rows)
 
 
+def _forget_messages(connection: Connection, entries: Sequence[Entry[MessageBody]]) -> None:
+    """The later messages of their conversations lose the hash that covered them."""
+    dropping("guard_messages")(connection, entries)
+    due = [entry.seq for entry in entries]
+    while due:
+        sql = "UPDATE guard_messages SET chain = NULL WHERE earlier = ? AND chain IS NOT NULL RETURNING seq"
+        due += column(connection, sql, due.pop())
+
+
+def _forget_calls(connection: Connection, entries: Sequence[Entry[CallBody]]) -> None:
+    dropping("guard_calls")(connection, entries)
+    drop_items(connection, entries)
+    for entry in entries:
+        if started := scalar(connection, "SELECT started FROM guard_attempts WHERE seq = ?", entry.seq):
+            alike = ERASED if fetch_seq(connection, started).read(AttemptBody).once else None
+            connection.execute("UPDATE guard_attempts SET alike = ?, asked = NULL WHERE seq = ?", (alike, entry.seq))
+
+
 GUARD = View(
     revision=1,
     tables={
@@ -146,6 +165,7 @@ GUARD = View(
     },
     indexes={
         "guard_messages_chain": "ON guard_messages (chain)",
+        "guard_messages_earlier": "ON guard_messages (earlier)",
         "guard_calls_request": "ON guard_calls (request, seq) WHERE request IS NOT NULL",
         "guard_attempts_alike": "ON guard_attempts (system, tool, alike)",
         "guard_attempts_asked": "ON guard_attempts (asked)",
@@ -157,4 +177,5 @@ GUARD = View(
         ResultBody: link,
         RulebookBody: _on_rulebooks,
     },
+    forget={MessageBody: _forget_messages, CallBody: _forget_calls, ResultBody: dropping()},
 )

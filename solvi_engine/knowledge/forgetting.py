@@ -9,7 +9,7 @@ from solvi_engine.knowledge.standing import Key, is_disputed, standing
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.followups import followups_of
 from solvi_engine.ledger.views import CannotForget, Entry, column
-from solvi_engine.review.view import dequeue
+from solvi_engine.review.view import dequeue, drop_items
 
 
 def _superseded_by(connection: Connection, gone: set[int]) -> dict[int, int]:
@@ -35,6 +35,7 @@ def forget_facts(connection: Connection, entries: Sequence[Entry[FactBody]]) -> 
     if unsure:
         raise CannotForget(superseded)
     keys = keys_at(connection, gone | groundless)
+    drop_items(connection, entries)
     connection.executemany("DELETE FROM facts WHERE seq = ?", list(zip(gone)))
     connection.executemany("DELETE FROM premises WHERE fact = ?", list(zip(gone)))
     connection.executemany("UPDATE facts SET live = 0 WHERE seq = ?", list(zip(groundless)))

@@ -6,7 +6,7 @@ from typing import Any
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.followups import add_followups, link
 from solvi_engine.ledger.records import Body, seq_of
-from solvi_engine.ledger.views import Entry, View
+from solvi_engine.ledger.views import Entry, View, dropping
 
 
 class EvaluationBody(Body):
@@ -65,6 +65,11 @@ def _on_judgements(connection: Connection, entries: Sequence[Entry[JudgementBody
     link(connection, entries)
 
 
+def _forget_judgements(connection: Connection, entries: Sequence[Entry[JudgementBody]]) -> None:
+    judged = [(seq_of(entry.body.decision),) for entry in entries]
+    connection.executemany("UPDATE confidences SET correct = NULL WHERE seq = ?", judged)
+
+
 LAYER = View(
     revision=1,
     tables={
@@ -73,4 +78,5 @@ LAYER = View(
         "PRIMARY KEY (seq, question))",
     },
     on={EvaluationBody: _on_evaluations, JudgementBody: _on_judgements},
+    forget={EvaluationBody: dropping("evaluations", "confidences"), JudgementBody: _forget_judgements},
 )

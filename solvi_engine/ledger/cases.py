@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
+from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, WithdrawalBody
 from solvi_engine.ledger.erasures import ErasureBody
@@ -82,7 +83,24 @@ def _on_withdrawals(connection: Connection, entries: Sequence[Entry[WithdrawalBo
 
 
 def _on_erasures(connection: Connection, entries: Sequence[Entry[ErasureBody]]) -> None:
-    _close(connection, [(seq, "replaced", by) for entry in entries for seq, by in entry.body.replaced.items()])
+    pairs = (pair for entry in entries for pair in entry.body.replaced.items())
+    _close(connection, [(seq, "replaced", by) for seq, by in pairs if fetch_seq(connection, by).kind == "decision"])
+
+
+def _forget_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> dict[int, int]:
+    """What they closed stays closed, also where a withdrawal has passed that on to a later decision."""
+    earlier: set[int] = set()
+    for seq, _, _, body in entries:
+        if body.key is not None:
+            sql = "DELETE FROM case_keys WHERE system IN (SELECT name FROM systems) AND hash = ? AND seq = ?"
+            connection.execute(sql, (_hash(body.key), seq))
+        earlier.update(closed_by(connection, seq, seq))
+        before = body.replaces
+        while before and before not in earlier:
+            earlier.add(before)
+            record = fetch_seq(connection, before)
+            before = record.read(DecisionBody).replaces if record.body else None
+    return {seq: by.by for seq in sorted(earlier) if (by := closing_of(connection, seq)) and by.how == "replaced"}
 
 
 CASES = View(
@@ -98,4 +116,5 @@ CASES = View(
         ErasureBody: _on_erasures,
         NameBody: renaming("case_keys"),
     },
+    forget={DecisionBody: _forget_decisions},
 )

@@ -12,7 +12,7 @@ import msgspec
 
 from solvi_engine.errors import InputError, NotFound, StorageError
 from solvi_engine.ledger import records
-from solvi_engine.ledger.blocks import BLOCK, BLOCKS, Sealer
+from solvi_engine.ledger.blocks import BLOCK, BLOCKS, Sealer, blocks_of_kinds
 from solvi_engine.ledger.commits import Commits
 from solvi_engine.ledger.database import Connection, Database, T
 from solvi_engine.ledger.erasures import ERASURES, ErasureBody
@@ -21,14 +21,26 @@ from solvi_engine.ledger.followups import FOLLOWUPS
 from solvi_engine.ledger.kinds import Trait, kinds_with
 from solvi_engine.ledger.marks import mark_unscrubbed
 from solvi_engine.ledger.rebuild import fill_views
-from solvi_engine.ledger.records import COLUMNS, B, Body, Record, Row, body_digest, chain_hash, record_id, seq_of
+from solvi_engine.ledger.records import (
+    COLUMNS,
+    STORED_COLUMNS,
+    B,
+    Body,
+    Record,
+    Row,
+    body_digest,
+    chain_hash,
+    record_id,
+    seq_of,
+)
 from solvi_engine.ledger.request_keys import forget_replies
-from solvi_engine.ledger.views import Entry, View, column, handlers_of
+from solvi_engine.ledger.views import Entry, View, column, handlers_of, scalar
 from solvi_engine.progress import Progress, no_progress
 
 P = ParamSpec("P")
 MAX_BODY_BYTES = 16 * 2**20  # a record is always read and hashed whole, in memory
 INSERT = "INSERT INTO records (seq, kind, time, salt, body, digest, hash) VALUES (?, ?, ?, ?, ?, ?, ?)"
+REDACTION = "redaction"  # the kind of a redacted copy
 _encode = msgspec.json.Encoder().encode
 
 
@@ -40,7 +52,7 @@ class Ledger:
         self.indexes = {name: sql for view in self.views for name, sql in view.indexes.items()}
         self.on_append: Callable[[], None] = lambda: None
         self.caches: dict[object, Any] = {}  # what this process has worked out from the views; a rebuild empties it
-        self._handlers = handlers_of(self.views)
+        self.handlers = handlers_of(self.views)
         self._commits: Commits | None = None
         try:
             self._open()
@@ -54,8 +66,19 @@ class Ledger:
         self._commits = self._commits or Commits(self.database)
         return self._commits
 
-    def append(self, connection: Connection, bodies: Sequence[B]) -> list[str]:
-        """Add records of one kind inside `database.write()`, update the views, and return the ids."""
+    def append(
+        self,
+        connection: Connection,
+        bodies: Sequence[B],
+        *,
+        copies: bool = False,
+        first: Callable[[Connection, int], None] | None = None,
+    ) -> list[str]:
+        """Add records of one kind inside `database.write()`, update the views, and return the ids.
+
+        Redacted `copies` of earlier records may be of any kinds. No view takes them in.
+        `first` is called with the last record's number, and may raise: even a rollback leaves bytes in the files.
+        """
         if not bodies:
             return []
         if self._commits:
@@ -64,8 +87,12 @@ class Ledger:
             forget_replies(connection)
             mark_unscrubbed(connection, head(connection)[0] + len(bodies))
         seq, previous = head(connection)
+        if first:
+            first(connection, seq)
         time = now()
-        kind, handlers = bodies[0].kind, self._handlers.get(type(bodies[0]), ())
+        kind, handlers = bodies[0].kind, self.handlers.get(type(bodies[0]), ())
+        if copies:
+            kind, handlers = REDACTION, ()
         ids: list[str] = []
         if kind != "decision":  # the engine types those itself, and they must be quick
             _check_types(bodies[0])
@@ -161,19 +188,34 @@ def find_seq(connection: Connection, seq: int) -> Record | None:
     return Record._make(row) if row else None
 
 
+def reason_in(connection: Connection, seq: int) -> str | None:
+    """The `why` of a record. Views leave such texts where an erasure can reach them."""
+    record = fetch_seq(connection, seq)
+    why: str | None = getattr(record.read(records.BODY_TYPES[record.kind]), "why", None)
+    return why
+
+
 def first_at(connection: Connection, time: str) -> int:
     """The number of the first record written at or after `time`."""
     seqs = range(1, head(connection)[0] + 1)
     return 1 + bisect_left(seqs, time, key=lambda seq: fetch_seq(connection, seq).time)
 
 
-def pages(connection: Connection, kinds: Collection[str] | None = None, after: int = 0) -> Iterator[list[Record]]:
-    """The records in order, a few megabytes at a time."""
+def pages(
+    connection: Connection,
+    kinds: Collection[str] | None = None,
+    after: int = 0,
+    last: int = 2**62,
+    *,
+    as_stored: bool = False,
+) -> Iterator[list[Record]]:
+    """The records in order, a few megabytes at a time. `as_stored`, a redacted record has no body."""
     of_kind = f" AND kind IN ({', '.join('?' * len(kinds))})" if kinds is not None else ""
-    sql = f"SELECT {COLUMNS} FROM records r WHERE seq > ?{of_kind} ORDER BY seq"
+    columns = STORED_COLUMNS if as_stored else COLUMNS
+    sql = f"SELECT {columns} FROM records r WHERE seq > ? AND seq <= ?{of_kind} ORDER BY seq"
     page: list[Record] = []
     size = 0
-    for row in connection.execute(sql, (after, *(kinds or ()))):
+    for row in connection.execute(sql, (after, last, *(kinds or ()))):
         page.append(Record._make(row))
         size += 200 + len(row[4] or b"")
         if size > records.PAGE_BYTES:
@@ -189,10 +231,20 @@ def written_since(connection: Connection, seq: int, trait: Trait) -> bool:
     return bool(column(connection, f"SELECT 1 FROM records WHERE seq > ? AND kind IN ('{kinds}') LIMIT 1", seq))
 
 
-def rows_between(connection: Connection, after: int, last: int) -> Iterable[Row]:
-    """The records up to `last` as they are stored, without the casts that `pages` makes."""
-    sql = "SELECT seq, kind, time, salt, body, digest, hash FROM records WHERE seq > ? AND seq <= ? ORDER BY seq"
-    return connection.execute(sql, (after, last))
+def rare_records(connection: Connection, kinds: Collection[str], after: int = 0) -> Iterator[Record]:
+    """The records of kinds that most blocks lack, in order and without the erased ones."""
+    return in_blocks(connection, blocks_of_kinds(connection, after, kinds), after, kinds)
+
+
+def in_blocks(
+    connection: Connection, numbers: Iterable[int], after: int, kinds: Collection[str] | None = None
+) -> Iterator[Record]:
+    """The records after `after` in these blocks and in the unfinished one, in order and without the erased ones."""
+    unfinished = scalar(connection, "SELECT coalesce(max(number) + 1, 0) FROM blocks")
+    for number in [*numbers, unfinished]:
+        last = (number + 1) * BLOCK if number < unfinished else 2**62
+        for page in pages(connection, kinds, max(number * BLOCK, after), last):
+            yield from (record for record in page if record.body is not None)
 
 
 def remove_bodies(connection: Connection, seqs: Iterable[int]) -> None:

@@ -1,6 +1,7 @@
 """The decision record, and the views that let pages filter and count decisions without reading them."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
@@ -10,13 +11,15 @@ from typing import Any
 from msgspec import Struct, field
 
 from solvi_engine.core.decision import DecisionTrace, Read, Status, Verdict
+from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.records import COLUMNS, Body, Record, seq_of
 from solvi_engine.ledger.values import unpack_fields
 from solvi_engine.ledger.versions import NameBody, renaming
-from solvi_engine.ledger.views import Entry, View, column
+from solvi_engine.ledger.views import Entry, View, column, scalar
 
 WITHDRAWN = "withdrawn"  # the route of a withdrawn answer in the view, so that no count takes it for an answer
+_Tally = tuple[str, int, str, str]  # system, version, day and route
 _seq_of_version = lru_cache(256)(seq_of)  # every decision names one of a few versions
 
 
@@ -104,7 +107,7 @@ def system_of(connection: Connection, seq: int) -> str | None:
 
 def files_of_size(connection: Connection, system: str, size: int) -> list[int]:
     """The records of the system's batches that came from a file with so many rows, newest first."""
-    sql = "SELECT seq FROM batches WHERE system = ? AND size = ? AND source IS NOT NULL AND withdrawn = 0"
+    sql = "SELECT seq FROM batches WHERE system = ? AND size = ? AND is_file = 1 AND withdrawn = 0"
     return column(connection, f"{sql} ORDER BY seq DESC", system, size)
 
 
@@ -165,10 +168,10 @@ def daily_counts(connection: Connection, system: str) -> list[tuple[str, int, in
 
 def latest_batches(connection: Connection, system: str | None, most: int) -> list[Batch]:
     conditions, values = where([("system = ?", system), ("pooled = ?", 0)])
-    sql = f"SELECT id, time, system, count, source, withdrawn FROM batches WHERE {conditions} ORDER BY seq DESC LIMIT ?"
+    sql = f"SELECT seq, id, time, system, count, withdrawn FROM batches WHERE {conditions} ORDER BY seq DESC LIMIT ?"
     return [
-        Batch(id, time, name, count, source, bool(gone))
-        for id, time, name, count, source, gone in connection.execute(sql, [*values, most])
+        Batch(id, time, name, count, fetch_seq(connection, seq).read(BatchBody).source, bool(gone))
+        for seq, id, time, name, count, gone in connection.execute(sql, [*values, most]).fetchall()
     ]
 
 
@@ -180,7 +183,7 @@ def _is_from_backlog(connection: Connection, seq: int) -> bool:
 
 def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
     rows = []
-    tallies: dict[tuple[str, int, str, str], list[Any]] = {}  # each is a row of its table
+    tallies: dict[_Tally, list[Any]] = {}  # each is a row of its table
     for seq, _, time, body in entries:
         version = _seq_of_version(body.version)
         counts = not (body.replaces and _is_from_backlog(connection, seq))
@@ -202,7 +205,17 @@ def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]
 
 def _on_batches(connection: Connection, entries: Sequence[Entry[BatchBody]]) -> None:
     rows = [
-        (seq, id, time, b.system, b.count, b.source, len(b.rows) or b.count, int(b.backlog), int(b.pooled))
+        (
+            seq,
+            id,
+            time,
+            b.system,
+            b.count,
+            int(b.source is not None),
+            len(b.rows) or b.count,
+            int(b.backlog),
+            int(b.pooled),
+        )
         for seq, id, time, b in entries
     ]
     connection.executemany("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)", rows)
@@ -214,14 +227,36 @@ def _on_withdrawals(connection: Connection, entries: Sequence[Entry[WithdrawalBo
             "UPDATE batches SET withdrawn = 1 WHERE seq = ? AND count = ?", (seq_of(body.batch), body.count)
         )
         (time,) = column(connection, "SELECT time FROM records WHERE seq = ?", body.span[0])
-        sql = "SELECT count(*), version, route FROM answers WHERE seq BETWEEN ? AND ? GROUP BY 2, 3"
+        sql = "SELECT system, version, route, count(*) FROM answers WHERE seq BETWEEN ? AND ? GROUP BY 1, 2, 3"
         counted = [] if _is_from_backlog(connection, body.span[0]) else connection.execute(sql, body.span).fetchall()
-        connection.executemany(
-            "UPDATE tallies SET count = count - ? WHERE version = ? AND route = ? AND system = ? AND day = ?",
-            [(*row, body.system, time[:10]) for row in counted],
-        )
-        connection.execute("DELETE FROM tallies WHERE system = ? AND count = 0", (body.system,))
         connection.execute("UPDATE answers SET route = ? WHERE seq BETWEEN ? AND ?", (WITHDRAWN, *body.span))
+        _uncount(connection, {(system, version, time[:10], route): count for system, version, route, count in counted})
+
+
+def _forget_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
+    counted = Counter[_Tally]()
+    for seq, _, time, body in entries:
+        rows = connection.execute(
+            "DELETE FROM answers WHERE seq = ? RETURNING system, version, route", (seq,)
+        ).fetchall()
+        if not (body.replaces and _is_from_backlog(connection, seq)):
+            counted.update((system, version, time[:10], route) for system, version, route in rows)
+    _uncount(connection, counted)
+
+
+def _uncount(connection: Connection, counted: Mapping[_Tally, int]) -> None:
+    """Take answers out of their tallies, once `answers` no longer has them under that route."""
+    its = "system = ? AND version = ? AND day = ? AND route = ?"
+    earlier = (
+        "SELECT a.seq FROM answers a CROSS JOIN records r ON r.seq = a.seq WHERE a.system = ? AND a.version = ? "
+        "AND substr(r.time, 1, 10) = ? AND a.route = ? AND a.seq <= ? ORDER BY a.seq DESC LIMIT 1"
+    )
+    for tally, count in counted.items():
+        connection.execute(f"DELETE FROM tallies WHERE {its} AND count = ?", (*tally, count))
+        for last in column(connection, f"SELECT last FROM tallies WHERE {its}", *tally):
+            while (last := scalar(connection, earlier, *tally, last)) and _is_from_backlog(connection, last):
+                last -= 1
+            connection.execute(f"UPDATE tallies SET count = count - ?, last = ? WHERE {its}", (count, last, *tally))
 
 
 DECISIONS = View(
@@ -231,14 +266,16 @@ DECISIONS = View(
         "PRIMARY KEY (seq, question)) WITHOUT ROWID",
         "tallies": "(system TEXT, version INTEGER, day TEXT, route TEXT, count INTEGER, last INTEGER, "
         "PRIMARY KEY (system, version, day, route)) WITHOUT ROWID",
-        "batches": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, count INTEGER, source TEXT, "
+        "batches": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, count INTEGER, is_file INTEGER, "
         "size INTEGER, backlog INTEGER, pooled INTEGER, withdrawn INTEGER)",
     },
-    indexes={"batches_of_files": "ON batches (system, size) WHERE source IS NOT NULL"},
+    indexes={"batches_of_files": "ON batches (system, size) WHERE is_file = 1"},
     on={
         DecisionBody: _on_decisions,
         BatchBody: _on_batches,
         WithdrawalBody: _on_withdrawals,
         NameBody: renaming("answers", "tallies", "batches"),
     },
+    forget={DecisionBody: _forget_decisions},
+    quoting=["answers"],
 )

@@ -1,8 +1,8 @@
 """Our SQL as PostgreSQL takes it, and its values as SQLite would give them.
 
-Adapted: the placeholders ? and :name, the types INTEGER, REAL, TEXT and BLOB, WITHOUT ROWID, CROSS JOIN ... ON,
-and a negative parameter of LIMIT. Anything else has to mean the same to both. So sort only on columns without NULL,
-and use LIKE only on folded text.
+Adapted: the placeholders ? and :name, the types INTEGER, REAL, TEXT and BLOB, COLLATE RTRIM, WITHOUT ROWID,
+CROSS JOIN ... ON, and a negative parameter of LIMIT. Anything else has to mean the same to both. So sort only on
+columns without NULL, and use LIKE only on folded text.
 """
 
 import re
@@ -14,7 +14,8 @@ from psycopg.adapt import AdaptersMap, Dumper, Loader
 
 TYPES = {"INTEGER": "bigint", "REAL": "double precision", "TEXT": "text", "BLOB": "bytea"}
 _TOKEN = re.compile(
-    r"'[^']*'|\?|(?<![:\w]):\w+|\b(?:INTEGER|REAL|TEXT|BLOB|WITHOUT ROWID)\b|\bCROSS (?=JOIN \w+(?: \w+)? ON\b)"
+    r"'[^']*'|\?|(?<![:\w]):\w+|\b(?:INTEGER|REAL|TEXT COLLATE RTRIM|TEXT|BLOB|WITHOUT ROWID)\b"
+    r"|\bCROSS (?=JOIN \w+(?: \w+)? ON\b)"
 )
 
 
@@ -22,7 +23,7 @@ _TOKEN = re.compile(
 def translated(sql: str) -> tuple[str, tuple[str, ...]]:
     """The statement with $1, $2..., and the name of each parameter."""
     names: list[str] = []
-    words = TYPES | {"WITHOUT ROWID": "", "CROSS ": ""}
+    words = TYPES | {"WITHOUT ROWID": "", "CROSS ": "", "TEXT COLLATE RTRIM": 'bpchar COLLATE "C"'}
     if sql.startswith("CREATE"):
         words["TEXT"] = 'text COLLATE "C"'  # Sort by bytes, as SQLite does, whatever the database's locale.
 

@@ -1,11 +1,12 @@
 """The record that an erasure leaves, and the view that says what was erased."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.records import Body
+from solvi_engine.ledger.records import Body, decoder_of
 from solvi_engine.ledger.views import Entry, View, column, scalar
 
 
@@ -28,12 +29,20 @@ class ErasureBody(Body):
     signature: str = ""
     earlier: tuple[Handover, ...] = ()
     changed: tuple[int, ...] = ()  # decisions that stay, but lose a review or an outcome
-    replaced: dict[int, int] = {}  # a decision that only erased ones had closed -> the decision that replaced it
+    replaced: dict[int, int] = {}  # a decision or a fact that stays replaced -> the record that had replaced it
+    copies: dict[int, int] = {}  # one of `records` that is only redacted -> the record that holds its copy
+    retired: tuple[str, ...] = ()  # the versions whose model is among `records`
+    values: int = 0  # how many values it looked for; 0 if it was given ids
 
 
 def erasure_that_took(connection: Connection, seq: int) -> int:
     """The number of the erasure's record, or 0 if record `seq` is not erased."""
     return int(scalar(connection, "SELECT erasure FROM erased WHERE seq = ?", seq) or 0)
+
+
+def copy_of(connection: Connection, seq: int) -> int:
+    """The record that holds the redacted copy of record `seq`, or 0."""
+    return int(scalar(connection, "SELECT copy FROM erased WHERE seq = ?", seq) or 0)
 
 
 def erasures_after(connection: Connection, seq: int) -> list[int]:
@@ -43,6 +52,12 @@ def erasures_after(connection: Connection, seq: int) -> list[int]:
 def last_erasure(connection: Connection) -> int:
     """The number of the last erasure's record, or 0."""
     return scalar(connection, "SELECT max(erasure) FROM erased") or 0
+
+
+def value_erased_after(connection: Connection, seq: int) -> bool:
+    """Whether an erasure after record `seq` looked for a person's value, as opposed to being given ids."""
+    bodies = (stored_body(connection, copy_of(connection, each) or each) for each in erasures_after(connection, seq))
+    return any(decoder_of(ErasureBody).decode(body).values for body in bodies if body)
 
 
 def history_was_erased(connection: Connection, seq: int) -> bool:
@@ -65,17 +80,44 @@ def original_of(connection: Connection, seq: int) -> int:
     return seq
 
 
+def note_copies(connection: Connection) -> dict[int, int]:
+    """For a rebuild, which meets a redacted record long before the erasure that names its copy. Returns the copies."""
+    copies: dict[int, int] = {}
+    # Newest first, because a later erasure may have redacted an earlier one.
+    for seq in column(connection, "SELECT seq FROM records WHERE kind = 'erasure' ORDER BY seq DESC"):
+        with suppress(ValueError, RecursionError):  # The walk names it as damaged.
+            body = decoder_of(ErasureBody).decode(stored_body(connection, copies.get(seq, seq)) or b"")
+            copies = {each: body.copies[each] for each in body.records if each in body.copies} | copies
+    connection.executemany("INSERT INTO erased (seq, copy) VALUES (?, ?) ON CONFLICT DO NOTHING", copies.items())
+    return copies
+
+
+def stored_body(connection: Connection, seq: int) -> bytes | None:
+    body: bytes | None = scalar(connection, "SELECT CAST(body AS BLOB) FROM records WHERE seq = ?", seq)
+    return body
+
+
 def _on_erasures(connection: Connection, entries: Sequence[Entry[ErasureBody]]) -> None:
-    rows = []
+    """Only a redacted record is listed again: when it is redacted once more, or erased. Its newest copy counts."""
     for seq, _, _, body in entries:
         damaged = set(body.damaged)
-        rows += [(gone, seq, body.remainders.get(gone), int(gone in damaged)) for gone in body.records]
-    connection.executemany("INSERT INTO erased VALUES (?, ?, ?, ?)", rows)
+        connection.executemany(
+            "INSERT INTO erased VALUES (?, ?, ?, ?, ?) ON CONFLICT (seq) DO UPDATE SET erasure = excluded.erasure, "
+            "damaged = coalesce(nullif(erased.damaged, 0), excluded.damaged), "
+            "copy = CASE WHEN excluded.copy > erased.copy THEN excluded.copy ELSE erased.copy END",
+            [
+                (gone, seq, body.remainders.get(gone), int(gone in damaged), body.copies.get(gone))
+                for gone in body.records
+            ],
+        )
 
 
 ERASURES = View(
     revision=1,
-    tables={"erased": "(seq INTEGER PRIMARY KEY, erasure INTEGER, remainder INTEGER, damaged INTEGER)"},
-    indexes={"erased_by": "ON erased (erasure)"},
+    tables={"erased": "(seq INTEGER PRIMARY KEY, erasure INTEGER, remainder INTEGER, damaged INTEGER, copy INTEGER)"},
+    indexes={
+        "erased_by": "ON erased (erasure)",
+        "erased_remainders": "ON erased (remainder) WHERE remainder IS NOT NULL",
+    },
     on={ErasureBody: _on_erasures},
 )

@@ -25,6 +25,12 @@ def link(connection: Connection, entries: Sequence[Entry[Any]]) -> None:
     add_followups(connection, ((seq_of(entry.body.decision), entry.seq) for entry in entries))
 
 
+def drop_followups(connection: Connection, seqs: Sequence[int]) -> None:
+    """Remove the pairs that these records added. Of a pair, that is the later one."""
+    connection.executemany("DELETE FROM followups WHERE seq = ? AND decision < seq", list(zip(seqs)))
+    connection.executemany("DELETE FROM followups WHERE decision = ? AND seq < decision", list(zip(seqs)))
+
+
 def followups_of(connection: Connection, seq: int, kind: str | None = None) -> list[Record]:
     """The records about record `seq`, oldest first; with `kind`, only those of that kind."""
     sql = f"SELECT {COLUMNS} FROM followups f CROSS JOIN records r ON r.seq = f.seq WHERE f.decision = ? ORDER BY f.seq"

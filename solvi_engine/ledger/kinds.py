@@ -5,11 +5,13 @@ from enum import Flag, auto
 
 class Trait(Flag):
     NONE = 0
-    NEVER_ERASED = auto()  # other records depend on it
+    STRUCTURAL = auto()  # other records depend on it, so an erasure leaves a redacted copy in its place
     BULKY = auto()  # search leaves it out unless the kind is asked for
     REPLAYED = auto()  # replay reads it
     CHANGES_LABELS = auto()  # it may change what counts as the true answer of a stored decision
     CHANGES_REVIEWS = auto()  # it may change which review of a stored decision stands
+    AMENDS = auto()  # it builds on the earlier ones about its `decision`, so views take them all in again if one goes
+    QUOTED = auto()  # views hold its texts, so they are rebuilt if it is redacted
     CHANGES_MANY = auto()  # it is not linked to the decisions whose labels it changes, so all must be read again
 
 
@@ -17,49 +19,50 @@ _REVIEWING = Trait.CHANGES_LABELS | Trait.CHANGES_REVIEWS
 
 RECORD_KINDS = {
     # ledger and audit
-    "ledger": Trait.NEVER_ERASED,
-    "key": Trait.NEVER_ERASED,
-    "erasure": Trait.NEVER_ERASED | _REVIEWING | Trait.CHANGES_MANY,
+    "ledger": Trait.STRUCTURAL,
+    "key": Trait.STRUCTURAL,
+    "redaction": Trait.BULKY,  # its body is that of another record, whose reader gets it in place of the original
+    "erasure": Trait.STRUCTURAL | _REVIEWING | Trait.CHANGES_MANY,
     # systems and their decisions
-    "version": Trait.NEVER_ERASED,
-    "model": Trait.NEVER_ERASED | Trait.BULKY,
+    "version": Trait.STRUCTURAL,
+    "model": Trait.BULKY,
     "examples": Trait.BULKY,
-    "live": Trait.NEVER_ERASED,
-    "archive": Trait.NEVER_ERASED,
-    "name": Trait.NEVER_ERASED,
+    "live": Trait.STRUCTURAL,
+    "archive": Trait.STRUCTURAL,
+    "name": Trait.STRUCTURAL,
     "decision": Trait.REPLAYED,
-    "withdrawal": Trait.NEVER_ERASED | _REVIEWING | Trait.CHANGES_MANY,
-    "outage": Trait.NEVER_ERASED,
-    "batch": Trait.NEVER_ERASED | Trait.REPLAYED,
-    "monitor": Trait.NEVER_ERASED | Trait.REPLAYED,
-    "spending": Trait.NEVER_ERASED,
+    "withdrawal": Trait.STRUCTURAL | _REVIEWING | Trait.CHANGES_MANY,
+    "outage": Trait.STRUCTURAL,
+    "batch": Trait.STRUCTURAL | Trait.REPLAYED,
+    "monitor": Trait.STRUCTURAL | Trait.REPLAYED,
+    "spending": Trait.STRUCTURAL | Trait.QUOTED,
     # review and team
-    "review": _REVIEWING,
-    "undo": _REVIEWING,
-    "reopen": _REVIEWING,
-    "requeue": Trait.NEVER_ERASED | _REVIEWING | Trait.CHANGES_MANY,
-    "outcome": Trait.CHANGES_LABELS,
-    "rename": Trait.NEVER_ERASED | Trait.CHANGES_LABELS | Trait.CHANGES_MANY,
-    "sample": Trait.NEVER_ERASED,
-    "assignment": Trait.NEVER_ERASED,
+    "review": _REVIEWING | Trait.AMENDS,
+    "undo": _REVIEWING | Trait.AMENDS,
+    "reopen": _REVIEWING | Trait.AMENDS,
+    "requeue": Trait.STRUCTURAL | Trait.QUOTED | _REVIEWING | Trait.CHANGES_MANY,
+    "outcome": Trait.CHANGES_LABELS | Trait.AMENDS,
+    "rename": Trait.STRUCTURAL | Trait.QUOTED | Trait.CHANGES_LABELS | Trait.CHANGES_MANY,
+    "sample": Trait.STRUCTURAL,
+    "assignment": Trait.STRUCTURAL | Trait.QUOTED,
     "note": Trait.NONE,
     "policy": Trait.NONE,
     "access": Trait.NONE,
     # knowledge
     "fact": Trait.NONE,
-    "import": Trait.NEVER_ERASED,
-    "retraction": Trait.NEVER_ERASED,
+    "import": Trait.STRUCTURAL,
+    "retraction": Trait.STRUCTURAL,
     "reason": Trait.NONE,
     "proposal": Trait.NONE,
     # guard
     "call": Trait.REPLAYED,
-    "attempt": Trait.NEVER_ERASED,
+    "attempt": Trait.STRUCTURAL,
     "message": Trait.NONE,
     "result": Trait.NONE,
     "rulebook": Trait.NONE,
     # layer, agent and specialist
     "evaluation": Trait.REPLAYED,
-    "judgement": Trait.NONE,
+    "judgement": Trait.AMENDS,
     "step": Trait.REPLAYED,
     "run": Trait.REPLAYED,
 }
@@ -69,4 +72,4 @@ def kinds_with(trait: Trait) -> tuple[str, ...]:
     return tuple(kind for kind, traits in RECORD_KINDS.items() if trait in traits)
 
 
-STRUCTURAL_KINDS, BULKY_KINDS = kinds_with(Trait.NEVER_ERASED), kinds_with(Trait.BULKY)
+STRUCTURAL_KINDS, BULKY_KINDS = kinds_with(Trait.STRUCTURAL), kinds_with(Trait.BULKY)

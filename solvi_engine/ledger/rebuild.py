@@ -1,11 +1,13 @@
 """Works the views out from the records. A damaged record is left out, and stays as it is for verify to name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import cache, partial
 from itertools import groupby, repeat
 from operator import itemgetter
 
 from solvi_engine.ledger.blocks import Sealer
 from solvi_engine.ledger.database import Connection, attempt
+from solvi_engine.ledger.erasures import note_copies, stored_body
 from solvi_engine.ledger.findings import Problem
 from solvi_engine.ledger.records import Row, decoder_of, record_id
 from solvi_engine.ledger.views import Entry, View, handlers_of
@@ -13,14 +15,8 @@ from solvi_engine.ledger.walk import Walk
 from solvi_engine.progress import Progress
 
 
-def fill_views(
-    connection: Connection,
-    views: Sequence[View],
-    progress: Progress,
-    records: Iterable[Row] | None = None,
-    walk: Walk | None = None,
-) -> Walk:
-    """The views' tables must exist and be empty, unless `records` go on from the block where `walk` ended."""
+def fill_views(connection: Connection, views: Sequence[View], progress: Progress) -> Walk:
+    """The views' tables must exist and be empty."""
     readers = {body.kind: (decoder_of(body).decode, handlers) for body, handlers in handlers_of(views).items()}
 
     def feed(rows: Sequence[Row]) -> None:
@@ -33,9 +29,15 @@ def fill_views(
                 for handler in handlers:
                     handler(connection, entries)
 
-    walk, sealer = walk or Walk(), Sealer(connection)
+    def as_read(row: Row) -> Row:
+        copy = row[4] is None and copies().get(row[0])
+        return (*row[:4], stored_body(connection, copy), *row[5:]) if copy else row
+
+    walk, sealer, copies = Walk(), Sealer(connection), cache(partial(note_copies, connection))
     (total,) = connection.execute("SELECT max(seq) FROM records").fetchone()
-    for page in walk.pages(connection.stored_rows() if records is None else records):
+    for page in walk.pages(connection.stored_rows()):
+        if walk.emptied:
+            page = list(map(as_read, page))
         sealer.add(page)
         if walk.damaged or walk.emptied:
             page = [row for row in page if row[4] is not None and row[0] not in walk.damaged]

@@ -1,9 +1,8 @@
 """One record, and the two hashes that bind it into the chain. docs/ledger.md describes the format."""
 
-from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import msgspec
 
@@ -30,10 +29,6 @@ class Body(msgspec.Struct, omit_defaults=True, gc=False):
             raise TypeError(f"{cls.__name__} needs a `kind` that is listed in solvi_engine/ledger/kinds.py.")
         BODY_TYPES.setdefault(cls.kind, cls)
 
-    def without(self, must_go: Callable[[Any], bool]) -> Self | None:
-        """A kind that holds many people's rows returns those that stay. Any other is erased whole."""
-        return None
-
 
 B = TypeVar("B", bound=Body)
 BODY_TYPES: dict[str, type[Body]] = {}  # by kind, as far as their modules are loaded
@@ -51,14 +46,19 @@ class Record(NamedTuple):
     seq: int
     kind: str
     time: str
-    salt: bytes | None  # salt and body are None once erased
-    body: bytes | None
+    salt: bytes | None  # None once erased or redacted
+    body: bytes | None  # None once erased
     digest: bytes
     hash: bytes
 
     @property
     def id(self) -> str:
         return record_id(self.seq, self.hash)
+
+    @property
+    def redacted(self) -> bool:
+        """Whether `body` is the copy that an erasure left, which `digest` does not cover."""
+        return self.salt is None and self.body is not None
 
     def read(self, body_type: type[B]) -> B:
         if self.body is None:
@@ -71,9 +71,13 @@ class Record(NamedTuple):
 
 
 # Damage may have changed a value's type; the casts give back the stored bytes all the same.
-COLUMNS = (
+STORED_COLUMNS = (
     "r.seq, CAST(r.kind AS TEXT), CAST(r.time AS TEXT), CAST(r.salt AS BLOB), CAST(r.body AS BLOB), "
     "CAST(r.digest AS BLOB), CAST(r.hash AS BLOB)"
+)
+# As readers get a record: a redacted one has its copy's body.
+COLUMNS = STORED_COLUMNS.replace(
+    "r.body", "coalesce(r.body, (SELECT c.body FROM erased e JOIN records c ON c.seq = e.copy WHERE e.seq = r.seq))"
 )
 
 

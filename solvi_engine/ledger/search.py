@@ -103,7 +103,7 @@ def latest_small(ledger: Ledger, count: int, most_bytes: int, among: int) -> lis
     """The last `count` records with a body of at most `most_bytes`, out of the last `among`. Oldest first."""
     sql = (
         f"SELECT {COLUMNS} FROM records r WHERE seq > (SELECT max(seq) FROM records) - {among} "
-        f"AND length(body) <= {most_bytes} AND kind NOT IN {BULKY_KINDS} ORDER BY seq DESC LIMIT {count}"
+        f"AND length(r.body) <= {most_bytes} AND kind NOT IN {BULKY_KINDS} ORDER BY seq DESC LIMIT {count}"
     )
     return [Record._make(row) for row in reversed(ledger.database.rows(sql))]
 

@@ -32,7 +32,7 @@ _LENIENT = methodcaller("decode", "utf-8", "replace")  # Damaged text must not s
 # With these, readers do not block the writer, commits reach the disk, and deleted rows are overwritten with zeros.
 _SETTINGS = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA trusted_schema=OFF"
 _ROWS_AT_ONCE = 32  # With up to 31 columns, this stays within older SQLite's limit of 999 parameters.
-VACUUM_BELOW = 32 * 2**20  # In bytes. VACUUM rewrites the whole file, and writers wait meanwhile.
+VACUUM_BELOW = 4 * 2**20  # In bytes. VACUUM rewrites the whole file, and writers wait meanwhile.
 
 
 class SqliteConnection(sqlite3.Connection):

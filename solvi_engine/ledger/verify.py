@@ -12,6 +12,7 @@ from solvi_engine.ledger.findings import Findings, Problem
 from solvi_engine.ledger.kinds import STRUCTURAL_KINDS
 from solvi_engine.ledger.rebuild import fill_views
 from solvi_engine.ledger.records import seq_of
+from solvi_engine.ledger.views import column
 from solvi_engine.ledger.walk import Walk
 from solvi_engine.progress import Progress, no_progress
 
@@ -65,8 +66,8 @@ def _unrecorded_erasures(connection: Connection, walk: Walk) -> Iterator[Problem
             why = "it was erased, but its content is there again."
         elif seq not in recorded:
             why = "its content was removed, and no erasure says so."
-        elif record.kind in STRUCTURAL_KINDS:
-            why = f"its content was removed, but a {record.kind} record is never erased."
+        elif record.kind in STRUCTURAL_KINDS and not record.redacted:
+            why = f"its content was removed, but a {record.kind} record is never erased without a redacted copy."
         else:
             continue
         walk.damaged.add(seq)
@@ -74,9 +75,13 @@ def _unrecorded_erasures(connection: Connection, walk: Walk) -> Iterator[Problem
 
 
 def _erasure_notes(connection: Connection) -> Iterator[str]:
+    sql = "SELECT e.seq FROM erased e JOIN records c ON c.seq = e.copy WHERE c.body IS NOT NULL ORDER BY 1"
+    redacted = column(connection, sql)
     count, last = connection.execute("SELECT count(*), max(erasure) FROM erased").fetchone()
-    if count:
+    if count := count - len(redacted):
         yield f"{counted(count, 'record was', 'records were')} erased; the latest erasure is record {last}."
+    if redacted:
+        yield f"These records were redacted by an erasure, and are read from its copies: {listed(redacted, 20)}."
     if damaged := [seq for (seq,) in connection.execute("SELECT seq FROM erased WHERE damaged = 1 ORDER BY seq")]:
         yield f"These records had been changed before they were erased: {listed(damaged, 20)}."
 

@@ -11,9 +11,10 @@ from solvi_engine.core.catalog import Lookup, Role
 from solvi_engine.core.conditions import Condition
 from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import suggestion
-from solvi_engine.errors import Conflict, InputError, NotFound, StorageError
-from solvi_engine.ledger.chain import Ledger, fetch
+from solvi_engine.errors import Conflict, InputError, ModelErased, NotFound, StorageError
+from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, reason_in
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.erasures import ErasureBody, copy_of, erasure_that_took
 from solvi_engine.ledger.records import Body, Record, body_digest, seq_of
 from solvi_engine.ledger.views import Entry, Handler, View, column, scalar
 
@@ -93,12 +94,13 @@ class Version:
     chosen: str | None  # for the live version: the id of the one that was asked for when it went live
     examples: str | None  # the first record of its examples. Versions that share it differ only in their terms.
     sample: str | None  # for a relearned version, the record that drew its calibration sample
+    retired: bool = False  # its model is erased
 
 
 class Versions:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._bodies: dict[str, VersionBody] = {}
+        self._bodies: dict[str, tuple[int, VersionBody]] = {}  # each with the last erasure that had changed it
 
     def save(self, connection: Connection, body: VersionBody) -> str:
         """The id of this version, which is stored now unless it was before."""
@@ -106,6 +108,7 @@ class Versions:
 
     def make_live(self, connection: Connection, live: LiveBody) -> None:
         require_standing(connection, live.version, live.system)
+        require_model(connection, live.version)
         if live_of(connection, live.system) != live.version:
             self._ledger.append(connection, [live])
 
@@ -115,12 +118,26 @@ class Versions:
 
     def load_parts(self, ids: Sequence[str]) -> bytes:
         with self._ledger.database.read() as connection:
-            return b"".join(intact(fetch(connection, id, PartBody.kind)).read(PartBody).data for id in ids)
+            return read_parts(connection, ids)
 
     def body(self, id: str) -> VersionBody:
-        if id not in self._bodies:
-            self._bodies[id] = intact(self._ledger.get(id, VersionBody.kind)).read(VersionBody)
-        return self._bodies[id]
+        """The same object, until `of` or `name_of` finds that an erasure has changed the version or its model."""
+        if (known := self._bodies.get(id)) is None:
+            with self._ledger.database.read() as connection:
+                body = intact(connection, fetch(connection, id, VersionBody.kind)).read(VersionBody)
+                known = self._bodies[id] = changed_by_erasure(connection, id), body
+        return known[1]
+
+    def erasure_in(self, id: str, *, look: bool = True) -> int:
+        """The last erasure that changed the version, or 0. Without a new `look`, as `of` or `name_of` last found."""
+        if look:
+            self.name_of(id)
+        self.body(id)
+        return self._bodies.get(id, (0,))[0]
+
+    def _note_erasure(self, id: str, erasure: int) -> None:
+        if self._bodies.get(id, (erasure,))[0] < erasure:
+            self._bodies.pop(id, None)
 
     def names(self, archived: bool = False) -> list[str]:
         return self._ledger.query(column, "SELECT name FROM systems WHERE archived = ? ORDER BY name", int(archived))
@@ -135,18 +152,20 @@ class Versions:
     def of(self, system: str) -> list[Version]:
         """Oldest first."""
         rows = self._ledger.database.rows(
-            "SELECT v.id, v.time, v.id = s.live, v.was_live, s.archived, s.chosen, v.examples, v.sample "
-            "FROM versions v JOIN systems s ON s.name = v.system WHERE v.system = ? ORDER BY v.seq",
+            "SELECT v.id, v.time, v.id = s.live, v.was_live, s.archived, s.chosen, v.examples, v.sample, v.retired, "
+            "v.erasure FROM versions v JOIN systems s ON s.name = v.system WHERE v.system = ? ORDER BY v.seq",
             (system,),
         )
         if not rows:
             new = self.current_name(system)
             hint = f"It was renamed “{new}”." if new != system else suggestion(system, self.names())
             raise NotFound(f"This workspace has no system “{system}”. {hint}")
-        return [
-            Version(id, system, number, time, bool(live), bool(was), bool(archived), chosen if live else None, *rest)
-            for number, (id, time, live, was, archived, chosen, *rest) in enumerate(rows, 1)
-        ]
+        versions = []
+        for number, (id, time, live, was, archived, chosen, *origin, retired, erasure) in enumerate(rows, 1):
+            self._note_erasure(id, erasure)
+            state = bool(live), bool(was), bool(archived), chosen if live else None
+            versions.append(Version(id, system, number, time, *state, origin[0], origin[1], bool(retired)))
+        return versions
 
     def active(self, system: str) -> Version:
         """The live version, of a system that is not archived."""
@@ -164,19 +183,29 @@ class Versions:
 
     def name_of(self, id: str) -> str:
         """What this version's system is called now. Its record has the name that it had then."""
-        return self._ledger.query(standing_of, id)[0] or self.body(id).system
+        with self._ledger.database.read() as connection:
+            name, erasure = standing_of(connection, id)[0], changed_by_erasure(connection, id)
+        self._note_erasure(id, erasure)
+        return name or self.body(id).system
 
     def get(self, id: str) -> Version:
         return next(version for version in self.of(self.name_of(id)) if version.id == id)
 
     def promotions(self, system: str) -> list[tuple[int, str, str, str | None]]:
         """Each time a version went live, oldest first: the record's number and time, the version's id, and why."""
-        sql = "SELECT seq, time, version, why FROM promotions WHERE system = ? ORDER BY seq"
-        return self._ledger.database.rows(sql, (system,))
+        sql = "SELECT seq, time, version FROM promotions WHERE system = ? ORDER BY seq"
+        with self._ledger.database.read() as connection:
+            rows = connection.execute(sql, (system,)).fetchall()
+            return [(seq, time, version, reason_in(connection, seq)) for seq, time, version in rows]
 
     def events(self, system: str) -> list[tuple[int, str, str, str | None]]:
         """Each time it was archived, brought back or renamed: the record's number and time, what happened, and why."""
-        return self._ledger.database.rows("SELECT seq, time, event, why FROM system_events WHERE system = ?", (system,))
+        sql = "SELECT seq, time, event, former FROM system_events WHERE system = ?"
+        with self._ledger.database.read() as connection:
+            return [
+                (seq, time, event, f"It was called “{former}”." if former else reason_in(connection, seq))
+                for seq, time, event, former in connection.execute(sql, (system,)).fetchall()
+            ]
 
 
 def id_of(connection: Connection, body: VersionBody) -> str | None:
@@ -202,6 +231,11 @@ def require_standing(connection: Connection, version: str, system: str) -> None:
     _refuse_archived(system, archived)
 
 
+def require_model(connection: Connection, version: str) -> None:
+    if scalar(connection, "SELECT retired FROM versions WHERE seq = ?", seq_of(version)):
+        raise ModelErased(f"The model of {version_title(connection, seq_of(version))} was erased, so it cannot answer.")
+
+
 def _refuse_archived(system: str, archived: bool) -> None:
     if archived:
         raise InputError(f"“{system}” is archived, so it takes no cases and no changes. Unarchive it first.")
@@ -222,6 +256,12 @@ def built_from(connection: Connection, sample: str) -> str | None:
 
 def former_names(connection: Connection, system: str) -> list[str]:
     return column(connection, "SELECT name FROM former_names WHERE system = ?", system)
+
+
+def name_at(connection: Connection, system: str, seq: int) -> str:
+    """What the system was called when record `seq` was written."""
+    sql = "SELECT former FROM system_events WHERE system = ? AND event = 'renamed' AND seq > ? ORDER BY seq LIMIT 1"
+    return scalar(connection, sql, system, seq) or system
 
 
 def was_renamed(connection: Connection, system: str) -> bool:
@@ -245,10 +285,29 @@ def version_title(connection: Connection, seq: int) -> str | None:
     return f"“{version[0]}” version {version[1]}" if version else None
 
 
-def intact(record: Record) -> Record:
+def all_versions(connection: Connection) -> list[tuple[str, VersionBody]]:
+    """Of every system, oldest first, with their ids."""
+    records = (fetch_seq(connection, seq) for seq in column(connection, "SELECT seq FROM versions ORDER BY seq"))
+    return [(record.id, record.read(VersionBody)) for record in records]
+
+
+def changed_by_erasure(connection: Connection, version: str) -> int:
+    """The last erasure that took something from this version, its examples or its model; or 0."""
+    return scalar(connection, "SELECT erasure FROM versions WHERE seq = ?", seq_of(version)) or 0
+
+
+def read_parts(connection: Connection, ids: Sequence[str]) -> bytes:
+    records = [fetch(connection, id, PartBody.kind) for id in ids]
+    if any(record.body is None and erasure_that_took(connection, record.seq) for record in records):
+        raise ModelErased("This version's model was erased, because it had learned from erased examples.")
+    return b"".join(intact(connection, record).read(PartBody).data for record in records)
+
+
+def intact(connection: Connection, record: Record) -> Record:
     """The record, if its body matches its digest. A system is never run from one that does not."""
-    if record.salt is not None and record.body is not None and body_digest(record.salt, record.body) != record.digest:
-        raise StorageError(f"Record {record.id} was changed after it was stored, so it is not used. Run verify.")
+    stored = fetch_seq(connection, copy_of(connection, record.seq)) if record.redacted else record
+    if stored.salt is not None and stored.body is not None and body_digest(stored.salt, stored.body) != stored.digest:
+        raise StorageError(f"Record {stored.id} was changed after it was stored, so it is not used. Run verify.")
     return record
 
 
@@ -261,7 +320,7 @@ def _on_versions(connection: Connection, entries: Sequence[Entry[VersionBody]]) 
         spec = msgspec.json.decode(body.model)
         origin = (spec["parts"]["examples"][0][1], spec["report"]["fit"].get("sample")) if spec else (None, None)
         row = (seq, id, time, body.system, _fingerprint(body), *origin)
-        connection.execute("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, 0)", row)
+        connection.execute("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, 0)", row)
 
 
 def _on_live(connection: Connection, entries: Sequence[Entry[LiveBody]]) -> None:
@@ -270,14 +329,13 @@ def _on_live(connection: Connection, entries: Sequence[Entry[LiveBody]]) -> None
         connection.execute(f"{sql}chosen = excluded.chosen", (body.system, body.version, body.chosen))
         connection.execute("UPDATE versions SET was_live = 1 WHERE seq = ?", (seq_of(body.version),))
         connection.execute("DELETE FROM former_names WHERE name = ?", (body.system,))
-        row = (seq, time, body.system, body.version, body.why)
-        connection.execute("INSERT INTO promotions VALUES (?, ?, ?, ?, ?)", row)
+        connection.execute("INSERT INTO promotions VALUES (?, ?, ?, ?)", (seq, time, body.system, body.version))
 
 
 def _on_archives(connection: Connection, entries: Sequence[Entry[ArchiveBody]]) -> None:
     for seq, _, time, body in entries:
         connection.execute("UPDATE systems SET archived = ? WHERE name = ?", (int(body.archived), body.system))
-        row = (seq, time, body.system, "archived" if body.archived else "unarchived", body.why)
+        row = (seq, time, body.system, "archived" if body.archived else "unarchived", None)
         connection.execute("INSERT INTO system_events VALUES (?, ?, ?, ?, ?)", row)
 
 
@@ -286,21 +344,37 @@ def _on_names(connection: Connection, entries: Sequence[Entry[NameBody]]) -> Non
         old, new = entry.body.system, entry.body.new
         connection.execute("DELETE FROM former_names WHERE name = ?", (new,))
         connection.execute("INSERT INTO former_names VALUES (?, ?)", (old, old))
-        row = (entry.seq, entry.time, old, "renamed", f"It was called “{old}”.")
+        row = (entry.seq, entry.time, old, "renamed", old)
         connection.execute("INSERT INTO system_events VALUES (?, ?, ?, ?, ?)", row)
         connection.execute("UPDATE systems SET name = ? WHERE name = ?", (new, old))
         renaming("versions", "promotions", "system_events", "former_names")(connection, [entry])
+
+
+def _on_erasures(connection: Connection, entries: Sequence[Entry[ErasureBody]]) -> None:
+    for seq, _, _, body in entries:
+        connection.executemany("UPDATE versions SET retired = 1 WHERE id = ?", list(zip(body.retired)))
+        changed = {*body.copies, *map(seq_of, (*body.versions, *body.retired))}
+        for version in changed.intersection(column(connection, "SELECT seq FROM versions")):
+            fingerprint = _fingerprint(fetch_seq(connection, version).read(VersionBody))
+            sql = "UPDATE versions SET erasure = ?, fingerprint = ? WHERE seq = ?"
+            connection.execute(sql, (seq, fingerprint, version))
 
 
 VERSIONS = View(
     revision=1,
     tables={
         "versions": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, fingerprint TEXT, examples TEXT, "
-        "sample TEXT, was_live INTEGER)",
+        "sample TEXT, was_live INTEGER, retired INTEGER, erasure INTEGER)",
         "systems": "(name TEXT PRIMARY KEY, live TEXT, chosen TEXT, archived INTEGER)",
-        "promotions": "(seq INTEGER PRIMARY KEY, time TEXT, system TEXT, version TEXT, why TEXT)",
-        "system_events": "(seq INTEGER PRIMARY KEY, time TEXT, system TEXT, event TEXT, why TEXT)",
+        "promotions": "(seq INTEGER PRIMARY KEY, time TEXT, system TEXT, version TEXT)",
+        "system_events": "(seq INTEGER PRIMARY KEY, time TEXT, system TEXT, event TEXT, former TEXT)",
         "former_names": "(name TEXT PRIMARY KEY, system TEXT)",
     },
-    on={VersionBody: _on_versions, LiveBody: _on_live, ArchiveBody: _on_archives, NameBody: _on_names},
+    on={
+        VersionBody: _on_versions,
+        LiveBody: _on_live,
+        ArchiveBody: _on_archives,
+        NameBody: _on_names,
+        ErasureBody: _on_erasures,
+    },
 )

@@ -36,7 +36,21 @@ class View:
     indexes: Mapping[str, str] = field(default_factory=dict)  # name -> what follows it in CREATE INDEX
     on: Mapping[type[Body], Handler] = field(default_factory=dict)
     # Takes erased records out, so that the tables are as a rebuild would leave them. Their bodies are gone already.
+    # Where a kind that it takes in has no forgetter, erasing such a record rebuilds all views.
     forget: Mapping[type[Body], Forgetter] = field(default_factory=dict)
+    # SQLite's pages can keep stale copies of rows, so tables hold no text of users. Only these hold some: answers, and
+    # the names of those who gave them. They are written afresh when such a text is erased.
+    quoting: Sequence[str] = ()
+
+
+def dropping(*tables: str) -> Forgetter:
+    """The forgetter of records whose only trace is the rows of `tables` that have their number as `seq`."""
+
+    def drop(connection: Connection, entries: Sequence[Entry[Any]]) -> None:
+        for table in tables:
+            connection.executemany(f"DELETE FROM {table} WHERE seq = ?", [(entry.seq,) for entry in entries])
+
+    return drop
 
 
 def handlers_of(views: Sequence[View]) -> dict[type[Body], list[Handler]]:

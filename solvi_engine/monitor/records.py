@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from solvi_engine.ledger.chain import reason_in
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body, seq_of
 from solvi_engine.ledger.versions import NameBody, renaming
@@ -42,7 +43,8 @@ class OutageBody(Body):
 
 
 def outages_of(connection: Connection, version: int) -> Outages:
-    return dict(connection.execute("SELECT part, why FROM outages WHERE version = ?", (version,)))
+    rows = connection.execute("SELECT part, seq FROM outages WHERE version = ?", (version,)).fetchall()
+    return {part: reason_in(connection, seq) for part, seq in rows}
 
 
 def stored_state(connection: Connection, version: int, after: int) -> int:
@@ -58,7 +60,8 @@ def flagged_since(connection: Connection, version: str) -> int | None:
 
 def monitor_events(connection: Connection, system: str) -> list[tuple[str, str, int, str | None]]:
     """For each flag, stop and resumption: its time, which it was, the record from which it holds, and why."""
-    return connection.execute("SELECT time, event, since, why FROM events WHERE system = ?", (system,)).fetchall()
+    rows = connection.execute("SELECT time, event, since, seq FROM events WHERE system = ?", (system,)).fetchall()
+    return [(time, event, since, reason_in(connection, seq)) for time, event, since, seq in rows]
 
 
 def _on_states(connection: Connection, entries: Sequence[Entry[MonitorBody]]) -> None:
@@ -67,11 +70,11 @@ def _on_states(connection: Connection, entries: Sequence[Entry[MonitorBody]]) ->
         sql = "INSERT INTO monitors VALUES (?, ?) ON CONFLICT (version) DO UPDATE SET seq = excluded.seq"
         connection.execute(sql, (seq_of(body.version), seq))
         if body.event:
-            row = (seq, id, time, body.system, body.version, body.event, body.since or seq, body.why)
-            connection.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+            row = (seq, id, time, body.system, body.version, body.event, body.since or seq)
+            connection.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             event = "flag.raised" if body.event in ("flag raised", "stopped") else "flag.lowered"
-            data = {"system": body.system, "stopped": body.event == "stopped", "why": body.why}
-            announce(connection, entry, event, data)
+            data = {"system": body.system, "stopped": body.event == "stopped"}
+            announce(connection, entry, event, data, quoting=["why"])
 
 
 def _on_outages(connection: Connection, entries: Sequence[Entry[OutageBody]]) -> None:
@@ -79,21 +82,20 @@ def _on_outages(connection: Connection, entries: Sequence[Entry[OutageBody]]) ->
         seq, id, time, body = entry
         key, stops = (seq_of(body.version), body.part), body.part in ("promise", "model")
         connection.execute("DELETE FROM outages WHERE version = ? AND part = ?", key)
-        connection.executemany("INSERT INTO outages VALUES (?, ?, ?)", [(*key, body.why)] * bool(body.why))
+        connection.executemany("INSERT INTO outages VALUES (?, ?, ?)", [(*key, seq)] * bool(body.why))
         event = (("System 2 back", "System 2 failing"), ("stop lifted", "stopped"))[stops][bool(body.why)]
-        row = (seq, id, time, body.system, body.version, event, seq, body.why)
-        connection.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
-        data = {"system": body.system, "stopped": stops and bool(body.why), "why": body.why, "part": body.part}
-        announce(connection, entry, "flag.raised" if body.why else "flag.lowered", data)
+        row = (seq, id, time, body.system, body.version, event, seq)
+        connection.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        data = {"system": body.system, "stopped": stops and bool(body.why), "part": body.part}
+        announce(connection, entry, "flag.raised" if body.why else "flag.lowered", data, quoting=["why"])
 
 
 MONITOR = View(
     revision=1,
     tables={
         "monitors": "(version INTEGER PRIMARY KEY, seq INTEGER)",
-        "events": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, version TEXT, event TEXT, "
-        "since INTEGER, why TEXT)",
-        "outages": "(version INTEGER, part TEXT, why TEXT, PRIMARY KEY (version, part))",
+        "events": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, version TEXT, event TEXT, since INTEGER)",
+        "outages": "(version INTEGER, part TEXT, seq INTEGER, PRIMARY KEY (version, part))",
     },
     on={MonitorBody: _on_states, OutageBody: _on_outages, NameBody: renaming("events")},
 )

@@ -12,7 +12,7 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, WithdrawalBody, system_of
 from solvi_engine.ledger.erasures import ErasureBody
 from solvi_engine.ledger.versions import ArchiveBody, is_archived
-from solvi_engine.ledger.views import Entry, View, column
+from solvi_engine.ledger.views import Entry, View, column, dropping
 from solvi_engine.review import records
 from solvi_engine.review.view import ARCHIVED, CLOSED, NO_DECISION
 
@@ -69,4 +69,5 @@ CLOSING = View(
         ErasureBody: _on_erasures,
         records.RequeueBody: _on_requeues,
     },
+    forget={DecisionBody: dropping()},
 )

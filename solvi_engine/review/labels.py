@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from solvi_engine.core.questions import Option
+from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.changes import AT_ONCE
 from solvi_engine.ledger.database import Connection, where
 from solvi_engine.ledger.decisions import WITHDRAWN
 from solvi_engine.ledger.followups import link
+from solvi_engine.ledger.forgetting import refuse_if_named
 from solvi_engine.ledger.records import COLUMNS, Record, seq_of
 from solvi_engine.ledger.views import Entry, View, column, scalar
 from solvi_engine.review.records import OutcomeBody, RequeueBody, SampleBody
@@ -183,6 +185,14 @@ def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) 
                 connection.execute("INSERT INTO retracted_outcomes VALUES (?, ?, ?, ?, ?, ?, ?)", kept)
 
 
+def _forget_outcomes(connection: Connection, entries: Sequence[Entry[OutcomeBody]]) -> None:
+    seqs = {seq_of(entry.body.decision) for entry in entries}
+    if staying := {seq for seq in seqs if fetch_seq(connection, seq).body is not None}:
+        refuse_if_named(connection, [RequeueBody.kind], staying)
+    for table in ("outcomes", "retracted_outcomes"):
+        connection.executemany(f"DELETE FROM {table} WHERE seq = ?", list(zip(seqs)))
+
+
 OUTCOMES = View(
     revision=1,
     tables={
@@ -192,4 +202,6 @@ OUTCOMES = View(
         "WITHOUT ROWID",
     },
     on={OutcomeBody: _on_outcomes, RequeueBody: _on_requeues},
+    forget={OutcomeBody: _forget_outcomes},
+    quoting=["outcomes", "retracted_outcomes"],
 )

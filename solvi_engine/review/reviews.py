@@ -269,7 +269,9 @@ class Reviews(Claims):
     def _undo(self, connection: Connection, review_ids: Sequence[str], reviewer: str, partly: bool) -> int:
         undos = []
         for id in dict.fromkeys(review_ids):
-            review = fetch(connection, id, ReviewBody.kind).read(ReviewBody)
+            if (record := fetch(connection, id, ReviewBody.kind)).body is None:
+                continue  # An erasure has taken it back already.
+            review = record.read(ReviewBody)
             if review.reviewer != reviewer.strip():
                 raise ReviewConflict(f"Only {review.reviewer} can take back the answer {id}.")
             given = [one.id for one in opinions_on(connection, (seq_of(review.decision), review.question))]

@@ -13,7 +13,7 @@ import msgspec
 from solvi_engine.core.decision import Verdict
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, is_decision
-from solvi_engine.ledger.views import Entry, View, column, scalar
+from solvi_engine.ledger.views import Entry, View, column, dropping, scalar
 from solvi_engine.review.records import RequeueBody, Revised
 
 How = Literal["retraction", "correction", "undo", "settlement", "update"]
@@ -82,11 +82,6 @@ def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) 
         connection.executemany("INSERT INTO retracted_labels VALUES (?, ?, ?)", labels)
 
 
-def _forget_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
-    for table in ("revisions", "retracted_labels"):
-        connection.executemany(f"DELETE FROM {table} WHERE seq = ?", [(entry.seq,) for entry in entries])
-
-
 REVISIONS = View(
     revision=1,
     tables={
@@ -97,5 +92,6 @@ REVISIONS = View(
         "WITHOUT ROWID",
     },
     on={RequeueBody: _on_requeues},
-    forget={DecisionBody: _forget_decisions},
+    forget={DecisionBody: dropping("revisions", "retracted_labels")},
+    quoting=["revisions"],
 )

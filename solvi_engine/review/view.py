@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
+from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, is_decision
 from solvi_engine.ledger.followups import link
+from solvi_engine.ledger.forgetting import refuse_if_named
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import NameBody, renaming
-from solvi_engine.ledger.views import Entry, View, scalar
+from solvi_engine.ledger.views import CannotForget, Entry, View, dropping, scalar
 from solvi_engine.review import records
 
 Key = tuple[int, str]  # the record's number and the question
@@ -93,6 +95,12 @@ def opinion_before(connection: Connection, key: Key, place: int) -> Opinion | No
     sql = "SELECT place, id, reviewer, answer, stage FROM opinions WHERE seq = ? AND question = ? AND place < ?"
     row = connection.execute(f"{sql} ORDER BY place DESC LIMIT 1", (*key, place)).fetchone()
     return Opinion._make(row) if row else None
+
+
+def settled_it(connection: Connection, key: Key, place: int) -> bool:
+    """Whether the review in record `place` became the item's answer, as opposed to calling for another opinion."""
+    sql = "SELECT settles FROM opinions WHERE seq = ? AND question = ? AND place = ?"
+    return bool(scalar(connection, sql, *key, place))
 
 
 def _update(connection: Connection, key: Key, changes: str, *values: object) -> None:
@@ -193,11 +201,12 @@ def _on_reviews(connection: Connection, entries: Sequence[Entry[records.ReviewBo
         if stage == SECOND and (first := last_opinion(connection, key)):
             agreed = int(first.answer == answer or body.agrees)
             _set_agreed(connection, key, first, agreed)
-        opinion = (*key, seq, id, system, body.reviewer, answer, time, int(body.bulk), stage, agreed)
-        connection.execute("INSERT INTO opinions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", opinion)
+        settles = not ((stage == FIRST and body.second_opinion) or agreed == 0)
+        opinion = (*key, seq, id, system, body.reviewer, answer, time, int(body.bulk), stage, agreed, int(settles))
+        connection.execute("INSERT INTO opinions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", opinion)
         if stage == FIRST and body.second_opinion != bool(row.wants_second):
             _update(connection, key, "wants_second = ?", int(body.second_opinion))
-        if (stage == FIRST and body.second_opinion) or agreed == 0:
+        if not settles:
             _update(connection, key, "stage = ?, assignee = NULL, first = coalesce(first, ?)", stage + 1, body.reviewer)
         else:
             changes = "review = ?, answer = ?, reviewer = ?, new_label = ?"
@@ -237,6 +246,25 @@ def _on_reopens(connection: Connection, entries: Sequence[Entry[records.ReopenBo
     link(connection, entries)
 
 
+def _forget_answers(connection: Connection, entries: Sequence[Entry[Any]]) -> None:
+    """An item that stays loses all its answers; the erasure then takes those in again that are not erased."""
+    keys = {(seq_of(entry.body.decision), entry.body.question) for entry in entries}
+    keys = {key for key in keys if fetch_seq(connection, key[0]).body is not None}
+    if not keys:
+        return
+    seqs = {seq for seq, _ in keys}
+    refuse_if_named(connection, [records.RequeueBody.kind, records.AssignmentBody.kind], seqs)
+    reopenings = (e.seq for e in entries if isinstance(e.body, records.ReopenBody) and seq_of(e.body.decision) in seqs)
+    comes_and_goes = any(question != "approval" and not is_decision(connection, seq) for seq, question in keys)
+    if comes_and_goes or any(fetch_seq(connection, seq).body is None for seq in reopenings):
+        raise CannotForget
+    for key in keys:
+        connection.execute("DELETE FROM opinions WHERE seq = ? AND question = ?", key)
+        _update(connection, key, _UNANSWERED)
+
+
+drop_items = dropping("queue", "opinions", "set_aside")  # for the forgetter of any kind of record that is queued
+
 QUEUE = View(
     revision=1,
     tables={
@@ -246,7 +274,8 @@ QUEUE = View(
         "first TEXT, rank INTEGER DEFAULT 1, assignee TEXT, closed INTEGER DEFAULT 0, reopen INTEGER, "
         "wants_second INTEGER DEFAULT 0, PRIMARY KEY (seq, question)) WITHOUT ROWID",
         "opinions": "(seq INTEGER, question TEXT, place INTEGER, id TEXT, system TEXT, reviewer TEXT, answer TEXT, "
-        "time TEXT, bulk INTEGER, stage INTEGER, agreed INTEGER, PRIMARY KEY (seq, question, place)) WITHOUT ROWID",
+        "time TEXT, bulk INTEGER, stage INTEGER, agreed INTEGER, settles INTEGER, "
+        "PRIMARY KEY (seq, question, place)) WITHOUT ROWID",
         "samples": "(seq INTEGER PRIMARY KEY, id TEXT, system TEXT, version TEXT)",
         "set_aside": "(retraction INTEGER, seq INTEGER, question TEXT, earlier TEXT, "
         "PRIMARY KEY (seq, question, retraction)) WITHOUT ROWID",
@@ -271,4 +300,10 @@ QUEUE = View(
         records.ReopenBody: _on_reopens,
         NameBody: renaming("queue", "opinions", "samples"),
     },
+    forget={
+        DecisionBody: drop_items,
+        records.NoteBody: dropping(),
+        **dict.fromkeys([records.ReviewBody, records.UndoBody, records.ReopenBody], _forget_answers),
+    },
+    quoting=["queue", "opinions", "set_aside"],
 )

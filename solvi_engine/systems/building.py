@@ -104,6 +104,7 @@ def build(
     knowledge = knowledge_for(storage, knowledge)
     name = check_name(getattr(first, "name", first) if name is None else name)
     examples = list(examples) if isinstance(examples, Iterator) else examples
+    erasure = storage.latest_erasure() if storage else 0
     last = Predecessor(storage, name, catalog)
     promise, slow_path = last.promise(max_error, max_risk, delta), last.slow_path(slow)
     if head is False and slow_path is None:
@@ -121,19 +122,21 @@ def build(
     system = fit_system(definition, task.with_settings(head=head), taken, progress)
     if storage:
         progress("Storing", 0.97)
-        system = _stored(storage, system, last.version, live, by)
+        system = _stored(storage, system, erasure, last.version, live, by)
     progress("Done", 1.0)
     return system
 
 
-def _stored(storage: Storage, system: BuiltSystem, last: str | None, live: bool, by: str | None) -> BuiltSystem:
+def _stored(
+    storage: Storage, system: BuiltSystem, erasure: int, last: str | None, live: bool, by: str | None
+) -> BuiltSystem:
     """Over an existing system it goes live as any new version does, so a change made during the fit is not lost."""
 
     def start(connection: Connection, version: str) -> None:
         if live_of(connection, system.name) is None:
             storage.versions.make_live(connection, LiveBody(system.name, version, by, "built"))
 
-    version = storage.versions.get(store_version(system, start, last))
+    version = storage.versions.get(store_version(system, erasure, start, last))
     if not live or version.live:
         return system
     asked = {"version": version.number, "restore_terms": last is None, "progress": no_progress}

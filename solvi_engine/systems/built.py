@@ -29,7 +29,7 @@ from solvi_engine.systems.routing import Router
 from solvi_engine.systems.slow_calls import SlowCaller
 from solvi_engine.systems.spec import Spec
 from solvi_engine.systems.streams import LedgerStream, MemoryStream, Stream
-from solvi_engine.systems.system import System, checks_in_words
+from solvi_engine.systems.system import Storage, System, checks_in_words
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.scorer import Scored
 from solvi_engine.tasks.settings import promise_of
@@ -140,6 +140,7 @@ class BuiltSystem(System):
         checks = CheckedAnswersReader(ledger, self.name, version, spec.settings.promise)
         self._stream = LedgerStream(ledger.database, Watch(ledger, self.name, version, spec.monitor, checks))
         self.spec, self._version, self._examples = spec, version, None
+        self.erasure = self.storage.versions.erasure_in(version)
         if sorted(self.steps, key=str) != sorted(self.storage.versions.body(version).steps, key=str):
             self._void = CODE_CHANGED
 
@@ -235,6 +236,9 @@ class BuiltSystem(System):
         if any(profile.column.kind == "text" for profile in self.spec.profiles):  # only those need the encoder
             self._score([DecisionTrace(dict.fromkeys(self.model.scorer.inputs), {}, {}, {}, {})], no_progress, found)
         return found
+
+    def _load_again(self, storage: Storage, version: str) -> None:
+        vars(self).update(vars(storage.registry.at(version, self.catalog)), _seen=self._seen)
 
     def _decide(self, cases: Sequence[Case], recording: Recording | None, progress: Progress) -> list[Decision]:
         traces, hardness = self.plan.run_all(cases), self.plan.hardness

@@ -10,7 +10,7 @@ from solvi_engine.ledger.cases import closed_by
 from solvi_engine.ledger.chain import fetch
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import BatchBody, WithdrawalBody, backlog_batches, is_withdrawn
-from solvi_engine.ledger.versions import ArchiveBody, NameBody, is_archived, live_of, standing_of
+from solvi_engine.ledger.versions import ArchiveBody, NameBody, is_archived, live_of, require_model, standing_of
 from solvi_engine.review.queue import other_queues
 from solvi_engine.systems.system import Storage, check_name
 
@@ -22,6 +22,8 @@ def archive(storage: Storage, name: str, archived: bool, by: str, why: str | Non
     with storage.ledger.database.write() as connection:
         if live_of(connection, name) is None:
             raise Conflict(f"“{name}” has just been renamed.")
+        if not archived:
+            require_model(connection, live_of(connection, name) or "")
         if is_archived(connection, name) != archived:
             storage.ledger.append(connection, [ArchiveBody(name, archived, by, why)])
 

@@ -13,7 +13,7 @@ from solvi_engine.ledger.database import Connection, T
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody, OperatingMode
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.values import pack_fields
-from solvi_engine.ledger.versions import require_standing
+from solvi_engine.ledger.versions import changed_by_erasure, require_standing
 from solvi_engine.review.queue import untouched_hand_overs
 from solvi_engine.systems.admission import Admission, admit
 from solvi_engine.systems.intake import Intake, key_of
@@ -30,6 +30,10 @@ class Stale(Exception):
     """Before the decisions could be stored, a fact that they read changed, or someone else decided a case."""
 
 
+class VersionRedacted(Stale):
+    """An erasure has changed the version since the system that decided was loaded."""
+
+
 class Recording:
     """One attempt at storing an intake. Deciding takes time, so no lock is held between the three steps:
 
@@ -39,6 +43,7 @@ class Recording:
     """
 
     follows = 0  # the record of a committed decision by the same object, if the caller knows one
+    erasure = 0  # the last one that changed the version, as the system knows it
     last = 0  # the record of its own last decision, once it is written
 
     def __init__(self, ledger: Ledger, system: str, version: str, key: str | None, intake: Intake) -> None:
@@ -82,11 +87,10 @@ class Recording:
             self.ledger.append(connection, [self._batch(connection)])
         if self._admission.replaces:
             self._link_to_replaced(connection, bodies)
-        ids = self.ledger.append(connection, bodies)
+        if not bodies:
+            self._require_version(connection)
+        ids = self.ledger.append(connection, bodies, first=self._require_version)
         self.last = int(ids[-1].partition("-")[0]) if ids else 0
-        # If these follow right on the system's last decision, nobody has archived or renamed it; that saves a query.
-        if not ids or self.last - len(ids) != self.follows:
-            require_standing(connection, self._version, self._system)
         return ids
 
     def with_repeats(self, decisions: list[Decision], hardness: Mapping[str, bool]) -> list[Decision]:
@@ -108,6 +112,14 @@ class Recording:
         written_since = self._admitted_at and self._admitted_at != head(connection)[0]
         if written_since and admit(connection, self._system, self._key, self._intake) != self._admission:
             raise Stale
+
+    def _require_version(self, connection: Connection, last: int = -1) -> None:
+        """Right after the system's last decision, nobody has archived, renamed or redacted it; that saves a query."""
+        if last == self.follows:
+            return
+        require_standing(connection, self._version, self._system)
+        if changed_by_erasure(connection, self._version) > self.erasure:
+            raise VersionRedacted
 
     def _annotate(self, bodies: Sequence[DecisionBody], bins: BinsByPlace) -> None:
         fresh = self.fresh
@@ -133,7 +145,7 @@ class Recording:
 
     def _write_backlog(self, connection: Connection, traces: Traces, bodies: list[DecisionBody]) -> list[str | None]:
         """Only those new decisions are kept that answer more, and whose case nobody took up meanwhile."""
-        require_standing(connection, self._version, self._system)
+        self._require_version(connection)
         backlog, kept = self._intake.backlog, {}
         free = set(untouched_hand_overs(connection, self._system, self._version, min(backlog.values())))
         for at, seq in backlog.items():

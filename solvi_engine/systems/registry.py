@@ -46,6 +46,8 @@ class Registry:
                 self.remember(system)
             return system
         if coded and (coded.version, coded.name) == (found.id, name) and catalog is None:
+            if coded.erasure < self._versions.erasure_in(found.id, look=False):
+                coded.follow_erasures()
             return coded
         rules = self._stored_copy(self.at(found.id, catalog))
         if rules.steps == self._versions.body(found.id).steps:  # so that asking it does not make it live again
@@ -61,7 +63,7 @@ class Registry:
 
     def at(self, version: str, catalog: Catalog | None = None) -> System:
         """A stored version by its id, with the given or the loaded code."""
-        body, name = self._versions.body(version), self._versions.name_of(version)
+        name, body = self._versions.name_of(version), self._versions.body(version)
         if not body.steps:
             catalog = None
         elif catalog is None and (coded := self._coded_as(name)):
@@ -86,7 +88,8 @@ class Registry:
 
         with self._loading:
             system = self._built.get(version)
-            if system is None or system.name != name or (catalog and system.catalog is not catalog):
+            outdated = system is not None and system.erasure < self._versions.erasure_in(version, look=False)
+            if system is None or outdated or system.name != name or (catalog and system.catalog is not catalog):
                 system = load_version(self.storage, version, catalog, self.slow_path_of(version))
                 self._keep(version, system)
             return system

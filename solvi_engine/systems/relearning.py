@@ -28,7 +28,7 @@ from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.fitting import fit_system
 from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.status import live_since, relearning_state, status_of, unlabelled
-from solvi_engine.systems.storing import store_version
+from solvi_engine.systems.storing import ErasedMeanwhile, store_version
 from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.tasks.kinds import task_of
@@ -52,6 +52,15 @@ class Relearning:
 
 
 def relearn(registry: Registry, name: str, by: str | None, progress: Progress) -> Relearning:
+    """If something is erased during the fit, it starts again without that."""
+    for _ in range(2):
+        with suppress(ErasedMeanwhile):
+            return _relearn(registry, name, by, progress)
+    return _relearn(registry, name, by, progress)
+
+
+def _relearn(registry: Registry, name: str, by: str | None, progress: Progress) -> Relearning:
+    erasure = registry.storage.latest_erasure()
     storage, live = registry.storage, registry.built(name, registry.storage.versions.active(name).number)
     sample_id, candidate = relearning_state(storage, name)
     if candidate and not storage.records.latest(name, 1, seq_of(candidate.id)):  # nothing new has come in since
@@ -78,7 +87,7 @@ def relearn(registry: Registry, name: str, by: str | None, progress: Progress) -
             raise _Duplicate
 
     with suppress(_Duplicate):
-        store_version(system, only_one, live.version)
+        store_version(system, erasure, only_one, live.version)
     version = storage.versions.get(storage.ledger.query(built_from, sample_id) or "")
     progress("Done", 1.0)
     return Relearning(len(sample.wanted), 0, version.number, registry.built(name, version.number))

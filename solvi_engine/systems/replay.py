@@ -1,18 +1,19 @@
 """Runs stored decisions again and says which step differs, and whether the code or the model changed since."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from solvi_engine.core.decision import DecisionTrace, Verdict
 from solvi_engine.core.wording import counted, listed, shown
-from solvi_engine.errors import InputError, SolviError
+from solvi_engine.errors import InputError, ModelErased, SolviError
 from solvi_engine.ledger.chain import Ledger, head, pages
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody
 from solvi_engine.ledger.findings import Findings, Problem
 from solvi_engine.ledger.kinds import Trait, kinds_with
 from solvi_engine.ledger.records import BODY_TYPES, Record, seq_of
 from solvi_engine.ledger.values import pack_fields, unpack, unpack_fields
-from solvi_engine.ledger.versions import Versions
+from solvi_engine.ledger.versions import Versions, version_title
 from solvi_engine.monitor.records import MonitorBody
 from solvi_engine.progress import Progress
 from solvi_engine.systems.registry import Registry
@@ -90,6 +91,7 @@ def replay(
     only = ledger.get(only_id) if only_id else None
     findings = Findings()
     reruns: dict[str, Rerun | SolviError] = {}
+    without_model = Counter[str]()
     monitors = _Monitors(registry.storage.versions)
     code = [*given, *reversed(registry.storage.loaded)]
     systems = [system for system in given if isinstance(system, System)]
@@ -117,8 +119,15 @@ def replay(
             for version, decisions in by_version.items():
                 if version not in reruns:
                     reruns[version] = _prepare(registry, version, systems, findings.notes)
-                findings.problems += _problems(reruns[version], decisions)
+                if isinstance(reruns[version], ModelErased):
+                    without_model[version] += len(decisions)
+                else:
+                    findings.problems += _problems(reruns[version], decisions)
             progress(f"Replayed {counted(findings.count, 'decision')}", page[-1].seq / total)
+        for version, count in without_model.items():
+            title = version_title(connection, seq_of(version))
+            findings.notes.append(f"{title}: model erased, so {counted(count, 'decision')} could not be run again.")
+    findings.count -= without_model.total()
     findings.problems.sort(key=lambda problem: seq_of(problem.record))
     return findings
 

@@ -11,7 +11,7 @@ from typing import Any
 from solvi_engine.core.wording import listed
 from solvi_engine.errors import BuildError, Conflict, DefinitionError, InputError
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.versions import LiveBody, Version, live_of
+from solvi_engine.ledger.versions import LiveBody, Version, live_of, require_model
 from solvi_engine.progress import Progress
 from solvi_engine.review.team_records import renames_of
 from solvi_engine.slow.path import SlowPath, as_slow_path
@@ -19,7 +19,7 @@ from solvi_engine.systems.built import FLAG_IS_UP, BuiltSystem
 from solvi_engine.systems.fitting import refit
 from solvi_engine.systems.spec import spec_of
 from solvi_engine.systems.status import flag_of
-from solvi_engine.systems.storing import store_version, stored_twin
+from solvi_engine.systems.storing import ErasedMeanwhile, store_version, stored_twin
 from solvi_engine.systems.system import Storage
 from solvi_engine.systems.terms import Difference, Terms, differences, in_labels_of, read_terms
 from solvi_engine.training.report import Report
@@ -41,6 +41,7 @@ class PreparedChange:
     differences: list[Difference]
     report: Report | None  # None for a system of rules
     system: BuiltSystem | None = None  # the new version, where `chosen` cannot go live as it is
+    erasure: int = 0  # the latest one when it was prepared
 
     @property
     def promised(self) -> bool:
@@ -60,7 +61,7 @@ class PreparedChange:
                 versions.make_live(connection, LiveBody(name, version, by, why, chosen))
 
         if self.system:
-            return versions.get(store_version(self.system, go_live))
+            return versions.get(store_version(self.system, self.erasure, go_live))
         with self.storage.ledger.database.write() as connection:
             go_live(connection, self.chosen.id)
         return versions.get(self.chosen.id)
@@ -71,7 +72,7 @@ def change(storage: Storage, name: str, by: str | None, why: str | None, **asked
     for _ in range(_ATTEMPTS):
         try:
             return prepare(storage, name, **asked).apply(by=by, why=why)
-        except _Overtaken:
+        except (_Overtaken, ErasedMeanwhile):
             continue
     raise Conflict(f"“{name}” kept changing, so nothing was saved. Try again.")
 
@@ -86,9 +87,10 @@ def prepare(
     **named: Any,
 ) -> PreparedChange:
     """The parameters are those of `Workspace.prepare`; `named` holds the new terms, and None for the others."""
-    live = storage.versions.active(name)
+    erasure, live = storage.latest_erasure(), storage.versions.active(name)
     seen = live if based_on is None else storage.versions.find(name, based_on)
     chosen = live if version is None else _chosen(storage, live, seen, version, restore_terms)
+    storage.ledger.query(require_model, chosen.id)
     body = storage.versions.body(chosen.id)
     own, now = Terms.of(body), _terms(storage, live)
 
@@ -108,7 +110,15 @@ def prepare(
     storage.ledger.query(_require_no_flag, storage, chosen, None)
     system = _with_terms(storage, live, chosen, wanted, slow, progress)
     _refuse_flagged_twin(storage, system)
-    return PreparedChange(storage, live, chosen, found, system.report, system)
+    return PreparedChange(storage, live, chosen, found, system.report, system, erasure)
+
+
+def fit_again(storage: Storage, name: str, by: str, progress: Progress) -> Version:
+    """Put the live version's model aside for one that is fitted on the examples that erasures have left."""
+    erasure, live = storage.latest_erasure(), storage.versions.active(name)
+    old = _built(storage, live)
+    new = refit(old, old.definition, progress)
+    return PreparedChange(storage, live, live, [], new.report, new, erasure).apply(by=by, why="fitted after an erasure")
 
 
 def _terms(storage: Storage, version: Version) -> Terms:

@@ -5,8 +5,11 @@ from collections.abc import Callable
 import msgspec
 
 from solvi_engine.core.catalog import Catalog
+from solvi_engine.errors import Conflict
 from solvi_engine.heads import kind_of
+from solvi_engine.ledger.chain import fetch
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.erasures import last_erasure, value_erased_after
 from solvi_engine.ledger.versions import VersionBody, id_of, require_standing
 from solvi_engine.slow.path import SlowPath
 from solvi_engine.systems.built import BuiltSystem
@@ -16,14 +19,21 @@ from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.example_use import ExampleUse
 from solvi_engine.tasks.kinds import task_of
 from solvi_engine.tasks.task import Model
-from solvi_engine.training.stored_examples import store_examples
+from solvi_engine.training.stored_examples import examples_changed, store_examples
 
 
-def store_version(system: BuiltSystem, then: Callable[[Connection, str], None], based_on: str | None = None) -> str:
+class ErasedMeanwhile(Conflict):
+    """A version was worked out from examples or terms that an erasure has changed since."""
+
+
+def store_version(
+    system: BuiltSystem, erasure: int, then: Callable[[Connection, str], None], based_on: str | None = None
+) -> str:
     """Returns the version's id. One that is the same as an earlier version is not stored again, and is that one.
 
     Args:
         system: A system with storage.
+        erasure: The latest erasure from before its examples and terms were read.
         then: Called in the same transaction with that id, as to make it live. If it raises, nothing is stored.
         based_on: For a version that does not go live at once: the live one that it was made from.
     """
@@ -32,6 +42,7 @@ def store_version(system: BuiltSystem, then: Callable[[Connection, str], None], 
     ledger, versions = storage.ledger, storage.versions
     blobs = None if parts and parts.head else (*system.model.scorer.dump(), system.model.use.dump())
     with ledger.database.write() as connection:
+        _refuse_what_was_erased(connection, system, erasure)
         if based_on:  # its system may have been renamed or archived during the fit
             require_standing(connection, based_on, system.name)
         if blobs:
@@ -44,6 +55,20 @@ def store_version(system: BuiltSystem, then: Callable[[Connection, str], None], 
     system.stored_as(version, spec)
     storage.registry.remember(system)
     return version
+
+
+def _refuse_what_was_erased(connection: Connection, system: BuiltSystem, erasure: int) -> None:
+    """The erasure could not reach what was in memory, and it keeps no value that could be looked for now."""
+    if last_erasure(connection) == erasure:
+        return
+    parts = system.spec.parts
+    shared = parts and any(examples_changed(connection, part, erasure) for part in parts.examples)
+    origins = () if parts else (row.origin for row in system.examples().rows if row.origin)
+    if shared or value_erased_after(connection, erasure) or any(fetch(connection, id).body is None for id in origins):
+        raise ErasedMeanwhile(
+            f"Something was erased while this version of “{system.name}” was being made, and the version may hold it. "
+            "So nothing was saved. Try again, with a file that does not have what was erased."
+        )
 
 
 def stored_twin(storage: Storage, system: BuiltSystem) -> str | None:

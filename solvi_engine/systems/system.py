@@ -30,7 +30,7 @@ from solvi_engine.progress import Progress, no_progress
 from solvi_engine.review.reviews import Reviews
 from solvi_engine.slow.path import SlowPath
 from solvi_engine.systems.intake import Intake, ranks_of
-from solvi_engine.systems.recording import Recording, Stale
+from solvi_engine.systems.recording import Recording, Stale, VersionRedacted
 from solvi_engine.systems.runner import Runner
 from solvi_engine.tables.columns import Column
 
@@ -112,6 +112,8 @@ class System:
             if step.name in self.catalog.steps
         )
         self._version: str | None = None
+        self._inputs = inputs
+        self.erasure = 0  # the last erasure that changed its version, as far as this object has taken that over
         self._last_stored = 0  # the record of this object's latest decision
         if storage and not self.built:
             storage.registry.remember(self)
@@ -165,7 +167,7 @@ class System:
         ledger, version = self.storage.ledger, self.save()
         for _ in range(_ATTEMPTS):
             recording = Recording(ledger, self.name, version, self.key, intake)
-            recording.follows = self._last_stored
+            recording.follows, recording.erasure = self._last_stored, self.erasure
             try:
                 if cases := recording.fresh.cases:
                     decisions = self._decide(cases, recording, progress)
@@ -173,6 +175,9 @@ class System:
                     decisions = []
                     with ledger.database.write() as connection:
                         recording.write(connection, [], None, {})
+            except VersionRedacted:
+                self.follow_erasures()
+                continue
             except Stale:
                 continue
             self._last_stored = recording.last
@@ -240,6 +245,21 @@ class System:
                 self.storage.versions.make_live(connection, LiveBody(self.name, version))
             self._version = version
         return self._version
+
+    def follow_erasures(self) -> None:
+        """Drop what erasures have taken from its stored version since this object was made. Asking does so itself."""
+        if (
+            self.storage
+            and self._version
+            and (latest := self.storage.versions.erasure_in(self._version)) > self.erasure
+        ):
+            self._load_again(self.storage, self._version)
+            self.erasure = latest
+
+    def _load_again(self, storage: Storage, version: str) -> None:
+        self.conditions = storage.versions.body(version).conditions
+        terms = self.catalog, self.questions, self.conditions, self.lookups
+        self.plan = Runner(*terms, self.knowledge, self.columns, self._inputs)
 
     def _decide(self, cases: Sequence[Case], recording: Recording | None, progress: Progress) -> list[Decision]:
         traces, hardness = self.plan.run_all(cases), self.plan.hardness

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from solvi_engine.core.decision import Case, DecisionTrace
 from solvi_engine.core.questions import Answer, Option, Question
+from solvi_engine.core.wording import ERASED
 from solvi_engine.errors import BuildError
 from solvi_engine.heads import Head, kind_of
 from solvi_engine.heads.head import Rows
@@ -85,7 +86,8 @@ class ClassTask(Task[ClassScorer]):
         return ClassScorer(self.questions[0].name, self.classes, self.rare(use), profiles, head, use)
 
     def rare(self, use: ExampleUse) -> frozenset[int]:
-        return frozenset(np.flatnonzero(use.training_counts(len(self.classes)) < RARE).tolist())
+        counts = use.training_counts(len(self.classes))
+        return frozenset(at for at, label in enumerate(self.classes) if counts[at] < RARE or ERASED in str(label))
 
     def earns_a_head(self, examples: Examples) -> bool:
         return len(examples.rows) >= max(600, 20 * len(self.classes))  # fewer cannot fill two calibration sets too

@@ -82,6 +82,10 @@ class Token(NamedTuple):
     made: str
 
 
+def account_names(connection: Connection) -> list[str]:
+    return [name for (name,) in connection.execute("SELECT name FROM people ORDER BY name").fetchall()]
+
+
 class Accounts:
     """The people who may sign in, and their tokens. A workspace has one as `accounts`."""
 

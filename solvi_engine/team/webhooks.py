@@ -18,16 +18,16 @@ from urllib.parse import urlsplit
 import msgspec
 
 from solvi_engine.errors import InputError, NotFound, SolviError
-from solvi_engine.ledger.chain import Ledger, fetch_seq, find_seq, head
+from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, find_seq, head
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, WithdrawalBody, system_of
 from solvi_engine.ledger.marks import mark_of, set_mark
 from solvi_engine.ledger.private import add_column, private_tables
-from solvi_engine.ledger.records import seq_of
-from solvi_engine.ledger.versions import ArchiveBody, LiveBody, NameBody, Versions
-from solvi_engine.ledger.views import Entry, View, column
+from solvi_engine.ledger.records import BODY_TYPES, seq_of
+from solvi_engine.ledger.versions import ArchiveBody, LiveBody, NameBody, Versions, name_at
+from solvi_engine.ledger.views import Entry, View, column, dropping
 from solvi_engine.review.records import ReopenBody, RequeueBody, ReviewBody, UndoBody
-from solvi_engine.review.view import queue_row
+from solvi_engine.review.view import queue_row, settled_it
 from solvi_engine.team.accounts import AccessBody
 
 # The lease outlasts the timeout, so that two servers do not send one event at once. The wait after a failure
@@ -39,6 +39,7 @@ TABLES = {
     "webhooks": "(id TEXT PRIMARY KEY, url TEXT, secret TEXT, sent_seq INTEGER, sent_place INTEGER, failures INTEGER, "
     "next_try REAL, problem TEXT, waits_since REAL)"
 }
+_WHO = ("by", "why")
 _UNSENT = "o.seq >= w.sent_seq AND (o.seq > w.sent_seq OR o.place > w.sent_place)"
 # A wait that seems to start in the future was set before the clock went back, and is over. Servers' clocks may differ
 # by as much as a lease.
@@ -48,45 +49,51 @@ _DUE = (
 )
 
 
-def announce(connection: Connection, entry: Entry[Any], event: str, data: dict[str, Any], place: int = 0) -> None:
-    """For handlers: put an event in the outbox. `place` orders one record's events. Never pass a case's inputs."""
-    payload = msgspec.json.encode({"type": event, "timestamp": entry.time, "data": data | {"record": entry.id}})
-    connection.execute("INSERT INTO outbox VALUES (?, ?, ?)", (entry.seq, place, payload.decode()))
+def announce(
+    connection: Connection,
+    entry: Entry[Any],
+    event: str,
+    data: dict[str, Any],
+    place: int = 0,
+    quoting: Sequence[str] = (),
+) -> None:
+    """For handlers: put an event in the outbox. `place` orders one record's events.
+
+    `data` holds nothing that a user typed. For that, name the record's fields in `quoting`: they are read on sending.
+    """
+    payload = {"type": event, "timestamp": entry.time, "data": data | {"record": entry.id}, "quoting": quoting}
+    connection.execute("INSERT INTO outbox VALUES (?, ?, ?)", (entry.seq, place, msgspec.json.encode(payload).decode()))
 
 
-def _about(connection: Connection, decision_id: str, question: str) -> dict[str, Any]:
+def _about(decision_id: str, question: str) -> dict[str, Any]:
     """How an event names one question of a decision, or of another item in the queue."""
-    seq = seq_of(decision_id)
-    item = queue_row(connection, (seq, question))
-    system = item.system if item else system_of(connection, seq)
-    return {"system": system, "decision_id": decision_id, "question": question}
+    return {"decision_id": decision_id, "question": question}
 
 
 def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
     for entry in entries:
         if (body := entry.body).replaces and (earlier := find_seq(connection, body.replaces)):
-            answers = {question: {"answer": each.answer, "by": each.by} for question, each in body.answers.items()}
-            data = {"system": body.system, "decision_id": entry.id, "replaces": earlier.id, "answers": answers}
-            announce(connection, entry, "decision.replaced", data)
+            data = {"system": body.system, "decision_id": entry.id, "replaces": earlier.id}
+            announce(connection, entry, "decision.replaced", data, quoting=["answers"])
 
 
 def _on_reviews(connection: Connection, entries: Sequence[Entry[ReviewBody]]) -> None:
     for entry in entries:
         body = entry.body
-        if (item := queue_row(connection, (seq_of(body.decision), body.question))) and item.review == entry.id:
-            data = {"system": item.system, "decision_id": body.decision, "question": body.question}
-            announce(connection, entry, "review.answered", data | {"answer": body.answer, "reviewer": body.reviewer})
+        if settled_it(connection, (seq_of(body.decision), body.question), entry.seq):
+            data = _about(body.decision, body.question)
+            announce(connection, entry, "review.answered", data, quoting=["answer", "reviewer"])
 
 
 def _on_undos(connection: Connection, entries: Sequence[Entry[UndoBody]]) -> None:
     for entry in entries:
-        announce(connection, entry, "review.withdrawn", _about(connection, entry.body.decision, entry.body.question))
+        announce(connection, entry, "review.withdrawn", _about(entry.body.decision, entry.body.question))
 
 
 def _on_reopens(connection: Connection, entries: Sequence[Entry[ReopenBody]]) -> None:
     for entry in entries:
-        data = _about(connection, entry.body.decision, entry.body.question)
-        announce(connection, entry, "decision.reopened", data | {"by": entry.body.by, "why": entry.body.why})
+        data = _about(entry.body.decision, entry.body.question)
+        announce(connection, entry, "decision.reopened", data, quoting=_WHO)
 
 
 def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) -> None:
@@ -105,7 +112,7 @@ def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) 
         ]
         events += [("decision.restored", seq, question, {}) for seq, question, _ in entry.body.restored or ()]
         for place, (event, seq, question, data) in enumerate(events):
-            about = _about(connection, fetch_seq(connection, seq).id, question)
+            about = _about(fetch_seq(connection, seq).id, question)
             announce(connection, entry, event, about | data, place)
 
 
@@ -113,27 +120,27 @@ def _on_withdrawals(connection: Connection, entries: Sequence[Entry[WithdrawalBo
     for entry in entries:
         body, (first, last) = entry.body, entry.body.span
         data = {"system": body.system, "batch_id": body.batch, "count": body.count, "first": first, "last": last}
-        announce(connection, entry, "batch.withdrawn", data | {"by": body.by, "why": body.why})
+        announce(connection, entry, "batch.withdrawn", data, quoting=_WHO)
 
 
 def _on_live(connection: Connection, entries: Sequence[Entry[LiveBody]]) -> None:
     for entry in entries:
         body = entry.body
-        data = {"system": body.system, "version_id": body.version, "by": body.by, "why": body.why}
-        announce(connection, entry, "version.live", data)
+        data = {"system": body.system, "version_id": body.version}
+        announce(connection, entry, "version.live", data, quoting=_WHO)
 
 
 def _on_archives(connection: Connection, entries: Sequence[Entry[ArchiveBody]]) -> None:
     for entry in entries:
         body = entry.body
         event = "system.archived" if body.archived else "system.unarchived"
-        announce(connection, entry, event, {"system": body.system, "by": body.by, "why": body.why})
+        announce(connection, entry, event, {"system": body.system}, quoting=_WHO)
 
 
 def _on_names(connection: Connection, entries: Sequence[Entry[NameBody]]) -> None:
     for entry in entries:
         body = entry.body
-        announce(connection, entry, "system.renamed", {"system": body.new, "former_name": body.system, "by": body.by})
+        announce(connection, entry, "system.renamed", {"system": body.new, "former_name": body.system}, quoting=["by"])
 
 
 OUTBOX = View(
@@ -150,6 +157,7 @@ OUTBOX = View(
         ArchiveBody: _on_archives,
         NameBody: _on_names,
     },
+    forget=dict.fromkeys([DecisionBody, ReviewBody, UndoBody, ReopenBody], dropping("outbox")),
 )
 
 
@@ -277,8 +285,10 @@ class Webhooks:
             if row is None:
                 return False
             _wait(connection, id, LEASE_SECONDS)
-        url, secret, failures, seq, place, payload = row
-        event = self._completed(json.loads(payload))
+            url, secret, failures, seq, place, payload = row
+            event = _completed(connection, json.loads(payload))
+        if version := event["data"].get("version_id"):
+            event["data"]["version"] = Versions(self._ledger).get(version).number
         failure = post(url, secret, f"{event['data']['record']}-{place}", msgspec.json.encode(event), TIMEOUT_SECONDS)
         # Meanwhile someone may have paused the endpoint, or another server may have taken the lease over and gone on.
         with self._database.write() as connection:
@@ -298,16 +308,23 @@ class Webhooks:
                 _wait(connection, id, max(min(2 ** min(failures, 20), LONGEST_WAIT), failure.retry_after))
         return not failure
 
-    def _completed(self, event: dict[str, Any]) -> dict[str, Any]:
-        """Add what is looked up on sending. A key may be personal data, so the outbox does not hold it."""
-        data = event["data"]
-        if "decision_id" in data:
-            data["key"] = None
-            with suppress(SolviError):  # It is erased, or is another kind of item in the queue.
-                data["key"] = self._ledger.get(data["decision_id"], DecisionBody.kind).read(DecisionBody).key
-        if "version_id" in data:
-            data["version"] = Versions(self._ledger).get(data["version_id"]).number
-        return event
+
+def _completed(connection: Connection, event: dict[str, Any]) -> dict[str, Any]:
+    """Add what is read from the records on sending, so that the outbox holds nothing that may have to be erased."""
+    data, record = event["data"], fetch(connection, event["data"]["record"])
+    for field in event.pop("quoting"):
+        data[field] = getattr(record.read(BODY_TYPES[record.kind]), field)
+    if "answers" in data:
+        data["answers"] = {name: {"answer": each.answer, "by": each.by} for name, each in data["answers"].items()}
+    if "decision_id" in data:
+        seq = seq_of(data["decision_id"])
+        item = queue_row(connection, (seq, data.get("question", "")))
+        system = item.system if item else system_of(connection, seq)
+        data.setdefault("system", system and name_at(connection, system, record.seq))
+        data["key"] = None
+        with suppress(SolviError):  # It is erased, or is another kind of item in the queue.
+            data["key"] = fetch(connection, data["decision_id"], DecisionBody.kind).read(DecisionBody).key
+    return event
 
 
 def _wait(connection: Connection, id: str, seconds: float) -> None:

@@ -1,16 +1,15 @@
 """Keeps a version's examples in the ledger, so that it can be calibrated and relearned again."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Collection, Iterator, Sequence
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from solvi_engine.errors import BuildError, InputError
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.erasures import remainder_of
-from solvi_engine.ledger.records import Body
+from solvi_engine.ledger.records import Body, seq_of
 from solvi_engine.ledger.values import pack, unpack
 from solvi_engine.ledger.versions import intact
 from solvi_engine.tasks.examples import Example, Examples
@@ -24,10 +23,6 @@ class ExamplesBody(Body):
     system: str
     columns: tuple[str, ...]
     rows: list[Example]  # with packed values
-
-    def without(self, must_go: Callable[[Any], bool]) -> Self | None:
-        rows = [row for row in self.rows if not must_go(row)]
-        return structs.replace(self, rows=rows) if rows else None
 
 
 class ExamplesPart(Struct, array_like=True):
@@ -83,7 +78,13 @@ def load_examples(
         ]
 
 
+def examples_changed(connection: Connection, part: ExamplesPart, after: int) -> bool:
+    """Whether an erasure after record `after` has taken rows from this part."""
+    holder = remainder_of(connection, seq_of(part.record))
+    return holder is None or holder > max(after, seq_of(part.record))
+
+
 def _rows_on(connection: Connection, part: ExamplesPart) -> list[Example]:
     """Each erasure moves the rows that stay to a later record."""
     seq = remainder_of(connection, fetch(connection, part.record).seq)
-    return intact(fetch_seq(connection, seq)).read(ExamplesBody).rows if seq else []
+    return intact(connection, fetch_seq(connection, seq)).read(ExamplesBody).rows if seq else []

@@ -1,5 +1,4 @@
 import json
-from contextlib import suppress
 from typing import Any, Literal
 
 import pytest
@@ -16,6 +15,8 @@ WHO = {"by": "Bo", "why": "Asked"}
 def on_disk(workspace):
     """The folder's files. With PostgreSQL, also those of the schema's tables and indexes."""
     database = workspace.ledger.database
+    if database.shared:  # The transactions of other tests can hold the last step up.
+        assert workspace.finish_erasures(wait=120) is None
     files = [file.read_bytes() for file in database.home.rglob("*") if file.is_file()]
     if database.shared:
         with database.read() as connection:
@@ -84,7 +85,7 @@ def test_the_erasure_does_not_hold_the_value(filled):
     erasure = filled.erase_value("person7@example.org", by="Bo", why="Mail from Person7@example.org")
     assert list(erasure.records.values()) == ["decision"]
     assert b"person7@example.org" not in on_disk(filled)
-    assert json.loads(filled.records.get(erasure.id).body)["why"] == "mail from [erased]"
+    assert json.loads(filled.records.get(erasure.id).body)["why"] == "Mail from [erased]"
 
 
 def test_facts_go_with_the_decisions_that_read_them(workspace):
@@ -164,9 +165,9 @@ def test_an_example_that_came_from_a_decision_goes_with_it(workspace):
 
 def test_what_must_stay_is_named(workspace):
     system = sample.loans(workspace)
-    system.ask_many([sample.loan(1)[0]], source="w.csv")
-    erasure = workspace.erase_value("W", **WHO)
-    assert [name.split()[0] for name in erasure.kept.values()] == ["“loans”", "batch"]
+    workspace.accounts.add("Ann Lee", "admin")
+    assert list(workspace.erase_value(["loans", "region", "Lee"], **WHO).kept) == ["loans", "region", "Ann Lee"]
+    assert workspace.system("loans").ask(sample.loan(1)[0]).answer
     with pytest.raises(sv.SolviError, match="never erased"):
         workspace.erase(system.version, **WHO)
 
@@ -232,19 +233,14 @@ def test_what_is_written_during_an_erasure_is_reached(filled, meanwhile):
     email = claim.input["email"]
 
     def work(doing, done):
-        if doing.startswith("Rebuilding") and not later:  # this would hang if the erasure held the writers' lock
+        if doing == "Erasing" and not later:  # this would hang if the erasure held the writers' lock
             later.append(filled.reviews.answer(claim, "pay", note="She lives in Quedlinburg."))
             later.append(system.ask_many([{"amount": 1, "email": email}, *map(sample.claim, range(600, 1200))])[0].id)
             if meanwhile == "erasing":
-                with suppress(InterruptedError):
-                    filled.erase_value("borrower9@example.org", progress=stop_before_clearing, **WHO)
-
-    def stop_before_clearing(doing, done):  # which waits for every reader, the other erasure too
-        if doing.startswith("Clearing"):
-            raise InterruptedError
+                filled.erase_value(["borrower9@example.org", claim.input["customer"]], **WHO)
 
     erasure = filled.erase_value(email, progress=work, **WHO)
-    assert erasure.records.keys() >= {claim.decision_id, *later} > {claim.decision_id}
+    assert erasure.records.keys() >= ({claim.decision_id, *later} if meanwhile == "writing" else {later[1]})
     assert email.encode() not in on_disk(filled)
     assert b"quedlinburg" not in on_disk(filled)
     assert filled.verify().problems == []

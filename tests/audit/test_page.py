@@ -65,7 +65,7 @@ def test_an_auditor_works_the_records_page(filled, serve, visit, tamper, tmp_pat
 
     page.goto(f"{url}/records")
     tab("Erase a person")
-    page.get_by_label("A name, an e-mail address").fill("zed quill")
+    page.get_by_label("Names, e-mail addresses").fill("zed quill")
     press(page, "Show what would go")
     sees(page, "This would erase 1 record")
     assert filled.records.get(decision.id).body

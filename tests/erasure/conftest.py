@@ -1,0 +1,1 @@
+from audit.conftest import tamper  # noqa: F401
