@@ -3,12 +3,15 @@
 import random
 import resource
 import tempfile
+import threading
 import time
+from contextlib import suppress
 from statistics import median
 from typing import Any
 
 import solvi_engine as sv
 from benchmarks.common import options, table
+from solvi_engine.errors import StorageError
 
 CRM: dict[str, Any] = {"source": "person", "by": "crm"}
 Item = tuple[tuple[str, str, int], list[int]]  # a claim, and the places of its premises
@@ -91,11 +94,47 @@ def scale(count: int) -> list[str]:
     ]
 
 
+def beside_a_feed(built: bool, rate: int, count: int = 5_000) -> list[object]:
+    """A batch in which every case looks a fact up, while a feed changes `rate` of those facts a second. Synthetic."""
+    draw, stop, waits = random.Random(0), threading.Event(), [0.0]
+    cases = [{"customer": f"c{number}", "amount": draw.randrange(500)} for number in range(count)]
+    with tempfile.TemporaryDirectory() as folder, sv.Workspace(folder) as workspace:
+        workspace.knowledge.tell_many([(f"c{n}", "tier", ["vip", "basic"][n % 2]) for n in range(count)], **CRM)
+        if built:
+            examples = [(case, ["priority", "standard"][n % 2]) for n, case in enumerate(cases[:1_000])]
+            lookups = [sv.Lookup("customer", "tier")]
+            system: sv.System = sv.build("lane", examples, max_error=0.05, storage=workspace, lookups=lookups)
+        else:
+            catalog = sv.Catalog()
+            catalog.rule("lane")(lambda knowledge, customer: knowledge.value(customer, "tier"))
+            system = sv.System(
+                catalog, [sv.Question("lane", "?", sv.Answer.choice(["vip", "basic"]))], storage=workspace
+            )
+
+        def feed() -> None:
+            due = time.perf_counter()
+            while rate and not stop.wait((due := due + 1 / rate) - time.perf_counter()):
+                start = time.perf_counter()
+                workspace.knowledge.tell((f"c{draw.randrange(count)}", "tier", draw.choice(["vip", "basic"])), **CRM)
+                waits.append(time.perf_counter() - start)
+
+        feeder, times, finished = threading.Thread(target=feed), [], 0
+        feeder.start()
+        for _ in range(5):
+            start = time.perf_counter()
+            with suppress(StorageError):
+                finished += bool(system.ask_many(cases))
+            times.append(time.perf_counter() - start)
+        stop.set()
+        feeder.join()
+    return ["Built" if built else "Rules", rate, f"{finished} of 5", f"{median(times):.2f} s", f"{max(waits):.2f} s"]
+
+
 def main() -> None:
     parser = options(__doc__, data=False)
-    parser.add_argument("--only", choices=["scale", "exactness"])
+    parser.add_argument("--only", choices=["scale", "exactness", "feed"])
     only = parser.parse_args().only
-    if only != "exactness":
+    if only in (None, "scale"):
         header = [
             "Items, and decisions",
             "Facts imported a CPU second",
@@ -104,8 +143,11 @@ def main() -> None:
             "Peak memory",
         ]
         table(header, [scale(10_000), scale(1_000_000)])
-    if only != "scale":
+    if only in (None, "exactness"):
         exactness(100_000, 1_000)
+    if only in (None, "feed"):
+        header = ["System", "Facts a second", "Batches of 5,000 stored", "Median time", "The feed's longest wait"]
+        table(header, [beside_a_feed(built, rate) for built in (False, True) for rate in (0, 4, 40)])
 
 
 if __name__ == "__main__":
