@@ -58,6 +58,16 @@ class Commits:
         finally:
             self._thread.deferral = None
 
+    @contextmanager
+    def joining(self, connection: Connection) -> Iterator[None]:
+        """What the block reads and writes is part of this open write, where it would otherwise wait for it for ever."""
+        outer = self._thread.deferral
+        self._thread.deferral = outer or _Deferral([], connection=connection, kept=True, writing=True)
+        try:
+            yield
+        finally:
+            self._thread.deferral = outer
+
     def long_work(self) -> Progress:
         """Say that this thread may fit a model or call an LLM, which no other writer should have to wait for.
 

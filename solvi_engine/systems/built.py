@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from operator import attrgetter
 from typing import Any, cast
 
 import numpy as np
@@ -24,6 +25,8 @@ from solvi_engine.monitor.watch import MonitorPosition, Watch
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.slow.path import SlowPath
 from solvi_engine.systems.calibrating import Definition, calibrated
+from solvi_engine.systems.drafts import ScoredDraft
+from solvi_engine.systems.keeping_current import current_turn
 from solvi_engine.systems.recording import Recording
 from solvi_engine.systems.routing import Router
 from solvi_engine.systems.slow_calls import SlowCaller
@@ -41,6 +44,7 @@ from solvi_engine.training.stored_examples import load_examples
 
 FLAG_IS_UP = "A flag is up for {}, so its old examples prove nothing today. Relearn first."
 CODE_CHANGED = "Its code has changed since the promise was calibrated; build it again."
+_connection_of = attrgetter("connection")
 
 
 class BuiltSystem(System):
@@ -241,15 +245,19 @@ class BuiltSystem(System):
         vars(self).update(vars(storage.registry.at(version, self.catalog)), _seen=self._seen)
 
     def _decide(self, cases: Sequence[Case], recording: Recording | None, progress: Progress) -> list[Decision]:
-        traces, hardness = self.plan.run_all(cases), self.plan.hardness
         found: Outages = {"model": self._void}
-        scored, replies = self._score(traces, progress, found), {}
         # A backlog is the hard end of a stream that the monitor has seen already, so it is not shown it again.
-        bins = [] if recording and recording.fresh.backlog else self.spec.monitor.bins(scored)
-        if self.spec.slow:  # calls are slow, so they come before the turn, in the mode that it will probably find
-            likely = self._stepped(self._stream.position(), bins, found)[1]
-            replies = self._slow_caller.ask(traces, scored, likely, progress, found)
-        with self._stream.turn() as turn:
+        watched, hardness = not (recording and recording.fresh.backlog), self.plan.hardness
+        draft = self._draft(cases, progress, found, watched)
+
+        def redo(places: list[int], writers_wait: bool) -> None:
+            again = self._draft([cases[place] for place in places], no_progress, found, False, calls=not writers_wait)
+            draft.mend(places, again, len(self.questions))
+
+        traces, take = draft.traces, self._stream.turn
+        with current_turn(recording.ledger, take, _connection_of, traces, redo) if recording else take() as turn:
+            scored, replies = draft.scored, draft.replies
+            bins = self.spec.monitor.bins(scored) if watched else []
             turn.state, mode = self._stepped(turn.position, bins, found)
             self._router.route(traces, scored, mode, replies)
             if self._counterparts:
@@ -264,6 +272,17 @@ class BuiltSystem(System):
             )
             ids = self._stream.record(turn, write, recording.fresh.source is not None, found)
         return [Decision(trace, hardness, id, mode.flag) for trace, id in zip(traces, ids, strict=True) if id]
+
+    def _draft(
+        self, cases: Sequence[Case], progress: Progress, found: Outages, watched: bool, calls: bool = True
+    ) -> ScoredDraft:
+        traces = self.plan.run_all(cases)
+        scored, replies = self._score(traces, progress, found), {}
+        if self.spec.slow and calls:  # calls are slow, so they come before the turn, in its likely mode
+            bins = self.spec.monitor.bins(scored) if watched else []
+            likely = self._stepped(self._stream.position(), bins, found)[1]
+            replies = self._slow_caller.ask(traces, scored, likely, progress, found)
+        return ScoredDraft(traces, scored, replies)
 
     def _stepped(self, position: MonitorPosition, bins: Sequence[Bins], found: Outages) -> tuple[State, OperatingMode]:
         """The monitor's state once it has seen these cases, and the mode in which they are decided."""

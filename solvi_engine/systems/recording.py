@@ -3,11 +3,9 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from itertools import count
-from operator import attrgetter
 
 from solvi_engine.core.decision import Case, Decision, DecisionTrace
 from solvi_engine.errors import InputError
-from solvi_engine.knowledge.standing import grounds_of, standing
 from solvi_engine.ledger.chain import Ledger, fetch_seq, head
 from solvi_engine.ledger.database import Connection, T
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody, OperatingMode
@@ -20,14 +18,13 @@ from solvi_engine.systems.intake import Intake, key_of
 
 MOST_ROWS_LISTED = 1_000_000  # in a batch's record, which must stay below the size of any record
 _ALL_NEW = Admission({}, {})
-_reads_of = attrgetter("reads")
 
 Traces = Sequence[DecisionTrace]
 BinsByPlace = Mapping[int, tuple[int, ...]]  # what the monitor saw of each case
 
 
 class Stale(Exception):
-    """Before the decisions could be stored, a fact that they read changed, or someone else decided a case."""
+    """Before the decisions could be stored, someone else decided one of the cases."""
 
 
 class VersionRedacted(Stale):
@@ -38,7 +35,7 @@ class Recording:
     """One attempt at storing an intake. Deciding takes time, so no lock is held between the three steps:
 
     1. Making this object finds the cases that are known. The others are `fresh`, and the system decides them.
-    2. `write` checks that nothing has changed meanwhile, and appends their decisions.
+    2. `write`, in a `current_turn`, checks that they are still fresh, and appends their decisions.
     3. `with_repeats` puts the known cases' decisions back among them.
     """
 
@@ -64,7 +61,7 @@ class Recording:
         self, connection: Connection, traces: Traces, mode: OperatingMode | None, bins: BinsByPlace
     ) -> Sequence[str | None]:
         """Returns an id for each trace of a fresh case, or None where a backlog's case keeps its old decision."""
-        self._require_current(connection, traces)
+        self._require_admitted(connection)
         bodies = [
             DecisionBody(
                 self._system,
@@ -103,12 +100,7 @@ class Recording:
             decisions[place].repeated = True
         return decisions
 
-    def _require_current(self, connection: Connection, traces: Traces) -> None:
-        # A decision is never stored on knowledge that was taken back while it ran: no retraction would list it.
-        if any(map(_reads_of, traces)):
-            for key, items in {((read.subject, read.relation), read.items) for t in traces for read in t.reads}:
-                if items != tuple(ground.seq for ground in standing(grounds_of(connection, key))):
-                    raise Stale
+    def _require_admitted(self, connection: Connection) -> None:
         written_since = self._admitted_at and self._admitted_at != head(connection)[0]
         if written_since and admit(connection, self._system, self._key, self._intake) != self._admission:
             raise Stale

@@ -30,12 +30,13 @@ from solvi_engine.progress import Progress, no_progress
 from solvi_engine.review.reviews import Reviews
 from solvi_engine.slow.path import SlowPath
 from solvi_engine.systems.intake import Intake, ranks_of
+from solvi_engine.systems.keeping_current import current_turn
 from solvi_engine.systems.recording import Recording, Stale, VersionRedacted
 from solvi_engine.systems.runner import Runner
 from solvi_engine.tables.columns import Column
 
 MAX_NAME = 100  # characters: a name must fit into pickers, titles and addresses
-_ATTEMPTS = 10  # at deciding on facts that keep changing, before the caller is told
+_ATTEMPTS = 10  # at cases that others keep deciding meanwhile, before the caller is told
 
 
 class Registrar(Protocol):
@@ -182,7 +183,7 @@ class System:
                 continue
             self._last_stored = recording.last
             return recording.with_repeats(decisions, self.plan.hardness)
-        raise StorageError("These cases, or the facts that they read, kept changing, so nothing was stored. Try again.")
+        raise StorageError("Others kept deciding these cases meanwhile, so nothing was stored. Try again.")
 
     def try_on(self, decided: Sequence[DecisionTrace]) -> list[DecisionTrace]:
         """What this version would make of cases that were `decided` before. Nothing is stored, and nobody is called."""
@@ -266,7 +267,13 @@ class System:
         if recording is None:
             return [Decision(trace, hardness) for trace in traces]
         progress("Recording the decisions", 0.5)
-        with recording.ledger.database.write() as connection:
+
+        def redo(places: list[int], writers_wait: bool) -> None:
+            for place, trace in zip(places, self.plan.run_all([cases[place] for place in places]), strict=True):
+                traces[place] = trace
+
+        ledger = recording.ledger
+        with current_turn(ledger, ledger.database.write, lambda connection: connection, traces, redo) as connection:
             ids = recording.write(connection, traces, None, {})
         return list(compress(map(Decision, traces, repeat(hardness), ids), ids))  # without those that were not kept
 
