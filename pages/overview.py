@@ -28,6 +28,8 @@ def draw(workspace: sv.Workspace) -> None:
         words = "New here? See a system notice new topics, hand them to people, and learn them."
         ui.pointer(words, link("monitor", system=demo.TICKETS), "Play the two-minute story")
     ui.show("overview.others", others)
+    if ui.can("review") and (proposals := workspace.proposals.open()):
+        ui.show("team.proposals", proposals, ui.can("admin"))
     if statuses:
         ui.show("parts.tiles", _totals(workspace, statuses))
         ui.show("overview.systems", statuses)

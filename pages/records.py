@@ -15,6 +15,7 @@ from solvi_workbench.presentation.summaries import WITHHELD, summary_today
 from solvi_workbench.ui import proofs, record_parts, record_search
 from solvi_workbench.ui.erasure import erase_person, erase_record, pending_notice
 from solvi_workbench.ui.ledger_copies import copies
+from solvi_workbench.ui.retraction import show_revisions
 from solvi_workbench.ui.sandbox import draw_sandbox
 
 PAGE_SIZE = 30
@@ -108,6 +109,7 @@ def _decision(workspace: sv.Workspace, record: Record) -> None:
     _title(record, about if stored.key is None else f"{about} · Key: {stored.key}")
     if stored.closed:
         ui.show("records.closed", stored.closed.how, workspace.ledger.query(fetch_seq, stored.closed.by).id)
+    show_revisions(workspace, stored)
     left, right = st.columns(2)
     with left:
         ui.show("records.input", special_case(workspace, stored.version, stored.trace, None) or case_card(stored.trace))

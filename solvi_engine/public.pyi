@@ -33,6 +33,7 @@ from solvi_engine.knowledge.effects import Retraction as Retraction
 from solvi_engine.knowledge.imported import BringBack as BringBack, Gone as Gone, Imported as Imported, Old as Old
 from solvi_engine.knowledge.index import DISPUTES as DISPUTES
 from solvi_engine.knowledge.items import Fact as Fact, Totals as Totals
+from solvi_engine.knowledge.proposals import OpenProposal as OpenProposal
 from solvi_engine.knowledge.story import effects_of as effects_of, retraction_story as retraction_story
 from solvi_engine.layer.datasets import Dataset as Dataset, read_fixture as read_fixture, table_dataset as table_dataset
 from solvi_engine.layer.scoring import Scorecard as Scorecard, estimate as estimate, score as score
@@ -57,6 +58,7 @@ from solvi_engine.review.claims import Claim as Claim, Item as Item
 from solvi_engine.review.outcomes import COUNTING as COUNTING
 from solvi_engine.review.queue import PRIORITIES as PRIORITIES, untouched_hand_overs as untouched_hand_overs
 from solvi_engine.review.records import NoteBody as NoteBody
+from solvi_engine.review.revisions import Revision as Revision
 from solvi_engine.review.team_records import MAX_DEFINITION as MAX_DEFINITION, PolicyBody as PolicyBody
 from solvi_engine.slow.answers import as_jev as as_jev
 from solvi_engine.slow.backend import BYTES_A_TOKEN as BYTES_A_TOKEN, Backend as Backend, Throttled as Throttled

@@ -271,5 +271,49 @@ def undo(store: "sv.Knowledge", retraction: str) -> Any:
     return functools.partial(store.undo, retraction)
 
 
+@knowledge.command()
+@click.argument("item")
+@click.option("--value", help="The right value. Without it, this proposes a retraction.")
+@click.option("--why", required=True, help="The reason.")
+@click.option("--by", required=True, help="Your name.")
+@as_json
+@in_workspace()
+def propose(workspace: "sv.Workspace", item: str, value: str | None, why: str, by: str) -> None:
+    """Ask an admin to retract or correct an item."""
+    from solvi_engine.public import value_like
+
+    right = None if value is None else value_like(workspace.knowledge.item(item).value, value)
+    if value is not None and right is None:
+        raise InputError("--value is blank. Leave it out to propose a retraction.")
+    id = workspace.proposals.add(item, by=by, why=why, value=right)
+    print_result({"id": id}, f"Proposed as {id}.")
+
+
+@knowledge.command()
+@as_json
+@in_workspace()
+def proposals(workspace: "sv.Workspace") -> None:
+    """List the open proposals. To accept one, retract or correct its item."""
+    found = workspace.proposals.open()
+    lines = [
+        f"{one.id}  {one.by}: {'retract' if one.value is None else 'correct'} {one.item} ({one.about})"
+        f"{'' if one.value is None else f' to {one.value}'}: {one.why}"
+        for one in found
+    ]
+    print_result([one._asdict() for one in found], *lines or ["No proposal is open."])
+
+
+@knowledge.command()
+@click.argument("proposal")
+@click.option("--why", required=True, help="The reason, for the ledger.")
+@click.option("--by", required=True, help="Your name, for the ledger.")
+@as_json
+@in_workspace()
+def decline(workspace: "sv.Workspace", proposal: str, why: str, by: str) -> None:
+    """Turn a proposal down."""
+    id = workspace.proposals.decline(proposal, by=by, why=why)
+    print_result({"id": id}, f"Declined. Recorded as {id}.")
+
+
 def _line(fact: "Fact") -> str:
     return f"{fact.id}  {fact}  [{fact.state}; {fact.by}, {fact.source}]"

@@ -6,13 +6,14 @@ from typing import Any
 from markupsafe import Markup
 
 import solvi_engine as sv
-from solvi_engine.public import CAUSES, DISPUTES, Claim, PolicyBody, pack_fields, shown
-from solvi_workbench.presentation import wording
+from solvi_engine.public import CAUSES, DISPUTES, Claim, PolicyBody, fetch_seq, pack_fields, shown
+from solvi_workbench.presentation import replies, wording
 from solvi_workbench.presentation.cards import case_card, gist, nearest_card, notes_card
 from solvi_workbench.presentation.markup import render
 from solvi_workbench.presentation.special_cases import special_case
 
 NUMBER_KEYS = 9
+MOST_LINKED = 5  # facts that a case looked up
 
 
 def for_programs(workspace: sv.Workspace, claim: Claim) -> dict[str, Any]:
@@ -26,6 +27,9 @@ def for_programs(workspace: sv.Workspace, claim: Claim) -> dict[str, Any]:
         "why": claim.verdict.why,
         "cause": claim.verdict.cause,
         "input": pack_fields(claim.input),
+        "looked_up": [str(read) for read in claim.trace.reads],
+        "revisions": replies.revisions(claim.revisions),
+        "seen": claim.seen,
         "candidates": claim.verdict.candidates,
         "answers": workspace.reviews.options_of(claim),
     }
@@ -42,6 +46,7 @@ def for_desk(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[
     return {
         "decision_id": claim.decision_id,
         "question": claim.question,
+        "seen": claim.seen,
         "options": options_key(claim),
         "gist": gist(claim.input),
         "second_opinion": claim.second_opinion,
@@ -101,4 +106,9 @@ def _case_html(workspace: sv.Workspace, claim: Claim) -> Markup:
         case = special_case(workspace, claim.version, claim.trace, claim.question) or case_card(claim.trace)
     details = render(f"{claim.exhibit.kind}.details", claim.exhibit) if claim.exhibit else Markup()
     notes = render("parts.notes", [{"reviewer": reviewer, "note": note} for reviewer, note in claim.notes.items()])
-    return case + details + notes + notes_card(workspace.reviews.history(claim.decision_id))
+    found = [read for read in claim.trace.reads if read.items and read.value is not None][:MOST_LINKED]
+    facts = [
+        (f"{read.subject}: {read.relation}", workspace.ledger.query(fetch_seq, read.items[-1]).id) for read in found
+    ]
+    knowledge = render("revisions.doubt", facts) + render("revisions.card", claim.revisions)
+    return case + knowledge + details + notes + notes_card(workspace.reviews.history(claim.decision_id))

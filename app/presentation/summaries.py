@@ -156,7 +156,8 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     "reopen": lambda body: f"{body['by']} reopened {body['decision']}: “{body['why']}”",
     "rename": lambda body: f"{body['by']} renamed “{body['old']}” to “{body['new']}”",
     "proposal": lambda body: (
-        f"{body['by']} {'declined' if 'declines' in body else 'proposed'} to retract {body['item']}"
+        f"{body['by']} {'declined' if 'declines' in body else 'proposed'} to "
+        + (f"correct {body['item']} to {unwrapped(body['value'])}" if "value" in body else f"retract {body['item']}")
     ),
     "erasure": lambda body: f"{body['by']} erased {counted(len(body['records']), 'record')}: “{body['why']}”",
     "redaction": lambda body: "The copy of a record from which an erasure took a value",

@@ -6,7 +6,8 @@ from typing import Any
 import solvi_engine as sv
 from solvi_engine.public import Claim, Item, Who
 
-Key = tuple[str, str]  # A decision's id, and the name of one of its questions.
+# A decision's id, the name of one of its questions, and if it is known, `Item.seen`.
+Key = tuple[str, str, int | None]
 
 
 class ReviewService:
@@ -39,18 +40,21 @@ class ReviewService:
 
     def answer(self, key: Key, answer: Any, **options: Any) -> str:
         """Returns the id of the review. `options` are those of `Reviews.answer`."""
-        return self._reviews.answer(Item(*key, self._reviewer), answer, lead=self._lead, **options)
+        return self._reviews.answer(self._item(key), answer, lead=self._lead, **options)
 
     def skip(self, key: Key, note: str | None) -> None:
-        self._reviews.skip(Item(*key, self._reviewer), note=note)
+        self._reviews.skip(self._item(key), note=note)
 
     def undo(self, key: Key) -> None:
         """Withdraw the reviewer's answer, if there is one, and hold the item for them again."""
-        self._reviews.take_back(Item(*key, self._reviewer), lead=self._lead)
+        self._reviews.take_back(self._item(key), lead=self._lead)
 
     def _current(self, filter: sv.Filter) -> sv.Filter:
         """A desk that has been open since before its system was renamed goes on getting that system's cases."""
         return replace(filter, system=self._versions.current_name(filter.system)) if filter.system else filter
 
     def _items(self, keys: list[Key]) -> list[Item]:
-        return [Item(*key, self._reviewer) for key in keys]
+        return list(map(self._item, keys))
+
+    def _item(self, key: Key) -> Item:
+        return Item(key[0], key[1], self._reviewer, seen=key[2])

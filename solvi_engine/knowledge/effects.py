@@ -124,7 +124,7 @@ class Retraction:
                 f"the same: {listed(self.upheld_by, 20)}. Retract those too, or the facts themselves."
             )
         if self.restored:
-            lines.append(f"{counted(len(self.restored), 'item stands', 'items stand')} in their place or again.")
+            lines.append(f"{counted(len(self.restored), 'item now stands', 'items now stand')} instead, or again.")
         if self.labels:
             labels = counted(self.labels, "review or outcome", "reviews and outcomes")
             lines.append(f"{labels} taken back; those cases wait again.")

@@ -1,7 +1,7 @@
 """Telling facts and looking them up."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -10,6 +10,7 @@ from solvi_engine.core.decision import Read
 from solvi_engine.core.wording import encodable
 from solvi_engine.errors import InputError
 from solvi_engine.knowledge import telling
+from solvi_engine.knowledge.index import disputed_among
 from solvi_engine.knowledge.items import Items
 from solvi_engine.knowledge.records import FactBody, ImportBody
 from solvi_engine.knowledge.standing import (
@@ -26,6 +27,7 @@ from solvi_engine.knowledge.standing import (
     value_text,
 )
 from solvi_engine.knowledge.telling import Triple, checked_fact, checked_teller
+from solvi_engine.ledger.database import Connection
 
 
 class Facts(Items):
@@ -52,7 +54,10 @@ class Facts(Items):
         body = FactBody(*checked_fact(fact), *checked_teller(source, by), supersede=bool(supersede))
         with self._database.write() as connection:
             premises = [derived_from] if isinstance(derived_from, str) else derived_from or ()
-            return self._ledger.append(connection, [telling.premises_of(connection, body, premises)])[0]
+            disputed = disputed_among(connection, [(body.subject, body.relation)])
+            (id,) = self._ledger.append(connection, [telling.premises_of(connection, body, premises)])
+            self._told(connection, id, [id], dict.fromkeys(disputed, id))
+            return id
 
     def tell_many(self, facts: Iterable[Triple], *, source: str, by: str, name: str | None = None) -> list[str]:
         """Record many claims as one import, which can be retracted whole. Returns their ids.
@@ -72,7 +77,14 @@ class Facts(Items):
         if not checked:
             return []
         with self._database.write() as connection:
-            return telling.append_import(self._ledger, connection, checked, *teller, ImportBody(len(checked), name))[1]
+            disputed = disputed_among(connection, (fact[:2] for fact in checked))
+            id, ids = telling.append_import(self._ledger, connection, checked, *teller, ImportBody(len(checked), name))
+            about = {fact[:2]: item for fact, item in zip(checked, ids, strict=True) if fact[:2] in disputed}
+            self._told(connection, id, ids, about)
+            return ids
+
+    def _told(self, connection: Connection, cause: str, items: Sequence[str], disputed: Mapping[Key, str]) -> None:
+        """Runs when the record `cause` has brought these items. `disputed` has those whose fact was disputed."""
 
     def value(self, subject: object, relation: object, default: Any = None) -> Any:
         """The value that stands for a fact.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from solvi_engine.knowledge.standing import Ground, Key, is_disputed, standing
+from solvi_engine.knowledge.standing import Ground, Key, indexed, is_disputed, standing
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.views import column, scalar
 from solvi_engine.review.view import dequeue, enqueue
@@ -54,6 +54,13 @@ def reconsider(connection: Connection, seqs: Iterable[int]) -> dict[int, int]:
             risen.add(seq)
             due += column(connection, DEPENDENTS, seq)
     return {seq: int(seq in risen) for seq in was if was[seq] != (seq in risen)}
+
+
+def disputed_among(connection: Connection, keys: Iterable[Key]) -> set[Key]:
+    if not scalar(connection, "SELECT 1 FROM disputes LIMIT 1"):
+        return set()
+    sql = "SELECT 1 FROM disputes WHERE subject = ? AND relation = ?"
+    return {key for key in keys if scalar(connection, sql, *indexed(key))}
 
 
 def queue_disputes(connection: Connection, keys: set[Key]) -> None:

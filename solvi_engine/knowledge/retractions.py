@@ -65,6 +65,21 @@ def flips_of(connection: Connection, retraction: int) -> tuple[dict[int, int], l
     return flips, list(keys)
 
 
+def upheld_by(connection: Connection, items: Collection[int]) -> set[int]:
+    """The other live items that derive from the claims of these, at any remove. A new ground may have revived them."""
+    sql = (
+        "SELECT p.fact FROM facts a CROSS JOIN facts g CROSS JOIN premises p CROSS JOIN facts d "
+        "WHERE a.seq BETWEEN ? AND ? AND g.subject = a.subject AND g.relation = a.relation AND g.value = a.value "
+        "AND p.premise = g.seq AND d.seq = p.fact AND d.live = 1"
+    )
+    if not scalar(connection, "SELECT 1 FROM premises LIMIT 1"):
+        return set()
+    found = due = set(items)
+    while due := {seq for run in runs_of(list(due)) for seq in column(connection, sql, *run)} - found:
+        found = found | due
+    return found.difference(items)
+
+
 def readers_of(connection: Connection, items: Collection[int]) -> dict[int, Sequence[tuple[int, int]]]:
     """Each decision that looked up the fact of one of these items, at any time, with those items and their places."""
     readers: dict[int, list[tuple[int, int]]] = {}

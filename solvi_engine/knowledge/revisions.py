@@ -91,7 +91,8 @@ class RevisedDecisions(DecisionItems):
                 then = f"The answer was {shown(answer)}"
             else:
                 then = "It went to a person"
-            verdict.restate(f"{then}, and what it had looked up has changed since.")
+            unknown = "" if last.revised.answers else " The system could not be run again."
+            verdict.restate(f"{then}, and what it had looked up has changed since.{unknown}")
         elif outdated and not row.reopen and body.answers[question].by == "human":
             verdict.reason = f"Before the change: {verdict.reason}"
         blind = row.drawn and row.cause != "changed" and body.answers[question].by != "human"
@@ -109,18 +110,19 @@ def _found(read: Read) -> str:
 
 def _verdict(by: By, answer: Option | None, cause: str | None, renames: Renames) -> Verdict:
     if cause:
-        return to_person(cause, f"It would go to a person: {CAUSES.get(cause, cause).lower()}.")
+        return to_person(cause, f"The system would now ask a person: {CAUSES.get(cause, cause).lower()}.")
     if answer is None:
-        return Verdict(by, "It would answer with a quote from the case.")
+        return Verdict(by, "The system would now answer with a quote from the case.")
     answer = renames.get(str(answer), answer)
-    return Verdict(by, f"It would answer {shown(answer)}.", answer)
+    return Verdict(by, f"The system would now answer {shown(answer)}.", answer)
 
 
 def _how(connection: Connection, cause: Record) -> How:
     if cause.kind == ImportBody.kind and cause.read(ImportBody).corrects:
         return "correction"
     if cause.kind != RetractionBody.kind:
-        return "settlement" if cause.kind == FactBody.kind else "update"
+        settles = cause.kind == FactBody.kind and cause.body and cause.read(FactBody).review
+        return "settlement" if settles else "update"
     if cause.read(RetractionBody).undoes:
         return "undo"
     return "correction" if corrections_of(connection, cause.seq) else "retraction"

@@ -251,6 +251,11 @@ def drop_claims(connection: Connection, reviewer: str | None, keys: Sequence[Key
         connection.executemany(sql, [(*key, reviewer) for key in keys])
 
 
+def expire_claims(connection: Connection, seqs: Iterable[int]) -> None:
+    """Let these decisions be claimed afresh. Their leases stay, to tell what their holders had seen."""
+    connection.executemany("UPDATE claims SET expires = 0 WHERE seq = ?", [(seq,) for seq in seqs])
+
+
 def leave_to_others(connection: Connection, item: Item) -> bool:
     """Keep the item from its reviewer until they ask for it. Returns False if that was so already."""
     sql = "INSERT INTO skips (seq, question, reviewer) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"

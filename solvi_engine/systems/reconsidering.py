@@ -4,7 +4,7 @@ Call `reconsider` in the transaction that made the change, and then either `send
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ from solvi_engine.core.wording import shown
 from solvi_engine.errors import SolviError
 from solvi_engine.knowledge.effects import Affected, Answered, Retraction
 from solvi_engine.knowledge.records import FactBody
-from solvi_engine.knowledge.retractions import readers_of
+from solvi_engine.knowledge.retractions import readers_of, upheld_by
 from solvi_engine.knowledge.revisions import look_alike, revised_reads
 from solvi_engine.knowledge.standing import Key, grounds_of, read_of, standing
 from solvi_engine.ledger.cases import closing_of
@@ -25,6 +25,7 @@ from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.values import unpack_fields
 from solvi_engine.ledger.versions import standing_of
+from solvi_engine.review.claims import expire_claims
 from solvi_engine.review.queue import awaits_answer
 from solvi_engine.review.records import RequeueBody, Revised
 from solvi_engine.review.revisions import StoredRevision, retractions_of_label, revisions_of
@@ -63,16 +64,17 @@ class Reconsidered:
     _connection: Connection
     _undoes: int | None
     _labels: Labels
-    _rows: dict[str, list[object]] = field(default_factory=dict)  # by the field of RequeueBody
+    _rows: dict[str, list[Any]]  # by the field of RequeueBody
 
     def send_back(self, cause: int, reason: int | None = None) -> None:
         """Record it. `cause` is the number of the record that made the change; `reason` is that of a reason, a review
         or a fact, which says who made it and why."""
-        lists = {"changed": [], "restored": [], **self._rows, "labels": self._labels}
+        lists = {**self._rows, "labels": self._labels}
         for start in range(0, max(*map(len, lists.values()), bool(self._undoes)), _ROWS_A_RECORD):
             part: dict[str, Any] = {name: tuple(rows[start : start + _ROWS_A_RECORD]) for name, rows in lists.items()}
             body = RequeueBody(cause, undoes=self._undoes, reason=reason, **part)
             self._registry.storage.ledger.append(self._connection, [body])
+        expire_claims(self._connection, (one.decision for one in self._rows["revised"] if one.visible))
 
 
 def reconsider(
@@ -119,12 +121,13 @@ class _Reconsideration:
         self._connection, self._undoes, self._labels = connection, undoes, labels
         self._grounds = cache(partial(grounds_of, connection))
         self.effects = Retraction()
-        self.rows: dict[str, list[object]] = {"changed": [], "answered": [], "restored": [], "revised": []}
+        self.rows: dict[str, list[Any]] = {"changed": [], "answered": [], "restored": [], "revised": []}
 
     def readers(self, items: Collection[int], catch_up: CatchUp) -> Iterator[_Dependent]:
         connection, today = self._connection, head(self._connection)[0] + 1
         sent_back = set_aside_by(connection, self._undoes) if self._undoes else set()
-        found = dict.fromkeys(sent_back, ()) | readers_of(connection, items)
+        upheld = upheld_by(connection, items)
+        found = dict.fromkeys(sent_back, ()) | readers_of(connection, {*items, *upheld})
         for seq, changed in sorted(found.items()):
             revisions, waiting = revisions_of(connection, seq), awaits_answer(connection, seq)
             catches_up = waiting and catch_up != "none"
@@ -135,7 +138,7 @@ class _Reconsideration:
             seen = revised_reads(connection, body, last)
             keys = [(read.subject, read.relation) for read in seen]
             moments = dict(zip(keys, last.moments if last else (), strict=False))
-            for item, _ in changed if catches_up else ():
+            for item in (item for item, _ in changed if catches_up and item not in upheld):
                 fact = fetch_seq(connection, item).read(FactBody)
                 key = (fact.subject, fact.relation)
                 if catch_up == "all" or seen[keys.index(key)].disputed:

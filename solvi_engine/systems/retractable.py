@@ -1,18 +1,20 @@
 """The ways to take knowledge back. They stand above the systems, because each runs stored decisions again."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, date, datetime, time
 from typing import Any
 
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import InputError, NotFound
+from solvi_engine.knowledge.corrections import correction_of
 from solvi_engine.knowledge.effects import Retraction
 from solvi_engine.knowledge.facts import Facts
+from solvi_engine.knowledge.index import disputed_among
 from solvi_engine.knowledge.records import FactBody, ImportBody, RetractionBody, runs_of
-from solvi_engine.knowledge.retractions import can_retract, can_undo, corrections_of, told_by
+from solvi_engine.knowledge.retractions import can_retract, can_undo, corrections_of, told_by, upheld_by
 from solvi_engine.knowledge.revisions import revisions_in_words
-from solvi_engine.knowledge.standing import grounds_of, same, standing, value_text
-from solvi_engine.knowledge.telling import checked_fact, checked_teller
+from solvi_engine.knowledge.standing import Key
+from solvi_engine.knowledge.telling import checked_teller
 from solvi_engine.ledger.chain import fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
@@ -124,19 +126,9 @@ class RetractableFacts(Facts):
         """
 
         def propose(connection: Connection) -> Withdrawal:
-            record = fetch(connection, item_id, FactBody.kind)
-            old = record.read(FactBody)
-            stands = standing(grounds_of(connection, (old.subject, old.relation)))
-            wrong = [ground for ground in stands if same(ground.value, value_text(old.value))]
-            if record.seq not in [ground.seq for ground in wrong]:
-                raise InputError(
-                    f"{record.id} no longer stands, so there is nothing to correct. Tell the right value instead."
-                )
-            subject, relation, packed = checked_fact((old.subject, old.relation, value))
-            if same(value_text(packed), wrong[0].value):
-                raise InputError(f"{shown(value)} is the value that it already has.")
+            wrong, right = correction_of(connection, item_id, value)
             teller = checked_teller("person", by or "a preview")
-            correction = FactBody(subject, relation, packed, *teller, supersede=True, place=min(g.place for g in wrong))
+            correction = FactBody(*right, *teller, supersede=True, place=min(g.place for g in wrong))
             return Withdrawal(RetractionBody(runs_of([ground.seq for ground in wrong])), correction)
 
         return self._carry_out(propose, why, by, systems, preview)
@@ -184,6 +176,14 @@ class RetractableFacts(Facts):
             reason: The number of the record that says by whom and why.
         """
         reconsider(self.storage.registry, connection, items, catch_up="disputed").send_back(cause, reason)
+
+    def _told(self, connection: Connection, cause: str, items: Sequence[str], disputed: Mapping[Key, str]) -> None:
+        """A new item is news, and reaches no stored decision, unless it ends a dispute or revives what had fallen."""
+        first, still = seq_of(items[0]), disputed_among(connection, disputed) if disputed else ()
+        if settling := [seq_of(id) for key, id in disputed.items() if key not in still]:
+            self.follow(connection, settling, seq_of(cause), first)
+        if upheld := upheld_by(connection, range(first, first + len(items))):
+            reconsider(self.storage.registry, connection, upheld).send_back(seq_of(cause), first)
 
     def _carry_out(
         self, propose: Callable[[Connection], Withdrawal], why: str, by: str, systems: Sequence[System], preview: bool

@@ -26,6 +26,7 @@ def test_only_the_cases_that_a_change_touches_are_decided_again(workspace):
     assert ran[100:] == [each.input["customer"] for each in decisions if each.answer == "priority"] == ["c29"]
 
 
+@pytest.mark.parametrize("store_kind", ["sqlite", "postgres"])
 def test_a_fact_that_never_stops_changing_makes_the_feed_wait_once(workspace):
     catalog, feeders = sv.Catalog(), []
 
@@ -60,19 +61,23 @@ def test_a_step_that_undermines_its_own_read_is_told_so(workspace):
 def test_a_built_system_scores_the_touched_cases_again(workspace):
     customers = [f"C-{number:04}" for number in range(400)]
     workspace.knowledge.tell_many([(c, "tier", ["vip", "basic"][n % 2]) for n, c in enumerate(customers)], **CRM)
+    workspace.knowledge.tell_many([(customer, "blocked", "no") for customer in customers], **CRM)
     workspace.knowledge.tell(("C-0001", "blocked", "fraud"), **CRM)
     frame = pd.DataFrame({"customer": customers, "lane": ["priority", "standard"] * 200})
     tier, blocked = sv.Lookup("customer", "tier"), sv.Lookup("customer", "blocked")
-    system = sv.build("lane", frame, max_error=0.05, storage=workspace, lookups=[tier])
+    catalog, feed = sv.Catalog(), []
+
+    @catalog.check(hard=True)
+    def meanwhile(customer):
+        while customer == "C-0004" and feed:
+            workspace.knowledge.tell(feed.pop(), **CRM)
+        return True
+
+    system = sv.build("lane", frame, max_error=0.05, storage=workspace, lookups=[tier], catalog=catalog)
     condition = {"when": [{"column": "blocked", "op": "eq", "value": "fraud"}], "then": "standard"}
     system = system.revise(lookups=[tier, blocked], conditions=[condition])
-    feed = [("C-0000", "blocked", "fraud"), ("C-0001", "blocked", "no"), ("C-0003", "tier", "vip")]
-
-    def meanwhile(doing, done):
-        while feed:
-            workspace.knowledge.tell(feed.pop(), **CRM)
-
-    decisions = system.ask_many([{"customer": customer} for customer in customers[:5]], progress=meanwhile)
+    feed += [("C-0000", "blocked", "fraud"), ("C-0001", "blocked", "no"), ("C-0003", "tier", "vip")]
+    decisions = system.ask_many([{"customer": customer} for customer in customers[:5]])
     assert [(each.answer, each.by) for each in decisions] == [
         ("standard", "check"),
         ("standard", "s1"),

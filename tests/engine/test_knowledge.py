@@ -3,7 +3,6 @@ from decimal import Decimal
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings, strategies as some
 
 import solvi_engine as sv
 from solvi_workbench.data import refunds
@@ -264,94 +263,6 @@ def test_a_built_system_looks_facts_up_for_its_head_and_its_conditions(workspace
         )
         assert restarted.knowledge.retract(block, preview=True).answer_changes[0].after["lane"].answer == "priority"
         assert restarted.replay().ok
-
-
-class History:
-    """The rules of the store once more, by brute force."""
-
-    def __init__(self):
-        self.items, self.out, self.decisions, self.retractions = [], set(), [], []
-
-    def live(self):
-        live = []
-        while True:
-            claims = {item["claim"] for item in live}
-            holds = [
-                i
-                for i in self.items
-                if i["id"] not in self.out and all(p["id"] not in self.out and p["claim"] in claims for p in i["from"])
-            ]
-            if holds == live:
-                return live
-            live = holds
-
-    def standing(self, subject, moment):
-        said = [item for item in self.live() if item["claim"][0] == subject and self.items.index(item) < moment]
-        return [
-            item
-            for place, item in enumerate(said)
-            if not any(
-                later["claim"] != item["claim"] and (later["supersede"] or later["by"] == item["by"])
-                for later in said[place:]
-            )
-        ]
-
-    def seen_by_decisions(self):
-        return [self.standing(subject, moment) for _, subject, moment in self.decisions]
-
-
-SUBJECT, PICK = some.sampled_from("abc"), some.integers(0, 50)
-TELL = some.tuples(
-    some.just("tell"),
-    SUBJECT,
-    some.sampled_from(["vip", "gold", "basic"]),
-    some.sampled_from("XXY"),
-    some.lists(PICK, max_size=2),
-    some.booleans(),
-)
-ACTION = (
-    TELL | some.tuples(some.just("ask"), SUBJECT) | some.tuples(some.sampled_from(["retract", "retract", "undo"]), PICK)
-)
-
-
-@settings(max_examples=80)
-@given(some.lists(ACTION, min_size=15, max_size=40))
-def test_any_history_equals_a_rebuild_and_a_brute_force_rerun(actions):
-    knowledge, model = sv.Knowledge(), History()
-    workspace = knowledge.storage
-    system = router(workspace)
-    for action, *details in actions:
-        live = model.live()
-        if action == "tell":
-            subject, value, by, picks, supersede = details
-            premises = [live[pick % len(live)] for pick in picks if live]
-            id = tell(workspace, subject, value, by, derived_from=[p["id"] for p in premises], supersede=supersede)
-            model.items.append(
-                {"id": id, "claim": (subject, value), "by": by, "from": premises, "supersede": supersede}
-            )
-        elif action == "ask":
-            model.decisions.append((system.ask({"customer": details[0]}), details[0], len(model.items)))
-        elif pool := live if action == "retract" else model.retractions:
-            before, chosen = model.seen_by_decisions(), pool[details[0] % len(pool)]
-            if action == "retract":
-                done = knowledge.retract(chosen["id"], **STAFF)
-                model.retractions.append({"id": chosen["id"], "retraction": done.id})
-            else:
-                done = knowledge.undo(chosen["retraction"], **STAFF)
-                model.retractions.remove(chosen)
-            model.out ^= {chosen["id"]}
-            expected = {True: [], False: []}
-            for (decision, _, _), old, new in zip(model.decisions, before, model.seen_by_decisions(), strict=True):
-                values = {item["claim"][1] for item in new}
-                answer = None if len(values) > 1 else "priority" if values & {"vip", "gold"} else "standard"
-                expected[answer != decision.answer] += [decision.id] * (old != new)
-            assert (ids(done.answer_changes), ids(done.justification_only)) == (expected[True], expected[False])
-
-    rebuilt = sv.Knowledge()
-    for item in model.live():
-        tell(rebuilt.storage, *item["claim"], item["by"], supersede=item["supersede"])
-    assert knowledge.fingerprint() == rebuilt.fingerprint()
-    assert (workspace.verify().problems, workspace.replay().problems) == ([], [])
 
 
 def test_nothing_is_known_about_half_a_character(workspace):

@@ -45,6 +45,7 @@ def final(workspace, decision):
     return found.answer, found.reviewer, found.waiting
 
 
+@pytest.mark.parametrize("store_kind", ["sqlite", "postgres"])
 @pytest.mark.parametrize(("amount", "now"), [(10, "refund"), (500, None)])
 def test_an_answer_given_with_the_fact_on_screen_goes_back_and_an_undo_restores_it(workspace, system, amount, now):
     fact, decision = tell(workspace, "yes"), system.ask({"customer": "C-44", "amount": amount})
@@ -105,10 +106,10 @@ def test_a_case_that_changed_in_the_reviewers_hands_takes_no_answer(workspace, s
     assert workspace.reviews.renew([claim]) == []
     with pytest.raises(OutdatedCase):
         workspace.reviews.answer(claim, "refuse")
-    workspace.reviews.release("Ann")
     assert answer(workspace, "Ann", "refund")
 
 
+@pytest.mark.parametrize("store_kind", ["sqlite", "postgres"])
 def test_an_undo_does_not_bring_back_the_answer_of_a_retracted_reviewer(workspace, system):
     fact, decision = tell(workspace, "yes"), system.ask({"customer": "C-44"})
     answer(workspace, "Ann", "refuse")
@@ -120,6 +121,7 @@ def test_an_undo_does_not_bring_back_the_answer_of_a_retracted_reviewer(workspac
     assert final(workspace, decision) == ("refuse", "Ann", False)
 
 
+@pytest.mark.parametrize("store_kind", ["sqlite", "postgres"])
 def test_settling_a_dispute_updates_its_cases_and_flags_those_that_read_the_loser(workspace, system):
     tell(workspace, "for good")
     early = system.ask({"customer": "C-44"})

@@ -25,9 +25,7 @@ ROLES = ["viewer", "reviewer", "admin"]
 OPEN = {"GET /healthz", "GET /login", "POST /login"}
 # The least role for each route. One that is not named here must be for admins alone.
 VIEWER = r"GET /api/v1/.*|POST /api/v1/verify(-receipt)?|GET /metrics|GET /api/me|POST /logout|\w+ /api/\{path:path\}"
-REVIEWER = (
-    r"POST /api/review/.*|POST /api/v1/(systems/.*/ask(-many)?|queue/.*|outcomes|.*propose-retraction)|\w+ /v1/.*"
-)
+REVIEWER = r"POST /api/review/.*|POST /api/v1/(systems/.*/ask(-many)?|queue/.*|outcomes|.*/propose-.*)|\w+ /v1/.*"
 LEAST_FOR_PAGE = {"build": "admin", "backends": "admin", "decide": "reviewer", "review": "reviewer"}
 ADMINS_CONTROLS = [
     "Build", "Save conditions", "Use this promise", "Relearn", "Roll back", "Confirm", "Import", "Erase…", "Make "
@@ -207,6 +205,21 @@ def test_a_reviewer_proposes_a_retraction_and_an_admin_confirms_it(serve, visit,
     press(page, "Confirm")
     sees(page, "Done.")
     assert (team.knowledge.retractions()[0].by, team.proposals.open()) == ("Admin", [])
+
+
+def test_a_reviewer_proposes_a_correction_and_an_admin_finds_it_on_overview(serve, visit, team):
+    fact = team.knowledge.tell(("c1", "limit", 500), source="person", by="crm")
+    url = serve().url
+    page = sign_in(visit, f"{url}/knowledge?correct={fact}&value=900", "Reviewer")
+    type_in(page, "Why?", "see the contract")
+    press(page, "Propose it to an admin")
+    page = sign_in(visit, url, "Admin")
+    sees(page, "proposes to correct c1: limit = 500 to 900")
+    page.get_by_role("link", name="Look, then confirm or decline").click()
+    type_in(page, "Why?", "checked")
+    press(page, "Confirm")
+    sees(page, "Done.")
+    assert (team.knowledge.value("c1", "limit"), team.proposals.open()) == (900, [])
 
 
 def test_signing_in_through_oidc(serve, team):

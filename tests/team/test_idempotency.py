@@ -85,9 +85,13 @@ def every_write(workspace):
     yield "/systems/{name}/redecide", name, {"json": {"confirm": True}}
     yield "/systems/{name}/relearn", name, {"json": {}}
     yield "/batches/{id}/withdraw", {"id": batch[0]["batch"]}, {"json": {"why": "the wrong day"}}
+    workspace.knowledge.tell(("c3", "tier", 1), source="person", by="a careless feed")
     fact = yield "/knowledge/fact", {}, {"json": status("active")}
     yield "/knowledge/{id}/propose-retraction", fact, {"json": {"why": "wrong"}}
+    proposal = yield "/knowledge/{id}/propose-correction", fact, {"json": {"why": "wrong", "value": "closed"}}
+    yield "/knowledge/proposals/{id}/decline", proposal, {"json": {"why": "it is open"}}
     confirmed = {"why": "wrong", "confirm": True}
+    yield "/knowledge/retract-teller", {}, {"json": confirmed | {"teller": "a careless feed"}}
     correction = yield "/knowledge/{id}/correct", fact, {"json": confirmed | {"value": "blocked"}}
     yield "/knowledge/{id}/undo", correction, {"json": confirmed}
     facts = {"facts": [{"subject": "c2", "relation": "tier", "value": 1}], "source": "person"}

@@ -41,7 +41,7 @@ class Outbox {
     this.refused = this.refused.filter((other) => other !== entry);
   }
 
-  // `closed` means that the case was replaced or withdrawn, so sending the answer again cannot help.
+  // `closed` means that the case was replaced or withdrawn, or that its facts changed, so sending the answer again cannot help.
   #settle(entry, refusal, closed) {
     const { route, body } = entry;
     if (refusal) {

@@ -9,7 +9,7 @@ const IDLE_MS = 300000;
 const MOST_SPOKEN = 1500; // characters of a case that are read out; the rest is on the page
 
 const keyOf = (item) => `${item.decision_id} ${item.question}`;
-const idsOf = ({ decision_id, question }) => ({ decision_id, question });
+const idsOf = ({ decision_id, question, seen }) => ({ decision_id, question, seen });
 const plain = (text) => String(text).toLowerCase().replace(/[\s_-]+/g, " ").trim();
 
 function element(tag, className, ...children) {
@@ -90,6 +90,8 @@ class Desk {
         const given = lost.filter((item) => !this.items.includes(item) && ![this.doubt, ...this.done].some((entry) => entry?.item === item));
         if (given.length) post("release", { reviewer: this.reviewer, items: given.map(idsOf) }).catch(() => {});
       }
+      const fresh = new Map(reply.items.map((item) => [keyOf(item), item])); // one that is held comes again if its facts changed
+      this.items = this.items.map((item, place) => (place && fresh.get(keyOf(item))) || item);
       const unsent = this.outbox.entries.map((entry) => entry.body);
       const mine = new Set([...this.items, ...unsent, ...(this.doubt ? [this.doubt.item] : [])].map(keyOf));
       this.items.push(...reply.items.filter((item) => !mine.has(keyOf(item))));

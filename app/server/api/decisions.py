@@ -131,6 +131,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
             "input": pack_fields(stored.trace.input),
             "answers": replies.answers(stored.trace.answers),
             "checks": stored.trace.checks,
+            "revisions": replies.revisions(workspace.knowledge.revisions(id)),
             "final": stored.final,
             "waiting": any(final.waiting for final in stored.final.values()),
             "closed": stored.closed and stored.closed.how,

@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 import solvi_engine as sv
-from solvi_engine.errors import Forbidden, ReviewConflict
+from solvi_engine.errors import Forbidden, OutdatedCase, ReviewConflict
 from solvi_engine.public import StoredDecision, Who
 from solvi_workbench.presentation.claims import for_desk, options_for_desk, options_key
 from solvi_workbench.server.api.common import Reviewer
@@ -18,9 +18,10 @@ from solvi_workbench.server.review_service import Key, ReviewService
 class ItemKey(BaseModel):
     decision_id: str
     question: str
+    seen: int | None = None
 
     def key(self) -> Key:
-        return self.decision_id, self.question
+        return self.decision_id, self.question, self.seen
 
 
 class DeskRequest(BaseModel):
@@ -77,6 +78,9 @@ def router(workspace: sv.Workspace) -> APIRouter:
         options = request.model_dump(include={"note", "new_label", "second_opinion"})
         try:
             id = service(request, who).answer(request.key(), request.answer, **options)
+        except OutdatedCase as conflict:  # as with a closed case, the same answer must not be sent again
+            service(request, who).release([request.key()])
+            return JSONResponse({"detail": str(conflict), "closed": True}, 409)
         except ReviewConflict as conflict:
             if (stored := decision_of(request)) and stored.closed:  # so the page does not offer to send it again
                 return JSONResponse({"detail": str(conflict), "closed": True}, 409)

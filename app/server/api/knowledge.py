@@ -7,6 +7,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 import solvi_engine as sv
+from solvi_engine.errors import InputError
 from solvi_engine.public import BringBack, Gone, Imported, Old, Who
 from solvi_workbench.server.api.common import ANONYMOUS, Admin, Json, Reader, Reviewer, Strict, Teller, Text, name_of
 
@@ -54,8 +55,18 @@ class ReasonRequest(Strict):
     why: Text = ""
 
 
+class ProposedValue(ReasonRequest):
+    value: Any
+
+
 class RetractionRequest(ReasonRequest):
     confirm: bool = Field(False, description="Without it, this is a preview and nothing changes.")
+
+
+class TellerRequest(RetractionRequest):
+    teller: Text
+    since: Text | None = Field(None, description="A day or a moment, in UTC.")
+    until: Text | None = None
 
 
 class CorrectionRequest(RetractionRequest):
@@ -137,5 +148,28 @@ def router(workspace: sv.Workspace) -> APIRouter:
     def propose(id: Text, body: ReasonRequest, who: Reviewer) -> Json:
         """Ask an admin to take an item or an import back."""
         return Json({"id": workspace.proposals.add(id, by=name_of(who), why=body.why)})
+
+    @routes.post("/{id}/propose-correction")
+    def propose_correction(id: Text, body: ProposedValue, who: Reviewer) -> Json:
+        """Ask an admin to replace a wrong value."""
+        if body.value is None:
+            raise InputError("Give the right value. To take a value back, propose a retraction.")
+        return Json({"id": workspace.proposals.add(id, by=name_of(who), why=body.why, value=body.value)})
+
+    @routes.get("/proposals")
+    def proposals(who: Reader) -> Json:
+        """The open proposals. Retract or correct the `item` to accept one."""
+        return Json({"items": [proposal._asdict() for proposal in workspace.proposals.open()]})
+
+    @routes.post("/proposals/{id}/decline")
+    def decline(id: Text, body: ReasonRequest, who: Admin) -> Json:
+        """Turn a proposal down."""
+        return Json({"id": workspace.proposals.decline(id, by=name_of(who), why=body.why)})
+
+    @routes.post("/retract-teller")
+    def retract_teller(body: TellerRequest, who: Admin) -> Json:
+        """Take back everything that someone said: facts, reviews and outcomes."""
+        asked = body.model_dump(exclude={"confirm"})
+        return Json(knowledge.retract_teller(**asked, by=name_of(who), preview=not body.confirm))
 
     return routes

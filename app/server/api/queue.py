@@ -34,6 +34,7 @@ class AnswerRequest(Strict):
     answer: Any
     note: Text | None = None
     new_label: bool = False
+    seen: int | None = Field(None, description="As the item had it. It is a 409 if its facts have changed since.")
     second_opinion: bool | None = Field(None, description="By default, a request made with an undone answer holds.")
     reviewer: Text | None = None
 
@@ -64,7 +65,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
         """Answer an item. Sending the same answer again changes nothing."""
         service = ReviewService(workspace, who, name_of(who, body.reviewer))
         options = body.model_dump(include={"note", "new_label", "second_opinion"})
-        return Json({"review": service.answer((body.decision_id, body.question), body.answer, **options)})
+        return Json({"review": service.answer((body.decision_id, body.question, body.seen), body.answer, **options)})
 
     @routes.post("/decisions/{id}/reopen")
     def reopen(id: Text, body: ReopenRequest, who: Admin) -> Json:
