@@ -50,10 +50,12 @@ def revisions_in_words(connection: Connection, record: Record) -> list[Revision]
     if not (stored := revisions_of(connection, record.seq)):
         return []
     body = record.read(DecisionBody)
-    system, before, revisions = standing_of(connection, body.version)[0], body.reads, []
+    system, before, said_before = standing_of(connection, body.version)[0], body.reads, stored[0].revised.answers
+    revisions: list[Revision] = []
     for one in stored:
         after = revised_reads(connection, body, one.revised)
-        if one.revised.visible:
+        # A fact that it would have looked up besides can change the answer too.
+        if one.revised.visible or (revisions and one.revised.answers not in ({}, said_before)):
             facts = tuple(
                 FactChange(old.subject, old.relation, _found(old), _found(new))
                 for old, new in zip(before, after, strict=True)
@@ -66,7 +68,7 @@ def revisions_in_words(connection: Connection, record: Record) -> list[Revision]
             cause = fetch_seq(connection, one.cause)
             told = (_how(connection, cause), *_who_and_why(connection, one))
             revisions.append(Revision(cause.id, cause.time, *told, facts, answers or None))
-        before = after
+        before, said_before = after, one.revised.answers
     return revisions
 
 

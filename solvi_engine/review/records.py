@@ -65,6 +65,8 @@ class Revised(Struct, array_like=True, gc=False):
     answers: dict[str, tuple[By, Option | None, str | None]]  # with their causes; none if it cannot be run again
     moments: tuple[int, ...] = ()  # for each read that a waiting case caught up on, the record as of which; else 0
     waiting: bool = False  # it had yet to be answered by a person
+    # The facts that it would have looked up besides. Each is named by its first item, and has the items that stood.
+    further: tuple[tuple[int, tuple[int, ...]], ...] = ()
 
 
 class RequeueBody(Body):

@@ -53,6 +53,15 @@ def revisions_of(connection: Connection, seq: int) -> list[StoredRevision]:
     return [StoredRevision._make((*row, msgspec.json.decode(revised, type=Revised))) for *row, revised in rows]
 
 
+def reading_further(connection: Connection) -> list[Revised]:
+    """The latest revisions by which a decision would have looked up facts that its record does not name."""
+    sql = (
+        "SELECT revised FROM revisions r WHERE further = 1 "
+        "AND NOT EXISTS (SELECT 1 FROM revisions l WHERE l.seq = r.seq AND l.requeue > r.requeue)"
+    )
+    return [msgspec.json.decode(revised, type=Revised) for revised in column(connection, sql)]
+
+
 def last_visible(connection: Connection, seq: int) -> int:
     """The number of the record that last changed a value which this decision read, or 0."""
     return scalar(connection, "SELECT max(requeue) FROM revisions WHERE seq = ? AND visible = 1", seq) or 0
@@ -68,14 +77,18 @@ def unlabelled_by(connection: Connection, retraction: int) -> list[int]:
     return column(connection, "SELECT DISTINCT seq FROM retracted_labels WHERE retraction = ?", retraction)
 
 
+def _columns(revised: Revised) -> tuple[int, int, str]:
+    return int(revised.visible), int(bool(revised.further)), msgspec.json.encode(revised).decode()
+
+
 def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) -> None:
     for seq, _, _, body in entries:
         rows = [
-            (one.decision, seq, body.retraction, body.reason, int(one.visible), msgspec.json.encode(one).decode())
+            (one.decision, seq, body.retraction, body.reason, *_columns(one))
             for one in body.revised
             if is_decision(connection, one.decision)
         ]
-        connection.executemany("INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?)", rows)
+        connection.executemany("INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
         if body.undoes:
             connection.execute("DELETE FROM retracted_labels WHERE retraction = ?", (body.undoes,))
         labels = [(of, label, body.retraction) for of, _, label in body.labels if is_decision(connection, of)]
@@ -86,11 +99,12 @@ REVISIONS = View(
     revision=1,
     tables={
         # `revised` is JSON that holds only record numbers and labels.
-        "revisions": "(seq INTEGER, requeue INTEGER, cause INTEGER, reason INTEGER, visible INTEGER, revised TEXT, "
-        "PRIMARY KEY (seq, requeue)) WITHOUT ROWID",
+        "revisions": "(seq INTEGER, requeue INTEGER, cause INTEGER, reason INTEGER, visible INTEGER, "
+        "further INTEGER, revised TEXT, PRIMARY KEY (seq, requeue)) WITHOUT ROWID",
         "retracted_labels": "(seq INTEGER, label INTEGER, retraction INTEGER, PRIMARY KEY (seq, label, retraction)) "
         "WITHOUT ROWID",
     },
+    indexes={"revisions_further": "ON revisions (seq) WHERE further = 1"},
     on={RequeueBody: _on_requeues},
     forget={DecisionBody: dropping("revisions", "retracted_labels")},
     quoting=["revisions"],

@@ -14,6 +14,7 @@ from solvi_engine.core.decision import NEEDS_CALL, DecisionTrace, Read, Verdict
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import SolviError
 from solvi_engine.knowledge.effects import Affected, Answered, Retraction
+from solvi_engine.knowledge.items import key_at
 from solvi_engine.knowledge.records import FactBody
 from solvi_engine.knowledge.retractions import readers_of, upheld_by
 from solvi_engine.knowledge.revisions import look_alike, revised_reads
@@ -28,7 +29,7 @@ from solvi_engine.ledger.versions import standing_of
 from solvi_engine.review.claims import expire_claims
 from solvi_engine.review.queue import awaits_answer
 from solvi_engine.review.records import RequeueBody, Revised
-from solvi_engine.review.revisions import StoredRevision, retractions_of_label, revisions_of
+from solvi_engine.review.revisions import StoredRevision, reading_further, retractions_of_label, revisions_of
 from solvi_engine.review.set_aside import EarlierState, earlier_states, set_aside_by
 from solvi_engine.review.view import opinions_on, queue_row
 from solvi_engine.systems.registry import Registry
@@ -55,6 +56,12 @@ class _Dependent:
     answers: dict[str, Verdict] | None = None  # None: it cannot be run again
     step: str | None = None
     why: str = ""
+    further: tuple[tuple[int, tuple[int, ...]], ...] = ()  # as in Revised
+    further_changed: bool = False
+
+    @property
+    def differs(self) -> bool:
+        return self.now != self.seen or self.further_changed
 
 
 @dataclass
@@ -106,7 +113,7 @@ def reconsider(
     by_version: dict[str, list[_Dependent]] = {}
     for reader in readers:
         if look_alike(reader.now, reader.body.reads):
-            reader.answers = reader.body.answers
+            reader.answers, reader.further = reader.body.answers, ()
         else:
             by_version.setdefault(reader.body.version, []).append(reader)
     for version, some in by_version.items():
@@ -127,7 +134,8 @@ class _Reconsideration:
         connection, today = self._connection, head(self._connection)[0] + 1
         sent_back = set_aside_by(connection, self._undoes) if self._undoes else set()
         upheld = upheld_by(connection, items)
-        found = dict.fromkeys(sent_back, ()) | readers_of(connection, {*items, *upheld})
+        further = {one.decision for one in reading_further(connection) if self._further_changed(one)}
+        found = dict.fromkeys(sent_back | further, ()) | readers_of(connection, {*items, *upheld})
         for seq, changed in sorted(found.items()):
             revisions, waiting = revisions_of(connection, seq), awaits_answer(connection, seq)
             catches_up = waiting and catch_up != "none"
@@ -145,7 +153,8 @@ class _Reconsideration:
                     moments[key] = today
             reader = _Dependent(record, body, revisions, seen, moments, waiting)
             reader.now = tuple(self._look_up(reader, key) for key in keys)
-            if reader.now != seen or seq in sent_back:
+            reader.further, reader.further_changed = last.further if last else (), seq in further
+            if reader.differs or seq in sent_back:
                 yield reader
 
     def rerun(self, registry: Registry, version: str, readers: list[_Dependent], systems: Sequence[System]) -> None:
@@ -168,7 +177,7 @@ class _Reconsideration:
             else:
                 trace.errors.pop("monitor", None)
                 reader.answers, (reader.step, words) = trace.answers, rerun.difference(reader.body, trace) or (None, "")
-                reader.why = words[:1].upper() + words[1:]
+                reader.why, reader.further = words[:1].upper() + words[1:], self._further(reader.body, trace)
 
     def settle(self, reader: _Dependent, registry: Registry) -> None:
         """Say what becomes of each of the decision's answers."""
@@ -193,20 +202,21 @@ class _Reconsideration:
                 self.rows["restored"].append((seq, question, state.change))
                 self.effects.restored_answers += not closed
                 continue
-            if closed or reader.now == reader.seen or (given and not visible):
+            if closed or not reader.differs or (given and not visible):
                 continue
             if given:
                 answered[question] = Answered(given[-1].id, given[-1].reviewer, msgspec.json.decode(given[-1].answer))
                 self.rows["answered"].append((seq, question, given[-1].place))
             if given or new is None or new.answer != old.answer:
                 changed.append(question)
-            if visible and (given or not as_recorded or (row and row.cause == "changed")):
+            if (visible or reader.further_changed) and (given or not as_recorded or (row and row.cause == "changed")):
                 self.rows["changed"].append((seq, question, system, kept[question][1] if new else None))
-        if reader.now == reader.seen:
+        if not reader.differs:
             return
         moments = tuple(reader.moments.get((read.subject, read.relation), 0) for read in reader.now)
         items = tuple(read.items for read in reader.now)
-        self.rows["revised"].append(Revised(seq, visible, items, kept, moments if any(moments) else (), reader.waiting))
+        caught_up = moments if any(moments) else ()
+        self.rows["revised"].append(Revised(seq, visible, items, kept, caught_up, reader.waiting, reader.further))
         if not closed:
             self._report(reader, system, changed, answered)
 
@@ -232,6 +242,20 @@ class _Reconsideration:
                 return False
         then = next((one.revised for one in reversed(reader.revisions) if one.cause < state.change), None)
         return look_alike(revised_reads(self._connection, reader.body, then), reader.now)
+
+    def _further(self, body: DecisionBody, trace: DecisionTrace) -> tuple[tuple[int, tuple[int, ...]], ...]:
+        """A fact that nothing was ever told about is left out, since no change to it can reach back."""
+        reads = {(read.subject, read.relation): read.items for read in trace.reads}
+        for read in body.reads:
+            reads.pop((read.subject, read.relation), None)
+        return tuple((grounds[0].seq, items) for key, items in reads.items() if (grounds := self._grounds(key)))
+
+    def _further_changed(self, revised: Revised) -> bool:
+        return any(
+            items != tuple(ground.seq for ground in standing(self._grounds(key), revised.decision))
+            for first, items in revised.further
+            if fetch_seq(self._connection, first).body and (key := key_at(self._connection, first))
+        )
 
     def _look_up(self, reader: _Dependent, key: Key) -> Read:
         return read_of(key, standing(self._grounds(key), reader.moments.get(key) or reader.record.seq))

@@ -2,6 +2,7 @@
 
 import json
 
+import httpx
 from browsing import go_to, key, sees, shown_item
 from playwright.sync_api import expect
 
@@ -45,6 +46,23 @@ def test_the_desk_refuses_an_answer_to_an_outdated_case_and_shows_what_changed(s
     sees(page, "would now answer “pay”")
     go_to(page, f"knowledge?undo={workspace.knowledge.retractions()[0].id}")
     sees(page, "1 answer that a person gave")
+
+
+def test_the_api_refuses_an_outdated_answer_and_names_the_answers_that_go_back(serve, workspace):
+    _, (answered, held) = blocked_cases(workspace, 2)
+    with httpx.Client(base_url=f"{serve().url}/api/v1", trust_env=False) as api:
+        ann = {"reviewer": "Ann"}
+        refusal = ann | {"question": "decision", "answer": "refuse"}
+        api.post("/queue/claim", json=ann)
+        assert api.post("/queue/answer", json=refusal | {"decision_id": answered}).is_success
+        done = api.post("/knowledge/retract-teller", json={"teller": "crm", "why": "a test feed", "confirm": True})
+        assert [list(one["answered"]) for one in done.json()["answer_changes"]] == [["decision"], []]
+        assert api.post("/queue/answer", json=refusal | {"decision_id": held}).status_code == 409
+        stored = api.get(f"/decisions/{answered}").json()
+        assert (stored["waiting"], stored["revisions"][0]["facts"][0]["after"]) == (True, "not known")
+        item = api.post("/queue/claim", json=ann).json()["items"][1]
+        assert item["revisions"][0]["answers"]["decision"]["answer"] == "pay"
+        assert api.post("/queue/answer", json=refusal | {"decision_id": held, "seen": item["seen"]}).is_success
 
 
 def test_proposals_on_the_command_line(cli, workspace):

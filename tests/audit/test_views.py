@@ -32,7 +32,7 @@ FINGERPRINTS = {
     "outbox": ["1ea87dd6"],
     "monitors": ["94707a99"],
     "facts": ["3e7ea57a"],
-    "revisions": ["2c3f96c8"],
+    "revisions": ["404f508d"],
     "proposals": ["8c4f1a57"],
     "evaluations": ["2dfc62fa"],
     "guard_messages": ["14491573"],

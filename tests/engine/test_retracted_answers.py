@@ -142,6 +142,23 @@ def test_settling_a_dispute_updates_its_cases_and_flags_those_that_read_the_lose
     assert "yet to settle" in workspace.reviews.peek(REFUNDS)[0].verdict.why
 
 
+@pytest.mark.parametrize("store_kind", ["sqlite", "postgres"])
+def test_a_fact_that_is_read_only_after_a_retraction_can_be_retracted_in_turn(workspace):
+    knowledge, catalog = workspace.knowledge, sv.Catalog()
+    own, parents = (knowledge.tell((of, "tier", "vip"), source="person", by="crm") for of in ("branch", "parent"))
+    catalog.rule("decision")(
+        lambda knowledge: knowledge.value("branch", "tier") or knowledge.value("parent", "tier", "no")
+    )
+    decision = sv.System(
+        catalog, [sv.Question("decision", "?", sv.Answer.choice(["vip", "no"]))], storage=workspace
+    ).ask({})
+    assert len(knowledge.retract(own, **STAFF).justification_only) == 1
+    done = knowledge.retract(parents, **STAFF)
+    assert (len(done.answer_changes), workspace.reviews.peek()[0].revisions[-1].answers["decision"].answer) == (1, "no")
+    knowledge.undo(done.id, **STAFF)
+    assert (final(workspace, decision), workspace.verify().problems) == (("vip", None, False), [])
+
+
 @pytest.mark.parametrize(
     ("claims", "typed", "stored"),
     [
