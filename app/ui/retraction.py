@@ -1,6 +1,7 @@
 """The Knowledge page's preview of a retraction, its confirmation, and what a decision's record shows of one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,11 +17,14 @@ from solvi_workbench.presentation.markup import link
 from solvi_workbench.presentation.summaries import summary
 from solvi_workbench.ui import forms
 
-RETRACTION_PARAMETERS = {"retract", "undo", "correct", "teller"}  # in the page's address
+RETRACTION_PARAMETERS = {"retract", "undo", "correct", "teller", "retracted"}  # in the page's address
 
 
 def draw_retraction(workspace: sv.Workspace) -> None:
     knowledge, asked, value = workspace.knowledge, st.query_params, None
+    if "retracted" in asked:
+        _done(workspace, asked["retracted"])
+        return
     if "retract" in asked:
         title, act = f"Retract {_named(workspace, asked['retract'])}", partial(knowledge.retract, asked["retract"])
     elif "undo" in asked:
@@ -46,14 +50,13 @@ def show_revisions(workspace: sv.Workspace, stored: StoredDecision) -> None:
 
 
 def _right_value(workspace: sv.Workspace, item: str) -> Any:
-    """As it was typed or proposed. A proposal is remembered, since it is no longer open once it is confirmed."""
+    """As it was typed or proposed."""
     if (id := st.query_params.get("proposal")) is None:
         return value_like(workspace.knowledge.item(item).value, st.query_params.get("value", ""))
-    known = st.session_state.setdefault("proposed values", {})
-    known |= {one.id: one.value for one in workspace.proposals.open() if one.id == id and one.item == item}
-    if id not in known:
-        raise NotFound("This proposal is no longer open.")
-    return known[id]
+    for one in workspace.proposals.open():
+        if (one.id, one.item) == (id, item):
+            return one.value
+    raise NotFound("This proposal is no longer open.")
 
 
 def _named(workspace: sv.Workspace, id: str) -> str:
@@ -64,15 +67,39 @@ def _named(workspace: sv.Workspace, id: str) -> str:
 def _preview(workspace: sv.Workspace, title: str, act: Callable[..., Retraction], value: Any) -> None:
     if not ui.can("review"):
         raise Forbidden("A reviewer can propose this, and an admin can confirm it.")
-    address = repr(st.query_params.to_dict())
-    done: Retraction | None = st.session_state.get("taken back", {}).get(address)
-    if done and any(one.id == done.id and one.undone for one in workspace.knowledge.retractions()):
-        done = None
     ui.show("parts.back", link("knowledge"), "All knowledge")
-    ui.heading(
-        title, "Done. The stored decisions stay as they were." if done else "A preview: nothing has changed yet."
-    )
-    result = done or ui.cached("retraction", (address, workspace.records.count()), partial(act, preview=True))
+    ui.heading(title, "A preview: nothing has changed yet.")
+    basis = (st.query_params.to_dict(), workspace.records.count())
+    with _effects(result := ui.cached("retraction", basis, partial(act, preview=True))):
+        if queued := len(result.sent_back):
+            ui.note(f"Once confirmed, {counted(queued, 'decision goes', 'decisions go')} to the review queue.")
+        if proposals := _proposals(workspace, value):
+            ui.show("parts.lines", [f"{one.by} proposes this: “{one.why}”" for one in proposals])
+        with ui.row():
+            _confirm(workspace, act, value)
+            forms.downloads(result.table, "retraction diff")
+
+
+def _done(workspace: sv.Workspace, id: str) -> None:
+    """Drawn from the ledger, so its address can be reloaded. Only a fresh result also has the agents' steps."""
+    knowledge, count = workspace.knowledge, workspace.records.count()
+    fresh = st.session_state.get("taken back", {}).get((id, count))
+    result = fresh or ui.cached("retraction", (id, count), partial(knowledge.retracted, id))
+    entry = next(one for one in knowledge.retractions(-1) if one.id == result.id)
+    ui.show("parts.back", link("knowledge"), "All knowledge")
+    title = "An undo" if entry.is_undo else "A retraction"
+    state = "It has been undone since." if entry.undone else "Done. The stored decisions stay as they were."
+    ui.heading(f"{title} by {entry.by}: {entry.why}"[:160] if entry.by else title, state)
+    with _effects(result), ui.row():
+        if result.sent_back and not entry.undone:
+            system = result.sent_back[0].system
+            ui.link_button("Review the changed cases", link("review", system=system, cause="changed"))
+        forms.downloads(result.table, "retraction diff")
+
+
+@contextmanager
+def _effects(result: Retraction) -> Iterator[None]:
+    """What is drawn within comes between the numbers and the lists."""
     counts = {
         "Answer changes": result.answer_changes,
         "Only the reason changes": result.justification_only,
@@ -82,18 +109,7 @@ def _preview(workspace: sv.Workspace, title: str, act: Callable[..., Retraction]
     ui.show("parts.tiles", [("Facts taken back", f"{result.count:,}", "derived ones included"), *tiles])
     if lines := result.lines()[bool(result.count) : -1]:  # the tiles say the first and the last
         ui.show("parts.lines", lines)
-    queued = len(result.answer_changes) + len(result.not_rerun)
-    if queued and not done:
-        ui.note(f"Once confirmed, {counted(queued, 'decision goes', 'decisions go')} to the review queue.")
-    if not done and (proposals := _proposals(workspace, value)):
-        ui.show("parts.lines", [f"{one.by} proposes this: “{one.why}”" for one in proposals])
-    with ui.row():
-        if not done:
-            _confirm(workspace, address, act, value)
-        elif queued:
-            system = [*result.answer_changes, *result.not_rerun][0].system
-            ui.link_button("Review the changed cases", link("review", system=system, cause="changed"))
-        forms.downloads(result.table, "retraction diff")
+    yield
     *decisions, taken, restored = st.tabs([*counts, "Facts taken back", "Facts restored"])
     for tab, affected in zip(decisions, counts.values(), strict=True):
         with tab:
@@ -101,6 +117,8 @@ def _preview(workspace: sv.Workspace, title: str, act: Callable[..., Retraction]
     for tab, facts in ((taken, result.taken_back), (restored, result.restored)):
         with tab:
             ui.show("knowledge.facts", facts[:200], "None.")
+            if len(facts) > 200:
+                ui.note("Showing the first 200.")
 
 
 def _item() -> str | None:
@@ -111,15 +129,16 @@ def _proposals(workspace: sv.Workspace, value: Any) -> list[OpenProposal]:
     return [one for one in workspace.proposals.open() if (one.item, one.value) == (_item(), value)]
 
 
-def _confirm(workspace: sv.Workspace, address: str, act: Callable[..., Retraction], value: Any) -> None:
+def _confirm(workspace: sv.Workspace, act: Callable[..., Retraction], value: Any) -> None:
     admin, item, proposals = ui.can("admin"), _item(), _proposals(workspace, value)
     if not admin and (proposals or not item):
         ui.note("An admin can confirm this.")
         return
     why = st.text_input("Why?", max_chars=2_000, width=420)
     if admin and st.button("Confirm", type="primary"):
-        st.session_state["taken back"] = {address: act(why=why, by=ui.named_person())}
-        st.rerun()
+        done = act(why=why, by=ui.named_person())
+        st.session_state["taken back"] = {(done.id, workspace.records.count()): done}
+        ui.go("knowledge", retracted=str(done.id))
     if item and admin == bool(proposals) and st.button("Decline the proposal" if admin else "Propose it to an admin"):
         workspace.proposals.add(item, by=ui.named_person(), why=why, value=value, declines=admin)
         ui.go("knowledge")

@@ -64,6 +64,9 @@ def test_import_decide_preview_confirm_and_answer_the_changed_cases(serve, visit
     assert workspace.knowledge.value("C-1", "account") == "blocked"
     type_in(page, "Why?", "the wrong customer")
     press(page, "Confirm")
+    sees(page, "Done.")
+    page.reload()
+    sees(page, "It read C-1: account as blocked; now not known.")
     page.get_by_role("link", name="Review the changed cases").click()
     answered = []
     for _ in range(4):
