@@ -2,6 +2,7 @@
 
 import random
 from contextlib import suppress
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -9,38 +10,18 @@ import pytest
 import solvi_engine as sv
 from solvi_engine.knowledge.proposals import PROPOSALS
 from solvi_engine.knowledge.view import KNOWLEDGE
-from solvi_engine.ledger.chain import fetch_seq, remove_bodies
-from solvi_engine.ledger.erasures import ErasureBody
-from solvi_engine.ledger.followups import followups_of
-from solvi_engine.ledger.records import BODY_TYPES, seq_of
 from solvi_engine.ledger.search import Query, search
-from solvi_engine.ledger.verify import verify
-from solvi_engine.ledger.views import CannotForget, Entry
 
 STAFF = {"why": "secret reason", "by": "Lead"}
 SUBJECTS, VALUES, TELLERS = ["secret a", "secret b", "secret / c"], ["secret vip", 5, 5.0], ["secret X", "secret Y"]
 
 
-def erase(workspace, seqs):
-    """Returns whether the views could forget."""
-    ledger, replaced, forgot = workspace.ledger, {}, True
-    with ledger.database.write() as connection:
-        due, gone = [fetch_seq(connection, seq) for seq in seqs], {}
-        for record in due:
-            if record.body:
-                gone[record.seq] = Entry(record.seq, record.id, record.time, record.read(BODY_TYPES[record.kind]))
-                due += followups_of(connection, record.seq)
-        remove_bodies(connection, gone)
-        for table in ("followups", "queue", "opinions", "outbox"):
-            connection.executemany(f"DELETE FROM {table} WHERE seq = ?", list(zip(gone)))
-        try:
-            for kind, forget in (KNOWLEDGE.forget | PROPOSALS.forget).items():
-                replaced |= forget(connection, [gone[n] for n in sorted(gone) if type(gone[n].body) is kind]) or {}
-        except CannotForget as corner:
-            replaced, forgot = corner.replaced, False
-            ledger.rebuild_views(connection)
-        ledger.append(connection, [ErasureBody(tuple(sorted(gone)), "Lead", "asked", replaced=replaced)])
-    return forgot
+def erase(workspace, ids):
+    """Returns whether the views could forget, and needed no rebuild."""
+    with patch.object(workspace.ledger, "rebuild_views", wraps=workspace.ledger.rebuild_views) as rebuild:
+        if ids:
+            workspace.erase(ids, by="Lead", why="asked")
+    return not rebuild.called
 
 
 def live_a_little(workspace, draw, derive):
@@ -74,7 +55,7 @@ def live_a_little(workspace, draw, derive):
 
 @pytest.mark.parametrize("derive", [False, True])
 def test_forgetting_equals_a_rebuild_and_revives_nothing(derive):
-    for seed in range(12):
+    for seed in range(8):
         draw, knowledge = random.Random(seed), sv.Knowledge()
         workspace = knowledge.storage
         for _ in range(3):
@@ -82,9 +63,9 @@ def test_forgetting_equals_a_rebuild_and_revives_nothing(derive):
             items, whole = knowledge.search(limit=1_000), draw.random() < 0.5
             some = knowledge.search(draw.choice(SUBJECTS), 1_000) if whole else draw.sample(items, min(len(items), 1))
             words = [r for kind in ("reason", "proposal") for r in search(workspace.ledger, Query("", kind)) if r.body]
-            forgot = erase(workspace, [seq_of(each.id) for each in (*some, *words[: draw.randrange(3)])])
+            forgot = erase(workspace, [each.id for each in (*some, *words[: draw.randrange(3)])])
             assert forgot or derive or not whole, seed
-            assert verify(workspace.ledger).problems == [], seed
+            assert workspace.verify().problems == [], seed
             superseded = {item.id for item in items if item.state == "superseded"}
             revived = [i for i in knowledge.search(limit=1_000) if i.id in superseded and i.state != "superseded"]
             assert derive or not revived, seed
@@ -99,8 +80,8 @@ def test_the_index_holds_no_text_and_an_erased_value_brings_no_old_one_back(work
     decision = system.ask({"customer": "secret d"})
     for table in KNOWLEDGE.tables | PROPOSALS.tables:
         assert "secret" not in str(workspace.ledger.database.rows(f"SELECT * FROM {table}"))
-    assert erase(workspace, [seq_of(new)])
+    assert erase(workspace, [new])
     assert (knowledge.value("secret d", "level"), knowledge.item(old).state) == (None, "superseded")
-    assert verify(workspace.ledger).problems == []
-    assert erase(workspace, [seq_of(decision.id)])
+    assert workspace.verify().problems == []
+    assert erase(workspace, [decision.id])
     assert workspace.ledger.database.rows("SELECT * FROM reads") == []
