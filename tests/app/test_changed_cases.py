@@ -12,12 +12,14 @@ FACT = ("C-44", "blocked", "yes")
 
 
 def blocked_cases(workspace, count):
-    fact, catalog = workspace.knowledge.tell(FACT, source="person", by="crm"), sv.Catalog()
-    catalog.rule("decision")(
-        lambda knowledge, customer: None if knowledge.value(customer, "blocked") == "yes" else "pay"
-    )
+    """Without code, so that a server can run them again."""
+    fact = workspace.knowledge.tell(FACT, source="person", by="crm")
     question = sv.Question("decision", "Pay?", sv.Answer.choice(["pay", "refuse"]))
-    system = sv.System(catalog, [question], storage=workspace)
+    paid = [
+        {"when": [{"column": "blocked"} | test], "then": "pay"}
+        for test in ({"op": "blank"}, {"op": "neq", "value": "yes"})
+    ]
+    system = sv.System(None, [question], storage=workspace, conditions=paid, lookups=[sv.Lookup("customer", "blocked")])
     return fact, [system.ask({"customer": "C-44", "number": number}).id for number in range(count)]
 
 
