@@ -110,3 +110,24 @@ def test_a_retraction_that_would_need_a_new_call_says_so(workspace):
     assert system.ask({"order_id": "b-x-1", "size": 0.5}).by == "s2"
     (one,) = workspace.knowledge.retract(vip, preview=True).not_rerun
     assert "new call to System 2" in one.why
+
+
+def test_a_fact_that_changes_during_a_batch_costs_only_its_own_case_another_call(workspace):
+    catalog, called = sv.Catalog(), []
+
+    @catalog.fn
+    def tier(knowledge, order_id):
+        return knowledge.value(order_id, "tier", "vip" if order_id[-1] in "02468" else "basic")
+
+    def slow(case):
+        if case["order_id"].split("-")[1] == "x":
+            called.append(case["order_id"])
+            if len(called) == 1:
+                workspace.knowledge.tell(("s-x-2", "tier", "basic"), source="person", by="crm")
+        return good(case)
+
+    system = sv.build("label", world(2_000, 0), max_error=0.05, slow=slow, catalog=catalog, storage=workspace)
+    ids = ["b-x-1", "s-x-2", "b-x-3"]
+    decisions = system.ask_many([{"order_id": id, "size": 0.5} for id in ids])
+    assert [(each.by, each.answer) for each in decisions] == [("s2", "big"), ("s2", "small"), ("s2", "big")]
+    assert (sorted(called), workspace.replay().ok) == (sorted([*ids, "s-x-2"]), True)
