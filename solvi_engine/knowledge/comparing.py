@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import InputError
-from solvi_engine.knowledge.imported import BringBack, Changed, Gone, HeldOut, Imported
+from solvi_engine.knowledge.imported import BringBack, Changed, Gone, HeldOutFact, Imported
 from solvi_engine.knowledge.items import key_at
 from solvi_engine.knowledge.records import Hold, ImportBody, runs_of
 from solvi_engine.knowledge.standing import NOTHING, Ground, Key, grounds_of, hashed, said, same, standing, value_text
@@ -22,7 +22,7 @@ from solvi_engine.ledger.views import column, scalar
 
 
 @dataclass(frozen=True)
-class Offer:
+class OfferedTable:
     """A table's facts, and what the user has said about them."""
 
     facts: Mapping[Key, Any]  # packed values
@@ -33,8 +33,8 @@ class Offer:
     bring_back: BringBack
 
 
-class Comparison:
-    def __init__(self, connection: Connection, offer: Offer) -> None:
+class TableComparison:
+    def __init__(self, connection: Connection, offer: OfferedTable) -> None:
         self._connection, self._offer = connection, offer
         self.result = Imported()
         self.news: list[Triple] = []  # to be recorded; a value of None ends a fact
@@ -86,7 +86,7 @@ class Comparison:
             )
         others = [ground for ground in stands if not same(ground.value, value)]
         if len(others) == len(stands) and (held := self._hold(value, grounds)):
-            result.held_out.append(HeldOut(*key, said(value), held[0]))
+            result.held_out.append(HeldOutFact(*key, said(value), held[0]))
             self._held.setdefault(held[0], []).append(held[1])
             return
         self.news.append((*key, packed))

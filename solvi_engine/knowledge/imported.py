@@ -28,14 +28,14 @@ class Changed(NamedTuple):
     teller: str  # of the old value
 
 
-class HeldOut(NamedTuple):
+class HeldOutFact(NamedTuple):
     subject: str
     relation: str
     value: str
     why: Hold
 
 
-class Difference(NamedTuple):
+class FactDifference(NamedTuple):
     change: str
     subject: str
     relation: str
@@ -56,7 +56,7 @@ class Imported:
     gone: list[Changed] = field(default_factory=list)  # the same teller's earlier tables gave these; this one does not
     ended: bool = False  # whether those no longer hold
     wrong: bool = False  # whether the values that it changes or ends count as wrong from the start
-    held_out: list[HeldOut] = field(default_factory=list)  # they were taken back before, and are not imported
+    held_out: list[HeldOutFact] = field(default_factory=list)  # they were taken back before, and are not imported
     repeats: str | None = None  # the import that said exactly this; then nothing is recorded
     effects: Retraction = field(default_factory=Retraction)  # on the waiting and stored decisions
     if_wrong: Retraction | None = None  # in a preview: the effects, were the old values wrong
@@ -96,24 +96,26 @@ class Imported:
             lines.append(f"If the old values were wrong, {counted(finished, 'finished decision')} would go to review.")
         return [*lines, *self.notes]
 
-    def differences(self) -> Iterator[Difference]:
+    def differences(self) -> Iterator[FactDifference]:
         """One for each fact that is not unchanged; the new ones come last."""
         for held in self.held_out:
-            yield Difference(f"held out: {held.why}", held.subject, held.relation, None, held.value)
+            yield FactDifference(f"held out: {held.why}", held.subject, held.relation, None, held.value)
         for row in self.disputed:
-            yield Difference(f"disputes {row.teller}", *row[:4])
+            yield FactDifference(f"disputes {row.teller}", *row[:4])
         for row in self.changed:
-            yield Difference("changed", *row[:4])
+            yield FactDifference("changed", *row[:4])
         for row in self.gone:
-            yield Difference(f"gone: {'ended' if self.ended else 'kept'}", *row[:3], None if self.ended else row.old)
+            yield FactDifference(
+                f"gone: {'ended' if self.ended else 'kept'}", *row[:3], None if self.ended else row.old
+            )
         for subject, relation, packed in self._added:
-            yield Difference("new", subject, relation, None, said(value_text(packed)))
+            yield FactDifference("new", subject, relation, None, said(value_text(packed)))
 
     def table(self) -> "pd.DataFrame":
         """The `differences`. For the decisions, see `effects.table()`."""
         import pandas as pd
 
-        return pd.DataFrame(list(self.differences()), columns=Difference._fields, dtype=object)
+        return pd.DataFrame(list(self.differences()), columns=FactDifference._fields, dtype=object)
 
 
 def stored_import(connection: Connection, record: Record) -> Imported:
@@ -143,5 +145,5 @@ def stored_import(connection: Connection, record: Record) -> Imported:
             result.add((new.subject, new.relation, new.value))
     result.gone = [change(old, "") for old in bodies(header.gone)]
     for why, runs in header.held.items():
-        result.held_out += [HeldOut(*change(old, "")[:3], why) for old in bodies(runs)]
+        result.held_out += [HeldOutFact(*change(old, "")[:3], why) for old in bodies(runs)]
     return result

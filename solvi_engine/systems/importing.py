@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from solvi_engine.core.wording import MAX_NOTE, checked_text, listed, shown
 from solvi_engine.errors import InputError
-from solvi_engine.knowledge.comparing import Comparison, Offer, were_read
+from solvi_engine.knowledge.comparing import OfferedTable, TableComparison, were_read
 from solvi_engine.knowledge.effects import Retraction
 from solvi_engine.knowledge.imported import BringBack, Gone, Imported, Old, stored_import
 from solvi_engine.knowledge.past_effects import past_effects
@@ -73,10 +73,10 @@ class ImportableFacts(RetractableFacts):
         why = checked_text(why or "A newer table corrects it.", "The reason (why)", MAX_NOTE)
         facts, relations, notes = facts_of_table(table, key, columns, kinds or {}, self.relations())
         retyped = {relation for column, relation in relations.items() if column in (kinds or ())}
-        offer = Offer(facts, relations.values(), source_of(teller[1]), retyped, gone, bring_back)
+        offer = OfferedTable(facts, relations.values(), source_of(teller[1]), retyped, gone, bring_back)
         systems = [systems] if isinstance(systems, System) else systems
         with self._database.read() if preview else self._database.write() as connection:
-            found = Comparison(connection, offer)
+            found = TableComparison(connection, offer)
             result, header = found.result, found.header(name)
             result.notes, result.wrong = notes, old == "wrong" and bool(found.outdated)
             if not preview:
@@ -131,7 +131,7 @@ class ImportableFacts(RetractableFacts):
     def _record(
         self,
         connection: Connection,
-        found: Comparison,
+        found: TableComparison,
         header: ImportBody,
         news: list[Triple],
         teller: tuple[Source, str],
