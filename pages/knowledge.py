@@ -43,7 +43,9 @@ def _all(knowledge: sv.Knowledge) -> None:
         f"Disputes ({totals.disputes:,})" if totals.disputes else "Disputes",
         "Take back",
     ]
-    facts, importing, adding, disputed, taking = st.tabs(names, default=None if totals.items else "Import")
+    facts, importing, adding, disputed, taking = st.tabs(
+        names, default=None if totals.items and "job" not in st.query_params else "Import"
+    )
     with facts:
         text = st.text_input("Search", placeholder="A subject, a value or a name", width=420)
         if_empty = "No fact matches." if text else "Nothing is known yet. Import a table of facts."

@@ -31,6 +31,7 @@ source = click.option("--source", default="person", show_default=True, help="per
 teller = click.option("--by", required=True, help="Who says so. Their new values replace their old ones.")
 limit = click.option("--limit", type=click.IntRange(1, 10**9), default=100, show_default=True, help="The most to list.")
 out_facts = click.option("--out", type=FILE, help="Write the facts that differ to this table.")
+out_diff = click.option("--out", type=FILE, help="Write the diff to this table.")
 out_decisions = click.option("--out-decisions", type=FILE, help="Write the decisions that it touches to this table.")
 
 commands = click.Group()
@@ -140,9 +141,8 @@ def _say_if_cut(is_cut: bool) -> None:
 @in_workspace(create=True)
 def tell_one(workspace: "sv.Workspace", subject: str, relation: str, value: str, **options: Any) -> None:
     """Record one fact."""
-    from solvi_engine.public import guessed
-
-    fact = workspace.knowledge.item(workspace.knowledge.tell((subject, relation, guessed(value)), **options))
+    store = workspace.knowledge
+    fact = store.item(store.tell((subject, relation, store.read_value(subject, relation, value)), **options))
     print_result(fact, _line(fact))
 
 
@@ -210,13 +210,31 @@ def overview(workspace: "sv.Workspace", limit: int) -> None:
     _say_if_cut(max(totals[1:]) > limit)
 
 
+@knowledge.command()
+@click.argument("retraction")
+@out_diff
+@as_json
+@in_workspace()
+def retracted(workspace: "sv.Workspace", retraction: str, out: Path | None) -> None:
+    """Show what an earlier retraction, correction or undo changed."""
+    _print_retraction(workspace.knowledge.retracted(retraction), out)
+
+
+def _print_retraction(result: "Retraction", out: Path | None) -> None:
+    if out:
+        sv.write_table(result.table(), out)
+    changes = [f"{one.decision_id}: {one.why}" for one in result.sent_back]
+    closing = f"Recorded as {result.id}." if result.id else "A preview. To do it, add --confirm --by NAME --why REASON."
+    print_result(result, *result.lines(), *_some(changes, "--out"), closing)
+
+
 def retraction_command(choose: Callable[..., Callable[..., "Retraction"]]) -> Command:
     """Makes a command that previews, and acts only with --confirm."""
 
     @click.option("--confirm", is_flag=True, help="Do it. Without this, nothing changes.")
     @click.option("--why", default="", help="The reason, for the ledger.")
     @click.option("--by", default="", help="Your name, for the ledger.")
-    @click.option("--out", type=FILE, help="Write the diff to this table.")
+    @out_diff
     @as_json
     @in_workspace(code=True)
     @functools.wraps(choose)
@@ -226,13 +244,7 @@ def retraction_command(choose: Callable[..., Callable[..., "Retraction"]]) -> Co
 
             check_writable(out)
         result = choose(workspace.knowledge, **what)(why=why, by=by, preview=not confirm)
-        if out:
-            sv.write_table(result.table(), out)
-        changes = [f"{one.decision_id}: {one.why}" for one in (*result.answer_changes, *result.not_rerun)]
-        closing = (
-            f"Recorded as {result.id}." if result.id else "A preview. To do it, add --confirm --by NAME --why REASON."
-        )
-        print_result(result, *result.lines(), *_some(changes, "--out"), closing)
+        _print_retraction(result, out)
 
     return run
 

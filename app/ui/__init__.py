@@ -25,6 +25,7 @@ T = TypeVar("T")
 _JOBS = {
     "backends/": ("Comparing back ends", "admin"),
     "decide/": ("Deciding cases for “{system}”", "ask"),
+    "knowledge/": ("Previewing an import", "knowledge"),
     "monitor/relearn": ("Relearning “{system}”", "read"),
     "monitor/story": ("Playing the demo's story", "read"),
     "report/": ("Changing “{system}”", "read"),

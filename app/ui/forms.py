@@ -52,8 +52,9 @@ class Upload:
         return ui.cached(purpose, (self.id, self.reading, basis), work)
 
 
-def upload(label: str, key: str) -> Upload | None:
-    file = st.file_uploader(label, key=f"{key} file", help="CSV, TSV, Excel, JSON, JSON Lines, Parquet or SQLite")
+def upload(label: str, key: str, on_change: Callable[[], Any] | None = None) -> Upload | None:
+    formats = "CSV, TSV, Excel, JSON, JSON Lines, Parquet or SQLite"
+    file = st.file_uploader(label, key=f"{key} file", help=formats, on_change=on_change)
     if file is None:
         return None
     plain = Upload(file.file_id, file.name, file.getvalue(), {})

@@ -14,7 +14,7 @@ from solvi_engine.public import OpenProposal, Retraction, StoredDecision, counte
 from solvi_workbench import ui
 from solvi_workbench.presentation.cards import gist
 from solvi_workbench.presentation.markup import link
-from solvi_workbench.presentation.summaries import summary
+from solvi_workbench.presentation.summaries import summary, summary_today
 from solvi_workbench.ui import forms
 
 RETRACTION_PARAMETERS = {"retract", "undo", "correct", "teller", "retracted"}  # in the page's address
@@ -28,7 +28,8 @@ def draw_retraction(workspace: sv.Workspace) -> None:
     if "retract" in asked:
         title, act = f"Retract {_named(workspace, asked['retract'])}", partial(knowledge.retract, asked["retract"])
     elif "undo" in asked:
-        title, act = "Undo a retraction", partial(knowledge.undo, asked["undo"])
+        title = f"Undo: {summary_today(workspace, workspace.records.get(asked['undo']))['about']}"[:160]
+        act = partial(knowledge.undo, asked["undo"])
     elif "correct" in asked:
         value = _right_value(workspace, asked["correct"])
         title = f"Correct {_named(workspace, asked['correct'])} to {value}"
@@ -81,10 +82,9 @@ def _preview(workspace: sv.Workspace, title: str, act: Callable[..., Retraction]
 
 
 def _done(workspace: sv.Workspace, id: str) -> None:
-    """Drawn from the ledger, so its address can be reloaded. Only a fresh result also has the agents' steps."""
+    """Drawn from the ledger, so its address can be reloaded."""
     knowledge, count = workspace.knowledge, workspace.records.count()
-    fresh = st.session_state.get("taken back", {}).get((id, count))
-    result = fresh or ui.cached("retraction", (id, count), partial(knowledge.retracted, id))
+    result = ui.cached("retraction", (id, count), partial(knowledge.retracted, id))
     entry = next(one for one in knowledge.retractions(-1) if one.id == result.id)
     ui.show("parts.back", link("knowledge"), "All knowledge")
     title = "An undo" if entry.is_undo else "A retraction"
@@ -94,6 +94,8 @@ def _done(workspace: sv.Workspace, id: str) -> None:
         if result.sent_back and not entry.undone:
             system = result.sent_back[0].system
             ui.link_button("Review the changed cases", link("review", system=system, cause="changed"))
+        if ui.can("admin") and not (entry.undone or entry.is_undo or entry.import_id):
+            ui.link_button("Preview undoing it", link("knowledge", undo=entry.id), primary=False)
         forms.downloads(result.table, "retraction diff")
 
 
@@ -137,7 +139,6 @@ def _confirm(workspace: sv.Workspace, act: Callable[..., Retraction], value: Any
     why = st.text_input("Why?", max_chars=2_000, width=420)
     if admin and st.button("Confirm", type="primary"):
         done = act(why=why, by=ui.named_person())
-        st.session_state["taken back"] = {(done.id, workspace.records.count()): done}
         ui.go("knowledge", retracted=str(done.id))
     if item and admin == bool(proposals) and st.button("Decline the proposal" if admin else "Propose it to an admin"):
         workspace.proposals.add(item, by=ui.named_person(), why=why, value=value, declines=admin)

@@ -13,13 +13,14 @@ MOST_STEPS = 5_000  # of one agent, the latest; each takes a search
 
 
 def affected_steps(
-    connection: Connection, subjects: Iterable[str], since: int, amend: Amend
+    connection: Connection, subjects: Iterable[str], records: range, amend: Amend
 ) -> tuple[list[AffectedStep], int]:
     """Each step is taken in its recorded state. Also counts the steps that cannot be told: too old, or after a gap."""
     names = {subject.partition(SEPARATOR)[0] for subject in subjects if SEPARATOR in subject}
     affected, unknown = [], 0
     for agent in sorted(names):
-        rerun, seqs = StepRerun(agent, amend), step_numbers(connection, "agent", agent, since)
+        rerun = StepRerun(agent, amend)
+        seqs = [seq for seq in step_numbers(connection, "agent", agent, records.start) if seq in records]
         unknown += len(seqs[:-MOST_STEPS])
         for seq in seqs[-MOST_STEPS:]:
             record = fetch_seq(connection, seq)

@@ -9,9 +9,10 @@ from unicodedata import normalize
 
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import InputError
+from solvi_engine.knowledge.holding import alike, hold_on
 from solvi_engine.knowledge.imported import BringBack, Changed, Gone, HeldOutFact, Imported
 from solvi_engine.knowledge.items import key_at
-from solvi_engine.knowledge.records import Hold, ImportBody, runs_of
+from solvi_engine.knowledge.records import Hold, ImportBody, runs_by_hold, runs_of
 from solvi_engine.knowledge.standing import NOTHING, Ground, Key, grounds_of, hashed, said, same, standing, value_text
 from solvi_engine.knowledge.telling import Triple
 from solvi_engine.knowledge.view import items_of_import
@@ -42,7 +43,7 @@ class TableComparison:
         self._confirmed: list[int] = []
         self._differs: list[int] = []
         self._gone: list[int] = []
-        self._held: dict[Hold, list[int]] = {}
+        self._held: list[tuple[Hold, int]] = []
         known, seen = set(column(connection, "SELECT relation FROM relations")), set[int]()
         for key, packed in offer.facts.items():
             key, grounds = self._look_up(key) if key[1] in known else (key, [])
@@ -59,7 +60,7 @@ class TableComparison:
     def header(self, name: str | None) -> ImportBody:
         header = ImportBody(len(self.news), name, runs_of(self._confirmed), self.result.unchanged)
         header.differs, header.gone = runs_of(self._differs), runs_of(self._gone)
-        header.held = {why: runs_of(seqs) for why, seqs in self._held.items()}
+        header.held = runs_by_hold(self._held)
         return header
 
     def _look_up(self, key: Key) -> tuple[Key, list[Ground]]:
@@ -75,7 +76,7 @@ class TableComparison:
         result, teller, value, stands = self.result, self._offer.teller, value_text(packed), standing(grounds)
         own = [ground for ground in stands if ground.teller == teller]
         # One odd cell can turn a column of numbers into text. That changes no other cell's fact.
-        if own and (same(own[0].value, value) or (key[1] not in self._offer.retyped and _alike(own[0].value, value))):
+        if own and (same(own[0].value, value) or (key[1] not in self._offer.retyped and alike(own[0].value, value))):
             result.unchanged += 1
             self._confirmed += [ground.seq for ground in own]
             return
@@ -85,9 +86,9 @@ class TableComparison:
                 "date if these are a spreadsheet's dates, or else number."
             )
         others = [ground for ground in stands if not same(ground.value, value)]
-        if len(others) == len(stands) and (held := self._hold(value, grounds)):
+        if held := hold_on(self._connection, grounds, value, teller, self._offer.bring_back):
             result.held_out.append(HeldOutFact(*key, said(value), held[0]))
-            self._held.setdefault(held[0], []).append(held[1])
+            self._held.append(held)
             return
         self.news.append((*key, packed))
         if own:
@@ -99,26 +100,6 @@ class TableComparison:
         change = Changed(*key, said(old.value), said(value), old.teller)
         (result.changed if old.teller == teller else result.disputed).append(change)
         self._differs.append(old.seq)
-
-    def _hold(self, value: str, grounds: list[Ground]) -> tuple[Hold, int] | None:
-        """Why this value stays out, with the item that had it. Once its teller has moved on, it is news again."""
-        offer = self._offer
-        for ground in reversed(grounds) if offer.bring_back != "all" else ():
-            own = ground.teller == offer.teller
-            if not _alike(ground.value, value):
-                if own and ground.live and ground.place == ground.seq:
-                    break
-                continue
-            sql = "SELECT withdrawals, retracted, imported FROM facts WHERE seq = ?"
-            named, retracted, imported = self._connection.execute(sql, (ground.seq,)).fetchone()
-            if named and (imported or (own and ground.place == ground.seq)):
-                return "retracted", ground.seq
-            if retracted and not named and offer.bring_back == "none":
-                return "its import was retracted", ground.seq
-            later = (other for other in grounds if other.seq > ground.seq and other.live)
-            if own and ground.live and any(other.supersede and not same(other.value, value) for other in later):
-                return "overruled", ground.seq
-        return None
 
     def _find_gone(self, relations: set[str], seen: set[int]) -> None:
         """The facts in these columns that the teller's earlier tables gave, and this one does not."""
@@ -156,11 +137,6 @@ class TableComparison:
 
 def _is_date(value: str) -> bool:
     return isinstance(unpack(json.loads(value)), date)
-
-
-def _alike(one: str, other: str) -> bool:
-    """Whether two values in JSON read the same, as 900 and "900" do."""
-    return same(one, other) or ((one[0] == '"') != (other[0] == '"') and same(said(one), said(other)))
 
 
 def were_read(connection: Connection, facts: list[Triple]) -> list[Triple]:

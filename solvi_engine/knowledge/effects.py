@@ -97,6 +97,8 @@ class Retraction:
     restored_answers: int = 0  # that an earlier change had sent back, and that now stand as they did before it
     upheld: int = 0  # facts of a retracted import that stay, because the imports `upheld_by` give them too
     upheld_by: list[str] = field(default_factory=list)
+    still_holding: list[Fact] = field(default_factory=list)  # for each value that stays, another item that says it
+    label_ids: list[str] = field(default_factory=list)  # of the `labels`
 
     @property
     def answered(self) -> list[Affected]:
@@ -123,11 +125,25 @@ class Retraction:
                 f"{counted(self.upheld, 'of its facts stays', 'of its facts stay')}, because other imports say "
                 f"the same: {listed(self.upheld_by, 20)}. Retract those too, or the facts themselves."
             )
+        if self.still_holding:
+            values = counted(len(self.still_holding), "value still holds", "values still hold")
+            others = listed([f"{fact} ({fact.by}, {fact.id})" for fact in self.still_holding], 5)
+            lines.append(f"{values}, because other items say the same: {others}. Retract those too, or correct them.")
         if self.restored:
             lines.append(f"{counted(len(self.restored), 'item now stands', 'items now stand')} instead, or again.")
         if self.labels:
             labels = counted(self.labels, "review or outcome", "reviews and outcomes")
             lines.append(f"{labels} taken back; those cases wait again.")
+        lines += self.about_answers()
+        if self.steps or self.steps_not_rerun:
+            other = sum(step.action_changes for step in self.steps)
+            lines.append(_summary("Agents' steps: the action", other, len(self.steps) - other, self.steps_not_rerun))
+        counts = map(len, (self.answer_changes, self.justification_only, self.not_rerun))
+        return [*lines, _summary("Stored decisions: the answer", *counts)]
+
+    def about_answers(self) -> list[str]:
+        """The `lines` on people's answers."""
+        lines = []
         if answered := sum(len(one.answered) for one in self.answer_changes):
             answers = counted(answered, "answer that a person gave", "answers that people gave")
             lines.append(f"Sent back, because a changed fact was on screen: {answers}.")
@@ -135,11 +151,7 @@ class Retraction:
             lines.append(f"Back as before an earlier change: {counted(self.restored_answers, 'case')}.")
         if self.learned:
             lines.append(f"Learned from them, so relearn: {listed(self.learned, 20)}.")
-        if self.steps or self.steps_not_rerun:
-            other = sum(step.action_changes for step in self.steps)
-            lines.append(_summary("Agents' steps: the action", other, len(self.steps) - other, self.steps_not_rerun))
-        counts = map(len, (self.answer_changes, self.justification_only, self.not_rerun))
-        return [*lines, _summary("Stored decisions: the answer", *counts)]
+        return lines
 
     def table(self) -> "pd.DataFrame":
         """The diff: a row for each decision and question, with the inputs; then one for each step of an agent."""

@@ -10,9 +10,11 @@ from solvi_engine.core.decision import Read
 from solvi_engine.core.wording import encodable
 from solvi_engine.errors import InputError
 from solvi_engine.knowledge import telling
+from solvi_engine.knowledge.holding import ToldIds, taken_back_before
+from solvi_engine.knowledge.imported import BringBack
 from solvi_engine.knowledge.index import disputed_among
 from solvi_engine.knowledge.items import Items
-from solvi_engine.knowledge.records import FactBody, ImportBody
+from solvi_engine.knowledge.records import FactBody, ImportBody, runs_by_hold
 from solvi_engine.knowledge.standing import (
     BODY,
     WITH_TEXT,
@@ -21,12 +23,13 @@ from solvi_engine.knowledge.standing import (
     grounds_of,
     key_of,
     read_of,
+    source_of,
     standing,
     told,
     value_of,
     value_text,
 )
-from solvi_engine.knowledge.telling import Triple, checked_fact, checked_teller
+from solvi_engine.knowledge.telling import Triple, check_choice, checked_fact, checked_teller
 from solvi_engine.ledger.database import Connection
 
 
@@ -59,29 +62,45 @@ class Facts(Items):
             self._told(connection, id, [id], dict.fromkeys(disputed, id))
             return id
 
-    def tell_many(self, facts: Iterable[Triple], *, source: str, by: str, name: str | None = None) -> list[str]:
+    def tell_many(
+        self,
+        facts: Iterable[Triple],
+        *,
+        source: str,
+        by: str,
+        name: str | None = None,
+        bring_back: BringBack = "imports",
+    ) -> ToldIds:
         """Record many claims as one import, which can be retracted whole. Returns their ids.
+
+        A claim whose value was taken back before is recorded, and does not count. The result lists those in
+        `held_out`, and the ones that `bring_back` lets in in `brought_back`.
 
         Args:
             facts: Each is a subject, a relation and a value. If one is refused, none is recorded.
             source: "person", "outcome" or "spec".
             by: Who says so.
             name: What to call the import.
+            bring_back: Which values that were taken back count again: "none", those of retracted "imports", or "all".
         """
         teller = checked_teller(source, by)
+        check_choice("bring_back", bring_back, BringBack)
         checked: list[Triple] = []
         try:
             checked.extend(map(checked_fact, facts))
         except InputError as error:
             raise InputError(f"Fact {len(checked) + 1:,}: {error}") from None
         if not checked:
-            return []
+            return ToldIds()
         with self._database.write() as connection:
             disputed = disputed_among(connection, (fact[:2] for fact in checked))
-            id, ids = telling.append_import(self._ledger, connection, checked, *teller, ImportBody(len(checked), name))
+            holds, result = taken_back_before(connection, checked, source_of(teller[1]), bring_back)
+            header = ImportBody(len(checked), name, held=runs_by_hold(holds.values()))
+            id, ids = telling.append_import(self._ledger, connection, checked, *teller, header, held=holds)
             about = {fact[:2]: item for fact, item in zip(checked, ids, strict=True) if fact[:2] in disputed}
             self._told(connection, id, ids, about)
-            return ids
+            result.extend(ids)
+            return result
 
     def _told(self, connection: Connection, cause: str, items: Sequence[str], disputed: Mapping[Key, str]) -> None:
         """Runs when the record `cause` has brought these items. `disputed` has those whose fact was disputed."""

@@ -92,6 +92,7 @@ class Imported:
                 f"The answer changes in {counted(waiting, 'waiting case')} and {decided}; "
                 f"{len(effects.not_rerun):,} cannot be run again. These go to review, or stay there."
             )
+        lines += effects.about_answers()
         if self.if_wrong and (finished := sum(not one.waiting for one in self.if_wrong.sent_back)):
             lines.append(f"If the old values were wrong, {counted(finished, 'finished decision')} would go to review.")
         return [*lines, *self.notes]
@@ -123,7 +124,7 @@ def stored_import(connection: Connection, record: Record) -> Imported:
     header = record.read(ImportBody)
     result = Imported(unchanged=header.unchanged or 0, id=record.id, wrong=bool(header.corrects))
     if header.unchanged is None:
-        result.notes.append("It was not compared with what was known, so all of its facts are listed as new.")
+        result.notes.append("It was not compared with what was known, so the facts that it let in are listed as new.")
 
     def bodies(runs: Runs) -> Iterator[FactBody]:
         for run in runs:
@@ -136,6 +137,8 @@ def stored_import(connection: Connection, record: Record) -> Imported:
     earlier: dict[Key, FactBody] = {(old.subject, old.relation): old for old in bodies(header.differs)}
     own = ((record.seq + 1, record.seq + header.count),)
     for new in bodies(own):
+        if new.held:
+            continue
         if new.value is None:
             result.ended = True
         elif old := earlier.get((new.subject, new.relation)):

@@ -16,7 +16,7 @@ DEPENDENTS = (
 )
 # A premise holds while it is not retracted and its claim has a live ground, be it the premise itself or another.
 _RISE = (
-    "UPDATE facts SET live = 1 WHERE seq = ? AND live = 0 AND retracted = 0 AND NOT EXISTS ("
+    "UPDATE facts SET live = 1 WHERE seq = ? AND live = 0 AND retracted = 0 AND held = 0 AND NOT EXISTS ("
     "SELECT 1 FROM premises p LEFT JOIN facts a ON a.seq = p.premise WHERE p.fact = facts.seq AND (a.seq IS NULL "
     f"OR a.retracted = 1 OR NOT EXISTS (SELECT 1 FROM facts g WHERE {SAME_CLAIM} AND g.live = 1)))"
 )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from solvi_engine.core.inputs import guessed, value_like
 from solvi_engine.knowledge.records import FactBody, ImportBody, ReasonBody
 from solvi_engine.knowledge.standing import (
     NOTHING,
@@ -24,7 +25,7 @@ from solvi_engine.ledger.values import unpack
 from solvi_engine.ledger.views import scalar
 from solvi_engine.review.labels import reviewers
 
-State = Literal["stands", "disputed", "superseded", "retracted", "lost its ground", "ended"]
+State = Literal["stands", "disputed", "superseded", "retracted", "lost its ground", "ended", "held out"]
 
 
 @dataclass(frozen=True)
@@ -194,16 +195,17 @@ class Items:
         counts = ", ".join(f"(SELECT count(*) FROM {table})" for table in Totals._fields[1:])
         return Totals._make(self._database.rows(f"SELECT (SELECT coalesce(sum(count), 0) FROM relations), {counts}")[0])
 
-    def sample_value(self, relation: str) -> Any:
-        """The newest value that anyone has for a relation, which shows its kind; or None.
+    def read_value(self, subject: object, relation: str, text: str) -> Any:
+        """A typed value, as the kind of value that this fact, or else this relation, has had.
 
         Args:
-            relation: Such as "tier".
+            subject: What the fact is about, such as a customer's id.
+            relation: Which of its properties, such as "tier".
+            text: The value as it was typed.
         """
-        sql = "SELECT seq FROM facts WHERE relation = ? AND live = 1 AND value != ? ORDER BY seq DESC LIMIT 1"
-        with self._database.read() as connection:
-            seq = scalar(connection, sql, relation.strip(), NOTHING)
-            return fact_at(connection, seq).value if seq else None
+        earlier = [fact.value for fact in self.history(subject, relation) if fact.value is not None]
+        like = earlier[-1] if earlier else self._ledger.query(_newest_value, relation.strip())
+        return guessed(text.strip() or None) if like is None else value_like(like, text)
 
     def relations(self) -> list[str]:
         """Every relation that an item was ever told for, in alphabetical order."""
@@ -236,6 +238,12 @@ def fact_at(connection: Connection, seq: int, state: State | None = None) -> Fac
     return Fact(record.id, *claim, body.source, body.by, record.time, state, body.derived_from, imported)
 
 
+def _newest_value(connection: Connection, relation: str) -> Any:
+    sql = "SELECT seq FROM facts WHERE relation = ? AND live = 1 AND value != ? ORDER BY seq DESC LIMIT 1"
+    seq = scalar(connection, sql, relation, NOTHING)
+    return fact_at(connection, seq).value if seq else None
+
+
 def _facts_of(connection: Connection, key: Key) -> list[Fact]:
     return [fact_at(connection, seq, state) for seq, state in _states(connection, key).items()]
 
@@ -247,8 +255,7 @@ def _states(connection: Connection, key: Key) -> dict[int, State]:
     states |= {ground.seq: "ended" for ground in grounds if ground.live and ground.value == NOTHING}
     for ground in stands:
         states[ground.seq] = "disputed" if is_disputed(stands) else "stands"
-    for (seq,) in connection.execute(
-        "SELECT seq FROM facts WHERE subject = ? AND relation = ? AND retracted = 1", indexed(key)
-    ):
-        states[seq] = "retracted"
+    sql = "SELECT seq, retracted FROM facts WHERE subject = ? AND relation = ? AND retracted + held > 0"
+    for seq, retracted in connection.execute(sql, indexed(key)):
+        states[seq] = "retracted" if retracted else "held out"
     return states

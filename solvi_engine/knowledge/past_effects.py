@@ -6,6 +6,7 @@ from itertools import count
 from solvi_engine.core.wording import shown
 from solvi_engine.knowledge.effects import Affected, Answered, Retraction
 from solvi_engine.knowledge.revisions import revisions_in_words
+from solvi_engine.ledger.cases import closing_of
 from solvi_engine.ledger.chain import fetch_seq, find_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
@@ -18,7 +19,10 @@ from solvi_engine.review.records import RequeueBody, ReviewBody
 def past_effects(connection: Connection, cause: Record, last: int) -> Retraction:
     """`cause` is the record that made the change, and `last` the number of the last fact that came with it."""
     effects, requeues = Retraction(cause.id), list(requeues_of(connection, cause.seq, last))
-    effects.labels = sum(len(requeue.labels) for requeue in requeues)
+    effects.label_ids = [fetch_seq(connection, row[2]).id for requeue in requeues for row in requeue.labels]
+    effects.labels = len(effects.label_ids)
+    restored = (row[0] for requeue in requeues for row in requeue.restored or ())
+    effects.restored_answers = sum(not closing_of(connection, seq) for seq in restored)
     sent_back = {row[:2] for requeue in requeues for row in requeue.changed}
     answered: dict[int, dict[str, Answered]] = {}
     for seq, question, place in (row for requeue in requeues for row in requeue.answered):

@@ -1,5 +1,6 @@
 """What knowledge adds to the ledger."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 from solvi_engine.ledger.records import Body
@@ -24,6 +25,7 @@ class FactBody(Body):
     place: int | None = None  # a correction counts as known from the record that it corrects on
     decision: str | None = None  # the System 2 answer behind a verified item
     review: str | None = None  # the answer that settled a dispute
+    held: bool = False  # a list repeated a value that was taken back before, so this item never counts
 
 
 class ImportBody(Body):
@@ -33,7 +35,7 @@ class ImportBody(Body):
     count: int
     name: str | None = None
     confirms: Runs = ()  # earlier items that it repeats: they stay for as long as either import does
-    # How a table differed from what was known. A plain list of facts is not compared.
+    # How a table differed from what was known. A plain list of facts has only `held`.
     unchanged: int | None = None
     differs: Runs = ()  # the items whose value it changes or disputes
     gone: Runs = ()  # the teller's items that it lacks
@@ -65,6 +67,10 @@ def runs_of(seqs: list[int]) -> Runs:
         else:
             runs.append((seq, seq))
     return tuple(runs)
+
+
+def runs_by_hold(holds: Collection[tuple[Hold, int]]) -> dict[Hold, Runs]:
+    return {why: runs_of([seq for each, seq in holds if each == why]) for why in dict(holds)}
 
 
 def seqs_of(runs: Runs, before: int) -> list[int]:

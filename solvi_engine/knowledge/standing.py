@@ -89,7 +89,7 @@ def grounds_under(connection: Connection, prefix: str, after: int, moment: int) 
     """The items after record `after`, as they stood at record `moment`. `prefix` is their topic and SEPARATOR."""
     sql = (  # each is live unless the last retraction that changed it, up to the moment, took it down
         f"SELECT {BODY}, coalesce((SELECT p.live FROM retractions t JOIN flips p ON p.retraction = t.seq AND "
-        "p.fact = f.seq WHERE t.seq > f.seq AND t.seq <= ? ORDER BY t.seq DESC LIMIT 1), 1), f.replaced "
+        "p.fact = f.seq WHERE t.seq > f.seq AND t.seq <= ? ORDER BY t.seq DESC LIMIT 1), 1 - f.held), f.replaced "
         f"FROM {WITH_TEXT} WHERE f.seq > ? AND f.seq <= ? AND f.topic = ? ORDER BY f.seq"
     )
     found = []

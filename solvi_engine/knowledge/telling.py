@@ -1,6 +1,6 @@
 """Taking facts in: each needs a source that can be trusted, and somebody who said it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 from solvi_engine.core.wording import checked_text, counted, listed, shown, suggestion
@@ -27,6 +27,12 @@ def checked_teller(source: object, by: object) -> tuple[Source, str]:
             "themselves."
         )
     return sources[sources.index(source)], checked_text(by, "The name of who said it (by)")
+
+
+def check_choice(option: str, given: object, choices: Any) -> None:
+    """`choices` is a Literal."""
+    if given not in get_args(choices):
+        raise InputError(f"{option} is one of {listed(get_args(choices))}; got {shown(given)}.")
 
 
 def checked_fact(fact: object) -> tuple[str, str, Any]:
@@ -77,17 +83,19 @@ def append_import(
     by: str,
     header: ImportBody,
     places: Mapping[Key, int] | None = None,
+    held: Container[int] = (),
 ) -> tuple[str, list[str]]:
-    """`places` has the record from which each correction among the facts counts."""
+    """`places` has the record from which each correction among the facts counts, and `held` the positions of
+    the facts that never count."""
     if source == "verified":
         raise InputError("Each verified fact points to its own decision, so tell them one at a time.")
     (id,) = ledger.append(connection, [header])
     seq, ids = seq_of(id), []
     for start in range(0, len(facts), 50_000):
         bodies = [FactBody(s, r, value, source, by, imported=seq) for s, r, value in facts[start : start + 50_000]]
-        if places:
-            for body in bodies:
-                body.place = places.get((body.subject, body.relation))
+        if places or held:
+            for position, body in enumerate(bodies, start):
+                body.place, body.held = (places or {}).get((body.subject, body.relation)), position in held
         ids += ledger.append(connection, bodies)
     return id, ids
 

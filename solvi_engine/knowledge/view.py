@@ -43,6 +43,8 @@ def _on_facts(connection: Connection, entries: Sequence[Entry[FactBody]]) -> Non
     ]
     columns = "seq, subject, relation, value, teller, via, time, supersede, place, imported"
     connection.executemany(f"INSERT INTO facts ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    if held := [(entry.seq,) for entry in entries if entry.body.held]:
+        connection.executemany("UPDATE facts SET held = 1, live = 0 WHERE seq = ?", held)
     if topics := [(topic_of(body.subject), seq) for seq, _, _, body in entries if SEPARATOR in body.subject]:
         connection.executemany("UPDATE facts SET topic = ? WHERE seq = ?", topics)
     connection.executemany(
@@ -139,7 +141,7 @@ KNOWLEDGE = View(
         # `withdrawals` counts the retractions in force that name the row; `retracted` also follows its imports.
         "facts": "(seq INTEGER PRIMARY KEY, subject TEXT, relation TEXT, topic TEXT, value TEXT, teller TEXT, "
         "via TEXT, time TEXT, supersede INTEGER, place INTEGER, imported INTEGER, withdrawals INTEGER DEFAULT 0, "
-        "retracted INTEGER DEFAULT 0, live INTEGER DEFAULT 1, replaced INTEGER DEFAULT 0)",
+        "retracted INTEGER DEFAULT 0, live INTEGER DEFAULT 1, replaced INTEGER DEFAULT 0, held INTEGER DEFAULT 0)",
         "relations": "(relation TEXT PRIMARY KEY, count INTEGER) WITHOUT ROWID",
         "premises": "(premise INTEGER, fact INTEGER, PRIMARY KEY (premise, fact)) WITHOUT ROWID",
         "imports": "(seq INTEGER PRIMARY KEY, count INTEGER, withdrawals INTEGER, corrects INTEGER)",

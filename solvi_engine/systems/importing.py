@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
-from solvi_engine.core.wording import MAX_NOTE, checked_text, listed, shown
-from solvi_engine.errors import InputError
+from solvi_engine.core.wording import MAX_NOTE, checked_text
 from solvi_engine.knowledge.comparing import OfferedTable, TableComparison, were_read
 from solvi_engine.knowledge.effects import Retraction
 from solvi_engine.knowledge.imported import BringBack, Gone, Imported, Old, stored_import
@@ -13,7 +12,7 @@ from solvi_engine.knowledge.past_effects import past_effects
 from solvi_engine.knowledge.records import ImportBody, ReasonBody, RetractionBody, Source, runs_of
 from solvi_engine.knowledge.retractions import corrections_of, flips_of
 from solvi_engine.knowledge.standing import source_of
-from solvi_engine.knowledge.telling import Triple, append_import, checked_teller, facts_of_table
+from solvi_engine.knowledge.telling import Triple, append_import, check_choice, checked_teller, facts_of_table
 from solvi_engine.ledger.chain import fetch
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import seq_of
@@ -67,9 +66,8 @@ class ImportableFacts(RetractableFacts):
             systems: Systems whose code is needed to run their decisions again, and is not loaded yet.
         """
         teller = checked_teller(source, by)
-        for option, given, choices in (("gone", gone, Gone), ("old", old, Old), ("bring_back", bring_back, BringBack)):
-            if given not in get_args(choices):
-                raise InputError(f"{option} is one of {listed(get_args(choices))}; got {shown(given)}.")
+        for choice in (("gone", gone, Gone), ("old", old, Old), ("bring_back", bring_back, BringBack)):
+            check_choice(*choice)
         why = checked_text(why or "A newer table corrects it.", "The reason (why)", MAX_NOTE)
         facts, relations, notes = facts_of_table(table, key, columns, kinds or {}, self.relations())
         retyped = {relation for column, relation in relations.items() if column in (kinds or ())}
@@ -114,10 +112,11 @@ class ImportableFacts(RetractableFacts):
             record = fetch(connection, import_id, ImportBody.kind)
             result = stored_import(connection, record)
             result.effects = past_effects(connection, record, record.seq + record.read(ImportBody).count)
+        result.effects.learned = learned_from(self.storage.registry, result.effects)
         return result
 
     def retracted(self, retraction_id: str) -> Retraction:
-        """What an earlier retraction, correction or undo changed among the facts and the decisions.
+        """What an earlier retraction, correction or undo changed among the facts, decisions and agents' steps.
 
         Args:
             retraction_id: Its id.
@@ -125,7 +124,8 @@ class ImportableFacts(RetractableFacts):
         with self._database.read() as connection:
             record = fetch(connection, retraction_id, RetractionBody.kind)
             result = past_effects(connection, record, max([record.seq, *corrections_of(connection, record.seq)]))
-            describe_past(connection, record, result)
+            describe_past(connection, record, self._find_steps, result)
+        result.learned = learned_from(self.storage.registry, result)
         return result
 
     def _record(
@@ -154,7 +154,5 @@ class ImportableFacts(RetractableFacts):
         outcome.send_back(seq_of(id), reason or first)
         effects = outcome.effects
         effects.id, effects.count = id, len(fallen)
-        effects.learned = learned_from(
-            registry, {each.review for one in effects.answered for each in one.answered.values()}
-        )
+        effects.learned = learned_from(registry, effects)
         return effects

@@ -14,7 +14,7 @@ from solvi_engine.knowledge.effects import AffectedStep, Retraction
 from solvi_engine.knowledge.items import fact_at
 from solvi_engine.knowledge.records import FactBody, ReasonBody, RetractionBody
 from solvi_engine.knowledge.retractions import corrections_of, flips_of, upheld
-from solvi_engine.knowledge.standing import Ground, Key, grounds_of, read_of, standing, value_text
+from solvi_engine.knowledge.standing import Ground, Key, grounds_of, read_of, same, standing, value_text
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Record, seq_of
@@ -23,9 +23,9 @@ from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.system import System
 
 MOST_LISTED = 1_000  # items in a report, since an import may hold millions; every decision is listed
-# From the subjects that change, the first record that does, and each item as it now stands: the agents' steps that
-# rested on them, and how many cannot be told.
-FindSteps = Callable[[Connection, Iterable[str], int, Callable[[Ground], Ground]], tuple[list[AffectedStep], int]]
+# From the subjects that change, the records from the first such item to the change, and each item as the change
+# left it: the agents' steps that rested on them, and how many cannot be told.
+FindSteps = Callable[[Connection, Iterable[str], range, Callable[[Ground], Ground]], tuple[list[AffectedStep], int]]
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,8 @@ def carry_out(
         found = reconsider(registry, connection, change.flips, systems=systems, undoes=undoes, labels=labels)
         result = found.effects
         change.describe(proposal.body, result)
-        result.labels = len(labels)
-        sent_back = {given.review for one in result.answered for given in one.answered.values()}
-        result.learned = learned_from(registry, {origin for _, _, origin in proposal.labels} | sent_back)
+        result.labels, result.label_ids = len(labels), [origin for _, _, origin in proposal.labels]
+        result.learned = learned_from(registry, result)
         if preview:
             raise RollBack
         (reason,) = ledger.append(connection, [ReasonBody(id, by, why)])
@@ -77,10 +76,12 @@ def carry_out(
     return result
 
 
-def describe_past(connection: Connection, retraction: Record, result: Retraction) -> None:
-    """Fill in the items that an earlier retraction took back, and those that stand in their place today."""
+def describe_past(connection: Connection, retraction: Record, find_steps: FindSteps, result: Retraction) -> None:
+    """Fill in the items that an earlier retraction took back, those that stand in their place today, and the steps."""
     correction = [fetch_seq(connection, seq).read(FactBody) for seq in corrections_of(connection, retraction.seq)]
-    _Change(connection, retraction.seq, next(iter(correction), None)).describe(retraction.read(RetractionBody), result)
+    change = _Change(connection, retraction.seq, next(iter(correction), None))
+    change.describe(retraction.read(RetractionBody), result)
+    result.steps, result.steps_not_rerun = change.steps(connection, find_steps)
 
 
 class _Change:
@@ -110,11 +111,18 @@ class _Change:
         for key in self._keys[: 10 * MOST_LISTED]:
             old, new = (set(read(2**62, key).items) for read in (self.before, self.after))
             result.restored += [fact_at(self.connection, seq) for seq in sorted(new - old)]
+            result.still_holding += [fact_at(self.connection, seq) for seq in self._saying_the_same(key, old, new)[-1:]]
+
+    def _saying_the_same(self, key: Key, old: set[int], new: set[int]) -> list[int]:
+        """The items that stand before and after, with the value of one that fell."""
+        grounds = self._grounds(key)
+        lost = [ground.value for ground in grounds if ground.seq in old - new and ground.seq in self.flips]
+        return [g.seq for g in grounds if g.seq in old & new and any(same(g.value, value) for value in lost)]
 
     def steps(self, connection: Connection, find_steps: FindSteps) -> tuple[list[AffectedStep], int]:
         """The agents' steps that rested on what changed. It runs after the commit, so that writers need not wait."""
         subjects, since = (subject for subject, _ in self._keys), min(self.flips, default=self._retraction)
-        return find_steps(connection, subjects, since, self._amended)
+        return find_steps(connection, subjects, range(since, self._retraction), self._amended)
 
     def _amended(self, ground: Ground) -> Ground:
         if ground.seq in self._corrected:
@@ -125,7 +133,9 @@ class _Change:
         return ground._replace(live=1 - ground.live) if ground.seq in self.flips else ground
 
 
-def learned_from(registry: Registry, origins: set[str]) -> list[str]:
+def learned_from(registry: Registry, effects: Retraction) -> list[str]:
+    """The versions that learned from a label which is taken back, or from an answer which goes back."""
+    origins = {*effects.label_ids, *(given.review for one in effects.answered for given in one.answered.values())}
     if not origins:
         return []
     from solvi_engine.systems.spec import spec_of

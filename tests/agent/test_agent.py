@@ -157,6 +157,8 @@ def test_a_retraction_lists_the_steps_that_rested_on_the_fact(workspace):
     done = knowledge.retract(fact.id, by="Ann", why="doubted")
     assert (done.steps, workspace.reviews.backlog().waiting) == (preview.steps, 0)
     assert knowledge.undo(done.id, by="Ann", why="it was right").steps == []
+    agent.run()
+    assert knowledge.retracted(done.id).steps == done.steps
     workspace.erase(second.trace[0].id, by="Ann", why="asked")
     assert knowledge.retract(fact.id, preview=True).steps_not_rerun == second.steps - 1
 

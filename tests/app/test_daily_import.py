@@ -44,19 +44,27 @@ def test_on_the_page(serve, visit, knowledge, tmp_path):
     sees(page, "If the old values were wrong, 2 finished decisions")
     page.get_by_text("Wrong: finished decisions go to review").click()
     type_in(page, "Why were they wrong?", "a bad export")
+    page.reload()
+    sees(page, "This is a preview of today.csv.")
+    sees(page, "The old values count as wrong from the start.")
+    knowledge.tell(("C-4", "tier", "basic"), source="person", by="CRM (via Bob)")
     press(page, "Import", exact=True)
-    sees(page, "Imported: 1 new fact")
+    sees(page, "Nothing was imported, because these facts changed meanwhile.")
+    press(page, "Import", exact=True)
+    sees(page, "Imported: 0 new facts, 2 changed")
     page.reload()
     sees(page, "The answer changes in 1 waiting case and 2 finished decisions")
     facts = pd.read_csv(download(page, "Download CSV", tmp_path / "facts.csv"))
-    assert list(facts["change"]) == ["held out: retracted", "changed", "gone: ended", "new"]
+    assert list(facts["change"]) == ["held out: retracted", "changed", "changed", "gone: ended"]
     tab(page, "Decisions that change (3)")
     assert list(pd.read_csv(download(page, "Download CSV", tmp_path / "cases.csv"))["order"]) == ["O-1", "O-2", "O-4"]
+
+    assert knowledge.retractions()[0].why == "a bad export"
 
     for by in "XY":
         knowledge.tell_many([(f"D-{n}", "zip", f"{by}{n}") for n in range(60)], source="person", by=by)
     page = visit(f"{url}/knowledge")
-    sees(page, "Showing 50 of 126.")
+    sees(page, "Showing 50 of 127.")
     tab(page, "Disputes (60)")
     press(page, "Show more")
     sees(page, "D-59")
@@ -86,6 +94,8 @@ def test_at_the_command_line(cli, knowledge, tmp_path):
     assert list(pd.read_csv(tmp_path / "cases.csv")["order"]) == ["O-1", "O-2", "O-4"]
     assert "nothing to record" in cli(*load)
     assert "Items: 6, disputes: 0, imports: 2" in cli("knowledge", "status", "--limit", "1")
+    assert "1 item taken back" in cli("knowledge", "retracted", knowledge.retractions()[-1].id)
+    assert json.loads(cli("knowledge", "tell", "C-1", "tier", "2", "--by", "CRM", "--json"))["value"] == "2"
 
 
 def test_over_http_a_feed_updates_a_source_but_sees_no_case_and_retracts_nothing(serve, knowledge, workspace):
@@ -103,6 +113,10 @@ def test_over_http_a_feed_updates_a_source_but_sees_no_case_and_retracts_nothing
         for bad in ({"key": "id"}, {"kinds": {"tier": ["x"]}}, {"columns": ["level"]}, {"rows": [{}]}):
             assert api.post("/imports", json=body | bad, headers=feed).status_code in (400, 422)
         done = api.post("/imports", json=body | {"confirm": True}, headers=feed).json()
+        listed = {"facts": [{"subject": "C-3", "relation": "tier", "value": "vip"}], "source": "person", "by": "CRM"}
+        assert api.post("/facts", json=listed, headers=feed).json()["held_out"][0]["why"] == "retracted"
+        assert api.post("/facts", json=listed | {"bring_back": "all"}, headers=feed).status_code == 403
+        assert api.get(f"/retractions/{knowledge.retractions()[0].id}", headers=admin).json()["count"] == 1
         stored = api.get(f"/imports/{done['id']}", headers=admin).json()
     assert [one["input"]["order"] for one in stored["effects"]["answer_changes"]] == ["O-4"]
     assert (stored["counts"], knowledge.history("C-1", "tier")[-1].by) == (preview["counts"], "CRM (via Bob)")

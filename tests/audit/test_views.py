@@ -31,7 +31,7 @@ FINGERPRINTS = {
     "policies": ["32cd302f"],
     "outbox": ["1ea87dd6"],
     "monitors": ["94707a99"],
-    "facts": ["3e7ea57a"],
+    "facts": ["be007e64"],
     "revisions": ["404f508d"],
     "proposals": ["8c4f1a57"],
     "evaluations": ["2dfc62fa"],

@@ -151,3 +151,39 @@ def test_a_table_that_another_program_saved_is_the_same_table(workspace):
     assert load({"id": ["M\u00fcller"], "signed_up": [45306]}, kinds={"signed_up": "date"}).unchanged == 1
     with pytest.raises(sv.SolviError, match="blank in every row"):
         load({"id": [None], "signed_up": ["2024-01-15"]}, gone="end")
+
+
+def test_a_daily_list_records_a_value_that_was_taken_back_and_does_not_count_it(workspace):
+    knowledge = workspace.knowledge
+
+    def feed(**options):
+        return knowledge.tell_many(
+            [(subject, "tier", "vip") for subject in "abc"], source="person", by="CRM", **options
+        )
+
+    a, b, _ = feed()
+    retraction = knowledge.retract(a, **STAFF)
+    knowledge.correct(b, "basic", **STAFF)
+    told = feed()
+    assert [knowledge.item(id).state for id in told] == ["held out", "held out", "stands"]
+    assert ([row.subject for row in told.held_out], tiers(workspace)) == (["a", "b"], [None, "basic", "vip"])
+    stored = knowledge.imported(knowledge.item(told[0]).import_id)
+    assert (stored.held_out, stored.new) == (told.held_out, 1)
+
+    again = knowledge.retract(stored.id, **STAFF)
+    assert "1 value still holds, because other items say the same: c: tier = vip (CRM" in again.lines()[1]
+    knowledge.undo(again.id, **STAFF)
+    assert tiers(workspace) == [None, "basic", "vip"]
+    knowledge.undo(retraction.id, **STAFF)
+    assert [row.subject for row in feed().held_out] == ["b"]
+    assert [row.subject for row in feed(bring_back="all").brought_back] == ["b"]
+    with pytest.raises(sv.SolviError, match="bring_back is one of"):
+        feed(bring_back="some")
+
+
+@pytest.mark.parametrize(("options", "value"), [({}, "vip"), ({"bring_back": "none"}, None)])
+def test_a_list_says_which_values_of_a_retracted_import_it_brings_back(workspace, load, options, value):
+    workspace.knowledge.retract(load({"a": "vip"}).id, **STAFF)
+    told = workspace.knowledge.tell_many([("a", "tier", "vip")], source="person", by="CRM", **options)
+    assert (told.brought_back if value else told.held_out) == [("a", "tier", "vip", "its import was retracted")]
+    assert tiers(workspace, "a") == [value]

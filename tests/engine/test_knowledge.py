@@ -240,6 +240,7 @@ def test_retracting_a_reviewers_answers_names_the_versions_that_learned_from_the
             workspace.reviews.answer(claim, claim.input["decision"])
     done = workspace.knowledge.retract_teller("Bob", **STAFF)
     assert done.learned[0].startswith("“r” version 2")
+    assert workspace.knowledge.retracted(done.id).lines() == done.lines()
     assert (workspace.reviews.backlog().waiting, workspace.status("r").checked.count) == (done.labels - 1, 0)
     workspace.knowledge.undo(done.id, **STAFF)
     assert workspace.reviews.backlog().waiting == 0

@@ -36,6 +36,9 @@ class OneFact(FactRequest, Attribution):
 class ManyFacts(Attribution):
     facts: list[FactRequest] = Field(min_length=1, max_length=100_000, fail_fast=True)
     name: Text | None = Field(None, max_length=200)
+    bring_back: BringBack = Field(
+        "imports", description="Values that were taken back before. `all` takes the admin scope."
+    )
 
 
 class TableRequest(Attribution):
@@ -108,10 +111,13 @@ def router(workspace: sv.Workspace) -> APIRouter:
 
     @routes.post("/facts")
     def tell_many(body: ManyFacts, who: Teller) -> Json:
-        """Record many claims as one import: all of them, or none."""
+        """Record many claims as one import: all of them, or none. Those in `held_out` do not count."""
+        if body.bring_back == "all":
+            who.require("admin")
         triples = [(fact.subject, fact.relation, fact.value) for fact in body.facts]
-        ids = knowledge.tell_many(triples, source=body.source, by=body.teller(who), name=body.name)
-        return Json({"ids": ids, "import": knowledge.item(ids[0]).import_id})
+        ids = knowledge.tell_many(triples, by=body.teller(who), **body.model_dump(exclude={"facts", "by"}))
+        earlier = {name: [row._asdict() for row in getattr(ids, name)] for name in ("held_out", "brought_back")}
+        return Json({"ids": list(ids), "import": knowledge.item(ids[0]).import_id} | earlier)
 
     @routes.post("/imports")
     def import_table(body: TableRequest, who: Teller) -> Json:
@@ -128,6 +134,11 @@ def router(workspace: sv.Workspace) -> APIRouter:
     def imported(id: Text, who: Reader) -> Json:
         """What an earlier import changed."""
         return _diff(knowledge.imported(id), who)
+
+    @routes.get("/retractions/{id}")
+    def retracted(id: Text, who: Reader) -> Json:
+        """What an earlier retraction, correction or undo changed."""
+        return Json(knowledge.retracted(id))
 
     @routes.post("/{id}/retract")
     def retract(id: Text, body: RetractionRequest, who: Admin) -> Json:
