@@ -1,7 +1,6 @@
 """The Records page: browsing, verifying, replaying, exporting and erasing the ledger's records."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 import msgspec
 import streamlit as st
@@ -13,7 +12,7 @@ from solvi_workbench.presentation.cards import case_card, checks_of, nearest_car
 from solvi_workbench.presentation.special_cases import special_case
 from solvi_workbench.presentation.summaries import WITHHELD, summary_today
 from solvi_workbench.ui import proofs, record_parts, record_search
-from solvi_workbench.ui.erasure import erase_person, erase_record, pending_notice
+from solvi_workbench.ui.erasure import erase_person, erase_record, pending_notice, show_result
 from solvi_workbench.ui.ledger_copies import copies
 from solvi_workbench.ui.retraction import show_revisions
 from solvi_workbench.ui.sandbox import draw_sandbox
@@ -23,9 +22,8 @@ PAGE_SIZE = 30
 
 def draw(workspace: sv.Workspace) -> None:
     if (job := ui.page_job()) and isinstance(job.result, Erasure):
-        del st.query_params["job"]
-        ui.flash(" ".join(replace(job.result, pending=None).lines()))  # That has a notice which stays up to date.
-        st.rerun()
+        del st.query_params["job"]  # It names the person's ids, so it is shown once.
+        show_result(job.result)
     if id := st.query_params.get("id"):
         pending_notice(workspace)
         _one(workspace, workspace.records.get(id))
@@ -73,6 +71,8 @@ def _list(workspace: sv.Workspace) -> None:
 
 def _title(record: Record, about: str) -> None:
     ui.show("records.title", record, about, record_search.address())
+    if record.redacted:
+        ui.notice("An erasure took a value out of this record. What is shown is the copy that it left.", "plain")
 
 
 def _one(workspace: sv.Workspace, record: Record) -> None:
@@ -90,8 +90,6 @@ def _one(workspace: sv.Workspace, record: Record) -> None:
     with suppress(ValueError):  # a damaged body is shown as it is
         body = msgspec.json.format(body)
     ui.show("records.stored", record, body)
-    if record.redacted:
-        ui.notice("An erasure took a value out of this record. What is shown is the copy that it left.", "plain")
     if record.salt is None:
         if erasure := workspace.erasure_of(record.id):
             ui.show("records.related", "The erasure: who did it, and why", erasure)
@@ -115,7 +113,10 @@ def _decision(workspace: sv.Workspace, record: Record) -> None:
         ui.show("records.input", special_case(workspace, stored.version, stored.trace, None) or case_card(stored.trace))
         ui.show("parts.checks", checks_of(version, stored.trace), stored.trace.errors)
         if st.button("Replay this decision"):
-            ui.show("records.findings", workspace.replay(decision_id=record.id), "It comes out the same, step by step.")
+            if (found := workspace.replay(decision_id=record.id)).count or not found.ok:
+                ui.show("records.findings", found, "It comes out the same, step by step.")
+            else:
+                ui.notice(" ".join(found.notes), "warn")
     with right:
         for question in version.questions:
             verdict, final = stored.trace.answers[question.name], stored.final[question.name]

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import solvi_engine as sv
-from solvi_engine.public import counted
+from solvi_engine.errors import InputError
+from solvi_engine.public import counted, listed
 from solvi_workbench.cli.common import (
     FILE,
     Command,
@@ -186,10 +187,8 @@ def verify_receipt(file: Path, key: str | None, workspace: str | None) -> None:
     "--value", "values", multiple=True, help="Everything that holds this name, address or number. Repeatable."
 )
 @click.option("--values-from", type=(FILE, str), metavar="FILE COLUMN", help="The values in one column of a table.")
-@click.option(
-    "--follow", multiple=True, metavar="ID", help="Which of the ids that a value leads to go too. Repeatable."
-)
-@click.option("--no-follow", is_flag=True, help="Only what holds the value itself.")
+@click.option("--follow", multiple=True, metavar="ID", help="Also this id, of those that a value leads to. Repeatable.")
+@click.option("--no-follow", is_flag=True, help="Follow no id but those named with --follow.")
 @click.option(
     "--models", is_flag=True, help="Also the models that learned from erased examples. Live ones are refitted."
 )
@@ -215,24 +214,37 @@ def erase(
     by_value = bool(values or values_from)
     if (record_ids and by_value) or not (record_ids or by_value or models):
         raise click.UsageError("Give either records' ids or --value. With --models alone, only models are erased.")
-    if follow and no_follow:
-        raise click.UsageError("Give either --follow or --no-follow.")
+    if follow and not by_value:
+        raise click.UsageError("--follow goes with --value.")
     if values_from:
         path, column = values_from
         values = [*values, *sv.read_table(path, kinds={column: "id"}, **reading)[column].dropna()]
     with progress_line() as progress:
         options = {"preview": not yes, "progress": progress, **who}
         if by_value:
-            erasure = workspace.erase_value(values, follow=follow or not no_follow, models=models, **options)
+            leads = _to_follow(workspace, values, follow, not no_follow)
+            erasure = workspace.erase_value(values, follow=leads, models=models, **options)
         elif record_ids:
             erasure = workspace.erase(record_ids, models=models, **options)
         else:
             erasure = workspace.erase_models(**options)
-    next_step = ["To include some of those, name each id that is to go with --follow."] * bool(erasure.leads)
+    include = "erase it with --value" if yes else "add it with --follow"
+    next_step = [f"If one that is not included is the same person's, {include}."] * bool(erasure.leads)
     next_step += ["To erase those models, pass --models."] * bool(erasure.learned and not models)
     next_step += ["Nothing was changed. To erase, add --by, --why and --yes."] * (erasure.changes_anything and not yes)
     print_result(erasure, *erasure.lines(), *next_step, *[TO_FINISH] * bool(erasure.pending))
     sys.exit(PENDING if erasure.pending else 0)
+
+
+def _to_follow(workspace: "sv.Workspace", values: Sequence[str], named: Sequence[str], usual: bool) -> bool | list[str]:
+    """The `named` leads, beside the `usual` ones. A mistyped one is refused, as the erasure destroys the link to it."""
+    if not named:
+        return usual
+    leads = [*workspace.erase_value(values, follow=usual, preview=True).followed, *named]
+    found = workspace.erase_value(values, follow=leads, preview=True)
+    if found.changes_anything and (unknown := [f"“{id}”" for id in named if id not in found.followed]):
+        raise InputError(f"The value does not lead to {listed(unknown)}. Copy the id from the preview.")
+    return leads
 
 
 @commands.command("finish-erasures")

@@ -24,7 +24,7 @@ from solvi_workbench.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from solvi_engine.public import Table, VersionBody
+    from solvi_engine.public import Report, Table, Version, VersionBody
 
 
 def _given(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
@@ -175,9 +175,13 @@ def report(workspace: "sv.Workspace", name: str, version: int | None, html: Path
     if html is None:
         from solvi_workbench.presentation import changes, wording
 
-        system, status = workspace.system(name, version=version), workspace.status(name)
+        shown, status = workspace.versions.find(name, version), workspace.status(name)
         state = f"Version {status.version.number} is the live one: {wording.HEALTH[status.health][0]}."
-        _print_report(workspace, system, {"health": status.health}, [f"{state} {changes.trouble(status)}".strip()])
+        more, lines = {"health": status.health}, [f"{state} {changes.trouble(status)}".strip()]
+        if shown.retired:
+            _print_retired(workspace, shown, more, lines)
+        else:
+            _print_report(workspace, workspace.system(name, version=version), more, lines)
         return
     from solvi_engine.public import overwrite
     from solvi_workbench.presentation.report import report_file
@@ -276,16 +280,28 @@ def rename(workspace: "sv.Workspace", name: str, new: str, by: str) -> None:
     print_result({"name": new, "former": name, "changed": new != name}, f"{name} {words}.")
 
 
+def _figures(report: "Report") -> dict[str, Any]:
+    point = report.point
+    return {"promised": report.promised, "share_alone": point.share, "error": point.error, "report": report}
+
+
+def _print_retired(workspace: "sv.Workspace", version: "Version", more: dict[str, Any], lines: list[str]) -> None:
+    """Its decisions stay, so what it promised must stay readable without its model."""
+    from solvi_engine.public import checks_in_words, sentences, spec_of
+
+    body = workspace.versions.body(version.id)
+    spec = spec_of(body)
+    assert spec
+    title = f"System “{version.system}”, version {version.number}, whose model was erased"
+    text = sentences.as_text(title, spec.report, checks_in_words(body.steps, body.conditions))
+    data = {"name": version.system, "version": version.number, "conditions": body.conditions, "text": text}
+    print_result(data | _figures(spec.report) | more, text, "", *lines)
+
+
 def _print_report(workspace: "sv.Workspace", system: "sv.System", more: dict[str, Any], lines: list[str]) -> None:
     """`more` joins the JSON, and the `lines` come last, where they are still on screen."""
     data: dict[str, Any] = {"name": system.name, "version": workspace.versions.get(system.save()).number}
     if isinstance(system, sv.BuiltSystem):
-        point = system.report.point
-        data |= {
-            "promised": system.report.promised,
-            "share_alone": point.share,
-            "error": point.error,
-            "report": system.report,
-        }
+        data |= _figures(system.report)
     text = system.explain()
     print_result(data | {"conditions": system.conditions, "text": text} | more, text, *[""] * bool(lines), *lines)

@@ -33,6 +33,8 @@ _NAMING = {
     "batch.rows": "The decision of each row",
     "assignment.items": "The cases",
     "erasure.records": "Erased",
+    "erasure.copies": "Redacted: these stay, without the value",
+    "erasure.retired": "Versions whose model it erased",
     "erasure.damaged": "Of those, damaged before",
     "erasure.changed": "Decisions that lost a review or an outcome",
     "requeue.changed": "Sent back, as their answer changes",
@@ -50,7 +52,7 @@ _RUNS = {  # of (first, last) pairs
 }
 # Of no use to a reader. They are in the record as stored.
 _INTERNAL = {"model.data", "monitor.sums", "monitor.gate", "step.known"} | {
-    f"erasure.{name}" for name in ("key", "signature", "earlier", "remainders", "replaced")
+    f"erasure.{name}" for name in ("key", "signature", "earlier", "remainders", "replaced", "values")
 }
 _FOLLOWING = {"batch": "Its decisions", "import": "Its facts"}  # `count` records come right after these
 _NUMBER = re.compile(r"(\d{1,18})(-[0-9a-f]{8})?")
@@ -66,6 +68,9 @@ def contents(record: Record) -> tuple[dict[str, Any], list[NamedRecords]]:
     values, named = {}, []
     try:
         body = content_of(record)
+        if record.kind == "erasure":
+            redacted = [*map(int, body.get("copies", ()))]
+            body |= {"records": sorted({*body["records"]}.difference(redacted)), "copies": redacted}
         for name, value in body.items():
             if title := _RUNS.get(f"{record.kind}.{name}"):
                 runs = [run for each in (value.values() if isinstance(value, dict) else [value]) for run in each]

@@ -107,6 +107,12 @@ def _arguments(given: object) -> str:
     return f": {gist(given)}" if isinstance(given, dict) and given else ""
 
 
+def _erasure(body: dict[str, Any]) -> str:
+    redacted = len(body.get("copies", ()))
+    erased = counted(len(body["records"]) - redacted, "record")
+    return f"{body['by']} erased {erased}{f' and redacted {redacted:,}' * bool(redacted)}: “{body['why']}”"
+
+
 _OUTCOMES = {"allow": "allowed", "deny": "denied", "escalate": "held for a person"}
 _ABOUT: dict[str, Callable[[Any], str]] = {
     "ledger": lambda body: "The ledger begins",
@@ -159,7 +165,7 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
         f"{body['by']} {'declined' if 'declines' in body else 'proposed'} to "
         + (f"correct {body['item']} to {unwrapped(body['value'])}" if "value" in body else f"retract {body['item']}")
     ),
-    "erasure": lambda body: f"{body['by']} erased {counted(len(body['records']), 'record')}: “{body['why']}”",
+    "erasure": _erasure,
     "redaction": lambda body: "The copy of a record from which an erasure took a value",
     "key": lambda body: f"{body['by']} replaced the signing key",
     "evaluation": lambda body: "Typed questions were evaluated",

@@ -1,6 +1,7 @@
 """The parts of the Records page that erase a person or a record."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -36,6 +37,11 @@ def _models(workspace: sv.Workspace) -> None:
             f"They still hold what they learned, such as a text's words and meaning: {listed(marked.values(), 30)}."
         )
         _erasure(workspace, "models", workspace.erase_models, st.button("Erase these models…"))
+
+
+def show_result(erasure: Erasure) -> None:
+    lines = replace(erasure, pending=None).lines()  # That has a notice which stays up to date.
+    ui.show("audit.erasure", lines, "warn" if erasure.kept or erasure.pending else "good")
 
 
 def pending_notice(workspace: sv.Workspace) -> None:

@@ -67,4 +67,6 @@ def _tally(records: dict[str, str]) -> str:
 
 
 def _with_reasons(leads: dict[str, str]) -> str:
-    return listed((f"“{value}” ({how})" for value, how in leads.items()), _MOST)
+    """Those that were found the same way share their reason."""
+    groups = {how: [f"“{value}”" for value in leads if leads[value] == how] for how in dict.fromkeys(leads.values())}
+    return listed((f"{listed(values, _MOST)} ({how})" for how, values in groups.items()), _MOST)

@@ -133,7 +133,10 @@ def _views_quote(connection: Connection, erased: Sequence[Entry[Any]], mention: 
 def _described(connection: Connection, sweep: Sweep) -> Erasure:
     redactions = [fetch_seq(connection, seq) for seq in sorted(sweep.to_redact - sweep.gone.keys())]
     redactions += [fetch(connection, id) for parts in sorted(sweep.heads) for id in parts]
-    kept = {name: f"the name “{name}” of a system, a question or a column" for name in sorted(sweep.names)}
+    kept = {
+        name: f"“{name}” as the name of a system, a question or a field, first in record {id}"
+        for name, id in sorted(sweep.names.items())
+    }
     kept |= {name: f"the account “{name}”" for name in accounts_holding(connection, sweep.mention)}
     kept |= {each.id: f"the damaged record {each.id}" for each in redactions if is_damaged(connection, each)}
     return Erasure(

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from solvi_engine.erasure.leads import Lead, chosen, is_code, leads_from
-from solvi_engine.erasure.mentions import Mention, Sieve
+from solvi_engine.erasure.leads import Lead, chosen, is_code, key_as_lead, leads_from
+from solvi_engine.erasure.mentions import Mention, Sieve, names_of
 from solvi_engine.erasure.redaction import head_of, names_in, redacted, redacted_head
 from solvi_engine.errors import StorageError
 from solvi_engine.knowledge.records import FactBody
@@ -21,7 +21,7 @@ from solvi_engine.ledger.followups import followups_of
 from solvi_engine.ledger.kinds import BULKY_KINDS, STRUCTURAL_KINDS
 from solvi_engine.ledger.records import BODY_TYPES, Body, Record, seq_of
 from solvi_engine.ledger.values import unpack
-from solvi_engine.ledger.versions import VersionBody, all_versions, intact
+from solvi_engine.ledger.versions import NameBody, VersionBody, all_versions, intact, is_retired
 from solvi_engine.progress import Progress
 from solvi_engine.review.records import OutcomeBody, ReviewBody
 from solvi_engine.review.team_records import PolicyBody
@@ -42,7 +42,7 @@ class Sweep:
         self.to_redact: set[int] = set()
         self.heads: set[tuple[str, ...]] = set()  # the parts of each head that is to be redacted
         self.learned: set[str] = set()  # the ids of versions
-        self.names: set[str] = set()  # of systems, questions and columns, which hold a value and stay
+        self.names: dict[str, str] = {}  # of systems, fields and the like, which hold a value and stay -> a record
         self.leads: dict[str, Lead] = {}
         self.followed: dict[str, Lead] = {}
         self.mention = mention  # with the followed leads that are not `exact`
@@ -65,7 +65,7 @@ class Sweep:
             self._id_columns = {body.key: False for _, body in versions if body.key}
             self._id_columns |= {lookup.column: True for _, body in versions for lookup in body.lookups}
             self._scan(self._sought(), after, progress)
-            if self._follow_leads():
+            while self._follow_leads():
                 self._scan(self._sought(), after := 0, progress)
             self._look_into([(id, body) for id, body in versions if seq_of(id) > after])
         self._take_rows(after, self.gone.keys() - known)
@@ -99,13 +99,25 @@ class Sweep:
     def _examine(self, record: Record, content: object) -> None:
         if record.kind not in _REDACTED and (self.mention.is_in(content) or self._is_about_subject(content)):
             self._take([record])
-            if isinstance(content, FactBody | DecisionBody) and self._given.is_in(content):
+            if isinstance(content, FactBody) or (isinstance(content, DecisionBody) and self._given.is_in(content)):
                 self._matches.append(content)
-            if isinstance(content, DecisionBody) and content.key and self._follow is not False:
+            if isinstance(content, DecisionBody) and content.key and self._follows_key(content):
                 same_case = decided_under(self._connection, system_of(self._connection, record.seq) or "", content.key)
                 self._take(fetch_seq(self._connection, seq) for seq in same_case)
-        elif isinstance(content, Body) and self._may_quote(content) and redacted(content, self.mention):
-            self.to_redact.add(record.seq)
+        elif isinstance(content, Body):
+            if copy := self._may_quote(content) and redacted(content, self.mention):
+                self.to_redact.add(record.seq)
+            self._note_names(record.id, [content.new] if isinstance(content, NameBody) else names_of(copy or content))
+
+    def _follows_key(self, decision: DecisionBody) -> bool:
+        """A key that was offered as a lead may have been left out."""
+        if isinstance(self._follow, bool):
+            return self._follow
+        return decision.key in self._follow or not (key_as_lead(decision) and self._given.is_in(decision))
+
+    def _note_names(self, record_id: str, names: Iterable[str]) -> None:
+        for name in filter(self._given.is_in, names):
+            self.names.setdefault(name, record_id)
 
     def _may_quote(self, body: Body) -> bool:
         """Someone else's decision can quote its version's conditions and categories."""
@@ -123,8 +135,8 @@ class Sweep:
         return id in self._subjects and (self._id_columns[column] or is_code(id))
 
     def _follow_leads(self) -> bool:
-        """Returns whether there are new ones. What they match leads no further."""
-        self.leads = leads_from(self._matches, self._given)
+        """Returns whether there are new ones. Of what they match, only a subject's contact details lead further."""
+        self.leads = leads_from(self._matches, self._given, self.followed)
         new = {lead.value: lead for lead in chosen(self.leads, self._follow) if lead.value not in self.followed}
         self.followed |= new
         self._subjects |= {lead.value for lead in new.values() if lead.exact}
@@ -137,7 +149,8 @@ class Sweep:
         heads = {head_of(body) for id, body in versions if id not in retired} - {(), *self.heads}
         self.heads |= {parts for parts in heads if redacted_head(self._connection, parts, self.mention)}
         self.learned |= {id for id, body in versions if head_of(body) in self.heads}
-        self.names |= {name for _, body in versions for name in names_in(body) if self._given.is_in(name)}
+        for id, body in versions:
+            self._note_names(id, names_in(body))
 
     def _take(self, records: Iterable[Record]) -> None:
         """Mark these records for erasure, and the records about them."""
@@ -165,7 +178,7 @@ class Sweep:
         emptied = [seq for seq, (_, kind) in self.gone.items() if kind == ExamplesBody.kind]
         originals = {original_of(self._connection, seq) for seq in emptied}
         for id, body in all_versions(self._connection) if originals else ():
-            if not originals.isdisjoint(_examples_of(body)):
+            if not originals.isdisjoint(_examples_of(body)) and not is_retired(self._connection, id):
                 self.learned.add(id)
 
 

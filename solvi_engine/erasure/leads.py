@@ -29,13 +29,17 @@ class Lead(NamedTuple):
     exact: bool  # It counts only as a subject or in a column of ids: as a word in any text, it could mean anything.
 
 
-def leads_from(matches: Sequence[Body], mention: Mention) -> dict[str, Lead]:
-    """The leads from the records that hold the value, by their values. Of equal ones, the first sure one counts."""
+def leads_from(matches: Sequence[Body], mention: Mention, followed: Collection[str]) -> dict[str, Lead]:
+    """The leads from the records that hold the value or are about a `followed` subject, by their values.
+
+    Of equal ones, the first sure one counts.
+    """
     facts = [body for body in matches if isinstance(body, FactBody)]
     decisions = [body for body in matches if isinstance(body, DecisionBody)]
-    found = sorted([*_from_facts(facts, mention), *_from_decisions(decisions)], key=lambda lead: not lead.sure)
+    theirs = [fact for fact in facts if fact.subject in followed or mention.is_all_of(fact.subject)]
+    found = [*_from_facts(facts, mention), *_contacts(theirs), *_from_decisions(decisions)]
     leads: dict[str, Lead] = {}
-    for lead in found:
+    for lead in sorted(found, key=lambda lead: not lead.sure):
         if any(map(str.isalnum, lead.value)) and not mention.is_in(lead.value):
             leads.setdefault(lead.value, lead)
     return leads
@@ -57,20 +61,27 @@ def _from_facts(facts: Sequence[FactBody], mention: Mention) -> Iterator[Lead]:
             identifies = _IDENTIFYING.fullmatch(fact.relation) and subjects[fact.relation] == 1
             sure = bool(identifies) or (alone and one.is_all_of(fact.value))
             yield Lead(fact.subject, f"its “{fact.relation}” holds the value", sure, not is_code(fact.subject))
+
+
+def _contacts(facts: Sequence[FactBody]) -> Iterator[Lead]:
+    """Others may share a name, an address or a phone."""
     for fact in facts:
-        if _IDENTIFYING.fullmatch(fact.relation) and mention.is_all_of(fact.subject) and isinstance(fact.value, str):
-            yield Lead(
-                fact.value[:500], f"the “{fact.relation}” of {fact.subject}", False, False
-            )  # others may share it
+        if _IDENTIFYING.fullmatch(fact.relation) and isinstance(fact.value, str):
+            yield Lead(fact.value[:500], f"the “{fact.relation}” of {fact.subject}", False, False)
 
 
 def _from_decisions(decisions: Sequence[DecisionBody]) -> Iterator[Lead]:
     for decision in decisions:
-        subjects = [read.subject for read in decision.reads]
-        if decision.key and (decision.key in subjects or is_code(decision.key)):
-            yield Lead(decision.key, "the key of a case that holds the value", True, True)
-        for subject in subjects:
-            yield Lead(subject, "looked up for a case that holds the value", False, not is_code(subject))
+        if key := key_as_lead(decision):
+            yield Lead(key, "the key of a case that holds the value", True, True)
+        for read in decision.reads:
+            yield Lead(read.subject, "looked up for a case that holds the value", False, not is_code(read.subject))
+
+
+def key_as_lead(decision: DecisionBody) -> str | None:
+    """Any other key means something only in its own system."""
+    key = decision.key
+    return key if key and (is_code(key) or any(read.subject == key for read in decision.reads)) else None
 
 
 def is_code(text: str) -> bool:

@@ -18,11 +18,12 @@ from solvi_engine.tables.normalization import composed
 MOST_CHARACTERS = 1_000  # longer than any name or address, and it keeps the pattern small
 MOST_VALUES = 1_000  # each is looked for in turn
 # Fields that hold names and codes, never a person's value. So does every Literal field.
-OWN_FIELDS = frozenset({"system", "question", "columns", "relation", "cause", "tool", "identity"})
+NAMING_FIELDS = frozenset({"system", "question", "columns", "relation", "tool"})
+OWN_FIELDS = NAMING_FIELDS | {"cause", "identity"}
 # Our own sentences in a decision. They repeat its input, its facts and its version, among words of ours.
 _WORDING: dict[type, tuple[str, ...]] = {Verdict: ("reason", "weighed", "nearest_labels"), OperatingMode: ("stopped",)}
 RECORD_ID = re.compile(r"\d+-[0-9a-f]{8}")
-_LETTER = r"[^\W\u0e00-\u0eff\u2e80-\ud7ff]"  # in scripts that join words without a space, a word may end anywhere
+_LETTER = r"[^\W_\u0e00-\u0eff\u2e80-\ud7ff]"  # in scripts that join words without a space, a word may end anywhere
 
 
 class Sieve(NamedTuple):
@@ -80,10 +81,17 @@ def _checked(value: object) -> str:
 def _whole(text: str) -> str:
     before, after = f"(?<!{_LETTER})" if re.match(_LETTER, text[0]) else "", _end_of(text)
     if "@" in text:  # not a part of a longer address
-        before, after = before + r"(?<!\w[.+-])", after + r"(?![.-]\w)"
-    elif text.isdigit():  # not a part of an amount, a date or a time
-        before, after = before + r"(?<!\d[.,:/-])", after + r"(?![.,:/-]\d)"
-    return before + r"\s+".join(map(re.escape, text.split())) + after
+        before, after = before + r"(?<!\w[.+_-])", after + r"(?![.-]\w)"
+    elif "_" in text:  # nor of a longer id
+        before, after = before + "(?<!_)", after + "(?!_)"
+    elif text.isdigit():  # nor of an amount, a date or a time
+        before, after = before + r"(?<!\d[.,:/_-])", after + r"(?![.,:/_-]\d)"
+    words = [*map(re.escape, text.split())]
+    if len(words) == 1 or any(map(str.isdigit, text)):
+        return before + r"\s+".join(words) + after
+    # A name, also as files and addresses join it, and surname first unless that is in a list: "Bo Lee, Ann Ito".
+    joined, given_names = r"(?:\s+|[_.+-])".join(words), r"\s+".join(words[:-1])
+    return rf"{before}{joined}{after}|(?<!\w)(?<!\w )(?<!\w, ){words[-1]},\s*{given_names}(?!,? ?\w)"
 
 
 def _end_of(word: str) -> str:
@@ -107,6 +115,20 @@ def texts_of(value: Any, free: bool = True) -> Iterator[tuple[str, bool]]:
     elif isinstance(value, dict | list | tuple | set | frozenset):
         for item in value.values() if isinstance(value, dict) else value:
             yield from texts_of(item, free)
+
+
+def names_of(value: Any) -> Iterator[str]:
+    """What `texts_of` leaves out: the names of systems, questions, relations, tools and fields."""
+    if isinstance(value, msgspec.Struct):
+        for name in value.__struct_fields__:
+            item = getattr(value, name)
+            yield from (text for text, _ in texts_of(item)) if name in NAMING_FIELDS else names_of(item)
+    elif isinstance(value, dict):
+        yield from (key for key in value if isinstance(key, str) and not key.startswith("$"))
+        yield from names_of([*value.values()])
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from names_of(item)
 
 
 @cache

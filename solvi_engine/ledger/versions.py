@@ -231,8 +231,12 @@ def require_standing(connection: Connection, version: str, system: str) -> None:
     _refuse_archived(system, archived)
 
 
+def is_retired(connection: Connection, version: str) -> bool:
+    return bool(scalar(connection, "SELECT retired FROM versions WHERE seq = ?", seq_of(version)))
+
+
 def require_model(connection: Connection, version: str) -> None:
-    if scalar(connection, "SELECT retired FROM versions WHERE seq = ?", seq_of(version)):
+    if is_retired(connection, version):
         raise ModelErased(f"The model of {version_title(connection, seq_of(version))} was erased, so it cannot answer.")
 
 

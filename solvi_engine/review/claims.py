@@ -203,6 +203,8 @@ class Claims:
         if not isinstance(item, Item):
             raise InputError(f"Pass a claim from reviews.claim(), not {shown(item)}.")
         record = fetch(connection, item.decision_id)
+        if record.body is None:
+            raise NotFound(f"{record.id} has been erased, so it needs no answer.")
         if not (row := queue_row(connection, item.key)):
             raise NotFound(f"“{item.question}” of {record.id} is not in the queue, or no longer.")
         if row.closed and not row.review:

@@ -55,7 +55,7 @@ def test_a_waiting_case_leaves_the_queue(filled):
     (claim,), waiting = filled.reviews.claim("Ann"), filled.reviews.backlog().waiting
     filled.erase(claim.decision_id, **WHO)
     assert filled.reviews.backlog().waiting == waiting - 1
-    with pytest.raises(sv.SolviError):
+    with pytest.raises(sv.SolviError, match="has been erased"):
         filled.reviews.answer(claim, "pay")
 
 
@@ -63,8 +63,16 @@ def test_a_waiting_case_leaves_the_queue(filled):
     ("value", "goes", "stays"),
     [
         ("c17", ["C17", "order for c17.", ["x", {"who": "c17"}]], ["c170", "ac17", {"c17": 1}]),
-        ("ann@x.org", ["Mail <ANN@X.ORG>.", "to\nann@x.org"], ["joann@x.org", "mary.ann@x.org", "ann@x.org.uk"]),
+        (
+            "ann@x.org",
+            ["Mail <ANN@X.ORG>.", "to\nann@x.org"],
+            ["joann@x.org", "mary.ann@x.org", "jo_ann@x.org", "ann@x.org.uk"],
+        ),
         ("Zoë Straße", ["ZOE\u0308  STRASSE", "zoë\nstraße"], ["Zoë Straßer", "Zoë"]),
+        ("Ann Lee", ["crm_Ann_Lee_2026.csv", "ann-lee.pdf", "ann.lee@x.org"], ["Ask Ann. Lee is out", "joann_lee"]),
+        ("Ann Lee", ["Lee, Ann", "LEE,ANN.csv"], ["Bo Lee, Ann", "Lee, Ann Ito", "Lee, Ann, Bo", "Lee Ann"]),
+        ("C-17", ["orders_C-17_may.csv"], ["C-170_may"]),
+        ("user_1", ["(user_1)"], ["user_1_2", "old_user_1"]),
         (4711, [4711, 4711.0, "no. 4711"], [47110, 4711.5, "12.4711"]),
         ('O"Neil', ['o"neil'], ["o neil"]),
         ("田中", ["田中さんです"], ["中田"]),

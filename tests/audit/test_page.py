@@ -1,5 +1,5 @@
 from audit import sample
-from browsing import download, press, sees, settle
+from browsing import download, go_to, press, sees, settle
 
 import solvi_engine as sv
 from solvi_engine.audit.receipts import verify_receipt
@@ -73,3 +73,14 @@ def test_an_auditor_works_the_records_page(filled, serve, visit, tamper, tmp_pat
     press(page, "Erase for good")
     sees(page, "Erased 1 record")
     assert b'"by":"Ann"' in filled.records.get(filled.erasure_of(decision.id)).body
+
+    go_to(page, f"records?id={filled.erase_value('Request 3', by='Bo', why='Asked').id}")
+    sees(page, "Bo erased 0 records and redacted 1")
+    sees(page, "Redacted: these stay, without the value")
+
+    loan = filled.records.search(sv.Query(kind="decision", system="loans"))[0]
+    assert filled.erase_value("borrower7@example.org", models=True, by="Bo", why="Asked").retired
+    go_to(page, f"records?id={loan.id}")
+    press(page, "Replay this decision")
+    sees(page, "model erased")
+    assert "It comes out the same" not in page.content()

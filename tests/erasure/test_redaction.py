@@ -41,6 +41,39 @@ def test_only_a_lead_that_is_nobody_elses_is_followed(workspace, facts, followed
     assert [each for each in ("C-1", "C-2") if not workspace.knowledge.value(each, "tier")] == followed
 
 
+@only_sqlite
+def test_a_name_leads_on_to_the_address_and_follow_adds_to_the_usual_leads(workspace, cli):
+    tell(workspace, ("C-1", "name", "Jo Example"), ("C-1", "email", "j77@x.org"), ("C-1", "tier", "gold"))
+    mail = sample.claims(workspace).ask({"amount": 5, "from": "j77@x.org"})
+    assert workspace.erase_value("Jo Example", preview=True).leads == {"j77@x.org": "the “email” of C-1"}
+    erase = ["erase", "--value", "Jo Example", "--by", "Bo", "--why", "Asked", "--yes", "--follow"]
+    assert "does not lead to “j7@x.org”" in cli(*erase, "j7@x.org", status=2)
+    assert workspace.knowledge.value("C-1", "name")
+    cli(*erase, "j77@x.org")
+    assert workspace.erasure_of(mail.id) and workspace.knowledge.value("C-1", "tier") is None
+
+
+@only_sqlite
+def test_a_key_that_is_left_out_keeps_its_other_decisions(workspace):
+    question = sv.Question("route", "Who?", sv.Answer.choice(["pay", "refuse"]))
+    system = sv.System(sample.catalog, [question], storage=workspace, key="ticket")
+    cases = [{"ticket": key, "amount": 5, "text": text} for key in ("T1", "T2") for text in ("hi", "Jo Example")]
+    ids = [system.ask(case).id for case in cases]
+    assert "“T1”, “T2” (the key of a case" in " ".join(workspace.erase_value("Jo Example", preview=True).lines())
+    assert list(workspace.erase_value("Jo Example", follow=["T2"], preview=True).records) == ids[1:]
+
+
+@only_sqlite
+def test_every_name_that_stays_is_reported(workspace):
+    system = sample.claims(workspace)
+    decision = system.ask({"amount": 5, "phones": {"Jo Example": "123"}})
+    tell(workspace, ("C-1", "seen by Jo Example", "yes"))
+    workspace.rename(system.name, "Jo Example's claims", by="Bo")
+    kept = workspace.erase_value("Jo Example", **WHO).kept
+    assert list(kept) == ["Jo Example", "Jo Example's claims", "seen by Jo Example"]
+    assert kept["Jo Example"].endswith(decision.id)
+
+
 def test_a_plain_number_is_followed_only_as_an_id_and_a_key_to_its_case(workspace):
     tell(workspace, (17, "name", "Jo Example"), (17, "tier", "gold"), (18, "floor", 17))
     question = sv.Question("route", "Who?", sv.Answer.choice(["pay", "refuse"]))
@@ -109,7 +142,7 @@ def test_a_redaction_cannot_be_forged_or_changed(workspace, tamper):
     assert any(each.record == forged and "not signed" in each.message for each in workspace.verify().problems)
 
 
-def test_models_that_learned_from_an_erased_example_are_fitted_again_and_erased(workspace):
+def test_models_that_learned_from_an_erased_example_are_fitted_again_and_erased(workspace, cli):
     first = people.build(workspace)
     second = first.revise(max_error=0.2)
     people.decide_and_label(workspace, 1_000, 30)
@@ -121,6 +154,7 @@ def test_models_that_learned_from_an_erased_example_are_fitted_again_and_erased(
     assert (set(erasure.records.values()), erasure.kept) == ({"model"}, {})
     assert [(each.retired, each.live) for each in workspace.versions.of("refunds")] == [(1, 0), (1, 0), (0, 1)]
     assert workspace.built("refunds").report.promise.level == 0.2
+    assert "At most 10 in 100" in cli("report", "refunds", "--version", 1)
     workspace.system("refunds").ask(people.order(1)[0])
     replayed = workspace.replay()
     assert (replayed.ok, replayed.count, "version 2: model erased" in replayed.notes[0]) == (True, 1, True)
@@ -128,6 +162,7 @@ def test_models_that_learned_from_an_erased_example_are_fitted_again_and_erased(
         with pytest.raises(ModelErased):
             refused()
     assert (workspace.erase_models(by="Lead", why="Asked").id, workspace.verify().ok) == (None, True)
+    assert list(workspace.erase_value("KX-1", preview=True).learned.values()) == ["“refunds” version 3"]
 
 
 @only_sqlite
@@ -160,7 +195,7 @@ def test_the_command_takes_a_list_of_people(workspace, cli, tmp_path):
     tell(workspace, (ID, "name", NAME), ("KX-1", "name", "Al Example"), ("KX-2", "name", "Di Example"))
     (tmp_path / "people.csv").write_text(f"Request;Name\n1;{NAME}\n2;\n3;Al Example\n", encoding="utf-8-sig")
     preview = cli("erase", "--values-from", "people.csv", "Name")
-    assert f"everything about “{ID}” (its “name” holds the value), “KX-1”" in preview
+    assert f"everything about “{ID}”, “KX-1” (its “name” holds the value)" in preview
     done = cli("erase", "--values-from", "people.csv", "Name", "--models", "--by", "Bo", "--why", "Asked", "--yes")
     assert "Erased the models of “refunds” version 1" in done
     assert [workspace.knowledge.value(each, "name") for each in (ID, "KX-1", "KX-2")] == [None, None, "Di Example"]
