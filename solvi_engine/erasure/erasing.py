@@ -7,6 +7,7 @@ from msgspec import structs
 
 from solvi_engine.audit.erasure import Erasure
 from solvi_engine.audit.keys import SigningKey, erasure_message
+from solvi_engine.core.wording import ERASED
 from solvi_engine.erasure.finding import Sweep, content_of, is_damaged
 from solvi_engine.erasure.mentions import Mention
 from solvi_engine.erasure.private import accounts_holding, clear_private_tables, prepare_private_tables
@@ -91,12 +92,19 @@ def remove(
     (id,) = ledger.append(connection, [said])
 
     # The views took a damaged record in as it was before, which nobody can tell now.
-    if rebuild or said.damaged or any(body.kind in kinds_with(Trait.QUOTED) for body in copies.values()):
+    if rebuild or said.damaged or any(map(_is_quoted, copies.values())):
         ledger.rebuild_views(connection)
     else:
         reseal(connection, said.records)
         write_afresh(connection, [table for view in ledger.views for table in view.quoting] if quoted else [])
     return id
+
+
+def _is_quoted(copy: Body) -> bool:
+    """Whether views hold what this copy has lost. The queue holds a decision's first candidate."""
+    if isinstance(copy, DecisionBody):
+        return any(ERASED in str(verdict.candidates[:1]) for verdict in copy.answers.values())
+    return copy.kind in kinds_with(Trait.QUOTED)
 
 
 def _copies(connection: Connection, sweep: Sweep) -> Iterator[tuple[int, Body]]:

@@ -99,7 +99,7 @@ class Sweep:
     def _examine(self, record: Record, content: object) -> None:
         if record.kind not in _REDACTED and (self.mention.is_in(content) or self._is_about_subject(content)):
             self._take([record])
-            if isinstance(content, FactBody) or (isinstance(content, DecisionBody) and self._given.is_in(content)):
+            if isinstance(content, FactBody) or (isinstance(content, DecisionBody) and self._is_theirs(content)):
                 self._matches.append(content)
             if isinstance(content, DecisionBody) and content.key and self._follows_key(content):
                 same_case = decided_under(self._connection, system_of(self._connection, record.seq) or "", content.key)
@@ -109,19 +109,28 @@ class Sweep:
                 self.to_redact.add(record.seq)
             self._note_names(record.id, [content.new] if isinstance(content, NameBody) else names_of(copy or content))
 
+    def _is_theirs(self, decision: DecisionBody) -> bool:
+        """A case is not about whoever is only its answer, such as the clerk that it was routed to."""
+        return self._given.is_in([decision.input, decision.reads])
+
     def _follows_key(self, decision: DecisionBody) -> bool:
         """A key that was offered as a lead may have been left out."""
+        if not (self.mention.is_in([decision.input, decision.reads]) or self._is_about_subject(decision)):
+            return False
         if isinstance(self._follow, bool):
             return self._follow
-        return decision.key in self._follow or not (key_as_lead(decision) and self._given.is_in(decision))
+        return decision.key in self._follow or not (key_as_lead(decision) and self._is_theirs(decision))
 
     def _note_names(self, record_id: str, names: Iterable[str]) -> None:
         for name in filter(self._given.is_in, names):
             self.names.setdefault(name, record_id)
 
     def _may_quote(self, body: Body) -> bool:
-        """Someone else's decision can quote its version's conditions and categories."""
-        return seq_of(body.version) in self.to_redact if isinstance(body, DecisionBody) else body.kind in _REDACTED
+        """Someone else's decision can quote its version's conditions, categories and labels."""
+        if not isinstance(body, DecisionBody):
+            return body.kind in _REDACTED
+        candidates = [verdict.candidates for verdict in body.answers.values()]
+        return seq_of(body.version) in self.to_redact or self.mention.is_in(candidates)
 
     def _is_about_subject(self, content: object) -> bool:
         if isinstance(content, DecisionBody):

@@ -21,7 +21,10 @@ MOST_VALUES = 1_000  # each is looked for in turn
 NAMING_FIELDS = frozenset({"system", "question", "columns", "relation", "tool"})
 OWN_FIELDS = NAMING_FIELDS | {"cause", "identity"}
 # Our own sentences in a decision. They repeat its input, its facts and its version, among words of ours.
-_WORDING: dict[type, tuple[str, ...]] = {Verdict: ("reason", "weighed", "nearest_labels"), OperatingMode: ("stopped",)}
+_WORDING: dict[type, tuple[str, ...]] = {
+    Verdict: ("reason", "weighed", "candidates", "nearest_labels"),
+    OperatingMode: ("stopped",),
+}
 RECORD_ID = re.compile(r"\d+-[0-9a-f]{8}")
 _LETTER = r"[^\W_\u0e00-\u0eff\u2e80-\ud7ff]"  # in scripts that join words without a space, a word may end anywhere
 
@@ -79,19 +82,26 @@ def _checked(value: object) -> str:
 
 
 def _whole(text: str) -> str:
-    before, after = f"(?<!{_LETTER})" if re.match(_LETTER, text[0]) else "", _end_of(text)
+    before, after = [_LETTER] if re.match(_LETTER, text[0]) else [], _end_of(text)
     if "@" in text:  # not a part of a longer address
-        before, after = before + r"(?<!\w[.+_-])", after + r"(?![.-]\w)"
+        before, after = [*before, r"\w[.+_-]"], after + r"(?![.-]\w)"
     elif "_" in text:  # nor of a longer id
-        before, after = before + "(?<!_)", after + "(?!_)"
+        before, after = [*before, "_"], after + "(?!_)"
     elif text.isdigit():  # nor of an amount, a date or a time
-        before, after = before + r"(?<!\d[.,:/_-])", after + r"(?![.,:/_-]\d)"
-    words = [*map(re.escape, text.split())]
-    if len(words) == 1 or any(map(str.isdigit, text)):
-        return before + r"\s+".join(words) + after
+        before, after = [*before, r"\d[.,:/_-]"], after + r"(?![.,:/_-]\d)"
+    *first, last = words = text.split()
+    if not first or any(map(str.isdigit, text)):
+        return _phrase(words, r"\s+", before) + after
     # A name, also as files and addresses join it, and surname first unless that is in a list: "Bo Lee, Ann Ito".
-    joined, given_names = r"(?:\s+|[_.+-])".join(words), r"\s+".join(words[:-1])
-    return rf"{before}{joined}{after}|(?<!\w)(?<!\w )(?<!\w, ){words[-1]},\s*{given_names}(?!,? ?\w)"
+    joined = _phrase(words, r"(?:\s+|[_.+-])", before) + after
+    turned = _phrase([f"{last},", *first], r"\s*", [r"\w", r"\w ", r"\w, "]) + r"(?!,? ?\w)"
+    return f"{joined}|{turned}"
+
+
+def _phrase(words: Sequence[str], gap: str, not_after: Sequence[str]) -> str:
+    """It begins with a plain character, and only then looks back: `re` passes over such alternatives much faster."""
+    start = re.escape(words[0][0]) + "".join(f"(?<!{each}.)" for each in not_after)
+    return start + gap.join(map(re.escape, [words[0][1:], *words[1:]]))
 
 
 def _end_of(word: str) -> str:

@@ -74,6 +74,19 @@ def test_every_name_that_stays_is_reported(workspace):
     assert kept["Jo Example"].endswith(decision.id)
 
 
+@only_sqlite
+def test_a_clerk_who_is_an_answer_takes_only_the_cases_that_had_that_answer(workspace):
+    clerks = [NAME, "Bo Example", "Cy Example"]
+    examples = [({"ticket": f"T{n}", "amount": n % 90}, clerks[n % 90 // 30]) for n in range(600)]
+    large = [{"when": [{"column": "ticket", "op": "eq", "value": "waits"}]}]
+    system = sv.build("owner", examples, max_error=0.1, storage=workspace, key="ticket", conditions=large)
+    cases = [("T-1", 80), ("T-1", 5), ("T-2", 45), ("waits", 5), ("T-3", "a lot")]
+    decisions = [system.ask({"ticket": ticket, "amount": amount}) for ticket, amount in cases]
+    erasure = workspace.erase_value(NAME, **WHO)
+    assert ([each.id for each in decisions if each.id in erasure.records], erasure.followed) == ([decisions[1].id], {})
+    assert (traces_in(on_disk(workspace)), workspace.verify().problems, workspace.replay().problems) == ([], [], [])
+
+
 def test_a_plain_number_is_followed_only_as_an_id_and_a_key_to_its_case(workspace):
     tell(workspace, (17, "name", "Jo Example"), (17, "tier", "gold"), (18, "floor", 17))
     question = sv.Question("route", "Who?", sv.Answer.choice(["pay", "refuse"]))
