@@ -142,7 +142,7 @@ def _described(connection: Connection, sweep: Sweep) -> Erasure:
     redactions = [fetch_seq(connection, seq) for seq in sorted(sweep.to_redact - sweep.gone.keys())]
     redactions += [fetch(connection, id) for parts in sorted(sweep.heads) for id in parts]
     kept = {
-        name: f"“{name}” as the name of a system, a question or a field, first in record {id}"
+        name: f"“{name}” as the name of a system, a question, a field or an LLM, first in record {id}"
         for name, id in sorted(sweep.names.items())
     }
     kept |= {name: f"the account “{name}”" for name in accounts_holding(connection, sweep.mention)}

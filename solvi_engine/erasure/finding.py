@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from solvi_engine.erasure.leads import Lead, chosen, is_code, key_as_lead, leads_from
-from solvi_engine.erasure.mentions import Mention, Sieve, names_of
-from solvi_engine.erasure.redaction import head_of, names_in, redacted, redacted_head
+from solvi_engine.erasure.mentions import Mention, Sieve
+from solvi_engine.erasure.redaction import head_of, names_in, names_left_in, redacted, redacted_head
 from solvi_engine.errors import StorageError
 from solvi_engine.knowledge.records import FactBody
 from solvi_engine.knowledge.standing import key_of
@@ -21,7 +21,7 @@ from solvi_engine.ledger.followups import followups_of
 from solvi_engine.ledger.kinds import BULKY_KINDS, STRUCTURAL_KINDS
 from solvi_engine.ledger.records import BODY_TYPES, Body, Record, seq_of
 from solvi_engine.ledger.values import unpack
-from solvi_engine.ledger.versions import NameBody, VersionBody, all_versions, intact, is_retired
+from solvi_engine.ledger.versions import VersionBody, all_versions, intact, is_retired
 from solvi_engine.progress import Progress
 from solvi_engine.review.records import OutcomeBody, ReviewBody
 from solvi_engine.review.team_records import PolicyBody
@@ -107,7 +107,7 @@ class Sweep:
         elif isinstance(content, Body):
             if copy := self._may_quote(content) and redacted(content, self.mention):
                 self.to_redact.add(record.seq)
-            self._note_names(record.id, [content.new] if isinstance(content, NameBody) else names_of(copy or content))
+            self._note_names(record.id, names_left_in(copy or content))
 
     def _is_theirs(self, decision: DecisionBody) -> bool:
         """A case is not about whoever is only its answer, such as the clerk that it was routed to."""

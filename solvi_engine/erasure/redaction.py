@@ -12,11 +12,12 @@ from msgspec import structs
 
 from solvi_engine.core.conditions import Clause
 from solvi_engine.core.wording import ERASED
-from solvi_engine.erasure.mentions import RECORD_ID, Mention, fields_of
+from solvi_engine.erasure.mentions import RECORD_ID, Mention, fields_of, names_of
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Body, seq_of
 from solvi_engine.ledger.versions import NameBody, PartBody, VersionBody, read_parts
+from solvi_engine.slow.budget import SpendingBody
 
 T = TypeVar("T")
 Hide = Callable[[str], str]
@@ -32,9 +33,18 @@ def redacted(body: Body, mention: Mention) -> Body | None:
         copy = _hidden_in(body, ["answers", "mode"], mention.hidden_in)
     elif isinstance(body, NameBody):
         copy = _hidden_in(body, ["by"], mention.hidden_in)
+    elif isinstance(body, SpendingBody):  # Under another name, the budget would start afresh.
+        return None
     else:
         copy = _hidden(body, mention.hidden_in, keys=True)
     return None if copy == body else copy
+
+
+def names_left_in(body: Body) -> list[str]:
+    """The names that `redacted` and an erasure's search pass over."""
+    if isinstance(body, NameBody):
+        return [body.system, body.new]
+    return [body.model] if isinstance(body, SpendingBody) else [*names_of(body)]
 
 
 def names_in(version: VersionBody) -> set[str]:

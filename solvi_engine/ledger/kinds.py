@@ -35,7 +35,7 @@ RECORD_KINDS = {
     "outage": Trait.STRUCTURAL,
     "batch": Trait.STRUCTURAL | Trait.REPLAYED,
     "monitor": Trait.STRUCTURAL | Trait.REPLAYED,
-    "spending": Trait.STRUCTURAL | Trait.QUOTED,
+    "spending": Trait.STRUCTURAL,
     # review and team
     "review": _REVIEWING | Trait.AMENDS,
     "undo": _REVIEWING | Trait.AMENDS,
