@@ -11,7 +11,7 @@ from solvi_engine.core.wording import ERASED
 from solvi_engine.erasure.finding import Sweep, content_of, is_damaged
 from solvi_engine.erasure.mentions import Mention
 from solvi_engine.erasure.private import accounts_holding, clear_private_tables, prepare_private_tables
-from solvi_engine.erasure.redaction import redacted, redacted_head
+from solvi_engine.erasure.redaction import redacted_head, under_hidden_names
 from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq, head, remove_bodies
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
@@ -19,7 +19,7 @@ from solvi_engine.ledger.erasures import ErasureBody, copy_of
 from solvi_engine.ledger.forgetting import forget, reseal, write_afresh
 from solvi_engine.ledger.kinds import Trait, kinds_with
 from solvi_engine.ledger.records import Body, seq_of
-from solvi_engine.ledger.versions import VersionBody, version_title
+from solvi_engine.ledger.versions import NameBody, VersionBody, live_of, version_title
 from solvi_engine.ledger.views import Entry
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.review.records import OutcomeBody, ReviewBody
@@ -78,6 +78,8 @@ def remove(
     earlier_copies = [copy_of(connection, record.seq) for record in records if record.redacted]
     said.records = tuple(sorted([*(record.seq for record in records), *earlier_copies]))
     quoted = _views_quote(connection, erased, mention)
+    renamings = (each for each in records if each.kind == NameBody.kind)
+    renamed = any(each.read(NameBody).system != getattr(successors[each.seq], "system", None) for each in renamings)
 
     remove_bodies(connection, said.records)
     said.replaced, rebuild = forget(ledger, connection, erased)
@@ -92,7 +94,7 @@ def remove(
     (id,) = ledger.append(connection, [said])
 
     # The views took a damaged record in as it was before, which nobody can tell now.
-    if rebuild or said.damaged or any(map(_is_quoted, copies.values())):
+    if rebuild or said.damaged or renamed or any(map(_is_quoted, copies.values())):
         ledger.rebuild_views(connection)
     else:
         reseal(connection, said.records)
@@ -111,7 +113,7 @@ def _copies(connection: Connection, sweep: Sweep) -> Iterator[tuple[int, Body]]:
     """Storing a changed record again would give it a hash that verifies, so a damaged one is left as it is."""
     for seq in sorted(sweep.to_redact - sweep.gone.keys()):
         body = content_of(record := fetch_seq(connection, seq))
-        if isinstance(body, Body) and not is_damaged(connection, record) and (copy := redacted(body, sweep.mention)):
+        if isinstance(body, Body) and not is_damaged(connection, record) and (copy := sweep.copy_of(body)):
             yield seq, copy
     for parts in sorted(sweep.heads):
         if fetch(connection, parts[0]).body is not None:
@@ -122,7 +124,7 @@ def _rests(connection: Connection, sweep: Sweep) -> Iterator[tuple[int, Body]]:
     for seq in sorted(sweep.divided.keys() & sweep.gone.keys()):
         body = (record := fetch_seq(connection, seq)).read(ExamplesBody)
         if not is_damaged(connection, record) and (rows := sweep.rest_of(body)):
-            yield seq, structs.replace(body, rows=rows)
+            yield seq, under_hidden_names(structs.replace(body, rows=rows), sweep.former_names)
 
 
 def _views_quote(connection: Connection, erased: Sequence[Entry[Any]], mention: Mention) -> bool:
@@ -143,6 +145,7 @@ def _described(connection: Connection, sweep: Sweep) -> Erasure:
     redactions += [fetch(connection, id) for parts in sorted(sweep.heads) for id in parts]
     kept = {
         name: f"“{name}” as the name of a system, a question, a field or an LLM, first in record {id}"
+        + " (rename the system, and erase again)" * (live_of(connection, name) is not None)
         for name, id in sorted(sweep.names.items())
     }
     kept |= {name: f"the account “{name}”" for name in accounts_holding(connection, sweep.mention)}

@@ -7,7 +7,15 @@ import msgspec
 
 from solvi_engine.erasure.leads import Lead, chosen, is_code, key_as_lead, leads_from
 from solvi_engine.erasure.mentions import Mention, Sieve
-from solvi_engine.erasure.redaction import head_of, names_in, names_left_in, redacted, redacted_head
+from solvi_engine.erasure.redaction import (
+    former_names_holding,
+    head_of,
+    names_in,
+    names_left_in,
+    redacted,
+    redacted_head,
+    under_hidden_names,
+)
 from solvi_engine.errors import StorageError
 from solvi_engine.knowledge.records import FactBody
 from solvi_engine.knowledge.standing import key_of
@@ -43,6 +51,7 @@ class Sweep:
         self.heads: set[tuple[str, ...]] = set()  # the parts of each head that is to be redacted
         self.learned: set[str] = set()  # the ids of versions
         self.names: dict[str, str] = {}  # of systems, fields and the like, which hold a value and stay -> a record
+        self.former_names: dict[str, str] = {}  # of systems, which hold a value -> as they are redacted
         self.leads: dict[str, Lead] = {}
         self.followed: dict[str, Lead] = {}
         self.mention = mention  # with the followed leads that are not `exact`
@@ -64,11 +73,18 @@ class Sweep:
             versions = all_versions(connection)
             self._id_columns = {body.key: False for _, body in versions if body.key}
             self._id_columns |= {lookup.column: True for _, body in versions for lookup in body.lookups}
+            if (former := former_names_holding(connection, self._given)) != self.former_names:
+                self.former_names, after = former, 0
             self._scan(self._sought(), after, progress)
             while self._follow_leads():
                 self._scan(self._sought(), after := 0, progress)
             self._look_into([(id, body) for id, body in versions if seq_of(id) > after])
         self._take_rows(after, self.gone.keys() - known)
+
+    def copy_of(self, body: Body) -> Body | None:
+        """The body as it is to be read after the erasure, or None if that is as it is."""
+        copy = under_hidden_names((self._may_quote(body) and redacted(body, self.mention)) or body, self.former_names)
+        return None if copy == body else copy
 
     def rest_of(self, examples: ExamplesBody) -> list[Example]:
         """The rows that stay: those without the value, and not from a record that goes."""
@@ -105,7 +121,7 @@ class Sweep:
                 same_case = decided_under(self._connection, system_of(self._connection, record.seq) or "", content.key)
                 self._take(fetch_seq(self._connection, seq) for seq in same_case)
         elif isinstance(content, Body):
-            if copy := self._may_quote(content) and redacted(content, self.mention):
+            if copy := self.copy_of(content):
                 self.to_redact.add(record.seq)
             self._note_names(record.id, names_left_in(copy or content))
 
@@ -123,7 +139,8 @@ class Sweep:
 
     def _note_names(self, record_id: str, names: Iterable[str]) -> None:
         for name in filter(self._given.is_in, names):
-            self.names.setdefault(name, record_id)
+            if name not in self.former_names:
+                self.names.setdefault(name, record_id)
 
     def _may_quote(self, body: Body) -> bool:
         """Someone else's decision can quote its version's conditions, categories and labels."""
@@ -184,6 +201,8 @@ class Sweep:
                 self._take([record] if self.mention.is_in(body) else [])
             elif rows := len(body.rows) - len(self.rest_of(body)):
                 self.gone[record.seq], self.divided[record.seq] = (record.id, record.kind), rows
+            elif body.system in self.former_names:
+                self.to_redact.add(record.seq)
         emptied = [seq for seq, (_, kind) in self.gone.items() if kind == ExamplesBody.kind]
         originals = {original_of(self._connection, seq) for seq in emptied}
         for id, body in all_versions(self._connection) if originals else ():

@@ -4,7 +4,7 @@ import dataclasses
 import io
 import json
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -16,11 +16,13 @@ from solvi_engine.erasure.mentions import RECORD_ID, Mention, fields_of, names_o
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Body, seq_of
-from solvi_engine.ledger.versions import NameBody, PartBody, VersionBody, read_parts
+from solvi_engine.ledger.versions import NameBody, PartBody, VersionBody, names_ever, read_parts
+from solvi_engine.review.records import AssignmentBody
 from solvi_engine.slow.budget import SpendingBody
 
 T = TypeVar("T")
 Hide = Callable[[str], str]
+_OF_GUARDS = ("call", "attempt", "result", "rulebook")
 _OUTLINE = "outline.json"  # the entry of a stored head that holds all its texts; see heads/archive.py
 
 
@@ -33,11 +35,31 @@ def redacted(body: Body, mention: Mention) -> Body | None:
         copy = _hidden_in(body, ["answers", "mode"], mention.hidden_in)
     elif isinstance(body, NameBody):
         copy = _hidden_in(body, ["by"], mention.hidden_in)
+    elif isinstance(body, AssignmentBody) and mention.is_in(body.to):  # Its cases are then anyone's.
+        copy = _hidden(structs.replace(body, to=""), mention.hidden_in)
     elif isinstance(body, SpendingBody):  # Under another name, the budget would start afresh.
         return None
     else:
         copy = _hidden(body, mention.hidden_in, keys=True)
     return None if copy == body else copy
+
+
+def former_names_holding(connection: Connection, mention: Mention) -> dict[str, str]:
+    """The names that systems had before a renaming and that hold the value, each with a redacted one of its own."""
+    current, former = names_ever(connection)
+    taken, hidden = current | former, {}
+    for name in sorted(filter(mention.is_in, former - current)):
+        if (new := mention.hidden_in(name)) not in taken:  # Otherwise two systems' records would run together.
+            hidden[name] = new
+            taken.add(new)
+    return hidden
+
+
+def under_hidden_names(body: Body, names: Mapping[str, str]) -> Body:
+    """The body with those former names in place of a system's. A guard's records only look like a system's."""
+    fields = ("system", "new") if isinstance(body, NameBody) else () if body.kind in _OF_GUARDS else ("system",)
+    changes = {field: names[name] for field in fields if (name := getattr(body, field, "")) in names}
+    return structs.replace(body, **changes) if changes else body
 
 
 def names_left_in(body: Body) -> list[str]:

@@ -262,6 +262,12 @@ def former_names(connection: Connection, system: str) -> list[str]:
     return column(connection, "SELECT name FROM former_names WHERE system = ?", system)
 
 
+def names_ever(connection: Connection) -> tuple[set[str], set[str]]:
+    """The names that systems have now, and those that they had before a renaming."""
+    former = column(connection, "SELECT former FROM system_events WHERE event = 'renamed'")
+    return set(column(connection, "SELECT name FROM systems")), set(former)
+
+
 def name_at(connection: Connection, system: str, seq: int) -> str:
     """What the system was called when record `seq` was written."""
     sql = "SELECT former FROM system_events WHERE system = ? AND event = 'renamed' AND seq > ? ORDER BY seq LIMIT 1"

@@ -212,3 +212,19 @@ def test_the_command_takes_a_list_of_people(workspace, cli, tmp_path):
     done = cli("erase", "--values-from", "people.csv", "Name", "--models", "--by", "Bo", "--why", "Asked", "--yes")
     assert "Erased the models of “refunds” version 1" in done
     assert [workspace.knowledge.value(each, "name") for each in (ID, "KX-1", "KX-2")] == [None, None, "Di Example"]
+
+
+@only_sqlite
+def test_a_systems_name_goes_once_it_is_renamed_and_an_erased_reviewers_cases_are_anyones(workspace):
+    system = people.build(workspace, "zoë_quedlinburg orders")
+    system.ask_many([people.order(number)[0] for number in range(1_000, 1_040)], source="today.csv")
+    workspace.teamwork.assign(sv.Filter(), by="Lead", to=NAME)
+    assert "rename the system" in workspace.erase_value(NAME, **WHO).lines()[-1]
+    workspace.rename(system.name, "orders", by="Lead")
+    count = len(workspace.records.export("orders"))
+    assert workspace.erase_value(NAME, **WHO).kept == {}
+    assert b"quedlinburg" not in on_disk(workspace)
+    assert (len(workspace.records.export("orders")), workspace.systems()) == (count, ["orders"])
+    assert workspace.reviews.claim("Bo")
+    assert workspace.system("orders").ask(people.order(1)[0]).id
+    assert (workspace.verify().problems, workspace.replay().problems) == ([], [])
