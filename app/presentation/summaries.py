@@ -147,7 +147,10 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     ),
     "sample": lambda body: f"{len(body['drawn']):,} recent cases were drawn for relearning",
     "examples": lambda body: counted(len(body["rows"]), "labelled example"),
-    "fact": lambda body: f"{body['by']}: {body['subject']}, {body['relation']} = {unwrapped(body['value'])}",
+    "fact": lambda body: (
+        f"{body['by']}: {body['subject']}, {body['relation']} = {unwrapped(body['value'])}"
+        + " (held out)" * ("held" in body)
+    ),
     "import": lambda body: (
         f"{counted(body['count'], 'fact')} imported" + (f" from {body['name']}" if "name" in body else "")
     ),

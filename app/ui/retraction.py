@@ -28,8 +28,7 @@ def draw_retraction(workspace: sv.Workspace) -> None:
     if "retract" in asked:
         title, act = f"Retract {_named(workspace, asked['retract'])}", partial(knowledge.retract, asked["retract"])
     elif "undo" in asked:
-        title = f"Undo: {summary_today(workspace, workspace.records.get(asked['undo']))['about']}"[:160]
-        act = partial(knowledge.undo, asked["undo"])
+        title, act = f"Undo: {_in_words(workspace, asked['undo'])}", partial(knowledge.undo, asked["undo"])
     elif "correct" in asked:
         value = _right_value(workspace, asked["correct"])
         title = f"Correct {_named(workspace, asked['correct'])} to {value}"
@@ -65,6 +64,10 @@ def _named(workspace: sv.Workspace, id: str) -> str:
     return str(workspace.knowledge.item(id))[:120] if record.kind == "fact" else f"the {summary(record)['about']}"
 
 
+def _in_words(workspace: sv.Workspace, retraction: str) -> str:
+    return str(summary_today(workspace, workspace.ledger.get(retraction, "retraction"))["about"])[:160]
+
+
 def _preview(workspace: sv.Workspace, title: str, act: Callable[..., Retraction], value: Any) -> None:
     if not ui.can("review"):
         raise Forbidden("A reviewer can propose this, and an admin can confirm it.")
@@ -87,9 +90,8 @@ def _done(workspace: sv.Workspace, id: str) -> None:
     result = ui.cached("retraction", (id, count), partial(knowledge.retracted, id))
     entry = next(one for one in knowledge.retractions(-1) if one.id == result.id)
     ui.show("parts.back", link("knowledge"), "All knowledge")
-    title = "An undo" if entry.is_undo else "A retraction"
     state = "It has been undone since." if entry.undone else "Done. The stored decisions stay as they were."
-    ui.heading(f"{title} by {entry.by}: {entry.why}"[:160] if entry.by else title, state)
+    ui.heading(_in_words(workspace, id), state)
     with _effects(result), ui.row():
         if result.sent_back and not entry.undone:
             system = result.sent_back[0].system

@@ -24,6 +24,7 @@ from solvi_engine.ledger.search import Query, search
 from solvi_engine.ledger.values import unpack
 from solvi_engine.ledger.views import scalar
 from solvi_engine.review.labels import reviewers
+from solvi_engine.review.revisions import revisions_of
 
 State = Literal["stands", "disputed", "superseded", "retracted", "lost its ground", "ended", "held out"]
 
@@ -130,19 +131,21 @@ class Items:
             return [fact_at(connection, seq) for (seq,) in rows.fetchall()]
 
     def readers(self, id: str, limit: int = 50) -> list[Record]:
-        """The decisions that read an item, newest first.
+        """The decisions that read an item, or that a later change has put on it. Newest first.
 
         Args:
             id: The item's id.
             limit: The most to return.
         """
         fact, found = self.item(id), []
-        sql = "SELECT decision FROM reads WHERE subject = ? AND relation = ? AND decision > ? ORDER BY decision DESC"
+        sql = "SELECT decision FROM reads WHERE subject = ? AND relation = ? ORDER BY decision DESC"
         with self._database.read() as connection:
-            for (seq,) in connection.execute(sql, (hashed(fact.subject), fact.relation, seq_of(id))):
-                record = fetch_seq(connection, seq)
-                if any(seq_of(id) in read.items for read in record.read(DecisionBody).reads):
-                    found.append(record)
+            for (seq,) in connection.execute(sql, (hashed(fact.subject), fact.relation)).fetchall():
+                items = [each for one in revisions_of(connection, seq)[-1:] for each in one.revised.items]
+                if seq > seq_of(id):
+                    items += [read.items for read in fetch_seq(connection, seq).read(DecisionBody).reads]
+                if any(seq_of(id) in each for each in items):
+                    found.append(fetch_seq(connection, seq))
                     if len(found) == limit:
                         break
         return found

@@ -47,6 +47,7 @@ def test_the_desk_refuses_an_answer_to_an_outdated_case_and_shows_what_changed(s
     go_to(page, f"records?id={decision}")
     sees(page, "would now answer “pay”")
     go_to(page, f"knowledge?undo={workspace.knowledge.retractions()[0].id}")
+    sees(page, "Undo: Lead corrected 1 fact")
     sees(page, "1 answer that a person gave")
 
 

@@ -183,3 +183,12 @@ def test_a_typed_settlement_is_of_its_claims_kind(claims, typed, stored):
     workspace.reviews.answer(claim, typed, new_label=True)
     tell(workspace, stored, "c")
     assert (repr(knowledge.value("C-44", "blocked")), knowledge.disputes()) == (repr(stored), [])
+
+
+def test_a_corrected_value_lists_the_decisions_that_now_rest_on_it(workspace, system):
+    knowledge = workspace.knowledge
+    wrong, decision = tell(workspace, "yes"), system.ask({"customer": "C-44"})
+    knowledge.correct(wrong, "no", **STAFF)
+    newer = tell(workspace, "maybe", supersede=True)
+    right = knowledge.history("C-44", "blocked")[1].id
+    assert [[one.id for one in knowledge.readers(id)] for id in (wrong, right, newer)] == [[decision.id]] * 2 + [[]]
