@@ -15,6 +15,7 @@ from solvi_engine.ledger.address import Address
 from solvi_engine.ledger.chain import Ledger, find_seq, head
 from solvi_engine.ledger.database import Connection, Database
 from solvi_engine.ledger.marks import mark_of, prepare_marks, set_mark
+from solvi_engine.ledger.records import STORED_COLUMNS
 from solvi_engine.progress import Progress
 
 
@@ -81,7 +82,7 @@ def has_arrived(ledger: Ledger, url: Location) -> bool:
             return False
         size, last = head(source)
     with closing(_opened(url)) as target, target.read() as connection:
-        there = find_seq(connection, size)
+        there = find_seq(connection, size, STORED_COLUMNS)
         return bool(
             there and there.hash == last and not (mark_of(connection, "arriving") or mark_of(connection, "moved"))
         )
@@ -99,5 +100,5 @@ def _opened(url: Location) -> Database:
 
 def _origin(connection: Connection) -> str:
     """Tells one ledger from another."""
-    first = find_seq(connection, 1)
+    first = find_seq(connection, 1, STORED_COLUMNS)
     return first.hash.hex() if first else "damaged"

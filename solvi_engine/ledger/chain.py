@@ -183,8 +183,9 @@ def fetch_seq(connection: Connection, seq: int) -> Record:
     raise StorageError(f"Record {seq} is missing from the ledger. Run verify.")
 
 
-def find_seq(connection: Connection, seq: int) -> Record | None:
-    row = connection.execute(f"SELECT {COLUMNS} FROM records r WHERE seq = ?", (seq,)).fetchone()
+def find_seq(connection: Connection, seq: int, columns: str = COLUMNS) -> Record | None:
+    """With STORED_COLUMNS, it needs no view."""
+    row = connection.execute(f"SELECT {columns} FROM records r WHERE seq = ?", (seq,)).fetchone()
     return Record._make(row) if row else None
 
 

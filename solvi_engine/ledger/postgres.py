@@ -194,7 +194,7 @@ class PostgresDatabase(Database):
         """Our error for the driver's. It leaves out the server's details, because they quote rows."""
         cause = error.diag.message_primary or " ".join(str(error).partition("\n")[0].split())
         if isinstance(error, errors.ProgramLimitExceeded) and "index row" in cause:
-            cause = "a name, a label, or a fact's subject and relation, is longer than PostgreSQL's 2,600 bytes"
+            cause = "a name or a label is longer than PostgreSQL's 2,600 bytes"
             return InputError(f"The workspace could not be {doing} ({cause}).")
         return StorageError(f"{self.location} could not be {doing} ({cause}).")
 

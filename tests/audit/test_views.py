@@ -19,19 +19,19 @@ from solvi_engine.systems.requests import DecisionRequest, Requests
 
 # For each view, under the name of its first table or index: the fingerprint of its code at revision 1, 2, 3...
 FINGERPRINTS = {
-    "case_keys": ["c044d0d3"],
+    "case_keys": ["28fd44f8"],
     "queue_closed": ["2b314099"],
     "blocks": ["b630dac6"],
     "erased": ["d0821f9d"],
     "followups": ["e3b0c442"],
-    "versions": ["b21fbec2"],
+    "versions": ["2c793a02"],
     "answers": ["3e1e9e45"],
     "queue": ["edd20734"],
     "outcomes": ["4b5fc0f6"],
     "policies": ["32cd302f"],
-    "outbox": ["1ea87dd6"],
+    "outbox": ["c4fde82b"],
     "monitors": ["94707a99"],
-    "facts": ["be007e64"],
+    "facts": ["c076908b"],
     "revisions": ["404f508d"],
     "proposals": ["8c4f1a57"],
     "evaluations": ["2dfc62fa"],

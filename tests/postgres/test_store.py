@@ -72,9 +72,16 @@ def test_values_and_order_hold_in_a_database_with_a_language(postgres, new_schem
 
 
 def test_a_key_too_long_for_an_index_is_refused_whole(workspace):
-    text, before = "".join(chr(0x4E00 + n * 7919 % 20_000) for n in range(1_000)), workspace.ledger.count()
+    text = "".join(chr(0x4E00 + n * 7919 % 20_000) for n in range(1_000))
+    workspace.knowledge.tell((text[:500], text[500:], 1), source="person", by="Bo")  # indexed by its hash
+    always = [{"when": [{"column": "note", "op": "blank"}]}]
+    system = sv.System(
+        None, [sv.Question(text, "Why?", sv.Answer.yes_no())], name="long", storage=workspace, conditions=always
+    )
+    system.save()
+    before = workspace.ledger.count()
     with pytest.raises(sv.SolviError, match=r"nothing of this step was saved.*2,600 bytes"):
-        workspace.knowledge.tell((text[:500], text[500:], 1), source="person", by="Bo")
+        system.ask({})
     assert workspace.ledger.count() == before
 
 
