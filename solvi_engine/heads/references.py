@@ -1,13 +1,13 @@
 """The labelled examples that a text is compared with: by wording (TF-IDF) and by meaning (the encoder)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from solvi_engine.errors import EncoderError
 from solvi_engine.heads.arrays import Floats, Ints, Matrix, dots, positions_in
@@ -49,6 +49,26 @@ class References:
         places, identity = (place.astype(np.int32), row.astype(np.int32)), encoder.identity if encoder else None
         wording = csr_array((_as_stored(weights), places), (len(keys), len(texts)))
         return cls(keys, wording, _as_stored(np.concatenate(vectors)), identity, importance)
+
+    def addition(self, texts: Texts) -> Self:
+        """Further examples, with their n-grams weighed as among these. `joined` puts the two together."""
+        row, key, count = _grams(texts)
+        keys, place, frequency = np.unique(key, return_inverse=True, return_counts=True)
+        known = positions_in(self.keys, keys)
+        frequency[known >= 0] += self._frequencies[known[known >= 0]]
+        weights = _wording(row, key, count, frequency[place], len(self.meaning) + len(texts), self.importance)
+        places = (place.astype(np.int32), row.astype(np.int32))
+        wording = csr_array((_as_stored(weights), places), (len(keys), len(texts)))
+        meaning = _as_stored(_meaning(texts, self.importance, self._same_encoder()))
+        return replace(self, keys=keys, wording=wording, meaning=meaning)
+
+    def joined(self, other: Self) -> Self:
+        keys, parts = np.union1d(self.keys, other.keys), []
+        for each in (self, other):
+            cells = each.wording.tocoo()
+            rows = keys.searchsorted(each.keys).astype(np.int32)[cells.row]
+            parts.append(csr_array((cells.data, (rows, cells.col)), (len(keys), len(each.meaning))))
+        return replace(self, keys=keys, wording=hstack(parts, "csr"), meaning=np.vstack([self.meaning, other.meaning]))
 
     def compare(self, texts: Texts) -> tuple[Floats, Floats]:
         """The cosines to the examples by wording and by meaning, each as (texts, examples).
