@@ -1,7 +1,9 @@
 """The front of the engine: it wires the parts together, and holds no logic of its own. Nothing below imports it."""
 
+import logging
 import os
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypedDict, Unpack
@@ -51,9 +53,12 @@ from solvi_engine.team.webhooks import OUTBOX, Webhooks
 if TYPE_CHECKING:  # these need numpy, so they are loaded on first use
     from solvi_engine.systems.built import BuiltSystem
     from solvi_engine.systems.comparing import Comparison
+    from solvi_engine.systems.learning import Maintained
     from solvi_engine.systems.relearning import Relearning
     from solvi_engine.systems.revising import PreparedChange
     from solvi_engine.systems.status import Status
+
+MAINTAIN_SECONDS = 10
 
 
 class NewTerms(TypedDict, total=False):
@@ -64,6 +69,7 @@ class NewTerms(TypedDict, total=False):
     slow: object
     exclude: Iterable[str] | None
     key: str | None
+    keep_learning: bool | None
 
 
 class Workspace(ErasingStore):
@@ -165,8 +171,8 @@ class Workspace(ErasingStore):
             version: Another version's model to go live, as in `promote`.
             restore_terms: As in `promote`.
             progress: Called with what is happening and the share that is done.
-            **terms: Any of `conditions`, `lookups`, `max_error`, `max_risk`, `slow`, `exclude` and `key`, as in
-                `build`. The others stay. The model is fitted again, on its stored examples, where it must be.
+            **terms: Any of `conditions`, `lookups`, `max_error`, `max_risk`, `slow`, `exclude`, `key` and
+                `keep_learning`, as in `build`. The others stay. The model is fitted again where it must be.
         """
         from solvi_engine.systems.revising import prepare
 
@@ -225,6 +231,27 @@ class Workspace(ErasingStore):
         from solvi_engine.systems.relearning import relearn
 
         return relearn(self.registry, name, by, progress)
+
+    def maintain(self, *, progress: Progress = no_progress) -> "list[Maintained]":
+        """Learn from the reviews where that is due, and return what was done. It asks for no labels.
+
+        A new version that does better on cases that it has not seen goes live if the system has `keep_learning`, and
+        otherwise waits for `promote`. Call it as often as you like: what another process has begun is left to it.
+
+        Args:
+            progress: Called with what is happening and the share that is done.
+        """
+        from solvi_engine.systems.learning import maintain
+
+        return maintain(self.registry, progress)
+
+    def keep_maintaining(self, stopping: threading.Event) -> None:
+        """Call `maintain` every few seconds until `stopping` is set. Every server runs this in a thread."""
+        while not stopping.wait(MAINTAIN_SECONDS):
+            try:
+                self.maintain()
+            except Exception:  # users' steps and heads may raise anything; the next reviews bring another try
+                logging.getLogger(__name__).exception("Learning from the reviews failed.")
 
     def compare(self, name: str, version: int) -> "Comparison":
         """What another version would have answered on the latest decisions, beside what was answered.

@@ -13,6 +13,7 @@ from solvi_engine.errors import StorageError
 from solvi_engine.heads.archive import pack, unpack
 from solvi_engine.heads.arrays import Floats, Ints, softmax
 from solvi_engine.heads.forest import Forest
+from solvi_engine.heads.linear import Linear
 from solvi_engine.heads.logistic import predict_binary
 from solvi_engine.promise.gate import HeldOutClasses
 from solvi_engine.tables.columns import Value
@@ -88,6 +89,7 @@ class Head:
         familiarity_model: The logistic coefficients that give familiarity, if the head has it.
         held_out: Out-of-fold predictions for fit rows. They are not stored, so a loaded head has None.
         strangers: Scores for rows of held-out classes, if the head has familiarity. They are not stored either.
+        recent: For a table, a model of the latest reviews that has half of the say. It is stored apart.
     """
 
     description: str
@@ -103,6 +105,7 @@ class Head:
     familiarity_model: Floats | None = None
     held_out: HeldOut | None = None
     strangers: HeldOutClasses | None = None
+    recent: Linear | None = None
 
     def predict(self, rows: Rows) -> Scores:
         """Score rows. Whatever batch a row is in, its scores differ by less than `TOLERANCE`.
@@ -145,6 +148,8 @@ class Head:
             push += weights[:, self.columns :].sum(axis=1)
             importance = self.text.references.importance
             weights[:, self.text_columns] = np.outer(push, importance / importance.sum())
+        if self.recent:
+            return (weights + self.recent.weights(rows, answers, self.columns)) / 2
         return weights[:, : self.columns]
 
     def logits(self, rows: Rows, text_scores: Floats) -> Floats:
@@ -162,7 +167,9 @@ class Head:
 
     def dump(self) -> bytes:
         """The head as bytes for `load_head`. They hold only JSON and arrays."""
-        data = {_STORED_NAMES.get(k, k): v for k, v in vars(self).items() if k not in ("held_out", "strangers")}
+        data = {
+            _STORED_NAMES.get(k, k): v for k, v in vars(self).items() if k not in ("held_out", "strangers", "recent")
+        }
         models = {name: data[name].to_data() for name in ("forest", "text") if data[name]}
         return pack({"format": FORMAT} | data | models)
 
@@ -171,7 +178,10 @@ class Head:
             logits = self.forest.logits(rows) + self.bias if self.forest else np.tile(self.bias, (len(rows), 1))
             odds = np.exp(logits - logits.max(axis=1, keepdims=True))
             trust = 1 / odds.sum(axis=1)
-            return Scores(odds * trust[:, None], trust)
+            if self.recent is None:
+                return Scores(odds * trust[:, None], trust)
+            blended = (odds * trust[:, None] + self.recent.probabilities(rows)) / 2
+            return Scores(blended, blended.max(axis=1))
 
         reading = self.text.read(texts_of(rows, self.text_columns))
         probabilities = softmax(self.logits(rows, reading.scores))

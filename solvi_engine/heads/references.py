@@ -70,6 +70,9 @@ class References:
             parts.append(csr_array((cells.data, (rows, cells.col)), (len(keys), len(each.meaning))))
         return replace(self, keys=keys, wording=hstack(parts, "csr"), meaning=np.vstack([self.meaning, other.meaning]))
 
+    def only(self, examples: Ints) -> Self:
+        return replace(self, wording=self.wording[:, examples], meaning=self.meaning[examples])
+
     def compare(self, texts: Texts) -> tuple[Floats, Floats]:
         """The cosines to the examples by wording and by meaning, each as (texts, examples).
 

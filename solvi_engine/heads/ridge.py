@@ -50,9 +50,7 @@ def fit_text(
 
     `spare_half` makes a large fit hold out half of the rows, because trees will be fitted on their scores.
     """
-    counts = np.bincount(labels, minlength=classes)
-    lift = (np.median(counts[counts > 0]) / np.maximum(counts, 1)) ** SMALL_CLASS_LIFT
-    targets = np.diag(lift.clip(1, 2.5)).astype(np.float32)
+    targets = class_targets(np.bincount(labels, minlength=classes))
     fit = _TextFit(texts, labels, targets, weigh_columns(texts, labels, units, rng), encoder, rng, progress)
     if len(texts) <= MOST_EXACT:
         return fit.exactly(assign_folds(units, FOLDS, rng))
@@ -60,6 +58,12 @@ def fit_text(
     if held_out.mean() > 0.75:  # Nearly all rows are one unit.
         held_out = np.arange(len(texts)) % 10 == 0
     return fit.through_landmarks(np.flatnonzero(~held_out), np.flatnonzero(held_out))
+
+
+def class_targets(counts: Ints) -> Floats:
+    """What a row of each class should score, given the number of rows in each."""
+    lift = (np.median(counts[counts > 0]) / np.maximum(counts, 1)) ** SMALL_CLASS_LIFT
+    return np.diag(lift.clip(1, 2.5)).astype(np.float32)
 
 
 @dataclass(frozen=True)

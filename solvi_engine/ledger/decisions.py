@@ -30,6 +30,7 @@ class OperatingMode(Struct, frozen=True, omit_defaults=True, gc=False):
     unfamiliar: float | None = None  # the gate's estimate of the share of unfamiliar inputs
     flag: bool = False
     stopped: str | None = None  # why the system had stopped answering alone
+    slow: float | None = None  # the score that the slow path needed, where feedback has set one
 
 
 class DecisionBody(Body):
@@ -157,6 +158,21 @@ def route_counts(connection: Connection, system: str, version: str | None = None
     """How many answers came by each route, of one version or of all."""
     conditions, values = where([("system = ?", system), ("version = ?", version and seq_of(version))])
     return dict(connection.execute(f"SELECT route, sum(count) FROM tallies WHERE {conditions} GROUP BY 1", values))
+
+
+def counts_by_version(connection: Connection, system: str) -> dict[int, tuple[int, int]]:
+    """For each version: the answers that it gave alone, and the cases that arrived and that no check forced."""
+    sql = "SELECT version, sum(CASE WHEN route = 'human' THEN 0 ELSE count END), sum(count) FROM tallies"
+    rows = connection.execute(f"{sql} WHERE system = ? AND route != 'check' GROUP BY 1", (system,))
+    counts = {version: (alone, cases) for version, alone, cases in rows}
+    sql = (
+        "SELECT a.version, count(*) FROM batches b CROSS JOIN answers a ON a.seq > b.seq AND a.seq <= b.seq + b.count "
+        "WHERE b.system = ? AND b.backlog = 1 AND a.route IN ('s1', 's2') GROUP BY 1"
+    )
+    for version, again in connection.execute(sql, (system,)).fetchall():
+        alone, cases = counts.get(version, (0, 0))
+        counts[version] = alone + again, cases
+    return counts
 
 
 def daily_counts(connection: Connection, system: str) -> list[tuple[str, int, int, int]]:

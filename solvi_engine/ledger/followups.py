@@ -37,10 +37,13 @@ def followups_of(connection: Connection, seq: int, kind: str | None = None) -> l
     return [Record._make(row) for row in connection.execute(sql, (seq,)).fetchall() if kind in (None, row[1])]
 
 
-def spans_followed_up(connection: Connection, version: int, after: int, span: int) -> list[int]:
-    """Where `version` answered alone and a record after `after` followed that up, as record number // `span`."""
+def spans_followed_up(connection: Connection, system: str, after: int, span: int, alone: bool = False) -> list[int]:
+    """Where a record after `after` followed up one of the system's decisions, as record number // `span`.
+
+    With `alone`, only the answers that it gave alone count.
+    """
     sql = (
         f"SELECT DISTINCT f.decision / {span} FROM followups f CROSS JOIN answers a ON a.seq = f.decision "
-        "WHERE f.seq > ? AND a.version = ? AND a.route IN ('s1', 's2')"
+        "WHERE f.seq > ? AND a.system = ?" + " AND a.route IN ('s1', 's2')" * alone
     )
-    return column(connection, sql, after, version)
+    return column(connection, sql, after, system)

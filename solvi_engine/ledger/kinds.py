@@ -35,6 +35,7 @@ RECORD_KINDS = {
     "outage": Trait.STRUCTURAL,
     "batch": Trait.STRUCTURAL | Trait.REPLAYED,
     "monitor": Trait.STRUCTURAL | Trait.REPLAYED,
+    "lesson": Trait.STRUCTURAL,
     "spending": Trait.STRUCTURAL,
     # review and team
     "review": _REVIEWING | Trait.AMENDS,

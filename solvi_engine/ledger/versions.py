@@ -92,8 +92,8 @@ class Version:
     was_live: bool  # now, or at any earlier time
     archived: bool  # its system is
     chosen: str | None  # for the live version: the id of the one that was asked for when it went live
-    examples: str | None  # the first record of its examples. Versions that share it differ only in their terms.
-    sample: str | None  # for a relearned version, the record that drew its calibration sample
+    examples: str | None  # the last record of its examples. Versions that share it differ only in their terms.
+    sample: str | None  # for a relearned version, the record of its sample or its lesson
     retired: bool = False  # its model is erased
 
 
@@ -328,7 +328,7 @@ def _fingerprint(body: VersionBody) -> str:
 def _on_versions(connection: Connection, entries: Sequence[Entry[VersionBody]]) -> None:
     for seq, id, time, body in entries:
         spec = msgspec.json.decode(body.model)
-        origin = (spec["parts"]["examples"][0][1], spec["report"]["fit"].get("sample")) if spec else (None, None)
+        origin = (spec["parts"]["examples"][-1][1], spec["report"]["fit"].get("sample")) if spec else (None, None)
         row = (seq, id, time, body.system, _fingerprint(body), *origin)
         connection.execute("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, 0)", row)
 

@@ -1,18 +1,20 @@
 """What the monitor adds to the ledger: its state now and then, with the flags and stops that it led to."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from solvi_engine.ledger.chain import reason_in
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body, seq_of
 from solvi_engine.ledger.versions import NameBody, renaming
 from solvi_engine.ledger.views import Entry, View, scalar
+from solvi_engine.promise.steering import Course
 from solvi_engine.team.webhooks import announce
 
-Event = Literal["flag raised", "flag lowered", "stopped", "resumed"]
-# The promise, by its checked answers; the model, as by a missing encoder; loading the slow path; and calls to it.
-Part = Literal["promise", "model", "slow path", "calls"]
+Event = Literal["flag raised", "flag lowered", "stopped", "resumed", "stop lifted"]
+# The model, as by a missing encoder; loading the slow path; and calls to it.
+Part = Literal["model", "slow path", "calls"]
+Result = Literal["better", "no better", "unproven", "failed"]
 Outages = dict[Part, str | None]  # why each part fails, or None where it works
 
 
@@ -30,6 +32,28 @@ class MonitorBody(Body):
     since: int | None = None  # with an event: the first record of the call that caused it
     by: str | None = None
     why: str | None = None
+    course: Course = Course()
+    steered: bool = False  # it does not follow from the inputs: the controller set it, or another version left it
+    due: bool = False  # the controller looks at the labels before the next case
+
+
+class LessonBody(Body):
+    """Learning from the reviews has begun, or with a `result`, has ended. Whoever records the start does the work."""
+
+    kind = "lesson"
+    system: str
+    version: str  # the live one
+    labels: int  # that the system had
+    result: Result | None = None
+    made: str | None = None  # the new version
+
+
+class Lesson(NamedTuple):
+    seq: int
+    time: str
+    labels: int
+    result: Result | None
+    made: str | None
 
 
 class OutageBody(Body):
@@ -64,6 +88,17 @@ def monitor_events(connection: Connection, system: str) -> list[tuple[str, str, 
     return [(time, event, since, reason_in(connection, seq)) for time, event, since, seq in rows]
 
 
+def latest_lessons(connection: Connection, system: str, most: int) -> list[Lesson]:
+    """Newest first."""
+    sql = "SELECT seq, time, labels, result, made FROM lessons WHERE system = ? ORDER BY seq DESC LIMIT ?"
+    return list(map(Lesson._make, connection.execute(sql, (system, most))))
+
+
+def _on_lessons(connection: Connection, entries: Sequence[Entry[LessonBody]]) -> None:
+    rows = [(body.system, seq, time, body.labels, body.result, body.made) for seq, _, time, body in entries]
+    connection.executemany("INSERT INTO lessons VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+
 def _on_states(connection: Connection, entries: Sequence[Entry[MonitorBody]]) -> None:
     for entry in entries:
         seq, id, time, body = entry
@@ -80,7 +115,7 @@ def _on_states(connection: Connection, entries: Sequence[Entry[MonitorBody]]) ->
 def _on_outages(connection: Connection, entries: Sequence[Entry[OutageBody]]) -> None:
     for entry in entries:
         seq, id, time, body = entry
-        key, stops = (seq_of(body.version), body.part), body.part in ("promise", "model")
+        key, stops = (seq_of(body.version), body.part), body.part == "model"
         connection.execute("DELETE FROM outages WHERE version = ? AND part = ?", key)
         connection.executemany("INSERT INTO outages VALUES (?, ?, ?)", [(*key, seq)] * bool(body.why))
         event = (("System 2 back", "System 2 failing"), ("stop lifted", "stopped"))[stops][bool(body.why)]
@@ -96,6 +131,13 @@ MONITOR = View(
         "monitors": "(version INTEGER PRIMARY KEY, seq INTEGER)",
         "events": "(seq INTEGER PRIMARY KEY, id TEXT, time TEXT, system TEXT, version TEXT, event TEXT, since INTEGER)",
         "outages": "(version INTEGER, part TEXT, seq INTEGER, PRIMARY KEY (version, part))",
+        "lessons": "(system TEXT, seq INTEGER, time TEXT, labels INTEGER, result TEXT, made TEXT, "
+        "PRIMARY KEY (system, seq))",
     },
-    on={MonitorBody: _on_states, OutageBody: _on_outages, NameBody: renaming("events")},
+    on={
+        MonitorBody: _on_states,
+        OutageBody: _on_outages,
+        LessonBody: _on_lessons,
+        NameBody: renaming("events", "lessons"),
+    },
 )

@@ -16,22 +16,28 @@ from solvi_engine.heads import HeldOutClasses
 from solvi_engine.ledger.decisions import OperatingMode
 from solvi_engine.promise.drift import Drift
 from solvi_engine.promise.gate import Gate, GateState
+from solvi_engine.promise.steering import Course, Stop
 from solvi_engine.tasks.example_use import CALIBRATION
 from solvi_engine.tasks.profile import Binner
 from solvi_engine.tasks.scorer import Scored
-from solvi_engine.tasks.settings import Settings
 from solvi_engine.tasks.task import Model
 from solvi_engine.training.calibration import HoldoutResults
 
 Bins = tuple[int, ...]  # one for each column, then one for the head's signal
 SIGNAL = "how familiar the cases are"
+STOPS: dict[Stop | None, str] = {
+    "mistakes": "Checked answers show that the promise is broken.",
+    "unproven": "The reviews show no threshold that would keep the promise.",
+    "unanswered": "Something has changed, and too many spot checks are unanswered.",
+}
 
 
 class State(NamedTuple):
     seen: int  # cases that reached the head
     sums: NDArray[np.float64]  # the drift monitor's
     gate: GateState | None
-    changed: tuple[str, ...] = ()  # what drifted; it stays until a person acts
+    changed: tuple[str, ...] = ()  # what drifted; it stays until the reviews or a person settle it
+    course: Course = Course()
 
 
 class Monitor(Struct, frozen=True, dict=True):
@@ -79,43 +85,77 @@ class Monitor(Struct, frozen=True, dict=True):
     def step_counts(self, state: State, counts: NDArray[np.intp], rows: int) -> State:
         if not rows:
             return state
-        sums, gate, changed = self.drift.step(state.sums, counts, rows), state.gate, state.changed
-        if alarms := self.drift.alarms(sums):
+        drift = self._drift_for(state.course)
+        sums, gate, changed = drift.step(state.sums, counts, rows), state.gate, state.changed
+        if alarms := drift.alarms(sums):
             changed = tuple(dict.fromkeys([*changed, *(self.watches[alarm] for alarm in alarms)]))
         if self.gate and gate:
             signals = np.arange(len(counts) - self.signal_offset).repeat(counts[self.signal_offset :]).tolist()
             gate = self.gate.step(gate, signals[0]) if rows == 1 else self.gate.step_batch(gate, signals)
-        return State(state.seen + rows, sums, gate, changed)
+        return State(state.seen + rows, sums, gate, changed, state.course)
 
     def mode(self, state: State, stopped: str | None = None, threshold: float | None = None) -> OperatingMode:
         """`stopped` is a reason to stop that the inputs do not show, and `threshold` is the calibrated one."""
+        course, unfamiliar, flag = state.course, None, False
         if state.changed:
             stopped = stopped or f"The inputs have changed: {listed(state.changed)}."
-        unfamiliar, flag = None, False
+        elif course.stop:
+            stopped = stopped or STOPS[course.stop]
+        if threshold is not None and (course.threshold is not None or course.cut):
+            threshold = max(threshold if course.threshold is None else course.threshold, course.cut or 0)
         if self.gate and state.gate:
-            threshold, flag = self.gate.threshold(state.gate), state.gate.flagged
+            threshold, flag = max(threshold or 0, self.demanded(state)), self.warns(state)
             unfamiliar = round(self.gate.share(state.gate), 3)
-        return OperatingMode(
-            None if stopped or threshold == math.inf else threshold, unfamiliar, flag or bool(stopped), stopped
-        )
+        threshold = None if stopped or threshold == math.inf else threshold
+        return OperatingMode(threshold, unfamiliar, flag or bool(stopped), stopped, course.slow)
+
+    def demanded(self, state: State) -> float:
+        """The gate's threshold; minus infinity where it asks for nothing beyond the course."""
+        if not (self.gate and state.gate):
+            return -math.inf
+        if state.course.vouched is None and state.course.threshold is None:
+            return self.gate.threshold(state.gate)
+        return self.gate.beyond(state.gate, state.course.vouched or 0)
+
+    def warns(self, state: State) -> bool:
+        """Whether the gate's flag is up, for more unfamiliar inputs than the reviews have vouched for."""
+        if not (state.gate and state.gate.flagged):
+            return False
+        return state.course.vouched is None or self.demanded(state) > -math.inf
+
+    def is_calm(self, state: State) -> bool:
+        """Whether the version runs as it was calibrated, and nothing looks changed."""
+        course = state.course
+        return not (state.changed or course.stop or course.since or course.threshold or self.warns(state))
+
+    def _drift_for(self, course: Course) -> Drift:
+        if not course.tolerated:
+            return self.drift
+        tolerated, drift = self._widened[0]
+        if tolerated is not course.tolerated:
+            self._widened[0] = _, drift = course.tolerated, self.drift.widened(course.tolerated)
+        return drift
+
+    @cached_property
+    def _widened(self) -> list[tuple[object, Drift]]:
+        return [(None, self.drift)]
 
     @cached_property
     def _edges(self) -> NDArray[np.float64]:
         return np.array(self.signal_edges)
 
 
-def is_drawn(settings: Settings, place: int) -> bool:
+def is_drawn(seed: int, place: int, chance: float) -> bool:
     """Whether the case at this place in the stream gets a spot check. The draw is blind to the case, and it replays."""
-    draw = blake2b(b"%d %d" % (settings.seed, place), digest_size=4).digest()
-    return int.from_bytes(draw) < settings.spot_checks * 2**32
+    return int.from_bytes(blake2b(b"%d %d" % (seed, place), digest_size=4).digest()) < chance * 2**32
 
 
-def draw_spot_checks(settings: Settings, scored: Scored, places: Sequence[int]) -> None:
+def draw_spot_checks(seed: int, chance: float, scored: Scored, places: Sequence[int]) -> None:
     """Mark the routed verdicts that get one, by each case's place in the stream. It is checked on every question."""
     width = len(scored.verdicts) // max(len(scored.places), 1)
     for at, verdict in enumerate(scored.verdicts):
-        if not verdict.cause and is_drawn(settings, places[at // width]):
-            verdict.spot_check = settings.spot_checks
+        if not verdict.cause and is_drawn(seed, places[at // width], chance):
+            verdict.spot_check = chance
 
 
 def _gate(model: Model, results: HoldoutResults, threshold: float | None) -> Gate | None:

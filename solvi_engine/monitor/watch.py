@@ -1,62 +1,82 @@
-"""Keeps one version's monitor in step with the ledger, so that restarts and other processes share its state."""
+"""Keeps one version's monitor in step with the ledger, so that restarts and other processes share its state.
+
+Whether the controller looks before a call follows from the ledger alone, so every process takes the same course.
+"""
 
 from typing import NamedTuple
+
+import numpy as np
 
 from solvi_engine.ledger.chain import Ledger, fetch_seq, head, written_since
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, OperatingMode, decided_by
+from solvi_engine.ledger.followups import spans_followed_up
 from solvi_engine.ledger.kinds import Trait
 from solvi_engine.ledger.records import seq_of
-from solvi_engine.monitor.checked import CheckedAnswersReader
+from solvi_engine.ledger.versions import live_of
+from solvi_engine.monitor.evidence import SPAN
+from solvi_engine.monitor.helm import Helm, Watched
 from solvi_engine.monitor.records import Event, MonitorBody, OutageBody, Outages, outages_of, stored_state
 from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.promise.gate import GateState
+from solvi_engine.review.labels import new_labels
 
 SAVE_EVERY = 250  # single decisions between stored states: the most that a restart has to fold
 UNFAMILIAR = "Many recent inputs are unlike the examples."
-BROKEN = "Checked answers show that the promise is broken."
+SHOWN = "The reviews show that the promise holds on today's cases."
 
 
 class MonitorPosition(NamedTuple):
     """The monitor as of record `seq`."""
 
     seq: int
-    state: State
-    broken: str | None = None
+    state: State  # for the next case
     outages: Outages = {}  # as the ledger has them
+    stored: State | None = None  # what the ledger has, where the controller has moved on from that
+    mark: int = 0  # the version's last decision or stored state
+    due: bool = False  # the controller looks before the next case, even without a new label
+    live: bool = True
 
 
 class Watch:
-    def __init__(
-        self, ledger: Ledger, system: str, version: str, monitor: Monitor, checks: CheckedAnswersReader
-    ) -> None:
-        self._ledger = ledger
-        self._system = system
-        self._version = version
-        self._monitor = monitor
-        self._checks = checks
+    def __init__(self, ledger: Ledger, system: str, version: str, watched: Watched) -> None:
+        self._ledger, self._system, self._version, self._seq = ledger, system, version, seq_of(version)
+        self._monitor, self._helm = watched.monitor, Helm(ledger, system, version, seq_of(version), watched)
         # It moves only after a commit. An old position is still right; catching up from it just takes longer.
-        self.position = MonitorPosition(0, monitor.start())
+        self.position = MonitorPosition(0, self._monitor.start(), mark=self._seq)
 
     def catch_up(self, connection: Connection) -> MonitorPosition:
         """The monitor's position after the records that were written since this process last looked."""
-        seq, state, broken, _ = position = self.position
+        seq, state, outages, stored, mark, due, live = position = self.position
         last = head(connection)[0]
-        if last <= seq:
+        if last <= seq and (stored or not due):
             return position
-        if not seq or written_since(connection, seq, Trait.CHANGES_LABELS):
-            broken = BROKEN if self._checks.read(connection).broken else None
-        version = seq_of(self._version)
-        if stored := stored_state(connection, version, seq):
-            seq, state = stored, state_of(fetch_seq(connection, stored).read(MonitorBody), self._monitor)
-        for record in decided_by(connection, version, max(seq, version)):
-            if bins := record.read(DecisionBody).bins:
-                state = self._monitor.step(state, [bins])
-        return MonitorPosition(last, state, broken, outages_of(connection, version))
+        state = stored or state
+        if last > seq:
+            if found := stored_state(connection, self._seq, seq):
+                body = fetch_seq(connection, found).read(MonitorBody)
+                seq, mark, state, due = found, found, state_of(body, self._monitor), body.due
+            for record in decided_by(connection, self._seq, max(seq, self._seq)):
+                mark, due = record.seq, False
+                if bins := record.read(DecisionBody).bins:
+                    state = self._monitor.step(state, [bins])
+            outages, live = outages_of(connection, self._seq), live_of(connection, self._system) == self._version
+        if due or self._has_news(connection, state, mark):
+            return MonitorPosition(
+                max(last, seq), self._helm.steered(connection, state), outages, state, mark, due, live
+            )
+        return MonitorPosition(last, state, outages, None, mark, live=live)
 
     def note(self, connection: Connection, position: MonitorPosition, found: Outages) -> MonitorPosition:
-        """Record each outage that has begun or ended: those `found` just now, and that of the promise."""
-        outages, found = position.outages, {"promise": position.broken, **found}
+        """Record the controller's new course, and each outage that has begun or ended among those `found` just now."""
+        if (old := position.stored) and has_moved(position):
+            new = position.state
+            event, why = _event(self._monitor.mode(old), self._monitor.mode(new))
+            if event == "resumed" and new.course.tested == old.course.tested:
+                event, why = "stop lifted", None
+            seq = seq_of(self.store(connection, new, event, why=why, steered=True))
+            position = MonitorPosition(seq, new, position.outages, None, seq, live=position.live)
+        outages = position.outages
         if changes := {part: why for part, why in found.items() if bool(why) != bool(outages.get(part))}:
             self._ledger.append(
                 connection, [OutageBody(self._system, self._version, *each) for each in changes.items()]
@@ -68,10 +88,15 @@ class Watch:
         self, connection: Connection, before: MonitorPosition, state: State, last_id: str, batch: bool
     ) -> MonitorPosition:
         """After decisions were appended: store the state if a batch, an event or the count calls for it."""
-        event, why = _event(self._monitor.mode(before.state), self._monitor.mode(state))
-        if batch or event or state.seen // SAVE_EVERY > before.state.seen // SAVE_EVERY:
-            last_id = self.store(connection, state, event, since=before.seq + 1 if event else None, why=why)
-        return MonitorPosition(seq_of(last_id), state, before.broken, before.outages)
+        event, why, due = None, None, False
+        if state.changed or state.gate:
+            event, why = _event(self._monitor.mode(before.state), self._monitor.mode(state))
+        often = SAVE_EVERY // 10 if state.changed else SAVE_EVERY  # a broken input may be mended at any time
+        if (counted := state.seen // often > before.state.seen // often) or batch or event:
+            due = bool(event) or (counted and not self._monitor.is_calm(state))
+            since = before.seq + 1 if event else None
+            last_id = self.store(connection, state, event, since=since, why=why, due=due)
+        return MonitorPosition(seq := seq_of(last_id), state, before.outages, None, seq, due, before.live)
 
     def store(
         self,
@@ -81,23 +106,40 @@ class Watch:
         since: int | None = None,
         by: str | None = None,
         why: str | None = None,
+        steered: bool = False,
+        due: bool = False,
     ) -> str:
-        sums = {place: total for place, total in enumerate(state.sums.tolist()) if total}
-        body = MonitorBody(
-            self._system, self._version, state.seen, sums, state.changed, state.gate, event, since, by, why
+        sums = {int(place): float(state.sums[place]) for place in np.flatnonzero(state.sums)}
+        kept = (state.seen, sums, state.changed, state.gate, event, since, by, why, state.course, steered, due)
+        return self._ledger.append(connection, [MonitorBody(self._system, self._version, *kept)])[0]
+
+    def _has_news(self, connection: Connection, state: State, mark: int) -> bool:
+        """Whether labels have come that matter. While all is calm, those of hand-overs do only if they are new."""
+        if not written_since(connection, mark, Trait.CHANGES_LABELS):
+            return False
+        calm = self._monitor.is_calm(state)
+        return (
+            bool(spans_followed_up(connection, self._system, mark, SPAN, alone=calm))
+            or written_since(connection, mark, Trait.CHANGES_MANY)
+            or len(new_labels(connection, self._system, after=self._seq)) > state.course.new_labels
         )
-        return self._ledger.append(connection, [body])[0]
+
+
+def has_moved(position: MonitorPosition) -> bool:
+    """Whether the controller has set a course that the ledger does not have yet."""
+    old, new = position.stored, position.state
+    return bool(old and (old.course, old.changed) != (new.course, new.changed))
 
 
 def state_of(body: MonitorBody, monitor: Monitor) -> State:
     sums = monitor.drift.start()
     sums[list(body.sums)] = list(body.sums.values())
-    return State(body.seen, sums, GateState(*body.gate) if body.gate else None, body.changed)
+    return State(body.seen, sums, GateState(*body.gate) if body.gate else None, body.changed, body.course)
 
 
 def _event(before: OperatingMode, after: OperatingMode) -> tuple[Event | None, str | None]:
-    if after.stopped and not before.stopped:
-        return "stopped", after.stopped
+    if bool(after.stopped) != bool(before.stopped):
+        return ("stopped", after.stopped) if after.stopped else ("resumed", SHOWN)
     if after.flag != before.flag:
         return ("flag raised", UNFAMILIAR) if after.flag else ("flag lowered", None)
     return None, None

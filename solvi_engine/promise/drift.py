@@ -6,7 +6,8 @@ alarm however long the stream is. For independent inputs that stay within what i
 within n inputs with probability at most n·exp(-h).
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -45,6 +46,17 @@ class Drift:
         share = upper_bound((below[ends] - below[starts]).clip(0, rows), rows, FALSE_ALARM / 2 / len(ranges))
         allowed = np.maximum(_with_odds(share, TOLERATED_ODDS), share + floors).clip(max=0.999_999)
         return cls(tuple(starts.tolist()), tuple(ends.tolist()), tuple(allowed.round(6).tolist()))
+
+    def widened(self, tolerated: Mapping[int, float]) -> "Drift":
+        """The same tests, where the ranges at these places may be this common."""
+        return replace(self, allowed=tuple(max(old, tolerated.get(at, 0)) for at, old in enumerate(self.allowed)))
+
+    def tolerating(self, counts: NDArray[np.intp], rows: int) -> dict[int, float]:
+        """What `widened` needs so that inputs like these `rows`, with these `counts`, no longer raise an alarm."""
+        starts, ends, _, _ = self._arrays
+        below = np.append(0, np.cumsum(counts))
+        shares = _with_odds(upper_bound(below[ends] - below[starts], rows, 0.1), TOLERATED_ODDS).clip(max=0.999)
+        return {at: round(float(shares[at]), 3) for at in np.flatnonzero(shares > self.allowed).tolist()}
 
     def start(self) -> Floats:
         return np.zeros(len(self.allowed))

@@ -9,6 +9,7 @@ machine.
 """
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ MOST_SHARE = 0.7  # Above this share, held-out classes are too weak a guide to a
 # 1971).
 FALSE_ALARM_EVERY = 20_000
 ALARM_SHARE = 0.35  # The share that the flag detects fastest. Any above about half of it raises the flag eventually.
+WANDERING = 0.3  # How far the cautious estimate strays above a share that does not change.
 MOST_EVIDENCE = 100.0 * FALSE_ALARM_EVERY  # A cap, so that the flag comes down soon after a long shift ends.
 
 
@@ -128,6 +130,17 @@ class Gate:
     def threshold(self, state: GateState) -> float:
         """The threshold in this state. It is never below the base one, and infinite if nothing may be answered."""
         threshold = self.thresholds[_cautious(state.belief)]
+        return math.inf if threshold is None else threshold
+
+    def beyond(self, state: GateState, vouched: float) -> float:
+        """The threshold for those unfamiliar inputs that exceed the share that reviews have `vouched` for.
+
+        It is minus infinity while the excess is within the estimate's own wandering.
+        """
+        excess = SHARES[_cautious(state.belief)] - vouched
+        if excess <= min(WANDERING, 0.05 + vouched):
+            return -math.inf
+        threshold = self.thresholds[bisect_left(SHARES, excess)]
         return math.inf if threshold is None else threshold
 
     def share(self, state: GateState) -> float:

@@ -1,14 +1,14 @@
 """What checked answers say about the real error. The results are anytime-valid: looking often does not weaken them."""
 
-from math import lgamma
+from collections.abc import Iterable
+from math import lgamma, log
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 CONFIDENCE = 0.95  # The conventional level for an interval that people read.
-FALSE_STOP = 0.01  # The chance of ever stopping a system that keeps its promise. It is low because a stop is costly.
-# The factors by which the odds of an error might exceed the promised ones, from mild to gross.
-_ODDS = np.array([2.0, 4.0, 10.0, 40.0])
+SURGE = 0.16  # The test is quickest to find that this share of the right answers has turned wrong.
+ENOUGH = 5.0  # The evidence that stops a system. A false stop costs little, since the reviews lift it.
 # The rates that are tested. They are even in log odds, so small rates are resolved finely.
 _RATES = 1 / (1 + np.exp(-np.linspace(-14, 14, 5601)))
 _PRIOR = (0.5, 4.0)  # A Beta prior that favours small errors. It affects the interval's width, not its validity.
@@ -38,24 +38,29 @@ def _log_beta(a: float, b: float) -> float:
     return lgamma(a) + lgamma(b) - lgamma(a + b)
 
 
-def shows_broken(wrong: ArrayLike, checked: ArrayLike, level: float) -> bool:
-    """Whether the checks show that the error has been above `level` from some point on.
+class Surge(NamedTuple):
+    """What the latest checks say about a sudden rise in mistakes."""
 
-    `wrong` and `checked` give the counts for each block of checks, oldest first. A batch is one block.
+    evidence: float  # for a rise, as a log likelihood ratio; 0 is none
+    start: int  # the block at which the rise most likely began
+    end: int | None  # the block at which the evidence became enough to stop, if it has
 
-    This is testing by betting (Shafer 2021). A likelihood ratio against the promise starts at every block, so a long
-    good past does not hide a recent change. The ratios are mixed with weights (stakes) that add up to at most 1. While
-    the promise holds, the mixture is a supermartingale, so by Ville's inequality (Ville 1939) it reaches 1 / FALSE_STOP
-    with probability at most FALSE_STOP.
+
+def find_surge(wrong: Iterable[int], checked: Iterable[int], level: float) -> Surge:
+    """A CUSUM test (Page 1954) of `level` against a much higher error, so a long good past hides nothing.
+
+    `wrong` and `checked` give the counts for each block of checks, oldest first. A batch is one block. While the error
+    is at most `level`, the mean number of checks before a false stop is at least exp(ENOUGH) (Lorden 1971).
     """
-    wrong, checked = np.asarray(wrong, float), np.asarray(checked, float)
-    if not wrong.any() or level >= 1:
-        return False
-    worse = (_ODDS * level / (1 + (_ODDS - 1) * level))[:, None]
-    gains = wrong * np.log(worse / level) + (checked - wrong) * np.log((1 - worse) / (1 - level))
-    total = np.cumsum(gains, axis=1)
-    # Stakes shrink slowly, so that late blocks still get some. Any such schedule is valid.
-    unspent = np.sqrt(20 / (20 + np.append(0, np.cumsum(checked))))
-    stakes = np.log(-np.diff(unspent) / len(_ODDS))
-    winnings = total + np.logaddexp.accumulate(stakes - (total - gains), axis=1)
-    return bool(np.logaddexp.reduce(winnings, axis=0).max() >= -np.log(FALSE_STOP))
+    if level >= 1:
+        return Surge(0.0, 0, None)
+    worse = level + SURGE * (1 - level)
+    if_wrong, if_right = log(worse / level), log((1 - worse) / (1 - level))
+    evidence, start = 0.0, 0
+    for block, (mistakes, count) in enumerate(zip(wrong, checked, strict=True)):
+        start = start if evidence else block
+        # One mistake alone is never enough, however strict the promise.
+        evidence = max(evidence + mistakes * min(if_wrong, ENOUGH / 2.5) + (count - mistakes) * if_right, 0.0)
+        if evidence >= ENOUGH:
+            return Surge(evidence, start, block)
+    return Surge(evidence, start, None)

@@ -20,20 +20,24 @@ from solvi_engine.review.view import WAITING
 Label = tuple[int, str, str, Option]  # the decision's number, the question, the review's or outcome's id, the answer
 
 _OUTCOME_COLUMNS = "seq INTEGER, question TEXT, outcome TEXT, answer TEXT, counts INTEGER, person TEXT"
-# Decisions of one batch share their time, so grouping by it judges a batch as a set.
-_CHECKS = """
-SELECT min(c.seq), r.time, a.question, a.answer, c.answer, count(*) FROM (
-    SELECT seq, question, answer FROM outcomes WHERE counts = 1 AND seq >= :start AND seq < :stop
-    UNION ALL
-    SELECT seq, question, answer FROM queue q WHERE cause = 'spot_check' AND system = :system AND review IS NOT NULL
-        AND seq >= :start AND seq < :stop
-        AND NOT EXISTS (SELECT 1 FROM outcomes o WHERE o.seq = q.seq AND o.question = q.question AND counts = 1)
-) c
-CROSS JOIN answers a ON a.seq = c.seq AND a.question = c.question
-CROSS JOIN records r ON r.seq = c.seq
-WHERE a.version = :version AND a.route IN ('s1', 's2')
-GROUP BY 2, 3, 4, 5 ORDER BY 1
+# An outcome that is no random sample may be a complaint, so it says nothing about how often the system is wrong.
+_TRUTHS = """
+SELECT seq, question, answer, 1 AS outcome, 0 AS waits FROM outcomes WHERE counts = 1 AND seq >= :start AND seq < :stop
+UNION ALL
+SELECT seq, question, CASE WHEN cause = 'changed' THEN NULL ELSE answer END, 0,
+    CASE WHEN closed = 0 AND cause = 'spot_check' THEN 1 ELSE 0 END
+FROM queue q WHERE system = :system AND seq >= :start AND seq < :stop AND {}
+    AND NOT EXISTS (SELECT 1 FROM outcomes o WHERE o.seq = q.seq AND o.question = q.question AND counts = 1)
 """
+_JUDGED = (
+    "SELECT t.seq, t.question, a.version, r.time, t.answer, t.outcome, t.waits FROM ({}) t "
+    "CROSS JOIN answers a ON a.seq = t.seq AND a.question = t.question CROSS JOIN records r ON r.seq = t.seq "
+    "WHERE a.system = :system AND a.route IN ({}) ORDER BY 1 DESC, 2"
+)
+_CHECKS = _JUDGED.format(_TRUTHS.format("drawn = 1 AND cause != 'label_wanted'"), "'s1', 's2'")
+_LABELLED = _JUDGED.format(
+    _TRUTHS.format("review IS NOT NULL AND cause NOT IN ('changed', 'reopened')"), "'s1', 's2', 'human'"
+)
 _SAME_ITEM = "q.seq = a.seq AND q.question = a.question"
 
 
@@ -58,13 +62,34 @@ def standing_labels(connection: Connection, *, system: str | None = None, by: st
             yield seq, question, id, msgspec.json.decode(answer)
 
 
-def checks_within(connection: Connection, system: str, version: int, start: int, stop: int) -> Iterable[Any]:
-    """The answers given alone in records `start` to `stop` - 1 that a spot check or a random outcome has checked.
+class Truth(NamedTuple):
+    """What is known of one answer, from a source that did not pick it for being wrong."""
 
-    Equal ones are counted together. A row holds the first one's record number, their time, question, answer and true
-    answer in JSON, and how many they are.
-    """
-    return connection.execute(_CHECKS, {"system": system, "version": version, "start": start, "stop": stop})
+    seq: int
+    question: str
+    version: int
+    time: str  # of the decision; those of a batch share it
+    answer: str | None  # in JSON; None for a spot check without an answer
+    outcome: int  # whether it is from a random or complete sample of outcomes
+    waits: int  # whether the queue would ask for it
+
+
+def checks_within(connection: Connection, system: str, start: int, stop: int) -> list[Truth]:
+    """The answers given alone in records `start` to `stop` - 1 that were drawn, or have an outcome. Newest first."""
+    return list(map(Truth._make, connection.execute(_CHECKS, {"system": system, "start": start, "stop": stop})))
+
+
+def labelled_within(connection: Connection, system: str, start: int, stop: int) -> list[Truth]:
+    """As `checks_within`, with the hand-overs too, and only those whose true answer is known."""
+    return list(map(Truth._make, connection.execute(_LABELLED, {"system": system, "start": start, "stop": stop})))
+
+
+def count_labels(connection: Connection, system: str, before: int = 2**62) -> int:
+    """The reviews and outcomes that stand, of the system's decisions before record `before`."""
+    reviews = "SELECT count(*) FROM queue WHERE system = ? AND review IS NOT NULL AND seq < ?"
+    outcomes = "SELECT count(*) FROM outcomes o CROSS JOIN answers a ON a.seq = o.seq AND a.question = o.question"
+    sql = f"SELECT ({reviews}) + ({outcomes} WHERE a.system = ? AND o.seq < ?)"
+    return int(scalar(connection, sql, system, before, system, before))
 
 
 def decisions_with_reviews(
@@ -149,10 +174,11 @@ def latest_sample(connection: Connection, system: str, after: int) -> str:
     return scalar(connection, sql, system, after) or ""
 
 
-def new_labels(connection: Connection, system: str, question: str) -> list[Option]:
-    """The answers that reviewers gave outside the question's options."""
-    sql = "SELECT DISTINCT answer FROM queue WHERE new_label = 1 AND system = ? AND question = ? ORDER BY 1"
-    return [msgspec.json.decode(label) for label in column(connection, sql, system, question)]
+def new_labels(connection: Connection, system: str, question: str | None = None, after: int = 0) -> list[Option]:
+    """The answers that reviewers gave outside the options, to decisions after record `after`."""
+    conditions, values = where([("system = ?", system), ("question = ?", question), ("seq + 0 > ?", after)])
+    sql = f"SELECT DISTINCT answer FROM queue WHERE new_label = 1 AND {conditions} ORDER BY 1"
+    return [msgspec.json.decode(label) for label in column(connection, sql, *values)]
 
 
 def reviewers(connection: Connection) -> list[str]:

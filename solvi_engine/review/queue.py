@@ -68,9 +68,9 @@ class Backlog:
 
 
 def waiting(connection: Connection, filter: Filter, *also: tuple[str, object]) -> Iterator[Key]:
-    """The matching items, by priority and then oldest first."""
+    """The matching items, those drawn at random first, then by priority and then oldest first."""
     conditions, values = _conditions(filter, *also)
-    rest = f"WHERE {conditions} ORDER BY q.rank, q.seq, q.question"
+    rest = f"WHERE {conditions} ORDER BY q.drawn DESC, q.rank, q.seq, q.question"
     if not filter.text:
         yield from connection.execute(f"SELECT seq, question FROM queue q {rest}", values)
         return

@@ -281,9 +281,8 @@ QUEUE = View(
         "PRIMARY KEY (seq, question, retraction)) WITHOUT ROWID",
     },
     indexes={
-        "queue_waiting": "ON queue (rank, seq, question, system, cause, suggestion, drawn, stage, first, assignee, "
-        f"review, closed, reopen) WHERE {WAITING}",
-        "queue_spot_checks": "ON queue (system, seq) WHERE cause = 'spot_check'",
+        "queue_waiting": "ON queue (drawn DESC, rank, seq, question, system, cause, suggestion, stage, first, "
+        f"assignee, review, closed, reopen) WHERE {WAITING}",
         "queue_spoken_for": f"ON queue (system) WHERE {WAITING} AND {SPOKEN_FOR}",
         "queue_others": f"ON queue (system) WHERE {NO_DECISION}",
         "queue_new_labels": "ON queue (system, question) WHERE new_label = 1",

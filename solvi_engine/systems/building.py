@@ -54,6 +54,7 @@ def build(
     one_counterpart: bool | None = None,
     new_records: bool | None = None,
     key: str | None = None,
+    keep_learning: bool | None = None,
     live: bool = True,
     by: str | None = None,
     progress: Progress = no_progress,
@@ -85,7 +86,8 @@ def build(
         time: A column. The oldest rows are learned from, and the newest measured on.
         exclude: Columns that neither the model nor the slow path reads.
         kinds: Corrected kinds by column: "number", "date", "category", "text" or "id".
-        spot_checks: The share of answers given alone that a person checks too; by default 0.03.
+        spot_checks: The least share of answers given alone that a person checks too; by default 0.03. More are
+            checked after a change.
         gate: Whether the threshold rises when unfamiliar texts arrive, as it does by default.
         document: The column of a long text, from which each question's answer is quoted.
         pairs: Whether a row holds two records to compare, or the marks of their columns, as in ("left", "right").
@@ -94,6 +96,8 @@ def build(
         new_records: For pairs: later pairs will be of other records than the examples'.
         key: The column with the caller's own id of a case. A case that is asked again under its key gets its decision
             back if it is unchanged, and otherwise a new one that closes the earlier.
+        keep_learning: Whether a version that `Workspace.maintain` has learned from the reviews goes live by itself. By
+            default it waits to be promoted.
         live: False stores a further version without making it live, so that you can compare and then promote it.
         by: Who builds it, for the ledger.
         progress: Called with what is happening and the share that is done.
@@ -109,9 +113,8 @@ def build(
     promise, slow_path = last.promise(max_error, max_risk, delta), last.slow_path(slow)
     if head is False and slow_path is None:
         raise BuildError("With head=False a slow path must answer; pass slow=.")
-    choices = last.choices(
-        examples, exclude, kinds, group=group, time=time, key=key, spot_checks=spot_checks, gate=gate
-    )
+    watching = {"spot_checks": spot_checks, "gate": gate, "keep_learning": keep_learning}
+    choices = last.choices(examples, exclude, kinds, group=group, time=time, key=key, **watching)
     settings = Settings(promise, seed, slow=bool(slow_path), **choices)
     pair_choices = last.pair_choices(pairs, one_counterpart=one_counterpart, new_records=new_records)
     task, taken = read_task(question, examples, settings, document, pairs, **pair_choices)

@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Any, cast
 
 import numpy as np
+from msgspec import structs
 
 from solvi_engine.core.catalog import Lookup
 from solvi_engine.core.conditions import ConditionsLike, read_conditions
@@ -17,15 +18,15 @@ from solvi_engine.core.inputs import as_case
 from solvi_engine.errors import EncoderError, InputError
 from solvi_engine.knowledge.reading import LookUp
 from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
-from solvi_engine.ledger.versions import require_standing
-from solvi_engine.monitor.checked import CheckedAnswersReader
+from solvi_engine.ledger.versions import live_of, require_standing
 from solvi_engine.monitor.records import Outages
-from solvi_engine.monitor.state import Bins, State, draw_spot_checks
+from solvi_engine.monitor.state import STOPS, Bins, State, draw_spot_checks
 from solvi_engine.monitor.watch import MonitorPosition, Watch
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.slow.path import SlowPath
 from solvi_engine.systems.calibrating import Definition, calibrated
 from solvi_engine.systems.drafts import ScoredDraft
+from solvi_engine.systems.intake import Intake
 from solvi_engine.systems.keeping_current import current_turn
 from solvi_engine.systems.recording import Recording
 from solvi_engine.systems.routing import Router
@@ -36,6 +37,7 @@ from solvi_engine.systems.system import Storage, System, checks_in_words
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.scorer import Scored
 from solvi_engine.tasks.settings import promise_of
+from solvi_engine.tasks.small_step import SmallStep
 from solvi_engine.tasks.task import Model
 from solvi_engine.training import sentences
 from solvi_engine.training.fitting import check_key
@@ -47,19 +49,36 @@ CODE_CHANGED = "Its code has changed since the promise was calibrated; build it 
 _connection_of = attrgetter("connection")
 
 
+class _Superseded(Exception):
+    """Another version has gone live."""
+
+
 class BuiltSystem(System):
-    """A system that learned from examples. Get one from `build` or `Workspace.system`; it stays on its version.
+    """A system that learned from examples. Get one from `build` or `Workspace.system`.
+
+    It stays on its version, except that with `keep_learning` the live version decides the cases that it is asked.
 
     Args:
         definition: Its name, checks, slow path and storage.
         model: Its task and fitted scorer.
         spec: Its thresholds, monitor and report.
         examples: What it was built from. They are kept in memory only until the version is stored.
+        step: What `model` is made of, if it is a small step on an earlier one.
     """
 
     built = True
 
-    def __init__(self, definition: Definition, model: Model, spec: Spec, examples: Examples | None = None) -> None:
+    def __init__(
+        self,
+        definition: Definition,
+        model: Model,
+        spec: Spec,
+        examples: Examples | None = None,
+        step: SmallStep | None = None,
+    ) -> None:
+        self.step = step
+        self.unstored_from = 0  # before it is stored: the first number of the examples that its `spec` lacks
+        self._superseded = False
         self.model, self.spec, self.columns, self.slow = model, spec, spec.columns, definition.slow
         super().__init__(
             definition.catalog,
@@ -87,6 +106,7 @@ class BuiltSystem(System):
         lookups: Iterable[Lookup] | None = None,
         max_error: float | None = None,
         max_risk: float | None = None,
+        keep_learning: bool | None = None,
         by: str | None = None,
         progress: Progress = no_progress,
     ) -> "BuiltSystem":
@@ -100,10 +120,11 @@ class BuiltSystem(System):
             lookups: The new lookups. One that the model reads cannot be dropped.
             max_error: A new promise, as in `build`.
             max_risk: The same, for the other kind of promise.
+            keep_learning: As in `build`.
             by: Who does it, for the ledger.
             progress: Called with what is happening and the share that is done.
         """
-        terms: dict[str, Any] = {"conditions": conditions, "lookups": lookups}
+        terms: dict[str, Any] = {"conditions": conditions, "lookups": lookups, "keep_learning": keep_learning}
         if self.storage and self._version:
             self.storage.ledger.query(require_standing, self._version, self.name)  # another may have its name by now
             registry, seen = self.storage.registry, self.storage.versions.get(self._seen or self._version).number
@@ -127,8 +148,8 @@ class BuiltSystem(System):
                 raise InputError(f"The model reads the lookup of “{old.relation}”. To drop it, build again.")
         check_key(settings.get("key"), [column.name for column in self.columns])
         model, examples = self.model._replace(task=self.model.task.with_settings(**settings)), self.examples()
-        spec = calibrated(definition, model, self.report.fit, examples, progress, self.spec.parts)
-        return BuiltSystem(definition, model, spec, examples)
+        spec = calibrated(definition, model, self.report.fit, examples, progress, self.spec.parts, self.spec)
+        return BuiltSystem(definition, model, spec, examples, self.step)
 
     def require_current(self) -> None:
         """Raise unless its examples can still calibrate a new version. That would also start a fresh monitor."""
@@ -141,12 +162,24 @@ class BuiltSystem(System):
         """From now on it is this `version` of its workspace, with the `spec` that was stored. Its monitor is there."""
         assert self.storage
         ledger = self.storage.ledger
-        checks = CheckedAnswersReader(ledger, self.name, version, spec.settings.promise)
-        self._stream = LedgerStream(ledger.database, Watch(ledger, self.name, version, spec.monitor, checks))
-        self.spec, self._version, self._examples = spec, version, None
+        self._stream = LedgerStream(ledger.database, Watch(ledger, self.name, version, spec.watched))
+        self.spec, self._version, self._examples, self.unstored_from = spec, version, None, 0
         self.erasure = self.storage.versions.erasure_in(version)
         if sorted(self.steps, key=str) != sorted(self.storage.versions.body(version).steps, key=str):
             self._void = CODE_CHANGED
+
+    def doubt_slow_function(self) -> None:
+        """Have a slow function checked against some stored examples before it is used."""
+        self._slow_caller.doubt(self._stored_examples)
+
+    def take_in(self, intake: Intake, progress: Progress = no_progress) -> list[Decision]:
+        if self._superseded and (live := self._live()) is not self:
+            return live.take_in(intake, progress)
+        try:
+            return super().take_in(intake, progress)
+        except _Superseded:
+            self._superseded = True
+            return self.take_in(intake, progress)
 
     def save(self) -> str:
         """The id of this version, which `build`, `revise` and `relearn` have stored."""
@@ -180,16 +213,18 @@ class BuiltSystem(System):
     def examples(self, numbers: Collection[int] | None = None) -> Examples:
         """The labelled examples, or only those with these `numbers`, such as a verdict's `nearest`."""
         if self._examples is None:
-            assert self.storage and self.spec.parts
-            return Examples(self.columns, load_examples(self.storage.ledger, self.spec.parts.examples, numbers))
+            stored = self._stored_examples(numbers)
+            if self.report.fit.trials:  # it shares records with earlier versions, whose labels may have been undone
+                own = set(self.model.use.numbers.tolist())
+                stored.rows = [row for row in stored.rows if row.origin is None or row.number in own]
+            return stored
         if numbers is None:
             return self._examples
         return Examples(self.columns, [example for example in self._examples.rows if example.number in numbers])
 
     def mode(self) -> OperatingMode:
         """The threshold in force just now, and whether a flag is up or the system has stopped."""
-        position = self._stream.position()
-        return self.spec.mode(position.state, self._void or position.broken)
+        return self.spec.mode(self._stream.position().state, self._void)
 
     def resume(self, *, by: str, why: str) -> None:
         """Answer alone again after a change in the inputs was put right at its source, such as a wrong unit.
@@ -203,12 +238,19 @@ class BuiltSystem(System):
         with self._stream.turn() as turn:
             if turn.connection:
                 require_standing(turn.connection, self.save(), self.name)
-            if turn.position.broken:
-                raise InputError(f"{turn.position.broken} Only relearning can bring “{self.name}” back.")
-            turn.state = self.spec.monitor.start()._replace(seen=turn.state.seen)
+            if (course := turn.state.course).stop == "mistakes":
+                raise InputError(
+                    f"{STOPS[course.stop]} Only further reviews, or relearning, can bring “{self.name}” back."
+                )
+            if course.broken:
+                course = structs.replace(course, void=(*course.void, (course.alarm, turn.position.seq)))
+            course = structs.replace(course, alarm=0, broken=(), slow=None if course.threshold is None else course.slow)
+            turn.state = self.spec.monitor.start()._replace(seen=turn.state.seen, course=course)
             self._stream.record_resumption(turn, by, why)
 
     def preview(self, case: Mapping[str, Any]) -> Decision:
+        if self.storage and self._version and self.spec.settings.keep_learning and (live := self._live()) is not self:
+            return live.preview(case)
         mode, traces = self.mode(), self.plan.run_all([as_case(case)])
         scored = self._score(traces, no_progress, {})
         self._router.route(traces, scored, mode, self._slow_caller.ask(traces, scored, mode, no_progress, {}))
@@ -258,6 +300,8 @@ class BuiltSystem(System):
         with current_turn(recording.ledger, take, _connection_of, traces, redo) if recording else take() as turn:
             scored, replies = draft.scored, draft.replies
             bins = self.spec.monitor.bins(scored) if watched else []
+            if self.spec.settings.keep_learning and not turn.position.live and self._live() is not self:
+                raise _Superseded
             turn.state, mode = self._stepped(turn.position, bins, found)
             self._router.route(traces, scored, mode, replies)
             if self._counterparts:
@@ -266,7 +310,8 @@ class BuiltSystem(System):
                 return [Decision(trace, hardness, None, mode.flag) for trace in traces]
             seen, backlog = turn.position.state.seen, recording.fresh.backlog
             places = [-backlog[at] for at in scored.places] if backlog else range(seen, seen + len(bins))
-            draw_spot_checks(self.spec.settings, scored, places)
+            chance = turn.state.course.chance(self.spec.settings.spot_checks, seen, len(places))
+            draw_spot_checks(self.spec.settings.seed, chance, scored, places)
             write = partial(
                 recording.write, traces=traces, mode=mode, bins=dict(zip(scored.places, bins, strict=False))
             )
@@ -287,7 +332,20 @@ class BuiltSystem(System):
     def _stepped(self, position: MonitorPosition, bins: Sequence[Bins], found: Outages) -> tuple[State, OperatingMode]:
         """The monitor's state once it has seen these cases, and the mode in which they are decided."""
         state = self.spec.monitor.step(position.state, bins)
-        return state, self.spec.mode(state, found["model"] or position.broken)
+        return state, self.spec.mode(state, found["model"])
+
+    def _live(self) -> System:
+        """Itself, unless it was live once and another version is now."""
+        assert self.storage and self._version
+        live = self.storage.ledger.query(live_of, self.name)
+        if live in (None, self._version) or not self.storage.versions.get(self._version).was_live:
+            self._superseded = False
+            return self
+        return self.storage.registry.at(live or "", self.catalog)
+
+    def _stored_examples(self, numbers: Collection[int] | None) -> Examples:
+        assert self.storage and self.spec.parts
+        return Examples(self.columns, load_examples(self.storage.ledger, self.spec.parts.examples, numbers))
 
     def _score(self, traces: list[DecisionTrace], progress: Progress, found: Outages) -> Scored:
         """Without its encoder, the model hands every case over. No reason names an example that has been erased."""

@@ -1,11 +1,12 @@
 """From a fitted model to the spec of a version: its thresholds, its monitor and its report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import ConditionsLike, read_conditions
 from solvi_engine.core.questions import Question
+from solvi_engine.errors import BuildError
 from solvi_engine.knowledge.facts import Facts
 from solvi_engine.monitor.state import Monitor
 from solvi_engine.progress import Progress
@@ -44,21 +45,35 @@ def calibrated(
     examples: Examples,
     progress: Progress,
     parts: Parts | None = None,
+    before: Spec | None = None,
 ) -> Spec:
-    """The conditions take part, because they change which cases reach the model."""
+    """The conditions take part, because they change which cases reach the model.
+
+    A learned version has too few unseen rows to calibrate on. It takes its slow path's threshold from the version
+    `before` it, and after a small step its monitor too.
+    """
     task, slow = model.task, definition.slow
     holdout = Holdout(definition.plan(task.questions, examples.columns), model, examples)
-    results = holdout.run(charged(slow, definition.storage), progress)
+    results = holdout.run(None if fit.trials else charged(slow, definition.storage), progress)
     progress("Setting the promise", 0.95)
-    report = make_report(model, fit, results)
     names = tuple(sorted({reply.model for reply in results.replies if reply.answer is not None}))
+    of_slow = SlowPathSpec(slow.identity, slow.settings(), names, results.slow_alone, results.probes) if slow else None
+    monitor = None
+    if fit.trials and before:
+        if of_slow and not (before.slow and before.slow.identity == of_slow.identity):
+            raise BuildError(
+                "A version that was learned in the background cannot calibrate a slow path. Relearn first."
+            )
+        results, of_slow = replace(results, trials=fit.trials, slow_carried=before.routing.slow), before.slow
+        monitor = before.monitor if parts and before.parts and parts.head == before.parts.head else None
+    report = make_report(model, fit, results)
     return Spec(
         tuple(examples.columns),
         task.settings,
         model.scorer.profiles,
-        Monitor.fit(model, results, report.point.routing.model.overall),
+        monitor or Monitor.fit(model, results, report.point.routing.model.overall),
         report,
-        SlowPathSpec(slow.identity, slow.settings(), names, results.slow_alone) if slow else None,
+        of_slow,
         parts,
         () if task.questions[0].answer.is_listed else task.classes,
     )

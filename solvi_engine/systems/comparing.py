@@ -8,6 +8,7 @@ from solvi_engine.core.decision import Case, Verdict
 from solvi_engine.core.questions import Option
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.review.records import SampleBody
+from solvi_engine.systems.candidates import is_held_out
 from solvi_engine.systems.registry import Registry
 from solvi_engine.training.report import Report
 
@@ -45,7 +46,11 @@ def compare(registry: Registry, name: str, version: int) -> Comparison:
             old, new = decision.trace.answers[question], trace.answers[question]
             changes.append(Change(decision.id, trace.input, old, new, final.answer if final.reviewer else None))
     unseen = changes
-    if sample_id:
+    if trials := system.report.fit.trials:
+        seqs = [seq_of(change.decision_id) for change in changes]
+        held = (seq >= trials[0].place and is_held_out(system.spec.settings.seed, seq) for seq in seqs)
+        unseen = [c for c, seq, out in zip(changes, seqs, held, strict=True) if out or seq > seq_of(system.save())]
+    elif sample_id:
         sample = registry.storage.records.get(sample_id).read(SampleBody)
         drawn, made = set(sample.drawn), seq_of(system.save())
         unseen = [c for c in changes if seq_of(c.decision_id) in drawn or seq_of(c.decision_id) > made]

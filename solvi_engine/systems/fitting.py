@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from solvi_engine.progress import Progress
 from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.calibrating import Definition, calibrated
-from solvi_engine.systems.spec import Parts
-from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION
+from solvi_engine.systems.spec import Parts, Spec
+from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, UNUSED
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.task import Task
 from solvi_engine.training.fitting import CalibrationSample, fit_model
@@ -22,11 +23,14 @@ def fit_system(
     progress: Progress,
     sample: CalibrationSample | None = None,
     parts: Parts | None = None,
+    before: Spec | None = None,
 ) -> BuiltSystem:
     definition.plan(task.questions, examples.columns)  # refuses a misspelt name before the long part
     steps = replace(definition, conditions=()).plan(task.questions, examples.columns)
     model, fit = fit_model(task, examples, steps, progress, sample)
-    return BuiltSystem(definition, model, calibrated(definition, model, fit, examples, progress, parts), examples)
+    fit = structs.replace(fit, trials=before.report.fit.trials) if before else fit
+    spec = calibrated(definition, model, fit, examples, progress, parts, before)
+    return BuiltSystem(definition, model, spec, examples)
 
 
 def refit(system: BuiltSystem, definition: Definition, progress: Progress, **settings: Any) -> BuiltSystem:
@@ -36,9 +40,12 @@ def refit(system: BuiltSystem, definition: Definition, progress: Progress, **set
     if record := system.report.fit.sample:
         drawn = set(use.numbers[np.isin(use.roles, (CALIBRATION, SLOW_CALIBRATION))].tolist())
         sample = CalibrationSample(record, [at for at, row in enumerate(examples.rows) if row.number in drawn])
+        if system.report.fit.trials:
+            known = set(use.numbers[use.roles != UNUSED].tolist())
+            sample = sample._replace(unused=[at for at, row in enumerate(examples.rows) if row.number not in known])
     head = task.settings.head
     if task.settings.slow != bool(definition.slow) and not isinstance(head, str):
         head = not definition.slow or task.earns_a_head(examples)
     task = task.with_settings(slow=bool(definition.slow), head=head, **settings)
     stored = system.spec.parts and Parts((), (), system.spec.parts.examples)
-    return fit_system(definition, task, examples, progress, sample, stored)
+    return fit_system(definition, task, examples, progress, sample, stored, system.spec)

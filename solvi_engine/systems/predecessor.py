@@ -81,6 +81,7 @@ class Predecessor:
                 "kinds": {name: kind for name, kind in old.kinds.items() if name in columns},
                 "spot_checks": old.spot_checks,
                 "gate": old.gate,
+                "keep_learning": old.keep_learning,
             }
         if exclude is not None:
             choices["exclude"] = (exclude,) if isinstance(exclude, str) else tuple(exclude)

@@ -133,14 +133,14 @@ class Registry:
         return change(self.storage, name, by, why, **asked)
 
     def note_stops(self) -> None:
-        """Record the stops that reviews and outcomes have brought about, so that History and webhooks have them."""
+        """Record the stops and resumptions that labels have brought about, so that History and webhooks have them."""
         with self.storage.ledger.database.read() as connection:
             last, labelled = head(connection)[0], written_since(connection, self._noted, Trait.CHANGES_LABELS)
         for live in map(self._versions.find, self._versions.names()) if labelled else ():
             if live.examples:
-                from solvi_engine.systems.status import note_broken_promise
+                from solvi_engine.systems.status import note_course
 
-                note_broken_promise(self.storage, live)
+                note_course(self.storage, live)
         self._noted = last
 
     def _coded_as(self, name: str) -> System | None:

@@ -1,4 +1,4 @@
-"""The next version: fitted on the old examples and the reviews, calibrated on a random sample of today's cases.
+"""Relearning on request: a version whose threshold is proved on a random sample of today's cases.
 
 Escalations alone cannot calibrate, because they are not a random sample. So the sample is drawn first, from all recent
 decisions, and reviewers are asked for the labels that it lacks.
@@ -6,37 +6,30 @@ decisions, and reviewers are asked for the labels that it lacks.
 
 import random
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import msgspec
 
-from solvi_engine.core.questions import Option
-from solvi_engine.core.wording import counted
 from solvi_engine.errors import BuildError
 from solvi_engine.ledger.cases import closed_by, closings
-from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.decisions import DecisionBody, backlog_batches, latest_answers, start_of_batch
+from solvi_engine.ledger.decisions import backlog_batches, latest_answers, start_of_batch
 from solvi_engine.ledger.records import seq_of
-from solvi_engine.ledger.values import unpack
 from solvi_engine.ledger.versions import built_from, require_standing
 from solvi_engine.progress import Progress
-from solvi_engine.review.labels import labelled_or_waiting, standing_labels
+from solvi_engine.review.labels import labelled_or_waiting
 from solvi_engine.review.records import SampleBody
-from solvi_engine.review.team_records import renames_of
 from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.fitting import fit_system
 from solvi_engine.systems.registry import Registry
-from solvi_engine.systems.status import live_since, relearning_state, status_of, unlabelled
+from solvi_engine.systems.reviewed import material_of
+from solvi_engine.systems.status import is_learned, live_since, relearning_state, status_of, unlabelled, watch_of
 from solvi_engine.systems.storing import ErasedMeanwhile, store_version
 from solvi_engine.systems.system import Storage
-from solvi_engine.tasks.examples import Example, Examples
-from solvi_engine.tasks.kinds import task_of
 from solvi_engine.training.fitting import CalibrationSample
 
 LEAST_RECENT, MOST_RECENT = 150, 2_000  # decisions that stand for today's inputs: fewer cannot prove a promise
 LEAST_DRAWN, MOST_DRAWN = 100, 800  # half of them calibrate; the reviewed ones among the rest are learned from
-Labels = dict[str, Option]  # by question
 
 
 class _Duplicate(Exception):
@@ -63,7 +56,9 @@ def _relearn(registry: Registry, name: str, by: str | None, progress: Progress) 
     erasure = registry.storage.latest_erasure()
     storage, live = registry.storage, registry.built(name, registry.storage.versions.active(name).number)
     sample_id, candidate = relearning_state(storage, name)
-    if candidate and not storage.records.latest(name, 1, seq_of(candidate.id)):  # nothing new has come in since
+    if (
+        candidate and not is_learned(storage, candidate) and not storage.records.latest(name, 1, seq_of(candidate.id))
+    ):  # nothing new has come in since
         return Relearning(0, 0, candidate.number, registry.built(name, candidate.number))
     sample_id = sample_id or _draw(storage, live, by)
     sample = storage.records.get(sample_id).read(SampleBody)
@@ -71,16 +66,11 @@ def _relearn(registry: Registry, name: str, by: str | None, progress: Progress) 
         return Relearning(len(sample.wanted), len(waiting))
 
     progress("Collecting the reviews", 0.0)
-    with storage.ledger.database.read() as connection:
-        renames = renames_of(connection, name, live.questions[0].name)
-    examples, places = _examples(storage, live)
-    task = task_of(live.model.task.relabelled(examples, renames), live.spec.settings, examples)
-    conditions = [
-        msgspec.structs.replace(each, then=renames.get(str(each.then), each.then)) if each.then else each
-        for each in live.conditions
-    ]
+    course = storage.ledger.query(watch_of(storage, storage.versions.get(live.save()), live.spec).catch_up).state.course
+    course = msgspec.structs.replace(course, broken=())  # whoever relearns from such inputs takes them to be right
+    definition, task, examples, places, _ = material_of(storage, live, live.definition, course)
     drawn = CalibrationSample(sample_id, [places[seq] for seq in sample.drawn if seq in places])
-    system = fit_system(replace(live.definition, conditions=conditions), task, examples, progress, drawn)
+    system = fit_system(definition, task, examples, progress, drawn)
 
     def only_one(connection: Connection, version: str) -> None:
         if built_from(connection, sample_id) != version:
@@ -134,24 +124,3 @@ def _from_older_backlog(connection: Connection, name: str, first: int) -> set[in
     for _, seqs in backlog_batches(connection, name, first - 2):  # a batch's record is right before its decisions
         older |= {new for old, new in closed_by(connection, seqs[0], seqs[-1]).items() if old < first or old in older}
     return older
-
-
-def _examples(storage: Storage, live: BuiltSystem) -> tuple[Examples, dict[int, int]]:
-    """The examples from the file and every standing label, and each labelled decision's place among them."""
-    rows = [example for example in live.examples().rows if example.origin is None]
-    from_file, questions, required = len(rows), list(live.questions), live.required
-    places, origins = {}, {}
-    with storage.ledger.database.read() as connection:
-        labels: dict[int, Labels] = {}
-        for seq, question, origin, answer in standing_labels(connection, system=live.name):
-            labels.setdefault(seq, {})[question], origins[seq] = answer, origin
-        for seq, given in sorted(labels.items()):
-            if all(question.name in given for question in questions):
-                case = fetch_seq(connection, seq).read(DecisionBody).input
-                label = live.model.task.reviewed_label(case, given)
-                if label is not None and all(name in case for name in required):
-                    places[seq] = len(rows)
-                    values = tuple(unpack(case.get(column.name)) for column in live.columns)
-                    rows.append(Example(rows[-1].number + 1 if rows else 1, values, label, origins[seq]))
-    note = f"Relearned from {counted(from_file, 'earlier example')} and {counted(len(places), 'labelled decision')}."
-    return Examples(live.columns, rows, [note]), places

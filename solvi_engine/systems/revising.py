@@ -17,6 +17,7 @@ from solvi_engine.review.team_records import renames_of
 from solvi_engine.slow.path import SlowPath, as_slow_path
 from solvi_engine.systems.built import FLAG_IS_UP, BuiltSystem
 from solvi_engine.systems.fitting import refit
+from solvi_engine.systems.handover import hand_on
 from solvi_engine.systems.spec import spec_of
 from solvi_engine.systems.status import flag_of
 from solvi_engine.systems.storing import ErasedMeanwhile, store_version, stored_twin
@@ -57,8 +58,10 @@ class PreparedChange:
                 raise _Overtaken(f"“{name}” has changed since you looked, so nothing was saved. Look at it again.")
             if now != version:
                 _require_no_flag(connection, self.storage, self.chosen, version)
+                new = next(each for each in versions.of(name) if each.id == version)
                 chosen = None if self.chosen == self.live else self.chosen.id
                 versions.make_live(connection, LiveBody(name, version, by, why, chosen))
+                hand_on(connection, self.storage, self.live, new)
 
         if self.system:
             return versions.get(store_version(self.system, self.erasure, go_live))
@@ -215,7 +218,7 @@ def _with_terms(
         if slow is None and wanted.slow:
             slow = (system if wanted.slow == own.slow else _built(storage, live)).definition.slow
         definition = replace(system.definition_with(slow), conditions=wanted.conditions, lookups=wanted.lookups)
-        settings = {"promise": wanted.promise, "key": wanted.key}
+        settings = {"promise": wanted.promise, "key": wanted.key, "keep_learning": wanted.keep_learning}
         if own.exclude != wanted.exclude or bool(own.slow) != bool(slow) or wanted.key in system.model.scorer.inputs:
             return refit(system, definition, progress, exclude=tuple(sorted(wanted.exclude)), **settings)
         return system.recalibrated(definition, progress, **settings)

@@ -6,6 +6,8 @@ from itertools import product
 from math import inf
 from typing import Any
 
+from msgspec.structs import replace
+
 from solvi_engine.core.decision import NEEDS_CALL, Case, DecisionTrace, Reply, Verdict
 from solvi_engine.core.questions import Question
 from solvi_engine.core.routing import Routing, Thresholds, eligibility, route
@@ -34,9 +36,10 @@ class Router:
 
     def wants_slow(self, verdict: Verdict, case: Case, mode: OperatingMode) -> bool:
         """For a verdict that is not routed yet."""
-        if self.routing.slow.overall is None or mode.flag or (mode.unfamiliar or 0) > MOST_UNFAMILIAR:
+        unlike = mode.slow is None and (mode.flag or (mode.unfamiliar or 0) > MOST_UNFAMILIAR)
+        if self.routing.slow.overall is None or unlike:
             return False
-        needs = self.routing.model.needed(verdict.candidates[0][0], case) if verdict.candidates else inf
+        needs = _needed(self.routing.model, verdict.candidates[0][0], case, mode) if verdict.candidates else inf
         return bool(route(*eligibility(verdict), needs)[1])
 
     def failure_of(self, reply: Reply) -> str | None:
@@ -78,6 +81,8 @@ class Router:
         eligible, leaned = eligibility(verdict), verdict.candidates[0][0]
         route_by_model(verdict, case, self.routing.model, mode)
         verdict.slow = reply
+        if mode.stopped:  # it is asked only so that the reviews can show how it would have done
+            return None
         if reply.answer is None:
             verdict.cause = "slow_failed"
             verdict.reason = f"System 2 gave no answer: {reply.error} System 1: {verdict.reason}"
@@ -90,7 +95,7 @@ class Router:
                 f"System 2 said {said}, but it is now {shown(reply.model)}, and the promise was set for "
                 f"{listed(self.slow.models)}. Build again.",
             )
-        elif route(*eligible, inf, score, self.routing.slow.needed(reply.answer, case))[2]:
+        elif route(*eligible, inf, score, self._slow_needs(reply.answer, case, mode))[2]:
             verdict.restate(f"System 2 answered {said}, which keeps the promise on such cases.")
             verdict.by, verdict.answer, verdict.cause = "s2", reply.answer, None
         elif self.slow.alone:
@@ -99,6 +104,20 @@ class Router:
             first = f"System 1 leaned to {shown(leaned)}. {verdict.reason}"
             verdict.cause, verdict.reason = "unsure", f"System 2 said {said}, which is not enough. {first}"
         return None
+
+    def _slow_needs(self, answer: object, case: Case, mode: OperatingMode) -> float:
+        return max(self.routing.slow.needed(answer, case), mode.slow or 0)
+
+
+def _needed(thresholds: Thresholds, answer: object, case: Case, mode: OperatingMode) -> float:
+    """The reviews may have lowered the overall threshold."""
+    if mode.threshold is not None and thresholds.overall is not None and mode.threshold < thresholds.overall:
+        return (
+            mode.threshold
+            if thresholds.is_uniform
+            else replace(thresholds, overall=mode.threshold).needed(answer, case)
+        )
+    return thresholds.needed(answer, case)
 
 
 def route_by_model(verdict: Verdict, case: Case, thresholds: Thresholds, mode: OperatingMode) -> None:
@@ -109,7 +128,7 @@ def route_by_model(verdict: Verdict, case: Case, thresholds: Thresholds, mode: O
         verdict.hand_over("stopped", f"The system has stopped answering alone. {mode.stopped}")
         return
     answer, floor = verdict.candidates[0][0], inf if mode.threshold is None else mode.threshold
-    needs = thresholds.needed(answer, case)
+    needs = _needed(thresholds, answer, case, mode)
     if floor == inf and mode.unfamiliar is not None:
         verdict.cause, verdict.reason = "unsure", "Too many recent inputs are unfamiliar to answer alone."
     elif inf in (needs, floor):

@@ -10,11 +10,13 @@ from solvi_engine.core.routing import Routing
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.decisions import OperatingMode
 from solvi_engine.ledger.versions import VersionBody
+from solvi_engine.monitor.helm import Watched
 from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.tables.columns import Column
 from solvi_engine.tasks.profile import Profile
 from solvi_engine.tasks.settings import Settings
 from solvi_engine.training.report import Report
+from solvi_engine.training.slow_path import Probe
 from solvi_engine.training.stored_examples import ExamplesPart
 
 
@@ -25,6 +27,7 @@ class Parts(msgspec.Struct, frozen=True):
     usage: Sequence[str]
     examples: Sequence[ExamplesPart]
     reader: Sequence[str] = ()  # what turns documents or pairs into rows for the head
+    step: Sequence[str] = ()  # a small step on that head, learned from the reviews
 
 
 class SlowPathSpec(msgspec.Struct, frozen=True):
@@ -34,6 +37,7 @@ class SlowPathSpec(msgspec.Struct, frozen=True):
     settings: dict[str, object] | None  # to make it again; None where it is code
     models: tuple[str, ...]  # as its server named itself then
     alone: bool  # there is no model of our own worth agreeing with
+    probes: tuple[Probe, ...] = ()
 
 
 class Spec(msgspec.Struct, frozen=True):
@@ -52,6 +56,10 @@ class Spec(msgspec.Struct, frozen=True):
     @property
     def routing(self) -> Routing:
         return self.report.point.routing
+
+    @property
+    def watched(self) -> Watched:
+        return Watched(self.monitor, self.settings, self.routing, self.profiles, self.report.fit.trials)
 
     def mode(self, state: State, stopped: str | None = None) -> OperatingMode:
         return self.monitor.mode(state, stopped, self.routing.model.overall)

@@ -1,6 +1,6 @@
 """How a system is doing. It is the one source for every page, command and reply, and it says what `ask` would do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
@@ -9,12 +9,15 @@ from solvi_engine.errors import DefinitionError, StorageError
 from solvi_engine.ledger.cases import closings
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
-from solvi_engine.ledger.decisions import OperatingMode, start_of_batch
+from solvi_engine.ledger.decisions import OperatingMode
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import LiveBody, Version, built_from, standing_of
-from solvi_engine.monitor.checked import CheckedAnswers, CheckedAnswersReader
-from solvi_engine.monitor.records import Outages, flagged_since, monitor_events, outages_of
-from solvi_engine.monitor.watch import UNFAMILIAR, Watch
+from solvi_engine.monitor.checked import CheckedAnswers
+from solvi_engine.monitor.evidence import Evidence
+from solvi_engine.monitor.records import Outages, flagged_since, latest_lessons, monitor_events
+from solvi_engine.monitor.watch import UNFAMILIAR, Watch, has_moved
+from solvi_engine.promise.account import Account
+from solvi_engine.promise.steering import Course
 from solvi_engine.review.labels import latest_sample, unlabelled_in
 from solvi_engine.review.queue import PRIORITIES, Filter
 from solvi_engine.review.records import SampleBody
@@ -53,6 +56,10 @@ class Status:
     candidate_promised: bool = False
     model_trouble: str | None = None  # why the model cannot answer here, whatever the cases
     slow_trouble: str | None = None  # why System 2 does not
+    account: Account | None = None  # of all its versions
+    course: Course = field(default_factory=Course)  # what the controller has set
+    check_rate: float = 0.0  # the chance of a spot check for the next case
+    learning: bool = False  # a new version is being fitted just now
 
     @property
     def decided(self) -> int:
@@ -114,7 +121,8 @@ class Status:
 def status_of(storage: Storage, name: str) -> Status:
     live, mine = storage.versions.find(name), Filter(system=name)
     body = storage.versions.body(live.id)
-    firsts = [item.time for each in PRIORITIES for item in storage.reviews.peek(Filter(name, priority=each), 1)]
+    parts = (Filter(name, priority=each, drawn=drawn) for each in PRIORITIES for drawn in (True, False))
+    firsts = [item.time for part in parts for item in storage.reviews.peek(part, 1)]
     routes, waiting = storage.records.routes(name, live.id), storage.reviews.backlog(mine).waiting
     spec, not_loaded = spec_of(body), None
     found: Outages = {}
@@ -126,21 +134,37 @@ def status_of(storage: Storage, name: str) -> Status:
     basics = (live, routes, waiting, min(firsts, default=None), not_loaded)
     if spec is None:
         return Status(*basics)
-    checks = CheckedAnswersReader(storage.ledger, name, live.id, spec.settings.promise)
-    with storage.ledger.database.read() as connection:
-        position = Watch(storage.ledger, name, live.id, spec.monitor, checks).catch_up(connection)
-        checked, since = checks.read(connection), None
-        if position.broken:
-            since = start_of_batch(connection, checked.worse_since)
-        elif spec.mode(position.state).flag:
-            since = flagged_since(connection, live.id)
-    mode = spec.mode(position.state, found.get("model") or position.broken)
+    evidence = Evidence.of(storage.ledger, name)
+    with storage.ledger.database.read() as connection, evidence.lock:
+        position, version = watch_of(storage, live, spec).catch_up(connection), seq_of(live.id)
+        evidence.refresh(connection)
+        account, own = evidence.account(connection), evidence.account(connection, version)
+        course, allowed = position.state.course, spec.settings.promise.level
+        checks = (each for each in evidence.checks(course.since or version) if each.truth.version <= version)
+        checked = CheckedAnswers.of(checks, min(own.allowed / own.answers, 1) if own.answers else allowed)
+        mode, since = spec.mode(position.state, found.get("model")), None
+        if spec.mode(position.state).flag:
+            since = course.alarm or course.onset or flagged_since(connection, live.id) or course.since or None
+        busy = any(not lesson.result for lesson in latest_lessons(connection, name, 1))
     sample_id, candidate = relearning_state(storage, name)
     wanted = len(unlabelled(storage, storage.records.get(sample_id).read(SampleBody))) if sample_id else None
     relearned = candidate and spec_of(storage.versions.body(candidate.id))
     learning = (wanted, candidate, bool(relearned and relearned.report.promised))
     troubles = (found.get("model"), found.get("slow path") or position.outages.get("calls"))
-    return Status(*basics, spec, mode, position.state.changed, since, checked, *learning, *troubles)
+    rate = course.chance(spec.settings.spot_checks, position.state.seen, 1)
+    status = Status(*basics, spec, mode, position.state.changed, since, checked, *learning, *troubles)
+    return replace(status, account=account, course=course, check_rate=rate, learning=busy)
+
+
+def watch_of(storage: Storage, version: Version, spec: Spec) -> Watch:
+    """A version's monitor, without its model."""
+    return Watch(storage.ledger, version.system, version.id, spec.watched)
+
+
+def is_learned(storage: Storage, version: Version) -> bool:
+    """Whether it was learned in the background."""
+    spec = spec_of(storage.versions.body(version.id))
+    return bool(spec and spec.report.fit.trials)
 
 
 def _needs_more_than_data(spec: Spec) -> bool:
@@ -152,23 +176,19 @@ def flag_of(connection: Connection, storage: Storage, version: Version) -> str |
     """Why a flag is up for this version, live or not. Its model need not be loaded."""
     if (spec := spec_of(storage.versions.body(version.id))) is None:
         return None
-    checks = CheckedAnswersReader(storage.ledger, version.system, version.id, spec.settings.promise)
-    position = Watch(storage.ledger, version.system, version.id, spec.monitor, checks).catch_up(connection)
-    mode = spec.mode(position.state, position.broken)
+    mode = spec.mode(watch_of(storage, version, spec).catch_up(connection).state)
     return (mode.stopped or UNFAMILIAR) if mode.flag else None
 
 
-def note_broken_promise(storage: Storage, live: Version) -> None:
-    """Record that checked answers have stopped this version, or no longer do, without waiting for its next case."""
+def note_course(storage: Storage, live: Version) -> None:
+    """Record the course that the latest labels call for, without waiting for the version's next case."""
     if (spec := spec_of(storage.versions.body(live.id))) is None:
         return
-    checks = CheckedAnswersReader(storage.ledger, live.system, live.id, spec.settings.promise)
-    with storage.ledger.database.read() as connection:
-        if checks.read(connection).broken == ("promise" in outages_of(connection, seq_of(live.id))):
-            return
+    watch = watch_of(storage, live, spec)
+    if not has_moved(storage.ledger.query(watch.catch_up)):
+        return
     with storage.ledger.database.write() as connection:
         if standing_of(connection, live.id)[0] == live.system:
-            watch = Watch(storage.ledger, live.system, live.id, spec.monitor, checks)
             watch.note(connection, watch.catch_up(connection), {})
 
 
@@ -181,9 +201,15 @@ def live_since(storage: Storage, name: str) -> int:
 
 
 def relearning_state(storage: Storage, name: str) -> tuple[str | None, Version | None]:
-    """Since the live model went live: the sample that no version was built from yet, or the version that was."""
-    if not (sample := storage.ledger.query(latest_sample, name, live_since(storage, name))):
-        return None, None
+    """Since the live model went live: the sample that no version was built from yet, or the version that was.
+
+    Without a sample, it is the latest version that was learned in the background.
+    """
+    since = live_since(storage, name)
+    if not (sample := storage.ledger.query(latest_sample, name, since)):
+        made = (each.made for each in storage.ledger.query(latest_lessons, name, 100) if each.seq > since and each.made)
+        learned = next(map(storage.versions.get, made), None)
+        return None, None if learned and learned.was_live else learned
     if version := storage.ledger.query(built_from, sample):
         return None, storage.versions.get(version)
     drawn = storage.records.get(sample).read(SampleBody).drawn

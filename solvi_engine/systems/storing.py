@@ -1,8 +1,10 @@
 """Stores a built system as a version in the ledger, and loads it again."""
 
+import dataclasses
 from collections.abc import Callable
 
 import msgspec
+from msgspec.structs import replace
 
 from solvi_engine.core.catalog import Catalog
 from solvi_engine.errors import Conflict
@@ -17,7 +19,9 @@ from solvi_engine.systems.calibrating import Definition
 from solvi_engine.systems.spec import Parts, Spec, spec_of
 from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.example_use import ExampleUse
+from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.kinds import task_of
+from solvi_engine.tasks.small_step import SmallStep, stepped
 from solvi_engine.tasks.task import Model
 from solvi_engine.training.stored_examples import examples_changed, store_examples
 
@@ -40,16 +44,22 @@ def store_version(
     storage, parts = system.storage, system.spec.parts
     assert storage
     ledger, versions = storage.ledger, storage.versions
-    blobs = None if parts and parts.head else (*system.model.scorer.dump(), system.model.use.dump())
+    base = system.step.base if system.step else system.model
+    blobs = None if parts and parts.head else (*base.scorer.dump(), base.use.dump())
     with ledger.database.write() as connection:
         _refuse_what_was_erased(connection, system, erasure)
         if based_on:  # its system may have been renamed or archived during the fit
             require_standing(connection, based_on, system.name)
+        parts = parts or Parts((), (), ())
+        if first := system.unstored_from or not parts.examples:
+            new = Examples(system.columns, sorted(row for row in system.examples().rows if row.number >= first))
+            parts = replace(parts, examples=(*parts.examples, *store_examples(ledger, connection, system.name, new)))
         if blobs:
-            examples = parts.examples if parts else store_examples(ledger, connection, system.name, system.examples())
             head, reader, use = (versions.save_parts(connection, blob) for blob in blobs)
-            parts = Parts(head, use, examples, reader)
-        spec = msgspec.structs.replace(system.spec, parts=parts)
+            parts = Parts(head, use, parts.examples, reader)
+        if system.step and not parts.step:
+            parts = replace(parts, step=versions.save_parts(connection, system.step.data))
+        spec = replace(system.spec, parts=parts)
         version = versions.save(connection, _body(system, spec, based_on))
         then(connection, version)
     system.stored_as(version, spec)
@@ -82,9 +92,15 @@ def load_version(storage: Storage, version: str, catalog: Catalog | None, slow: 
     assert spec and spec.parts
     task = task_of(body.questions, spec.settings, spec.classes or body.questions[0].answer.options)
     head, use = kind_of(spec.settings.head).load(read(spec.parts.head)), ExampleUse.load(read(spec.parts.usage))
-    model = Model(task, task.load(spec.profiles, head, read(spec.parts.reader), use), use)
+    fitted = dataclasses.replace(task, classes=task.classes[: len(head.bias)]) if spec.parts.step else task
+    model, step = Model(fitted, fitted.load(spec.profiles, head, read(spec.parts.reader), use), use), None
+    if spec.parts.step:
+        model = stepped(step := SmallStep(model, read(spec.parts.step)), task)
     name, slow = storage.versions.name_of(version), slow if spec.slow else None
-    system = BuiltSystem(Definition(name, catalog, body.conditions, body.lookups, slow, storage, None), model, spec)
+    system = BuiltSystem(
+        Definition(name, catalog, body.conditions, body.lookups, slow, storage, None), model, spec, step=step
+    )
+    system.doubt_slow_function()
     system.stored_as(version, spec)
     return system
 

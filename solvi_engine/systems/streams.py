@@ -89,4 +89,4 @@ class LedgerStream:
 
     def record_resumption(self, turn: StreamTurn, by: str, why: str) -> None:
         assert turn.connection
-        self._watch.store(turn.connection, turn.state, "resumed", by=by, why=why)
+        self._watch.store(turn.connection, turn.state, "resumed", by=by, why=why, due=True)

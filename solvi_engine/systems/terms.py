@@ -25,15 +25,15 @@ class Terms(NamedTuple):
     promise: Promise | None = None  # this and the rest: built systems only
     slow: str | None = None  # the slow path's identity
     exclude: frozenset[str] = frozenset()
+    keep_learning: bool = False
 
     @classmethod
     def of(cls, body: VersionBody) -> "Terms":
         if (spec := spec_of(body)) is None:
             return cls(body.conditions, body.lookups, body.key)
         slow = spec.slow.identity if spec.slow else None
-        return cls(
-            body.conditions, body.lookups, body.key, spec.settings.promise, slow, frozenset(spec.settings.exclude)
-        )
+        own = spec.settings.promise, slow, frozenset(spec.settings.exclude), spec.settings.keep_learning
+        return cls(body.conditions, body.lookups, body.key, *own)
 
 
 class Difference(NamedTuple):
@@ -63,6 +63,7 @@ _WORDS: dict[str, tuple[str, Callable[[Any], list[str]]]] = {
     "promise": ("Promise", lambda promise: [promise_sentence(promise)]),
     "slow": ("System 2", lambda identity: [slow_path_name(identity)]),
     "exclude": ("Left-out columns", sorted),
+    "keep_learning": ("Learning", lambda _: ["new versions go live by themselves"]),
 }
 
 
@@ -93,6 +94,8 @@ def read_terms(
         terms["slow"] = slow.identity if slow else None
     if "exclude" in named:
         terms["exclude"] = frozenset([named["exclude"]] if isinstance(named["exclude"], str) else named["exclude"])
+    if "keep_learning" in named:
+        terms["keep_learning"] = bool(named["keep_learning"])
     return terms
 
 

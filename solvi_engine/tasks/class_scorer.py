@@ -63,7 +63,8 @@ class ClassScorer:
         """The rows for the profiles, and those for the head."""
         return rows, rows
 
-    def _score(self, traces: Sequence[DecisionTrace], first: int) -> Scored:
+    def rows_of(self, traces: Sequence[DecisionTrace]) -> tuple[list[int], Rows]:
+        """The places of the open cases that can be read, and their values. Each other open one gets its verdict."""
         name = self._question
         places, rows = [], []
         for place, trace in enumerate(traces):
@@ -74,6 +75,10 @@ class ClassScorer:
                     places.append(place)
                 except (KeyError, InputError):
                     trace.answers[name] = self._unreadable(case)
+        return places, rows
+
+    def _score(self, traces: Sequence[DecisionTrace], first: int) -> Scored:
+        name, (places, rows) = self._question, self.rows_of(traces)
         if not rows:
             return Scored([], [], [], np.zeros(0))
 

@@ -26,17 +26,20 @@ class Settings(Struct, frozen=True):
     group: str | None = None
     time: str | None = None
     exclude: tuple[str, ...] = ()
-    spot_checks: float = SPOT_CHECKS  # the share of answers given alone that a person checks too
+    spot_checks: float = SPOT_CHECKS  # the least share of answers given alone that a person checks too
     gate: bool = True
     slow: bool = False  # some examples are set apart to calibrate a slow path
     head: bool | str = True  # False: the slow path alone answers. A text names a registered head.
     pairs: Pairs | None = None
     key: str | None = None  # the column with the caller's own id of a case; no model reads it
     kinds: dict[str, Kind] = {}  # as the builder corrected them
+    keep_learning: bool = False  # a version that was learned from the reviews goes live by itself
 
     def __post_init__(self) -> None:
         if type(self.seed) is not int or not 0 <= self.seed < 2**32:
             raise BuildError(f"seed is a whole number from 0 to {2**32 - 1}; got {shown(self.seed)}.")
+        if type(self.keep_learning) is not bool:
+            raise BuildError(f"keep_learning is True or False; got {shown(self.keep_learning)}.")
         if not isinstance(self.spot_checks, int | float) or not 0 <= self.spot_checks <= 1:
             raise BuildError(
                 f"spot_checks is a share from 0 to 1, such as {SPOT_CHECKS}; got {shown(self.spot_checks)}."

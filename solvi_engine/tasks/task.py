@@ -49,6 +49,15 @@ class RepeatKeys(NamedTuple):
     groups: Sequence[Hashable] | None
 
 
+class Trial(NamedTuple):
+    """A reviewed answer on which a learned version was tried, without having seen it."""
+
+    place: int  # the first record of its batch
+    trust: float  # -1 where it could never be given alone
+    wrong: bool
+    stands_for: int  # cases of the stream
+
+
 class FitSummary(Struct, frozen=True):
     """What the report says of the fit. A new promise or new conditions leave it as it is."""
 
@@ -60,6 +69,7 @@ class FitSummary(Struct, frozen=True):
     unlabelled: int = 0
     left_out: dict[str, str] = {}  # by column: why
     sample: str | None = None  # for a relearned version, the record that drew the decisions that calibrate it
+    trials: tuple[Trial, ...] = ()  # for a version that was learned in the background, what its threshold rests on
 
 
 class QuoteCounts(Struct, frozen=True):

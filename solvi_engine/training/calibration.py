@@ -5,7 +5,7 @@ holds for both together, whatever the mix.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +14,12 @@ from numpy.typing import NDArray
 from solvi_engine.core.decision import Case, Reply
 from solvi_engine.core.questions import Option
 from solvi_engine.core.routing import Routing, Thresholds, route
+from solvi_engine.promise.curve import Labelled, threshold_for
+from solvi_engine.promise.steering import MARGIN
 from solvi_engine.promise.threshold import Promise, calibrate
 from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, TEST
+from solvi_engine.tasks.task import Trial
+from solvi_engine.training.slow_path import Probe
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -68,6 +72,9 @@ class HoldoutResults:
     slow: Proposed | None = None
     slow_alone: bool = False  # the model never answers
     replies: Sequence[Reply] = ()
+    probes: tuple[Probe, ...] = ()
+    trials: Sequence[Trial] = ()  # of a learned version; they set its threshold
+    slow_carried: Thresholds = field(default_factory=Thresholds)  # what that takes over for its slow path
 
     @property
     def wrong(self) -> Mask:
@@ -117,10 +124,27 @@ class HoldoutResults:
 
 
 def calibrate_routing(results: HoldoutResults, promise: Promise) -> Routing:
+    if results.trials:
+        if promise.kind == "max_risk" and results.slow_carried.overall is not None:
+            promise = replace(promise, level=promise.level * (1 - SLOW_SHARE_OF_RISK))
+        threshold = tried_threshold(promise, results.trials)
+        return Routing(Thresholds(threshold), Thresholds() if threshold is None else results.slow_carried)
     if results.slow is None:
         return Routing(Thresholds(calibrate(promise, *results.model_evidence())))
     model, of_slow = calibrate_beside_slow(results, promise)
     return Routing(model, Thresholds(calibrate(of_slow, *results.slow_evidence(model, of_slow))))
+
+
+def tried_threshold(promise: Promise, trials: Sequence[Trial]) -> float | None:
+    """Where a learned version starts. It is an estimate, which the controller then corrects."""
+    trust = np.array([trial.trust if trial.trust >= 0 else -np.inf for trial in trials])
+    weight = np.array([trial.stands_for for trial in trials], float)
+    return threshold_for(promise, 1 - MARGIN, trials_as_labelled(trials), trust, weight)
+
+
+def trials_as_labelled(trials: Sequence[Trial]) -> Labelled:
+    trust, wrong = np.array([(each.trust, each.wrong) for each in trials if each.trust >= 0], float).reshape(-1, 2).T
+    return Labelled(trust, wrong.astype(bool), np.ones(len(trust)))
 
 
 def calibrate_beside_slow(results: HoldoutResults, promise: Promise) -> tuple[Thresholds, Promise]:

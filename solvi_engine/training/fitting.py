@@ -26,6 +26,7 @@ class CalibrationSample(NamedTuple):
 
     record: str  # the id of the draw's record
     rows: Sequence[int]  # positions among the examples
+    unused: Sequence[int] | None = None  # for a learned version, whose slow path is not calibrated again
 
 
 def fit_model(
@@ -116,6 +117,9 @@ def _roles(parts: Split, sample: CalibrationSample | None, settings: Settings) -
     else:  # a repeat of a drawn row must not be fitted on
         roles[np.isin(parts.units, parts.units[list(sample.rows)])] = UNUSED
         roles[list(sample.rows)] = CALIBRATION
+    if sample and sample.unused is not None:
+        roles[list(sample.unused)] = UNUSED
+        return roles
     if not settings.slow:
         return roles
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,10 @@ from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, TEST
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.tasks.task import Model
 from solvi_engine.training.calibration import HoldoutResults, Ints, Proposed, calibrate_beside_slow
-from solvi_engine.training.slow_path import ask_slow, reply_score
+from solvi_engine.training.slow_path import Probe, ask_slow, reply_score
 
 PILOT = 80  # training rows that the slow path also answers, to fix which thresholds are tried; each costs a call
+PROBES = 12  # examples on which a slow function is checked when it is loaded; they are spread over the answers
 MOST_FAILED = 0.2  # of its calls; with more, an outage would be calibrated and not the model
 
 
@@ -100,7 +102,13 @@ class Holdout:
         answers[offered], classes[offered] = [reply.answer for reply in replies[:count]], given[:count]
         scores[offered] = scored[:count]
         tried = (scored[count:], given[count:] != use.labels[use.held_out[pilot]])
-        return replace(results, slow=Proposed(answers.tolist(), classes, scores, tried), replies=replies)
+        right = np.flatnonzero(given == np.append(results.labels[offered], use.labels[use.held_out[pilot]]))
+        by_answer: dict[int, list[Probe]] = {}
+        for at in right[np.argsort(-scored[right], kind="stable")].tolist():
+            probe = Probe.of(asked[at].example.number, asked[at].question.name, str(replies[at].answer))
+            by_answer.setdefault(given[at], []).append(probe)
+        probes = tuple(filter(None, chain.from_iterable(zip_longest(*by_answer.values()))))[:PROBES]
+        return replace(results, slow=Proposed(answers.tolist(), classes, scores, tried), replies=replies, probes=probes)
 
     def _classes(self, answers: Sequence[Option | None], rows: list[_Row]) -> Ints:
         class_of = self._model.task.class_of

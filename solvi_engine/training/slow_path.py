@@ -1,9 +1,11 @@
 """Putting cases to a slow path and scoring its replies, in the same way for calibration and for live decisions."""
 
 from collections.abc import Sequence
+from hashlib import sha256
+from typing import NamedTuple
 
 from solvi_engine.core.decision import DecisionTrace, Reply
-from solvi_engine.core.questions import Question
+from solvi_engine.core.questions import Option, Question
 from solvi_engine.errors import InputError
 from solvi_engine.progress import Progress
 from solvi_engine.slow.path import FunctionPath, SlowAnswer, SlowPath
@@ -12,6 +14,18 @@ from solvi_engine.tasks.scorer import features_of
 from solvi_engine.tasks.task import Model, SlowQuestion
 
 _CALLS_AT_ONCE = 64  # between reports of progress, at which a job can be stopped; twice the most that run at once
+
+
+class Probe(NamedTuple):
+    """An example that the slow path answered rightly at its calibration."""
+
+    number: int
+    question: str
+    digest: str  # of the answer, which may be a quote and so is not stored
+
+    @classmethod
+    def of(cls, number: int, question: str, answer: Option) -> "Probe":
+        return cls(number, question, sha256(f"{number} {answer}".encode(errors="replace")).hexdigest()[:8])
 
 
 def reply_score(reply: Reply, agrees: bool, alone: bool) -> float:

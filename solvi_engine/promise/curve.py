@@ -1,0 +1,74 @@
+"""How often an answer is wrong at each level of trust, from labelled cases that were scored before their label came.
+
+The chance of a mistake is modelled as a floor, plus a logistic function of the trust's log odds. The floor is what lets
+a model be sure and wrong. The posterior is worked out on a grid, so there is no fit that could fail to converge. Who is
+labelled depends only on the trust and on blind draws, so hand-overs and spot checks count alike.
+
+This is an estimate under a model, and no proof. The account of mistakes checks it.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solvi_engine.promise.threshold import Floats, Promise, candidate_thresholds, sum_above
+
+_ODDS = np.linspace(-5, 9, 57)  # The log odds of trust at which the curve is worked out.
+_FLOORS = {0.0: 0.4, 0.005: 0.2, 0.015: 0.15, 0.03: 0.1, 0.06: 0.06, 0.12: 0.04, 0.25: 0.03, 0.5: 0.02}  # with priors
+LEAST_SHARE = 0.03  # A threshold that answers less than this rests on too few cases.
+
+
+class Labelled(NamedTuple):
+    """Scored cases whose truth is known. A weight of 1 is a full, fresh case."""
+
+    trust: Floats
+    wrong: NDArray[np.bool_]
+    weight: Floats
+
+
+def mistake_chances(labelled: Labelled, trust: Floats) -> Floats:
+    """The posterior chance of a mistake at each `trust`."""
+    prior, chances, if_wrong, if_right = _curves()
+    places = np.abs(_log_odds(labelled.trust)[:, None] - _ODDS).argmin(axis=1)
+    wrong, right = (
+        np.bincount(places, labelled.weight * each, len(_ODDS)) for each in (labelled.wrong, ~labelled.wrong)
+    )
+    belief = prior + if_wrong @ wrong + if_right @ right
+    belief = np.exp(belief - belief.max())
+    return np.asarray(np.interp(_log_odds(trust), _ODDS, belief @ chances / belief.sum()))
+
+
+def threshold_for(
+    promise: Promise, aim: float, labelled: Labelled, trust: Floats, weight: Floats | None = None
+) -> float | None:
+    """The lowest threshold that is expected to use `aim` times the promise's level, or None.
+
+    `trust` is that of cases like the coming ones, with minus infinity for one that is never answered alone. With
+    `weight`, each stands for so many.
+    """
+    if not np.isfinite(trust).any():
+        return None
+    weight = np.ones(len(trust)) if weight is None else weight
+    grid = candidate_thresholds(trust, steps=200)
+    answered, mistakes = (sum_above(grid, trust, weight * each) for each in (1, mistake_chances(labelled, trust)))
+    allowed = aim * promise.level * (answered if promise.kind == "max_error" else weight.sum())
+    kept = grid[(mistakes <= allowed) & (answered >= LEAST_SHARE * weight[np.isfinite(trust)].sum())]
+    return float(kept[-1]) if len(kept) else None
+
+
+def _log_odds(trust: Floats) -> Floats:
+    trust = trust.clip(1e-6, 1 - 1e-6)
+    return np.asarray(np.log(trust / (1 - trust)))
+
+
+@cache
+def _curves() -> tuple[Floats, Floats, Floats, Floats]:
+    """For each curve: its log prior, and at each of _ODDS the chance of a mistake and the log of both outcomes."""
+    axes = np.linspace(-4, 4, 61), np.linspace(0.2, 1.8, 9), list(_FLOORS)
+    shift, slope, floor = (axis.reshape(-1, 1) for axis in np.meshgrid(*axes, indexing="ij"))
+    chances = floor + (1 - floor) / (1 + np.exp(slope * _ODDS - shift))
+    # The prior is centred on a trust that is the true chance of being right.
+    prior = -0.5 * ((shift / 1.2) ** 2 + ((slope - 1) / 0.35) ** 2) + np.log(np.vectorize(_FLOORS.get)(floor))
+    return prior.ravel(), chances, np.log(chances), np.log1p(-chances)

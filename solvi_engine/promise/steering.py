@@ -1,0 +1,219 @@
+"""The controller: from the reviews so far to the thresholds and the spot checks for the next cases.
+
+While nothing speaks against it, a calibrated threshold stays, since it rests on more labels than spot checks soon give.
+After a change, the threshold comes from the curve of recent labels, and the account of mistakes corrects its aim. A
+surge of mistakes or an alarm about the inputs stops the answers. Every case then gets a label, which lifts the stop.
+
+Everything here is a function of its arguments. Positions in the stream are record numbers; `seen` counts cases.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec import Struct, structs
+from numpy.typing import NDArray
+
+from solvi_engine.promise.account import Account
+from solvi_engine.promise.bounds import upper_bound
+from solvi_engine.promise.curve import Labelled, mistake_chances, threshold_for
+from solvi_engine.promise.sequential import Surge, find_surge
+from solvi_engine.promise.threshold import Floats, Promise
+
+Ints = NDArray[np.int64]
+Stop = Literal["mistakes", "unproven", "unanswered"]
+
+NEVER = 2.0  # a threshold that no score reaches
+# The next values were chosen on development data. They affect how much is answered, and never the account's bound.
+MARGIN = 0.15  # of the allowance is kept back, until the checks are so many that less will do
+LOWEST_AIM = 0.5  # of the promised level: a debt is paid slowly, so one unlucky check does not shut the system
+REPAID_WITHIN = 400  # allowed mistakes: the least stretch over which a debt is spread
+HALF_LIFE = 400  # labels
+LEAST_LABELS = 30  # before a curve is trusted
+SURE = 2.5  # standard errors by which the account must be off to move a calibrated threshold
+ALERT_FOR, ALERT_CHECKS = 6_000, 0.075  # after a change: for so many cases, at least this share is checked
+EXTRA_WITHIN = 50  # cases, over which further checks are spread
+EXTRA_PER_EVIDENCE, EXTRA_FOR_NEWS = 6, 5  # further checks: to settle a suspicion, and for a new version or label
+FREE_RUN, LONGEST_RUN = 1_000, 3_000  # answers ahead of the reviewers after a change: where the cut begins, and ends
+
+
+class Course(Struct, frozen=True, omit_defaults=True):
+    """What the controller has set, and what it remembers. The default leaves a version as it was calibrated."""
+
+    threshold: float | None = None  # in place of the calibrated one
+    slow: float | None = None  # the least score for the slow path, beside its calibrated threshold
+    stop: Stop | None = None
+    cut: float | None = None  # a higher threshold, because spot checks go unanswered
+    since: int = 0  # the last change: older labels say nothing about today
+    oldest: int = 0  # the oldest version whose labels count
+    onset: int = 0  # in a stop for mistakes: where they began
+    tested: int = 0  # earlier spot checks have had their stop
+    alert: int = 0  # more is checked until so many cases are seen
+    extra: int = 0  # further spot checks, drawn from case `at` on
+    at: int = 0
+    # The rest is kept by the monitor, which knows the inputs.
+    alarm: int = 0  # where the open alarm about the inputs began
+    vouched: float | None = None  # the share of unfamiliar inputs under which `threshold` was found
+    tolerated: dict[int, float] = {}  # by range of the drift monitor: the share that reviews have shown to be harmless
+    broken: tuple[str, ...] = ()  # columns that seem to be in another unit
+    void: tuple[tuple[int, int], ...] = ()  # stretches with broken inputs, from which nothing is learned
+    new_labels: int = 0  # that reviewers have used
+
+    def chance(self, least: float, seen: int, cases: int) -> float:
+        """Of a spot check, for each of the next `cases`. It is never below `least`, and 0 only if that is."""
+        if not least or (seen >= self.alert and not self.extra):
+            return least
+        within = max(min(seen + cases, self.at + EXTRA_WITHIN) - seen, 0)
+        extra = self.extra * within / EXTRA_WITHIN / max(cases, 1)
+        return max(least, round(min(max(least, ALERT_CHECKS * (seen < self.alert)) + extra, 1.0), 3))
+
+    def is_void(self, place: int) -> bool:
+        return bool(self.broken and place >= self.alarm) or any(first <= place < end for first, end in self.void)
+
+    def checking(self, extra: int, seen: int) -> "Course":
+        """With at least so many `extra` checks still to come."""
+        left = self.extra * max(self.at + EXTRA_WITHIN - seen, 0) / EXTRA_WITHIN
+        if extra > left:
+            return structs.replace(self, extra=extra, at=seen)
+        return self if left else structs.replace(self, extra=0, at=0)
+
+
+class Track(NamedTuple):
+    """What one of the two systems said about recent cases. A score of minus infinity could never be answered alone."""
+
+    labelled: Labelled  # oldest first; the weights leave out age
+    places: Ints  # of those in the stream; a batch has one place
+    recent: Floats  # of the latest cases, labelled or not
+
+    def since(self, place: int) -> Labelled:
+        kept = self.places >= place
+        age = len(self.places) - np.searchsorted(self.places, self.places[kept], side="right")
+        trust, wrong, weight = self.labelled
+        return Labelled(trust[kept], wrong[kept], weight[kept] * 0.5 ** (age / HALF_LIFE))
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """All that the controller looks at."""
+
+    promise: Promise  # the part of it that the first system keeps
+    level: float  # the error that is allowed among the answers given alone
+    calibrated: float | None  # None for a learned version, whose threshold was never proved
+    born: int  # the version's place
+    now: int
+    seen: int
+    account: Account  # of the system
+    own: Account  # of this version
+    checks: list[tuple[int, int, int]]  # for each place since `tested`: it, its checks, and the wrong ones
+    track: Callable[[], Track]  # called only when needed, since reading them takes time
+    waiting: Callable[[int], float]  # the answers from a place on whose spot checks are unanswered
+    alarm: Literal["stop", "warning"] | None = None  # from the inputs, since `Course.alarm`
+    demanded: float = 0.0  # the threshold that a warning sets
+
+
+def steer(course: Course, feedback: Feedback) -> tuple[Course, bool]:
+    """The next course, and whether the reviews have answered the alarm."""
+    _, counts, wrongs = zip(*feedback.checks, strict=True) if feedback.checks else ((), (), ())
+    surge = find_surge(wrongs, counts, feedback.level)
+    extra = round(EXTRA_PER_EVIDENCE * surge.evidence) if surge.end is None else 0
+    answered = False
+    if surge.end is not None or feedback.alarm == "stop" or course.stop == "unproven":
+        course, answered = _resume(course, feedback, surge)
+    elif feedback.alarm and (threshold := _threshold(feedback, course.alarm)) is not None:
+        course, answered = _changed(course, feedback, course.alarm, threshold), True
+    elif not feedback.alarm:
+        course = _follow(course, feedback)
+    changed = (
+        course.since or feedback.alarm or course.cut or course.stop or feedback.own.debt > SURE * feedback.own.noise
+    )
+    if changed and course.stop in (None, "unanswered"):
+        course = _stay_behind(course, feedback)
+    return course.checking(extra, feedback.seen), answered
+
+
+def aim_of(account: Account, level: float) -> float:
+    """The part of the promised level that the next answers may use."""
+    margin = min(MARGIN, 1.5 * account.noise / account.allowed) if account.checked > 100 else MARGIN
+    owed = account.debt + margin * account.allowed * account.checked / max(account.checked + account.unanswered, 1)
+    return min(max(1 - margin - owed / max(account.allowed, REPAID_WITHIN), LOWEST_AIM), 1 - margin / 2)
+
+
+def shows_promise(labelled: Labelled, threshold: float, level: float, least: float = 0) -> bool:
+    """Whether a plain count bears the curve out: it rules out twice the `level`, and needs no model to do so."""
+    above = labelled.trust >= threshold
+    count, wrong = int(above.sum()), int(labelled.wrong[above].sum())
+    return count >= least and bool(upper_bound(wrong, count, 0.1) <= min(2 * level, (1 + level) / 2))
+
+
+def slow_threshold(course: Course, feedback: Feedback, promise: Promise, track: Track) -> float:
+    """For a slow path behind a model. `promise` is its part."""
+    labelled = track.since(course.since)
+    if course.stop or len(labelled.trust) < LEAST_LABELS:
+        return NEVER
+    threshold = threshold_for(promise, aim_of(feedback.account, feedback.level), labelled, track.recent)
+    return NEVER if threshold is None else threshold
+
+
+def _threshold(feedback: Feedback, since: int) -> float | None:
+    track = feedback.track()
+    if len((labelled := track.since(since)).trust) < LEAST_LABELS:
+        return None
+    return threshold_for(feedback.promise, aim_of(feedback.account, feedback.level), labelled, track.recent)
+
+
+def _changed(course: Course, feedback: Feedback, since: int, threshold: float) -> Course:
+    changes = {"since": since, "alert": feedback.seen + ALERT_FOR}
+    return structs.replace(course, threshold=threshold, stop=None, onset=0, **changes)
+
+
+def _resume(course: Course, feedback: Feedback, surge: Surge) -> tuple[Course, bool]:
+    """Only cases that came after the stop can lift it. The longer it lasts, the more of its start may be left out."""
+    since, after, stop = max(course.since, course.alarm), course.alarm or course.since, course.stop
+    if surge.end is not None:
+        since, after = max(since, feedback.checks[surge.start][0]), max(after, feedback.checks[surge.end][0] + 1)
+        stop = "mistakes"
+    elif stop == "mistakes":
+        stop = None
+    track, account = feedback.track(), feedback.account
+    # Whoever fools the system again and again makes each stop longer.
+    least = account.debt - SURE * account.noise
+    starts = [int(track.places[-count]) for count in (600, 200) if count < (track.places >= after).sum()]
+    for start in () if course.broken else (since, *starts):
+        threshold = _threshold(feedback, start)
+        if threshold is not None and shows_promise(track.since(max(start, after)), threshold, feedback.level, least):
+            return structs.replace(_changed(course, feedback, start, threshold), tested=feedback.now), True
+    return structs.replace(course, stop=stop, onset=since if stop else 0), False
+
+
+def _follow(course: Course, feedback: Feedback) -> Course:
+    """No alarm and no surge: the calibrated threshold if nothing speaks against it, and otherwise the curve's."""
+    own, calibrated = feedback.own, feedback.calibrated
+    course = structs.replace(course, stop=None, onset=0)
+    in_debt, in_credit = own.debt > SURE * own.noise, own.debt < -SURE * own.noise
+    if calibrated is not None and not (course.since or in_debt or in_credit):
+        return structs.replace(course, threshold=None)
+    labelled, recent = feedback.track().since(course.since), feedback.track().recent
+    if len(labelled.trust) < LEAST_LABELS:
+        return course
+    threshold = _threshold(feedback, course.since)
+    if calibrated is not None and not in_debt and not course.tolerated and not course.vouched:
+        # The inputs are as at the calibration, so it stands unless the labels since a change contradict it.
+        mistakes = mistake_chances(labelled, answered := recent[recent >= calibrated]).sum()
+        if not course.since or (len(answered) and mistakes <= feedback.level * len(answered)):
+            return structs.replace(course, threshold=threshold if threshold and threshold < calibrated else None)
+    if threshold is None:
+        return structs.replace(course, stop="unproven", since=course.since or feedback.born)
+    if in_debt:
+        course = structs.replace(course, alert=max(course.alert, feedback.seen + ALERT_FOR // 3))
+    return structs.replace(course, threshold=threshold)
+
+
+def _stay_behind(course: Course, feedback: Feedback) -> Course:
+    """After a change, answer less the further the answers are ahead of the reviewers."""
+    track = feedback.track()
+    front = int(track.places[-LEAST_LABELS]) if len(track.places) >= LEAST_LABELS else 0
+    part = (feedback.waiting(max(front, course.alarm)) - FREE_RUN) / (LONGEST_RUN - FREE_RUN)
+    answered = track.recent[track.recent >= max(course.threshold or feedback.calibrated or 0, feedback.demanded)]
+    cut = float(np.quantile(answered, 0.75 * part)) if 0 < part < 1 and len(answered) else None
+    return structs.replace(course, stop="unanswered" if part >= 1 else None, cut=cut)

@@ -1,0 +1,207 @@
+"""Fits candidates from the reviews, and tries them against the live version on reviewed cases that none has seen.
+
+No label is asked for. A blind draw keeps a part of the latest hand-overs and spot checks out of the fit, and since the
+chance of each is known, they stand for the whole stream.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from solvi_engine.core.routing import eligibility
+from solvi_engine.core.wording import counted
+from solvi_engine.monitor.evidence import Evidence, Judged
+from solvi_engine.monitor.records import Result
+from solvi_engine.monitor.state import State, is_drawn
+from solvi_engine.progress import Progress, no_progress
+from solvi_engine.promise.steering import shows_promise
+from solvi_engine.systems.built import BuiltSystem
+from solvi_engine.systems.calibrating import calibrated
+from solvi_engine.systems.reviewed import Material, material_of
+from solvi_engine.systems.spec import Parts
+from solvi_engine.systems.system import Storage
+from solvi_engine.tasks.example_use import CALIBRATION, FIT, UNUSED
+from solvi_engine.tasks.examples import Examples
+from solvi_engine.tasks.small_step import SmallStep, can_step, fit_step, reads_text, stepped
+from solvi_engine.tasks.task import FitSummary, Model, Trial
+from solvi_engine.training.calibration import trials_as_labelled, tried_threshold
+from solvi_engine.training.fitting import CalibrationSample, fit_model
+
+HELD_OUT = 0.25  # of the latest cases
+LEAST_TRIALS, MOST_TRIALS = 15, 120  # cases
+LEAST_FRESH, MOST_FRESH = 60, 4_000  # reviews for a model that forgets all else
+REFIT_AFTER = {False: 0.1, True: 0.25}  # new labels, as a share of the training set: for a table, and for a text
+MOST_TAKEN_BACK = 5  # labels that a model has learned and that no longer stand, before it is fitted in full again
+
+
+class _Held(NamedTuple):
+    """A reviewed case that no candidate learns from."""
+
+    seq: int
+    place: int  # of its batch
+    answers: list[Judged]
+    chance: float  # that a case like it is labelled and held out
+
+
+class _Candidate(NamedTuple):
+    model: Model
+    fit: FitSummary
+    step: SmallStep | None
+    refitted: bool
+
+
+def is_held_out(seed: int, seq: int, chance: float = HELD_OUT) -> bool:
+    return is_drawn(seed + 2**32, seq, chance)
+
+
+def best_candidate(
+    storage: Storage, live: BuiltSystem, state: State, lesson: str, news: int, progress: Progress
+) -> tuple[Result, BuiltSystem | None]:
+    """`lesson` is the record that began this, and `news` the number of labels since the last one."""
+    progress("Collecting the reviews", 0.0)
+    material = material_of(storage, live, live.definition_with(live.slow), state.course)
+    held = _held_out(storage, live, state, material)
+    if len(held) < LEAST_TRIALS:
+        return "unproven", None
+    known = _trials(storage, material, live.model, held)
+    tried = [
+        (_gain(known, trials := _trials(storage, material, candidate.model, held)), trials, candidate)
+        for candidate in _candidates(live, state, material, held, lesson, news, progress)
+    ]
+    if not tried:
+        return "unproven", None
+    (gain, noise), trials, best = max(tried, key=lambda each: each[0][0])
+    # A version that keeps its calibrated promise gives way only to one that is clearly better, and answers more.
+    calm, promise = live.report.promised and live.spec.monitor.is_calm(state), live.spec.settings.promise
+    # Between learned ones, the later knows more, so it need only not be worse.
+    if gain <= noise * (2 if calm else -1 if live.report.fit.trials and state.seen < state.course.alert else 0):
+        return "no better", None
+    threshold = tried_threshold(promise, trials)
+    if threshold is None:
+        return "unproven", None
+    if not live.report.promised and not shows_promise(trials_as_labelled(trials), threshold, promise.level / 2):
+        return "unproven", None
+    if calm and _share(trials, threshold) <= _share(known, live.mode().threshold):
+        return "no better", None
+    return "better", _system(live, material, best._replace(fit=structs.replace(best.fit, trials=tuple(trials))))
+
+
+def _held_out(storage: Storage, live: BuiltSystem, state: State, material: Material) -> list[_Held]:
+    course, use, evidence = state.course, live.model.use, Evidence.of(storage.ledger, live.name)
+    with storage.ledger.database.read() as connection, evidence.lock:
+        evidence.refresh(connection)
+        labelled = evidence.labelled(connection, max(course.since, course.alarm, course.onset))
+    learned, held = set(use.numbers[use.roles == FIT].tolist()), list[_Held]()
+    for _, group in groupby(reversed(labelled), lambda each: each.truth.time):
+        batch = list(group)
+        for seq, same in groupby(batch, lambda each: each.truth.seq):
+            answers = list(same)
+            drawn = [each.said.verdict.spot_check for each in answers if each.said and not each.truth.outcome]
+            chance = min(filter(None, drawn), default=1.0)
+            if seq not in material.places or material.examples.rows[material.places[seq]].number in learned:
+                continue
+            if is_held_out(live.spec.settings.seed, seq, HELD_OUT / chance):
+                held.append(_Held(seq, batch[-1].truth.seq, answers, min(chance, HELD_OUT)))
+        if len(held) >= MOST_TRIALS:
+            break
+    return held[:: max(len(held) // MOST_TRIALS, 1)][::-1]
+
+
+def _candidates(
+    live: BuiltSystem,
+    state: State,
+    material: Material,
+    held: list[_Held],
+    lesson: str,
+    news: int,
+    progress: Progress,
+) -> Iterator[_Candidate]:
+    """A small step on the live model, and where it is due, a model that is fitted afresh."""
+    definition, task, examples, places, _ = material
+    plan, base = (
+        replace(definition, conditions=()).plan(task.questions, examples.columns),
+        live.step.base if live.step else live.model,
+    )
+    first, least = len(examples.rows) - len(places), min(each.chance for each in held)
+    roles = np.full(len(examples.rows), FIT)
+    for each in held:  # the report is measured on an even sample of them
+        even = is_drawn(task.settings.seed + 2**33, each.seq, max(least, HELD_OUT / 8) / each.chance)
+        roles[places[each.seq]] = CALIBRATION if even else UNUSED
+    reviewed = Examples(examples.columns, examples.rows[first:])
+
+    def with_step(model: Model, fit: FitSummary, refitted: bool) -> _Candidate | None:
+        if can_step(model, task.classes) and (step := fit_step(model, task, plan, reviewed, roles[first:])):
+            note = f"A small step on the model adds the latest of {counted(len(places), 'labelled decision')}."
+            notes = (*(old for old in fit.notes if not old.startswith(note[:30])), note)
+            return _Candidate(stepped(step, task), structs.replace(fit, notes=notes, sample=lesson), step, refitted)
+        return _Candidate(model, fit, None, True) if refitted else None
+
+    if small := with_step(base, live.report.fit, False):
+        yield small
+    course, trained = state.course, np.unique(base.use.numbers[base.use.roles == FIT])
+    numbers = np.array([row.number for row in examples.rows])
+    every, labels = max(REFIT_AFTER[reads_text(base)] * len(trained), 1), len(places)
+    taken_back = (~np.isin(trained, numbers)).sum() >= MOST_TAKEN_BACK
+    if small and not (course.stop or taken_back or labels // every > (labels - news / len(task.questions)) // every):
+        return
+    # After a change of policy the old examples mislead, so a model of the recent reviews alone competes too.
+    start = course.onset if course.stop else 0
+    recent = [place for seq, place in places.items() if seq >= start][-MOST_FRESH:]
+    is_fresh = not np.isin(numbers[:first], trained).any()
+    if is_fresh and not course.stop:
+        recent = [place for place in recent if numbers[place] >= trained.min()]
+    wanted = len(recent) >= LEAST_FRESH and (course.stop or is_fresh or len(recent) >= len(trained) / 2)
+    for oldest in (0, recent[0]) if wanted else (0,):
+        unused = [*range(oldest), *np.flatnonzero(roles == UNUSED).tolist()]
+        if len(np.unique(task.labels(examples)[oldest:][roles[oldest:] == FIT])) > 1 or len(task.questions) > 1:
+            sample = CalibrationSample(lesson, np.flatnonzero(roles == CALIBRATION).tolist(), unused)
+            if candidate := with_step(*fit_model(task, examples, plan, progress, sample), True):
+                yield candidate
+
+
+def _trials(storage: Storage, material: Material, model: Model, held: list[_Held]) -> list[Trial]:
+    examples, definition = material.examples, material.definition
+    cases = [examples.case(examples.rows[material.places[each.seq]]) for each in held]
+    traces = definition.plan(material.task.questions, examples.columns).run_all(cases)
+    model.scorer.score(traces)
+    trials, evidence = [], Evidence.of(storage.ledger, definition.name)
+    with storage.ledger.database.read() as connection, evidence.lock:
+        is_wrong = evidence.judge(connection)
+        for each, trace in zip(held, traces, strict=True):
+            for truth, *_ in each.answers:
+                verdict = trace.answers[truth.question]
+                wrong = not verdict.candidates or is_wrong(truth, verdict.candidates[0][0])
+                trust = round(max(eligibility(verdict)[0], -1), 4)
+                trials.append(Trial(each.place, trust, wrong, round(1 / each.chance)))
+    return trials
+
+
+def _gain(old: Sequence[Trial], new: Sequence[Trial]) -> tuple[float, float]:
+    """By how much the `new` results score better than the `old` ones, and the standard error of that.
+
+    It is the Brier score of the answer's trust: a model gains by being right, and by knowing when it is.
+    """
+    before, after = (np.array([t * (2 * (not wrong) - t) * (t > 0) for _, t, wrong, _ in each]) for each in (old, new))
+    weights = np.array([trial.stands_for for trial in new]) / sum(trial.stands_for for trial in new)
+    gain = float(weights @ (after - before))
+    return gain, float(np.linalg.norm(weights * (after - before - gain)))
+
+
+def _share(trials: Sequence[Trial], threshold: float | None) -> float:
+    return sum(trial.stands_for for trial in trials if threshold is not None and trial.trust >= threshold)
+
+
+def _system(live: BuiltSystem, material: Material, best: _Candidate) -> BuiltSystem:
+    old = live.spec.parts
+    assert old
+    shared = old.examples if material.stored else ()
+    parts = Parts((), (), shared) if best.refitted else Parts(old.head, old.usage, shared, old.reader)
+    definition, examples = material.definition, material.examples
+    spec = calibrated(definition, best.model, best.fit, examples, no_progress, parts, live.spec)
+    system = BuiltSystem(definition, best.model, spec, examples, best.step)
+    system.unstored_from = (material.stored or 0) + 1
+    return system

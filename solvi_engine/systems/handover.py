@@ -1,0 +1,48 @@
+"""What the monitor of the live version leaves to the next, so that no stop and no evidence is lost on the way."""
+
+from msgspec import structs
+
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.records import seq_of
+from solvi_engine.ledger.versions import Version
+from solvi_engine.promise.steering import EXTRA_FOR_NEWS, NEVER, Course
+from solvi_engine.systems.spec import spec_of
+from solvi_engine.systems.status import watch_of
+from solvi_engine.systems.system import Storage
+
+
+def hand_on(connection: Connection, storage: Storage, old: Version, new: Version) -> None:
+    """For a version that was learned from the reviews, or has the same model under other terms.
+
+    One that was calibrated on a new sample starts afresh, and one that was live before has its own state.
+    """
+    was, spec = (spec_of(storage.versions.body(each.id)) for each in (old, new))
+    same_model = old.examples == new.examples
+    if not (was and spec) or new.was_live or not (same_model or spec.report.fit.trials):
+        return
+    before = watch_of(storage, old, was).catch_up(connection).state
+    course, learned = before.course, bool(spec.report.fit.trials)
+    if not learned and course == Course():
+        return
+    state = spec.monitor.start()._replace(seen=before.seen)
+    if spec.monitor == was.monitor:
+        state = before
+    elif course.broken:
+        state = state._replace(changed=before.changed)
+    elif before.changed:  # it has its own idea of usual inputs, and must still show that it copes with today's
+        course = structs.replace(course, stop=course.stop or "unproven", since=course.alarm, alarm=0)
+    if not same_model:
+        course = structs.replace(course, new_labels=0).checking(EXTRA_FOR_NEWS, state.seen)
+        if spec.monitor != was.monitor:
+            course = structs.replace(course, tolerated={}, vouched=None, alarm=course.alarm * bool(state.changed))
+        if before.changed or course.stop or not was.report.promised:
+            course = structs.replace(course, oldest=seq_of(new.id))
+    course = structs.replace(
+        course,
+        threshold=spec.routing.model.overall if learned else None,
+        slow=NEVER if spec.slow and course.slow is not None else None,
+        since=course.since or seq_of(old.id) * (learned or not was.monitor.is_calm(before)),
+    )
+    watch = watch_of(storage, new, spec)
+    watch.store(connection, state._replace(course=course), None, steered=True, due=True)
+    watch.note(connection, watch.catch_up(connection), {})
