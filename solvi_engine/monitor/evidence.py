@@ -77,7 +77,7 @@ class Evidence:
     """One for each system and process. Hold its `lock` from `refresh` until the last reading."""
 
     def __init__(self, system: str) -> None:
-        self.lock, self._system, self._seq = threading.RLock(), system, 0
+        self.lock, self._system, self._seq, self._digest = threading.RLock(), system, 0, b""
         self._checks: dict[int, _Checks] = {}
         self._labelled: dict[int, list[Judged]] = {}
         self._said: dict[int, dict[str, Said]] = {}
@@ -91,11 +91,14 @@ class Evidence:
         return found
 
     def refresh(self, connection: Connection) -> None:
-        if (last := head(connection)[0]) == self._seq:
+        last, digest = head(connection)
+        if (last, digest) == (self._seq, self._digest):
             return
-        # An older snapshot than the last one seen starts afresh too, so that no reading mixes the two.
-        if last < self._seq or written_since(connection, self._seq, Trait.CHANGES_MANY):
-            self._seq, self._checks, self._labelled, self._said, self._spans = 0, {}, {}, {}, set()
+        # What was last seen may have been rolled back. A reader's older snapshot only has the latest spans read again.
+        undone = 0 < self._seq <= last and fetch_seq(connection, self._seq).hash != self._digest
+        if undone or written_since(connection, self._seq, Trait.CHANGES_MANY):
+            self._seq, self._checks, self._labelled, self._said, self._terms, self._spans = 0, {}, {}, {}, {}, set()
+        self._seq = min(self._seq, last)
         labelled = set(spans_followed_up(connection, self._system, self._seq, SPAN))
         self._spans |= labelled
         self._labelled = {span: known for span, known in self._labelled.items() if span not in labelled}
@@ -108,7 +111,7 @@ class Evidence:
                 if (chance is not None or each.truth.outcome) and self._terms_of(connection, each.truth.version)[0]:
                     checks.judged.append(each)
                     checks.kinds[each.truth.version, chance, bool(each.truth.outcome), each.wrong] += 1
-        self._seq = last
+        self._seq, self._digest = last, digest
 
     def account(self, connection: Connection, version: int | None = None) -> Account:
         """Of the whole system, or of one version. Versions that answer by rules are left out."""

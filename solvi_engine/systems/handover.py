@@ -2,23 +2,27 @@
 
 from msgspec import structs
 
+from solvi_engine.ledger.chain import fetch
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import seq_of
-from solvi_engine.ledger.versions import Version
+from solvi_engine.ledger.versions import Version, VersionBody
+from solvi_engine.monitor.watch import Watch
 from solvi_engine.promise.steering import EXTRA_FOR_NEWS, NEVER, Course
 from solvi_engine.systems.spec import spec_of
 from solvi_engine.systems.status import watch_of
 from solvi_engine.systems.system import Storage
 
 
-def hand_on(connection: Connection, storage: Storage, old: Version, new: Version) -> None:
-    """For a version that was learned from the reviews, or has the same model under other terms.
+def hand_on(connection: Connection, storage: Storage, old: Version, new: str) -> None:
+    """For a `new` version that goes live for the first time, and was learned or only has other terms.
 
-    One that was calibrated on a new sample starts afresh, and one that was live before has its own state.
+    One that was calibrated on a new sample starts afresh.
     """
-    was, spec = (spec_of(storage.versions.body(each.id)) for each in (old, new))
-    same_model = old.examples == new.examples
-    if not (was and spec) or new.was_live or not (same_model or spec.report.fit.trials):
+    was, spec = (spec_of(fetch(connection, id).read(VersionBody)) for id in (old.id, new))
+    if not (was and spec and spec.parts):
+        return
+    same_model = old.examples == spec.parts.examples[-1].record
+    if not (same_model or spec.report.fit.trials):
         return
     before = watch_of(storage, old, was).catch_up(connection).state
     course, learned = before.course, bool(spec.report.fit.trials)
@@ -36,13 +40,13 @@ def hand_on(connection: Connection, storage: Storage, old: Version, new: Version
         if spec.monitor != was.monitor:
             course = structs.replace(course, tolerated={}, vouched=None, alarm=course.alarm * bool(state.changed))
         if before.changed or course.stop or not was.report.promised:
-            course = structs.replace(course, oldest=seq_of(new.id))
+            course = structs.replace(course, oldest=seq_of(new))
     course = structs.replace(
         course,
         threshold=spec.routing.model.overall if learned else None,
         slow=NEVER if spec.slow and course.slow is not None else None,
         since=course.since or seq_of(old.id) * (learned or not was.monitor.is_calm(before)),
     )
-    watch = watch_of(storage, new, spec)
+    watch = Watch(storage.ledger, old.system, new, spec.watched)
     watch.store(connection, state._replace(course=course), None, steered=True, due=True)
     watch.note(connection, watch.catch_up(connection), {})

@@ -58,10 +58,11 @@ class PreparedChange:
                 raise _Overtaken(f"“{name}” has changed since you looked, so nothing was saved. Look at it again.")
             if now != version:
                 _require_no_flag(connection, self.storage, self.chosen, version)
-                new = next(each for each in versions.of(name) if each.id == version)
+                earlier = {each.id for each in versions.of(name) if each.was_live}
                 chosen = None if self.chosen == self.live else self.chosen.id
                 versions.make_live(connection, LiveBody(name, version, by, why, chosen))
-                hand_on(connection, self.storage, self.live, new)
+                if version not in earlier:
+                    hand_on(connection, self.storage, self.live, version)
 
         if self.system:
             return versions.get(store_version(self.system, self.erasure, go_live))

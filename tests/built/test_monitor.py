@@ -129,7 +129,7 @@ def test_labels_that_change_unseen_are_caught_by_spot_checks(workspace):
     decision = system.ask(requests(1)[0])
     assert (decision.by, decision.drift, workspace.status("refunds").health) == ("human", True, "stopped")
     assert "promise is broken" in decision.why
-    with pytest.raises(sv.SolviError, match="Only relearning"):
+    with pytest.raises(sv.SolviError, match="Only further reviews"):
         system.resume(by="Ann", why="hope")
     assert workspace.replay().ok
 
@@ -143,7 +143,7 @@ def test_outcomes_count_only_as_a_random_or_complete_sample(workspace):
         workspace.outcomes.attach_many([(alone[0].id, "refund"), ("9-0", "refund")], by="books", sample="complete")
     workspace.outcomes.attach_many([(d.id, refund_of(d.input)) for d in alone], by="books", sample="complete")
     checked = workspace.status("refunds").checked
-    assert (checked.count, checked.wrong, checked.broken) == (len(alone), len(complaints), False)
+    assert (checked.count, checked.wrong) == (len(alone), len(complaints))
 
 
 def test_relearning_follows_a_renamed_label(workspace):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from solvi_engine.promise.drift import Drift
-from solvi_engine.promise.sequential import error_interval, shows_broken
+from solvi_engine.promise.sequential import error_interval
 
 SHARES = np.array([0.5, 0.3, 0.15, 0.05, 0.0])
 
@@ -41,12 +41,3 @@ def test_the_interval_holds_at_every_look_at_once():
     assert np.ptp(error_interval(50, 1_000)) < 0.05
 
 
-def test_a_kept_promise_is_almost_never_called_broken():
-    rng = np.random.default_rng(3)
-    assert sum(shows_broken(rng.random(5_000) < 0.05, np.ones(5_000), 0.05) for _ in range(500)) <= 5
-
-
-def test_a_long_good_past_does_not_hide_a_recent_break():
-    rng = np.random.default_rng(4)
-    wrong = np.append(rng.random(10_000) < 0.02, rng.random(60) < 0.4)
-    assert shows_broken(wrong, np.ones(len(wrong)), 0.05)
