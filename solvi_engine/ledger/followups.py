@@ -13,6 +13,7 @@ FOLLOWUPS = View(
     tables={"followups": "(decision INTEGER, seq INTEGER, PRIMARY KEY (decision, seq)) WITHOUT ROWID"},
     indexes={"followups_by_time": "ON followups (seq)"},
 )
+_OF_SYSTEM = "FROM followups f CROSS JOIN answers a ON a.seq = f.decision WHERE f.seq > ? AND a.system = ?"
 
 
 def add_followups(connection: Connection, pairs: Iterable[tuple[int, int]]) -> None:
@@ -37,13 +38,13 @@ def followups_of(connection: Connection, seq: int, kind: str | None = None) -> l
     return [Record._make(row) for row in connection.execute(sql, (seq,)).fetchall() if kind in (None, row[1])]
 
 
-def spans_followed_up(connection: Connection, system: str, after: int, span: int, alone: bool = False) -> list[int]:
-    """Where a record after `after` followed up one of the system's decisions, as record number // `span`.
+def spans_followed_up(connection: Connection, system: str, after: int, span: int) -> list[int]:
+    """Where a record after `after` followed up one of the system's decisions, as record number // `span`."""
+    return column(connection, f"SELECT DISTINCT f.decision / {span} {_OF_SYSTEM}", after, system)
 
-    With `alone`, only the answers that it gave alone count.
-    """
-    sql = (
-        f"SELECT DISTINCT f.decision / {span} FROM followups f CROSS JOIN answers a ON a.seq = f.decision "
-        "WHERE f.seq > ? AND a.system = ?" + " AND a.route IN ('s1', 's2')" * alone
-    )
-    return column(connection, sql, after, system)
+
+def count_followed_up(connection: Connection, system: str, after: int) -> tuple[int, int]:
+    """How often a record after `after` followed up one of the system's answers, and one that it gave alone."""
+    sql = f"SELECT count(*), count(CASE WHEN a.route IN ('s1', 's2') THEN 1 END) {_OF_SYSTEM}"
+    every, alone = connection.execute(sql, (after, system)).fetchone()
+    return every, alone

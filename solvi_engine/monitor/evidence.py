@@ -29,7 +29,7 @@ from solvi_engine.review.team_records import renames_of
 from solvi_engine.tasks.settings import Settings
 
 SPAN = 1_024  # records that are read again together, so that one new label does not reread them all
-MOST_LABELLED, MOST_RECENT = 1_600, 1_000  # older labels weigh next to nothing; so many cases show today's scores
+MOST_LABELLED, MOST_RECENT = 3_000, 2_000  # older labels weigh next to nothing; so many cases show today's scores
 _MOST_KEPT = 20_000  # decisions whose verdicts stay in memory
 _new_reader = threading.Lock()
 

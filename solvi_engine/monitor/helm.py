@@ -32,7 +32,9 @@ from solvi_engine.training.calibration import SLOW_SHARE_OF_RISK
 from solvi_engine.training.slow_path import reply_score
 
 MOST_CHECKS = 2_000  # that the test for a surge goes back over
-EARLIER_VERSION = 0.7  # the weight that a label keeps each time that another version takes over
+# The weight that a label keeps each time that another version takes over. A text model, which has a gate, gains more
+# from a step than that of a table.
+EARLIER_VERSION = {True: 0.7, False: 0.95}
 _SCORED = (None, "unsure", "stopped", "no_promise", "slow_failed")  # a higher trust would not have answered the others
 
 
@@ -85,8 +87,7 @@ class Helm:
             course, alarm = structs.replace(course, void=(*course.void[-9:], (course.alarm, sound_since))), sound_since
         course = structs.replace(course, alarm=alarm, broken=broken)
         if (count := len(new_labels(connection, self._system, after=self._seq))) > course.new_labels:
-            course = structs.replace(course, new_labels=count, alert=state.seen + steering.ALERT_FOR)
-            return course.checking(steering.EXTRA_FOR_NEWS, state.seen)
+            return structs.replace(course, new_labels=count, alert=state.seen + steering.ALERT_FOR)
         return course
 
     def _feedback(
@@ -135,19 +136,19 @@ class Helm:
     def _track(
         self, connection: Connection, evidence: Evidence, course: Course, labelled: list[Judged], slow: bool
     ) -> Track:
-        score = self._slow_score if slow else _trust
+        score, gated = self._slow_score if slow else _trust, bool(self._monitor.gate)
         versions, rows = sorted({each.truth.version for each in labelled} - {self._seq}), []
         for _, group in groupby(labelled, lambda each: each.truth.time):
             together = list(group)
             for each in together:
                 if each.said and (trust := score(each.said.verdict)) > -inf:
-                    weight = EARLIER_VERSION ** (len(versions) - bisect_left(versions, each.truth.version))
+                    weight = EARLIER_VERSION[gated] ** (len(versions) - bisect_left(versions, each.truth.version))
                     rows.append((together[0].truth.seq, trust, each.slow_wrong if slow else each.model_wrong, weight))
         trials = () if slow else self._watched.trials
         rows += [(trial.place, trial.trust, trial.wrong, 1.0) for trial in trials if trial.trust >= 0]
         places, trusts, wrong, weights = np.array(sorted(rows), float).reshape(-1, 4).T
         # Its own scores show best what is coming. Until it has some, its trials stand for them.
-        first = max(course.alarm, course.since, self._seq if trials else 0) or self._seq
+        first = max(course.alarm, course.since, course.oldest, self._seq * bool(trials and gated)) or self._seq
         recent = [score(said.verdict) for _, said in evidence.recent(connection, first)]
         if slow and not self._slow_first and self._watched.settings.promise.kind == "max_error":
             recent = [each for each in recent if each > -inf]

@@ -3,6 +3,7 @@
 Whether the controller looks before a call follows from the ledger alone, so every process takes the same course.
 """
 
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,10 @@ import numpy as np
 from solvi_engine.ledger.chain import Ledger, fetch_seq, head, written_since
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, OperatingMode, decided_by
-from solvi_engine.ledger.followups import spans_followed_up
+from solvi_engine.ledger.followups import count_followed_up
 from solvi_engine.ledger.kinds import Trait
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import live_of
-from solvi_engine.monitor.evidence import SPAN
 from solvi_engine.monitor.helm import Helm, Watched
 from solvi_engine.monitor.records import Event, MonitorBody, OutageBody, Outages, outages_of, stored_state
 from solvi_engine.monitor.state import Monitor, State
@@ -22,6 +22,7 @@ from solvi_engine.promise.gate import GateState
 from solvi_engine.review.labels import new_labels
 
 SAVE_EVERY = 250  # single decisions between stored states: the most that a restart has to fold
+FEW = 5  # labels of hand-overs; fewer wait for the next look
 UNFAMILIAR = "Many recent inputs are unlike the examples."
 SHOWN = "The reviews show that the promise holds on today's cases."
 
@@ -114,12 +115,13 @@ class Watch:
         return self._ledger.append(connection, [MonitorBody(self._system, self._version, *kept)])[0]
 
     def _has_news(self, connection: Connection, state: State, mark: int) -> bool:
-        """Whether labels have come that matter. While all is calm, those of hand-overs do only if they are new."""
+        """Whether labels have come that matter enough for a look, which takes milliseconds."""
         if not written_since(connection, mark, Trait.CHANGES_LABELS):
             return False
-        calm = self._monitor.is_calm(state)
+        labels, checks = count_followed_up(connection, self._system, mark)
         return (
-            bool(spans_followed_up(connection, self._system, mark, SPAN, alone=calm))
+            checks > 0
+            or labels >= (1 if state.changed or state.course.stop else inf if self._monitor.is_calm(state) else FEW)
             or written_since(connection, mark, Trait.CHANGES_MANY)
             or len(new_labels(connection, self._system, after=self._seq)) > state.course.new_labels
         )

@@ -25,7 +25,7 @@ from solvi_engine.promise.threshold import Floats, Promise, candidate_thresholds
 
 # The possible shares of new classes. They are denser near 0, where a small step moves the threshold most.
 SHARES = (0.0, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
-# The chance, at each input, that the share jumps. A higher one reacts sooner but is noisier. This and the next five
+# The chance, at each input, that the share jumps. A higher one reacts sooner but is noisier. This and the next six
 # values were chosen on development data.
 CHANGE = 0.001
 # Where it jumps to: often back to 0, otherwise anywhere.
@@ -34,6 +34,9 @@ AFTER_CHANGE = (0.3, *[0.7 / (len(SHARES) - 1)] * (len(SHARES) - 1))
 BIN_EDGES = (0.005, 0.015, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6)
 CAUTION = 0.9  # The threshold is set for this quantile of the posterior, so uncertainty makes it stricter.
 NEW_CLASS_MARGIN = 1.15  # Real new classes may pass a threshold this many times as often as held-out ones did.
+# A new class may be the twin of a known one, which no held-out class foretells. So at these shares, at most so many of
+# all inputs are answered until reviews show that more is safe.
+MOST_ANSWERED = ((0.1, 0.2, 0.4, 0.6), (1.0, 0.31, 0.31, 0.4))
 MOST_SHARE = 0.7  # Above this share, held-out classes are too weak a guide to answer anything alone.
 # The least mean number of inputs between false flags. It is also the CUSUM's limit on the likelihood ratio (Lorden
 # 1971).
@@ -190,6 +193,7 @@ def _thresholds(promise: Promise, trust: Floats, wrong: Floats, held_out: Floats
     found: list[float | None] = [base]
     for share in SHARES[1:]:
         allowed = promise.level * ((1 - share) * answered + share * passing if promise.kind == "max_error" else 1)
-        kept = grid[(1 - share) * mistakes + share * passing <= allowed]
+        capped = (1 - share) * answered <= np.interp(share, *MOST_ANSWERED)
+        kept = grid[((1 - share) * mistakes + share * passing <= allowed) & capped]
         found.append(float(kept[-1]) if len(kept) and share <= MOST_SHARE else None)
     return found

@@ -28,13 +28,14 @@ NEVER = 2.0  # a threshold that no score reaches
 # The next values were chosen on development data. They affect how much is answered, and never the account's bound.
 MARGIN = 0.15  # of the allowance is kept back, until the checks are so many that less will do
 LOWEST_AIM = 0.5  # of the promised level: a debt is paid slowly, so one unlucky check does not shut the system
-REPAID_WITHIN = 400  # allowed mistakes: the least stretch over which a debt is spread
-HALF_LIFE = 400  # labels
+REPAID_WITHIN = 300  # allowed mistakes: the least stretch over which a debt is spread
+HALF_LIFE = 1_200  # labels. A long memory keeps the threshold steady, and a steady one answers most for its mistakes.
+SHORT_LIFE, SHORT_AIM = 150, 1.4  # a short memory overrules it where it expects the promise to be missed by this much
 LEAST_LABELS = 30  # before a curve is trusted
 SURE = 2.5  # standard errors by which the account must be off to move a calibrated threshold
 ALERT_FOR, ALERT_CHECKS = 6_000, 0.075  # after a change: for so many cases, at least this share is checked
 EXTRA_WITHIN = 50  # cases, over which further checks are spread
-EXTRA_PER_EVIDENCE, EXTRA_FOR_NEWS = 6, 5  # further checks: to settle a suspicion, and for a new version or label
+EXTRA_PER_EVIDENCE, EXTRA_FOR_NEWS = 5, 3  # further checks: to settle a suspicion, and for a new version or label
 FREE_RUN, LONGEST_RUN = 1_000, 3_000  # answers ahead of the reviewers after a change: where the cut begins, and ends
 
 
@@ -66,7 +67,7 @@ class Course(Struct, frozen=True, omit_defaults=True):
             return least
         within = max(min(seen + cases, self.at + EXTRA_WITHIN) - seen, 0)
         extra = self.extra * within / EXTRA_WITHIN / max(cases, 1)
-        return max(least, round(min(max(least, ALERT_CHECKS * (seen < self.alert)) + extra, 1.0), 3))
+        return max(least, round(min(max(ALERT_CHECKS * (seen < self.alert), least + extra), 1.0), 3))
 
     def is_void(self, place: int) -> bool:
         return bool(self.broken and place >= self.alarm) or any(first <= place < end for first, end in self.void)
@@ -86,11 +87,11 @@ class Track(NamedTuple):
     places: Ints  # of those in the stream; a batch has one place
     recent: Floats  # of the latest cases, labelled or not
 
-    def since(self, place: int) -> Labelled:
+    def since(self, place: int, half_life: int = HALF_LIFE) -> Labelled:
         kept = self.places >= place
         age = len(self.places) - np.searchsorted(self.places, self.places[kept], side="right")
         trust, wrong, weight = self.labelled
-        return Labelled(trust[kept], wrong[kept], weight[kept] * 0.5 ** (age / HALF_LIFE))
+        return Labelled(trust[kept], wrong[kept], weight[kept] * 0.5 ** (age / half_life))
 
 
 @dataclass(frozen=True)
@@ -134,9 +135,9 @@ def steer(course: Course, feedback: Feedback) -> tuple[Course, bool]:
 
 def aim_of(account: Account, level: float) -> float:
     """The part of the promised level that the next answers may use."""
-    margin = min(MARGIN, 1.5 * account.noise / account.allowed) if account.checked > 100 else MARGIN
+    margin = min(MARGIN, 2 * account.noise / account.allowed) if account.checked > 100 else MARGIN
     owed = account.debt + margin * account.allowed * account.checked / max(account.checked + account.unanswered, 1)
-    return min(max(1 - margin - owed / max(account.allowed, REPAID_WITHIN), LOWEST_AIM), 1 - margin / 2)
+    return min(max(1 - margin - owed / max(account.allowed / 4, REPAID_WITHIN), LOWEST_AIM), 1 - margin / 2)
 
 
 def shows_promise(labelled: Labelled, threshold: float, level: float, least: float = 0) -> bool:
@@ -159,7 +160,9 @@ def _threshold(feedback: Feedback, since: int) -> float | None:
     track = feedback.track()
     if len((labelled := track.since(since)).trust) < LEAST_LABELS:
         return None
-    return threshold_for(feedback.promise, aim_of(feedback.account, feedback.level), labelled, track.recent)
+    steady = threshold_for(feedback.promise, aim_of(feedback.account, feedback.level), labelled, track.recent)
+    quick = threshold_for(feedback.promise, SHORT_AIM, track.since(since, SHORT_LIFE), track.recent)
+    return None if steady is None or quick is None else max(steady, quick)
 
 
 def _changed(course: Course, feedback: Feedback, since: int, threshold: float) -> Course:
@@ -182,6 +185,9 @@ def _resume(course: Course, feedback: Feedback, surge: Surge) -> tuple[Course, b
     for start in () if course.broken else (since, *starts):
         threshold = _threshold(feedback, start)
         if threshold is not None and shows_promise(track.since(max(start, after)), threshold, feedback.level, least):
+            if surge.end is None and start == since:  # other inputs alone do not put the earlier labels out of date
+                start = course.since or feedback.born
+                threshold = _threshold(feedback, start) or threshold
             return structs.replace(_changed(course, feedback, start, threshold), tested=feedback.now), True
     return structs.replace(course, stop=stop, onset=since if stop else 0), False
 

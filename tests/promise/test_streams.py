@@ -39,5 +39,3 @@ def test_the_interval_holds_at_every_look_at_once():
         missed += not all(low <= rate <= high for low, high in intervals)
     assert missed <= 0.05 * 180
     assert np.ptp(error_interval(50, 1_000)) < 0.05
-
-
