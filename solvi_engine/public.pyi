@@ -53,8 +53,11 @@ from solvi_engine.ledger.versions import Version as Version, VersionBody as Vers
 from solvi_engine.monitor.checked import CheckedAnswers as CheckedAnswers
 from solvi_engine.monitor.state import Bins as Bins
 from solvi_engine.progress import DOWNLOADING as DOWNLOADING, Progress as Progress
+from solvi_engine.promise.account import Account as Account
 from solvi_engine.promise.sequential import CONFIDENCE as CONFIDENCE, error_interval as error_interval
+from solvi_engine.promise.steering import Course as Course
 from solvi_engine.review.claims import Claim as Claim, Item as Item
+from solvi_engine.review.labels import ReviewCost as ReviewCost
 from solvi_engine.review.outcomes import COUNTING as COUNTING
 from solvi_engine.review.queue import PRIORITIES as PRIORITIES, untouched_hand_overs as untouched_hand_overs
 from solvi_engine.review.records import NoteBody as NoteBody
@@ -80,9 +83,11 @@ from solvi_engine.specialist.search import Attempt as Attempt, attempts_of as at
 from solvi_engine.systems.backlog import Redecided as Redecided
 from solvi_engine.systems.building import estimate_slow as estimate_slow, most_calls as most_calls
 from solvi_engine.systems.changes import (
+    AccountStep as AccountStep,
     ColumnChange as ColumnChange,
     TextGroup as TextGroup,
     TimelineStep as TimelineStep,
+    account_over_time as account_over_time,
     timeline as timeline,
     what_changed as what_changed,
 )
@@ -96,6 +101,7 @@ from solvi_engine.systems.files import (
     typed_case as typed_case,
 )
 from solvi_engine.systems.intake import Intake as Intake, ranks_of as ranks_of
+from solvi_engine.systems.learning import Maintained as Maintained
 from solvi_engine.systems.relearning import Relearning as Relearning
 from solvi_engine.systems.requests import (
     DecisionRequest as DecisionRequest,

@@ -141,6 +141,13 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     ),
     "name": lambda body: f"{body['by']} renamed the system “{body['system']}” to “{body['new']}”",
     "withdrawal": lambda body: f"{body['by']} withdrew {counted(body['count'], 'decision')}: “{body['why']}”",
+    "lesson": lambda body: {
+        None: "Learning from the reviews began.",
+        "better": "A new version did well on cases that it had not seen.",
+        "no better": "No new version did better than the live one.",
+        "unproven": "The reviews did not yet show that a new version keeps the promise.",
+        "failed": "Learning from the reviews failed.",
+    }[body.get("result")],
     "outage": lambda body: body.get("why") or "It works again.",
     "monitor": lambda body: (
         f"{body.get('event', 'a routine note of the recent inputs').capitalize()}. {body.get('why', '')}"

@@ -47,6 +47,7 @@ _KINDS = {
     "live": "Change of version",
     "model": "Part of a model",
     "monitor": "Monitoring",
+    "lesson": "Learning",
     "policy": "Queue settings",
     "reason": "Reason for a retraction",
     "requeue": "Return to the queue",

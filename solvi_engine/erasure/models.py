@@ -26,8 +26,10 @@ def marked_models(connection: Connection, also: Collection[str] = ()) -> Models:
     for seq in erasures_after(connection, 0):
         named.update(fetch_seq(connection, seq).read(ErasureBody).versions)
     models = {id: _parts_of(body) for id, body in all_versions(connection)} if named else {}
-    marked = {parts for id in named if (parts := models[id]) and fetch(connection, parts[0]).body is not None}
-    return {id: parts for id, parts in models.items() if parts in marked}
+    marked = {parts for id in named if (parts := models[id]) and fetch(connection, parts[-1]).body is not None}
+    # A small step stands on a model that it shares, and goes with that.
+    there = {id: parts for id, parts in models.items() if parts and fetch(connection, parts[-1]).body is not None}
+    return {id: parts for id, parts in there.items() if any(parts[: len(each)] == each for each in marked)}
 
 
 def marked_titles(connection: Connection, also: Collection[str]) -> dict[str, str]:
@@ -53,9 +55,12 @@ def erase_models(storage: Storage, erasure: Erasure, by: str, why: str, key: Sig
         in_use = _in_use(connection, models)
         for id, title in titles(connection, in_use).items():
             erasure.kept[id] = f"the model of {title}, which is live.{failures.get(in_use[id], '')}".removesuffix(".")
-        retired = [id for id, parts in models.items() if parts not in map(models.get, in_use)]
+        live = [models[id] for id in in_use]
+        retired = [id for id, parts in models.items() if not any(each[: len(parts)] == parts for each in live)]
+        staying = {part for id, body in all_versions(connection) if id not in models for part in _own_parts(body)}
+        staying.update(*live)
         erasure.retired = titles(connection, retired)
-        if parts := {part: PartBody.kind for id in retired for part in models[id]}:
+        if parts := {part: PartBody.kind for id in retired for part in models[id] if part not in staying}:
             said = ErasureBody((), by, why, retired=tuple(retired))
             id = remove(storage.ledger, connection, set(map(seq_of, parts)), said, key, Mention(), {})
             erasure.records, erasure.id = erasure.records | parts, erasure.id or id
@@ -67,6 +72,14 @@ def _in_use(connection: Connection, models: Models) -> dict[str, str]:
     return {id: name for id, (name, archived) in standings.items() if not archived and live_of(connection, name) == id}
 
 
+def _own_parts(version: VersionBody) -> tuple[str, ...]:
+    """None for a version that is a small step, since an earlier one holds its model."""
+    spec = msgspec.json.decode(version.model)
+    return () if spec and spec["parts"].get("step") else _parts_of(version)
+
+
 def _parts_of(version: VersionBody) -> tuple[str, ...]:
     spec = msgspec.json.decode(version.model)
-    return tuple(id for name in ("head", "reader", "usage") for id in spec["parts"].get(name, ())) if spec else ()
+    return (
+        tuple(id for name in ("head", "reader", "usage", "step") for id in spec["parts"].get(name, ())) if spec else ()
+    )

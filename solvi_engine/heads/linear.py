@@ -1,6 +1,5 @@
 """A small linear model of a table's latest rows. It follows a drifting boundary sooner than trees can."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +12,8 @@ from solvi_engine.heads.logistic import INTERCEPT_SCALE, fit_logistic
 from solvi_engine.tables.columns import Column, Value
 
 HALF_LIFE = 200  # rows. It was chosen on development data.
-MOST_CATEGORIES = 20  # of a column, each with a coefficient
 FARTHEST = 4.0  # standard deviations; a value beyond counts as that far
+Categories = Sequence[tuple[int, str]]  # those with a coefficient: a column's place, and one of its values
 
 
 @dataclass(frozen=True)
@@ -22,22 +21,22 @@ class Linear:
     numbers: list[int]  # the places of the number columns
     centre: Floats
     spread: Floats
-    categories: list[list[Any]]  # each is a column's place and one of its values
+    categories: Categories
     coefficients: Floats  # (the numbers, the categories and the intercept; classes)
 
     @classmethod
-    def fit(cls, columns: Sequence[Column], rows: Sequence[Sequence[Value]], labels: Ints, classes: int) -> Self:
+    def fit(
+        cls,
+        columns: Sequence[Column],
+        categories: Categories,
+        rows: Sequence[Sequence[Value]],
+        labels: Ints,
+        classes: int,
+    ) -> Self:
         """The rows come oldest first, and the later ones weigh more."""
         numbers = [at for at, c in enumerate(columns) if c.kind == "number" and any(r[at] is not None for r in rows)]
         low, centre, high = np.nanquantile(_numbers(rows, numbers), [0.1, 0.5, 0.9], axis=0).reshape(3, -1)
         spread = np.where(high > low, (high - low) / 2.5, np.nanstd(_numbers(rows, numbers), axis=0))
-        categories = [
-            [at, value]
-            for at, column in enumerate(columns)
-            if column.kind == "category"
-            for value, count in Counter(row[at] for row in rows).most_common(MOST_CATEGORIES)
-            if count >= 5
-        ]
         spread[spread <= 1e-9 * np.abs(centre)] = np.inf  # a column that never varied says nothing
         design = cls(numbers, centre, spread, categories, np.zeros(0))._design(rows)
         fitted = fit_logistic(design, labels, classes, 0.5 ** (np.arange(len(rows))[::-1] / HALF_LIFE))

@@ -14,7 +14,7 @@ import numpy as np
 
 from solvi_engine.heads.arrays import Floats, Ints, softmax
 from solvi_engine.heads.head import Head, Rows, texts_of, with_confidence
-from solvi_engine.heads.linear import Linear
+from solvi_engine.heads.linear import Categories, Linear
 from solvi_engine.heads.logistic import predict_binary
 from solvi_engine.tables.columns import Column
 
@@ -24,10 +24,14 @@ ANCHORS, MOST_ANCHORS = 4, 2_000  # of the head's own examples: for each new tex
 HeadUpdate = dict[str, Any]  # arrays and JSON values
 
 
-def fit_update(head: Head, columns: Sequence[Column], rows: Rows, labels: Ints, counts: Ints) -> HeadUpdate:
+def fit_update(
+    head: Head, columns: Sequence[Column], categories: Categories, rows: Rows, labels: Ints, counts: Ints
+) -> HeadUpdate:
     """The `rows` come oldest first. For a text model, they are new to it. `counts` are those of all training labels."""
     if head.text is None:
-        return {"linear": asdict(Linear.fit(columns, rows, labels, len(counts)))}
+        linear = asdict(Linear.fit(columns, categories, rows, labels, len(counts)))
+        del linear["categories"]  # They are users' values, which an erasure finds in the version and not here.
+        return {"linear": linear}
     from solvi_engine.heads.kernel import interpret, kernel, lengths_of
     from solvi_engine.heads.ridge import RIDGE, class_targets
 
@@ -56,10 +60,10 @@ def fit_update(head: Head, columns: Sequence[Column], rows: Rows, labels: Ints, 
     return update | {"trust": _trust_model(head.trust_model, with_confidence(signals, probabilities), right)}
 
 
-def updated(head: Head, update: HeadUpdate, fit_rows: int) -> Head:
+def updated(head: Head, update: HeadUpdate, categories: Categories, fit_rows: int) -> Head:
     """`fit_rows` is how many rows the head was fitted on; the step's own are numbered on from there."""
     if head.text is None:
-        return replace(head, recent=Linear(**update["linear"]))
+        return replace(head, recent=Linear(categories=categories, **update["linear"]))
     from solvi_engine.heads.kernel import TextModel
     from solvi_engine.heads.references import References
 

@@ -55,6 +55,12 @@ class Judged(NamedTuple):
         """Of the answer that was given alone."""
         return self.slow_wrong if self.said and self.said.verdict.by == "s2" else self.model_wrong
 
+    @property
+    def stands_for(self) -> float:
+        """The answers given alone that this check stands for."""
+        chance = self.said.verdict.spot_check if self.said else None
+        return 1.0 if self.truth.outcome or not chance else 1 / chance
+
 
 class _Fitted(msgspec.Struct):
     settings: Settings

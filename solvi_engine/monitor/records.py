@@ -1,6 +1,7 @@
 """What the monitor adds to the ledger: its state now and then, with the flags and stops that it led to."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from solvi_engine.ledger.chain import reason_in
@@ -15,6 +16,7 @@ Event = Literal["flag raised", "flag lowered", "stopped", "resumed", "stop lifte
 # The model, as by a missing encoder; loading the slow path; and calls to it.
 Part = Literal["model", "slow path", "calls"]
 Result = Literal["better", "no better", "unproven", "failed"]
+GIVEN_UP = timedelta(hours=1)  # after which a lesson without a result is taken to have died with its server
 Outages = dict[Part, str | None]  # why each part fails, or None where it works
 
 
@@ -54,6 +56,10 @@ class Lesson(NamedTuple):
     labels: int
     result: Result | None
     made: str | None
+
+    @property
+    def is_running(self) -> bool:
+        return not self.result and datetime.now(UTC) - datetime.fromisoformat(self.time) < GIVEN_UP
 
 
 class OutageBody(Body):

@@ -84,6 +84,22 @@ def labelled_within(connection: Connection, system: str, start: int, stop: int) 
     return list(map(Truth._make, connection.execute(_LABELLED, {"system": system, "start": start, "stop": stop})))
 
 
+class ReviewCost(NamedTuple):
+    """The cases that people have answered for a system, by why they were asked."""
+
+    spot_checks: int = 0
+    in_stops: int = 0  # handed over because it had stopped
+    for_relearning: int = 0  # labels that `relearn` asked for
+    hand_overs: int = 0  # all the others
+
+
+def review_cost(connection: Connection, system: str) -> ReviewCost:
+    sql = "SELECT cause, count(*) FROM queue WHERE system = ? AND review IS NOT NULL GROUP BY 1"
+    counts = dict(connection.execute(sql, (system,)).fetchall())
+    checks, stops, wanted = (counts.pop(cause, 0) for cause in ("spot_check", "stopped", "label_wanted"))
+    return ReviewCost(checks, stops, wanted, sum(counts.values()))
+
+
 def count_labels(connection: Connection, system: str, before: int = 2**62) -> int:
     """The reviews and outcomes that stand, of the system's decisions before record `before`."""
     reviews = "SELECT count(*) FROM queue WHERE system = ? AND review IS NOT NULL AND seq < ?"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import ConditionsLike, read_conditions
 from solvi_engine.core.questions import Question
+from solvi_engine.core.routing import Thresholds
 from solvi_engine.errors import BuildError
 from solvi_engine.knowledge.facts import Facts
 from solvi_engine.monitor.state import Monitor
@@ -64,7 +65,8 @@ def calibrated(
             raise BuildError(
                 "A version that was learned in the background cannot calibrate a slow path. Relearn first."
             )
-        results, of_slow = replace(results, trials=fit.trials, slow_carried=before.routing.slow), before.slow
+        of_slow = before.slow if task.settings.slow else None
+        results = replace(results, trials=fit.trials, slow_carried=before.routing.slow if of_slow else Thresholds())
         monitor = before.monitor if parts and before.parts and parts.head == before.parts.head else None
     report = make_report(model, fit, results)
     return Spec(

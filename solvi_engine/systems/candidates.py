@@ -204,4 +204,5 @@ def _system(live: BuiltSystem, material: Material, best: _Candidate) -> BuiltSys
     spec = calibrated(definition, best.model, best.fit, examples, no_progress, parts, live.spec)
     system = BuiltSystem(definition, best.model, spec, examples, best.step)
     system.unstored_from = (material.stored or 0) + 1
+    system.doubt_slow_function()
     return system

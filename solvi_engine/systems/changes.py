@@ -9,6 +9,7 @@ import numpy as np
 
 from solvi_engine.errors import EncoderError
 from solvi_engine.ledger.decisions import backlog_batches, daily_counts, latest_answers
+from solvi_engine.monitor.evidence import Evidence
 from solvi_engine.systems.status import Status
 from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.profile import Binner
@@ -47,6 +48,16 @@ class TimelineStep(NamedTuple):
     decided: int
     alone: int
     is_day: bool = True
+
+
+class AccountStep(NamedTuple):
+    """The account of mistakes as of the end of a `TimelineStep`. All figures count from the start."""
+
+    label: str
+    answers: int
+    allowed: float
+    found: int
+    estimate: float | None  # None before the first check
 
 
 def what_changed(storage: Storage, status: Status) -> tuple[list[ColumnChange], list[TextGroup]]:
@@ -109,6 +120,25 @@ def _groups(texts: list[tuple[str, str]], familiar: list[str]) -> list[TextGroup
             distinct = {texts[member][1]: texts[member] for member in central}
             groups.append(TextGroup(words[:3], size, list(distinct.values())[:3]))
     return groups
+
+
+def account_over_time(storage: Storage, name: str) -> list[AccountStep]:
+    """For each step of `timeline`, with the checks as they are answered today."""
+    steps, evidence = timeline(storage, name), Evidence.of(storage.ledger, name)
+    with storage.ledger.database.read() as connection, evidence.lock:
+        evidence.refresh(connection)
+        account, checks = evidence.account(connection), [each for each in evidence.checks() if each.wrong is not None]
+    answers, found, mistakes, covered, history = account.answers - sum(step.alone for step in steps), 0, 0.0, 0.0, []
+    for step in steps:
+        answers += step.alone
+        while checks and checks[-1].truth.seq <= step.last:
+            check = checks.pop()
+            found, covered = found + bool(check.wrong), covered + check.stands_for
+            mistakes += bool(check.wrong) * check.stands_for
+        allowed = account.allowed * answers / max(account.answers, 1)
+        estimate = max(answers * mistakes / covered, found) if covered else None
+        history.append(AccountStep(step.label, answers, allowed, found, estimate))
+    return history
 
 
 def timeline(storage: Storage, name: str) -> list[TimelineStep]:

@@ -2,7 +2,6 @@
 
 import math
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from solvi_engine.errors import BuildError, Conflict, SolviError
@@ -22,7 +21,6 @@ from solvi_engine.systems.storing import store_version
 
 LEAST_NEW, MOST_NEW = 30, 100  # labels between two lessons after a change: few at first, when each teaches most
 CALM_NEW = 300  # the least between two lessons otherwise
-GIVEN_UP = timedelta(hours=1)  # after which a lesson without a result is taken to have died with its server
 LEARNED = "learned from the reviews"
 
 
@@ -63,14 +61,14 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
         labels, last = count_labels(connection, name), next(iter(latest_lessons(connection, name, 1)), None)
         before = last.labels if last and last.seq > live_since(storage, name) else None
         before = count_labels(connection, name, live_since(storage, name)) if before is None else before
-        if last and not last.result and datetime.now(UTC) - datetime.fromisoformat(last.time) < GIVEN_UP:
+        if last and last.is_running:
             return []
         if position.state.course.broken or abs(labels - before) < _wanted(
             connection, name, spec, position.state, candidate
         ):
             ledger.caches[looked] = position.seq
             return []
-    system = registry.built(name, live.number)
+    erasure, system = storage.latest_erasure(), registry.built(name, live.number)
     if system.obstacles().get("model") or not (lesson := _begin(registry, live, labels, last)):
         return []
     result: Result = "failed"
@@ -78,8 +76,8 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
     try:
         result, better = best_candidate(storage, system, position.state, lesson, labels - before, progress)
         if better:
-            made, result = None, "failed"
-            made, result = store_version(better, lambda *_: None, live.id), "better"
+            result = "failed"  # until it is stored
+            made, result = store_version(better, erasure, lambda *_: None, live.id), "better"
     except (BuildError, Conflict) as error:
         problem = str(error)
     finally:

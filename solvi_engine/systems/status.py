@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from solvi_engine.core.wording import counted
+from solvi_engine.core.wording import counted, listed
 from solvi_engine.errors import DefinitionError, StorageError
 from solvi_engine.ledger.cases import closings
 from solvi_engine.ledger.chain import fetch_seq
@@ -18,7 +18,7 @@ from solvi_engine.monitor.records import Outages, flagged_since, latest_lessons,
 from solvi_engine.monitor.watch import UNFAMILIAR, Watch, has_moved
 from solvi_engine.promise.account import Account
 from solvi_engine.promise.steering import Course
-from solvi_engine.review.labels import latest_sample, unlabelled_in
+from solvi_engine.review.labels import ReviewCost, latest_sample, review_cost, unlabelled_in
 from solvi_engine.review.queue import PRIORITIES, Filter
 from solvi_engine.review.records import SampleBody
 from solvi_engine.systems.spec import Spec, spec_of
@@ -60,6 +60,7 @@ class Status:
     course: Course = field(default_factory=Course)  # what the controller has set
     check_rate: float = 0.0  # the chance of a spot check for the next case
     learning: bool = False  # a new version is being fitted just now
+    cost: ReviewCost | None = None  # of all its versions
 
     @property
     def decided(self) -> int:
@@ -81,7 +82,17 @@ class Status:
             return "no promise"
         if self.stopped:
             return "stopped"
-        return "tightened" if self.mode.flag else "degraded" if self.slow_trouble else "holding"
+        tightened = self.mode.flag or self.course.cut
+        return "tightened" if tightened else "degraded" if self.slow_trouble else "holding"
+
+    @property
+    def broken(self) -> tuple[str, ...]:
+        """The changed columns that seem to be in another unit. No review lifts the stop while they are."""
+        return self.course.broken
+
+    @property
+    def keep_learning(self) -> bool:
+        return bool(self.spec and self.spec.settings.keep_learning)
 
     @property
     def stopped(self) -> str | None:
@@ -97,6 +108,8 @@ class Status:
             return "none", "It is archived. Unarchive it to use it again."
         if trouble := self.not_loaded or self.model_trouble:
             return "repair", f"Put this right where it runs: {trouble}"
+        if self.broken:
+            return "repair", f"Put the source right: {listed(self.broken)} seems to be in another unit."
         if new := self.candidate:
             if self.candidate_promised:
                 return "promote", f"Version {new.number} is ready. Compare it with the live one, then promote it."
@@ -109,8 +122,9 @@ class Status:
             return "repair", "Put System 2 right, or remove it from the system."
         if self.health in ("stopped", "tightened"):
             if self.waiting:
-                return "review", f"Answer the {counted(self.waiting, 'waiting case')}, then relearn from the answers."
-            return "relearn", "Relearn from the reviewers' answers."
+                waiting = counted(self.waiting, "waiting case")
+                return "review", f"Answer the {waiting}. It answers more once the reviews show that it may."
+            return "relearn", "It answers more once further reviews show that it may. You can also relearn now."
         if self.health == "no promise" and not self.waiting:
             return "rebuild", "The report says what would let a promise be made."
         if self.waiting:
@@ -145,7 +159,8 @@ def status_of(storage: Storage, name: str) -> Status:
         mode, since = spec.mode(position.state, found.get("model")), None
         if spec.mode(position.state).flag:
             since = course.alarm or course.onset or flagged_since(connection, live.id) or course.since or None
-        busy = any(not lesson.result for lesson in latest_lessons(connection, name, 1))
+        cost = review_cost(connection, name)
+        busy = any(lesson.is_running for lesson in latest_lessons(connection, name, 1))
     sample_id, candidate = relearning_state(storage, name)
     wanted = len(unlabelled(storage, storage.records.get(sample_id).read(SampleBody))) if sample_id else None
     relearned = candidate and spec_of(storage.versions.body(candidate.id))
@@ -153,7 +168,7 @@ def status_of(storage: Storage, name: str) -> Status:
     troubles = (found.get("model"), found.get("slow path") or position.outages.get("calls"))
     rate = course.chance(spec.settings.spot_checks, position.state.seen, 1)
     status = Status(*basics, spec, mode, position.state.changed, since, checked, *learning, *troubles)
-    return replace(status, account=account, course=course, check_rate=rate, learning=busy)
+    return replace(status, account=account, course=course, check_rate=rate, learning=busy, cost=cost)
 
 
 def watch_of(storage: Storage, version: Version, spec: Spec) -> Watch:

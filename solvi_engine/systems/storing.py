@@ -73,7 +73,8 @@ def _refuse_what_was_erased(connection: Connection, system: BuiltSystem, erasure
         return
     parts = system.spec.parts
     shared = parts and any(examples_changed(connection, part, erasure) for part in parts.examples)
-    origins = () if parts else (row.origin for row in system.examples().rows if row.origin)
+    new = system.examples().rows if system.unstored_from or not parts else ()
+    origins = (row.origin for row in new if row.origin and row.number >= system.unstored_from)
     if shared or value_erased_after(connection, erasure) or any(fetch(connection, id).body is None for id in origins):
         raise ErasedMeanwhile(
             f"Something was erased while this version of “{system.name}” was being made, and the version may hold it. "

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from solvi_engine.core.plan import Plan
 from solvi_engine.heads import Head
 from solvi_engine.heads.archive import pack, unpack
+from solvi_engine.heads.linear import Categories
 from solvi_engine.heads.updates import MOST_ROWS, fit_update, updated
 from solvi_engine.tasks.class_scorer import ClassScorer
 from solvi_engine.tasks.classes import ClassTask
 from solvi_engine.tasks.example_use import FIT, UNUSED
 from solvi_engine.tasks.examples import Examples
+from solvi_engine.tasks.profile import OWN_BINS
 from solvi_engine.tasks.task import Model, Task
 
 LEAST_ROWS = 10
@@ -53,11 +55,21 @@ def fit_step(
     counts = base.use.training_counts(len(task.classes))
     counts += np.bincount(labels[own & (roles == FIT)], minlength=len(counts))
     head = fit_update(
-        base.scorer.head, [profile.column for profile in base.scorer.profiles], rows, labels[learned], counts
+        base.scorer.head,
+        [profile.column for profile in base.scorer.profiles],
+        _categories(base),
+        rows,
+        labels[learned],
+        counts,
     )
     kept = own & ((roles != UNUSED) | (np.arange(len(roles)) >= learned[0]))
     use = {"numbers": numbers[kept], "labels": labels[kept], "roles": roles[kept]}
     return SmallStep(base, pack({"head": head, **use}))
+
+
+def _categories(model: Model) -> Categories:
+    profiles = enumerate(model.scorer.profiles)
+    return [(at, name) for at, each in profiles if each.column.kind == "category" for name in each.known[:OWN_BINS]]
 
 
 def stepped(step: SmallStep, task: Task[ClassScorer]) -> Model:
@@ -68,4 +80,10 @@ def stepped(step: SmallStep, task: Task[ClassScorer]) -> Model:
     changes = {name: np.append(getattr(old, name)[fit], data[name]) for name in ("numbers", "labels", "roles", "units")}
     out_of_fold = ("held_out", "held_out_trust", "held_out_answers", "held_out_confidence")
     use = replace(old, **changes, **{name: getattr(old, name)[:0] for name in out_of_fold})
-    return Model(task, task.load(scorer.profiles, updated(scorer.head, data["head"], int(fit.sum())), b"", use), use)
+    return Model(
+        task,
+        task.load(
+            scorer.profiles, updated(scorer.head, data["head"], _categories(step.base), int(fit.sum())), b"", use
+        ),
+        use,
+    )
