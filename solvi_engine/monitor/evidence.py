@@ -79,7 +79,7 @@ class _Checks:
     kinds: Counter[tuple[int, float | None, bool, bool | None]] = field(default_factory=Counter)
 
 
-class Evidence:
+class EvidenceReader:
     """One for each system and process. Hold its `lock` from `refresh` until the last reading."""
 
     def __init__(self, system: str) -> None:
@@ -91,9 +91,9 @@ class Evidence:
         self._spans: set[int] = set()  # those with a label
 
     @staticmethod
-    def of(ledger: Ledger, system: str) -> "Evidence":
+    def of(ledger: Ledger, system: str) -> "EvidenceReader":
         with _new_reader:
-            found: Evidence = ledger.caches.setdefault((Evidence, system), Evidence(system))
+            found: EvidenceReader = ledger.caches.setdefault((EvidenceReader, system), EvidenceReader(system))
         return found
 
     def refresh(self, connection: Connection) -> None:

@@ -17,7 +17,7 @@ from solvi_engine.core.routing import Routing
 from solvi_engine.ledger.chain import Ledger, head
 from solvi_engine.ledger.database import Connection
 from solvi_engine.monitor.checked import CheckedAnswers
-from solvi_engine.monitor.evidence import Evidence, Judged
+from solvi_engine.monitor.evidence import EvidenceReader, Judged
 from solvi_engine.monitor.records import flagged_since
 from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.monitor.units import in_other_units
@@ -58,7 +58,7 @@ class Helm:
         """The state that the labels so far call for."""
         if not self._routing.answers_any:
             return state
-        evidence = Evidence.of(self._ledger, self._system)
+        evidence = EvidenceReader.of(self._ledger, self._system)
         with evidence.lock:
             evidence.refresh(connection)
             course = self._with_news(connection, state)
@@ -91,7 +91,7 @@ class Helm:
         return course
 
     def _feedback(
-        self, connection: Connection, evidence: Evidence, state: State, labelled: Callable[[], list[Judged]]
+        self, connection: Connection, evidence: EvidenceReader, state: State, labelled: Callable[[], list[Judged]]
     ) -> Feedback:
         course, settings = state.course, self._watched.settings
         account, own, promise = evidence.account(connection), evidence.account(connection, self._seq), settings.promise
@@ -125,7 +125,7 @@ class Helm:
             self._monitor.demanded(state),
         )
 
-    def _labelled(self, connection: Connection, evidence: Evidence, course: Course) -> list[Judged]:
+    def _labelled(self, connection: Connection, evidence: EvidenceReader, course: Course) -> list[Judged]:
         found = evidence.labelled(connection, course.since or self._seq)
         return [
             each
@@ -134,7 +134,7 @@ class Helm:
         ]
 
     def _track(
-        self, connection: Connection, evidence: Evidence, course: Course, labelled: list[Judged], slow: bool
+        self, connection: Connection, evidence: EvidenceReader, course: Course, labelled: list[Judged], slow: bool
     ) -> Track:
         score, gated = self._slow_score if slow else _trust, bool(self._monitor.gate)
         versions, rows = sorted({each.truth.version for each in labelled} - {self._seq}), []
@@ -163,7 +163,7 @@ class Helm:
         return reply_score(verdict.slow, agrees, not self._watched.settings.head)
 
     def _settled(
-        self, connection: Connection, evidence: Evidence, state: State, course: Course
+        self, connection: Connection, evidence: EvidenceReader, state: State, course: Course
     ) -> tuple[State, Course]:
         """The reviews show that these inputs do no harm, so the like of them raises no further alarm."""
         if state.changed:
@@ -181,7 +181,7 @@ class Helm:
     def _with_slow(
         self,
         connection: Connection,
-        evidence: Evidence,
+        evidence: EvidenceReader,
         state: State,
         course: Course,
         feedback: Feedback,

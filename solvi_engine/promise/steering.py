@@ -137,7 +137,7 @@ def aim_of(account: Account, level: float) -> float:
     """The part of the promised level that the next answers may use."""
     margin = min(MARGIN, 2 * account.noise / account.allowed) if account.checked > 100 else MARGIN
     owed = account.debt + margin * account.allowed * account.checked / max(account.checked + account.unanswered, 1)
-    return min(max(1 - margin - owed / max(account.allowed / 4, REPAID_WITHIN), LOWEST_AIM), 1 - margin / 2)
+    return min(max(1 - margin - owed / max(account.allowed / 4, REPAID_WITHIN), LOWEST_AIM), 1 - 0.8 * margin)
 
 
 def shows_promise(labelled: Labelled, threshold: float, level: float, least: float = 0) -> bool:

@@ -14,7 +14,7 @@ from msgspec import structs
 
 from solvi_engine.core.routing import eligibility
 from solvi_engine.core.wording import counted
-from solvi_engine.monitor.evidence import Evidence, Judged
+from solvi_engine.monitor.evidence import EvidenceReader, Judged
 from solvi_engine.monitor.records import Result
 from solvi_engine.monitor.state import State, is_drawn
 from solvi_engine.progress import Progress, no_progress
@@ -87,11 +87,12 @@ def best_candidate(
         return "unproven", None
     if calm and _share(trials, threshold) <= _share(known, live.mode().threshold):
         return "no better", None
-    return "better", _system(live, material, best._replace(fit=structs.replace(best.fit, trials=tuple(trials))))
+    fit = structs.replace(best.fit, trials=tuple(trials), clearly_better=gain > 1.5 * noise)
+    return "better", _system(live, material, best._replace(fit=fit))
 
 
 def _held_out(storage: Storage, live: BuiltSystem, state: State, material: Material) -> list[_Held]:
-    course, use, evidence = state.course, live.model.use, Evidence.of(storage.ledger, live.name)
+    course, use, evidence = state.course, live.model.use, EvidenceReader.of(storage.ledger, live.name)
     with storage.ledger.database.read() as connection, evidence.lock:
         evidence.refresh(connection)
         labelled = evidence.labelled(connection, max(course.since, course.alarm, course.onset))
@@ -168,7 +169,7 @@ def _trials(storage: Storage, material: Material, model: Model, held: list[_Held
     cases = [examples.case(examples.rows[material.places[each.seq]]) for each in held]
     traces = definition.plan(material.task.questions, examples.columns).run_all(cases)
     model.scorer.score(traces)
-    trials, evidence = [], Evidence.of(storage.ledger, definition.name)
+    trials, evidence = [], EvidenceReader.of(storage.ledger, definition.name)
     with storage.ledger.database.read() as connection, evidence.lock:
         is_wrong = evidence.judge(connection)
         for each, trace in zip(held, traces, strict=True):

@@ -9,7 +9,7 @@ import numpy as np
 
 from solvi_engine.errors import EncoderError
 from solvi_engine.ledger.decisions import backlog_batches, daily_counts, latest_answers
-from solvi_engine.monitor.evidence import Evidence
+from solvi_engine.monitor.evidence import EvidenceReader
 from solvi_engine.systems.status import Status
 from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.profile import Binner
@@ -124,7 +124,7 @@ def _groups(texts: list[tuple[str, str]], familiar: list[str]) -> list[TextGroup
 
 def account_over_time(storage: Storage, name: str) -> list[AccountStep]:
     """For each step of `timeline`, with the checks as they are answered today."""
-    steps, evidence = timeline(storage, name), Evidence.of(storage.ledger, name)
+    steps, evidence = timeline(storage, name), EvidenceReader.of(storage.ledger, name)
     with storage.ledger.database.read() as connection, evidence.lock:
         evidence.refresh(connection)
         account, checks = evidence.account(connection), [each for each in evidence.checks() if each.wrong is not None]

@@ -7,7 +7,7 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import Version, VersionBody
 from solvi_engine.monitor.watch import Watch
-from solvi_engine.promise.steering import EXTRA_FOR_NEWS, NEVER, Course
+from solvi_engine.promise.steering import ALERT_FOR, EXTRA_FOR_NEWS, NEVER, Course
 from solvi_engine.systems.spec import spec_of
 from solvi_engine.systems.status import watch_of
 from solvi_engine.systems.system import Storage
@@ -37,6 +37,8 @@ def hand_on(connection: Connection, storage: Storage, old: Version, new: str) ->
         course = structs.replace(course, stop=course.stop or "unproven", since=course.alarm, alarm=0)
     if not same_model:
         course = structs.replace(course, new_labels=0).checking(EXTRA_FOR_NEWS, state.seen)
+        if spec.report.fit.clearly_better:  # so the cases are still changing
+            course = structs.replace(course, alert=max(course.alert, state.seen + ALERT_FOR // 2))
         if spec.monitor != was.monitor:
             course = structs.replace(course, tolerated={}, vouched=None, alarm=course.alarm * bool(state.changed))
         if before.changed or course.stop or not was.report.promised:

@@ -13,7 +13,7 @@ from solvi_engine.ledger.decisions import OperatingMode
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import LiveBody, Version, built_from, standing_of
 from solvi_engine.monitor.checked import CheckedAnswers
-from solvi_engine.monitor.evidence import Evidence
+from solvi_engine.monitor.evidence import EvidenceReader
 from solvi_engine.monitor.records import Outages, flagged_since, latest_lessons, monitor_events
 from solvi_engine.monitor.watch import UNFAMILIAR, Watch, has_moved
 from solvi_engine.promise.account import Account
@@ -148,7 +148,7 @@ def status_of(storage: Storage, name: str) -> Status:
     basics = (live, routes, waiting, min(firsts, default=None), not_loaded)
     if spec is None:
         return Status(*basics)
-    evidence = Evidence.of(storage.ledger, name)
+    evidence = EvidenceReader.of(storage.ledger, name)
     with storage.ledger.database.read() as connection, evidence.lock:
         position, version = watch_of(storage, live, spec).catch_up(connection), seq_of(live.id)
         evidence.refresh(connection)

@@ -70,6 +70,7 @@ class FitSummary(Struct, frozen=True):
     left_out: dict[str, str] = {}  # by column: why
     sample: str | None = None  # for a relearned version, the record that drew the decisions that calibrate it
     trials: tuple[Trial, ...] = ()  # for a version that was learned in the background, what its threshold rests on
+    clearly_better: bool = False  # than the version before it, on those trials
 
 
 class QuoteCounts(Struct, frozen=True):
