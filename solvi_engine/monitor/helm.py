@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain, groupby, islice
+from itertools import groupby, islice
 from math import inf
 from statistics import median
 from typing import NamedTuple
@@ -170,9 +170,8 @@ class Helm:
             cases = list(
                 {seq: said.bins for seq, said in evidence.recent(connection, course.alarm) if said.bins}.values()
             )
-            size = len(self._monitor.reference)
-            cases = [bins for bins in cases if max(bins) < size]
-            counts = np.bincount(np.fromiter(chain.from_iterable(cases), np.intp), minlength=size)
+            cases = [bins for bins in cases if max(bins) < len(self._monitor.reference)]
+            counts = self._monitor.counts(cases)
             tolerated = self._monitor.drift.widened(course.tolerated).tolerating(counts, len(cases)) if cases else {}
             course = structs.replace(course, tolerated=course.tolerated | tolerated)
             state = state._replace(sums=self._monitor.drift.start(), changed=())

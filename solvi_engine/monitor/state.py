@@ -8,7 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from solvi_engine.core.wording import listed
@@ -70,6 +70,18 @@ class Monitor(Struct, frozen=True, dict=True):
         drift = Drift.fit(counts * worth, len(signal) * worth, ranges)
         return cls(edges, offset, tuple(counts.tolist()), drift, tuple(watches), gate)
 
+    def used_to(self, stretches: Sequence[Sequence[Bins]]) -> "Monitor":
+        """The same monitor, without an alarm for columns that look as in one of these stretches of cases."""
+        drift = self.drift
+        for cases in stretches:
+            tolerated = drift.tolerating(self.counts(cases), len(cases))
+            drift = drift.widened({at: share for at, share in tolerated.items() if self.watches[at] != SIGNAL})
+        return structs.replace(self, drift=drift)
+
+    def counts(self, cases: Sequence[Bins]) -> NDArray[np.intp]:
+        bins = cases[0] if len(cases) == 1 else np.fromiter(chain.from_iterable(cases), np.intp)
+        return np.bincount(bins, minlength=len(self.reference))
+
     def bins(self, scored: Scored) -> list[Bins]:
         signal = (self._edges.searchsorted(scored.signal) + self.signal_offset).tolist()
         return [(*columns, last) for columns, last in zip(scored.bins, signal, strict=True)]
@@ -79,8 +91,7 @@ class Monitor(Struct, frozen=True, dict=True):
 
     def step(self, state: State, cases: Sequence[Bins]) -> State:
         """Take in one case, or a batch as a set."""
-        bins = cases[0] if len(cases) == 1 else np.fromiter(chain.from_iterable(cases), np.intp)
-        return self.step_counts(state, np.bincount(bins, minlength=len(self.reference)), len(cases))
+        return self.step_counts(state, self.counts(cases), len(cases))
 
     def step_counts(self, state: State, counts: NDArray[np.intp], rows: int) -> State:
         if not rows:

@@ -17,6 +17,7 @@ from solvi_engine.promise.threshold import Floats, Promise, candidate_thresholds
 
 _ODDS = np.linspace(-5, 9, 57)  # The log odds of trust at which the curve is worked out.
 _FLOORS = {0.0: 0.4, 0.005: 0.2, 0.015: 0.15, 0.03: 0.1, 0.06: 0.06, 0.12: 0.04, 0.25: 0.03, 0.5: 0.02}  # with priors
+WORST_CHANCE = 0.45  # An answer that is wrong more often uses much of the allowance, and saves little work.
 LEAST_SHARE = 0.03  # A threshold that answers less than this rests on too few cases.
 
 
@@ -52,9 +53,11 @@ def threshold_for(
         return None
     weight = np.ones(len(trust)) if weight is None else weight
     grid = candidate_thresholds(trust, steps=200)
-    answered, mistakes = (sum_above(grid, trust, weight * each) for each in (1, mistake_chances(labelled, trust)))
+    chances = mistake_chances(labelled, np.append(trust, grid))
+    answered, mistakes = (sum_above(grid, trust, weight * each) for each in (1, chances[: len(trust)]))
     allowed = aim * promise.level * (answered if promise.kind == "max_error" else weight.sum())
-    kept = grid[(mistakes <= allowed) & (answered >= LEAST_SHARE * weight[np.isfinite(trust)].sum())]
+    worthwhile = chances[len(trust) :] <= max(WORST_CHANCE, 2 * promise.level)
+    kept = grid[worthwhile & (mistakes <= allowed) & (answered >= LEAST_SHARE * weight[np.isfinite(trust)].sum())]
     return float(kept[-1]) if len(kept) else None
 
 

@@ -27,10 +27,10 @@ Stop = Literal["mistakes", "unproven", "unanswered"]
 NEVER = 2.0  # a threshold that no score reaches
 # The next values were chosen on development data. They affect how much is answered, and never the account's bound.
 MARGIN = 0.15  # of the allowance is kept back, until the checks are so many that less will do
-LOWEST_AIM = 0.5  # of the promised level: a debt is paid slowly, so one unlucky check does not shut the system
+LOWEST_AIM = 0.35  # of the promised level: a debt is paid slowly, so one unlucky check does not shut the system
 REPAID_WITHIN = 300  # allowed mistakes: the least stretch over which a debt is spread
 HALF_LIFE = 1_200  # labels. A long memory keeps the threshold steady, and a steady one answers most for its mistakes.
-SHORT_LIFE, SHORT_AIM = 150, 1.4  # a short memory overrules it where it expects the promise to be missed by this much
+SHORT_LIFE, SHORT_AIM = 150, 1.7  # a short memory overrules it where it expects the promise to be missed by this much
 LEAST_LABELS = 30  # before a curve is trusted
 SURE = 2.5  # standard errors by which the account must be off to move a calibrated threshold
 ALERT_FOR, ALERT_CHECKS = 6_000, 0.08  # after a change: for so many cases, at least this share is checked
@@ -137,6 +137,7 @@ def aim_of(account: Account, level: float) -> float:
     """The part of the promised level that the next answers may use."""
     margin = min(MARGIN, 2 * account.noise / account.allowed) if account.checked > 100 else MARGIN
     owed = account.debt + margin * account.allowed * account.checked / max(account.checked + account.unanswered, 1)
+    owed *= owed**2 / (owed**2 + account.noise**2 + 1e-9)  # what may be the luck of the draw counts less
     return min(max(1 - margin - owed / max(account.allowed / 4, REPAID_WITHIN), LOWEST_AIM), 1 - 0.8 * margin)
 
 

@@ -16,7 +16,7 @@ from solvi_engine.core.routing import eligibility
 from solvi_engine.core.wording import counted
 from solvi_engine.monitor.evidence import EvidenceReader, Judged
 from solvi_engine.monitor.records import Result
-from solvi_engine.monitor.state import State, is_drawn
+from solvi_engine.monitor.state import Bins, Monitor, State, is_drawn
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.promise.steering import shows_promise
 from solvi_engine.systems.built import BuiltSystem
@@ -32,9 +32,10 @@ from solvi_engine.training.calibration import trials_as_labelled, tried_threshol
 from solvi_engine.training.fitting import CalibrationSample, fit_model
 
 HELD_OUT = 0.25  # of the latest cases
-LEAST_TRIALS, MOST_TRIALS = 15, 120  # cases
+LEAST_TRIALS, MOST_TRIALS = 15, 60  # cases
 LEAST_FRESH, MOST_FRESH = 60, 4_000  # reviews for a model that forgets all else
 REFIT_AFTER = {False: 0.1, True: 0.25}  # new labels, as a share of the training set: for a table, and for a text
+STRETCH = 200  # cases
 MOST_TAKEN_BACK = 5  # labels that a model has learned and that no longer stand, before it is fitted in full again
 
 
@@ -83,11 +84,14 @@ def best_candidate(
     threshold = tried_threshold(promise, trials)
     if threshold is None:
         return "unproven", None
-    if not live.report.promised and not shows_promise(trials_as_labelled(trials), threshold, promise.level / 2):
-        return "unproven", None
+    clearly = gain > 1.5 * noise
+    if not live.report.promised or (state.course.stop and not clearly):  # nothing else speaks for it then
+        level = promise.level / (1 if live.report.promised else 2)
+        if not shows_promise(trials_as_labelled(trials), threshold, level):
+            return "unproven", None
     if calm and _share(trials, threshold) <= _share(known, live.mode().threshold):
         return "no better", None
-    fit = structs.replace(best.fit, trials=tuple(trials), clearly_better=gain > 1.5 * noise)
+    fit = structs.replace(best.fit, trials=tuple(trials), clearly_better=clearly)
     return "better", _system(live, material, best._replace(fit=fit))
 
 
@@ -147,7 +151,9 @@ def _candidates(
     numbers = np.array([row.number for row in examples.rows])
     every, labels = max(REFIT_AFTER[reads_text(base)] * len(trained), 1), len(places)
     taken_back = (~np.isin(trained, numbers)).sum() >= MOST_TAKEN_BACK
-    if small and not (course.stop or taken_back or labels // every > (labels - news / len(task.questions)) // every):
+    due = taken_back or labels // every > (labels - news / len(task.questions)) // every
+    due = due or not (small or (course.stop and len(trained) > MOST_FRESH))  # a large model is dear to fit in vain
+    if not (due or course.stop):
         return
     # After a change of policy the old examples mislead, so a model of the recent reviews alone competes too.
     start = course.onset if course.stop else 0
@@ -156,7 +162,7 @@ def _candidates(
     if is_fresh and not course.stop:
         recent = [place for place in recent if numbers[place] >= trained.min()]
     wanted = len(recent) >= LEAST_FRESH and (course.stop or is_fresh or len(recent) >= len(trained) / 2)
-    for oldest in (0, recent[0]) if wanted else (0,):
+    for oldest in [0] * bool(due) + recent[:1] * bool(wanted):
         unused = [*range(oldest), *np.flatnonzero(roles == UNUSED).tolist()]
         if len(np.unique(task.labels(examples)[oldest:][roles[oldest:] == FIT])) > 1 or len(task.questions) > 1:
             sample = CalibrationSample(lesson, np.flatnonzero(roles == CALIBRATION).tolist(), unused)
@@ -196,6 +202,15 @@ def _share(trials: Sequence[Trial], threshold: float | None) -> float:
     return sum(trial.stands_for for trial in trials if threshold is not None and trial.trust >= threshold)
 
 
+def _stretches(material: Material, model: Model, monitor: Monitor) -> list[list[Bins]]:
+    """The latest reviewed cases that the model has learned from, in runs as they came."""
+    examples, learned = material.examples, set(model.use.numbers[model.use.roles == FIT].tolist())
+    rows = [row for row in examples.rows if row.origin and row.number in learned][-MOST_FRESH:]
+    traces = material.definition.plan(material.task.questions, examples.columns).run_all(list(map(examples.case, rows)))
+    bins = monitor.bins(model.scorer.score(traces))
+    return [bins[end - STRETCH : end] for end in range(len(bins), STRETCH - 1, -STRETCH)]
+
+
 def _system(live: BuiltSystem, material: Material, best: _Candidate) -> BuiltSystem:
     old = live.spec.parts
     assert old
@@ -203,6 +218,8 @@ def _system(live: BuiltSystem, material: Material, best: _Candidate) -> BuiltSys
     parts = Parts((), (), shared) if best.refitted else Parts(old.head, old.usage, shared, old.reader)
     definition, examples = material.definition, material.examples
     spec = calibrated(definition, best.model, best.fit, examples, no_progress, parts, live.spec)
+    if best.refitted and not reads_text(best.model):
+        spec = structs.replace(spec, monitor=spec.monitor.used_to(_stretches(material, best.model, spec.monitor)))
     system = BuiltSystem(definition, best.model, spec, examples, best.step)
     system.unstored_from = (material.stored or 0) + 1
     system.doubt_slow_function()

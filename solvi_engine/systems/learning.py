@@ -1,6 +1,5 @@
 """Learning as people work: when a new version is due, who fits it, and whether it goes live."""
 
-import math
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from solvi_engine.systems.spec import Spec, spec_of
 from solvi_engine.systems.status import is_learned, live_since, note_course, relearning_state, watch_of
 from solvi_engine.systems.storing import store_version
 
-LEAST_NEW, MOST_NEW = 30, 100  # labels between two lessons after a change: few at first, when each teaches most
+LEAST_NEW, MOST_NEW = 25, 100  # labels between two lessons after a change: few at first, when each teaches most
 CALM_NEW = 300  # the least between two lessons otherwise
 LEARNED = "learned from the reviews"
 
@@ -97,8 +96,9 @@ def _wanted(connection: Connection, name: str, spec: Spec, state: State, candida
     start = max(course.since, course.alarm, course.onset)
     since = count_labels(connection, name) - count_labels(connection, name, start)
     # Where nobody takes the new versions up, or none helps, they come ever more rarely.
-    in_vain = candidate or all(each.result != "better" for each in latest_lessons(connection, name, 12))
-    return max(min(since / 6, math.inf if in_vain else MOST_NEW * questions), LEAST_NEW * questions)
+    lessons = [each.result for each in latest_lessons(connection, name, 8) if each.result]
+    in_vain = candidate or (len(lessons) == 4 and "better" not in lessons)
+    return max(since / 3 if in_vain else min(since / 10, MOST_NEW * questions), LEAST_NEW * questions)
 
 
 def _begin(registry: Registry, live: Version, labels: int, last: Lesson | None) -> str | None:

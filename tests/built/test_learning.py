@@ -148,11 +148,13 @@ def test_without_keep_learning_one_server_makes_a_candidate_that_waits(local):
 def test_after_a_change_it_does_not_run_far_ahead_of_its_spot_checks(local):
     system = build(local)
     work(local, orders(300, 1, shift=15), policy(70), batch=150, learn=False)
-    shares = [alone([None if d.by == "human" else 0 for d in system.ask_many(orders(500, n, shift=15))]) for n in range(16)]
+    shares = [
+        alone([None if d.by == "human" else 0 for d in system.ask_many(orders(500, n, shift=15))]) for n in range(16)
+    ]
     assert shares[0] > 0.7 and 0 < shares[5] < 0.8 * shares[0] and shares[-1] == 0
     assert local.status("orders").course.stop == "unanswered"
     claims = local.reviews.claim("Ann", local.status("orders").account.unanswered)
-    assert {claim.cause for claim in claims} == {"spot_check"}
+    assert {claim.verdict.cause for claim in claims} == {"spot_check"}
     for claim in claims:
         local.reviews.answer(claim, policy(70)(claim.input))
     assert local.status("orders").health == "holding" and local.replay().ok
@@ -166,7 +168,10 @@ def test_new_topics_are_learned_in_small_steps_that_an_erasure_reaches(local):
     assert "Gift card" in live.questions[0].answer.options
     assert alone(results[-150:]) > 0.7 and results.count(True) <= 0.05 * (600 - results.count(None))
     second = local.built("tickets", 2)
-    assert second.spec.parts.head == first.spec.parts.head and len(second.step.data) < len(first.model.scorer.dump()[0]) / 3
+    assert (
+        second.spec.parts.head == first.spec.parts.head
+        and len(second.step.data) < len(first.model.scorer.dump()[0]) / 3
+    )
     with sv.Workspace(local.folder) as restarted:
         assert restarted.replay().problems == []
 
