@@ -53,10 +53,10 @@ def threshold_for(
         return None
     weight = np.ones(len(trust)) if weight is None else weight
     grid = candidate_thresholds(trust, steps=200)
-    chances = mistake_chances(labelled, np.append(trust, grid))
-    answered, mistakes = (sum_above(grid, trust, weight * each) for each in (1, chances[: len(trust)]))
+    chances = mistake_chances(labelled, trust)
+    answered, mistakes = (sum_above(grid, trust, weight * each) for each in (1, chances))
     allowed = aim * promise.level * (answered if promise.kind == "max_error" else weight.sum())
-    worthwhile = chances[len(trust) :] <= max(WORST_CHANCE, 2 * promise.level)
+    worthwhile = sum_above(grid, trust, 1.0 * (chances > max(WORST_CHANCE, 2 * promise.level))) == 0
     kept = grid[worthwhile & (mistakes <= allowed) & (answered >= LEAST_SHARE * weight[np.isfinite(trust)].sum())]
     return float(kept[-1]) if len(kept) else None
 
