@@ -17,6 +17,7 @@ from solvi_engine.promise.threshold import Floats, Promise, candidate_thresholds
 
 _ODDS = np.linspace(-5, 9, 57)  # The log odds of trust at which the curve is worked out.
 _FLOORS = {0.0: 0.4, 0.005: 0.2, 0.015: 0.15, 0.03: 0.1, 0.06: 0.06, 0.12: 0.04, 0.25: 0.03, 0.5: 0.02}  # with priors
+CAUTION = 0.4  # So where labels are few, less is answered, and that brings the labels.
 WORST_CHANCE = 0.45  # An answer that is wrong more often uses much of the allowance, and saves little work.
 LEAST_SHARE = 0.03  # A threshold that answers less than this rests on too few cases.
 
@@ -29,8 +30,8 @@ class Labelled(NamedTuple):
     weight: Floats
 
 
-def mistake_chances(labelled: Labelled, trust: Floats) -> Floats:
-    """The posterior chance of a mistake at each `trust`."""
+def mistake_chances(labelled: Labelled, trust: Floats, caution: float = 0.0) -> Floats:
+    """The posterior chance of a mistake at each `trust`, raised by `caution` times its standard deviation."""
     prior, chances, if_wrong, if_right = _curves()
     places = np.abs(_log_odds(labelled.trust)[:, None] - _ODDS).argmin(axis=1)
     wrong, right = (
@@ -38,7 +39,9 @@ def mistake_chances(labelled: Labelled, trust: Floats) -> Floats:
     )
     belief = prior + if_wrong @ wrong + if_right @ right
     belief = np.exp(belief - belief.max())
-    return np.asarray(np.interp(_log_odds(trust), _ODDS, belief @ chances / belief.sum()))
+    mean = (belief := belief / belief.sum()) @ chances
+    spread = np.sqrt(np.maximum(belief @ chances**2 - mean**2, 0))
+    return np.asarray(np.interp(_log_odds(trust), _ODDS, mean + caution * spread))
 
 
 def threshold_for(
@@ -53,7 +56,7 @@ def threshold_for(
         return None
     weight = np.ones(len(trust)) if weight is None else weight
     grid = candidate_thresholds(trust, steps=200)
-    chances = mistake_chances(labelled, trust)
+    chances = mistake_chances(labelled, trust, CAUTION)
     answered, mistakes = (sum_above(grid, trust, weight * each) for each in (1, chances))
     allowed = aim * promise.level * (answered if promise.kind == "max_error" else weight.sum())
     worthwhile = sum_above(grid, trust, 1.0 * (chances > max(WORST_CHANCE, 2 * promise.level))) == 0
