@@ -14,6 +14,7 @@ from msgspec import structs
 
 from solvi_engine.core.routing import eligibility
 from solvi_engine.core.wording import counted
+from solvi_engine.errors import BuildError
 from solvi_engine.monitor.evidence import EvidenceReader, Judged
 from solvi_engine.monitor.records import Result
 from solvi_engine.monitor.state import Bins, Monitor, State, is_drawn
@@ -163,10 +164,15 @@ def _candidates(
         recent = [place for place in recent if numbers[place] >= trained.min()]
     wanted = len(recent) >= LEAST_FRESH and (course.stop or is_fresh or len(recent) >= len(trained) / 2)
     for oldest in [0] * bool(due) + recent[:1] * bool(wanted):
-        unused = [*range(oldest), *np.flatnonzero(roles == UNUSED).tolist()]
-        if len(np.unique(task.labels(examples)[oldest:][roles[oldest:] == FIT])) > 1 or len(task.questions) > 1:
-            sample = CalibrationSample(lesson, np.flatnonzero(roles == CALIBRATION).tolist(), unused)
-            if candidate := with_step(*fit_model(task, examples, plan, progress, sample), True):
+        some, own = replace(examples, rows=examples.rows[oldest:]), roles[oldest:]
+        sample = CalibrationSample(lesson, *(np.flatnonzero(own == role).tolist() for role in (CALIBRATION, UNUSED)))
+        try:
+            fitted = fit_model(task, some, plan, progress, sample)
+        except BuildError:
+            if not oldest:  # as against the recent reviews alone, which may well all have one label
+                raise
+        else:
+            if candidate := with_step(*fitted, True):
                 yield candidate
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from solvi_engine.promise.drift import Drift
-from solvi_engine.promise.sequential import error_interval
+from solvi_engine.promise.sequential import error_interval, find_surge
 
 SHARES = np.array([0.5, 0.3, 0.15, 0.05, 0.0])
 
@@ -39,3 +39,16 @@ def test_the_interval_holds_at_every_look_at_once():
         missed += not all(low <= rate <= high for low, high in intervals)
     assert missed <= 0.05 * 180
     assert np.ptp(error_interval(50, 1_000)) < 0.05
+
+
+def test_a_kept_promise_is_rarely_stopped():
+    rng = np.random.default_rng(3)
+    stops = [find_surge(rng.random(300) < 0.04, np.ones(300), 0.05).end for _ in range(300)]  # 10,000 answers each
+    assert sum(stop is not None for stop in stops) <= 30
+
+
+def test_a_long_good_past_does_not_hide_a_recent_break():
+    rng = np.random.default_rng(4)
+    wrong = np.append(rng.random(10_000) < 0.01, rng.random(60) < 0.4)
+    surge = find_surge(wrong, np.ones(len(wrong)), 0.05)
+    assert 9_980 <= surge.start <= 10_020 and surge.end
