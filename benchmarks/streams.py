@@ -119,7 +119,7 @@ def new_topics(name: str, review: bool, data: Path, seeds: Sequence[int]) -> Non
 
 
 def new_policy(data: Path, seeds: Sequence[int]) -> None:
-    """On Adult at 5%, a fifth of the true answers changes after 2,000 cases, and 4,000 follow."""
+    """On Adult at 5%, a fifth of the true answers changes after 2,000 cases, and 3,000 follow."""
     train, test = (sv.read_table(data / "adult" / f"{part}.csv") for part in ("train", "test"))
     changes: dict[str, Callable[[dict[str, Any], random.Random], bool]] = {
         "at random": lambda _, draw: draw.random() < 0.2,
@@ -130,7 +130,7 @@ def new_policy(data: Path, seeds: Sequence[int]) -> None:
         mistakes, ends = [], []
         for seed in seeds:
             draw = random.Random(seed)
-            cases = draw.sample(cases_of(test, "income"), 6_000)
+            cases = draw.sample(cases_of(test, "income"), 5_000)
             cases[2_000:] = [(case, OTHER[y] if flips(case, draw) else y) for case, y in cases[2_000:]]
             with built("income", train, 0.05, seed) as workspace:
                 after = play(workspace, cases, batch)[2_000:]

@@ -150,19 +150,21 @@ def _candidates(
         yield small
     course, trained = state.course, np.unique(base.use.numbers[base.use.roles == FIT])
     numbers = np.array([row.number for row in examples.rows])
-    every, labels = max(REFIT_AFTER[reads_text(base)] * len(trained), 1), len(places)
-    taken_back = (~np.isin(trained, numbers)).sum() >= MOST_TAKEN_BACK
-    due = taken_back or labels // every > (labels - news / len(task.questions)) // every
-    due = due or not (small or (course.stop and len(trained) > MOST_FRESH))  # a large model is dear to fit in vain
-    if not (due or course.stop):
-        return
+
+    def has_grown(size: int) -> bool:
+        every = max(REFIT_AFTER[reads_text(base)] * size, 1)
+        return len(places) // every > (len(places) - news / len(task.questions)) // every
+
+    due = has_grown(max(first, len(trained))) or (~np.isin(trained, numbers)).sum() >= MOST_TAKEN_BACK
+    due = due or not (small or (course.stop and len(numbers) > MOST_FRESH))  # a large model is dear to fit in vain
     # After a change of policy the old examples mislead, so a model of the recent reviews alone competes too.
     start = course.onset if course.stop else 0
     recent = [place for seq, place in places.items() if seq >= start][-MOST_FRESH:]
     is_fresh = not np.isin(numbers[:first], trained).any()
     if is_fresh and not course.stop:
         recent = [place for place in recent if numbers[place] >= trained.min()]
-    wanted = len(recent) >= LEAST_FRESH and (course.stop or is_fresh or len(recent) >= len(trained) / 2)
+    competes = (is_fresh or len(recent) >= len(trained) / 2) and (due or has_grown(len(trained)))
+    wanted = len(recent) >= LEAST_FRESH and (course.stop or competes)
     for oldest in [0] * bool(due) + recent[:1] * bool(wanted):
         some, own = replace(examples, rows=examples.rows[oldest:]), roles[oldest:]
         sample = CalibrationSample(lesson, *(np.flatnonzero(own == role).tolist() for role in (CALIBRATION, UNUSED)))
