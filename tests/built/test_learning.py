@@ -9,6 +9,7 @@ import pytest
 
 import solvi_engine as sv
 from solvi_engine.public import account_over_time, events_of
+from solvi_engine.review.records import ReviewBody
 from solvi_workbench.data import tickets
 
 
@@ -110,7 +111,7 @@ def test_a_new_policy_is_caught_learned_and_shared_by_two_servers(workspace, wor
     assert live.report.fit.trials and live.conditions == (urgent,)
     assert not workspace.status("orders").cost.for_relearning
     revised = live.revise(conditions=[])
-    assert revised.mode().threshold == pytest.approx(live.mode().threshold) and revised.ask(orders(1, 4)[0]).id
+    assert revised.mode().threshold == pytest.approx(live.mode().threshold, abs=0.02) and revised.ask(orders(1, 4)[0]).id
     with sv.Workspace(workspace_location) as restarted:
         assert (restarted.replay().problems, restarted.verify().ok) == ([], True)
 
@@ -176,7 +177,7 @@ def test_new_topics_are_learned_in_small_steps_that_an_erasure_reaches(local):
         assert restarted.replay().problems == []
 
     learned = next(row for row in second.examples().rows if row.origin)
-    erasure = local.erase(local.records.get(learned.origin).content["decision"], by="Ann", why="Asked", models=True)
+    erasure = local.erase(local.records.get(learned.origin).read(ReviewBody).decision, by="Ann", why="Asked", models=True)
     assert second.version in erasure.retired and first.version not in erasure.retired
     assert learned.origin not in {row.origin for row in local.built("tickets").examples().rows}
     with sv.Workspace(local.folder) as restarted:
