@@ -17,7 +17,7 @@ from solvi_engine.promise.threshold import Floats, Promise, candidate_thresholds
 
 _ODDS = np.linspace(-5, 9, 57)  # The log odds of trust at which the curve is worked out.
 _FLOORS = {0.0: 0.4, 0.005: 0.2, 0.015: 0.15, 0.03: 0.1, 0.06: 0.06, 0.12: 0.04, 0.25: 0.03, 0.5: 0.02}  # with priors
-CAUTION = 0.4  # So where labels are few, less is answered, and that brings the labels.
+CAUTION = 0.3  # So where labels are few, less is answered, and that brings the labels.
 WORST_CHANCE = 0.45  # An answer that is wrong more often uses much of the allowance, and saves little work.
 LEAST_SHARE = 0.03  # A threshold that answers less than this rests on too few cases.
 

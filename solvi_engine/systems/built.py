@@ -151,6 +151,16 @@ class BuiltSystem(System):
         spec = calibrated(definition, model, self.report.fit, examples, progress, self.spec.parts, self.spec)
         return BuiltSystem(definition, model, spec, examples, self.step)
 
+    def learning(self, keep_learning: bool) -> "BuiltSystem":
+        """The same in all but `keep_learning`, not stored."""
+        if self._void:
+            raise InputError(f"“{self.name}” cannot be revised. {self._void}")
+        model = self.model._replace(task=self.model.task.with_settings(keep_learning=keep_learning))
+        spec = structs.replace(self.spec, settings=model.task.settings)
+        system = BuiltSystem(self.definition_with(self.slow), model, spec, step=self.step)
+        system.doubt_slow_function()
+        return system
+
     def require_current(self) -> None:
         """Raise unless its examples can still calibrate a new version. That would also start a fresh monitor."""
         if self._void:

@@ -43,6 +43,7 @@ class PreparedChange:
     report: Report | None  # None for a system of rules
     system: BuiltSystem | None = None  # the new version, where `chosen` cannot go live as it is
     erasure: int = 0  # the latest one when it was prepared
+    same_promise: bool = False  # nothing that the promise rests on changes, so the new version takes any flag over
 
     @property
     def promised(self) -> bool:
@@ -57,7 +58,8 @@ class PreparedChange:
             if (now := live_of(connection, name)) not in (self.live.id, version):
                 raise _Overtaken(f"“{name}” has changed since you looked, so nothing was saved. Look at it again.")
             if now != version:
-                _require_no_flag(connection, self.storage, self.chosen, version)
+                if not self.same_promise:
+                    _require_no_flag(connection, self.storage, self.chosen, version)
                 earlier = {each.id for each in versions.of(name) if each.was_live}
                 chosen = None if self.chosen == self.live else self.chosen.id
                 versions.make_live(connection, LiveBody(name, version, by, why, chosen))
@@ -65,7 +67,8 @@ class PreparedChange:
                     hand_on(connection, self.storage, self.live, version)
 
         if self.system:
-            return versions.get(store_version(self.system, self.erasure, go_live))
+            based_on = self.live.id if self.same_promise else None  # so that it is no earlier version, with its state
+            return versions.get(store_version(self.system, self.erasure, go_live, based_on))
         with self.storage.ledger.database.write() as connection:
             go_live(connection, self.chosen.id)
         return versions.get(self.chosen.id)
@@ -111,6 +114,9 @@ def prepare(
     found = [*_other_model(storage, live, chosen), *differences(now, wanted)]
     if wanted == own:
         return _as_it_is(storage, live, chosen, found)
+    if chosen == live and wanted._replace(keep_learning=own.keep_learning) == own:
+        system = _built(storage, live).learning(wanted.keep_learning)
+        return PreparedChange(storage, live, chosen, found, system.report, system, erasure, same_promise=True)
     storage.ledger.query(_require_no_flag, storage, chosen, None)
     system = _with_terms(storage, live, chosen, wanted, slow, progress)
     _refuse_flagged_twin(storage, system)

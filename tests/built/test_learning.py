@@ -92,6 +92,9 @@ def test_a_wrong_unit_is_named_teaches_nothing_and_stays_stopped_until_it_is_men
     assert alone(work(local, orders(500, 1, scale=100), policy(70, 100))) == 0
     status = local.status("orders")
     assert (status.broken, status.next_action[0], status.version.number) == (("amount",), "repair", 1)
+    for on in (False, True):
+        local.prepare("orders", keep_learning=on).apply(by="Lead")
+        assert (local.status("orders").keep_learning, local.status("orders").broken) == (on, ("amount",))
     assert alone(work(local, orders(600, 2), policy(70))[300:]) > 0.7
     assert max(row.values[0] for row in local.built("orders").examples().rows) <= 100
     assert local.replay().ok
@@ -111,7 +114,9 @@ def test_a_new_policy_is_caught_learned_and_shared_by_two_servers(workspace, wor
     assert live.report.fit.trials and live.conditions == (urgent,)
     assert not workspace.status("orders").cost.for_relearning
     revised = live.revise(conditions=[])
-    assert revised.mode().threshold == pytest.approx(live.mode().threshold, abs=0.02) and revised.ask(orders(1, 4)[0]).id
+    assert (
+        revised.mode().threshold == pytest.approx(live.mode().threshold, abs=0.02) and revised.ask(orders(1, 4)[0]).id
+    )
     with sv.Workspace(workspace_location) as restarted:
         assert (restarted.replay().problems, restarted.verify().ok) == ([], True)
 
@@ -177,7 +182,9 @@ def test_new_topics_are_learned_in_small_steps_that_an_erasure_reaches(local):
         assert restarted.replay().problems == []
 
     learned = next(row for row in second.examples().rows if row.origin)
-    erasure = local.erase(local.records.get(learned.origin).read(ReviewBody).decision, by="Ann", why="Asked", models=True)
+    erasure = local.erase(
+        local.records.get(learned.origin).read(ReviewBody).decision, by="Ann", why="Asked", models=True
+    )
     assert second.version in erasure.retired and first.version not in erasure.retired
     assert learned.origin not in {row.origin for row in local.built("tickets").examples().rows}
     with sv.Workspace(local.folder) as restarted:
