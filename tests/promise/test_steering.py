@@ -35,7 +35,7 @@ REVIEWERS = {
 
 
 def simulate(stream, reviewer, seed):
-    """Returns which cases were answered alone, which were wrong, which were drawn, and whether the bound ever failed."""
+    """Returns the cases that were answered alone, wrong and drawn, and whether the bound ever failed."""
     rng, course, failed = np.random.default_rng(seed), Course(), False
     trust, places = rng.beta(6, 0.5, CASES), 1 + np.arange(CASES) // BATCH * BATCH
     (alone, wrong, drawn), chance = np.zeros((3, CASES), bool), np.zeros(CASES)
