@@ -59,7 +59,7 @@ def threshold_for(
     chances = mistake_chances(labelled, trust, CAUTION)
     answered, mistakes = (sum_above(grid, trust, weight * each) for each in (1, chances))
     allowed = aim * promise.level * (answered if promise.kind == "max_error" else weight.sum())
-    worthwhile = sum_above(grid, trust, 1.0 * (chances > max(WORST_CHANCE, 2 * promise.level))) == 0
+    worthwhile = sum_above(grid, trust, np.where(chances > max(WORST_CHANCE, 2 * promise.level), 1.0, 0.0)) == 0
     kept = grid[worthwhile & (mistakes <= allowed) & (answered >= LEAST_SHARE * weight[np.isfinite(trust)].sum())]
     return float(kept[-1]) if len(kept) else None
 
