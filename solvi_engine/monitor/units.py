@@ -37,7 +37,7 @@ def in_other_units(
                     values.append(value)
             except InputError:
                 continue
-        if values:
+        if len(values) >= LOOKED_AT / 4:
             beyond = sum(not edges[0] <= value <= edges[-1] for value in values) / len(values)
             ratio = median(map(abs, values)) / median(abs(edge) for edge in edges if edge)
             if beyond > 0.2 if name in broken else beyond > 0.6 and not 1 / FACTOR < ratio < FACTOR:

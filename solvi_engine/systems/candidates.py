@@ -156,7 +156,8 @@ def _candidates(
         return len(places) // every > (len(places) - news / len(task.questions)) // every
 
     due = has_grown(max(first, len(trained))) or (~np.isin(trained, numbers)).sum() >= MOST_TAKEN_BACK
-    due = due or not (small or (course.stop and len(numbers) > MOST_FRESH))  # a large model is dear to fit in vain
+    other_labels = task.classes != live.model.task.classes and not can_step(base, task.classes)
+    due = due or other_labels or bool(course.stop and not small and len(numbers) <= MOST_FRESH)
     # After a change of policy the old examples mislead, so a model of the recent reviews alone competes too.
     start = course.onset if course.stop else 0
     recent = [place for seq, place in places.items() if seq >= start][-MOST_FRESH:]

@@ -62,9 +62,10 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
         before = count_labels(connection, name, live_since(storage, name)) if before is None else before
         if last and last.is_running:
             return []
-        if position.state.course.broken or abs(labels - before) < _wanted(
-            connection, name, spec, position.state, candidate
-        ):
+        wanted = _wanted(
+            connection, name, spec, len(storage.versions.body(live.id).questions), position.state, candidate
+        )
+        if position.state.course.broken or abs(labels - before) < wanted:
             ledger.caches[looked] = position.seq
             return []
     erasure, system = storage.latest_erasure(), registry.built(name, live.number)
@@ -88,9 +89,11 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
     return [_promoted(registry, version) if spec.settings.keep_learning else Maintained(name, result, version.number)]
 
 
-def _wanted(connection: Connection, name: str, spec: Spec, state: State, candidate: Version | None) -> float:
+def _wanted(
+    connection: Connection, name: str, spec: Spec, questions: int, state: State, candidate: Version | None
+) -> float:
     """How many new labels make a lesson due."""
-    course, questions = state.course, max(len(spec.report.classes) // 3, 1) if spec.report.clauses else 1
+    course = state.course
     if not (state.seen < course.alert or state.changed or course.stop or not spec.report.promised):
         return max(CALM_NEW * questions, 0 if spec.report.fit.trials else spec.report.examples["fit"] / 4)
     start = max(course.since, course.alarm, course.onset)
