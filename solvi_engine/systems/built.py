@@ -158,7 +158,7 @@ class BuiltSystem(System):
         model = self.model._replace(task=self.model.task.with_settings(keep_learning=keep_learning))
         spec = structs.replace(self.spec, settings=model.task.settings)
         system = BuiltSystem(self.definition_with(self.slow), model, spec, step=self.step)
-        system.doubt_slow_function()
+        system.doubt_slow_function(self)
         return system
 
     def require_current(self) -> None:
@@ -178,9 +178,11 @@ class BuiltSystem(System):
         if sorted(self.steps, key=str) != sorted(self.storage.versions.body(version).steps, key=str):
             self._void = CODE_CHANGED
 
-    def doubt_slow_function(self) -> None:
-        """Have a slow function checked against some stored examples before it is used."""
-        self._slow_caller.doubt(self._stored_examples)
+    def doubt_slow_function(self, like: "BuiltSystem | None" = None) -> None:
+        """Have a slow function checked on stored examples before its use, or as far as it is in a system `like` it."""
+        if like:
+            return self._slow_caller.take_over(like._slow_caller)
+        return self._slow_caller.doubt(self._stored_examples)
 
     def take_in(self, intake: Intake, progress: Progress = no_progress) -> list[Decision]:
         if self._superseded and (live := self._live()) is not self:

@@ -231,5 +231,5 @@ def _system(live: BuiltSystem, material: Material, best: _Candidate) -> BuiltSys
         spec = structs.replace(spec, monitor=spec.monitor.used_to(_stretches(material, best.model, spec.monitor)))
     system = BuiltSystem(definition, best.model, spec, examples, best.step)
     system.unstored_from = (material.stored or 0) + 1
-    system.doubt_slow_function()
+    system.doubt_slow_function(live)
     return system

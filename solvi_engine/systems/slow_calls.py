@@ -33,6 +33,10 @@ class SlowCaller:
         if isinstance(self._path, FunctionPath) and self._router.slow and self._router.slow.probes:
             self._examples = examples
 
+    def take_over(self, other: "SlowCaller") -> None:
+        """The same function, in the same process, is as checked as it was."""
+        self._examples, self._swapped = other._examples, other._swapped
+
     def path(self) -> SlowPath | None:
         """The one that was passed, or else the stored one made again."""
         if (stored := self._router.slow) and self._path is None:
