@@ -25,6 +25,7 @@ from solvi_engine.training.calibration import HoldoutResults
 
 Bins = tuple[int, ...]  # one for each column, then one for the head's signal
 SIGNAL = "how familiar the cases are"
+STRETCH = 300  # cases in a row that show how far the inputs usually wander
 STOPS: dict[Stop | None, str] = {
     "mistakes": "Checked answers show that the promise is broken.",
     "unproven": "The reviews show no threshold that would keep the promise.",
@@ -70,12 +71,16 @@ class Monitor(Struct, frozen=True, dict=True):
         drift = Drift.fit(counts * worth, len(signal) * worth, ranges)
         return cls(edges, offset, tuple(counts.tolist()), drift, tuple(watches), gate)
 
-    def used_to(self, stretches: Sequence[Sequence[Bins]]) -> "Monitor":
-        """The same monitor, without an alarm for columns that look as in one of these stretches of cases."""
-        drift = self.drift
-        for cases in stretches:
-            tolerated = drift.tolerating(self.counts(cases), len(cases))
-            drift = drift.widened({at: share for at, share in tolerated.items() if self.watches[at] != SIGNAL})
+    def used_to(self, cases: Sequence[Bins]) -> "Monitor":
+        """The same monitor, without the alarms about columns that these `cases` would raise in this order."""
+        drift, sums = self.drift, self.drift.start()
+        for start in range(0, len(cases) - STRETCH + 1, STRETCH):
+            counts = self.counts(cases[start : start + STRETCH])
+            sums = drift.step(sums, counts, STRETCH)
+            if any(self.watches[at] != SIGNAL for at in drift.alarms(sums)):
+                tolerated = drift.tolerating(counts, STRETCH)
+                drift = drift.widened({at: share for at, share in tolerated.items() if self.watches[at] != SIGNAL})
+                sums = drift.start()
         return structs.replace(self, drift=drift)
 
     def counts(self, cases: Sequence[Bins]) -> NDArray[np.intp]:

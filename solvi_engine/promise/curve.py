@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from solvi_engine.promise.threshold import Floats, Promise, candidate_thresholds, sum_above
 
 _ODDS = np.linspace(-5, 9, 57)  # The log odds of trust at which the curve is worked out.
-_FLOORS = {0.0: 0.4, 0.005: 0.2, 0.015: 0.15, 0.03: 0.1, 0.06: 0.06, 0.12: 0.04, 0.25: 0.03, 0.5: 0.02}  # with priors
+_FLOORS = {0.0: 0.78, 0.005: 0.06, 0.015: 0.05, 0.03: 0.035, 0.06: 0.03, 0.12: 0.02, 0.25: 0.015, 0.5: 0.01}  # priors
+RUN, LEAST_RUNS = 100, 5  # labels in a row, and such runs, from which bursts are measured
 CAUTION = 0.3  # So where labels are few, less is answered, and that brings the labels.
 WORST_CHANCE = 0.45  # An answer that is wrong more often uses much of the allowance, and saves little work.
 LEAST_SHARE = 0.03  # A threshold that answers less than this rests on too few cases.
@@ -42,6 +43,16 @@ def mistake_chances(labelled: Labelled, trust: Floats, caution: float = 0.0) -> 
     mean = (belief := belief / belief.sum()) @ chances
     spread = np.sqrt(np.maximum(belief @ chances**2 - mean**2, 0))
     return np.asarray(np.interp(_log_odds(trust), _ODDS, mean + caution * spread))
+
+
+def burstiness(labelled: Labelled) -> float | None:
+    """How much more the mistakes vary from run to run than the curve explains: 1 if not at all. None for few labels."""
+    if len(labelled.trust) < RUN * LEAST_RUNS:
+        return None
+    start = len(labelled.trust) % RUN
+    chances = mistake_chances(labelled, labelled.trust[start:])
+    surprises = (labelled.wrong[start:] - chances).reshape(-1, RUN).sum(axis=1)
+    return float(surprises @ surprises / (chances @ (1 - chances)))
 
 
 def threshold_for(

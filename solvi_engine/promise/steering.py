@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from solvi_engine.promise.account import Account
 from solvi_engine.promise.bounds import upper_bound
-from solvi_engine.promise.curve import Labelled, mistake_chances, threshold_for
+from solvi_engine.promise.curve import Labelled, burstiness, mistake_chances, threshold_for
 from solvi_engine.promise.sequential import Surge, find_surge
 from solvi_engine.promise.threshold import Floats, Promise
 
@@ -26,11 +26,11 @@ Stop = Literal["mistakes", "unproven", "unanswered"]
 
 NEVER = 2.0  # a threshold that no score reaches
 # The next values were chosen on development data. They affect how much is answered, and never the account's bound.
-MARGIN = 0.15  # of the allowance is kept back, until the checks are so many that less will do
+MARGIN = 0.15  # of the allowance is kept back, until the labels show how steadily the mistakes come
+LEAST_MARGIN, MOST_MARGIN, MARGIN_FOR_BURSTS = 0.02, 0.18, 0.08
 LOWEST_AIM = 0.35  # of the promised level: a debt is paid slowly, so one unlucky check does not shut the system
 REPAID_WITHIN = 300  # allowed mistakes: the least stretch over which a debt is spread
 HALF_LIFE = 1_200  # labels. A long memory keeps the threshold steady, and a steady one answers most for its mistakes.
-SHORT_LIFE, SHORT_AIM = 150, 1.7  # a short memory overrules it where it expects the promise to be missed by this much
 LEAST_LABELS = 30  # before a curve is trusted
 SURE = 2.5  # standard errors by which the account must be off to move a calibrated threshold
 ALERT_FOR, ALERT_CHECKS = 6_000, 0.08  # after a change: for so many cases, at least this share is checked
@@ -87,11 +87,11 @@ class Track(NamedTuple):
     places: Ints  # of those in the stream; a batch has one place
     recent: Floats  # of the latest cases, labelled or not
 
-    def since(self, place: int, half_life: int = HALF_LIFE) -> Labelled:
+    def since(self, place: int) -> Labelled:
         kept = self.places >= place
         age = len(self.places) - np.searchsorted(self.places, self.places[kept], side="right")
         trust, wrong, weight = self.labelled
-        return Labelled(trust[kept], wrong[kept], weight[kept] * 0.5 ** (age / half_life))
+        return Labelled(trust[kept], wrong[kept], weight[kept] * 0.5 ** (age / HALF_LIFE))
 
 
 @dataclass(frozen=True)
@@ -133,12 +133,13 @@ def steer(course: Course, feedback: Feedback) -> tuple[Course, bool]:
     return course.checking(extra, feedback.seen), answered
 
 
-def aim_of(account: Account, level: float) -> float:
-    """The part of the promised level that the next answers may use."""
-    margin = min(MARGIN, 2 * account.noise / account.allowed) if account.checked > 100 else MARGIN
+def aim_of(account: Account, labelled: Labelled) -> float:
+    """The part of the promised level that the next answers may use. Mistakes that come in bursts need more margin."""
+    bursts = burstiness(labelled)
+    margin = MARGIN if bursts is None else min(max(MARGIN_FOR_BURSTS * (bursts - 1), LEAST_MARGIN), MOST_MARGIN)
     owed = account.debt + margin * account.allowed * account.checked / max(account.checked + account.unanswered, 1)
     owed *= owed**2 / (owed**2 + account.noise**2 + 1e-9)  # what may be the luck of the draw counts less
-    return min(max(1 - margin - owed / max(account.allowed / 4, REPAID_WITHIN), LOWEST_AIM), 1 - 0.8 * margin)
+    return min(max(1 - margin - owed / max(account.allowed / 4, REPAID_WITHIN), LOWEST_AIM), 1 - 0.7 * margin)
 
 
 def shows_promise(labelled: Labelled, threshold: float, level: float, least: float = 0) -> bool:
@@ -153,7 +154,7 @@ def slow_threshold(course: Course, feedback: Feedback, promise: Promise, track: 
     labelled = track.since(course.since)
     if course.stop or len(labelled.trust) < LEAST_LABELS:
         return NEVER
-    threshold = threshold_for(promise, aim_of(feedback.account, feedback.level), labelled, track.recent)
+    threshold = threshold_for(promise, aim_of(feedback.account, labelled), labelled, track.recent)
     return NEVER if threshold is None else threshold
 
 
@@ -161,9 +162,7 @@ def _threshold(feedback: Feedback, since: int) -> float | None:
     track = feedback.track()
     if len((labelled := track.since(since)).trust) < LEAST_LABELS:
         return None
-    steady = threshold_for(feedback.promise, aim_of(feedback.account, feedback.level), labelled, track.recent)
-    quick = threshold_for(feedback.promise, SHORT_AIM, track.since(since, SHORT_LIFE), track.recent)
-    return None if steady is None or quick is None else max(steady, quick)
+    return threshold_for(feedback.promise, aim_of(feedback.account, labelled), labelled, track.recent)
 
 
 def _changed(course: Course, feedback: Feedback, since: int, threshold: float) -> Course:
@@ -186,9 +185,11 @@ def _resume(course: Course, feedback: Feedback, surge: Surge) -> tuple[Course, b
     for start in () if course.broken else (since, *starts):
         threshold = _threshold(feedback, start)
         if threshold is not None and shows_promise(track.since(max(start, after)), threshold, feedback.level, least):
-            if surge.end is None and start == since:  # other inputs alone do not put the earlier labels out of date
-                start = course.since or feedback.born
-                threshold = _threshold(feedback, start) or threshold
+            # Other inputs alone do not put the earlier labels out of date, unless the new ones allow far less.
+            earlier = course.since or feedback.born
+            steady = _threshold(feedback, earlier) if surge.end is None and start == since else None
+            if steady is not None and (track.recent >= threshold).sum() >= 0.6 * (track.recent >= steady).sum():
+                start, threshold = earlier, steady
             return structs.replace(_changed(course, feedback, start, threshold), tested=feedback.now), True
     return structs.replace(course, stop=stop, onset=since if stop else 0), False
 

@@ -16,10 +16,15 @@ from solvi_engine.systems.runner import Runner
 from solvi_engine.systems.spec import Parts, SlowPathSpec, Spec
 from solvi_engine.systems.system import Storage
 from solvi_engine.tables.columns import Column
+from solvi_engine.tasks.example_use import UNUSED
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.task import FitSummary, Model
+from solvi_engine.training.calibration import HoldoutResults
 from solvi_engine.training.holdout import Holdout
 from solvi_engine.training.measuring import make_report
+from solvi_engine.training.report import Report
+
+MOST_LOOKED_AT = 4_500  # examples, for how their columns wander
 
 
 @dataclass(frozen=True)
@@ -73,9 +78,22 @@ def calibrated(
         tuple(examples.columns),
         task.settings,
         model.scorer.profiles,
-        monitor or Monitor.fit(model, results, report.point.routing.model.overall),
+        monitor or _monitor(definition, model, examples, results, report),
         report,
         of_slow,
         parts,
         () if task.questions[0].answer.is_listed else task.classes,
     )
+
+
+def _monitor(
+    definition: Definition, model: Model, examples: Examples, results: HoldoutResults, report: Report
+) -> Monitor:
+    """A table in time order wanders. What its latest stretches did is covered by the model, and raises no alarm."""
+    monitor = Monitor.fit(model, results, report.point.routing.model.overall)
+    if any(profile.column.kind == "text" for profile in model.scorer.profiles):  # those are dear to score
+        return monitor
+    used = set(model.use.numbers[model.use.roles != UNUSED].tolist())
+    cases = [examples.case(row) for row in examples.rows[-MOST_LOOKED_AT:] if row.number in used]
+    traces = definition.plan(model.task.questions, examples.columns).run_all(cases)
+    return monitor.used_to(monitor.bins(model.scorer.score(traces)))

@@ -17,7 +17,7 @@ from solvi_engine.core.wording import counted
 from solvi_engine.errors import BuildError
 from solvi_engine.monitor.evidence import EvidenceReader, Judged
 from solvi_engine.monitor.records import Result
-from solvi_engine.monitor.state import Bins, Monitor, State, is_drawn
+from solvi_engine.monitor.state import State, is_drawn
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.promise.steering import shows_promise
 from solvi_engine.systems.built import BuiltSystem
@@ -36,7 +36,6 @@ HELD_OUT = 0.25  # of the latest cases
 LEAST_TRIALS, MOST_TRIALS = 15, 60  # cases
 LEAST_FRESH, MOST_FRESH = 60, 4_000  # reviews for a model that forgets all else
 REFIT_AFTER = {False: 0.1, True: 0.25}  # new labels, as a share of the training set: for a table, and for a text
-STRETCH = 200  # cases
 MOST_TAKEN_BACK = 5  # labels that a model has learned and that no longer stand, before it is fitted in full again
 
 
@@ -211,15 +210,6 @@ def _share(trials: Sequence[Trial], threshold: float | None) -> float:
     return sum(trial.stands_for for trial in trials if threshold is not None and trial.trust >= threshold)
 
 
-def _stretches(material: Material, model: Model, monitor: Monitor) -> list[list[Bins]]:
-    """The latest reviewed cases that the model has learned from, in runs as they came."""
-    examples, learned = material.examples, set(model.use.numbers[model.use.roles == FIT].tolist())
-    rows = [row for row in examples.rows if row.origin and row.number in learned][-MOST_FRESH:]
-    traces = material.definition.plan(material.task.questions, examples.columns).run_all(list(map(examples.case, rows)))
-    bins = monitor.bins(model.scorer.score(traces))
-    return [bins[end - STRETCH : end] for end in range(len(bins), STRETCH - 1, -STRETCH)]
-
-
 def _system(live: BuiltSystem, material: Material, best: _Candidate) -> BuiltSystem:
     old = live.spec.parts
     assert old
@@ -227,8 +217,6 @@ def _system(live: BuiltSystem, material: Material, best: _Candidate) -> BuiltSys
     parts = Parts((), (), shared) if best.refitted else Parts(old.head, old.usage, shared, old.reader)
     definition, examples = material.definition, material.examples
     spec = calibrated(definition, best.model, best.fit, examples, no_progress, parts, live.spec)
-    if best.refitted and not reads_text(best.model):
-        spec = structs.replace(spec, monitor=spec.monitor.used_to(_stretches(material, best.model, spec.monitor)))
     system = BuiltSystem(definition, best.model, spec, examples, best.step)
     system.unstored_from = (material.stored or 0) + 1
     system.doubt_slow_function(live)
