@@ -1,7 +1,7 @@
 """The promise on streams that change, with default settings and `keep_learning`.
 
 After each batch a scripted reviewer answers the whole queue rightly, and `maintain` runs. A spot-checked answer counts
-as given alone, with the system's answer. Development used `electricity` and seeds below 100.
+as given alone, with the system's answer. Development used seeds below 100.
 """
 
 import random
@@ -200,7 +200,7 @@ PARTS: dict[str, Callable[[Path, Sequence[int]], None]] = {
 
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=list(range(201, 211)))
+    parser.add_argument("--seeds", type=int, nargs="+", default=list(range(301, 311)))
     parser.add_argument("--only", choices=PARTS, nargs="+", default=list(PARTS))
     given = parser.parse_args()
     for part in given.only:

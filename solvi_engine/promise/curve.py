@@ -18,7 +18,9 @@ from solvi_engine.promise.threshold import Floats, Promise, candidate_thresholds
 _ODDS = np.linspace(-5, 9, 57)  # The log odds of trust at which the curve is worked out.
 _FLOORS = {0.0: 0.78, 0.005: 0.06, 0.015: 0.05, 0.03: 0.035, 0.06: 0.03, 0.12: 0.02, 0.25: 0.015, 0.5: 0.01}  # priors
 RUN, LEAST_RUNS = 100, 5  # labels in a row, and such runs, from which bursts are measured
-CAUTION = 0.3  # So where labels are few, less is answered, and that brings the labels.
+# Standard deviations that are added to the curve, by the number of labels. So where labels are few, less is answered,
+# and that brings the labels.
+CAUTION = ((80, 300), (0.8, 0.25))
 WORST_CHANCE = 0.45  # An answer that is wrong more often uses much of the allowance, and saves little work.
 LEAST_SHARE = 0.03  # A threshold that answers less than this rests on too few cases.
 
@@ -67,7 +69,7 @@ def threshold_for(
         return None
     weight = np.ones(len(trust)) if weight is None else weight
     grid = candidate_thresholds(trust, steps=200)
-    chances = mistake_chances(labelled, trust, CAUTION)
+    chances = mistake_chances(labelled, trust, float(np.interp(len(labelled.trust), *CAUTION)))
     answered, mistakes = (sum_above(grid, trust, weight * each) for each in (1, chances))
     allowed = aim * promise.level * (answered if promise.kind == "max_error" else weight.sum())
     worthwhile = sum_above(grid, trust, np.where(chances > max(WORST_CHANCE, 2 * promise.level), 1.0, 0.0)) == 0
