@@ -101,6 +101,12 @@ def _form(workspace: sv.Workspace, upload: forms.Upload, job: Job | None) -> Non
             keep = st.checkbox(f"Keep its {counted(len(old.body.conditions), 'condition')}", True)
             ui.show("parts.lines", checks_in_words((), old.body.conditions))
             settings["conditions"] = None if keep else ()
+    ui.section(
+        "4. May new versions go live by themselves?",
+        "It learns from the reviewers' answers either way, and keeps its promise and conditions. You can roll back.",
+    )
+    learns = bool(spec and spec.settings.keep_learning)
+    settings["keep_learning"] = forms.keep_learning(f"build learning {learns}", learns)
     others = [column.name for column in table.columns if column.name not in (label if finds_clauses else [label])]
     with st.expander("More options", expanded=bool(old and (old.body.lookups or (spec and spec.slow)))):
         settings |= _more_options(workspace, others, old)
@@ -196,7 +202,7 @@ def _more_options(workspace: sv.Workspace, columns: list[str], old: _Existing | 
     with st.container(horizontal=True):
         group = column("Keep together", was.group if was else None, "Rows of one customer, say, count as one example.")
         time = column("Split by time", was.time if was else None, "Learn from the oldest rows, measure on the newest.")
-        words = "This many answers given alone also go to a person, which shows the real error."
+        words = "At least this many answers given alone also go to a person, and more after a change."
         spot = st.number_input("Spot checks in 100", 0.0, 100.0, share * 100.0, 1.0, "%g", help=words)
         words = "Another number splits the examples differently."
         seed = st.number_input("Seed", 0, 2**32 - 1, was.seed if was else 0, help=words)

@@ -31,8 +31,9 @@ def draw(workspace: sv.Workspace) -> None:
     if ui.can("review") and (proposals := workspace.proposals.open()):
         ui.show("team.proposals", proposals, ui.can("admin"))
     if statuses:
-        ui.show("parts.tiles", _totals(workspace, statuses))
-        ui.show("overview.systems", statuses)
+        routes = {each.version.system: workspace.records.routes(each.version.system) for each in statuses}
+        ui.show("parts.tiles", _totals(workspace, statuses, list(routes.values())))
+        ui.show("overview.systems", statuses, routes)
     else:
         ui.show("overview.welcome")
     ui.show("overview.archived", workspace.systems(archived=True))
@@ -61,8 +62,9 @@ def _long_work(were_running: set[str]) -> None:
                     st.button("Stop", f"stop {job.token}", on_click=jobs.ask_to_stop, args=asked, disabled=stopping)
 
 
-def _totals(workspace: sv.Workspace, statuses: list[Status]) -> list[tuple[str, str, str]]:
-    routes = [workspace.records.routes(status.version.system) for status in statuses]
+def _totals(
+    workspace: sv.Workspace, statuses: list[Status], routes: list[dict[str, int]]
+) -> list[tuple[str, str, str]]:
     decided, handed = sum(sum(counts.values()) for counts in routes), sum(counts.get("human", 0) for counts in routes)
     oldest = min((status.oldest for status in statuses if status.oldest), default=None)
     built, warnings = [status for status in statuses if status.spec], sum(map(wording.has_warning, statuses))

@@ -16,6 +16,7 @@ from solvi_workbench.ui.editing import TermForms
 EDITORS = {
     "Conditions": term_editors.conditions,
     "Change the promise": term_editors.promise,
+    "Learning": term_editors.learning,
     "Columns": term_editors.columns,
     "Second model": term_editors.slow_path,
 }

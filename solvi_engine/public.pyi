@@ -46,15 +46,13 @@ from solvi_engine.layer.stats import (
 from solvi_engine.ledger.chain import fetch_seq as fetch_seq, find_seq as find_seq
 from solvi_engine.ledger.decisions import Batch as Batch, DecisionBody as DecisionBody, OperatingMode as OperatingMode
 from solvi_engine.ledger.findings import Findings as Findings
-from solvi_engine.ledger.records import Record as Record
+from solvi_engine.ledger.records import Record as Record, seq_of as seq_of
 from solvi_engine.ledger.request_keys import RequestKey as RequestKey, RequestKeys as RequestKeys
 from solvi_engine.ledger.values import pack_fields as pack_fields
 from solvi_engine.ledger.versions import Version as Version, VersionBody as VersionBody, standing_of as standing_of
-from solvi_engine.monitor.checked import CheckedAnswers as CheckedAnswers
 from solvi_engine.monitor.state import Bins as Bins
-from solvi_engine.progress import DOWNLOADING as DOWNLOADING, Progress as Progress
+from solvi_engine.progress import DOWNLOADING as DOWNLOADING, Progress as Progress, part_of as part_of
 from solvi_engine.promise.account import Account as Account
-from solvi_engine.promise.sequential import CONFIDENCE as CONFIDENCE, error_interval as error_interval
 from solvi_engine.promise.steering import Course as Course
 from solvi_engine.review.claims import Claim as Claim, Item as Item
 from solvi_engine.review.labels import ReviewCost as ReviewCost
@@ -101,7 +99,7 @@ from solvi_engine.systems.files import (
     typed_case as typed_case,
 )
 from solvi_engine.systems.intake import Intake as Intake, ranks_of as ranks_of
-from solvi_engine.systems.learning import Maintained as Maintained
+from solvi_engine.systems.learning import LEARNED as LEARNED, Maintained as Maintained
 from solvi_engine.systems.relearning import Relearning as Relearning
 from solvi_engine.systems.requests import (
     DecisionRequest as DecisionRequest,

@@ -22,8 +22,8 @@ commands = click.Group()
 @in_workspace(code=True)
 def status(workspace: "sv.Workspace", name: str | None, archived: bool, check: bool) -> None:
     """Say whether each promise is holding, what changed, and what to do next."""
-    from solvi_engine.public import what_changed
-    from solvi_workbench.presentation import wording
+    from solvi_engine.public import events_of, what_changed
+    from solvi_workbench.presentation import watching, wording
     from solvi_workbench.presentation.changes import trouble
 
     data, lines, failed = [], [], False
@@ -34,7 +34,7 @@ def status(workspace: "sv.Workspace", name: str | None, archived: bool, check: b
             columns, groups = what_changed(workspace, found)
         except EncoderError:  # the status itself says that the encoder is missing
             columns, groups = [], []
-        changes = [*map(str, columns), *map(wording.group, groups)]
+        changes = [*map(str, columns), *map(wording.group, groups), *watching.causes(found)]
         checked = found.checked
         data.append(
             {
@@ -48,9 +48,14 @@ def status(workspace: "sv.Workspace", name: str | None, archived: bool, check: b
                 "changes": changes,
                 "checked": checked and {"count": checked.count, "wrong": checked.wrong, "interval": checked.interval},
                 "next": found.next_action[0],
+                **watching.as_data(found),
             }
         )
-        details = [trouble(found), wording.promise(found), wording.routes(found), wording.checked(found), *changes]
+        details = [trouble(found), wording.promise(found), watching.basis(found), wording.routes(found)]
+        details += [*(f"{how}: {words}" for how, words in watching.certainties(found)), *changes]
+        if found.spec:
+            details += watching.measures(found, events_of(workspace, system))
+            details += [watching.cost_in_words(found), watching.learning(found)]
         lines += [f"{system}, version {found.version.number}: {wording.HEALTH[found.health][0]}"]
         lines += [f"  {line}" for line in [*details, f"Next: {found.next_action[1]}"] if line]
     if not (name or archived) and (away := workspace.systems(archived=True)):
@@ -90,12 +95,29 @@ def outcomes(workspace: "sv.Workspace", file: Path, column: str, reading: dict[s
 
 
 @commands.command()
+@as_json
+@in_workspace(code=True)
+def maintain(workspace: "sv.Workspace") -> None:
+    """Learn new versions from the reviews where that is due. A running server does this by itself.
+
+    Exits with 1 if learning failed for a system.
+    """
+    from solvi_workbench.presentation import watching
+
+    with progress_line() as progress:
+        done = workspace.maintain(progress=progress)
+    print_result([each._asdict() for each in done], *map(watching.maintained, done) if done else ["Nothing is due."])
+    if any(each.result == "failed" for each in done):
+        sys.exit(1)
+
+
+@commands.command()
 @click.argument("name")
 @by_whom
 @as_json
 @in_workspace(code=True)
 def relearn(workspace: "sv.Workspace", name: str, by: str | None) -> None:
-    """Build the next version from the reviews, and compare it with the live one."""
+    """Build a version with a proved threshold, on a new random sample, and compare it."""
     from solvi_workbench.presentation import wording
 
     with progress_line() as progress:

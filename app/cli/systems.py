@@ -60,6 +60,11 @@ slow = click.option(
     "--slow", metavar="BACKEND", help="A back end, such as openai, for the cases that the model hands over."
 )
 no_slow = click.option("--no-slow", is_flag=True, help="Remove the system's slow path.")
+keep_learning = click.option(
+    "--keep-learning/--no-keep-learning",
+    default=None,
+    help="Whether versions learned from the reviews go live by themselves; at first they wait for `promote`.",
+)
 by_name = click.option("--by", required=True, help="Your name, for the ledger.")
 
 commands = click.Group()
@@ -88,7 +93,8 @@ commands = click.Group()
 @exclude
 @key
 @column_kinds
-@click.option("--spot-checks", type=float, help="The share of answers to check; at first 0.03.")
+@click.option("--spot-checks", type=float, help="The least share of answers to check; at first 0.03.")
+@keep_learning
 @slow
 @no_slow
 @conditions
@@ -202,6 +208,7 @@ def report(workspace: "sv.Workspace", name: str, version: int | None, html: Path
 @lookups
 @exclude
 @key
+@keep_learning
 @slow
 @no_slow
 @click.option("--based-on", type=int, metavar="VERSION", help="Refuse if a given term has changed since this version.")
@@ -222,7 +229,10 @@ def revise(
     terms["slow"] = _slow_path(terms["slow"], terms.pop("no_slow"))
     terms["conditions"] = condition_table(terms["conditions"])
     if all(value is None for value in terms.values()):
-        raise InputError("Give --max-error, --max-risk, --conditions, --lookup, --exclude, --key, --slow or --no-slow.")
+        raise InputError(
+            "Give --max-error, --max-risk, --conditions, --lookup, --exclude, --key, --keep-learning, "
+            "--no-keep-learning, --slow or --no-slow."
+        )
     if terms["slow"]:
         workspace.versions.active(name)  # refuses an archived system
         cost = changes.most_it_costs(workspace.built(name), backend_named(terms["slow"]))

@@ -9,7 +9,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from solvi_engine.public import CAUSES, counted, in_words, percent, slow_path_name
-from solvi_workbench.presentation import wording
+from solvi_workbench.presentation import watching, wording
 
 _FOLDERS = {"html": "templates", "js": "js", "css": "css", "svg": "images"}
 
@@ -34,7 +34,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {"percent": percent, "counted": counted, "in_words": in_words, "cell": cell}
 _TEMPLATES.filters |= {"number": "{:,}".format, "moment": wording.moment, "age": wording.age}
-_TEMPLATES.globals |= {"asset": asset, "link": link, "wording": wording, "CAUSES": CAUSES}
+_TEMPLATES.globals |= {"asset": asset, "link": link, "wording": wording, "watching": watching, "CAUSES": CAUSES}
 _TEMPLATES.globals["slow_path_name"] = slow_path_name
 
 

@@ -10,7 +10,7 @@ from markupsafe import Markup
 import solvi_engine as sv
 from solvi_engine.errors import InputError
 from solvi_engine.public import Status, Version, checks_in_words, sentences
-from solvi_workbench.presentation import changes, wording
+from solvi_workbench.presentation import changes, watching, wording
 from solvi_workbench.presentation.cards import examples_in_words, spec_at
 from solvi_workbench.presentation.markup import render
 
@@ -74,10 +74,10 @@ def today(status: Status, version: Version, monitor: str | None = None) -> Marku
     if version.id != live.id:
         lines.append(f"The report below is of version {version.number}, which is not the live one.")
     if status.spec:
-        lines.append(wording.share_in_use(status))
-        lines.append(wording.checked(status) if status.decided else "")
+        lines += [wording.share_in_use(status), watching.mistakes(status)]
+        lines += [watching.basis(status)] * watching.is_estimated(status)
     now = datetime.now(UTC).isoformat()
-    return render("report.today", status, now, changes.trouble(status), " ".join(lines), monitor)
+    return render("report.today", status, now, changes.trouble(status), " ".join(filter(None, lines)), monitor)
 
 
 def report_file(

@@ -1,19 +1,17 @@
 """How a system's state is put into words, for the pages and the command line alike."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from solvi_engine.public import (
-    CONFIDENCE,
     COUNTING,
     Comparison,
     Health,
     Relearning,
     Status,
     TextGroup,
-    TimelineStep,
     counted,
     headline,
+    listed,
     percent,
     small_print,
 )
@@ -23,7 +21,7 @@ HEALTH: dict[Health, tuple[str, str]] = {  # the words, and their tone
     "degraded": ("System 2 failing", "warn"),
     "not loaded": ("Code not loaded", "bad"),
     "archived": ("Archived", "plain"),
-    "tightened": ("Inputs changed: answering less", "warn"),
+    "tightened": ("Answering less", "warn"),
     "stopped": ("Stopped", "bad"),
     "no promise": ("No promise", "warn"),
     "rules": ("Rules", "plain"),
@@ -91,11 +89,11 @@ def checked(status: Status) -> str:
     if not found or status.health == "no promise":
         return ""
     if not found.count:
-        return "No answer has been checked yet, so the real error is not known."
+        return "No answer has been checked since the last change."
     low, high = found.interval
     return (
-        f"{found.wrong:,} of {counted(found.count, 'checked answer')} {'was' if found.wrong == 1 else 'were'} wrong. "
-        f"The real error is between {percent(low)} and {percent(high)} ({CONFIDENCE:.0%} sure)."
+        f"{found.wrong:,} of {counted(found.count, 'checked answer')} {'was' if found.wrong == 1 else 'were'} wrong "
+        f"since the last change. The error since then is likely between {percent(low)} and {percent(high)}."
     )
 
 
@@ -107,14 +105,26 @@ def flag(status: Status) -> str:
     if status.not_loaded:
         return f"It cannot take cases here. {status.not_loaded}"
     if status.stopped:
-        return f"{status.stopped} Every case goes to a person."
+        return f"{status.stopped} Every case goes to a person. {_way_back(status)}".strip()
     slow = f"System 2 is failing, so its cases go to a person. {status.slow_trouble}" if status.slow_trouble else ""
+    if mode and status.course.cut and not mode.flag:
+        return f"After a change, it answers fewer alone while its spot checks wait for an answer. {slow}".strip()
     if not mode or not mode.flag:
         return slow
     return (
         f"About {mode.unfamiliar or 0:.0%} of recent cases are unlike the examples. "
         f"To keep its promise, the system answers {'fewer' if mode.threshold else 'none'} alone. {slow}"
     ).strip()
+
+
+def _way_back(status: Status) -> str:
+    if status.model_trouble or not (status.changed or status.course.stop):
+        return ""
+    if status.broken:
+        return f"The values of {listed(status.broken)} seem to be in another unit, and it stays stopped while they are."
+    if status.course.stop == "unanswered" and not status.changed:
+        return "It resumes by itself once they are answered."
+    return "It resumes by itself once the reviews show that the promise would hold."
 
 
 def group(found: TextGroup) -> str:
@@ -124,7 +134,7 @@ def group(found: TextGroup) -> str:
 def attached(count: int, sample: str) -> str:
     done = f"Attached {counted(count, 'outcome')}."
     if sample == "other":
-        return f"{done} They serve relearning only. {COUNTING}"
+        return f"{done} They serve learning only. {COUNTING}"
     return f"{done} They count toward the measured error."
 
 
@@ -154,19 +164,14 @@ def compared(comparison: Comparison) -> list[str]:
 def share_in_use(status: Status) -> str:
     """How much the live version of a built system has answered alone, beside what its build measured."""
     assert status.spec
-    measured = f"{percent(status.spec.report.point.share)} was measured at the build."
+    when = "estimated when it was learned" if status.spec.report.fit.trials else "measured at the build"
+    measured = f"{percent(status.spec.report.point.share)} was {when}."
     if not status.decided:
-        return f"Its real share answered alone is not known yet; {measured}"
-    used = f"Of its {counted(status.decided, 'answer')} so far, {percent(status.share_alone)} were given alone;"
+        return f"This version's real share answered alone is not known yet; {measured}"
+    used = (
+        f"Of this version's {counted(status.decided, 'answer')} so far, {percent(status.share_alone)} were given alone;"
+    )
     return f"{used} {measured}"
-
-
-def alone_lately(status: Status, steps: Sequence[TimelineStep]) -> str:
-    """The share of the last two steps, or of the live version's own answers if those steps reach back before them."""
-    decided = sum(step.decided for step in steps[-2:])
-    if not decided or not status.decided:
-        return "–"
-    return percent(status.share_alone if status.decided < decided else sum(step.alone for step in steps[-2:]) / decided)
 
 
 def moment(time: str) -> str:

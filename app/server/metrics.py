@@ -29,14 +29,25 @@ class LedgerMetrics(Collector):
         answers = CounterMetricFamily("solvi_answers", "Answers, by who gave them", labels=["system", "by"])
         flags = GaugeMetricFamily("solvi_flag", "0: none; 1: answering less; 2: stopped", labels=["system"])
         waiting = GaugeMetricFamily("solvi_waiting", "Cases that wait for a person", labels=["system"])
+        kinds = "found by checks, estimated, allowed by the promise, and the most there can be (95% sure)"
+        mistakes = GaugeMetricFamily("solvi_mistakes", f"Answered alone and wrong: {kinds}", labels=["system", "kind"])
+        unanswered = GaugeMetricFamily("solvi_checks_unanswered", "Spot checks without an answer", labels=["system"])
+        ready = GaugeMetricFamily("solvi_candidate", "1 while a new version waits to be promoted", labels=["system"])
         queued = workspace.reviews.tally("system")
         for name in dict.fromkeys([*workspace.systems(), *queued]):
             waiting.add_metric([name], queued.get(name, 0))
         for name in workspace.systems():
             for by, count in workspace.records.routes(name).items():
                 answers.add_metric([name, by], count)
-            flags.add_metric([name], {"tightened": 1, "stopped": 2}.get(workspace.status(name).health, 0))
-        yield from (answers, flags, waiting)
+            status = workspace.status(name)
+            flags.add_metric([name], {"tightened": 1, "stopped": 2}.get(status.health, 0))
+            if account := status.account:
+                for kind in ("found", "estimate", "allowed", "most"):
+                    if (value := getattr(account, kind)) is not None:
+                        mistakes.add_metric([name, kind], value)
+                unanswered.add_metric([name], account.unanswered)
+                ready.add_metric([name], status.candidate_promised)
+        yield from (answers, flags, waiting, mistakes, unanswered, ready)
         yield CounterMetricFamily("solvi_records", "Records in the ledger", workspace.records.count())
         hooks = workspace.webhooks.all()
         yield GaugeMetricFamily("solvi_webhooks_waiting", "Events not yet delivered", sum(h.waiting for h in hooks))

@@ -1,20 +1,19 @@
-"""The demo: two systems on synthetic data, and a story in which new topics arrive and the system relearns."""
+"""The demo: two systems on synthetic data. `story` plays with one of them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.public import Progress, Status
+from solvi_engine.public import Progress
 from solvi_workbench.data import refunds, tickets
 
 TICKETS, REFUNDS = "Support tickets (demo)", "Refunds (demo)"
 REVIEWER = "Simulated reviewer"
 _FIRST_LIVE = 100_000  # examples have lower numbers
-_REVIEWED, _WAITING, _WAVE = 300, 200, 600  # tickets: before the first reviews, after them, and in each scene
+_REVIEWED, _WAITING = 300, 200  # tickets: before the first reviews, and after them
 JOB = "demo"
 _WRONG_FILE = "newsletter subscribers (demo).csv"
 
@@ -34,11 +33,19 @@ def finish(workspace: sv.Workspace, progress: Progress) -> None:
     """Add the ticket system, which is slower as it encodes texts. An interrupted run goes on where it stopped."""
     if not _was_built(workspace, TICKETS):
         topics = sv.Question("topic", "What is this ticket about?", sv.Answer.choice(tickets.TOPICS))
-        sv.build(topics, tickets.examples(), max_error=0.05, name=TICKETS, storage=workspace, progress=progress)
+        sv.build(
+            topics,
+            tickets.examples(),
+            max_error=0.05,
+            name=TICKETS,
+            storage=workspace,
+            keep_learning=True,
+            progress=progress,
+        )
     if TICKETS in workspace.systems() and not is_ready(workspace):
-        _arrive(workspace, _FIRST_LIVE, _REVIEWED - _decided(workspace), progress)
-        _review(workspace, TICKETS, _topic_of)
-        _arrive(workspace, _FIRST_LIVE, _WAITING, progress)
+        arrive(workspace, _FIRST_LIVE, _REVIEWED - _decided(workspace), progress)
+        review(workspace, TICKETS, topic_of)
+        arrive(workspace, _FIRST_LIVE, _WAITING, progress)
 
 
 def is_ready(workspace: sv.Workspace) -> bool:
@@ -81,7 +88,7 @@ def _fill_refunds(workspace: sv.Workspace) -> None:
     system = sv.build(question, examples, max_error=0.05, name=REFUNDS, storage=workspace, **options)
     for week in range(6):
         if week == 4:
-            _review(workspace, REFUNDS, lambda case: refunds.request(int(case["request_id"][2:]))[1])
+            review(workspace, REFUNDS, lambda case: refunds.request(int(case["request_id"][2:]))[1])
             block(range(14, 5_000, 21), _WRONG_FILE)
         numbers = range(200 * week, 200 * week + 200)
         cases = [refunds.request(_FIRST_LIVE + n)[0] | {"customer_id": f"C-{n * 37 % 5_000:04}"} for n in numbers]
@@ -89,20 +96,20 @@ def _fill_refunds(workspace: sv.Workspace) -> None:
     knowledge.tell(("C-0035", "account", "in good standing"), source="person", by="Account manager (demo)")
 
 
-def _arrive(workspace: sv.Workspace, base: int, count: int, progress: Progress) -> None:
+def arrive(workspace: sv.Workspace, base: int, count: int, progress: Progress) -> None:
     system, first = workspace.system(TICKETS), base + _decided(workspace)
     for done in range(0, count, 20):
         progress(f"{done} of {count} tickets have come in", done / count)
         system.ask_many([tickets.ticket(first + done + number)[0] for number in range(20)], source="synthetic tickets")
 
 
-def _topic_of(case: dict[str, str]) -> str | None:
+def topic_of(case: Mapping[str, Any]) -> str | None:
     return (
         tickets.true_topic(case["ticket_id"]) if str(case.get("ticket_id", "")).removeprefix("T-").isdecimal() else None
     )
 
 
-def _review(workspace: sv.Workspace, name: str, truth: Callable[[dict[str, str]], str | None]) -> int:
+def review(workspace: sv.Workspace, name: str, truth: Callable[[dict[str, str]], str | None]) -> int:
     """Answer the queue from the generator's own labels. A visitor's own cases are left to the visitor."""
     answered = 0
     for claim in workspace.reviews.claim(REVIEWER, 10_000, filter=sv.Filter(name)):
@@ -113,89 +120,5 @@ def _review(workspace: sv.Workspace, name: str, truth: Callable[[dict[str, str]]
     return answered
 
 
-def _new_topics(workspace: sv.Workspace, progress: Progress) -> str:
-    _arrive(workspace, tickets.NEW_FROM, _WAVE, progress)
-    return f"{_WAVE} more tickets came in."
-
-
-def _answer(workspace: sv.Workspace, progress: Progress) -> str:
-    progress("Reviewers are answering", 0.5)
-    return f"The simulated reviewers answered {_review(workspace, TICKETS, _topic_of):,} cases."
-
-
-def _relearn(workspace: sv.Workspace, progress: Progress) -> str:
-    result = workspace.relearn(TICKETS, by=REVIEWER, progress=progress)
-    if result.waiting:
-        _review(workspace, TICKETS, _topic_of)
-        result = workspace.relearn(TICKETS, by=REVIEWER, progress=progress)
-    if result.waiting:
-        raise InputError(f"{result.waiting} sampled cases are not the story's own. Answer them on the Review page.")
-    return f"Version {result.version} is ready. It asked the reviewers for {result.asked} more labels."
-
-
-def _go_live(workspace: sv.Workspace, progress: Progress) -> str:
-    workspace.promote(TICKETS, workspace.versions.of(TICKETS)[-1].number, by=REVIEWER, why="relearned")
-    return f"The new version is live. {_new_topics(workspace, progress)}"
-
-
-@dataclass(frozen=True)
-class Scene:
-    title: str
-    words: str
-    button: str
-    run: Callable[[sv.Workspace, Progress], str]
-
-
-STORY = (
-    Scene(
-        "New topics arrive",
-        "All is well. Now the shop launches gift cards, loyalty points and an assembly service, and nobody tells "
-        "the system.",
-        "Let the new tickets in",
-        _new_topics,
-    ),
-    Scene(
-        "The flag goes up",
-        "Without seeing one label, the system noticed. It answers fewer tickets alone so that the promise holds; "
-        "the rest wait for people.",
-        "Let the reviewers answer",
-        _answer,
-    ),
-    Scene(
-        "People answer",
-        "The reviewers have answered, and named the new topics. The system can learn from that.",
-        "Relearn from their answers",
-        _relearn,
-    ),
-    Scene(
-        "Relearn",
-        "A new version is ready, with a promise set on today's tickets. Compare it with the old one below.",
-        "Put it live",
-        _go_live,
-    ),
-    Scene(
-        "The share recovers",
-        "The new topics are answered alone now, under the same promise. Every step is on the Records page.",
-        "Let more tickets in",
-        _new_topics,
-    ),
-)
-
-
 def has_wrong_import(knowledge: sv.Knowledge) -> bool:
     return any(one.name == _WRONG_FILE and not one.retracted for one in knowledge.imports())
-
-
-def has_story(workspace: sv.Workspace, name: str) -> bool:
-    return name == TICKETS and [column.name for column in workspace.built(name).columns] == ["ticket_id", "message"]
-
-
-def story_place(workspace: sv.Workspace, status: Status) -> int:
-    """The index of the current scene. It is read from the ledger, so it survives a restart and manual steps."""
-    if status.candidate:
-        return 3
-    if status.spec and status.spec.report.fit.sample:
-        return 4
-    if status.health == "holding":
-        return 0
-    return 1 if status.waiting > workspace.reviews.backlog(sv.Filter(TICKETS)).held_by_others + 20 else 2

@@ -8,6 +8,7 @@ from typing import Any
 import streamlit as st
 
 import solvi_engine as sv
+from solvi_engine.errors import Forbidden
 from solvi_engine.public import PreparedChange, Progress, Version
 from solvi_workbench import ui
 from solvi_workbench.presentation import changes, wording
@@ -40,6 +41,22 @@ def propose(workspace: sv.Workspace, name: str, why: str, **asked: Any) -> None:
 
     st.query_params[_JOB] = token = token_hex(6)
     ui.site().jobs.start(work, f"{_JOB}/{token}").finished.wait(0.3)
+
+
+def promote(workspace: sv.Workspace, live: Version, new: Version, as_shown: bool) -> None:
+    """A button's callback. A version that can go live `as_shown` does so at once; any other is proposed first."""
+    name = live.system
+    try:
+        if not ui.can("admin"):
+            raise Forbidden("Only an admin can change a system.")
+        if not as_shown:
+            return propose(workspace, name, "promoted", based_on=live.number, version=new.number)
+        change = workspace.prepare(name, based_on=live.number, version=new.number)
+        change.apply(by=ui.person(), why="promoted")
+    except sv.SolviError as error:
+        return ui.flash(str(error), "bad")
+    status = workspace.status(name)
+    return ui.flash(changes.went_live(change, status), wording.HEALTH[status.health][1])
 
 
 def cost(workspace: sv.Workspace, live: Version) -> str:

@@ -11,6 +11,7 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.public import Column, Table, list_sheets, load_table, table_bytes
 from solvi_workbench import ui
+from solvi_workbench.presentation.watching import LEARNING
 
 T = TypeVar("T")
 _LENIENT = (Column("", "text"),)  # as `like`, it lets a file be read although some cells do not fit their column
@@ -89,6 +90,12 @@ def promise(key: str, kind: str = "max_error", level: float = 0.05) -> dict[str,
         count = st.number_input("At most this many in 100", *limits, start, 1.0, "%g", key=f"{key} level", width=190)
         kind = ui.choice("Counted among", _PROMISES, kind, key=f"{key} kind", width=380, label_visibility="collapsed")
     return {kind: level if count == start else round(count / 100, 8)}
+
+
+def keep_learning(key: str, current: bool) -> bool:
+    label = "When it has learned a version that does well on cases that it has not seen"
+    options = list(LEARNING)
+    return bool(st.radio(label, options, options.index(current), LEARNING.__getitem__, key=key, horizontal=True))
 
 
 def lookups(

@@ -130,7 +130,7 @@ def _other_differences(workspace: sv.Workspace, change: PreparedChange) -> list[
             "Columns read": [f"{name} ({kind})" for name, kind in sorted(report.columns.items())],
             "Kept together": [spec.settings.group] if spec.settings.group else [],
             "Split by time": [spec.settings.time] if spec.settings.time else [],
-            "Spot checks": [percent(spec.settings.spot_checks)],
+            "Spot checks, at least": [percent(spec.settings.spot_checks)],
             "Examples": [f"{sum(report.examples.values()):,}"],
             "Answered alone, in its test": [percent(report.point.share)],
         }

@@ -56,6 +56,17 @@ def promise(terms: TermForms, spec: Spec) -> None:
         terms.propose(edit, **(edit.value if edit.touched else {}))
 
 
+def learning(terms: TermForms, spec: Spec) -> None:
+    ui.note(
+        "The system learns new versions from the reviewers' answers. Each keeps today's terms, is in the ledger, and "
+        "can be rolled back. Its threshold is an estimate, which follows the mistakes that spot checks find."
+    )
+    edit = terms.edit("keep_learning", lambda key, body: forms.keep_learning(key, _spec(body).settings.keep_learning))
+    _cost(terms)
+    if st.button("Use this setting", type="primary"):
+        terms.propose(edit, keep_learning=edit.value if edit.touched else None)
+
+
 def columns(terms: TermForms, spec: Spec) -> None:
     if spec.report.clauses or spec.settings.pairs:
         ui.pointer("Documents and pairs are read whole.", link("build"), "Build from another file")

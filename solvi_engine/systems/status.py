@@ -37,6 +37,7 @@ class Event(NamedTuple):
     is_alarm: bool = True  # from the monitor, as against a change of version
     by: str | None = None  # who made a version live
     changed: tuple[Difference, ...] = ()  # the terms in which it differs from the version that was live before
+    version: int | None = None  # the number of the one that went live
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,8 @@ class Status:
             return "rebuild", "The report says what would let a promise be made."
         if self.waiting:
             return "review", f"{counted(self.waiting, 'case is', 'cases are')} waiting for a person."
-        return ("none", "Nothing needs you now.") if self.decided else ("decide", "Give it a file or a case to decide.")
+        in_use = self.decided or (self.account and self.account.answers)
+        return ("none", "Nothing needs you now.") if in_use else ("decide", "Give it a file or a case to decide.")
 
 
 def status_of(storage: Storage, name: str) -> Status:
@@ -246,7 +248,7 @@ def events_of(storage: Storage, name: str) -> list[Event]:
         record, terms = storage.ledger.query(fetch_seq, seq), Terms.of(storage.versions.body(version))
         by = None if record.body is None else record.read(LiveBody).by
         changed = tuple(differences(before or terms, terms))
-        events.append(Event(time, f"version {numbers[version]} live", seq, why, False, by, changed))
+        events.append(Event(time, f"version {numbers[version]} live", seq, why, False, by, changed, numbers[version]))
         before = terms
     events += [Event(time, event, seq, why, False) for seq, time, event, why in storage.versions.events(name)]
     return sorted(events, key=lambda event: event.since)

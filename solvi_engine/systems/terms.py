@@ -63,7 +63,10 @@ _WORDS: dict[str, tuple[str, Callable[[Any], list[str]]]] = {
     "promise": ("Promise", lambda promise: [promise_sentence(promise)]),
     "slow": ("System 2", lambda identity: [slow_path_name(identity)]),
     "exclude": ("Left-out columns", sorted),
-    "keep_learning": ("Learning", lambda _: ["new versions go live by themselves"]),
+    "keep_learning": (
+        "Learning",
+        lambda on: ["new versions go live by themselves" if on else "new versions wait for a click"],
+    ),
 }
 
 
@@ -71,7 +74,7 @@ def differences(before: Terms, after: Terms) -> Iterator[Difference]:
     for term, old, new in zip(Terms._fields, before, after, strict=True):
         if old != new:
             title, words = _WORDS[term]
-            was, becomes = words(old) if old else [], words(new) if new else []
+            was, becomes = (words(each) if each or each is False else [] for each in (old, new))
             if was == becomes:  # They differ in something that the words leave out, such as a prompt.
                 becomes = [f"{line} (set up differently)" for line in becomes]
             yield Difference(term, title, was, becomes)

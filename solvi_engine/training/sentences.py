@@ -47,6 +47,8 @@ def headline(report: Report) -> str:
 
 def small_print(report: Report) -> str:
     promise = report.promise
+    if not report.promised and report.fit.trials:
+        return "Every case goes to a person, until further reviews show a threshold that keeps it."
     if not report.promised:
         options = [f"about {report.more_examples:,} more labelled examples"] if report.more_examples else []
         for point in report.curve:
@@ -58,6 +60,11 @@ def small_print(report: Report) -> str:
         if not report.more_examples:
             mend = f"More examples of this kind are unlikely to help; columns that tell the answers apart would. {mend}"
         return f"Every case goes to a person. {mend}".strip()
+    if report.fit.trials:
+        return (
+            "This version was learned from the reviews, so its threshold is an estimate and not proved. Spot checks "
+            "count its mistakes, and the threshold follows them. The rest go to a person."
+        )
     sure = f"with {1 - promise.delta:.0%} confidence" if promise.kind == "max_error" else "on average"
     return f"This holds {sure}, for cases like the examples. The rest go to a person."
 
@@ -65,6 +72,8 @@ def small_print(report: Report) -> str:
 def measured_on(report: Report) -> str:
     if report.examples["test"]:
         return "kept aside for measuring"
+    if report.fit.trials:
+        return "that its threshold was also estimated on (so the figures may flatter)"
     return "that also set the promise (so the figures may flatter a little)"
 
 
@@ -75,10 +84,14 @@ def measured(report: Report, point: OperatingPoint) -> str:
     (least, most), (best, worst) = point.share_bounds, point.error_bounds
     by_chance = report.promise.kind == "max_error" and best <= point.level < point.error
     return (
-        f"{rows}, {percent(point.share)} were answered alone "
-        f"({percent(least)} to {percent(most)}), and {percent(point.error)} of those were wrong "
-        f"({percent(best)} to {percent(worst)}). The truth lies in each range with 95% confidence."
-    ) + " So few examples can land above the promise by chance." * by_chance
+        (
+            f"{rows}, {percent(point.share)} were answered alone "
+            f"({percent(least)} to {percent(most)}), and {percent(point.error)} of those were wrong "
+            f"({percent(best)} to {percent(worst)}). "
+        )
+        + ("These are estimates." if report.fit.trials else "The truth lies in each range with 95% confidence.")
+        + " So few examples can land above the promise by chance." * by_chance
+    )
 
 
 def clauses(report: Report) -> list[str]:
@@ -92,13 +105,20 @@ def clauses(report: Report) -> list[str]:
 
 def usage(report: Report) -> list[str]:
     counts, fit = report.examples, report.fit
+    purpose = "to estimate the threshold" if fit.trials else "to set the promise"
+    split = "Those are recent reviews that a blind draw kept out of the fit." if fit.trials else _SPLITS[report.split]
     lines = [
         f"{counted(sum(counts.values()), 'labelled example')}: {counts['fit']:,} to learn from, "
-        f"{counts['calibration'] + counts['dispatch']:,} to set the promise, {counts['test']:,} kept aside for "
-        "measuring. " + _SPLITS[report.split]
+        f"{counts['calibration'] + counts['dispatch']:,} {purpose}"
+        + (f". {split}" if fit.trials else f", {counts['test']:,} kept aside for measuring. {split}")
     ]
     if counts["unused"]:
-        lines.append(f"Not used: {counts['unused']:,} that a check settles or that repeat a sampled case.")
+        why = (
+            "are held out, out of date or settled by a check"
+            if fit.trials
+            else "a check settles or that repeat a sampled case"
+        )
+        lines.append(f"Not used: {counts['unused']:,} that {why}.")
     if fit.unlabelled:
         lines.append(f"Left out: {counted(fit.unlabelled, 'row')} without a label.")
     if report.repeats:
@@ -126,7 +146,7 @@ def usage(report: Report) -> list[str]:
             "their label. Forced answers are outside the promise."
         )
     if report.spot_checks:
-        lines.append(f"Spot checks: {in_words(report.spot_checks)} answers given alone also go to a person.")
+        lines.append(f"Spot checks: at least {in_words(report.spot_checks)} answers given alone also go to a person.")
     return [*lines, *fit.notes]
 
 

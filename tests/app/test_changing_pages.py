@@ -119,11 +119,10 @@ def test_promoting_and_rolling_back_keep_todays_terms(serve, visit, workspace):
     conditions, level = terms(workspace)
     assert conditions == [200] and level > 0.08
 
-    press(ann, "Close")
-    expect(ann.get_by_text("has gone live since you looked")).to_have_count(0)
+    ann.reload()
     press(ann, "Promote version 2")
     expect(ann.get_by_text("What will differ")).to_be_in_viewport()
-    sees(ann, "The terms have changed since it was relearned")
+    sees(ann, "The terms have changed since it was made")
     ann.reload()
     sees(ann, "What will differ")
     confirm(ann, 5)

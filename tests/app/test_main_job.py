@@ -6,7 +6,8 @@ import pandas as pd
 from browsing import choose, download, key, open_page, press, sees, shown_item, type_in, upload
 from playwright.sync_api import expect
 
-from solvi_workbench.data import refunds
+from solvi_workbench.data import refunds, tickets
+from solvi_workbench.showcase import demo, story
 
 
 def test_the_main_job(serve, visit, workspace, tmp_path):
@@ -101,18 +102,24 @@ def test_a_refused_file_can_be_mended_on_the_page(serve, visit, tmp_path):
     sees(page, "Read 1 such cell as blank")
 
 
-def test_the_demos_story(serve, visit):
+def test_the_demos_story(serve, visit, workspace):
     page = visit(serve("--no-browser", command="demo").url)
     sees(page, "Refunds (demo)")
     page.get_by_role("link", name="Play the two-minute story").click(timeout=120_000)
     press(page, "Let the new tickets in")
-    sees(page, "Inputs changed: answering less")
+    sees(page, "Answering less")
+    sees(page, "It noticed that the tickets had changed")
     sees(page, "What changed")
     press(page, "Let the reviewers answer")
-    press(page, "Relearn from their answers")
-    sees(page, "Version 2 against the live one")
-    press(page, "Put it live")
-    sees(page, "The new topics are answered alone now")
+    sees(page, "the system learned version 2, which went live by itself")
+    press(page, "Let more tickets in")
+    sees(page, "Of the last 300 tickets")
+    last = workspace.records.latest(demo.TICKETS, 300)
+    alone = [each for each in last if each.verdicts["topic"].by != "human"]
+    wrong = sum(each.verdicts["topic"].answer != tickets.true_topic(each.trace.input["ticket_id"]) for each in alone)
+    assert len(alone) > 240
+    sees(page, f"it answered {len(alone) / 300:.0%} alone")
+    sees(page, f"{wrong} of its {len(alone)} answers were wrong")
     sees(page, "Promise in force")
 
     open_page(page, "Decide")
@@ -121,3 +128,10 @@ def test_the_demos_story(serve, visit):
     press(page, "Try it")
     expect(page.locator(".tile .value")).to_have_text("Gift card")
     sees(page, "Nearest labelled examples")
+
+    # The story claims no recovery that the ledger does not show.
+    workspace.promote(demo.TICKETS, 1)
+    demo.arrive(workspace, tickets.NEW_FROM, 300, lambda *_: None)
+    alone = sum(each.verdicts["topic"].by != "human" for each in workspace.records.latest(demo.TICKETS, 300))
+    words = story.told(workspace, workspace.status(demo.TICKETS))[1]
+    assert alone < 200 and f"Of the last 300 tickets it answered {alone / 300:.0%} alone" in words

@@ -8,7 +8,7 @@ from pydantic import Field
 import solvi_engine as sv
 from solvi_engine.errors import InputError
 from solvi_engine.public import PreparedChange, Status, Terms, Version
-from solvi_workbench.presentation import system_replies, wording
+from solvi_workbench.presentation import system_replies, watching, wording
 from solvi_workbench.server.api.common import Admin, Json, Reader, Strict, Text, name_of
 
 Name = Annotated[Text, Field(max_length=200)]
@@ -27,6 +27,7 @@ class TermsFields(Strict):
     exclude: list[Name] | None = None
     key: Name | None = Field(None, description='The column with your own id of a case; "" removes it.')
     slow: Name | None = Field(None, description='The name of a back end, as System 2; "" removes it.')
+    keep_learning: bool | None = Field(None, description="Whether learned versions go live by themselves.")
 
     def terms(self) -> dict[str, Any]:
         given = self.model_dump(include=set(TermsFields.model_fields))
@@ -178,7 +179,7 @@ def _described(workspace: sv.Workspace, status: Status) -> dict[str, Any]:
         "waiting": status.waiting,
         "answers": status.routes,
         "checked": wording.checked(status) or None,
-        "candidate": status.candidate and status.candidate.number,
+        **watching.as_data(status),
         "next": {"action": action, "text": advice},
     }
 

@@ -1,0 +1,198 @@
+"""The account of mistakes and the controller's course in words. What is counted, estimated and proved stays apart."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from solvi_engine.public import LEARNED, Event, Maintained, Status, TimelineStep, counted, in_words, listed, percent
+
+LEARNING = {
+    False: "It waits for one click",
+    True: "It goes live by itself",
+}
+
+
+def mistakes(status: Status) -> str:
+    """The account in a sentence or two."""
+    account = status.account
+    if not account or not account.answers:
+        return ""
+    answers = f"{counted(account.answers, 'answer')} given alone"
+    if account.estimate is None:
+        return f"None of its {answers} has been checked yet, so its mistakes are not known."
+    over = " That is over the allowance." * is_over(status)
+    return (
+        f"Of its {answers}, an estimated {account.estimate:,.0f} were wrong, going by "
+        f"{counted(account.checked, 'check')}; the promise allows {account.allowed:,.0f}.{over}"
+    )
+
+
+def is_over(status: Status) -> bool:
+    return bool(status.account and round(status.account.estimate or 0) > round(status.account.allowed))
+
+
+def certainties(status: Status) -> list[tuple[str, str]]:
+    """What is known of the mistakes, each with how it is known."""
+    account = status.account
+    if not account or not account.answers:
+        return []
+    open_checks = f" Spot checks without an answer: {account.unanswered:,}." * bool(account.unanswered)
+    rows = [
+        (
+            "Counted",
+            f"People have checked {account.checked:,} of the {counted(account.answers, 'answer')} given alone, and "
+            f"found {counted(account.found, 'mistake')}.{open_checks}",
+        )
+    ]
+    if account.estimate is not None:
+        rough = " With so few mistakes found, it is a rough figure." * (account.found < 10)
+        rows.append(
+            (
+                "Estimated",
+                f"That points to about {counted(round(account.estimate), 'mistake')} in all, or "
+                f"{percent(account.estimate / account.answers)}, where the promise allows {account.allowed:,.0f}."
+                f"{' That is over the allowance.' * is_over(status)}{rough}",
+            )
+        )
+    verdict = (
+        "That is within the allowance."
+        if account.most <= account.allowed
+        else "This limit assumes the worst, and counts unanswered checks as wrong. It is above the allowance, which "
+        "proves neither that the promise is kept nor that it is broken."
+    )
+    limit = f"Whatever the cases were like, there are at most {counted(account.most, 'mistake')} (95% sure)."
+    return [*rows, ("Proved", f"{limit} {verdict}")]
+
+
+def is_estimated(status: Status) -> bool:
+    """Whether the threshold in use comes from the reviews, and not from a calibration that proved it."""
+    return bool(status.spec and (status.spec.report.fit.trials or status.course.threshold is not None))
+
+
+def basis(status: Status) -> str:
+    """What the threshold that is in use rests on. Empty while nothing is answered alone."""
+    if status.health not in ("holding", "tightened", "degraded"):
+        return ""
+    if is_estimated(status):
+        return "How sure it must be to answer alone is estimated from recent reviews, and follows the mistakes found."
+    if status.health == "tightened":
+        return "The promise was proved for cases like the examples. For today's cases it rests on an estimate."
+    return "The promise was proved for cases like the examples, and spot checks watch that it still holds."
+
+
+def measures(status: Status, events: Sequence[Event]) -> list[str]:
+    """What the system has done of its own accord, and is doing."""
+    assert status.spec and status.mode
+    lines, calibrated, now = [], status.spec.routing.model.overall, status.mode.threshold
+    if stops := sum(event.event == "stopped" for event in events):
+        back = sum(event.event == "resumed" and not event.by for event in events)
+        lines.append(f"Stops so far: {stops:,}. Ended without an admin, once the reviews allowed it: {back:,}.")
+    if flags := sum(event.event == "flag raised" for event in events):
+        lines.append(f"It noticed unfamiliar cases {counted(flags, 'time')}, and answered fewer alone.")
+    if calibrated is not None and now is not None and round(now, 2) != round(calibrated, 2):
+        how = "more careful" if now > calibrated else "bolder"
+        lines.append(
+            f"It is {how} than when this version was made: to answer alone it needs a trust of {now:.2f}, "
+            f"not {calibrated:.2f}."
+        )
+    if not status.spec.settings.spot_checks:
+        lines.append("Spot checks are switched off, so only random outcomes can show its mistakes.")
+    elif status.check_rate > status.spec.settings.spot_checks:
+        lines.append(
+            f"For now, people check {status.check_rate:.1%} of its answers. When all is calm, that falls to "
+            f"{in_words(status.spec.settings.spot_checks)}."
+        )
+    if learned := sum(map(is_learned, events)):
+        lines.append(f"It has learned {counted(learned, 'new version')} from the reviews, and put each live itself.")
+    if status.learning:
+        lines.append("It is learning a new version just now.")
+    return lines or ["Nothing was needed so far. It answers as it was built."]
+
+
+def causes(status: Status) -> list[str]:
+    """What has changed, apart from the columns and texts that `what_changed` shows."""
+    lines = []
+    if status.course.stop == "mistakes":
+        lines.append("More of its checked answers are wrong than before. The right answers may have changed.")
+    if status.course.new_labels:
+        lines.append(f"Reviewers have used {counted(status.course.new_labels, 'label')} that this version lacks.")
+    if status.mode and (status.mode.unfamiliar or 0) >= 0.05:
+        lines.append(f"An estimated {status.mode.unfamiliar:.0%} of recent cases are unlike its examples.")
+    return lines
+
+
+def cost(status: Status) -> list[tuple[str, int]]:
+    """The reviews so far, by why they were needed."""
+    if not status.cost:
+        return []
+    rows = [
+        ("Cases that it handed over in normal work", status.cost.hand_overs),
+        ("Cases that came while it was stopped", status.cost.in_stops),
+        ("Spot checks", status.cost.spot_checks),
+        ("Labels for relearning", status.cost.for_relearning),
+    ]
+    return [row for row in rows if row[1]]
+
+
+def cost_in_words(status: Status) -> str:
+    parts = [f"{count:,} {why[0].lower()}{why[1:]}" for why, count in cost(status)]
+    return f"Reviews so far: {listed(parts)}." if parts else ""
+
+
+def learning(status: Status) -> str:
+    if not status.spec or not status.spec.settings.head:
+        return ""
+    then = "goes live by itself" if status.keep_learning else "waits until someone promotes it"
+    return f"It learns from the reviews. A new version that does well on unseen cases {then}."
+
+
+def alone_lately(steps: Sequence[TimelineStep]) -> tuple[str, str]:
+    """The share in the last two steps, whichever versions answered, and what it is a share of."""
+    if not (decided := sum(step.decided for step in steps[-2:])):
+        return "–", "nothing decided yet"
+    return percent(sum(step.alone for step in steps[-2:]) / decided), f"of the last {counted(decided, 'answer')}"
+
+
+def is_learned(event: Event) -> bool:
+    """Whether a version went live by itself."""
+    return not event.is_alarm and event.why == LEARNED and not event.by
+
+
+def history(events: Sequence[Event]) -> list[Event]:
+    """The events, with each run of versions that went live by themselves as one."""
+    rows: list[Event] = []
+    for plain, group in groupby(events, lambda event: is_learned(event) and not event.changed):
+        run = list(group)
+        if plain and len(run) > 1:
+            what = f"{len(run):,} versions live in turn, from {run[0].version} to {run[-1].version}"
+            run = [run[-1]._replace(event=what)]
+        rows += run
+    return rows
+
+
+def maintained(done: Maintained) -> str:
+    if done.result == "better":
+        then = "It is live." if done.live else "It is not live until someone promotes it."
+        return f"{done.system}: version {done.version} was learned from the reviews. {then}"
+    words = {
+        "no better": "no new version did better than the live one.",
+        "unproven": "the reviews do not show yet that a new version keeps the promise.",
+        "failed": f"learning failed. {done.problem}",
+    }
+    return f"{done.system}: {words[done.result]}"
+
+
+def as_data(status: Status) -> dict[str, Any]:
+    """For the API and `status --json`. Each is None for a system of rules."""
+    account, names = status.account, ("answers", "allowed", "checked", "found", "unanswered", "estimate", "most")
+    data = {
+        "account": account and {name: getattr(account, name) for name in names},
+        "threshold_basis": ("estimated" if is_estimated(status) else "calibrated") if basis(status) else None,
+        "check_rate": status.check_rate,
+        "broken": status.broken,
+        "reviews": status.cost and status.cost._asdict(),
+        "keep_learning": status.keep_learning,
+        "learning": status.learning,
+        "candidate": status.candidate and status.candidate.number,
+    }
+    return data if status.spec else dict.fromkeys(data)
