@@ -50,7 +50,7 @@ def draw(workspace: sv.Workspace) -> None:
         if status.spec:
             _figures(workspace, status, events)
             with ui.errors_as_notices():
-                _changes(workspace, status)
+                _changes(workspace, status, events)
         else:
             ui.note("There is no promise to watch. Its decisions are on the Records page.")
     above = st.container()
@@ -89,7 +89,7 @@ def _figures(workspace: sv.Workspace, status: Status, events: list[Event]) -> No
     name, account, report = status.version.system, status.account, status.spec.report
     steps = timeline(workspace, name)
     estimate = "–" if account.estimate is None else f"{account.estimate:,.0f}"
-    allowed = f"the promise allows {account.allowed:,.0f}" + ": over the allowance" * watching.is_over(status)
+    allowed = f"the promise allows {account.allowed:,.0f}"
     tiles = [
         ("Answered alone lately", *watching.alone_lately(steps))
         if answers_alone(status)
@@ -121,11 +121,11 @@ def _chart(figure: Any, shows: str) -> None:
     st.plotly_chart(figure, config={"displayModeBar": False}, alt=shows)
 
 
-def _changes(workspace: sv.Workspace, status: Status) -> None:
+def _changes(workspace: sv.Workspace, status: Status, events: list[Event]) -> None:
     columns, groups = ui.cached(
         "changes", (status.version.id, status.decided, status.since), lambda: what_changed(workspace, status)
     )
-    causes = watching.causes(status)
+    causes = watching.causes(status, events)
     if columns or groups or causes:
         ui.section("What changed")
     if causes:

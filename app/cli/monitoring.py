@@ -34,7 +34,7 @@ def status(workspace: "sv.Workspace", name: str | None, archived: bool, check: b
             columns, groups = what_changed(workspace, found)
         except EncoderError:  # the status itself says that the encoder is missing
             columns, groups = [], []
-        changes = [*map(str, columns), *map(wording.group, groups), *watching.causes(found)]
+        changes = [*map(str, columns), *map(wording.group, groups)]
         checked = found.checked
         data.append(
             {
@@ -54,7 +54,8 @@ def status(workspace: "sv.Workspace", name: str | None, archived: bool, check: b
         details = [trouble(found), wording.promise(found), watching.basis(found), wording.routes(found)]
         details += [*(f"{how}: {words}" for how, words in watching.certainties(found)), *changes]
         if found.spec:
-            details += watching.measures(found, events_of(workspace, system))
+            events = events_of(workspace, system)
+            details += [*watching.causes(found, events), *watching.measures(found, events)]
             details += [watching.cost_in_words(found), watching.learning(found)]
         lines += [f"{system}, version {found.version.number}: {wording.HEALTH[found.health][0]}"]
         lines += [f"  {line}" for line in [*details, f"Next: {found.next_action[1]}"] if line]

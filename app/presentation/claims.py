@@ -14,6 +14,7 @@ from solvi_workbench.presentation.special_cases import special_case
 
 NUMBER_KEYS = 9
 MOST_LINKED = 5  # facts that a case looked up
+_HEADINGS = CAUSES | {"stopped": "Came in during a stop"}
 
 
 def for_programs(workspace: sv.Workspace, claim: Claim) -> dict[str, Any]:
@@ -52,8 +53,8 @@ def for_desk(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[
         "second_opinion": claim.second_opinion,
         "takes_new_labels": claim.exhibit is None,
         "asks": claim.asked.text,
-        "cause": None if same_as_reason else CAUSES.get(verdict.cause or "", verdict.cause),
-        "why": verdict.words(scores=False, nearest=False),
+        "cause": None if same_as_reason else _HEADINGS.get(verdict.cause or "", verdict.cause),
+        "why": _reason(workspace, claim),
         "candidates": list(candidates.items()),
         "second": verdict.slow and verdict.slow.answer,
         "marks": _marks(claim, policy),
@@ -61,6 +62,13 @@ def for_desk(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[
         "case_html": _case_html(workspace, claim),
         "nearest_html": nearest_card(workspace, claim.version, verdict),
     }
+
+
+def _reason(workspace: sv.Workspace, claim: Claim) -> str:
+    """A stop may be over by the time that its cases are reviewed, so the desk does not say that it still holds."""
+    if claim.verdict.cause == "stopped" and (mode := workspace.records.decision(claim.decision_id).mode):
+        return f"{mode.stopped} The system learns from these reviews whether it may answer alone."
+    return claim.verdict.words(scores=False, nearest=False)
 
 
 def options_for_desk(workspace: sv.Workspace, claim: Claim) -> dict[str, Any]:

@@ -1,11 +1,14 @@
 """The account of mistakes and the controller's course in words. What is counted, estimated and proved stays apart."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
 from solvi_engine.public import LEARNED, Event, Maintained, Status, TimelineStep, counted, in_words, listed, percent
+from solvi_workbench.presentation import wording
 
+MOST_CAUSES = 5  # of the latest alarms; History has them all
 LEARNING = {
     False: "It waits for one click",
     True: "It goes live by itself",
@@ -19,16 +22,26 @@ def mistakes(status: Status) -> str:
         return ""
     answers = f"{counted(account.answers, 'answer')} given alone"
     if account.estimate is None:
-        return f"None of its {answers} has been checked yet, so its mistakes are not known."
-    over = " That is over the allowance." * is_over(status)
+        return f"None of the system's {answers} has been checked yet, so its mistakes are not known."
     return (
-        f"Of its {answers}, an estimated {account.estimate:,.0f} were wrong, going by "
-        f"{counted(account.checked, 'check')}; the promise allows {account.allowed:,.0f}.{over}"
-    )
+        f"Of the system's {answers}, an estimated {account.estimate:,.0f} were wrong, going by "
+        f"{counted(account.checked, 'check')}; the promise allows {account.allowed:,.0f}. {overrun(status)}"
+    ).strip()
 
 
-def is_over(status: Status) -> bool:
-    return bool(status.account and round(status.account.estimate or 0) > round(status.account.allowed))
+def overrun(status: Status) -> str:
+    """Empty unless the estimate is over the allowance."""
+    account = status.account
+    if not account or round(account.estimate or 0) <= round(account.allowed):
+        return ""
+    if is_clearly_over(status):
+        return "That is clearly over the allowance."
+    return "That is over the allowance, though by no more than the luck of the checks can explain."
+
+
+def is_clearly_over(status: Status) -> bool:
+    account = status.account
+    return bool(account and (account.estimate or 0) > account.allowed and account.debt > 2 * account.noise)
 
 
 def certainties(status: Status) -> list[tuple[str, str]]:
@@ -45,13 +58,13 @@ def certainties(status: Status) -> list[tuple[str, str]]:
         )
     ]
     if account.estimate is not None:
-        rough = " With so few mistakes found, it is a rough figure." * (account.found < 10)
+        rough = "With so few mistakes found, it is a rough figure." * (account.found < 10)
         rows.append(
             (
                 "Estimated",
                 f"That points to about {counted(round(account.estimate), 'mistake')} in all, or "
-                f"{percent(account.estimate / account.answers)}, where the promise allows {account.allowed:,.0f}."
-                f"{' That is over the allowance.' * is_over(status)}{rough}",
+                f"{percent(account.estimate / account.answers)}, where the promise allows {account.allowed:,.0f}. "
+                f"{overrun(status) or rough}".strip(),
             )
         )
     verdict = (
@@ -86,9 +99,9 @@ def measures(status: Status, events: Sequence[Event]) -> list[str]:
     lines, calibrated, now = [], status.spec.routing.model.overall, status.mode.threshold
     if stops := sum(event.event == "stopped" for event in events):
         back = sum(event.event == "resumed" and not event.by for event in events)
-        lines.append(f"Stops so far: {stops:,}. Ended without an admin, once the reviews allowed it: {back:,}.")
+        lines.append(f"It stopped {_times(stops)}" + f", and resumed by itself {_times(back)}" * bool(back) + ".")
     if flags := sum(event.event == "flag raised" for event in events):
-        lines.append(f"It noticed unfamiliar cases {counted(flags, 'time')}, and answered fewer alone.")
+        lines.append(f"It raised a warning {_times(flags)}, and answered fewer cases alone meanwhile.")
     if calibrated is not None and now is not None and round(now, 2) != round(calibrated, 2):
         how = "more careful" if now > calibrated else "bolder"
         lines.append(
@@ -97,19 +110,23 @@ def measures(status: Status, events: Sequence[Event]) -> list[str]:
         )
     if not status.spec.settings.spot_checks:
         lines.append("Spot checks are switched off, so only random outcomes can show its mistakes.")
-    elif status.check_rate > status.spec.settings.spot_checks:
+    elif round(status.check_rate, 2) > status.spec.settings.spot_checks:
         lines.append(
-            f"For now, people check {status.check_rate:.1%} of its answers. When all is calm, that falls to "
-            f"{in_words(status.spec.settings.spot_checks)}."
+            f"For now, people check {in_words(round(status.check_rate, 2))} of its answers. "
+            f"When all is calm, that falls to {in_words(status.spec.settings.spot_checks)}."
         )
     if learned := sum(map(is_learned, events)):
-        lines.append(f"It has learned {counted(learned, 'new version')} from the reviews, and put each live itself.")
+        lines.append(f"It has learned {counted(learned, 'new version')} from the reviews, and put each live by itself.")
     if status.learning:
         lines.append("It is learning a new version just now.")
     return lines or ["Nothing was needed so far. It answers as it was built."]
 
 
-def causes(status: Status) -> list[str]:
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count:,} times"
+
+
+def causes(status: Status, events: Sequence[Event]) -> list[str]:
     """What has changed, apart from the columns and texts that `what_changed` shows."""
     lines = []
     if status.course.stop == "mistakes":
@@ -118,6 +135,10 @@ def causes(status: Status) -> list[str]:
         lines.append(f"Reviewers have used {counted(status.course.new_labels, 'label')} that this version lacks.")
     if status.mode and (status.mode.unfamiliar or 0) >= 0.05:
         lines.append(f"An estimated {status.mode.unfamiliar:.0%} of recent cases are unlike its examples.")
+    alarms = [event for event in reversed(events) if event.event in ("stopped", "flag raised") and event.why]
+    for why, count in list(Counter(event.why for event in alarms).items())[:MOST_CAUSES]:
+        when = wording.moment(next(event.time for event in alarms if event.why == why))
+        lines.append(f"{when}: {why}" + f" That has happened {_times(count)}." * (count > 1))
     return lines
 
 

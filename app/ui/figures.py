@@ -19,42 +19,47 @@ _LEGEND = {"showlegend": True, "legend": {"orientation": "h", "y": 1.02, "yancho
 
 def share_alone(steps: Sequence[TimelineStep], events: Sequence[Event], expected: float | None) -> Any:
     shares, lasts = [step.alone / step.decided for step in steps], [step.last for step in steps]
-    figure = _figure(_across(steps[0].is_day), 1.05)
+    figure = _figure(_across(steps[0].is_day), 1.12).update_layout(**_LEGEND)
     figure.add_scatter(
         x=[step.label for step in steps],
         y=shares,
         mode="lines+markers",
         line_color=BLUE,
+        showlegend=False,
         hovertemplate="%{y:.1%} alone<extra></extra>",
     )
     if expected is not None:
         _level(figure, expected, "as in the report")
-    # Of several events of a kind within one step, only the last is marked. Each label has a row of its own.
-    marks: dict[tuple[int, bool], Event] = {}
-    learned = Counter[int]()
+    # What the system did by itself may be hundreds of events, so it gets markers. People's changes get labels.
+    marks: dict[int, Event] = {}
+    alarms, learned = Counter[int](), Counter[int]()
     for event in events[1:]:
         place = min(bisect_left(lasts, event.since), len(steps) - 1)
-        if is_learned(event):
+        if event.is_alarm:
+            alarms.update([place] * (event.event not in _ENDINGS))
+        elif is_learned(event):
             learned[place] += 1
-        elif event.event not in _ENDINGS:  # The line itself shows those.
-            marks[place, event.is_alarm] = event
-    for row, ((place, is_alarm), event) in enumerate(list(marks.items())[-MOST_MARKS:]):
-        colour, side = AMBER if is_alarm else GREY, "left" if place < len(steps) / 3 else "right"
-        figure.add_shape(type="line", x0=place, x1=place, y0=0, y1=1, line={"color": colour, "width": 1.5})
+        else:
+            marks[place] = event
+    for row, (place, event) in enumerate(list(marks.items())[-MOST_MARKS:]):
+        side = "left" if place < len(steps) / 3 else "right"
+        figure.add_shape(type="line", x0=place, x1=place, y0=0, y1=1, line={"color": GREY, "width": 1.5})
         figure.add_annotation(
-            x=place, y=0.08 + 0.09 * row, text=escape(event.event), showarrow=False, xanchor=side, font_color=colour
+            x=place, y=0.1 + 0.09 * row, text=escape(event.event), showarrow=False, xanchor=side, font_color=GREY
         )
-    if learned:
-        figure.data[0].showlegend = False
+    for counts, name, noun, height, marker in (
+        (alarms, "Stop or warning", "alarm", 1.06, {"symbol": "triangle-down", "color": AMBER, "size": 9}),
+        (learned, "Learned a version", "new version", 0.02, {"symbol": "triangle-up", "color": GREY}),
+    ):
         figure.add_scatter(
-            x=[steps[place].label for place in learned],
-            y=[0.02] * len(learned),
-            text=[counted(count, "new version") for count in learned.values()],
-            name="It learned a new version",
+            x=[steps[place].label for place in counts],
+            y=[height] * len(counts),
+            text=[counted(count, noun) for count in counts.values()],
+            name=name,
             mode="markers",
-            marker={"symbol": "triangle-up", "color": GREY},
+            marker=marker,
             hovertemplate="%{text}<extra></extra>",
-        ).update_layout(**_LEGEND)
+        )
     return figure.update_xaxes(type="category", nticks=6, tickangle=0)
 
 

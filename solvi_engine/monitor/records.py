@@ -103,6 +103,9 @@ def latest_lessons(connection: Connection, system: str, most: int) -> list[Lesso
 def _on_lessons(connection: Connection, entries: Sequence[Entry[LessonBody]]) -> None:
     rows = [(body.system, seq, time, body.labels, body.result, body.made) for seq, _, time, body in entries]
     connection.executemany("INSERT INTO lessons VALUES (?, ?, ?, ?, ?, ?)", rows)
+    for entry in entries:
+        if made := entry.body.made:
+            announce(connection, entry, "version.learned", {"system": entry.body.system, "version_id": made})
 
 
 def _on_states(connection: Connection, entries: Sequence[Entry[MonitorBody]]) -> None:

@@ -24,6 +24,7 @@ from solvi_engine.review.labels import new_labels
 SAVE_EVERY = 250  # single decisions between stored states: the most that a restart has to fold
 FEW = 5  # labels of hand-overs; fewer wait for the next look
 UNFAMILIAR = "Many recent inputs are unlike the examples."
+BEHIND = "After a change, its spot checks went unanswered."
 SHOWN = "The reviews show that the promise holds on today's cases."
 
 
@@ -75,6 +76,8 @@ class Watch:
             event, why = _event(self._monitor.mode(old), self._monitor.mode(new))
             if event == "resumed" and new.course.tested == old.course.tested:
                 event, why = "stop lifted", None
+            if not event and bool(old.course.cut) != bool(new.course.cut) and not self._monitor.mode(new).flag:
+                event, why = ("flag raised", BEHIND) if new.course.cut else ("flag lowered", None)
             seq = seq_of(self.store(connection, new, event, why=why, steered=True))
             position = MonitorPosition(seq, new, position.outages, None, seq, live=position.live)
         outages = position.outages

@@ -66,5 +66,6 @@ def test_hundreds_of_learned_versions_hide_neither_a_stop_nor_a_persons_change()
         "199 versions live in turn, from 202 to 400",
     ]
     steps = [TimelineStep(str(last), last, 10, 5, False) for last in range(10, 410, 10)]
-    labels = figures.share_alone(steps, events, None).layout.annotations
-    assert [label.text for label in labels] == ["stopped", "version 201 live"]
+    figure = figures.share_alone(steps, events, None)
+    assert [label.text for label in figure.layout.annotations] == ["version 201 live"]
+    assert [len(markers.x) for markers in figure.data[1:]] == [1, 40]

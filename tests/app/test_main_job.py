@@ -3,7 +3,7 @@
 import sqlite3
 
 import pandas as pd
-from browsing import choose, download, key, open_page, press, sees, shown_item, type_in, upload
+from browsing import choose, download, key, open_page, press, sees, settle, shown_item, type_in, upload
 from playwright.sync_api import expect
 
 from solvi_workbench.data import refunds, tickets
@@ -25,11 +25,14 @@ def test_the_main_job(serve, visit, workspace, tmp_path):
     upload(page, tmp_path / "past.csv")
     sees(page, "1,500 rows.")
     choose(page, "Kind of received", "leave out")
+    page.get_by_text("It goes live by itself").click()
+    settle(page)
     press(page, "Build", exact=True)
     page.reload()
 
     sees(page, "At most 5 in 100 answers given alone are wrong.")
     sees(page, "received (left out on request)")
+    assert workspace.status("past").keep_learning
     hours = page.locator("[data-out=hours]").inner_text()
     page.locator("[name=level]").press("End")
     expect(page.locator("[data-out=hours]")).not_to_have_text(hours)

@@ -28,9 +28,8 @@ VIEWER = r"GET /api/v1/.*|POST /api/v1/verify(-receipt)?|GET /metrics|GET /api/m
 REVIEWER = r"POST /api/review/.*|POST /api/v1/(systems/.*/ask(-many)?|queue/.*|outcomes|.*/propose-.*)|\w+ /v1/.*"
 LEAST_FOR_PAGE = {"build": "admin", "backends": "admin", "decide": "reviewer", "review": "reviewer"}
 ADMINS_CONTROLS = [
-    "Build", "Save conditions", "Use this promise", "Use this setting", "Relearn", "Roll back", "Confirm", "Import", "Erase…", "Make "
-    "the backup",
-    "Make a token", "Add the webhook", "Add", "Send it to the queue", "Rename",
+    "Build", "Save conditions", "Use this promise", "Use this setting", "Relearn", "Roll back", "Confirm", "Import",
+    "Erase…", "Make the backup", "Make a token", "Add the webhook", "Add", "Send it to the queue", "Rename",
 ]  # fmt: skip
 
 
