@@ -116,7 +116,7 @@ def measures(status: Status, events: Sequence[Event]) -> list[str]:
             f"When all is calm, that falls to {in_words(status.spec.settings.spot_checks)}."
         )
     if learned := sum(map(is_learned, events)):
-        lines.append(f"It has learned {counted(learned, 'new version')} from the reviews, and put each live by itself.")
+        lines.append(f"{counted(learned, 'version')} that it learned from the reviews went live without a click.")
     if status.learning:
         lines.append("It is learning a new version just now.")
     return lines or ["Nothing was needed so far. It answers as it was built."]

@@ -92,7 +92,7 @@ def told(workspace: sv.Workspace, status: Status) -> tuple[int, str]:
 def _tickets(workspace: sv.Workspace) -> tuple[list[StoredDecision], list[StoredDecision]]:
     """The first decision on each of the story's tickets, oldest first: before the new topics came, and since."""
     first: dict[int, StoredDecision] = {}
-    for decision in reversed(workspace.records.latest(TICKETS, workspace.records.count())):
+    for decision in workspace.records.latest(TICKETS, workspace.records.count()):
         if _QUESTION in decision.final and topic_of(decision.trace.input):
             first.setdefault(int(str(decision.trace.input["ticket_id"]).removeprefix("T-")), decision)
     before = [decision for number, decision in first.items() if number < tickets.NEW_FROM]

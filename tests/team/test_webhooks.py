@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from email.utils import formatdate
 
 import pytest
+from built.test_learning import build, orders, policy, work
 from layer.mock_llm import MockLLM
 
 import solvi_engine as sv
@@ -90,6 +91,16 @@ def test_the_life_of_a_case_and_of_its_system_is_announced(workspace, lanes, end
     assert workspace.verify().ok
     workspace.erase(first.id, by="Bo", why="Asked")
     assert workspace.verify().ok and workspace.webhooks.deliver() == 0
+
+
+@on_sqlite
+def test_a_learned_version_that_waits_is_announced(workspace, endpoint):
+    build(workspace)
+    work(workspace, orders(700, 1), policy(45), learn=False)
+    workspace.webhooks.add(endpoint.url)
+    workspace.maintain()
+    events = dict(received(workspace, endpoint))
+    assert events["version.learned"]["version"] == 2 and "version.live" not in events
 
 
 @on_sqlite
