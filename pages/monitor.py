@@ -89,7 +89,7 @@ def _figures(workspace: sv.Workspace, status: Status, events: list[Event]) -> No
     name, account, report = status.version.system, status.account, status.spec.report
     steps = timeline(workspace, name)
     estimate = "–" if account.estimate is None else f"{account.estimate:,.0f}"
-    allowed = f"the promise allows {account.allowed:,.0f}"
+    allowed = f"from {counted(account.checked, 'check')}; the promise allows {account.allowed:,.0f}"
     tiles = [
         ("Answered alone lately", *watching.alone_lately(steps))
         if answers_alone(status)
@@ -104,8 +104,8 @@ def _figures(workspace: sv.Workspace, status: Status, events: list[Event]) -> No
         ui.section("Mistakes against the allowance", "Among all answers that it gave alone, under every version.")
         if account.checked and (history := account_over_time(workspace, name)):
             _chart(figures.mistakes(history, steps[0].is_day), "The estimated mistakes beside the allowance, over time")
-        elif status.health == "no promise":
-            ui.note("Without a promise, nothing is answered alone.")
+        elif not account.answers:
+            ui.note("It has answered nothing alone so far.")
         else:
             ui.note("Spot checks come first in the review queue. Answer them, and the mistakes show here.")
     with right:

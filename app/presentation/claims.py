@@ -67,7 +67,7 @@ def for_desk(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[
 def _reason(workspace: sv.Workspace, claim: Claim) -> str:
     """A stop may be over by the time that its cases are reviewed, so the desk does not say that it still holds."""
     if claim.verdict.cause == "stopped" and (mode := workspace.records.decision(claim.decision_id).mode):
-        return f"{mode.stopped} The system learns from these reviews whether it may answer alone."
+        return f"{mode.stopped} Reviews show the system when it may answer alone."
     return claim.verdict.words(scores=False, nearest=False)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from solvi_engine.public import LEARNED, Event, Maintained, Status, TimelineStep, counted, in_words, listed, percent
+from solvi_engine.public import LEARNED, Event, Maintained, Status, TimelineStep, counted, in_words, percent
 from solvi_workbench.presentation import wording
 
 MOST_CAUSES = 5  # of the latest alarms; History has them all
@@ -67,12 +67,13 @@ def certainties(status: Status) -> list[tuple[str, str]]:
                 f"{overrun(status) or rough}".strip(),
             )
         )
-    verdict = (
-        "That is within the allowance."
-        if account.most <= account.allowed
-        else "This limit assumes the worst, and counts unanswered checks as wrong. It is above the allowance, which "
-        "proves neither that the promise is kept nor that it is broken."
-    )
+    verdict = "This limit assumes the worst, and counts unanswered checks as wrong."
+    if account.most <= account.allowed:
+        verdict = "That is within the allowance."
+    elif account.found > account.allowed:
+        verdict = "The mistakes that were found are already more than the allowance."
+    elif not overrun(status):
+        verdict += " That it is above the allowance does not mean that the promise is broken."
     limit = f"Whatever the cases were like, there are at most {counted(account.most, 'mistake')} (95% sure)."
     return [*rows, ("Proved", f"{limit} {verdict}")]
 
@@ -110,7 +111,7 @@ def measures(status: Status, events: Sequence[Event]) -> list[str]:
         )
     if not status.spec.settings.spot_checks:
         lines.append("Spot checks are switched off, so only random outcomes can show its mistakes.")
-    elif round(status.check_rate, 2) > status.spec.settings.spot_checks:
+    elif basis(status) and round(status.check_rate, 2) > status.spec.settings.spot_checks:
         lines.append(
             f"For now, people check {in_words(round(status.check_rate, 2))} of its answers. "
             f"When all is calm, that falls to {in_words(status.spec.settings.spot_checks)}."
@@ -147,9 +148,9 @@ def cost(status: Status) -> list[tuple[str, int]]:
     if not status.cost:
         return []
     rows = [
-        ("Cases that it handed over in normal work", status.cost.hand_overs),
-        ("Cases that came while it was stopped", status.cost.in_stops),
         ("Spot checks", status.cost.spot_checks),
+        ("Cases handed over because of a stop", status.cost.in_stops),
+        ("Cases handed over as unsure, unusual or by a check", status.cost.hand_overs),
         ("Labels for relearning", status.cost.for_relearning),
     ]
     return [row for row in rows if row[1]]
@@ -157,7 +158,7 @@ def cost(status: Status) -> list[tuple[str, int]]:
 
 def cost_in_words(status: Status) -> str:
     parts = [f"{count:,} {why[0].lower()}{why[1:]}" for why, count in cost(status)]
-    return f"Reviews so far: {listed(parts)}." if parts else ""
+    return f"Reviews so far: {'; '.join(parts)}." if parts else ""
 
 
 def learning(status: Status) -> str:

@@ -52,7 +52,7 @@ def test_a_shift_a_stop_a_cut_and_a_recovery_that_no_admin_made(serve, visit, wo
     expect(known).to_contain_text(f"Estimated. That points to about {account.estimate:.0f} mistakes")
     expect(known).to_contain_text(f"Proved. Whatever the cases were like, there are at most {account.most} mistakes")
     expect(page.locator("[data-cost] tr")).to_have_text(
-        ["Cases that came while it was stopped200", f"Spot checks{status.cost.spot_checks}"]
+        [f"Spot checks{status.cost.spot_checks}", "Cases handed over because of a stop200"]
     )
     page.get_by_role("tab", name="History and versions").click()
     events = page.locator("td:nth-child(2)").filter(visible=True, has_not_text=str(status.cost.spot_checks))
