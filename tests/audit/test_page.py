@@ -29,7 +29,7 @@ def test_an_auditor_works_the_records_page(filled, serve, visit, tamper, tmp_pat
             assert copy.verify(kept).ok
 
     other = visit(f"{url}/monitor?job=export+after+{filled.latest_erasure()}")  # not that page's job
-    sees(other, "Have the inputs changed")
+    sees(other, "Is it keeping its promise")
     settle(other)
     assert "Zed Quill" not in other.content()
 
