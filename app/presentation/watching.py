@@ -139,7 +139,7 @@ def causes(status: Status, events: Sequence[Event]) -> list[str]:
     alarms = [event for event in reversed(events) if event.event in ("stopped", "flag raised") and event.why]
     for why, count in list(Counter(event.why for event in alarms).items())[:MOST_CAUSES]:
         when = wording.moment(next(event.time for event in alarms if event.why == why))
-        lines.append(f"{when}: {why}" + f" That has happened {_times(count)}." * (count > 1))
+        lines.append(f"Alarm of {when}: “{why}”" + f" It was raised {_times(count)} in all." * (count > 1))
     return lines
 
 
