@@ -226,9 +226,10 @@ def relearning_state(storage: Storage, name: str) -> tuple[str | None, Version |
     if not (sample := storage.ledger.query(latest_sample, name, since)):
         made = (each.made for each in storage.ledger.query(latest_lessons, name, 100) if each.seq > since and each.made)
         learned = next(map(storage.versions.get, made), None)
-        return None, None if learned and learned.was_live else learned
+        return None, None if learned and (learned.was_live or learned.retired) else learned
     if version := storage.ledger.query(built_from, sample):
-        return None, storage.versions.get(version)
+        relearned = storage.versions.get(version)
+        return None, None if relearned.retired else relearned
     drawn = storage.records.get(sample).read(SampleBody).drawn
     closed = storage.ledger.query(closings, min(drawn), max(drawn))
     is_void = any(closed[seq].how == "withdrawn" for seq in drawn if seq in closed)  # it was drawn from a wrong file

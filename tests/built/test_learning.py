@@ -219,3 +219,17 @@ def test_a_swapped_slow_function_is_not_used_and_one_that_turns_wrong_is_stopped
     oracle.know = truth
     assert work(local, orders(600, 3), truth, system=system, batch=50)[-100:].count(False) > 90
     assert local.replay().ok
+
+
+@pytest.mark.parametrize("keep_learning", [False, True])
+def test_learning_goes_on_after_a_learned_model_is_erased(local, keep_learning):
+    build(local, keep_learning=keep_learning)
+    work(local, orders(1_200, 1, shift=30), policy(50))
+    newest = local.built("orders", local.versions.of("orders")[-1].number)
+    review = next(row.origin for row in newest.examples().rows if row.origin)
+    erasure = local.erase(local.records.get(review).read(ReviewBody).decision, models=True, by="Lead", why="Asked")
+    assert (newest.version in erasure.retired, erasure.kept) == (True, {})
+    assert local.status("orders").candidate is None
+    work(local, orders(900, 2, shift=30), policy(50))
+    assert not local.versions.of("orders")[-1].retired
+    assert (local.verify().problems, local.replay().problems) == ([], [])
