@@ -88,14 +88,14 @@ def _on_a_team(bench: Bench, size: int) -> Iterator[tuple[str, float]]:
         yield "The slowest first visit after a start", max(rounds[0])
 
         visit(page, "Records")
-        box = page.get_by_label("Search")
+        box = page.get_by_role("textbox", name="Search")
 
         def search(text: str, words: str) -> float:
             box.fill(text)
             return until(page, lambda: box.press("Enter"), "table", words)
 
         for work, typed in SEARCHES.items():
-            times = [search(*each) for _ in range(3) for each in (("employee5@", "employee5@"), typed)]
+            times = [search(*each) for _ in range(3) for each in (("employee5@example.org", "employee5@"), typed)]
             yield f"Records: search for {work}", median(times[1::2])
 
 
