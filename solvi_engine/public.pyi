@@ -53,7 +53,7 @@ from solvi_engine.ledger.versions import Version as Version, VersionBody as Vers
 from solvi_engine.monitor.state import Bins as Bins
 from solvi_engine.progress import DOWNLOADING as DOWNLOADING, Progress as Progress, part_of as part_of
 from solvi_engine.promise.account import Account as Account
-from solvi_engine.promise.steering import Course as Course
+from solvi_engine.promise.course import Course as Course
 from solvi_engine.review.claims import Claim as Claim, Item as Item
 from solvi_engine.review.labels import ReviewCost as ReviewCost
 from solvi_engine.review.outcomes import COUNTING as COUNTING

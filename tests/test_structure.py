@@ -4,6 +4,8 @@ import ast
 import graphlib
 import inspect
 import re
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -81,3 +83,15 @@ def test_every_public_name_explains_its_parameters(workspace):
         if (missing := names - set(re.findall(r"\w+", text))) or not text:
             lacking[each.__qualname__] = sorted(missing)
     assert not lacking, "\n".join(f"{name}: {missing or 'no docstring'}" for name, missing in lacking.items())
+
+
+def test_a_system_of_rules_loads_no_numpy(tmp_path):
+    sv.Workspace(tmp_path).close()  # Only making one does.
+    program = (
+        "import sys, solvi_engine as sv; workspace = sv.Workspace(sys.argv[1]); "
+        "question = sv.Question('pay', 'Pay?', sv.Answer.yes_no()); "
+        "always = [{'when': [{'column': 'note', 'op': 'blank'}], 'then': 'yes'}]; "
+        "sv.System(None, [question], storage=workspace, conditions=always).ask({'note': None}); "
+        "print(workspace.verify().ok, 'numpy' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True) == "True False\n"

@@ -22,8 +22,9 @@ from solvi_engine.monitor.records import flagged_since
 from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.monitor.units import in_other_units
 from solvi_engine.promise import steering
+from solvi_engine.promise.course import ALERT_CHECKS, ALERT_FOR, Course
 from solvi_engine.promise.curve import Labelled
-from solvi_engine.promise.steering import Course, Feedback, Track
+from solvi_engine.promise.steering import Feedback, Track
 from solvi_engine.review.labels import new_labels
 from solvi_engine.tasks.profile import Profile
 from solvi_engine.tasks.settings import Settings
@@ -80,14 +81,14 @@ class Helm:
         course, alarm = state.course, 0
         if state.changed or self._monitor.warns(state):
             alarm = course.alarm or max(flagged_since(connection, self._version) or self._seq, course.tested)
-            course = course if course.alarm else structs.replace(course, alert=state.seen + steering.ALERT_FOR)
+            course = course if course.alarm else structs.replace(course, alert=state.seen + ALERT_FOR)
         changed = [profile for profile in self._watched.profiles if profile.column.name in state.changed]
         broken, sound_since = in_other_units(connection, self._system, changed, course.broken, alarm)
         if course.broken and not broken:
             course, alarm = structs.replace(course, void=(*course.void[-9:], (course.alarm, sound_since))), sound_since
         course = structs.replace(course, alarm=alarm, broken=broken)
         if (count := len(new_labels(connection, self._system, after=self._seq))) > course.new_labels:
-            return structs.replace(course, new_labels=count, alert=state.seen + steering.ALERT_FOR)
+            return structs.replace(course, new_labels=count, alert=state.seen + ALERT_FOR)
         return course
 
     def _feedback(
@@ -106,7 +107,7 @@ class Helm:
 
         def waiting(first: int) -> float:
             count = sum(each.truth.waits for each in evidence.checks(first) if each.wrong is None)
-            return count / max(settings.spot_checks, steering.ALERT_CHECKS * (state.seen < course.alert), 1e-9)
+            return count / max(settings.spot_checks, ALERT_CHECKS * (state.seen < course.alert), 1e-9)
 
         first = self._routing.slow if self._slow_first else self._routing.model
         return Feedback(

@@ -9,7 +9,7 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body, seq_of
 from solvi_engine.ledger.versions import NameBody, renaming
 from solvi_engine.ledger.views import Entry, View, scalar
-from solvi_engine.promise.steering import Course
+from solvi_engine.promise.course import Course
 from solvi_engine.team.webhooks import announce
 
 Event = Literal["flag raised", "flag lowered", "stopped", "resumed", "stop lifted"]

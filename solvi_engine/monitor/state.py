@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from solvi_engine.core.wording import listed
 from solvi_engine.heads import HeldOutClasses
 from solvi_engine.ledger.decisions import OperatingMode
+from solvi_engine.promise.course import Course, Stop
 from solvi_engine.promise.drift import Drift
 from solvi_engine.promise.gate import Gate, GateState
-from solvi_engine.promise.steering import Course, Stop
 from solvi_engine.tasks.example_use import CALIBRATION
 from solvi_engine.tasks.profile import Binner
 from solvi_engine.tasks.scorer import Scored

@@ -12,17 +12,17 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import structs
 from numpy.typing import NDArray
 
 from solvi_engine.promise.account import Account
 from solvi_engine.promise.bounds import upper_bound
+from solvi_engine.promise.course import ALERT_FOR, Course
 from solvi_engine.promise.curve import Labelled, burstiness, mistake_chances, threshold_for
 from solvi_engine.promise.sequential import Surge, find_surge
 from solvi_engine.promise.threshold import Floats, Promise
 
 Ints = NDArray[np.int64]
-Stop = Literal["mistakes", "unproven", "unanswered"]
 
 NEVER = 2.0  # a threshold that no score reaches
 # The next values were chosen on development data. They affect how much is answered, and never the account's bound.
@@ -33,51 +33,8 @@ REPAID_WITHIN = 300  # allowed mistakes: the least stretch over which a debt is 
 HALF_LIFE = 1_200  # labels. A long memory keeps the threshold steady, and a steady one answers most for its mistakes.
 LEAST_LABELS = 30  # before a curve is trusted
 SURE = 2.5  # standard errors by which the account must be off to move a calibrated threshold
-ALERT_FOR, ALERT_CHECKS = 6_000, 0.08  # after a change: for so many cases, at least this share is checked
-EXTRA_WITHIN = 50  # cases, over which further checks are spread
 EXTRA_PER_EVIDENCE, EXTRA_FOR_NEWS = 5, 3  # further checks: to settle a suspicion, and for a new version or label
 FREE_RUN, LONGEST_RUN = 1_000, 3_000  # answers ahead of the reviewers after a change: where the cut begins, and ends
-
-
-class Course(Struct, frozen=True, omit_defaults=True):
-    """What the controller has set, and what it remembers. The default leaves a version as it was calibrated."""
-
-    threshold: float | None = None  # in place of the calibrated one
-    slow: float | None = None  # the least score for the slow path, beside its calibrated threshold
-    stop: Stop | None = None
-    cut: float | None = None  # a higher threshold, because spot checks go unanswered
-    since: int = 0  # the last change: older labels say nothing about today
-    oldest: int = 0  # the oldest version whose labels count
-    onset: int = 0  # in a stop for mistakes: where they began
-    tested: int = 0  # earlier spot checks have had their stop
-    alert: int = 0  # more is checked until so many cases are seen
-    extra: int = 0  # further spot checks, drawn from case `at` on
-    at: int = 0
-    # The rest is kept by the monitor, which knows the inputs.
-    alarm: int = 0  # where the open alarm about the inputs began
-    vouched: float | None = None  # the share of unfamiliar inputs under which `threshold` was found
-    tolerated: dict[int, float] = {}  # by range of the drift monitor: the share that reviews have shown to be harmless
-    broken: tuple[str, ...] = ()  # columns that seem to be in another unit
-    void: tuple[tuple[int, int], ...] = ()  # stretches with broken inputs, from which nothing is learned
-    new_labels: int = 0  # that reviewers have used
-
-    def chance(self, least: float, seen: int, cases: int) -> float:
-        """Of a spot check, for each of the next `cases`. It is never below `least`, and 0 only if that is."""
-        if not least or (seen >= self.alert and not self.extra):
-            return least
-        within = max(min(seen + cases, self.at + EXTRA_WITHIN) - seen, 0)
-        extra = self.extra * within / EXTRA_WITHIN / max(cases, 1)
-        return max(least, round(min(max(ALERT_CHECKS * (seen < self.alert), least + extra), 1.0), 3))
-
-    def is_void(self, place: int) -> bool:
-        return bool(self.broken and place >= self.alarm) or any(first <= place < end for first, end in self.void)
-
-    def checking(self, extra: int, seen: int) -> "Course":
-        """With at least so many `extra` checks still to come."""
-        left = self.extra * max(self.at + EXTRA_WITHIN - seen, 0) / EXTRA_WITHIN
-        if extra > left:
-            return structs.replace(self, extra=extra, at=seen)
-        return self if left else structs.replace(self, extra=0, at=0)
 
 
 class Track(NamedTuple):

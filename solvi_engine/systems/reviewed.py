@@ -10,7 +10,7 @@ from solvi_engine.core.wording import counted
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.values import unpack
-from solvi_engine.promise.steering import Course
+from solvi_engine.promise.course import Course
 from solvi_engine.review.labels import standing_labels
 from solvi_engine.review.team_records import renames_of
 from solvi_engine.systems.built import BuiltSystem

@@ -17,7 +17,7 @@ from solvi_engine.monitor.evidence import EvidenceReader
 from solvi_engine.monitor.records import Outages, flagged_since, latest_lessons, monitor_events
 from solvi_engine.monitor.watch import UNFAMILIAR, Watch, has_moved
 from solvi_engine.promise.account import Account
-from solvi_engine.promise.steering import Course
+from solvi_engine.promise.course import Course
 from solvi_engine.review.labels import ReviewCost, latest_sample, review_cost, unlabelled_in
 from solvi_engine.review.queue import PRIORITIES, Filter
 from solvi_engine.review.records import SampleBody

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from solvi_engine.promise.account import DOUBT, Account, CheckKind
+from solvi_engine.promise.course import Course
 from solvi_engine.promise.curve import Labelled
-from solvi_engine.promise.steering import Course, Feedback, Track, steer
+from solvi_engine.promise.steering import Feedback, Track, steer
 from solvi_engine.promise.threshold import Promise
 
 LEVEL, LEAST, CALIBRATED = 0.05, 0.03, 0.78  # the last gives about 4% wrong on an unchanged stream
