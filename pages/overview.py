@@ -5,7 +5,7 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.public import ListedJob, Status, counted, percent
 from solvi_workbench import ui
-from solvi_workbench.presentation import watching, wording
+from solvi_workbench.presentation import wording
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.server.jobs import may_control
 from solvi_workbench.showcase import demo
@@ -69,7 +69,7 @@ def _totals(
     oldest = min((status.oldest for status in statuses if status.oldest), default=None)
     built, warnings = (
         [status for status in statuses if status.spec],
-        sum(wording.has_warning(each) or watching.is_clearly_over(each) for each in statuses),
+        sum(map(wording.has_warning, statuses)),
     )
     return [
         (

@@ -89,8 +89,8 @@ def went_live(change: PreparedChange, status: Status) -> str:
 
 
 def answers_alone(status: Status) -> bool:
-    """Whether a built system answers anything alone just now, so that its promise is in force."""
-    return status.health in ("holding", "degraded", "tightened")
+    """Whether a built system answers anything alone just now."""
+    return status.health in ("holding", "over", "degraded", "tightened")
 
 
 def trouble(status: Status) -> str:
@@ -132,7 +132,7 @@ def decided_again(found: Redecided) -> str:
 
 
 def _asks_slow_path(status: Status) -> bool:
-    return bool(status.spec and status.spec.routing.slow.overall is not None and status.health == "holding")
+    return bool(status.spec and status.spec.routing.slow.overall is not None and status.health in ("holding", "over"))
 
 
 def _report_before(change: PreparedChange) -> Report | None:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 from solvi_engine.public import LEARNED, Event, Maintained, Status, TimelineStep, counted, in_words, percent
 from solvi_workbench.presentation import wording
+from solvi_workbench.presentation.changes import answers_alone
 
 MOST_CAUSES = 5  # of the latest alarms; History has them all
 LEARNING = {
@@ -34,14 +35,9 @@ def overrun(status: Status) -> str:
     account = status.account
     if not account or round(account.estimate or 0) <= round(account.allowed):
         return ""
-    if is_clearly_over(status):
+    if status.clearly_over:
         return "That is clearly over the allowance."
     return "That is over the allowance, though by no more than the luck of the checks can explain."
-
-
-def is_clearly_over(status: Status) -> bool:
-    account = status.account
-    return bool(account and (account.estimate or 0) > account.allowed and account.debt > 2 * account.noise)
 
 
 def certainties(status: Status) -> list[tuple[str, str]]:
@@ -85,7 +81,7 @@ def is_estimated(status: Status) -> bool:
 
 def basis(status: Status) -> str:
     """What the threshold that is in use rests on. Empty while nothing is answered alone."""
-    if status.health not in ("holding", "tightened", "degraded"):
+    if not answers_alone(status):
         return ""
     if is_estimated(status):
         return "How sure it must be to answer alone is estimated from recent reviews, and follows the mistakes found."
@@ -99,8 +95,12 @@ def measures(status: Status, events: Sequence[Event]) -> list[str]:
     assert status.spec and status.mode
     lines, calibrated, now = [], status.spec.routing.model.overall, status.mode.threshold
     if stops := sum(event.event == "stopped" for event in events):
-        back = sum(event.event == "resumed" and not event.by for event in events)
+        before = [last for last, event in pairwise(events) if event.event == "resumed" and not event.by]
+        helped = sum(bool(last.version) and not is_learned(last) for last in before)
+        back = len(before) - helped
         lines.append(f"It stopped {_times(stops)}" + f", and resumed by itself {_times(back)}" * bool(back) + ".")
+        if helped:
+            lines.append(f"It resumed {_times(helped)} after someone had made another version live.")
     if flags := sum(event.event == "flag raised" for event in events):
         lines.append(f"It raised a warning {_times(flags)}, and answered fewer cases alone meanwhile.")
     if calibrated is not None and now is not None and round(now, 2) != round(calibrated, 2):
@@ -124,7 +124,7 @@ def measures(status: Status, events: Sequence[Event]) -> list[str]:
 
 
 def _times(count: int) -> str:
-    return "once" if count == 1 else f"{count:,} times"
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
 
 
 def causes(status: Status, events: Sequence[Event]) -> list[str]:

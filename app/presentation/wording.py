@@ -18,6 +18,7 @@ from solvi_engine.public import (
 
 HEALTH: dict[Health, tuple[str, str]] = {  # the words, and their tone
     "holding": ("Promise in force", "good"),
+    "over": ("Over the allowance", "warn"),
     "degraded": ("System 2 failing", "warn"),
     "not loaded": ("Code not loaded", "bad"),
     "archived": ("Archived", "plain"),
@@ -62,7 +63,7 @@ def kind(name: str) -> str:
 
 def in_force(status: Status) -> bool:
     """Whether the system has a promise, and all that the promise was set on is working."""
-    return status.health in ("holding", "tightened") and not status.slow_trouble
+    return status.health in ("holding", "tightened") and not (status.slow_trouble or status.clearly_over)
 
 
 def has_warning(status: Status) -> bool:
@@ -80,7 +81,8 @@ def routes(status: Status) -> str:
     if not status.decided:
         return "No case has come in under this version yet."
     return (
-        f"{counted(status.decided, 'answer')}, {percent(status.share_alone)} given alone; {status.waiting:,} waiting."
+        f"{counted(status.decided, 'answer')} under this version, {percent(status.share_alone)} given alone; "
+        f"{status.waiting:,} waiting."
     )
 
 
@@ -107,6 +109,8 @@ def flag(status: Status) -> str:
     if status.stopped:
         return f"{status.stopped} Every case goes to a person. {_way_back(status)}".strip()
     slow = f"System 2 is failing, so its cases go to a person. {status.slow_trouble}" if status.slow_trouble else ""
+    if status.health == "over":
+        return "Its mistakes so far are clearly more than the promise allows. It still answers alone."
     if mode and status.course.cut and not mode.flag:
         return f"After a change, it answers fewer alone while its spot checks wait for an answer. {slow}".strip()
     if not mode or not mode.flag:
@@ -156,8 +160,9 @@ def compared(comparison: Comparison) -> list[str]:
     return [
         f"{headline(comparison.report)} {small_print(comparison.report)}",
         shares,
-        f"Of the last {comparison.compared:,}: {len(comparison.changed):,} get another answer, "
-        f"{len(comparison.now_alone):,} are now answered alone, {len(comparison.now_handed):,} now go to a person.",
+        f"Of the last {comparison.compared:,}: {len(comparison.changed):,} would get another answer, "
+        f"{len(comparison.now_alone):,} would now be answered alone, "
+        f"{len(comparison.now_handed):,} would now go to a person.",
     ]
 
 

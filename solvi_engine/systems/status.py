@@ -25,7 +25,7 @@ from solvi_engine.systems.spec import Spec, spec_of
 from solvi_engine.systems.system import Storage
 from solvi_engine.systems.terms import Difference, Terms, differences
 
-Health = Literal["holding", "degraded", "tightened", "stopped", "no promise", "rules", "not loaded", "archived"]
+Health = Literal["holding", "over", "degraded", "tightened", "stopped", "no promise", "rules", "not loaded", "archived"]
 Action = Literal["decide", "review", "label", "relearn", "promote", "rebuild", "repair", "none"]
 
 
@@ -83,8 +83,15 @@ class Status:
             return "no promise"
         if self.stopped:
             return "stopped"
-        tightened = self.mode.flag or self.course.cut
-        return "tightened" if tightened else "degraded" if self.slow_trouble else "holding"
+        if self.mode.flag or self.course.cut:
+            return "tightened"
+        return "degraded" if self.slow_trouble else "over" if self.clearly_over else "holding"
+
+    @property
+    def clearly_over(self) -> bool:
+        """Whether the estimated mistakes exceed the allowance by more than the luck of the checks explains."""
+        account = self.account
+        return bool(account and (account.estimate or 0) > account.allowed and account.debt > 2 * account.noise)
 
     @property
     def broken(self) -> tuple[str, ...]:
@@ -130,6 +137,8 @@ class Status:
             return "rebuild", "The report says what would let a promise be made."
         if self.waiting:
             return "review", f"{counted(self.waiting, 'case is', 'cases are')} waiting for a person."
+        if self.health == "over":
+            return "none", "Keep the spot checks answered. The warning ends once later answers make up for it."
         in_use = self.decided or (self.account and self.account.answers)
         return ("none", "Nothing needs you now.") if in_use else ("decide", "Give it a file or a case to decide.")
 

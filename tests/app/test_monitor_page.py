@@ -68,6 +68,9 @@ def test_a_learned_version_takes_one_click_and_is_never_called_proved(serve, vis
     press(page, "Promote version 2")
     sees(page, "Version 2 is live.")
     work(workspace, orders(200, 2), policy(45), learn=False)
+    page.reload()
+    sees(page, "It resumed once after someone had made another version live.")
+    sees(page, "Over the allowance")
 
     go_to(page, "report")
     sees(page, "its threshold is an estimate and not proved")
@@ -82,9 +85,9 @@ def test_a_learned_version_takes_one_click_and_is_never_called_proved(serve, vis
 
 
 def test_the_commands_and_the_api_set_learning_and_give_the_same_account(workspace, workspace_location, tmp_path):
-    def run(*arguments):
+    def run(*arguments, status=0):
         result = CliRunner().invoke(main, [*map(str, arguments), "--workspace", str(workspace_location)])
-        assert result.exit_code == 0, result.output
+        assert result.exit_code == status, result.output
         return json.loads(result.stdout) if "--json" in arguments else result.output
 
     run(
@@ -96,7 +99,8 @@ def test_the_commands_and_the_api_set_learning_and_give_the_same_account(workspa
     work(workspace, orders(700, 1), policy(45), learn=False)
     assert run("maintain") == "orders: version 2 was learned from the reviews. It is live.\n"
     work(workspace, orders(200, 2), policy(45), learn=False)
-    (status,) = run("status", "--json")
+    (status,) = run("status", "--json", "--check", status=1)
+    assert status["health"] == "over" and "clearly more than the promise allows" in status["warning"]
     assert (status["keep_learning"], status["threshold_basis"]) == (True, "estimated")
     assert f"there are at most {status['account']['most']} mistakes" in run("status")
 

@@ -464,7 +464,7 @@ class Life(RuleBasedStateMachine):
             assert version == status.version
             assert workspace.built(self.name, version.number).report.promise.level == expected.live.terms["max_error"]
             verdict = decision.verdicts["decision"]
-            assert status.health == "holding" or verdict.by == "human"
+            assert status.health in ("holding", "over") or verdict.by == "human"
             assert status.health != "holding" or decision.drift or verdict.cause not in ("stopped", "no_promise")
 
 
