@@ -189,7 +189,7 @@ def test_new_terms_do_not_bring_a_stopped_version_back_unseen(workspace):
         workspace.reviews.answer(claim, "refuse")
     with pytest.raises(sv.SolviError, match="flag is up for version 1"):
         second.revise(conditions=[])
-    assert workspace.status("refunds").health == "holding"
+    assert workspace.status("refunds").health == "over"  # not stopped: the mistakes were version 1's
 
 
 def test_an_object_from_before_a_renaming_does_not_change_the_system_that_took_its_name(workspace):
