@@ -29,7 +29,7 @@ RECORD_KINDS = {
     "examples": Trait.BULKY,
     "live": Trait.STRUCTURAL,
     "archive": Trait.STRUCTURAL,
-    "name": Trait.STRUCTURAL,
+    "name": Trait.STRUCTURAL | Trait.CHANGES_MANY,  # Another system may take the old name.
     "decision": Trait.REPLAYED,
     "withdrawal": Trait.STRUCTURAL | _REVIEWING | Trait.CHANGES_MANY,
     "outage": Trait.STRUCTURAL,

@@ -233,3 +233,16 @@ def test_learning_goes_on_after_a_learned_model_is_erased(local, keep_learning):
     work(local, orders(900, 2, shift=30), policy(50))
     assert not local.versions.of("orders")[-1].retired
     assert (local.verify().problems, local.replay().problems) == ([], [])
+
+
+def test_a_new_system_under_a_former_name_inherits_no_spot_checks(local):
+    build(local)
+    work(local, orders(400, 1), policy(45), learn=False)
+    local.system("orders").ask_many(orders(1_200, 5))
+    assert local.status("orders").account.found
+    local.rename("orders", "first", by="Ann")
+    build(local)
+    work(local, orders(100, 2), policy(70), learn=False)
+    with sv.Workspace(local.folder) as fresh:
+        assert local.status("orders").account == fresh.status("orders").account
+        assert account_over_time(local, "orders") == account_over_time(fresh, "orders")
