@@ -29,6 +29,8 @@ class Erasure:
 
     def lines(self) -> list[str]:
         lines = [f"{'Erased' if self.id else 'This would erase'} {_tally(self.records)}."] if self.records else []
+        if self.followed and lines:
+            lines.append(f"That includes everything about {_with_reasons(self.followed)}.")
         if self.redacted:
             lines.append(
                 f"{'Took' if self.id else 'It would take'} the value out of {_tally(self.redacted)} that must stay. "
@@ -45,8 +47,6 @@ class Erasure:
             lines.append("There is nothing to erase.")
         if self.pending:
             lines.append(f"Not finished. {self.pending}")
-        if self.followed:
-            lines.append(f"That includes everything about {_with_reasons(self.followed)}.")
         if self.leads:
             lines.append(f"Not included, as it may be about someone else: {_with_reasons(self.leads)}.")
         if self.rows:

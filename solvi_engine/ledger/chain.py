@@ -2,7 +2,6 @@
 
 import os
 import uuid
-from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -194,12 +193,6 @@ def reason_in(connection: Connection, seq: int) -> str | None:
     record = fetch_seq(connection, seq)
     why: str | None = getattr(record.read(records.BODY_TYPES[record.kind]), "why", None)
     return why
-
-
-def first_at(connection: Connection, time: str) -> int:
-    """The number of the first record written at or after `time`."""
-    seqs = range(1, head(connection)[0] + 1)
-    return 1 + bisect_left(seqs, time, key=lambda seq: fetch_seq(connection, seq).time)
 
 
 def pages(

@@ -70,7 +70,7 @@ class Revised(Struct, array_like=True, gc=False):
 
 
 class RequeueBody(Body):
-    """What a change to knowledge does to the queue. It is never erased, so it holds only numbers and labels."""
+    """What a change to knowledge does to the queue. It outlasts an erasure, so it holds only numbers and labels."""
 
     kind = "requeue"
     retraction: int  # or whichever record made the change: an import, or the fact that settled a dispute

@@ -25,11 +25,11 @@ from solvi_engine.monitor.watch import MonitorPosition, Watch
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.slow.path import SlowPath
 from solvi_engine.systems.calibrating import Definition, calibrated
-from solvi_engine.systems.drafts import ScoredDraft
 from solvi_engine.systems.intake import Intake
 from solvi_engine.systems.keeping_current import current_turn
 from solvi_engine.systems.recording import Recording
 from solvi_engine.systems.routing import Router
+from solvi_engine.systems.scored_cases import ScoredCases
 from solvi_engine.systems.slow_calls import SlowCaller
 from solvi_engine.systems.spec import Spec
 from solvi_engine.systems.streams import LedgerStream, MemoryStream, Stream
@@ -44,7 +44,7 @@ from solvi_engine.training.fitting import check_key
 from solvi_engine.training.report import Report
 from solvi_engine.training.stored_examples import load_examples
 
-FLAG_IS_UP = "A flag is up for {}, so its old examples prove nothing today. Relearn first."
+FLAG_IS_UP = "A flag is up for {}, so its old examples prove nothing today. Relearn first, or let the reviews lower it."
 CODE_CHANGED = "Its code has changed since the promise was calibrated; build it again."
 _connection_of = attrgetter("connection")
 
@@ -302,15 +302,17 @@ class BuiltSystem(System):
         found: Outages = {"model": self._void}
         # A backlog is the hard end of a stream that the monitor has seen already, so it is not shown it again.
         watched, hardness = not (recording and recording.fresh.backlog), self.plan.hardness
-        draft = self._draft(cases, progress, found, watched)
+        pending = self._scored_cases(cases, progress, found, watched)
 
         def redo(places: list[int], writers_wait: bool) -> None:
-            again = self._draft([cases[place] for place in places], no_progress, found, False, calls=not writers_wait)
-            draft.mend(places, again, len(self.questions))
+            again = self._scored_cases(
+                [cases[place] for place in places], no_progress, found, False, calls=not writers_wait
+            )
+            pending.mend(places, again, len(self.questions))
 
-        traces, take = draft.traces, self._stream.turn
+        traces, take = pending.traces, self._stream.turn
         with current_turn(recording.ledger, take, _connection_of, traces, redo) if recording else take() as turn:
-            scored, replies = draft.scored, draft.replies
+            scored, replies = pending.scored, pending.replies
             bins = self.spec.monitor.bins(scored) if watched else []
             if self.spec.settings.keep_learning and not turn.position.live and self._live() is not self:
                 raise _Superseded
@@ -330,16 +332,16 @@ class BuiltSystem(System):
             ids = self._stream.record(turn, write, recording.fresh.source is not None, found)
         return [Decision(trace, hardness, id, mode.flag) for trace, id in zip(traces, ids, strict=True) if id]
 
-    def _draft(
+    def _scored_cases(
         self, cases: Sequence[Case], progress: Progress, found: Outages, watched: bool, calls: bool = True
-    ) -> ScoredDraft:
+    ) -> ScoredCases:
         traces = self.plan.run_all(cases)
         scored, replies = self._score(traces, progress, found), {}
         if self.spec.slow and calls:  # calls are slow, so they come before the turn, in its likely mode
             bins = self.spec.monitor.bins(scored) if watched else []
             likely = self._stepped(self._stream.position(), bins, found)[1]
             replies = self._slow_caller.ask(traces, scored, likely, progress, found)
-        return ScoredDraft(traces, scored, replies)
+        return ScoredCases(traces, scored, replies)
 
     def _stepped(self, position: MonitorPosition, bins: Sequence[Bins], found: Outages) -> tuple[State, OperatingMode]:
         """The monitor's state once it has seen these cases, and the mode in which they are decided."""

@@ -189,7 +189,7 @@ class _Reconsideration:
         quotes = {
             asked.name for asked in registry.storage.versions.body(body.version).questions if asked.answer.is_quote
         }
-        # A requeue is never erased, so it holds no quote.
+        # A requeue outlasts an erasure of its decisions, so it holds no quote.
         kept = {q: (v.by, None if q in quotes else v.answer, v.cause) for q, v in (reader.answers or {}).items()}
         changed: list[str] = []
         answered: dict[str, Answered] = {}

@@ -10,12 +10,12 @@ from solvi_engine.tasks.scorer import Scored
 
 
 @dataclass(slots=True)
-class ScoredDraft:
+class ScoredCases:
     traces: list[DecisionTrace]
     scored: Scored
     replies: dict[int, Reply]  # by the place among the scored verdicts
 
-    def mend(self, places: Sequence[int], again: "ScoredDraft", questions: int) -> None:
+    def mend(self, places: Sequence[int], again: "ScoredCases", questions: int) -> None:
         """Take over the work on the cases at these places, which was done `again`."""
         rows = {place: (self, at) for at, place in enumerate(self.scored.places)}
         for place, trace in zip(places, again.traces, strict=True):
@@ -24,13 +24,13 @@ class ScoredDraft:
         rows |= {places[place]: (again, at) for at, place in enumerate(again.scored.places)}
         order = sorted(rows)
         cases = [rows[place] for place in order]
-        asked = [(draft, at * questions + question) for draft, at in cases for question in range(questions)]
+        asked = [(source, at * questions + question) for source, at in cases for question in range(questions)]
         self.scored, self.replies = (
             Scored(
                 order,
-                [draft.scored.verdicts[at] for draft, at in asked],
-                [draft.scored.bins[at] for draft, at in cases],
-                np.array([draft.scored.signal[at] for draft, at in cases]),
+                [source.scored.verdicts[at] for source, at in asked],
+                [source.scored.bins[at] for source, at in cases],
+                np.array([source.scored.signal[at] for source, at in cases]),
             ),
-            {new: draft.replies[at] for new, (draft, at) in enumerate(asked) if at in draft.replies},
+            {new: source.replies[at] for new, (source, at) in enumerate(asked) if at in source.replies},
         )
