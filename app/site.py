@@ -60,14 +60,15 @@ def _name_field() -> None:
     """Ask for a name. It is stored under its own key, as Streamlit drops a field's state when the page changes."""
     state = st.session_state
     name = state.setdefault("person", unquote(st.context.cookies.get("solvi_name", "")))
-    if state.get("name field") != name:
-        state["name field"] = name
+    # A field for each name, which starts with it. One that is filled afterwards can first report itself as emptied.
+    field = f"name field {name}"
     st.text_input(
         "Your name",
-        key="name field",
+        name,
+        key=field,
         max_chars=100,
         placeholder="For the records",
-        on_change=lambda: state.update(person=state["name field"]),
+        on_change=lambda: state.update(person=state[field]),
     )
 
 
