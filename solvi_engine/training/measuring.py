@@ -20,8 +20,8 @@ from solvi_engine.training.report import (
     OperatingPoint,
     Report,
     Slice,
-    Suspect,
 )
+from solvi_engine.training.suspects import suspects_of
 
 
 def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Report:
@@ -52,7 +52,7 @@ def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Repor
         reliability=_reliability(results),
         classes=_classes(model, results, point.routing),
         confusions=_confusions(model, results),
-        suspects=_suspects(model) if settings.head else (),
+        suspects=suspects_of(model) if settings.head else (),
         not_covered=_not_covered(model, fit, results),
         odd_values=tuple(filter(None, (profile.not_covered() for profile in scorer.profiles))),
         spot_checks=settings.spot_checks,
@@ -134,17 +134,6 @@ def _confusions(model: Model, results: HoldoutResults) -> tuple[Confusion, ...]:
     )
     pairs = Counter(zip(results.labels[rows].tolist(), results.first.classes[rows].tolist(), strict=True))
     return tuple(Confusion(options[label], options[taken], count) for (label, taken), count in pairs.most_common(10))
-
-
-def _suspects(model: Model) -> tuple[Suspect, ...]:
-    """From the fit rows alone: mending calibration labels where the model disagrees would flatter the next promise."""
-    use, options = model.use, model.task.classes
-    numbers, labels, confidence = use.numbers[use.held_out], use.labels[use.held_out], use.held_out_confidence
-    doubted = np.flatnonzero((use.held_out_answers != labels) & (confidence >= 0.8))
-    return tuple(
-        Suspect(int(numbers[i]), options[labels[i]], options[use.held_out_answers[i]], round(float(confidence[i]), 3))
-        for i in doubted[np.argsort(-confidence[doubted], kind="stable")][:25]
-    )
 
 
 def _not_covered(model: Model, fit: FitSummary, results: HoldoutResults) -> tuple[str, ...]:
