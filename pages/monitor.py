@@ -112,7 +112,7 @@ def _figures(workspace: sv.Workspace, status: Status, events: list[Event]) -> No
         lead = "The rest went to a person." if steps else "The line starts with the first decisions."
         ui.section("Answered alone", lead)
         if steps:  # A learned version's own share is measured on too few cases to be a yardstick.
-            figure = figures.share_alone(steps, events, None if report.fit.trials else report.point.share)
+            figure = figures.share_alone(steps, events, None if report.fit.held_reviews else report.point.share)
             _chart(figure, "The share answered alone, over time")
     ui.show("monitor.account", watching.certainties(status), watching.measures(status, events), watching.cost(status))
 

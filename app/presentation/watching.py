@@ -76,7 +76,7 @@ def certainties(status: Status) -> list[tuple[str, str]]:
 
 def is_estimated(status: Status) -> bool:
     """Whether the threshold in use comes from the reviews, and not from a calibration that proved it."""
-    return bool(status.spec and (status.spec.report.fit.trials or status.course.threshold is not None))
+    return bool(status.spec and (status.spec.report.fit.held_reviews or status.course.threshold is not None))
 
 
 def basis(status: Status) -> str:

@@ -169,7 +169,7 @@ def compared(comparison: Comparison) -> list[str]:
 def share_in_use(status: Status) -> str:
     """How much the live version of a built system has answered alone, beside what its build measured."""
     assert status.spec
-    when = "estimated when it was learned" if status.spec.report.fit.trials else "measured at the build"
+    when = "estimated when it was learned" if status.spec.report.fit.held_reviews else "measured at the build"
     measured = f"{percent(status.spec.report.point.share)} was {when}."
     if not status.decided:
         return f"This version's real share answered alone is not known yet; {measured}"

@@ -28,7 +28,7 @@ from solvi_engine.promise.steering import Feedback, Track
 from solvi_engine.review.labels import new_labels
 from solvi_engine.tasks.profile import Profile
 from solvi_engine.tasks.settings import Settings
-from solvi_engine.tasks.task import Trial
+from solvi_engine.tasks.task import HeldReview
 from solvi_engine.training.calibration import SLOW_SHARE_OF_RISK
 from solvi_engine.training.slow_path import reply_score
 
@@ -46,7 +46,7 @@ class Watched(NamedTuple):
     settings: Settings
     routing: Routing
     profiles: Sequence[Profile]
-    trials: Sequence[Trial]  # of a learned version
+    held_reviews: Sequence[HeldReview]  # of a learned version
 
 
 class Helm:
@@ -71,7 +71,7 @@ class Helm:
             if self._monitor.gate and course.since and not course.alarm and len(labelled()) >= steering.LEAST_LABELS:
                 shares = [each.said.unfamiliar or 0 for each in labelled()[-steering.LEAST_LABELS :] if each.said]
                 vouched = round(median(shares), 1)
-                course = structs.replace(course, vouched=vouched if vouched or self._watched.trials else None)
+                course = structs.replace(course, vouched=vouched if vouched or self._watched.held_reviews else None)
             if self._routing.slow.overall is not None:
                 course = self._with_slow(connection, evidence, state, course, feedback, labelled)
         return state._replace(course=course)
@@ -113,7 +113,7 @@ class Helm:
         return Feedback(
             promise,
             level,
-            None if self._watched.trials else first.overall,
+            None if self._watched.held_reviews else first.overall,
             self._seq,
             head(connection)[0],
             state.seen,
@@ -145,16 +145,18 @@ class Helm:
                 if each.said and (trust := score(each.said.verdict)) > -inf:
                     weight = EARLIER_VERSION[gated] ** (len(versions) - bisect_left(versions, each.truth.version))
                     rows.append((together[0].truth.seq, trust, each.slow_wrong if slow else each.model_wrong, weight))
-        trials = () if slow else self._watched.trials
-        rows += [(trial.place, trial.trust, trial.wrong, 1.0) for trial in trials if trial.trust >= 0]
+        held_reviews = () if slow else self._watched.held_reviews
+        rows += [(review.place, review.trust, review.wrong, 1.0) for review in held_reviews if review.trust >= 0]
         places, trusts, wrong, weights = np.array(sorted(rows), float).reshape(-1, 4).T
-        # Its own scores show best what is coming. Until it has some, its trials stand for them.
-        first = max(course.alarm, course.since, course.oldest, self._seq * bool(trials and gated)) or self._seq
+        # Its own scores show best what is coming. Until it has some, its held-out reviews stand for them.
+        first = max(course.alarm, course.since, course.oldest, self._seq * bool(held_reviews and gated)) or self._seq
         recent = [score(said.verdict) for _, said in evidence.recent(connection, first)]
         if slow and not self._slow_first and self._watched.settings.promise.kind == "max_error":
             recent = [each for each in recent if each > -inf]
         if len(recent) < steering.LEAST_LABELS * 5:
-            recent += [trial.trust if trial.trust >= 0 else -inf for trial in trials for _ in range(trial.stands_for)]
+            recent += [
+                review.trust if review.trust >= 0 else -inf for review in held_reviews for _ in range(review.stands_for)
+            ]
         return Track(Labelled(trusts, wrong.astype(bool), weights), places.astype(np.int64), np.array(recent, float))
 
     def _slow_score(self, verdict: Verdict) -> float:

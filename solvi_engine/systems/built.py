@@ -226,7 +226,9 @@ class BuiltSystem(System):
         """The labelled examples, or only those with these `numbers`, such as a verdict's `nearest`."""
         if self._examples is None:
             stored = self._stored_examples(numbers)
-            if self.report.fit.trials:  # it shares records with earlier versions, whose labels may have been undone
+            if (
+                self.report.fit.held_reviews
+            ):  # it shares records with earlier versions, whose labels may have been undone
                 own = set(self.model.use.numbers.tolist())
                 stored.rows = [row for row in stored.rows if row.origin is None or row.number in own]
             return stored

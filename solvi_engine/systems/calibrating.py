@@ -60,18 +60,20 @@ def calibrated(
     """
     task, slow = model.task, definition.slow
     holdout = Holdout(definition.plan(task.questions, examples.columns), model, examples)
-    results = holdout.run(None if fit.trials else charged(slow, definition.storage), progress)
+    results = holdout.run(None if fit.held_reviews else charged(slow, definition.storage), progress)
     progress("Setting the promise", 0.95)
     names = tuple(sorted({reply.model for reply in results.replies if reply.answer is not None}))
     of_slow = SlowPathSpec(slow.identity, slow.settings(), names, results.slow_alone, results.probes) if slow else None
     monitor = None
-    if fit.trials and before:
+    if fit.held_reviews and before:
         if of_slow and not (before.slow and before.slow.identity == of_slow.identity):
             raise BuildError(
                 "A version that was learned in the background cannot calibrate a slow path. Relearn first."
             )
         of_slow = before.slow if task.settings.slow else None
-        results = replace(results, trials=fit.trials, slow_carried=before.routing.slow if of_slow else Thresholds())
+        results = replace(
+            results, held_reviews=fit.held_reviews, slow_carried=before.routing.slow if of_slow else Thresholds()
+        )
         monitor = before.monitor if parts and before.parts and parts.head == before.parts.head else None
     report = make_report(model, fit, results)
     return Spec(

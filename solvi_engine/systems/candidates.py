@@ -28,12 +28,12 @@ from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.example_use import CALIBRATION, FIT, UNUSED
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.small_step import SmallStep, can_step, fit_step, reads_text, stepped
-from solvi_engine.tasks.task import FitSummary, Model, Trial
-from solvi_engine.training.calibration import trials_as_labelled, tried_threshold
+from solvi_engine.tasks.task import FitSummary, HeldReview, Model
+from solvi_engine.training.calibration import as_labelled, estimated_threshold
 from solvi_engine.training.fitting import CalibrationSample, fit_model
 
 HELD_OUT = 0.25  # of the latest cases
-LEAST_TRIALS, MOST_TRIALS = 15, 60  # cases
+LEAST_HELD, MOST_HELD = 15, 60  # cases
 LEAST_FRESH, MOST_FRESH = 60, 4_000  # reviews for a model that forgets all else
 REFIT_AFTER = {False: 0.1, True: 0.25}  # new labels, as a share of the training set: for a table, and for a text
 MOST_TAKEN_BACK = 5  # labels that a model has learned and that no longer stand, before it is fitted in full again
@@ -66,32 +66,32 @@ def best_candidate(
     progress("Collecting the reviews", 0.0)
     material = material_of(storage, live, live.definition_with(live.slow), state.course)
     held = _held_out(storage, live, state, material)
-    if len(held) < LEAST_TRIALS:
+    if len(held) < LEAST_HELD:
         return "unproven", None
-    known = _trials(storage, material, live.model, held)
+    known = _results(storage, material, live.model, held)
     tried = [
-        (_gain(known, trials := _trials(storage, material, candidate.model, held)), trials, candidate)
+        (_gain(known, held_reviews := _results(storage, material, candidate.model, held)), held_reviews, candidate)
         for candidate in _candidates(live, state, material, held, lesson, news, progress)
     ]
     if not tried:
         return "unproven", None
-    (gain, noise), trials, best = max(tried, key=lambda each: each[0][0])
+    (gain, noise), held_reviews, best = max(tried, key=lambda each: each[0][0])
     # A version that keeps its calibrated promise gives way only to one that is clearly better, and answers more.
     calm, promise = live.report.promised and live.spec.monitor.is_calm(state), live.spec.settings.promise
     # Between learned ones, the later knows more, so it need only not be worse.
-    if gain <= noise * (2 if calm else -1 if live.report.fit.trials and state.seen < state.course.alert else 0):
+    if gain <= noise * (2 if calm else -1 if live.report.fit.held_reviews and state.seen < state.course.alert else 0):
         return "no better", None
-    threshold = tried_threshold(promise, trials)
+    threshold = estimated_threshold(promise, held_reviews)
     if threshold is None:
         return "unproven", None
     clearly = gain > 1.5 * noise
     if not live.report.promised or (state.course.stop and not clearly):  # nothing else speaks for it then
         level = promise.level / (1 if live.report.promised else 2)
-        if not shows_promise(trials_as_labelled(trials), threshold, level):
+        if not shows_promise(as_labelled(held_reviews), threshold, level):
             return "unproven", None
-    if calm and _share(trials, threshold) <= _share(known, live.mode().threshold):
+    if calm and _share(held_reviews, threshold) <= _share(known, live.mode().threshold):
         return "no better", None
-    fit = structs.replace(best.fit, trials=tuple(trials), clearly_better=clearly)
+    fit = structs.replace(best.fit, held_reviews=tuple(held_reviews), clearly_better=clearly)
     return "better", _system(live, material, best._replace(fit=fit))
 
 
@@ -111,9 +111,9 @@ def _held_out(storage: Storage, live: BuiltSystem, state: State, material: Mater
                 continue
             if is_held_out(live.spec.settings.seed, seq, HELD_OUT / chance):
                 held.append(_Held(seq, batch[-1].truth.seq, answers, min(chance, HELD_OUT)))
-        if len(held) >= MOST_TRIALS:
+        if len(held) >= MOST_HELD:
             break
-    return held[:: max(len(held) // MOST_TRIALS, 1)][::-1]
+    return held[:: max(len(held) // MOST_HELD, 1)][::-1]
 
 
 def _candidates(
@@ -178,12 +178,12 @@ def _candidates(
                 yield candidate
 
 
-def _trials(storage: Storage, material: Material, model: Model, held: list[_Held]) -> list[Trial]:
+def _results(storage: Storage, material: Material, model: Model, held: list[_Held]) -> list[HeldReview]:
     examples, definition = material.examples, material.definition
     cases = [examples.case(examples.rows[material.places[each.seq]]) for each in held]
     traces = definition.plan(material.task.questions, examples.columns).run_all(cases)
     model.scorer.score(traces)
-    trials, evidence = [], EvidenceReader.of(storage.ledger, definition.name)
+    held_reviews, evidence = [], EvidenceReader.of(storage.ledger, definition.name)
     with storage.ledger.database.read() as connection, evidence.lock:
         is_wrong = evidence.judge(connection)
         for each, trace in zip(held, traces, strict=True):
@@ -191,23 +191,23 @@ def _trials(storage: Storage, material: Material, model: Model, held: list[_Held
                 verdict = trace.answers[truth.question]
                 wrong = not verdict.candidates or is_wrong(truth, verdict.candidates[0][0])
                 trust = round(max(eligibility(verdict)[0], -1), 4)
-                trials.append(Trial(each.place, trust, wrong, round(1 / each.chance)))
-    return trials
+                held_reviews.append(HeldReview(each.place, trust, wrong, round(1 / each.chance)))
+    return held_reviews
 
 
-def _gain(old: Sequence[Trial], new: Sequence[Trial]) -> tuple[float, float]:
+def _gain(old: Sequence[HeldReview], new: Sequence[HeldReview]) -> tuple[float, float]:
     """By how much the `new` results score better than the `old` ones, and the standard error of that.
 
     It is the Brier score of the answer's trust: a model gains by being right, and by knowing when it is.
     """
     before, after = (np.array([t * (2 * (not wrong) - t) * (t > 0) for _, t, wrong, _ in each]) for each in (old, new))
-    weights = np.array([trial.stands_for for trial in new]) / sum(trial.stands_for for trial in new)
+    weights = np.array([review.stands_for for review in new]) / sum(review.stands_for for review in new)
     gain = float(weights @ (after - before))
     return gain, float(np.linalg.norm(weights * (after - before - gain)))
 
 
-def _share(trials: Sequence[Trial], threshold: float | None) -> float:
-    return sum(trial.stands_for for trial in trials if threshold is not None and trial.trust >= threshold)
+def _share(held_reviews: Sequence[HeldReview], threshold: float | None) -> float:
+    return sum(review.stands_for for review in held_reviews if threshold is not None and review.trust >= threshold)
 
 
 def _system(live: BuiltSystem, material: Material, best: _Candidate) -> BuiltSystem:

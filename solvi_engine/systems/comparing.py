@@ -46,9 +46,9 @@ def compare(registry: Registry, name: str, version: int) -> Comparison:
             old, new = decision.trace.answers[question], trace.answers[question]
             changes.append(Change(decision.id, trace.input, old, new, final.answer if final.reviewer else None))
     unseen = changes
-    if trials := system.report.fit.trials:
+    if held_reviews := system.report.fit.held_reviews:
         seqs = [seq_of(change.decision_id) for change in changes]
-        held = (seq >= trials[0].place and is_held_out(system.spec.settings.seed, seq) for seq in seqs)
+        held = (seq >= held_reviews[0].place and is_held_out(system.spec.settings.seed, seq) for seq in seqs)
         unseen = [c for c, seq, out in zip(changes, seqs, held, strict=True) if out or seq > seq_of(system.save())]
     elif sample_id:
         sample = registry.storage.records.get(sample_id).read(SampleBody)

@@ -28,7 +28,7 @@ def fit_system(
     definition.plan(task.questions, examples.columns)  # refuses a misspelt name before the long part
     steps = replace(definition, conditions=()).plan(task.questions, examples.columns)
     model, fit = fit_model(task, examples, steps, progress, sample)
-    fit = structs.replace(fit, trials=before.report.fit.trials) if before else fit
+    fit = structs.replace(fit, held_reviews=before.report.fit.held_reviews) if before else fit
     spec = calibrated(definition, model, fit, examples, progress, parts, before)
     return BuiltSystem(definition, model, spec, examples)
 
@@ -40,7 +40,7 @@ def refit(system: BuiltSystem, definition: Definition, progress: Progress, **set
     if record := system.report.fit.sample:
         drawn = set(use.numbers[np.isin(use.roles, (CALIBRATION, SLOW_CALIBRATION))].tolist())
         sample = CalibrationSample(record, [at for at, row in enumerate(examples.rows) if row.number in drawn])
-        if system.report.fit.trials:
+        if system.report.fit.held_reviews:
             known = set(use.numbers[use.roles != UNUSED].tolist())
             sample = sample._replace(unused=[at for at, row in enumerate(examples.rows) if row.number not in known])
     head = task.settings.head

@@ -23,10 +23,10 @@ def hand_on(connection: Connection, storage: Storage, old: Version, new: str) ->
     if not (was and spec and spec.parts):
         return
     same_model = old.examples == spec.parts.examples[-1].record
-    if not (same_model or spec.report.fit.trials):
+    if not (same_model or spec.report.fit.held_reviews):
         return
     before = watch_of(storage, old, was).catch_up(connection).state
-    course, learned = before.course, bool(spec.report.fit.trials)
+    course, learned = before.course, bool(spec.report.fit.held_reviews)
     if not learned and course == Course():
         return
     state = spec.monitor.start()._replace(seen=before.seen)

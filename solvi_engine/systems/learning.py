@@ -95,7 +95,7 @@ def _wanted(
     """How many new labels make a lesson due."""
     course = state.course
     if not (state.seen < course.alert or state.changed or course.stop or not spec.report.promised):
-        return max(CALM_NEW * questions, 0 if spec.report.fit.trials else spec.report.examples["fit"] / 4)
+        return max(CALM_NEW * questions, 0 if spec.report.fit.held_reviews else spec.report.examples["fit"] / 4)
     start = max(course.since, course.alarm, course.onset)
     since = count_labels(connection, name) - count_labels(connection, name, start)
     # Where nobody takes the new versions up, or none helps, they come ever more rarely.

@@ -59,7 +59,7 @@ class Spec(msgspec.Struct, frozen=True):
 
     @property
     def watched(self) -> Watched:
-        return Watched(self.monitor, self.settings, self.routing, self.profiles, self.report.fit.trials)
+        return Watched(self.monitor, self.settings, self.routing, self.profiles, self.report.fit.held_reviews)
 
     def mode(self, state: State, stopped: str | None = None) -> OperatingMode:
         return self.monitor.mode(state, stopped, self.routing.model.overall)

@@ -190,7 +190,7 @@ def watch_of(storage: Storage, version: Version, spec: Spec) -> Watch:
 def is_learned(storage: Storage, version: Version) -> bool:
     """Whether it was learned in the background."""
     spec = spec_of(storage.versions.body(version.id))
-    return bool(spec and spec.report.fit.trials)
+    return bool(spec and spec.report.fit.held_reviews)
 
 
 def _needs_more_than_data(spec: Spec) -> bool:

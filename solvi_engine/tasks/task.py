@@ -49,8 +49,8 @@ class RepeatKeys(NamedTuple):
     groups: Sequence[Hashable] | None
 
 
-class Trial(NamedTuple):
-    """A reviewed answer on which a learned version was tried, without having seen it."""
+class HeldReview(NamedTuple):
+    """A reviewed answer that was held out of a learned version's fit, and how the version did on it."""
 
     place: int  # the first record of its batch
     trust: float  # -1 where it could never be given alone
@@ -69,8 +69,10 @@ class FitSummary(Struct, frozen=True):
     unlabelled: int = 0
     left_out: dict[str, str] = {}  # by column: why
     sample: str | None = None  # for a relearned version, the record that drew the decisions that calibrate it
-    trials: tuple[Trial, ...] = ()  # for a version that was learned in the background, what its threshold rests on
-    clearly_better: bool = False  # than the version before it, on those trials
+    held_reviews: tuple[
+        HeldReview, ...
+    ] = ()  # for a version that was learned in the background, what its threshold rests on
+    clearly_better: bool = False  # than the version before it, on those held-out reviews
 
 
 class QuoteCounts(Struct, frozen=True):

@@ -18,7 +18,7 @@ from solvi_engine.promise.curve import Labelled, threshold_for
 from solvi_engine.promise.steering import MARGIN
 from solvi_engine.promise.threshold import Promise, calibrate
 from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, TEST
-from solvi_engine.tasks.task import Trial
+from solvi_engine.tasks.task import HeldReview
 from solvi_engine.training.slow_path import Probe
 
 Floats = NDArray[np.float64]
@@ -73,7 +73,7 @@ class HoldoutResults:
     slow_alone: bool = False  # the model never answers
     replies: Sequence[Reply] = ()
     probes: tuple[Probe, ...] = ()
-    trials: Sequence[Trial] = ()  # of a learned version; they set its threshold
+    held_reviews: Sequence[HeldReview] = ()  # of a learned version; they set its threshold
     slow_carried: Thresholds = field(default_factory=Thresholds)  # what that takes over for its slow path
 
     @property
@@ -124,10 +124,10 @@ class HoldoutResults:
 
 
 def calibrate_routing(results: HoldoutResults, promise: Promise) -> Routing:
-    if results.trials:
+    if results.held_reviews:
         if promise.kind == "max_risk" and results.slow_carried.overall is not None:
             promise = replace(promise, level=promise.level * (1 - SLOW_SHARE_OF_RISK))
-        threshold = tried_threshold(promise, results.trials)
+        threshold = estimated_threshold(promise, results.held_reviews)
         return Routing(Thresholds(threshold), Thresholds() if threshold is None else results.slow_carried)
     if results.slow is None:
         return Routing(Thresholds(calibrate(promise, *results.model_evidence())))
@@ -135,15 +135,17 @@ def calibrate_routing(results: HoldoutResults, promise: Promise) -> Routing:
     return Routing(model, Thresholds(calibrate(of_slow, *results.slow_evidence(model, of_slow))))
 
 
-def tried_threshold(promise: Promise, trials: Sequence[Trial]) -> float | None:
+def estimated_threshold(promise: Promise, held_reviews: Sequence[HeldReview]) -> float | None:
     """Where a learned version starts. It is an estimate, which the controller then corrects."""
-    trust = np.array([trial.trust if trial.trust >= 0 else -np.inf for trial in trials])
-    weight = np.array([trial.stands_for for trial in trials], float)
-    return threshold_for(promise, 1 - MARGIN, trials_as_labelled(trials), trust, weight)
+    trust = np.array([review.trust if review.trust >= 0 else -np.inf for review in held_reviews])
+    weight = np.array([review.stands_for for review in held_reviews], float)
+    return threshold_for(promise, 1 - MARGIN, as_labelled(held_reviews), trust, weight)
 
 
-def trials_as_labelled(trials: Sequence[Trial]) -> Labelled:
-    trust, wrong = np.array([(each.trust, each.wrong) for each in trials if each.trust >= 0], float).reshape(-1, 2).T
+def as_labelled(held_reviews: Sequence[HeldReview]) -> Labelled:
+    trust, wrong = (
+        np.array([(each.trust, each.wrong) for each in held_reviews if each.trust >= 0], float).reshape(-1, 2).T
+    )
     return Labelled(trust, wrong.astype(bool), np.ones(len(trust)))
 
 

@@ -31,7 +31,7 @@ def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Repor
     curve = {level: _point(replace(promise, level=level), results) for level in sorted({*levels, promise.level})}
     point, counts = curve[promise.level], np.bincount(use.roles, minlength=len(ROLES)).tolist()
     more = looser = None
-    if not point.promised and not fit.trials:
+    if not point.promised and not fit.held_reviews:
         evidence = results.slow_evidence(Thresholds(), promise) if results.slow_alone else results.model_evidence()
         if needed := advise(promise, *evidence).more_examples:
             more = _examples_for(needed, counts, bool(fit.sample))

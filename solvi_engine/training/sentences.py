@@ -47,7 +47,7 @@ def headline(report: Report) -> str:
 
 def small_print(report: Report) -> str:
     promise = report.promise
-    if not report.promised and report.fit.trials:
+    if not report.promised and report.fit.held_reviews:
         return "Every case goes to a person, until further reviews show a threshold that keeps it."
     if not report.promised:
         options = [f"about {report.more_examples:,} more labelled examples"] if report.more_examples else []
@@ -60,7 +60,7 @@ def small_print(report: Report) -> str:
         if not report.more_examples:
             mend = f"More examples of this kind are unlikely to help; columns that tell the answers apart would. {mend}"
         return f"Every case goes to a person. {mend}".strip()
-    if report.fit.trials:
+    if report.fit.held_reviews:
         return (
             "This version was learned from the reviews, so its threshold is an estimate and not proved. Spot checks "
             "count its mistakes, and the threshold follows them. The rest go to a person."
@@ -72,7 +72,7 @@ def small_print(report: Report) -> str:
 def measured_on(report: Report) -> str:
     if report.examples["test"]:
         return "kept aside for measuring"
-    if report.fit.trials:
+    if report.fit.held_reviews:
         return "that its threshold was also estimated on (so the figures may flatter)"
     return "that also set the promise (so the figures may flatter a little)"
 
@@ -89,7 +89,7 @@ def measured(report: Report, point: OperatingPoint) -> str:
             f"({percent(least)} to {percent(most)}), and {percent(point.error)} of those were wrong "
             f"({percent(best)} to {percent(worst)}). "
         )
-        + ("These are estimates." if report.fit.trials else "The truth lies in each range with 95% confidence.")
+        + ("These are estimates." if report.fit.held_reviews else "The truth lies in each range with 95% confidence.")
         + " So few examples can land above the promise by chance." * by_chance
     )
 
@@ -105,17 +105,19 @@ def clauses(report: Report) -> list[str]:
 
 def usage(report: Report) -> list[str]:
     counts, fit = report.examples, report.fit
-    purpose = "to estimate the threshold" if fit.trials else "to set the promise"
-    split = "Those are recent reviews that a blind draw kept out of the fit." if fit.trials else _SPLITS[report.split]
+    purpose = "to estimate the threshold" if fit.held_reviews else "to set the promise"
+    split = (
+        "Those are recent reviews that a blind draw kept out of the fit." if fit.held_reviews else _SPLITS[report.split]
+    )
     lines = [
         f"{counted(sum(counts.values()), 'labelled example')}: {counts['fit']:,} to learn from, "
         f"{counts['calibration'] + counts['dispatch']:,} {purpose}"
-        + (f". {split}" if fit.trials else f", {counts['test']:,} kept aside for measuring. {split}")
+        + (f". {split}" if fit.held_reviews else f", {counts['test']:,} kept aside for measuring. {split}")
     ]
     if counts["unused"]:
         why = (
             "are held out, out of date or settled by a check"
-            if fit.trials
+            if fit.held_reviews
             else "a check settles or that repeat a sampled case"
         )
         lines.append(f"Not used: {counts['unused']:,} that {why}.")

@@ -111,7 +111,7 @@ def test_a_new_policy_is_caught_learned_and_shared_by_two_servers(workspace, wor
     assert results.count(True) < 150 and "stopped" in history(workspace)
     assert alone(results[-500:]) > 0.6 and results[-500:].count(True) <= 15
     live = workspace.built("orders")
-    assert live.report.fit.trials and live.conditions == (urgent,)
+    assert live.report.fit.held_reviews and live.conditions == (urgent,)
     assert not workspace.status("orders").cost.for_relearning
     revised = live.revise(conditions=[])
     assert (
