@@ -19,4 +19,5 @@ from solvi_engine.systems.built import BuiltSystem as BuiltSystem
 from solvi_engine.systems.system import System as System
 from solvi_engine.tables.reading import read_table as read_table
 from solvi_engine.tables.writing import write_table as write_table
+from solvi_engine.tasks.scores import Scores as Scores
 from solvi_engine.workspace import Knowledge as Knowledge, Workspace as Workspace

@@ -121,13 +121,19 @@ from solvi_engine.systems.withdrawing import withdrawal_effects as withdrawal_ef
 from solvi_engine.tables.columns import Column as Column, Kind as Kind
 from solvi_engine.tables.labels import clean_labels as clean_labels
 from solvi_engine.tables.limits import FILE_BYTES as FILE_BYTES
-from solvi_engine.tables.reading import Table as Table, list_sheets as list_sheets, load_table as load_table
+from solvi_engine.tables.reading import (
+    Table as Table,
+    list_sheets as list_sheets,
+    load_table as load_table,
+    rows_of as rows_of,
+)
 from solvi_engine.tables.values import read_number as read_number
 from solvi_engine.tables.writing import check_writable as check_writable, table_bytes as table_bytes
 from solvi_engine.tasks.class_labels import take_examples as take_examples
 from solvi_engine.tasks.examples import Example as Example
 from solvi_engine.tasks.leakage import question_about as question_about, telling as telling
 from solvi_engine.tasks.pair_columns import find_pairs as find_pairs
+from solvi_engine.tasks.score_columns import FoundScores as FoundScores, find_scores as find_scores
 from solvi_engine.tasks.settings import SPOT_CHECKS as SPOT_CHECKS, Pairs as Pairs
 from solvi_engine.tasks.span_labels import clause_columns as clause_columns
 from solvi_engine.team.accounts import (

@@ -1,0 +1,35 @@
+"""Building from past decisions: a model of our own is learned from them."""
+
+import streamlit as st
+
+import solvi_engine as sv
+from solvi_engine.public import listed
+from solvi_workbench import ui
+from solvi_workbench.ui import forms, samples
+from solvi_workbench.ui.build_form import draw_form
+from solvi_workbench.ui.build_model import found_in
+from solvi_workbench.ui.column_editor import choose_columns
+
+
+def draw(workspace: sv.Workspace) -> None:
+    draw_form(workspace, _file, choose_columns)
+
+
+def _file() -> forms.Upload | None:
+    """A file that holds a model's predictions goes on only once the user has said what is to become of them."""
+    upload = forms.upload("A table with one past case a row, and the decision in one column", "build")
+    if not upload:
+        return samples.past_decisions()
+    if st.session_state.get("learn anew") == upload.id or not (found := found_in(upload)):
+        return upload
+    ui.notice(
+        f"This file seems to hold a model's predictions ({listed(found.scores.columns, 3)}) beside the right answer "
+        f"(“{found.truth}”). Do you want to keep that model's answers, and find out when to trust them?",
+        "warn",
+    )
+    with ui.row():
+        st.button(
+            "Keep my model's answers", type="primary", on_click=st.query_params.from_dict, args=[{"way": "model"}]
+        )
+        st.button("Learn a new model instead", on_click=st.session_state.update, args=[{"learn anew": upload.id}])
+    return None
