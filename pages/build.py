@@ -9,9 +9,9 @@ from solvi_workbench.ui.new_version import offer_version
 
 # By the `way` in the page's address: its name, what it is for, and its part of the page.
 WAYS = {
-    "past": ("Past decisions", "Cases and what people decided. A model is learned from them.", build_past.draw),
-    "model": ("A model's predictions", "You have a model or a prompt. Find out when to trust it.", build_model.draw),
-    "unlabelled": ("No labels yet", "Only cases. Label a part, and have the rest certified.", build_unlabelled.draw),
+    "past": ("Past decisions", "A model is learned from them.", build_past.draw),
+    "model": ("A model's predictions", "Find out when to trust your own.", build_model.draw),
+    "unlabelled": ("No labels yet", "Label a part, and certify the rest.", build_unlabelled.draw),
 }
 
 

@@ -20,7 +20,7 @@ from solvi_workbench import ui
 from solvi_workbench.presentation import watching, wording
 from solvi_workbench.presentation.changes import answers_alone
 from solvi_workbench.showcase import story
-from solvi_workbench.ui import backlog, changing, figures, forms, versions
+from solvi_workbench.ui import backlog, changing, figures, forms, own_model, versions
 
 SAMPLES = {
     "other": "Neither, or I do not know",
@@ -45,6 +45,7 @@ def draw(workspace: sv.Workspace) -> None:
         if can_change and status.spec and not status.not_loaded and story.is_about(workspace, name):
             _story(workspace, status)
         ui.show("monitor.state", status)
+        own_model.compare_versions(workspace, status)
         versions.candidate(workspace, status)
         backlog.offer(workspace, status)
         if status.spec:

@@ -132,8 +132,14 @@ from solvi_engine.tables.writing import check_writable as check_writable, table_
 from solvi_engine.tasks.class_labels import take_examples as take_examples
 from solvi_engine.tasks.examples import Example as Example
 from solvi_engine.tasks.leakage import question_about as question_about, telling as telling
+from solvi_engine.tasks.own_examples import try_scores as try_scores
 from solvi_engine.tasks.pair_columns import find_pairs as find_pairs
-from solvi_engine.tasks.score_columns import FoundScores as FoundScores, find_scores as find_scores
+from solvi_engine.tasks.score_columns import (
+    FoundScores as FoundScores,
+    find_scores as find_scores,
+    find_scores_alone as find_scores_alone,
+)
+from solvi_engine.tasks.score_reader import described as described
 from solvi_engine.tasks.settings import SPOT_CHECKS as SPOT_CHECKS, Pairs as Pairs
 from solvi_engine.tasks.span_labels import clause_columns as clause_columns
 from solvi_engine.team.accounts import (

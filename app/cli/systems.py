@@ -22,6 +22,7 @@ from solvi_workbench.cli.common import (
     reads_file,
     say,
 )
+from solvi_workbench.cli.scores import takes_scores
 
 if TYPE_CHECKING:
     from solvi_engine.public import Report, Table, Version, VersionBody
@@ -93,6 +94,7 @@ commands = click.Group()
 @exclude
 @key
 @column_kinds
+@takes_scores
 @click.option("--spot-checks", type=float, help="The least share of answers to check; at first 0.03.")
 @keep_learning
 @slow

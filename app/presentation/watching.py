@@ -216,5 +216,9 @@ def as_data(status: Status) -> dict[str, Any]:
         "keep_learning": status.keep_learning,
         "learning": status.learning,
         "candidate": status.candidate and status.candidate.number,
+        "new_model_versions": [
+            {name: getattr(each, name) for name in ("name", "cases", "reviewed", "right", "next_look")}
+            for each in status.new_models
+        ],
     }
     return data if status.spec else dict.fromkeys(data)

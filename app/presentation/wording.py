@@ -109,6 +109,7 @@ def flag(status: Status) -> str:
     if status.stopped:
         return f"{status.stopped} Every case goes to a person. {_way_back(status)}".strip()
     slow = f"System 2 is failing, so its cases go to a person. {status.slow_trouble}" if status.slow_trouble else ""
+    slow = " ".join([*map(str, status.new_models[:1]), slow]).strip()
     if status.health == "over":
         return "Its mistakes so far are clearly more than the promise allows. It still answers alone."
     if mode and status.course.cut and not mode.flag:

@@ -78,7 +78,8 @@ def _form(workspace: sv.Workspace, upload: forms.Upload, job: Job | None, choose
         old, obstacle = _look_up(workspace, name)
     spec = old.spec if old else None
     choice = choose(upload, spec, [question.name for question in old.body.questions] if old else [])
-    label, table, settings = choice.label, choice.table, dict(choice.options)
+    label, table = choice.label, choice.table
+    settings: dict[str, Any] = {"scores": False} | choice.options
     with st.expander("The first rows, as they were read"):
         rows = table.frame.head(20).astype("string").fillna("")
         ui.table(list(rows.columns), rows.to_numpy().tolist(), "There is no row.")
@@ -104,7 +105,8 @@ def _form(workspace: sv.Workspace, upload: forms.Upload, job: Job | None, choose
     )
     learns = bool(spec and spec.settings.keep_learning)
     settings["keep_learning"] = forms.keep_learning(f"build learning {learns}", learns)
-    others = [column.name for column in table.columns if column.name not in (label if finds_clauses else [label])]
+    taken = [*(label if finds_clauses else [label]), *(settings["scores"].columns if settings["scores"] else ())]
+    others = [column.name for column in table.columns if column.name not in taken]
     with st.expander("More options", expanded=bool(old and (old.body.lookups or (spec and spec.slow)))):
         settings |= _more_options(workspace, others, old)
         settings["slow"], trouble = _slow_path(workspace, upload, choice, old)
@@ -124,7 +126,7 @@ def _form(workspace: sv.Workspace, upload: forms.Upload, job: Job | None, choose
 
     settings["by"] = ui.person()
     job = _drop_outdated_error(job, (upload.id, upload.reading, name, label, text, dict(settings)))
-    if _build_button(job, obstacle or trouble):
+    if _build_button(job, obstacle or choice.obstacle or trouble):
         target, job_id = st.session_state.get("last build", (None, None))
         earlier = ui.addressed_job(job_id) if target == (upload.id, name) else None
         if earlier and not earlier.error:  # This is the second click of a double click.

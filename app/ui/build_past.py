@@ -1,18 +1,26 @@
 """Building from past decisions: a model of our own is learned from them."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import listed
+from solvi_engine.public import Spec, listed
 from solvi_workbench import ui
 from solvi_workbench.ui import forms, samples
 from solvi_workbench.ui.build_form import draw_form
 from solvi_workbench.ui.build_model import found_in
-from solvi_workbench.ui.column_editor import choose_columns
+from solvi_workbench.ui.column_editor import LabelChoice, choose_columns
 
 
 def draw(workspace: sv.Workspace) -> None:
-    draw_form(workspace, _file, choose_columns)
+    draw_form(workspace, _file, _choose)
+
+
+def _choose(upload: forms.Upload, old: Spec | None, asked: Sequence[str]) -> LabelChoice:
+    """Beside a model's predictions, it is the right answer that is learned."""
+    found = found_in(upload)
+    return choose_columns(upload, old, asked or ([found.truth] if found else []))
 
 
 def _file() -> forms.Upload | None:

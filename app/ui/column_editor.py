@@ -40,6 +40,7 @@ class LabelChoice(NamedTuple):
     label: Any  # a column, or for documents, a list of them
     table: Table
     options: dict[str, Any]  # of sv.build
+    obstacle: str | None = None  # why nothing can be built from it yet
 
 
 def choose_columns(upload: Upload, old: Spec | None, asked: Sequence[str]) -> LabelChoice:
@@ -102,7 +103,7 @@ def _decisions(upload: Upload, first: Table, old: Spec | None, asked: Sequence[s
         "telling", label, lambda: telling(others, {c.name: first.values(c.name) for c in others}, labels, labelled)
     )
     question = st.empty()
-    kinds, exclude = _correct_kinds(first, others, upload.id, old)
+    kinds, exclude = correct_kinds(first, others, upload.id, old)
     if words := question_about(shares, exclude):
         with question:
             ui.notice(words)
@@ -172,7 +173,7 @@ def _likely_label(table: Table) -> int:
     return fitting[-1][0] if fitting else len(table.columns) - 1
 
 
-def _correct_kinds(
+def correct_kinds(
     table: Table, columns: list[Column], file: str, old: Spec | None
 ) -> tuple[dict[str, Kind], list[str]]:
     """The kinds that are not left to detection, and the columns to leave out."""

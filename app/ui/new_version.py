@@ -127,6 +127,8 @@ def _other_differences(workspace: sv.Workspace, change: PreparedChange) -> list[
         if not (report and (spec := spec_at(workspace, version.id))):
             return found
         return found | {
+            "Answers come from": ["your own model" if spec.settings.scores else "a model that is learned here"],
+            "Versions of your model": list(spec.settings.model_versions),
             "Columns read": [f"{name} ({kind})" for name, kind in sorted(report.columns.items())],
             "Kept together": [spec.settings.group] if spec.settings.group else [],
             "Split by time": [spec.settings.time] if spec.settings.time else [],

@@ -20,6 +20,7 @@ NEEDS_CALL = "slow path"  # a key of Trace.errors: running the case again would 
 CAUSES = {
     "unsure": "Not sure enough",
     "uncovered": "Unlike the examples",
+    "new_model": "New version of your model",
     "rare": "Rare answer",
     "slow_failed": "System 2 failed",
     "no_promise": "No promise in force",

@@ -84,6 +84,8 @@ def calibrate(
         return _control_risk(promise.level, trust, wrong, units)
 
     chosen = one_row_a_unit(units)
+    if not np.size(grid_trust):  # Without fit rows, the ranks of these rows set the grid.
+        grid_trust, grid_wrong, older = trust, None, False
     grid_trust = np.asarray(grid_trust, float)
     grid = candidate_thresholds(grid_trust)
     answered = sum_above(grid, trust[chosen])

@@ -100,6 +100,12 @@ def review_cost(connection: Connection, system: str) -> ReviewCost:
     return ReviewCost(checks, stops, wanted, sum(counts.values()))
 
 
+def handed_over_for(connection: Connection, system: str, cause: str) -> list[tuple[int, str]]:
+    """The decision and the question of each item with this cause that waits or has a review. Oldest first."""
+    sql = "SELECT seq, question FROM queue WHERE system = ? AND cause = ? AND (closed = 0 OR review IS NOT NULL)"
+    return connection.execute(f"{sql} ORDER BY seq", (system, cause)).fetchall()
+
+
 def count_labels(connection: Connection, system: str, before: int = 2**62) -> int:
     """The reviews and outcomes that stand, of the system's decisions before record `before`."""
     reviews = "SELECT count(*) FROM queue WHERE system = ? AND review IS NOT NULL AND seq < ?"

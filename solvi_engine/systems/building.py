@@ -22,6 +22,8 @@ from solvi_engine.systems.system import Storage, check_name, knowledge_for
 from solvi_engine.tables.columns import Kind
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.kinds import read_task
+from solvi_engine.tasks.score_columns import hint_about_scores
+from solvi_engine.tasks.scores import Scores
 from solvi_engine.tasks.settings import DELTA, Settings, promise_of
 from solvi_engine.tasks.task import Task
 from solvi_engine.training.holdout import PILOT
@@ -40,6 +42,7 @@ def build(
     catalog: Catalog | None = None,
     conditions: ConditionsLike | None = None,
     lookups: Iterable[Lookup] | None = None,
+    scores: Scores | bool | None = None,
     slow: object = None,
     head: bool | str | None = None,
     knowledge: Facts | None = None,
@@ -77,6 +80,8 @@ def build(
         catalog: Steps in Python. Its hard checks come before the model, and its facts are inputs to the model.
         conditions: Hard checks without code.
         lookups: Facts to look up by a column.
+        scores: The columns in which your own model's answers and scores come, with the examples and with each case.
+            Its answers are then kept. True finds the columns, and False goes back to a model that is learned here.
         slow: System 2, which answers hand-overs where it keeps the promise too: an LLM, a back end's name, or a
             function of one case. False removes it.
         head: False lets the slow path alone answer, as it does by default with few examples. A text names a head
@@ -113,13 +118,17 @@ def build(
     promise, slow_path = last.promise(max_error, max_risk, delta), last.slow_path(slow)
     if head is False and slow_path is None:
         raise BuildError("With head=False a slow path must answer; pass slow=.")
+    if (own := last.scores(scores, first, examples)) and head not in (None, True):
+        raise BuildError("With scores, your own model gives the answers, so head does not apply.")
     watching = {"spot_checks": spot_checks, "gate": gate, "keep_learning": keep_learning}
     choices = last.choices(examples, exclude, kinds, group=group, time=time, key=key, **watching)
-    settings = Settings(promise, seed, slow=bool(slow_path), **choices)
+    settings = Settings(promise, seed, slow=bool(slow_path), scores=own, **choices)
     pair_choices = last.pair_choices(pairs, one_counterpart=one_counterpart, new_records=new_records)
     task, taken = read_task(question, examples, settings, document, pairs, **pair_choices)
+    if scores is None and not own and not document:
+        taken.notes += hint_about_scores(task.questions[0].name, taken)
     if head is None:
-        head = last.registered_head or not slow_path or task.earns_a_head(taken)
+        head = bool(own) or last.registered_head or not slow_path or task.earns_a_head(taken)
     checks = last.conditions(conditions, task.questions), last.lookups(lookups)
     definition = Definition(name, catalog, *checks, slow_path, storage, knowledge)
     system = fit_system(definition, task.with_settings(head=head), taken, progress)

@@ -147,7 +147,7 @@ def _candidates(
 
     if small := with_step(base, live.report.fit, False):
         yield small
-    course, trained = state.course, np.unique(base.use.numbers[base.use.roles == FIT])
+    course, trained = state.course, np.unique(base.use.numbers[base.use.shaping])
     numbers = np.array([row.number for row in examples.rows])
 
     def has_grown(size: int) -> bool:
@@ -167,7 +167,8 @@ def _candidates(
     wanted = len(recent) >= LEAST_FRESH and (course.stop or competes)
     for oldest in [0] * bool(due) + recent[:1] * bool(wanted):
         some, own = replace(examples, rows=examples.rows[oldest:]), roles[oldest:]
-        sample = CalibrationSample(lesson, *(np.flatnonzero(own == role).tolist() for role in (CALIBRATION, UNUSED)))
+        tried, unused = (np.flatnonzero(own == role).tolist() for role in (CALIBRATION, UNUSED))
+        sample = CalibrationSample(lesson, tried, unused)
         try:
             fitted = fit_model(task, some, plan, progress, sample)
         except BuildError:

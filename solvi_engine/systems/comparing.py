@@ -50,8 +50,8 @@ def compare(registry: Registry, name: str, version: int) -> Comparison:
         seqs = [seq_of(change.decision_id) for change in changes]
         held = (seq >= held_reviews[0].place and is_held_out(system.spec.settings.seed, seq) for seq in seqs)
         unseen = [c for c, seq, out in zip(changes, seqs, held, strict=True) if out or seq > seq_of(system.save())]
-    elif sample_id:
-        sample = registry.storage.records.get(sample_id).read(SampleBody)
+    elif sample_id and (record := registry.storage.records.get(sample_id)).kind == SampleBody.kind:
+        sample = record.read(SampleBody)
         drawn, made = set(sample.drawn), seq_of(system.save())
         unseen = [c for c in changes if seq_of(c.decision_id) in drawn or seq_of(c.decision_id) > made]
     different = [change for change in changes if change.old.answer != change.new.answer]

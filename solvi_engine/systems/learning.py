@@ -13,6 +13,7 @@ from solvi_engine.monitor.state import State
 from solvi_engine.progress import Progress, no_progress, part_of
 from solvi_engine.review.labels import count_labels
 from solvi_engine.systems.candidates import best_candidate
+from solvi_engine.systems.model_trials import due_trial, proved_candidate
 from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.spec import Spec, spec_of
 from solvi_engine.systems.status import is_learned, live_since, note_course, relearning_state, watch_of
@@ -53,8 +54,9 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
     candidate = relearning_state(storage, name)[1]
     if candidate and spec.settings.keep_learning and is_learned(storage, candidate):  # as after a crash
         return [_promoted(registry, candidate)]
+    trial = due_trial(storage, live, spec, candidate)
     with ledger.database.read() as connection:
-        if not written_since(connection, ledger.caches.get(looked, 0), Trait.CHANGES_LABELS):
+        if not trial and not written_since(connection, ledger.caches.get(looked, 0), Trait.CHANGES_LABELS):
             return []
         position = watch_of(storage, live, spec).catch_up(connection)
         labels, last = count_labels(connection, name), next(iter(latest_lessons(connection, name, 1)), None)
@@ -65,7 +67,7 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
         wanted = _wanted(
             connection, name, spec, len(storage.versions.body(live.id).questions), position.state, candidate
         )
-        if position.state.course.broken or abs(labels - before) < wanted:
+        if position.state.course.broken or (abs(labels - before) < wanted and not trial):
             ledger.caches[looked] = position.seq
             return []
     erasure, system = storage.latest_erasure(), registry.built(name, live.number)
@@ -74,7 +76,10 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
     result: Result = "failed"
     made = problem = None
     try:
-        result, better = best_candidate(storage, system, position.state, lesson, labels - before, progress)
+        if trial:
+            result, better = proved_candidate(storage, system, position.state, lesson, trial, progress)
+        else:
+            result, better = best_candidate(storage, system, position.state, lesson, labels - before, progress)
         if better:
             result = "failed"  # until it is stored
             made, result = store_version(better, erasure, lambda *_: None, live.id), "better"

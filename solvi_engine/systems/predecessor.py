@@ -7,6 +7,7 @@ from typing import Any
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import Condition, ConditionsLike, read_conditions
 from solvi_engine.core.questions import Question
+from solvi_engine.core.wording import listed, shown
 from solvi_engine.errors import BuildError
 from solvi_engine.ledger.versions import VersionBody, live_of
 from solvi_engine.promise.threshold import Promise
@@ -17,6 +18,8 @@ from solvi_engine.systems.system import Storage
 from solvi_engine.systems.terms import in_labels_of
 from solvi_engine.tables.columns import Kind
 from solvi_engine.tasks.examples import columns_of
+from solvi_engine.tasks.score_columns import scores_in
+from solvi_engine.tasks.scores import OWN_MODEL_HINT, Scores
 from solvi_engine.tasks.settings import DELTA, promise_of
 
 
@@ -54,6 +57,19 @@ class Predecessor:
             return replace(old, delta=delta)
         return promise_of(max_error, max_risk, delta)
 
+    def scores(self, given: object, asked: Any, examples: Any) -> Scores | None:
+        if given is not None:
+            if not isinstance(given, bool | Scores):
+                raise BuildError(f'Give scores as in Scores(answer="prediction", confidence="p"); got {shown(given)}.')
+            return scores_in(asked, examples) if given is True else given or None
+        old = self._settings.scores if self._settings else None
+        if old and (missing := [name for name in old.columns if name not in columns_of(examples)]):
+            raise BuildError(
+                f"“{self._name}” takes its answers from your own model, and the examples lack {listed(missing, 3)}. "
+                "Name the new columns of its scores, or turn scores off to have a model learned."
+            )
+        return old
+
     def slow_path(self, given: object) -> SlowPath | None:
         if given is not None:
             return None if given is False else as_slow_path(given)
@@ -62,7 +78,10 @@ class Predecessor:
         if path := self._storage.registry.slow_path_of(self.version):
             return path
         if self._slow.settings is None:
-            raise BuildError("Its slow path is a Python function, which this build would drop. Pass slow=it, or False.")
+            raise BuildError(
+                "Its slow path is a Python function, which this build would drop. Pass slow=it, or False. "
+                + OWN_MODEL_HINT
+            )
         return slow_path_from(self._slow.settings)
 
     def choices(

@@ -60,7 +60,9 @@ def material_of(storage: Storage, live: BuiltSystem, definition: Definition, cou
             rows.append(row)
     note = f"Relearned from {counted(from_file, 'earlier example')} and {counted(len(places), 'labelled decision')}."
     examples = Examples(live.columns, rows, [note])
-    task = task_of(live.model.task.relabelled(examples, renames), live.spec.settings, examples)
+    settings = live.spec.settings
+    settings = msgspec.structs.replace(settings, renames=renames) if settings.scores else settings
+    task = task_of(live.model.task.relabelled(examples, renames), settings, examples)
     conditions = [
         msgspec.structs.replace(each, then=renames.get(str(each.then), each.then)) if each.then else each
         for each in live.conditions

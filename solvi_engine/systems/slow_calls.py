@@ -13,6 +13,7 @@ from solvi_engine.systems.routing import Router
 from solvi_engine.tables.columns import Column
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.scorer import Scored
+from solvi_engine.tasks.scores import OWN_MODEL_HINT
 from solvi_engine.tasks.task import Model
 from solvi_engine.training.slow_path import Probe, ask_slow
 
@@ -41,7 +42,9 @@ class SlowCaller:
         """The one that was passed, or else the stored one made again."""
         if (stored := self._router.slow) and self._path is None:
             if stored.settings is None:
-                raise InputError("The slow path is a Python function, and it is not loaded. Pass it as slow=.")
+                raise InputError(
+                    f"The slow path is a Python function, and it is not loaded. Pass it as slow=. {OWN_MODEL_HINT}"
+                )
             self._path = slow_path_from(stored.settings)
         return self._path
 

@@ -21,6 +21,7 @@ from solvi_engine.promise.course import Course
 from solvi_engine.review.labels import ReviewCost, latest_sample, review_cost, unlabelled_in
 from solvi_engine.review.queue import PRIORITIES, Filter
 from solvi_engine.review.records import SampleBody
+from solvi_engine.systems.model_versions import NewModel, new_models
 from solvi_engine.systems.spec import Spec, spec_of
 from solvi_engine.systems.system import Storage
 from solvi_engine.systems.terms import Difference, Terms, differences
@@ -62,6 +63,7 @@ class Status:
     check_rate: float = 0.0  # the chance of a spot check for the next case
     learning: bool = False  # a new version is being fitted just now
     cost: ReviewCost | None = None  # of all its versions
+    new_models: tuple[NewModel, ...] = ()  # versions of someone else's model that it does not trust yet
 
     @property
     def decided(self) -> int:
@@ -133,6 +135,11 @@ class Status:
                 waiting = counted(self.waiting, "waiting case")
                 return "review", f"Answer the {waiting}. It answers more once the reviews show that it may."
             return "relearn", "It answers more once further reviews show that it may. You can also relearn now."
+        if self.new_models and self.waiting:
+            return (
+                "review",
+                "Answer the waiting cases, oldest first. That is how a new version of your model is proved.",
+            )
         if self.health == "no promise" and not self.waiting:
             return "rebuild", "The report says what would let a promise be made."
         if self.waiting:
@@ -179,7 +186,15 @@ def status_of(storage: Storage, name: str) -> Status:
     troubles = (found.get("model"), found.get("slow path") or position.outages.get("calls"))
     rate = course.chance(spec.settings.spot_checks, position.state.seen, 1)
     status = Status(*basics, spec, mode, position.state.changed, since, checked, *learning, *troubles)
-    return replace(status, account=account, course=course, check_rate=rate, learning=busy, cost=cost)
+    return replace(
+        status,
+        account=account,
+        course=course,
+        check_rate=rate,
+        learning=busy,
+        cost=cost,
+        new_models=new_models(storage, name, spec),
+    )
 
 
 def watch_of(storage: Storage, version: Version, spec: Spec) -> Watch:

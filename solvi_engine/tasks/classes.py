@@ -55,20 +55,13 @@ class ClassTask(Task[ClassScorer]):
         return (replace(question, answer=Answer.choice(list(spellings.values()))),)
 
     def fit(self, data: TrainingData, progress: Progress) -> tuple[ClassScorer, ExampleUse, FitSummary]:
-        examples, columns, left_out, values, labels, roles, _, plan = data
-        reached = _add_facts(data) if plan.steps else np.ones(len(roles), bool)
+        examples, columns, left_out, values, labels, roles, _, plan, _ = data
+        reached = add_facts(data) if plan.steps else np.ones(len(roles), bool)
         roles[(roles == FIT) & ~reached] = UNUSED
         fit = np.flatnonzero(roles == FIT).tolist()
         calibration = np.flatnonzero(np.isin(roles, (CALIBRATION, SLOW_CALIBRATION)) & reached).tolist()
         self._refuse_hopeless(data)
-        profiles, fit_values = [], []
-        for column in columns:
-            cells = values[column.name]
-            profile = Profile.of(column, [cells[row] for row in fit])
-            if column.kind == "category":
-                cells = list(map(profile.reader(), cells))
-            profiles.append(_with_usual(profile, [cells[row] for row in calibration]))
-            fit_values.append([cells[row] for row in fit])
+        profiles, fit_values = profiled(columns, values, fit, calibration)
         scorer, use, summary = self._fit_rows(data, profiles, list(zip(*fit_values, strict=True)), progress)
         shares = {} if self.settings.pairs else telling(examples.columns, values, labels.tolist(), fit)
         late = question_about(shares, left_out)
@@ -76,7 +69,7 @@ class ClassTask(Task[ClassScorer]):
             *summary.limits,
             *([f"Timing: {late}"] if late else []),
             *(language_of(c.name, cells) for c, cells in zip(columns, fit_values, strict=True) if c.kind == "text"),
-            *_periods(examples.columns, values),
+            *periods(examples.columns, values),
             *[LOOKED_UP] * plan.reads_knowledge,
         )
         leaks = giveaways(columns, fit_values, labels[fit], self.classes)
@@ -161,7 +154,7 @@ class ClassTask(Task[ClassScorer]):
             )
 
 
-def _add_facts(data: TrainingData) -> NDArray[np.bool_]:
+def add_facts(data: TrainingData) -> NDArray[np.bool_]:
     """Add each computed fact and soft check as a column. Returns which examples the checks let through."""
     import pandas as pd
 
@@ -184,13 +177,28 @@ def _add_facts(data: TrainingData) -> NDArray[np.bool_]:
     return np.array([stop is None for stop in stops])
 
 
+def profiled(
+    columns: Sequence[Column], values: Values, fit: Sequence[int], calibration: Sequence[int]
+) -> tuple[list[Profile], list[list[Value]]]:
+    """Each column's profile, and its values in the `fit` rows as that profile spells them."""
+    profiles, fit_values = [], []
+    for column in columns:
+        cells = values[column.name]
+        profile = Profile.of(column, [cells[row] for row in fit])
+        if column.kind == "category":
+            cells = list(map(profile.reader(), cells))
+        profiles.append(_with_usual(profile, [cells[row] for row in calibration]))
+        fit_values.append([cells[row] for row in fit])
+    return profiles, fit_values
+
+
 def _with_usual(profile: Profile, calibration: Sequence[Value]) -> Profile:
     counts = Counter(map(profile.placer(0), calibration))
     least = max(USUAL_ROWS, USUAL_SHARE * len(calibration))
     return structs.replace(profile, usual=tuple(odd for odd in (BLANK, OUTSIDE) if counts[odd] >= least))
 
 
-def _periods(columns: Sequence[Column], values: Values) -> list[str]:
+def periods(columns: Sequence[Column], values: Values) -> list[str]:
     lines = []
     for column in columns:
         if column.kind == "date" and (days := [str(day)[:10] for day in values[column.name] if day is not None]):

@@ -26,6 +26,11 @@ class ExampleUse:
     held_out_confidence: NDArray[np.float64]
     held_out_classes: NDArray[np.float64]  # (2, n): trust and familiarity of rows whose whole class was held out
 
+    @property
+    def shaping(self) -> NDArray[np.bool_]:
+        """The entries that the model was fitted on. For someone else's, which may have none, those that calibrate."""
+        return np.asarray(self.roles == (FIT if (self.roles == FIT).any() else CALIBRATION))
+
     def training_counts(self, classes: int) -> NDArray[np.intp]:
         return np.bincount(self.labels[self.roles == FIT], minlength=classes)
 

@@ -7,9 +7,11 @@ from typing import Any
 from msgspec import structs
 
 from solvi_engine.core.questions import Option, Question
+from solvi_engine.errors import BuildError
 from solvi_engine.tasks.class_labels import classes_of, take_examples
 from solvi_engine.tasks.classes import ClassTask
 from solvi_engine.tasks.examples import Examples
+from solvi_engine.tasks.own_examples import take_scored
 from solvi_engine.tasks.pair_columns import as_pairs, find_pairs
 from solvi_engine.tasks.settings import Settings
 from solvi_engine.tasks.task import Task
@@ -22,6 +24,10 @@ def task_of(questions: Sequence[Question], settings: Settings, known: Examples |
 
         return SpanTask.about(questions, settings)
     classes = classes_of(questions[0], known) if isinstance(known, Examples) else tuple(known)
+    if settings.scores:
+        from solvi_engine.tasks.own_model import OwnModelTask
+
+        return OwnModelTask(tuple(questions), settings, classes)
     if settings.pairs:
         from solvi_engine.tasks.pairs import PairTask
 
@@ -38,6 +44,11 @@ def read_task(
     **pair_choices: bool,
 ) -> tuple[Task[Any], Examples]:
     """Recognise the task from the arguments of `build`, and read its examples."""
+    if settings.scores:
+        if document is not None or pairs:
+            raise BuildError("With scores, your model has read the case already, so document and pairs do not apply.")
+        question, examples, settings = take_scored(asked, given, settings)
+        return task_of([question], settings, examples), examples
     if (
         document is not None
         or isinstance(asked, list | tuple)

@@ -6,8 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
+from solvi_engine.core.inputs import is_frame
+from solvi_engine.core.wording import listed
 from solvi_engine.errors import BuildError
 from solvi_engine.tables.values import category_key, is_blank, read_category
+from solvi_engine.tasks.examples import Examples, split_pairs
 from solvi_engine.tasks.score_reader import WORDS, Cases, number_in, settled
 from solvi_engine.tasks.scores import Scores
 
@@ -27,9 +32,12 @@ class FoundScores(NamedTuple):
     scores: Scores
 
 
-def find_scores(cases: Cases, truth: str | None = None) -> FoundScores | None:
-    """The likeliest reading of the file as a model's predictions beside the `truth`, if it looks like that at all."""
-    cases = cases[:: len(cases) // LOOKED_AT + 1]
+def find_scores(given: Any, truth: str | None = None) -> FoundScores | None:
+    """The likeliest reading of the file as a model's predictions beside the `truth`, if it looks like that at all.
+
+    `given` is a loaded Table, a DataFrame, or a list of cases.
+    """
+    cases = _some_of(given)
     cells = {name: [case.get(name) for case in cases] for name in (cases[0] if cases else ())}
     keys = {name: [None if is_blank(c) else category_key(read_category(c)) for c in cells[name]] for name in cells}
     answers = [name for name in cells if 2 <= len(set(keys[name]) - {None}) <= min(MOST_ANSWERS, len(cases) / 2)]
@@ -46,8 +54,67 @@ def find_scores(cases: Cases, truth: str | None = None) -> FoundScores | None:
         if probabilities or confidence or (answer and _PREDICTION.search(_words(answer))):
             version = next((o for o in others if o != answer and _VERSION.fullmatch(_words(o))), None)
             with suppress(BuildError):
-                return FoundScores(name, settled(Scores(answer, confidence, probabilities, version), cases))
+                scores = settled(Scores(answer, confidence, probabilities, version), cases)
+                return FoundScores(name, structs.replace(scores, scale=None, levels=()))  # all the rows settle those
     return None
+
+
+def scores_in(asked: Any, given: Any) -> Scores:
+    """For a build that is told to find them. Its arguments are as those of `build`."""
+    label = getattr(asked, "name", asked)
+    if not hasattr(given, "columns"):
+        given = [case | {label: answer} for case, answer in zip(*split_pairs(given), strict=True)]
+    if not (found := find_scores(given, str(label))):
+        raise BuildError(
+            f"No columns look like a model's predictions of “{label}”. Name its answer and its confidence."
+        )
+    return found.scores
+
+
+def _some_of(given: Any) -> Cases:
+    if not hasattr(given, "columns"):
+        return list(given[:: len(given) // LOOKED_AT + 1])
+    from solvi_engine.tables.reading import rows_of
+
+    frame = given if is_frame(given) else given.frame
+    return rows_of(frame.iloc[:: len(frame) // LOOKED_AT + 1])
+
+
+def find_scores_alone(given: Any) -> Scores | None:
+    """As `find_scores`, for a file that has no right answers. Only the columns' names can tell."""
+    cases = _some_of(given)
+    cells = {name: [case.get(name) for case in cases] for name in (cases[0] if cases else ())}
+    numbers = [name for name in cells if _share(cells[name], lambda c: number_in(c) is not None) > 0.9]
+    families: dict[str, dict[str, str]] = {}
+    for name in numbers:
+        if (parts := re.fullmatch(r"([^\W_]+)[\W_]+(.+?)\W*", name)) and _says_score(parts[1].lower()):
+            families.setdefault(parts[1], {})[parts[2]] = name
+    if len(family := max(families.values(), key=len, default={})) > 1:
+        return Scores(probabilities=family)
+    few = [name for name in cells if len(set(map(str, cells[name]))) <= min(MOST_ANSWERS, len(cases) / 2)]
+    named = (name for name in few if _PREDICTION.search(_words(name)) and not _says_score(_words(name)))
+    if answer := next((name for name in named if not _VERSION.fullmatch(_words(name))), None):
+        return Scores(answer, _confidence(answer, [name for name in cells if name != answer]))
+    return None
+
+
+def _says_score(words: str) -> bool:
+    return bool(_CONFIDENCE.search(words) or _SCORE.search(words))
+
+
+def hint_about_scores(label: str, examples: Examples) -> list[str]:
+    """A note for a build without scores, if its examples seem to have some."""
+    names = [_words(name) for name in (label, *(column.name for column in examples.columns))]
+    if not any(_PREDICTION.search(name) or _says_score(name) for name in names):
+        return []
+    rows = examples.rows[:: len(examples.rows) // 500 + 1]
+    if not (found := find_scores([examples.case(row) | {label: row.label} for row in rows])):
+        return []
+    return [
+        f"The examples seem to hold a model's predictions ({listed(found.scores.columns, 3)}) beside the right answer "
+        f"(“{found.truth}”). This build has learned a new model, which may overrule that one. To keep its answers, "
+        "build with scores (--scores on the command line)."
+    ]
 
 
 def _words(name: str) -> str:
@@ -82,7 +149,7 @@ def _by_answer(labels: Mapping[str, str], numbers: Sequence[str]) -> dict[str, s
             if found:
                 families.setdefault((before, after), {})[label] = name
     for marks, family in sorted(families.items(), key=lambda each: -len(each[1])):
-        says_so = any(pattern.search(" ".join(marks)) for pattern in (_CONFIDENCE, _SCORE))
+        says_so = _says_score(" ".join(marks))
         if len(set(family.values())) == len(family) and (
             len(family) >= len(labels) / 2 if says_so else len(family) == len(labels) and not "".join(marks).strip()
         ):

@@ -30,10 +30,11 @@ WORDS = (
 STRAYS = 0.02  # of the values may lie outside a scale; their cases go to a person
 ROUNDING = 1e-4  # by which a score may pass the end of its scale
 TOP_RATING = 10
+LOWEST = -1e6  # stands for minus infinity
 SUREST = 1e-12  # the least doubt that is told from none
 
 
-class Said(NamedTuple):
+class Prediction(NamedTuple):
     answer: Option
     confidence: float  # from 0 to 1, as the model has it; it need not be the chance of being right
     sureness: float  # the same as log-odds, which keeps the surest apart
@@ -104,56 +105,67 @@ def _as_probability(scores: Scores, cases: Cases) -> Scores:
 class ScoreReader:
     """For `scores` that are settled, and the answers that the question allows."""
 
-    def __init__(self, scores: Scores, answers: Answer) -> None:
+    def __init__(self, scores: Scores, answers: Answer, renames: Mapping[str, Option] | None = None) -> None:
         self.scores, self._answers = scores, answers
+        self._renames = {category_key(former): label for former, label in (renames or {}).items()}
         self._levels = {_level(level): place for place, level in enumerate(scores.levels)}
-        self._options = [answers.find(name) for name in scores.probabilities]
-        if None in self._options:
-            name = list(scores.probabilities)[self._options.index(None)]
-            raise BuildError(
-                f"There are probabilities for “{name}”, which is no answer. {suggestion(name, answers.options)}"
-            )
+        self._options = list(map(self._find, scores.probabilities))
         if len(self._options) == 1:
             self._options.append(next(option for option in answers.options if option != self._options[0]))
 
-    def read(self, case: Mapping[str, object]) -> Said:
+    def version(self, case: Mapping[str, object]) -> str | None:
+        """None where no column names it."""
+        return read_category(_cell(case, self.scores.version)) if self.scores.version else None
+
+    def confidence_cell(self, case: Mapping[str, object]) -> str | float:
+        """The level, or the number on its own scale."""
+        name = str(self.scores.confidence)
+        return _level(case[name]) if self._levels else self._number(case, name)
+
+    def read(self, case: Mapping[str, object]) -> Prediction:
         """An InputError says why the case cannot be read."""
         scores, answer = self.scores, None
-        if scores.answer and (answer := self._answers.find(cell := _cell(case, scores.answer))) is None:
+        if scores.answer and (answer := self._find(cell := _cell(case, scores.answer))) is None:
             raise InputError(f"“{scores.answer}” is {shown(cell)}, which is not one of the answers.")
         if scores.probabilities:
             return self._from_probabilities(case, answer)
         assert answer is not None
         if not scores.confidence:
-            return Said(answer, 0.5, 0.0)
+            return Prediction(answer, 0.5, 0.0)
         if scores.scale == "logit":
-            sureness = max(self._number(case, scores.confidence), -1e6)
-            return Said(answer, sigmoid(sureness), sureness)
+            sureness = self._number(case, scores.confidence)
+            return Prediction(answer, sigmoid(sureness), sureness)
         confidence = self._level(case) if self._levels else self._probability(case, scores.confidence)
-        return Said(answer, confidence, log_odds(confidence))
+        return Prediction(answer, confidence, log_odds(confidence))
 
-    def or_none(self, case: Mapping[str, object]) -> Said | None:
+    def or_none(self, case: Mapping[str, object]) -> Prediction | None:
         with suppress(InputError):
             return self.read(case)
         return None
 
-    def _from_probabilities(self, case: Mapping[str, object], answer: Option | None) -> Said:
+    def _from_probabilities(self, case: Mapping[str, object], answer: Option | None) -> Prediction:
         names = self.scores.numbers
         if self.scores.scale == "logit":
-            logits = [max(self._number(case, name), -1e6) for name in names] + [0.0] * (len(names) == 1)
+            logits = [self._number(case, name) for name in names] + [0.0] * (len(names) == 1)
             top = max(logits)
             chances = [exp(logit - top) for logit in logits]
         else:
             chances = [self._probability(case, name) for name in names]
             chances += [1 - chances[0]] * (len(names) == 1)
         if not (total := sum(chances)):
-            raise InputError("Every probability is 0.")
+            raise InputError("every probability is 0.")
         total = max(total, 1)  # less than 1 leaves room for answers that have no column
-        by_answer = {o: p / total for o, p in zip(self._options, chances, strict=True) if o is not None}
-        ranked = sorted(by_answer.items(), key=lambda each: -each[1])
-        answer = ranked[0][0] if answer is None else answer
-        confidence = by_answer.get(answer, 0.0)
-        return Said(answer, confidence, log_odds(confidence), tuple(each for each in ranked if each[0] != answer))
+        ranked: dict[Option | None, float] = {}
+        for at in sorted(range(len(chances)), key=chances.__getitem__, reverse=True):
+            ranked[self._options[at]] = ranked.get(self._options[at], 0) + chances[at] / total
+        if answer is None and (answer := next(iter(ranked))) is None:
+            raise InputError("its likeliest answer is not one of the answers.")
+        confidence = ranked.pop(answer, 0.0)
+        others = tuple((other, chance) for other, chance in ranked.items() if other is not None)
+        return Prediction(answer, confidence, log_odds(confidence), others)
+
+    def _find(self, cell: object) -> Option | None:
+        return self._answers.find(self._renames.get(category_key(str(cell)), cell) if self._renames else cell)
 
     def _level(self, case: Mapping[str, object]) -> float:
         name = str(self.scores.confidence)
@@ -169,12 +181,30 @@ class ScoreReader:
         (low, high, what), number = RANGES[self.scores.scale], number_in(cell := _cell(case, name))
         if number is None or not low - ROUNDING <= number <= high + ROUNDING:
             raise InputError(f"“{name}” is {shown(cell)}, which is not {what}.")
-        return min(max(number, low), high)
+        return min(max(number, low, LOWEST), high, -LOWEST)
 
 
-def read_scores(scores: Scores, cases: Cases, answers: Answer) -> list[Said | None]:
+def read_scores(scores: Scores, cases: Cases, answers: Answer) -> list[Prediction | None]:
     """What the model said about each case of a file; None where that cannot be read."""
     return list(map(ScoreReader(settled(scores, cases), answers).or_none, cases))
+
+
+def described(scores: Scores) -> str:
+    """How settled `scores` are read, for their user to check."""
+    answer = f"Its answer is in “{scores.answer}”" if scores.answer else "Its answer is the likeliest one"
+    if not scores.numbers:
+        return f"{answer}, with no confidence."
+    if scores.levels:
+        return f"{answer}, and “{scores.confidence}” is a level, least sure first: {listed(scores.levels, 11)}."
+    what = (
+        "a logit, or any number that is higher where it is surer"
+        if scores.scale == "logit"
+        else RANGES[scores.scale][2]
+    )
+    if scores.confidence:
+        return f"{answer}, and “{scores.confidence}” is {what}."
+    columns = listed((f"“{name}” for {answer}" for answer, name in scores.probabilities.items()), 3)
+    return f"{answer}, and each of its scores is {what}: {columns}."
 
 
 def number_in(cell: object) -> float | None:

@@ -10,6 +10,10 @@ from solvi_engine.errors import BuildError
 from solvi_engine.tables.values import category_key, read_category
 
 Scale = Literal["probability", "percent", "log", "logit", "levels"]
+OWN_MODEL_HINT = (
+    "If it is your own model, send its answer and confidence with each case instead, and build with "
+    "scores=sv.Scores(answer=..., confidence=...). That works in `decide` and `serve` too."
+)
 
 
 class Scores(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -2,10 +2,12 @@
 
 from msgspec import Struct
 
+from solvi_engine.core.questions import Option
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import BuildError
 from solvi_engine.promise.threshold import Promise
 from solvi_engine.tables.columns import Kind
+from solvi_engine.tasks.scores import Scores
 
 DELTA = 0.1  # 90% confidence; a smaller chance of failing costs many answers on a small file
 SPOT_CHECKS = 0.03  # a small part of the reviewers' work, which still shows a broken promise within thousands of cases
@@ -34,6 +36,9 @@ class Settings(Struct, frozen=True):
     key: str | None = None  # the column with the caller's own id of a case; no model reads it
     kinds: dict[str, Kind] = {}  # as the builder corrected them
     keep_learning: bool = False  # a version that was learned from the reviews goes live by itself
+    scores: Scores | None = None  # someone else's model gives the answers; this and the next two are for that
+    model_versions: tuple[str, ...] = ()  # those that are calibrated, oldest first
+    renames: dict[str, Option] = {}  # today's label for an answer that it still gives under a former name
 
     def __post_init__(self) -> None:
         if type(self.seed) is not int or not 0 <= self.seed < 2**32:

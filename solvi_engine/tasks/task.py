@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from msgspec import Struct, structs
@@ -28,6 +28,20 @@ S = TypeVar("S", bound=Scorer)
 Values = dict[str, list[Value]]  # by column: each example's value, as read
 
 
+class CalibrationSample(NamedTuple):
+    """Calibration rows that were drawn beforehand, as relearning does. No test set is then kept."""
+
+    record: str  # the id of the draw's record
+    rows: Sequence[int]  # positions among the examples
+    unused: Sequence[int] | None = None  # for a learned version, whose slow path is not calibrated again
+    delta_share: float = 1.0  # where it is one of several samples that may be tried
+
+    @property
+    def is_held_out(self) -> bool:
+        """Whether the rows only try a learned version, and are too few to calibrate it."""
+        return self.unused is not None
+
+
 class TrainingData(NamedTuple):
     """The examples, read and split. A task may learn only from those whose role is FIT."""
 
@@ -39,6 +53,7 @@ class TrainingData(NamedTuple):
     roles: NDArray[np.int64]
     units: NDArray[np.int64]
     plan: Plan  # the catalog's steps, without conditions: those may change later without a new fit
+    sample: CalibrationSample | None
 
 
 class RepeatKeys(NamedTuple):
@@ -73,6 +88,8 @@ class FitSummary(Struct, frozen=True):
         HeldReview, ...
     ] = ()  # for a version that was learned in the background, what its threshold rests on
     clearly_better: bool = False  # than the version before it, on those held-out reviews
+    own_model: Literal["plain", "refined"] | None = None  # with `scores`: whether other columns help to set the trust
+    delta_share: float = 1.0  # of `delta`, where the same rows might have calibrated another version too
 
 
 class QuoteCounts(Struct, frozen=True):
@@ -123,6 +140,10 @@ class Task(ABC, Generic[S]):
         return RepeatKeys(read, [values[c.name] for c in columns if c.kind == "id"], values[group] if group else None)
 
     # Fitting and scoring
+
+    def prepared(self, examples: Examples, sample: CalibrationSample | None) -> Self:
+        """With any settings that follow from the rows which it is about to be fitted on."""
+        return self
 
     @abstractmethod
     def fit(self, data: TrainingData, progress: Progress) -> tuple[S, ExampleUse, FitSummary]: ...

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from difflib import get_close_matches
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec import structs
@@ -17,16 +17,15 @@ from solvi_engine.tables.values import reader
 from solvi_engine.tasks.example_use import CALIBRATION, FIT, SLOW_CALIBRATION, TEST, UNUSED
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.settings import MOST_SLOW_ROWS, Settings
-from solvi_engine.tasks.task import LEAST_EXAMPLES, FitSummary, Model, Task, TrainingData
+from solvi_engine.tasks.task import (
+    LEAST_EXAMPLES,
+    CalibrationSample as CalibrationSample,
+    FitSummary,
+    Model,
+    Task,
+    TrainingData,
+)
 from solvi_engine.training.split import Split, split
-
-
-class CalibrationSample(NamedTuple):
-    """Calibration rows that were drawn beforehand, as relearning does. No test set is then kept."""
-
-    record: str  # the id of the draw's record
-    rows: Sequence[int]  # positions among the examples
-    unused: Sequence[int] | None = None  # for a learned version, whose slow path is not calibrated again
 
 
 def fit_model(
@@ -34,6 +33,7 @@ def fit_model(
 ) -> tuple[Model, FitSummary]:
     """`plan` has the catalog's steps and no conditions."""
     progress("Reading the examples", 0.0)
+    task = task.prepared(examples, sample)
     settings = task.settings
     values, left_out = _read_columns(examples, settings)
     columns = [column for column in examples.columns if column.name not in left_out and column.name not in plan.steps]
@@ -41,7 +41,8 @@ def fit_model(
     rows = list(zip(*(values[column.name] for column in columns), strict=True)) or [()] * len(labels)
     times = _times(settings.time, examples.columns, values) if settings.time else None
     parts = split(keys.columns, rows, labels, groups=keys.groups, times=times, ids=keys.ids, seed=settings.seed)
-    data = TrainingData(examples, columns, left_out, values, labels, _roles(parts, sample, settings), parts.units, plan)
+    roles = _roles(parts, sample, settings)
+    data = TrainingData(examples, columns, left_out, values, labels, roles, parts.units, plan, sample)
     scorer, use, summary = task.fit(data, progress)
     return Model(task, scorer, use), structs.replace(
         summary,

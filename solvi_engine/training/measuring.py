@@ -12,6 +12,7 @@ from solvi_engine.promise.threshold import ROUND_LEVELS, Promise, advise
 from solvi_engine.tasks.example_use import CALIBRATION, RARE, ROLES, SLOW_CALIBRATION
 from solvi_engine.tasks.task import FitSummary, Model
 from solvi_engine.training.calibration import HoldoutResults, calibrate_routing
+from solvi_engine.training.own_results import own_results
 from solvi_engine.training.report import (
     Band,
     ClassResult,
@@ -26,6 +27,7 @@ from solvi_engine.training.suspects import suspects_of
 
 def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Report:
     (task, scorer, use), settings, promise = model, model.task.settings, model.task.settings.promise
+    promise = replace(promise, delta=promise.delta * fit.delta_share)
     # A tighter promise would hand over cases that the slow path was not asked about.
     levels = {level for level in ROUND_LEVELS if not results.slow or results.slow_alone or level > promise.level}
     curve = {level: _point(replace(promise, level=level), results) for level in sorted({*levels, promise.level})}
@@ -34,12 +36,12 @@ def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Repor
     if not point.promised and not fit.held_reviews:
         evidence = results.slow_evidence(Thresholds(), promise) if results.slow_alone else results.model_evidence()
         if needed := advise(promise, *evidence).more_examples:
-            more = _examples_for(needed, counts, bool(fit.sample))
+            more = _examples_for(needed, counts, bool(fit.sample or fit.own_model == "plain"))
         looser = next((each.level for each in curve.values() if each.level > promise.level and each.promised), None)
     forced, measured = (results.roles == results.measuring) & results.forced, results.rows(results.measuring)
     alone, _, given = results.answered(point.routing)
     return Report(
-        promise=promise,
+        promise=settings.promise,
         fit=fit,
         split="recent" if fit.sample else "time" if settings.time else "group" if settings.group else "random",
         examples=dict(zip(ROLES, counts, strict=True)),
@@ -62,6 +64,7 @@ def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Repor
         slow_calls=len(results.replies),
         slow_cost=sum((reply.cost for reply in results.replies), 0.0),
         clauses=task.quote_counts(results.labels[measured], given[measured], alone[measured]),
+        own=own_results(settings, fit, results, point.routing, lambda other: _point(promise, other).share),
     )
 
 

@@ -8,6 +8,7 @@ from solvi_engine.core.questions import Option
 from solvi_engine.core.routing import Routing
 from solvi_engine.promise.threshold import Promise
 from solvi_engine.tasks.task import FitSummary, QuoteCounts
+from solvi_engine.training.own_results import OwnResults
 
 Interval = tuple[float, float]  # 95%
 
@@ -104,6 +105,7 @@ class Report(Struct, frozen=True):
     slow_calls: int = 0  # that the build made
     slow_cost: float = 0.0
     clauses: QuoteCounts | None = None
+    own: OwnResults | None = None  # with `scores`
 
     @property
     def promised(self) -> bool:

@@ -114,7 +114,11 @@ def usage(report: Report) -> list[str]:
         f"{counts['calibration'] + counts['dispatch']:,} {purpose}"
         + (f". {split}" if fit.held_reviews else f", {counts['test']:,} kept aside for measuring. {split}")
     ]
-    if counts["unused"]:
+    if report.own and not (counts["fit"] or counts["test"] or fit.sample):
+        lines = [f"{counts['calibration'] + counts['dispatch']:,} examples set the promise. None was spent on fitting."]
+    if counts["unused"] and report.own and not fit.held_reviews:
+        lines.append(f"Not used: {counts['unused']:,} that are out of date, or from another version of your model.")
+    elif counts["unused"]:
         why = (
             "are held out, out of date or settled by a check"
             if fit.held_reviews
@@ -127,7 +131,7 @@ def usage(report: Report) -> list[str]:
         lines.append(
             f"Repeats (same id, text or group): {report.repeats:,}. Each stays with its original and counts once."
         )
-    lines.append(fit.description)
+    lines += [fit.description, *(report.own.sentences(report.point.share) if report.own else ())]
     if counts["dispatch"]:
         cost = f", costing {report.slow_cost:.4g}" if report.slow_cost else ""
         used = (

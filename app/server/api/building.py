@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import HTMLResponse
-from pydantic import Field
+from pydantic import Field, Json as InJson
 
 import solvi_engine as sv
 from solvi_engine.errors import Conflict, InputError, NotFound
@@ -13,6 +13,7 @@ from solvi_engine.public import Version, check_name
 from solvi_workbench.presentation import system_replies
 from solvi_workbench.presentation.report import report_file
 from solvi_workbench.server.api.common import Admin, Json, Reader, Text, name_of
+from solvi_workbench.server.api.scores import ABOUT, ScoresFields, scores_of
 from solvi_workbench.server.api.systems import CheckFields, Name, Signed, TermsFields
 
 _FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
@@ -40,11 +41,13 @@ class BuildOptions(TermsFields, Signed):
 class BuildRequest(BuildOptions, CheckFields):
     rows: list[dict[str, Any]] = Field(min_length=1, fail_fast=True)
     kinds: dict[Name, Name] = Field({}, description="By column: number, date, category, text or id.")
+    scores: ScoresFields | bool | None = Field(None, description=ABOUT)
 
 
 class FileOptions(BuildOptions):
     label: list[Name]
     kind: list[Annotated[Name, Field(pattern="=")]] = Field([], description="COLUMN=KIND, such as postcode=category.")
+    scores: InJson[ScoresFields | bool] | None = Field(None, description=f"{ABOUT} Written as JSON.")
     filename: Name | None = Field(None, description="Its ending tells the format, where the content does not.")
     sheet: Name | None = None
     decimal: Literal[".", ","] | None = None
@@ -59,7 +62,9 @@ async def _content(request: Request) -> bytes:
 def router(workspace: sv.Workspace) -> APIRouter:
     routes, commits = APIRouter(tags=["building"]), workspace.ledger.commits
 
-    def build(name: str, options: BuildOptions, by: str, content: bytes, reading: dict[str, Any], **more: Any) -> Json:
+    def build(
+        name: str, options: BuildRequest | FileOptions, by: str, content: bytes, reading: dict[str, Any], **more: Any
+    ) -> Json:
         from solvi_engine.public import load_table  # It loads pandas, which the server's start should not wait for.
 
         name, labels = check_name(name), [options.label] if isinstance(options.label, str) else options.label
@@ -73,6 +78,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
         name_is_as_seen()
         table = load_table(content, **reading | {"kinds": reading["kinds"] | own})
         settings = options.model_dump(include=_SETTINGS) | options.terms()
+        settings["scores"] = scores_of(options.scores)
         with commits.deferred(name_is_as_seen):  # It is checked again when the fit is done.
             commits.long_work()
             asked = labels if options.document else labels[0]
