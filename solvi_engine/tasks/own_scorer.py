@@ -16,7 +16,7 @@ from solvi_engine.tables.columns import Column, Value
 from solvi_engine.tasks.class_scorer import MOST_CANDIDATES
 from solvi_engine.tasks.mistake_signal import Signal
 from solvi_engine.tasks.profile import Binner, Profile
-from solvi_engine.tasks.score_reader import Prediction, ScoreReader
+from solvi_engine.tasks.score_reader import ModelResult, ScoreReader
 from solvi_engine.tasks.scorer import Scored, features_of
 from solvi_engine.tasks.trust_curve import Floats, TrustCurve, trust_of
 
@@ -36,7 +36,7 @@ class Weighing(msgspec.Struct, frozen=True):
 class _Read(NamedTuple):
     place: int
     version: int
-    said: Prediction
+    said: ModelResult
     row: tuple[Value, ...]  # a value for each profile
 
 
@@ -128,7 +128,7 @@ class OwnScorer:
             logits = weighing.signal.logits(self.head, [case.row[self._others] for case in cases], answers, base)
         return trust_of(logits), trust_of(base)
 
-    def _candidates(self, said: Prediction, trust: float) -> tuple[tuple[Option, float], ...]:
+    def _candidates(self, said: ModelResult, trust: float) -> tuple[tuple[Option, float], ...]:
         """With the model's own probabilities, where it gives any."""
         scores = self.reader.scores
         gives_chances = scores.probabilities or scores.scale in ("probability", "percent", "log")
@@ -140,7 +140,7 @@ def derived_columns(reader: ScoreReader) -> list[Column]:
     return [ANSWER] * (not reader.scores.answer) + [CONFIDENCE] * bool(reader.scores.probabilities)
 
 
-def watched_values(reader: ScoreReader, case: Case, said: Prediction) -> tuple[list[Value], list[Value]]:
+def watched_values(reader: ScoreReader, case: Case, said: ModelResult) -> tuple[list[Value], list[Value]]:
     """For the scores' columns, and for the `derived_columns`. A probability is watched only through those."""
     scores, answer = reader.scores, str(said.answer)
     own: list[Value] = [answer] if scores.answer else []

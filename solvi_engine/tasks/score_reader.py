@@ -34,7 +34,7 @@ LOWEST = -1e6  # stands for minus infinity
 SUREST = 1e-12  # the least doubt that is told from none
 
 
-class Prediction(NamedTuple):
+class ModelResult(NamedTuple):
     answer: Option
     confidence: float  # from 0 to 1, as the model has it; it need not be the chance of being right
     sureness: float  # the same as log-odds, which keeps the surest apart
@@ -122,7 +122,7 @@ class ScoreReader:
         name = str(self.scores.confidence)
         return _level(case[name]) if self._levels else self._number(case, name)
 
-    def read(self, case: Mapping[str, object]) -> Prediction:
+    def read(self, case: Mapping[str, object]) -> ModelResult:
         """An InputError says why the case cannot be read."""
         scores, answer = self.scores, None
         if scores.answer and (answer := self._find(cell := _cell(case, scores.answer))) is None:
@@ -131,19 +131,19 @@ class ScoreReader:
             return self._from_probabilities(case, answer)
         assert answer is not None
         if not scores.confidence:
-            return Prediction(answer, 0.5, 0.0)
+            return ModelResult(answer, 0.5, 0.0)
         if scores.scale == "logit":
             sureness = self._number(case, scores.confidence)
-            return Prediction(answer, sigmoid(sureness), sureness)
+            return ModelResult(answer, sigmoid(sureness), sureness)
         confidence = self._level(case) if self._levels else self._probability(case, scores.confidence)
-        return Prediction(answer, confidence, log_odds(confidence))
+        return ModelResult(answer, confidence, log_odds(confidence))
 
-    def or_none(self, case: Mapping[str, object]) -> Prediction | None:
+    def or_none(self, case: Mapping[str, object]) -> ModelResult | None:
         with suppress(InputError):
             return self.read(case)
         return None
 
-    def _from_probabilities(self, case: Mapping[str, object], answer: Option | None) -> Prediction:
+    def _from_probabilities(self, case: Mapping[str, object], answer: Option | None) -> ModelResult:
         names = self.scores.numbers
         if self.scores.scale == "logit":
             logits = [self._number(case, name) for name in names] + [0.0] * (len(names) == 1)
@@ -162,7 +162,7 @@ class ScoreReader:
             raise InputError("its likeliest answer is not one of the answers.")
         confidence = ranked.pop(answer, 0.0)
         others = tuple((other, chance) for other, chance in ranked.items() if other is not None)
-        return Prediction(answer, confidence, log_odds(confidence), others)
+        return ModelResult(answer, confidence, log_odds(confidence), others)
 
     def _find(self, cell: object) -> Option | None:
         return self._answers.find(self._renames.get(category_key(str(cell)), cell) if self._renames else cell)
@@ -184,7 +184,7 @@ class ScoreReader:
         return min(max(number, low, LOWEST), high, -LOWEST)
 
 
-def read_scores(scores: Scores, cases: Cases, answers: Answer) -> list[Prediction | None]:
+def read_scores(scores: Scores, cases: Cases, answers: Answer) -> list[ModelResult | None]:
     """What the model said about each case of a file; None where that cannot be read."""
     return list(map(ScoreReader(settled(scores, cases), answers).or_none, cases))
 
