@@ -136,8 +136,10 @@ def _version(body: VersionBody, mention: Mention) -> VersionBody:
         for condition in body.conditions
     )
     copy = structs.replace(_hidden_in(body, ["questions", "steps"], hide), conditions=conditions)
-    if spec and (hidden_spec := _hidden(spec, hide)) != spec:
-        copy.model = msgspec.Raw(msgspec.json.encode(hidden_spec))
+    if spec:
+        settings = _hidden_in(spec.settings, ["scores", "renames"], hide, keys=True)  # Their keys are labels.
+        if (hidden_spec := _hidden(structs.replace(spec, settings=settings), hide)) != spec:
+            copy.model = msgspec.Raw(msgspec.json.encode(hidden_spec))
     return copy
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from solvi_engine.core.decision import DecisionTrace, Verdict
-from solvi_engine.core.wording import counted, listed, shown
+from solvi_engine.core.wording import ERASED, counted, listed, shown
 from solvi_engine.errors import InputError, ModelErased, SolviError
 from solvi_engine.ledger.chain import Ledger, head, pages
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody
@@ -64,7 +64,9 @@ class Rerun:
                     return step, f"step {step} gave {_said(then, step)} then and gives {_said(now, step)} now."
         for question, old in body.answers.items():
             new = trace.answers[question]
-            if old.answer != new.answer or old.by != new.by or old.cause != new.cause:
+            # An erased label has since become one that is never given alone.
+            erased_since = new.cause == "rare" and ERASED in str(new.candidates[:1])
+            if old.answer != new.answer or old.by != new.by or (old.cause != new.cause and not erased_since):
                 return question, f"{question} was {_route(old)} then and is {_route(new)} now."
             if old.quote != new.quote:
                 return question, f"the quote for {question} is another one now."

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from statistics import median
 from typing import Any, NamedTuple
 
 from msgspec import structs
@@ -51,6 +52,8 @@ def find_scores(given: Any, truth: str | None = None) -> FoundScores | None:
         probabilities = _by_answer(labels, [other for other in numbers if other in others and other != answer])
         sure = [o for o in others if o != answer and (o in numbers or _share(keys[o], WORDS.__contains__) > 0.9)]
         confidence = None if probabilities or not answer else _confidence(answer, sure)
+        if not (answer or probabilities) and (truth or _TRUTH.search(_words(name))):
+            probabilities = _of_two(keys[name], labels, {other: cells[other] for other in sure if other in numbers})
         if probabilities or confidence or (answer and _PREDICTION.search(_words(answer))):
             version = next((o for o in others if o != answer and _VERSION.fullmatch(_words(o))), None)
             with suppress(BuildError):
@@ -155,6 +158,23 @@ def _by_answer(labels: Mapping[str, str], numbers: Sequence[str]) -> dict[str, s
         ):
             return family
     return {}
+
+
+def _of_two(
+    truth: Sequence[str | None], labels: Mapping[str, str], numbers: Mapping[str, list[object]]
+) -> dict[str, str]:
+    """A lone score, such as `y_score`, is for the one of two answers that it is higher for."""
+    name = next((name for name in numbers if _says_score(_words(name))), None)
+    if len(labels) != 2 or name is None:
+        return {}
+    scores = list(map(number_in, numbers[name]))
+
+    def typical(key: str) -> float:
+        return median(
+            [score for own, score in zip(truth, scores, strict=True) if own == key and score is not None] or [0]
+        )
+
+    return {labels[max(labels, key=typical)]: name}
 
 
 def _confidence(answer: str, columns: Sequence[str]) -> str | None:

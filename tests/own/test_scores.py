@@ -135,11 +135,22 @@ def test_unusable_scores_are_refused(workspace, arguments, message):
     assert workspace.systems() == []
 
 
+def test_an_erased_answer_leaves_the_columns_of_probabilities_too(workspace):
+    scores = sv.Scores(probabilities={"Ann Smith": "p_spam", "ham": "p_ham"})
+    frame = only(mails(300), scores).replace({"spam": "Ann Smith"})
+    sv.build("truth", frame, scores=scores, max_error=0.1, storage=workspace).ask_many(frame[:20].drop(columns="truth"))
+    workspace.erase_value("Ann Smith", by="Bob", why="asked")
+    system = workspace.system("truth")
+    assert b"Smith" not in workspace.records.get(system.version).body and workspace.replay().ok
+    assert [system.ask({"p_spam": p, "p_ham": 1 - p}).answer for p in (0.9999, 0.0001)] == [None, "ham"]
+
+
 def test_columns_of_predictions_are_found_and_others_are_not():
     frame = mails(200)
     assert find_scores(only(frame, SCORES)) == ("truth", SCORES)
     assert find_scores(only(frame, BY_ANSWER)) == ("truth", BY_ANSWER)
     assert [find_scores_alone(frame[list(each.columns)]) for each in (SCORES, BY_ANSWER)] == [SCORES, BY_ANSWER]
+    assert find_scores(frame[["truth"]].assign(y_score=frame["p_spam"])).scores.probabilities == {"spam": "y_score"}
     assert find_scores(predictions.results(200)).scores.version == "model_version"
     assert find_scores(refunds.examples(200)) is None and find_scores(tickets.examples(200)) is None
     assert "To keep its answers, build with scores" in sv.build("truth", frame, max_error=0.1).explain()
