@@ -11,7 +11,7 @@ from solvi_engine.public import Who
 from solvi_workbench import ui
 from solvi_workbench.presentation.markup import asset, link
 
-SHEETS = ("style", "streamlit", "controls", "guard", "show")
+SHEETS = ("style", "streamlit", "controls", "groups", "guard", "show")
 PAGES = {  # its title, its icon, and the scope that opening it takes
     "overview": ("Overview", "space_dashboard", "read"),
     "build": ("Build", "construction", "admin"),
@@ -19,6 +19,7 @@ PAGES = {  # its title, its icon, and the scope that opening it takes
     "decide": ("Decide", "call_split", "ask"),
     "review": ("Review", "inbox", "review"),
     "monitor": ("Monitor", "monitoring", "read"),
+    "period": ("Period", "date_range", "read"),
     "knowledge": ("Knowledge", "account_tree", "read"),
     "records": ("Records", "receipt_long", "read"),
     "backends": ("Back ends", "compare_arrows", "admin"),

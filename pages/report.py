@@ -10,7 +10,7 @@ from solvi_workbench import ui
 from solvi_workbench.presentation.cards import spec_at
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.presentation.report import COSTS, report_body, report_file, today
-from solvi_workbench.ui import backlog, changing, forms, lifecycle, term_editors
+from solvi_workbench.ui import backlog, changing, forms, groups, lifecycle, term_editors
 from solvi_workbench.ui.editing import TermForms
 
 EDITORS = {
@@ -39,13 +39,17 @@ def draw(workspace: sv.Workspace) -> None:
     above = st.container()
     can_change = ui.can("admin") and not live.archived
     editors = EDITORS if can_change and status.spec else {}
-    titles = ["Report", *editors, *[NAMING] * can_change]
+    titles = ["Report", *[groups.TAB] * bool(spec_at(workspace, version.id)), *editors, *[NAMING] * can_change]
     wanted = st.query_params.get("tab")
     # A new key leads back to the first tab: after one's own change, but not after a colleague's.
     key = f"tabs {workspace.versions.find(name, 1).id} {st.session_state.get('changes made', 0)}"
     tabs = dict(zip(titles, st.tabs(titles, default=wanted if wanted in titles else None, key=key), strict=True))
     with tabs["Report"]:
+        weak = st.container()
         _report(workspace, status, version, costs, can_revise=bool(editors))
+    if groups.TAB in tabs:
+        with tabs[groups.TAB]:
+            groups.tab(workspace, version, weak)
     if not can_change:
         with above:
             changing.abandon(live)
@@ -86,7 +90,8 @@ def _pick_version(workspace: sv.Workspace, live: Version) -> Version:
 def _download(workspace: sv.Workspace, version: Version, costs: dict[str, float]) -> None:
     quote = st.checkbox("With quotes", help="The file then holds the text of the examples whose label looks wrong.")
     name = f"{forms.file_name(version.system)}-report.html"
-    forms.download("Download for stakeholders", lambda: report_file(workspace, version, quote, costs), name)
+    by = groups.chosen(workspace, version)
+    forms.download("Download for stakeholders", lambda: report_file(workspace, version, quote, costs, by), name)
 
 
 def _state(workspace: sv.Workspace, status: Status, version: Version) -> None:

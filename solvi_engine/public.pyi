@@ -54,7 +54,10 @@ from solvi_engine.monitor.state import Bins as Bins
 from solvi_engine.progress import DOWNLOADING as DOWNLOADING, Progress as Progress, part_of as part_of
 from solvi_engine.promise.account import Account as Account
 from solvi_engine.promise.course import Course as Course
+from solvi_engine.reporting import period_sentences as period_sentences
+from solvi_engine.reporting.report import PeriodReport as PeriodReport, columns_of as columns_of
 from solvi_engine.review.claims import Claim as Claim, Item as Item
+from solvi_engine.review.fates import why_void as why_void
 from solvi_engine.review.labels import ReviewCost as ReviewCost
 from solvi_engine.review.outcomes import COUNTING as COUNTING
 from solvi_engine.review.queue import PRIORITIES as PRIORITIES, untouched_hand_overs as untouched_hand_overs
@@ -98,6 +101,7 @@ from solvi_engine.systems.files import (
     read_outcomes as read_outcomes,
     typed_case as typed_case,
 )
+from solvi_engine.systems.grouped import can_search as can_search, group_basis as group_basis
 from solvi_engine.systems.intake import Intake as Intake, ranks_of as ranks_of
 from solvi_engine.systems.learning import LEARNED as LEARNED, Maintained as Maintained
 from solvi_engine.systems.relearning import Relearning as Relearning
@@ -152,8 +156,9 @@ from solvi_engine.team.accounts import (
     Who as Who,
 )
 from solvi_engine.team.job_list import JobList as JobList, JobState as JobState, ListedJob as ListedJob
-from solvi_engine.training import sentences as sentences
+from solvi_engine.training import group_sentences as group_sentences, sentences as sentences
 from solvi_engine.training.report import Report as Report
+from solvi_engine.training.sensitive import sensitive_among as sensitive_among, sensitive_note as sensitive_note
 from solvi_engine.training.sentences import (
     headline as headline,
     in_words as in_words,

@@ -51,6 +51,8 @@ from solvi_engine.team.accounts import Accounts
 from solvi_engine.team.webhooks import OUTBOX, Webhooks
 
 if TYPE_CHECKING:  # these need numpy, so they are loaded on first use
+    from solvi_engine.reporting.period import When
+    from solvi_engine.reporting.report import PeriodReport
     from solvi_engine.systems.built import BuiltSystem
     from solvi_engine.systems.comparing import Comparison
     from solvi_engine.systems.learning import Maintained
@@ -273,6 +275,31 @@ class Workspace(ErasingStore):
         from solvi_engine.systems.status import status_of
 
         return status_of(self, name)
+
+    def report(
+        self,
+        name: str,
+        start: "When" = None,
+        end: "When" = None,
+        *,
+        by: str | Iterable[str] = (),
+        timezone: str = "UTC",
+        progress: Progress = no_progress,
+    ) -> "PeriodReport":
+        """What a system decided in a period, and how well, for a regulator or a board. `explain()` gives it as text.
+
+        Args:
+            name: The system's name. It may be archived.
+            start: The first day, or a time. By default, the system's first day.
+            end: The last day, which counts whole; or the first time that is left out. By default, today.
+            by: Columns of the cases, for each of whose groups the results are given. Unless a column has that name,
+                "day", "week", "month", "quarter" or "year" sets the steps of the results over time.
+            timezone: Where the days begin and end, such as "Europe/Berlin".
+            progress: Called with what is happening and the share that is done.
+        """
+        from solvi_engine.reporting.report import period_report
+
+        return period_report(self, name, start, end, by, timezone, progress)
 
     def replay(self, *systems: object, decision_id: str | None = None, progress: Progress = no_progress) -> Findings:
         """Run stored decisions again, each under its own version, and name those that come out otherwise.

@@ -35,6 +35,7 @@ ON_BOTH_STORES = {
     "engine/test_reviews.py",
     "life/test_cases.py",
     "life/test_versions.py",
+    "reports/test_period.py",
     "team/test_teamwork.py",
     "team/test_webhooks.py",
 }

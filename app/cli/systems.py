@@ -8,6 +8,7 @@ import click
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
+from solvi_workbench.cli import reports
 from solvi_workbench.cli.changing import go_live, only_preview
 from solvi_workbench.cli.common import (
     FILE,
@@ -176,30 +177,43 @@ def _slow_path(name: str | None, remove: bool) -> str | bool | None:
 @click.option("--version", type=int, help="An earlier version, instead of the live one.")
 @click.option("--html", type=FILE, help="Write one self-contained file for stakeholders.")
 @click.option("--with-examples", is_flag=True, help="Quote the examples whose label looks wrong in that file.")
+@reports.options
 @as_json
 @in_workspace(code=True)
-def report(workspace: "sv.Workspace", name: str, version: int | None, html: Path | None, with_examples: bool) -> None:
-    """Print a system's report, or write it as HTML."""
-    if html is None:
+def report(
+    workspace: "sv.Workspace",
+    name: str,
+    version: int | None,
+    html: Path | None,
+    with_examples: bool,
+    by: tuple[str, ...],
+    **period: str | None,
+) -> None:
+    """Print a system's report, or write it as HTML.
+
+    It is of a version, as measured on its examples. With --from or --to, it is of the cases decided in that period.
+    """
+    if any(value is not None for value in period.values()):
+        reports.of_period(workspace, name, html, by, bool(version is not None or with_examples), **period)
+    elif html is None:
         from solvi_workbench.presentation import changes, wording
+        from solvi_workbench.presentation.groups import measurable
 
         shown, status = workspace.versions.find(name, version), workspace.status(name)
         state = f"Version {status.version.number} is the live one: {wording.HEALTH[status.health][0]}."
-        more, lines = {"health": status.health}, [f"{state} {changes.trouble(status)}".strip()]
+        more: dict[str, Any] = {"health": status.health}
+        lines = [f"{state} {changes.trouble(status)}".strip()]
+        if by:
+            system = measurable(workspace, shown)
+            more |= {"text": system.explain(by), "groups": list(map(system.groups, by))}
         if shown.retired:
             _print_retired(workspace, shown, more, lines)
         else:
             _print_report(workspace, workspace.system(name, version=version), more, lines)
-        return
-    from solvi_engine.public import overwrite
-    from solvi_workbench.presentation.report import report_file
+    else:
+        from solvi_workbench.presentation.report import report_file
 
-    page = report_file(workspace, workspace.versions.find(name, version), with_examples)
-    try:
-        overwrite(html, page.encode())
-    except OSError as error:
-        raise InputError(f"{html} cannot be written: {error.strerror}.") from None
-    print_result({"html": str(html)}, f"Wrote {html}")
+        reports.write(html, report_file(workspace, workspace.versions.find(name, version), with_examples, by=by))
 
 
 @commands.command()
@@ -314,6 +328,6 @@ def _print_report(workspace: "sv.Workspace", system: "sv.System", more: dict[str
     """`more` joins the JSON, and the `lines` come last, where they are still on screen."""
     data: dict[str, Any] = {"name": system.name, "version": workspace.versions.get(system.save()).number}
     if isinstance(system, sv.BuiltSystem):
-        data |= _figures(system.report)
-    text = system.explain()
+        data |= _figures(system.report) | reports.weak_spots(system)
+    text = more.get("text") or system.explain()
     print_result(data | {"conditions": system.conditions, "text": text} | more, text, *[""] * bool(lines), *lines)

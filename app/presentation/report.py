@@ -1,6 +1,6 @@
 """The report as HTML. The Report page and the file for stakeholders show the same thing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -12,6 +12,7 @@ from solvi_engine.errors import InputError
 from solvi_engine.public import Status, Version, checks_in_words, sentences
 from solvi_workbench.presentation import changes, watching, wording
 from solvi_workbench.presentation.cards import examples_in_words, spec_at
+from solvi_workbench.presentation.groups import groups_body
 from solvi_workbench.presentation.markup import render
 
 COSTS = {
@@ -81,11 +82,15 @@ def today(status: Status, version: Version, monitor: str | None = None) -> Marku
 
 
 def report_file(
-    workspace: sv.Workspace, version: Version, with_examples: bool = False, costs: Mapping[str, float] = COSTS
+    workspace: sv.Workspace,
+    version: Version,
+    with_examples: bool = False,
+    costs: Mapping[str, float] = COSTS,
+    by: Sequence[str] = (),
 ) -> str:
     """One file that needs no server and fetches nothing. It states the system's status at the time of writing."""
     version = workspace.versions.get(version.id)  # the system may have been renamed since its page was drawn
     status = workspace.status(version.system)
     body = report_body(workspace, version, with_examples, status=status, costs=costs)
     question = sentences.asked(workspace.versions.body(version.id).questions)
-    return render("report.file", version, question, today(status, version), body)
+    return render("report.file", version, question, today(status, version), body + groups_body(workspace, version, by))

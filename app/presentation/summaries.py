@@ -8,7 +8,7 @@ import msgspec
 
 import solvi_engine as sv
 from solvi_engine.errors import SolviError
-from solvi_engine.public import Record, approval_of, counted, listed, retraction_story, standing_of
+from solvi_engine.public import Record, approval_of, counted, listed, retraction_story, standing_of, why_void
 from solvi_workbench.presentation.cards import gist, unwrapped
 from solvi_workbench.presentation.markup import cell
 
@@ -83,7 +83,12 @@ def _version_today(workspace: sv.Workspace, record: Record, said: dict[str, Any]
     return {"about": f"Version {workspace.versions.get(record.id).number} was stored"}
 
 
+def _review_today(workspace: sv.Workspace, record: Record, said: dict[str, Any]) -> dict[str, str]:
+    return {"now": (workspace.ledger.query(why_void, record) or "").capitalize()}
+
+
 _TODAY = {"version": _version_today, "decision": _decision_today, "call": _call_today, "retraction": _retraction_today}
+_TODAY["review"] = _review_today
 
 
 def for_programs(workspace: sv.Workspace, record: Record) -> dict[str, Any]:
@@ -105,6 +110,14 @@ def content_of(record: Record) -> Any:
 
 def _arguments(given: object) -> str:
     return f": {gist(given)}" if isinstance(given, dict) and given else ""
+
+
+def _requeue(body: dict[str, Any]) -> str:
+    if back := {row[0] for row in (*body.get("changed", ()), *body.get("labels", ()))}:
+        return f"{counted(len(back), 'case')} went back to the queue"
+    if "undoes" in body or body.get("restored"):
+        return "An earlier change was undone, and its cases are again as they were"
+    return f"A change to knowledge reached {counted(len(body.get('revised', ())), 'decision')}, and sent none back"
 
 
 def _erasure(body: dict[str, Any]) -> str:
@@ -163,9 +176,7 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     ),
     "retraction": lambda body: "A retraction was undone" if "undoes" in body else "Knowledge was taken back",
     "reason": lambda body: f"{body['by']} on {body['retraction']}: “{body['why']}”",
-    "requeue": lambda body: (
-        f"{counted(len(body.get('changed', ())) + len(body.get('labels', ())), 'case')} went back to the queue"
-    ),
+    "requeue": _requeue,
     "access": lambda body: f"{body['person']} was {body['change']}" + (f", by {body['by']}" if "by" in body else ""),
     "policy": lambda body: f"{body['by']} changed the queue's guidelines, settings or definitions",
     "assignment": lambda body: f"{body['by']} assigned or prioritised {counted(len(body['items']), 'case')}",

@@ -19,6 +19,7 @@ from solvi_engine.public import (
     find_pairs,
     listed,
     question_about,
+    sensitive_note,
     telling,
 )
 from solvi_workbench import ui
@@ -108,6 +109,8 @@ def _decisions(upload: Upload, first: Table, old: Spec | None, asked: Sequence[s
         with question:
             ui.notice(words)
     table = upload.read(kinds=kinds | {label: "category"})
+    if words := sensitive_note(c.name for c in table.columns if c.name not in (label, *exclude) and c.kind != "id"):
+        ui.notice(words, "warn")
     ui.note(" ".join([f"{counted(len(labels), 'row')}.", *table.notes]))
     options: dict[str, Any] = {"exclude": exclude, "kinds": kinds}
     if pairs := find_pairs([column for column in table.columns if column.name != label], None, len(answers)):

@@ -35,8 +35,9 @@ def form(workspace: sv.Workspace) -> sv.Query:
         kind = ui.choice("Kind", kinds, key="search kind", on_change=_keep, placeholder="Any", width=170)
         system = ui.choice("System", names, key="search system", on_change=_keep, placeholder="Any", width=180)
         by = ui.choice("Decided how", wording.ROUTES, key="search by", on_change=_keep, placeholder="Any", width=185)
-        days = st.date_input("Period (UTC)", [], key="search days", on_change=_keep, format="YYYY-MM-DD", width=250)
-    return sv.Query(text, kind, system, by, None, *map(str, days))
+        # The tuple in its state makes it a range. A default beside that would log a warning.
+        st.date_input("Period (UTC)", key="search days", on_change=_keep, format="YYYY-MM-DD", width=250)
+    return sv.Query(text, kind, system, by, None, *map(str, state["search days"]))
 
 
 def page_start() -> int | None:

@@ -21,6 +21,12 @@ def can_undo(connection: Connection, retraction: int) -> bool:
     return not scalar(connection, "SELECT coalesce(undoes, undone, part_of) FROM retractions WHERE seq = ?", retraction)
 
 
+def reason_for(connection: Connection, retraction: int) -> int | None:
+    """The record that says who made the retraction, and why."""
+    reason: int | None = scalar(connection, "SELECT reason FROM retractions WHERE seq = ?", retraction)
+    return reason
+
+
 def upheld(connection: Connection, imported: int) -> tuple[int, list[int]]:
     """How many of a retracted import's items stay because other imports in force give them too, and those imports."""
     sql = (

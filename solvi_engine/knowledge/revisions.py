@@ -18,7 +18,7 @@ from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.versions import standing_of
 from solvi_engine.review.item_kinds import DecisionItems, OpenedItem
 from solvi_engine.review.records import ReviewBody, Revised
-from solvi_engine.review.revisions import FactChange, How, Revision, StoredRevision, revisions_of
+from solvi_engine.review.revisions import FactChange, How, Revision, revisions_of
 from solvi_engine.review.team_records import Renames, renames_of
 from solvi_engine.review.view import opinion_before, queue_row
 
@@ -66,7 +66,7 @@ def revisions_in_words(connection: Connection, record: Record) -> list[Revision]
                 for question, now in one.revised.answers.items()
             }
             cause = fetch_seq(connection, one.cause)
-            told = (_how(connection, cause), *_who_and_why(connection, one))
+            told = (how_of(connection, cause), *who_and_why(connection, one.reason or one.cause))
             revisions.append(Revision(cause.id, cause.time, *told, facts, answers or None))
         before, said_before = after, one.revised.answers
     return revisions
@@ -119,7 +119,7 @@ def _verdict(by: By, answer: Option | None, cause: str | None, renames: Renames)
     return Verdict(by, f"The system would now answer {shown(answer)}.", answer)
 
 
-def _how(connection: Connection, cause: Record) -> How:
+def how_of(connection: Connection, cause: Record) -> How:
     if cause.kind == ImportBody.kind and cause.read(ImportBody).corrects:
         return "correction"
     if cause.kind != RetractionBody.kind:
@@ -130,8 +130,8 @@ def _how(connection: Connection, cause: Record) -> How:
     return "correction" if corrections_of(connection, cause.seq) else "retraction"
 
 
-def _who_and_why(connection: Connection, revision: StoredRevision) -> tuple[str | None, str | None]:
-    record = fetch_seq(connection, revision.reason or revision.cause)
+def who_and_why(connection: Connection, seq: int) -> tuple[str | None, str | None]:
+    record = fetch_seq(connection, seq)
     match record.body and record.kind:
         case ReasonBody.kind:
             reason = record.read(ReasonBody)

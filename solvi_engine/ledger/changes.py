@@ -19,6 +19,16 @@ def first_since(connection: Connection, time: str) -> int:
     return int(scalar(connection, sql, (last // BLOCK if block is None else block) * BLOCK, time) or last + 1)
 
 
+def last_before(connection: Connection, time: str) -> int:
+    """No record after this one has a time before `time`, even where the clock has gone back."""
+    last = head(connection)[0]
+    sql = "SELECT max(seq) FROM records WHERE seq > ? AND time < ?"
+    if unsealed := scalar(connection, sql, last // BLOCK * BLOCK, time):
+        return int(unsealed)
+    block = scalar(connection, "SELECT max(number) FROM blocks WHERE earliest < ?", time)
+    return 0 if block is None else int(block + 1) * BLOCK
+
+
 def records_from(connection: Connection, first: int, kinds: Collection[str], system: str | None) -> Iterator[Record]:
     """The records of these kinds from `first` on, without erased ones and without other systems' decisions."""
     own, values = where([("(SELECT min(system) FROM answers a WHERE a.seq = r.seq) = ?", system)])

@@ -154,6 +154,23 @@ def decided_by(connection: Connection, version: int, after: int) -> Iterator[Rec
     return (Record._make(next(same)) for _, same in groupby(rows, itemgetter(0)))
 
 
+def answers_between(
+    connection: Connection, system: str, first: int, last: int, bodies: bool
+) -> list[tuple[int, str, int, str, str | None, str, Any]]:
+    """In order: each answer's record, question, version, route, answer and time, and if wanted, the record's body."""
+    sql = (
+        f"SELECT a.seq, a.question, a.version, a.route, a.answer, r.time, {'CAST(r.body AS BLOB)' if bodies else 0} "
+        "FROM answers a CROSS JOIN records r ON r.seq = a.seq WHERE a.seq BETWEEN ? AND ? AND a.system = ? ORDER BY 1"
+    )
+    return connection.execute(sql, (first, last, system)).fetchall()
+
+
+def count_erased(connection: Connection, start: str, end: str) -> int:
+    """The erased decisions from the time `start` until `end`. Nothing says any more which system made them."""
+    sql = "SELECT count(*) FROM erased e CROSS JOIN records r ON r.seq = e.seq WHERE r.kind = 'decision'"
+    return int(scalar(connection, f"{sql} AND r.time >= ? AND r.time < ?", start, end))
+
+
 def route_counts(connection: Connection, system: str, version: str | None = None) -> dict[str, int]:
     """How many answers came by each route, of one version or of all."""
     conditions, values = where([("system = ?", system), ("version = ?", version and seq_of(version))])

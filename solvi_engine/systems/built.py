@@ -25,6 +25,7 @@ from solvi_engine.monitor.watch import MonitorPosition, Watch
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.slow.path import SlowPath
 from solvi_engine.systems.calibrating import Definition, calibrated
+from solvi_engine.systems.grouped import GroupResults
 from solvi_engine.systems.intake import Intake
 from solvi_engine.systems.keeping_current import current_turn
 from solvi_engine.systems.recording import Recording
@@ -41,8 +42,10 @@ from solvi_engine.tasks.small_step import SmallStep
 from solvi_engine.tasks.task import Model
 from solvi_engine.training import sentences
 from solvi_engine.training.fitting import check_key
+from solvi_engine.training.groups import GroupTable
 from solvi_engine.training.report import Report
 from solvi_engine.training.stored_examples import load_examples
+from solvi_engine.training.weak_spots import WeakSpots
 
 FLAG_IS_UP = "A flag is up for {}, so its old examples prove nothing today. Relearn first, or let the reviews lower it."
 CODE_CHANGED = "Its code has changed since the promise was calibrated; build it again."
@@ -90,7 +93,7 @@ class BuiltSystem(System):
             lookups=definition.lookups,
             key=spec.settings.key,
         )
-        self._examples = examples
+        self._examples, self.grouped = examples, GroupResults()
         self._router = Router(model.task, spec.routing, spec.slow)
         self._slow_caller = SlowCaller(definition, model, self._router, spec.columns)
         self._counterparts = model.task.counterparts(model.scorer, self.name)
@@ -218,9 +221,19 @@ class BuiltSystem(System):
         read = [name for name in self.model.scorer.inputs if name not in self.plan.steps]
         return tuple(dict.fromkeys([*read, *self.plan.required]))
 
-    def explain(self) -> str:
+    def explain(self, by: str | Iterable[str] = ()) -> str:
+        """The report as text, with the weak spots, and the results for each group of the columns named in `by`."""
         title = f"System “{self.name}”: {sentences.asked(self.questions)}"
-        return sentences.as_text(title, self.report, checks_in_words(self.steps, self.conditions))
+        groups = self.grouped.sections(self, by)
+        return sentences.as_text(title, self.report, checks_in_words(self.steps, self.conditions), groups)
+
+    def groups(self, by: str) -> GroupTable:
+        """The results for each group of the examples' column `by`, on those that the model did not learn from."""
+        return self.grouped.measured(self).table(by)
+
+    def weak_spots(self) -> WeakSpots:
+        """The groups, by one column or two, in which those examples show that a limit of the promise does not hold."""
+        return self.grouped.weak_spots(self)
 
     def examples(self, numbers: Collection[int] | None = None) -> Examples:
         """The labelled examples, or only those with these `numbers`, such as a verdict's `nearest`."""

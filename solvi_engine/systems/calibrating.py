@@ -1,6 +1,6 @@
 """From a fitted model to the spec of a version: its thresholds, its monitor and its report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from solvi_engine.core.catalog import Catalog, Lookup
@@ -52,15 +52,17 @@ def calibrated(
     progress: Progress,
     parts: Parts | None = None,
     before: Spec | None = None,
+    keep: Callable[[HoldoutResults], None] = lambda results: None,
 ) -> Spec:
     """The conditions take part, because they change which cases reach the model.
 
     A learned version has too few unseen rows to calibrate on. It takes its slow path's threshold from the version
-    `before` it, and after a small step its monitor too.
+    `before` it, and after a small step its monitor too. `keep` is given the results of the held-out rows.
     """
     task, slow = model.task, definition.slow
     holdout = Holdout(definition.plan(task.questions, examples.columns), model, examples)
     results = holdout.run(None if fit.held_reviews else charged(slow, definition.storage), progress)
+    keep(results)
     progress("Setting the promise", 0.95)
     names = tuple(sorted({reply.model for reply in results.replies if reply.answer is not None}))
     of_slow = SlowPathSpec(slow.identity, slow.settings(), names, results.slow_alone, results.probes) if slow else None

@@ -13,6 +13,7 @@ from solvi_engine.systems.spec import Parts, Spec
 from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, UNUSED
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.task import Task
+from solvi_engine.training.calibration import HoldoutResults
 from solvi_engine.training.fitting import CalibrationSample, fit_model
 
 
@@ -29,8 +30,11 @@ def fit_system(
     steps = replace(definition, conditions=()).plan(task.questions, examples.columns)
     model, fit = fit_model(task, examples, steps, progress, sample)
     fit = structs.replace(fit, held_reviews=before.report.fit.held_reviews) if before else fit
-    spec = calibrated(definition, model, fit, examples, progress, parts, before)
-    return BuiltSystem(definition, model, spec, examples)
+    results: list[HoldoutResults] = []
+    spec = calibrated(definition, model, fit, examples, progress, parts, before, results.append)
+    system = BuiltSystem(definition, model, spec, examples)
+    system.grouped.start_from(system, results[0])
+    return system
 
 
 def refit(system: BuiltSystem, definition: Definition, progress: Progress, **settings: Any) -> BuiltSystem:

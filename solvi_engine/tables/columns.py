@@ -1,5 +1,6 @@
 """What a column is, and the values that it holds once read."""
 
+import re
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal
@@ -16,3 +17,8 @@ class Column:
     decimal: DecimalMark | None = None  # how this column's numbers were written, where the values showed it
     day_first: bool | None = None  # likewise for dates such as 13/02/2026
     currency: str | None = None  # the codes that its amounts may be in, such as "JPY CNY", where the values showed it
+
+
+def words_of(name: str) -> str:
+    """A column's name in lower case with its words apart: `customerID` is "customer id"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()

@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import takewhile
 
 from solvi_engine.tables.cells import Cells
-from solvi_engine.tables.columns import Kind
+from solvi_engine.tables.columns import Kind, words_of
 from solvi_engine.tables.dates import date_readings, serial_date
 from solvi_engine.tables.numerals import PLAIN_NUMBER, number_readings
 from solvi_engine.tables.values import read_text
@@ -42,7 +42,7 @@ def detect(name: str, cells: Cells) -> Guess:
     present = cells.present
     if not present:
         return Guess("category")
-    words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+    words = words_of(name)
     rows = cells.rows_with(present)
     variety = len(present) / rows
     sample = [read_text(cells.distinct[place]).strip() for place in _sample(present)]

@@ -1,11 +1,12 @@
 """A report in plain words. The page, the HTML file and the text all use these sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import counted, listed, shown
 from solvi_engine.promise.threshold import Promise
 from solvi_engine.training.report import ClassResult, OperatingPoint, Report
+from solvi_engine.training.sensitive import sensitive_note
 
 UNEVEN, LEAST_MISTAKES = 3, 10  # an answer is named when it is missed this many times as often as the promise allows
 _SPLITS = {
@@ -176,12 +177,14 @@ def warnings(report: Report) -> list[str]:
             f"{shown(worst.label)}, {worst.wrong:,} ({worst.wrong / worst.rows:.0%}) were given another answer alone. "
             "If missing those is costly, choose a stricter promise."
         )
-    return lines
+    return [*lines, *filter(None, [sensitive_note(report.columns)])]
 
 
-def as_text(title: str, report: Report, checks: Sequence[str]) -> str:
+def as_text(title: str, report: Report, checks: Sequence[str], groups: Mapping[str, list[str]] | None = None) -> str:
+    """`groups` are further sections, by their headings."""
     sections = {
         "Look at this first": warnings(report),
+        **(groups or {}),
         "How the examples were used": usage(report),
         "Checks that come first": list(checks),
         "What System 2 does with the cases handed to it": [

@@ -93,6 +93,8 @@ def test_users_text_stays_text_and_every_page_is_accessible(serve, visit, worksp
     views = {
         ("", None): [SYSTEM, COLUMN],
         ("report", None): [COLUMN, LABEL, RELATION],
+        ("report", "Groups"): ["Weak spots"],
+        ("period", None): [LABEL],
         ("report", "Conditions"): [RELATION],
         ("report", "Columns"): [COLUMN],
         ("decide", None): [COLUMN],

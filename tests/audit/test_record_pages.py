@@ -7,6 +7,7 @@ from browsing import choose, go_to, press, sees, settle, type_in
 from playwright.sync_api import expect
 
 import solvi_engine as sv
+from solvi_workbench.presentation.summaries import summary_today
 
 
 def retraction_of_a_read_fact(workspace):
@@ -74,3 +75,13 @@ def test_a_search_survives_back_and_pages_say_what_happened(workspace, serve, vi
     page.get_by_role("link", name="See the undo").click()
     sees(page, "Facts that it brought back")
     settle(page)
+
+
+def test_a_review_that_no_longer_counts_says_so(workspace):
+    decision = sample.claims(workspace).ask({"amount": 20, "who": "C-1"})
+    reviews = []
+    for name in ("Ann", "Bo"):
+        workspace.teamwork.reopen(decision.id, by="Cy", why="A complaint")
+        workspace.reviews.answer(workspace.reviews.claim(name)[0], "refuse")
+        reviews.append(workspace.reviews.history(decision.id)[-1])
+    assert [summary_today(workspace, review)["now"] for review in reviews] == ["Sent back", ""]

@@ -54,6 +54,14 @@ def test_it_verifies_and_replays(released):
     assert_intact(released)
 
 
+@each_system
+def test_it_reports_by_group_and_by_period(released, name):
+    system = load(released, name)
+    column, routes = system.columns[0].name, released.records.routes(name)
+    assert released.report(name, by=column).volumes.routes == routes
+    assert not system.spec.settings.head or system.groups(column).overall.cases > 0
+
+
 def test_its_receipt_holds():
     assert sv.verify_receipt((STORED / "receipt.json").read_text(), KEY).ok
 

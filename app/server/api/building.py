@@ -13,6 +13,7 @@ from solvi_engine.public import Version, check_name
 from solvi_workbench.presentation import system_replies
 from solvi_workbench.presentation.report import report_file
 from solvi_workbench.server.api.common import Admin, Json, Reader, Text, name_of
+from solvi_workbench.server.api.reports import Columns
 from solvi_workbench.server.api.scores import ABOUT, ScoresFields, scores_of
 from solvi_workbench.server.api.systems import CheckFields, Name, Signed, TermsFields
 
@@ -109,10 +110,10 @@ def router(workspace: sv.Workspace) -> APIRouter:
 
     @routes.get("/systems/{name:path}/report.html", response_class=HTMLResponse)
     def stakeholder_file(
-        name: Text, who: Reader, version: int | None = None, with_examples: bool = False
+        name: Text, who: Reader, by: Columns, version: int | None = None, with_examples: bool = False
     ) -> HTMLResponse:
         """The report as one self-contained file. `with_examples` quotes the examples whose label looks wrong."""
-        page = report_file(workspace, workspace.versions.find(name, version), with_examples)
+        page = report_file(workspace, workspace.versions.find(name, version), with_examples, by=by)
         return HTMLResponse(page, headers={"content-disposition": 'attachment; filename="report.html"'})
 
     return routes

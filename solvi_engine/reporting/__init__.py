@@ -1,0 +1,1 @@
+"""What a system did in a period, for a regulator or a board."""
