@@ -1,5 +1,7 @@
 """One walk through every page and tab, at a tablet's width, in a workspace where every text is hostile."""
 
+from urllib.parse import quote
+
 import openpyxl
 import pandas as pd
 from axe_playwright_python.sync_playwright import Axe
@@ -94,7 +96,7 @@ def test_users_text_stays_text_and_every_page_is_accessible(serve, visit, worksp
         ("", None): [SYSTEM, COLUMN],
         ("report", None): [COLUMN, LABEL, RELATION],
         ("report", "Groups"): ["Weak spots"],
-        ("period", None): [LABEL],
+        (f"period?by={quote(COLUMN)}", None): [f"By {COLUMN}", NEW],
         ("report", "Conditions"): [RELATION],
         ("report", "Columns"): [COLUMN],
         ("decide", None): [COLUMN],
