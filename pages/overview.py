@@ -3,9 +3,9 @@
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import ListedJob, Status, counted, percent
+from solvi_engine.public import ListedJob, Status, counted, percent, value_sentences
 from solvi_workbench import ui
-from solvi_workbench.presentation import wording
+from solvi_workbench.presentation import money, wording
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.server.jobs import may_control
 from solvi_workbench.showcase import demo
@@ -32,8 +32,10 @@ def draw(workspace: sv.Workspace) -> None:
         ui.show("team.proposals", proposals, ui.can("admin"))
     if statuses:
         routes = {each.version.system: workspace.records.routes(each.version.system) for each in statuses}
-        ui.show("parts.tiles", _totals(workspace, statuses, list(routes.values())))
-        ui.show("overview.systems", statuses, routes)
+        values = {name: value for name in routes if (value := workspace.money.value(name))}
+        worth = [money.total_value(list(values.values()))] if values else []
+        ui.show("parts.tiles", _totals(workspace, statuses, list(routes.values())) + worth)
+        ui.show("overview.systems", statuses, routes, {name: value_sentences(each) for name, each in values.items()})
     else:
         ui.show("overview.welcome")
     ui.show("overview.archived", workspace.systems(archived=True))

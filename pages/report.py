@@ -11,6 +11,7 @@ from solvi_workbench.presentation.cards import spec_at
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.presentation.report import COSTS, report_body, report_file, today
 from solvi_workbench.ui import backlog, changing, forms, groups, lifecycle, term_editors
+from solvi_workbench.ui.doubts import doubted_labels
 from solvi_workbench.ui.editing import TermForms
 
 EDITORS = {
@@ -19,6 +20,7 @@ EDITORS = {
     "Learning": term_editors.learning,
     "Columns": term_editors.columns,
     "Second model": term_editors.slow_path,
+    "Doubtful labels": doubted_labels,
 }
 NAMING = "Rename or archive"
 

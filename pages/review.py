@@ -36,6 +36,8 @@ def draw(workspace: sv.Workspace) -> None:
     ui.show("review.elsewhere", {queue: count for queue, count in waiting.items() if queue != name})
     if name not in workspace.systems():
         return
+    if (order := workspace.teamwork.order(name)).in_force != "oldest":
+        ui.note(f"After the spot checks: {order}. Now and then an old or a random case comes, so that each is reached.")
     disagreed = (
         ui.can("admin") and not chosen.disagreed and workspace.reviews.tally("system", sv.Filter(disagreed=True))
     )

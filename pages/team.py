@@ -6,8 +6,9 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.public import CAUSES, MAX_DEFINITION, PRIORITIES, Option, counted, percent
+from solvi_engine.public import CAUSES, MAX_DEFINITION, ORDERS, PRIORITIES, Option, counted, percent
 from solvi_workbench import ui
+from solvi_workbench.presentation.cards import spec_at
 from solvi_workbench.ui.accounts import draw_people, draw_tokens, draw_webhooks
 
 
@@ -56,6 +57,7 @@ def _queues(workspace: sv.Workspace) -> None:
     _policy(workspace, name)
     _assign(workspace, name)
     if name in workspace.systems():
+        _order(workspace, name)
         _define(workspace, name)
         _rename(workspace, name)
 
@@ -82,6 +84,29 @@ def _policy(workspace: sv.Workspace, name: str) -> None:
                 )
                 state["policies saved"] = state.get("policies saved", 0) + 1
                 ui.done("Saved.")
+
+
+def _order(workspace: sv.Workspace, name: str) -> None:
+    now, spec = workspace.teamwork.order(name), spec_at(workspace, workspace.versions.find(name).id)
+    columns = [column.name for column in spec.columns if column.kind in ("number", "date")] if spec else []
+    seen = [column for each in workspace.records.latest(name, 1) for column in each.trace.input]
+    others = [column for column in seen if not spec or column not in {each.name for each in spec.columns}]
+    names = list(dict.fromkeys(filter(None, [*columns, *others, now.column])))
+    with st.form(f"order {name} {now}"):
+        ui.section(
+            "Order by what is at stake",
+            f"Now: {now}. Spot checks always come first. In any other order than oldest first, one turn in ten goes "
+            "to the oldest case and one to a random one. Automatic is expected cost once one mistake is known to be "
+            "worse than another; a column multiplies the expected cost.",
+        )
+        with ui.row():
+            order = ui.choice("Order", ORDERS, now.chosen, key=f"order {name} {now!r}", width=260)
+            start = names.index(now.column) + 1 if now.column else 0
+            column = st.selectbox("By the column", ["", *names], start, lambda each: each or "None", width=220)
+            if st.form_submit_button("Use this order"):
+                column = column if order not in ("auto", "oldest") else ""
+                now = workspace.teamwork.set_order(name, order, by=ui.named_person(), column=column or None)
+                ui.done(f"The queue of “{name}” is now worked {now}.")
 
 
 def _assign(workspace: sv.Workspace, name: str) -> None:

@@ -59,10 +59,12 @@ from solvi_engine.reporting.report import PeriodReport as PeriodReport, columns_
 from solvi_engine.review.claims import Claim as Claim, Item as Item
 from solvi_engine.review.fates import why_void as why_void
 from solvi_engine.review.labels import ReviewCost as ReviewCost
+from solvi_engine.review.orders import ORDERS as ORDERS, Order as Order
 from solvi_engine.review.outcomes import COUNTING as COUNTING
 from solvi_engine.review.queue import PRIORITIES as PRIORITIES, untouched_hand_overs as untouched_hand_overs
 from solvi_engine.review.records import NoteBody as NoteBody
 from solvi_engine.review.revisions import Revision as Revision
+from solvi_engine.review.stakes import OrderKind as OrderKind
 from solvi_engine.review.team_records import MAX_DEFINITION as MAX_DEFINITION, PolicyBody as PolicyBody
 from solvi_engine.slow.answers import as_jev as as_jev
 from solvi_engine.slow.backend import BYTES_A_TOKEN as BYTES_A_TOKEN, Backend as Backend, Throttled as Throttled
@@ -93,6 +95,7 @@ from solvi_engine.systems.changes import (
     what_changed as what_changed,
 )
 from solvi_engine.systems.comparing import Comparison as Comparison
+from solvi_engine.systems.doubts import DoubtedLabel as DoubtedLabel
 from solvi_engine.systems.files import (
     DecidedFile as DecidedFile,
     decide_cases as decide_cases,
@@ -121,6 +124,7 @@ from solvi_engine.systems.terms import (
     differences as differences,
     slow_path_name as slow_path_name,
 )
+from solvi_engine.systems.value import Value as Value, value_sentences as value_sentences
 from solvi_engine.systems.withdrawing import withdrawal_effects as withdrawal_effects
 from solvi_engine.tables.columns import Column as Column, Kind as Kind
 from solvi_engine.tables.labels import clean_labels as clean_labels

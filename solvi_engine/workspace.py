@@ -36,14 +36,18 @@ from solvi_engine.progress import Progress, no_progress
 from solvi_engine.review.closing import CLOSING
 from solvi_engine.review.labels import OUTCOMES
 from solvi_engine.review.outcomes import Outcomes
+from solvi_engine.review.records import DoubtBody
 from solvi_engine.review.reviews import Reviews
 from solvi_engine.review.revisions import REVISIONS
+from solvi_engine.review.stakes import STAKES
 from solvi_engine.review.team_records import TEAMWORK
 from solvi_engine.review.teamwork import Teamwork
 from solvi_engine.review.view import QUEUE
 from solvi_engine.slow.budget import SPENDING
 from solvi_engine.systems import lifecycle
 from solvi_engine.systems.backlog import Redecided, redecide
+from solvi_engine.systems.doubts import DoubtItems, Doubts
+from solvi_engine.systems.money import Money
 from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.replay import Replayer, replay
 from solvi_engine.systems.system import System
@@ -85,7 +89,7 @@ class Workspace(ErasingStore):
     """
 
     # A record's handlers run in this order. The outbox reads the queue, so it comes after it.
-    views: tuple[View, ...] = (VERSIONS, DECISIONS, CASES, QUEUE, CLOSING, OUTCOMES, TEAMWORK, OUTBOX, MONITOR)
+    views: tuple[View, ...] = (VERSIONS, DECISIONS, CASES, QUEUE, CLOSING, OUTCOMES, TEAMWORK, STAKES, OUTBOX, MONITOR)
     views += (KNOWLEDGE, REVISIONS, PROPOSALS, LAYER, GUARD, AGENT, SPENDING)
 
     def __init__(self, location: str | os.PathLike[str] | Database, *, create: bool = True) -> None:
@@ -94,11 +98,14 @@ class Workspace(ErasingStore):
         self.knowledge = Knowledge(self)
         disputes, decisions = Disputes(self.ledger, self.knowledge.follow), RevisedDecisions(self.versions)
         kinds = {DecisionBody.kind: decisions, FactBody.kind: disputes, **item_kinds(self.ledger)}
+        kinds[DoubtBody.kind] = DoubtItems(self.ledger, self.versions)
         self.reviews = Reviews(self.ledger, self.versions, kinds)
         self.teamwork = Teamwork(self.ledger, self.versions, self.reviews)
         self.outcomes = Outcomes(self.ledger, self.reviews)
         self.records = Records(self.ledger, self.versions)
         self.proposals = Proposals(self.ledger)
+        self.doubts = Doubts(self)
+        self.money = Money(self)
         self.accounts = Accounts(self.ledger)
         self.registry = Registry(self)
         self.webhooks = Webhooks(self.ledger, self.registry.note_stops)
@@ -161,6 +168,7 @@ class Workspace(ErasingStore):
         based_on: int | None = None,
         version: int | None = None,
         restore_terms: bool = False,
+        corrections: bool = False,
         progress: Progress = no_progress,
         **terms: Unpack[NewTerms],
     ) -> "PreparedChange":
@@ -172,13 +180,14 @@ class Workspace(ErasingStore):
                 given terms has been changed since, or with `version`, if anything has.
             version: Another version's model to go live, as in `promote`.
             restore_terms: As in `promote`.
+            corrections: Fit the model again, on its examples as reviewers have corrected them; see `doubts`.
             progress: Called with what is happening and the share that is done.
             **terms: Any of `conditions`, `lookups`, `max_error`, `max_risk`, `slow`, `exclude`, `key` and
                 `keep_learning`, as in `build`. The others stay. The model is fitted again where it must be.
         """
         from solvi_engine.systems.revising import prepare
 
-        return prepare(self, name, progress, based_on, version, restore_terms, **terms)
+        return prepare(self, name, progress, based_on, version, restore_terms, corrections, **terms)
 
     def archive(self, name: str, *, by: str, why: str | None = None) -> None:
         """Put a system away: it takes no cases, and leaves the lists and the queue. It still verifies and replays.

@@ -36,6 +36,7 @@ ON_BOTH_STORES = {
     "life/test_cases.py",
     "life/test_versions.py",
     "reports/test_period.py",
+    "money/test_order.py",
     "team/test_teamwork.py",
     "team/test_webhooks.py",
 }

@@ -68,7 +68,7 @@ def test_few_modules_lie_loose(folder):
 
 
 def test_every_public_name_explains_its_parameters(workspace):
-    parts = ("reviews", "records", "teamwork", "outcomes", "accounts", "webhooks")
+    parts = ("reviews", "records", "teamwork", "money", "doubts", "outcomes", "accounts", "webhooks")
     exported = [getattr(sv, name) for name in sv.__all__]
     public = list(exported)
     for owner in filter(inspect.isclass, [*exported, *(type(getattr(workspace, part)) for part in parts)]):

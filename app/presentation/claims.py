@@ -25,6 +25,7 @@ def for_programs(workspace: sv.Workspace, claim: Claim) -> dict[str, Any]:
         "system": claim.system,
         "since": claim.time,
         "priority": claim.priority,
+        "due": claim.due,
         "why": claim.verdict.why,
         "cause": claim.verdict.cause,
         "input": pack_fields(claim.input),
@@ -99,8 +100,8 @@ def _marks(claim: Claim, policy: PolicyBody) -> list[tuple[str, str]]:
     marks = [(f"{claim.priority.capitalize()} priority", "plain")] if claim.priority != "normal" else []
     if claim.case_key is not None:
         marks.insert(0, (f"Key: {claim.case_key}", "plain"))
-    if policy.due_hours:
-        due = datetime.fromisoformat(claim.time) + timedelta(hours=policy.due_hours)
+    if claim.due or policy.due_hours:
+        due = datetime.fromisoformat(claim.due or claim.time) + timedelta(hours=0 if claim.due else policy.due_hours)
         marks.append(
             ("Overdue", "bad") if due < datetime.now(UTC) else (f"Due {wording.moment(due.isoformat())}", "plain")
         )

@@ -27,6 +27,7 @@ _NAMING = {
     "rulebook": "The guard's rules",
     "drawn": "Drawn",
     "wanted": "Of those, sent for a label",
+    "doubt.examples": "The examples that hold it",
     "fact.place": "It counts as known from",
     "message.after": "The message before",
     "monitor.since": "The first decision of the call that caused it",

@@ -28,6 +28,7 @@ CAUSES = {
     "unavailable": "Model not available",
     "spot_check": "Spot check",
     "label_wanted": "Label wanted",
+    "doubted": "Label looks wrong",
     "reopened": "Reopened",
     "changed": "Its knowledge changed",
     "dispute": "Disputed fact",

@@ -103,9 +103,11 @@ def remove(
 
 
 def _is_quoted(copy: Body) -> bool:
-    """Whether views hold what this copy has lost. The queue holds a decision's first candidate."""
+    """Whether views hold what this copy has lost. The queue holds a first candidate, and is ordered by the labels."""
     if isinstance(copy, DecisionBody):
-        return any(ERASED in str(verdict.candidates[:1]) for verdict in copy.answers.values())
+        return any(ERASED in str(verdict.candidates) for verdict in copy.answers.values())
+    if isinstance(copy, VersionBody):
+        return any(ERASED in str(question.answer.options) for question in copy.questions)
     return copy.kind in kinds_with(Trait.QUOTED)
 
 

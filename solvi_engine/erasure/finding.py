@@ -31,7 +31,7 @@ from solvi_engine.ledger.records import BODY_TYPES, Body, Record, seq_of
 from solvi_engine.ledger.values import unpack
 from solvi_engine.ledger.versions import VersionBody, all_versions, intact, is_retired
 from solvi_engine.progress import Progress
-from solvi_engine.review.records import OutcomeBody, ReviewBody
+from solvi_engine.review.records import DoubtBody, OutcomeBody, ReviewBody
 from solvi_engine.review.team_records import PolicyBody
 from solvi_engine.tasks.examples import Example
 from solvi_engine.training.stored_examples import ExamplesBody
@@ -58,6 +58,9 @@ class Sweep:
         self._ids, self._given, self._follow = ids, mention, follow
         self._subjects: set[str] = set()  # the followed leads that are `exact`
         self._id_columns: dict[str, bool] = {}  # each with whether facts are looked up by it; if not, it is a key
+        self._rows: set[tuple[int, int]] = (
+            set()
+        )  # the examples that go: the record that first held each, and its number
         self._matches: list[Body] = []
         self._searched = 0  # the last record that it has seen
 
@@ -199,12 +202,18 @@ class Sweep:
                 continue
             if not isinstance(body := content_of(record), ExamplesBody):
                 self._take([record] if self.mention.is_in(body) else [])
-            elif rows := len(body.rows) - len(self.rest_of(body)):
-                self.gone[record.seq], self.divided[record.seq] = (record.id, record.kind), rows
+            elif rows := {row.number for row in body.rows} - {row.number for row in self.rest_of(body)}:
+                self.gone[record.seq], self.divided[record.seq] = (record.id, record.kind), len(rows)
+                self._rows |= {(original_of(self._connection, record.seq), number) for number in rows}
             elif body.system in self.former_names:
                 self.to_redact.add(record.seq)
         emptied = [seq for seq, (_, kind) in self.gone.items() if kind == ExamplesBody.kind]
         originals = {original_of(self._connection, seq) for seq in emptied}
+        whole = {original_of(self._connection, seq) for seq in emptied if seq not in self.divided}
+        for record in rare_records(self._connection, [DoubtBody.kind], min(originals)) if originals else ():
+            if isinstance(doubt := content_of(record), DoubtBody):
+                part = seq_of(doubt.examples)
+                self._take([record] if part in whole or (part, doubt.number) in self._rows else [])
         for id, body in all_versions(self._connection) if originals else ():
             if not originals.isdisjoint(_examples_of(body)) and not is_retired(self._connection, id):
                 self.learned.add(id)

@@ -192,6 +192,15 @@ def counts_by_version(connection: Connection, system: str) -> dict[int, tuple[in
     return counts
 
 
+def alone_by_version(connection: Connection, system: str, start: int, stop: int | None) -> dict[int, int]:
+    """How many answers each version gave alone, in records `start` to `stop` - 1."""
+    if not start and stop is None:
+        return {version: alone for version, (alone, _) in counts_by_version(connection, system).items() if alone}
+    conditions, values = where([("system = ?", system), ("seq >= ?", start), ("seq < ?", stop)])
+    sql = f"SELECT version, count(*) FROM answers WHERE {conditions} AND route IN ('s1', 's2') GROUP BY 1"
+    return dict(connection.execute(sql, values).fetchall())
+
+
 def daily_counts(connection: Connection, system: str) -> list[tuple[str, int, int, int]]:
     """For each day: its date, its last record, its answers, and those given alone. Forced answers do not count."""
     sql = "SELECT day, max(last), sum(count), sum(CASE WHEN route = 'human' THEN 0 ELSE count END) FROM tallies"

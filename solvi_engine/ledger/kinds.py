@@ -46,8 +46,11 @@ RECORD_KINDS = {
     "rename": Trait.STRUCTURAL | Trait.QUOTED | Trait.CHANGES_LABELS | Trait.CHANGES_MANY,
     "sample": Trait.STRUCTURAL,
     "assignment": Trait.STRUCTURAL | Trait.QUOTED,
+    "doubt": Trait.NONE,
     "note": Trait.NONE,
     "policy": Trait.NONE,
+    "order": Trait.STRUCTURAL | Trait.QUOTED,
+    "costs": Trait.STRUCTURAL | Trait.QUOTED,
     "access": Trait.NONE,
     # knowledge
     "fact": Trait.NONE,

@@ -10,7 +10,7 @@ from solvi_engine.core.questions import Option
 from solvi_engine.ledger.database import Connection
 from solvi_engine.review import queue
 from solvi_engine.review.queue import Filter, open_to
-from solvi_engine.review.view import FIRST, NO_DECISION, Key
+from solvi_engine.review.view import DOUBTED, FIRST, NO_DECISION, Key
 
 
 class BulkAnswer(NamedTuple):
@@ -25,7 +25,7 @@ def covered_by_bulk(connection: Connection, reviewer: str, filter: Filter) -> li
     sql = f"SELECT seq, question FROM claims WHERE reviewer != ? AND {queue.IN_FORCE}"
     held_by_others = {(seq, question) for seq, question in connection.execute(sql, (reviewer, time.time()))}
     reopened_too = filter.cause == "reopened"
-    plain = f"q.stage = ? AND NOT {NO_DECISION}{'' if reopened_too else ' AND q.reopen IS NULL'}"
+    plain = f"q.stage = ? AND NOT {NO_DECISION} AND NOT {DOUBTED}{'' if reopened_too else ' AND q.reopen IS NULL'}"
     keys = queue.waiting(connection, replace(filter, drawn=False), open_to(reviewer, False), (plain, FIRST))
     return [(seq, question) for seq, question in keys if (seq, question) not in held_by_others]
 

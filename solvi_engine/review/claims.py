@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 import msgspec
@@ -21,9 +20,11 @@ from solvi_engine.ledger.views import scalar
 from solvi_engine.review import queue
 from solvi_engine.review.closing import why_closed
 from solvi_engine.review.item_kinds import ItemKind, OpenedItem
+from solvi_engine.review.orders import due_at
 from solvi_engine.review.queue import Backlog, Filter, is_open, open_to
 from solvi_engine.review.records import NoteBody, ReviewBody
 from solvi_engine.review.revisions import Revision, last_visible
+from solvi_engine.review.turns import TURNS, deal
 from solvi_engine.review.view import FIRST, LEAD, Key, opinions_on, queue_row
 
 CLAIM_SECONDS = 600  # time enough to read a case, yet an abandoned one soon comes back
@@ -64,6 +65,7 @@ class Claim(Item):
     disagreement: dict[str, Any]  # for a lead: what each reviewer answered
     notes: dict[str, str]  # for a lead: the notes that came with those answers
     second_opinion: bool  # an answer that was taken back had asked for one
+    due: str | None  # where the queue is ordered by a due time: this case's
 
     @property
     def input(self) -> dict[str, Any]:
@@ -80,7 +82,7 @@ class Claims:
         self._database = ledger.database
         self._versions = versions
         self._item_kinds = item_kinds
-        private_tables(self._database, LEASES)
+        private_tables(self._database, LEASES | TURNS)
         add_column(self._database, "claims", "seen", "INTEGER")
 
     def claim(
@@ -92,7 +94,7 @@ class Claims:
         lead: bool = True,
         seconds: float = CLAIM_SECONDS,
     ) -> list[Claim]:
-        """Hold the next free items for a reviewer: by priority, and then oldest first.
+        """Hold the next free items for a reviewer: spot checks, then by priority, then in the system's order.
 
         Args:
             reviewer: The reviewer's name.
@@ -106,8 +108,8 @@ class Claims:
             raise InputError(f"limit is a whole number from 1 up; got {shown(limit)}.")
         with self._database.write() as connection:
             unheld, unskipped = (queue.NOT_HELD, time.time()), (queue.NOT_SKIPPED, reviewer)
-            free = queue.waiting(connection, filter, unheld, unskipped, open_to(reviewer, lead))
-            return self._hold(connection, list(islice(free, limit)), reviewer, seconds)
+            free = deal(connection, filter, limit, unheld, unskipped, open_to(reviewer, lead), taking=True)
+            return self._hold(connection, free, reviewer, seconds)
 
     def skip(self, claim: Item, *, note: str | None = None) -> None:
         """Leave the item to others. It comes back to this reviewer after `unskip`.
@@ -192,7 +194,7 @@ class Claims:
             limit: The most items to return.
         """
         with self._database.read() as connection:
-            keys = list(islice(queue.waiting(connection, filter), limit))
+            keys = deal(connection, filter, limit)
             return [self._claim(connection, seq, question, "") for seq, question in keys]
 
     def _held(self, connection: Connection, item: Item) -> Record:
@@ -229,7 +231,7 @@ class Claims:
         notes = {review.reviewer: review.note for review in reviews if review.note}
         opened, priority = self._open(connection, record, question), queue.PRIORITIES[row.rank]
         wanted = bool(row.wants_second) and row.stage == FIRST
-        rest = (row.time, priority, disagreement, notes, wanted)
+        rest = (row.time, priority, disagreement, notes, wanted, due_at(connection, row))
         return Claim(record.id, question, reviewer, *opened, *rest, seen=last_visible(connection, seq))
 
     def _hold(self, connection: Connection, keys: Sequence[Key], reviewer: str, seconds: float) -> list[Claim]:

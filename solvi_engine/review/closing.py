@@ -12,7 +12,7 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, WithdrawalBody, system_of
 from solvi_engine.ledger.erasures import ErasureBody
 from solvi_engine.ledger.versions import ArchiveBody, is_archived
-from solvi_engine.ledger.views import Entry, View, column, dropping
+from solvi_engine.ledger.views import Entry, View, column, dropping, scalar
 from solvi_engine.review import records
 from solvi_engine.review.view import ARCHIVED, CLOSED, NO_DECISION
 
@@ -22,7 +22,8 @@ def why_closed(connection: Connection, seq: int) -> str | None:
     if closing := closing_of(connection, seq):
         closer = fetch_seq(connection, closing.by).id
         return "its batch was withdrawn" if closing.how == "withdrawn" else f"the case was decided again, as {closer}"
-    return "its system is archived" if is_archived(connection, system_of(connection, seq) or "") else None
+    system = system_of(connection, seq) or scalar(connection, "SELECT system FROM queue WHERE seq = ?", seq)
+    return "its system is archived" if is_archived(connection, system or "") else None
 
 
 def _refresh(connection: Connection, seqs: Iterable[int]) -> None:

@@ -15,7 +15,8 @@ from solvi_engine.ledger.forgetting import refuse_if_named
 from solvi_engine.ledger.records import COLUMNS, Record, seq_of
 from solvi_engine.ledger.views import Entry, View, column, scalar
 from solvi_engine.review.records import OutcomeBody, RequeueBody, SampleBody
-from solvi_engine.review.view import WAITING
+from solvi_engine.review.turns import fair_sample
+from solvi_engine.review.view import DOUBTED, WAITING
 
 Label = tuple[int, str, str, Option]  # the decision's number, the question, the review's or outcome's id, the answer
 
@@ -72,16 +73,24 @@ class Truth(NamedTuple):
     answer: str | None  # in JSON; None for a spot check without an answer
     outcome: int  # whether it is from a random or complete sample of outcomes
     waits: int  # whether the queue would ask for it
+    chance: float = 1.0  # that a hand-over like it is in the fair sample of a queue that is worked by what is at stake
 
 
 def checks_within(connection: Connection, system: str, start: int, stop: int) -> list[Truth]:
     """The answers given alone in records `start` to `stop` - 1 that were drawn, or have an outcome. Newest first."""
-    return list(map(Truth._make, connection.execute(_CHECKS, {"system": system, "start": start, "stop": stop})))
+    return [Truth(*row) for row in connection.execute(_CHECKS, {"system": system, "start": start, "stop": stop})]
 
 
 def labelled_within(connection: Connection, system: str, start: int, stop: int) -> list[Truth]:
-    """As `checks_within`, with the hand-overs too, and only those whose true answer is known."""
-    return list(map(Truth._make, connection.execute(_LABELLED, {"system": system, "start": start, "stop": stop})))
+    """As `checks_within`, with the hand-overs too, and only those whose true answer is known.
+
+    Reviews that were picked for what was at stake are left out, unless they are in the fair sample too.
+    """
+    truths = [Truth(*row) for row in connection.execute(_LABELLED, {"system": system, "start": start, "stop": stop})]
+    if not (chances := truths and fair_sample(connection, system, start, stop)):
+        return truths
+    weighed = (each if each.outcome else each._replace(chance=chances.get(each[:2], 1.0)) for each in truths)
+    return [each for each in weighed if each.chance]
 
 
 class ReviewCost(NamedTuple):
@@ -89,7 +98,7 @@ class ReviewCost(NamedTuple):
 
     spot_checks: int = 0
     in_stops: int = 0  # handed over because it had stopped
-    for_relearning: int = 0  # labels that `relearn` asked for
+    for_relearning: int = 0  # labels that `relearn` asked for, and examples whose label looked wrong
     hand_overs: int = 0  # all the others
 
 
@@ -97,7 +106,7 @@ def review_cost(connection: Connection, system: str) -> ReviewCost:
     sql = "SELECT cause, count(*) FROM queue WHERE system = ? AND review IS NOT NULL GROUP BY 1"
     counts = dict(connection.execute(sql, (system,)).fetchall())
     checks, stops, wanted = (counts.pop(cause, 0) for cause in ("spot_check", "stopped", "label_wanted"))
-    return ReviewCost(checks, stops, wanted, sum(counts.values()))
+    return ReviewCost(checks, stops, wanted + counts.pop("doubted", 0), sum(counts.values()))
 
 
 def handed_over_for(connection: Connection, system: str, cause: str) -> list[tuple[int, str]]:
@@ -188,6 +197,13 @@ def unlabelled_in(connection: Connection, sample: SampleBody) -> list[int]:
         "AND NOT EXISTS (SELECT 1 FROM outcomes o WHERE o.seq = q.seq AND o.question = q.question)"
     )
     return [seq for seq in column(connection, sql, sample.system, min(drawn), max(drawn)) if seq in drawn]
+
+
+def doubted_examples(connection: Connection, system: str, question: str) -> list[tuple[int, Option | None, str | None]]:
+    """The records that sent a system's examples to the queue, oldest first, each with any answer and its reviewer."""
+    sql = f"SELECT seq, answer, reviewer FROM queue WHERE {DOUBTED} AND system = ? AND question = ? ORDER BY seq"
+    rows = connection.execute(sql, (system, question)).fetchall()
+    return [(seq, msgspec.json.decode(answer or "null"), reviewer) for seq, answer, reviewer in rows]
 
 
 def latest_sample(connection: Connection, system: str, after: int) -> str:

@@ -1,8 +1,9 @@
 """Reading the queue: what waits, why, and for whom."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -22,6 +23,7 @@ LONGEST_CLAIM = 3_600
 IN_FORCE = f"expires - ? BETWEEN 0 AND {LONGEST_CLAIM}"  # the condition for a claim; its parameter is the time now
 NOT_HELD = f"NOT EXISTS (SELECT 1 FROM claims c WHERE c.seq = q.seq AND c.question = q.question AND {IN_FORCE})"
 NOT_SKIPPED = "NOT EXISTS (SELECT 1 FROM skips s WHERE s.reviewer = ? AND s.seq = q.seq AND s.question = q.question)"
+BY_AGE = "q.drawn DESC, q.rank, q.seq, q.question"
 _NEARBY = 1_000  # records on either side: enough to rank the answers, and quick to read
 
 
@@ -69,14 +71,35 @@ class Backlog:
 
 def waiting(connection: Connection, filter: Filter, *also: tuple[str, object]) -> Iterator[Key]:
     """The matching items, those drawn at random first, then by priority and then oldest first."""
+    return matching(connection, filter, also, f"ORDER BY {BY_AGE}")
+
+
+def matching(
+    connection: Connection,
+    filter: Filter,
+    also: Iterable[tuple[str, object]],
+    rest: str,
+    columns: str = "q.seq, q.question",
+    most: int = -1,
+) -> Iterator[Any]:
+    """The `columns` of at `most` so many matching items. `rest` follows the conditions, and sets the order."""
     conditions, values = _conditions(filter, *also)
-    rest = f"WHERE {conditions} ORDER BY q.drawn DESC, q.rank, q.seq, q.question"
     if not filter.text:
-        yield from connection.execute(f"SELECT seq, question FROM queue q {rest}", values)
+        yield from connection.execute(
+            f"SELECT {columns} FROM queue q WHERE {conditions} {rest} LIMIT ?", [*values, most]
+        )
         return
     mentions = _matcher(filter.text)
-    sql = f"SELECT q.seq, q.question, r.body FROM queue q CROSS JOIN records r ON r.seq = q.seq {rest}"
-    yield from ((seq, question) for seq, question, body in connection.execute(sql, values) if mentions(body))
+    sql = f"SELECT {columns}, r.body FROM queue q CROSS JOIN records r ON r.seq = q.seq WHERE {conditions} {rest}"
+    found = (tuple(row[:-1]) for row in connection.execute(sql, values) if mentions(row[-1]))
+    yield from islice(found, None if most < 0 else most)
+
+
+def longest_waiting(connection: Connection, system: str) -> str | None:
+    """Since when the system's oldest item waits."""
+    parts = (Filter(system, priority=each, drawn=drawn) for each in PRIORITIES for drawn in (True, False))
+    firsts = (matching(connection, part, (), f"ORDER BY {BY_AGE}", "q.time", 1) for part in parts)
+    return min((time for rows in firsts for (time,) in rows), default=None)
 
 
 def open_to(reviewer: str, lead: bool, *, whoever_assigned: bool = False) -> tuple[str, object]:

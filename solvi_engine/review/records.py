@@ -102,6 +102,18 @@ class ReopenBody(Body):
     why: str
 
 
+class DoubtBody(Body):
+    """An example whose label looks wrong joins the queue. It names the example, and holds none of its values."""
+
+    kind = "doubt"
+    system: str
+    version: str
+    question: str
+    examples: str  # the id of the record that first held it
+    number: int
+    by: str
+
+
 class OutcomeBody(Body):
     """What turned out to be right. A later outcome for the same question replaces it."""
 

@@ -10,13 +10,16 @@ from solvi_engine.core.questions import Answer, Option
 from solvi_engine.core.wording import MAX_NOTE, checked_text, listed, shown, suggestion
 from solvi_engine.errors import InputError, ReviewConflict
 from solvi_engine.ledger.chain import Ledger, fetch
+from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
-from solvi_engine.ledger.versions import Versions, standing_of
+from solvi_engine.ledger.versions import Versions, require_standing, standing_of
 from solvi_engine.review.claims import Item, leave_to_others
 from solvi_engine.review.closing import why_closed
+from solvi_engine.review.orders import Order, count_past_due, order_in_force, set_order
 from solvi_engine.review.queue import PRIORITIES, Filter, count_older, is_open
 from solvi_engine.review.records import AssignmentBody, ReopenBody
 from solvi_engine.review.reviews import Reviews
+from solvi_engine.review.stakes import OrderBody, OrderKind
 from solvi_engine.review.team_records import (
     MAX_DEFINITION,
     MAX_GUIDELINES,
@@ -90,6 +93,32 @@ class Teamwork:
                 ) from None
             self._ledger.append(connection, [policy])
 
+    def order(self, system: str) -> Order:
+        """The order in which a system's waiting cases come to reviewers.
+
+        Args:
+            system: The system's name.
+        """
+        return self._ledger.query(order_in_force, system)
+
+    def set_order(self, system: str, order: OrderKind, *, by: str, column: str | None = None) -> Order:
+        """Order a system's queue by what is at stake, the cases that already wait included.
+
+        Args:
+            system: The system's name.
+            order: "cost" (the expected cost of a wrong answer), "largest" (a column's value), "due" (a column of
+                dates, earliest first) or "oldest". "auto" is "cost" where the costs or the promise say which
+                mistakes are worse, and otherwise "oldest".
+            by: Who does it, for the ledger.
+            column: For "largest" and "due". With "cost", a column such as the amount, by which that is multiplied.
+        """
+        live, by = self._versions.active(system), checked_text(by, "A name")
+        with self._database.write() as connection:
+            require_standing(connection, live.id, system)
+            return set_order(
+                self._ledger, connection, self._versions.body(live.id), OrderBody(system, order, column, by)
+            )
+
     def define(self, system: str, label: Option, definition: str, *, by: str, question: str | None = None) -> None:
         """Say what a label means. Reviewers see that under the label.
 
@@ -130,11 +159,13 @@ class Teamwork:
         return self._ledger.query(renames_of, system, question)
 
     def overdue(self, system: str) -> int:
-        """How many items have waited longer than the policy allows.
+        """How many items have waited longer than the policy allows, or in a queue by due time, are past theirs.
 
         Args:
             system: The name of a system, or of another queue.
         """
+        if self.order(system).in_force == "due":
+            return self._ledger.query(count_past_due, system)
         if not (hours := self.policy(system).due_hours):
             return 0
         cutoff = (datetime.now(UTC) - timedelta(hours=hours)).isoformat()
@@ -169,20 +200,7 @@ class Teamwork:
         """
         by, why = checked_text(by, "A name"), checked_text(why, "The reason", MAX_NOTE)
         with self._database.write() as connection:
-            record = fetch(connection, decision_id, DecisionBody.kind)
-            body = record.read(DecisionBody)
-            if question is not None and question not in body.answers:
-                raise InputError(f"Name one of the decision's questions: {listed(body.answers)}.")
-            if closed := why_closed(connection, record.seq):
-                raise ReviewConflict(f"{record.id} cannot be reopened: {closed}.")
-            system = standing_of(connection, body.version)[0]
-            asked = [question] if question else body.answers
-            if not (names := [name for name in asked if not is_open(connection, (record.seq, name))]):
-                raise ReviewConflict(f"{record.id} is waiting in the queue already.")
-            for name in names:
-                if (last := last_opinion(connection, (record.seq, name))) and last.reviewer != by:
-                    leave_to_others(connection, Item(record.id, name, last.reviewer))
-            self._ledger.append(connection, [ReopenBody(record.id, name, system, by, why) for name in names])
+            reopen(self._ledger, connection, decision_id, by, why, question)
 
     def rename(self, system: str, old: Option, new: str, *, by: str, question: str | None = None) -> None:
         """Rename a label, or merge it into another. Final answers follow at once, the model after relearning.
@@ -230,3 +248,20 @@ class Teamwork:
         if (question := question or names[0]) not in names:
             raise InputError(f"Name one of the system's questions: {listed(names)}.")
         return question, self._reviews.options(live, question)
+
+
+def reopen(ledger: Ledger, connection: Connection, decision_id: str, by: str, why: str, question: str | None) -> None:
+    record = fetch(connection, decision_id, DecisionBody.kind)
+    body = record.read(DecisionBody)
+    if question is not None and question not in body.answers:
+        raise InputError(f"Name one of the decision's questions: {listed(body.answers)}.")
+    if closed := why_closed(connection, record.seq):
+        raise ReviewConflict(f"{record.id} cannot be reopened: {closed}.")
+    system = standing_of(connection, body.version)[0]
+    asked = [question] if question else body.answers
+    if not (names := [name for name in asked if not is_open(connection, (record.seq, name))]):
+        raise ReviewConflict(f"{record.id} is waiting in the queue already.")
+    for name in names:
+        if (last := last_opinion(connection, (record.seq, name))) and last.reviewer != by:
+            leave_to_others(connection, Item(record.id, name, last.reviewer))
+    ledger.append(connection, [ReopenBody(record.id, name, system, by, why) for name in names])

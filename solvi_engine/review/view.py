@@ -23,6 +23,8 @@ CLOSED, ARCHIVED = 1, 2  # why an item no longer waits, as closing.py sets it
 # The conditions of partial indexes. A query uses such an index only if it repeats the condition word for word.
 WAITING = "review IS NULL AND closed = 0"
 SPOKEN_FOR = "(stage > 0 OR assignee IS NOT NULL)"
+DEALT = f"{WAITING} AND drawn = 0 AND lot != 0"  # it waits in an order of what is at stake; see stakes.py
+DOUBTED = "cause = 'doubted'"  # a labelled example, and no decision
 NO_DECISION = "cause IN ('dispute', 'approval', 'unknown_result')"
 
 _ENQUEUE = "INSERT INTO queue (seq, question, system, time, cause, suggestion, drawn) VALUES (?, ?, ?, ?, ?, ?, ?)"
@@ -52,6 +54,8 @@ class QueueRow(NamedTuple):
     first: str | None  # who gave the first of two opinions
     reopen: int | None  # the record that last reopened it. `cause` stays, so a spot check goes on counting as one.
     wants_second: int  # its first answer asked for a second opinion; an undo of that answer leaves this set
+    turn: int  # this and the next are kept by stakes.py
+    lot: int
 
 
 def queue_row(connection: Connection, key: Key) -> QueueRow | None:
@@ -163,7 +167,7 @@ def _restore(connection: Connection, retraction: int) -> None:
 def _put_back(connection: Connection, key: Key, earlier: str) -> None:
     if (now := queue_row(connection, key)) and dequeue(connection, key) and (row := json.loads(earlier)):
         connection.execute(f"INSERT INTO queue ({_ROW}) VALUES ({', '.join('?' * len(row))})", row)
-        _update(connection, key, "system = ?, closed = ?", now.system, now.closed)
+        _update(connection, key, "system = ?, closed = ?, turn = ?, lot = ?", now.system, now.closed, now.turn, now.lot)
 
 
 def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]) -> None:
@@ -189,6 +193,11 @@ def _on_samples(connection: Connection, entries: Sequence[Entry[records.SampleBo
         connection.executemany(_ENQUEUE, rows)
         keys = [(drawn, body.question) for drawn in body.drawn]
         connection.executemany("UPDATE queue SET drawn = 1 WHERE seq = ? AND question = ?", keys)
+
+
+def _on_doubts(connection: Connection, entries: Sequence[Entry[records.DoubtBody]]) -> None:
+    rows = [(seq, body.question, body.system, time, "doubted", None, 0) for seq, _, time, body in entries]
+    connection.executemany(_ENQUEUE, rows)
 
 
 def _on_reviews(connection: Connection, entries: Sequence[Entry[records.ReviewBody]]) -> None:
@@ -272,7 +281,8 @@ QUEUE = View(
         "queue": "(seq INTEGER, question TEXT, system TEXT, time TEXT, cause TEXT, suggestion TEXT, drawn INTEGER, "
         "review TEXT, answer TEXT, reviewer TEXT, new_label INTEGER DEFAULT 0, stage INTEGER DEFAULT 0, "
         "first TEXT, rank INTEGER DEFAULT 1, assignee TEXT, closed INTEGER DEFAULT 0, reopen INTEGER, "
-        "wants_second INTEGER DEFAULT 0, PRIMARY KEY (seq, question)) WITHOUT ROWID",
+        "wants_second INTEGER DEFAULT 0, turn INTEGER DEFAULT 0, lot INTEGER DEFAULT 0, "
+        "PRIMARY KEY (seq, question)) WITHOUT ROWID",
         "opinions": "(seq INTEGER, question TEXT, place INTEGER, id TEXT, system TEXT, reviewer TEXT, answer TEXT, "
         "time TEXT, bulk INTEGER, stage INTEGER, agreed INTEGER, settles INTEGER, "
         "PRIMARY KEY (seq, question, place)) WITHOUT ROWID",
@@ -282,9 +292,10 @@ QUEUE = View(
     },
     indexes={
         "queue_waiting": "ON queue (drawn DESC, rank, seq, question, system, cause, suggestion, stage, first, "
-        f"assignee, review, closed, reopen) WHERE {WAITING}",
+        f"assignee, review, closed, reopen, lot) WHERE {WAITING}",
         "queue_spoken_for": f"ON queue (system) WHERE {WAITING} AND {SPOKEN_FOR}",
         "queue_others": f"ON queue (system) WHERE {NO_DECISION}",
+        "queue_doubted": f"ON queue (system) WHERE {DOUBTED}",
         "queue_new_labels": "ON queue (system, question) WHERE new_label = 1",
         "opinions_in_bulk": "ON opinions (system, reviewer, place) WHERE bulk = 1",
     },
@@ -294,6 +305,7 @@ QUEUE = View(
         records.UndoBody: _on_undos,
         records.NoteBody: link,
         records.SampleBody: _on_samples,
+        records.DoubtBody: _on_doubts,
         records.RequeueBody: _on_requeues,
         records.AssignmentBody: _on_assignments,
         records.ReopenBody: _on_reopens,
@@ -301,6 +313,7 @@ QUEUE = View(
     },
     forget={
         DecisionBody: drop_items,
+        records.DoubtBody: drop_items,
         records.NoteBody: dropping(),
         **dict.fromkeys([records.ReviewBody, records.UndoBody, records.ReopenBody], _forget_answers),
     },

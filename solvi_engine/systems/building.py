@@ -15,6 +15,7 @@ from solvi_engine.progress import Progress, no_progress
 from solvi_engine.slow.path import Estimate, SlowPath, as_slow_path
 from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.calibrating import Definition
+from solvi_engine.systems.corrections import corrected
 from solvi_engine.systems.fitting import fit_system
 from solvi_engine.systems.predecessor import Predecessor
 from solvi_engine.systems.storing import store_version
@@ -127,6 +128,7 @@ def build(
     task, taken = read_task(question, examples, settings, document, pairs, **pair_choices)
     if scores is None and not own and not document:
         taken.notes += hint_about_scores(task.questions[0].name, taken)
+    taken = corrected(storage.ledger, name, task.questions, taken) if storage and last.version else taken
     if head is None:
         head = bool(own) or last.registered_head or not slow_path or task.earns_a_head(taken)
     checks = last.conditions(conditions, task.questions), last.lookups(lookups)

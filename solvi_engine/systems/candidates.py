@@ -106,7 +106,7 @@ def _held_out(storage: Storage, live: BuiltSystem, state: State, material: Mater
         for seq, same in groupby(batch, lambda each: each.truth.seq):
             answers = list(same)
             drawn = [each.said.verdict.spot_check for each in answers if each.said and not each.truth.outcome]
-            chance = min(filter(None, drawn), default=1.0)
+            chance = min(filter(None, drawn), default=min(each.truth.chance for each in answers))
             if seq not in material.places or material.examples.rows[material.places[seq]].number in learned:
                 continue
             if is_held_out(live.spec.settings.seed, seq, HELD_OUT / chance):

@@ -9,6 +9,7 @@ from msgspec import structs
 from solvi_engine.progress import Progress
 from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.calibrating import Definition, calibrated
+from solvi_engine.systems.corrections import corrected
 from solvi_engine.systems.spec import Parts, Spec
 from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, UNUSED
 from solvi_engine.tasks.examples import Examples
@@ -41,6 +42,10 @@ def refit(system: BuiltSystem, definition: Definition, progress: Progress, **set
     """From the system's own examples, with these `settings` changed. A relearned version keeps its drawn sample."""
     system.require_current()
     examples, (task, _, use), sample = system.examples(), system.model, None
+    stored = system.spec.parts and Parts((), (), system.spec.parts.examples)
+    if system.storage:
+        as_stored, examples = examples, corrected(system.storage.ledger, system.name, task.questions, examples)
+        stored = stored if examples.rows == as_stored.rows else None
     if record := system.report.fit.sample:
         drawn = set(use.numbers[np.isin(use.roles, (CALIBRATION, SLOW_CALIBRATION))].tolist())
         sample = CalibrationSample(record, [at for at, row in enumerate(examples.rows) if row.number in drawn])
@@ -51,5 +56,4 @@ def refit(system: BuiltSystem, definition: Definition, progress: Progress, **set
     if task.settings.slow != bool(definition.slow) and not isinstance(head, str):
         head = not definition.slow or task.earns_a_head(examples)
     task = task.with_settings(slow=bool(definition.slow), head=head, **settings)
-    stored = system.spec.parts and Parts((), (), system.spec.parts.examples)
     return fit_system(definition, task, examples, progress, sample, stored, system.spec)

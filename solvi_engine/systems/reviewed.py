@@ -15,6 +15,7 @@ from solvi_engine.review.labels import standing_labels
 from solvi_engine.review.team_records import renames_of
 from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.calibrating import Definition
+from solvi_engine.systems.corrections import corrected
 from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.tasks.kinds import task_of
@@ -60,6 +61,7 @@ def material_of(storage: Storage, live: BuiltSystem, definition: Definition, cou
             rows.append(row)
     note = f"Relearned from {counted(from_file, 'earlier example')} and {counted(len(places), 'labelled decision')}."
     examples = Examples(live.columns, rows, [note])
+    examples = corrected(storage.ledger, live.name, live.questions, examples, new_labels=True)
     settings = live.spec.settings
     settings = msgspec.structs.replace(settings, renames=renames) if settings.scores else settings
     task = task_of(live.model.task.relabelled(examples, renames), settings, examples)

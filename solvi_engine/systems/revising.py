@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from solvi_engine.core.wording import listed
+from solvi_engine.core.wording import counted, listed
 from solvi_engine.errors import BuildError, Conflict, DefinitionError, InputError
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.versions import LiveBody, Version, live_of, require_model
@@ -16,6 +16,7 @@ from solvi_engine.progress import Progress
 from solvi_engine.review.team_records import renames_of
 from solvi_engine.slow.path import SlowPath, as_slow_path
 from solvi_engine.systems.built import FLAG_IS_UP, BuiltSystem
+from solvi_engine.systems.doubts import unlearned
 from solvi_engine.systems.fitting import refit
 from solvi_engine.systems.handover import hand_on
 from solvi_engine.systems.spec import spec_of
@@ -91,6 +92,7 @@ def prepare(
     based_on: int | None = None,
     version: int | None = None,
     restore_terms: bool = False,
+    corrections: bool = False,
     **named: Any,
 ) -> PreparedChange:
     """The parameters are those of `Workspace.prepare`; `named` holds the new terms, and None for the others."""
@@ -112,13 +114,15 @@ def prepare(
     wanted = taken_over._replace(**new)
 
     found = [*_other_model(storage, live, chosen), *differences(now, wanted)]
-    if wanted == own:
+    if mended := corrections and unlearned(storage, chosen):
+        found.append(Difference("model", "Examples", ["as they are"], [f"with {counted(mended, 'label')} changed"]))
+    if wanted == own and not mended:
         return _as_it_is(storage, live, chosen, found)
-    if chosen == live and wanted._replace(keep_learning=own.keep_learning) == own:
+    if chosen == live and not mended and wanted._replace(keep_learning=own.keep_learning) == own:
         system = _built(storage, live).learning(wanted.keep_learning)
         return PreparedChange(storage, live, chosen, found, system.report, system, erasure, same_promise=True)
     storage.ledger.query(_require_no_flag, storage, chosen, None)
-    system = _with_terms(storage, live, chosen, wanted, slow, progress)
+    system = _with_terms(storage, live, chosen, wanted, slow, progress, bool(mended))
     _refuse_flagged_twin(storage, system)
     return PreparedChange(storage, live, chosen, found, system.report, system, erasure)
 
@@ -216,7 +220,13 @@ def _built(storage: Storage, version: Version) -> BuiltSystem:
 
 
 def _with_terms(
-    storage: Storage, live: Version, chosen: Version, wanted: Terms, slow: SlowPath | None, progress: Progress
+    storage: Storage,
+    live: Version,
+    chosen: Version,
+    wanted: Terms,
+    slow: SlowPath | None,
+    progress: Progress,
+    mended: bool,
 ) -> BuiltSystem:
     """The same examples under other terms. The model is fitted again only if it must read or learn from others."""
     own = _terms(storage, chosen)
@@ -226,7 +236,8 @@ def _with_terms(
             slow = (system if wanted.slow == own.slow else _built(storage, live)).definition.slow
         definition = replace(system.definition_with(slow), conditions=wanted.conditions, lookups=wanted.lookups)
         settings = {"promise": wanted.promise, "key": wanted.key, "keep_learning": wanted.keep_learning}
-        if own.exclude != wanted.exclude or bool(own.slow) != bool(slow) or wanted.key in system.model.scorer.inputs:
+        reads_others = own.exclude != wanted.exclude or wanted.key in system.model.scorer.inputs
+        if mended or reads_others or bool(own.slow) != bool(slow):
             return refit(system, definition, progress, exclude=tuple(sorted(wanted.exclude)), **settings)
         return system.recalibrated(definition, progress, **settings)
     except (BuildError, DefinitionError, InputError) as error:

@@ -19,7 +19,7 @@ from solvi_engine.monitor.watch import UNFAMILIAR, Watch, has_moved
 from solvi_engine.promise.account import Account
 from solvi_engine.promise.course import Course
 from solvi_engine.review.labels import ReviewCost, latest_sample, review_cost, unlabelled_in
-from solvi_engine.review.queue import PRIORITIES, Filter
+from solvi_engine.review.queue import Filter, longest_waiting
 from solvi_engine.review.records import SampleBody
 from solvi_engine.systems.model_versions import NewModel, new_models
 from solvi_engine.systems.spec import Spec, spec_of
@@ -153,8 +153,6 @@ class Status:
 def status_of(storage: Storage, name: str) -> Status:
     live, mine = storage.versions.find(name), Filter(system=name)
     body = storage.versions.body(live.id)
-    parts = (Filter(name, priority=each, drawn=drawn) for each in PRIORITIES for drawn in (True, False))
-    firsts = [item.time for part in parts for item in storage.reviews.peek(part, 1)]
     routes, waiting = storage.records.routes(name, live.id), storage.reviews.backlog(mine).waiting
     spec, not_loaded = spec_of(body), None
     found: Outages = {}
@@ -163,7 +161,7 @@ def status_of(storage: Storage, name: str) -> Status:
             found = storage.registry.at(live.id).obstacles()
     except (DefinitionError, StorageError) as error:
         not_loaded = str(error)
-    basics = (live, routes, waiting, min(firsts, default=None), not_loaded)
+    basics = (live, routes, waiting, storage.ledger.query(longest_waiting, name), not_loaded)
     if spec is None:
         return Status(*basics)
     evidence = EvidenceReader.of(storage.ledger, name)

@@ -17,6 +17,11 @@ class Example(NamedTuple):
     values: tuple[Any, ...]
     label: Option
     origin: str | None = None  # the review or outcome that labelled it
+    filed: Option | None = None  # the label that its file gave it, where a reviewer has corrected that
+
+    @property
+    def as_filed(self) -> Option:
+        return self.label if self.filed is None else self.filed
 
 
 @dataclass

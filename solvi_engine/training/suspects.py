@@ -1,17 +1,38 @@
-"""The examples whose labels look wrong."""
+"""The examples whose labels look wrong, each judged against its own class.
+
+A model doubts a rare label by default, so its doubt counts only as far as it exceeds that: the odds against a label are
+divided by the odds that the sizes of the two classes give. As in confident learning (Northcutt, Jiang and Chuang 2021),
+the model must also be as sure of the other answer as it usually is where that one is the label. The classes then take
+turns in the list, each with its most doubtful example first.
+"""
+
+from collections import Counter
 
 import numpy as np
 
 from solvi_engine.tasks.task import Model
 from solvi_engine.training.report import Suspect
 
+MOST_SUSPECTS = 25
+LEAST_ODDS = 4
+MOST_OF_A_CLASS = 0.03  # A class with more that look wrong is only a hard one, and mending them would hollow it out.
+
 
 def suspects_of(model: Model) -> tuple[Suspect, ...]:
     """From the fit rows alone: mending calibration labels where the model disagrees would flatter the next promise."""
     use, options = model.use, model.task.classes
-    numbers, labels, confidence = use.numbers[use.held_out], use.labels[use.held_out], use.held_out_confidence
-    doubted = np.flatnonzero((use.held_out_answers != labels) & (confidence >= 0.8))
+    numbers, labels, answers = use.numbers[use.held_out], use.labels[use.held_out], use.held_out_answers
+    confidence, right = use.held_out_confidence, use.held_out_answers == labels
+    sizes = np.bincount(labels, minlength=len(options))
+    usual = np.bincount(labels, np.where(right, confidence, 1 - confidence), len(options)) / np.maximum(sizes, 1)
+    odds = confidence / np.maximum(1 - confidence, 1e-4) * sizes[labels] / np.maximum(sizes[answers], 1)
+    doubted = np.flatnonzero(~right & (odds >= LEAST_ODDS) & (confidence >= np.clip(usual[answers], 0.6, 0.9)))
+    ranked, listed = [], Counter[int]()
+    for at in doubted[np.argsort(-odds[doubted], kind="stable")]:
+        if listed[labels[at]] < MOST_OF_A_CLASS * sizes[labels[at]]:
+            listed[labels[at]] += 1
+            ranked.append((listed[labels[at]], -odds[at], at))
     return tuple(
-        Suspect(int(numbers[i]), options[labels[i]], options[use.held_out_answers[i]], round(float(confidence[i]), 3))
-        for i in doubted[np.argsort(-confidence[doubted], kind="stable")][:25]
+        Suspect(int(numbers[at]), options[labels[at]], options[answers[at]], round(float(confidence[at]), 3))
+        for _, _, at in sorted(ranked)[:MOST_SUSPECTS]
     )

@@ -89,6 +89,10 @@ class Team:
         share = self.draw.choice([0, 1])
         self.workspace.teamwork.set_policy(self.name, by="Lead", second_opinions=share, guidelines=self.customer())
 
+    def do_order(self):
+        order, column = self.draw.choice([("largest", "amount"), ("largest", "ticket"), ("oldest", None)])
+        self.workspace.teamwork.set_order(self.name, order, by=self.draw.choice(["Lead", "Bob"]), column=column)
+
     def do_assign(self):
         if self.draw.random() < 0.3:
             self.workspace.teamwork.assign(sv.Filter(system=self.name), by="Lead", to=self.draw.choice(["Ann", ""]))

@@ -73,6 +73,9 @@ def every_write(workspace):
         "conditions": [{"when": [{"column": "amount", "op": "gt", "value": 100}]}],
         "confirm": True,
     }
+    yield "/systems/{name}/costs", name, {"json": {"costs": {"review": 2, "mistake": 10}}}
+    yield "/systems/{name}/order", name, {"json": {"order": "largest", "column": "amount"}}
+    yield "/systems/{name}/doubts", name, {"json": {}}
     yield "/systems/{name}/terms", name, {"json": change}
     asked = yield "/systems/{name}/ask", name, {"json": {"input": cases(1, 4_000)[0] | {"amount": 1}}}
     yield "/decisions/{id}/reopen", asked, {"json": {"why": "a complaint"}}

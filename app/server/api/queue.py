@@ -49,7 +49,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
 
     @routes.get("/queue")
     def queue(page: Annotated[QueuePage, Query()], who: Reader) -> Json:
-        """What waits, by priority and then oldest first. Nothing is held."""
+        """What waits, in the order in which it will be claimed. Nothing is held."""
         chosen = page.filter(workspace)
         items = [for_programs(workspace, claim) for claim in reviews.peek(chosen, page.limit)]
         return Json({"waiting": reviews.backlog(chosen).waiting, "items": items})

@@ -58,7 +58,7 @@ class ChangeRequest(Explained):
 
 
 class TermsRequest(ChangeRequest, TermsFields, CheckFields):
-    pass
+    corrections: bool = Field(False, description="Fit the model again, with the labels that reviewers have corrected.")
 
 
 class PromotionRequest(ChangeRequest):
@@ -114,7 +114,9 @@ def router(workspace: sv.Workspace) -> APIRouter:
     def terms(name: Text, body: TermsRequest, who: Admin) -> Json:
         """Change the terms that you name. It is a 409 if someone else has changed one of them since `based_on`."""
         long_work()
-        change = workspace.prepare(name, based_on=body.based_on, **body.terms(), **body.checks())
+        change = workspace.prepare(
+            name, based_on=body.based_on, corrections=body.corrections, **body.terms(), **body.checks()
+        )
         return changed(change, body, name_of(who, body.by))
 
     @routes.post("/systems/{name:path}/promote")
