@@ -185,7 +185,7 @@ def test_a_second_model_a_stop_a_new_name_and_the_archive(serve, visit, workspac
     press(page, "Archive", exact=True)
     sees(page, "It is archived, and takes no cases.")
     go_to(page, "report?system=refunds")
-    expect(page.get_by_role("tab")).to_have_count(1)
+    expect(page.get_by_role("tab")).to_have_count(2)
     assert workspace.systems() == []
     press(page, "Unarchive")
     sees(page, "“returns” is back in use.")
