@@ -13,11 +13,12 @@ from solvi_engine.public import (
     counted,
     events_of,
     read_outcomes,
+    standings_of,
     timeline,
     what_changed,
 )
 from solvi_workbench import ui
-from solvi_workbench.presentation import watching, wording
+from solvi_workbench.presentation import limits, watching, wording
 from solvi_workbench.presentation.changes import answers_alone
 from solvi_workbench.showcase import story
 from solvi_workbench.ui import backlog, changing, figures, forms, own_model, versions
@@ -90,7 +91,8 @@ def _figures(workspace: sv.Workspace, status: Status, events: list[Event]) -> No
     name, account, report = status.version.system, status.account, status.spec.report
     steps = timeline(workspace, name)
     estimate = "–" if account.estimate is None else f"{account.estimate:,.0f}"
-    allowed = f"from {counted(account.checked, 'check')}; the promise allows {account.allowed:,.0f}"
+    limited = watching.has_allowance(status)
+    allowed = f"from {counted(account.checked, 'check')}" + f"; the promise allows {account.allowed:,.0f}" * limited
     tiles = [
         ("Answered alone lately", *watching.alone_lately(steps))
         if answers_alone(status)
@@ -102,9 +104,12 @@ def _figures(workspace: sv.Workspace, status: Status, events: list[Event]) -> No
     ui.show("parts.tiles", tiles)
     left, right = st.columns(2, border=True)
     with left:
-        ui.section("Mistakes against the allowance", "Among all answers that it gave alone, under every version.")
+        ui.section(
+            "Mistakes" + " against the allowance" * limited,
+            "Among all answers that it gave alone, under every version.",
+        )
         if account.checked and (history := account_over_time(workspace, name)):
-            _chart(figures.mistakes(history, steps[0].is_day), "The estimated mistakes beside the allowance, over time")
+            _chart(figures.mistakes(history, steps[0].is_day, limited), "The estimated mistakes, over time")
         elif not account.answers:
             ui.note("It has answered nothing alone so far.")
         else:
@@ -115,6 +120,8 @@ def _figures(workspace: sv.Workspace, status: Status, events: list[Event]) -> No
         if steps:  # A learned version's own share is measured on too few cases to be a yardstick.
             figure = figures.share_alone(steps, events, None if report.fit.held_reviews else report.point.share)
             _chart(figure, "The share answered alone, over time")
+    if standings := standings_of(workspace, status):
+        ui.show("monitor.limits", limits.rows(status, standings))
     ui.show("monitor.account", watching.certainties(status), watching.measures(status, events), watching.cost(status))
 
 

@@ -18,7 +18,6 @@ from solvi_engine.core.forms import NOT_STATED as NOT_STATED
 from solvi_engine.core.inputs import guessed as guessed, value_like as value_like
 from solvi_engine.core.questions import Option as Option
 from solvi_engine.core.quotes import Quote as Quote, find_quote as find_quote
-from solvi_engine.core.routing import Thresholds as Thresholds
 from solvi_engine.core.wording import (
     ERASED as ERASED,
     counted as counted,
@@ -54,6 +53,9 @@ from solvi_engine.monitor.state import Bins as Bins
 from solvi_engine.progress import DOWNLOADING as DOWNLOADING, Progress as Progress, part_of as part_of
 from solvi_engine.promise.account import Account as Account
 from solvi_engine.promise.course import Course as Course
+from solvi_engine.promise.holding import Standing as Standing
+from solvi_engine.promise.limits import NEVER as NEVER
+from solvi_engine.promise.threshold import Promise as Promise
 from solvi_engine.reporting import period_sentences as period_sentences
 from solvi_engine.reporting.report import PeriodReport as PeriodReport, columns_of as columns_of
 from solvi_engine.review.claims import Claim as Claim, Item as Item
@@ -116,7 +118,13 @@ from solvi_engine.systems.requests import (
 from solvi_engine.systems.revising import PreparedChange as PreparedChange
 from solvi_engine.systems.routing import route_by_model as route_by_model
 from solvi_engine.systems.spec import Spec as Spec, spec_of as spec_of
-from solvi_engine.systems.status import Event as Event, Health as Health, Status as Status, events_of as events_of
+from solvi_engine.systems.status import (
+    Event as Event,
+    Health as Health,
+    Status as Status,
+    events_of as events_of,
+    standings_of as standings_of,
+)
 from solvi_engine.systems.system import check_name as check_name, checks_in_words as checks_in_words
 from solvi_engine.systems.terms import (
     Difference as Difference,
@@ -142,6 +150,12 @@ from solvi_engine.tasks.examples import Example as Example
 from solvi_engine.tasks.leakage import question_about as question_about, telling as telling
 from solvi_engine.tasks.own_examples import try_scores as try_scores
 from solvi_engine.tasks.pair_columns import find_pairs as find_pairs
+from solvi_engine.tasks.promises import (
+    PROMISE_TERMS as PROMISE_TERMS,
+    promise_of as promise_of,
+    read_levels as read_levels,
+    terms_of as terms_of,
+)
 from solvi_engine.tasks.score_columns import (
     FoundScores as FoundScores,
     find_scores as find_scores,
@@ -161,13 +175,18 @@ from solvi_engine.team.accounts import (
 )
 from solvi_engine.team.job_list import JobList as JobList, JobState as JobState, ListedJob as ListedJob
 from solvi_engine.training import group_sentences as group_sentences, sentences as sentences
+from solvi_engine.training.promise_words import (
+    in_words as in_words,
+    limit_sentence as limit_sentence,
+    promise_sentence as promise_sentence,
+    scope_name as scope_name,
+)
 from solvi_engine.training.report import Report as Report
+from solvi_engine.training.scoping import DEFAULT_MISSED as DEFAULT_MISSED, DEFAULT_UP_TO as DEFAULT_UP_TO
 from solvi_engine.training.sensitive import sensitive_among as sensitive_among, sensitive_note as sensitive_note
 from solvi_engine.training.sentences import (
     headline as headline,
-    in_words as in_words,
     percent as percent,
-    promise_sentence as promise_sentence,
     small_print as small_print,
 )
 from solvi_engine.training.stored_examples import load_examples as load_examples

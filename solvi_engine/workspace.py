@@ -5,8 +5,8 @@ import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from solvi_engine.agent.goals import Vocabulary
 from solvi_engine.agent.knowledge import AgentKnowledge
@@ -72,6 +72,10 @@ class NewTerms(TypedDict, total=False):
     lookups: Iterable[Lookup] | None
     max_error: float | None
     max_risk: float | None
+    max_missed: Mapping[Any, float] | Literal["default"] | None
+    max_wrong: Mapping[Any, float] | None
+    never_alone: Iterable[Any] | None
+    segments: Iterable[str] | None
     slow: object
     exclude: Iterable[str] | None
     key: str | None
@@ -182,8 +186,8 @@ class Workspace(ErasingStore):
             restore_terms: As in `promote`.
             corrections: Fit the model again, on its examples as reviewers have corrected them; see `doubts`.
             progress: Called with what is happening and the share that is done.
-            **terms: Any of `conditions`, `lookups`, `max_error`, `max_risk`, `slow`, `exclude`, `key` and
-                `keep_learning`, as in `build`. The others stay. The model is fitted again where it must be.
+            **terms: Any of `conditions`, `lookups`, `slow`, `exclude`, `key`, `keep_learning` and the parts of the
+                promise, as in `build`. The others stay. The model is fitted again where it must be.
         """
         from solvi_engine.systems.revising import prepare
 

@@ -22,8 +22,8 @@ commands = click.Group()
 @in_workspace(code=True)
 def status(workspace: "sv.Workspace", name: str | None, archived: bool, check: bool) -> None:
     """Say whether each promise is holding, what changed, and what to do next."""
-    from solvi_engine.public import events_of, what_changed
-    from solvi_workbench.presentation import watching, wording
+    from solvi_engine.public import events_of, standings_of, what_changed
+    from solvi_workbench.presentation import limits, watching, wording
     from solvi_workbench.presentation.changes import trouble
 
     data, lines, failed = [], [], False
@@ -35,7 +35,7 @@ def status(workspace: "sv.Workspace", name: str | None, archived: bool, check: b
         except EncoderError:  # the status itself says that the encoder is missing
             columns, groups = [], []
         changes = [*map(str, columns), *map(wording.group, groups)]
-        checked = found.checked
+        checked, standings = found.checked, standings_of(workspace, found)
         data.append(
             {
                 "name": system,
@@ -48,6 +48,7 @@ def status(workspace: "sv.Workspace", name: str | None, archived: bool, check: b
                 "changes": changes,
                 "checked": checked and {"count": checked.count, "wrong": checked.wrong, "interval": checked.interval},
                 "next": found.next_action[0],
+                "limits": limits.as_data(found, standings),
                 **watching.as_data(found),
             }
         )
@@ -55,6 +56,7 @@ def status(workspace: "sv.Workspace", name: str | None, archived: bool, check: b
         details += [*(f"{how}: {words}" for how, words in watching.certainties(found)), *changes]
         if found.spec:
             events = events_of(workspace, system)
+            details += map(" ".join, limits.rows(found, standings))
             details += [*watching.causes(found, events), *watching.measures(found, events)]
             details += [watching.cost_in_words(found), watching.learning(found)]
         lines += [f"{system}, version {found.version.number}: {wording.HEALTH[found.health][0]}"]

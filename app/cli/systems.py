@@ -23,24 +23,18 @@ from solvi_workbench.cli.common import (
     reads_file,
     say,
 )
+from solvi_workbench.cli.promises import given, promise_options
 from solvi_workbench.cli.scores import takes_scores
 
 if TYPE_CHECKING:
     from solvi_engine.public import Report, Table, Version, VersionBody
 
 
-def _given(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
-    """For a repeatable option: None if it is left out, which keeps a term, and no values for "", which clears it."""
-    return [value for value in values if value] if values else None
-
-
 def _lookups(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> "list[sv.Lookup] | None":
-    pairs = _given(context, option, values)
+    pairs = given(context, option, values)
     return None if pairs is None else [sv.Lookup(*pair.rpartition("=")[::2]) for pair in pairs]
 
 
-max_error = click.option("--max-error", type=float, help="At most this share of the answers given alone is wrong.")
-max_risk = click.option("--max-risk", type=float, help="At most this share of all cases is answered alone and wrong.")
 conditions = click.option("--conditions", type=FILE, help="A condition table, as JSON.")
 lookups = click.option(
     "--lookup",
@@ -54,7 +48,7 @@ exclude = click.option(
     "--exclude",
     multiple=True,
     metavar="COLUMN",
-    callback=_given,
+    callback=given,
     help='Do not learn from this column. Repeat it for every such column; "" for none.',
 )
 key = click.option("--key", metavar="COLUMN", help='The column with your own id of a case; "" for none.')
@@ -86,9 +80,8 @@ commands = click.Group()
 @click.option("--one-counterpart/--many-counterparts", default=None, help="A record's second match goes to a person.")
 @click.option("--new-records/--same-records", default=None, help="Later pairs will be of other records than these.")
 @click.option("--name", required=True, help="The system's name. An existing one gets a new version.")
-@max_error
-@max_risk
-@click.option("--delta", type=float, help="The chance that --max-error does not hold; at first 0.1.")
+@promise_options
+@click.option("--delta", type=float, help="The chance that the promise does not hold; at first 0.1.")
 @click.option("--seed", type=int, help="Sets how the examples are split; at first 0.")
 @click.option("--group", help="Keep rows with the same value in this column on one side of the split.")
 @click.option("--time", help="Learn from the oldest rows by this column, and measure on the newest.")
@@ -156,7 +149,13 @@ def _read_examples(
         settings["document"] = before[0].answer.source if before[0].answer.is_quote else None
     if document := settings["document"]:
         table = load_table(file, kinds=kinds | dict.fromkeys((document, *labels), "text"), **reading)
-        others = (settings["group"], settings["time"], settings["key"], *(settings["exclude"] or ()))
+        others = (
+            settings["group"],
+            settings["time"],
+            settings["key"],
+            *(settings["exclude"] or ()),
+            *(settings["segments"] or ()),
+        )
         return list(labels) or clause_columns(table, document, others), table
     if len(labels) != 1:
         raise InputError("Give one --label, the column of past decisions; or --document, to find clauses.")
@@ -218,8 +217,7 @@ def report(
 
 @commands.command()
 @click.argument("name")
-@max_error
-@max_risk
+@promise_options
 @conditions
 @lookups
 @exclude
@@ -246,8 +244,8 @@ def revise(
     terms["conditions"] = condition_table(terms["conditions"])
     if all(value is None for value in terms.values()):
         raise InputError(
-            "Give --max-error, --max-risk, --conditions, --lookup, --exclude, --key, --keep-learning, "
-            "--no-keep-learning, --slow or --no-slow."
+            "Give --max-error, --max-risk, --max-missed, --max-wrong, --never-alone, --segments, --conditions, "
+            "--lookup, --exclude, --key, --keep-learning, --no-keep-learning, --slow or --no-slow."
         )
     if terms["slow"]:
         workspace.versions.active(name)  # refuses an archived system

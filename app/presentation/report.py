@@ -1,7 +1,6 @@
 """The report as HTML. The Report page and the file for stakeholders show the same thing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -42,7 +41,7 @@ def report_body(
     numbers = [suspect.number for suspect in report.suspects] if with_examples else []
     slider: list[dict[str, Any]] = [
         {
-            "promise": sentences.promise_sentence(replace(report.promise, level=point.level)),
+            "promise": sentences.promise_sentence(report.promise.at(point.level)),
             "measured": sentences.measured(report, point),
             "share": point.share,
             "error": point.error,
@@ -57,8 +56,8 @@ def report_body(
         sentences=sentences,
         points=points,
         slider=slider,
-        chosen=points.index(report.point) if report.promised else 0,
-        can_revise=can_revise,
+        chosen=[point.level for point in points].index(report.point.level) if report.promised else 0,
+        can_revise=can_revise and report.promise.has_overall,
         revising_costs=revising_costs,
         in_force=is_live and changes.answers_alone(status),
         current=promise.level if promise and promise.kind == report.promise.kind else None,

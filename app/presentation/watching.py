@@ -26,8 +26,17 @@ def mistakes(status: Status) -> str:
         return f"None of the system's {answers} has been checked yet, so its mistakes are not known."
     return (
         f"Of the system's {answers}, an estimated {account.estimate:,.0f} were wrong, going by "
-        f"{counted(account.checked, 'check')}; the promise allows {account.allowed:,.0f}. {overrun(status)}"
+        f"{counted(account.checked, 'check')}{_allowed(status, '; the promise allows')}. {overrun(status)}"
     ).strip()
+
+
+def has_allowance(status: Status) -> bool:
+    """Whether the promise limits all mistakes together, and not only those on single answers."""
+    return bool(status.spec and status.spec.settings.promise.has_overall)
+
+
+def _allowed(status: Status, words: str) -> str:
+    return f"{words} {status.account.allowed:,.0f}" if status.account and has_allowance(status) else ""
 
 
 def overrun(status: Status) -> str:
@@ -59,12 +68,14 @@ def certainties(status: Status) -> list[tuple[str, str]]:
             (
                 "Estimated",
                 f"That points to about {counted(round(account.estimate), 'mistake')} in all, or "
-                f"{percent(account.estimate / account.answers)}, where the promise allows {account.allowed:,.0f}. "
+                f"{percent(account.estimate / account.answers)}{_allowed(status, ', where the promise allows')}. "
                 f"{overrun(status) or rough}".strip(),
             )
         )
     verdict = "This limit assumes the worst, and counts unanswered checks as wrong."
-    if account.most <= account.allowed:
+    if not has_allowance(status):
+        pass
+    elif account.most <= account.allowed:
         verdict = "That is within the allowance."
     elif account.found > account.allowed:
         verdict = "The mistakes that were found are already more than the allowance."
@@ -76,7 +87,10 @@ def certainties(status: Status) -> list[tuple[str, str]]:
 
 def is_estimated(status: Status) -> bool:
     """Whether the threshold in use comes from the reviews, and not from a calibration that proved it."""
-    return bool(status.spec and (status.spec.report.fit.held_reviews or status.course.threshold is not None))
+    return bool(
+        status.spec
+        and (status.spec.report.fit.held_reviews or status.course.threshold is not None or status.course.limits)
+    )
 
 
 def basis(status: Status) -> str:

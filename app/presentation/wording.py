@@ -11,6 +11,7 @@ from solvi_engine.public import (
     TextGroup,
     counted,
     headline,
+    limit_sentence,
     listed,
     percent,
     small_print,
@@ -112,6 +113,9 @@ def flag(status: Status) -> str:
     slow = " ".join([*map(str, status.new_models[:1]), slow]).strip()
     if status.health == "over":
         return "Its mistakes so far are clearly more than the promise allows. It still answers alone."
+    if status.spec and status.course.over:
+        exceeded = " ".join(limit_sentence(status.spec.routing.scopes.limits[at]) for at in status.course.over[:3])
+        return f"Checked answers exceeded a limit, so it answers fewer such cases alone: {exceeded} {slow}".strip()
     if mode and status.course.cut and not mode.flag:
         return f"After a change, it answers fewer alone while its spot checks wait for an answer. {slow}".strip()
     if not mode or not mode.flag:

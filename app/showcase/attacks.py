@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError, UnreadableValue
-from solvi_engine.public import FILE_NAME, Bins, OperatingMode, Sandbox, Spec, Thresholds, read_number, route_by_model
+from solvi_engine.public import FILE_NAME, Bins, OperatingMode, Sandbox, Spec, read_number, route_by_model
 from solvi_workbench.data import tickets
 from solvi_workbench.presentation.markup import render
 from solvi_workbench.presentation.summaries import content_of
@@ -160,7 +160,7 @@ class BreakThePromise(Show):
                 for verdict in verdicts:
                     verdict.trust = verdict.candidates[0][1]
             for verdict in verdicts:
-                route_by_model(verdict, {}, Thresholds(mode.threshold), mode)
+                route_by_model(verdict, {}, spec.routing, mode)
             flagged = start if mode.flag and flagged is None else flagged
             for ticket, verdict in zip(wave, verdicts, strict=True):
                 result = "person" if verdict.answer is None else "right" if verdict.answer == ticket.topic else "wrong"

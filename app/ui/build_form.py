@@ -12,14 +12,17 @@ import solvi_engine as sv
 from solvi_engine.public import (
     KINDS,
     SPOT_CHECKS,
+    Option,
     Progress,
     Spec,
+    Table,
     Version,
     VersionBody,
     checks_in_words,
     counted,
     estimate_slow,
     missing_step,
+    promise_of,
     slow_path_from,
     slow_path_name,
     take_examples,
@@ -30,6 +33,7 @@ from solvi_workbench.presentation.markup import link
 from solvi_workbench.server.jobs import Job
 from solvi_workbench.ui import forms
 from solvi_workbench.ui.column_editor import LabelChoice, choose_key
+from solvi_workbench.ui.promise_form import promise_fields
 
 KEEP, NOBODY = "keep", "nobody"  # choices of System 2, beside the back ends' names
 ChooseColumns = Callable[[forms.Upload, Spec | None, Sequence[str]], LabelChoice]
@@ -91,9 +95,11 @@ def _form(workspace: sv.Workspace, upload: forms.Upload, job: Job | None, choose
         "It answers alone only as far as it can keep this. The rest goes to a person. You can change it afterwards.",
     )
     finds_clauses = "document" in settings
-    start = ("max_risk", 0.03) if finds_clauses else ("max_error", 0.05)
-    start = (spec.settings.promise.kind, spec.settings.promise.level) if spec else start
-    settings |= forms.promise(f"build {start}", *start)
+    start = spec.settings.promise if spec else promise_of(max_risk=0.03) if finds_clauses else promise_of(0.05)
+    taken = [*(label if finds_clauses else [label]), *(settings["scores"].columns if settings["scores"] else ())]
+    answers = [] if finds_clauses else upload.once("answers", label, lambda: _answers(table, label))
+    columns = [column for column in table.columns if column.name not in taken]
+    settings |= promise_fields(f"build {start} {label}" if answers else f"build {start}", start, answers, columns)
     with st.container():
         if old and old.body.conditions:
             keep = st.checkbox(f"Keep its {counted(len(old.body.conditions), 'condition')}", True)
@@ -105,8 +111,7 @@ def _form(workspace: sv.Workspace, upload: forms.Upload, job: Job | None, choose
     )
     learns = bool(spec and spec.settings.keep_learning)
     settings["keep_learning"] = forms.keep_learning(f"build learning {learns}", learns)
-    taken = [*(label if finds_clauses else [label]), *(settings["scores"].columns if settings["scores"] else ())]
-    others = [column.name for column in table.columns if column.name not in taken]
+    others = [column.name for column in columns]
     with st.expander("More options", expanded=bool(old and (old.body.lookups or (spec and spec.slow)))):
         settings |= _more_options(workspace, others, old)
         settings["slow"], trouble = _slow_path(workspace, upload, choice, old)
@@ -134,6 +139,14 @@ def _form(workspace: sv.Workspace, upload: forms.Upload, job: Job | None, choose
             st.rerun()
         st.session_state["last build"] = (upload.id, name), (job_id := token_hex(6))
         ui.start_job(work, job_id, f"Building “{name}”")
+
+
+def _answers(table: Table, label: str) -> list[Option]:
+    """None where the column cannot be a label, which the build then explains."""
+    try:
+        return list(take_examples(label, table, None)[0].answer.options)
+    except sv.SolviError:
+        return []
 
 
 def _drop_outdated_error(job: Job | None, choices: object) -> Job | None:

@@ -63,13 +63,13 @@ def share_alone(steps: Sequence[TimelineStep], events: Sequence[Event], expected
     return figure.update_xaxes(type="category", nticks=6, tickangle=0)
 
 
-def mistakes(steps: Sequence[AccountStep], by_day: bool) -> Any:
+def mistakes(steps: Sequence[AccountStep], by_day: bool, with_allowance: bool) -> Any:
     figure = _figure(_across(by_day), None).update_layout(**_LEGEND, hovermode="x unified")
     for name, counts, line in (
         ("Allowed", [step.allowed for step in steps], {"color": GREY, "dash": "dash"}),
         ("Estimated", [step.estimate for step in steps], {"color": BLUE}),
         ("Found by checks", [step.found for step in steps], {"color": AMBER}),
-    ):
+    )[not with_allowance :]:
         mode = "lines" if len(steps) > 2 else "lines+markers"
         figure.add_scatter(x=[step.label for step in steps], y=counts, name=name, mode=mode, line=line)
     figure.update_yaxes(tickformat=",", hoverformat=",.0f", rangemode="tozero")

@@ -31,7 +31,6 @@ _ENCODINGS = {
     "Traditional Chinese": "cp950",
     "Korean": "cp949",
 }
-_PROMISES = {"max_error": "answers given alone are wrong", "max_risk": "of all cases are answered alone and wrong"}
 
 
 @dataclass(frozen=True)
@@ -81,15 +80,6 @@ def _likely_sheet(file: Upload, sheets: list[str]) -> int:
             if rows >= 10 and columns >= 2:
                 return place
     return 0
-
-
-def promise(key: str, kind: str = "max_error", level: float = 0.05) -> dict[str, Any]:
-    with ui.row():
-        start = level * 100
-        limits = min(0.01, start), max(50.0, start)  # a promise that was set in Python may lie outside the usual ones
-        count = st.number_input("At most this many in 100", *limits, start, 1.0, "%g", key=f"{key} level", width=190)
-        kind = ui.choice("Counted among", _PROMISES, kind, key=f"{key} kind", width=380, label_visibility="collapsed")
-    return {kind: level if count == start else round(count / 100, 8)}
 
 
 def keep_learning(key: str, current: bool) -> bool:

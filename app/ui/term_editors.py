@@ -21,6 +21,7 @@ from solvi_workbench.presentation.markup import link
 from solvi_workbench.ui import changing, forms
 from solvi_workbench.ui.condition_editor import conditions_of, edit_conditions
 from solvi_workbench.ui.editing import TermForms
+from solvi_workbench.ui.promise_form import promise_fields
 
 _NOBODY, _AS_IT_IS = "nobody", "as it is"  # the choices of a slow path that are not the name of a back end
 
@@ -46,8 +47,9 @@ def conditions(terms: TermForms, spec: Spec) -> None:
 
 def promise(terms: TermForms, spec: Spec) -> None:
     def fields(key: str, body: VersionBody) -> dict[str, Any]:
-        old = _spec(body).settings.promise
-        return forms.promise(key, old.kind, old.level)
+        old = _spec(body)
+        answers = () if old.report.clauses else [row.label for row in old.report.classes]
+        return promise_fields(key, old.settings.promise, answers, old.columns)
 
     ui.note("The model stays as it is; only how sure it must be changes.")
     edit = terms.edit("promise", fields)

@@ -22,6 +22,7 @@ CAUSES = {
     "uncovered": "Unlike the examples",
     "new_model": "New version of your model",
     "rare": "Rare answer",
+    "reserved": "Answer needs a person",
     "slow_failed": "System 2 failed",
     "no_promise": "No promise in force",
     "stopped": "System stopped",

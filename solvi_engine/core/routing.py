@@ -4,34 +4,29 @@ Calibration calls `route` on arrays of held-out rows and a live system on one ca
 measured is the rule that is run.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from math import inf
 from typing import Any
 
 from msgspec import Struct
 
 from solvi_engine.core.decision import Verdict
+from solvi_engine.core.scopes import Scopes
+from solvi_engine.promise.limits import NEVER
 
 
 class Thresholds(Struct, frozen=True, omit_defaults=True):
-    """The score that an answer needs to be given alone: the highest of those that apply to it. None means never."""
+    """The score that an answer needs to be given alone: the highest of those that apply to it."""
 
-    overall: float | None = None
-    by_answer: dict[str, float | None] = {}
-    by_segment: dict[str, dict[str, float | None]] = {}  # by column and value; a value that is not listed gets None
+    overall: float | None = None  # None means never
+    by_limit: tuple[float, ...] = ()  # for each of the limits in `Scopes`
 
-    @property
-    def is_uniform(self) -> bool:
-        return not (self.by_answer or self.by_segment)
-
-    def needed(self, answer: object, case: Mapping[str, object]) -> float:
-        """Infinite where this answer is never given alone for such a case."""
-        if self.is_uniform:
-            return inf if self.overall is None else self.overall
-        segments = (values.get(str(case.get(column))) for column, values in self.by_segment.items())
-        return max(
-            inf if each is None else each for each in (self.overall, self.by_answer.get(str(answer), 0), *segments)
-        )
+    def needed(self, over: Sequence[int] | None) -> float:
+        """For an answer that these limits cover, as `Scopes.over` gives them. Infinite if it is never given alone."""
+        if self.overall is None or over is None:
+            return inf
+        most = max(self.overall, *[self.by_limit[at] for at in over]) if over else self.overall
+        return most if most < NEVER else inf
 
 
 class Routing(Struct, frozen=True, omit_defaults=True):
@@ -39,6 +34,7 @@ class Routing(Struct, frozen=True, omit_defaults=True):
 
     model: Thresholds = Thresholds()  # on System 1's trust
     slow: Thresholds = Thresholds()  # on the score of System 2's reply
+    scopes: Scopes = Scopes()
 
     @property
     def answers_any(self) -> bool:

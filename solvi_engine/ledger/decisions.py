@@ -31,6 +31,8 @@ class OperatingMode(Struct, frozen=True, omit_defaults=True, gc=False):
     flag: bool = False
     stopped: str | None = None  # why the system had stopped answering alone
     slow: float | None = None  # the score that the slow path needed, where feedback has set one
+    limits: tuple[float, ...] = ()  # the thresholds of the promise's other limits, where feedback has set them
+    over: tuple[int, ...] = ()  # those limits that checked answers showed to be exceeded
 
 
 class DecisionBody(Body):

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import NamedTuple
@@ -22,6 +22,8 @@ from solvi_engine.ledger.decisions import (
 )
 from solvi_engine.ledger.followups import spans_followed_up
 from solvi_engine.ledger.kinds import Trait
+from solvi_engine.ledger.records import seq_of
+from solvi_engine.ledger.values import unpack
 from solvi_engine.ledger.versions import VersionBody
 from solvi_engine.promise.account import Account, CheckKind
 from solvi_engine.review.labels import Truth, checks_within, labelled_within
@@ -40,6 +42,7 @@ class Said(NamedTuple):
     verdict: Verdict
     unfamiliar: float | None
     bins: tuple[int, ...]
+    case: dict[str, object]  # only the columns of its version's segments
 
 
 class Judged(NamedTuple):
@@ -120,11 +123,18 @@ class EvidenceReader:
         self._seq, self._digest = last, digest
 
     def account(self, connection: Connection, version: int | None = None) -> Account:
-        """Of the whole system, or of one version. Versions that answer by rules are left out."""
+        """Of the whole system, or of one version. Versions that answer by rules are left out.
+
+        Those with an overall limit and those without have no allowance in common, so only the latest sort counts.
+        """
         answers, allowed, least, questions, levels = 0, 0.0, {}, 1, {}
-        for seq, (alone, cases) in counts_by_version(connection, self._system).items():
+        sorts: list[bool] = []
+        for seq, (alone, cases) in sorted(counts_by_version(connection, self._system).items(), reverse=True):
             settings, asked = self._terms_of(connection, seq)
             if settings and version in (None, seq):
+                sorts.append(settings.promise.has_overall)
+                if sorts[-1] != sorts[0]:
+                    continue
                 own = settings.promise.level * (alone if settings.promise.kind == "max_error" else cases)
                 answers, allowed, questions = answers + alone, allowed + own, max(questions, len(asked))
                 if alone:
@@ -182,6 +192,10 @@ class EvidenceReader:
 
         return is_wrong
 
+    def renames(self, connection: Connection, version: int) -> Mapping[str, Option]:
+        """Today's name of each renamed label, for the version's first question."""
+        return renames_of(connection, self._system, next(iter(self._terms_of(connection, version).answers)))
+
     def _judged(self, connection: Connection, truth: Truth, is_wrong: Callable[[Truth, Option], bool]) -> Judged:
         if truth.answer is None:
             return Judged(truth, None)
@@ -196,7 +210,10 @@ class EvidenceReader:
                 self._said.clear()
             body = fetch_seq(connection, seq).read(DecisionBody)
             unfamiliar = body.mode.unfamiliar if body.mode else None
-            self._said[seq] = {name: Said(verdict, unfamiliar, body.bins) for name, verdict in body.answers.items()}
+            settings = self._terms_of(connection, seq_of(body.version)).settings
+            columns = settings.promise.segments if settings else ()
+            case = {column: unpack(body.input[column]) for column in columns if column in body.input}
+            self._said[seq] = {name: Said(each, unfamiliar, body.bins, case) for name, each in body.answers.items()}
         return self._said[seq]
 
     def _terms_of(self, connection: Connection, version: int) -> _Terms:

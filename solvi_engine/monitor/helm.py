@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import groupby, islice
 from math import inf
 from statistics import median
@@ -18,12 +18,14 @@ from solvi_engine.ledger.chain import Ledger, head
 from solvi_engine.ledger.database import Connection
 from solvi_engine.monitor.checked import CheckedAnswers
 from solvi_engine.monitor.evidence import EvidenceReader, Judged
+from solvi_engine.monitor.limits import LimitKeeper, Reviews
 from solvi_engine.monitor.records import flagged_since
 from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.monitor.units import in_other_units
 from solvi_engine.promise import steering
 from solvi_engine.promise.course import ALERT_CHECKS, ALERT_FOR, Course
 from solvi_engine.promise.curve import Labelled
+from solvi_engine.promise.holding import Standing
 from solvi_engine.promise.steering import Feedback, Track
 from solvi_engine.review.labels import new_labels
 from solvi_engine.tasks.profile import Profile
@@ -54,6 +56,7 @@ class Helm:
         self._ledger, self._system, self._version, self._seq, self._watched = ledger, system, version, seq, watched
         self._monitor, self._routing = watched.monitor, watched.routing
         self._slow_first = watched.routing.model.overall is None
+        self._keeper = LimitKeeper(watched.routing, not watched.held_reviews)
 
     def steered(self, connection: Connection, state: State) -> State:
         """The state that the labels so far call for."""
@@ -74,7 +77,22 @@ class Helm:
                 course = structs.replace(course, vouched=vouched if vouched or self._watched.held_reviews else None)
             if self._routing.slow.overall is not None:
                 course = self._with_slow(connection, evidence, state, course, feedback, labelled)
+            reviews = partial(self._reviews, connection, evidence, course)
+            course = self._keeper.steered(course, reviews, feedback.own.found, state.seen)
         return state._replace(course=course)
+
+    def standings(self, connection: Connection, course: Course) -> list[Standing]:
+        """Of the limits on answers and segments."""
+        evidence = EvidenceReader.of(self._ledger, self._system)
+        with evidence.lock:
+            evidence.refresh(connection)
+            reviews = partial(self._reviews, connection, evidence, course)
+            return self._keeper.standings(course, reviews) if self._routing.answers_any else []
+
+    def _reviews(self, connection: Connection, evidence: EvidenceReader, course: Course) -> Reviews:
+        recent = [said for _, said in evidence.recent(connection, max(course.since, course.oldest) or self._seq)]
+        labelled, renames = self._labelled(connection, evidence, course), evidence.renames(connection, self._seq)
+        return Reviews(labelled, recent, renames, self._slow_score if self._slow_first else _trust)
 
     def _with_news(self, connection: Connection, state: State) -> Course:
         """Note where an alarm began, which columns are broken, and whether reviewers have a new label."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from hashlib import blake2b
 from itertools import chain
@@ -123,7 +124,9 @@ class Monitor(Struct, frozen=True, dict=True):
             threshold, flag = max(threshold or 0, self.demanded(state)), self.warns(state)
             unfamiliar = round(self.gate.share(state.gate), 3)
         threshold = None if stopped or threshold == math.inf else threshold
-        return OperatingMode(threshold, unfamiliar, flag or bool(stopped), stopped, course.slow)
+        return OperatingMode(
+            threshold, unfamiliar, flag or bool(stopped), stopped, course.slow, course.limits, course.over
+        )
 
     def demanded(self, state: State) -> float:
         """The gate's threshold; minus infinity where it asks for nothing beyond the course."""
@@ -142,7 +145,8 @@ class Monitor(Struct, frozen=True, dict=True):
     def is_calm(self, state: State) -> bool:
         """Whether the version runs as it was calibrated, and nothing looks changed."""
         course = state.course
-        return not (state.changed or course.stop or course.since or course.threshold or self.warns(state))
+        steered = course.stop or course.since or course.threshold or course.limits
+        return not (state.changed or steered or self.warns(state))
 
     def _drift_for(self, course: Course) -> Drift:
         if not course.tolerated:
@@ -180,7 +184,10 @@ def _gate(model: Model, results: HoldoutResults, threshold: float | None) -> Gat
         return None
     rows = results.rows(CALIBRATION) & results.scored
     evidence = (results.model.scores[rows], results.signal[rows], results.wrong[rows], results.units[rows])
-    return Gate.fit(settings.promise, HeldOutClasses(*unknown), *evidence, threshold)
+    promise = settings.promise
+    if promise.wrong and not promise.has_overall:  # An answer to a new class is wrong, so it counts against these.
+        promise = replace(promise, level=max(level for _, level in promise.wrong))
+    return Gate.fit(promise, HeldOutClasses(*unknown), *evidence, threshold)
 
 
 def _between_scores(scores: NDArray[np.float64], shares: Sequence[float]) -> tuple[float, ...]:

@@ -43,7 +43,7 @@ class MonitorPosition(NamedTuple):
 class Watch:
     def __init__(self, ledger: Ledger, system: str, version: str, watched: Watched) -> None:
         self._ledger, self._system, self._version, self._seq = ledger, system, version, seq_of(version)
-        self._monitor, self._helm = watched.monitor, Helm(ledger, system, version, seq_of(version), watched)
+        self._monitor, self.helm = watched.monitor, Helm(ledger, system, version, seq_of(version), watched)
         # It moves only after a commit. An old position is still right; catching up from it just takes longer.
         self.position = MonitorPosition(0, self._monitor.start(), mark=self._seq)
 
@@ -65,7 +65,7 @@ class Watch:
             outages, live = outages_of(connection, self._seq), live_of(connection, self._system) == self._version
         if due or self._has_news(connection, state, mark):
             return MonitorPosition(
-                max(last, seq), self._helm.steered(connection, state), outages, state, mark, due, live
+                max(last, seq), self.helm.steered(connection, state), outages, state, mark, due, live
             )
         return MonitorPosition(last, state, outages, None, mark, live=live)
 

@@ -23,6 +23,9 @@ class Course(Struct, frozen=True, omit_defaults=True):
     alert: int = 0  # more is checked until so many cases are seen
     extra: int = 0  # further spot checks, drawn from case `at` on
     at: int = 0
+    limits: tuple[float, ...] = ()  # in place of the calibrated thresholds of the limits on answers and segments
+    over: tuple[int, ...] = ()  # those of them that checked answers show to be exceeded
+    found: int = 0  # the version's mistakes that were known when they were last looked at
     # The rest is kept by the monitor, which knows the inputs.
     alarm: int = 0  # where the open alarm about the inputs began
     vouched: float | None = None  # the share of unfamiliar inputs under which `threshold` was found

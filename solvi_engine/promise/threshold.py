@@ -1,23 +1,22 @@
-"""Finds the threshold on trust that keeps a promise, and gives advice when there is none.
-
-`max_error` uses Learn then Test (Angelopoulos et al. 2021): each candidate threshold is a hypothesis with an exact
-binomial test, and the fallback procedure (Wiens 2003) bounds the chance that any test passes falsely. `max_risk` uses
-conformal risk control (Angelopoulos et al. 2022).
+"""A promise, and the thresholds on trust that keep it. `joint` has the tests.
 
 Rows that share a unit are repeats, and count as one piece of evidence. The promise is therefore proved for a row drawn
 from a new unit, with every unit weighing the same. Where units differ in size, a threshold must also keep the level
 when the calibration rows are simply counted; that part is a check, not a proof.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from solvi_engine.promise.bounds import upper_bound
+from solvi_engine.promise.joint import Bearing, Evidence, Pilot, Tally, find_places
+from solvi_engine.promise.limits import NEVER, Label, Limit
 
 Floats = NDArray[np.float64]
+Levels = tuple[tuple[Label, float], ...]  # by answer
 
 GRID_STEPS = 400  # One step is a quarter of a percent of the rows, so a finer grid would gain little.
 SMALLEST_GAP = 2e-6  # Scores closer than this count as tied, because rounding could swap them.
@@ -27,33 +26,94 @@ ROUND_LEVELS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0
 
 @dataclass(frozen=True, slots=True)
 class Promise:
-    """A limit on the mistakes that a system makes when it answers alone.
+    """The limits on the mistakes that a system makes when it answers alone.
 
     Args:
         kind: `max_error` limits the share of wrong answers among those given alone. `max_risk` limits the expected
             share of all inputs that is answered alone and wrong.
-        level: The limit, between 0 and 1.
-        delta: For `max_error`, the chance that an unlucky calibration set leaves the true error above `level`.
+        level: That overall limit, between 0 and 1. It is 1 where only single answers are limited.
+        delta: The chance that an unlucky calibration set leaves any limit but `max_risk` broken.
+        missed: For an answer, the share of its cases that may get another answer alone. None leaves it to the default.
+        wrong: For an answer, the share of the times that it is given alone that may be wrong.
+        never_alone: Answers that always need a person.
+        segments: Columns, within each of whose values the limits hold.
     """
 
     kind: Literal["max_error", "max_risk"]
     level: float
     delta: float = 0.1
+    missed: Levels | None = None
+    wrong: Levels = ()
+    never_alone: tuple[Label, ...] = ()
+    segments: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.kind not in ("max_error", "max_risk"):
             raise ValueError(f"A promise is max_error or max_risk, not {self.kind!r}.")
-        for name, value in ((self.kind, self.level), ("delta", self.delta)):
+        limits = self.limits or (Limit(self.kind, self.level),)
+        for name, value in (*((each.kind, each.level) for each in limits), ("delta", self.delta)):
             if not 0 < value < 1:
                 raise ValueError(f"{name} must lie between 0 and 1, such as 0.05, not {value}.")
 
+    @property
+    def has_overall(self) -> bool:
+        return self.level != 1
 
-@dataclass(frozen=True, slots=True)
-class Advice:
-    """What would turn a refused promise into one that can be made."""
+    @property
+    def limits(self) -> tuple[Limit, ...]:
+        """Those that were asked for, without their segments. The first is the one that a report's curve varies."""
+        return (
+            *[Limit(self.kind, self.level)] * self.has_overall,
+            *(Limit("max_missed", level, answer) for answer, level in self.missed or ()),
+            *(Limit("max_wrong", level, answer) for answer, level in self.wrong),
+        )
 
-    more_examples: int | None  # Further calibration rows that would probably suffice; None if no number would.
-    looser_level: float | None  # A round level that these rows support.
+    def at(self, level: float) -> "Promise":
+        """With the first of its `limits` at this level."""
+        if self.has_overall:
+            return replace(self, level=level)
+        if self.missed:
+            return replace(self, missed=((self.missed[0][0], level), *self.missed[1:]))
+        return replace(self, wrong=((self.wrong[0][0], level), *self.wrong[1:]))
+
+
+class Results(NamedTuple):
+    """Scored rows. Trust runs from 0 to 1, and is minus infinity for a row that is never answered alone."""
+
+    trust: Floats
+    bearing: Bearing
+
+
+class Calibration:
+    """Calibration rows and their pilot, counted once so that many levels can be tried.
+
+    Args:
+        rows: The calibration rows.
+        units: The unit of each of those.
+        pilot: Out-of-fold results of training rows. They fix which thresholds are tested and in what order, which must
+            not depend on the calibration rows.
+        labelled: Whether the pilot's mistakes are known.
+        older: Whether the pilot comes from an earlier time.
+    """
+
+    def __init__(
+        self, rows: Results, units: ArrayLike, pilot: Results, labelled: bool = True, older: bool = False
+    ) -> None:
+        if not len(pilot.trust):  # The order of the rows' own scores then sets the grid.
+            pilot, labelled, older = rows, False, False
+        self._grid = grid = candidate_thresholds(pilot.trust)
+        _, unit, sizes = np.unique(units, return_inverse=True, return_counts=True)
+        chosen = np.bincount(one_row_a_unit(units), minlength=len(unit))
+        self._evidence = Evidence(*(Tally.of(grid, *rows, weight) for weight in (chosen, 1 / sizes[unit], None)))
+        doubt = Tally.of(grid, *pilot, 1 - pilot.trust.clip(0, 1))
+        self._pilot = Pilot(Tally.of(grid, *pilot), doubt, labelled, older)
+
+    def thresholds(self, limits: Sequence[Limit], delta: float) -> list[float]:
+        """One for each limit, of which the first covers every answer. NEVER where it lets nothing through."""
+        found: list[float] = np.append(NEVER, self._grid)[
+            find_places(limits, delta, self._evidence, self._pilot)
+        ].tolist()
+        return found
 
 
 def calibrate(
@@ -65,69 +125,25 @@ def calibrate(
     grid_wrong: ArrayLike | None = None,
     older: bool = False,
 ) -> float | None:
-    """Return the threshold, or None if the promise cannot be made. A case is answered alone if `trust >= threshold`.
+    """The threshold for the overall limit alone, or None. A case is answered alone if `trust >= threshold`.
 
     Args:
         promise: The promise to keep.
-        trust: The trust of each calibration row, from 0 to 1, or -inf for a row that is never answered alone.
+        trust: The trust of each calibration row, as in `Results`.
         wrong: Whether the answer to each calibration row is wrong.
         units: The unit of each calibration row.
-        grid_trust: The out-of-fold trust of fit rows. It fixes the thresholds to test, which must not depend on the
-            calibration rows.
-        grid_wrong: Whether each of those out-of-fold answers is wrong. It decides where `delta` is spent.
-        older: Whether the fit rows come from an earlier time, and so may be easier than the calibration rows.
+        grid_trust: The trust of the pilot's rows.
+        grid_wrong: Whether each of those answers is wrong, if that is known.
+        older: As in `Calibration`.
     """
-    trust, wrong, units = np.asarray(trust, float), np.asarray(wrong, float), np.asarray(units)
-    if not np.isfinite(trust).any():
-        return None
-    if promise.kind == "max_risk":
-        return _control_risk(promise.level, trust, wrong, units)
-
-    chosen = one_row_a_unit(units)
-    if not np.size(grid_trust):  # Without fit rows, the ranks of these rows set the grid.
-        grid_trust, grid_wrong, older = trust, None, False
-    grid_trust = np.asarray(grid_trust, float)
-    grid = candidate_thresholds(grid_trust)
-    answered = sum_above(grid, trust[chosen])
-    mistakes = sum_above(grid, trust[chosen], wrong[chosen])
-    holds_by_row = sum_above(grid, trust, wrong) <= promise.level * sum_above(grid, trust)
-    # The fallback procedure: a test that passes hands its part of delta on to the next; one that fails loses it.
-    threshold, budget = None, 0.0
-    for step, fresh in enumerate(_plan(promise, grid, len(chosen), grid_trust, grid_wrong, older)):
-        budget += fresh
-        if budget and upper_bound(mistakes[step], answered[step], budget) <= promise.level:
-            threshold = float(grid[step]) if holds_by_row[step] else threshold
-        else:
-            budget = 0.0
-    return threshold
-
-
-def advise(
-    promise: Promise,
-    trust: ArrayLike,
-    wrong: ArrayLike,
-    units: ArrayLike,
-    grid_trust: ArrayLike,
-    grid_wrong: ArrayLike | None = None,
-    older: bool = False,
-) -> Advice:
-    """What would let a refused promise be made. Takes the arguments of `calibrate`."""
-    supported = (
-        level
-        for level in ROUND_LEVELS
-        if level > promise.level
-        and calibrate(replace(promise, level=level), trust, wrong, units, grid_trust, grid_wrong, older) is not None
+    known = np.zeros(np.size(grid_trust)) if grid_wrong is None else grid_wrong
+    rows, pilot = (
+        Results(np.asarray(scores, float), Bearing.overall(np.asarray(mistaken, bool)))
+        for scores, mistaken in ((trust, wrong), (grid_trust, known))
     )
-    looser = next(supported, None)
-    rows, evidence = np.size(units), len(np.unique(units))
-    if grid_wrong is not None:  # Advice is only an estimate, so it may use the fit rows too.
-        trust, wrong = np.append(trust, grid_trust), np.append(wrong, grid_wrong)
-    needed = _units_needed(promise, np.asarray(trust, float), np.asarray(wrong, float))
-    more = None
-    if needed is not None and rows:
-        # These rows did not suffice, whatever the estimate says, so advise at least half as many again.
-        more = int(np.ceil(max(needed - evidence, evidence / 2) * rows / evidence / 10)) * 10
-    return Advice(more, looser)
+    calibration = Calibration(rows, units, pilot, grid_wrong is not None, older)
+    (threshold,) = calibration.thresholds([Limit(promise.kind, promise.level)], promise.delta)
+    return None if threshold == NEVER else threshold
 
 
 def candidate_thresholds(trust: Floats, steps: int = GRID_STEPS) -> Floats:
@@ -159,70 +175,3 @@ def one_row_a_unit(units: ArrayLike) -> NDArray[np.intp]:
 
 def _between(low: Floats, high: Floats) -> Floats:
     return low + (high - low) * 0.4859  # Not the exact middle, which evenly spaced scores could hit.
-
-
-def _control_risk(level: float, trust: Floats, wrong: Floats, units: NDArray[np.generic]) -> float | None:
-    """Conformal risk control (Angelopoulos et al. 2022), where a unit's loss is the mean over its rows."""
-    _, unit, sizes = np.unique(units, return_inverse=True, return_counts=True)
-    grid = candidate_thresholds(trust, steps=len(trust))
-    by_unit = (sum_above(grid, trust, wrong / sizes[unit]) + 1) / (len(sizes) + 1)
-    by_row = sum_above(grid, trust, wrong) / len(trust)
-    kept = grid[np.maximum(by_unit, by_row) <= level]
-    return float(kept[-1]) if len(kept) else None
-
-
-def _plan(
-    promise: Promise, grid: Floats, units: int, grid_trust: Floats, grid_wrong: ArrayLike | None, older: bool
-) -> Floats:
-    """The part of delta that enters at each step of the grid, decided without the calibration rows.
-
-    Most enters where the fit rows say that a test is likeliest to pass. Where there are rows to spare, some enters at
-    stricter steps, in case the calibration rows turn out harder than the fit rows. The proportions were chosen on
-    development data. They affect how much is answered, and never the validity of the promise.
-    """
-    seen = sum_above(grid, grid_trust)
-    share = seen / len(grid_trust) if len(grid_trust) else np.ones(1)
-    if grid_wrong is None:
-        error = promise.level * share * 0.8
-    else:
-        error = upper_bound(sum_above(grid, grid_trust, np.asarray(grid_wrong, float)), seen, 0.3)
-    answered = np.maximum(share * units - np.sqrt(units * share * (1 - share)), 0).astype(int)
-    chance = _chance_to_pass(promise, answered, error)
-    main = np.flatnonzero(chance >= 0.995 * chance.max())[-1]
-    plan = np.zeros(len(grid))
-    if older:
-        np.add.at(plan, [main // 2, main * 3 // 4, main], np.array([0.3, 0.3, 0.4]) * promise.delta)
-        return plan
-    spare = replace(promise, delta=promise.delta / 5)
-    early = np.flatnonzero(_chance_to_pass(spare, answered, error)[:main] >= 0.8)
-    if len(early):
-        plan[early[[0, len(early) // 2]]] = spare.delta
-    plan[main] = promise.delta - plan.sum()
-    return plan
-
-
-def _chance_to_pass(promise: Promise, answered: NDArray[np.int64], error: Floats) -> Floats:
-    """The probability that so many answers, wrong at the rate `error`, prove the promise."""
-    from scipy.special import bdtr, bdtrik
-
-    allowed = np.floor(np.nan_to_num(bdtrik(promise.delta, answered, promise.level)))
-    possible = (1 - promise.level) ** answered <= promise.delta
-    return np.where(possible, bdtr(allowed, answered, error), 0.0)
-
-
-def _units_needed(promise: Promise, trust: Floats, wrong: Floats) -> float | None:
-    """Estimate how many calibration units would prove the promise, with the customary power of 80%."""
-    if not np.isfinite(trust).any():
-        return None
-    grid = candidate_thresholds(trust, steps=20)
-    answered, mistakes = sum_above(grid, trust), sum_above(grid, trust, wrong)
-    # A few lucky rows at the top say nothing about the error there.
-    telling = answered >= min(max(0.05 * len(trust), 30), answered[-1])
-    share, error = answered[telling] / len(trust), (mistakes[telling] + 0.25) / (answered[telling] + 0.25)
-    sizes = np.geomspace(10, 1e6, 120).astype(np.int64)[:, None]
-    if promise.kind == "max_risk":
-        enough = (sizes * share * error + 1) / (sizes + 1) <= promise.level
-    else:
-        enough = _chance_to_pass(promise, (sizes * share).astype(np.int64), error) >= 0.8
-    found = np.flatnonzero(enough.any(axis=1))
-    return float(sizes[found[0], 0]) if len(found) else None

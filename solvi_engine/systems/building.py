@@ -1,11 +1,11 @@
 """From labelled examples to a system that answers alone under a promise."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import ConditionsLike
-from solvi_engine.core.questions import Question
+from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import shown
 from solvi_engine.errors import BuildError
 from solvi_engine.knowledge.facts import Facts
@@ -23,9 +23,10 @@ from solvi_engine.systems.system import Storage, check_name, knowledge_for
 from solvi_engine.tables.columns import Kind
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.kinds import read_task
+from solvi_engine.tasks.promises import promise_of
 from solvi_engine.tasks.score_columns import hint_about_scores
 from solvi_engine.tasks.scores import Scores
-from solvi_engine.tasks.settings import DELTA, Settings, promise_of
+from solvi_engine.tasks.settings import Settings
 from solvi_engine.tasks.task import Task
 from solvi_engine.training.holdout import PILOT
 
@@ -36,6 +37,10 @@ def build(
     *,
     max_error: float | None = None,
     max_risk: float | None = None,
+    max_missed: Mapping[Any, float] | Literal["default"] | None = None,
+    max_wrong: Mapping[Any, float] | None = None,
+    never_alone: Iterable[Option] | None = None,
+    segments: Iterable[str] | None = None,
     delta: float | None = None,
     name: str | None = None,
     storage: Storage | None = None,
@@ -67,14 +72,22 @@ def build(
 
     Where the examples cannot support the promise, the system hands every case to a person, and its report says what
     would do. Building again under the same name makes a new live version. That keeps the last one's promise, checks,
-    slow path, key and choices about columns, unless you give others; "" removes a `group`, `time` or `key`.
+    slow path, key and choices about columns, unless you give others; "" removes a `group`, `time` or `key`, and
+    `max_error=False` the promise about all answers.
 
     Args:
         question: The label column's name, or a Question. With `document`, a list of them.
         examples: A DataFrame, or a list of (input, answer) pairs.
         max_error: The promise that at most this share of the answers given alone is wrong.
         max_risk: Or the promise that, on average, at most this share of all cases is answered alone and wrong.
-        delta: The chance, over the draw of the examples, that a `max_error` promise does not hold; by default 0.1.
+        max_missed: By answer: at most this share of the cases whose true answer it is gets another answer alone. With
+            up to five answers and no `max_wrong`, the "default" is 0.2 for each; {} turns that off.
+        max_wrong: By answer: at most this share is wrong of the times that it is given alone. Any one of these four
+            promises is enough, and an answer that none covers is never given alone.
+        never_alone: Answers that always need a person.
+        segments: Columns, within each of whose values the promise holds.
+        delta: The chance, over the draw of the examples, that any part of the promise but `max_risk` does not hold; by
+            default 0.1.
         name: The system's name; by default, the question's.
         storage: The Workspace that stores it and its decisions. Without one, nothing is written.
         seed: Sets the split into training, calibration and test sets, and the draw of spot checks.
@@ -116,7 +129,8 @@ def build(
     examples = list(examples) if isinstance(examples, Iterator) else examples
     erasure = storage.latest_erasure() if storage else 0
     last = Predecessor(storage, name, catalog)
-    promise, slow_path = last.promise(max_error, max_risk, delta), last.slow_path(slow)
+    by_answer = {"max_missed": max_missed, "max_wrong": max_wrong, "never_alone": never_alone, "segments": segments}
+    promise, slow_path = last.promise(delta, max_error=max_error, max_risk=max_risk, **by_answer), last.slow_path(slow)
     if head is False and slow_path is None:
         raise BuildError("With head=False a slow path must answer; pass slow=.")
     if (own := last.scores(scores, first, examples)) and head not in (None, True):
@@ -133,7 +147,8 @@ def build(
         head = bool(own) or last.registered_head or not slow_path or task.earns_a_head(taken)
     checks = last.conditions(conditions, task.questions), last.lookups(lookups)
     definition = Definition(name, catalog, *checks, slow_path, storage, knowledge)
-    system = fit_system(definition, task.with_settings(head=head), taken, progress)
+    task = task.with_settings(head=head, promise=last.in_labels(promise, task.questions))
+    system = fit_system(definition, task, taken, progress)
     if storage:
         progress("Storing", 0.97)
         system = _stored(storage, system, erasure, last.version, live, by)
@@ -160,7 +175,7 @@ def _stored(
 
 def estimate_slow(question: Any, examples: Any, slow: object, document: str | None = None) -> Estimate:
     """The most that calibrating this slow path can take: as if the model handed every case over."""
-    task, taken = read_task(question, examples, Settings(promise_of(0.05, None, DELTA)), document, False)
+    task, taken = read_task(question, examples, Settings(promise_of(0.05)), document, False)
     return most_calls(task, taken, as_slow_path(slow))
 
 

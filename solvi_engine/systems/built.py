@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 from operator import attrgetter
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
 import numpy as np
 from msgspec import structs
@@ -35,9 +35,10 @@ from solvi_engine.systems.slow_calls import SlowCaller
 from solvi_engine.systems.spec import Spec
 from solvi_engine.systems.streams import LedgerStream, MemoryStream, Stream
 from solvi_engine.systems.system import Storage, System, checks_in_words
+from solvi_engine.systems.terms import promise_in_labels
 from solvi_engine.tasks.examples import Examples
+from solvi_engine.tasks.promises import PROMISE_TERMS, PromiseTerms, promise_of
 from solvi_engine.tasks.scorer import Scored
-from solvi_engine.tasks.settings import promise_of
 from solvi_engine.tasks.small_step import SmallStep
 from solvi_engine.tasks.task import Model
 from solvi_engine.training import sentences
@@ -107,11 +108,10 @@ class BuiltSystem(System):
         *,
         conditions: ConditionsLike | None = None,
         lookups: Iterable[Lookup] | None = None,
-        max_error: float | None = None,
-        max_risk: float | None = None,
         keep_learning: bool | None = None,
         by: str | None = None,
         progress: Progress = no_progress,
+        **parts: Unpack[PromiseTerms],
     ) -> "BuiltSystem":
         """Change the terms of the live system, calibrate it again, and return that new live version.
 
@@ -121,22 +121,22 @@ class BuiltSystem(System):
         Args:
             conditions: The new condition table.
             lookups: The new lookups. One that the model reads cannot be dropped.
-            max_error: A new promise, as in `build`.
-            max_risk: The same, for the other kind of promise.
             keep_learning: As in `build`.
             by: Who does it, for the ledger.
             progress: Called with what is happening and the share that is done.
+            **parts: Those of the promise that change, as in `build`: `max_error`, `max_risk`, `max_missed`,
+                `max_wrong`, `never_alone` and `segments`.
         """
+        if unknown := parts.keys() - set(PROMISE_TERMS):
+            raise TypeError(f"revise() got an unexpected keyword argument {min(unknown)!r}")
         terms: dict[str, Any] = {"conditions": conditions, "lookups": lookups, "keep_learning": keep_learning}
         if self.storage and self._version:
             self.storage.ledger.query(require_standing, self._version, self.name)  # another may have its name by now
             registry, seen = self.storage.registry, self.storage.versions.get(self._seen or self._version).number
-            terms |= {"max_error": max_error, "max_risk": max_risk, "based_on": seen, "progress": progress}
+            terms |= {**parts, "based_on": seen, "progress": progress}
             self._seen = registry.change(self.name, by, "revised", **terms).id
             return cast(BuiltSystem, registry.at(self._seen, self.catalog))
-        promise = self.spec.settings.promise
-        if max_error is not None or max_risk is not None:
-            promise = promise_of(max_error, max_risk, promise.delta)
+        promise = promise_in_labels(self.questions[0], promise_of(old=self.spec.settings.promise, **parts), {})
         table = self.conditions if conditions is None else read_conditions(conditions, self.questions)
         definition = replace(
             self.definition, conditions=table, lookups=tuple(self.lookups if lookups is None else lookups)
@@ -219,7 +219,7 @@ class BuiltSystem(System):
     @property
     def required(self) -> tuple[str, ...]:
         read = [name for name in self.model.scorer.inputs if name not in self.plan.steps]
-        return tuple(dict.fromkeys([*read, *self.plan.required]))
+        return tuple(dict.fromkeys([*read, *self.plan.required, *self.spec.settings.promise.segments]))
 
     def explain(self, by: str | Iterable[str] = ()) -> str:
         """The report as text, with the weak spots, and the results for each group of the columns named in `by`."""

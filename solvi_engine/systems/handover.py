@@ -27,7 +27,7 @@ def hand_on(connection: Connection, storage: Storage, old: Version, new: str) ->
         return
     before = watch_of(storage, old, was).catch_up(connection).state
     course, learned = before.course, bool(spec.report.fit.held_reviews)
-    if not learned and course == Course():
+    if not learned and course == Course(found=course.found):
         return
     state = spec.monitor.start()._replace(seen=before.seen)
     if spec.monitor == was.monitor:
@@ -44,8 +44,12 @@ def hand_on(connection: Connection, storage: Storage, old: Version, new: str) ->
             course = structs.replace(course, tolerated={}, vouched=None, alarm=course.alarm * bool(state.changed))
         if before.changed or course.stop or not was.report.promised:
             course = structs.replace(course, oldest=seq_of(new))
+    same_limits = spec.routing == was.routing
     course = structs.replace(
         course,
+        limits=course.limits if same_limits else (),
+        over=course.over if same_limits else (),
+        found=0,
         threshold=spec.routing.model.overall if learned else None,
         slow=NEVER if spec.slow and course.slow is not None else None,
         since=course.since or seq_of(old.id) * (learned or not was.monitor.is_calm(before)),

@@ -1,7 +1,6 @@
 """What a build takes over from the system that it builds again."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from solvi_engine.core.catalog import Catalog, Lookup
@@ -15,12 +14,12 @@ from solvi_engine.review.team_records import renames_of
 from solvi_engine.slow.path import SlowPath, as_slow_path, slow_path_from
 from solvi_engine.systems.spec import spec_of
 from solvi_engine.systems.system import Storage
-from solvi_engine.systems.terms import in_labels_of
+from solvi_engine.systems.terms import in_labels_of, promise_in_labels
 from solvi_engine.tables.columns import Kind
 from solvi_engine.tasks.examples import columns_of
+from solvi_engine.tasks.promises import promise_of
 from solvi_engine.tasks.score_columns import scores_in
 from solvi_engine.tasks.scores import OWN_MODEL_HINT, Scores
-from solvi_engine.tasks.settings import DELTA, promise_of
 
 
 class Predecessor:
@@ -49,13 +48,11 @@ class Predecessor:
     def registered_head(self) -> str | None:
         return self._settings.head if self._settings and isinstance(self._settings.head, str) else None
 
-    def promise(self, max_error: float | None, max_risk: float | None, delta: float | None) -> Promise:
-        old = self._settings.promise if self._settings else None
-        if delta is None:
-            delta = old.delta if old else DELTA
-        if old and max_error is None and max_risk is None:
-            return replace(old, delta=delta)
-        return promise_of(max_error, max_risk, delta)
+    def promise(self, delta: float | None, **parts: Any) -> Promise:
+        return promise_of(delta=delta, old=self._settings.promise if self._settings else None, **parts)
+
+    def in_labels(self, promise: Promise, questions: Sequence[Question]) -> Promise:
+        return promise_in_labels(questions[0], promise, self._renames(questions))
 
     def scores(self, given: object, asked: Any, examples: Any) -> Scores | None:
         if given is not None:
@@ -112,10 +109,12 @@ class Predecessor:
         return {name: bool(getattr(old, name, False) if value is None else value) for name, value in given.items()}
 
     def conditions(self, given: ConditionsLike | None, questions: Sequence[Question]) -> tuple[Condition, ...]:
-        if given is None and self._storage:
-            renames = self._storage.ledger.query(renames_of, self._name, questions[0].name)
-            given = in_labels_of(questions[0], self._body.conditions, renames)
-        return read_conditions(() if given is None else given, questions)
+        if given is None:
+            given = in_labels_of(questions[0], self._body.conditions, self._renames(questions))
+        return read_conditions(given, questions)
 
     def lookups(self, given: Iterable[Lookup] | None) -> tuple[Lookup, ...]:
         return self._body.lookups if given is None else tuple(given)
+
+    def _renames(self, questions: Sequence[Question]) -> Mapping[str, Any]:
+        return self._storage.ledger.query(renames_of, self._name, questions[0].name) if self._storage else {}

@@ -17,6 +17,7 @@ from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.calibrating import Definition
 from solvi_engine.systems.corrections import corrected
 from solvi_engine.systems.system import Storage
+from solvi_engine.systems.terms import promise_in_labels
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.tasks.kinds import task_of
 from solvi_engine.tasks.task import Task
@@ -62,9 +63,10 @@ def material_of(storage: Storage, live: BuiltSystem, definition: Definition, cou
     note = f"Relearned from {counted(from_file, 'earlier example')} and {counted(len(places), 'labelled decision')}."
     examples = Examples(live.columns, rows, [note])
     examples = corrected(storage.ledger, live.name, live.questions, examples, new_labels=True)
-    settings = live.spec.settings
+    questions, settings = live.model.task.relabelled(examples, renames), live.spec.settings
+    settings = msgspec.structs.replace(settings, promise=promise_in_labels(questions[0], settings.promise, renames))
     settings = msgspec.structs.replace(settings, renames=renames) if settings.scores else settings
-    task = task_of(live.model.task.relabelled(examples, renames), settings, examples)
+    task = task_of(questions, settings, examples)
     conditions = [
         msgspec.structs.replace(each, then=renames.get(str(each.then), each.then)) if each.then else each
         for each in live.conditions

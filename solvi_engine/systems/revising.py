@@ -23,7 +23,8 @@ from solvi_engine.systems.spec import spec_of
 from solvi_engine.systems.status import flag_of
 from solvi_engine.systems.storing import ErasedMeanwhile, store_version, stored_twin
 from solvi_engine.systems.system import Storage
-from solvi_engine.systems.terms import Difference, Terms, differences, in_labels_of, read_terms
+from solvi_engine.systems.terms import Difference, Terms, differences, in_labels_of, promise_in_labels, read_terms
+from solvi_engine.training.promise_words import default_sentence
 from solvi_engine.training.report import Report
 
 _ATTEMPTS = 5  # at a change while colleagues keep changing other terms; each calibrates again
@@ -124,6 +125,7 @@ def prepare(
     storage.ledger.query(_require_no_flag, storage, chosen, None)
     system = _with_terms(storage, live, chosen, wanted, slow, progress, bool(mended))
     _refuse_flagged_twin(storage, system)
+    found += _other_default(storage, live, system.report)
     return PreparedChange(storage, live, chosen, found, system.report, system, erasure)
 
 
@@ -199,7 +201,15 @@ def _carried(storage: Storage, chosen: Version, own: Terms, now: Terms) -> Terms
         base = Terms.of(storage.versions.body(body.based_on))
         now = Terms._make(mine if theirs == old else theirs for old, mine, theirs in zip(base, own, now, strict=True))
     renames = storage.ledger.query(renames_of, chosen.system, body.questions[0].name)
-    return now._replace(conditions=in_labels_of(body.questions[0], now.conditions, renames))
+    promise = now.promise and promise_in_labels(body.questions[0], now.promise, renames)
+    return now._replace(conditions=in_labels_of(body.questions[0], now.conditions, renames), promise=promise)
+
+
+def _other_default(storage: Storage, live: Version, report: Report) -> list[Difference]:
+    """The default limit on missed answers is no term: it comes and goes with the promise and the number of answers."""
+    old = spec_of(storage.versions.body(live.id))
+    was, becomes = (default_sentence(each.point.routing.scopes) for each in (old.report if old else report, report))
+    return [Difference("default", "Missed answers", [was] * bool(was), [becomes] * bool(becomes))] * (was != becomes)
 
 
 def _other_model(storage: Storage, live: Version, chosen: Version) -> list[Difference]:

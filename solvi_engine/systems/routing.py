@@ -6,10 +6,8 @@ from itertools import product
 from math import inf
 from typing import Any
 
-from msgspec.structs import replace
-
 from solvi_engine.core.decision import NEEDS_CALL, Case, DecisionTrace, Reply, Verdict
-from solvi_engine.core.questions import Question
+from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.routing import Routing, Thresholds, eligibility, route
 from solvi_engine.core.wording import listed, shown
 from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
@@ -39,8 +37,10 @@ class Router:
         unlike = mode.slow is None and (mode.flag or (mode.unfamiliar or 0) > MOST_UNFAMILIAR)
         if self.routing.slow.overall is None or unlike:
             return False
-        needs = _needed(self.routing.model, verdict.candidates[0][0], case, mode) if verdict.candidates else inf
-        return bool(route(*eligibility(verdict), needs)[1])
+        scopes, segments = self.routing.scopes, self.routing.scopes.segments(case)
+        over = scopes.over(verdict.candidates[0][0], segments) if verdict.candidates else None
+        needs = _thresholds(self.routing.model, over, mode)[0]
+        return bool(route(*eligibility(verdict), needs)[1]) and not scopes.outside(segments)
 
     def failure_of(self, reply: Reply) -> str | None:
         """Why this reply shows the slow path to be out of order. A misquote is only a wrong answer."""
@@ -77,9 +77,9 @@ class Router:
 
     def _route(self, verdict: Verdict, case: Case, mode: OperatingMode, reply: Reply | None) -> None:
         if not (reply and self.slow and self.wants_slow(verdict, case, mode)):
-            return route_by_model(verdict, case, self.routing.model, mode)
+            return route_by_model(verdict, case, self.routing, mode)
         eligible, leaned = eligibility(verdict), verdict.candidates[0][0]
-        route_by_model(verdict, case, self.routing.model, mode)
+        route_by_model(verdict, case, self.routing, mode)
         verdict.slow = reply
         if mode.stopped:  # it is asked only so that the reviews can show how it would have done
             return None
@@ -105,34 +105,47 @@ class Router:
             verdict.cause, verdict.reason = "unsure", f"System 2 said {said}, which is not enough. {first}"
         return None
 
-    def _slow_needs(self, answer: object, case: Case, mode: OperatingMode) -> float:
-        return max(self.routing.slow.needed(answer, case), mode.slow or 0)
+    def _slow_needs(self, answer: Option, case: Case, mode: OperatingMode) -> float:
+        over = self.routing.scopes.over(answer, self.routing.scopes.segments(case))
+        if self.routing.model.overall is None:  # it comes first, so the reviews steer its thresholds
+            steered = [mode.limits[at] for at in over or () if mode.limits]
+        else:
+            steered = [inf for at in over or () if at in mode.over]
+        return max(self.routing.slow.needed(over), mode.slow or 0, *steered)
 
 
-def _needed(thresholds: Thresholds, answer: object, case: Case, mode: OperatingMode) -> float:
-    """The reviews may have lowered the overall threshold."""
-    if mode.threshold is not None and thresholds.overall is not None and mode.threshold < thresholds.overall:
-        return (
-            mode.threshold
-            if thresholds.is_uniform
-            else replace(thresholds, overall=mode.threshold).needed(answer, case)
-        )
-    return thresholds.needed(answer, case)
+def _thresholds(calibrated: Thresholds, over: Sequence[int] | None, mode: OperatingMode) -> tuple[float, float]:
+    """The `needs` and the `floor` of `route`. The reviews may have moved any threshold, up or down."""
+    if calibrated.overall is None or over is None:
+        return inf, inf
+    if mode.threshold == calibrated.overall and not mode.limits:
+        return (needs := calibrated.needed(over)), needs
+    now = Thresholds(mode.threshold, mode.limits or calibrated.by_limit)
+    overall = calibrated.overall if now.overall is None else min(calibrated.overall, now.overall)
+    return Thresholds(overall, tuple(map(min, calibrated.by_limit, now.by_limit))).needed(over), now.needed(over)
 
 
-def route_by_model(verdict: Verdict, case: Case, thresholds: Thresholds, mode: OperatingMode) -> None:
+def route_by_model(verdict: Verdict, case: Case, routing: Routing, mode: OperatingMode) -> None:
     """Let the model answer, or say why it does not. A verdict that a check or the scorer settled is left as it is."""
     if verdict.cause or verdict.by == "check":
         return
     if mode.stopped:
         verdict.hand_over("stopped", f"The system has stopped answering alone. {mode.stopped}")
         return
-    answer, floor = verdict.candidates[0][0], inf if mode.threshold is None else mode.threshold
-    needs = _needed(thresholds, answer, case, mode)
-    if floor == inf and mode.unfamiliar is not None:
+    answer, scopes, segments = verdict.candidates[0][0], routing.scopes, routing.scopes.segments(case)
+    needs, floor = _thresholds(routing.model, over := scopes.over(answer, segments), mode)
+    if mode.threshold is None and mode.unfamiliar is not None:
         verdict.cause, verdict.reason = "unsure", "Too many recent inputs are unfamiliar to answer alone."
-    elif inf in (needs, floor):
+    elif mode.threshold is None or routing.model.overall is None:
         verdict.cause, verdict.reason = "no_promise", "The examples support no promise for the model."
+    elif over is None and (outside := scopes.outside(segments)):
+        verdict.cause = "uncovered"
+        verdict.reason = f"The promise holds for each common value of “{outside[0]}”, and this case has none of them."
+    elif over is None:
+        verdict.cause = "reserved"
+        verdict.reason = f"The likeliest answer is {shown(answer)}, which the promise leaves to a person."
+    elif inf in (needs, floor):
+        verdict.cause, verdict.reason = "no_promise", "The promise cannot be shown for this answer to such a case."
     else:
         verdict.needs = round(max(needs, floor), 3)
         if route(verdict.trust, False, needs, floor=floor)[0]:

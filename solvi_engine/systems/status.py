@@ -18,6 +18,7 @@ from solvi_engine.monitor.records import Outages, flagged_since, latest_lessons,
 from solvi_engine.monitor.watch import UNFAMILIAR, Watch, has_moved
 from solvi_engine.promise.account import Account
 from solvi_engine.promise.course import Course
+from solvi_engine.promise.holding import Standing
 from solvi_engine.review.labels import ReviewCost, latest_sample, review_cost, unlabelled_in
 from solvi_engine.review.queue import Filter, longest_waiting
 from solvi_engine.review.records import SampleBody
@@ -85,7 +86,7 @@ class Status:
             return "no promise"
         if self.stopped:
             return "stopped"
-        if self.mode.flag or self.course.cut:
+        if self.mode.flag or self.course.cut or self.course.over:
             return "tightened"
         return "degraded" if self.slow_trouble else "over" if self.clearly_over else "holding"
 
@@ -193,6 +194,13 @@ def status_of(storage: Storage, name: str) -> Status:
         cost=cost,
         new_models=new_models(storage, name, spec),
     )
+
+
+def standings_of(storage: Storage, status: Status) -> list[Standing]:
+    """How the live version's limits on answers and segments are faring. It reads a few thousand reviews."""
+    if not status.spec or status.version.retired:
+        return []
+    return storage.ledger.query(watch_of(storage, status.version, status.spec).helm.standings, status.course)
 
 
 def watch_of(storage: Storage, version: Version, spec: Spec) -> Watch:

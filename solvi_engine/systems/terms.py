@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec import structs
@@ -14,8 +15,8 @@ from solvi_engine.ledger.versions import VersionBody
 from solvi_engine.promise.threshold import Promise
 from solvi_engine.slow.path import SlowPath
 from solvi_engine.systems.spec import spec_of
-from solvi_engine.tasks.settings import promise_of
-from solvi_engine.training.sentences import promise_sentence
+from solvi_engine.tasks.promises import PROMISE_TERMS, promise_of, respelled
+from solvi_engine.training.promise_words import promise_sentence
 
 
 class Terms(NamedTuple):
@@ -39,7 +40,7 @@ class Terms(NamedTuple):
 class Difference(NamedTuple):
     """One thing that a change does, for people to read before it goes live."""
 
-    term: str  # a field of Terms, or "model", "questions" or "flag"
+    term: str  # a field of Terms, or "model", "questions", "default" or "flag"
     title: str
     before: list[str]  # one line an item; empty for none
     after: list[str]
@@ -56,11 +57,12 @@ def slow_path_name(identity: str) -> str:
     return f"{backend[2]} ({backend[1]})" if backend else identity
 
 
+NO_DEFAULT = "No limit on missed answers."
 _WORDS: dict[str, tuple[str, Callable[[Any], list[str]]]] = {
     "conditions": ("Conditions", lambda rows: [f"if {row}, {outcome(row.then)}" for row in rows]),
     "lookups": ("Lookups", lambda lookups: [f"{each.relation} of {each.column}" for each in lookups]),
     "key": ("Key", lambda key: [key]),
-    "promise": ("Promise", lambda promise: [promise_sentence(promise)]),
+    "promise": ("Promise", lambda promise: [promise_sentence(promise), *[NO_DEFAULT] * (promise.missed == ())]),
     "slow": ("System 2", lambda identity: [slow_path_name(identity)]),
     "exclude": ("Left-out columns", sorted),
     "keep_learning": (
@@ -91,8 +93,8 @@ def read_terms(
         terms["lookups"] = tuple(named["lookups"])
     if "key" in named:
         terms["key"] = named["key"] or None
-    if now.promise and ("max_error" in named or "max_risk" in named):
-        terms["promise"] = promise_of(named.get("max_error"), named.get("max_risk"), now.promise.delta)
+    if now.promise and (parts := {part: named[part] for part in PROMISE_TERMS if part in named}):
+        terms["promise"] = promise_in_labels(questions[0], promise_of(old=now.promise, **parts), {})
     if "slow" in named:
         terms["slow"] = slow.identity if slow else None
     if "exclude" in named:
@@ -104,12 +106,18 @@ def read_terms(
 
 def in_labels_of(question: Question, rows: Iterable[Condition], renames: Mapping[str, Any]) -> tuple[Condition, ...]:
     """A label that a condition forces may go by an earlier or a later name in another version's `question`."""
-
-    def forced(then: Any) -> Any:
-        current = renames.get(str(then), then)
-        names = [then, current, *(former for former, label in renames.items() if label == current)]
-        return next((label for label in map(question.answer.find, names) if label is not None), then)
-
     return tuple(
-        structs.replace(row, then=forced(row.then)) if renames and row.then is not None else row for row in rows
+        structs.replace(row, then=_label(question, renames, row.then)) if renames and row.then is not None else row
+        for row in rows
     )
+
+
+def promise_in_labels(question: Question, promise: Promise, renames: Mapping[str, Any]) -> Promise:
+    """As `in_labels_of`, for the answers that a promise names."""
+    return respelled(promise, partial(_label, question, renames))
+
+
+def _label(question: Question, renames: Mapping[str, Any], given: Any) -> Any:
+    current = renames.get(str(given), given)
+    names = [given, current, *(former for former, label in renames.items() if label == current)]
+    return next((label for label in map(question.answer.find, names) if label is not None), given)

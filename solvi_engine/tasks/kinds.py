@@ -57,7 +57,7 @@ def read_task(
         from solvi_engine.tasks.span_labels import span_questions, take_documents
 
         questions = span_questions(asked, document)
-        examples = take_documents(questions, given, (settings.group, settings.time))
+        examples = take_documents(questions, given, (settings.group, settings.time, *settings.promise.segments))
         find_pairs(examples.columns, pairs, 0, **pair_choices)  # refuses the options that are for pairs
         return task_of(questions, settings, examples), examples
     question, examples = take_examples(asked, given, settings.kinds or None)

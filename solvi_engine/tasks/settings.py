@@ -9,7 +9,6 @@ from solvi_engine.promise.threshold import Promise
 from solvi_engine.tables.columns import Kind
 from solvi_engine.tasks.scores import Scores
 
-DELTA = 0.1  # 90% confidence; a smaller chance of failing costs many answers on a small file
 SPOT_CHECKS = 0.03  # a small part of the reviewers' work, which still shows a broken promise within thousands of cases
 MOST_SLOW_ROWS = 2_000  # taken at a time to calibrate a slow path, since each may cost a call
 
@@ -49,17 +48,3 @@ class Settings(Struct, frozen=True):
             raise BuildError(
                 f"spot_checks is a share from 0 to 1, such as {SPOT_CHECKS}; got {shown(self.spot_checks)}."
             )
-
-
-def promise_of(max_error: float | None, max_risk: float | None, delta: float) -> Promise:
-    if (max_error is None) == (max_risk is None):
-        raise BuildError(
-            "Give one promise: max_error (the wrong share of the answers given alone) "
-            "or max_risk (the share of all inputs that is answered alone and wrong), such as 0.05."
-        )
-    try:
-        if max_error is not None:
-            return Promise("max_error", float(max_error), float(delta))
-        return Promise("max_risk", float(max_risk or 0), float(delta))
-    except (TypeError, ValueError) as error:
-        raise BuildError(f"The promise cannot be used: {error}") from None

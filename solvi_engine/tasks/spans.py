@@ -50,6 +50,10 @@ class SpanTask(Task[SpanScorer]):
         classes = (f"{question.name}: {outcome}" for question in questions for outcome in OUTCOMES.values())
         return cls(tuple(questions), settings, tuple(classes))
 
+    @property
+    def answers(self) -> tuple[Option, ...]:
+        return ()
+
     def labels(self, examples: Examples) -> NDArray[np.int64]:
         return np.zeros(len(examples.rows), int)  # a document goes to one side of the split with all its questions
 

@@ -120,6 +120,11 @@ class Task(ABC, Generic[S]):
     def with_settings(self, **changes: Any) -> Self:
         return replace(self, settings=structs.replace(self.settings, **changes))
 
+    @property
+    def answers(self) -> tuple[Option, ...]:
+        """Those that a promise can name: the classes, where each is an answer."""
+        return self.classes
+
     # Reading labels
 
     @abstractmethod

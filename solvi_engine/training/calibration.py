@@ -6,37 +6,54 @@ holds for both together, whatever the mix.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from solvi_engine.core.decision import Case, Reply
 from solvi_engine.core.questions import Option
 from solvi_engine.core.routing import Routing, Thresholds, route
+from solvi_engine.core.scopes import Scopes, Segmenting, Segments
 from solvi_engine.promise.curve import Labelled, threshold_for
+from solvi_engine.promise.holding import estimated, record_of
+from solvi_engine.promise.limits import NEVER, Limit
 from solvi_engine.promise.steering import MARGIN
-from solvi_engine.promise.threshold import Promise, calibrate
+from solvi_engine.promise.threshold import Calibration, Promise, Results
 from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, TEST
 from solvi_engine.tasks.task import HeldReview
+from solvi_engine.training.scoping import Outcome, Supply, bearing_of, scopes_of
 from solvi_engine.training.slow_path import Probe
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-SLOW_SHARE_OF_RISK = 0.4  # of a max_risk level; the model, which answers most cases, gets the larger part
+PILOT_SHARE = 0.25
+SLOW_SHARE_OF_RISK = 0.4  # of a max_risk or max_missed level; the model, which answers most cases, gets the larger part
 
 
-class CalibrationSet(NamedTuple):
-    """The arguments of `promise.threshold.calibrate`, after the promise."""
+class Tried(NamedTuple):
+    """Answers beside their truth, one entry a row. Classes and scores are as in `Proposed`."""
 
     scores: Floats
-    wrong: Mask
-    units: Ints
-    pilot_scores: Floats  # results on training rows, which fix the thresholds that are tried and their order
-    pilot_wrong: Mask
-    pilot_is_older: bool = False
+    classes: Ints
+    labels: Ints
+    cases: Sequence[Case]  # empty where the promise has no segments
+
+    def only(self, rows: Any) -> "Tried":
+        places = np.arange(len(self.scores))[rows]
+        cases = [self.cases[at] for at in places] if self.cases else ()
+        return Tried(self.scores[places], self.classes[places], self.labels[places], cases)
+
+    def joined(self, other: "Tried") -> "Tried":
+        classes, labels = np.append(self.classes, other.classes), np.append(self.labels, other.labels)
+        return Tried(np.append(self.scores, other.scores), classes, labels, [*self.cases, *other.cases])
+
+
+NO_PILOT = Tried(np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.int64), ())
 
 
 @dataclass(frozen=True)
@@ -46,12 +63,7 @@ class Proposed:
     answers: Sequence[Option | None]
     classes: Ints  # of those answers; -1 for none
     scores: Floats  # minus infinity where it could never answer alone
-    pilot: tuple[Floats, Mask]  # scores on training rows, out of fold, and which of those answers were wrong
-
-    def needed(self, thresholds: Thresholds, cases: Sequence[Case]) -> Any:
-        if thresholds.is_uniform:
-            return thresholds.needed(None, {})
-        return np.array(list(map(thresholds.needed, self.answers, cases)))
+    pilot: Tried = NO_PILOT  # on training rows, out of fold
 
 
 @dataclass(frozen=True)
@@ -75,6 +87,8 @@ class HoldoutResults:
     probes: tuple[Probe, ...] = ()
     held_reviews: Sequence[HeldReview] = ()  # of a learned version; they set its threshold
     slow_carried: Thresholds = field(default_factory=Thresholds)  # what that takes over for its slow path
+    supply: Sequence[Supply] = ()  # for each class, where the classes are answers
+    segmentings: tuple[Segmenting, ...] = ()
 
     @property
     def wrong(self) -> Mask:
@@ -100,39 +114,126 @@ class HoldoutResults:
 
     def routes(self, routing: Routing) -> tuple[Mask, Mask, Mask]:
         """The rows that the model answers, those offered to the slow path, and those that it answers."""
-        slow = (self.slow.scores, self.slow.needed(routing.slow, self.cases)) if self.slow else ()
-        return route(self.model.scores, self.rare, self.model.needed(routing.model, self.cases), *slow)
+        slow = (self.slow.scores, self._needed(self.slow, routing.slow, routing.scopes)) if self.slow else ()
+        return route(self.model.scores, self.rare, self._needed(self.model, routing.model, routing.scopes), *slow)
 
     def answered(self, routing: Routing) -> tuple[Mask, Mask, Ints]:
         """The rows that are answered alone, those of them by the slow path, and the class of each row's answer."""
         by_model, _, by_slow = self.routes(routing)
         return by_model | by_slow, by_slow, np.where(by_slow, (self.slow or self.model).classes, self.model.classes)
 
-    def model_evidence(self) -> CalibrationSet:
-        rows, model = self.rows(CALIBRATION), self.model
-        return CalibrationSet(
-            model.scores[rows], self.wrong[rows], self.units[rows], *model.pilot, self.training_is_older
-        )
+    def left_by_model(self, routing: Routing) -> Mask:
+        """The rows of its pilot that the model would not answer."""
+        pilot, scopes, answers = self.model.pilot, routing.scopes, [*(each.answer for each in self.supply), None]
+        segments = list(map(scopes.segments, pilot.cases)) or [()] * len(pilot.scores)
+        given = [answers[at] for at in np.minimum(pilot.classes, len(answers) - 1)]
+        return np.asarray(pilot.scores < [routing.model.needed(over) for over in map(scopes.over, given, segments)])
 
-    def slow_evidence(self, model: Thresholds, promise: Promise) -> CalibrationSet:
+    def scopes(self, promise: Promise) -> Scopes:
+        return scopes_of(promise, self.supply, self.segmentings)
+
+    def tried(self, said: Proposed) -> Tried:
+        return Tried(said.scores, said.classes, self.labels, self.cases if self.segmentings else ())
+
+    def bearing(self, tried: Tried, limits: Sequence[Limit], scopes: Scopes) -> Results:
+        """How these rows bear on the `limits`. One that the `scopes` rule out can never be answered."""
+        answers = [*(each.answer for each in self.supply), None]  # -1 gives the last
+        given, truths = (np.minimum(each, len(answers) - 1).tolist() for each in (tried.classes, tried.labels))
+        segments = list(map(scopes.segments, tried.cases)) or [()] * len(given)
+        wrong = (tried.classes != tried.labels).tolist()
+        outcomes = list(
+            map(Outcome, map(answers.__getitem__, given), map(answers.__getitem__, truths), wrong, segments)
+        )
+        ruled_out = [scopes.over(each.answer, each.segments) is None for each in outcomes]
+        return Results(np.where(ruled_out, -np.inf, tried.scores), bearing_of(limits, outcomes))
+
+    def model_thresholds(self, promise: Promise, scopes: Scopes, part: float = 1.0) -> Thresholds:
+        """`part` is as in `part_of_limit`."""
+        limits, rows = _all_limits(promise, scopes, part), self.rows(CALIBRATION)
+        key = tuple(structs.replace(limit, level=0) for limit in limits), scopes.never
+        if key not in self._calibrations:
+            self._calibrations[key] = self._calibration(self.model, rows, limits, scopes, self.training_is_older)
+        return _thresholds(self._calibrations[key].thresholds(limits, promise.delta))
+
+    def slow_thresholds(self, promise: Promise, routing: Routing, part: float) -> Thresholds:
+        """For the cases that the model's thresholds in `routing` leave to it."""
         assert self.slow
-        rows, offered = self.rows(SLOW_CALIBRATION), self.routes(Routing(model))[1]
-        if promise.kind == "max_error":  # an error is a share of the answers; a risk is a share of all cases
-            rows &= offered
-        scores, wrong = np.where(offered, self.slow.scores, -np.inf), self.slow.classes != self.labels
-        return CalibrationSet(scores[rows], wrong[rows], self.units[rows], *self.slow.pilot)
+        limits, offered = _all_limits(promise, routing.scopes, part), self.routes(routing)[1]
+        said = replace(self.slow, scores=np.where(offered, self.slow.scores, -np.inf))
+        calibration = self._calibration(said, self.rows(SLOW_CALIBRATION), limits, routing.scopes, False)
+        return _thresholds(calibration.thresholds(limits, promise.delta))
+
+    def _calibration(self, said: Proposed, rows: Mask, limits: list[Limit], scopes: Scopes, older: bool) -> Calibration:
+        pilot = said.pilot
+        if not len(pilot.scores) and sum(limit.level < 1 and not limit.by_default for limit in limits) > 1:
+            # Several limits need a pilot to share the answers out, so a part of the rows becomes one.
+            spent = np.random.default_rng(0).random(self.units.max() + 1)[self.units] < PILOT_SHARE
+            pilot, rows, older = self.tried(said).only(rows & spent), rows & ~spent, False
+        evidence, planned = (self.bearing(each, limits, scopes) for each in (self.tried(said).only(rows), pilot))
+        return Calibration(evidence, self.units[rows], planned, older=older)
+
+    def _needed(self, said: Proposed, thresholds: Thresholds, scopes: Scopes) -> Any:
+        if scopes == Scopes():
+            return thresholds.needed(())
+        kinds: dict[tuple[Option | None, Segments], int] = {}
+        keys = zip(said.answers, self._segments, strict=True)
+        places = [kinds.setdefault(key, len(kinds)) for key in keys]
+        return np.array([thresholds.needed(scopes.over(*key)) for key in kinds], float)[places]
+
+    @cached_property
+    def _segments(self) -> list[Segments]:
+        return list(map(Scopes(segmentings=self.segmentings).segments, self.cases))
+
+    @cached_property
+    def _calibrations(self) -> dict[object, Calibration]:
+        return {}
 
 
 def calibrate_routing(results: HoldoutResults, promise: Promise) -> Routing:
+    scopes = results.scopes(promise)
     if results.held_reviews:
-        if promise.kind == "max_risk" and results.slow_carried.overall is not None:
-            promise = replace(promise, level=promise.level * (1 - SLOW_SHARE_OF_RISK))
-        threshold = estimated_threshold(promise, results.held_reviews)
-        return Routing(Thresholds(threshold), Thresholds() if threshold is None else results.slow_carried)
+        return _estimated_routing(results, promise, scopes)
     if results.slow is None:
-        return Routing(Thresholds(calibrate(promise, *results.model_evidence())))
-    model, of_slow = calibrate_beside_slow(results, promise)
-    return Routing(model, Thresholds(calibrate(of_slow, *results.slow_evidence(model, of_slow))))
+        return Routing(results.model_thresholds(promise, scopes), scopes=scopes)
+    routing = calibrate_beside_slow(results, promise)
+    if not results.slow_alone:
+        promise = replace(promise, delta=promise.delta / 2)
+    slow = results.slow_thresholds(promise, routing, 1.0 if results.slow_alone else SLOW_SHARE_OF_RISK)
+    return structs.replace(routing, slow=slow)
+
+
+def calibrate_beside_slow(results: HoldoutResults, promise: Promise) -> Routing:
+    """The model's thresholds for its part of the promise. It shares `delta` with the slow path."""
+    scopes, halved = results.scopes(promise), replace(promise, delta=promise.delta / 2)
+    model = Thresholds() if results.slow_alone else results.model_thresholds(halved, scopes, 1 - SLOW_SHARE_OF_RISK)
+    return Routing(model, scopes=scopes)
+
+
+def part_of_limit(limit: Limit, part: float) -> Limit:
+    """For one of two systems. Both keep a share of their own answers; a share of the cases they must divide."""
+    return limit if limit.is_of_answers else structs.replace(limit, level=limit.level * part)
+
+
+def _all_limits(promise: Promise, scopes: Scopes, part: float) -> list[Limit]:
+    return [part_of_limit(limit, part) for limit in (Limit(promise.kind, promise.level), *scopes.limits)]
+
+
+def _thresholds(found: Sequence[float]) -> Thresholds:
+    return Thresholds() if found[0] == NEVER else Thresholds(found[0], tuple(found[1:]))
+
+
+def _estimated_routing(results: HoldoutResults, promise: Promise, scopes: Scopes) -> Routing:
+    """Where a learned version starts."""
+    part = 1.0 if results.slow_carried.overall is None else 1 - SLOW_SHARE_OF_RISK
+    overall, *limits = _all_limits(promise, scopes, part)
+    threshold = estimated_threshold(replace(promise, level=overall.level), results.held_reviews)
+    if threshold is None:
+        return Routing(scopes=scopes)
+    found = []
+    if limits:
+        rows = results.bearing(results.tried(results.model).only(results.rows(CALIBRATION)), limits, scopes)
+        found = [estimated(limit, record_of(at, rows, rows)) for at, limit in enumerate(limits)]
+    return Routing(Thresholds(threshold, tuple(found)), results.slow_carried, scopes)
 
 
 def estimated_threshold(promise: Promise, held_reviews: Sequence[HeldReview]) -> float | None:
@@ -147,15 +248,3 @@ def as_labelled(held_reviews: Sequence[HeldReview]) -> Labelled:
         np.array([(each.trust, each.wrong) for each in held_reviews if each.trust >= 0], float).reshape(-1, 2).T
     )
     return Labelled(trust, wrong.astype(bool), np.ones(len(trust)))
-
-
-def calibrate_beside_slow(results: HoldoutResults, promise: Promise) -> tuple[Thresholds, Promise]:
-    """The model's thresholds for its part of the promise, and the part that is left for the slow path."""
-    if results.slow_alone:
-        return Thresholds(), promise
-    if promise.kind == "max_error":  # both keep the level, and share the chance of failing to
-        of_model = of_slow = replace(promise, delta=promise.delta / 2)
-    else:
-        of_slow = replace(promise, level=promise.level * SLOW_SHARE_OF_RISK)
-        of_model = replace(promise, level=promise.level - of_slow.level)
-    return Thresholds(calibrate(of_model, *results.model_evidence())), of_slow

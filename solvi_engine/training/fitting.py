@@ -25,6 +25,7 @@ from solvi_engine.tasks.task import (
     Task,
     TrainingData,
 )
+from solvi_engine.training.scoping import check_answers, segmentings_of, share_to_calibrate
 from solvi_engine.training.split import Split, split
 
 
@@ -40,9 +41,16 @@ def fit_model(
     labels, keys = task.labels(examples), task.repeat_keys(columns, examples.columns, values)
     rows = list(zip(*(values[column.name] for column in columns), strict=True)) or [()] * len(labels)
     times = _times(settings.time, examples.columns, values) if settings.time else None
-    parts = split(keys.columns, rows, labels, groups=keys.groups, times=times, ids=keys.ids, seed=settings.seed)
-    roles = _roles(parts, sample, settings)
-    data = TrainingData(examples, columns, left_out, values, labels, roles, parts.units, plan, sample)
+    check_answers(settings.promise, task.answers)
+    segmentings_of(settings.promise, examples)  # refuses a wrong column before the long part
+    counts = dict(zip(task.answers, np.bincount(labels, minlength=len(task.answers)).tolist(), strict=False))
+    share = None if settings.slow else share_to_calibrate(settings.promise, counts)
+    parts = split(
+        keys.columns, rows, labels, groups=keys.groups, times=times, ids=keys.ids, seed=settings.seed, least_share=share
+    )
+    data = TrainingData(
+        examples, columns, left_out, values, labels, _roles(parts, sample, settings), parts.units, plan, sample
+    )
     scorer, use, summary = task.fit(data, progress)
     return Model(task, scorer, use), structs.replace(
         summary,

@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvi_engine.core.decision import DecisionTrace, Verdict
+from solvi_engine.core.decision import Case, DecisionTrace, Verdict
 from solvi_engine.core.plan import Plan
 from solvi_engine.core.questions import Option, Question
-from solvi_engine.core.routing import Routing, eligibility
+from solvi_engine.core.routing import eligibility
 from solvi_engine.errors import BuildError
 from solvi_engine.progress import Progress, part_of
 from solvi_engine.slow.path import SlowPath
-from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, TEST
+from solvi_engine.tasks.example_use import CALIBRATION, FIT, SLOW_CALIBRATION, TEST, UNUSED
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.tasks.task import Model
-from solvi_engine.training.calibration import HoldoutResults, Ints, Proposed, calibrate_beside_slow
+from solvi_engine.training.calibration import HoldoutResults, Ints, Proposed, Tried, calibrate_beside_slow
+from solvi_engine.training.scoping import Supply, segmentings_of
 from solvi_engine.training.slow_path import Probe, ask_slow, reply_score
 
 PILOT = 80  # training rows that the slow path also answers, to fix which thresholds are tried; each costs a call
@@ -44,7 +45,8 @@ class Holdout:
         self._plan, self._model, self._examples = plan, model, examples
         self._by_number = {example.number: example for example in examples.rows}
 
-    def run(self, slow: SlowPath | None, progress: Progress) -> HoldoutResults:
+    def run(self, slow: SlowPath | None, progress: Progress, drawn: bool = False) -> HoldoutResults:
+        """`drawn` says that the calibration rows are a sample of recent decisions."""
         task, scorer, use = self._model
         places = self._present(np.flatnonzero(np.isin(use.roles, (CALIBRATION, TEST, SLOW_CALIBRATION))))
         rows, width = self._rows(places), len(task.questions)
@@ -57,7 +59,11 @@ class Holdout:
         bins = dict(zip(scored.places, scored.bins, strict=True))
         answers = [v.candidates[0][0] if v.candidates else v.answer for v in verdicts]
         trust, rare = np.array(list(map(eligibility, verdicts)), float).reshape(-1, 2).T
-        pilot = (use.held_out_trust, use.held_out_answers != use.labels[use.held_out])
+        counts = np.bincount(use.labels[use.roles != UNUSED], minlength=len(task.classes))
+        calibrating = np.isin(use.roles, (CALIBRATION, SLOW_CALIBRATION) if not task.settings.head else CALIBRATION)
+        fit = use.roles == FIT if (use.roles == FIT).any() else calibrating
+        expected = np.bincount(use.labels[fit], minlength=len(task.classes)) * calibrating.sum() / max(fit.sum(), 1)
+        pilot = Tried(use.held_out_trust, use.held_out_answers, use.labels[use.held_out], self._pilot_cases())
         results = HoldoutResults(
             [row.trace.input for row in rows],
             use.roles[places],
@@ -69,8 +75,10 @@ class Holdout:
             confidence=np.array([v.candidates[0][1] if v.candidates else np.nan for v in verdicts]),
             signal=signal,
             bins=[bins[at // width] for at, verdict in enumerate(verdicts) if verdict.candidates],
-            training_is_older=bool(task.settings.time) or not (use.roles == TEST).any(),  # relearning has no test set
+            training_is_older=bool(task.settings.time) or drawn,
             slow_alone=not task.settings.head,
+            supply=list(map(Supply, task.answers, counts.tolist(), expected.tolist())),
+            segmentings=segmentings_of(task.settings.promise, self._examples),
         )
         return self._with_slow(results, rows, slow, part_of(progress, 0.85, 0.95)) if slow else results
 
@@ -79,11 +87,14 @@ class Holdout:
     ) -> HoldoutResults:
         """The slow path is asked only what the model would hand over."""
         task, _, use = self._model
-        thresholds = calibrate_beside_slow(results, task.settings.promise)[0]
-        offered = np.flatnonzero(results.routes(Routing(thresholds))[1] & (results.roles != CALIBRATION)).tolist()
-        pilot = np.flatnonzero(use.held_out_trust < (np.inf if thresholds.overall is None else thresholds.overall))
-        pilot = np.random.default_rng(task.settings.seed).permutation(pilot)
-        pilot = pilot[np.isin(use.held_out[pilot], self._present(use.held_out))][:PILOT]
+        routing = calibrate_beside_slow(results, task.settings.promise)
+        offered = np.flatnonzero(results.routes(routing)[1] & (results.roles != CALIBRATION)).tolist()
+        # Its pilot is the start of the model's, shuffled: up to the row where it has been offered enough.
+        order = np.random.default_rng(task.settings.seed).permutation(len(use.held_out))
+        order = order[np.isin(use.held_out[order], self._present(use.held_out))]
+        left = results.left_by_model(routing)[order]
+        order, left = (each[left.cumsum() - left < PILOT] for each in (order, left))
+        pilot = order[left]
         asked, count = [*(rows[at] for at in offered), *self._rows(use.held_out[pilot])], len(offered)
         replies = ask_slow(slow, self._model, [row[:2] for row in asked], self._examples.columns, progress)
         errors = [reply.error for reply in replies if reply.error and not reply.misquoted]
@@ -101,7 +112,8 @@ class Holdout:
         answers, classes, scores = np.full(len(rows), None), np.full(len(rows), -1), np.full(len(rows), -np.inf)
         answers[offered], classes[offered] = [reply.answer for reply in replies[:count]], given[:count]
         scores[offered] = scored[:count]
-        tried = (scored[count:], given[count:] != use.labels[use.held_out[pilot]])
+        tried = results.model.pilot.only(order)._replace(scores=np.full(len(order), -np.inf))
+        tried.scores[left], tried.classes[left] = scored[count:], given[count:]
         right = np.flatnonzero(given == np.append(results.labels[offered], use.labels[use.held_out[pilot]]))
         by_answer: dict[int, list[Probe]] = {}
         for at in right[np.argsort(-scored[right], kind="stable")].tolist():
@@ -109,6 +121,13 @@ class Holdout:
             by_answer.setdefault(given[at], []).append(probe)
         probes = tuple(filter(None, chain.from_iterable(zip_longest(*by_answer.values()))))[:PROBES]
         return replace(results, slow=Proposed(answers.tolist(), classes, scores, tried), replies=replies, probes=probes)
+
+    def _pilot_cases(self) -> list[Case]:
+        """Only segments need them. An erased example is in none."""
+        if not self._model.task.settings.promise.segments:
+            return []
+        found = map(self._by_number.get, self._model.use.numbers[self._model.use.held_out].tolist())
+        return [self._examples.case(example) if example else {} for example in found]
 
     def _classes(self, answers: Sequence[Option | None], rows: list[_Row]) -> Ints:
         class_of = self._model.task.class_of

@@ -4,20 +4,24 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from solvi_engine.core.routing import Routing, Thresholds
+from solvi_engine.core.scopes import Scopes
 from solvi_engine.core.wording import listed
 from solvi_engine.promise.bounds import lower_bound, upper_bound
-from solvi_engine.promise.threshold import ROUND_LEVELS, Promise, advise
+from solvi_engine.promise.threshold import ROUND_LEVELS, Promise
 from solvi_engine.tasks.example_use import CALIBRATION, RARE, ROLES, SLOW_CALIBRATION
 from solvi_engine.tasks.task import FitSummary, Model
-from solvi_engine.training.calibration import HoldoutResults, calibrate_routing
+from solvi_engine.training.calibration import HoldoutResults, Mask, calibrate_routing
 from solvi_engine.training.own_results import own_results
+from solvi_engine.training.promise_words import outside_the_limits
 from solvi_engine.training.report import (
     Band,
     ClassResult,
     Confusion,
     Interval,
+    LimitResult,
     OperatingPoint,
     Report,
     Slice,
@@ -29,15 +33,13 @@ def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Repor
     (task, scorer, use), settings, promise = model, model.task.settings, model.task.settings.promise
     promise = replace(promise, delta=promise.delta * fit.delta_share)
     # A tighter promise would hand over cases that the slow path was not asked about.
-    levels = {level for level in ROUND_LEVELS if not results.slow or results.slow_alone or level > promise.level}
-    curve = {level: _point(replace(promise, level=level), results) for level in sorted({*levels, promise.level})}
-    point, counts = curve[promise.level], np.bincount(use.roles, minlength=len(ROLES)).tolist()
-    more = looser = None
+    own = promise.limits[0].level
+    levels = {level for level in ROUND_LEVELS if not results.slow or results.slow_alone or level > own}
+    curve = {level: _point(promise.at(level), results) for level in sorted({*levels, own})}
+    point, counts = curve[own], np.bincount(use.roles, minlength=len(ROLES)).tolist()
+    looser = None
     if not point.promised and not fit.held_reviews:
-        evidence = results.slow_evidence(Thresholds(), promise) if results.slow_alone else results.model_evidence()
-        if needed := advise(promise, *evidence).more_examples:
-            more = _examples_for(needed, counts, bool(fit.sample or fit.own_model == "plain"))
-        looser = next((each.level for each in curve.values() if each.level > promise.level and each.promised), None)
+        looser = next((each.level for each in curve.values() if each.level > own and each.promised), None)
     forced, measured = (results.roles == results.measuring) & results.forced, results.rows(results.measuring)
     alone, _, given = results.answered(point.routing)
     return Report(
@@ -48,18 +50,18 @@ def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Repor
         repeats=len(use.units) // len(task.questions) - len(np.unique(use.units)),
         columns={profile.column.name: profile.column.kind for profile in scorer.profiles[: len(scorer.inputs)]},
         point=point,
-        curve=tuple(curve.values()),
+        curve=tuple(map(_without_scopes, curve.values())),
         forced=int(forced.sum()),
         forced_wrong=int(results.wrong[forced].sum()),
         reliability=_reliability(results),
         classes=_classes(model, results, point.routing),
         confusions=_confusions(model, results),
         suspects=suspects_of(model) if settings.head else (),
-        not_covered=_not_covered(model, fit, results),
+        not_covered=_not_covered(model, fit, results, point.routing.scopes),
         odd_values=tuple(filter(None, (profile.not_covered() for profile in scorer.profiles))),
         spot_checks=settings.spot_checks,
-        more_examples=more or None,
         looser_level=looser,
+        limits=_limits(results, point.routing),
         slices=_slices(results, point.routing),
         slow_calls=len(results.replies),
         slow_cost=sum((reply.cost for reply in results.replies), 0.0),
@@ -84,10 +86,38 @@ def _slices(results: HoldoutResults, routing: Routing) -> tuple[Slice, ...]:
     )
 
 
-def _examples_for(calibration_rows: int, counts: list[int], redrawn: bool) -> int:
-    """Only a part of any new examples would calibrate, and that part shrinks as a table grows."""
-    share = 1.0 if redrawn else 0.75 * max(counts[CALIBRATION] or counts[SLOW_CALIBRATION], 1) / sum(counts)
-    return int(float(f"{calibration_rows / share:.2g}"))
+def _without_scopes(point: OperatingPoint) -> OperatingPoint:
+    model, slow = (Thresholds(each.overall) for each in (point.routing.model, point.routing.slow))
+    return structs.replace(point, routing=Routing(model, slow))
+
+
+def _limits(results: HoldoutResults, routing: Routing) -> tuple[LimitResult, ...]:
+    """Rare answers and small segments need every held-out row, where all of them were routed in full."""
+    if not (limits := routing.scopes.limits):
+        return ()
+    rows = results.rows(results.measuring) if results.slow else ~results.forced
+    alone, _, given = results.answered(routing)
+    tried = results.tried(results.model)._replace(classes=given).only(rows)
+    kinds, covered, mistaken, among = results.bearing(tried, limits, routing.scopes).bearing
+    answered, total = (np.bincount(kinds, weight, len(covered)) for weight in (alone[rows], None))
+    counts = np.where([limit.is_of_answers for limit in limits], answered @ covered, total @ among).astype(int)
+    found, worth = [], _worth(results, rows)
+    for at, (count, mistakes) in enumerate(
+        zip(counts.tolist(), (answered @ mistaken).astype(int).tolist(), strict=True)
+    ):
+        closed = all(each.needed([at]) == np.inf for each in (routing.model, routing.slow))
+        found.append(LimitResult(limits[at], count, mistakes, _bounds(mistakes, count, worth), closed))
+    return tuple(found)
+
+
+def _worth(results: HoldoutResults, rows: Mask) -> float:
+    """Of a row: repeats are not fresh evidence."""
+    return len(np.unique(results.units[rows])) / max(int(rows.sum()), 1)
+
+
+def _bounds(hits: int, count: int, worth: float) -> Interval:
+    low, high = (bound(hits * worth, count * worth, 0.025) for bound in (lower_bound, upper_bound))
+    return round(float(low), 4), round(float(high), 4)
 
 
 def _point(promise: Promise, results: HoldoutResults) -> OperatingPoint:
@@ -95,15 +125,9 @@ def _point(promise: Promise, results: HoldoutResults) -> OperatingPoint:
     alone, by_slow, given = results.answered(routing)
     masks = (rows, alone, by_slow, alone & (given != results.labels))
     total, answered, by_second, wrong = (int(mask[rows].sum()) for mask in masks)
-    worth = len(np.unique(results.units[rows])) / max(total, 1)  # repeats are not fresh evidence
-
-    def bounds(hits: int, count: int) -> Interval:
-        low, high = (bound(hits * worth, count * worth, 0.025) for bound in (lower_bound, upper_bound))
-        return round(float(low), 4), round(float(high), 4)
-
-    return OperatingPoint(
-        promise.level, routing, total, answered, by_second, wrong, bounds(answered, total), bounds(wrong, answered)
-    )
+    worth = _worth(results, rows)
+    bounds = _bounds(answered, total, worth), _bounds(wrong, answered, worth)
+    return OperatingPoint(promise.limits[0].level, routing, total, answered, by_second, wrong, *bounds)
 
 
 def _reliability(results: HoldoutResults) -> tuple[Band, ...]:
@@ -139,7 +163,7 @@ def _confusions(model: Model, results: HoldoutResults) -> tuple[Confusion, ...]:
     return tuple(Confusion(options[label], options[taken], count) for (label, taken), count in pairs.most_common(10))
 
 
-def _not_covered(model: Model, fit: FitSummary, results: HoldoutResults) -> tuple[str, ...]:
+def _not_covered(model: Model, fit: FitSummary, results: HoldoutResults, scopes: Scopes) -> tuple[str, ...]:
     options, lines = model.task.classes, []
     if (rare := model.task.rare(model.use)) and not results.slow_alone:
         names = listed((options[label] for label in sorted(rare)), 20)
@@ -157,6 +181,6 @@ def _not_covered(model: Model, fit: FitSummary, results: HoldoutResults) -> tupl
     return (
         *lines,
         *fit.limits,
-        "The promise is about all answers together, not each answer or each group of people on its own.",
+        *outside_the_limits(model.task.settings.promise, scopes, results.supply),
         "“Right” means “as labelled in the examples”: their mistakes and biases carry over.",
     )

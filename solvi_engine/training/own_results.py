@@ -12,7 +12,7 @@ from solvi_engine.core.wording import counted
 from solvi_engine.tables.values import read_category
 from solvi_engine.tasks.settings import Settings
 from solvi_engine.tasks.task import FitSummary
-from solvi_engine.training.calibration import HoldoutResults
+from solvi_engine.training.calibration import NO_PILOT, HoldoutResults
 
 
 class VersionResult(NamedTuple):
@@ -65,6 +65,6 @@ def own_results(
     if fit.own_model == "refined" and not (fit.held_reviews or results.slow):
         # Such a scorer's signal is its trust by the confidence alone.
         scores = np.where(np.isfinite(results.model.scores), results.signal, -np.inf)
-        plain = replace(results.model, scores=scores, pilot=(np.zeros(0), np.zeros(0, bool)))
+        plain = replace(results.model, scores=scores, pilot=NO_PILOT)
         unrefined = round(share_of(replace(results, model=plain)), 4)
     return OwnResults(tuple(each for each in versions if each.rows), unrefined)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from solvi_engine.core.questions import Option
 from solvi_engine.core.routing import Routing
+from solvi_engine.promise.limits import Limit
 from solvi_engine.promise.threshold import Promise
 from solvi_engine.tasks.task import FitSummary, QuoteCounts
 from solvi_engine.training.own_results import OwnResults
@@ -70,6 +71,16 @@ class Suspect(Struct, frozen=True):
     confidence: float
 
 
+class LimitResult(Struct, frozen=True):
+    """How one of the limits beside the overall one did."""
+
+    limit: Limit
+    rows: int  # that its level is a share of
+    mistakes: int
+    bounds: Interval
+    closed: bool  # It could not be shown to hold, so no answer that it covers is given alone.
+
+
 class Slice(Struct, frozen=True):
     """A part of System 1's hand-overs among the rows that calibrated System 2."""
 
@@ -89,7 +100,7 @@ class Report(Struct, frozen=True):
     repeats: int
     columns: dict[str, str]  # what the head reads -> its kind
     point: OperatingPoint  # this version's own promise
-    curve: tuple[OperatingPoint, ...]  # it and others, tightest first
+    curve: tuple[OperatingPoint, ...]  # it and other levels of its first limit, tightest first; without their scopes
     forced: int  # test rows whose answer a check forced
     forced_wrong: int
     reliability: tuple[Band, ...]
@@ -100,7 +111,9 @@ class Report(Struct, frozen=True):
     odd_values: tuple[str, ...]  # for each column that has any, the values that go to a person
     spot_checks: float
     more_examples: int | None = None  # when the promise cannot be made: what would do
+    too_few: bool = False  # to tell; `more_examples` is then what even a flawless model would need
     looser_level: float | None = None
+    limits: tuple[LimitResult, ...] = ()
     slices: tuple[Slice, ...] = ()
     slow_calls: int = 0  # that the build made
     slow_cost: float = 0.0

@@ -4,8 +4,15 @@ from collections.abc import Mapping, Sequence
 
 from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import counted, listed, shown
-from solvi_engine.promise.threshold import Promise
-from solvi_engine.training.report import ClassResult, OperatingPoint, Report
+from solvi_engine.training.promise_words import (
+    default_sentence,
+    in_words as in_words,
+    limit_sentence,
+    promise_sentence as promise_sentence,
+    scope_name,
+)
+from solvi_engine.training.report import ClassResult, LimitResult, OperatingPoint, Report
+from solvi_engine.training.scoping import DEFAULT_MISSED
 from solvi_engine.training.sensitive import sensitive_note
 
 UNEVEN, LEAST_MISTAKES = 3, 10  # an answer is named when it is missed this many times as often as the promise allows
@@ -21,28 +28,19 @@ def percent(share: float) -> str:
     return f"{share:.1%}"
 
 
-def in_words(level: float) -> str:
-    """0.05 as "5 in 100"."""
-    base = next((base for base in (100, 1_000, 10_000) if abs(level * base - round(level * base)) < 1e-9), 100)
-    return f"{level * base:.6g} in {base:,}"
-
-
 def asked(questions: Sequence[Question]) -> str:
     if len(questions) == 1:
         return questions[0].text
     return f"What does a document say on {listed((question.name for question in questions), 4)}?"
 
 
-def promise_sentence(promise: Promise) -> str:
-    if promise.kind == "max_error":
-        return f"At most {in_words(promise.level)} answers given alone are wrong."
-    return f"At most {in_words(promise.level)} cases are answered alone and wrong."
-
-
 def headline(report: Report) -> str:
+    promise, scopes = report.promise, report.point.routing.scopes
     if report.promised:
-        return promise_sentence(report.promise)
-    wanted = promise_sentence(report.promise)
+        return f"{promise_sentence(promise)} {default_sentence(scopes)}".strip()
+    wanted = promise_sentence(promise)
+    if len(promise.limits) > 1 or promise.never_alone or promise.segments:
+        return f"These examples cannot support this promise: {wanted}"
     return f"These examples cannot support the promise that {wanted[0].lower()}{wanted[1:]}"
 
 
@@ -51,23 +49,43 @@ def small_print(report: Report) -> str:
     if not report.promised and report.fit.held_reviews:
         return "Every case goes to a person, until further reviews show a threshold that keeps it."
     if not report.promised:
-        options = [f"about {report.more_examples:,} more labelled examples"] if report.more_examples else []
-        for point in report.curve:
-            if point.level == report.looser_level:
-                options.append(
-                    f"a looser promise of {in_words(point.level)}, which answers about {point.share:.0%} alone"
-                )
-        mend = f"What would do: {', or '.join(options)}." if options else ""
-        if not report.more_examples:
-            mend = f"More examples of this kind are unlikely to help; columns that tell the answers apart would. {mend}"
-        return f"Every case goes to a person. {mend}".strip()
+        return f"Every case goes to a person. {_what_would_do(report)}".strip()
     if report.fit.held_reviews:
         return (
             "This version was learned from the reviews, so its threshold is an estimate and not proved. Spot checks "
             "count its mistakes, and the threshold follows them. The rest go to a person."
         )
-    sure = f"with {1 - promise.delta:.0%} confidence" if promise.kind == "max_error" else "on average"
-    return f"This holds {sure}, for cases like the examples. The rest go to a person."
+    sure = f"with {1 - promise.delta:.0%} confidence"
+    if promise.kind == "max_risk":
+        proved = any(row.limit.proved and row.limit.kind != "max_risk" for row in report.limits)
+        sure = f"on average, and {sure} for single answers" if proved else "on average"
+    counted_only = [shown(row.limit.answer) for row in report.limits if not row.limit.proved]
+    estimate = f" {listed(counted_only)} has too few examples for a proof, so its misses are held on an estimate."
+    return f"This holds {sure}, for cases like the examples.{estimate * bool(counted_only)} The rest go to a person."
+
+
+def _what_would_do(report: Report) -> str:
+    more = report.more_examples
+    options = [f"about {more:,} more labelled examples"] if more and not report.too_few else []
+    for point in report.curve:
+        if point.level == report.looser_level:
+            options.append(f"a looser promise of {in_words(point.level)}, which answers about {point.share:.0%} alone")
+    mend = f"What would do: {', or '.join(options)}." if options else ""
+    if report.too_few:
+        least = f" Even a flawless model would need about {more:,} more." if more else " Try twice as many."
+        return f"These examples are too few to tell how many it takes.{least} {mend}"
+    if not more:
+        return f"More examples of this kind are unlikely to help; columns that tell the answers apart would. {mend}"
+    return mend
+
+
+def limit_result(row: LimitResult) -> str:
+    if row.closed:
+        return "It cannot be shown yet, so no answer that could count against it is given alone."
+    if not row.rows:
+        return "No held-out example measures it."
+    low, high = map(percent, row.bounds)
+    return f"{row.mistakes:,} of {row.rows:,}, or {percent(row.mistakes / row.rows)} (likely {low} to {high})."
 
 
 def measured_on(report: Report) -> str:
@@ -83,7 +101,7 @@ def measured(report: Report, point: OperatingPoint) -> str:
     if not point.alone:
         return f"{rows}, none was answered alone."
     (least, most), (best, worst) = point.share_bounds, point.error_bounds
-    by_chance = report.promise.kind == "max_error" and best <= point.level < point.error
+    by_chance = report.promise.limits[0].kind == "max_error" and best <= point.level < point.error
     return (
         (
             f"{rows}, {percent(point.share)} were answered alone "
@@ -113,7 +131,7 @@ def usage(report: Report) -> list[str]:
     lines = [
         f"{counted(sum(counts.values()), 'labelled example')}: {counts['fit']:,} to learn from, "
         f"{counts['calibration'] + counts['dispatch']:,} {purpose}"
-        + (f". {split}" if fit.held_reviews else f", {counts['test']:,} kept aside for measuring. {split}")
+        + (f". {split}" if not counts["test"] else f", {counts['test']:,} kept aside for measuring. {split}")
     ]
     if report.own and not (counts["fit"] or counts["test"] or fit.sample):
         lines = [f"{counts['calibration'] + counts['dispatch']:,} examples set the promise. None was spent on fitting."]
@@ -164,26 +182,38 @@ def warnings(report: Report) -> list[str]:
         for name, share in report.fit.giveaways.items()
     ]
     level, point = report.promise.level, report.point
+    if report.promised and (closed := [row.limit for row in report.limits if row.closed]):
+        names = listed(dict.fromkeys(map(scope_name, closed)), 8)
+        lines.append(
+            f"The examples are too few or too hard to show the promise for {names}. "
+            "So every answer that could break it there goes to a person."
+        )
     if report.promise.kind == "max_error" and point.error_bounds[0] > level:
         lines.append(
             f"Of the measured answers, {percent(point.error)} were wrong: more than the promise, and more than chance "
             "explains. Do not rely on this version."
         )
-    hit = [row for row in report.classes if row.wrong >= max(LEAST_MISTAKES, UNEVEN * level * row.rows)]
+    held = {row.limit.answer for row in report.limits if row.limit.kind == "max_missed"}
+    often = min(UNEVEN * level, DEFAULT_MISSED * 1.5)
+    hit = [r for r in report.classes if r.label not in held and r.wrong >= max(LEAST_MISTAKES, often * r.rows)]
     if hit and not report.clauses:
         worst = max(hit, key=lambda row: row.wrong / row.rows)
         lines.append(
             f"The mistakes are not spread evenly. Of {worst.rows:,} examples whose true answer is "
             f"{shown(worst.label)}, {worst.wrong:,} ({worst.wrong / worst.rows:.0%}) were given another answer alone. "
-            "If missing those is costly, choose a stricter promise."
+            "If missing those is costly, limit its missed cases."
         )
     return [*lines, *filter(None, [sensitive_note(report.columns)])]
 
 
 def as_text(title: str, report: Report, checks: Sequence[str], groups: Mapping[str, list[str]] | None = None) -> str:
     """`groups` are further sections, by their headings."""
+    others = "levels of the first limit" if len(report.promise.limits) > 1 else "promises"
     sections = {
         "Look at this first": warnings(report),
+        "Limits by answer and segment, and how the held-out examples did": [
+            f"{limit_sentence(row.limit)} {limit_result(row)}" for row in report.limits if report.promised
+        ],
         **(groups or {}),
         "How the examples were used": usage(report),
         "Checks that come first": list(checks),
@@ -192,7 +222,7 @@ def as_text(title: str, report: Report, checks: Sequence[str], groups: Mapping[s
             f"{row.second_right:,}; it may answer {row.answered:,}, {row.wrong:,} of them wrong"
             for row in report.slices
         ],
-        f"Other promises, on the examples {measured_on(report)}": [
+        f"Other {others}, on the examples {measured_on(report)}": [
             f"{in_words(point.level):>11}: {percent(point.share):>6} alone, {percent(point.error):>5} of those wrong"
             for point in distinct_points(report)
         ],
@@ -226,6 +256,6 @@ def distinct_points(report: Report) -> list[OperatingPoint]:
     """The promises that can be made, without those that are looser and gain nothing."""
     points: list[OperatingPoint] = []
     for point in report.curve:
-        if point.promised and (point == report.point or not points or point.alone > points[-1].alone):
+        if point.promised and (point.level == report.point.level or not points or point.alone > points[-1].alone):
             points.append(point)
     return points

@@ -18,6 +18,7 @@ COMMON_SHARE = 0.02  # a value on more of the rows than this (and on more than C
 COMMON_ROWS = 10
 CHAIN_SHARE = 0.25  # a column is not followed if that would chain this share of the rows into one unit
 MOST_CALIBRATION = 50_000  # more hardly sharpens a threshold, and the model can use the rows
+FEW_UNITS = 1_200  # with fewer, a test set would have about 100 rows or less
 MOST_TEST = 20_000  # enough to measure a share to within a point
 
 
@@ -39,8 +40,12 @@ def split(
     times: Sequence[Any] | None = None,
     ids: Sequence[Sequence[Hashable]] | None = None,
     seed: int,
+    least_share: float | None = 0.0,
 ) -> Split:
-    """Assign whole units at random, or by the time of their newest row: oldest to fit, newest to test."""
+    """Assign whole units at random, or by the time of their newest row: oldest to fit, newest to test.
+
+    `least_share` of them calibrate. None is for a build with a slow path, whose calibration set is taken from the rest.
+    """
     units, notes = _find_units(columns, rows, groups, ids or [])
     count = int(units.max(initial=-1)) + 1
     order = np.random.default_rng(seed).permutation(count)
@@ -50,20 +55,27 @@ def split(
         np.maximum.at(newest, units, [rank.get(time, -1) for time in times])
         order = order[np.argsort(newest[order], kind="stable")]
     data_hungry = any(column.kind == "text" for column in columns) or len(np.unique(labels)) > 10
-    calibration, test = _sizes(count, data_hungry)
+    calibration, test = _sizes(count, data_hungry, least_share)
     side = np.empty(count, int)
     side[order] = np.repeat([0, 1, 2], [count - calibration - test, calibration, test])
     fit_rows, calibration_rows, test_rows = (np.flatnonzero(side[units] == part) for part in range(3))
     return Split(fit_rows, calibration_rows, test_rows, units, notes)
 
 
-def _sizes(units: int, data_hungry: bool) -> tuple[int, int]:
-    """Units to calibrate and to test on. A small table needs half of its rows to prove anything. Heads for text or
-    many classes keep gaining from more rows; for the others, a sharper threshold is worth more."""
+def _sizes(units: int, data_hungry: bool, least_share: float | None) -> tuple[int, int]:
+    """Units to calibrate and to test on. Heads for text or many classes keep gaining from more rows; for the others, a
+    sharper threshold is worth more. Where rows are short, none is spent on a test set too small to measure anything."""
     scale = np.log10(max(units, 1))
-    calibration = np.interp(scale, [2, 3, 3.7], [0.5, 0.3, 0.2] if data_hungry else [0.5, 0.35, 0.33])
-    test = np.interp(scale, [3, 4], [0.1, 0.06])
-    return min(int(units * calibration), MOST_CALIBRATION), min(max(round(units * test), int(units > 2)), MOST_TEST)
+    calibration: float = np.interp(scale, [2, 3, 3.7], [0.5, 0.3, 0.2] if data_hungry else [0.5, 0.35, 0.33])
+    test: float = np.interp(scale, [3, 4], [0.1, 0.06])
+    if least_share is not None:
+        if not data_hungry:
+            calibration = np.interp(scale, [3.1, 3.7], [0.5, 0.33])
+        if units < FEW_UNITS or least_share > 0.5:
+            calibration, test = calibration + test, 0.0
+        calibration = max(calibration, least_share)
+    tested = max(round(units * test), int(units > 2 and test > 0))
+    return min(int(units * calibration), MOST_CALIBRATION), min(tested, MOST_TEST)
 
 
 def _find_units(

@@ -60,7 +60,7 @@ def test_replies_are_recorded_and_faults_go_to_a_person(workspace):
             raise ConnectionError
         return truth(case), 0.5 if case["order_id"].endswith("7") else 0.95
 
-    system = sv.build("label", world(2_000, 0), max_error=0.05, slow=slow, storage=workspace)
+    system = sv.build("label", world(2_000, 2), max_error=0.05, slow=slow, storage=workspace)
     assert [row.name for row in system.report.slices] == ["It agrees with System 1", "It disagrees with System 1"]
     assert "It disagrees with System 1" in system.explain()
     hard, calls = {"order_id": "b-0-1", "size": 0.5}, state["calls"]

@@ -66,7 +66,7 @@ def local(tmp_path):
 
 def test_an_unchanged_stream_keeps_its_version_and_gets_an_account(local):
     system = build(local, keep_learning=True)
-    results = work(local, orders(3_000, 1), policy(70), batch=300)
+    results = work(local, orders(3_000, 2), policy(70), batch=300)
     status = local.status("orders")
     account = status.account
     assert (status.version.id, status.health, history(local)) == (system.version, "holding", [])

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binom
 
 from solvi_engine.promise.bounds import lower_bound, upper_bound
-from solvi_engine.promise.threshold import Promise, advise, calibrate
+from solvi_engine.promise.threshold import Promise, calibrate
 
 ERROR, RISK = Promise("max_error", 0.05), Promise("max_risk", 0.03)
 FINE = np.linspace(0, 1, 2_001)
@@ -98,26 +98,6 @@ def test_calibration_rows_harder_than_the_fit_rows_still_get_a_threshold():
     trust, wrong = draw("smooth", 3_000, rng)
     threshold = calibrate(ERROR, trust, wrong, np.arange(3_000), *draw("nearly flawless", 3_000, rng))
     assert 0.04 < WORLDS["smooth"][1][threshold <= FINE].mean() <= ERROR.level
-
-
-def test_following_the_advice_makes_the_promise():
-    rng = np.random.default_rng(1)
-    grid, (trust, wrong) = draw("smooth", 200, rng), draw("smooth", 40, rng)
-    arguments = (trust, wrong, np.arange(40), *grid)
-    advice = advise(ERROR, *arguments)
-    assert calibrate(ERROR, *arguments) is None
-    assert calibrate(Promise("max_error", advice.looser_level), *arguments) is not None
-    size = 40 + advice.more_examples
-    made = [calibrate(ERROR, *draw("smooth", size, rng), np.arange(size), *grid) is not None for _ in range(40)]
-    assert size < 1_000
-    assert np.mean(made) > 0.5
-
-
-def test_no_number_of_examples_mends_a_coin_toss():
-    rng = np.random.default_rng(0)
-    trust, wrong = rng.random(500), rng.random(500) < 0.5
-    advice = advise(ERROR, trust, wrong, np.arange(500), trust)
-    assert (advice.more_examples, advice.looser_level) == (None, None)
 
 
 def test_a_level_given_in_percent_is_refused():

@@ -1,14 +1,14 @@
 """A system's status and versions, and every change to it apart from a build."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
 from pydantic import Field
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.public import PreparedChange, Status, Terms, Version
-from solvi_workbench.presentation import system_replies, watching, wording
+from solvi_engine.public import PreparedChange, Status, Terms, Version, standings_of
+from solvi_workbench.presentation import limits, system_replies, watching, wording
 from solvi_workbench.server.api.common import Admin, Json, Reader, Strict, Text, name_of
 
 Name = Annotated[Text, Field(max_length=200)]
@@ -22,8 +22,12 @@ class LookupRequest(Strict):
 class TermsFields(Strict):
     """The terms that a build and a change have in common. One that is not given stays as it is."""
 
-    max_error: float | None = None
+    max_error: Literal[False] | float | None = Field(None, description="False removes the limit on all answers.")
     max_risk: float | None = None
+    max_missed: dict[Name, float] | Literal["default"] | None = Field(None, description="By answer; {} for none.")
+    max_wrong: dict[Name, float] | None = Field(None, description="By answer; {} for none.")
+    never_alone: list[Name] | None = None
+    segments: list[Name] | None = None
     exclude: list[Name] | None = None
     key: Name | None = Field(None, description='The column with your own id of a case; "" removes it.')
     slow: Name | None = Field(None, description='The name of a back end, as System 2; "" removes it.')
@@ -82,7 +86,8 @@ def router(workspace: sv.Workspace) -> APIRouter:
     routes, long_work = APIRouter(tags=["systems"]), workspace.ledger.commits.long_work
 
     def described(name: str) -> dict[str, Any]:
-        return _described(workspace, workspace.status(name))
+        status = workspace.status(name)
+        return _described(workspace, status) | {"limits": limits.as_data(status, standings_of(workspace, status))}
 
     def changed(change: PreparedChange, body: ChangeRequest, by: str) -> Json:
         if body.confirm and not (change.promised or body.without_promise):

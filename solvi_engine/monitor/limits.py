@@ -1,0 +1,107 @@
+"""Hands the latest reviews to each limit on an answer or a segment, and sets the course that they call for."""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import inf
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import structs
+
+from solvi_engine.core.decision import Verdict
+from solvi_engine.core.questions import Option
+from solvi_engine.core.routing import Routing
+from solvi_engine.monitor.evidence import Judged, Said
+from solvi_engine.promise import holding
+from solvi_engine.promise.course import ALERT_FOR, Course
+from solvi_engine.promise.holding import Record, Standing
+from solvi_engine.promise.threshold import Results
+from solvi_engine.training.calibration import SLOW_SHARE_OF_RISK, part_of_limit
+from solvi_engine.training.scoping import Outcome, bearing_of
+
+HALF_LIFE = 1_200  # labels
+
+
+class Reviews(NamedTuple):
+    labelled: Sequence[Judged]  # oldest first
+    recent: Sequence[Said]
+    renames: Mapping[str, Option]
+    score: Callable[[Verdict], float]  # that of the system which is asked first
+
+
+class LimitKeeper:
+    """`proved` is False for a learned version, whose thresholds may also fall."""
+
+    def __init__(self, routing: Routing, proved: bool) -> None:
+        self._routing, self._limits, self._proved = routing, routing.scopes.limits, proved
+        self._slow_first = routing.model.overall is None
+        self._calibrated = routing.slow if self._slow_first else routing.model
+
+    def steered(self, course: Course, reviews: Callable[[], Reviews], found: int, seen: int) -> Course:
+        """`found` is the number of the version's known mistakes. While all is calm, only a new one is worth a look."""
+        lowered = course.threshold is not None and course.threshold < (self._calibrated.overall or 0)
+        changed = bool(course.since) or lowered or not self._proved
+        if not self._limits or not (changed or course.limits or found != course.found):
+            return course
+        overall = course.threshold or self._calibrated.overall or 0
+        part = 1.0 if self._slow_first or self._routing.slow.overall is None else 1 - SLOW_SHARE_OF_RISK
+        records, thresholds, over = self._records(reviews()), [], []
+        for at, (record, standing) in enumerate(zip(records, self._standings(course, records), strict=True)):
+            calibrated, now = self._calibrated.by_limit[at], (course.limits or self._calibrated.by_limit)[at]
+            if standing.over_since is not None:
+                over.append(at)
+            if changed or now != calibrated or at in over:
+                limit, proved = part_of_limit(self._limits[at], part), calibrated if self._proved else None
+                now = round(holding.held(limit, record, now, proved, standing.over_since), 6)
+            # Below the overall threshold it changes nothing, and would only fill the records.
+            thresholds.append(calibrated if max(now, calibrated) <= overall or abs(now - calibrated) < 1e-6 else now)
+        limits = () if tuple(thresholds) == self._calibrated.by_limit and not over else tuple(thresholds)
+        alert = max(course.alert, seen + ALERT_FOR // 3) if set(over) - set(course.over) else course.alert
+        return structs.replace(course, limits=limits, over=tuple(over), found=found, alert=alert)
+
+    def standings(self, course: Course, reviews: Callable[[], Reviews]) -> list[Standing]:
+        return self._standings(course, self._records(reviews())) if self._limits else []
+
+    def _standings(self, course: Course, records: Sequence[Record]) -> list[Standing]:
+        overall, calibrated = self._calibrated.overall or 0, self._calibrated.by_limit
+        overall = min(overall, course.threshold or overall)
+        lowest = (max(overall, min(each)) for each in zip(calibrated, course.limits or calibrated, strict=True))
+        return list(map(holding.standing, self._limits, records, lowest))
+
+    def _records(self, reviews: Reviews) -> list[Record]:
+        scopes, renames = self._routing.scopes, reviews.renames
+
+        def name(label: Option | None) -> str | None:
+            return None if label is None else str(renames.get(str(label), label))
+
+        def said_by(said: Said, slow: bool) -> Option | None:
+            reply, candidates = said.verdict.slow, said.verdict.candidates
+            if slow:
+                return reply.answer if reply else None
+            return candidates[0][0] if candidates else None
+
+        def score(said: Said) -> float:
+            covered = scopes.over(said_by(said, self._slow_first), scopes.segments(said.case)) is not None
+            return reviews.score(said.verdict) if covered else -inf
+
+        outcomes, rows, batches = [], [], dict[str, int]()
+        for age, each in zip(range(len(reviews.labelled), 0, -1), reviews.labelled, strict=True):
+            if (said := each.said) is None:
+                continue
+            label, segments = name(msgspec.json.decode(each.truth.answer or "null")), scopes.segments(said.case)
+            place, by = batches.setdefault(each.truth.time, each.truth.seq), said.verdict.by
+            wrong = each.slow_wrong if self._slow_first else each.model_wrong
+            outcomes.append(Outcome(name(said_by(said, self._slow_first)), label, bool(wrong), segments))
+            rows.append((score(said), 0.5 ** (age / HALF_LIFE), place, by == ("s2" if self._slow_first else "s1")))
+            if by == "s2" and not self._slow_first:  # a check of the slow path, which says nothing of the model's curve
+                outcomes.append(Outcome(name(said.verdict.answer), label, bool(each.slow_wrong), segments))
+                rows.append((1.0, 0.0, place, True))
+        trust, weights, places, checks = np.array(rows, float).reshape(-1, 4).T
+        # A case's own answer stands for its label, which tells among which limit's cases it would be if right.
+        answers = [name(said_by(said, self._slow_first)) for said in reviews.recent]
+        coming = (Outcome(a, a, False, scopes.segments(s.case)) for a, s in zip(answers, reviews.recent, strict=True))
+        limits = [structs.replace(limit, answer=name(limit.answer)) for limit in self._limits]
+        labelled = Results(trust, bearing_of(limits, outcomes))
+        recent = Results(np.array(list(map(score, reviews.recent)), float), bearing_of(limits, coming))
+        known = weights, places.astype(np.int64), checks.astype(bool)
+        return [holding.record_of(at, labelled, recent, *known) for at in range(len(limits))]

@@ -1,0 +1,121 @@
+"""From a promise and the examples to its limits, and how scored rows bear on them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from solvi_engine.core.questions import Option
+from solvi_engine.core.scopes import Scopes, Segmenting, Segments
+from solvi_engine.core.wording import shown, suggestion
+from solvi_engine.errors import BuildError
+from solvi_engine.promise.joint import Bearing
+from solvi_engine.promise.limits import Limit
+from solvi_engine.promise.threshold import Promise
+from solvi_engine.tables.values import category_key
+from solvi_engine.tasks.examples import Examples
+
+DEFAULT_MISSED, DEFAULT_UP_TO = 0.2, 5  # unless other answers' limits are asked for; for so many answers at most
+LEAST_TO_COUNT = 5  # examples of an answer. Among fewer, a single miss is already over the default.
+LEAST_TO_PROVE = 30  # calibration examples of an answer. A proof on fewer would hand most cases over.
+MOST_VALUES, LEAST_IN_SEGMENT = 50, 10
+WANTED_MISSES = 16  # that a limit should allow among the calibration rows, so that its proof wastes little
+MOST_SHARE = {True: 0.5, False: 0.7}  # of the examples that calibrate: for the default, and for a limit that was given
+
+
+class Supply(NamedTuple):
+    """What the examples have of one answer."""
+
+    answer: Option
+    examples: int
+    calibrating: float  # to be expected from the training rows, as the plan must not depend on the true number
+
+
+class Outcome(NamedTuple):
+    """One answer beside its truth."""
+
+    answer: Option | None
+    label: Option | None
+    wrong: bool
+    segments: Segments
+
+
+def check_answers(promise: Promise, answers: Sequence[Option]) -> None:
+    """Raise unless the promise names only these `answers`, and leaves one to be given alone."""
+    for name in (*(limit.answer for limit in promise.limits[promise.has_overall :]), *promise.never_alone):
+        if not answers:
+            raise BuildError("These answers are quotes, so a promise cannot name one. Use max_error or max_risk.")
+        if name not in answers:
+            raise BuildError(f"The promise names {shown(name)}, which is not an answer. {suggestion(name, answers)}")
+    if answers and len(_never(promise, answers)) == len(answers):
+        raise BuildError("This promise leaves no answer that may be given alone.")
+
+
+def _never(promise: Promise, answers: Sequence[Option]) -> tuple[Option, ...]:
+    uncovered = [answer for answer in answers if not any(limit.covers(answer, ()) for limit in promise.limits)]
+    return tuple(dict.fromkeys([*promise.never_alone, *uncovered]))
+
+
+def segmentings_of(promise: Promise, examples: Examples) -> tuple[Segmenting, ...]:
+    places, found = {column.name: at for at, column in enumerate(examples.columns)}, []
+    for name in promise.segments:
+        if name not in places:
+            raise BuildError(f"The examples have no column “{name}” for segments. {suggestion(name, places)}")
+        plain, spellings = Segmenting(examples.columns[places[name]]), dict[str, str]()
+        values = (plain.spelled(row.values[places[name]]) for row in examples.rows)
+        counts = Counter(spellings.setdefault(category_key(value), value) for value in values if value is not None)
+        common = {value: count for value, count in counts.most_common(MOST_VALUES) if count >= LEAST_IN_SEGMENT}
+        if (plain.column.kind != "category" and len(counts) > MOST_VALUES) or not common:
+            raise BuildError(
+                f"“{name}” has {len(counts):,} different values, too many for segments. Each needs many examples of "
+                "its own, so add a column that puts them into a few groups."
+            )
+        found.append(Segmenting(plain.column, tuple(common)))
+    return tuple(found)
+
+
+def scopes_of(promise: Promise, supply: Sequence[Supply], segmentings: tuple[Segmenting, ...]) -> Scopes:
+    """The default is about all cases together. What was asked for holds within each segment."""
+    check_answers(promise, answers := [each.answer for each in supply])
+    segments = [(each.column.name, value) for each in segmentings for value in each.values]
+    asked = promise.limits[promise.has_overall :]
+    if segments:
+        asked = tuple(structs.replace(limit, column=c, value=v) for limit in promise.limits for c, v in segments)
+    default = [
+        Limit("max_missed", DEFAULT_MISSED, each.answer, by_default=True, proved=each.calibrating >= LEAST_TO_PROVE)
+        for each in supply
+        if has_default(promise, len(supply)) and each.examples >= LEAST_TO_COUNT
+    ]
+    return Scopes((*asked, *default), _never(promise, answers), segmentings)
+
+
+def has_default(promise: Promise, answers: int) -> bool:
+    return promise.missed is None and not promise.wrong and 0 < answers <= DEFAULT_UP_TO
+
+
+def share_to_calibrate(promise: Promise, counts: dict[Option, int]) -> float:
+    """The share of the examples that limits on missed answers would like. It is large where those are rare."""
+    default = has_default(promise, len(counts))
+    levels = dict.fromkeys(counts, DEFAULT_MISSED) if default else dict(promise.missed or ())
+    least = LEAST_TO_PROVE / MOST_SHARE[True] if default else 1
+    wanted = [WANTED_MISSES / level / counts[answer] for answer, level in levels.items() if counts[answer] >= least]
+    return min(max(wanted, default=0.0), MOST_SHARE[default])
+
+
+def bearing_of(limits: Sequence[Limit], outcomes: Iterable[Outcome]) -> Bearing:
+    named, distinct = (
+        {limit.answer for limit in limits},
+        dict[tuple[Option | None, Option | None, bool, Segments], int](),
+    )
+    kinds = [
+        distinct.setdefault((a if a in named else None, b if b in named else None, wrong, segments), len(distinct))
+        for a, b, wrong, segments in outcomes
+    ]
+    table = [
+        (covered := limit.covers(a, segments), covered and limit.is_mistake(wrong, b), limit.is_among(b, segments))
+        for a, b, wrong, segments in distinct
+        for limit in limits
+    ]
+    return Bearing(np.array(kinds, np.int64), *np.array(table, bool).reshape(-1, len(limits), 3).transpose(2, 0, 1))
