@@ -6,6 +6,8 @@ step is a hypothesis, which passes only if the exact binomial test of every limi
 not divide `delta`. The fallback procedure (Wiens 2003) bounds the chance that any step passes falsely. This is Learn
 then Test (Angelopoulos et al. 2021). `max_risk` uses conformal risk control (Angelopoulos et al. 2022) on that path.
 
+The segments of one column share no row, so each has a path of its own, and they divide `delta` (Šidák 1967).
+
 A threshold is handled as its *place* in a grid: 0 answers nothing, and a higher place answers more. The numbers in the
 planning were chosen on development data. They affect how much is answered, and never the validity of the promise.
 """
@@ -17,6 +19,7 @@ from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from solvi_engine.promise.limits import Limit
@@ -27,6 +30,7 @@ Mask = NDArray[np.bool_]
 
 MARGINS = (4, 3, 2, 1.5, 1, 0.5, 0, -0.5, -1, -2, -4)  # in standard errors; the path runs through each
 SAFE = 2.0  # the margin from which a limit on answers opens; until then, it has too few answers for a proof
+HOPELESS = -1.5  # a margin
 NEAR = 0.1  # to the best margin that a limit can have
 SMOOTHING = 30  # mistakes of the pilot: until it has about so many, their scores tell more than their count
 _SIZES = np.geomspace(1, 1e7, 200)
@@ -60,6 +64,12 @@ class Tally(NamedTuple):
         running = sums.astype(float).reshape(-1, width).cumsum(axis=1)
         return cls(bearing, running[:, :-1], running[:, -1])
 
+    def part(self, limits: list[int]) -> "Tally":
+        """For these limits, of which all but the first lie in one segment, and for the rows of that segment."""
+        kinds, *tables = self.bearing
+        own = (self.bearing.covered | self.bearing.among)[:, limits[1:]].any(axis=1)
+        return Tally(Bearing(kinds, *(table[own][:, limits] for table in tables)), self.answered[own], self.total[own])
+
     def alone(self, path: Ints) -> Floats:
         """By step and kind of row."""
         places = np.where(self.bearing.covered, path[:, None, :], self.answered.shape[1] - 1).min(axis=2)
@@ -88,6 +98,28 @@ class Pilot(NamedTuple):
 
 def find_places(limits: Sequence[Limit], delta: float, evidence: Evidence, pilot: Pilot) -> Ints:
     """The place of each limit's threshold. The first limit covers every answer."""
+    if len({limit.column for limit in limits[1:]}) != 1 or limits[1].column is None:
+        return _along_path(limits, delta, evidence, pilot)
+    segments = []
+    for value in dict.fromkeys(limit.value for limit in limits[1:]):
+        own = [0, *(at for at, limit in enumerate(limits) if at and limit.value == value)]
+        # What holds in each segment holds overall, so the first limit needs no test.
+        within = [Limit("max_error", 1), *(structs.replace(limits[at], column=None) for at in own[1:])]
+        rows = Evidence(*(tally.part(own) for tally in evidence))
+        tried = pilot._replace(tally=pilot.tally.part(own), doubt=pilot.doubt.part(own))
+        if _Planner(within, delta, tried, rows.units.total.sum()).has_a_chance():  # or it would only waste its part
+            segments.append((own, within, rows, tried))
+    places = np.zeros(len(limits), np.int64)
+    for own, within, rows, tried in segments:
+        found = _along_path(within, 1 - (1 - delta) ** (1 / len(segments)), rows, tried)
+        places[own[1:]] = np.minimum(found[1:], found[0])
+    places[0] = (
+        places[[limit.kind == limits[0].kind for limit in limits]].max() if limits[0].level < 1 else places.max()
+    )
+    return places
+
+
+def _along_path(limits: Sequence[Limit], delta: float, evidence: Evidence, pilot: Pilot) -> Ints:
     planner = _Planner(limits, delta, pilot, evidence.units.total.sum())
     path = planner.path()
     levels, closed = np.array([each.level for each in limits]), path == 0
@@ -137,6 +169,12 @@ class _Planner:
         self._of_answers = self.tested & [each.is_of_answers for each in limits]
         _, covered, mistaken, _ = pilot.tally.bearing
         self._per_doubt = (pilot.tally.answered[:, -1] @ mistaken + 1) / (pilot.doubt.answered[:, -1] @ covered + 1)
+
+    def has_a_chance(self) -> bool:
+        """Whether some limit on answers could pass, if it were the only one."""
+        free = np.full(len(self._limits), self._last)
+        best = (self._margins_of(at, free).max() for at in np.flatnonzero(self._of_answers).tolist())
+        return bool(self._tally.answered.any()) and max(best, default=0) > HOPELESS
 
     def path(self) -> Ints:
         """By step and limit. No threshold rises from one step to the next."""

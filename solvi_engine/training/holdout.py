@@ -14,11 +14,11 @@ from solvi_engine.core.routing import eligibility
 from solvi_engine.errors import BuildError
 from solvi_engine.progress import Progress, part_of
 from solvi_engine.slow.path import SlowPath
-from solvi_engine.tasks.example_use import CALIBRATION, FIT, SLOW_CALIBRATION, TEST, UNUSED
+from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, TEST
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.tasks.task import Model
 from solvi_engine.training.calibration import HoldoutResults, Ints, Proposed, Tried, calibrate_beside_slow
-from solvi_engine.training.scoping import Supply, segmentings_of
+from solvi_engine.training.scoping import segmentings_of, supply_of
 from solvi_engine.training.slow_path import Probe, ask_slow, reply_score
 
 PILOT = 80  # training rows that the slow path also answers, to fix which thresholds are tried; each costs a call
@@ -59,10 +59,7 @@ class Holdout:
         bins = dict(zip(scored.places, scored.bins, strict=True))
         answers = [v.candidates[0][0] if v.candidates else v.answer for v in verdicts]
         trust, rare = np.array(list(map(eligibility, verdicts)), float).reshape(-1, 2).T
-        counts = np.bincount(use.labels[use.roles != UNUSED], minlength=len(task.classes))
-        calibrating = np.isin(use.roles, (CALIBRATION, SLOW_CALIBRATION) if not task.settings.head else CALIBRATION)
-        fit = use.roles == FIT if (use.roles == FIT).any() else calibrating
-        expected = np.bincount(use.labels[fit], minlength=len(task.classes)) * calibrating.sum() / max(fit.sum(), 1)
+        segmentings = segmentings_of(task.settings.promise, self._examples)
         pilot = Tried(use.held_out_trust, use.held_out_answers, use.labels[use.held_out], self._pilot_cases())
         results = HoldoutResults(
             [row.trace.input for row in rows],
@@ -77,8 +74,8 @@ class Holdout:
             bins=[bins[at // width] for at, verdict in enumerate(verdicts) if verdict.candidates],
             training_is_older=bool(task.settings.time) or drawn,
             slow_alone=not task.settings.head,
-            supply=list(map(Supply, task.answers, counts.tolist(), expected.tolist())),
-            segmentings=segmentings_of(task.settings.promise, self._examples),
+            supply=supply_of(self._model, self._examples, segmentings),
+            segmentings=segmentings,
         )
         return self._with_slow(results, rows, slow, part_of(progress, 0.85, 0.95)) if slow else results
 

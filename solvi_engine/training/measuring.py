@@ -34,7 +34,8 @@ def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Repor
     promise = replace(promise, delta=promise.delta * fit.delta_share)
     # A tighter promise would hand over cases that the slow path was not asked about.
     own = promise.limits[0].level
-    levels = {level for level in ROUND_LEVELS if not results.slow or results.slow_alone or level > own}
+    some = ROUND_LEVELS[:: 1 + len(results.scopes(promise).limits) // 20]  # each takes time for each limit
+    levels = {level for level in some if not results.slow or results.slow_alone or level > own}
     curve = {level: _point(promise.at(level), results) for level in sorted({*levels, own})}
     point, counts = curve[own], np.bincount(use.roles, minlength=len(ROLES)).tolist()
     looser = None

@@ -46,7 +46,8 @@ def promise_sentence(promise: Promise) -> str:
 def default_sentence(scopes: Scopes) -> str:
     """Empty where the default does not apply."""
     is_held = any(limit.by_default for limit in scopes.limits)
-    return f"No answer is missed in more than {in_words(DEFAULT_MISSED)} of its cases." * is_held
+    each = ", in any segment" * bool(scopes.segmentings)
+    return f"No answer is missed in more than {in_words(DEFAULT_MISSED)} of its cases{each}." * is_held
 
 
 def outside_the_limits(promise: Promise, scopes: Scopes, supply: Sequence[Supply]) -> list[str]:

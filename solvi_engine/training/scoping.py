@@ -12,10 +12,12 @@ from solvi_engine.core.scopes import Scopes, Segmenting, Segments
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import BuildError
 from solvi_engine.promise.joint import Bearing
-from solvi_engine.promise.limits import Limit
+from solvi_engine.promise.limits import Limit, Segment
 from solvi_engine.promise.threshold import Promise
 from solvi_engine.tables.values import category_key
+from solvi_engine.tasks.example_use import CALIBRATION, FIT, SLOW_CALIBRATION, UNUSED
 from solvi_engine.tasks.examples import Examples
+from solvi_engine.tasks.task import Model
 
 DEFAULT_MISSED, DEFAULT_UP_TO = 0.2, 5  # unless other answers' limits are asked for; for so many answers at most
 LEAST_TO_COUNT = 5  # examples of an answer. Among fewer, a single miss is already over the default.
@@ -31,6 +33,7 @@ class Supply(NamedTuple):
     answer: Option
     examples: int
     calibrating: float  # to be expected from the training rows, as the plan must not depend on the true number
+    shares: dict[Segment, float]  # of those rows, by segment
 
 
 class Outcome(NamedTuple):
@@ -76,19 +79,38 @@ def segmentings_of(promise: Promise, examples: Examples) -> tuple[Segmenting, ..
     return tuple(found)
 
 
+def supply_of(model: Model, examples: Examples, segmentings: tuple[Segmenting, ...]) -> list[Supply]:
+    task, _, use = model
+    calibrating = np.isin(use.roles, CALIBRATION if task.settings.head else SLOW_CALIBRATION)
+    known = use.roles == FIT if (use.roles == FIT).any() else calibrating
+    counts, among_known = (
+        np.bincount(use.labels[rows], minlength=len(task.answers)) for rows in (use.roles != UNUSED, known)
+    )
+    expected = among_known * calibrating.sum() / max(known.sum(), 1)
+    supply = [Supply(*each, {}) for each in zip(task.answers, counts.tolist(), expected.tolist(), strict=False)]
+    labels, scopes = (
+        dict(zip(use.numbers[known].tolist(), use.labels[known].tolist(), strict=True)),
+        Scopes(segmentings=segmentings),
+    )
+    for row in examples.rows if segmentings and supply else ():
+        for segment in scopes.segments(examples.case(row)) if row.number in labels else ():
+            shares = supply[labels[row.number]].shares
+            shares[segment] = shares.get(segment, 0) + 1 / int(among_known[labels[row.number]])
+    return supply
+
+
 def scopes_of(promise: Promise, supply: Sequence[Supply], segmentings: tuple[Segmenting, ...]) -> Scopes:
-    """The default is about all cases together. What was asked for holds within each segment."""
     check_answers(promise, answers := [each.answer for each in supply])
     segments = [(each.column.name, value) for each in segmentings for value in each.values]
-    asked = promise.limits[promise.has_overall :]
+    limits = list(promise.limits[promise.has_overall :])
     if segments:
-        asked = tuple(structs.replace(limit, column=c, value=v) for limit in promise.limits for c, v in segments)
-    default = [
-        Limit("max_missed", DEFAULT_MISSED, each.answer, by_default=True, proved=each.calibrating >= LEAST_TO_PROVE)
-        for each in supply
-        if has_default(promise, len(supply)) and each.examples >= LEAST_TO_COUNT
-    ]
-    return Scopes((*asked, *default), _never(promise, answers), segmentings)
+        limits = [structs.replace(limit, column=c, value=v) for limit in promise.limits for c, v in segments]
+    where: Sequence[tuple[str | None, str]] = segments or [(None, "")]
+    for each in supply if has_default(promise, len(supply)) else ():
+        for column, value in where if each.examples >= LEAST_TO_COUNT else ():
+            proved = each.calibrating * (each.shares.get((column, value), 0) if column else 1) >= LEAST_TO_PROVE
+            limits.append(Limit("max_missed", DEFAULT_MISSED, each.answer, column, value, True, proved))
+    return Scopes(tuple(limits), _never(promise, answers), segmentings)
 
 
 def has_default(promise: Promise, answers: int) -> bool:

@@ -59,8 +59,8 @@ def small_print(report: Report) -> str:
     if promise.kind == "max_risk":
         proved = any(row.limit.proved and row.limit.kind != "max_risk" for row in report.limits)
         sure = f"on average, and {sure} for single answers" if proved else "on average"
-    counted_only = [shown(row.limit.answer) for row in report.limits if not row.limit.proved]
-    estimate = f" {listed(counted_only)} has too few examples for a proof, so its misses are held on an estimate."
+    counted_only = [scope_name(row.limit) for row in report.limits if not (row.limit.proved or row.closed)]
+    estimate = f" There are too few examples of {listed(counted_only, 4)} for a proof, so misses are estimated."
     return f"This holds {sure}, for cases like the examples.{estimate * bool(counted_only)} The rest go to a person."
 
 

@@ -40,7 +40,7 @@ def test_by_default_no_answer_is_mostly_missed_and_that_can_be_turned_off():
 
 def test_with_few_examples_of_an_answer_the_default_is_an_estimate_and_says_so():
     system = build(payments(700, 2), max_error=0.05)
-    assert "“fraud” has too few examples for a proof" in system.explain()
+    assert "too few examples of “fraud” for a proof" in system.explain()
     assert missed(decided(system)) < 0.35
 
 
