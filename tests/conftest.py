@@ -40,10 +40,17 @@ ON_BOTH_STORES = {
     "team/test_teamwork.py",
     "team/test_webhooks.py",
 }
+LONG = {"test_interleaving", "test_alterations", "test_any_history", "test_person", "test_docs", "test_wheel"}
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "only_on(store): the test needs this store, 'sqlite' or 'postgres'")
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files come first, so that no worker is left to run one alone at the end."""
+    slow = {item.path for item in items if "browser" in item.fixturenames or item.path.stem in LONG}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 def pytest_generate_tests(metafunc):
