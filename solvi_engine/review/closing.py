@@ -6,7 +6,7 @@ view comes after the queue's own, and so also catches the items that a retractio
 
 from collections.abc import Iterable, Sequence
 
-from solvi_engine.ledger.cases import closing_of
+from solvi_engine.ledger.cases import closing_of, closings
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, WithdrawalBody, system_of
@@ -41,7 +41,8 @@ def _on_decisions(connection: Connection, entries: Sequence[Entry[DecisionBody]]
 def _on_withdrawals(connection: Connection, entries: Sequence[Entry[WithdrawalBody]]) -> None:
     for _, _, _, body in entries:
         sql = f"SELECT DISTINCT seq FROM queue WHERE system = ? AND closed = {CLOSED} AND seq < ?"
-        _refresh(connection, column(connection, sql, body.system, body.span[0]))
+        if closed := column(connection, sql, body.system, body.span[0]):
+            _refresh(connection, set(closed).difference(closings(connection, min(closed), max(closed))))
         connection.execute(f"UPDATE queue SET closed = {CLOSED} WHERE seq BETWEEN ? AND ?", body.span)
 
 
