@@ -7,6 +7,7 @@ from msgspec import structs
 
 from solvi_engine.public import PeriodReport, group_sentences, period_sentences
 from solvi_workbench.presentation.markup import render
+from solvi_workbench.presentation.money import value_data
 
 
 def period_body(report: PeriodReport) -> Markup:
@@ -19,4 +20,5 @@ def period_file(report: PeriodReport) -> str:
 
 
 def period_data(report: PeriodReport) -> dict[str, Any]:
-    return structs.asdict(report) | {"headline": period_sentences.headline(report), "text": report.explain()}
+    words = {"headline": period_sentences.headline(report), "text": report.explain()}
+    return structs.asdict(report) | {"value": report.value and value_data(report.value)} | words

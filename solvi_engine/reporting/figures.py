@@ -9,6 +9,7 @@ from solvi_engine.promise.stated import Limit
 from solvi_engine.reporting.history import Happening, Retracted, Stop, VersionInUse
 from solvi_engine.reporting.period import Period
 from solvi_engine.reporting.reading import Volumes
+from solvi_engine.systems.value import Value
 from solvi_engine.training.groups import GroupResult, GroupTable
 
 Finding = Literal["kept", "exceeded", "undecided", "no cases"]
@@ -52,5 +53,6 @@ class PeriodFigures(Struct, frozen=True):
     happenings: tuple[Happening, ...]
     retractions: tuple[Retracted, ...]
     agreement: Agreement
+    value: Value | None  # None while the system has no costs
     checkpoint: str | None  # signed, and of all the records that this rests on
     unsigned: str | None  # why there is none

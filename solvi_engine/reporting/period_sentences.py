@@ -10,6 +10,7 @@ from solvi_engine.promise.stated import Limit
 from solvi_engine.reporting.estimates import ALONE
 from solvi_engine.reporting.figures import LimitResult, PeriodFigures
 from solvi_engine.reporting.history import VersionInUse
+from solvi_engine.systems.value import value_sentences
 from solvi_engine.training import group_sentences
 from solvi_engine.training.group_sentences import with_span
 from solvi_engine.training.sensitive import sensitive_note
@@ -205,9 +206,19 @@ def agreement(report: PeriodFigures) -> list[str]:
     ]
 
 
+def money(report: PeriodFigures) -> list[str]:
+    if not (value := report.value):
+        return ["No costs are stored for this system, so nothing is priced."] * report.built
+    basis = "It is priced at today's costs, against having a person review every case."
+    if report.overall.error and report.overall.error.unanswered and value.checked:
+        basis += " Unlike the ranges above, it takes the unanswered spot checks to be like the answered ones."
+    return [*value_sentences(value), *[basis] * bool(value.alone)]
+
+
 def record(report: PeriodFigures) -> dict[str, list[str]]:
     """The sections that are lists. Those that a reader will look for say so when they are empty."""
     sections = {
+        "Money": money(report),
         "Versions": versions(report) or ["None was live."],
         "Stops": stops(report) or ["None."],
         "Retractions and corrections of knowledge": retractions(report) or ["None reached this system."],

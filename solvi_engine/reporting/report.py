@@ -22,6 +22,7 @@ from solvi_engine.reporting.period import Period, When
 from solvi_engine.reporting.period_sentences import as_text
 from solvi_engine.reporting.reading import Checking, PeriodReader
 from solvi_engine.review.fates import reviewing_of
+from solvi_engine.systems.money import Money
 from solvi_engine.systems.spec import Spec, spec_of
 from solvi_engine.systems.status import events_of, status_of
 from solvi_engine.systems.system import Storage
@@ -118,6 +119,7 @@ def period_report(
         used,
         *history,
         Agreement(people[0], people[1], people[2], Share.of(agreed, compared)),
+        Money(storage).value(name, period.start, period.end),
         *_signed(storage),
     )
 

@@ -62,7 +62,11 @@ def test_the_figures_follow_what_is_known(workspace):
     assert error.low < error_of(alone) < error.high < 0.25 and share.low < missed < share.high
     assert (report.agreement.reviewers, report.agreement.agreed.known) == (2, len(second))
     assert [sum(group.cases for group in table.groups) for table in report.groups] == [len(unforced)] * 2
-    assert workspace.verify(report.checkpoint).ok
+    assert workspace.verify(report.checkpoint).ok and report.value is None
+    workspace.money.set_costs("refunds", sv.Costs(review=2, mistake=10, currency="EUR"), by="Lea")
+    assert workspace.report("refunds").value == workspace.money.value("refunds")
+    assert "Saved about" in period_file(workspace.report("refunds"))
+    assert workspace.report("refunds", "2020-01-01", "2020-01-31").value.cases == 0
 
     complaint = next(each for each in alone if not each["decision"].spot_check and each.answer != truth(each.input))
     workspace.outcomes.attach(complaint.id, truth(complaint.input), by="Support")
