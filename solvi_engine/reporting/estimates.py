@@ -7,8 +7,8 @@ at the other. So it holds in whatever order the queue was worked, and whichever 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, NamedTuple
 
+from solvi_engine.promise.limits import Limit
 from solvi_engine.promise.shares import Draw, Share, Total, amount_of, least_share
-from solvi_engine.promise.stated import Limit
 from solvi_engine.training.groups import GroupResult
 
 ALONE = ("s1", "s2")

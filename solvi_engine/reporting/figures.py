@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from solvi_engine.promise.limits import Limit
 from solvi_engine.promise.shares import Share
-from solvi_engine.promise.stated import Limit
 from solvi_engine.reporting.history import Happening, Retracted, Stop, VersionInUse
 from solvi_engine.reporting.period import Period
 from solvi_engine.reporting.reading import Volumes
@@ -15,7 +15,7 @@ from solvi_engine.training.groups import GroupResult, GroupTable
 Finding = Literal["kept", "exceeded", "undecided", "no cases"]
 
 
-class LimitResult(Struct, frozen=True):
+class LimitFinding(Struct, frozen=True):
     """One limit, over the answers of the versions that promised it."""
 
     limit: Limit
@@ -43,7 +43,7 @@ class PeriodFigures(Struct, frozen=True):
     written: str
     volumes: Volumes
     overall: GroupResult
-    limits: tuple[LimitResult, ...]
+    limits: tuple[LimitFinding, ...]
     never_alone: dict[str, int]  # by answer that needed a person: how often it was given alone all the same
     over_time: tuple[GroupResult, ...]
     groups: tuple[GroupTable, ...]

@@ -5,16 +5,16 @@ from itertools import groupby
 
 from solvi_engine.core.decision import CAUSES
 from solvi_engine.core.wording import counted, listed, shown
+from solvi_engine.promise.limits import Limit
 from solvi_engine.promise.shares import Share
-from solvi_engine.promise.stated import Limit
 from solvi_engine.reporting.estimates import ALONE
-from solvi_engine.reporting.figures import LimitResult, PeriodFigures
+from solvi_engine.reporting.figures import LimitFinding, PeriodFigures
 from solvi_engine.reporting.history import VersionInUse
 from solvi_engine.systems.value import value_sentences
 from solvi_engine.training import group_sentences
 from solvi_engine.training.group_sentences import with_span
+from solvi_engine.training.promise_words import limit_sentence
 from solvi_engine.training.sensitive import sensitive_note
-from solvi_engine.training.sentences import in_words
 
 MOST_LINES = 40  # in one list; the data has them all
 WITHIN, OVER, NOT_KNOWN = "Within, not confirmed", "Over, not confirmed", "Not known"
@@ -74,17 +74,10 @@ def cautions(report: PeriodFigures) -> list[str]:
 
 
 def limit_words(limit: Limit) -> str:
-    most, answer = f"At most {in_words(limit.level)}", shown(str(limit.answer))
-    words = {
-        "max_error": f"{most} answers given alone are wrong",
-        "max_risk": f"{most} cases are answered alone and wrong",
-        "max_missed": f"{most} true {answer} cases get another answer alone",
-        "max_wrong": f"{most} {answer} answers given alone are wrong",
-    }[limit.kind]
-    return f"{words}, where {limit.column} is {shown(limit.value)}" if limit.column else words
+    return limit_sentence(limit) + " This is the default." * limit.by_default
 
 
-def finding(result: LimitResult) -> str:
+def finding(result: LimitFinding) -> str:
     if result.finding != "undecided":
         return result.finding.capitalize()
     if not result.share or result.share.estimate is None:
@@ -92,7 +85,7 @@ def finding(result: LimitResult) -> str:
     return WITHIN if result.share.estimate <= result.limit.level else OVER
 
 
-def evidence(result: LimitResult) -> str:
+def evidence(result: LimitFinding) -> str:
     under = f"Version{'s' * (len(result.versions) > 1)} {runs(result.versions)}"
     if not (share := result.share):
         return f"{under}."
@@ -239,7 +232,7 @@ def as_text(report: PeriodFigures) -> str:
         "Read this first": cautions(report),
         "The promise": [
             *(
-                f"{finding(r)}: {limit_words(r.limit)}. Measured: {with_span(r.share)}. {evidence(r)}"
+                f"{finding(r)}: {limit_words(r.limit)} Measured: {with_span(r.share)}. {evidence(r)}"
                 for r in report.limits
             ),
             *never_alone(report),

@@ -2,28 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from typing import Protocol
 
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import InputError, StorageError
-from solvi_engine.ledger.chain import fetch_seq, now
-from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.chain import now
 from solvi_engine.ledger.records import seq_of
-from solvi_engine.ledger.versions import VersionBody
 from solvi_engine.progress import Progress
 from solvi_engine.promise.shares import Share
-from solvi_engine.promise.stated import Limit, limits_of
-from solvi_engine.promise.threshold import Promise
-from solvi_engine.reporting.estimates import ALONE, Tally, group_result, measure
-from solvi_engine.reporting.figures import Agreement, Finding, LimitResult, PeriodFigures
+from solvi_engine.reporting.estimates import Tally, group_result
+from solvi_engine.reporting.figures import Agreement, PeriodFigures
 from solvi_engine.reporting.history import happenings_in, retractions_in, stops_in, versions_in
 from solvi_engine.reporting.period import Period, When
 from solvi_engine.reporting.period_sentences import as_text
-from solvi_engine.reporting.reading import Checking, PeriodReader
+from solvi_engine.reporting.promises import Promises
+from solvi_engine.reporting.reading import PeriodReader
 from solvi_engine.review.fates import reviewing_of
 from solvi_engine.systems.money import Money
-from solvi_engine.systems.spec import Spec, spec_of
+from solvi_engine.systems.spec import spec_of
 from solvi_engine.systems.status import events_of, status_of
 from solvi_engine.systems.system import Storage
 from solvi_engine.tables.columns import Column
@@ -43,25 +39,6 @@ class PeriodReport(PeriodFigures, frozen=True):
         return as_text(self)
 
 
-class _Versions:
-    """The versions that a report has met, by their records."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self.specs: dict[int, Spec | None] = {}
-        self.promises: dict[Promise | None, int] = {}  # None for the versions that promise nothing
-        self.checking = cache(self._checking)
-
-    def _checking(self, seq: int) -> Checking:
-        body = fetch_seq(self._connection, seq).read(VersionBody)
-        spec = self.specs[seq] = spec_of(body)
-        terms = self.promises.setdefault(_promise_of(spec), len(self.promises))
-        listed = {
-            each.name: each.answer.is_listed or bool(spec and not each.answer.is_quote) for each in body.questions
-        }
-        return Checking(terms, spec.settings.spot_checks if spec else 0.0, listed)
-
-
 def period_report(
     storage: SigningStorage, name: str, start: When, end: When, by: str | Iterable[str], zone: str, progress: Progress
 ) -> PeriodReport:
@@ -70,23 +47,24 @@ def period_report(
         raise InputError(f"by names up to {MOST_COLUMNS} columns; got {shown(by)}.")
     period, written = Period.of(start, end, zone, storage.versions.of(name)[0].time), now()
     live = storage.versions.find(name)
-    segments = {column for spec in _specs(storage, name) for column in getattr(spec.settings.promise, "segments", ())}
     with storage.ledger.database.read() as connection:
-        met = _Versions(connection)
-        reader = PeriodReader(connection, name, period, met.checking, list(dict.fromkeys([*by, *sorted(segments)])))
+        met = Promises(connection, [seq_of(each.id) for each in storage.versions.of(name)])
+        reader = PeriodReader(connection, name, period, met.checking, list(dict.fromkeys([*by, *met.segmentings])))
         reader.read(progress)
         progress("Counting", 0.9)
         events, versions = events_of(storage, name), storage.versions.of(name)
         used = versions_in(period, events, versions, reader.by_version)
         seqs = {each.number: seq_of(versions[each.number - 1].id) for each in used}
-        for seq in (*seqs.values(), seq_of(live.id)):
-            met.checking(seq)
-        specs = {number: spec for number, seq in seqs.items() if (spec := met.specs[seq])}
-        columns = {each.name: each for spec in filter(None, met.specs.values()) for each in spec.columns}
+        specs = {number: spec for number, seq in seqs.items() if (spec := met.spec(seq))}
+        columns = {
+            each.name: each
+            for spec in filter(None, [met.spec(seq_of(live.id)), *specs.values()])
+            for each in spec.columns
+        }
         units = [each for each in by if each in CALENDAR and each not in reader.present and each not in columns]
         by = [each for each in by if each not in units[:1]]
         _check_columns(storage, name, by, reader, columns)
-        limits, never_alone = _limits(reader, met, {number: seqs[number] for number in specs}, columns)
+        limits, never_alone = met.findings(reader, seqs)
         *people, compared, agreed = reviewing_of(connection, name, reader.first, reader.last, period.start, period.end)
         history = (
             stops_in(connection, period, events, versions, lambda: bool(status_of(storage, name).stopped)),
@@ -124,14 +102,6 @@ def period_report(
     )
 
 
-def _specs(storage: Storage, name: str) -> Iterable[Spec]:
-    return filter(None, (spec_of(storage.versions.body(each.id)) for each in storage.versions.of(name)))
-
-
-def _promise_of(spec: Spec | None) -> Promise | None:
-    return spec.report.promise if spec and spec.report.promised else None
-
-
 def _check_columns(
     storage: Storage, name: str, by: Sequence[str], reader: PeriodReader, columns: Mapping[str, Column]
 ) -> None:
@@ -154,46 +124,6 @@ def _answers(tally: Tally) -> list[str]:
     for each, count in tally.items():
         counts.update(dict.fromkeys(filter(None, (each.given, each.truth)), count))
     return [answer for answer, _ in counts.most_common(MOST_ANSWERS)]
-
-
-def _limits(
-    reader: PeriodReader, met: _Versions, seqs: Mapping[int, int], columns: Mapping[str, Column]
-) -> tuple[tuple[LimitResult, ...], dict[str, int]]:
-    """Each limit counts the answers of the versions that promised it. `seqs` are their records, by their numbers."""
-    promised: dict[Limit, dict[int, int]] = {}
-    barred: dict[str, set[int]] = {}
-    for number, seq in seqs.items():
-        if promise := _promise_of(met.specs[seq]):
-            terms, _, (question, *_) = met.checking(seq)
-            for limit in limits_of(promise):
-                renamed = limit._replace(answer=limit.answer and reader.label(question, limit.answer, seq))
-                promised.setdefault(renamed, {})[number] = terms
-            for answer in getattr(promise, "never_alone", ()):
-                barred.setdefault(reader.label(question, answer, seq), set()).add(terms)
-
-    @cache
-    def within(column: str | None) -> Mapping[str | None, Tally]:
-        if column is None:
-            return {None: reader.tally()}
-        groups = reader.tallies(grouping(Column(column, "category"), reader.cells[column]))
-        return dict(groups.items())
-
-    results = []
-    for limit, under in promised.items():
-        for value, tally in within(limit.column).items():
-            share = measure({each: count for each, count in tally.items() if each.terms in under.values()}, limit)
-            results.append(LimitResult(limit._replace(value=value), tuple(under), share, _finding(share, limit.level)))
-    alone = [(each, count) for each, count in reader.tally().items() if each.route in ALONE]
-    return tuple(results), {
-        answer: sum(count for each, count in alone if each.given == answer and each.terms in terms)
-        for answer, terms in barred.items()
-    }
-
-
-def _finding(share: Share | None, level: float) -> Finding:
-    if share is None:
-        return "no cases"
-    return "kept" if share.high <= level else "exceeded" if share.low > level else "undecided"
 
 
 def _signed(storage: SigningStorage) -> tuple[str | None, str | None]:

@@ -7,7 +7,6 @@ from typing import Protocol
 from solvi_engine.core.plan import Plan
 from solvi_engine.errors import EncoderError, InputError, StorageError
 from solvi_engine.progress import no_progress
-from solvi_engine.promise.stated import limits_of
 from solvi_engine.systems.spec import Spec
 from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.examples import Examples
@@ -16,7 +15,7 @@ from solvi_engine.training import group_sentences
 from solvi_engine.training.calibration import HoldoutResults
 from solvi_engine.training.groups import Measured
 from solvi_engine.training.holdout import Holdout
-from solvi_engine.training.weak_spots import WeakSpots, searchable, weak_spots
+from solvi_engine.training.weak_spots import WeakSpots, weak_spots
 
 SLOW_ALONE = "Only System 2 answers here, and its replies to the examples are not kept. A period report has its groups."
 
@@ -33,7 +32,7 @@ class Measurable(Protocol):
 
 def can_search(spec: Spec) -> bool:
     """Whether a version can have weak spots. It tells without the model, which may be dear to load."""
-    return bool(spec.routing.model.overall is not None and searchable(spec.columns))
+    return bool(spec.routing.model.overall is not None and _searchable(spec))
 
 
 class GroupResults:
@@ -71,7 +70,7 @@ class GroupResults:
             return WeakSpots()
         measured = self.measured(system)
         if not self._searched or self._searched[0] is not measured:
-            self._searched = measured, weak_spots(measured, limits_of(system.spec.report.promise))
+            self._searched = measured, weak_spots(measured, _searchable(system.spec), system.spec.limits)
         return self._searched[1]
 
     def sections(self, system: Measurable, by: str | Iterable[str]) -> dict[str, list[str]]:
@@ -87,6 +86,14 @@ class GroupResults:
         if filled := [title for title, lines in sections.items() if lines]:
             sections[filled[-1]].append(group_basis(system.spec))
         return sections
+
+
+def _searchable(spec: Spec) -> list[str]:
+    """Not another model's own scores: that its less sure answers are wrong more often is no finding."""
+    scores = spec.settings.scores.columns if spec.settings.scores else ()
+    return [
+        each.name for each in spec.columns if each.kind in ("category", "number", "date") and each.name not in scores
+    ]
 
 
 def _erasure(system: Measurable) -> int:

@@ -12,6 +12,7 @@ from solvi_engine.ledger.decisions import OperatingMode
 from solvi_engine.ledger.versions import VersionBody
 from solvi_engine.monitor.helm import Watched
 from solvi_engine.monitor.state import Monitor, State
+from solvi_engine.promise.limits import Limit
 from solvi_engine.tables.columns import Column
 from solvi_engine.tasks.profile import Profile
 from solvi_engine.tasks.settings import Settings
@@ -56,6 +57,11 @@ class Spec(msgspec.Struct, frozen=True):
     @property
     def routing(self) -> Routing:
         return self.report.point.routing
+
+    @property
+    def limits(self) -> tuple[Limit, ...]:
+        """All that it promises: those that were asked for, the same within each segment, and the default ones."""
+        return tuple(dict.fromkeys([*self.report.promise.limits, *self.routing.scopes.limits])) * self.report.promised
 
     @property
     def watched(self) -> Watched:

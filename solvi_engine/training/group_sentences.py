@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from solvi_engine.core.wording import counted, shown
+from solvi_engine.promise.limits import Limit
 from solvi_engine.promise.shares import Share
-from solvi_engine.promise.stated import Limit
 from solvi_engine.training.groups import GroupResult, GroupTable
 from solvi_engine.training.weak_spots import DOUBT, WeakSpot, WeakSpots
 
@@ -45,7 +45,7 @@ def weak_spot(spot: WeakSpot) -> str:
     rest = f"; elsewhere {spot.elsewhere.estimate:.1%}" if spot.elsewhere else ""
     return (
         f"Where {where(spot)}, {with_span(spot.share)} {subject(spot.limit)}: {spot.share.hits:,} of "
-        f"{spot.share.known:,}. The limit is {spot.limit.level * 100:.6g}%{rest}."
+        f"{spot.share.known:,}. The {'default ' * spot.limit.by_default}limit is {spot.limit.level * 100:.6g}%{rest}."
     )
 
 
@@ -62,12 +62,14 @@ def search_in_words(spots: WeakSpots) -> str:
 
 
 def remedy(spots: WeakSpots) -> str:
-    if columns := [spot.segment for spot in spots.found if spot.segment]:
-        return (
-            f"To hold the promise within each value of {shown(columns[0])}, make that column a segment "
-            f'(segments=["{columns[0]}"]). Fewer cases may then be answered alone.'
-        )
-    return "To hold the promise within such a group, add a column that names it and make that a segment (segments=)."
+    spot = next((each for each in spots.found if each.segment), spots.found[0])
+    ask = "ask for that limit on misses (max_missed=) and " * spot.limit.by_default
+    if spot.segment is None:
+        return f"To hold the promise within such a group, {ask}add a column that names it, as a segment (segments=)."
+    return (
+        f"To keep the promise for each value of {shown(spot.segment)}, {ask}make that column a segment "
+        f'(segments=["{spot.segment}"]). Fewer cases may then be answered alone.'
+    )
 
 
 def weak_spot_lines(spots: WeakSpots) -> list[str]:

@@ -44,7 +44,6 @@ class GroupTable(Struct, frozen=True):
 class Measured:
     """How the model did on each example that it did not learn from, and that no check settled."""
 
-    columns: Sequence[Column]
     read: frozenset[str]  # the columns that the model reads
     classes: Sequence[str]
     groupings: Mapping[str, Grouping]  # of every column
@@ -60,7 +59,6 @@ class Measured:
         rows, (alone, _, given) = np.flatnonzero(~results.forced), results.answered(routing)
         cases = [results.cases[row] for row in rows.tolist()]
         return cls(
-            columns,
             frozenset(model.scorer.inputs),
             list(map(str, model.task.classes)),
             {column.name: grouping(column, [case.get(column.name) for case in cases]) for column in columns},

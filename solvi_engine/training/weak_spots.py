@@ -13,9 +13,8 @@ import numpy as np
 from msgspec import Struct
 
 from solvi_engine.promise.bounds import lower_bound
+from solvi_engine.promise.limits import Limit
 from solvi_engine.promise.shares import Share
-from solvi_engine.promise.stated import Limit
-from solvi_engine.tables.columns import Column
 from solvi_engine.tables.grouping import LEAST_CASES
 from solvi_engine.training.calibration import Floats, Ints, Mask
 from solvi_engine.training.groups import Measured
@@ -47,13 +46,9 @@ class _Tested(NamedTuple):
     chances: Floats  # the p-values
 
 
-def searchable(columns: Sequence[Column]) -> list[str]:
-    return [column.name for column in columns if column.kind in ("category", "number", "date")]
-
-
-def weak_spots(measured: Measured, limits: Sequence[Limit]) -> WeakSpots:
-    names = [name for name in searchable(measured.columns) if len(measured.grouping(name).names) > 1]
-    limits = list(dict.fromkeys(Limit(each.kind, each.level, each.answer) for each in limits))
+def weak_spots(measured: Measured, columns: Sequence[str], limits: Sequence[Limit]) -> WeakSpots:
+    names = [name for name in columns if len(measured.grouping(name).names) > 1]
+    limits = [each for each in limits if each.column is None]
     found, tried, wrong = list[WeakSpot](), 0, measured.wrong
     for limit in limits:
         among, spots = _subject_to(limit, measured), list[tuple[WeakSpot, Mask]]()
@@ -66,14 +61,14 @@ def weak_spots(measured: Measured, limits: Sequence[Limit]) -> WeakSpots:
                 for each in tests
                 for at in np.flatnonzero(each.chances <= doubt)
             )
-            for _, columns, code in passed[:MOST_LOOKED_AT]:
-                rows = among & (_codes(measured, columns) == code)
+            for _, some, code in passed[:MOST_LOOKED_AT]:
+                rows = among & (_codes(measured, some) == code)
                 if len(spots) < MOST_NAMED and _is_news(measured, rows, among, limit.level, spots, doubt):
                     share, elsewhere = measured.share(wrong, rows), measured.share(wrong, among & ~rows)
                     assert share
-                    where = {name: _group_at(measured, name, int(rows.argmax())) for name in columns}
-                    whole = len(columns) == 1 and not measured.grouping(columns[0]).banded
-                    spots.append((WeakSpot(where, limit, share, elsewhere, columns[0] if whole else None), rows))
+                    where = {name: _group_at(measured, name, int(rows.argmax())) for name in some}
+                    whole = len(some) == 1 and not measured.grouping(some[0]).banded
+                    spots.append((WeakSpot(where, limit, share, elsewhere, some[0] if whole else None), rows))
         found += [spot for spot, _ in spots]
     return WeakSpots(tuple(found), tried, len(measured.labels))
 

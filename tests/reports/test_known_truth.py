@@ -5,9 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from solvi_engine.promise.stated import Limit
+from solvi_engine.promise.limits import Limit
 from solvi_engine.reporting.estimates import Seen, measure
-from solvi_engine.tables.columns import Column
 from solvi_engine.tables.grouping import Grouping
 from solvi_engine.training.groups import Measured
 from solvi_engine.training.weak_spots import weak_spots
@@ -72,6 +71,7 @@ def test_the_intervals_cover_what_really_happened(name):
 
 
 SIZES = (2, 3, 5, 5, 8, 20, 40)
+COLUMNS = [f"c{at}" for at in range(len(SIZES))]
 
 
 def examples(seed, error_of, rows=3_000, repeats=1):
@@ -84,13 +84,15 @@ def examples(seed, error_of, rows=3_000, repeats=1):
         for at, size in enumerate(SIZES)
     }
     arrays = (each.repeat(repeats) for each in (np.arange(rows), labels, labels ^ wrong, np.ones(rows, bool)))
-    return Measured([Column(name, "category") for name in groupings], frozenset(), ["a", "b"], groupings, *arrays)
+    return Measured(frozenset(), ["a", "b"], groupings, *arrays)
 
 
 @pytest.mark.parametrize(("rows", "repeats"), [(3_000, 1), (800, 5)])
 def test_the_search_does_not_cry_wolf_where_every_group_is_just_at_its_limits(rows, repeats):
     limits = [Limit("max_error", 0.05), Limit("max_missed", 0.05, "a")]
-    alarms = [bool(weak_spots(examples(seed, lambda _: 0.05, rows, repeats), limits).found) for seed in range(300)]
+    alarms = [
+        bool(weak_spots(examples(seed, lambda _: 0.05, rows, repeats), COLUMNS, limits).found) for seed in range(300)
+    ]
     print(f"\nfalse findings in {sum(alarms)} of {len(alarms)} draws")
     assert np.mean(alarms) <= 0.05
 
@@ -102,7 +104,10 @@ def test_the_search_finds_a_weak_group_and_a_weak_pair_and_nothing_that_keeps_th
     every = np.indices(SIZES[:5], sparse=True)
     truth, found, false = np.broadcast_to(error_of(every), SIZES[:5]), Counter(), 0
     for seed in range(300):
-        spots = [spot.where for spot in weak_spots(examples(seed, error_of, 5_000), [Limit("max_error", 0.05)]).found]
+        spots = [
+            spot.where
+            for spot in weak_spots(examples(seed, error_of, 5_000), COLUMNS, [Limit("max_error", 0.05)]).found
+        ]
         found.update(single={"c2": "0"} in spots, pair={"c0": "1", "c4": "3"} in spots or {"c4": "3"} in spots)
         within = (tuple(int(s[f"c{at}"]) if f"c{at}" in s else slice(None) for at in range(5)) for s in spots)
         false += any(truth[each].mean() <= 0.05 for each in within)

@@ -88,6 +88,24 @@ def test_the_figures_follow_what_is_known(workspace):
     assert report.limits[0].finding == ("kept" if error_of(alone) <= 0.1 else "exceeded")
 
 
+def test_each_limit_is_measured_on_its_own_cases(workspace):
+    limits = {"max_missed": {"refuse": 0.3}, "max_wrong": {"refund": 0.25}, "segments": ["photo_attached"]}
+    system = refunding.build(workspace, 1_500, max_error=None, never_alone=["refuse"], **limits)
+    decisions = system.ask_many(cases(300))
+    workspace.outcomes.attach_many([(each.id, truth(each.input)) for each in decisions], by="Audit", sample="complete")
+    workspace.teamwork.rename("refunds", "refuse", "decline", by="Lea")
+    report = workspace.report("refunds")
+    assert report.never_alone == {"decline": 0} and len(report.limits) == 6
+    for found in report.limits:
+        limit = found.limit
+        own = [each for each in decisions if limit.value in ("", each.input["photo_attached"])]
+        pairs = [(each.answer == "refund", truth(each.input) == "refuse") for each in own]
+        share = pairs.count((True, True)) / sum(pair[limit.kind == "max_missed"] for pair in pairs)
+        assert (found.share.low, found.share.high) == pytest.approx((share, share)) and share > 0
+        assert found.finding == ("kept" if share <= limit.level else "exceeded")
+    assert "Where “photo_attached” is “no”, at most 30 in 100 cases of “decline”" in period_file(report)
+
+
 def test_a_period_has_whole_days_in_its_time_zone(workspace, clock):
     system = rules(workspace)
     # Berlin's 29 March has 23 hours. The fourth comes from a clock that was set back.
@@ -120,7 +138,7 @@ def test_a_period_has_whole_days_in_its_time_zone(workspace, clock):
 
 
 def test_a_systems_life_is_told(workspace, clock):
-    first = refunding.build(workspace, key="request_id", max_error=0.07)
+    first = refunding.build(workspace, 1_500, key="request_id", max_error=0.07)
     clock("2026-02-02T09:00:00.")
     decided = first.ask_many(cases(200))
     wrong_file = first.ask_many(cases(40, 9_000))
