@@ -1,0 +1,52 @@
+"""Plans the sample that certifies a file for the fewest labels. A poor plan costs labels, and never validity.
+
+A row's *risk* is the estimated chance that the machine's label is wrong. Risks always come in ascending order.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betainc, betaincinv, pdtr
+from scipy.stats import nbinom
+
+from solvi_engine.promise.certificate import Design, Goal
+
+Floats = NDArray[np.floating[Any]]
+
+# The mistakes that a sample may hold and still pass whole. With fewer, one surprise would undo it.
+_TOLERATED = np.unique(np.geomspace(3, 300, 30).astype(int))
+_CUTS = np.linspace(0.01, 1, 100)
+_MISJUDGED = np.array([0.75, 1, 1.33])[:, None, None]  # A plan is to do well though all risks are off by these factors.
+
+
+class Plan(NamedTuple):
+    design: Design  # with no sample, where it is cheapest that people label the rest
+    labels: float  # expected from people: the sample, and the rows beyond the cut
+
+
+def plan_sample(risks: Floats, goal: Goal, delta: float) -> Plan:
+    """The negative binomial and Poisson distributions stand in for the test's own, which is far slower."""
+    rows = len(risks)
+    free = min(int(goal.fixed), rows)  # So many rows may all be wrong.
+    unsampled = Plan(Design(rows, 0, 0, goal, delta), rows - free)
+    rates = np.zeros(len(_TOLERATED))
+    for _ in range(8):  # A larger sample leaves the machine fewer rows, and so fewer mistakes.
+        rates = 1 - betaincinv(goal.allowed(rows * (1 - rates)) + 1, _TOLERATED + 1, delta)
+    sizes = np.ceil(rates * rows)[:, None]
+    if not (sizes := sizes[sizes[:, 0] < rows - free]).size:
+        return unsampled
+    cuts, rate = np.ceil(_CUTS * rows).astype(int), sizes / rows
+    allowed = goal.allowed(cuts - sizes) + 1
+    limits = nbinom.ppf(delta, allowed, 1 - rate)
+    limits -= betainc(allowed, limits + 1, 1 - rate) > delta
+    expected = _MISJUDGED * rate * np.cumsum(risks)[cuts - 1]
+    passes = np.where(limits >= 0, pdtr(np.maximum(limits, 0), expected), 0)  # (factors, sizes, cuts)
+    starts = passes[-1].argmax(axis=1)
+    walked = np.arange(len(cuts)) >= starts[:, None]
+    reached = np.minimum.accumulate(np.where(walked, passes, np.take_along_axis(passes, starts[None, :, None], 2)), 2)
+    labels = rows - (1 - rate[:, 0]) * rows * reached.mean(axis=(0, 2))
+    if labels[best := labels.argmin()] >= unsampled.labels:
+        return unsampled
+    start = int(cuts[starts[best]]) if goal.share else 0
+    return Plan(Design(rows, int(sizes[best, 0]), start, goal, delta), float(labels[best]))
