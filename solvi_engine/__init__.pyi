@@ -9,6 +9,7 @@ from solvi_engine.core.questions import Answer as Answer, Question as Question
 from solvi_engine.core.quotes import Cited as Cited
 from solvi_engine.errors import SolviError as SolviError
 from solvi_engine.guard.guard import Guard as Guard
+from solvi_engine.labelling.job import LabellingJob as LabellingJob
 from solvi_engine.ledger.search import Query as Query
 from solvi_engine.review.costs import Costs as Costs
 from solvi_engine.review.queue import Filter as Filter

@@ -16,6 +16,7 @@ from solvi_engine.audit.records import Records
 from solvi_engine.audit.store import check_storage
 from solvi_engine.core.catalog import Catalog, Lookup
 from solvi_engine.core.conditions import ConditionsLike
+from solvi_engine.core.questions import Option
 from solvi_engine.erasure.store import ErasingStore
 from solvi_engine.guard.queue_items import item_kinds
 from solvi_engine.guard.records import GUARD, CallBody
@@ -24,6 +25,9 @@ from solvi_engine.knowledge.proposals import PROPOSALS, Proposals
 from solvi_engine.knowledge.records import FactBody
 from solvi_engine.knowledge.revisions import RevisedDecisions
 from solvi_engine.knowledge.view import KNOWLEDGE
+from solvi_engine.labelling.items import RowItems
+from solvi_engine.labelling.jobs import Jobs
+from solvi_engine.labelling.records import LABELLING, CertificateBody
 from solvi_engine.layer.records import LAYER, EvaluationBody
 from solvi_engine.ledger.cases import CASES
 from solvi_engine.ledger.database import Database
@@ -36,7 +40,7 @@ from solvi_engine.progress import Progress, no_progress
 from solvi_engine.review.closing import CLOSING
 from solvi_engine.review.labels import OUTCOMES
 from solvi_engine.review.outcomes import Outcomes
-from solvi_engine.review.records import DoubtBody
+from solvi_engine.review.records import AskBody, DoubtBody
 from solvi_engine.review.reviews import Reviews
 from solvi_engine.review.revisions import REVISIONS
 from solvi_engine.review.stakes import STAKES
@@ -51,12 +55,15 @@ from solvi_engine.systems.money import Money
 from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.replay import Replayer, replay
 from solvi_engine.systems.system import System
+from solvi_engine.tables.columns import Kind
+from solvi_engine.tasks.scores import Scores
 from solvi_engine.team.accounts import Accounts
 from solvi_engine.team.webhooks import OUTBOX, Webhooks
 
 if TYPE_CHECKING:  # these need numpy, so they are loaded on first use
     from solvi_engine.reporting.period import When
     from solvi_engine.reporting.report import PeriodReport
+    from solvi_engine.labelling.job import LabellingJob
     from solvi_engine.systems.built import BuiltSystem
     from solvi_engine.systems.comparing import Comparison
     from solvi_engine.systems.learning import Maintained
@@ -94,7 +101,7 @@ class Workspace(ErasingStore):
 
     # A record's handlers run in this order. The outbox reads the queue, so it comes after it.
     views: tuple[View, ...] = (VERSIONS, DECISIONS, CASES, QUEUE, CLOSING, OUTCOMES, TEAMWORK, STAKES, OUTBOX, MONITOR)
-    views += (KNOWLEDGE, REVISIONS, PROPOSALS, LAYER, GUARD, AGENT, SPENDING)
+    views += (KNOWLEDGE, REVISIONS, PROPOSALS, LAYER, GUARD, AGENT, SPENDING, LABELLING)
 
     def __init__(self, location: str | os.PathLike[str] | Database, *, create: bool = True) -> None:
         super().__init__(location, create=create)
@@ -103,8 +110,9 @@ class Workspace(ErasingStore):
         disputes, decisions = Disputes(self.ledger, self.knowledge.follow), RevisedDecisions(self.versions)
         kinds = {DecisionBody.kind: decisions, FactBody.kind: disputes, **item_kinds(self.ledger)}
         kinds[DoubtBody.kind] = DoubtItems(self.ledger, self.versions)
+        rows = kinds[AskBody.kind] = RowItems()
         self.reviews = Reviews(self.ledger, self.versions, kinds)
-        self.teamwork = Teamwork(self.ledger, self.versions, self.reviews)
+        self.teamwork = Teamwork(self.ledger, self.versions, self.reviews, rows.question_of)
         self.outcomes = Outcomes(self.ledger, self.reviews)
         self.records = Records(self.ledger, self.versions)
         self.proposals = Proposals(self.ledger)
@@ -113,6 +121,7 @@ class Workspace(ErasingStore):
         self.accounts = Accounts(self.ledger)
         self.registry = Registry(self)
         self.webhooks = Webhooks(self.ledger, self.registry.note_stops)
+        self._jobs = Jobs(self)
 
     def systems(self, *, archived: bool = False) -> list[str]:
         """The names of the systems in use, or else of the `archived` ones, in alphabetical order."""
@@ -268,6 +277,64 @@ class Workspace(ErasingStore):
             except Exception:  # users' steps and heads may raise anything; the next reviews bring another try
                 logging.getLogger(__name__).exception("Learning from the reviews failed.")
 
+    def label(
+        self,
+        rows: object,
+        *,
+        name: str,
+        answers: Iterable[Option] | None = None,
+        max_error: float | None = None,
+        max_risk: float | None = None,
+        delta: float | None = None,
+        scores: Scores | None = None,
+        seed: int = 0,
+        question: str | None = None,
+        instructions: str | None = None,
+        exclude: Iterable[str] = (),
+        kinds: Mapping[str, Kind] | None = None,
+        source: str | None = None,
+        by: str | None = None,
+        progress: Progress = no_progress,
+    ) -> "LabellingJob":
+        """Start labelling a file under a promise, and queue its first cases in `reviews`.
+
+        People label the rows that teach a model most. A blind random sample then certifies the model's labels for the
+        others. Where no promise can be reached, people label every row.
+
+        Args:
+            rows: A DataFrame, or a list of mappings or texts.
+            name: The job's name.
+            answers: Those that are known. The lead and the reviewers can add more at any time.
+            max_error: The promise that at most this share of the machine's labels is wrong.
+            max_risk: Or the promise that at most this share of all rows gets a wrong label from the machine.
+            delta: The chance, over the draw of the samples, that the promise does not hold; by default 0.1.
+            scores: The columns with another model's labels. These are then certified, and no model is fitted.
+            seed: Sets the choice of cases and the draw of the samples.
+            question: What reviewers are asked.
+            instructions: How to label, for reviewers and for an LLM's first pass.
+            exclude: Columns that reviewers see, and that neither the model nor an LLM reads.
+            kinds: Corrected kinds by column, as in `build`.
+            source: The file's name, for the certificate.
+            by: Who starts it, for the ledger.
+            progress: Called with what is happening and the share that is done.
+        """
+        promise = {"max_error": max_error, "max_risk": max_risk, "delta": delta, "seed": seed}
+        asked = {"answers": answers, "question": question, "instructions": instructions}
+        file = {"scores": scores, "exclude": exclude, "kinds": kinds, "source": source}
+        return self._jobs.start(rows, progress, name=name, by=by, **promise, **asked, **file)
+
+    def labelling(self, name: str) -> "LabellingJob":
+        """The labelling job of this `name`, after a restart too."""
+        return self._jobs.get(name)
+
+    def labellings(self, *, archived: bool = False) -> list[str]:
+        """The names of the labelling jobs, or else of the `archived` ones, in alphabetical order."""
+        return self._jobs.names(archived)
+
+    def keep_labelling(self, stopping: threading.Event) -> None:
+        """Advance every labelling job each second until `stopping` is set. Every server runs this in a thread."""
+        self._jobs.keep_advancing(stopping)
+
     def compare(self, name: str, version: int) -> "Comparison":
         """What another version would have answered on the latest decisions, beside what was answered.
 
@@ -363,6 +430,8 @@ def _replayer(kind: str) -> Replayer:
         from solvi_engine.agent.replay import differences
     elif kind == CallBody.kind:
         from solvi_engine.guard.replay import differences
+    elif kind == CertificateBody.kind:
+        from solvi_engine.labelling.replay import differences
     elif kind == EvaluationBody.kind:
         from solvi_engine.layer.replay import differences
     else:

@@ -28,6 +28,9 @@ _NAMING = {
     "drawn": "Drawn",
     "wanted": "Of those, sent for a label",
     "doubt.examples": "The examples that hold it",
+    "job": "The labelling job",
+    "draft": "The machine's frozen labels",
+    "round.withdrawn": "No longer needed",
     "fact.place": "It counts as known from",
     "message.after": "The message before",
     "monitor.since": "The first decision of the call that caused it",
@@ -52,10 +55,16 @@ _RUNS = {  # of (first, last) pairs
     "import.held": "Facts that were taken back before, and that it left out",
 }
 # Of no use to a reader. They are in the record as stored.
-_INTERNAL = {"model.data", "monitor.sums", "monitor.gate", "step.known"} | {
-    f"erasure.{name}" for name in ("key", "signature", "earlier", "remainders", "replaced", "values")
-}
-_FOLLOWING = {"batch": "Its decisions", "import": "Its facts"}  # `count` records come right after these
+_INTERNAL = (
+    {"model.data", "monitor.sums", "monitor.gate", "step.known", "certificate.checked"}
+    | {f"draft.{name}" for name in ("order", "labels", "sample")}
+    | {f"erasure.{name}" for name in ("key", "signature", "earlier", "remainders", "replaced", "values")}
+)
+_FOLLOWING = {
+    "batch": "Its decisions",
+    "import": "Its facts",
+    "labelling": "Its rows",
+}  # `count` records come right after these
 _NUMBER = re.compile(r"(\d{1,18})(-[0-9a-f]{8})?")
 
 

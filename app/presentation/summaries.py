@@ -200,6 +200,22 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     "attempt": lambda body: f"{body['tool']} {body['state']} (record {body['call']})",
     "result": lambda body: f"{body['decision']} " + (f"raised {body['error']}" if "error" in body else "returned"),
     "rulebook": lambda body: f"The rules of {counted(len(body['tools']), 'tool')}",
+    "labelling": lambda body: f"A labelling job began, on {counted(body['count'], 'row')}",
+    "row": lambda body: gist(body["input"]),
+    "ask": lambda body: f"To label, row {body['row'] + 1:,}: {gist(body['input'])}",
+    "round": lambda body: (
+        f"{counted(len(body['withdrawn']), 'case')} no longer needed a label"
+        if "withdrawn" in body
+        else f"{counted(body.get('count', 0), 'row')} joined the queue"
+    ),
+    "draft": lambda body: f"{counted(len(body['order']), 'label')} frozen, and {len(body['sample']):,} of them drawn",
+    "first_pass": lambda body: f"{body['model']} was asked about {counted(len(body['said']), 'row')}",
+    "certificate": lambda body: f"A file is labelled: {body['people']:,} by people, {body['machine']:,} by the machine",
+    "job_change": lambda body: (
+        "A system went live from its labels"
+        if "version" in body
+        else {None: "An answer was named", True: "It was archived", False: "It was brought back"}[body.get("archived")]
+    ),
     "model": lambda body: "What a version has learned, or a part of it",
 }
 

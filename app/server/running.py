@@ -59,6 +59,7 @@ def run(workspace: sv.Workspace, listener: socket.socket, access: AccessPolicy, 
             threading.Thread(target=workspace.webhooks.keep_delivering, args=[stopping], daemon=True).start()
             threading.Thread(target=workspace.keep_finishing_erasures, args=[stopping], daemon=True).start()
             threading.Thread(target=workspace.keep_maintaining, args=[stopping], daemon=True).start()
+            threading.Thread(target=workspace.keep_labelling, args=[stopping], daemon=True).start()
             gc.freeze()  # Otherwise each full collection walks every imported module, and holds up all requests.
             yield
             stopping.set()

@@ -49,7 +49,7 @@ def table_of(decisions: Iterable[StoredDecision | None], erased: Iterable[str] =
         name: as_typed([_cell(case.get(name)) for case in inputs], [cells.get(name) for cells in typed])
         for name in dict.fromkeys(name for case in inputs for name in case)
     }
-    return _beside(pd.DataFrame(columns, dtype=object), *results.table(erased))
+    return beside(pd.DataFrame(columns, dtype=object), *results.table(erased))
 
 
 def with_results(rows: pd.DataFrame, decisions: Iterable[DecisionResult | StoredDecision | None]) -> pd.DataFrame:
@@ -59,7 +59,7 @@ def with_results(rows: pd.DataFrame, decisions: Iterable[DecisionResult | Stored
         if decision is not None:
             kept.append(place)
             results.add(decision)
-    return _beside(rows.take(kept), *results.table())
+    return beside(rows.take(kept), *results.table())
 
 
 class _ResultColumns:
@@ -109,7 +109,9 @@ def _names(questions: tuple[str, ...]) -> list[tuple[str, str]]:
     return names
 
 
-def _beside(rows: pd.DataFrame, results: pd.DataFrame, origins: dict[str, str]) -> pd.DataFrame:
+def beside(
+    rows: pd.DataFrame, results: pd.DataFrame, origins: dict[str, str], meanings: dict[str, str] = _MEANINGS
+) -> pd.DataFrame:
     """Where an input has the name of a result, one of the two gets a suffix."""
     taken = {*rows.columns, *results.columns}
     renamed: dict[str, dict[str, str]] = {"input": {}, "result": {}}
@@ -121,7 +123,7 @@ def _beside(rows: pd.DataFrame, results: pd.DataFrame, origins: dict[str, str]) 
         taken.add(free)
     parts = [rows.rename(columns=renamed["input"]).reset_index(drop=True), results.rename(columns=renamed["result"])]
     table = pd.concat(parts, axis="columns")
-    table.attrs["legend"] = {renamed["result"].get(name, name): _MEANINGS[origin] for name, origin in origins.items()}
+    table.attrs["legend"] = {renamed["result"].get(name, name): meanings[origin] for name, origin in origins.items()}
     return table
 
 

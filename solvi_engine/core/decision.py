@@ -30,6 +30,8 @@ CAUSES = {
     "spot_check": "Spot check",
     "label_wanted": "Label wanted",
     "doubted": "Label looks wrong",
+    "to_label": "To label",
+    "blind_sample": "Blind sample",
     "reopened": "Reopened",
     "changed": "Its knowledge changed",
     "dispute": "Disputed fact",

@@ -63,14 +63,14 @@ def fit_head(
         head = _fit_with_text(replace(head, text_columns=text_columns), columns, rows, labels, units, rng, progress)
     else:
         start = np.broadcast_to(prior, (len(rows), classes))
-        forest, held, logits = _fit_trees(columns, rows, labels, units, start, [], rng, progress)
+        forest, held, logits = fit_trees(columns, rows, labels, units, start, [], rng, progress)
         probabilities = softmax(logits)
         head = replace(head, forest=forest, held_out=_held_out(held, probabilities.max(axis=1), probabilities))
     progress("The model is ready", 1.0)
     return replace(head, description=_describe(head))
 
 
-def _fit_trees(
+def fit_trees(
     columns: Sequence[Column],
     rows: Rows,
     labels: Ints,
@@ -127,7 +127,7 @@ def _fit_with_text(
     )
     shown = np.argsort(-counts, kind="stable")[: 1 if classes == 2 else SHOWN_CLASSES].tolist() if mixed else []
     start = bias + sharpness * known.scores
-    forest, held, logits = _fit_trees(
+    forest, held, logits = fit_trees(
         columns,
         [rows[at] for at in positions],
         labels[positions],

@@ -80,7 +80,7 @@ class _TextFit:
         references = References.fit(self.texts, self.importance, self.encoder, part_of(self.progress, 0, 0.7))
         everyone = np.arange(len(self.texts))
         self.progress("Learning from the texts", 0.7)
-        inverse = _ridged_inverse(_own_kernel(references))
+        inverse = ridged_inverse(_own_kernel(references))
         weights = inverse @ self.targets[self.labels]
 
         def scores_without(groups: Ints) -> Floats:
@@ -221,7 +221,7 @@ def _own_kernel(references: References) -> Floats:
     return matrix
 
 
-def _ridged_inverse(matrix: Floats) -> Floats:
+def ridged_inverse(matrix: Floats) -> Floats:
     """Add the ridge penalty and invert, in place, because the matrix may take 600 MB.
 
     LAPACK takes the transpose and fills only one triangle, which is then mirrored.

@@ -40,6 +40,10 @@ def erasure_that_took(connection: Connection, seq: int) -> int:
     return int(scalar(connection, "SELECT erasure FROM erased WHERE seq = ?", seq) or 0)
 
 
+def erased_between(connection: Connection, first: int, last: int) -> list[int]:
+    return column(connection, "SELECT seq FROM erased WHERE seq BETWEEN ? AND ?", first, last)
+
+
 def copy_of(connection: Connection, seq: int) -> int:
     """The record that holds the redacted copy of record `seq`, or 0."""
     return int(scalar(connection, "SELECT copy FROM erased WHERE seq = ?", seq) or 0)

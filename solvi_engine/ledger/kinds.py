@@ -52,6 +52,15 @@ RECORD_KINDS = {
     "order": Trait.STRUCTURAL | Trait.QUOTED,
     "costs": Trait.STRUCTURAL | Trait.QUOTED,
     "access": Trait.NONE,
+    # labelling
+    "labelling": Trait.STRUCTURAL,
+    "row": Trait.NONE,
+    "ask": Trait.NONE,
+    "round": Trait.STRUCTURAL,
+    "draft": Trait.STRUCTURAL,
+    "first_pass": Trait.STRUCTURAL,
+    "certificate": Trait.STRUCTURAL | Trait.REPLAYED,
+    "job_change": Trait.STRUCTURAL,
     # knowledge
     "fact": Trait.NONE,
     "import": Trait.STRUCTURAL,

@@ -1,9 +1,10 @@
 """An exact test of one file's machine labels, on a random sample that people label blind.
 
-The labels are frozen and put in order, surest first. Then the sample is drawn. The test walks down that order, and stops
-before the first sampled mistake that is one too many. The machine keeps the rows before that *cut*, and people label the
-others. Testing in a fixed sequence costs nothing of delta: only the first cut that would break the promise can mislead
-it, and the sampled mistakes before that one are hypergeometric. docs/labelling.md has the argument in full.
+The labels are frozen and put in order, surest first. Then the sample is drawn. The test walks down that order, and
+stops before the first sampled mistake that is one too many. The machine keeps the rows before that *cut*, and people
+label the others. Testing in a fixed sequence costs nothing of delta: only the first cut that would break the promise
+can mislead it, and the sampled mistakes before that one are hypergeometric. docs/labelling.md has the argument in
+full.
 """
 
 from bisect import bisect_left

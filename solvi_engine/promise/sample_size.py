@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betainc, betaincinv, pdtr
+from scipy.optimize import minimize
+from scipy.special import betainc, betaincinv, expit, pdtr
 from scipy.stats import nbinom
 
 from solvi_engine.promise.certificate import Design, Goal
@@ -30,7 +31,7 @@ def plan_sample(risks: Floats, goal: Goal, delta: float) -> Plan:
     rows = len(risks)
     free = min(int(goal.fixed), rows)  # So many rows may all be wrong.
     unsampled = Plan(Design(rows, 0, 0, goal, delta), rows - free)
-    rates = np.zeros(len(_TOLERATED))
+    rates: Floats = np.zeros(len(_TOLERATED))
     for _ in range(8):  # A larger sample leaves the machine fewer rows, and so fewer mistakes.
         rates = 1 - betaincinv(goal.allowed(rows * (1 - rates)) + 1, _TOLERATED + 1, delta)
     sizes = np.ceil(rates * rows)[:, None]
@@ -50,3 +51,26 @@ def plan_sample(risks: Floats, goal: Goal, delta: float) -> Plan:
         return unsampled
     start = int(cuts[starts[best]]) if goal.share else 0
     return Plan(Design(rows, int(sizes[best, 0]), start, goal, delta), float(labels[best]))
+
+
+def fit_risks(doubts: Floats, seen: Floats, wrong: Floats, foreign: bool) -> Floats:
+    """The risks of rows with these `doubts`, given which of the rows with the doubts `seen` were wrong.
+
+    A doubt is the machine's own log odds of a mistake. This is a logistic regression that rises with the doubt, and
+    whose prior takes the doubts nearly at their word; scikit-learn's can do neither. It gives way sooner for a `foreign`
+    model, of whose scale nothing is known.
+    """
+
+    def design(values: Floats) -> Floats:
+        values = values.clip(-7, 3)
+        return np.column_stack([np.ones(len(values)), values, expit(values)])
+
+    known, centre, spread = design(seen), np.array([0, 0.75, 0]), np.array([4, 1.5, 10] if foreign else [0.7, 0.2, 1.5])
+
+    def loss(slopes: Floats) -> tuple[float, Floats]:
+        logits, moved = known @ slopes, (slopes - centre) / spread
+        value = np.logaddexp(0, logits).sum() - logits @ wrong + moved @ moved / 2
+        return value, (expit(logits) - wrong) @ known + moved / spread
+
+    slopes = minimize(loss, centre, jac=True, bounds=[(None, None), (0, None), (0, None)]).x
+    return np.asarray(expit(design(doubts) @ slopes))

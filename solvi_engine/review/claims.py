@@ -210,7 +210,8 @@ class Claims:
         if not (row := queue_row(connection, item.key)):
             raise NotFound(f"“{item.question}” of {record.id} is not in the queue, or no longer.")
         if row.closed and not row.review:
-            raise ReviewConflict(f"{record.id} no longer waits for an answer: {why_closed(connection, record.seq)}.")
+            why = why_closed(connection, record.seq) or "its labelling job is archived"
+            raise ReviewConflict(f"{record.id} no longer waits for an answer: {why}.")
         sql = f"SELECT reviewer FROM claims WHERE seq = ? AND question = ? AND {queue.IN_FORCE} AND reviewer != ?"
         holder = scalar(connection, sql, *item.key, time.time(), item.reviewer)
         answered = holder and item.reviewer in [one.reviewer for one in opinions_on(connection, item.key)]

@@ -56,7 +56,7 @@ class DecisionItems(ItemKind):
         asked = next(asked for asked in self._versions.body(body.version).questions if asked.name == question)
         verdict = trace.answers[question]
         if row.reopen:
-            trace.answers[question] = _reopened(connection, (record.seq, question), row, verdict)
+            trace.answers[question] = reopened(connection, (record.seq, question), row, verdict)
             if row.drawn and verdict.by != "human":
                 trace.facts.pop(question, None)
         elif row.cause == "changed":
@@ -73,7 +73,7 @@ class DecisionItems(ItemKind):
         return OpenedItem(row.system, body.version, asked, trace, case_key=body.key)
 
 
-def _reopened(connection: Connection, key: Key, row: QueueRow, old: Verdict) -> Verdict:
+def reopened(connection: Connection, key: Key, row: QueueRow, old: Verdict) -> Verdict:
     """Says who reopened it and why, and which answer stood. A spot check goes on hiding the system's answer."""
     assert row.reopen
     reopen, blind = fetch_seq(connection, row.reopen).read(ReopenBody), row.drawn and old.by != "human"

@@ -147,8 +147,8 @@ def untouched_hand_overs(connection: Connection, system: str, version: str, firs
 
 
 def other_queues(connection: Connection) -> set[str]:
-    """The names under which items that are no decisions were ever queued."""
-    return set(column(connection, f"SELECT DISTINCT system FROM queue WHERE {NO_DECISION}"))
+    """The names under which items that are no decisions were ever queued, unless they are archived."""
+    return set(column(connection, f"SELECT DISTINCT system FROM queue WHERE {NO_DECISION} AND closed = 0"))
 
 
 def answered_with(connection: Connection, system: str, answer: str) -> set[int]:

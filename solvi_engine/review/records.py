@@ -1,6 +1,6 @@
 """What reviewers and outcomes add to the ledger."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -22,6 +22,19 @@ class ReviewBody(Body):
     bulk: bool = False  # given to a whole filter, without the case on screen
     second_opinion: bool = False  # a colleague answers too, unaware of this answer
     agrees: bool = False  # as a second opinion, it is the first one's answer under the label's present name
+
+
+class AskBody(Body):
+    """A row of a labelling job joins the queue."""
+
+    kind = "ask"
+    system: str  # the job's queue
+    question: str
+    job: int
+    row: int
+    input: dict[str, Any]  # packed
+    cause: str
+    candidates: tuple[tuple[Option, float], ...] = ()
 
 
 class UndoBody(Body):

@@ -30,7 +30,7 @@ from solvi_engine.review.claims import (
 from solvi_engine.review.item_kinds import OpenedItem
 from solvi_engine.review.labels import new_labels
 from solvi_engine.review.queue import Filter, is_open, open_to
-from solvi_engine.review.records import ReviewBody, UndoBody
+from solvi_engine.review.records import AskBody, ReviewBody, UndoBody
 from solvi_engine.review.team_records import policy_of, renames_of
 from solvi_engine.review.view import LEAD, SECOND, opinions_on, queue_row
 
@@ -80,7 +80,7 @@ class Reviews(Claims):
                 return given[-1].id  # a lead's second opinion that was sent twice does not also settle the disagreement
             if is_outdated(connection, claim):
                 raise OutdatedCase(f"A fact that {record.id} looked up has changed since you got it. Look at it again.")
-            if record.kind == DecisionBody.kind and not given:
+            if record.kind in (DecisionBody.kind, AskBody.kind) and not given:
                 share = policy_of(connection, opened.system).second_opinions
                 review.second_opinion = _needs_second(connection, record, claim.question, share, second_opinion)
             elif len(given) == SECOND:
@@ -251,7 +251,11 @@ class Reviews(Claims):
 
     def _options_with(self, item: Claim | OpenedItem, disputed: Sequence[Option]) -> Answer:
         """A new label joins everyone's options only once it is final, but whoever settles the case needs it before."""
-        return self.options(item.version, item.asked.name, disputed) if item.version else item.asked.answer
+        if item.version:
+            return self.options(item.version, item.asked.name, disputed)
+        answer = item.asked.answer
+        new = [label for label in disputed if answer.find(label) is None]
+        return Answer("choice", (*answer.options, *new)) if new else answer
 
     def _review(
         self, item: Item, options: Answer, opened: OpenedItem, answer: Option, note: str | None, new_label: bool

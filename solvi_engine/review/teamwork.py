@@ -1,23 +1,24 @@
 """Leading a queue: guidelines, due times, assignment, reopening, labels, and how the reviewers are doing."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import msgspec
 
-from solvi_engine.core.questions import Answer, Option
+from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import MAX_NOTE, checked_text, listed, shown, suggestion
 from solvi_engine.errors import InputError, ReviewConflict
-from solvi_engine.ledger.chain import Ledger, fetch
+from solvi_engine.ledger.chain import Ledger, fetch, find_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.versions import Versions, require_standing, standing_of
 from solvi_engine.review.claims import Item, leave_to_others
 from solvi_engine.review.closing import why_closed
 from solvi_engine.review.orders import Order, count_past_due, order_in_force, set_order
 from solvi_engine.review.queue import PRIORITIES, Filter, count_older, is_open
-from solvi_engine.review.records import AssignmentBody, ReopenBody
+from solvi_engine.review.records import AskBody, AssignmentBody, ReopenBody
 from solvi_engine.review.reviews import Reviews
 from solvi_engine.review.stakes import OrderBody, OrderKind
 from solvi_engine.review.team_records import (
@@ -31,7 +32,9 @@ from solvi_engine.review.team_records import (
     policy_of,
     renames_of,
 )
-from solvi_engine.review.view import last_opinion
+from solvi_engine.review.view import last_opinion, queue_row
+
+AskedIn = Callable[[Connection, str], Question | None]  # the question of a labelling job's queue, if it is one
 
 
 class Standing(NamedTuple):
@@ -46,7 +49,8 @@ class Standing(NamedTuple):
 class Teamwork:
     """What a lead does with the queue. A workspace has one as `teamwork`."""
 
-    def __init__(self, ledger: Ledger, versions: Versions, reviews: Reviews) -> None:
+    def __init__(self, ledger: Ledger, versions: Versions, reviews: Reviews, asked_in: AskedIn) -> None:
+        self._asked_in = asked_in
         self._ledger = ledger
         self._database = ledger.database
         self._versions = versions
@@ -78,7 +82,7 @@ class Teamwork:
             due_hours: How long an item may wait before it is overdue; 0 for no limit.
             second_opinions: The share of items that a second reviewer answers too, from 0 to 1.
         """
-        if system not in self._reviews.other_queues():
+        if system not in self._reviews.other_queues() and not self._ledger.query(self._asked_in, system):
             self._versions.of(system)
         given = {"guidelines": guidelines, "due_hours": due_hours, "second_opinions": second_opinions}
         changes: dict[str, object] = {name: value for name, value in given.items() if value is not None}
@@ -243,6 +247,8 @@ class Teamwork:
 
     def _labels(self, system: str, question: str | None) -> tuple[str, Answer]:
         """The name of the question that is meant, and what a reviewer may answer to it today."""
+        if of_job := self._ledger.query(self._asked_in, system):
+            return of_job.name, of_job.answer
         live = self._versions.active(system).id
         names = [asked.name for asked in self._versions.body(live).questions]
         if (question := question or names[0]) not in names:
@@ -251,17 +257,25 @@ class Teamwork:
 
 
 def reopen(ledger: Ledger, connection: Connection, decision_id: str, by: str, why: str, question: str | None) -> None:
-    record = fetch(connection, decision_id, DecisionBody.kind)
-    body = record.read(DecisionBody)
-    if question is not None and question not in body.answers:
-        raise InputError(f"Name one of the decision's questions: {listed(body.answers)}.")
-    if closed := why_closed(connection, record.seq):
+    record, system, questions, closed = _reopenable(connection, decision_id)
+    if question is not None and question not in questions:
+        raise InputError(f"Name one of the decision's questions: {listed(questions)}.")
+    if closed:
         raise ReviewConflict(f"{record.id} cannot be reopened: {closed}.")
-    system = standing_of(connection, body.version)[0]
-    asked = [question] if question else body.answers
+    asked = [question] if question else questions
     if not (names := [name for name in asked if not is_open(connection, (record.seq, name))]):
         raise ReviewConflict(f"{record.id} is waiting in the queue already.")
     for name in names:
         if (last := last_opinion(connection, (record.seq, name))) and last.reviewer != by:
             leave_to_others(connection, Item(record.id, name, last.reviewer))
     ledger.append(connection, [ReopenBody(record.id, name, system, by, why) for name in names])
+
+
+def _reopenable(connection: Connection, id: str) -> tuple[Record, str, list[str], str | None]:
+    """A decision or a labelling job's case, with its queue, its questions, and why it is closed if it is."""
+    if (found := find_seq(connection, seq_of(id))) and found.kind == AskBody.kind:
+        ask = (record := fetch(connection, id)).read(AskBody)
+        row = queue_row(connection, (record.seq, ask.question))
+        return record, ask.system, [ask.question], None if row and not row.closed else "its job no longer asks for it"
+    body = (record := fetch(connection, id, DecisionBody.kind)).read(DecisionBody)
+    return record, standing_of(connection, body.version)[0], list(body.answers), why_closed(connection, record.seq)

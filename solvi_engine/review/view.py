@@ -25,7 +25,7 @@ WAITING = "review IS NULL AND closed = 0"
 SPOKEN_FOR = "(stage > 0 OR assignee IS NOT NULL)"
 DEALT = f"{WAITING} AND drawn = 0 AND lot != 0"  # it waits in an order of what is at stake; see stakes.py
 DOUBTED = "cause = 'doubted'"  # a labelled example, and no decision
-NO_DECISION = "cause IN ('dispute', 'approval', 'unknown_result')"
+NO_DECISION = "cause IN ('dispute', 'approval', 'unknown_result', 'to_label', 'blind_sample')"
 
 _ENQUEUE = "INSERT INTO queue (seq, question, system, time, cause, suggestion, drawn) VALUES (?, ?, ?, ?, ?, ?, ?)"
 _NO_REVIEW = "review = NULL, answer = NULL, reviewer = NULL, new_label = 0"

@@ -9,6 +9,7 @@ from solvi_engine.core.questions import Option
 from solvi_engine.core.wording import counted
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.decisions import DecisionBody
+from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.values import unpack
 from solvi_engine.promise.course import Course
 from solvi_engine.review.labels import standing_labels
@@ -38,7 +39,8 @@ def material_of(storage: Storage, live: BuiltSystem, definition: Definition, cou
     """Cases that came in while an input was broken are left out."""
     assert live.spec.parts
     stored = load_examples(storage.ledger, live.spec.parts.examples)
-    rows, known = [row for row in stored if row.origin is None], {row.origin: row for row in stored}
+    began = seq_of(storage.versions.of(live.name)[0].id)  # A label from before it is a labelling job's.
+    rows, known = [row for row in stored if seq_of(row.origin or "") < began], {row.origin: row for row in stored}
     from_file, required, places = len(rows), live.required, {}
     number = last = max([*(row.number for row in stored), int(live.model.use.numbers.max())])
     with storage.ledger.database.read() as connection:

@@ -68,11 +68,11 @@ def _read_columns(examples: Examples, settings: Settings) -> tuple[dict[str, lis
             f"{LEAST_EXAMPLES}, and a promise of 5 in 100 needs a few hundred."
         )
     given = zip(examples.columns, zip(*(example.values for example in examples.rows), strict=True), strict=True)
-    values = {column.name: _leniently(reader(column), cells) for column, cells in given}
+    values = {column.name: leniently(reader(column), cells) for column, cells in given}
     return values, _left_out(examples.columns, values, settings)
 
 
-def _leniently(read: Callable[[object], Value], cells: Sequence[object]) -> list[Value]:
+def leniently(read: Callable[[object], Value], cells: Sequence[object]) -> list[Value]:
     """A cell that cannot be read is a blank to the fit. In calibration its row goes to a person, as it would live."""
 
     def or_blank(cell: object) -> Value:

@@ -20,7 +20,7 @@ _SPLITS = {
     "random": "They were split at random.",
     "group": "They were split at random, each group as a whole.",
     "time": "The oldest were learned from, and the newest measured on.",
-    "recent": "The promise was set on a random sample of recent decisions.",
+    "recent": "The promise was set on a random sample of recent cases.",
 }
 
 
