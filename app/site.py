@@ -15,6 +15,7 @@ SHEETS = ("style", "streamlit", "controls", "groups", "guard", "show")
 PAGES = {  # its title, its icon, and the scope that opening it takes
     "overview": ("Overview", "space_dashboard", "read"),
     "build": ("Build", "construction", "admin"),
+    "labelling": ("Labelling", "label", "read"),
     "report": ("Report", "verified", "read"),
     "decide": ("Decide", "call_split", "ask"),
     "review": ("Review", "inbox", "review"),

@@ -79,7 +79,9 @@ def from_nothing(data: Path, names: Sequence[str], seeds: int) -> None:
         def go_live(job: sv.LabellingJob, test: pd.DataFrame = test, expected: list[str] = expected) -> str:
             order = np.random.default_rng(0).permutation(len(test))
             decisions = job.go_live().ask_many(test.iloc[order])
-            alone = [each.answer != expected[at] for each, at in zip(decisions, order, strict=True) if each.by != "human"]
+            alone = [
+                each.answer != expected[at] for each, at in zip(decisions, order, strict=True) if each.by != "human"
+            ]
             return f"{len(alone) / len(test):.1%} / {sum(alone) / max(len(alone), 1):.1%}"
 
         for seed in range(seeds):
@@ -100,8 +102,16 @@ def with_scores(data: Path, seeds: int, bargain: str | None) -> None:
         ours = [run(frame, truth, scores=scores, max_risk=level, seed=seed) for seed in range(seeds)]
         results = {"Ours": [(one.labels, one.wrong / len(truth)) for one in ours]}
         if bargain:
-            given = [frame.idxmax(axis=1).str.removeprefix("p_").tolist(), frame.max(axis=1).tolist(), truth, level, seeds]
-            output = subprocess.run([bargain, "-c", BARGAIN], input=json.dumps(given), text=True, capture_output=True, check=True)
+            given = [
+                frame.idxmax(axis=1).str.removeprefix("p_").tolist(),
+                frame.max(axis=1).tolist(),
+                truth,
+                level,
+                seeds,
+            ]
+            output = subprocess.run(
+                [bargain, "-c", BARGAIN], input=json.dumps(given), text=True, capture_output=True, check=True
+            )
             results["BARGAIN_A"] = json.loads(output.stdout.splitlines()[-1])
         for who, runs in results.items():
             labels, risks = zip(*runs, strict=True)
@@ -134,8 +144,13 @@ def certificates(files: int) -> None:
             broken = sum(one.wrong > 0.1 * (one.machine if promise == "max_error" else 800) for one in runs)
             certified, retried = sum(one.machine > 0 for one in runs), sum(one.attempts > 1 for one in runs)
             lines.append([kind, promise, files, certified, retried, round(mean(one.labels for one in runs)), broken])
-    lines.append(["All", "", *(sum(line[at] for line in lines) for at in (2, 3, 4)), "", sum(line[6] for line in lines)])
-    table(["Files of 800 rows", "Promise of 10%", "Files", "Machine labels", "Retried", "People's labels", "Broken"], lines)
+    lines.append(
+        ["All", "", *(sum(line[at] for line in lines) for at in (2, 3, 4)), "", sum(line[6] for line in lines)]
+    )
+    table(
+        ["Files of 800 rows", "Promise of 10%", "Files", "Machine labels", "Retried", "People's labels", "Broken"],
+        lines,
+    )
 
 
 def main() -> None:

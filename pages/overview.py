@@ -28,6 +28,9 @@ def draw(workspace: sv.Workspace) -> None:
         words = "New here? See a system notice new topics, hand them to people, and learn them."
         ui.pointer(words, link("monitor", system=demo.TICKETS), "Play the two-minute story")
     ui.show("overview.others", others)
+    labellings = [workspace.labelling(name).status() for name in workspace.labellings()]
+    for each in (each for each in labellings if not (each.done and each.system)):
+        ui.show("labelling.line", each)
     if ui.can("review") and (proposals := workspace.proposals.open()):
         ui.show("team.proposals", proposals, ui.can("admin"))
     if statuses:
@@ -36,7 +39,7 @@ def draw(workspace: sv.Workspace) -> None:
         worth = [money.total_value(list(values.values()))] if values else []
         ui.show("parts.tiles", _totals(workspace, statuses, list(routes.values())) + worth)
         ui.show("overview.systems", statuses, routes, {name: value_sentences(each) for name, each in values.items()})
-    else:
+    elif not labellings:
         ui.show("overview.welcome")
     ui.show("overview.archived", workspace.systems(archived=True))
 

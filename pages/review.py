@@ -34,7 +34,9 @@ def draw(workspace: sv.Workspace) -> None:
     ui.script("outbox", "controls", "keys", "review", data=settings, key="review")
     waiting = workspace.reviews.tally("system")
     ui.show("review.elsewhere", {queue: count for queue, count in waiting.items() if queue != name})
-    if name not in workspace.systems():
+    if of_job := next((each for each in workspace.labellings() if workspace.labelling(each).queue == name), None):
+        st.fragment(_how_far, run_every=3)(workspace.labelling(of_job))
+    elif name not in workspace.systems():
         return
     if (order := workspace.teamwork.order(name)).in_force != "oldest":
         ui.note(f"After the spot checks: {order}. Now and then an old or a random case comes, so that each is reached.")
@@ -42,6 +44,8 @@ def draw(workspace: sv.Workspace) -> None:
         ui.can("admin") and not chosen.disagreed and workspace.reviews.tally("system", sv.Filter(disagreed=True))
     )
     ui.show("review.disagreements", name, disagreed.get(name) if disagreed else 0)
+    if of_job:  # Each of its cases needs a look of its own.
+        return
     bulk = st.expander("Answer many at once", key="bulk", on_change="rerun")
     if bulk.open:
         with bulk:
@@ -49,9 +53,14 @@ def draw(workspace: sv.Workspace) -> None:
             _bulk(workspace, reviewer, chosen)
 
 
+def _how_far(job: sv.LabellingJob) -> None:
+    with ui.errors_as_notices():
+        ui.show("labelling.line", job.status())
+
+
 def _filter(workspace: sv.Workspace, name: str) -> sv.Filter:
     if name not in workspace.systems():
-        return sv.Filter(name)
+        return sv.Filter(name, disagreed=st.query_params.get("show") == "disagreed" or None)
     body = workspace.versions.body(workspace.versions.find(name).id)
     questions, answer = [question.name for question in body.questions], body.questions[0].answer
     wanted = asked if (asked := st.query_params.get("cause")) in CAUSES else None

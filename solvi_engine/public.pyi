@@ -34,6 +34,9 @@ from solvi_engine.knowledge.index import DISPUTES as DISPUTES
 from solvi_engine.knowledge.items import Fact as Fact, Totals as Totals
 from solvi_engine.knowledge.proposals import OpenProposal as OpenProposal
 from solvi_engine.knowledge.story import effects_of as effects_of, retraction_story as retraction_story
+from solvi_engine.labelling.first_pass import FirstPass as FirstPass
+from solvi_engine.labelling.items import RowDetails as RowDetails
+from solvi_engine.labelling.results import JobStatus as JobStatus
 from solvi_engine.layer.datasets import Dataset as Dataset, read_fixture as read_fixture, table_dataset as table_dataset
 from solvi_engine.layer.scoring import Scorecard as Scorecard, estimate as estimate, score as score
 from solvi_engine.layer.service import Layer as Layer
@@ -67,7 +70,11 @@ from solvi_engine.review.queue import PRIORITIES as PRIORITIES, untouched_hand_o
 from solvi_engine.review.records import NoteBody as NoteBody
 from solvi_engine.review.revisions import Revision as Revision
 from solvi_engine.review.stakes import OrderKind as OrderKind
-from solvi_engine.review.team_records import MAX_DEFINITION as MAX_DEFINITION, PolicyBody as PolicyBody
+from solvi_engine.review.team_records import (
+    MAX_DEFINITION as MAX_DEFINITION,
+    MAX_GUIDELINES as MAX_GUIDELINES,
+    PolicyBody as PolicyBody,
+)
 from solvi_engine.slow.answers import as_jev as as_jev
 from solvi_engine.slow.backend import BYTES_A_TOKEN as BYTES_A_TOKEN, Backend as Backend, Throttled as Throttled
 from solvi_engine.slow.configured import (
@@ -83,7 +90,12 @@ from solvi_engine.slow.contract import (
     QuestionSpecs as QuestionSpecs,
     check_json as check_json,
 )
-from solvi_engine.slow.path import SlowPath as SlowPath, charged as charged, slow_path_from as slow_path_from
+from solvi_engine.slow.path import (
+    Estimate as Estimate,
+    SlowPath as SlowPath,
+    charged as charged,
+    slow_path_from as slow_path_from,
+)
 from solvi_engine.specialist.search import Attempt as Attempt, attempts_of as attempts_of
 from solvi_engine.systems.backlog import Redecided as Redecided
 from solvi_engine.systems.building import estimate_slow as estimate_slow, most_calls as most_calls

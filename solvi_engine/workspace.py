@@ -26,7 +26,7 @@ from solvi_engine.knowledge.records import FactBody
 from solvi_engine.knowledge.revisions import RevisedDecisions
 from solvi_engine.knowledge.view import KNOWLEDGE
 from solvi_engine.labelling.items import RowItems
-from solvi_engine.labelling.jobs import Jobs
+from solvi_engine.labelling.jobs import LabellingJobs
 from solvi_engine.labelling.records import LABELLING, CertificateBody
 from solvi_engine.layer.records import LAYER, EvaluationBody
 from solvi_engine.ledger.cases import CASES
@@ -121,7 +121,7 @@ class Workspace(ErasingStore):
         self.accounts = Accounts(self.ledger)
         self.registry = Registry(self)
         self.webhooks = Webhooks(self.ledger, self.registry.note_stops)
-        self._jobs = Jobs(self)
+        self._jobs = LabellingJobs(self)
 
     def systems(self, *, archived: bool = False) -> list[str]:
         """The names of the systems in use, or else of the `archived` ones, in alphabetical order."""
@@ -286,7 +286,7 @@ class Workspace(ErasingStore):
         max_error: float | None = None,
         max_risk: float | None = None,
         delta: float | None = None,
-        scores: Scores | None = None,
+        scores: Scores | bool | None = None,
         seed: int = 0,
         question: str | None = None,
         instructions: str | None = None,
@@ -308,7 +308,8 @@ class Workspace(ErasingStore):
             max_error: The promise that at most this share of the machine's labels is wrong.
             max_risk: Or the promise that at most this share of all rows gets a wrong label from the machine.
             delta: The chance, over the draw of the samples, that the promise does not hold; by default 0.1.
-            scores: The columns with another model's labels. These are then certified, and no model is fitted.
+            scores: The columns with another model's labels. These are then certified, and no model is fitted. True
+                finds the columns.
             seed: Sets the choice of cases and the draw of the samples.
             question: What reviewers are asked.
             instructions: How to label, for reviewers and for an LLM's first pass.

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from solvi_engine.errors import SolviError
-from solvi_workbench.cli import deciding, knowledge, layer, ledger, money, monitoring, serving, space, systems, team
+from solvi_workbench.cli import deciding, knowledge, labelling, layer, ledger, money, monitoring, serving, space, systems, team
 from solvi_workbench.cli.common import say
 
 
@@ -34,5 +34,5 @@ def main() -> None:
     """Decisions you can check. Start with `solvi-workbench demo`."""
 
 
-for module in (serving, systems, deciding, monitoring, money, knowledge, ledger, team, layer, space):
+for module in (serving, systems, labelling, deciding, monitoring, money, knowledge, ledger, team, layer, space):
     main.commands.update(module.commands.commands)

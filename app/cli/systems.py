@@ -158,7 +158,10 @@ def _read_examples(
         )
         return list(labels) or clause_columns(table, document, others), table
     if len(labels) != 1:
-        raise InputError("Give one --label, the column of past decisions; or --document, to find clauses.")
+        raise InputError(
+            "Give one --label, the column of past decisions; or --document, to find clauses. "
+            "For a file with no labels yet, use `label start`."
+        )
     table = load_table(file, kinds=kinds | {labels[0]: "category"}, **reading)
     if not (before and before[0].name == labels[0]):
         return labels[0], table

@@ -4,9 +4,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from markupsafe import Markup
+from msgspec import structs
 
 import solvi_engine as sv
-from solvi_engine.public import CAUSES, DISPUTES, Claim, PolicyBody, fetch_seq, pack_fields, shown
+from solvi_engine.public import CAUSES, DISPUTES, Claim, PolicyBody, RowDetails, fetch_seq, pack_fields, shown
 from solvi_workbench.presentation import replies, wording
 from solvi_workbench.presentation.cards import case_card, gist, nearest_card, notes_card
 from solvi_workbench.presentation.markup import render
@@ -28,7 +29,7 @@ def for_programs(workspace: sv.Workspace, claim: Claim) -> dict[str, Any]:
         "due": claim.due,
         "why": claim.verdict.why,
         "cause": claim.verdict.cause,
-        "input": pack_fields(claim.input),
+        "input": pack_fields(_shown_input(claim)),
         "looked_up": [str(read) for read in claim.trace.reads],
         "revisions": replies.revisions(claim.revisions),
         "seen": claim.seen,
@@ -50,9 +51,9 @@ def for_desk(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[
         "question": claim.question,
         "seen": claim.seen,
         "options": options_key(claim),
-        "gist": gist(claim.input),
+        "gist": gist(_shown_input(claim)),
         "second_opinion": claim.second_opinion,
-        "takes_new_labels": claim.exhibit is None,
+        "takes_new_labels": claim.exhibit is None or _is_row(claim),
         "asks": claim.asked.text,
         "cause": None if same_as_reason else _HEADINGS.get(verdict.cause or "", verdict.cause),
         "why": _reason(workspace, claim),
@@ -63,6 +64,16 @@ def for_desk(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[
         "case_html": _case_html(workspace, claim),
         "nearest_html": nearest_card(workspace, claim.version, verdict),
     }
+
+
+def _is_row(claim: Claim) -> bool:
+    return isinstance(claim.exhibit, RowDetails)
+
+
+def _shown_input(claim: Claim) -> dict[str, Any]:
+    """A blind sample hides the columns that hold the label which is being checked."""
+    hidden = claim.exhibit.hidden if _is_row(claim) else ()
+    return {name: value for name, value in claim.input.items() if name not in hidden}
 
 
 def _reason(workspace: sv.Workspace, claim: Claim) -> str:
@@ -76,23 +87,23 @@ def options_for_desk(workspace: sv.Workspace, claim: Claim) -> dict[str, Any]:
     """The answers, with their definitions and with what the page needs to keep each number key on its label."""
     answer, teamwork = workspace.reviews.options_of(claim), workspace.teamwork
     options: dict[str, Any] = {"kind": answer.kind, "options": answer.options, "definitions": [], "renames": []}
-    if not claim.version:
+    if not claim.version and not _is_row(claim):
         return options
-    many = answer.is_listed and len(answer.options) > NUMBER_KEYS
+    many = claim.version and answer.is_listed and len(answer.options) > NUMBER_KEYS
     common = map(answer.find, workspace.reviews.common_answers(claim) if many else ())
     return options | {
         "definitions": list(teamwork.definitions(claim.system, claim.question).items()),
         "renames": list(teamwork.renames(claim.system, claim.question).items()),
         "common": [label for label in common if label is not None],
         # The first version's id names the system through every new version and every change of its name.
-        "keyset": f"{workspace.versions.of(claim.system)[0].id} {claim.question}",
+        "keyset": f"{workspace.versions.of(claim.system)[0].id if claim.version else claim.system} {claim.question}",
     }
 
 
 def options_key(claim: Claim) -> str:
     """Decisions of one version share their options, so the page is sent them once. A disagreement may have more."""
-    shared = claim.version and not claim.disagreement
-    return f"{claim.version if shared else claim.decision_id} {claim.question}"
+    shared = not claim.disagreement and (claim.system if _is_row(claim) else claim.version)
+    return f"{shared or claim.decision_id} {claim.question}"
 
 
 def _marks(claim: Claim, policy: PolicyBody) -> list[tuple[str, str]]:
@@ -111,6 +122,8 @@ def _marks(claim: Claim, policy: PolicyBody) -> list[tuple[str, str]]:
 def _case_html(workspace: sv.Workspace, claim: Claim) -> Markup:
     if claim.system == DISPUTES:  # Plain fields, so that neither side of the dispute stands out.
         case = render("parts.fields", claim.trace.input)
+    elif _is_row(claim):
+        case = case_card(structs.replace(claim.trace, input=_shown_input(claim)))
     else:
         case = special_case(workspace, claim.version, claim.trace, claim.question) or case_card(claim.trace)
     details = render(f"{claim.exhibit.kind}.details", claim.exhibit) if claim.exhibit else Markup()

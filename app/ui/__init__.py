@@ -259,7 +259,10 @@ def _origin_of(job_id: str) -> JobOrigin:
     other = f"Work started on the {st.session_state['pages'][page].title} page", "admin"
     title, scope = next((known for start, known in _JOBS.items() if job_id.startswith(start)), other)
     # The rest of an address may hold users' data, such as the words of a search.
-    query = {name: st.query_params.get(name) for name in ("system", "version", "tab", "job", "change", "backlog")}
+    query = {
+        name: st.query_params.get(name)
+        for name in ("system", "name", "way", "version", "tab", "job", "change", "backlog")
+    }
     return JobOrigin(title.format(system=query["system"]), scope, person(), link(page, **query))
 
 

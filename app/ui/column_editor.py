@@ -35,6 +35,9 @@ LABEL_NAMES = (
     r"(y|class|target|answer|result)\W*",
     r"(category|intent|team|topic)\W*",
 )
+DESCRIBING_NAMES = (
+    r"(.*[\W_])?(channel|source|lang|language|locale|country|customer|user|sender|from|id|text|message|body|subject)"
+)
 
 
 class LabelChoice(NamedTuple):
@@ -160,6 +163,20 @@ def _document_column(table: Table) -> tuple[str | None, bool]:
     with suppress(sv.SolviError):
         return longest, bool(lengths.max() >= LONG_DOCUMENT and clause_columns(table, longest, least=15))
     return longest, False
+
+
+def seems_unlabelled(table: Table) -> bool:
+    """Whether no column has a few repeated answers, or only ones that describe a raw case, such as its channel."""
+    if _document_column(table)[1]:
+        return False
+    for column in table.columns:
+        name, cells = column.name.lower(), table.frame[column.name].dropna()
+        repeats = 2 <= cells.nunique() <= max(len(cells) / 2, 2) and column.kind != "date"
+        if repeats and any(re.fullmatch(pattern, name) for pattern in LABEL_NAMES):
+            return False
+        if repeats and column.kind in ("category", "number") and not re.fullmatch(DESCRIBING_NAMES, name):
+            return False
+    return True
 
 
 def _likely_label(table: Table) -> int:

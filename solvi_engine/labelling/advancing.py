@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solvi_engine.core.decision import Case
-from solvi_engine.labelling.guessing import Guesser, Guesses, Learner, TheirLabels, pool_of
+from solvi_engine.labelling.guessing import Guesser, Guesses, guesser_for
 from solvi_engine.labelling.planning import NextRound, least_stock, next_round, wanted_by_draft
 from solvi_engine.labelling.records import BLIND_SAMPLE, TO_LABEL, RoundBody, RowBody, last_step
 from solvi_engine.labelling.state import JobState, first_passes, rows_of_job, said_by_llm
@@ -15,7 +15,7 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.erasures import last_erasure
 from solvi_engine.ledger.followups import followups_of
 from solvi_engine.ledger.values import unpack_fields
-from solvi_engine.progress import Progress, part_of
+from solvi_engine.progress import Progress, no_progress, part_of
 from solvi_engine.review.records import AskBody, ReopenBody, ReviewBody
 
 
@@ -27,15 +27,15 @@ class _Read(NamedTuple):
 class Advancer:
     """One for each job in a process. It keeps the rows' vectors while the job needs them."""
 
-    def __init__(self, ledger: Ledger, seq: int) -> None:
-        self._ledger, self._seq = ledger, seq
-        self._read: _Read | None = None
-        self.lock = threading.RLock()
+    def __init__(self, ledger: Ledger, seq: int, guesser: Guesser | None = None) -> None:
+        self._ledger, self.seq = ledger, seq
+        self._read = _Read(set(), guesser) if guesser else None
+        self._lock = threading.RLock()
 
     def advance(self, progress: Progress) -> JobState:
-        with self.lock:
+        with self._lock:
             while True:
-                state = self._ledger.query(JobState, self._seq)
+                state = self._ledger.query(JobState, self.seq)
                 if state.archived or state.as_certified():
                     self._read = None
                     return state if state.archived else self._settle(state)
@@ -44,23 +44,27 @@ class Advancer:
                 self._add_round(state, progress)
 
     def guesser(self, state: JobState, progress: Progress) -> Guesser:
-        """Call it with the `lock`."""
-        if self._read is None or self._read.erased != state.erased:
-            cases = cases_of(self._ledger, state)
-            theirs = state.job.columns.scores
-            guesser = TheirLabels(state.job, cases) if theirs else Learner(pool_of(state.job, cases, progress))
-            self._read = _Read(state.erased, guesser)
-        return self._read.guesser
+        with self._lock:
+            if self._read is None or self._read.erased != state.erased:
+                self._read = _Read(state.erased, guesser_for(state.job, cases_of(self._ledger, state), progress))
+            return self._read.guesser
+
+    def keep_ahead(self) -> bool:
+        """For a server: the rows are read before the stock runs low. Returns whether nothing is left to do."""
+        state = self.advance(no_progress)
+        if state.unasked and not state.archived and not state.as_certified():
+            self.guesser(state, no_progress)
+        return state.done and not state.waiting
 
     def _add_round(self, state: JobState, progress: Progress) -> None:
         guesser = self.guesser(state, part_of(progress, 0, 0.8))
         progress("Learning from the answers", 0.8)
         rng = np.random.default_rng([state.job.seed, len(state.items), state.job.count])
-        guesses = guesser.guess(state, said_by_llm(self._ledger.query(first_passes, self._seq)), rng)
+        guesses = guesser.guess(state, said_by_llm(self._ledger.query(first_passes, self.seq)), rng)
         progress("Choosing the next cases", 0.9)
         planned = next_round(state, guesser, guesses, rng)
         with self._ledger.database.write() as connection:
-            if state.stamp == (last_step(connection, self._seq), last_erasure(connection)):
+            if state.stamp == (last_step(connection, self.seq), last_erasure(connection)):
                 add_round(self._ledger, connection, state, planned, guesses)
 
     def _settle(self, state: JobState) -> JobState:
@@ -68,12 +72,12 @@ class Advancer:
         if not self._ledger.query(_unneeded, state) and (state.done or not self._ledger.query(is_finished, state)):
             return state
         with self._ledger.database.write() as connection:
-            state = JobState(connection, self._seq)
+            state = JobState(connection, self.seq)
             if withdrawn := _unneeded(connection, state):
-                self._ledger.append(connection, [RoundBody(self._seq, withdrawn=withdrawn)])
+                self._ledger.append(connection, [RoundBody(self.seq, withdrawn=withdrawn)])
             if not state.done and is_finished(connection, state) and (certificate := state.as_certified()):
                 self._ledger.append(connection, [certificate])
-            return JobState(connection, self._seq)
+            return JobState(connection, self.seq)
 
 
 def cases_of(ledger: Ledger, state: JobState) -> list[Case]:

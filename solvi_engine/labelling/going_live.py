@@ -18,6 +18,7 @@ from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.versions import LiveBody, live_of
 from solvi_engine.progress import Progress
+from solvi_engine.promise.threshold import Promise
 from solvi_engine.review.queue import other_queues
 from solvi_engine.review.team_records import definitions_of, policy_of
 from solvi_engine.systems.calibrating import Definition
@@ -26,7 +27,6 @@ from solvi_engine.systems.storing import store_version
 from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.kinds import read_task
 from solvi_engine.tasks.settings import Settings
-from solvi_engine.promise.threshold import Promise
 from solvi_engine.training.fitting import CalibrationSample
 
 
@@ -41,8 +41,16 @@ def go_live(
     rows = sorted(drawn if scores and drawn is not None else state.labels)
     cases = cases_of(ledger, state)
     frame = pd.DataFrame([cases[row] | {job.question: state.labels[row]} for row in rows], dtype=object)
-    kinds, promise = {column.name: column.kind for column in job.columns.all}, Promise(job.promise, job.level, job.delta)
-    settings = Settings(promise, job.seed, exclude=job.columns.exclude, kinds=kinds, keep_learning=keep_learning)
+    theirs = scores.columns if scores else ()
+    settings = Settings(
+        Promise(job.promise, job.level, job.delta),
+        job.seed,
+        exclude=tuple(name for name in job.columns.exclude if name not in theirs),
+        kinds={column.name: column.kind for column in job.columns.all if column.name not in theirs},
+        keep_learning=keep_learning,
+        scores=scores,
+        renames=state.naming.renames if scores else {},
+    )
     task, examples = read_task(
         Question(job.question, job.text, Answer.choice(state.naming.answers)), frame, settings, None, False
     )

@@ -35,7 +35,7 @@ class Guesses(NamedTuple):
     top: Ints  # (rows, SUGGESTIONS): places among the `answers`, its own first
     chances: Floats  # of those
     doubts: Floats  # as log odds; they order the rows
-    risks: Floats  # the estimated chance that its answer is wrong
+    risks: Floats  # (scenarios, rows): the estimated chance that its answer is wrong
 
     def suggestions(self, row: int) -> tuple[tuple[Option, float], ...]:
         pairs = zip(self.top[row].tolist(), self.chances[row].tolist(), strict=True)
@@ -50,14 +50,16 @@ class Guesser(Protocol):
     def guess(self, state: JobState, said: Said, rng: np.random.Generator) -> Guesses | None:
         """None while there is too little to go by. Each labelled row is guessed without its own label."""
 
-    def pick(self, state: JobState, count: int, guesses: Guesses | None, rng: np.random.Generator) -> list[int]:
-        """Which of the unasked rows people should label next."""
+    def pick(self, state: JobState, count: int, to_come: float, guesses: Guesses | None, rng: np.random.Generator) -> list[int]:
+        """Which of the unasked rows people should label next, with about `to_come` labels expected of them."""
 
 
-def pool_of(job: LabellingBody, cases: Sequence[Case], progress: Progress) -> Pool:
+def guesser_for(job: LabellingBody, cases: Sequence[Case], progress: Progress) -> Guesser:
+    if job.columns.scores:
+        return TheirLabels(job, cases)
     columns = job.columns.read
     values = [leniently(reader(column), [case.get(column.name) for case in cases]) for column in columns]
-    return Pool(columns, list(zip(*values, strict=True)), progress)
+    return Learner(Pool(columns, list(zip(*values, strict=True)), progress))
 
 
 class Learner:
@@ -86,7 +88,7 @@ class Learner:
         seen = [row for row in state.labels if row in fair or margins[row] < DOUBTFUL]
         return _with_risks(list(places), top, best, logit(((1 - margins) / 2).clip(1e-9)), state, seen)
 
-    def pick(self, state: JobState, count: int, guesses: Guesses | None, rng: np.random.Generator) -> list[int]:
+    def pick(self, state: JobState, count: int, to_come: float, guesses: Guesses | None, rng: np.random.Generator) -> list[int]:
         """The typical rows of groups among the doubtful ones, and a few at random to tell how good the model is."""
         unasked, at_random = set(state.unasked), count // (15 if self.pool.has_text else 5) if guesses else 0
         order = [row for row in _random_order(state) if row in unasked]
@@ -118,14 +120,21 @@ class TheirLabels:
         seen = [row for row in state.labels if self._top[row, 0] >= 0]
         return _with_risks(list(map(state.naming, self._answers)), self._top, self._chances, self._doubts, state, seen)
 
-    def pick(self, state: JobState, count: int, guesses: Guesses | None, rng: np.random.Generator) -> list[int]:
+    def pick(self, state: JobState, count: int, to_come: float, guesses: Guesses | None, rng: np.random.Generator) -> list[int]:
+        """The least sure. A third are spread over the rows that people seem bound to get, in case they are not."""
         rows = rng.permutation(state.unasked)
-        return [*map(int, rows[np.argsort(-self._doubts[rows], kind="stable")[:count]])]
+        rows = rows[np.argsort(-self._doubts[rows], kind="stable")]
+        spread = np.linspace(count, min(0.75 * to_come, len(rows) - 1), count // 3) if to_come > 2 * count else []
+        return [*dict.fromkeys(int(rows[int(at)]) for at in (*spread, *range(count)))][:count]
 
 
-def _with_risks(answers: Sequence[Option], top: Ints, chances: Floats, doubts: Floats, state: JobState, seen: list[int]) -> Guesses:
+def _with_risks(
+    answers: Sequence[Option], top: Ints, chances: Floats, doubts: Floats, state: JobState, seen: list[int]
+) -> Guesses:
     wrong = np.array([state.labels[row] != answers[top[row, 0]] for row in seen], float)
-    return Guesses(answers, top, chances, doubts, fit_risks(doubts, doubts[seen], wrong, bool(state.job.columns.scores)))
+    return Guesses(
+        answers, top, chances, doubts, fit_risks(doubts, doubts[seen], wrong, bool(state.job.columns.scores))
+    )
 
 
 def _weigh_in(
@@ -136,7 +145,7 @@ def _weigh_in(
     doubts, answers = -logit(confidence.clip(0.05, 0.9)), answers.astype(int)
     seen = np.flatnonzero(np.isin(rows, list(state.labels)))
     wrong = np.array([places.get(state.labels[rows[at]]) != answers[at] for at in seen], float)
-    risks = fit_risks(doubts, doubts[seen], wrong, True).clip(0.01, 1 - 1 / len(places))
+    risks = fit_risks(doubts, doubts[seen], wrong, True).mean(axis=0).clip(0.01, 1 - 1 / len(places))
     chances[rows, answers] *= (1 - risks) / risks * (len(places) - 1)
     chances[rows] /= chances[rows].sum(axis=1, keepdims=True)
 

@@ -48,13 +48,13 @@ class LabellingJob:
 
     Args:
         storage: The workspace that keeps it.
-        seq: The number of its first record.
+        advancer: What this process has worked out of its rows.
     """
 
-    def __init__(self, storage: JobStorage, seq: int) -> None:
-        self._storage, self._ledger, self._seq = storage, storage.ledger, seq
-        self._advancer = Advancer(self._ledger, seq)
-        body = self._ledger.query(fetch_seq, seq).read(LabellingBody)
+    def __init__(self, storage: JobStorage, advancer: Advancer) -> None:
+        self._storage, self._ledger, self._seq = storage, storage.ledger, advancer.seq
+        self._advancer = advancer
+        body = self._ledger.query(fetch_seq, self._seq).read(LabellingBody)
         self.name, self.queue, self.question = body.system, body.queue, body.question
         self.has_scores = body.columns.scores is not None
 
@@ -87,9 +87,14 @@ class LabellingJob:
         with self._ledger.database.read() as connection:
             return certificate_of(connection, self._finished(connection))
 
-    def signed_certificate(self) -> str:
-        """The certificate as JSON, with the `receipt` that proves its record to someone without the workspace."""
-        certificate = self.certificate()
+    def certified_result(self) -> tuple[pd.DataFrame, Certificate]:
+        """The `result` with its cells as they were typed, and its `certificate`, both as of the same moment."""
+        with self._ledger.database.read() as connection:
+            state = self._finished(connection)
+            return result_of(connection, state, True), certificate_of(connection, state)
+
+    def signed(self, certificate: Certificate) -> str:
+        """The `certificate` as JSON, with the receipt that proves its record to someone without the workspace."""
         receipt = msgspec.json.decode(self._storage.receipt(certificate.id))
         return msgspec.json.encode(asdict(certificate) | {"receipt": receipt}).decode()
 
@@ -104,9 +109,8 @@ class LabellingJob:
             raise InputError(f"count is a whole number from 1 to {MOST_GROUPS}; got {shown(count)}.")
         if self.has_scores:
             raise InputError("This job's answers came with its file, so it has no groups to name.")
-        with self._advancer.lock:
-            state = self._ledger.query(JobState, self._seq)
-            learner = self._advancer.guesser(state, progress)
+        state = self._ledger.query(JobState, self._seq)
+        learner = self._advancer.guesser(state, progress)
         assert isinstance(learner, Learner)
         return groups_of(state, cases_of(self._ledger, state), learner.pool, count)
 
@@ -207,11 +211,10 @@ class LabellingJob:
             by: Who does it, for the ledger.
             progress: Called with what is happening and the share that is done.
         """
-        with self._advancer.lock:
-            if (made := self.status().system) and name in (None, made):
-                return self._storage.registry.built(made, None)
-            name, by = check_name(self.name if name is None else name), checked_text(by, "A name") if by else None
-            go_live(self._storage, self._ledger.query(self._finished), name, keep_learning, by, progress)
+        if (made := self.status().system) and name in (None, made):
+            return self._storage.registry.built(made, None)
+        name, by = check_name(self.name if name is None else name), checked_text(by, "A name") if by else None
+        go_live(self._storage, self._ledger.query(self._finished), name, keep_learning, by, progress)
         return self._storage.registry.built(name, None)
 
     def archive(self, *, by: str, archived: bool = True) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from solvi_engine.labelling.guessing import LEAST_LABELS, Guesser, Guesses
 from solvi_engine.labelling.records import DraftBody
-from solvi_engine.labelling.state import JobState, assess, goal_of, sample_of
+from solvi_engine.labelling.state import JobState, assess, delta_of, goal_of, sample_of
 from solvi_engine.promise.certificate import delta_of_attempt
 from solvi_engine.promise.sample_size import plan_sample
 
@@ -57,13 +57,14 @@ def next_round(state: JobState, guesser: Guesser, guesses: Guesses | None, rng: 
     if wanted is not None and _is_sampling(state):
         return NextRound(wanted[: least_stock(state)], None)
     if guesses is None or len(state.labels) < LEAST_LABELS:
-        return NextRound(guesser.pick(state, min(size, len(unasked)), guesses, rng), None)
+        return NextRound(guesser.pick(state, min(size, len(unasked)), 0, guesses, rng), None)
     forecast = _forecast(state, guesser, guesses, rng)
     if wanted is not None and (len(wanted) <= size or forecast.labels > RETRY_GAIN * len(wanted)):
         return NextRound(wanted[:size], len(wanted))
     if draft := forecast.draft:
         return NextRound([draft.order[at] for at in draft.sample], forecast.labels, draft)
-    return NextRound(guesser.pick(state, min(size, len(unasked), max(round(forecast.labels), 1)), guesses, rng), forecast.labels)
+    count = min(size, len(unasked), max(round(forecast.labels), 1))
+    return NextRound(guesser.pick(state, count, forecast.labels, guesses, rng), forecast.labels)
 
 
 def _is_sampling(state: JobState) -> bool:
@@ -77,17 +78,17 @@ def _forecast(state: JobState, guesser: Guesser, guesses: Guesses, rng: np.rando
     order = rows[np.argsort(guesses.doubts[rows], kind="stable")]
     attempt, size = state.draft.attempt + 1 if state.draft else 1, round_size(state)
     risks, goal, delta = (
-        guesses.risks[order],
+        guesses.risks[:, order],
         goal_of(state.job, state.size),
-        delta_of_attempt(state.job.delta, attempt),
+        delta_of(state.job, attempt),
     )
 
     def labels_after(more: int) -> float:
         shrinking = (1 + (len(state.waiting) + more) / len(state.labels)) ** -guesser.learning_rate
-        return more + plan_sample(risks[: max(len(risks) - more, 0)] * shrinking, goal, delta).labels
+        return more + plan_sample(risks[:, : max(len(order) - more, 0)] * shrinking, goal, delta).labels
 
     now, unlabellable = plan_sample(risks, goal, delta), len(state.unasked) - len(order)
-    later = min(map(labels_after, np.geomspace(size, max(len(risks), size), 10).astype(int).tolist()))
+    later = min(map(labels_after, np.geomspace(size, max(len(order), size), 10).astype(int).tolist()))
     if not len(order) or (now.labels and (not now.design.sample or later <= now.labels + PATIENCE * size)):
         return Forecast(unlabellable + min(later, now.labels), None)
     frozen, labels = tuple(order.tolist()), tuple(guesses.top[order, 0].tolist())

@@ -36,6 +36,7 @@ class JobStatus:
     promise: str  # in words
     stage: Stage
     done: bool
+    archived: bool
     rows: int
     by_people: int
     by_machine: int  # certified
@@ -118,6 +119,7 @@ def status_of_job(connection: Connection, state: JobState) -> JobStatus:
         promise=promise_in_words(job),
         stage=stage,
         done=done,
+        archived=state.archived,
         rows=state.size,
         by_people=len(state.labels),
         by_machine=len(state.machine),

@@ -10,16 +10,22 @@ from solvi_engine.core.inputs import as_case, is_frame
 from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import MAX_NAME, checked_text, shown, suggestion
 from solvi_engine.errors import BuildError, Conflict, InputError
+from solvi_engine.labelling.advancing import Advancer
+from solvi_engine.labelling.guessing import guesser_for
 from solvi_engine.labelling.records import FileColumns, LabellingBody, RowBody, job_numbers
 from solvi_engine.ledger.chain import Ledger
+from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.values import pack_fields
 from solvi_engine.ledger.versions import live_of
+from solvi_engine.progress import Progress, part_of
 from solvi_engine.review.team_records import MAX_GUIDELINES, PolicyBody
 from solvi_engine.systems.system import check_name
 from solvi_engine.tables.columns import Kind
 from solvi_engine.tables.labels import clean_labels
 from solvi_engine.tables.reading import Table, rows_of, type_frame
 from solvi_engine.tasks.class_labels import MOST_CLASSES
+from solvi_engine.tasks.score_columns import find_scores_alone
 from solvi_engine.tasks.score_reader import ScoreReader, settled
 from solvi_engine.tasks.scores import Scores
 from solvi_engine.tasks.settings import DELTA, Settings, promise_of
@@ -30,13 +36,14 @@ MOST_ROWS = 100_000  # The vectors of all texts stay in memory, and a draft list
 def start_job(
     ledger: Ledger,
     given: Any,
+    progress: Progress,
     *,
     name: str,
     answers: Iterable[Option] | None = None,
     max_error: float | None = None,
     max_risk: float | None = None,
     delta: float | None = None,
-    scores: Scores | None = None,
+    scores: Scores | bool | None = None,
     seed: int = 0,
     question: str | None = None,
     instructions: str | None = None,
@@ -44,8 +51,8 @@ def start_job(
     kinds: Mapping[str, Kind] | None = None,
     source: str | None = None,
     by: str | None = None,
-) -> str:
-    """Returns the job's name. `Workspace.label` explains the arguments."""
+) -> tuple[str, Advancer]:
+    """Returns the id of its record too. `Workspace.label` explains the arguments."""
     name, by = check_name(name), checked_text(by, "A name") if by else None
     if (max_error is None) == (max_risk is None):
         raise InputError(
@@ -54,7 +61,9 @@ def start_job(
         )
     promise = Settings(promise_of(max_error, max_risk, DELTA if delta is None else delta), seed).promise
     table, cases = _read(given, kinds)
-    columns, named = _columns(table, cases, exclude, scores), _named(answers)
+    if scores is True and not (scores := find_scores_alone(table)):
+        raise InputError("No columns with a model's labels were found. Name them.")
+    columns, named = _columns(table, cases, exclude, scores or None), _named(answers)
     if columns.scores:
         named = _with_theirs(named, columns.scores, cases)
     label = "label"
@@ -65,15 +74,22 @@ def start_job(
     terms = (kind, promise.level, promise.delta, seed, columns, len(cases), source, by)
     job, rows = LabellingBody(name, label, text, named, *terms), _rows(table, cases)
     guidelines = checked_text(instructions, "The instructions", MAX_GUIDELINES) if instructions else ""
+    ledger.query(_require_free, job)
+    guesser = guesser_for(job, cases, part_of(progress, 0, 0.9))
+    progress("Storing the rows", 0.9)  # the last chance to stop
     with ledger.database.write() as connection:
-        if name in job_numbers(connection):
-            raise Conflict(f"There is a labelling job “{name}” already. Go on with it, or choose another name.")
-        if live_of(connection, job.queue):
-            raise Conflict(f"A system is called “{job.queue}”, as this job's queue would be. Choose another name.")
+        _require_free(connection, job)
         ledger.append(connection, [PolicyBody(job.queue, by or "", guidelines)] if guidelines else [])
-        ledger.append(connection, [job])
+        (id,) = ledger.append(connection, [job])
         ledger.append(connection, rows)
-    return name
+    return id, Advancer(ledger, seq_of(id), guesser)
+
+
+def _require_free(connection: Connection, job: LabellingBody) -> None:
+    if job.system in job_numbers(connection):
+        raise Conflict(f"There is a labelling job “{job.system}” already. Go on with it, or choose another name.")
+    if live_of(connection, job.queue):
+        raise Conflict(f"A system is called “{job.queue}”, as this job's queue would be. Choose another name.")
 
 
 def _read(given: Any, kinds: Mapping[str, Kind] | None) -> tuple[Table, list[Case]]:
@@ -116,7 +132,7 @@ def _rows(table: Table, cases: Sequence[Case]) -> list[RowBody]:
     return rows
 
 
-def _columns(table: Table, cases: Sequence[Case], exclude: Iterable[str], scores: Scores | None) -> FileColumns:
+def _columns(table: Table, cases: Sequence[Case], exclude: Iterable[str], scores: object) -> FileColumns:
     names, exclude = [column.name for column in table.columns], [exclude] if isinstance(exclude, str) else [*exclude]
     if missing := [name for name in exclude if name not in names]:
         raise InputError(f"The rows have no column {shown(missing[0])}. {suggestion(missing[0], names)}")

@@ -47,6 +47,11 @@ def goal_of(job: LabellingBody, size: int) -> Goal:
     return Goal(0, job.level) if job.promise == "max_error" else Goal(job.level * size, 0)
 
 
+def delta_of(job: LabellingBody, attempt: int) -> float:
+    """A second attempt is likeliest where another model's labels can fail as a whole, so most is kept for it there."""
+    return delta_of_attempt(job.delta, attempt, 0.6 if job.columns.scores and job.promise == "max_error" else 0.9)
+
+
 def sample_of(seed: int, attempt: int, order: tuple[int, ...], size: int) -> tuple[int, ...]:
     """Places in `order`. The rows with the lowest hashes are drawn, so anyone can repeat the draw."""
     hashes = [sha256(f"{seed} {attempt} {row}".encode()).digest() for row in order]
@@ -56,7 +61,7 @@ def sample_of(seed: int, attempt: int, order: tuple[int, ...], size: int) -> tup
 def assess(job: LabellingBody, draft: DraftBody, checks: Checks, unchecked_is_wrong: bool = True) -> Assessment:
     """A sampled row that nobody has labelled counts as a mistake, so skipping or erasing one gains nothing."""
     order, goal, drawn = draft.order, goal_of(job, draft.size), set(draft.sample)
-    design = Design(len(order), len(drawn), draft.start, goal, delta_of_attempt(job.delta, draft.attempt))
+    design = Design(len(order), len(drawn), draft.start, goal, delta_of(job, draft.attempt))
     cut = find_cut(design, [at for at in sorted(drawn) if checks.get(order[at], (0, unchecked_is_wrong))[1]])
     covered = {order[at]: draft.answers[draft.labels[at]] for at in range(cut.rows) if at not in drawn}
     machine = {row: label for row, label in covered.items() if row not in checks}

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-FIRST_SHARE = 0.9  # of delta, for the first attempt. Few files need a second.
 
 
 class Goal(NamedTuple):
@@ -66,6 +65,6 @@ def find_cut(design: Design, mistakes: Sequence[int]) -> Cut:
     return Cut(design.rows, bisect_left(counts, True, key=lambda n: design.chance_of(len(mistakes), n) <= design.delta))
 
 
-def delta_of_attempt(delta: float, attempt: int) -> float:
-    """The part of `delta` for attempt number 1, 2, 3... The parts add up to `delta`, however many there are."""
-    return delta * (FIRST_SHARE if attempt == 1 else (1 - FIRST_SHARE) / (attempt * (attempt - 1)))
+def delta_of_attempt(delta: float, attempt: int, share: float) -> float:
+    """Attempt number 1, 2, 3... takes this `share` of what the earlier ones have left of `delta`."""
+    return delta * share * (1 - share) ** (attempt - 1)

@@ -1,6 +1,7 @@
 """Plans the sample that certifies a file for the fewest labels. A poor plan costs labels, and never validity.
 
-A row's *risk* is the estimated chance that the machine's label is wrong. Risks always come in ascending order.
+A row's *risk* is the estimated chance that the machine's label is wrong. They come as (scenarios, rows), since
+they are uncertain: a plan is to do well on average over the scenarios. The surest rows come first.
 """
 
 from typing import Any, NamedTuple
@@ -16,9 +17,9 @@ from solvi_engine.promise.certificate import Design, Goal
 Floats = NDArray[np.floating[Any]]
 
 # The mistakes that a sample may hold and still pass whole. With fewer, one surprise would undo it.
-_TOLERATED = np.unique(np.geomspace(3, 300, 30).astype(int))
+_TOLERATED = np.unique(np.geomspace(5, 300, 30).astype(int))
 _CUTS = np.linspace(0.01, 1, 100)
-_MISJUDGED = np.array([0.75, 1, 1.33])[:, None, None]  # A plan is to do well though all risks are off by these factors.
+SCENARIOS = 7
 
 
 class Plan(NamedTuple):
@@ -28,7 +29,7 @@ class Plan(NamedTuple):
 
 def plan_sample(risks: Floats, goal: Goal, delta: float) -> Plan:
     """The negative binomial and Poisson distributions stand in for the test's own, which is far slower."""
-    rows = len(risks)
+    rows = risks.shape[1]
     free = min(int(goal.fixed), rows)  # So many rows may all be wrong.
     unsampled = Plan(Design(rows, 0, 0, goal, delta), rows - free)
     rates: Floats = np.zeros(len(_TOLERATED))
@@ -39,14 +40,15 @@ def plan_sample(risks: Floats, goal: Goal, delta: float) -> Plan:
         return unsampled
     cuts, rate = np.ceil(_CUTS * rows).astype(int), sizes / rows
     allowed = goal.allowed(cuts - sizes) + 1
-    limits = nbinom.ppf(delta, allowed, 1 - rate)
-    limits -= betainc(allowed, limits + 1, 1 - rate) > delta
-    expected = _MISJUDGED * rate * np.cumsum(risks)[cuts - 1]
-    passes = np.where(limits >= 0, pdtr(np.maximum(limits, 0), expected), 0)  # (factors, sizes, cuts)
-    starts = passes[-1].argmax(axis=1)
-    walked = np.arange(len(cuts)) >= starts[:, None]
-    reached = np.minimum.accumulate(np.where(walked, passes, np.take_along_axis(passes, starts[None, :, None], 2)), 2)
-    labels = rows - (1 - rate[:, 0]) * rows * reached.mean(axis=(0, 2))
+    quantiles = nbinom.ppf(delta, allowed, 1 - rate)
+    limits = quantiles - (betainc(allowed, quantiles + 1, 1 - rate) > delta)
+    expected = rate * np.cumsum(risks, axis=1)[:, None, cuts - 1]
+    passes = np.where(limits >= 0, pdtr(np.maximum(limits, 0), expected), 0)  # (scenarios, sizes, cuts)
+    # For each start: the share of the rows that the cut is expected to cover. A number of mistakes needs no start.
+    firsts = np.arange(0, len(cuts) if goal.share else 1, 3)
+    covered = np.array([at * passes[..., at] + np.minimum.accumulate(passes[..., at:], 2).sum(2) for at in firsts])
+    covered = covered.mean(axis=1) / len(cuts)
+    starts, labels = firsts[covered.argmax(axis=0)], rows - (1 - rate[:, 0]) * rows * covered.max(axis=0)
     if labels[best := labels.argmin()] >= unsampled.labels:
         return unsampled
     start = int(cuts[starts[best]]) if goal.share else 0
@@ -57,20 +59,26 @@ def fit_risks(doubts: Floats, seen: Floats, wrong: Floats, foreign: bool) -> Flo
     """The risks of rows with these `doubts`, given which of the rows with the doubts `seen` were wrong.
 
     A doubt is the machine's own log odds of a mistake. This is a logistic regression that rises with the doubt, and
-    whose prior takes the doubts nearly at their word; scikit-learn's can do neither. It gives way sooner for a `foreign`
-    model, of whose scale nothing is known.
+    whose prior takes the doubts nearly at their word; scikit-learn's can do neither. It gives way sooner for a
+    `foreign` model, of whose scale nothing is known. The scenarios are quantiles of a Laplace approximation.
     """
 
     def design(values: Floats) -> Floats:
         values = values.clip(-7, 3)
         return np.column_stack([np.ones(len(values)), values, expit(values)])
 
-    known, centre, spread = design(seen), np.array([0, 0.75, 0]), np.array([4, 1.5, 10] if foreign else [0.7, 0.2, 1.5])
+    known, centre, spread = design(seen), np.array([0, 0.75, 0]), np.array([4, 1.5, 10] if foreign else [0.35, 0.1, 0.75])
 
     def loss(slopes: Floats) -> tuple[float, Floats]:
         logits, moved = known @ slopes, (slopes - centre) / spread
         value = np.logaddexp(0, logits).sum() - logits @ wrong + moved @ moved / 2
         return value, (expit(logits) - wrong) @ known + moved / spread
 
-    slopes = minimize(loss, centre, jac=True, bounds=[(None, None), (0, None), (0, None)]).x
-    return np.asarray(expit(design(doubts) @ slopes))
+    best = minimize(loss, centre, jac=True, bounds=[(None, None), (0, None), (0, None)]).x
+    fitted = expit(known @ best)
+    precision = (known.T * fitted * (1 - fitted)) @ known + np.diag(1 / spread**2)
+    drawn = np.random.default_rng(0).multivariate_normal(best, np.linalg.inv(precision), 600)
+    drawn = np.vstack([best, drawn[(drawn[:, 1:] >= 0).all(axis=1)]])
+    totals = expit(drawn @ design(np.quantile(doubts.clip(-7, 3), np.linspace(0, 1, 40))).T).sum(axis=1)
+    chosen = np.argsort(totals)[((np.arange(SCENARIOS) + 0.5) / SCENARIOS * len(drawn)).astype(int)]
+    return np.asarray(expit(drawn[chosen] @ design(doubts).T))

@@ -13,6 +13,7 @@ from solvi_engine.tables.values import is_blank
 from solvi_engine.tasks.examples import Example, Examples, split_pairs
 
 MOST_CLASSES = 1_000  # a column with more different values is taken for free text or an id
+NO_LABELS = "If the cases have no labels yet, start a labelling job: `label start`, or `workspace.label` in Python."
 
 
 def take_examples(asked: str | Question, given: Any, kinds: Mapping[str, Kind] | None) -> tuple[Question, Examples]:
@@ -35,7 +36,9 @@ def take_examples(asked: str | Question, given: Any, kinds: Mapping[str, Kind] |
         frame = pd.DataFrame(cases, dtype=object).drop(columns=label, errors="ignore")
     if frame.empty:
         raise BuildError(
-            "There are no examples." if not len(frame) else f"There is no column beside “{label}” to learn from."
+            "There are no examples."
+            if not len(frame)
+            else f"There is no column beside “{label}” to learn from. {NO_LABELS}"
         )
     table = given if isinstance(given, Table) else type_frame(frame, kinds)
 
@@ -76,7 +79,8 @@ def _question(name: str, labels: Sequence[Option | None]) -> Question:
     if len(classes) > MOST_CLASSES or len(classes) > max(20, len(given) / 2):
         raise BuildError(
             f"The column “{name}” has {counted(len(classes), 'different value')} in {counted(len(given), 'row')} "
-            f"({listed(classes, 3)}). A label comes from a fixed set of at most {MOST_CLASSES:,} answers that repeat."
+            f"({listed(classes, 3)}). A label comes from a fixed set of at most {MOST_CLASSES:,} answers that repeat. "
+            f"{NO_LABELS}"
         )
     text = name if name.endswith("?") else f"What is the {name}?"
     return Question(name, text, Answer.yes_no() if classes == ["no", "yes"] else Answer.choice(classes))

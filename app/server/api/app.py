@@ -13,7 +13,7 @@ from solvi_engine.errors import Conflict, Forbidden, NotFound, StorageError
 from solvi_engine.public import encodable
 from solvi_workbench.integrations import jev_api
 from solvi_workbench.server.access import AccessPolicy
-from solvi_workbench.server.api import audit, building, decisions, desk, feed, knowledge, money, queue, reports, systems
+from solvi_workbench.server.api import audit, building, decisions, desk, feed, knowledge, labelling, money, queue, reports, systems
 from solvi_workbench.server.api.common import ERRORS, Json, Needs, Reader
 from solvi_workbench.server.api.idempotency import Idempotency
 from solvi_workbench.server.login import add_login
@@ -37,7 +37,7 @@ def create_app(
     )
     api = APIRouter(prefix="/api/v1", responses=ERRORS, default_response_class=Json)
     idempotency = Idempotency(workspace)
-    for module in (decisions, feed, systems, building, reports, money, queue, knowledge, audit):
+    for module in (decisions, feed, systems, building, labelling, reports, money, queue, knowledge, audit):
         api.include_router(idempotency.applied_to(module.router(workspace)))
     app.include_router(api)
     app.include_router(idempotency.applied_to(desk.router(workspace)), include_in_schema=False)

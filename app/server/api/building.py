@@ -12,12 +12,15 @@ from solvi_engine.errors import Conflict, InputError, NotFound
 from solvi_engine.public import Version, check_name
 from solvi_workbench.presentation import system_replies
 from solvi_workbench.presentation.report import report_file
-from solvi_workbench.server.api.common import Admin, Json, Reader, Text, name_of
+from solvi_workbench.server.api.common import Admin, Json, Reader, Strict, Text, name_of
 from solvi_workbench.server.api.reports import Columns
 from solvi_workbench.server.api.scores import ABOUT, ScoresFields, scores_of
 from solvi_workbench.server.api.systems import CheckFields, Name, Signed, TermsFields
 
-_FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+FILE_BODY = {
+    "required": True,
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+}
 _SETTINGS = {"delta", "seed", "group", "time", "spot_checks", "document", "one_counterpart", "new_records", "live"}
 
 
@@ -45,10 +48,10 @@ class BuildRequest(BuildOptions, CheckFields):
     scores: ScoresFields | bool | None = Field(None, description=ABOUT)
 
 
-class FileOptions(BuildOptions):
-    label: list[Name]
+class FileReading(Strict):
+    """How to read the file that is a request's body."""
+
     kind: list[Annotated[Name, Field(pattern="=")]] = Field([], description="COLUMN=KIND, such as postcode=category.")
-    scores: InJson[ScoresFields | bool] | None = Field(None, description=f"{ABOUT} Written as JSON.")
     filename: Name | None = Field(None, description="Its ending tells the format, where the content does not.")
     sheet: Name | None = None
     decimal: Literal[".", ","] | None = None
@@ -63,8 +66,18 @@ class FileOptions(BuildOptions):
         by_answer = {"max_missed": self.max_missed, "max_wrong": self.max_wrong}
         return super().terms() | {term: pairs and read_levels(pairs) for term, pairs in by_answer.items()}
 
+    def reading(self) -> dict[str, Any]:
+        """The options of `load_table`."""
+        reading = self.model_dump(include={"sheet", "decimal", "day_first", "encoding"})
+        return reading | {"name": self.filename, "kinds": dict(pair.rsplit("=", 1) for pair in self.kind)}
 
-async def _content(request: Request) -> bytes:
+
+class FileOptions(BuildOptions, FileReading):
+    label: list[Name]
+    scores: InJson[ScoresFields | bool] | None = Field(None, description=f"{ABOUT} Written as JSON.")
+
+
+async def content_of(request: Request) -> bytes:
     return await request.body()
 
 
@@ -100,14 +113,12 @@ def router(workspace: sv.Workspace) -> APIRouter:
         reading = {"name": "rows.json", "kinds": body.kinds}
         return build(name, body, name_of(who, body.by), json.dumps(body.rows).encode(), reading, **body.checks())
 
-    @routes.post("/systems/{name:path}/build-from-file", openapi_extra={"requestBody": _FILE})
+    @routes.post("/systems/{name:path}/build-from-file", openapi_extra={"requestBody": FILE_BODY})
     def build_from_file(
-        name: Text, options: Annotated[FileOptions, Query()], who: Admin, content: Annotated[bytes, Depends(_content)]
+        name: Text, options: Annotated[FileOptions, Query()], who: Admin, content: Annotated[bytes, Depends(content_of)]
     ) -> Json:
         """Build a system from the file that is the request's body, in any format that the Build page reads."""
-        reading = options.model_dump(include={"sheet", "decimal", "day_first", "encoding"})
-        reading |= {"name": options.filename, "kinds": dict(pair.rsplit("=", 1) for pair in options.kind)}
-        return build(name, options, name_of(who, options.by), content, reading)
+        return build(name, options, name_of(who, options.by), content, options.reading())
 
     @routes.get("/systems/{name:path}/report")
     def report(name: Text, who: Reader, version: int | None = None) -> Json:
