@@ -61,9 +61,9 @@ from solvi_engine.team.accounts import Accounts
 from solvi_engine.team.webhooks import OUTBOX, Webhooks
 
 if TYPE_CHECKING:  # these need numpy, so they are loaded on first use
+    from solvi_engine.labelling.job import LabellingJob
     from solvi_engine.reporting.period import When
     from solvi_engine.reporting.report import PeriodReport
-    from solvi_engine.labelling.job import LabellingJob
     from solvi_engine.systems.built import BuiltSystem
     from solvi_engine.systems.comparing import Comparison
     from solvi_engine.systems.learning import Maintained

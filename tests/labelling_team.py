@@ -9,7 +9,7 @@ ANSWERS = ["a", "b", "c"]
 SCORES = sv.Scores("said", "sure")
 
 
-def scored(size=400, seed=0, risk=lambda sure: 0.25 * (1 - sure)):
+def scored(size=400, seed=0, risk=lambda sure: 0.15 * (1 - sure)):
     """Another model's labels, and the truth of each row."""
     rng = np.random.default_rng(seed)
     truth, sure = rng.integers(0, 3, size), rng.uniform(0.5, 1, size).round(4)

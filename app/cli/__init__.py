@@ -9,7 +9,19 @@ from typing import Any
 import click
 
 from solvi_engine.errors import SolviError
-from solvi_workbench.cli import deciding, knowledge, labelling, layer, ledger, money, monitoring, serving, space, systems, team
+from solvi_workbench.cli import (
+    deciding,
+    knowledge,
+    labelling,
+    layer,
+    ledger,
+    money,
+    monitoring,
+    serving,
+    space,
+    systems,
+    team,
+)
 from solvi_workbench.cli.common import say
 
 

@@ -19,7 +19,7 @@ from solvi_engine.progress import Progress, no_progress, part_of
 from solvi_engine.review.records import AskBody, ReopenBody, ReviewBody
 
 
-class _Read(NamedTuple):
+class _Prepared(NamedTuple):
     erased: set[int]
     guesser: Guesser
 
@@ -29,7 +29,7 @@ class Advancer:
 
     def __init__(self, ledger: Ledger, seq: int, guesser: Guesser | None = None) -> None:
         self._ledger, self.seq = ledger, seq
-        self._read = _Read(set(), guesser) if guesser else None
+        self._read = _Prepared(set(), guesser) if guesser else None
         self._lock = threading.RLock()
 
     def advance(self, progress: Progress) -> JobState:
@@ -46,7 +46,7 @@ class Advancer:
     def guesser(self, state: JobState, progress: Progress) -> Guesser:
         with self._lock:
             if self._read is None or self._read.erased != state.erased:
-                self._read = _Read(state.erased, guesser_for(state.job, cases_of(self._ledger, state), progress))
+                self._read = _Prepared(state.erased, guesser_for(state.job, cases_of(self._ledger, state), progress))
             return self._read.guesser
 
     def keep_ahead(self) -> bool:

@@ -50,7 +50,9 @@ class Guesser(Protocol):
     def guess(self, state: JobState, said: Said, rng: np.random.Generator) -> Guesses | None:
         """None while there is too little to go by. Each labelled row is guessed without its own label."""
 
-    def pick(self, state: JobState, count: int, to_come: float, guesses: Guesses | None, rng: np.random.Generator) -> list[int]:
+    def pick(
+        self, state: JobState, count: int, to_come: float, guesses: Guesses | None, rng: np.random.Generator
+    ) -> list[int]:
         """Which of the unasked rows people should label next, with about `to_come` labels expected of them."""
 
 
@@ -59,10 +61,10 @@ def guesser_for(job: LabellingBody, cases: Sequence[Case], progress: Progress) -
         return TheirLabels(job, cases)
     columns = job.columns.read
     values = [leniently(reader(column), [case.get(column.name) for case in cases]) for column in columns]
-    return Learner(Pool(columns, list(zip(*values, strict=True)), progress))
+    return FileLearner(Pool(columns, list(zip(*values, strict=True)), progress))
 
 
-class Learner:
+class FileLearner:
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
         self.learning_rate = 0.6 if pool.has_text else 0.15
@@ -88,7 +90,9 @@ class Learner:
         seen = [row for row in state.labels if row in fair or margins[row] < DOUBTFUL]
         return _with_risks(list(places), top, best, logit(((1 - margins) / 2).clip(1e-9)), state, seen)
 
-    def pick(self, state: JobState, count: int, to_come: float, guesses: Guesses | None, rng: np.random.Generator) -> list[int]:
+    def pick(
+        self, state: JobState, count: int, to_come: float, guesses: Guesses | None, rng: np.random.Generator
+    ) -> list[int]:
         """The typical rows of groups among the doubtful ones, and a few at random to tell how good the model is."""
         unasked, at_random = set(state.unasked), count // (15 if self.pool.has_text else 5) if guesses else 0
         order = [row for row in _random_order(state) if row in unasked]
@@ -120,11 +124,13 @@ class TheirLabels:
         seen = [row for row in state.labels if self._top[row, 0] >= 0]
         return _with_risks(list(map(state.naming, self._answers)), self._top, self._chances, self._doubts, state, seen)
 
-    def pick(self, state: JobState, count: int, to_come: float, guesses: Guesses | None, rng: np.random.Generator) -> list[int]:
+    def pick(
+        self, state: JobState, count: int, to_come: float, guesses: Guesses | None, rng: np.random.Generator
+    ) -> list[int]:
         """The least sure. A third are spread over the rows that people seem bound to get, in case they are not."""
         rows = rng.permutation(state.unasked)
         rows = rows[np.argsort(-self._doubts[rows], kind="stable")]
-        spread = np.linspace(count, min(0.75 * to_come, len(rows) - 1), count // 3) if to_come > 2 * count else []
+        spread = np.linspace(count, min(0.75 * to_come, len(rows) - 1), count // 3 if to_come > 2 * count else 0)
         return [*dict.fromkeys(int(rows[int(at)]) for at in (*spread, *range(count)))][:count]
 
 

@@ -13,7 +13,7 @@ from solvi_engine.labelling.advancing import Advancer, add_round, cases_of
 from solvi_engine.labelling.first_pass import FirstPass, Posed
 from solvi_engine.labelling.going_live import go_live
 from solvi_engine.labelling.groups import SimilarRows, groups_of
-from solvi_engine.labelling.guessing import Learner
+from solvi_engine.labelling.guessing import FileLearner
 from solvi_engine.labelling.items import naming_of
 from solvi_engine.labelling.planning import NextRound
 from solvi_engine.labelling.records import JobChangeBody, LabellingBody
@@ -111,7 +111,7 @@ class LabellingJob:
             raise InputError("This job's answers came with its file, so it has no groups to name.")
         state = self._ledger.query(JobState, self._seq)
         learner = self._advancer.guesser(state, progress)
-        assert isinstance(learner, Learner)
+        assert isinstance(learner, FileLearner)
         return groups_of(state, cases_of(self._ledger, state), learner.pool, count)
 
     def add_answer(self, answer: Option, *, by: str | None = None, definition: str = "") -> None:

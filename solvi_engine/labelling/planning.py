@@ -7,7 +7,6 @@ import numpy as np
 from solvi_engine.labelling.guessing import LEAST_LABELS, Guesser, Guesses
 from solvi_engine.labelling.records import DraftBody
 from solvi_engine.labelling.state import JobState, assess, delta_of, goal_of, sample_of
-from solvi_engine.promise.certificate import delta_of_attempt
 from solvi_engine.promise.sample_size import plan_sample
 
 RETRY_GAIN = 0.8  # A new attempt must be expected to take at most this share of the labels that going on would.
@@ -36,17 +35,15 @@ def least_stock(state: JobState) -> int:
 
 
 def wanted_by_draft(state: JobState) -> list[int]:
-    """The unasked rows that people must label under the draft, least sure first."""
+    """The unasked rows that people must label under the draft, least sure first.
+
+    Sampled rows that still wait are hoped to be right, so that nobody labels a row which the machine may yet keep.
+    """
     draft = state.draft
     assert draft
-    unasked, (machine, most_wrong, allowed) = set(state.unasked), state.assessment
-    spare = 0 if most_wrong <= allowed else round((most_wrong - allowed) / state.job.level)
-    if _is_sampling(state):  # Hope for the best, and keep a few in stock in case that fails.
-        machine = assess(state.job, draft, state.checks, unchecked_is_wrong=False).machine
-        spare = max(least_stock(state) - len(state.checks.keys() - state.sample), 0)
-    elif state.machine:
-        machine = state.machine
-    kept = set(list(machine)[: max(len(machine) - spare, 0)])
+    hoped = {**dict.fromkeys(state.sample & state.waiting.keys(), (0, False)), **state.checks}
+    unasked, found = set(state.unasked), assess(state.job, draft, hoped)
+    kept = state.machine or (found.machine if found.holds else {})
     rows = (*sorted(unasked.difference(draft.order)), *reversed(draft.order))
     return [row for row in rows if row in unasked and row not in kept]
 
@@ -55,7 +52,7 @@ def next_round(state: JobState, guesser: Guesser, guesses: Guesses | None, rng: 
     size, unasked = round_size(state), state.unasked
     wanted = wanted_by_draft(state) if state.draft else None
     if wanted is not None and _is_sampling(state):
-        return NextRound(wanted[: least_stock(state)], None)
+        return NextRound(wanted[:size], None)
     if guesses is None or len(state.labels) < LEAST_LABELS:
         return NextRound(guesser.pick(state, min(size, len(unasked)), 0, guesses, rng), None)
     forecast = _forecast(state, guesser, guesses, rng)

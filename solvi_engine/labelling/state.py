@@ -25,9 +25,12 @@ from solvi_engine.ledger.chain import fetch_seq, pages
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.erasures import erased_between, last_erasure
 from solvi_engine.ledger.records import B, seq_of
-from solvi_engine.promise.certificate import Design, Goal, delta_of_attempt, find_cut
+from solvi_engine.promise.certificate import Design, Tolerance, delta_of_attempt, find_cut
 from solvi_engine.review.other_items import items_in
 
+RESERVE = (
+    0.01  # of `max_error` is not used, so that the certificate outlasts a person taking some of the machine's rows
+)
 Checks = Mapping[int, tuple[int, bool]]  # by row: the record of a person's review, and whether it refutes the draft
 
 
@@ -43,8 +46,8 @@ class Assessment(NamedTuple):
         return self.most_wrong <= self.allowed
 
 
-def goal_of(job: LabellingBody, size: int) -> Goal:
-    return Goal(0, job.level) if job.promise == "max_error" else Goal(job.level * size, 0)
+def goal_of(job: LabellingBody, size: int) -> Tolerance:
+    return Tolerance(0, (1 - RESERVE) * job.level) if job.promise == "max_error" else Tolerance(job.level * size, 0)
 
 
 def delta_of(job: LabellingBody, attempt: int) -> float:
@@ -58,15 +61,16 @@ def sample_of(seed: int, attempt: int, order: tuple[int, ...], size: int) -> tup
     return tuple(sorted(range(len(order)), key=hashes.__getitem__)[:size])
 
 
-def assess(job: LabellingBody, draft: DraftBody, checks: Checks, unchecked_is_wrong: bool = True) -> Assessment:
+def assess(job: LabellingBody, draft: DraftBody, checks: Checks) -> Assessment:
     """A sampled row that nobody has labelled counts as a mistake, so skipping or erasing one gains nothing."""
     order, goal, drawn = draft.order, goal_of(job, draft.size), set(draft.sample)
     design = Design(len(order), len(drawn), draft.start, goal, delta_of(job, draft.attempt))
-    cut = find_cut(design, [at for at in sorted(drawn) if checks.get(order[at], (0, unchecked_is_wrong))[1]])
+    cut = find_cut(design, [at for at in sorted(drawn) if checks.get(order[at], (0, True))[1]])
     covered = {order[at]: draft.answers[draft.labels[at]] for at in range(cut.rows) if at not in drawn}
     machine = {row: label for row, label in covered.items() if row not in checks}
     mended = sum(wrong for row, (_, wrong) in checks.items() if row in covered)
-    return Assessment(machine, min(max(cut.most_wrong - mended, 0), len(machine)), int(goal.allowed(len(machine))))
+    promised = goal._replace(share=goal.share and job.level).allowed(len(machine))
+    return Assessment(machine, min(max(cut.most_wrong - mended, 0), len(machine)), int(promised))
 
 
 class JobState:

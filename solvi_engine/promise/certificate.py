@@ -15,8 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
-
-class Goal(NamedTuple):
+class Tolerance(NamedTuple):
     """The wrong labels that may be left: a `fixed` number, and a `share` of the rows that the machine labels."""
 
     fixed: float
@@ -32,7 +31,7 @@ class Design(NamedTuple):
     rows: int  # with a frozen label
     sample: int
     start: int  # the first cut that is tested. A share cannot be shown for a handful of rows.
-    goal: Goal
+    goal: Tolerance
     delta: float
 
     def chance_of(self, found: int, left: float) -> float:

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import betainc, betaincinv, expit, pdtr
 from scipy.stats import nbinom
 
-from solvi_engine.promise.certificate import Design, Goal
+from solvi_engine.promise.certificate import Design, Tolerance
 
 Floats = NDArray[np.floating[Any]]
 
@@ -22,16 +22,16 @@ _CUTS = np.linspace(0.01, 1, 100)
 SCENARIOS = 7
 
 
-class Plan(NamedTuple):
+class SamplePlan(NamedTuple):
     design: Design  # with no sample, where it is cheapest that people label the rest
     labels: float  # expected from people: the sample, and the rows beyond the cut
 
 
-def plan_sample(risks: Floats, goal: Goal, delta: float) -> Plan:
+def plan_sample(risks: Floats, goal: Tolerance, delta: float) -> SamplePlan:
     """The negative binomial and Poisson distributions stand in for the test's own, which is far slower."""
     rows = risks.shape[1]
     free = min(int(goal.fixed), rows)  # So many rows may all be wrong.
-    unsampled = Plan(Design(rows, 0, 0, goal, delta), rows - free)
+    unsampled = SamplePlan(Design(rows, 0, 0, goal, delta), rows - free)
     rates: Floats = np.zeros(len(_TOLERATED))
     for _ in range(8):  # A larger sample leaves the machine fewer rows, and so fewer mistakes.
         rates = 1 - betaincinv(goal.allowed(rows * (1 - rates)) + 1, _TOLERATED + 1, delta)
@@ -52,7 +52,7 @@ def plan_sample(risks: Floats, goal: Goal, delta: float) -> Plan:
     if labels[best := labels.argmin()] >= unsampled.labels:
         return unsampled
     start = int(cuts[starts[best]]) if goal.share else 0
-    return Plan(Design(rows, int(sizes[best, 0]), start, goal, delta), float(labels[best]))
+    return SamplePlan(Design(rows, int(sizes[best, 0]), start, goal, delta), float(labels[best]))
 
 
 def fit_risks(doubts: Floats, seen: Floats, wrong: Floats, foreign: bool) -> Floats:
@@ -67,7 +67,11 @@ def fit_risks(doubts: Floats, seen: Floats, wrong: Floats, foreign: bool) -> Flo
         values = values.clip(-7, 3)
         return np.column_stack([np.ones(len(values)), values, expit(values)])
 
-    known, centre, spread = design(seen), np.array([0, 0.75, 0]), np.array([4, 1.5, 10] if foreign else [0.35, 0.1, 0.75])
+    known, centre, spread = (
+        design(seen),
+        np.array([0, 0.75, 0]),
+        np.array([4, 1.5, 10] if foreign else [0.35, 0.1, 0.75]),
+    )
 
     def loss(slopes: Floats) -> tuple[float, Floats]:
         logits, moved = known @ slopes, (slopes - centre) / spread

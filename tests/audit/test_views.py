@@ -38,6 +38,7 @@ FINGERPRINTS = {
     "evaluations": ["2dfc62fa"],
     "guard_messages": ["14491573"],
     "steps": ["8385a999"],
+    "labellings": ["1a7d8829"],
     "spending": ["3fd14449"],
 }
 

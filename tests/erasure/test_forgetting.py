@@ -112,6 +112,13 @@ class Team:
                 self.workspace.knowledge.retract(self.some("fact"), by="Bob", why=self.customer()).id
             )
 
+    def do_label(self):
+        if names := self.workspace.labellings():
+            self.workspace.labelling(names[0]).advance()
+        else:
+            rows = [self.case() | {"said": lane} for lane in ("fast", "slow") * 4]
+            self.workspace.label(rows, name="file", scores=sv.Scores("said"), max_risk=0.3)
+
     def do_rename(self):
         self.workspace.rename(self.name, self.name + "a", by="Lead")
         self.name += "a"

@@ -48,7 +48,7 @@ def test_from_raw_texts_to_a_live_system(workspace):
     assert job.go_live().version == system.version and job.status().system == "tickets"
     assert workspace.teamwork.policy("tickets").guidelines == "Ask."
     decisions = system.ask_many(tickets.examples(200, first=5_000).drop(columns="topic"))
-    assert sum(each.by == "s1" for each in decisions) > 100
+    assert sum(each.by == "s1" for each in decisions) > 50
     examples = len(system.examples().rows)
     workspace.erase(given[0][0].decision_id, **WHO)  # It reaches the file and the system's examples too.
     assert len(job.result()) == 699 and len(workspace.built("tickets").examples().rows) == examples - 1

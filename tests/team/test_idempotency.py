@@ -9,6 +9,7 @@ import pytest
 import refunding
 from fastapi.encoders import jsonable_encoder
 from fastapi.testclient import TestClient
+from labelling_team import ANSWERS, answer_all, scored
 from layer.mock_llm import MockLLM, first_answers
 from prometheus_client import CollectorRegistry
 
@@ -88,6 +89,7 @@ def every_write(workspace):
     yield "/systems/{name}/redecide", name, {"json": {"confirm": True}}
     yield "/systems/{name}/relearn", name, {"json": {}}
     yield "/batches/{id}/withdraw", {"id": batch[0]["batch"]}, {"json": {"why": "the wrong day"}}
+    yield from labelling_writes(workspace)
     workspace.knowledge.tell(("c3", "tier", 1), source="person", by="a careless feed")
     fact = yield "/knowledge/fact", {}, {"json": status("active")}
     yield "/knowledge/{id}/propose-retraction", fact, {"json": {"why": "wrong"}}
@@ -102,6 +104,27 @@ def every_write(workspace):
     table = {"rows": [{"id": "c3", "tier": 1}], "key": "id", "source": "person", "confirm": True}
     yield "/knowledge/imports", {}, {"json": table}
     yield "/knowledge/{id}/retract", {"id": imported["import"]}, {"json": confirmed}
+
+
+def labelling_writes(workspace):
+    (rows, truth), name = scored(60), {"name": "file"}
+    raw = {"content": rows.to_csv(index=False), "params": {"answers": ANSWERS, "max_error": 0.1}}
+    yield "/labellings/{name}/start-from-file", {"name": "raw"}, raw
+    yield "/labellings/{name}/first-pass", {"name": "raw"}, {"json": {"backend": "encoder", "limit": 1}}
+    yield "/labellings/{name}/archive", {"name": "raw"}, {"json": {}}
+    scores = {"answer": "said", "confidence": "sure"}
+    body = {"rows": rows.to_dict("records"), "scores": scores, "max_error": 0.01}
+    queue = sv.Filter((yield "/labellings/{name}/start", name, {"json": body})["queue"])
+    answer_all(workspace, truth, filter=queue)
+    yield "/labellings/{name}/advance", name, {"json": {}}
+    answer_all(workspace, truth, filter=queue)
+    workspace.labelling("file").advance()
+    yield "/labellings/{name}/go-live", name, {"json": {}}
+    yield "/labellings/{name}/add-answer", name, {"json": {"answer": "d", "definition": "None of these."}}
+    yield "/labellings/{name}/rename-answer", name, {"json": {"old": "d", "new": "e"}}
+    yield "/labellings/{name}/instructions", name, {"json": {"instructions": "Read it twice."}}
+    yield "/labellings/{name}/reopen", name, {"json": {"row": 1, "why": "a doubt"}}
+    yield "/labellings/{name}/unarchive", {"name": "raw"}, {"json": {}}
 
 
 @on_both_stores

@@ -13,7 +13,19 @@ from solvi_engine.errors import Conflict, Forbidden, NotFound, StorageError
 from solvi_engine.public import encodable
 from solvi_workbench.integrations import jev_api
 from solvi_workbench.server.access import AccessPolicy
-from solvi_workbench.server.api import audit, building, decisions, desk, feed, knowledge, labelling, money, queue, reports, systems
+from solvi_workbench.server.api import (
+    audit,
+    building,
+    decisions,
+    desk,
+    feed,
+    knowledge,
+    labelling,
+    money,
+    queue,
+    reports,
+    systems,
+)
 from solvi_workbench.server.api.common import ERRORS, Json, Needs, Reader
 from solvi_workbench.server.api.idempotency import Idempotency
 from solvi_workbench.server.login import add_login
