@@ -14,6 +14,7 @@ from solvi_workbench.presentation.markup import link
 from solvi_workbench.ui import forms, samples
 from solvi_workbench.ui.build_model import choose_scores
 from solvi_workbench.ui.column_editor import correct_kinds
+from solvi_workbench.ui.promise_form import overall_fields
 
 _PROMISES = {"max_error": "of the machine's labels are wrong", "max_risk": "of all rows get a wrong label from it"}
 
@@ -67,7 +68,7 @@ def _form(workspace: sv.Workspace, upload: forms.Upload) -> None:
         "3. What must the labelled file promise?",
         "A blind random sample certifies it. If the machine cannot keep this promise, people label every row.",
     )
-    terms |= forms.promise("unlabelled", words=_PROMISES) | {
+    terms |= overall_fields("unlabelled", _PROMISES, "max_error", 0.05) | {
         "exclude": exclude,
         "source": upload.name,
         "by": ui.person(),

@@ -166,8 +166,8 @@ def _document_column(table: Table) -> tuple[str | None, bool]:
 
 
 def seems_unlabelled(table: Table) -> bool:
-    """Whether no column has a few repeated answers, or only ones that describe a raw case, such as its channel."""
-    if _document_column(table)[1]:
+    """Whether it has texts, and no column with a few repeated values but those of a raw case, such as its channel."""
+    if all(column.kind != "text" for column in table.columns) or len(table.frame) < 10 or _document_column(table)[1]:
         return False
     for column in table.columns:
         name, cells = column.name.lower(), table.frame[column.name].dropna()

@@ -1,6 +1,6 @@
 """The fields in which a promise is stated, on Build and on Report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import streamlit as st
@@ -15,11 +15,7 @@ _NONE = "none"
 def promise_fields(key: str, start: Promise, answers: Sequence[Option], columns: Sequence[Column]) -> dict[str, Any]:
     """The arguments of `build`. `answers` is empty where a promise cannot name any."""
     kinds = _OVERALL | ({_NONE: "(no limit on all answers together)"} if answers else {})
-    with ui.row():
-        level = _share("At most this many in 100", start.level if start.has_overall else 0.05, f"{key} level")
-        kind = start.kind if start.has_overall else _NONE
-        kind = ui.choice("Counted among", kinds, kind, key=f"{key} kind", width=380, label_visibility="collapsed")
-    terms: dict[str, Any] = {"max_error": False} if kind == _NONE else {kind: level}
+    terms = overall_fields(key, kinds, *(start.kind, start.level) if start.has_overall else (_NONE, 0.05))
     terms |= _by_answer(key, start, answers) if answers else {}
     names = [column.name for column in columns if column.kind in ("category", "number")]
     with ui.row():
@@ -29,6 +25,14 @@ def promise_fields(key: str, start: Promise, answers: Sequence[Option], columns:
             label = "Keep the promise for each value of"
             terms["segments"] = _some(label, names, start.segments, f"{key} segments", "No column")
     return terms
+
+
+def overall_fields(key: str, kinds: Mapping[str, str], kind: str, level: float) -> dict[str, Any]:
+    """The limit on all answers together. `kinds` has the words for each way to count."""
+    with ui.row():
+        level = _share("At most this many in 100", level, f"{key} level")
+        kind = ui.choice("Counted among", kinds, kind, key=f"{key} kind", width=380, label_visibility="collapsed")
+    return {"max_error": False} if kind == _NONE else {kind: level}
 
 
 def _by_answer(key: str, start: Promise, answers: Sequence[Option]) -> dict[str, Any]:

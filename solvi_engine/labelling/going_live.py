@@ -5,6 +5,7 @@ share of the rows that were frozen, and the same share of the other rows makes i
 """
 
 import random
+from dataclasses import replace
 
 import msgspec
 import pandas as pd
@@ -18,7 +19,6 @@ from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.versions import LiveBody, live_of
 from solvi_engine.progress import Progress
-from solvi_engine.promise.threshold import Promise
 from solvi_engine.review.queue import other_queues
 from solvi_engine.review.team_records import definitions_of, policy_of
 from solvi_engine.systems.calibrating import Definition
@@ -26,6 +26,7 @@ from solvi_engine.systems.fitting import fit_system
 from solvi_engine.systems.storing import store_version
 from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.kinds import read_task
+from solvi_engine.tasks.promises import promise_of
 from solvi_engine.tasks.settings import Settings
 from solvi_engine.training.fitting import CalibrationSample
 
@@ -43,7 +44,7 @@ def go_live(
     frame = pd.DataFrame([cases[row] | {job.question: state.labels[row]} for row in rows], dtype=object)
     theirs = scores.columns if scores else ()
     settings = Settings(
-        Promise(job.promise, job.level, job.delta),
+        replace(promise_of(job.level, delta=job.delta), kind=job.promise),
         job.seed,
         exclude=tuple(name for name in job.columns.exclude if name not in theirs),
         kinds={column.name: column.kind for column in job.columns.all if column.name not in theirs},

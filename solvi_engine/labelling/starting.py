@@ -25,10 +25,11 @@ from solvi_engine.tables.columns import Kind
 from solvi_engine.tables.labels import clean_labels
 from solvi_engine.tables.reading import Table, rows_of, type_frame
 from solvi_engine.tasks.class_labels import MOST_CLASSES
+from solvi_engine.tasks.promises import promise_of
 from solvi_engine.tasks.score_columns import find_scores_alone
 from solvi_engine.tasks.score_reader import ScoreReader, settled
 from solvi_engine.tasks.scores import Scores
-from solvi_engine.tasks.settings import DELTA, Settings, promise_of
+from solvi_engine.tasks.settings import Settings
 
 MOST_ROWS = 100_000  # The vectors of all texts stay in memory, and a draft lists every row in one record.
 
@@ -59,7 +60,7 @@ def start_job(
             "Give one promise: max_error (the wrong share of the machine's labels) or max_risk (that of all rows), "
             "such as 0.05."
         )
-    promise = Settings(promise_of(max_error, max_risk, DELTA if delta is None else delta), seed).promise
+    promise = Settings(promise_of(max_error, max_risk, delta), seed).promise
     table, cases = _read(given, kinds)
     if scores is True and not (scores := find_scores_alone(table)):
         raise InputError("No columns with a model's labels were found. Name them.")

@@ -53,6 +53,7 @@ def fill(workspace):
     workspace.teamwork.set_policy(SYSTEM, by=PERSON, guidelines=RULES)
     claim = workspace.reviews.claim(PERSON, filter=sv.Filter(SYSTEM))[0]
     workspace.reviews.answer(claim, NEW, note=NOTE, new_label=True)
+    workspace.label(examples[:12], name=FILE, answers=[LABEL, NEW], max_error=0.1, instructions=RULES, by=PERSON)
     return first.id, imported, knowledge.history(SUBJECT, RELATION)[0].id
 
 
@@ -102,6 +103,8 @@ def test_users_text_stays_text_and_every_page_is_accessible(serve, visit, worksp
         ("decide", None): [COLUMN],
         ("decide", "One case"): [COLUMN],
         ("review", None): [ASKS, COLUMN, NEW, LABEL, RULES],
+        ("labelling", None): [LABEL, NEW],
+        ("labelling", "Similar cases"): [COLUMN, CELL],
         ("monitor", "History and versions"): [COLUMN],
         ("knowledge", None): [SUBJECT, RELATION, VALUE, TELLER],
         ("knowledge", "Take back"): [FILE, PERSON, WHY],

@@ -57,14 +57,6 @@ class FileReading(Strict):
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     encoding: Name | None = None
-    max_missed: list[Text] | None = Field(None, description="ANSWER=SHARE, such as fraud=0.02.")  # type: ignore[assignment]
-    max_wrong: list[Text] | None = Field(None, description="The same.")  # type: ignore[assignment]
-
-    def terms(self) -> dict[str, Any]:
-        from solvi_engine.public import read_levels
-
-        by_answer = {"max_missed": self.max_missed, "max_wrong": self.max_wrong}
-        return super().terms() | {term: pairs and read_levels(pairs) for term, pairs in by_answer.items()}
 
     def reading(self) -> dict[str, Any]:
         """The options of `load_table`."""
@@ -75,6 +67,14 @@ class FileReading(Strict):
 class FileOptions(BuildOptions, FileReading):
     label: list[Name]
     scores: InJson[ScoresFields | bool] | None = Field(None, description=f"{ABOUT} Written as JSON.")
+    max_missed: list[Text] | None = Field(None, description="ANSWER=SHARE, such as fraud=0.02.")  # type: ignore[assignment]
+    max_wrong: list[Text] | None = Field(None, description="The same.")  # type: ignore[assignment]
+
+    def terms(self) -> dict[str, Any]:
+        from solvi_engine.public import read_levels
+
+        by_answer = {"max_missed": self.max_missed, "max_wrong": self.max_wrong}
+        return super().terms() | {term: pairs and read_levels(pairs) for term, pairs in by_answer.items()}
 
 
 async def content_of(request: Request) -> bytes:
