@@ -20,7 +20,7 @@ from solvi_engine.systems.requests import DecisionRequest, Requests
 # For each view, under the name of its first table or index: the fingerprint of its code at revision 1, 2, 3...
 FINGERPRINTS = {
     "case_keys": ["28fd44f8"],
-    "queue_closed": ["f09109a9"],
+    "queue_closed": ["cc2cf69c"],
     "blocks": ["b630dac6"],
     "erased": ["d0821f9d"],
     "followups": ["e3b0c442"],
