@@ -20,6 +20,7 @@ class Segmenting(Struct, frozen=True, dict=True):
 
     column: Column
     values: tuple[str, ...] = ()  # those that had enough examples; a case with any other goes to a person
+    apart: bool = False  # each value is calibrated by itself, as the versions of a model are. It is then the only one.
 
     def spelled(self, cell: object) -> str | None:
         """The cell as `values` would have it. None if it cannot be read."""

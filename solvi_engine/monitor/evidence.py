@@ -211,7 +211,7 @@ class EvidenceReader:
             body = fetch_seq(connection, seq).read(DecisionBody)
             unfamiliar = body.mode.unfamiliar if body.mode else None
             settings = self._terms_of(connection, seq_of(body.version)).settings
-            columns = settings.promise.segments if settings else ()
+            columns = settings.segments if settings else ()
             case = {column: unpack(body.input[column]) for column in columns if column in body.input}
             self._said[seq] = {name: Said(each, unfamiliar, body.bins, case) for name, each in body.answers.items()}
         return self._said[seq]

@@ -33,6 +33,8 @@ SAFE = 2.0  # the margin from which a limit on answers opens; until then, it has
 HOPELESS = -1.5  # a margin
 NEAR = 0.1  # to the best margin that a limit can have
 SMOOTHING = 30  # mistakes of the pilot: until it has about so many, their scores tell more than their count
+RUNGS = 0.6 / 2.0 ** np.arange(5)  # shares of the answers at which delta enters, if there are many rows and no labels
+LEAST_ALLOWED = 4  # mistakes that the level allows at a rung; a test with fewer is mostly luck
 _SIZES = np.geomspace(1, 1e7, 200)
 
 
@@ -210,7 +212,17 @@ class _Planner:
         if not self._of_answers.any():  # the other tests only get harder along the path
             plan[0] = delta
             return plan
-        answered, chances = self._tally.alone(path).sum(axis=1), self._chances(path, delta)
+        answered = self._tally.alone(path).sum(axis=1)
+        if not self._pilot.labelled:  # nothing tells how far the path will get
+            level = min(limit.level for limit, counts in zip(self._limits, self._of_answers, strict=True) if counts)
+            if (allowed := answered[-1] * level) * RUNGS[3] >= LEAST_ALLOWED:
+                rungs = RUNGS[allowed * RUNGS >= LEAST_ALLOWED]
+                weights = 0.7 ** np.arange(len(rungs))
+                np.add.at(plan, np.searchsorted(answered, rungs * answered[-1]), delta * weights / weights.sum())
+                return plan
+            if allowed < 5 * LEAST_ALLOWED:  # so few rows may prove all the answers together, and no part of them
+                plan[-1], delta = 0.25 * delta, 0.75 * delta
+        chances = self._chances(path, delta)
         chance, others = (chances[:, some].prod(axis=1) for some in (self._of_answers, ~self._of_answers))
         # From a step, the path gets as far as another if the weakest step between them passes.
         ahead = np.triu(np.ones((len(path), len(path)), bool))
@@ -226,7 +238,7 @@ class _Planner:
         early = first + np.flatnonzero(self._chances(path, delta / 5)[first:main, self._of_answers].prod(axis=1) >= 0.8)
         if len(early):
             plan[early[[0, len(early) // 2]]] = delta / 5
-        plan[main] = delta - plan.sum()
+        plan[main] += self._delta - plan.sum()
         return plan
 
     def _filled(self, least: float, alone: list[Floats]) -> Ints:

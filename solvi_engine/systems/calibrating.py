@@ -68,7 +68,9 @@ def calibrated(
     `before` it, and after a small step its monitor too. `keep` is given the results of the held-out rows.
     """
     task, slow = model.task, definition.slow
-    holdout = Holdout(definition.plan(task.questions, examples.columns), model, examples)
+    promise = replace(task.settings.promise, delta=task.settings.promise.delta * fit.delta_share)
+    proving = model._replace(task=task.with_settings(promise=promise))
+    holdout = Holdout(definition.plan(task.questions, examples.columns), proving, examples)
     results = holdout.run(None if fit.held_reviews else charged(slow, definition.storage), progress, bool(fit.sample))
     keep(results)
     progress("Setting the promise", 0.95)

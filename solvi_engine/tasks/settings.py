@@ -39,6 +39,12 @@ class Settings(Struct, frozen=True):
     model_versions: tuple[str, ...] = ()  # those that are calibrated, oldest first
     renames: dict[str, Option] = {}  # today's label for an answer that it still gives under a former name
 
+    @property
+    def segments(self) -> tuple[str, ...]:
+        """Those of the promise. It also holds for each version of someone else's model."""
+        version = self.scores.version if self.scores and len(self.model_versions) > 1 else None
+        return tuple(dict.fromkeys(filter(None, (*self.promise.segments, version))))
+
     def __post_init__(self) -> None:
         if type(self.seed) is not int or not 0 <= self.seed < 2**32:
             raise BuildError(f"seed is a whole number from 0 to {2**32 - 1}; got {shown(self.seed)}.")

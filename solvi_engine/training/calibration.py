@@ -149,11 +149,28 @@ class HoldoutResults:
 
     def model_thresholds(self, promise: Promise, scopes: Scopes, part: float = 1.0) -> Thresholds:
         """`part` is as in `part_of_limit`."""
-        limits, rows = _all_limits(promise, scopes, part), self.rows(CALIBRATION)
+        limits = _all_limits(promise, scopes, part)
+        if not (scopes.segmentings and scopes.segmentings[0].apart):
+            return _thresholds(self._model_calibration(limits, scopes, None).thresholds(limits, promise.delta))
+        found = np.full(len(limits), NEVER)
+        for value in scopes.segmentings[0].values:
+            places = [0] * (not promise.has_overall) + [at for at, each in enumerate(limits) if each.value == value]
+            own, overall = [limits[at] for at in places], found[0]
+            segments = ((scopes.segmentings[0].column.name, value),)
+            thresholds = self._model_calibration(own, scopes, segments).thresholds(own, promise.delta)
+            found[places] = np.maximum(thresholds, thresholds[0])
+            found[0] = min(overall, thresholds[0])
+        return _thresholds(found.tolist())
+
+    def _model_calibration(self, limits: list[Limit], scopes: Scopes, within: Segments | None) -> Calibration:
         key = tuple(structs.replace(limit, level=0) for limit in limits), scopes.never
         if key not in self._calibrations:
-            self._calibrations[key] = self._calibration(self.model, rows, limits, scopes, self.training_is_older)
-        return _thresholds(self._calibrations[key].thresholds(limits, promise.delta))
+            said, rows = self.model, self.rows(CALIBRATION)
+            if within:
+                own = [at for at, case in enumerate(said.pilot.cases) if scopes.segments(case) == within]
+                said, rows = replace(said, pilot=said.pilot.only(own)), rows & [s == within for s in self._segments]
+            self._calibrations[key] = self._calibration(said, rows, limits, scopes, self.training_is_older)
+        return self._calibrations[key]
 
     def slow_thresholds(self, promise: Promise, routing: Routing, part: float) -> Thresholds:
         """For the cases that the model's thresholds in `routing` leave to it."""

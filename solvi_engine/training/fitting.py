@@ -42,7 +42,7 @@ def fit_model(
     rows = list(zip(*(values[column.name] for column in columns), strict=True)) or [()] * len(labels)
     times = _times(settings.time, examples.columns, values) if settings.time else None
     check_answers(settings.promise, task.answers)
-    segmentings_of(settings.promise, examples)  # refuses a wrong column before the long part
+    segmentings_of(settings, examples)  # refuses a wrong column before the long part
     counts = dict(zip(task.answers, np.bincount(labels, minlength=len(task.answers)).tolist(), strict=False))
     share = None if settings.slow else share_to_calibrate(settings.promise, counts)
     parts = split(

@@ -59,7 +59,7 @@ class Holdout:
         bins = dict(zip(scored.places, scored.bins, strict=True))
         answers = [v.candidates[0][0] if v.candidates else v.answer for v in verdicts]
         trust, rare = np.array(list(map(eligibility, verdicts)), float).reshape(-1, 2).T
-        segmentings = segmentings_of(task.settings.promise, self._examples)
+        segmentings = segmentings_of(task.settings, self._examples)
         pilot = Tried(use.held_out_trust, use.held_out_answers, use.labels[use.held_out], self._pilot_cases())
         results = HoldoutResults(
             [row.trace.input for row in rows],
@@ -121,7 +121,7 @@ class Holdout:
 
     def _pilot_cases(self) -> list[Case]:
         """Only segments need them. An erased example is in none."""
-        if not self._model.task.settings.promise.segments:
+        if not self._model.task.settings.segments:
             return []
         found = map(self._by_number.get, self._model.use.numbers[self._model.use.held_out].tolist())
         return [self._examples.case(example) if example else {} for example in found]

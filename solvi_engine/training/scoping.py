@@ -17,6 +17,7 @@ from solvi_engine.promise.threshold import Promise
 from solvi_engine.tables.values import category_key
 from solvi_engine.tasks.example_use import CALIBRATION, FIT, SLOW_CALIBRATION, UNUSED
 from solvi_engine.tasks.examples import Examples
+from solvi_engine.tasks.settings import Settings
 from solvi_engine.tasks.task import Model
 
 DEFAULT_MISSED, DEFAULT_UP_TO = 0.2, 5  # unless other answers' limits are asked for; for so many answers at most
@@ -61,9 +62,14 @@ def _never(promise: Promise, answers: Sequence[Option]) -> tuple[Option, ...]:
     return tuple(dict.fromkeys([*promise.never_alone, *uncovered]))
 
 
-def segmentings_of(promise: Promise, examples: Examples) -> tuple[Segmenting, ...]:
+def segmentings_of(settings: Settings, examples: Examples) -> tuple[Segmenting, ...]:
     places, found = {column.name: at for at, column in enumerate(examples.columns)}, []
-    for name in promise.segments:
+    for name in settings.segments:
+        if settings.scores and name == settings.scores.version:
+            found.append(
+                Segmenting(examples.columns[places[name]], settings.model_versions, len(settings.segments) == 1)
+            )
+            continue
         if name not in places:
             raise BuildError(f"The examples have no column “{name}” for segments. {suggestion(name, places)}")
         plain, spellings = Segmenting(examples.columns[places[name]]), dict[str, str]()

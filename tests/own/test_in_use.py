@@ -64,6 +64,14 @@ def test_each_version_keeps_the_promise_on_its_own(workspace):
     assert work(workspace, cases(300, 20_000, "v2", 0.6), review=False)[0] < 0.3
 
 
+def test_limits_on_one_answer_hold_for_each_version():
+    frame = pd.concat([predictions.results(1_500, skill=6), predictions.results(1_500, 5_000, "v2", 0.3)])
+    names = dict(zip(tickets.TOPICS, "ab" * 9, strict=False))
+    system = sv.build("truth", frame.replace(names), scores=SCORES, max_wrong={"a": 0.03})
+    good, bad = system.report.own.versions
+    assert good.alone > 600 and bad.alone < 100
+
+
 def test_the_monitor_names_a_changed_scale(workspace):
     past = predictions.results(1_200, skill=2)
     build(workspace, past.assign(confidence=past["confidence"] * 100))
@@ -80,14 +88,16 @@ def test_a_model_that_turns_worse_unannounced_is_stopped_and_relearning_recalibr
     alone, error = work(workspace, worse[1_000:])
     assert 0.2 < alone < 0.6 and error < 0.1
 
+    workspace.system("triage").ask_many(worse.assign(ticket_id=worse["ticket_id"].str.replace("T-", "T-0"))[:800])
     workspace.relearn("triage")
-    work(workspace, cases(1, 50_000))
+    for claim in workspace.reviews.claim("Ann", 10_000):
+        workspace.reviews.answer(claim, tickets.true_topic(claim.input["ticket_id"]))
     relearned = workspace.relearn("triage").system
     assert relearned.report.examples["fit"] == 0 and relearned.report.point.share < first.report.point.share - 0.2
     assert workspace.replay().ok
 
 
-@pytest.mark.parametrize("limit", ["max_risk"])
+@pytest.mark.parametrize("limit", ["max_missed", "max_wrong", "segments", "max_risk"])
 def test_every_promise_holds(limit):
     topic, new = next(iter(tickets.TOPICS)), predictions.results(3_000, 10_000, skill=2)
     promise = {

@@ -135,6 +135,15 @@ def test_unusable_scores_are_refused(workspace, arguments, message):
     assert workspace.systems() == []
 
 
+def test_a_weak_model_answers_the_part_that_it_is_good_at():
+    for seed in range(3):
+        frame, draw = only(mails(2_000, seed), SCORES), np.random.default_rng(seed)
+        lost = frame["confidence"].rank(pct=True) < 0.65
+        frame.loc[lost, "prediction"] = draw.choice(["spam", "ham"], lost.sum())
+        frame.loc[draw.random(2_000) < 0.015, "truth"] = "other"
+        assert sv.build("truth", frame, scores=SCORES, max_error=0.05, max_missed={}).report.point.share > 0.25
+
+
 def test_an_erased_answer_leaves_the_columns_of_probabilities_too(workspace):
     scores = sv.Scores(probabilities={"Ann Smith": "p_spam", "ham": "p_ham"})
     frame = only(mails(300), scores).replace({"spam": "Ann Smith"})
