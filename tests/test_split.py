@@ -81,7 +81,7 @@ def test_groups_are_kept_whole_however_few():
     groups = np.arange(600) % 6
     side = sides(split(*numbers(600), groups=groups.tolist(), seed=1))
     assert all(len(set(side[groups == group])) == 1 for group in range(6))
-    assert set(side) == {0, 1, 2}
+    assert set(side) == {0, 1}
 
 
 def test_by_time_the_oldest_fit_and_the_newest_test():
@@ -90,3 +90,12 @@ def test_by_time_the_oldest_fit_and_the_newest_test():
     parts = split(*numbers(400), times=times, seed=1)
     assert days[parts.fit].max() < days[parts.calibration].min()
     assert days[parts.calibration].max() < days[parts.test].min()
+
+
+@pytest.mark.parametrize(
+    ("count", "least_share", "sizes"),
+    [(1_000, 0.0, (400, 600, 0)), (10_000, 0.0, (6_100, 3_300, 600)), (10_000, 0.7, (3_000, 7_000, 0))],
+)
+def test_where_rows_are_short_none_is_spent_on_a_test_set(count, least_share, sizes):
+    parts = split(*numbers(count), seed=1, least_share=least_share)
+    assert (len(parts.fit), len(parts.calibration), len(parts.test)) == sizes

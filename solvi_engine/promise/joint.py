@@ -229,7 +229,8 @@ class _Planner:
         reach = np.minimum.accumulate(np.where(ahead, chance, 1), axis=1)
         worth = chance * answered + np.triu(reach, 1) @ np.diff(answered, prepend=0)
         best = np.flatnonzero((worth >= 0.995 * worth.max()) & (answered >= min(answered[-1], 1)))
-        main = best[others[best] >= 0.97 * others[best].max()][-1]
+        # Where another limit ends the path first, a part enters safely before that, and a part shortly before.
+        main, late = (best[others[best] >= part * others[best].max()][-1] for part in (0.97, 0.6))
         first = min(int(np.argmax(answered > 0)), main)
         if self._pilot.older:
             steps = first + (main - first) * np.array([2, 3, 4]) // 4
@@ -238,7 +239,7 @@ class _Planner:
         early = first + np.flatnonzero(self._chances(path, delta / 5)[first:main, self._of_answers].prod(axis=1) >= 0.8)
         if len(early):
             plan[early[[0, len(early) // 2]]] = delta / 5
-        plan[main] += self._delta - plan.sum()
+        np.add.at(plan, [main, late], (self._delta - plan.sum()) * np.array([0.65, 0.35]))
         return plan
 
     def _filled(self, least: float, alone: list[Floats]) -> Ints:

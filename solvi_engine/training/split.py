@@ -55,14 +55,14 @@ def split(
         np.maximum.at(newest, units, [rank.get(time, -1) for time in times])
         order = order[np.argsort(newest[order], kind="stable")]
     data_hungry = any(column.kind == "text" for column in columns) or len(np.unique(labels)) > 10
-    calibration, test = _sizes(count, data_hungry, least_share)
+    calibration, test = _sizes(count, data_hungry, least_share, times is not None)
     side = np.empty(count, int)
     side[order] = np.repeat([0, 1, 2], [count - calibration - test, calibration, test])
     fit_rows, calibration_rows, test_rows = (np.flatnonzero(side[units] == part) for part in range(3))
     return Split(fit_rows, calibration_rows, test_rows, units, notes)
 
 
-def _sizes(units: int, data_hungry: bool, least_share: float | None) -> tuple[int, int]:
+def _sizes(units: int, data_hungry: bool, least_share: float | None, by_time: bool) -> tuple[int, int]:
     """Units to calibrate and to test on. Heads for text or many classes keep gaining from more rows; for the others, a
     sharper threshold is worth more. Where rows are short, none is spent on a test set too small to measure anything."""
     scale = np.log10(max(units, 1))
@@ -71,7 +71,7 @@ def _sizes(units: int, data_hungry: bool, least_share: float | None) -> tuple[in
     if least_share is not None:
         if not data_hungry:
             calibration = np.interp(scale, [3.1, 3.7], [0.5, 0.33])
-        if units < FEW_UNITS or least_share > 0.5:
+        if (units < FEW_UNITS or least_share > 0.5) and not by_time:  # the newest rows show whether it lasts
             calibration, test = calibration + test, 0.0
         calibration = max(calibration, least_share)
     tested = max(round(units * test), int(units > 2 and test > 0))

@@ -26,8 +26,11 @@ def test_over_http(workspace):
         assert built.json()["report"]["promise"]["missed"] == [["fraud", 0.2]]
         terms = {"based_on": 1, "confirm": True, "max_error": 0.05, "max_missed": "default", "segments": ["region"]}
         assert api.post("/systems/payments/terms", json=terms).status_code == 200
-        limits = api.get("/systems/payments").json()["limits"]
-        assert {(each["kind"], each["column"]) for each in limits} == {("max_error", "region"), ("max_missed", "region")}
+        limits = api.get("/systems/payments/status").json()["limits"]
+        assert {(each["kind"], each["column"]) for each in limits} == {
+            ("max_error", "region"),
+            ("max_missed", "region"),
+        }
         assert api.post("/systems/payments/terms", json={"based_on": 2, "max_wrong": {"x": 0.1}}).status_code == 400
 
 

@@ -86,8 +86,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
     routes, long_work = APIRouter(tags=["systems"]), workspace.ledger.commits.long_work
 
     def described(name: str) -> dict[str, Any]:
-        status = workspace.status(name)
-        return _described(workspace, status) | {"limits": limits.as_data(status, standings_of(workspace, status))}
+        return _described(workspace, workspace.status(name))
 
     def changed(change: PreparedChange, body: ChangeRequest, by: str) -> Json:
         if body.confirm and not (change.promised or body.without_promise):
@@ -108,7 +107,8 @@ def router(workspace: sv.Workspace) -> APIRouter:
     @routes.get("/systems/{name:path}/status")
     def status(name: Text, who: Reader) -> Json:
         """How one system is doing. `flag` says what is wrong just now, if anything."""
-        return Json(described(name))
+        found = workspace.status(name)
+        return Json(_described(workspace, found) | {"limits": limits.as_data(found, standings_of(workspace, found))})
 
     @routes.get("/systems/{name:path}/versions")
     def versions(name: Text, who: Reader) -> Json:
