@@ -56,7 +56,7 @@ from solvi_engine.monitor.state import Bins as Bins
 from solvi_engine.progress import DOWNLOADING as DOWNLOADING, Progress as Progress, part_of as part_of
 from solvi_engine.promise.account import Account as Account
 from solvi_engine.promise.course import Course as Course
-from solvi_engine.promise.holding import Standing as Standing
+from solvi_engine.promise.holding import LimitStanding as LimitStanding
 from solvi_engine.promise.limits import NEVER as NEVER
 from solvi_engine.promise.threshold import Promise as Promise
 from solvi_engine.reporting import period_sentences as period_sentences

@@ -5,15 +5,15 @@ from typing import Any
 
 import msgspec
 
-from solvi_engine.public import NEVER, Standing, Status, counted, limit_sentence, percent
+from solvi_engine.public import NEVER, LimitStanding, Status, counted, limit_sentence, percent
 
 
-def rows(status: Status, standings: Sequence[Standing]) -> list[tuple[str, str, str]]:
+def rows(status: Status, standings: Sequence[LimitStanding]) -> list[tuple[str, str, str]]:
     """For each limit: what it promises, what the latest checks show, and what the system does about it."""
     return [(limit_sentence(each.limit), _found(each), _measure(status, at)) for at, each in enumerate(standings)]
 
 
-def as_data(status: Status, standings: Sequence[Standing]) -> list[dict[str, Any]]:
+def as_data(status: Status, standings: Sequence[LimitStanding]) -> list[dict[str, Any]]:
     return [
         msgspec.structs.asdict(each.limit)
         | {"checked": each.checked, "found": each.found, "estimate": each.estimate, "over": at in status.course.over}
@@ -21,7 +21,7 @@ def as_data(status: Status, standings: Sequence[Standing]) -> list[dict[str, Any
     ]
 
 
-def _found(standing: Standing) -> str:
+def _found(standing: LimitStanding) -> str:
     if standing.estimate is None:
         return "No answer that it covers has been checked lately."
     found = f"{counted(standing.found, 'such mistake')} in {counted(standing.checked, 'check')}"

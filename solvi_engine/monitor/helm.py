@@ -18,14 +18,14 @@ from solvi_engine.ledger.chain import Ledger, head
 from solvi_engine.ledger.database import Connection
 from solvi_engine.monitor.checked import CheckedAnswers
 from solvi_engine.monitor.evidence import EvidenceReader, Judged
-from solvi_engine.monitor.limits import LimitKeeper, Reviews
+from solvi_engine.monitor.limits import LatestReviews, LimitKeeper
 from solvi_engine.monitor.records import flagged_since
 from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.monitor.units import in_other_units
 from solvi_engine.promise import steering
 from solvi_engine.promise.course import ALERT_CHECKS, ALERT_FOR, Course
 from solvi_engine.promise.curve import Labelled
-from solvi_engine.promise.holding import Standing
+from solvi_engine.promise.holding import LimitStanding
 from solvi_engine.promise.steering import Feedback, Track
 from solvi_engine.review.labels import new_labels
 from solvi_engine.tasks.profile import Profile
@@ -81,7 +81,7 @@ class Helm:
             course = self._keeper.steered(course, reviews, feedback.own.found, state.seen)
         return state._replace(course=course)
 
-    def standings(self, connection: Connection, course: Course) -> list[Standing]:
+    def standings(self, connection: Connection, course: Course) -> list[LimitStanding]:
         """Of the limits on answers and segments."""
         evidence = EvidenceReader.of(self._ledger, self._system)
         with evidence.lock:
@@ -89,10 +89,10 @@ class Helm:
             reviews = partial(self._reviews, connection, evidence, course)
             return self._keeper.standings(course, reviews) if self._routing.answers_any else []
 
-    def _reviews(self, connection: Connection, evidence: EvidenceReader, course: Course) -> Reviews:
+    def _reviews(self, connection: Connection, evidence: EvidenceReader, course: Course) -> LatestReviews:
         recent = [said for _, said in evidence.recent(connection, max(course.since, course.oldest) or self._seq)]
         labelled, renames = self._labelled(connection, evidence, course), evidence.renames(connection, self._seq)
-        return Reviews(labelled, recent, renames, self._slow_score if self._slow_first else _trust)
+        return LatestReviews(labelled, recent, renames, self._slow_score if self._slow_first else _trust)
 
     def _with_news(self, connection: Connection, state: State) -> Course:
         """Note where an alarm began, which columns are broken, and whether reviewers have a new label."""

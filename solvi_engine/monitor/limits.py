@@ -14,15 +14,15 @@ from solvi_engine.core.routing import Routing
 from solvi_engine.monitor.evidence import Judged, Said
 from solvi_engine.promise import holding
 from solvi_engine.promise.course import ALERT_FOR, Course
-from solvi_engine.promise.holding import Record, Standing
+from solvi_engine.promise.holding import LimitRecord, LimitStanding
 from solvi_engine.promise.threshold import Results
 from solvi_engine.training.calibration import SLOW_SHARE_OF_RISK, part_of_limit
-from solvi_engine.training.scoping import Outcome, bearing_of
+from solvi_engine.training.scoping import Guess, bearing_of
 
 HALF_LIFE = 1_200  # labels
 
 
-class Reviews(NamedTuple):
+class LatestReviews(NamedTuple):
     labelled: Sequence[Judged]  # oldest first
     recent: Sequence[Said]
     renames: Mapping[str, Option]
@@ -37,7 +37,7 @@ class LimitKeeper:
         self._slow_first = routing.model.overall is None
         self._calibrated = routing.slow if self._slow_first else routing.model
 
-    def steered(self, course: Course, reviews: Callable[[], Reviews], found: int, seen: int) -> Course:
+    def steered(self, course: Course, reviews: Callable[[], LatestReviews], found: int, seen: int) -> Course:
         """`found` is the number of the version's known mistakes. While all is calm, only a new one is worth a look."""
         lowered = course.threshold is not None and course.threshold < (self._calibrated.overall or 0)
         changed = bool(course.since) or lowered or not self._proved
@@ -59,16 +59,16 @@ class LimitKeeper:
         alert = max(course.alert, seen + ALERT_FOR // 3) if set(over) - set(course.over) else course.alert
         return structs.replace(course, limits=limits, over=tuple(over), found=found, alert=alert)
 
-    def standings(self, course: Course, reviews: Callable[[], Reviews]) -> list[Standing]:
+    def standings(self, course: Course, reviews: Callable[[], LatestReviews]) -> list[LimitStanding]:
         return self._standings(course, self._records(reviews())) if self._limits else []
 
-    def _standings(self, course: Course, records: Sequence[Record]) -> list[Standing]:
+    def _standings(self, course: Course, records: Sequence[LimitRecord]) -> list[LimitStanding]:
         overall, calibrated = self._calibrated.overall or 0, self._calibrated.by_limit
         overall = min(overall, course.threshold or overall)
         lowest = (max(overall, min(each)) for each in zip(calibrated, course.limits or calibrated, strict=True))
         return list(map(holding.standing, self._limits, records, lowest))
 
-    def _records(self, reviews: Reviews) -> list[Record]:
+    def _records(self, reviews: LatestReviews) -> list[LimitRecord]:
         scopes, renames = self._routing.scopes, reviews.renames
 
         def name(label: Option | None) -> str | None:
@@ -91,15 +91,15 @@ class LimitKeeper:
             label, segments = name(msgspec.json.decode(each.truth.answer or "null")), scopes.segments(said.case)
             place, by = batches.setdefault(each.truth.time, each.truth.seq), said.verdict.by
             wrong = each.slow_wrong if self._slow_first else each.model_wrong
-            outcomes.append(Outcome(name(said_by(said, self._slow_first)), label, bool(wrong), segments))
+            outcomes.append(Guess(name(said_by(said, self._slow_first)), label, bool(wrong), segments))
             rows.append((score(said), 0.5 ** (age / HALF_LIFE), place, by == ("s2" if self._slow_first else "s1")))
             if by == "s2" and not self._slow_first:  # a check of the slow path, which says nothing of the model's curve
-                outcomes.append(Outcome(name(said.verdict.answer), label, bool(each.slow_wrong), segments))
+                outcomes.append(Guess(name(said.verdict.answer), label, bool(each.slow_wrong), segments))
                 rows.append((1.0, 0.0, place, True))
         trust, weights, places, checks = np.array(rows, float).reshape(-1, 4).T
         # A case's own answer stands for its label, which tells among which limit's cases it would be if right.
         answers = [name(said_by(said, self._slow_first)) for said in reviews.recent]
-        coming = (Outcome(a, a, False, scopes.segments(s.case)) for a, s in zip(answers, reviews.recent, strict=True))
+        coming = (Guess(a, a, False, scopes.segments(s.case)) for a, s in zip(answers, reviews.recent, strict=True))
         limits = [structs.replace(limit, answer=name(limit.answer)) for limit in self._limits]
         labelled = Results(trust, bearing_of(limits, outcomes))
         recent = Results(np.array(list(map(score, reviews.recent)), float), bearing_of(limits, coming))

@@ -21,7 +21,7 @@ LEAST_LABELS = 30  # before a curve is trusted
 STRETCHES, DOUBT = (30, 100, 300, 3_000), 0.005  # the latest checks that are tested, and each test's false alarms
 
 
-class Record(NamedTuple):
+class LimitRecord(NamedTuple):
     """What is known of the answers that one limit covers. In `labelled`, only its own mistakes are wrong."""
 
     labelled: Labelled  # oldest first
@@ -31,7 +31,7 @@ class Record(NamedTuple):
     beside: Floats  # of the latest that it does not cover, and that would be among its cases if they were right
 
 
-class Standing(NamedTuple):
+class LimitStanding(NamedTuple):
     """How one limit is faring, by the latest reviews.
 
     Args:
@@ -56,7 +56,7 @@ def record_of(
     weights: Floats | None = None,
     places: Ints | None = None,
     checks: NDArray[np.bool_] | None = None,
-) -> Record:
+) -> LimitRecord:
     """For the limit at this place in the bearings. The last three have an entry for each of the `labelled` rows."""
     covered, mistaken, _ = (table[labelled.bearing.kinds, at] for table in labelled.bearing[1:])
     rows, count = covered & np.isfinite(labelled.trust), len(covered)
@@ -66,10 +66,10 @@ def record_of(
     )
     own, _, among = (table[recent.bearing.kinds, at] for table in recent.bearing[1:])
     known = Labelled(labelled.trust[rows], mistaken[rows], weights)
-    return Record(known, places, checks, recent.trust[own], recent.trust[among & ~own])
+    return LimitRecord(known, places, checks, recent.trust[own], recent.trust[among & ~own])
 
 
-def standing(limit: Limit, record: Record, threshold: float) -> Standing:
+def standing(limit: Limit, record: LimitRecord, threshold: float) -> LimitStanding:
     """`threshold` is the lowest that its answers have had to reach."""
     wrong, places = record.labelled.wrong[record.checks], record.places[record.checks]
     answered = max(int((record.recent >= threshold).sum()), 1)
@@ -80,10 +80,10 @@ def standing(limit: Limit, record: Record, threshold: float) -> Standing:
             since = int(places[start + wrong[start:].argmax()])
             break
     estimate = min(float(wrong.mean()) / per_answer, 1.0) if len(wrong) and per_answer else None
-    return Standing(limit, len(wrong), int(wrong.sum()), estimate, since)
+    return LimitStanding(limit, len(wrong), int(wrong.sum()), estimate, since)
 
 
-def estimated(limit: Limit, record: Record, aim: float = AIM) -> float:
+def estimated(limit: Limit, record: LimitRecord, aim: float = AIM) -> float:
     """The lowest threshold that is expected to use `aim` times the limit's level."""
     if limit.is_of_answers:
         promise = Promise("max_error", limit.level)
@@ -95,7 +95,7 @@ def estimated(limit: Limit, record: Record, aim: float = AIM) -> float:
     return NEVER if threshold is None else threshold
 
 
-def held(limit: Limit, record: Record, now: float, proved: float | None, over_since: int | None) -> float:
+def held(limit: Limit, record: LimitRecord, now: float, proved: float | None, over_since: int | None) -> float:
     """The next threshold in place of the one it has `now`. `proved` is the calibrated one, if that still applies."""
     if over_since is not None:
         kept = record.places >= over_since
@@ -107,7 +107,7 @@ def held(limit: Limit, record: Record, now: float, proved: float | None, over_si
     return max(estimated(limit, record, AIM if over_since is None else AIM_WHEN_OVER), proved or 0)
 
 
-def _cases(limit: Limit, record: Record) -> float:
+def _cases(limit: Limit, record: LimitRecord) -> float:
     """How many of the recent cases the level is a share of."""
     if limit.kind == "max_risk":
         return len(record.recent)

@@ -83,7 +83,7 @@ class Tally(NamedTuple):
         return alone @ mistaken, np.where([each.is_of_answers for each in limits], alone @ covered, self.total @ among)
 
 
-class Evidence(NamedTuple):
+class CalibrationRows(NamedTuple):
     """The calibration rows. Those of one unit are repeats, and count as one."""
 
     units: Tally  # one row of each unit
@@ -98,7 +98,7 @@ class Pilot(NamedTuple):
     older: bool = False  # from an earlier time, and so perhaps easier than the calibration rows
 
 
-def find_places(limits: Sequence[Limit], delta: float, evidence: Evidence, pilot: Pilot) -> Ints:
+def find_places(limits: Sequence[Limit], delta: float, evidence: CalibrationRows, pilot: Pilot) -> Ints:
     """The place of each limit's threshold. The first limit covers every answer."""
     if len({limit.column for limit in limits[1:]}) != 1 or limits[1].column is None:
         return _along_path(limits, delta, evidence, pilot)
@@ -107,7 +107,7 @@ def find_places(limits: Sequence[Limit], delta: float, evidence: Evidence, pilot
         own = [0, *(at for at, limit in enumerate(limits) if at and limit.value == value)]
         # What holds in each segment holds overall, so the first limit needs no test.
         within = [Limit("max_error", 1), *(structs.replace(limits[at], column=None) for at in own[1:])]
-        rows = Evidence(*(tally.part(own) for tally in evidence))
+        rows = CalibrationRows(*(tally.part(own) for tally in evidence))
         tried = pilot._replace(tally=pilot.tally.part(own), doubt=pilot.doubt.part(own))
         if _Planner(within, delta, tried, rows.units.total.sum()).has_a_chance():  # or it would only waste its part
             segments.append((own, within, rows, tried))
@@ -121,7 +121,7 @@ def find_places(limits: Sequence[Limit], delta: float, evidence: Evidence, pilot
     return places
 
 
-def _along_path(limits: Sequence[Limit], delta: float, evidence: Evidence, pilot: Pilot) -> Ints:
+def _along_path(limits: Sequence[Limit], delta: float, evidence: CalibrationRows, pilot: Pilot) -> Ints:
     planner = _Planner(limits, delta, pilot, evidence.units.total.sum())
     path = planner.path()
     levels, closed = np.array([each.level for each in limits]), path == 0

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from solvi_engine.promise.joint import Bearing, Evidence, Pilot, Tally, find_places
+from solvi_engine.promise.joint import Bearing, CalibrationRows, Pilot, Tally, find_places
 from solvi_engine.promise.limits import NEVER, Label, Limit
 
 Floats = NDArray[np.float64]
@@ -104,7 +104,7 @@ class Calibration:
         self._grid = grid = candidate_thresholds(pilot.trust)
         _, unit, sizes = np.unique(units, return_inverse=True, return_counts=True)
         chosen = np.bincount(one_row_a_unit(units), minlength=len(unit))
-        self._evidence = Evidence(*(Tally.of(grid, *rows, weight) for weight in (chosen, 1 / sizes[unit], None)))
+        self._evidence = CalibrationRows(*(Tally.of(grid, *rows, weight) for weight in (chosen, 1 / sizes[unit], None)))
         doubt = Tally.of(grid, *pilot, 1 - pilot.trust.clip(0, 1))
         self._pilot = Pilot(Tally.of(grid, *pilot), doubt, labelled, older)
 

@@ -18,7 +18,7 @@ from solvi_engine.monitor.records import Outages, flagged_since, latest_lessons,
 from solvi_engine.monitor.watch import UNFAMILIAR, Watch, has_moved
 from solvi_engine.promise.account import Account
 from solvi_engine.promise.course import Course
-from solvi_engine.promise.holding import Standing
+from solvi_engine.promise.holding import LimitStanding
 from solvi_engine.review.labels import ReviewCost, latest_sample, review_cost, unlabelled_in
 from solvi_engine.review.queue import Filter, longest_waiting
 from solvi_engine.review.records import SampleBody
@@ -196,7 +196,7 @@ def status_of(storage: Storage, name: str) -> Status:
     )
 
 
-def standings_of(storage: Storage, status: Status) -> list[Standing]:
+def standings_of(storage: Storage, status: Status) -> list[LimitStanding]:
     """How the live version's limits on answers and segments are faring. It reads a few thousand reviews."""
     if not status.spec or status.version.retired:
         return []

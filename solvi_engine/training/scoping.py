@@ -37,7 +37,7 @@ class Supply(NamedTuple):
     shares: dict[Segment, float]  # of those rows, by segment
 
 
-class Outcome(NamedTuple):
+class Guess(NamedTuple):
     """One answer beside its truth."""
 
     answer: Option | None
@@ -132,7 +132,7 @@ def share_to_calibrate(promise: Promise, counts: dict[Option, int]) -> float:
     return min(max(wanted, default=0.0), MOST_SHARE[default])
 
 
-def bearing_of(limits: Sequence[Limit], outcomes: Iterable[Outcome]) -> Bearing:
+def bearing_of(limits: Sequence[Limit], outcomes: Iterable[Guess]) -> Bearing:
     named, distinct = (
         {limit.answer for limit in limits},
         dict[tuple[Option | None, Option | None, bool, Segments], int](),
