@@ -5,18 +5,20 @@ as given alone, with the system's answer. Development used seeds below 100.
 """
 
 import random
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import mean, median
 from typing import Any, NamedTuple
 
 import solvi_engine as sv
 from benchmarks.common import options, table
-from benchmarks.shift import protocol, remember_embeddings
+from benchmarks.topics import protocol, remember_embeddings
 
 Case = tuple[dict[str, Any], Any]  # the input and its true answer
 # The label, the rows to build on, the size of a batch, and the last row of the short protocol.
@@ -49,6 +51,13 @@ def built(label: str, examples: Any, level: float, seed: int) -> Iterator[sv.Wor
     with tempfile.TemporaryDirectory() as folder, sv.Workspace(folder) as workspace:
         sv.build(label, examples, max_error=level, name="stream", storage=workspace, seed=seed, keep_learning=True)
         yield workspace
+
+
+@contextmanager
+def copy_of(workspace: sv.Workspace) -> Iterator[sv.Workspace]:
+    """So that one build serves several streams."""
+    with tempfile.TemporaryDirectory() as to, sv.Workspace(shutil.copytree(workspace.folder, Path(to, "copy"))) as copy:
+        yield copy
 
 
 def play(
@@ -99,23 +108,23 @@ def in_time_order(name: str, data: Path, seeds: Sequence[int], whole: bool = Tru
     table([name, *SUMMARY], rows + [["the whole file", *summary(runs, 0.1)]] * whole)
 
 
-def new_topics(name: str, review: bool, data: Path, seeds: Sequence[int]) -> None:
-    """The shift of `benchmarks.shift`, one request at a time. With no label read, there are three times the seeds."""
+def new_topics(name: str, reviews: Sequence[bool], data: Path, seeds: Sequence[int]) -> None:
+    """A quarter of the intents arrive after 1,000 requests, which come one at a time. The queue is answered, or not."""
     remember_embeddings()
-    calm, shifted = [], []
-    for seed in seeds if review else range(seeds[0], seeds[0] + 3 * len(seeds)):
-        examples, before, after = (
-            [({"text": t}, label) for t, label in part] for part in protocol(data / name, seed)[:3]
-        )
-        with built("intent", examples, 0.05, 0) as workspace:
-            answers = play(workspace, before + after, 50, singly=True, review=review)
-            calm.append(answers[: len(before)])
-            shifted.append(answers[len(before) :])
-            print(name, seed, *map(Figures.of, (calm[-1], shifted[-1], answers[-300:])), growth(workspace), flush=True)
-    parts = {"before": calm, "after": shifted, "its last 300": [run[-300:] for run in shifted]}
-    parts["before and after"] = [one + other for one, other in zip(calm, shifted, strict=True)]
-    title = f"{name}, {'queue answered every 50' if review else 'no label read'}"
-    table([title, *SUMMARY], [[part, *summary(runs, 0.05)] for part, runs in parts.items()])
+    runs: dict[bool, list[list[Answer]]] = {review: [] for review in reviews}
+    for seed in seeds:
+        examples, before, after = ([({"text": t}, label) for t, label in part] for part in protocol(data / name, seed))
+        with built("intent", examples, 0.05, 0) as first:
+            for review in reviews:
+                with copy_of(first) as workspace:
+                    runs[review].append(run := play(workspace, before + after, 50, singly=True, review=review))
+                    figures = map(Figures.of, (run[:1_000], run[1_000:], run[-300:]))
+                    print(name, seed, "read" if review else "unread", *figures, growth(workspace), flush=True)
+    parts = {"before": slice(1_000), "after": slice(1_000, None), "its last 300": slice(-300, None), "all": slice(None)}
+    for review in reviews:
+        title = "queue answered every 50" if review else "no label read"
+        rows = [[part, *summary([run[some] for run in runs[review]], 0.05)] for part, some in parts.items()]
+        table([f"{name}, {title}", *SUMMARY], rows)
 
 
 def new_policy(data: Path, seeds: Sequence[int]) -> None:
@@ -125,19 +134,21 @@ def new_policy(data: Path, seeds: Sequence[int]) -> None:
         "at random": lambda _, draw: draw.random() < 0.2,
         "by age": lambda case, _: case["age"] <= 24,
     }
+    runs: dict[str, list[list[Answer]]] = {}
+    for seed in seeds:
+        with built("income", train, 0.05, seed) as first:
+            for (name, flips), batch in product(changes.items(), (50, 250)):
+                draw = random.Random(seed)
+                cases = draw.sample(cases_of(test, "income"), 5_000)
+                cases[2_000:] = [(case, OTHER[y] if flips(case, draw) else y) for case, y in cases[2_000:]]
+                with copy_of(first) as workspace:
+                    runs.setdefault(f"{name}, batches of {batch}", []).append(play(workspace, cases, batch)[2_000:])
     rows = []
-    for (name, flips), batch in [(change, batch) for change in changes.items() for batch in (50, 250)]:
-        mistakes, ends = [], []
-        for seed in seeds:
-            draw = random.Random(seed)
-            cases = draw.sample(cases_of(test, "income"), 5_000)
-            cases[2_000:] = [(case, OTHER[y] if flips(case, draw) else y) for case, y in cases[2_000:]]
-            with built("income", train, 0.05, seed) as workspace:
-                after = play(workspace, cases, batch)[2_000:]
-            mistakes.append(mistakes_until_kept(after, 0.05))
-            ends += after[-1_000:]
+    for name, afters in runs.items():
+        mistakes = [mistakes_until_kept(after, 0.05) for after in afters]
         within = f"{sum(count <= 150 for count in mistakes)} of {len(seeds)}"
-        rows.append([f"{name}, batches of {batch}", f"{mean(mistakes):.0f}", max(mistakes), within, Figures.of(ends)])
+        ends = Figures.of([answer for after in afters for answer in after[-1_000:]])
+        rows.append([name, f"{mean(mistakes):.0f}", max(mistakes), within, ends])
     table(["New policy", "Wrong until the promise is back, mean", "Most", "At most 150", "Last 1,000 cases"], rows)
 
 
@@ -190,8 +201,8 @@ def cost(data: Path, seeds: Sequence[int]) -> None:
 
 PARTS: dict[str, Callable[[Path, Sequence[int]], None]] = {
     **{name: partial(in_time_order, name) for name in TABLES},
-    **{name: partial(new_topics, name, True) for name in ("banking77", "clinc150")},
-    **{f"{name}-unread": partial(new_topics, name, False) for name in ("banking77", "clinc150")},
+    **{name: partial(new_topics, name, (True, False)) for name in ("banking77", "clinc150")},
+    **{f"{name}-unread": partial(new_topics, name, (False,)) for name in ("banking77", "clinc150")},
     "policy": new_policy,
     "unchanged": unchanged,
     "cost": cost,
@@ -200,7 +211,7 @@ PARTS: dict[str, Callable[[Path, Sequence[int]], None]] = {
 
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=list(range(301, 311)))
+    parser.add_argument("--seeds", type=int, nargs="+", default=list(range(401, 411)))
     parser.add_argument("--only", choices=PARTS, nargs="+", default=list(PARTS))
     given = parser.parse_args()
     for part in given.only:

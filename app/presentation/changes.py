@@ -41,10 +41,16 @@ def rows(change: PreparedChange) -> list[tuple[str, list[str], list[str]]]:
     found = [(title(each), each.before, each.after) for each in change.differences]
     reports = [_report_before(change), change.report]
     if any(reports):
-        shares = [[percent(each.point.share) if each else "not measured"] for each in reports]
+        shares = [[share_alone(each) if each else "not measured"] for each in reports]
         errors = [[percent(each.point.error) if each and each.point.alone else "–"] for each in reports]
         found += [("Answered alone", shares[0], shares[1]), ("Wrong among those", errors[0], errors[1])]
     return found
+
+
+def share_alone(report: Report) -> str:
+    """A learned version was measured on few cases, so it gets a range."""
+    low, high = report.point.share_bounds
+    return f"{low:.0%} to {high:.0%}" if report.fit.held_reviews and report.promised else percent(report.point.share)
 
 
 def lines(change: PreparedChange) -> list[str]:

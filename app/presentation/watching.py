@@ -45,7 +45,8 @@ def overrun(status: Status) -> str:
     if not account or round(account.estimate or 0) <= round(account.allowed):
         return ""
     if status.clearly_over:
-        return "That is clearly over the allowance."
+        since = " The checks since the last change are within the promise." * (not status.still_over)
+        return f"That is clearly over the allowance.{since}"
     return "That is over the allowance, though by no more than the luck of the checks can explain."
 
 

@@ -134,7 +134,7 @@ def _other_differences(workspace: sv.Workspace, change: PreparedChange) -> list[
             "Split by time": [spec.settings.time] if spec.settings.time else [],
             "Spot checks, at least": [percent(spec.settings.spot_checks)],
             "Examples": [f"{sum(report.examples.values()):,}"],
-            "Answered alone, in its test": [percent(report.point.share)],
+            "Answered alone, in its test": [changes.share_alone(report)],
         }
 
     live = spec_at(workspace, change.live.id)

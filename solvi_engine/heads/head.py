@@ -26,6 +26,7 @@ Rows = Sequence[tuple[Value, ...]]
 FORMAT = 1  # The version of the stored layout.
 # How far a row's scores may move with its batch or the processor, through rounding in single precision.
 TOLERANCE = 1e-4
+RECENT_SAY = 0.6  # The weight of a table's latest reviews beside its trees. It was chosen on development data.
 CHUNK = 256  # Rows that are scored at once, which bounds memory.
 # Format 1 stores these fields under other names.
 _STORED_NAMES = {"trust_model": "trust_judge", "familiarity_model": "familiarity_judge"}
@@ -89,7 +90,7 @@ class Head:
         familiarity_model: The logistic coefficients that give familiarity, if the head has it.
         held_out: Out-of-fold predictions for fit rows. They are not stored, so a loaded head has None.
         strangers: Scores for rows of held-out classes, if the head has familiarity. They are not stored either.
-        recent: For a table, a model of the latest reviews that has half of the say. It is stored apart.
+        recent: For a table, a model of the latest reviews that has most of the say. It is stored apart.
     """
 
     description: str
@@ -149,7 +150,7 @@ class Head:
             importance = self.text.references.importance
             weights[:, self.text_columns] = np.outer(push, importance / importance.sum())
         if self.recent:
-            return (weights + self.recent.weights(rows, answers, self.columns)) / 2
+            return (1 - RECENT_SAY) * weights + RECENT_SAY * self.recent.weights(rows, answers, self.columns)
         return weights[:, : self.columns]
 
     def logits(self, rows: Rows, text_scores: Floats) -> Floats:
@@ -180,7 +181,7 @@ class Head:
             trust = 1 / odds.sum(axis=1)
             if self.recent is None:
                 return Scores(odds * trust[:, None], trust)
-            blended = (odds * trust[:, None] + self.recent.probabilities(rows)) / 2
+            blended = (1 - RECENT_SAY) * odds * trust[:, None] + RECENT_SAY * self.recent.probabilities(rows)
             return Scores(blended, blended.max(axis=1))
 
         reading = self.text.read(texts_of(rows, self.text_columns))

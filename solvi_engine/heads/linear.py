@@ -1,7 +1,11 @@
-"""A small linear model of a table's latest rows. It follows a drifting boundary sooner than trees can."""
+"""A small linear model of a table's latest rows. It follows a drifting boundary sooner than trees can.
+
+Beside the columns it reads bends: fixed random mixes of the numbers, cut off at zero (random features, Rahimi and Recht
+2007). So its boundary can curve, and it stores no row.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,7 +15,11 @@ from solvi_engine.heads.arrays import Floats, Ints, softmax
 from solvi_engine.heads.logistic import INTERCEPT_SCALE, fit_logistic
 from solvi_engine.tables.columns import Column, Value
 
-HALF_LIFE = 200  # rows. It was chosen on development data.
+# The next values were chosen on development data.
+HALF_LIFE, PASSING_HALF_LIFE = 700, 100  # rows: of a row's weight, and of a passing shift in the intercept
+PASSING_SCALE, STILL_THERE = 1.0, 0.7  # that shift's prior size, and the part of it that the next cases get
+BEND_SCALE = 0.3  # a bend's coefficient is held this much closer to 0 than a column's
+MOST_BENDS, MOST_BEND_COEFFICIENTS = 64, 320  # with many classes there are fewer, which bounds the time of a fit
 FARTHEST = 4.0  # standard deviations; a value beyond counts as that far
 Categories = Sequence[tuple[int, str]]  # those with a coefficient: a column's place, and one of its values
 
@@ -22,7 +30,8 @@ class Linear:
     centre: Floats
     spread: Floats
     categories: Categories
-    coefficients: Floats  # (the numbers, the categories and the intercept; classes)
+    mixes: Floats  # (the numbers and a constant; bends)
+    coefficients: Floats  # (the numbers, the categories, the bends and the intercept; classes)
 
     @classmethod
     def fit(
@@ -38,22 +47,26 @@ class Linear:
         low, centre, high = np.nanquantile(_numbers(rows, numbers), [0.1, 0.5, 0.9], axis=0).reshape(3, -1)
         spread = np.where(high > low, (high - low) / 2.5, np.nanstd(_numbers(rows, numbers), axis=0))
         spread[spread <= 1e-9 * np.abs(centre)] = np.inf  # a column that never varied says nothing
-        design = cls(numbers, centre, spread, categories, np.zeros(0))._design(rows)
-        fitted = fit_logistic(design, labels, classes, 0.5 ** (np.arange(len(rows))[::-1] / HALF_LIFE))
-        return cls(
-            numbers, centre, spread, categories, (np.vstack([-fitted, fitted]) / 2 if classes == 2 else fitted).T
-        )
+        bends = min(MOST_BENDS, MOST_BEND_COEFFICIENTS // classes) * bool(numbers)
+        mixes = BEND_SCALE * np.random.default_rng(0).normal(size=(len(numbers) + 1, bends))
+        mixes[:-1] /= max(len(numbers), 1) ** 0.5
+        blank, age = cls(numbers, centre, spread, categories, mixes, np.zeros(0)), np.arange(len(rows))[::-1]
+        design = np.column_stack([blank._design(rows), PASSING_SCALE * 0.5 ** (age / PASSING_HALF_LIFE)])
+        fitted = fit_logistic(design, labels, classes, 0.5 ** (age / HALF_LIFE)).T
+        fitted[-2] += fitted[-1] * STILL_THERE * PASSING_SCALE / INTERCEPT_SCALE
+        return replace(blank, coefficients=np.hstack([-fitted, fitted])[:-1] / 2 if classes == 2 else fitted[:-1])
 
     def probabilities(self, rows: Sequence[Sequence[Value]]) -> Floats:
         return softmax(self._design(rows) @ self.coefficients)
 
     def weights(self, rows: Sequence[Sequence[Value]], answers: Ints, columns: int) -> Floats:
         """How far each column moved the logit of each row's answer, as (rows, columns)."""
-        moves = self._design(rows)[:, :-1] * self.coefficients.T[answers, :-1]
-        return np.asarray(moves @ (self._owners[:, None] == np.arange(columns)))
+        design, slopes, plain = self._design(rows), self.coefficients.T[answers], len(self._owners)
+        slopes[:, : len(self.numbers)] += (slopes[:, plain:-1] * (design[:, plain:-1] > 0)) @ self.mixes[:-1].T
+        return np.asarray((design * slopes)[:, :plain] @ (self._owners[:, None] == np.arange(columns)))
 
     def _design(self, rows: Sequence[Sequence[Value]]) -> Floats:
-        design = np.array(
+        plain = np.array(
             [
                 [
                     0.0 if row[at] is None else max(min((row[at] - m) / s, FARTHEST), -FARTHEST)
@@ -64,8 +77,9 @@ class Linear:
                 for row in rows
             ],
             float,
-        )
-        return design.reshape(len(rows), len(self._owners) + 1)
+        ).reshape(len(rows), len(self._owners) + 1)
+        bends = np.maximum(plain[:, : len(self.numbers)] @ self.mixes[:-1] + self.mixes[-1], 0)
+        return np.concatenate([plain[:, :-1], bends, plain[:, -1:]], axis=1)
 
     @cached_property
     def _scales(self) -> list[tuple[int, Any, Any]]:

@@ -92,7 +92,17 @@ class Helm:
     def _reviews(self, connection: Connection, evidence: EvidenceReader, course: Course) -> LatestReviews:
         recent = [said for _, said in evidence.recent(connection, max(course.since, course.oldest) or self._seq)]
         labelled, renames = self._labelled(connection, evidence, course), evidence.renames(connection, self._seq)
+        labelled = [each for each in labelled if each.truth.version >= course.oldest]
         return LatestReviews(labelled, recent, renames, self._slow_score if self._slow_first else _trust)
+
+    def bequest(self, connection: Connection, course: Course) -> Labelled:
+        """The labels so far, oldest first, as they will weigh under the next version."""
+        evidence = EvidenceReader.of(self._ledger, self._system)
+        with evidence.lock:
+            evidence.refresh(connection)
+            track = self._track(connection, evidence, course, self._labelled(connection, evidence, course), False)
+        trust, wrong, weight = track.since(max(course.since, course.alarm))
+        return Labelled(trust, wrong, weight * EARLIER_VERSION[bool(self._monitor.gate)])
 
     def _with_news(self, connection: Connection, state: State) -> Course:
         """Note where an alarm began, which columns are broken, and whether reviewers have a new label."""
@@ -146,11 +156,7 @@ class Helm:
 
     def _labelled(self, connection: Connection, evidence: EvidenceReader, course: Course) -> list[Judged]:
         found = evidence.labelled(connection, course.since or self._seq)
-        return [
-            each
-            for each in found
-            if course.oldest <= each.truth.version <= self._seq and not course.is_void(each.truth.seq)
-        ]
+        return [each for each in found if each.truth.version <= self._seq and not course.is_void(each.truth.seq)]
 
     def _track(
         self, connection: Connection, evidence: EvidenceReader, course: Course, labelled: list[Judged], slow: bool
@@ -162,10 +168,11 @@ class Helm:
             for each in together:
                 if each.said and (trust := score(each.said.verdict)) > -inf:
                     weight = EARLIER_VERSION[gated] ** (len(versions) - bisect_left(versions, each.truth.version))
-                    rows.append((together[0].truth.seq, trust, each.slow_wrong if slow else each.model_wrong, weight))
+                    wrong = each.slow_wrong if slow else each.model_wrong
+                    rows.append((together[0].truth.seq, trust, wrong, weight, each.truth.version < course.oldest))
         held_reviews = () if slow else self._watched.held_reviews
-        rows += [(review.place, review.trust, review.wrong, 1.0) for review in held_reviews if review.trust >= 0]
-        places, trusts, wrong, weights = np.array(sorted(rows), float).reshape(-1, 4).T
+        rows += [(review.place, review.trust, review.wrong, 1.0, False) for review in held_reviews if review.trust >= 0]
+        places, trusts, wrongs, weights, outdated = np.array(sorted(rows), float).reshape(-1, 5).T
         # Its own scores show best what is coming. Until it has some, its held-out reviews stand for them.
         first = max(course.alarm, course.since, course.oldest, self._seq * bool(held_reviews and gated)) or self._seq
         recent = [score(said.verdict) for _, said in evidence.recent(connection, first)]
@@ -175,7 +182,9 @@ class Helm:
             recent += [
                 review.trust if review.trust >= 0 else -inf for review in held_reviews for _ in range(review.stands_for)
             ]
-        return Track(Labelled(trusts, wrong.astype(bool), weights), places.astype(np.int64), np.array(recent, float))
+        return Track(
+            Labelled(trusts, wrongs > 0, weights), places.astype(np.int64), np.array(recent, float), outdated > 0
+        )
 
     def _slow_score(self, verdict: Verdict) -> float:
         if not verdict.slow or verdict.slow.answer is None or verdict.cause not in _SCORED[:3]:

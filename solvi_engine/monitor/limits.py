@@ -43,7 +43,7 @@ class LimitKeeper:
         changed = bool(course.since) or lowered or not self._proved
         if not self._limits or not (changed or course.limits or found != course.found):
             return course
-        overall = course.threshold or self._calibrated.overall or 0
+        overall = (self._calibrated.overall or 0) if course.threshold is None else course.threshold
         part = 1.0 if self._slow_first or self._routing.slow.overall is None else 1 - SLOW_SHARE_OF_RISK
         records, thresholds, over = self._records(reviews()), [], []
         for at, (record, standing) in enumerate(zip(records, self._standings(course, records), strict=True)):
@@ -64,7 +64,7 @@ class LimitKeeper:
 
     def _standings(self, course: Course, records: Sequence[LimitRecord]) -> list[LimitStanding]:
         overall, calibrated = self._calibrated.overall or 0, self._calibrated.by_limit
-        overall = min(overall, course.threshold or overall)
+        overall = overall if course.threshold is None else min(overall, course.threshold)
         lowest = (max(overall, min(each)) for each in zip(calibrated, course.limits or calibrated, strict=True))
         return list(map(holding.standing, self._limits, records, lowest))
 

@@ -145,7 +145,7 @@ class Monitor(Struct, frozen=True, dict=True):
     def is_calm(self, state: State) -> bool:
         """Whether the version runs as it was calibrated, and nothing looks changed."""
         course = state.course
-        steered = course.stop or course.since or course.threshold or course.limits
+        steered = course.stop or course.since or course.threshold is not None or course.limits
         return not (state.changed or steered or self.warns(state))
 
     def _drift_for(self, course: Course) -> Drift:

@@ -7,6 +7,8 @@ from msgspec import Struct, structs
 Stop = Literal["mistakes", "unproven", "unanswered"]
 ALERT_FOR, ALERT_CHECKS = 6_000, 0.08  # after a change: for so many cases, at least this share is checked
 EXTRA_WITHIN = 50  # cases, over which further checks are spread
+# A larger batch gets more of them, up to so many, because more is lost if a suspicion outlasts it.
+LARGE_BATCH, MOST_EXTRA = 60, 40
 
 
 class Course(Struct, frozen=True, omit_defaults=True):
@@ -18,7 +20,9 @@ class Course(Struct, frozen=True, omit_defaults=True):
     cut: float | None = None  # a higher threshold, because spot checks go unanswered
     since: int = 0  # the last change: older labels say nothing about today
     oldest: int = 0  # the oldest version whose labels count
-    onset: int = 0  # in a stop for mistakes: where they began
+    onset: int = 0  # in a stop: where its cause began
+    wavering: int = 0  # while mistakes come in bursts: the cases seen when that began
+    eased: int = 0  # and when `threshold` last moved
     tested: int = 0  # earlier spot checks have had their stop
     alert: int = 0  # more is checked until so many cases are seen
     extra: int = 0  # further spot checks, drawn from case `at` on
@@ -39,11 +43,21 @@ class Course(Struct, frozen=True, omit_defaults=True):
         if not least or (seen >= self.alert and not self.extra):
             return least
         within = max(min(seen + cases, self.at + EXTRA_WITHIN) - seen, 0)
-        extra = self.extra * within / EXTRA_WITHIN / max(cases, 1)
+        extra = min(self.extra * max(cases / LARGE_BATCH, 1), max(self.extra, MOST_EXTRA))
+        extra *= within / EXTRA_WITHIN / max(cases, 1)
         return max(least, round(min(max(ALERT_CHECKS * (seen < self.alert), least + extra), 1.0), 3))
 
+    def is_unsettled(self, seen: int) -> bool:
+        """Whether the cases have changed lately, or keep changing."""
+        return seen < self.alert or bool(self.wavering)
+
+    @property
+    def voids(self) -> tuple[tuple[int, int], ...]:
+        """`void`, and the stretch that is still going on."""
+        return (*self.void, (self.alarm, 2**62)) if self.broken else self.void
+
     def is_void(self, place: int) -> bool:
-        return bool(self.broken and place >= self.alarm) or any(first <= place < end for first, end in self.void)
+        return any(first <= place < end for first, end in self.voids)
 
     def checking(self, extra: int, seen: int) -> "Course":
         """With at least so many `extra` checks still to come."""

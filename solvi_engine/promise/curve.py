@@ -36,13 +36,15 @@ class Labelled(NamedTuple):
 def mistake_chances(labelled: Labelled, trust: Floats, caution: float = 0.0) -> Floats:
     """The posterior chance of a mistake at each `trust`, raised by `caution` times its standard deviation."""
     prior, chances, if_wrong, if_right = _curves()
-    places = np.abs(_log_odds(labelled.trust)[:, None] - _ODDS).argmin(axis=1)
+    places = np.searchsorted((_ODDS[1:] + _ODDS[:-1]) / 2, _log_odds(labelled.trust))
     wrong, right = (
         np.bincount(places, labelled.weight * each, len(_ODDS)) for each in (labelled.wrong, ~labelled.wrong)
     )
     belief = prior + if_wrong @ wrong + if_right @ right
     belief = np.exp(belief - belief.max())
-    mean = (belief := belief / belief.sum()) @ chances
+    likely = belief > 1e-9
+    belief, chances = belief[likely] / belief[likely].sum(), chances[likely]
+    mean = belief @ chances
     spread = np.sqrt(np.maximum(belief @ chances**2 - mean**2, 0))
     return np.asarray(np.interp(_log_odds(trust), _ODDS, mean + caution * spread))
 

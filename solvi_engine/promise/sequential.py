@@ -1,6 +1,6 @@
 """What checked answers say about the real error. The results are anytime-valid: looking often does not weaken them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from math import lgamma, log
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 CONFIDENCE = 0.95  # The conventional level for an interval that people read.
 SURGE = 0.16  # The test is quickest to find that this share of the right answers has turned wrong.
 ENOUGH = 5.0  # The evidence that stops a system. A false stop costs little, since the reviews lift it.
+CREEP, SUSPECT = 1.7, 2.0  # A milder rise, in odds, and the evidence for it that makes the threshold follow.
 # The rates that are tested. They are even in log odds, so small rates are resolved finely.
 _RATES = 1 / (1 + np.exp(-np.linspace(-14, 14, 5601)))
 _PRIOR = (0.5, 4.0)  # A Beta prior that favours small errors. It affects the interval's width, not its validity.
@@ -52,15 +53,28 @@ def find_surge(wrong: Iterable[int], checked: Iterable[int], level: float) -> Su
     `wrong` and `checked` give the counts for each block of checks, oldest first. A batch is one block. While the error
     is at most `level`, the mean number of checks before a false stop is at least exp(ENOUGH) (Lorden 1971).
     """
+    surge = Surge(0.0, 0, None)
+    for block, (evidence, start) in enumerate(_sums(wrong, checked, level, level + SURGE * (1 - level))):
+        if evidence >= ENOUGH:
+            return Surge(evidence, start, block)
+        surge = Surge(evidence, start, None)
+    return surge
+
+
+def find_creep(wrong: Iterable[int], checked: Iterable[int], level: float) -> int | None:
+    """The block from which the error seems to have stayed somewhat above `level`, or None. See `find_surge`."""
+    *_, (evidence, start) = (0.0, 0), *_sums(wrong, checked, level, CREEP * level / (1 + (CREEP - 1) * level))
+    return start if evidence >= SUSPECT else None
+
+
+def _sums(wrong: Iterable[int], checked: Iterable[int], level: float, worse: float) -> Iterator[tuple[float, int]]:
+    """After each block: the evidence for `worse` against `level`, and the block at which it began to build up."""
     if level >= 1:
-        return Surge(0.0, 0, None)
-    worse = level + SURGE * (1 - level)
+        return
     if_wrong, if_right = log(worse / level), log((1 - worse) / (1 - level))
     evidence, start = 0.0, 0
     for block, (mistakes, count) in enumerate(zip(wrong, checked, strict=True)):
         start = start if evidence else block
         # One mistake alone is never enough, however strict the promise.
         evidence = max(evidence + mistakes * min(if_wrong, ENOUGH / 2.5) + (count - mistakes) * if_right, 0.0)
-        if evidence >= ENOUGH:
-            return Surge(evidence, start, block)
-    return Surge(evidence, start, None)
+        yield evidence, start

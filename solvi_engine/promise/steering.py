@@ -7,6 +7,7 @@ surge of mistakes or an alarm about the inputs stops the answers. Every case the
 Everything here is a function of its arguments. Positions in the stream are record numbers; `seen` counts cases.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -19,7 +20,7 @@ from solvi_engine.promise.account import Account
 from solvi_engine.promise.bounds import upper_bound
 from solvi_engine.promise.course import ALERT_FOR, Course
 from solvi_engine.promise.curve import Labelled, burstiness, mistake_chances, threshold_for
-from solvi_engine.promise.sequential import Surge, find_surge
+from solvi_engine.promise.sequential import Surge, find_creep, find_surge
 from solvi_engine.promise.threshold import Floats, Promise
 
 Ints = NDArray[np.int64]
@@ -27,11 +28,16 @@ Ints = NDArray[np.int64]
 NEVER = 2.0  # a threshold that no score reaches
 # The next values were chosen on development data. They affect how much is answered, and never the account's bound.
 MARGIN = 0.15  # of the allowance is kept back, until the labels show how steadily the mistakes come
-LEAST_MARGIN, MOST_MARGIN, MARGIN_FOR_BURSTS = 0.02, 0.18, 0.08
+LEAST_MARGIN, MOST_MARGIN, MARGIN_FOR_BURSTS = 0.02, 0.11, 0.08
 LOWEST_AIM = 0.35  # of the promised level: a debt is paid slowly, so one unlucky check does not shut the system
+LOWEST_IN_BURSTS = 0.7  # bursts hit sure answers too, so a lower aim leaves too few answers to pay with
 REPAID_WITHIN = 300  # allowed mistakes: the least stretch over which a debt is spread
 HALF_LIFE = 1_200  # labels. A long memory keeps the threshold steady, and a steady one answers most for its mistakes.
 LEAST_LABELS = 30  # before a curve is trusted
+# Where mistakes come in bursts, a threshold that chases them is lowest just before the next. So there it moves slowly.
+WAVERING, STEADY_AGAIN = 2.0, 1.3  # the burstiness at which that begins, and ends
+INERTIA, YOUNG = 4_000, 0.25  # cases for half of the way; at most this part of the time that it has wavered
+PASSES_WITHIN = 1_500  # labels: until a stop has lasted so long, it is taken for one more burst
 SURE = 2.5  # standard errors by which the account must be off to move a calibrated threshold
 EXTRA_PER_EVIDENCE, EXTRA_FOR_NEWS = 5, 3  # further checks: to settle a suspicion, and for a new version or label
 FREE_RUN, LONGEST_RUN = 1_000, 3_000  # answers ahead of the reviewers after a change: where the cut begins, and ends
@@ -43,12 +49,16 @@ class Track(NamedTuple):
     labelled: Labelled  # oldest first; the weights leave out age
     places: Ints  # of those in the stream; a batch has one place
     recent: Floats  # of the latest cases, labelled or not
+    outdated: NDArray[np.bool_] | bool = False  # the labels of versions that were replaced during a stop
 
-    def since(self, place: int) -> Labelled:
-        kept = self.places >= place
+    def since(self, place: int, outdated: bool = False) -> Labelled:
+        kept = (self.places >= place) & (outdated | np.logical_not(self.outdated))
         age = len(self.places) - np.searchsorted(self.places, self.places[kept], side="right")
         trust, wrong, weight = self.labelled
         return Labelled(trust[kept], wrong[kept], weight[kept] * 0.5 ** (age / HALF_LIFE))
+
+    def share(self, threshold: float) -> float:
+        return float(np.mean(self.recent >= threshold))
 
 
 @dataclass(frozen=True)
@@ -81,6 +91,9 @@ def steer(course: Course, feedback: Feedback) -> tuple[Course, bool]:
     elif feedback.alarm and (threshold := _threshold(feedback, course.alarm)) is not None:
         course, answered = _changed(course, feedback, course.alarm, threshold), True
     elif not feedback.alarm:
+        if not course.wavering and (start := find_creep(wrongs, counts, feedback.level)) is not None:
+            since, alert = max(course.since, feedback.checks[start][0]), feedback.seen + ALERT_FOR // 3
+            course = structs.replace(course, since=since, alert=max(course.alert, alert))
         course = _follow(course, feedback)
     changed = (
         course.since or feedback.alarm or course.cut or course.stop or feedback.own.debt > SURE * feedback.own.noise
@@ -96,7 +109,8 @@ def aim_of(account: Account, labelled: Labelled) -> float:
     margin = MARGIN if bursts is None else min(max(MARGIN_FOR_BURSTS * (bursts - 1), LEAST_MARGIN), MOST_MARGIN)
     owed = account.debt + margin * account.allowed * account.checked / max(account.checked + account.unanswered, 1)
     owed *= owed**2 / (owed**2 + account.noise**2 + 1e-9)  # what may be the luck of the draw counts less
-    return min(max(1 - margin - owed / max(account.allowed / 4, REPAID_WITHIN), LOWEST_AIM), 1 - 0.7 * margin)
+    lowest = LOWEST_IN_BURSTS if (bursts or 0) > WAVERING else LOWEST_AIM
+    return min(max(1 - margin - owed / max(account.allowed / 4, REPAID_WITHIN), lowest), 1 - 0.7 * margin)
 
 
 def shows_promise(labelled: Labelled, threshold: float, level: float, least: float = 0) -> bool:
@@ -115,9 +129,9 @@ def slow_threshold(course: Course, feedback: Feedback, promise: Promise, track: 
     return NEVER if threshold is None else threshold
 
 
-def _threshold(feedback: Feedback, since: int) -> float | None:
+def _threshold(feedback: Feedback, since: int, outdated: bool = False) -> float | None:
     track = feedback.track()
-    if len((labelled := track.since(since)).trust) < LEAST_LABELS:
+    if len((labelled := track.since(since, outdated)).trust) < LEAST_LABELS:
         return None
     return threshold_for(feedback.promise, aim_of(feedback.account, labelled), labelled, track.recent)
 
@@ -129,7 +143,8 @@ def _changed(course: Course, feedback: Feedback, since: int, threshold: float) -
 
 def _resume(course: Course, feedback: Feedback, surge: Surge) -> tuple[Course, bool]:
     """Only cases that came after the stop can lift it. The longer it lasts, the more of its start may be left out."""
-    since, after, stop = max(course.since, course.alarm), course.alarm or course.since, course.stop
+    since, stop = max(course.since, course.alarm, course.onset), course.stop
+    after = course.alarm or since
     if surge.end is not None:
         since, after = max(since, feedback.checks[surge.start][0]), max(after, feedback.checks[surge.end][0] + 1)
         stop = "mistakes"
@@ -138,16 +153,23 @@ def _resume(course: Course, feedback: Feedback, surge: Surge) -> tuple[Course, b
     track, account = feedback.track(), feedback.account
     # Whoever fools the system again and again makes each stop longer.
     least = account.debt - SURE * account.noise
-    starts = [int(track.places[-count]) for count in (600, 200) if count < (track.places >= after).sum()]
-    for start in () if course.broken else (since, *starts):
-        threshold = _threshold(feedback, start)
+    earlier, lasted = course.since or feedback.born, int((track.places >= after).sum())
+    steady = _threshold(feedback, earlier, outdated=True)
+    if course.wavering and lasted < PASSES_WITHIN and course.threshold is not None:
+        options: list[tuple[int, float | None]] = [(earlier, course.threshold)]
+        course = structs.replace(course, eased=feedback.seen)
+    else:
+        starts = [int(track.places[-count]) for count in (600, 200) if count < lasted]
+        options = [(start, _threshold(feedback, start)) for start in (since, *starts)]
+        course = structs.replace(course, wavering=0, eased=0)
+    for start, threshold in () if course.broken else options:
         if threshold is not None and shows_promise(track.since(max(start, after)), threshold, feedback.level, least):
             # Other inputs alone do not put the earlier labels out of date, unless the new ones allow far less.
-            earlier = course.since or feedback.born
-            steady = _threshold(feedback, earlier) if surge.end is None and start == since else None
-            if steady is not None and (track.recent >= threshold).sum() >= 0.6 * (track.recent >= steady).sum():
+            harmless = surge.end is None and start == since and not (course.wavering or np.any(track.outdated))
+            if harmless and steady is not None and track.share(threshold) >= 0.6 * track.share(steady):
                 start, threshold = earlier, steady
-            return structs.replace(_changed(course, feedback, start, threshold), tested=feedback.now), True
+            course = structs.replace(course, tested=feedback.now, oldest=0 if course.wavering else course.oldest)
+            return _changed(course, feedback, start, threshold), True
     return structs.replace(course, stop=stop, onset=since if stop else 0), False
 
 
@@ -166,12 +188,28 @@ def _follow(course: Course, feedback: Feedback) -> Course:
         # The inputs are as at the calibration, so it stands unless the labels since a change contradict it.
         mistakes = mistake_chances(labelled, answered := recent[recent >= calibrated]).sum()
         if not course.since or (len(answered) and mistakes <= feedback.level * len(answered)):
-            return structs.replace(course, threshold=threshold if threshold and threshold < calibrated else None)
+            lower = threshold is not None and threshold < calibrated
+            return structs.replace(course, threshold=threshold if lower else None)
+    wavers = (burstiness(labelled) or 0) > (STEADY_AGAIN if course.wavering else WAVERING)
+    if wavers and course.wavering and course.threshold is not None:
+        threshold = _eased(course, course.threshold, threshold, feedback)
+    course = structs.replace(course, wavering=(course.wavering or feedback.seen) * wavers, eased=feedback.seen * wavers)
     if threshold is None:
-        return structs.replace(course, stop="unproven", since=course.since or feedback.born)
+        return structs.replace(
+            course, stop="unproven", since=course.since or feedback.born, onset=int(feedback.track().places[-1])
+        )
     if in_debt:
         course = structs.replace(course, alert=max(course.alert, feedback.seen + ALERT_FOR // 3))
     return structs.replace(course, threshold=threshold)
+
+
+def _eased(course: Course, old: float, wanted: float | None, feedback: Feedback) -> float | None:
+    """A step from the `old` threshold to the `wanted` one. A system that is clearly in debt gets stricter at once."""
+    step = (1 if wanted is None else wanted) - old
+    if step > 0 and feedback.account.debt > SURE * feedback.account.noise:
+        return wanted
+    half_way = min(INERTIA, 1 + YOUNG * (feedback.seen - course.wavering))
+    return round(old + step * (1 - math.exp2((course.eased - feedback.seen) / half_way)), 4)
 
 
 def _stay_behind(course: Course, feedback: Feedback) -> Course:

@@ -102,11 +102,14 @@ class ReviewCost(NamedTuple):
     hand_overs: int = 0  # all the others
 
 
-def review_cost(connection: Connection, system: str) -> ReviewCost:
+def review_cost(connection: Connection, system: str, broken: Iterable[tuple[int, int]]) -> ReviewCost:
+    """`broken` are stretches of records with inputs in another unit. Their odd values are the cause of that stop."""
     sql = "SELECT cause, count(*) FROM queue WHERE system = ? AND review IS NOT NULL GROUP BY 1"
     counts = dict(connection.execute(sql, (system,)).fetchall())
     checks, stops, wanted = (counts.pop(cause, 0) for cause in ("spot_check", "stopped", "label_wanted"))
-    return ReviewCost(checks, stops, wanted + counts.pop("doubted", 0), sum(counts.values()))
+    sql = "SELECT count(review) FROM queue WHERE seq >= ? AND seq < ? AND system = ? AND cause = 'uncovered'"
+    odd = sum(scalar(connection, sql, *stretch, system) for stretch in broken)
+    return ReviewCost(checks, stops + odd, wanted + counts.pop("doubted", 0), sum(counts.values()) - odd)
 
 
 def handed_over_for(connection: Connection, system: str, cause: str) -> list[tuple[int, str]]:

@@ -85,7 +85,7 @@ def calibrated(
         of_slow = before.slow if task.settings.slow else None
         results = replace(
             results,
-            held_reviews=fit.held_reviews,
+            held_reviews=fit.held_reviews + fit.earlier_reviews,
             slow_carried=_carried(before.routing, results.scopes(task.settings.promise)) if of_slow else Thresholds(),
         )
         monitor = before.monitor if parts and before.parts and parts.head == before.parts.head else None

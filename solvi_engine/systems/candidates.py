@@ -13,9 +13,10 @@ import numpy as np
 from msgspec import structs
 
 from solvi_engine.core.routing import eligibility
-from solvi_engine.core.wording import counted
 from solvi_engine.errors import BuildError
+from solvi_engine.ledger.records import seq_of
 from solvi_engine.monitor.evidence import EvidenceReader, Judged
+from solvi_engine.monitor.helm import Helm
 from solvi_engine.monitor.records import Result
 from solvi_engine.monitor.state import State, is_drawn
 from solvi_engine.progress import Progress, no_progress
@@ -34,9 +35,11 @@ from solvi_engine.training.fitting import CalibrationSample, fit_model
 
 HELD_OUT = 0.25  # of the latest cases
 LEAST_HELD, MOST_HELD = 15, 60  # cases
+MOST_EARLIER = 500  # labels
 LEAST_FRESH, MOST_FRESH = 60, 4_000  # reviews for a model that forgets all else
 REFIT_AFTER = {False: 0.1, True: 0.25}  # new labels, as a share of the training set: for a table, and for a text
 MOST_TAKEN_BACK = 5  # labels that a model has learned and that no longer stand, before it is fitted in full again
+STEPPED = "A small step on the model adds the latest reviews."
 
 
 class _Held(NamedTuple):
@@ -79,9 +82,14 @@ def best_candidate(
     # A version that keeps its calibrated promise gives way only to one that is clearly better, and answers more.
     calm, promise = live.report.promised and live.spec.monitor.is_calm(state), live.spec.settings.promise
     # Between learned ones, the later knows more, so it need only not be worse.
-    if gain <= noise * (2 if calm else -1 if live.report.fit.held_reviews and state.seen < state.course.alert else 0):
+    if gain <= noise * (
+        2 if calm else -1 if live.report.fit.held_reviews and state.course.is_unsettled(state.seen) else 0
+    ):
         return "no better", None
-    threshold = estimated_threshold(promise, held_reviews)
+    earlier = _earlier(storage, live, state)
+    threshold = estimated_threshold(promise, [*held_reviews, *earlier])
+    if threshold is None:  # the live version's bad run must not keep a better one out
+        earlier, threshold = (), estimated_threshold(promise, held_reviews)
     if threshold is None:
         return "unproven", None
     clearly = gain > 1.5 * noise
@@ -91,8 +99,18 @@ def best_candidate(
             return "unproven", None
     if calm and _share(held_reviews, threshold) <= _share(known, live.mode().threshold):
         return "no better", None
-    fit = structs.replace(best.fit, held_reviews=tuple(held_reviews), clearly_better=clearly)
+    fit = structs.replace(best.fit, held_reviews=tuple(held_reviews), earlier_reviews=earlier, clearly_better=clearly)
     return "better", _system(live, material, best._replace(fit=fit))
+
+
+def _earlier(storage: Storage, live: BuiltSystem, state: State) -> tuple[HeldReview, ...]:
+    """What the controller will know beside the held-out reviews. It brings the report near to the real use."""
+    course, version = state.course, live.save()
+    if not live.report.promised or ((state.changed or course.stop) and not course.wavering):
+        return ()
+    helm = Helm(storage.ledger, live.name, version, seq_of(version), live.spec.watched)
+    latest = (each[-MOST_EARLIER:].tolist() for each in storage.ledger.query(helm.bequest, course))
+    return tuple(HeldReview(0, round(t, 3), wrong, 0, round(w, 2)) for t, wrong, w in zip(*latest, strict=True))
 
 
 def _held_out(storage: Storage, live: BuiltSystem, state: State, material: Material) -> list[_Held]:
@@ -127,6 +145,7 @@ def _candidates(
 ) -> Iterator[_Candidate]:
     """A small step on the live model, and where it is due, a model that is fitted afresh."""
     definition, task, examples, places, _ = material
+    examples = replace(examples, notes=["Fitted on the earlier examples and the reviews together."])
     plan, base = (
         replace(definition, conditions=()).plan(task.questions, examples.columns),
         live.step.base if live.step else live.model,
@@ -140,8 +159,7 @@ def _candidates(
 
     def with_step(model: Model, fit: FitSummary, refitted: bool) -> _Candidate | None:
         if can_step(model, task.classes) and (step := fit_step(model, task, plan, reviewed, roles[first:])):
-            note = f"A small step on the model adds the latest of {counted(len(places), 'labelled decision')}."
-            notes = (*(old for old in fit.notes if not old.startswith(note[:30])), note)
+            notes = (*(old for old in fit.notes if old != STEPPED), STEPPED)
             return _Candidate(stepped(step, task), structs.replace(fit, notes=notes, sample=lesson), step, refitted)
         return _Candidate(model, fit, None, True) if refitted else None
 
@@ -158,15 +176,20 @@ def _candidates(
     other_labels = task.classes != live.model.task.classes and not can_step(base, task.classes)
     due = due or other_labels or bool(course.stop and not small and len(numbers) <= MOST_FRESH)
     # After a change of policy the old examples mislead, so a model of the recent reviews alone competes too.
-    start = course.onset if course.stop else 0
+    broke = bool(course.stop) and not course.wavering
+    start = course.onset if broke else 0
     recent = [place for seq, place in places.items() if seq >= start][-MOST_FRESH:]
     is_fresh = not np.isin(numbers[:first], trained).any()
-    if is_fresh and not course.stop:
+    if is_fresh and not broke:
         recent = [place for place in recent if numbers[place] >= trained.min()]
     competes = (is_fresh or len(recent) >= len(trained) / 2) and (due or has_grown(len(trained)))
-    wanted = len(recent) >= LEAST_FRESH and (course.stop or competes)
+    wanted = len(recent) >= LEAST_FRESH and (broke or competes)
     for oldest in [0] * bool(due) + recent[:1] * bool(wanted):
         some, own = replace(examples, rows=examples.rows[oldest:]), roles[oldest:]
+        if oldest:
+            some = replace(
+                some, notes=["Fitted on recent reviews alone, since the older examples fit today less well."]
+            )
         tried, unused = (np.flatnonzero(own == role).tolist() for role in (CALIBRATION, UNUSED))
         sample = CalibrationSample(lesson, tried, unused)
         try:
@@ -201,7 +224,7 @@ def _gain(old: Sequence[HeldReview], new: Sequence[HeldReview]) -> tuple[float, 
 
     It is the Brier score of the answer's trust: a model gains by being right, and by knowing when it is.
     """
-    before, after = (np.array([t * (2 * (not wrong) - t) * (t > 0) for _, t, wrong, _ in each]) for each in (old, new))
+    before, after = (np.array([t * (2 * (not wrong) - t) * (t > 0) for _, t, wrong, *_ in each]) for each in (old, new))
     weights = np.array([review.stands_for for review in new]) / sum(review.stands_for for review in new)
     gain = float(weights @ (after - before))
     return gain, float(np.linalg.norm(weights * (after - before - gain)))

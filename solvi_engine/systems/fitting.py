@@ -30,7 +30,8 @@ def fit_system(
     definition.plan(task.questions, examples.columns)  # refuses a misspelt name before the long part
     steps = replace(definition, conditions=()).plan(task.questions, examples.columns)
     model, fit = fit_model(task, examples, steps, progress, sample)
-    fit = structs.replace(fit, held_reviews=before.report.fit.held_reviews) if before else fit
+    if old := before and before.report.fit:
+        fit = structs.replace(fit, held_reviews=old.held_reviews, earlier_reviews=old.earlier_reviews)
     results: list[HoldoutResults] = []
     spec = calibrated(definition, model, fit, examples, progress, parts, before, results.append)
     system = BuiltSystem(definition, model, spec, examples)

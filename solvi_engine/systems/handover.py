@@ -35,7 +35,7 @@ def hand_on(connection: Connection, storage: Storage, old: Version, new: str) ->
     elif course.broken:
         state = state._replace(changed=before.changed)
     elif before.changed:  # it has its own idea of usual inputs, and must still show that it copes with today's
-        course = structs.replace(course, stop=course.stop or "unproven", since=course.alarm, alarm=0)
+        course = structs.replace(course, stop=course.stop or "unproven", onset=course.alarm, alarm=0)
     if not same_model:
         course = structs.replace(course, new_labels=0).checking(EXTRA_FOR_NEWS, state.seen)
         if spec.report.fit.clearly_better:  # so the cases are still changing
@@ -44,13 +44,15 @@ def hand_on(connection: Connection, storage: Storage, old: Version, new: str) ->
             course = structs.replace(course, tolerated={}, vouched=None, alarm=course.alarm * bool(state.changed))
         if before.changed or course.stop or not was.report.promised:
             course = structs.replace(course, oldest=seq_of(new))
+    stays = bool(course.wavering) and learned and spec.settings.promise == was.settings.promise
     same_limits = spec.routing == was.routing
     course = structs.replace(
         course,
         limits=course.limits if same_limits else (),
         over=course.over if same_limits else (),
         found=0,
-        threshold=spec.routing.model.overall if learned else None,
+        threshold=course.threshold if stays else spec.routing.model.overall if learned else None,
+        wavering=course.wavering * stays,
         slow=NEVER if spec.slow and course.slow is not None else None,
         since=course.since or seq_of(old.id) * (learned or not was.monitor.is_calm(before)),
     )

@@ -60,12 +60,12 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
             return []
         position = watch_of(storage, live, spec).catch_up(connection)
         labels, last = count_labels(connection, name), next(iter(latest_lessons(connection, name, 1)), None)
-        before = last.labels if last and last.seq > live_since(storage, name) else None
-        before = count_labels(connection, name, live_since(storage, name)) if before is None else before
+        live_from = live_since(storage, name)
+        before = last.labels if last and last.seq > live_from else count_labels(connection, name, live_from)
         if last and last.is_running:
             return []
         wanted = _wanted(
-            connection, name, spec, len(storage.versions.body(live.id).questions), position.state, candidate
+            connection, name, spec, len(storage.versions.body(live.id).questions), position.state, candidate, live_from
         )
         if position.state.course.broken or (abs(labels - before) < wanted and not trial):
             ledger.caches[looked] = position.seq
@@ -95,18 +95,25 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
 
 
 def _wanted(
-    connection: Connection, name: str, spec: Spec, questions: int, state: State, candidate: Version | None
+    connection: Connection,
+    name: str,
+    spec: Spec,
+    questions: int,
+    state: State,
+    candidate: Version | None,
+    live_from: int,
 ) -> float:
     """How many new labels make a lesson due."""
     course = state.course
-    if not (state.seen < course.alert or state.changed or course.stop or not spec.report.promised):
+    if not (course.is_unsettled(state.seen) or state.changed or course.stop or not spec.report.promised):
         return max(CALM_NEW * questions, 0 if spec.report.fit.held_reviews else spec.report.examples["fit"] / 4)
     start = max(course.since, course.alarm, course.onset)
     since = count_labels(connection, name) - count_labels(connection, name, start)
     # Where nobody takes the new versions up, or none helps, they come ever more rarely.
     lessons = [each.result for each in latest_lessons(connection, name, 8) if each.result]
     in_vain = candidate or (len(lessons) == 4 and "better" not in lessons)
-    return max(since / 3 if in_vain else min(since / 10, MOST_NEW * questions), LEAST_NEW * questions)
+    unused = count_labels(connection, name) - count_labels(connection, name, max(start, live_from))
+    return max(unused / 3 if in_vain else min(since / 10, MOST_NEW * questions), LEAST_NEW * questions)
 
 
 def _begin(registry: Registry, live: Version, labels: int, last: Lesson | None) -> str | None:

@@ -177,7 +177,7 @@ def _require_no_flag(connection: Connection, storage: Storage, chosen: Version, 
             raise InputError(FLAG_IS_UP.format(f"“{last.system}”"))
         raise InputError(
             f"A flag is up for version {last.number} of “{last.system}”, so its model can go live only as that "
-            "version, with its own terms (restore_terms) and its flag."
+            "version, with its own terms and its flag."
         )
 
 
@@ -256,5 +256,5 @@ def _with_terms(
         terms = listed(each.title.lower() for each in differences(own, wanted))
         raise InputError(
             f"Version {chosen.number} cannot take over today's {terms}. "
-            f"{error} It can go live with its own terms instead (restore_terms)."
+            f"{error} It can go live with its own terms instead."
         ) from None

@@ -107,11 +107,14 @@ class Router:
 
     def _slow_needs(self, answer: Option, case: Case, mode: OperatingMode) -> float:
         over = self.routing.scopes.over(answer, self.routing.scopes.segments(case))
+        thresholds = self.routing.slow
         if self.routing.model.overall is None:  # it comes first, so the reviews steer its thresholds
             steered = [mode.limits[at] for at in over or () if mode.limits]
+            if mode.slow is not None and thresholds.overall is not None:
+                thresholds = Thresholds(mode.slow, thresholds.by_limit)
         else:
             steered = [inf for at in over or () if at in mode.over]
-        return max(self.routing.slow.needed(over), mode.slow or 0, *steered)
+        return max(thresholds.needed(over), mode.slow or 0, *steered)
 
 
 def _thresholds(calibrated: Thresholds, over: Sequence[int] | None, mode: OperatingMode) -> tuple[float, float]:

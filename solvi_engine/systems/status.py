@@ -29,6 +29,7 @@ from solvi_engine.systems.terms import Difference, Terms, differences
 
 Health = Literal["holding", "over", "degraded", "tightened", "stopped", "no promise", "rules", "not loaded", "archived"]
 Action = Literal["decide", "review", "label", "relearn", "promote", "rebuild", "repair", "none"]
+RECOVERY = 2  # mistakes that the promise must allow among the checks, before they can show a recovery
 
 
 class Event(NamedTuple):
@@ -88,13 +89,20 @@ class Status:
             return "stopped"
         if self.mode.flag or self.course.cut or self.course.over:
             return "tightened"
-        return "degraded" if self.slow_trouble else "over" if self.clearly_over else "holding"
+        return "degraded" if self.slow_trouble else "over" if self.still_over else "holding"
 
     @property
     def clearly_over(self) -> bool:
         """Whether the estimated mistakes exceed the allowance by more than the luck of the checks explains."""
         account = self.account
         return bool(account and (account.estimate or 0) > account.allowed and account.debt > 2 * account.noise)
+
+    @property
+    def still_over(self) -> bool:
+        """Whether it is clearly over the allowance, and the checks since the last change show no recovery yet."""
+        found = self.checked
+        recovered = found and max(found.wrong, RECOVERY) <= found.allowed * found.count
+        return self.clearly_over and not recovered
 
     @property
     def broken(self) -> tuple[str, ...]:
@@ -146,7 +154,7 @@ class Status:
         if self.waiting:
             return "review", f"{counted(self.waiting, 'case is', 'cases are')} waiting for a person."
         if self.health == "over":
-            return "none", "Keep the spot checks answered. The warning ends once later answers make up for it."
+            return "none", "Keep the spot checks answered. The warning ends once they show that it has recovered."
         in_use = self.decided or (self.account and self.account.answers)
         return ("none", "Nothing needs you now.") if in_use else ("decide", "Give it a file or a case to decide.")
 
@@ -171,12 +179,16 @@ def status_of(storage: Storage, name: str) -> Status:
         evidence.refresh(connection)
         account, own = evidence.account(connection), evidence.account(connection, version)
         course, allowed = position.state.course, spec.settings.promise.level
-        checks = (each for each in evidence.checks(course.since or version) if each.truth.version <= version)
+        checks = (
+            each
+            for each in evidence.checks(max(course.since, course.tested) or version)
+            if each.truth.version <= version
+        )
         checked = CheckedAnswers.of(checks, min(own.allowed / own.answers, 1) if own.answers else allowed)
         mode, since = spec.mode(position.state, found.get("model")), None
         if spec.mode(position.state).flag:
             since = course.alarm or course.onset or flagged_since(connection, live.id) or course.since or None
-        cost = review_cost(connection, name)
+        cost = review_cost(connection, name, course.voids)
         busy = any(lesson.is_running for lesson in latest_lessons(connection, name, 1))
     sample_id, candidate = relearning_state(storage, name)
     wanted = len(unlabelled(storage, storage.records.get(sample_id).read(SampleBody))) if sample_id else None

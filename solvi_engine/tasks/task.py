@@ -71,6 +71,7 @@ class HeldReview(NamedTuple):
     trust: float  # -1 where it could never be given alone
     wrong: bool
     stands_for: int  # cases of the stream
+    weight: float = 1.0  # in the curve of mistakes
 
 
 class FitSummary(Struct, frozen=True):
@@ -87,6 +88,7 @@ class FitSummary(Struct, frozen=True):
     held_reviews: tuple[
         HeldReview, ...
     ] = ()  # for a version that was learned in the background, what its threshold rests on
+    earlier_reviews: tuple[HeldReview, ...] = ()  # how the versions before it did; they add to that, and stand for none
     clearly_better: bool = False  # than the version before it, on those held-out reviews
     own_model: Literal["plain", "refined"] | None = None  # with `scores`: whether other columns help to set the trust
     delta_share: float = 1.0  # of `delta`, where the same rows might have calibrated another version too

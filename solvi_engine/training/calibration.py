@@ -259,7 +259,6 @@ def estimated_threshold(promise: Promise, held_reviews: Sequence[HeldReview]) ->
 
 
 def as_labelled(held_reviews: Sequence[HeldReview]) -> Labelled:
-    trust, wrong = (
-        np.array([(each.trust, each.wrong) for each in held_reviews if each.trust >= 0], float).reshape(-1, 2).T
-    )
-    return Labelled(trust, wrong.astype(bool), np.ones(len(trust)))
+    rows = [(each.trust, each.wrong, each.weight) for each in held_reviews if each.trust >= 0]
+    trust, wrong, weight = np.array(rows, float).reshape(-1, 3).T
+    return Labelled(trust, wrong.astype(bool), weight)

@@ -92,6 +92,7 @@ def test_a_wrong_unit_is_named_teaches_nothing_and_stays_stopped_until_it_is_men
     assert alone(work(local, orders(500, 1, scale=100), policy(70, 100))) == 0
     status = local.status("orders")
     assert (status.broken, status.next_action[0], status.version.number) == (("amount",), "repair", 1)
+    assert (status.cost.in_stops, status.cost.hand_overs) == (500, 0)
     for on in (False, True):
         local.prepare("orders", keep_learning=on).apply(by="Lead")
         assert (local.status("orders").keep_learning, local.status("orders").broken) == (on, ("amount",))
@@ -113,6 +114,8 @@ def test_a_new_policy_is_caught_learned_and_shared_by_two_servers(workspace, wor
     live = workspace.built("orders")
     assert live.report.fit.held_reviews and live.conditions == (urgent,)
     assert not workspace.status("orders").cost.for_relearning
+    assert live.report.point.share_bounds[0] <= alone(results[-300:]) <= live.report.point.share_bounds[1]
+    assert "earlier example" not in live.explain()  # it has left them behind
     revised = live.revise(conditions=[])
     assert (
         revised.mode().threshold == pytest.approx(live.mode().threshold, abs=0.02) and revised.ask(orders(1, 4)[0]).id
@@ -218,6 +221,34 @@ def test_a_swapped_slow_function_is_not_used_and_one_that_turns_wrong_is_stopped
     assert work(local, orders(400, 2), truth, system=system, batch=50)[-100:] == [None] * 100
     oracle.know = truth
     assert work(local, orders(600, 3), truth, system=system, batch=50)[-100:].count(False) > 90
+    assert local.replay().ok
+
+
+def test_the_warning_about_the_allowance_ends_once_checks_show_a_recovery(local):
+    system = build(local, spot_checks=0.3)
+    work(local, orders(200, 1), policy(45), batch=200, learn=False)
+    healths = []
+    for seed in range(2, 6):
+        work(local, orders(200, seed), lambda case: system.preview(case).candidates[0][0], batch=200, learn=False)
+        healths.append(local.status("orders").health)
+    assert "over" in healths and healths[-1] == "holding" and local.status("orders").clearly_over
+
+
+def test_reviews_lower_the_threshold_of_a_slow_path_that_answers_alone(local):
+    class Oracle:
+        shaky = True
+
+        def __call__(self, case):
+            sure = case["age"] % 1 < 0.5
+            return policy(70 if sure or not self.shaky else 45)(case), 0.99 if sure else 0.8
+
+    frame, oracle = pd.DataFrame(orders(600, 0)), Oracle()
+    frame["verdict"] = list(map(policy(70), frame.to_dict("records")))
+    options = {"max_error": 0.05, "slow": oracle, "head": False, "spot_checks": 0.3}
+    system = sv.build("verdict", frame, name="orders", storage=local, **options)
+    oracle.shaky = False
+    results = work(local, orders(1_500, 1), policy(70), system=system, batch=250)
+    assert alone(results[:250]) < 0.6 and alone(results[-250:]) > 0.9 and not any(results)
     assert local.replay().ok
 
 

@@ -63,6 +63,23 @@ def test_reviewed_documents_are_relearned_from(workspace):
     assert workspace.compare("c", relearned.version).compared == 4 * len(NEW)
 
 
+def test_a_new_reading_of_a_clause_stops_it_until_it_has_learned_that(workspace):
+    build(storage=workspace, keep_learning=True, spot_checks=0.2)
+    results = []
+    for seed in range(1, 6):
+        batch = contracts(50, seed).assign(**{KINDS[0]: None})  # from now on, such clauses do not count
+        decisions = workspace.system("c").ask_many(batch[["text"]])
+        rows = dict(zip((decision.id for decision in decisions), batch.to_dict("records"), strict=True))
+        verdicts = [(v, truth(rows[d.id], kind)) for d in decisions for kind, v in d.verdicts.items()]
+        results.append([right in verdict.answer for verdict, right in verdicts if verdict.by == "s1"])
+        for claim in workspace.reviews.claim("Ann", 200):
+            workspace.reviews.answer(claim, truth(rows[claim.decision_id], claim.question))
+        workspace.maintain()
+    assert results[0].count(False) > 20 and [] in results
+    assert len(results[-1]) > 100 and results[-1].count(False) <= 0.04 * 200
+    assert workspace.built("c").report.fit.held_reviews and workspace.replay().ok
+
+
 def test_a_repeated_document_stays_on_one_side():
     report = build(contracts(60).iloc[[*range(60)] * 3]).report
     assert report.repeats == 120 and all(count % (3 * 4) == 0 for count in report.examples.values())

@@ -62,3 +62,19 @@ def test_the_sides_are_found_by_their_names(names, marks):
 def test_a_table_without_sides_is_refused_as_pairs():
     with pytest.raises(sv.SolviError, match="columns for both sides"):
         sv.build("same", PAST[["left_name", "same"]], max_risk=0.1, one_counterpart=True)
+
+
+@pytest.mark.parametrize("now", [{}, {"yes": "no", "no": "yes"}], ids=["same rule", "new rule"])
+def test_pairs_stop_on_fresh_records_and_come_back_by_their_reviews(now, workspace):
+    sv.build("same", PAST, max_risk=0.02, storage=workspace, keep_learning=True)
+    fresh, results = pairs(150, seed=1).replace({"same": now}), []
+    for start in range(0, 600, 150):
+        decisions = workspace.system("same").ask_many(fresh[start : start + 150].drop(columns="same"))
+        truth = dict(zip((decision.id for decision in decisions), fresh["same"][start:], strict=False))
+        results += [None if each.by == "human" else each.answer == truth[each.id] for each in decisions]
+        for claim in workspace.reviews.claim("Ann", 150):
+            workspace.reviews.answer(claim, truth[claim.decision_id])
+        workspace.maintain()
+    assert set(results[:150]) == {None} and results[-150:].count(True) > 120 and results.count(False) <= 0.02 * 600
+    assert workspace.built("same").report.fit.held_reviews or not now
+    assert not workspace.status("same").stopped and workspace.replay().ok

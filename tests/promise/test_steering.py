@@ -9,6 +9,7 @@ import pytest
 from solvi_engine.promise.account import DOUBT, Account, CheckKind
 from solvi_engine.promise.course import Course
 from solvi_engine.promise.curve import Labelled
+from solvi_engine.promise.sequential import find_creep
 from solvi_engine.promise.steering import Feedback, Track, steer
 from solvi_engine.promise.threshold import Promise
 
@@ -103,6 +104,28 @@ def test_a_sure_model_that_turns_wrong_is_stopped_and_comes_back_only_if_that_pa
     alone, wrong, _, _ = runs("sudden")
     assert wrong[:, 2_000:].sum(axis=1).mean() < 150 and not alone[:, 4_000:].any()
     assert runs("passing")[0][:, -2_000:].mean() > 0.5
+
+
+def test_a_small_lasting_rise_is_found_despite_a_long_good_past():
+    rng = np.random.default_rng(0)
+    checks = [np.append(rng.random(2_000) < 0.03, rng.random(400) < 0.1) for _ in range(20)]
+    before, after = ([find_creep(each[:end], np.ones(end), LEVEL) for each in checks] for end in (2_000, 2_400))
+    assert before.count(None) >= 19 and sum((start or 0) > 1_900 for start in after) >= 18
+
+
+def test_where_mistakes_come_in_bursts_the_threshold_does_not_chase_them():
+    rng, course, thresholds = np.random.default_rng(0), Course(since=1), []
+    trust, places = rng.uniform(0.6, 1, 12_000), 1 + np.arange(12_000) // 300 * 300
+    wrong = rng.random(12_000) < (1 - trust) * np.where(places // 1_500 % 2, 1.8, 0.2)
+    for end in range(3_000, 12_001, 300):
+        seen = slice(end - 3_000, end)
+        track = Track(Labelled(trust[seen], wrong[seen], np.ones(3_000)), places[seen], trust[:1_000])
+        terms = (Promise("max_error", 0.1), 0.1, None, 1, end + 1, end, Account(), Account())
+        feedback = Feedback(*terms, [], lambda track=track: track, lambda _: 0)
+        course = steer(course, feedback)[0]
+        thresholds.append((course.threshold, steer(Course(since=1), feedback)[0].threshold))
+    steady, chasing = np.ptp(thresholds[-10:], axis=0)
+    assert course.wavering and steady < chasing / 2
 
 
 @pytest.mark.parametrize("stream", list(STREAMS)[1:])
