@@ -1,4 +1,4 @@
-"""The queue in order of what is at stake: what 500 reviews find, whether estimates stay fair, and its speed."""
+"""Money: what a recommended promise is worth, what 500 reviews find, whether estimates stay fair, and the speed."""
 
 import random
 import statistics
@@ -38,6 +38,32 @@ def positives(data: Path, seeds: int) -> None:
                 found.append([len(waiting), len(waiting) - len(handed), *counts])
         rows.append([file.partition("/")[0], *(f"{statistics.mean(each):,.0f}" for each in zip(*found, strict=True))])
     table(["Data", "Waiting", "Spot checks", "Positives", "Oldest first", "Expected cost", "Probability alone"], rows)
+
+
+def worth(data: Path, seeds: int) -> None:
+    """The true net value of 1,000 later cases. A review costs 1, and a mistake other than a miss 5."""
+    rows = []
+    for file, label, positive, size, _ in TABLES:
+        for missed, reviews in ((50, None), (10, None), (50, 150)):
+            costs = sv.Costs(review=1, missed={positive: missed}, mistake=5, reviews_a_day=reviews, cases_a_day=1_000)
+            found = []
+            for seed in range(seeds):
+                frame, figures = sv.read_table(data / file).sample(frac=1, random_state=seed), []
+                later = frame[size : size + 6_000]
+                for terms in ({"max_error": 0.05}, {"costs": costs}):
+                    system = sv.build(label, frame[:size], seed=seed, **terms)
+                    pairs = zip(system.ask_many(later), later[label], strict=True)
+                    alone = [(truth, each.answer) for each, truth in pairs if each.by != "human"]
+                    spared = len(alone) * (1 - system.report.spot_checks)
+                    net = spared - sum(costs.of(*pair) for pair in alone if pair[0] != pair[1])
+                    figures += [1_000 * net / len(later), 1_000 * (1 - spared / len(later))]
+                found.append(figures)
+            means = (f"{statistics.mean(each):,.0f}" for each in zip(*found, strict=True))
+            rows.append(
+                [file.partition("/")[0], missed, reviews or "any", *means, f"{max(each[3] for each in found):,.0f}"]
+            )
+    header = ["Data", "A miss", "Capacity", "At 5%: net", "reviews", "Recommended: net", "reviews", "most reviews"]
+    table(header, rows)
 
 
 def by_amount(workspace: sv.Workspace) -> sv.System:
@@ -106,12 +132,14 @@ def speed(location: str) -> None:
 
 if __name__ == "__main__":
     parser = options(__doc__)
-    parser.add_argument("part", choices=["positives", "fairness", "speed"])
+    parser.add_argument("part", choices=["positives", "worth", "fairness", "speed"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--workspace", help="for speed: the address of an empty PostgreSQL schema, in place of SQLite")
     given = parser.parse_args()
     if given.part == "positives":
         positives(given.data, given.seeds)
+    elif given.part == "worth":
+        worth(given.data, given.seeds)
     elif given.part == "fairness":
         fairness(given.seeds)
     else:

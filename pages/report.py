@@ -7,16 +7,18 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.public import Status, Version, checks_in_words
 from solvi_workbench import ui
+from solvi_workbench.presentation import money
 from solvi_workbench.presentation.cards import spec_at
 from solvi_workbench.presentation.markup import link
-from solvi_workbench.presentation.report import COSTS, report_body, report_file, today
-from solvi_workbench.ui import backlog, changing, forms, groups, lifecycle, term_editors
+from solvi_workbench.presentation.report import report_body, report_file, today
+from solvi_workbench.ui import backlog, changing, costs, forms, groups, lifecycle, term_editors
 from solvi_workbench.ui.doubts import doubted_labels
 from solvi_workbench.ui.editing import TermForms
 
 EDITORS = {
     "Conditions": term_editors.conditions,
     "Change the promise": term_editors.promise,
+    money.TAB: costs.money_and_capacity,
     "Learning": term_editors.learning,
     "Columns": term_editors.columns,
     "Second model": term_editors.slow_path,
@@ -27,7 +29,6 @@ NAMING = "Rename or archive"
 
 def draw(workspace: sv.Workspace) -> None:
     ui.heading("Report", "What is promised, at what price, and what is not covered.")
-    costs = st.session_state.setdefault("costs", dict(COSTS))
     with ui.row():
         name = ui.pick_system(workspace, archived=True)
         status = workspace.status(name)
@@ -35,7 +36,7 @@ def draw(workspace: sv.Workspace) -> None:
         if spec_at(workspace, version.id):
             st.space("stretch")
             with st.container(horizontal=True, vertical_alignment="center", width="content"):
-                _download(workspace, version, costs)
+                _download(workspace, version)
     with st.container():
         _state(workspace, status, version)
     above = st.container()
@@ -48,7 +49,7 @@ def draw(workspace: sv.Workspace) -> None:
     tabs = dict(zip(titles, st.tabs(titles, default=wanted if wanted in titles else None, key=key), strict=True))
     with tabs["Report"]:
         weak = st.container()
-        _report(workspace, status, version, costs, can_revise=bool(editors))
+        _report(workspace, status, version, can_revise=bool(editors))
     if groups.TAB in tabs:
         with tabs[groups.TAB]:
             groups.tab(workspace, version, weak)
@@ -89,11 +90,11 @@ def _pick_version(workspace: sv.Workspace, live: Version) -> Version:
     return current
 
 
-def _download(workspace: sv.Workspace, version: Version, costs: dict[str, float]) -> None:
+def _download(workspace: sv.Workspace, version: Version) -> None:
     quote = st.checkbox("With quotes", help="The file then holds the text of the examples whose label looks wrong.")
     name = f"{forms.file_name(version.system)}-report.html"
     by = groups.chosen(workspace, version)
-    forms.download("Download for stakeholders", lambda: report_file(workspace, version, quote, costs, by), name)
+    forms.download("Download for stakeholders", lambda: report_file(workspace, version, quote, by), name)
 
 
 def _state(workspace: sv.Workspace, status: Status, version: Version) -> None:
@@ -106,9 +107,7 @@ def _state(workspace: sv.Workspace, status: Status, version: Version) -> None:
     backlog.offer(workspace, status)
 
 
-def _report(
-    workspace: sv.Workspace, status: Status, version: Version, costs: dict[str, float], can_revise: bool
-) -> None:
+def _report(workspace: sv.Workspace, status: Status, version: Version, can_revise: bool) -> None:
     seen = changing.last_seen(status.version)
     if spec_at(workspace, version.id) is None:
         body = workspace.versions.body(version.id)
@@ -119,10 +118,11 @@ def _report(
         ui.show("parts.lines", [*asked, *checks_in_words(body.steps, body.conditions)])
         return
     cost = changing.cost(workspace, status.version) if can_revise else ""
+    with st.container():
+        if can_revise and version.live and (advice := money.advice(workspace, version.system)):
+            ui.pointer(advice, link("report", system=version.system, tab=money.TAB), "See it")
     html = report_body(workspace, version, True, status=status, can_revise=can_revise, revising_costs=cost)
-    sent: dict[str, Any] = ui.script("report", data={"html": html, "costs": costs}, key="report") or {}
-    # The download reads this dict when it is pressed, so it is changed in place.
-    costs |= {name: value for name in COSTS if isinstance(value := sent.get(name), int | float)}
+    sent: dict[str, Any] = ui.script("report", data={"html": html}, key="report") or {}
     promise = {kind: sent[kind] for kind in ("max_error", "max_risk") if kind in sent}
     if promise and can_revise:
         changing.propose(workspace, version.system, "revised", based_on=seen, **promise)

@@ -62,6 +62,7 @@ from solvi_engine.promise.threshold import Promise as Promise
 from solvi_engine.reporting import period_sentences as period_sentences
 from solvi_engine.reporting.report import PeriodReport as PeriodReport, columns_of as columns_of
 from solvi_engine.review.claims import Claim as Claim, Item as Item
+from solvi_engine.review.costs import MAX_CURRENCY as MAX_CURRENCY, MOST_COST as MOST_COST
 from solvi_engine.review.fates import why_void as why_void
 from solvi_engine.review.labels import ReviewCost as ReviewCost
 from solvi_engine.review.orders import ORDERS as ORDERS, Order as Order
@@ -193,7 +194,8 @@ from solvi_engine.training.promise_words import (
     promise_sentence as promise_sentence,
     scope_name as scope_name,
 )
-from solvi_engine.training.report import Report as Report
+from solvi_engine.training.recommending import Outlook as Outlook, Recommendation as Recommendation
+from solvi_engine.training.report import OperatingPoint as OperatingPoint, Report as Report
 from solvi_engine.training.scoping import DEFAULT_MISSED as DEFAULT_MISSED, DEFAULT_UP_TO as DEFAULT_UP_TO
 from solvi_engine.training.sensitive import sensitive_among as sensitive_among, sensitive_note as sensitive_note
 from solvi_engine.training.sentences import (

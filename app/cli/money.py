@@ -58,6 +58,16 @@ def costs_with(old: "sv.Costs | None", given: dict[str, Any]) -> "sv.Costs | Non
     return sv.Costs(**(asdict(old) if old else {}) | given) if given else old
 
 
+def recommended(workspace: "sv.Workspace", name: str) -> tuple[dict[str, Any], list[str]]:
+    """The promise that a system's costs recommend, as data and as lines. There is nothing without costs."""
+    from solvi_workbench.presentation import money
+
+    found, why_not = money.recommended(workspace, name)
+    if found is None:
+        return {}, [why_not] * bool(why_not)
+    return {"recommendation": money.recommendation_data(found)}, money.recommendation_lines(found)
+
+
 @commands.command("costs")
 @click.argument("name")
 @click.option("--remove", is_flag=True, help="Remove its costs, before any that you give are set.")
@@ -66,7 +76,10 @@ def costs_with(old: "sv.Costs | None", given: dict[str, Any]) -> "sv.Costs | Non
 @in_workspace()
 @cost_options
 def show_costs(workspace: "sv.Workspace", name: str, costs: dict[str, Any], remove: bool, by: str | None) -> None:
-    """Print what a system's mistakes and reviews cost, or change what you give. Its promise stays as it is."""
+    """Print what a system's mistakes and reviews cost, or change what you give. Its promise stays as it is.
+
+    `recommend` shows the promise that suits them best.
+    """
     from solvi_workbench.presentation import money
 
     now = old = workspace.money.costs(name)
@@ -75,6 +88,27 @@ def show_costs(workspace: "sv.Workspace", name: str, costs: dict[str, Any], remo
     order = workspace.teamwork.order(name)
     data = {"name": name, "costs": now, "changed": now != old, "queue": money.order_data(order)}
     print_result(data, *money.cost_lines(now), f"Its queue is worked {order}.")
+
+
+@commands.command()
+@click.argument("name")
+@click.option("--adopt", is_flag=True, help="Make it the promise, as a new version.")
+@only_preview
+@by_whom
+@as_json
+@in_workspace(code=True)
+def recommend(workspace: "sv.Workspace", name: str, adopt: bool, preview: bool, by: str | None) -> None:
+    """Print the promise with the best net value at a system's costs, among those that the team can staff."""
+    from solvi_workbench.presentation import money
+
+    seen, found = workspace.versions.find(name).number, workspace.money.recommend(name)
+    data, lines = {"name": name} | money.recommendation_data(found), money.recommendation_lines(found)
+    if adopt or preview:
+        with progress_line() as progress:
+            change = workspace.prepare(name, based_on=seen, progress=progress, **found.terms)
+        more, said = go_live(workspace, change, preview, by, "recommended for its costs")
+        data, lines = data | more, [*lines, "", *said]
+    print_result(data, *lines)
 
 
 @commands.command()

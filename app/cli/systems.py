@@ -23,6 +23,7 @@ from solvi_workbench.cli.common import (
     reads_file,
     say,
 )
+from solvi_workbench.cli.money import cost_options, costs_with, recommended
 from solvi_workbench.cli.promises import given, promise_options
 from solvi_workbench.cli.scores import takes_scores
 
@@ -95,9 +96,15 @@ commands = click.Group()
 @no_slow
 @conditions
 @lookups
+@click.option(
+    "--recommend/--no-recommend",
+    default=None,
+    help="Take the promise with the best net value at the costs. A new system with costs and no promise does.",
+)
 @by_whom
 @as_json
 @in_workspace(create=True)
+@cost_options
 @reads_file
 def build(
     workspace: "sv.Workspace",
@@ -125,11 +132,15 @@ def build(
         settings["seed"] = spec.settings.seed if spec else 0
     asked, table = _read_examples(file, reading, label, last if spec else None, settings)
     settings["conditions"] = condition_table(conditions)
+    old_costs = workspace.money.costs(name) if exists else None
+    settings["costs"] = costs_with(old_costs, settings["costs"]) if settings["costs"] else None
     with progress_line() as progress:
         system = sv.build(asked, table, storage=workspace, live=not exists, progress=progress, **settings)
         number = workspace.versions.get(system.save()).number
         change = workspace.prepare(name, version=number, progress=progress) if exists else None
     data, lines = go_live(workspace, change, False, settings["by"], "built") if change else ({}, [])
+    more, advice = recommended(workspace, name)
+    data, lines = data | more, [*advice, *lines]
     _print_report(workspace, workspace.system(name) if change else system, data, lines)
 
 

@@ -1,6 +1,6 @@
 """The report as HTML. The Report page and the file for stakeholders show the same thing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,16 +9,10 @@ from markupsafe import Markup
 import solvi_engine as sv
 from solvi_engine.errors import InputError
 from solvi_engine.public import Status, Version, checks_in_words, sentences
-from solvi_workbench.presentation import changes, watching, wording
+from solvi_workbench.presentation import changes, money, watching, wording
 from solvi_workbench.presentation.cards import examples_in_words, spec_at
 from solvi_workbench.presentation.groups import groups_body
-from solvi_workbench.presentation.markup import render
-
-COSTS = {
-    "cases": 10_000.0,
-    "minutes": 2.0,
-    "wage": 30.0,
-}  # what the cost fields start with; round, and plainly examples
+from solvi_workbench.presentation.markup import link, render
 
 
 def report_body(
@@ -29,7 +23,6 @@ def report_body(
     status: Status | None = None,
     can_revise: bool = False,
     revising_costs: str = "",
-    costs: Mapping[str, float] = COSTS,
 ) -> Markup:
     """`with_examples` quotes the examples whose label looks wrong; they are customers' data."""
     spec, body = spec_at(workspace, version.id), workspace.versions.body(version.id)
@@ -39,13 +32,13 @@ def report_body(
     promise, is_live = status.spec and status.spec.settings.promise, version.id == status.version.id
     points = sentences.distinct_points(report)
     numbers = [suspect.number for suspect in report.suspects] if with_examples else []
+    costs, cases_a_day = workspace.money.costs(version.system), workspace.money.cases_a_day(version.system)
+    found = money.recommended(workspace, version.system)[0] if is_live else None
     slider: list[dict[str, Any]] = [
         {
             "promise": sentences.promise_sentence(report.promise.at(point.level)),
             "measured": sentences.measured(report, point),
-            "share": point.share,
-            "error": point.error,
-            "worst": point.error_bounds[1],
+            **money.priced(spec, point, costs, cases_a_day),
             "level": point.level,
         }
         for point in points
@@ -63,6 +56,8 @@ def report_body(
         current=promise.level if promise and promise.kind == report.promise.kind else None,
         tone=wording.HEALTH[status.health][1] if is_live else "plain",
         costs=costs,
+        recommendation=render("money.card", **money.recommendation_parts(found)) if found else "",
+        costs_page=link("report", system=version.system, tab=money.TAB) if can_revise else None,
         checks=checks_in_words(body.steps, body.conditions),
         quotes={number: words for number, (_, words) in examples_in_words(workspace, spec, numbers).items()},
     )
@@ -84,12 +79,11 @@ def report_file(
     workspace: sv.Workspace,
     version: Version,
     with_examples: bool = False,
-    costs: Mapping[str, float] = COSTS,
     by: Sequence[str] = (),
 ) -> str:
     """One file that needs no server and fetches nothing. It states the system's status at the time of writing."""
     version = workspace.versions.get(version.id)  # the system may have been renamed since its page was drawn
     status = workspace.status(version.system)
-    body = report_body(workspace, version, with_examples, status=status, costs=costs)
+    body = report_body(workspace, version, with_examples, status=status)
     question = sentences.asked(workspace.versions.body(version.id).questions)
     return render("report.file", version, question, today(status, version), body + groups_body(workspace, version, by))

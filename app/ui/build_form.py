@@ -31,7 +31,7 @@ from solvi_workbench import ui
 from solvi_workbench.presentation.cards import spec_at
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.server.jobs import Job
-from solvi_workbench.ui import forms
+from solvi_workbench.ui import costs, forms
 from solvi_workbench.ui.column_editor import LabelChoice, choose_key
 from solvi_workbench.ui.promise_form import promise_fields
 
@@ -99,7 +99,9 @@ def _form(workspace: sv.Workspace, upload: forms.Upload, job: Job | None, choose
     taken = [*(label if finds_clauses else [label]), *(settings["scores"].columns if settings["scores"] else ())]
     answers = [] if finds_clauses else upload.once("answers", label, lambda: _answers(table, label))
     columns = [column for column in table.columns if column.name not in taken]
-    settings |= promise_fields(f"build {start} {label}" if answers else f"build {start}", start, answers, columns)
+    priced, wrong_costs = costs.on_build(workspace, old and name, answers, can_recommend=not settings["scores"])
+    key = f"build {start} {label}" if answers else f"build {start}"
+    settings |= priced | promise_fields(key, start, answers, columns, levels=not priced["recommend"])
     with st.container():
         if old and old.body.conditions:
             keep = st.checkbox(f"Keep its {counted(len(old.body.conditions), 'condition')}", True)
@@ -131,7 +133,7 @@ def _form(workspace: sv.Workspace, upload: forms.Upload, job: Job | None, choose
 
     settings["by"] = ui.person()
     job = _drop_outdated_error(job, (upload.id, upload.reading, name, label, text, dict(settings)))
-    if _build_button(job, obstacle or choice.obstacle or trouble):
+    if _build_button(job, obstacle or choice.obstacle or trouble or wrong_costs):
         target, job_id = st.session_state.get("last build", (None, None))
         earlier = ui.addressed_job(job_id) if target == (upload.id, name) else None
         if earlier and not earlier.error:  # This is the second click of a double click.

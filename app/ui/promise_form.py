@@ -12,11 +12,17 @@ _OVERALL = {"max_error": "answers given alone are wrong", "max_risk": "of all ca
 _NONE = "none"
 
 
-def promise_fields(key: str, start: Promise, answers: Sequence[Option], columns: Sequence[Column]) -> dict[str, Any]:
-    """The arguments of `build`. `answers` is empty where a promise cannot name any."""
+def promise_fields(
+    key: str, start: Promise, answers: Sequence[Option], columns: Sequence[Column], levels: bool = True
+) -> dict[str, Any]:
+    """The arguments of `build`. `answers` is empty where a promise cannot name any.
+
+    Without `levels`, it asks only who may answer and for segments.
+    """
     kinds = _OVERALL | ({_NONE: "(no limit on all answers together)"} if answers else {})
-    terms = overall_fields(key, kinds, *(start.kind, start.level) if start.has_overall else (_NONE, 0.05))
-    terms |= _by_answer(key, start, answers) if answers else {}
+    overall = (start.kind, start.level) if start.has_overall else (_NONE, 0.05)
+    terms = overall_fields(key, kinds, *overall) if levels else {}
+    terms |= _by_answer(key, start, answers) if answers and levels else {}
     names = [column.name for column in columns if column.kind in ("category", "number")]
     with ui.row():
         if answers:

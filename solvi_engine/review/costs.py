@@ -68,9 +68,14 @@ class Costs:
         named = [cost for cost in (self.missed.get(str(truth)), self.wrong.get(str(given))) if cost is not None]
         return max(named, default=self.dearest if self.mistake is None else self.mistake)
 
+    def about(self, value: float) -> str:
+        """As `amount`, for a `value` that is an estimate."""
+        return self.amount(round(value) if abs(value) >= 10 else round(value, 2))
+
     def amount(self, value: float) -> str:
         """A `value` in words, with the currency."""
-        digits = f"{abs(value):,.{0 if abs(value) >= 100 or value == int(value) else 2}f}"
+        places = 0 if value == int(value) else 2 if value == round(value, 2) else 4
+        digits = f"{abs(value):,.{places}f}"
         return f"{'-' * (value < 0)}{digits} {self.currency}".strip()
 
 

@@ -12,12 +12,15 @@ from solvi_engine.knowledge.facts import Facts
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.versions import LiveBody, live_of
 from solvi_engine.progress import Progress, no_progress
+from solvi_engine.review.costs import Costs
 from solvi_engine.slow.path import Estimate, SlowPath, as_slow_path
 from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.calibrating import Definition
 from solvi_engine.systems.corrections import corrected
 from solvi_engine.systems.fitting import fit_system
+from solvi_engine.systems.money import store_costs
 from solvi_engine.systems.predecessor import Predecessor
+from solvi_engine.systems.pricing import Pricing
 from solvi_engine.systems.storing import store_version
 from solvi_engine.systems.system import Storage, check_name, knowledge_for
 from solvi_engine.tables.columns import Kind
@@ -64,6 +67,8 @@ def build(
     new_records: bool | None = None,
     key: str | None = None,
     keep_learning: bool | None = None,
+    costs: Costs | None = None,
+    recommend: bool | None = None,
     live: bool = True,
     by: str | None = None,
     progress: Progress = no_progress,
@@ -117,6 +122,9 @@ def build(
             back if it is unchanged, and otherwise a new one that closes the earlier.
         keep_learning: Whether a version that `Workspace.maintain` has learned from the reviews goes live by itself. By
             default it waits to be promoted.
+        costs: What mistakes and reviews cost. They are stored with the system, whichever version is live.
+        recommend: Whether the promise is the one with the best net value at the costs, that the team can staff. By
+            default it is, for a new system with `costs` and no promise.
         live: False stores a further version without making it live, so that you can compare and then promote it.
         by: Who builds it, for the ledger.
         progress: Called with what is happening and the share that is done.
@@ -130,7 +138,9 @@ def build(
     erasure = storage.latest_erasure() if storage else 0
     last = Predecessor(storage, name, catalog)
     by_answer = {"max_missed": max_missed, "max_wrong": max_wrong, "never_alone": never_alone, "segments": segments}
-    promise, slow_path = last.promise(delta, max_error=max_error, max_risk=max_risk, **by_answer), last.slow_path(slow)
+    levels = {"max_error": max_error, "max_risk": max_risk, **by_answer}
+    pricing = Pricing(storage, name, costs, recommend, levels)
+    promise, slow_path = last.promise(delta, **levels | pricing.meanwhile), last.slow_path(slow)
     if head is False and slow_path is None:
         raise BuildError("With head=False a slow path must answer; pass slow=.")
     if (own := last.scores(scores, first, examples)) and head not in (None, True):
@@ -148,22 +158,30 @@ def build(
     checks = last.conditions(conditions, task.questions), last.lookups(lookups)
     definition = Definition(name, catalog, *checks, slow_path, storage, knowledge)
     task = task.with_settings(head=head, promise=last.in_labels(promise, task.questions))
-    system = fit_system(definition, task, taken, progress)
+    system = fit_system(definition, task, taken, progress, choose=pricing.chooser(task, taken))
     if storage:
         progress("Storing", 0.97)
-        system = _stored(storage, system, erasure, last.version, live, by)
+        system = _stored(storage, system, erasure, last.version, live, by, pricing.given)
     progress("Done", 1.0)
     return system
 
 
 def _stored(
-    storage: Storage, system: BuiltSystem, erasure: int, last: str | None, live: bool, by: str | None
+    storage: Storage,
+    system: BuiltSystem,
+    erasure: int,
+    last: str | None,
+    live: bool,
+    by: str | None,
+    costs: Costs | None,
 ) -> BuiltSystem:
     """Over an existing system it goes live as any new version does, so a change made during the fit is not lost."""
 
     def start(connection: Connection, version: str) -> None:
         if live_of(connection, system.name) is None:
             storage.versions.make_live(connection, LiveBody(system.name, version, by, "built"))
+        if costs:
+            store_costs(connection, storage, system.name, costs, by)
 
     version = storage.versions.get(store_version(system, erasure, start, last))
     if not live or version.live:

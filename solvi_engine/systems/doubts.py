@@ -27,7 +27,7 @@ from solvi_engine.training.stored_examples import load_examples
 
 State = Literal["not sent", "waiting", "confirmed", "corrected", "fixed"]
 WHY = (
-    "This is a labelled example, and no new case. Its label looks wrong. That label and the model's guess stay hidden, "
+    "This is a labelled example, and no new case. Its label and the model's guess stay hidden, "
     "so that they do not lead you. Your answer is its label in the next version."
 )
 WHY_REOPENED = "Its label looks wrong to a model that had not seen it."

@@ -1,5 +1,6 @@
 """Fits and calibrates a new version of a built system. It is not stored yet."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -7,13 +8,14 @@ import numpy as np
 from msgspec import structs
 
 from solvi_engine.progress import Progress
+from solvi_engine.promise.threshold import Promise
 from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.calibrating import Definition, calibrated
 from solvi_engine.systems.corrections import corrected
 from solvi_engine.systems.spec import Parts, Spec
 from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, UNUSED
 from solvi_engine.tasks.examples import Examples
-from solvi_engine.tasks.task import Task
+from solvi_engine.tasks.task import Model, Task
 from solvi_engine.training.calibration import HoldoutResults
 from solvi_engine.training.fitting import CalibrationSample, fit_model
 
@@ -26,12 +28,15 @@ def fit_system(
     sample: CalibrationSample | None = None,
     parts: Parts | None = None,
     before: Spec | None = None,
+    choose: Callable[[Model], Promise] | None = None,
 ) -> BuiltSystem:
+    """`choose` gives the promise once the model is fitted, before any calibration row is looked at."""
     definition.plan(task.questions, examples.columns)  # refuses a misspelt name before the long part
     steps = replace(definition, conditions=()).plan(task.questions, examples.columns)
     model, fit = fit_model(task, examples, steps, progress, sample)
     if old := before and before.report.fit:
         fit = structs.replace(fit, held_reviews=old.held_reviews, earlier_reviews=old.earlier_reviews)
+    model = model._replace(task=model.task.with_settings(promise=choose(model))) if choose else model
     results: list[HoldoutResults] = []
     spec = calibrated(definition, model, fit, examples, progress, parts, before, results.append)
     system = BuiltSystem(definition, model, spec, examples)

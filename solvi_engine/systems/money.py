@@ -9,10 +9,12 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.versions import require_standing
 from solvi_engine.review.costs import Costs, CostsBody, fitted_to
 from solvi_engine.review.stakes import costs_of
+from solvi_engine.review.workload import answers_a_day
 from solvi_engine.systems.system import Storage
 
 if TYPE_CHECKING:
     from solvi_engine.systems.value import Value
+    from solvi_engine.training.recommending import Recommendation
 
 
 class Money:
@@ -48,6 +50,29 @@ class Money:
                 raise Conflict(f"Someone changed the costs of “{name}” since you looked, so nothing was saved.")
             store_costs(connection, storage, name, costs, by)
         return costs
+
+    def cases_a_day(self, name: str) -> float | None:
+        """As the costs of the system `name` say, or else its last four weeks. Each question counts as a case."""
+        costs, live = self.costs(name), self._storage.versions.find(name)
+        if costs and costs.cases_a_day:
+            return costs.cases_a_day * len(self._storage.versions.body(live.id).questions)
+        return self._storage.ledger.query(answers_a_day, name)
+
+    def recommend(self, name: str) -> "Recommendation":
+        """The promise with the best net value that the team can staff, for the live model of the system `name`.
+
+        Nothing changes. To make it the promise, pass its `terms` to `prepare` or `revise`.
+        """
+        from solvi_engine.systems.pricing import recommendation_for
+
+        storage, live = self._storage, self._storage.versions.find(name)
+        if not (costs := self.costs(name)):
+            raise InputError(f"“{name}” has no costs yet, so no promise can be recommended.")
+        basis, key = (live.id, costs, self.cases_a_day(name), storage.latest_erasure()), (Money, name)
+        if (known := storage.ledger.caches.get(key)) is None or known[0] != basis:
+            known = storage.ledger.caches[key] = basis, recommendation_for(storage, live, costs, basis[2])
+        found: Recommendation = known[1]
+        return found
 
     def value(self, name: str, start: str | date | None = None, end: str | date | None = None) -> "Value | None":
         """What a system's decisions have saved, with its estimated mistakes priced in. None while it has no costs.

@@ -40,6 +40,7 @@ class Value:
         mistakes: The likely number among all answers given alone, or None before the first check.
         mistake_cost: What the mistakes have likely cost. While checks are few, never less than the build suggests.
         mistake_bounds: A 95% interval of that from the checks alone, or None before the first.
+        pooled: Whether `mistake_cost` rests on the build's measurement too.
     """
 
     costs: Costs
@@ -53,6 +54,7 @@ class Value:
     mistakes: float | None
     mistake_cost: float
     mistake_bounds: tuple[float, float] | None
+    pooled: bool
 
     @property
     def currency(self) -> str:
@@ -79,7 +81,7 @@ class Value:
 
 def value_sentences(value: Value) -> list[str]:
     """The result first, then how it comes about."""
-    amount = value.costs.amount
+    amount = value.costs.about
     if not value.alone:
         return ["It has answered nothing alone, so it has saved nothing."]
     result = f"{'Saved' if value.net >= 0 else 'Lost'} about {amount(abs(value.net))} against reviewing every case"
@@ -87,6 +89,7 @@ def value_sentences(value: Value) -> list[str]:
         low, high = (f"{amount(abs(each))} {'saved' if each >= 0 else 'lost'}" for each in bounds)
         result += f"; the checks so far allow {low} to {high}" * (low != high)
     basis = f"{counted(value.found, 'mistake')} in {counted(value.checked, 'checked answer')}"
+    basis += ", pooled with what the build measured" * value.pooled
     return [
         f"{result}.",
         f"Reviewing all {counted(value.cases, 'case')} would cost {amount(value.by_hand)}. "
@@ -110,21 +113,23 @@ def value_of(storage: Storage, name: str, costs: Costs, start: Moment, end: Mome
     alone, reviews = sum(work.alone.values()), work.handed_over + work.looked_at
     counts = (alone + work.handed_over, alone, reviews, work.looked_at, work.waiting, len(checks))
     if not checks:
-        return Value(costs, *counts, 0, None, alone * built_cost / max(built_answers, 1), None)
+        return Value(costs, *counts, 0, None, alone * built_cost / (built_answers + 1), None, True)
     weights = [each.stands_for for each in checks]
     total, rest = sum(weights), max(alone - len(checks), 0)
     worth = total**2 / sum(weight**2 for weight in weights)  # as many equal checks would tell as much
     each_costs = sum(weight * price for weight, price in zip(weights, prices, strict=True)) / total
     error = sum(each.stands_for for each in checks if each.wrong) / total
     # A dear mistake is rare, and a few checks that miss it must not make it look free.
-    likely = max(each_costs, (each_costs * worth + built_cost) / (worth + built_answers))
+    likely = max(each_costs, (each_costs * worth + built_cost) / (worth + built_answers + 1))
     dearest = costs.dearest or 1
     low, high = (
         dearest * float(bound(each_costs / dearest * worth, worth, 0.025)) for bound in (lower_bound, upper_bound)
     )
     least, cost, most = (sum(prices) + rest * min(each, costs.dearest) for each in (low, likely, max(high, likely)))
     found = sum(bool(each.wrong) for each in checks)
-    return Value(costs, *counts, found, max(alone * error, found), cost, (least, most))
+    return Value(
+        costs, *counts, found, max(alone * error, found), cost, (least, most), bool(rest) and likely > each_costs
+    )
 
 
 def _prices(connection: Connection, name: str, costs: Costs, checks: Sequence[Judged]) -> list[float]:
@@ -146,7 +151,8 @@ def _at_the_build(connection: Connection, name: str, costs: Costs, version: int)
     renames, rows = renames_of(connection, name, body.questions[0].name), spec.report.classes
     labels = [renames.get(str(row.label), row.label) for row in rows]
     cost = sum(row.wrong * cost_of_missing(costs, label, labels) for row, label in zip(rows, labels, strict=True))
-    return cost, sum(row.alone for row in rows)
+    # Most of those examples also set its threshold, which flatters it. So it is charged one more mistake.
+    return cost + costs.dearest, sum(row.alone for row in rows)
 
 
 def _time(moment: Moment) -> str:

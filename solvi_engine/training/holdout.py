@@ -74,7 +74,7 @@ class Holdout:
             bins=[bins[at // width] for at, verdict in enumerate(verdicts) if verdict.candidates],
             training_is_older=bool(task.settings.time) or drawn,
             slow_alone=not task.settings.head,
-            supply=supply_of(self._model, self._examples, segmentings),
+            supply=supply_of(task, use, self._examples, segmentings),
             segmentings=segmentings,
         )
         return self._with_slow(results, rows, slow, part_of(progress, 0.85, 0.95)) if slow else results

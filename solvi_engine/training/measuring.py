@@ -128,7 +128,10 @@ def _point(promise: Promise, results: HoldoutResults) -> OperatingPoint:
     total, answered, by_second, wrong = (int(mask[rows].sum()) for mask in masks)
     worth = _worth(results, rows)
     bounds = _bounds(answered, total, worth), _bounds(wrong, answered, worth)
-    return OperatingPoint(promise.limits[0].level, routing, total, answered, by_second, wrong, *bounds)
+    answers, made = [each.answer for each in results.supply], rows & masks[-1] & (given >= 0)
+    kinds = Counter(zip(results.labels[made].tolist(), given[made].tolist(), strict=True)) if answers else {}
+    mistakes = tuple(Confusion(answers[label], answers[taken], count) for (label, taken), count in kinds.items())
+    return OperatingPoint(promise.limits[0].level, routing, total, answered, by_second, wrong, *bounds, mistakes)
 
 
 def _reliability(results: HoldoutResults) -> tuple[Band, ...]:

@@ -14,6 +14,12 @@ from solvi_engine.training.own_results import OwnResults
 Interval = tuple[float, float]  # 95%
 
 
+class Confusion(Struct, frozen=True):
+    label: Option
+    taken_for: Option
+    rows: int
+
+
 class OperatingPoint(Struct, frozen=True):
     """One promise, and how its thresholds did on the test rows (or without any, the calibration rows)."""
 
@@ -25,6 +31,7 @@ class OperatingPoint(Struct, frozen=True):
     wrong: int
     share_bounds: Interval
     error_bounds: Interval
+    mistakes: tuple[Confusion, ...] = ()  # the kinds among `wrong`, where the classes are answers
 
     @property
     def promised(self) -> bool:
@@ -54,12 +61,6 @@ class ClassResult(Struct, frozen=True):
     right: int  # the likeliest answer was this label
     alone: int
     wrong: int
-
-
-class Confusion(Struct, frozen=True):
-    label: Option
-    taken_for: Option
-    rows: int
 
 
 class Suspect(Struct, frozen=True):

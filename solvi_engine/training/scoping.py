@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -15,10 +15,10 @@ from solvi_engine.promise.joint import Bearing
 from solvi_engine.promise.limits import Limit, Segment
 from solvi_engine.promise.threshold import Promise
 from solvi_engine.tables.values import category_key
-from solvi_engine.tasks.example_use import CALIBRATION, FIT, SLOW_CALIBRATION, UNUSED
+from solvi_engine.tasks.example_use import CALIBRATION, FIT, SLOW_CALIBRATION, UNUSED, ExampleUse
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.settings import Settings
-from solvi_engine.tasks.task import Model
+from solvi_engine.tasks.task import Task
 
 DEFAULT_MISSED, DEFAULT_UP_TO = 0.2, 5  # unless other answers' limits are asked for; for so many answers at most
 LEAST_TO_COUNT = 5  # examples of an answer. Among fewer, a single miss is already over the default.
@@ -85,8 +85,9 @@ def segmentings_of(settings: Settings, examples: Examples) -> tuple[Segmenting, 
     return tuple(found)
 
 
-def supply_of(model: Model, examples: Examples, segmentings: tuple[Segmenting, ...]) -> list[Supply]:
-    task, _, use = model
+def supply_of(
+    task: Task[Any], use: ExampleUse, examples: Examples, segmentings: tuple[Segmenting, ...]
+) -> list[Supply]:
     calibrating = np.isin(use.roles, CALIBRATION if task.settings.head else SLOW_CALIBRATION)
     known = use.roles == FIT if (use.roles == FIT).any() else calibrating
     counts, among_known = (

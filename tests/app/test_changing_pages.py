@@ -165,15 +165,7 @@ def test_a_second_model_a_stop_a_new_name_and_the_archive(serve, visit, workspac
     sees(page, "Answered alone now")
 
     go_to(page, "report")
-    page.get_by_label("Cases a month").fill("777")
-    settle(page)
-    page.reload()
-    expect(page.get_by_label("Cases a month")).to_have_value("777")
-    settle(page)
-    hours = page.locator("[data-out=hours]").inner_text()
     file = visit(download(page, "Download for stakeholders", tmp_path / "report.html").as_uri())
-    expect(file.get_by_label("Cases a month")).to_have_value("777")
-    expect(file.locator("[data-out=hours]")).to_have_text(hours)
     for each in (page, file):
         expect(each.locator("[data-today]")).to_contain_text("Every case goes to a person.")
         expect(each.locator("[data-report] .promise")).to_contain_text("not in force now")

@@ -33,12 +33,12 @@ def test_the_main_job(serve, visit, workspace, tmp_path):
     sees(page, "At most 5 in 100 answers given alone are wrong.")
     sees(page, "received (left out on request)")
     assert workspace.status("past").keep_learning
-    hours = page.locator("[data-out=hours]").inner_text()
+    reviews = page.locator("[data-out=reviews]").inner_text()
     page.locator("[name=level]").press("End")
-    expect(page.locator("[data-out=hours]")).not_to_have_text(hours)
+    expect(page.locator("[data-out=reviews]")).not_to_have_text(reviews)
     file = visit(download(page, "Download for stakeholders", tmp_path / "report.html").as_uri())
     sees(file, "Not covered")
-    expect(file.locator("[data-out=hours]")).to_have_text(hours)
+    expect(file.locator("[data-out=reviews]")).to_have_text(reviews)
     assert "R-00" not in file.content()
 
     page.get_by_role("tab", name="Conditions").click()

@@ -115,7 +115,7 @@ def test_every_page_against_every_role(serve, visit, team):
             refused = ROLES.index(role) < ROLES.index(LEAST_FOR_PAGE.get(name, "viewer"))
             expect(page.get_by_text("You may not do this")).to_have_count(int(refused))
             if name == "report":
-                expect(page.get_by_role("tab")).to_have_count(9 if role == "admin" else 2)
+                expect(page.get_by_role("tab")).to_have_count(10 if role == "admin" else 2)
             controls |= {text.strip() for text in page.get_by_test_id("stMain").locator("button").all_text_contents()}
         found = controls & {*ADMINS_CONTROLS}
         assert len(found) >= 9 if role == "admin" else not found, (role, found)

@@ -13,6 +13,7 @@ from solvi_engine.public import Version, check_name
 from solvi_workbench.presentation import system_replies
 from solvi_workbench.presentation.report import report_file
 from solvi_workbench.server.api.common import Admin, Json, Reader, Strict, Text, name_of
+from solvi_workbench.server.api.money import CostFields
 from solvi_workbench.server.api.reports import Columns
 from solvi_workbench.server.api.scores import ABOUT, ScoresFields, scores_of
 from solvi_workbench.server.api.systems import CheckFields, Name, Signed, TermsFields
@@ -22,6 +23,7 @@ FILE_BODY = {
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
 }
 _SETTINGS = {"delta", "seed", "group", "time", "spot_checks", "document", "one_counterpart", "new_records", "live"}
+_SETTINGS |= {"recommend"}
 
 
 class BuildOptions(TermsFields, Signed):
@@ -40,12 +42,14 @@ class BuildOptions(TermsFields, Signed):
     document: Name | None = None
     one_counterpart: bool | None = None
     new_records: bool | None = None
+    recommend: bool | None = Field(None, description="Whether the costs choose the promise.")
 
 
 class BuildRequest(BuildOptions, CheckFields):
     rows: list[dict[str, Any]] = Field(min_length=1, fail_fast=True)
     kinds: dict[Name, Name] = Field({}, description="By column: number, date, category, text or id.")
     scores: ScoresFields | bool | None = Field(None, description=ABOUT)
+    costs: CostFields | None = None
 
 
 class FileReading(Strict):
@@ -67,6 +71,7 @@ class FileReading(Strict):
 class FileOptions(BuildOptions, FileReading):
     label: list[Name]
     scores: InJson[ScoresFields | bool] | None = Field(None, description=f"{ABOUT} Written as JSON.")
+    costs: InJson[CostFields] | None = Field(None, description="Written as JSON.")
     max_missed: list[Text] | None = Field(None, description="ANSWER=SHARE, such as fraud=0.02.")  # type: ignore[assignment]
     max_wrong: list[Text] | None = Field(None, description="The same.")  # type: ignore[assignment]
 
@@ -100,6 +105,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
         name_is_as_seen()
         table = load_table(content, **reading | {"kinds": reading["kinds"] | own})
         settings = options.model_dump(include=_SETTINGS) | options.terms()
+        settings["costs"] = options.costs.as_costs() if options.costs else None
         settings["scores"] = scores_of(options.scores)
         with commits.deferred(name_is_as_seen):  # It is checked again when the fit is done.
             commits.long_work()

@@ -60,6 +60,11 @@ def router(workspace: sv.Workspace) -> APIRouter:
         old = seen if "instead_of" in body.model_fields_set else False
         return Json({"costs": workspace.money.set_costs(name, new, by=name_of(who, body.by), instead_of=old)})
 
+    @routes.get("/systems/{name:path}/recommendation")
+    def recommendation(name: Text, who: Reader) -> Json:
+        """The promise with the best net value that the team can staff. To adopt it, send its `terms` to /terms."""
+        return Json(money.recommendation_data(workspace.money.recommend(name)))
+
     @routes.get("/systems/{name:path}/value")
     def value(
         name: Text,
