@@ -47,10 +47,12 @@ def groups_of(state: JobState, cases: Sequence[Case], pool: Pool, count: int) ->
 
 
 def _terms(columns: Sequence[Column], case: Case) -> set[str]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
     terms: set[str] = set()
     for column in columns:
         if (value := case.get(column.name)) is None:
             continue
         words = (word.strip(".,;:!?()\"'") for word in folded(str(value)[:2_000]).split())
-        terms |= {word for word in words if len(word) > 2} if column.kind == "text" else {f"{column.name}: {value}"}
+        terms |= {word for word in words if len(word) > 2} - ENGLISH_STOP_WORDS if column.kind == "text" else {f"{column.name}: {value}"}
     return terms

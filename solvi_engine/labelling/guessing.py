@@ -67,7 +67,7 @@ def guesser_for(job: LabellingBody, cases: Sequence[Case], progress: Progress) -
 class FileLearner:
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
-        self.learning_rate = 0.6 if pool.has_text else 0.15
+        self.learning_rate = 0.5 if pool.has_text else 0.15
 
     def guess(self, state: JobState, said: Said, rng: np.random.Generator) -> Guesses | None:
         theirs = {row: state.naming(answer) for row, (answer, _) in said.items() if row not in state.erased}
