@@ -46,7 +46,7 @@ class LabellingRun(NamedTuple):
     wrong: int  # of the machine's
     machine: int
     attempts: int
-    longest: float  # seconds of one `advance`
+    longest: float  # CPU seconds of one `advance`
     foreseen: list[tuple[int, int]]  # after so many labels, the estimate of all
     live: str
 
@@ -58,8 +58,8 @@ def run(
         job = workspace.label(rows.assign(row=range(len(rows))), name="file", exclude=["row"], **terms)
         longest, foreseen = 0.0, []
         while True:
-            start, status = time.perf_counter(), job.advance()
-            longest = max(longest, time.perf_counter() - start)
+            start, status = time.process_time(), job.advance()
+            longest = max(longest, time.process_time() - start)
             if status.done:
                 break
             foreseen += [(status.by_people, status.by_people + status.to_come)] if status.to_come else []
@@ -91,7 +91,7 @@ def from_nothing(data: Path, names: Sequence[str], seeds: int) -> None:
             line = [name, len(frame), seed, one.labels, wrong, one.attempts, *guesses, f"{one.longest:.1f}", one.live]
             lines.append(line)
     header = ["File", "Rows", "Seed", "People's labels", "Machine's wrong", "Samples", "First estimate", "Halfway"]
-    table([*header, "Longest round, s", "Live: alone / wrong"], lines)
+    table([*header, "Longest round, CPU s", "Live: alone / wrong"], lines)
 
 
 def with_scores(data: Path, seeds: int, bargain: str | None) -> None:

@@ -54,5 +54,9 @@ def _terms(columns: Sequence[Column], case: Case) -> set[str]:
         if (value := case.get(column.name)) is None:
             continue
         words = (word.strip(".,;:!?()\"'") for word in folded(str(value)[:2_000]).split())
-        terms |= {word for word in words if len(word) > 2} - ENGLISH_STOP_WORDS if column.kind == "text" else {f"{column.name}: {value}"}
+        terms |= (
+            {word for word in words if len(word) > 2} - ENGLISH_STOP_WORDS
+            if column.kind == "text"
+            else {f"{column.name}: {value}"}
+        )
     return terms

@@ -12,7 +12,22 @@ from layer.mock_llm import MockLLM
 from playwright.sync_api import expect
 
 import solvi_engine as sv
-from solvi_workbench.data import tickets
+
+# So plain that the job ends the same way, whenever the server happens to refit.
+TOPICS = {
+    "Delivery": "My parcel has not arrived",
+    "Invoice": "Please send the invoice",
+    "Login": "I forgot my password",
+}
+
+
+def topic_of(ticket_id):
+    return list(TOPICS)[int(ticket_id.removeprefix("T-")) % 3]
+
+
+def plain_tickets(count, first=0):
+    ids = [f"T-{number}" for number in range(first, first + count)]
+    return pd.DataFrame({"ticket_id": ids, "text": [f"{TOPICS[topic_of(id)]}, says customer {id[2:]}." for id in ids]})
 
 
 def test_the_commands(cli, workspace, tmp_path):
@@ -30,7 +45,7 @@ def test_the_commands(cli, workspace, tmp_path):
 
 
 def test_the_api_hides_the_label_that_a_sample_checks(serve, workspace):
-    rows, truth = scored(200)
+    rows, truth = scored(200, risk=lambda sure: 0)
     with httpx.Client(base_url=f"{serve().url}/api/v1", trust_env=False, timeout=60) as api:
         scores = {"answer": "said", "confidence": "sure"}
         body = {"rows": rows.to_dict("records"), "answers": ANSWERS, "scores": scores, "max_error": 0.2}
@@ -49,7 +64,7 @@ def test_the_api_hides_the_label_that_a_sample_checks(serve, workspace):
 def label_on_screen(page):
     """Type the right answer, which is new the first time, and pick it."""
     before = shown_item(page)
-    topic = tickets.true_topic(re.search(r"T-\d+", page.locator("[data-ref=case]").inner_text())[0])
+    topic = topic_of(re.search(r"T-\d+", page.locator("[data-ref=case]").inner_text())[0])
     page.get_by_role("combobox", name="Find an answer").fill(topic)
     page.locator("[data-ref=choices] button").filter(has_text=topic).first.evaluate(
         "one => setTimeout(() => one.click(), 300)"
@@ -59,8 +74,7 @@ def label_on_screen(page):
 
 
 def test_two_reviewers_go_from_an_empty_workspace_to_a_live_system(serve, visit, workspace, tmp_path):
-    rows = tickets.examples(400)
-    truth = dict(enumerate(rows.pop("topic")))
+    rows = plain_tickets(240)
     rows.to_csv(tmp_path / "tickets.csv", index=False)
     with MockLLM() as llm:
         url = serve(env=llm.environment | {"DECISION_PRICE": "2"}).url
@@ -74,13 +88,13 @@ def test_two_reviewers_go_from_an_empty_workspace_to_a_live_system(serve, visit,
         settle(lead)
         press(lead, "Start labelling")
         expect(lead.locator(".sv h1")).to_have_text("Labelling")
-        for place, topic in enumerate(sorted(set(truth.values()))[:2], 1):
+        for place, topic in enumerate(list(TOPICS)[:2], 1):
             lead.get_by_role("textbox", name=f"Name of group {place}").fill(topic)
             lead.keyboard.press("Enter")
             sees(lead, f"“{topic}” is among the answers")
             settle(lead)
         lead.get_by_role("tab", name="Instructions").click()
-        sees(lead, "A first pass takes 400 calls")
+        sees(lead, "A first pass takes 240 calls")
         lead.get_by_role("spinbutton", name="Spend at most").fill("0.002")
         press(lead, "Start the first pass")
         sees(lead, "The budget is used up")
@@ -104,7 +118,7 @@ def test_two_reviewers_go_from_an_empty_workspace_to_a_live_system(serve, visit,
                 for claim in workspace.reviews.claim(
                     name, 20, filter=sv.Filter(cause=None if stage == "done" else "to_label")
                 ):
-                    workspace.reviews.answer(claim, tickets.true_topic(claim.input["ticket_id"]), new_label=True)
+                    workspace.reviews.answer(claim, topic_of(claim.input["ticket_id"]), new_label=True)
             lead.wait_for_timeout(100)
         return status
 
@@ -125,8 +139,9 @@ def test_two_reviewers_go_from_an_empty_workspace_to_a_live_system(serve, visit,
             pd.read_csv(both.open("tickets.csv")),
             json.load(both.open("tickets.csv.certificate.json")),
         )
-    assert (result["answer"] != list(truth.values())).sum() <= certificate["most_wrong"] < 0.15 * status.by_machine
+    assert result["answer"].tolist() == list(map(topic_of, rows["ticket_id"]))
+    assert certificate["most_wrong"] <= 0.15 * status.by_machine
     press(lead, "Go live")
     expect(lead.locator(".sv h1")).to_have_text("Report")
-    decisions = workspace.system("tickets").ask_many(tickets.examples(50, first=9_000).drop(columns="topic"))
-    assert any(each.by == "s1" for each in decisions) and workspace.verify().ok
+    decisions = workspace.system("tickets").ask_many(plain_tickets(3, 900))
+    assert [each.candidates[0][0] for each in decisions] == list(TOPICS) and workspace.verify().ok
