@@ -17,7 +17,7 @@ from solvi_engine.promise.course import ALERT_FOR, Course
 from solvi_engine.promise.holding import LimitRecord, LimitStanding
 from solvi_engine.promise.threshold import Results
 from solvi_engine.training.calibration import SLOW_SHARE_OF_RISK, part_of_limit
-from solvi_engine.training.scoping import Guess, bearing_of
+from solvi_engine.training.scoping import MarkedAnswer, bearing_of
 
 HALF_LIFE = 1_200  # labels
 
@@ -91,15 +91,17 @@ class LimitKeeper:
             label, segments = name(msgspec.json.decode(each.truth.answer or "null")), scopes.segments(said.case)
             place, by = batches.setdefault(each.truth.time, each.truth.seq), said.verdict.by
             wrong = each.slow_wrong if self._slow_first else each.model_wrong
-            outcomes.append(Guess(name(said_by(said, self._slow_first)), label, bool(wrong), segments))
+            outcomes.append(MarkedAnswer(name(said_by(said, self._slow_first)), label, bool(wrong), segments))
             rows.append((score(said), 0.5 ** (age / HALF_LIFE), place, by == ("s2" if self._slow_first else "s1")))
             if by == "s2" and not self._slow_first:  # a check of the slow path, which says nothing of the model's curve
-                outcomes.append(Guess(name(said.verdict.answer), label, bool(each.slow_wrong), segments))
+                outcomes.append(MarkedAnswer(name(said.verdict.answer), label, bool(each.slow_wrong), segments))
                 rows.append((1.0, 0.0, place, True))
         trust, weights, places, checks = np.array(rows, float).reshape(-1, 4).T
         # A case's own answer stands for its label, which tells among which limit's cases it would be if right.
         answers = [name(said_by(said, self._slow_first)) for said in reviews.recent]
-        coming = (Guess(a, a, False, scopes.segments(s.case)) for a, s in zip(answers, reviews.recent, strict=True))
+        coming = (
+            MarkedAnswer(a, a, False, scopes.segments(s.case)) for a, s in zip(answers, reviews.recent, strict=True)
+        )
         limits = [structs.replace(limit, answer=name(limit.answer)) for limit in self._limits]
         labelled = Results(trust, bearing_of(limits, outcomes))
         recent = Results(np.array(list(map(score, reviews.recent)), float), bearing_of(limits, coming))

@@ -26,7 +26,7 @@ from solvi_engine.tasks.example_use import FIT, UNUSED
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.task import LEAST_EXAMPLES, FitSummary, Model
 from solvi_engine.training.advice import SMALLER, advise
-from solvi_engine.training.calibration import Guesses, HoldoutResults
+from solvi_engine.training.calibration import HoldoutResults, Predictions
 from solvi_engine.training.fitting import CalibrationSample, fit_model
 from solvi_engine.training.holdout import Holdout
 from solvi_engine.training.measuring import make_report
@@ -121,7 +121,7 @@ def _carried(old: Routing, scopes: Scopes) -> Thresholds:
     return structs.replace(old.slow, by_limit=by_limit)
 
 
-def _smaller(definition: Definition, model: Model, examples: Examples) -> Guesses | None:
+def _smaller(definition: Definition, model: Model, examples: Examples) -> Predictions | None:
     """How a model that is fitted on a part of the training rows does on the same held-out rows."""
     task, use = model.task, model.use
     roles = dict(zip(use.numbers.tolist(), use.roles.tolist(), strict=True))

@@ -10,7 +10,7 @@ from solvi_engine.promise.joint import Tally, margin
 from solvi_engine.promise.limits import Limit
 from solvi_engine.promise.threshold import Promise, candidate_thresholds
 from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION
-from solvi_engine.training.calibration import Guesses, HoldoutResults
+from solvi_engine.training.calibration import HoldoutResults, Predictions
 
 LEAST_TO_TELL = 150  # held-out rows; on fewer, the error of the surest answers is mostly luck
 SMALLER = 4  # The learning curve has two points: the model, and one that is fitted on so many times fewer rows.
@@ -24,7 +24,9 @@ class Advice(NamedTuple):
     too_few: bool = False
 
 
-def advise(results: HoldoutResults, promise: Promise, examples: int, smaller: Callable[[], Guesses | None]) -> Advice:
+def advise(
+    results: HoldoutResults, promise: Promise, examples: int, smaller: Callable[[], Predictions | None]
+) -> Advice:
     """For a promise that so many `examples` do not support. `smaller` gives the smaller model's results, if any."""
     rows = results.rows(SLOW_CALIBRATION if results.slow_alone else CALIBRATION)
     units, scopes = max(len(np.unique(results.units[rows])), 1), results.scopes(promise)
@@ -62,7 +64,7 @@ def advise(results: HoldoutResults, promise: Promise, examples: int, smaller: Ca
     return Advice(flawless or None, True) if with_luck else Advice(None)
 
 
-def _risk(tried: Guesses) -> float:
+def _risk(tried: Predictions) -> float:
     """The mean error over all the shares that could be answered alone: the area under the risk-coverage curve."""
     wrong = (tried.classes != tried.labels)[np.argsort(-tried.scores, kind="stable")]
     return float(((wrong.cumsum() + 0.25) / np.arange(1, len(wrong) + 1))[len(wrong) // 10 :].mean())

@@ -24,7 +24,7 @@ from solvi_engine.promise.steering import MARGIN
 from solvi_engine.promise.threshold import Calibration, Promise, Results
 from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, TEST
 from solvi_engine.tasks.task import HeldReview
-from solvi_engine.training.scoping import Guess, Supply, bearing_of, scopes_of
+from solvi_engine.training.scoping import MarkedAnswer, Supply, bearing_of, scopes_of
 from solvi_engine.training.slow_path import Probe
 
 Floats = NDArray[np.float64]
@@ -35,7 +35,7 @@ PILOT_SHARE = 0.25
 SLOW_SHARE_OF_RISK = 0.4  # of a max_risk or max_missed level; the model, which answers most cases, gets the larger part
 
 
-class Guesses(NamedTuple):
+class Predictions(NamedTuple):
     """Answers beside their truth, one entry a row. Classes and scores are as in `Proposed`."""
 
     scores: Floats
@@ -43,17 +43,17 @@ class Guesses(NamedTuple):
     labels: Ints
     cases: Sequence[Case]  # empty where the promise has no segments
 
-    def only(self, rows: Any) -> "Guesses":
+    def only(self, rows: Any) -> "Predictions":
         places = np.arange(len(self.scores))[rows]
         cases = [self.cases[at] for at in places] if self.cases else ()
-        return Guesses(self.scores[places], self.classes[places], self.labels[places], cases)
+        return Predictions(self.scores[places], self.classes[places], self.labels[places], cases)
 
-    def joined(self, other: "Guesses") -> "Guesses":
+    def joined(self, other: "Predictions") -> "Predictions":
         classes, labels = np.append(self.classes, other.classes), np.append(self.labels, other.labels)
-        return Guesses(np.append(self.scores, other.scores), classes, labels, [*self.cases, *other.cases])
+        return Predictions(np.append(self.scores, other.scores), classes, labels, [*self.cases, *other.cases])
 
 
-NO_PILOT = Guesses(np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.int64), ())
+NO_PILOT = Predictions(np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.int64), ())
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Proposed:
     answers: Sequence[Option | None]
     classes: Ints  # of those answers; -1 for none
     scores: Floats  # minus infinity where it could never answer alone
-    pilot: Guesses = NO_PILOT  # on training rows, out of fold
+    pilot: Predictions = NO_PILOT  # on training rows, out of fold
 
 
 @dataclass(frozen=True)
@@ -132,16 +132,18 @@ class HoldoutResults:
     def scopes(self, promise: Promise) -> Scopes:
         return scopes_of(promise, self.supply, self.segmentings)
 
-    def tried(self, said: Proposed) -> Guesses:
-        return Guesses(said.scores, said.classes, self.labels, self.cases if self.segmentings else ())
+    def tried(self, said: Proposed) -> Predictions:
+        return Predictions(said.scores, said.classes, self.labels, self.cases if self.segmentings else ())
 
-    def bearing(self, tried: Guesses, limits: Sequence[Limit], scopes: Scopes) -> Results:
+    def bearing(self, tried: Predictions, limits: Sequence[Limit], scopes: Scopes) -> Results:
         """How these rows bear on the `limits`. One that the `scopes` rule out can never be answered."""
         answers = [*(each.answer for each in self.supply), None]  # -1 gives the last
         given, truths = (np.minimum(each, len(answers) - 1).tolist() for each in (tried.classes, tried.labels))
         segments = list(map(scopes.segments, tried.cases)) or [()] * len(given)
         wrong = (tried.classes != tried.labels).tolist()
-        outcomes = list(map(Guess, map(answers.__getitem__, given), map(answers.__getitem__, truths), wrong, segments))
+        outcomes = list(
+            map(MarkedAnswer, map(answers.__getitem__, given), map(answers.__getitem__, truths), wrong, segments)
+        )
         ruled_out = [scopes.over(each.answer, each.segments) is None for each in outcomes]
         return Results(np.where(ruled_out, -np.inf, tried.scores), bearing_of(limits, outcomes))
 

@@ -17,7 +17,7 @@ from solvi_engine.slow.path import SlowPath
 from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, TEST
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.tasks.task import Model
-from solvi_engine.training.calibration import Guesses, HoldoutResults, Ints, Proposed, calibrate_beside_slow
+from solvi_engine.training.calibration import HoldoutResults, Ints, Predictions, Proposed, calibrate_beside_slow
 from solvi_engine.training.scoping import segmentings_of, supply_of
 from solvi_engine.training.slow_path import Probe, ask_slow, reply_score
 
@@ -60,7 +60,7 @@ class Holdout:
         answers = [v.candidates[0][0] if v.candidates else v.answer for v in verdicts]
         trust, rare = np.array(list(map(eligibility, verdicts)), float).reshape(-1, 2).T
         segmentings = segmentings_of(task.settings, self._examples)
-        pilot = Guesses(use.held_out_trust, use.held_out_answers, use.labels[use.held_out], self._pilot_cases())
+        pilot = Predictions(use.held_out_trust, use.held_out_answers, use.labels[use.held_out], self._pilot_cases())
         results = HoldoutResults(
             [row.trace.input for row in rows],
             use.roles[places],

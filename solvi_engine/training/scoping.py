@@ -37,7 +37,7 @@ class Supply(NamedTuple):
     shares: dict[Segment, float]  # of those rows, by segment
 
 
-class Guess(NamedTuple):
+class MarkedAnswer(NamedTuple):
     """One answer beside its truth."""
 
     answer: Option | None
@@ -133,7 +133,7 @@ def share_to_calibrate(promise: Promise, counts: dict[Option, int]) -> float:
     return min(max(wanted, default=0.0), MOST_SHARE[default])
 
 
-def bearing_of(limits: Sequence[Limit], outcomes: Iterable[Guess]) -> Bearing:
+def bearing_of(limits: Sequence[Limit], outcomes: Iterable[MarkedAnswer]) -> Bearing:
     named, distinct = (
         {limit.answer for limit in limits},
         dict[tuple[Option | None, Option | None, bool, Segments], int](),

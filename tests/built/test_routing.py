@@ -14,7 +14,7 @@ from solvi_engine.promise.threshold import Promise
 from solvi_engine.systems.routing import route_by_model
 from solvi_engine.tables.columns import Column
 from solvi_engine.tasks.example_use import CALIBRATION
-from solvi_engine.training.calibration import Guesses, HoldoutResults, Proposed, calibrate_routing
+from solvi_engine.training.calibration import HoldoutResults, Predictions, Proposed, calibrate_routing
 
 ROWS = 3_000
 REGIONS = (Segmenting(Column("region", "category"), ("north", "south")),)
@@ -33,7 +33,7 @@ def results():
         [("no", "yes")[each] for each in classes],
         classes,
         scores,
-        Guesses(pilot, classes, classes ^ (rng.random(ROWS) > pilot), ()),
+        Predictions(pilot, classes, classes ^ (rng.random(ROWS) > pilot), ()),
     )
     cases = [{"region": region} for region in rng.choice(["north", "south", "west"], ROWS).tolist()]
     none = np.zeros(ROWS, bool)

@@ -7,7 +7,7 @@ import pytest
 
 from solvi_engine.promise.limits import NEVER, Limit
 from solvi_engine.promise.threshold import Calibration, Results
-from solvi_engine.training.scoping import Guess, bearing_of
+from solvi_engine.training.scoping import MarkedAnswer, bearing_of
 
 DRAWS, DELTA = 300, 0.1
 ANSWERS, REGIONS = ("pay", "refuse", "fraud"), {"large": 0.75, "hard": 0.2, "small": 0.05}
@@ -21,7 +21,7 @@ def world():
         wrong = {"large": 0.5, "hard": 1.3, "small": 1.0}[region] * (1 - trust) + 0.01 * (region == "small")
         others = {each: 0.15 if each == "fraud" else 0.85 for each in ANSWERS if each != answer}
         chance = 1 - wrong if label == answer else wrong * others[label] / sum(others.values())
-        outcomes.append(Guess(answer, label, answer != label, (("region", region),)))
+        outcomes.append(MarkedAnswer(answer, label, answer != label, (("region", region),)))
         trusts.append(trust)
         chances.append(size * {"pay": 0.66, "refuse": 0.3, "fraud": 0.04}[answer] * trust**5 * chance)
     return outcomes, np.array(trusts), np.array(chances) / sum(chances)
