@@ -63,11 +63,10 @@ def search_in_words(spots: WeakSpots) -> str:
 
 def remedy(spots: WeakSpots) -> str:
     spot = next((each for each in spots.found if each.segment), spots.found[0])
-    ask = "ask for that limit on misses (max_missed=) and " * spot.limit.by_default
     if spot.segment is None:
-        return f"To hold the promise within such a group, {ask}add a column that names it, as a segment (segments=)."
+        return "To hold the promise within such a group, add a column that names it, as a segment (segments=)."
     return (
-        f"To keep the promise for each value of {shown(spot.segment)}, {ask}make that column a segment "
+        f"To keep the promise for each value of {shown(spot.segment)}, make that column a segment "
         f'(segments=["{spot.segment}"]). Fewer cases may then be answered alone.'
     )
 

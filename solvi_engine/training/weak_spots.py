@@ -10,7 +10,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from solvi_engine.promise.bounds import lower_bound
 from solvi_engine.promise.limits import Limit
@@ -48,7 +48,7 @@ class _Tested(NamedTuple):
 
 def weak_spots(measured: Measured, columns: Sequence[str], limits: Sequence[Limit]) -> WeakSpots:
     names = [name for name in columns if len(measured.grouping(name).names) > 1]
-    limits = [each for each in limits if each.column is None]
+    limits = list(dict.fromkeys(structs.replace(each, column=None, value="", proved=True) for each in limits))
     found, tried, wrong = list[WeakSpot](), 0, measured.wrong
     for limit in limits:
         among, spots = _subject_to(limit, measured), list[tuple[WeakSpot, Mask]]()

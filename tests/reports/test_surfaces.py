@@ -4,7 +4,7 @@ import json
 
 import httpx
 import refunding
-from browsing import choose, download, go_to, press, sees, settle
+from browsing import choose, download, go_to, press, sees, settle, upload
 from playwright.sync_api import expect
 from reports.test_groups import loans
 
@@ -52,6 +52,11 @@ def test_a_lead_finds_a_weak_group_and_downloads_a_period_by_it(workspace, serve
     press(page, "Last year")
     sees(page, "No case was decided in this period.")
     assert "by=region" in page.url and "from=" in page.url
+
+    frame[:200].to_csv(tmp_path / "loans.csv", index=False)
+    go_to(page, "build")
+    upload(page, tmp_path / "loans.csv")
+    sees(page, "The model reads “sex”")
 
     paper = visit(file.as_uri())
     expect(paper.locator("[data-groups] tbody tr")).to_have_count(6)
