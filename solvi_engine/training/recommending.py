@@ -20,7 +20,7 @@ from solvi_engine.tasks.example_use import CALIBRATION, ExampleUse
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.promises import PromiseTerms, terms_of
 from solvi_engine.tasks.task import Task
-from solvi_engine.training.calibration import Floats, Guesses, HoldoutResults, Mask, Proposed, calibrate_routing
+from solvi_engine.training.calibration import Floats, HoldoutResults, Mask, Predictions, Proposed, calibrate_routing
 from solvi_engine.training.scoping import segmentings_of, supply_of
 
 LEAST_ROWS = 30
@@ -171,7 +171,7 @@ class _Forecaster:
         by_number = {row.number: examples.case(row) for row in examples.rows} if promise.segments else {}
         cases = [by_number.get(number, {}) for number in use.numbers[use.held_out].tolist()] if by_number else []
         trust = np.where(np.isin(given, list(task.rare(use))), -np.inf, use.held_out_trust)
-        pilot, size = Guesses(trust, given, labels, cases), len(np.unique(use.units[use.roles == CALIBRATION]))
+        pilot, size = Predictions(trust, given, labels, cases), len(np.unique(use.units[use.roles == CALIBRATION]))
         segmentings = segmentings_of(task.settings, examples)
         shared = {"supply": supply_of(task, use, examples, segmentings), "segmentings": segmentings}
         wrong, doubt = given != labels, 1 - np.minimum(use.held_out_confidence, 0.9999)
@@ -198,7 +198,7 @@ class _Forecaster:
         return self._whole.answered(calibrate_routing(self._samples[sample], promise))[0]
 
 
-def _resampled(pilot: Guesses, chances: Floats, size: int, draw: np.random.Generator) -> Guesses:
+def _resampled(pilot: Predictions, chances: Floats, size: int, draw: np.random.Generator) -> Predictions:
     """A calibration set as it might turn out. The pilot is only a sample too, so it is itself resampled first."""
     rows = draw.choice(draw.integers(len(chances), size=len(chances)), size)
     sample, slips = pilot.only(rows), draw.random(size) < chances[rows]
@@ -215,7 +215,7 @@ def _smoothed(values: Floats, doubt: Floats, given: Any) -> Floats:
     return np.asarray((values + doubt * per_doubt[given]) / 2)
 
 
-def _as_results(rows: Guesses, pilot: Guesses, classes: Sequence[Option], **shared: Any) -> HoldoutResults:
+def _as_results(rows: Predictions, pilot: Predictions, classes: Sequence[Option], **shared: Any) -> HoldoutResults:
     count = len(rows.scores)
     said, none = Proposed([classes[at] for at in rows.classes], rows.classes, rows.scores, pilot), np.zeros(count, bool)
     return HoldoutResults(
