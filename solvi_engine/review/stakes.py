@@ -197,8 +197,12 @@ def _feared(version: VersionBody) -> Costs | None:
 
 
 def _place(connection: Connection, scale: Scale, items: Iterable[tuple[int, str, DecisionBody]]) -> None:
-    """An item keeps its lot for good, since the reviews that an order picked are no fair sample later either."""
-    rows = [(_turn(scale, body, question), _lot(seq), seq, question) for seq, question, body in items]
+    """An item keeps its lot for good, since the reviews that an order picked are no fair sample later either.
+
+    The cases of a new model version stay oldest first: it is tested once its first ones are all answered.
+    """
+    staked = (item for item in items if item[2].answers[item[1]].cause != "new_model")
+    rows = [(_turn(scale, body, question), _lot(seq), seq, question) for seq, question, body in staked]
     connection.executemany("UPDATE queue SET turn = ?, lot = ? WHERE seq = ? AND question = ?", rows)
 
 

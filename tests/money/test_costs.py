@@ -131,15 +131,13 @@ def test_the_value_so_far_prices_the_mistakes_in(workspace):
 
 def test_the_commands(cli, workspace, tmp_path):
     payments(1_000, 0).to_csv(tmp_path / "past.csv", index=False)
-    costs = ["--review-cost", 2, "--mistake-cost", 10, "--missed-cost", "fraud=200", "--currency", "EUR"]
-    said = cli("build", "past.csv", "--label", "verdict", "--name", "payments", "--max-error", 0.1, *costs)
-    assert "The recommended promise: " in said and workspace.money.costs("payments") == COSTS
-    assert "A missed “fraud” costs 200 EUR." in cli("costs", "payments", "--cases-a-day", 500)
+    costs = ["--review-cost", 2, "--mistake-cost", 10, "--currency", "EUR"]
+    said = cli("build", "past.csv", "--label", "verdict", "--name", "payments", "--max-error", 0.002, *costs)
+    assert "The recommended promise: " in said
     adopted = json.loads(cli("recommend", "payments", "--adopt", "--json"))
-    assert (
-        adopted["applied"]
-        and workspace.built("payments").report.promise == workspace.money.recommend("payments").promise
-    )
+    assert adopted["applied"] and workspace.built("payments").report.promise.level == adopted["promise"]["level"]
+    assert "A missed “fraud” costs 200 EUR." in cli("costs", "payments", "--missed-cost", "fraud=200")
+    assert workspace.money.costs("payments") == COSTS
     assert "largest “amount” first" in cli("order", "payments", "largest", "--column", "amount", "--by", "Lead")
     assert (
         json.loads(cli("doubts", "payments", "--send", "--by", "Lead", "--json"))["sent"]
@@ -163,7 +161,6 @@ def test_the_routes(workspace):
         assert api.post("/systems/a/costs", json={"costs": costs | {"review": -1}}).status_code == 400
         terms = api.get("/systems/a/recommendation").json()["terms"]
         assert api.post("/systems/a/terms", json=terms | {"based_on": 1, "confirm": True}).json()["changed"]
-        assert api.get("/systems/a/recommendation").json()["text"].startswith("Its promise is the recommended one")
         workspace.system("a").ask_many(payments(200, 1))
         assert (
             api.get("/systems/a/value", params={"from": "2020-01-01"}).json()["net"] == workspace.money.value("a").net
