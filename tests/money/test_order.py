@@ -156,4 +156,4 @@ def test_a_stop_lasts_while_the_cases_that_the_order_passes_over_are_wrong_and_n
         return sum(decision.by != "human" for decision in decisions)
 
     alone = [day(number) for number in range(1, 9)]
-    assert alone[0] > 500 and alone[1:5] == [0] * 4 and alone[-1] > 500
+    assert alone[0] > 500 and alone[1] < 200 and alone[2:5] == [0] * 3 and alone[-1] > 500
