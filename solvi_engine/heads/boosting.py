@@ -22,6 +22,9 @@ DEPTH = 4  # At most 8, because a leaf's number is stored in one byte.
 RATE = 0.2  # The learning rate.
 RIDGE = 0.3  # The L2 penalty when splits are compared.
 LEAF_RIDGE = 0.25  # The L2 penalty on the values of leaves.
+# On few rows the best split is mostly luck, so noise is added to the gains, and the trees differ more (as with
+# CatBoost's random strength). A clear limit still wins. By the number of rows; chosen on development data.
+NOISE = ((500, 1_000), (3.5, 0.0))
 MOST_TREES = 300  # This bounds the time of a fit and of a decision.
 PATIENCE = 40  # Trees without a gain before stopping. Held-out loss is noisy, so a short wait would stop too early.
 SEARCH_ROWS = 10_000  # For speed, splits are chosen on a sample of about this size. Leaf values use every row.
@@ -56,9 +59,10 @@ def grow(
     best_loss, best_count = log_loss(logits, held_labels), 0
     trees: list[Tree] = []
     searched = min(max(SEARCH_ROWS, training.shape[1] // 16), training.shape[1] * 0.8)
+    noise = float(np.interp(len(labels), *NOISE))
     while len(trees) < min(MOST_TREES, best_count + PATIENCE):
         sample, gradient, hessian = descent.sketch(searched, rng)
-        tree = _choose_splits(features, training.take(sample, axis=1), gradient, hessian)
+        tree = _choose_splits(features, training.take(sample, axis=1), gradient, hessian, noise, rng)
         trees.append(tree)
         logits = logits + descent.step(leaves_of(tree, training))[leaves_of(tree, checked)]
         loss = log_loss(logits, held_labels)
@@ -122,7 +126,9 @@ class Descent:
         self._derivatives = self._truth[free] - chance[free], chance[free] * (1 - chance[free])
 
 
-def _choose_splits(features: Sequence[Feature], bins: Bins, gradient: Floats, hessian: Floats) -> Tree:
+def _choose_splits(
+    features: Sequence[Feature], bins: Bins, gradient: Floats, hessian: Floats, noise: float, rng: np.random.Generator
+) -> Tree:
     """Grow one tree. Each level takes the split of one feature's bins with the largest gain over all its nodes."""
     sizes = np.array([feature.size for feature in features])
     ends = np.cumsum(sizes)
@@ -142,7 +148,7 @@ def _choose_splits(features: Sequence[Feature], bins: Bins, gradient: Floats, he
         # Subtracting the total restarts the running sum at each feature.
         left = sums.take(order, axis=2).cumsum(axis=2) - total * owner
         gain = sum(((side[:-1] ** 2).sum(axis=0) / (side[-1] + RIDGE)).sum(axis=0) for side in (left, total - left))
-        cut = int(np.argmax(gain))
+        cut = int(np.argmax(gain + rng.gumbel(0, noise, len(owner)) if noise else gain))
         feature = owner[cut]
         yes = np.zeros(ends[-1], bool)
         yes[order[cut + 1 :]] = True
