@@ -48,6 +48,7 @@ def test_a_new_version_proves_itself_while_the_old_one_goes_on(workspace):
         alone, error = work(workspace, cases(300, first, version, skill), review=False)
         assert alone > 0.5 and error < 0.08
     assert workspace.verify().ok and workspace.replay().ok
+    assert workspace.verify(workspace.report("triage", "2020-01-01", by="model_version").checkpoint).ok
 
 
 def test_a_bad_version_never_goes_live_and_a_good_one_does_by_itself(workspace):
@@ -56,6 +57,13 @@ def test_a_bad_version_never_goes_live_and_a_good_one_does_by_itself(workspace):
     work(workspace, cases(400, 20_000, "1.1", 4))
     assert work(workspace, cases(100, 30_000, "1.1", 4))[0] > 0.6
     assert work(workspace, cases(50, 40_000, "1.10")) == (0, 0)
+
+
+def test_a_new_version_proves_itself_under_limits_that_order_the_queue(workspace):
+    topic = next(iter(tickets.TOPICS))
+    build(workspace, predictions.results(2_000, skill=4), max_missed={topic: 0.3}, keep_learning=True)
+    work(workspace, cases(400, 10_000, "v2", 10), 400)
+    assert work(workspace, cases(100, 20_000, "v2", 10))[0] > 0.6
 
 
 def test_each_version_keeps_the_promise_on_its_own(workspace):
