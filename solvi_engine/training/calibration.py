@@ -155,7 +155,7 @@ class HoldoutResults:
         found = np.full(len(limits), NEVER)
         for value in scopes.segmentings[0].values:
             places = [0] * (not promise.has_overall) + [at for at, each in enumerate(limits) if each.value == value]
-            own, overall = [limits[at] for at in places], found[0]
+            own, overall = [structs.replace(limits[at], column=None, value="") for at in places], found[0]
             segments = ((scopes.segmentings[0].column.name, value),)
             thresholds = self._model_calibration(own, scopes, segments).thresholds(own, promise.delta)
             found[places] = np.maximum(thresholds, thresholds[0])
@@ -163,7 +163,7 @@ class HoldoutResults:
         return _thresholds(found.tolist())
 
     def _model_calibration(self, limits: list[Limit], scopes: Scopes, within: Segments | None) -> Calibration:
-        key = tuple(structs.replace(limit, level=0) for limit in limits), scopes.never
+        key = tuple(structs.replace(limit, level=0) for limit in limits), scopes.never, within
         if key not in self._calibrations:
             said, rows = self.model, self.rows(CALIBRATION)
             if within:
