@@ -27,7 +27,7 @@ LEAST_ROWS = 30
 GLANCE, RESAMPLES = 2, 12  # for every promise, and for those that lead
 MOST_NAMED = 3  # answers that get a limit of their own, the dearest first
 LEVELS = tuple(level for level in ROUND_LEVELS if level not in (0.04, 0.06, 0.12, 0.25))
-MORE_MISSED = (0.5, 0.7, 0.9)  # A small team may be unable to catch most of a hard answer.
+MORE_MISSED = (0.5, 0.6, 0.7, 0.9)  # A small team may be unable to catch most of a hard answer.
 WORTH_LOOSENING = 0.005  # of the cost of a review, for each case: a looser promise must gain at least this
 
 
