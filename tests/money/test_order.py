@@ -90,7 +90,7 @@ def test_due_times(workspace):
 
 
 def test_costs_put_the_likely_fraud_first_after_the_spot_checks(workspace):
-    build(workspace, max_error=0.02).ask_many(payments(1_000, 1))
+    build(workspace, max_missed={"fraud": 0.1}).ask_many(payments(1_000, 1))
 
     def found():
         claims = workspace.reviews.peek(sv.Filter(drawn=False), 60)
