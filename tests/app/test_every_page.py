@@ -154,4 +154,6 @@ def test_users_text_stays_text_and_every_page_is_accessible(serve, visit, worksp
     workspace.accounts.add("Auditor", "viewer", PASSWORD)
     sign_in(page := visit(url, name=None), "Auditor")
     sees(page, "waiting cases")
-    expect(page.get_by_role("main").get_by_role("link")).to_have_text(["Report", "Monitor", "Records"])  # no Review
+    expect(page.get_by_role("main").get_by_role("link")).to_have_text(
+        ["See the job", "Report", "Monitor", "Records"]
+    )  # no Review
