@@ -52,11 +52,11 @@ from solvi_engine.ledger.records import Record as Record, seq_of as seq_of
 from solvi_engine.ledger.request_keys import RequestKey as RequestKey, RequestKeys as RequestKeys
 from solvi_engine.ledger.values import pack_fields as pack_fields
 from solvi_engine.ledger.versions import Version as Version, VersionBody as VersionBody, standing_of as standing_of
+from solvi_engine.monitor.limits import LimitStanding as LimitStanding
 from solvi_engine.monitor.state import Bins as Bins
 from solvi_engine.progress import DOWNLOADING as DOWNLOADING, Progress as Progress, part_of as part_of
 from solvi_engine.promise.account import Account as Account
 from solvi_engine.promise.course import Course as Course
-from solvi_engine.promise.holding import LimitStanding as LimitStanding
 from solvi_engine.promise.limits import NEVER as NEVER
 from solvi_engine.promise.threshold import Promise as Promise
 from solvi_engine.reporting import period_sentences as period_sentences

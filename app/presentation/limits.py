@@ -7,6 +7,8 @@ import msgspec
 
 from solvi_engine.public import NEVER, LimitStanding, Status, counted, limit_sentence, percent
 
+LEAST_FOUND = 3  # mistakes; each stands for dozens of answers, so one or two would make any share look broken
+
 
 def rows(status: Status, standings: Sequence[LimitStanding]) -> list[tuple[str, str, str]]:
     """For each limit: what it promises, what the latest checks show, and what the system does about it."""
@@ -25,9 +27,14 @@ def _found(standing: LimitStanding) -> str:
     if standing.estimate is None:
         return "No answer that it covers has been checked lately."
     found = f"{counted(standing.found, 'such mistake')} in {counted(standing.checked, 'check')}"
-    if not standing.found:
-        return f"{found}."
-    return f"{found}, which points to {'roughly' if standing.found < 10 else 'about'} {percent(standing.estimate)}."
+    if standing.found < LEAST_FOUND:
+        return f"{found}{', too few to estimate its share' * bool(standing.found)}."
+    share = f"{'roughly' if standing.found < 10 else 'about'} {percent(standing.estimate)}"
+    return (
+        f"{found}, which points to {share} of the cases reviewed so far."
+        if standing.limit.kind == "max_missed"
+        else f"{found}, which points to {share}."
+    )
 
 
 def _measure(status: Status, at: int) -> str:
@@ -38,6 +45,8 @@ def _measure(status: Status, at: int) -> str:
     over = "It was exceeded. " * (at in status.course.over)
     if now == NEVER:
         return f"{over}Every answer that it covers goes to a person."
+    if over:
+        return f"{over}Its threshold now follows the reviews since then."
     if now == calibrated:
-        return f"{over}It answers as it was built."
-    return f"{over}Going by recent reviews, it is {'more careful' if now > calibrated else 'bolder'} than it was built."
+        return "It answers as it was built."
+    return f"Going by recent reviews, it is {'more careful' if now > calibrated else 'bolder'} than it was built."

@@ -64,7 +64,9 @@ def kind(name: str) -> str:
 
 def in_force(status: Status) -> bool:
     """Whether the system has a promise, and all that the promise was set on is working."""
-    return status.health in ("holding", "tightened") and not (status.slow_trouble or status.still_over)
+    return status.health in ("holding", "tightened") and not (
+        status.slow_trouble or status.still_over or status.course.over
+    )
 
 
 def has_warning(status: Status) -> bool:

@@ -23,6 +23,8 @@ def promise_fields(
     overall = (start.kind, start.level) if start.has_overall else (_NONE, 0.05)
     terms = overall_fields(key, kinds, *overall) if levels else {}
     terms |= _by_answer(key, start, answers) if answers and levels else {}
+    if terms.get("max_error") is False and terms.get("max_missed") in ({}, "default") and not terms.get("max_wrong"):
+        ui.notice("With no limit on all answers, choose an answer that must not be missed or wrongly given.", "warn")
     names = [column.name for column in columns if column.kind in ("category", "number")]
     with ui.row():
         if answers:

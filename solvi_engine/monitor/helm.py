@@ -18,14 +18,13 @@ from solvi_engine.ledger.chain import Ledger, head
 from solvi_engine.ledger.database import Connection
 from solvi_engine.monitor.checked import CheckedAnswers
 from solvi_engine.monitor.evidence import EvidenceReader, Judged
-from solvi_engine.monitor.limits import LatestReviews, LimitKeeper
+from solvi_engine.monitor.limits import LatestReviews, LimitKeeper, LimitStanding
 from solvi_engine.monitor.records import flagged_since
 from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.monitor.units import in_other_units
 from solvi_engine.promise import steering
 from solvi_engine.promise.course import ALERT_CHECKS, ALERT_FOR, Course
 from solvi_engine.promise.curve import Labelled
-from solvi_engine.promise.holding import LimitStanding
 from solvi_engine.promise.steering import Feedback, Track
 from solvi_engine.review.labels import new_labels
 from solvi_engine.tasks.profile import Profile
@@ -87,7 +86,7 @@ class Helm:
         with evidence.lock:
             evidence.refresh(connection)
             reviews = partial(self._reviews, connection, evidence, course)
-            return self._keeper.standings(course, reviews) if self._routing.answers_any else []
+            return self._keeper.standings(reviews) if self._routing.answers_any else []
 
     def _reviews(self, connection: Connection, evidence: EvidenceReader, course: Course) -> LatestReviews:
         recent = [said for _, said in evidence.recent(connection, max(course.since, course.oldest) or self._seq)]

@@ -18,6 +18,7 @@ from solvi_engine.ledger.versions import live_of
 from solvi_engine.monitor.helm import Helm, Watched
 from solvi_engine.monitor.records import Event, MonitorBody, OutageBody, Outages, outages_of, stored_state
 from solvi_engine.monitor.state import Monitor, State
+from solvi_engine.promise.course import Course
 from solvi_engine.promise.gate import GateState
 from solvi_engine.review.labels import new_labels
 
@@ -25,6 +26,7 @@ SAVE_EVERY = 250  # single decisions between stored states: the most that a rest
 FEW = 5  # labels of hand-overs; fewer wait for the next look
 UNFAMILIAR = "Many recent inputs are unlike the examples."
 BEHIND = "After a change, its spot checks went unanswered."
+EXCEEDED = "Checked answers exceeded a limit on an answer or a segment."
 SHOWN = "The reviews show that the promise holds on today's cases."
 
 
@@ -76,8 +78,8 @@ class Watch:
             event, why = _event(self._monitor.mode(old), self._monitor.mode(new))
             if event == "resumed" and new.course.tested == old.course.tested:
                 event, why = "stop lifted", None
-            if not event and bool(old.course.cut) != bool(new.course.cut) and not self._monitor.mode(new).flag:
-                event, why = ("flag raised", BEHIND) if new.course.cut else ("flag lowered", None)
+            if not event and _warning(old.course) != _warning(new.course) and not self._monitor.mode(new).flag:
+                event, why = ("flag raised", why) if (why := _warning(new.course)) else ("flag lowered", None)
             seq = seq_of(self.store(connection, new, event, why=why, steered=True))
             position = MonitorPosition(seq, new, position.outages, None, seq, live=position.live)
         outages = position.outages
@@ -140,6 +142,10 @@ def state_of(body: MonitorBody, monitor: Monitor) -> State:
     sums = monitor.drift.start()
     sums[list(body.sums)] = list(body.sums.values())
     return State(body.seen, sums, GateState(*body.gate) if body.gate else None, body.changed, body.course)
+
+
+def _warning(course: Course) -> str | None:
+    return EXCEEDED if course.over else BEHIND if course.cut else None
 
 
 def _event(before: OperatingMode, after: OperatingMode) -> tuple[Event | None, str | None]:

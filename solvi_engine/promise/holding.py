@@ -31,24 +31,6 @@ class LimitRecord(NamedTuple):
     beside: Floats  # of the latest that it does not cover, and that would be among its cases if they were right
 
 
-class LimitStanding(NamedTuple):
-    """How one limit is faring, by the latest reviews.
-
-    Args:
-        limit: The limit.
-        checked: The spot checks of answers that it covers.
-        found: The mistakes among those that count against it.
-        estimate: The share that it limits, going by these checks. None before the first.
-        over_since: If the checks show more mistakes than it allows, the place in the stream from which they do.
-    """
-
-    limit: Limit
-    checked: int
-    found: int
-    estimate: float | None
-    over_since: int | None
-
-
 def record_of(
     at: int,
     labelled: Results,
@@ -69,18 +51,20 @@ def record_of(
     return LimitRecord(known, places, checks, recent.trust[own], recent.trust[among & ~own])
 
 
-def standing(limit: Limit, record: LimitRecord, threshold: float) -> LimitStanding:
-    """`threshold` is the lowest that its answers have had to reach."""
+def over_since(limit: Limit, record: LimitRecord, threshold: float) -> int | None:
+    """If the checks show more mistakes than the limit allows, the place in the stream from which they do.
+
+    `threshold` is the lowest that its answers have had to reach.
+    """
     wrong, places = record.labelled.wrong[record.checks], record.places[record.checks]
+    if not wrong.any():
+        return None
     answered = max(int((record.recent >= threshold).sum()), 1)
-    per_answer = 1.0 if limit.is_of_answers else _cases(limit, record) / answered
-    since = None
-    for start in np.searchsorted(places, places[-np.minimum(STRETCHES, len(places))]) if wrong.any() else ():
-        if lower_bound(wrong[start:].sum(), len(wrong) - start, DOUBT) > limit.level * per_answer:
-            since = int(places[start + wrong[start:].argmax()])
-            break
-    estimate = min(float(wrong.mean()) / per_answer, 1.0) if len(wrong) and per_answer else None
-    return LimitStanding(limit, len(wrong), int(wrong.sum()), estimate, since)
+    allowed = limit.level * (1.0 if limit.is_of_answers else _cases(limit, record) / answered)
+    for start in np.searchsorted(places, places[-np.minimum(STRETCHES, len(places))]):
+        if lower_bound(wrong[start:].sum(), len(wrong) - start, DOUBT) > allowed:
+            return int(places[start + wrong[start:].argmax()])
+    return None
 
 
 def estimated(limit: Limit, record: LimitRecord, aim: float = AIM) -> float:
@@ -95,16 +79,19 @@ def estimated(limit: Limit, record: LimitRecord, aim: float = AIM) -> float:
     return NEVER if threshold is None else threshold
 
 
-def held(limit: Limit, record: LimitRecord, now: float, proved: float | None, over_since: int | None) -> float:
-    """The next threshold in place of the one it has `now`. `proved` is the calibrated one, if that still applies."""
-    if over_since is not None:
-        kept = record.places >= over_since
+def held(limit: Limit, record: LimitRecord, now: float, proved: float | None, since: int | None) -> float:
+    """The next threshold in place of the one it has `now`. `proved` is the calibrated one, if that still applies.
+
+    `since` is from `over_since`.
+    """
+    if since is not None:
+        kept = record.places >= since
         record = record._replace(labelled=Labelled(*(each[kept] for each in record.labelled)))  # type: ignore[arg-type]
     if len(record.labelled.trust) < LEAST_LABELS or not len(record.recent):
-        return now if over_since is None else NEVER
-    if over_since is None and proved is not None and estimated(limit, record, 1.0) <= proved:
+        return now if since is None else NEVER
+    if since is None and proved is not None and estimated(limit, record, 1.0) <= proved:
         return proved
-    return max(estimated(limit, record, AIM if over_since is None else AIM_WHEN_OVER), proved or 0)
+    return max(estimated(limit, record, AIM if since is None else AIM_WHEN_OVER), proved or 0)
 
 
 def _cases(limit: Limit, record: LimitRecord) -> float:

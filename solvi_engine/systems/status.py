@@ -14,11 +14,11 @@ from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import LiveBody, Version, built_from, standing_of
 from solvi_engine.monitor.checked import CheckedAnswers
 from solvi_engine.monitor.evidence import EvidenceReader
+from solvi_engine.monitor.limits import LimitStanding
 from solvi_engine.monitor.records import Outages, flagged_since, latest_lessons, monitor_events
 from solvi_engine.monitor.watch import UNFAMILIAR, Watch, has_moved
 from solvi_engine.promise.account import Account
 from solvi_engine.promise.course import Course
-from solvi_engine.promise.holding import LimitStanding
 from solvi_engine.review.labels import ReviewCost, latest_sample, review_cost, unlabelled_in
 from solvi_engine.review.queue import Filter, longest_waiting
 from solvi_engine.review.records import SampleBody

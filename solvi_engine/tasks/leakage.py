@@ -12,6 +12,7 @@ from solvi_engine.tables.columns import Column, Value
 
 SAMPLE = 6_000  # rows that are looked at: enough to measure a share to about a point
 LEAST_ROWS = 30  # with fewer, a column tells every label by chance
+LEAST_OTHERS = 5  # with fewer, telling them all may be luck
 BANDS = 10  # numbers and dates are cut into deciles
 NOTABLE = 0.05  # of the label's entropy; a column that removes less is not worth a question
 _ENGLISH = frozenset("the and to of is my i you for it that with have not on this can what how are was please".split())  # noqa: SIM905
@@ -23,9 +24,13 @@ def giveaways(
     """The columns that alone tell the label almost always, each with the share of rows where it does."""
     rows = np.random.default_rng(0).permutation(len(labels))[:SAMPLE]
     labels = labels[rows]
-    guessing = 1 - np.bincount(labels).max() / len(labels)
+    tested = labels[len(labels) // 2 :]
+    others = len(tested) - np.bincount(tested).max()  # than the commonest label
+    guessing = others / len(tested)
     found = {}
-    for column, cells in zip(columns, values, strict=True) if len(rows) >= LEAST_ROWS else ():
+    for column, cells in (
+        zip(columns, values, strict=True) if len(rows) >= LEAST_ROWS and others >= LEAST_OTHERS else ()
+    ):
         sample = [cells[row] for row in rows.tolist()]
         if column.kind == "text":
             right = _spells_out(sample, [str(options[label]) for label in labels])

@@ -12,10 +12,11 @@ from solvi_engine.promise.threshold import Promise, candidate_thresholds
 from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION
 from solvi_engine.training.calibration import HoldoutResults, Predictions
 
-LEAST_TO_TELL = 150  # held-out rows; on fewer, the error of the surest answers is mostly luck
+LEAST_TO_TELL = 280  # held-out rows; on fewer, the error of the surest answers is mostly luck
 SMALLER = 4  # The learning curve has two points: the model, and one that is fitted on so many times fewer rows.
 STEEPEST = 0.5  # Errors hardly ever fall faster than with the square root of the examples.
 FARTHEST = 30  # times the examples: the curve says nothing beyond
+LOOSEST = 3  # If a little luck would take so many times fewer examples, no number is given.
 LIKELY = 0.84  # the margin that passes with the customary power of 80%
 
 
@@ -58,10 +59,17 @@ def advise(
     slope = np.log(_risk(fewer) / _risk(own)) / np.log(SMALLER) if fewer else 0.0
     falling = growth[:, :, None].clip(max=FARTHEST) ** -np.clip(slope, 0, STEEPEST)
     # These rows did not suffice, whatever the estimate says, so it advises at least half as many again.
-    if found := more(falling * (mistakes + 0.25) / (among + 0.25), max(FARTHEST, 2 * (flawless or 0) / examples), 1.5):
-        return Advice(found)
-    with_luck = more(falling * lower_bound(mistakes, among, 0.05), FARTHEST, 1.5)
-    return Advice(flawless or None, True) if with_luck else Advice(None)
+    most = max(FARTHEST, 2 * (flawless or 0) / examples)
+    likely, lucky, luckiest = (
+        more(falling * errors, most, 1.5)
+        for errors in (
+            (mistakes + 0.25) / (among + 0.25),
+            *(lower_bound(mistakes, among, each) for each in (0.3, 0.05)),
+        )
+    )
+    if likely and lucky and likely + examples <= LOOSEST * (lucky + examples):
+        return Advice(likely)
+    return Advice(flawless or None, True) if luckiest else Advice(None)
 
 
 def _risk(tried: Predictions) -> float:

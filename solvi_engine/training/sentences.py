@@ -72,11 +72,21 @@ def _what_would_do(report: Report) -> str:
             options.append(f"a looser promise of {in_words(point.level)}, which answers about {point.share:.0%} alone")
     mend = f"What would do: {', or '.join(options)}." if options else ""
     if report.too_few:
-        least = f" Even a flawless model would need about {more:,} more." if more else " Try twice as many."
+        least = (
+            f" At the very least it is {more:,} more, and usually several times that."
+            if more
+            else " Try twice as many."
+        )
         return f"These examples are too few to tell how many it takes.{least} {mend}"
     if not more:
         return f"More examples of this kind are unlikely to help; columns that tell the answers apart would. {mend}"
     return mend
+
+
+def shown_limits(report: Report) -> list[LimitResult]:
+    """A segment in which nothing is answered alone is listed once."""
+    shut = {(row.limit.column, row.limit.value) for row in report.limits if row.closed and row.limit.answer is None}
+    return [r for r in report.limits if r.limit.answer is None or (r.limit.column, r.limit.value) not in shut]
 
 
 def limit_result(row: LimitResult) -> str:
@@ -183,6 +193,7 @@ def warnings(report: Report) -> list[str]:
     ]
     level, point = report.promise.level, report.point
     if report.promised and (closed := [row.limit for row in report.limits if row.closed]):
+        closed = [each for each in closed if not each.by_default] or closed  # a closed segment closes its default too
         names = listed(dict.fromkeys(map(scope_name, closed)), 8)
         lines.append(
             f"The examples are too few or too hard to show the promise for {names}. "
@@ -212,7 +223,7 @@ def as_text(title: str, report: Report, checks: Sequence[str], groups: Mapping[s
     sections = {
         "Look at this first": warnings(report),
         "Limits by answer and segment, and how the held-out examples did": [
-            f"{limit_sentence(row.limit)} {limit_result(row)}" for row in report.limits if report.promised
+            f"{limit_sentence(row.limit)} {limit_result(row)}" for row in shown_limits(report) if report.promised
         ],
         **(groups or {}),
         "How the examples were used": usage(report),

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import solvi_engine as sv
-from solvi_engine.public import standings_of
+from solvi_engine.public import events_of, standings_of
 
 
 def payments(count, seed, hidden=0.0):
@@ -138,6 +138,8 @@ def test_the_reviews_hold_a_limit_that_the_overall_error_does_not_show(tmp_path)
         status = workspace.status("payments")
         (standing,) = standings_of(workspace, status)
         assert status.course.limits[0] > status.spec.routing.model.by_limit[0] and standing.found > 2
+        assert any("exceeded a limit" in (event.why or "") for event in events_of(workspace, "payments"))
+        assert standing.estimate > 0.15
         assert missed(after[:500]) > 0.4 and missed(after[-1_500:]) <= 0.2
         assert workspace.replay().ok
 
@@ -161,8 +163,13 @@ def test_advice_on_a_small_file_is_either_unknown_or_enough():
 
     tiny = build(orders(40, 0), max_error=0.02)
     assert tiny.report.too_few and "too few to tell" in tiny.explain() and "unlikely" not in tiny.explain()
-    small = build(orders(300, 0), max_error=0.01).report
+    small = build(orders(300, 1), max_error=0.01).report
     assert not (small.promised or small.too_few) and small.more_examples < 3_000
-    assert build(orders(300 + small.more_examples, 1), max_error=0.01).report.promised
+    assert build(orders(300 + small.more_examples, 10), max_error=0.01).report.promised
     noise = orders(1_000, 2).assign(verdict=orders(1_000, 3).verdict)
     assert "unlikely to help" in build(noise, max_error=0.05).explain()
+
+
+def test_a_handful_of_rare_cases_does_not_make_a_column_look_like_a_leak():
+    frame = payments(150, 0).assign(verdict=["fraud"] * 5 + ["fine"] * 145)
+    assert not any(build(frame, max_error=0.05, seed=seed).report.fit.giveaways for seed in range(4))
