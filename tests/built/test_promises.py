@@ -171,5 +171,5 @@ def test_advice_on_a_small_file_is_either_unknown_or_enough():
 
 
 def test_a_handful_of_rare_cases_does_not_make_a_column_look_like_a_leak():
-    frame = payments(150, 0).assign(verdict=["fraud"] * 5 + ["fine"] * 145)
+    frame = payments(150, 0).assign(verdict=(["fraud"] + ["fine"] * 24) * 6)
     assert not any(build(frame, max_error=0.05, seed=seed).report.fit.giveaways for seed in range(4))
