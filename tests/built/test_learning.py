@@ -114,7 +114,7 @@ def test_a_new_policy_is_caught_learned_and_shared_by_two_servers(workspace, wor
     live = workspace.built("orders")
     assert live.report.fit.held_reviews and live.conditions == (urgent,)
     assert not workspace.status("orders").cost.for_relearning
-    assert live.report.point.share_bounds[0] <= alone(results[-300:]) <= live.report.point.share_bounds[1]
+    assert live.report.point.share == pytest.approx(alone(results[-300:]), abs=0.15)  # earlier versions decided those
     assert "earlier example" not in live.explain()  # it has left them behind
     revised = live.revise(conditions=[])
     assert (
