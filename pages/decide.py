@@ -26,7 +26,7 @@ from solvi_engine.public import (
 )
 from solvi_workbench import ui
 from solvi_workbench.presentation import wording
-from solvi_workbench.presentation.cards import gist, nearest_card, spec_at
+from solvi_workbench.presentation.cards import gist_under, nearest_card, spec_at
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.presentation.special_cases import special_case
 from solvi_workbench.ui import forms, samples
@@ -155,6 +155,11 @@ def _results(workspace: sv.Workspace, order: _FileOrder, decided: DecidedFile) -
     else:
         ui.note(counts.sentence())
     ui.show("parts.routes", routes)
+    if reasons := decided.reasons():
+        ui.note(reasons)
+    if any(verdict.cause == "new_model" for each in decided.decisions for verdict in each.verdicts.values()):
+        words = "A new version of your model answers nothing alone until it has passed a test."
+        ui.pointer(words, link("monitor", system=name), "See how it stands", "warn")
     if any(decision.drift for decision in decided.decisions if not decision.repeated):
         ui.pointer("These cases differ from the examples.", link("monitor", system=name), "See how", "warn")
     with st.container(horizontal=True):
@@ -167,7 +172,8 @@ def _results(workspace: sv.Workspace, order: _FileOrder, decided: DecidedFile) -
         hint = "Every row gets a new decision in place of its earlier one. Earlier reviews no longer answer it."
         if counts.known and st.button("Decide it again", help=hint):
             replace(order, again=True).start(workspace, f"{st.query_params['job']}-again")
-    ui.show("records.decided", decided.decisions[:ROWS_SHOWN], len(decided.decisions), gist)
+    spec = spec_at(workspace, order.version)
+    ui.show("records.decided", decided.decisions[:ROWS_SHOWN], len(decided.decisions), gist_under(spec))
     ui.note("The downloads have the final answers as they stand when you press the button.")
 
 

@@ -10,6 +10,7 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.public import JobStatus, counted, table_bytes
 from solvi_workbench import ui
+from solvi_workbench.presentation.labelling import legend_of
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.ui import forms, labelling_panels as panels
 
@@ -84,6 +85,7 @@ def _finished(job: sv.LabellingJob, status: JobStatus) -> None:
         for title, suffix in (("CSV", "csv"), ("Excel", "xlsx")):
             name = f"{forms.file_name(job.name)}-labelled.zip"
             forms.download(f"Download {title} with certificate", partial(_with_certificate, job, suffix), name)
+    ui.note("In the file, answered_by is “human” for a person's label, “s1” for the model's, and “s2” for an LLM's.")
     if status.system:
         ui.pointer(
             f"New cases go to the system “{status.system}”.", link("report", system=status.system), "See its report"
@@ -109,6 +111,8 @@ def _with_certificate(job: sv.LabellingJob, suffix: str) -> bytes:
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(name := f"{forms.file_name(job.name)}.{suffix}", table_bytes(rows, suffix))
         archive.writestr(f"{name}.certificate.json", job.signed(certificate))
+        check = f'To check the certificate, run: solvi-workbench verify-receipt "{name}.certificate.json"'
+        archive.writestr("README.txt", "\n\n".join([certificate.words, *legend_of(rows), check]) + "\n")
     return stream.getvalue()
 
 

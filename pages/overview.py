@@ -37,7 +37,7 @@ def draw(workspace: sv.Workspace) -> None:
         routes = {each.version.system: workspace.records.routes(each.version.system) for each in statuses}
         values = {name: value for name in routes if (value := workspace.money.value(name))}
         worth = [money.total_value(list(values.values()))] if values else []
-        ui.show("parts.tiles", _totals(workspace, statuses, list(routes.values())) + worth)
+        ui.show("parts.tiles", _totals(workspace, statuses, list(routes.values()), sum(others.values())) + worth)
         ui.show("overview.systems", statuses, routes, {name: value_sentences(each) for name, each in values.items()})
     elif not labellings:
         ui.show("overview.welcome")
@@ -68,7 +68,7 @@ def _long_work(were_running: set[str]) -> None:
 
 
 def _totals(
-    workspace: sv.Workspace, statuses: list[Status], routes: list[dict[str, int]]
+    workspace: sv.Workspace, statuses: list[Status], routes: list[dict[str, int]], elsewhere: int
 ) -> list[tuple[str, str, str]]:
     decided, handed = sum(sum(counts.values()) for counts in routes), sum(counts.get("human", 0) for counts in routes)
     oldest = min((status.oldest for status in statuses if status.oldest), default=None)
@@ -87,7 +87,11 @@ def _totals(
             percent(1 - handed / decided) if decided else "–",
             f"of {counted(decided, 'answer')} so far",
         ),
-        ("Waiting for a person", f"{sum(status.waiting for status in statuses):,}", wording.longest_wait(oldest)),
+        (
+            "Waiting for a person",
+            f"{sum(status.waiting for status in statuses) + elsewhere:,}",
+            f"{elsewhere:,} of them in the queues above" if elsewhere else wording.longest_wait(oldest),
+        ),
         ("Records in the ledger", f"{workspace.records.count():,}", _verified()),
     ]
 

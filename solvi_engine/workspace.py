@@ -54,6 +54,7 @@ from solvi_engine.systems.doubts import DoubtItems, Doubts
 from solvi_engine.systems.money import Money
 from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.replay import Replayer, replay
+from solvi_engine.systems.score_columns import score_columns
 from solvi_engine.systems.system import System
 from solvi_engine.tables.columns import Kind
 from solvi_engine.tasks.scores import Scores
@@ -107,7 +108,10 @@ class Workspace(ErasingStore):
         super().__init__(location, create=create)
         self.versions = Versions(self.ledger)
         self.knowledge = Knowledge(self)
-        disputes, decisions = Disputes(self.ledger, self.knowledge.follow), RevisedDecisions(self.versions)
+        disputes, decisions = (
+            Disputes(self.ledger, self.knowledge.follow),
+            RevisedDecisions(self.versions, score_columns),
+        )
         kinds = {DecisionBody.kind: decisions, FactBody.kind: disputes, **item_kinds(self.ledger)}
         kinds[DoubtBody.kind] = DoubtItems(self.ledger, self.versions)
         rows = kinds[AskBody.kind] = RowItems()

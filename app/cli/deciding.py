@@ -116,6 +116,7 @@ def decide(
         *["Known rows were not recorded or queued again. --again decides them afresh."] * bool(decided.counts.known),
         f"{routes['s1'] + routes['s2']:,} answered alone, {routes['check']:,} forced by a check, "
         f"{routes['human']:,} sent to a person. Wrote {out}",
+        *filter(None, [decided.reasons()]),
         *[f"A flag is up: see `status {name}`."] * flagged,
     )
 

@@ -212,6 +212,7 @@ def reopen(workspace: "sv.Workspace", name: str, row: int, why: str, by: str) ->
 def download(workspace: "sv.Workspace", name: str, out: Path, unfinished: bool) -> None:
     """Write the labelled file, and its certificate as OUT.certificate.json."""
     from solvi_engine.public import write_text
+    from solvi_workbench.presentation.labelling import legend_of
 
     job, beside = workspace.labelling(name), out.with_name(f"{out.name}.certificate.json")
     if unfinished and not (status := job.status()).done:
@@ -223,20 +224,21 @@ def download(workspace: "sv.Workspace", name: str, out: Path, unfinished: bool) 
     rows, certificate = job.certified_result()
     sv.write_table(rows, out)
     write_text(beside, job.signed(certificate))
-    print_result(certificate, certificate.words, f"Wrote {out} and {beside}.")
+    check = "`solvi-workbench verify-receipt` checks the certificate."
+    print_result(certificate, certificate.words, f"Wrote {out} and {beside}. {check}", *legend_of(rows))
 
 
 @label.command("go-live")
 @job_name
-@click.option("--as", "system", metavar="NAME", help="The system's name; by default, the job's.")
+@click.option("--as", "called", metavar="NAME", help="The system's name; by default, the job's.")
 @click.option("--keep-learning", is_flag=True, help="Versions learned from the reviews go live by themselves.")
 @by_whom
 @as_json
 @in_workspace()
-def go_live(workspace: "sv.Workspace", name: str, system: str | None, keep_learning: bool, by: str | None) -> None:
+def go_live(workspace: "sv.Workspace", name: str, called: str | None, keep_learning: bool, by: str | None) -> None:
     """Build a system for new cases from a finished job, and print its report."""
     with progress_line() as progress:
-        live = workspace.labelling(name).go_live(system, keep_learning=keep_learning, by=by, progress=progress)
+        live = workspace.labelling(name).go_live(called, keep_learning=keep_learning, by=by, progress=progress)
     print_result({"name": live.name, "report": live.report}, live.explain())
 
 

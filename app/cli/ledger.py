@@ -164,7 +164,7 @@ def receipt(workspace: "sv.Workspace", record_id: str, out: Path | None) -> None
 )
 @as_json
 def verify_receipt(file: Path, key: str | None, workspace: str | None) -> None:
-    """Check a receipt, JSON or HTML, and print what it proves. It needs no workspace."""
+    """Check a receipt or a labelled file's certificate, and print what it proves. It needs no workspace."""
     from solvi_engine.public import Receipt
 
     if workspace is None:
@@ -175,7 +175,7 @@ def verify_receipt(file: Path, key: str | None, workspace: str | None) -> None:
     else:
         with sv.Workspace(workspace, create=False) as opened:
             record, findings = opened.check_receipt(file)
-    if findings.ok:
+    if findings.ok and record.kind != "certificate":  # whose findings say it in words
         says = (record.body or b"").decode()
         findings.notes.insert(0, f"Record {record.id}, a {record.kind} of {record.time}, says: {says}")
     conclude(findings, "receipt", "it holds")

@@ -1,6 +1,6 @@
 """A case, with its notes and its nearest examples, as people read it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -72,6 +72,19 @@ def gist(case: dict[str, Any], width: int = 140) -> str:
     prose = [str(value) for value in case.values() if _is_prose(value, len(case))]
     line = " · ".join(prose or [f"{name} {unwrapped(value)}" for name, value in case.items() if value is not None])
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def gist_under(spec: Spec | None) -> Callable[..., str]:
+    """As `gist`. Of a model's probabilities for each answer, it shows only the two highest, and those last."""
+    scores = spec and spec.settings.scores
+    columns = set(scores.probabilities.values()) if scores else set()
+
+    def short(case: dict[str, Any], width: int = 140) -> str:
+        numbers = [name for name in case if name in columns and isinstance(case[name], int | float)]
+        names = [name for name in case if name not in numbers] + sorted(numbers, key=lambda name: -case[name])[:2]
+        return gist({name: case[name] for name in names}, width)
+
+    return short
 
 
 def checks_of(version: VersionBody, trace: DecisionTrace) -> list[Check]:

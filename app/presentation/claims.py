@@ -49,6 +49,7 @@ def for_desk(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[
     return {
         "decision_id": claim.decision_id,
         "question": claim.question,
+        "system": claim.system,
         "seen": claim.seen,
         "options": options_key(claim),
         "gist": gist(_shown_input(claim)),
@@ -71,9 +72,7 @@ def _is_row(claim: Claim) -> bool:
 
 
 def _shown_input(claim: Claim) -> dict[str, Any]:
-    """A blind sample hides the columns that hold the label which is being checked."""
-    hidden = claim.exhibit.hidden if _is_row(claim) else ()
-    return {name: value for name, value in claim.input.items() if name not in hidden}
+    return {name: value for name, value in claim.input.items() if name not in claim.hidden}
 
 
 def _reason(workspace: sv.Workspace, claim: Claim) -> str:
@@ -120,12 +119,13 @@ def _marks(claim: Claim, policy: PolicyBody) -> list[tuple[str, str]]:
 
 
 def _case_html(workspace: sv.Workspace, claim: Claim) -> Markup:
+    trace = structs.replace(claim.trace, input=_shown_input(claim))
     if claim.system == DISPUTES:  # Plain fields, so that neither side of the dispute stands out.
-        case = render("parts.fields", claim.trace.input)
+        case = render("parts.fields", trace.input)
     elif _is_row(claim):
-        case = case_card(structs.replace(claim.trace, input=_shown_input(claim)))
+        case = case_card(trace)
     else:
-        case = special_case(workspace, claim.version, claim.trace, claim.question) or case_card(claim.trace)
+        case = special_case(workspace, claim.version, trace, claim.question) or case_card(trace)
     details = render(f"{claim.exhibit.kind}.details", claim.exhibit) if claim.exhibit else Markup()
     notes = render("parts.notes", [{"reviewer": reviewer, "note": note} for reviewer, note in claim.notes.items()])
     found = [read for read in claim.trace.reads if read.items and read.value is not None][:MOST_LINKED]

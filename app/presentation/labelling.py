@@ -1,6 +1,6 @@
 """A labelling job's figures in words."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from solvi_engine.public import counted
 
@@ -18,3 +18,8 @@ def first_pass_in_words(done: "FirstPass") -> str:
     failed = f" {counted(done.failed, 'reply', 'replies')} could not be used." * bool(done.failed)
     left = f" {counted(done.left, 'row is', 'rows are')} left." * bool(done.left)
     return f"The LLM labelled {counted(done.labelled, 'row')} with {spent}.{failed}{left} {done.stopped or ''}".strip()
+
+
+def legend_of(result: Any) -> list[str]:
+    """What the columns that a job added to its `result` mean, for formats that have no place for it."""
+    return [f"Column “{name}”: {meaning}" for name, meaning in result.attrs["legend"].items()]

@@ -233,6 +233,10 @@ def as_data(status: Status) -> dict[str, Any]:
         "candidate": status.candidate and status.candidate.number,
         "new_model_versions": [
             {name: getattr(each, name) for name in ("name", "cases", "reviewed", "right", "next_look")}
+            | {
+                "failed_test": each.failed
+                and {name: getattr(each.failed, name) for name in ("cases", "right", "alone")}
+            }
             for each in status.new_models
         ],
     }

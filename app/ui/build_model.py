@@ -9,13 +9,11 @@ from msgspec import structs
 
 import solvi_engine as sv
 from solvi_engine.public import (
-    FoundScores,
     Spec,
     Table,
     clean_labels,
     counted,
     described,
-    find_scores,
     try_scores,
 )
 from solvi_workbench import ui
@@ -23,6 +21,7 @@ from solvi_workbench.data import predictions
 from solvi_workbench.ui import forms, samples
 from solvi_workbench.ui.build_form import draw_form
 from solvi_workbench.ui.column_editor import LabelChoice, correct_kinds
+from solvi_workbench.ui.other_ways import found_in, unless_unlabelled
 
 FORMS = {False: "An answer, with a confidence", True: "A probability for each answer"}
 SCALES = {
@@ -40,13 +39,9 @@ def draw(workspace: sv.Workspace) -> None:
     draw_form(workspace, _file, _choose)
 
 
-def found_in(upload: forms.Upload, truth: str | None = None) -> FoundScores | None:
-    return upload.once(f"scores {truth is None}", truth, lambda: find_scores(upload.first_reading(), truth))
-
-
 def _file() -> forms.Upload | None:
     if upload := forms.upload("A table with one case a row: the right answer, and what your model said", "build"):
-        return upload
+        return upload if found_in(upload) else unless_unlabelled(upload)
     chosen = st.pills(samples.INVITATION, ["Ticket predictions"], key="sample predictions")
     return forms.Upload(chosen, f"{chosen} sample.csv", predictions.sample_file(), {}) if chosen else None
 

@@ -9,8 +9,8 @@ from solvi_engine.public import Spec, listed
 from solvi_workbench import ui
 from solvi_workbench.ui import forms, samples
 from solvi_workbench.ui.build_form import draw_form
-from solvi_workbench.ui.build_model import found_in
-from solvi_workbench.ui.column_editor import LabelChoice, choose_columns, seems_unlabelled
+from solvi_workbench.ui.column_editor import LabelChoice, choose_columns
+from solvi_workbench.ui.other_ways import button_to, found_in, unless_unlabelled
 
 
 def draw(workspace: sv.Workspace) -> None:
@@ -31,25 +31,13 @@ def _file() -> forms.Upload | None:
     if st.session_state.get("learn anew") == upload.id:
         return upload
     if not (found := found_in(upload)):
-        return _unless_unlabelled(upload)
+        return unless_unlabelled(upload)
     ui.notice(
         f"This file seems to hold a model's predictions ({listed(found.scores.columns, 3)}) beside the right answer "
         f"(“{found.truth}”). Do you want to keep that model's answers, and find out when to trust them?",
         "warn",
     )
     with ui.row():
-        st.button(
-            "Keep my model's answers", type="primary", on_click=st.query_params.from_dict, args=[{"way": "model"}]
-        )
+        button_to("model", "Keep my model's answers")
         st.button("Learn a new model instead", on_click=st.session_state.update, args=[{"learn anew": upload.id}])
-    return None
-
-
-def _unless_unlabelled(upload: forms.Upload) -> forms.Upload | None:
-    if not upload.once("unlabelled?", None, lambda: seems_unlabelled(upload.first_reading())):
-        return upload
-    ui.notice("No column of this file looks like a decision. Do its cases have no labels yet?", "warn")
-    with ui.row():
-        st.button("Label them first", type="primary", on_click=st.query_params.from_dict, args=[{"way": "unlabelled"}])
-        st.button("It has a decision column", on_click=st.session_state.update, args=[{"learn anew": upload.id}])
     return None

@@ -14,6 +14,7 @@ from solvi_workbench.presentation.markup import link
 from solvi_workbench.ui import forms, samples
 from solvi_workbench.ui.build_model import choose_scores
 from solvi_workbench.ui.column_editor import correct_kinds
+from solvi_workbench.ui.other_ways import point_out_truth
 from solvi_workbench.ui.promise_form import overall_fields
 
 _PROMISES = {"max_error": "of the machine's labels are wrong", "max_risk": "of all rows get a wrong label from it"}
@@ -39,6 +40,8 @@ def _sample() -> forms.Upload | None:
 
 
 def _form(workspace: sv.Workspace, upload: forms.Upload) -> None:
+    with st.container():
+        point_out_truth(upload)
     name = st.text_input("Name", PurePath(upload.name).stem[:100], max_chars=100, width=360, live=True).strip()
     ui.section("1. What is to be labelled?", "Reviewers see every column. The model reads those that are not left out.")
     first = upload.first_reading()

@@ -20,7 +20,8 @@ def compare_versions(workspace: sv.Workspace, status: Status) -> None:
             )
         else:
             right = percent(model.right / model.reviewed) if model.reviewed else "–"
-            rows.append([model.name, "Not proved: every case goes to a person", f"{model.reviewed:,}", right, "–", "–"])
+            standing = f"{'Failed its test' if model.failed else 'Not proved'}: every case goes to a person"
+            rows.append([model.name, standing, f"{model.reviewed:,}", right, "–", "–"])
     if len(rows) > 1:
         ui.section("Versions of your model", "Each is measured on its own cases, so a small difference may be chance.")
         ui.table(["Version", "Standing", "Labelled cases", "Right", "Answered alone", "Wrong among those"], rows, "")

@@ -6,6 +6,7 @@ from typing import Self
 
 import msgspec
 
+from solvi_engine.audit import certificates
 from solvi_engine.audit.checkpoints import Checkpoint
 from solvi_engine.audit.files import Document, parsed, text_of
 from solvi_engine.audit.lines import Hex, RecordLine
@@ -47,18 +48,25 @@ class Receipt(msgspec.Struct):
 
     @classmethod
     def check(cls, document: Document, key: str | None = None) -> tuple[Self, Findings]:
-        """Read its JSON or its page, verify it, and compare all that the document shows with what that proves."""
+        """Read its JSON, its page or a certificate, verify it, and compare all that is shown with what that proves."""
         text = text_of(document, "receipt", MOST_BYTES)
         embedded = IN_PAGE.search(text) if text.lstrip().startswith("<") else None
         json_text = embedded[1] if embedded else text
-        receipt = parsed(json_text, cls, "receipt", PROOF_FORMAT)
-        findings = receipt.verify(key)
-        if findings.ok and _count_strings(json_text) != _count_strings(str(receipt)):
+        inner = None if embedded else certificates.receipt_in(text)
+        receipt = parsed(inner or json_text, cls, "receipt", PROOF_FORMAT)
+        findings, record, due = receipt.verify(key), receipt.record.record(), str(receipt)
+        if findings.ok and inner:
+            due = certificates.document_of(stated := certificates.stated_by(record), due)
+            if change := certificates.first_change(text, stated):
+                findings.problems.append(Problem("", f"The certificate was edited: {change}."))
+        if findings.ok and _count_strings(json_text) != _count_strings(due):
             findings.problems.append(
                 Problem("", "The receipt was edited: it has fields that its proof does not cover.")
             )
         if findings.ok and embedded and (edit := first_edit(text, receipt.record, receipt.checkpoint)):
             findings.problems.append(Problem("", f"The page was edited: {edit}."))
+        if findings.ok:
+            findings.notes[:0] = certificates.in_words(record)
         return receipt, findings
 
     def page(self) -> str:
@@ -89,7 +97,7 @@ def verify_receipt(receipt: Document, key: str | None = None) -> Findings:
     """Check a receipt without the workspace that gave it. A page must show just what its proof covers.
 
     Args:
-        receipt: Its JSON or HTML text, or the Path of its file.
+        receipt: Its JSON or HTML text, or the Path of its file. A labelled file's certificate is checked too.
         key: A public key. The receipt must be signed by it or by a successor of it.
     """
     return Receipt.check(receipt, key)[1]
@@ -118,6 +126,8 @@ def check_own(ledger: Ledger, latest: Checkpoint | None, document: Document) -> 
             f"It was signed by {signed.key}, which is not this workspace's key. That is to be expected after a "
             "restore, since no backup or export holds the key."
         )
+    if findings.ok:
+        findings.notes[:0] = certificates.in_words(given)
     if findings.ok and not covered:
         findings.notes.append("Its checkpoint also covers later records that this ledger does not have.")
     if findings.ok and ours and ours.body is None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solvi_engine.core.decision import Case
+from solvi_engine.labelling.certificate import with_statement
 from solvi_engine.labelling.guessing import Guesser, Guesses, guesser_for
 from solvi_engine.labelling.planning import NextRound, least_stock, next_round, wanted_by_draft
 from solvi_engine.labelling.records import BLIND_SAMPLE, TO_LABEL, RoundBody, RowBody, last_step
@@ -76,7 +77,7 @@ class Advancer:
             if withdrawn := _unneeded(connection, state):
                 self._ledger.append(connection, [RoundBody(self.seq, withdrawn=withdrawn)])
             if not state.done and is_finished(connection, state) and (certificate := state.as_certified()):
-                self._ledger.append(connection, [certificate])
+                self._ledger.append(connection, [with_statement(certificate, state)])
             return JobState(connection, self.seq)
 
 

@@ -1,7 +1,8 @@
 """Builds a system for new cases from a finished job. It uses people's labels alone.
 
 Most of those were picked for being hard, so they cannot set a threshold. The certificate's sample can: it is a random
-share of the rows that were frozen, and the same share of the other rows makes it one of the whole file.
+share of the rows that were frozen, and the same share of the other rows makes it one of the whole file. Where that
+is most of the labels, the model learns from a random part of it, and the rest is still a random sample.
 """
 
 import random
@@ -29,6 +30,8 @@ from solvi_engine.tasks.kinds import read_task
 from solvi_engine.tasks.promises import promise_of
 from solvi_engine.tasks.settings import Settings
 from solvi_engine.training.fitting import CalibrationSample
+
+LEAST_ALLOWED = 6.7  # mistakes that the promise allows among the calibration rows; then it is proved with three of them
 
 
 def go_live(
@@ -59,7 +62,8 @@ def go_live(
     sample = None
     if drawn is not None and not scores:
         record = ledger.query(fetch_seq, state.certificate_seq or 0).id
-        sample = CalibrationSample(record, [at for at, row in enumerate(rows) if row in drawn])
+        kept = _to_calibrate(drawn, len(rows), job.level, job.seed)
+        sample = CalibrationSample(record, [at for at, row in enumerate(rows) if row in kept])
     system = fit_system(
         Definition(name, None, (), (), None, storage, storage.knowledge), task, examples, progress, sample
     )
@@ -81,6 +85,12 @@ def go_live(
 def _require_free(connection: Connection, name: str) -> None:
     if live_of(connection, name) or name in other_queues(connection):
         raise Conflict(f"The name “{name}” is taken. Give the new system another one.")
+
+
+def _to_calibrate(drawn: set[int], labels: int, level: float, seed: int) -> set[int]:
+    """Half of all the labels, as in a small build, or more for a strict promise. No label is looked at."""
+    size = min(len(drawn), max(labels // 2, round(LEAST_ALLOWED / level)))
+    return set(random.Random(f"calibration {seed}").sample(sorted(drawn), size))
 
 
 def _random_rows(state: JobState) -> set[int]:

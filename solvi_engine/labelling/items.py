@@ -52,7 +52,6 @@ def naming_of(connection: Connection, job: int, body: LabellingBody) -> Naming:
 class RowDetails(NamedTuple):
     job: str
     number: int  # of the row, from 1
-    hidden: tuple[str, ...]  # the columns that would give the machine's label away
     kind: str = "labelling"
 
 
@@ -74,7 +73,9 @@ class RowItems(ItemKind):
             verdict = reopened(connection, (record.seq, question), row, verdict)
         trace = DecisionTrace(unpack_fields(ask.input), {}, {}, {}, {question: verdict})
         hidden = job.columns.scores.columns if blind and job.columns.scores else ()
-        return OpenedItem(job.queue, None, _question(job, naming), trace, RowDetails(job.system, ask.row + 1, hidden))
+        return OpenedItem(
+            job.queue, None, _question(job, naming), trace, RowDetails(job.system, ask.row + 1), hidden=hidden
+        )
 
     def question_of(self, connection: Connection, queue: str) -> Question | None:
         jobs = (self._job(connection, seq) for seq in job_numbers(connection).values())

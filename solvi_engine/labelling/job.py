@@ -3,13 +3,14 @@
 from dataclasses import asdict
 from typing import Protocol
 
-import msgspec
 import pandas as pd
 
+from solvi_engine.audit.certificates import document_of
 from solvi_engine.core.questions import Answer, Option
 from solvi_engine.core.wording import MAX_NOTE, checked_text, shown
 from solvi_engine.errors import Conflict, InputError, NotFound
 from solvi_engine.labelling.advancing import Advancer, add_round, cases_of
+from solvi_engine.labelling.certificate import Certificate, certificate_of
 from solvi_engine.labelling.first_pass import FirstPass, Posed
 from solvi_engine.labelling.going_live import go_live
 from solvi_engine.labelling.groups import SimilarRows, groups_of
@@ -17,7 +18,7 @@ from solvi_engine.labelling.guessing import FileLearner
 from solvi_engine.labelling.items import naming_of
 from solvi_engine.labelling.planning import NextRound
 from solvi_engine.labelling.records import JobChangeBody, LabellingBody
-from solvi_engine.labelling.results import Certificate, JobStatus, certificate_of, result_of, status_of_job
+from solvi_engine.labelling.results import JobStatus, result_of, status_of_job
 from solvi_engine.labelling.starting import checked_answer
 from solvi_engine.labelling.state import JobState
 from solvi_engine.ledger.chain import fetch_seq
@@ -94,9 +95,8 @@ class LabellingJob:
             return result_of(connection, state, True), certificate_of(connection, state)
 
     def signed(self, certificate: Certificate) -> str:
-        """The `certificate` as JSON, with the receipt that proves its record to someone without the workspace."""
-        receipt = msgspec.json.decode(self._storage.receipt(certificate.id))
-        return msgspec.json.encode(asdict(certificate) | {"receipt": receipt}).decode()
+        """The `certificate` as JSON, with the receipt that proves it. `verify_receipt` checks it anywhere."""
+        return document_of(asdict(certificate), self._storage.receipt(certificate.id))
 
     def groups(self, count: int = 12, *, progress: Progress = no_progress) -> list[SimilarRows]:
         """Groups of similar rows, largest first, to help name the answers.

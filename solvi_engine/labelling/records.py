@@ -106,6 +106,7 @@ class CertificateBody(Body):
     draft: int | None = None  # the record with the machine's labels
     checked: tuple[tuple[int, int, bool], ...] = ()  # the draft's rows that people labelled: row, review, and if wrong
     renames: tuple[tuple[str, Option], ...] = ()
+    statement: dict[str, Any] = {}  # all that the downloaded certificate shows, so that its receipt proves it
 
 
 class JobChangeBody(Body):

@@ -11,10 +11,9 @@ from solvi_engine.audit.downloads import beside
 from solvi_engine.core.questions import Option
 from solvi_engine.core.wording import counted
 from solvi_engine.labelling.advancing import is_finished
+from solvi_engine.labelling.certificate import promise_in_words
 from solvi_engine.labelling.planning import wanted_by_draft
-from solvi_engine.labelling.records import LabellingBody
 from solvi_engine.labelling.state import JobState, first_passes, rows_of_job, said_by_llm
-from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.values import unpack_fields
 from solvi_engine.ledger.versions import standing_of
@@ -50,36 +49,6 @@ class JobStatus:
     words: str
 
 
-@dataclass(frozen=True)
-class Certificate:
-    id: str  # of its record, for `workspace.receipt`
-    time: str
-    job: str
-    source: str | None
-    promise: str  # "max_error" or "max_risk"
-    level: float
-    delta: float
-    rows: int  # those that were erased are left out
-    erased: int
-    by_people: int
-    by_machine: int
-    most_wrong: int  # of the machine's labels, with probability 1 - delta
-    attempts: int
-    sample: int  # the size of the last attempt's
-    sample_wrong: int
-    labels_sha256: str
-    words: str
-
-
-def promise_in_words(job: LabellingBody) -> str:
-    what = (
-        "the machine's labels are wrong"
-        if job.promise == "max_error"
-        else "all rows get a wrong label from the machine"
-    )
-    return f"With {100 - job.delta * 100:.10g}% confidence, at most {job.level * 100:.10g}% of {what}."
-
-
 def status_of_job(connection: Connection, state: JobState) -> JobStatus:
     job, done, waiting = state.job, state.done and is_finished(connection, state), len(state.waiting)
     skipped, counts = sum(item.skipped for item in state.waiting.values()), Counter(state.labels.values())
@@ -103,8 +72,10 @@ def status_of_job(connection: Connection, state: JobState) -> JobStatus:
             else state.waiting
         )
         to_come = len(needed) + (len(wanted_by_draft(state)) if state.draft else 0)
+    has_model = expected is not None or job.columns.scores
+    first = "the cases that the machine is least sure of" if has_model else "typical cases, for a model to learn from"
     words = {
-        "learning": "People label the cases that the machine is least sure of.",
+        "learning": f"People label {first}.",
         "sampling": "The machine's labels are frozen. People label a random sample of them blind.",
         "finishing": "People label the rows that are left to them.",
         "archived": "It is archived, so its cases do not wait.",
@@ -132,25 +103,6 @@ def status_of_job(connection: Connection, state: JobState) -> JobStatus:
         system=standing_of(connection, state.version)[0] if state.version else None,
         words=words,
     )
-
-
-def certificate_of(connection: Connection, state: JobState) -> Certificate:
-    """Of a job that is done."""
-    job, body, draft = state.job, state.certificate, state.draft
-    assert body and state.certificate_seq
-    record, sample = fetch_seq(connection, state.certificate_seq), state.sample if body.machine else set()
-    wrong = sum(state.checks.get(row, (0, True))[1] for row in sample)
-    words = f"People labelled all {counted(body.people, 'row')}, so no label is the machine's."
-    if body.machine:
-        words = (
-            f"{promise_in_words(job)} People labelled {counted(body.people, 'row')}, and the machine {body.machine:,}. "
-            f"At most {body.most_wrong:,} of those differ from what people would say."
-        )
-        words += f" In a blind random sample of {len(sample):,}, they corrected {wrong:,}." * bool(sample)
-        words += f" Erased since the file was loaded: {counted(body.erased, 'row')}." * bool(body.erased)
-    counts = (state.size, body.erased, body.people, body.machine, body.most_wrong, draft.attempt if draft else 0)
-    terms = (job.system, job.source, job.promise, job.level, job.delta)
-    return Certificate(record.id, record.time, *terms, *counts, len(sample), wrong, body.labels, words)
 
 
 def result_of(connection: Connection, state: JobState, typed: bool) -> pd.DataFrame:

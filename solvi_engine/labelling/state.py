@@ -91,6 +91,7 @@ class JobState:
         self.version = next((each.version for each in reversed(changes) if each.version), None)
         self.draft_seq, self.draft = _latest(connection, seq, DraftBody)
         self.certificate_seq, self.certificate = _latest(connection, seq, CertificateBody)
+        self._is_provable = self.certificate_seq and not fetch_seq(connection, self.certificate_seq).redacted
         self.round = _latest(connection, seq, RoundBody)[1]
 
     @property
@@ -151,7 +152,10 @@ class JobState:
 
     @property
     def done(self) -> bool:
-        return self.certificate is not None and self.certificate == self.as_certified()
+        """A certificate that an erasure has redacted gets no receipt, so it is issued again."""
+        if not (self.certificate and self.certificate.statement and self._is_provable):
+            return False
+        return msgspec.structs.replace(self.certificate, statement={}) == self.as_certified()
 
 
 def rows_of_job(connection: Connection, seq: int, count: int) -> dict[int, RowBody]:

@@ -39,6 +39,15 @@ class MonitorBody(Body):
     due: bool = False  # the controller looks at the labels before the next case
 
 
+class Trial(NamedTuple):
+    """How a version of someone else's model did in a test."""
+
+    last: int  # the latest decision that it was tested on
+    cases: int
+    right: int
+    alone: int  # that the promise would let it answer
+
+
 class LessonBody(Body):
     """Learning from the reviews has begun, or with a `result`, has ended. Whoever records the start does the work."""
 
@@ -48,6 +57,7 @@ class LessonBody(Body):
     labels: int  # that the system had
     result: Result | None = None
     made: str | None = None  # the new version
+    trial: Trial | None = None
 
 
 class Lesson(NamedTuple):

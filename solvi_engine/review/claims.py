@@ -60,6 +60,7 @@ class Claim(Item):
     exhibit: Any
     case_key: str | None  # the caller's own id of the case
     revisions: tuple[Revision, ...]  # the changes to what it looked up; `trace` has the values after them
+    hidden: tuple[str, ...]  # in a blind check: the columns of `input` that would give the answer away
     time: str  # since when it waits
     priority: str
     disagreement: dict[str, Any]  # for a lead: what each reviewer answered

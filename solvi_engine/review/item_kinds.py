@@ -1,5 +1,7 @@
 """What can wait in the queue. Each kind of record says how it is put to a reviewer, and what follows an answer."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple, Protocol
 
 import msgspec
@@ -11,7 +13,7 @@ from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Record
-from solvi_engine.ledger.versions import Versions
+from solvi_engine.ledger.versions import VersionBody, Versions
 from solvi_engine.review.records import ReopenBody, ReviewBody
 from solvi_engine.review.revisions import Revision
 from solvi_engine.review.team_records import renames_of
@@ -28,6 +30,7 @@ class OpenedItem(NamedTuple):
     exhibit: object = None  # more for the reviewer to see; its `kind` names the template that shows it
     case_key: str | None = None  # the caller's own id of the case
     revisions: tuple[Revision, ...] = ()
+    hidden: tuple[str, ...] = ()  # the columns that would give away the answer which is being checked blind
 
 
 class ItemKind(Protocol):
@@ -43,10 +46,11 @@ class ItemKind(Protocol):
 
 
 class DecisionItems(ItemKind):
-    """Nothing follows from an answer to a decision, or from its undo."""
+    """Nothing follows from an answer to a decision, or from its undo. `telling` names the columns with the answer."""
 
-    def __init__(self, versions: Versions) -> None:
+    def __init__(self, versions: Versions, telling: Callable[[VersionBody], tuple[str, ...]]) -> None:
         self._versions = versions
+        self._telling = cache(lambda version: telling(versions.body(version)))
 
     def open(self, connection: Connection, record: Record, question: str) -> OpenedItem:
         body = record.read(DecisionBody)
@@ -55,14 +59,14 @@ class DecisionItems(ItemKind):
         assert row
         asked = next(asked for asked in self._versions.body(body.version).questions if asked.name == question)
         verdict = trace.answers[question]
+        blind = verdict.by != "human" and bool(row.drawn if row.reopen else row.cause != "changed")
         if row.reopen:
             trace.answers[question] = reopened(connection, (record.seq, question), row, verdict)
-            if row.drawn and verdict.by != "human":
-                trace.facts.pop(question, None)
         elif row.cause == "changed":
             trace.answers[question] = _changed(verdict, asked, row.suggestion)
-        elif verdict.by != "human":  # the reviewer must not be led by the system's answer
+        elif blind:  # the reviewer must not be led by the system's answer
             trace.answers[question] = to_person(row.cause, BLIND)
+        if blind:
             trace.facts.pop(question, None)
         if renames := renames_of(connection, row.system, question):
             merged: dict[Option, float] = {}
@@ -70,7 +74,8 @@ class DecisionItems(ItemKind):
                 label = renames.get(str(label), label)
                 merged[label] = merged.get(label, 0.0) + chance
             trace.answers[question].candidates = tuple(merged.items())
-        return OpenedItem(row.system, body.version, asked, trace, case_key=body.key)
+        hidden = self._telling(body.version) if blind else ()
+        return OpenedItem(row.system, body.version, asked, trace, case_key=body.key, hidden=hidden)
 
 
 def reopened(connection: Connection, key: Key, row: QueueRow, old: Verdict) -> Verdict:

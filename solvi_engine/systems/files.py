@@ -1,5 +1,6 @@
 """Deciding a whole file or a form, and attaching outcomes from a file. The command line and the pages share this."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import pandas as pd
 
 from solvi_engine.audit.decisions import DecisionReader
 from solvi_engine.audit.downloads import with_results
-from solvi_engine.core.decision import Case, Decision
+from solvi_engine.core.decision import CAUSES, Case, Decision
 from solvi_engine.core.inputs import guessed
 from solvi_engine.core.wording import counted, encodable, listed
 from solvi_engine.errors import TableError
@@ -66,6 +67,13 @@ class DecidedFile:
             for verdict in decision.verdicts.values():
                 routes[verdict.by] += 1
         return routes
+
+    def reasons(self) -> str:
+        """Why cases went to a person, commonest first. It is empty if none did."""
+        verdicts = (verdict for decision in self.decisions for verdict in decision.verdicts.values())
+        causes = Counter(CAUSES.get(each.cause or "", each.cause) for each in verdicts if each.by == "human")
+        counts = "; ".join(f"{cause or 'No answer'} ({count:,})" for cause, count in causes.most_common())
+        return counts and f"Why cases went to a person: {counts}."
 
     def frame(self) -> pd.DataFrame:
         """The file's rows as they were typed, with the results as they stand now. Erased rows are left out."""

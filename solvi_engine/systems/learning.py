@@ -74,10 +74,10 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
     if system.obstacles().get("model") or not (lesson := _begin(registry, live, labels, last)):
         return []
     result: Result = "failed"
-    made = problem = None
+    made = problem = tested = None
     try:
         if trial:
-            result, better = proved_candidate(storage, system, position.state, lesson, trial, progress)
+            result, better, tested = proved_candidate(storage, system, position.state, lesson, trial, progress)
         else:
             result, better = best_candidate(storage, system, position.state, lesson, labels - before, progress)
         if better:
@@ -87,7 +87,8 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
         problem = str(error)
     finally:
         with ledger.database.write() as connection:
-            ledger.append(connection, [LessonBody(storage.versions.name_of(live.id), live.id, labels, result, made)])
+            ended = LessonBody(storage.versions.name_of(live.id), live.id, labels, result, made, tested)
+            ledger.append(connection, [ended])
     if made is None:
         return [Maintained(name, result, problem=problem)]
     version = storage.versions.get(made)

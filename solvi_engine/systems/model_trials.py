@@ -6,7 +6,7 @@ All of its cases go to a person, so its first ones are a complete sample, and th
 import numpy as np
 
 from solvi_engine.ledger.versions import Version
-from solvi_engine.monitor.records import Result
+from solvi_engine.monitor.records import Result, Trial
 from solvi_engine.monitor.state import State
 from solvi_engine.progress import Progress
 from solvi_engine.systems.built import BuiltSystem
@@ -35,7 +35,7 @@ def due_trial(storage: Storage, live: Version, spec: Spec, candidate: Version | 
 
 def proved_candidate(
     storage: Storage, live: BuiltSystem, state: State, lesson: str, model: NewModel, progress: Progress
-) -> tuple[Result, BuiltSystem | None]:
+) -> tuple[Result, BuiltSystem | None, Trial]:
     """The versions that are calibrated stay so, on their own rows, unless those have gone out of date."""
     progress("Collecting the reviews", 0.0)
     storage.ledger.caches[failure := _failure(live.save(), model)] = True
@@ -47,12 +47,13 @@ def proved_candidate(
     sample = CalibrationSample(lesson, sorted(rows), delta_share=1 / len(LOOKS))
     system = fit_system(definition, task, examples, progress, sample)
     result = _result_of(system.spec, model)
+    trial = Trial(model.sample[-1], len(model.sample), model.sample_right, result.alone if result else 0)
     if not (result and result.alone):
-        return "unproven", None
+        return "unproven", None, trial
     if result.alone / result.rows < ENOUGH * live.report.point.share and len(model.sample) <= LOOKS[1]:
-        return "unproven", None
+        return "unproven", None, trial
     del storage.ledger.caches[failure]
-    return "better", system
+    return "better", system, trial
 
 
 def _result_of(spec: Spec, model: NewModel) -> VersionResult | None:

@@ -8,6 +8,7 @@ from solvi_engine.core.wording import counted
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.decisions import DecisionBody, latest_answers
 from solvi_engine.ledger.values import unpack
+from solvi_engine.monitor.records import LessonBody, Trial, latest_lessons
 from solvi_engine.review.labels import handed_over_for, standing_labels
 from solvi_engine.review.team_records import renames_of
 from solvi_engine.systems.spec import Spec
@@ -18,6 +19,7 @@ from solvi_engine.tables.values import read_category
 LOOKS = (200, 400, 800, 1_600)
 ANSWERED = 0.98  # of those cases: if reviewers may pass over more, the rest are no fair sample
 STILL_COMES = 2_000  # decisions; a version with no case among so many has been given up
+IN_USE, LESSONS_READ = 50, 200  # the latest decisions, and the latest records of learning
 
 
 class NewModel(NamedTuple):
@@ -27,15 +29,31 @@ class NewModel(NamedTuple):
     right: int  # of the reviewed ones
     sample: tuple[int, ...]  # the labelled decisions of its largest look that is complete
     next_look: int | None
+    sample_right: int = 0
+    failed: Trial | None = None  # its test on that sample, if it did not pass
+    in_use: bool = True  # it has one of the latest cases
 
     def __str__(self) -> str:
         right = f", and it was right in {self.right / self.reviewed:.1%} of them" if self.reviewed else ""
-        then = "It is tested no further; relearn to calibrate it on a random sample."
+        then = f"Of its {counted(self.cases, 'case')}, people have answered {self.reviewed:,}{right}."
+        if trial := self.failed:
+            allows = f"only {trial.alone:,}" if trial.alone else "none"
+            then = (
+                f"It failed its test: it was right in {trial.right:,} of its first {trial.cases:,} answered cases, and "
+                f"the promise would let it answer {allows} of them alone. {self.remedy}"
+            )
+        elif self.next_look:
+            then += f" It is tested {'again ' * bool(self.sample)}when its first {self.next_look:,} cases are answered."
+        return f"Version “{self.name}” of your model is not trusted yet, so its cases go to a person. {then}"
+
+    @property
+    def remedy(self) -> str:
+        """After a failed test."""
+        otherwise = "It is tested no further, unless you relearn."
         if self.next_look:
-            then = f"It is tested {'again ' * bool(self.sample)}when its first {self.next_look:,} cases are answered."
+            otherwise = f"Otherwise it is tested again when its first {self.next_look:,} cases are answered."
         return (
-            f"Version “{self.name}” of your model is not trusted yet, so its cases go to a person. "
-            f"Of its {counted(self.cases, 'case')}, people have answered {self.reviewed:,}{right}. {then}"
+            f"Go back to a trusted version, or build again with its labelled results and a looser promise. {otherwise}"
         )
 
 
@@ -65,16 +83,24 @@ def new_models(storage: Storage, name: str, spec: Spec) -> tuple[NewModel, ...]:
         labels = {seq: label for seq, _, _, label in standing_labels(connection, system=name)}
         renames = renames_of(connection, name, items[0][1])
         latest = latest_answers(connection, name, STILL_COMES)
+        ended = (each for each in reversed(latest_lessons(connection, name, LESSONS_READ)) if each.result)
+        lessons = [fetch_seq(connection, each.seq).read(LessonBody) for each in ended]
+    failures = {each.trial.last: each.trial if each.result == "unproven" else None for each in lessons if each.trial}
     found = []
     for version, seqs in sorted(by_version.items(), key=lambda each: -each[1][-1]):
         if latest and seqs[-1] < latest[-1][0]:
             continue
         pairs = [(said[seq][1], labels[seq]) for seq in seqs if seq in labels]
-        right = sum(renames.get(str(given), given) == renames.get(str(label), label) for given, label in pairs)
+        right = [renames.get(str(given), given) == renames.get(str(label), label) for given, label in pairs]
         done = [
             size for size in LOOKS if size <= len(seqs) and sum(seq in labels for seq in seqs[:size]) >= ANSWERED * size
         ]
         size = max(done, default=0)
         sample, later = tuple(seq for seq in seqs[:size] if seq in labels), (look for look in LOOKS if look > size)
-        found.append(NewModel(version, len(seqs), len(pairs), right, sample, next(later, None)))
+        # A case of the look that is answered late does not make it another test.
+        since_last_look = seqs[max((look for look in LOOKS if look < size), default=0) : size]
+        failed = next((failures[seq] for seq in reversed(since_last_look) if seq in failures), None)
+        in_use = not latest or seqs[-1] >= latest[:IN_USE][-1][0]
+        counts = (len(seqs), len(pairs), sum(right))
+        found.append(NewModel(version, *counts, sample, next(later, None), sum(right[: len(sample)]), failed, in_use))
     return tuple(found)

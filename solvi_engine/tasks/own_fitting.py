@@ -17,6 +17,7 @@ from solvi_engine.tasks.leakage import giveaways
 from solvi_engine.tasks.mistake_signal import Learned, learn_signal
 from solvi_engine.tasks.own_scorer import Weighing, derived_columns, watched_values
 from solvi_engine.tasks.profile import BLANK, OUTSIDE, Profile
+from solvi_engine.tasks.score_columns import unnamed_confidence
 from solvi_engine.tasks.score_reader import ScoreReader, described
 from solvi_engine.tasks.task import FitSummary, TrainingData
 from solvi_engine.tasks.trust_curve import Floats, TrustCurve, fit_curve, trust_of
@@ -79,8 +80,10 @@ class OwnFit:
             for version in range(len(self._settings.model_versions) or 1)
         ]
         if not refined:
-            why = "it told no more about the mistakes" if tries else "not needed"
+            why = "it told no more about the mistakes" if tries else "not tried as a sign of mistakes"
             self._left_out |= dict.fromkeys((column.name for column in others), why)
+            if unnamed := unnamed_confidence(self._reader.scores, (column.name for column in others)):
+                self._left_out[unnamed] = "it looks like your model's confidence, but was not named as that"
         share = DELTA_WITH_SIGNAL if refined else DELTA_WITHOUT if tries else 1.0
         summary = FitSummary(
             f"The answers are your own model's, and none is changed. {described(self._reader.scores)}",

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from statistics import median
 from typing import Any, NamedTuple
@@ -31,6 +31,11 @@ _VERSION = re.compile(r"((model|prompt|llm|judge) )?(version|revision)|model( na
 class FoundScores(NamedTuple):
     truth: str
     scores: Scores
+
+    @property
+    def is_called_truth(self) -> bool:
+        """Without such a name, the column may hold a model's answers too."""
+        return bool(_TRUTH.search(_words(self.truth)))
 
 
 def find_scores(given: Any, truth: str | None = None) -> FoundScores | None:
@@ -71,7 +76,24 @@ def scores_in(asked: Any, given: Any) -> Scores:
         raise BuildError(
             f"No columns look like a model's predictions of “{label}”. Name its answer and its confidence."
         )
+    answers, cases = [], _some_of(given)
+    other: FoundScores | None = found
+    while other and other.scores.answer:
+        answers.append(other.scores.answer)
+        cases = [{name: cell for name, cell in case.items() if name not in other.scores.columns} for case in cases]
+        other = find_scores(cases, str(label))
+    if len(answers) > 1:
+        raise BuildError(
+            f"The examples seem to hold the answers of several models: {listed(answers, 6)}. Name the one to keep, and "
+            "its confidence (--prediction and --confidence on the command line)."
+        )
     return found.scores
+
+
+def unnamed_confidence(scores: Scores, columns: Iterable[str]) -> str | None:
+    """The column that looks like the model's confidence, where `scores` name none."""
+    others = [name for name in columns if name not in scores.columns]
+    return _confidence(scores.answer, others) if scores.answer and not scores.numbers else None
 
 
 def _some_of(given: Any) -> Cases:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from solvi_engine.core.routing import Routing
 from solvi_engine.core.wording import counted
 from solvi_engine.tables.values import read_category
+from solvi_engine.tasks.score_columns import unnamed_confidence
 from solvi_engine.tasks.settings import Settings
 from solvi_engine.tasks.task import FitSummary
 from solvi_engine.training.calibration import NO_PILOT, HoldoutResults
@@ -28,6 +29,8 @@ class VersionResult(NamedTuple):
 class OwnResults(Struct, frozen=True):
     versions: tuple[VersionResult, ...] = ()
     unrefined: float | None = None  # the share answered alone without the learned signal, on the same rows
+    lacks_confidence: bool = False
+    unnamed_confidence: str | None = None  # a column that looks like one
 
     def sentences(self, share: float) -> list[str]:
         """`share` is what the version does answer alone."""
@@ -67,4 +70,5 @@ def own_results(
         scores = np.where(np.isfinite(results.model.scores), results.signal, -np.inf)
         plain = replace(results.model, scores=scores, pilot=NO_PILOT)
         unrefined = round(share_of(replace(results, model=plain)), 4)
-    return OwnResults(tuple(each for each in versions if each.rows), unrefined)
+    unnamed = unnamed_confidence(settings.scores, results.cases[0] if results.cases else ())
+    return OwnResults(tuple(each for each in versions if each.rows), unrefined, not settings.scores.numbers, unnamed)

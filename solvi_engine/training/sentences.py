@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import counted, listed, shown
+from solvi_engine.training.own_results import OwnResults
 from solvi_engine.training.promise_words import (
     default_sentence,
     in_words as in_words,
@@ -71,6 +72,8 @@ def _what_would_do(report: Report) -> str:
         if point.level == report.looser_level:
             options.append(f"a looser promise of {in_words(point.level)}, which answers about {point.share:.0%} alone")
     mend = f"What would do: {', or '.join(options)}." if options else ""
+    if report.own and (why := _about_own_model(report, report.own)):
+        return f"{why} {mend}"
     if report.too_few:
         least = (
             f" At the very least it is {more:,} more, and usually several times that."
@@ -87,6 +90,27 @@ def shown_limits(report: Report) -> list[LimitResult]:
     """A segment in which nothing is answered alone is listed once."""
     shut = {(row.limit.column, row.limit.value) for row in report.limits if row.closed and row.limit.answer is None}
     return [r for r in report.limits if r.limit.answer is None or (r.limit.column, r.limit.value) not in shut]
+
+
+def _about_own_model(report: Report, own: OwnResults) -> str | None:
+    """Its answers are never changed, so more examples only measure it better. None where that is what is needed."""
+    if own.lacks_confidence and report.fit.own_model != "refined":
+        lacks = "Without a confidence, your model's sure answers cannot be told from the rest."
+        if own.unnamed_confidence:
+            return f"{lacks} “{own.unnamed_confidence}” looks like one: build again, and name it as the confidence."
+        if not report.more_examples:
+            return f"{lacks} Have it give one."
+    if report.more_examples:
+        return None
+    if report.too_few:
+        return (
+            "These examples do not show whether even your model's surest answers are right often enough. More "
+            "examples would tell, but cannot make those answers better."
+        )
+    return (
+        "Even your model's surest answers are wrong too often, and more examples are unlikely to change that. It takes "
+        "a better model or prompt, or a confidence that marks its mistakes better."
+    )
 
 
 def limit_result(row: LimitResult) -> str:

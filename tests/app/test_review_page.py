@@ -53,6 +53,16 @@ def test_a_held_key_and_a_double_tap_each_answer_one_item(serve, visit, workspac
     assert answers(workspace) == {ids[0]: "pay", ids[1]: "refuse"}
 
 
+def test_a_colleagues_new_answer_reaches_the_case_on_screen(serve, visit, workspace):
+    queue(workspace, 30)
+    page = visit(f"{serve().url}/review")
+    before = shown_item(page)
+    workspace.reviews.answer(workspace.reviews.claim("Bob")[0], "fraud", new_label=True)
+    expect(page.get_by_role("option", name="fraud")).to_be_visible(timeout=30_000)
+    sees(page, "29 waiting")
+    assert shown_item(page) == before
+
+
 def test_type_ahead_new_label_note_skip_and_undo_by_keyboard(serve, visit, workspace):
     ids = queue(workspace, 5, MANY)
     page = visit(f"{serve().url}/review")
@@ -62,7 +72,7 @@ def test_type_ahead_new_label_note_skip_and_undo_by_keyboard(serve, visit, works
     page.keyboard.type(".looks odd\n")
     page.keyboard.type("fraud\n")
     assert shown_item(page) == ids[1]  # Enter alone makes no label
-    key(page, "ArrowDown")
+    sees(page, "Press Enter to add it")
     key(page, "Enter")
     key(page, "ArrowRight")
     page.keyboard.type("fra\n")

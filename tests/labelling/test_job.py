@@ -29,7 +29,7 @@ def test_from_raw_texts_to_a_live_system(workspace):
     groups = job.groups(5)
     assert sum(group.size for group in groups) == 700 and all(group.terms and group.examples for group in groups)
     assert job.advance() == job.status() and job.status().answers == {} and job.status().to_come is None
-    assert job.result()["answer"].isna().all()
+    assert job.result()["answer"].isna().all() and "typical cases" in job.status().words
     with pytest.raises(Conflict, match="not done"):
         job.go_live()
 
@@ -42,10 +42,11 @@ def test_from_raw_texts_to_a_live_system(workspace):
     assert wrong_in(job, truth) <= certificate.most_wrong <= 0.1 * certificate.by_machine
     labels = json.dumps(result["answer"].tolist(), separators=(",", ":"))
     assert sha256(labels.encode()).hexdigest() == certificate.labels_sha256
-    assert sv.verify_receipt(json.dumps(json.loads(job.signed(certificate))["receipt"]), workspace.public_key()).ok
+    assert sv.verify_receipt(job.signed(certificate), workspace.public_key()).ok
 
     system = job.go_live()
     assert job.go_live().version == system.version and job.status().system == "tickets"
+    assert system.report.examples["fit"] >= 0.45 * certificate.by_people and system.report.examples["calibration"] >= 67
     assert workspace.teamwork.policy("tickets").guidelines == "Ask."
     decisions = system.ask_many(tickets.examples(200, first=5_000).drop(columns="topic"))
     assert sum(each.by == "s1" for each in decisions) > 50
@@ -108,7 +109,7 @@ def test_a_skipped_sample_case_holds_back_only_the_certificate(workspace):
     job, truth = start_scored(workspace)
     work_until(workspace, job, truth, "sampling")
     (skipped,) = workspace.reviews.claim("Ann", filter=sv.Filter(job.queue, cause="blind_sample"))
-    assert not skipped.verdict.candidates and skipped.exhibit.hidden == ("said", "sure")
+    assert not skipped.verdict.candidates and skipped.hidden == ("said", "sure")
     workspace.reviews.skip(skipped)
     while answer_all(workspace, truth):
         status = job.advance()
@@ -163,6 +164,27 @@ def test_erasure(workspace):
     assert job.result()["n"].tolist() == [n for n in range(400) if n not in (sampled[0], *gone)]
     workspace.erase_value("Ann", **WHO)  # The rows are asked about again.
     assert not job.advance().done and is_sound(workspace)
+
+
+def test_a_certificate_fails_if_anything_in_it_was_changed(workspace):
+    rows, truth = scored(200, risk=lambda sure: 0)
+    job = workspace.label(rows, name="file", answers=ANSWERS, scores=SCORES, max_error=0.2, source="Quimby.csv")
+    given = work_until(workspace, job, truth)
+    text = job.signed(job.certificate())
+    assert job.certificate().words in workspace.check_receipt(text)[1].notes
+    whole = json.loads(text)
+    stated = [name for name in whole if name != "receipt"]
+    changed = [whole | {name: whole[name] + type(whole[name])(1)} for name in stated] + [whole | {"audited": 1}]
+    changed += [{name: value for name, value in whole.items() if name != gone} for gone in stated]
+    changed.append(whole | {"receipt": json.loads(workspace.receipt(given[0][1]))})
+    for each in [*map(json.dumps, changed), text.replace("{", '{"most_wrong": 0,', 1)]:
+        found = sv.verify_receipt(each)
+        assert not found.ok and "certifies" not in " ".join(found.notes)
+
+    workspace.erase_value("Quimby", **WHO)
+    assert job.advance().done
+    text = job.signed(job.certificate())
+    assert "Quimby" not in text and sv.verify_receipt(text).ok
 
 
 def test_answers_are_added_renamed_and_disputed(workspace):

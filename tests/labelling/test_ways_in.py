@@ -42,6 +42,11 @@ def test_the_commands(cli, workspace, tmp_path):
     written = pd.read_csv(tmp_path / "out.csv")
     assert (written["answered_by"] == "s1").sum() == certificate["by_machine"] and written["amount"][0] == "1,200.50"
     assert json.loads((tmp_path / "out.csv.certificate.json").read_text())["id"] == certificate["id"]
+    said = cli("verify-receipt", "out.csv.certificate.json")
+    assert certificate["words"] in said and len(said) < 1_000
+    cli("label", "go-live", "file", "--as", "second name")
+    assert "live as the system “second name”" in cli("label", "progress", "file")
+    assert json.loads(cli("label", "go-live", "file", "--json"))["name"] == "second name"
 
 
 def test_the_api_hides_the_label_that_a_sample_checks(serve, workspace):
@@ -78,7 +83,7 @@ def test_two_reviewers_go_from_an_empty_workspace_to_a_live_system(serve, visit,
     rows.to_csv(tmp_path / "tickets.csv", index=False)
     with MockLLM() as llm:
         url = serve(env=llm.environment | {"DECISION_PRICE": "2"}).url
-        lead = visit(f"{url}/build", "Lead")
+        lead = visit(f"{url}/build?way=model", "Lead")
         upload(lead, tmp_path / "tickets.csv")
         sees(lead, "No column of this file looks like a decision")
         press(lead, "Label them first")

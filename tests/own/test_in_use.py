@@ -54,6 +54,10 @@ def test_a_new_version_proves_itself_while_the_old_one_goes_on(workspace):
 def test_a_bad_version_never_goes_live_and_a_good_one_does_by_itself(workspace):
     build(workspace, keep_learning=True)
     assert work(workspace, cases(600, 10_000, "1.10", 0.2).assign(confidence=0.99)) == (0, 0)
+    status = workspace.status("triage")
+    failed = status.new_models[0].failed
+    assert (failed.cases, failed.alone) == (400, 0) and "failed its test" in status.next_action[1]
+    assert f"right in {failed.right} of its first 400" in wording.flag(status)
     work(workspace, cases(400, 20_000, "1.1", 4))
     assert work(workspace, cases(100, 30_000, "1.1", 4))[0] > 0.6
     assert work(workspace, cases(50, 40_000, "1.10")) == (0, 0)

@@ -165,6 +165,17 @@ def test_columns_of_predictions_are_found_and_others_are_not():
     assert "To keep its answers, build with scores" in sv.build("truth", frame, max_error=0.1).explain()
 
 
+def test_advice_is_about_the_model_that_was_brought():
+    frame = only(mails(500), SCORES)
+    said = sv.build("truth", frame, scores=sv.Scores("prediction"), max_error=0.02).explain()
+    assert "“confidence” looks like one" in said and "twice as many" not in said and "not needed" not in said
+    unsure = frame.assign(confidence=np.random.default_rng(0).uniform(0.5, 1, 500))
+    said = sv.build("truth", unsure, scores=SCORES, max_error=0.01).explain()
+    assert "a better model or prompt" in said and "columns that tell" not in said
+    with pytest.raises(sv.SolviError, match="several models"):
+        sv.build("truth", frame.assign(llm_answer=frame["prediction"]), scores=True, max_error=0.1)
+
+
 def test_other_columns_are_used_only_where_they_tell_of_mistakes(workspace, workspace_location):
     past, new = predictions.results(3_000), predictions.results(2_000, 10_000)
     past["correct"] = past["prediction"] == past["truth"]

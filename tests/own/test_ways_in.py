@@ -13,6 +13,7 @@ from team.test_idempotency import client_of
 
 import solvi_engine as sv
 from solvi_workbench.data import predictions, refunds, tickets
+from solvi_workbench.presentation.claims import for_desk
 
 
 def test_the_command_line(cli, workspace, tmp_path):
@@ -23,11 +24,30 @@ def test_the_command_line(cli, workspace, tmp_path):
     build = ("build", "past.csv", "--label", "truth", "--name", "triage", "--max-error", 0.1)
     assert "need --prediction" in cli(*build, "--confidence", "confidence", status=2)
     assert "None was spent on fitting" in cli(*build, "--scores")
-    cli("decide", "triage", "new.csv", "--out", "out.csv")
+    assert "New version of your model (1)" in cli("decide", "triage", "new.csv", "--out", "out.csv")
     out = pd.read_csv(tmp_path / "out.csv")
     alone = out[out["answered_by"] == "s1"]
     assert len(alone) > 30 and (alone["answer"] == alone["prediction"]).all()
     assert "“timeout”" in out["why"][0] and "has not proved itself" in out["why"][1]
+
+
+def test_spot_checks_hide_the_models_result_from_every_reviewer(workspace):
+    past, new = predictions.results(400, skill=4), predictions.results(160, 5_000, skill=4).drop(columns="truth")
+    system = sv.build("truth", past, scores=True, max_error=0.1, spot_checks=0.2, storage=workspace)
+    system.ask_many(new.assign(confidence=[0.01, *new["confidence"][1:]]))
+    workspace.relearn("truth")
+    checked = workspace.reviews.claim("Ann", filter=sv.Filter(cause="spot_check"))[0]
+    workspace.reviews.answer(checked, checked.input["prediction"], second_opinion=True)
+    with client_of(workspace) as api:
+        api.headers["authorization"] = "Bearer any"
+        items = api.get("/queue", params={"limit": 200}).json()["items"]
+    assert checked.decision_id in [item["decision_id"] for item in items]
+    assert {"spot_check", "label_wanted", "uncovered"} <= {item["cause"] for item in items}
+    for item in items:
+        assert ("prediction" in item["input"]) == ("confidence" in item["input"]) == bool(item["candidates"])
+    for claim in workspace.reviews.claim("Bob", 200):
+        shown = for_desk(workspace, claim, workspace.teamwork.policy("truth"))
+        assert ("prediction" in shown["case_html"] + shown["gist"]) == bool(shown["candidates"])
 
 
 def test_a_function_that_is_not_loaded_points_to_scores(workspace, workspace_location):
@@ -66,8 +86,10 @@ def test_the_recipe_for_a_judge_and_a_file_over_http(workspace):
 def test_from_an_empty_workspace_to_a_live_system_and_its_next_model(serve, visit, workspace, tmp_path):
     past = predictions.results(700, skill=4)
     past.assign(confidence=past["confidence"] * 100).to_csv(tmp_path / "triage.csv", index=False)
-    page = visit(f"{serve().url}/build")
+    page = visit(f"{serve().url}/build?way=unlabelled")
     upload(page, tmp_path / "triage.csv")
+    sees(page, "seems to have the right answers already")
+    page.get_by_text("Past decisions", exact=True).click()
     sees(page, "seems to hold a model's predictions")
     expect(page.get_by_role("button", name="Build", exact=True)).to_have_count(0)
     press(page, "Keep my model's answers")

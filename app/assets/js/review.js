@@ -5,6 +5,7 @@ const AHEAD = 12;
 const GLANCE_MS = 250; // nobody reads a case faster; a lone key this early is a double tap
 const RUN_MS = 400; // another key within this shows a deliberate run
 const RENEW_MS = 120000;
+const NEWS_MS = 3000;
 const IDLE_MS = 300000;
 const MOST_SPOKEN = 1500; // characters of a case that are read out; the rest is on the page
 
@@ -28,6 +29,7 @@ class Desk {
   backlog = {};
   shownAt = 0;
   activeAt = performance.now();
+  caughtUpAt = 0;
   running = false;
   suspect = false; // something was refused, so the items held ahead may no longer wait either
   doubt = null; // an early key's action, held back until another key confirms it
@@ -43,6 +45,7 @@ class Desk {
     addEventListener("pagehide", () => this.release(), { signal });
     root.addEventListener("click", (event) => this.onClick(event), { signal });
     this.ui.search.addEventListener("input", () => this.drawChoices(), { signal });
+    this.ui.search.addEventListener("focus", () => this.catchUp(), { signal });
     outbox.listener = () => this.onSent();
     this.ui.keyEditor.addEventListener("toggle", () => this.drawKeyEditor(), { signal });
     this.drawRefusals();
@@ -65,7 +68,36 @@ class Desk {
   tick() {
     if (!this.root.isConnected) return this.close();
     const since = performance.now() - this.filledAt;
-    if (this.items.length ? since > RENEW_MS && performance.now() - this.activeAt < IDLE_MS : since > 3000) this.refill();
+    if (this.items.length ? since > RENEW_MS && performance.now() - this.activeAt < IDLE_MS : since > NEWS_MS) this.refill();
+    else if (!document.hidden && performance.now() - Math.max(this.filledAt, this.caughtUpAt) > NEWS_MS) this.catchUp();
+  }
+
+  // Colleagues go on while a case is on screen: the count falls, and they add answers. Renamings wait for a refill.
+  async catchUp() {
+    const item = this.shown;
+    const busy = () => this.filling || this.doubt || this.outbox.entries.length;
+    if (!item || this.catchingUp) return;
+    const [began, wasBusy] = [performance.now(), busy()];
+    this.catchingUp = true;
+    const request = { reviewer: this.reviewer, filter: this.filter, system: item.system, question: item.question };
+    const reply = await post("news", request).then((response) => (response.ok ? response.json() : null)).catch(() => null);
+    this.catchingUp = false;
+    this.caughtUpAt = performance.now();
+    if (!reply || this.events.signal.aborted) return;
+    if (!wasBusy && !busy() && Math.max(this.activeAt, this.filledAt) < began) {
+      this.backlog = reply.backlog;
+      this.waiting = reply.backlog.waiting;
+      this.drawCount();
+    }
+    const known = this.optionsOf(item);
+    if (!reply.options || !item.takes_new_labels || known.kind !== "choice" || String(known.renames) !== String(reply.options.renames)) return;
+    const added = reply.options.options.filter((value) => !known.options.includes(value));
+    known.options.push(...added);
+    if (!added.length || !this.shown || this.control) return;
+    const chosen = this.choices[this.picked];
+    this.drawChoices();
+    const place = this.choices.findIndex((choice) => choice.value === chosen?.value);
+    if (place >= 0) this.drawChoices(place);
   }
 
   async refill(take_back = false) {
@@ -130,7 +162,8 @@ class Desk {
     } else if (this.control && target.matches?.("input, textarea")) {
       return;
     } else if (target === search && search.value) {
-      action = { ArrowDown: move(1), ArrowUp: move(-1), Enter: take(true), Escape: () => this.drawItem(true) }[event.key];
+      const enter = this.picked < 0 && this.choices[0]?.isNew ? () => this.offerNewAnswer() : take(true);
+      action = { ArrowDown: move(1), ArrowUp: move(-1), Enter: enter, Escape: () => this.drawItem(true) }[event.key];
     } else if (command) {
       if (event.key === "z" && !event.altKey) action = () => this.undo();
     } else if (/^[1-9]$/.test(event.key) && target !== search) {
@@ -185,6 +218,12 @@ class Desk {
   // A label that is picked from the list is meant, even if the server no longer has it, as after the undo of its only use.
   answer({ value }, typed = false) {
     this.act("answer", { answer: value, new_label: Boolean(this.shown && this.takesNewLabels()) }, typed);
+  }
+
+  // It takes a second Enter, so that a typo makes no label.
+  offerNewAnswer() {
+    this.drawChoices(0);
+    this.say([`Press Enter again to add the new answer ${this.choices[0].value}.`]);
   }
 
   skip() {
@@ -246,6 +285,7 @@ class Desk {
     if (!entry) return;
     const { item, route } = entry;
     this.done = this.done.filter((other) => other !== entry);
+    this.activeAt = performance.now();
     this.happened = "Taken back.";
     if (route === "answer") this.waiting += 1;
     const settled = (reply, refusal) => {
@@ -365,8 +405,8 @@ class Desk {
     search.placeholder = `Type to search${options.length > 9 ? ` all ${options.length}` : ""}${this.takesNewLabels() ? ", or for a new answer" : ""}`;
     const buttons = this.choices.map(({ value, chance, isNew, keys }, place) => {
       const selected = place === this.picked;
-      const hint = keys?.[0] ?? (selected ? "Enter" : "↓");
-      const name = element("span", "name", isNew ? `New answer: “${value}”` : String(value));
+      const hint = keys?.[0] ?? (selected || (isNew && !place) ? "Enter" : "↓");
+      const name = element("span", "name", isNew ? `New answer: “${value}”${selected ? ". Press Enter to add it." : ""}` : String(value));
       const share = chance === undefined ? "" : `${Math.round(chance * 100)}%`;
       const likely = element("span", "soft small nowrap", value === this.shown.second ? `System 2 · ${share}` : share);
       const button = element("button", "button choice", element("kbd", "", hint), name, likely);
@@ -431,6 +471,11 @@ class Desk {
     );
   }
 
+  drawCount() {
+    const answered = this.done.filter((entry) => entry.route === "answer").length;
+    this.ui.count.textContent = this.waiting === null ? "" : `${Math.max(0, this.waiting).toLocaleString("en")} waiting · ${answered} answered here`;
+  }
+
   drawStatus(hint) {
     const { ui, outbox, backlog } = this;
     const unsent = outbox.entries.length + (this.doubt ? 1 : 0);
@@ -441,8 +486,7 @@ class Desk {
     if (tone === "bad" && words !== ui.saving.textContent) this.say([words]);
     ui.saving.textContent = words;
     ui.saving.className = `pill ${tone}`;
-    const answered = this.done.filter((entry) => entry.route === "answer").length;
-    ui.count.textContent = this.waiting === null ? "" : `${Math.max(0, this.waiting).toLocaleString("en")} waiting · ${answered} answered here`;
+    this.drawCount();
     for (const button of this.root.querySelectorAll("[data-do=undo]")) button.disabled = !this.done.some((entry) => !entry.final);
     ui.recent.replaceChildren(...this.done.slice(-3).reverse().map((entry) => this.recentLine(entry)));
     if (this.shown || this.waiting === null) return;
@@ -459,7 +503,8 @@ class Desk {
 
   recentLine({ item, route, answer, systemSaid }) {
     const blind = systemSaid == null ? "" : systemSaid === answer ? " The system had said the same." : ` The system had said “${systemSaid}”.`;
-    return element("div", "", recordLink(item.decision_id), route === "skip" ? " skipped." : ` answered${typeof answer === "object" ? "" : ` “${answer}”`}.${blind}`);
+    const did = route === "skip" ? "skipped" : typeof answer === "object" ? "answered" : `answered “${answer}” to`;
+    return element("div", "", `You ${did} case `, recordLink(item.decision_id), `.${blind}`);
   }
 }
 

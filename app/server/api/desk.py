@@ -38,6 +38,12 @@ class Refill(HeldItems):
     take_back: bool = False  # Also claim what this reviewer skipped, or holds in another tab.
 
 
+class Watching(DeskRequest):
+    filter: sv.Filter
+    system: str  # of the item on screen
+    question: str
+
+
 class DeskAction(ItemKey, DeskRequest):
     answer: Any = None
     note: str | None = None
@@ -72,6 +78,13 @@ def router(workspace: sv.Workspace) -> APIRouter:
             "options": {key: options_for_desk(workspace, claim) for key, claim in kinds.items()},
             "backlog": reviews.backlog(request.filter),
         }
+
+    @routes.post("/news")
+    def news(request: Watching, who: Reviewer) -> dict[str, Any]:
+        """What colleagues may have changed while a case is on screen. Nothing is held or written."""
+        alike = workspace.reviews.peek(sv.Filter(request.system, request.question), 1)
+        options = options_for_desk(workspace, alike[0]) if alike and not alike[0].disagreement else None
+        return {"backlog": service(request, who).backlog(request.filter), "options": options}
 
     @routes.post("/answer", response_model=None)
     def answer(request: DeskAction, who: Reviewer) -> dict[str, Any] | JSONResponse:
