@@ -122,6 +122,8 @@ from solvi_engine.systems.files import (
 from solvi_engine.systems.grouped import can_search as can_search, group_basis as group_basis
 from solvi_engine.systems.intake import Intake as Intake, ranks_of as ranks_of
 from solvi_engine.systems.learning import LEARNED as LEARNED, Maintained as Maintained
+from solvi_engine.systems.money import Money as Money
+from solvi_engine.systems.pricing import valued as valued
 from solvi_engine.systems.relearning import Relearning as Relearning
 from solvi_engine.systems.requests import (
     DecisionRequest as DecisionRequest,
@@ -188,13 +190,14 @@ from solvi_engine.team.accounts import (
 )
 from solvi_engine.team.job_list import JobList as JobList, JobState as JobState, ListedJob as ListedJob
 from solvi_engine.training import group_sentences as group_sentences, sentences as sentences
+from solvi_engine.training.outlook import Outlook as Outlook
 from solvi_engine.training.promise_words import (
     in_words as in_words,
     limit_sentence as limit_sentence,
     promise_sentence as promise_sentence,
     scope_name as scope_name,
 )
-from solvi_engine.training.recommending import Outlook as Outlook, Recommendation as Recommendation
+from solvi_engine.training.recommending import Recommendation as Recommendation
 from solvi_engine.training.report import OperatingPoint as OperatingPoint, Report as Report
 from solvi_engine.training.scoping import DEFAULT_MISSED as DEFAULT_MISSED, DEFAULT_UP_TO as DEFAULT_UP_TO
 from solvi_engine.training.sensitive import sensitive_among as sensitive_among, sensitive_note as sensitive_note

@@ -1,5 +1,6 @@
 """A change to what is live, in words, for the pages and the command line alike."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import solvi_engine as sv
@@ -15,10 +16,11 @@ from solvi_engine.public import (
     listed,
     most_calls,
     percent,
+    shown,
     small_print,
     spec_of,
 )
-from solvi_workbench.presentation import wording
+from solvi_workbench.presentation import money, wording
 
 NOTHING = "This changes nothing: it is what is in force already."
 IDLE_SLOW_PATH = (
@@ -44,7 +46,22 @@ def rows(change: PreparedChange) -> list[tuple[str, list[str], list[str]]]:
         shares = [[share_alone(each) if each else "not measured"] for each in reports]
         errors = [[percent(each.point.error) if each and each.point.alone else "–"] for each in reports]
         found += [("Answered alone", shares[0], shares[1]), ("Wrong among those", errors[0], errors[1])]
+        found += _by_answer(reports) + money.change_rows(change, reports)
     return found
+
+
+def _by_answer(reports: Sequence[Report | None]) -> list[tuple[str, list[str], list[str]]]:
+    """The misses of each answer that either side limits. They are counted on every held-out example."""
+
+    def missed(report: Report | None, answer: object) -> list[str]:
+        found = next((each for each in report.classes if each.label == answer), None) if report else None
+        return [
+            f"{percent(found.wrong / found.rows)} ({found.wrong:,} of {found.rows:,})" if found and found.rows else "–"
+        ]
+
+    limits = (each.limit for report in reports if report for each in report.limits)
+    answers = dict.fromkeys(limit.answer for limit in limits if limit.answer is not None)
+    return [(f"Missed cases of {shown(each)}", missed(reports[0], each), missed(reports[1], each)) for each in answers]
 
 
 def share_alone(report: Report) -> str:

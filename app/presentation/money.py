@@ -1,5 +1,6 @@
 """Costs, value and doubted labels, as words and as JSON."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from math import inf
 from typing import Any
@@ -8,16 +9,20 @@ import solvi_engine as sv
 from solvi_engine.errors import InputError
 from solvi_engine.public import (
     DoubtedLabel,
+    Money,
     OperatingPoint,
     Order,
     Outlook,
+    PreparedChange,
     Recommendation,
+    Report,
     Spec,
     Value,
     percent,
     promise_sentence,
     shown,
     value_sentences,
+    valued,
 )
 
 USUAL_CASES = 10_000  # that figures are given for, while nothing says how many arrive
@@ -81,11 +86,58 @@ def advice(workspace: sv.Workspace, name: str) -> str:
     found = recommended(workspace, name)[0]
     if not found or found.best == found.current:
         return ""
-    cases = found.cases_a_day or USUAL_CASES
-    if (gain := cases * (found.best.net - found.current.net)) <= 0:
-        return "At its costs, another promise is recommended: one that is surer to be proved, or to be staffed."
-    period = "a day" if found.cases_a_day else f"in {cases:,} cases"
-    return f"At its costs, another promise would be worth about {found.costs.about(gain)} more {period}."
+    gain = (
+        f"At its costs, another promise would be worth about {_worth(found, found.best.net - found.current.net)} more."
+    )
+    return " ".join(_cautions(found) + [gain] * (found.best.net > found.current.net))
+
+
+def _worth(found: Recommendation, amount: float) -> str:
+    period = "a day" if found.cases_a_day else f"in {USUAL_CASES:,} cases"
+    return f"{found.costs.about((found.cases_a_day or USUAL_CASES) * amount)} {period}"
+
+
+def _cautions(found: Recommendation) -> list[str]:
+    """What must be read before the recommended promise is."""
+    best, lines = found.best, []
+    subject = "Its promise" if best == found.current else "The recommended promise"
+    if best.net < 0:
+        lines.append(f"{subject} loses about {_worth(found, -best.net)} against reviewing every case.")
+    elif not best.net:
+        lines.append(f"{subject} saves nothing against reviewing every case.")
+    if (loss := found.current.net - best.net) > 0:
+        lines.append(
+            f"{subject} is worth about {_worth(found, loss)} less than the present one, which the team cannot staff."
+        )
+    if found.staffed is False:
+        lines.append(f"{subject} needs {_beyond_the_team(found, best)}. Without them, cases will wait.")
+    return lines
+
+
+def _beyond_the_team(found: Recommendation, outlook: Outlook) -> str:
+    needed, team = (found.cases_a_day or 0) * outlook.reviews, found.costs.reviews_a_day or 0
+    return f"about {_about(needed)} reviews a day, {_about(needed - team)} more than the team's {_about(team)}"
+
+
+def _staffing(found: Recommendation) -> list[str]:
+    best, other, team = found.best, found.other, found.costs.reviews_a_day
+    if found.staffed is None:
+        return ["Give the cases a day too. Until then, what the team can do is not taken into account."] * (
+            team is not None
+        )
+    if found.staffed:
+        fits = f"It fits the team's {_about(team or 0)} reviews a day."
+        if not other:
+            return [fits]
+        gain = _worth(found, other.net - best.net)
+        return [fits, f"More reviews would pay: it could be worth {gain} more with {_beyond_the_team(found, other)}."]
+    if not other:
+        return ["No promise was found that the team can staff."]
+    if other.net >= best.net:
+        return []
+    return [
+        f"More reviews pay: the best promise found without them is worth {_worth(found, best.net - other.net)} less."
+    ]
 
 
 def recommendation_parts(found: Recommendation) -> dict[str, Any]:
@@ -96,30 +148,23 @@ def recommendation_parts(found: Recommendation) -> dict[str, Any]:
     def row(title: str, each: Outlook) -> list[str]:
         counts = (_about(cases * count) for count in (each.reviews, each.mistakes))
         amounts = (each.reviews * costs.review, each.mistake_cost, each.net)
+        title += " (forecast)" * (not each.measured)
         return [title, percent(each.alone), *counts, *(costs.about(cases * amount) for amount in amounts)]
 
-    notes = [
-        "A forecast from cross-validation on the training examples. The examples that prove the promise had no say."
-    ]
-    if found.staffed is False:
-        notes.append(
-            f"The team can do {_about(costs.reviews_a_day or 0)} reviews a day, and no promise is sure to need so few. "
-            "This one needs the fewest; the rest will wait."
-        )
-    elif found.staffed:
-        too_many = cases * found.current.reviews > (costs.reviews_a_day or 0)
-        notes.append(f"It fits the team's {_about(costs.reviews_a_day or 0)} reviews a day.")
-        notes += ["Its present promise does not."] * too_many
-    elif costs.reviews_a_day is not None:
-        notes.append("Give the cases a day too. Until then, what the team can do is not taken into account.")
-    if best.provable < 1:
-        notes.append("The examples may well be too few to prove it.")
-    if best.net <= 0:
-        notes.append("At these costs it saves nothing against reviewing every case.")
-    by_hand = Outlook(found.promise, 1, 0, 1, 1, 0, 0, 0)
-    rows = {"Reviewing every case": by_hand, "Its promise": found.current} | ({} if is_own else {"Recommended": best})
+    rows = {"Reviewing every case": Outlook(found.promise, 1, 0, 1, 0, 0, 0, True), "Its promise": found.current}
+    rows |= {} if is_own else {"Recommended": best}
+    notes = _staffing(found) + ["The examples may well be too few to prove it."] * (best.provable < 1)
+    if found.other and found.other != found.current:
+        rows[title := "With more reviews" if found.staffed else "With the team's reviews"] = found.other
+        notes.append(f"{title}, the promise would be: {promise_sentence(found.other.promise)}")
+    notes.append(
+        "Promises are chosen on the training examples, and measured on those that the model did not learn from."
+    )
+    if not all(each.measured for each in rows.values()):
+        notes.append("A forecast rests on the training examples alone, and can be far off where an answer is rare.")
     return {
         "title": "Its promise is the recommended one" if is_own else "The recommended promise",
+        "cautions": _cautions(found),
         "promise": promise_sentence(found.promise),
         "notes": notes,
         "headings": [
@@ -142,27 +187,26 @@ def recommendation_lines(found: Recommendation) -> list[str]:
         f"  {title}: {'; '.join(f'{name.lower()} {cell}' for name, cell in zip(names, cells, strict=True))}"
         for title, *cells in parts["rows"]
     )
-    return [f"{parts['title']}: {parts['promise']}", f"{period}:", *rows, *parts["notes"]]
+    return [*parts["cautions"], f"{parts['title']}: {parts['promise']}", f"{period}:", *rows, *parts["notes"]]
 
 
 def recommendation_data(found: Recommendation) -> dict[str, Any]:
     more = {"promise": found.promise, "terms": found.terms, "text": "\n".join(recommendation_lines(found))}
-    return {name: getattr(found, name) for name in ("best", "current", "cases_a_day", "staffed")} | more
+    return {name: getattr(found, name) for name in ("best", "current", "other", "cases_a_day", "staffed")} | more
 
 
-def priced(spec: Spec, point: OperatingPoint, costs: sv.Costs | None, cases_a_day: float | None) -> dict[str, str]:
+def priced(
+    spec: Spec, point: OperatingPoint, outlook: Outlook | None, costs: sv.Costs | None, cases_a_day: float | None
+) -> dict[str, str]:
     """What one of a report's promises comes to, as it was measured. Without costs, there are only the counts."""
     cases = cases_a_day or USUAL_CASES
     alone = cases * point.share
     reviews = cases - alone * (1 - spec.settings.spot_checks)
     figures = {"reviews": _about(reviews), "mistakes": _about(alone * point.error)}
     figures |= {"period": _period(cases_a_day), "most_mistakes": _about(alone * point.error_bounds[1])}
-    if not costs:
+    if not (costs and outlook):
         return figures
-    # A mistake whose kind was not stored, as with quotes or by the first release, counts as the dearest.
-    made = sum(costs.of(each.label, each.taken_for) * each.rows for each in point.mistakes)
-    made += (point.wrong - sum(each.rows for each in point.mistakes)) * costs.dearest
-    cost = alone * made / max(point.alone, 1)
+    cost = cases * outlook.mistake_cost
     worst = cost + alone * (point.error_bounds[1] - point.error) * costs.dearest
     spared, too_many = (
         (cases - reviews) * costs.review,
@@ -176,6 +220,23 @@ def priced(spec: Spec, point: OperatingPoint, costs: sv.Costs | None, cases_a_da
     }
     staffing = f"That is more than the team's {_about(costs.reviews_a_day or 0)} reviews a day." if too_many else ""
     return figures | {name: costs.about(amount) for name, amount in amounts.items()} | {"staffing": staffing}
+
+
+def change_rows(change: PreparedChange, reports: Sequence[Report | None]) -> list[tuple[str, list[str], list[str]]]:
+    """The reviews and the money before and after a change, where the system has costs."""
+    name, money = change.live.system, Money(change.storage)
+    if not (costs := money.costs(name)):
+        return []
+    cases = (cases_a_day := money.cases_a_day(name)) or USUAL_CASES
+    period = "a day" if cases_a_day else f"in {cases:,} cases"
+
+    def cells(report: Report | None) -> list[str]:
+        if not (each := report and valued(change.storage, name, report, report.point)):
+            return ["not measured"] * 3
+        return [_about(cases * each.reviews), costs.about(cases * each.mistake_cost), costs.about(cases * each.net)]
+
+    rows = zip(("Reviews", "Cost of mistakes", "Net value"), *map(cells, reports), strict=True)
+    return [(f"{title} {period}", [before], [after]) for title, before, after in rows]
 
 
 def _period(cases_a_day: float | None) -> str:

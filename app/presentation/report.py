@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.public import Status, Version, checks_in_words, sentences
+from solvi_engine.public import Status, Version, checks_in_words, sentences, valued
 from solvi_workbench.presentation import changes, money, watching, wording
 from solvi_workbench.presentation.cards import examples_in_words, spec_at
 from solvi_workbench.presentation.groups import groups_body
@@ -38,7 +38,7 @@ def report_body(
         {
             "promise": sentences.promise_sentence(report.promise.at(point.level)),
             "measured": sentences.measured(report, point),
-            **money.priced(spec, point, costs, cases_a_day),
+            **money.priced(spec, point, valued(workspace, version.system, report, point), costs, cases_a_day),
             "level": point.level,
         }
         for point in points

@@ -167,6 +167,7 @@ def cost(status: Status) -> list[tuple[str, int]]:
         ("Cases handed over because of a stop", status.cost.in_stops),
         ("Cases handed over as unsure, unusual or by a check", status.cost.hand_overs),
         ("Labels for relearning", status.cost.for_relearning),
+        ("Examples whose label looked wrong", status.cost.doubted),
     ]
     return [row for row in rows if row[1]]
 

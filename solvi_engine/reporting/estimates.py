@@ -60,7 +60,9 @@ def measure(tally: Tally, limit: Limit) -> Share | None:
 
 def mistakes(tally: Tally, answer: str | None = None) -> Counted:
     """Among the answers given alone, or among those that were this `answer`."""
-    return _count(tally, lambda each: each.route in ALONE and answer in (None, each.given), lambda each: each.wrong)
+    if answer is None:
+        return _count(tally, lambda each: each.route in ALONE, lambda each: each.wrong)
+    return _part_of_mistakes(tally, lambda each: each.given == answer, lambda each: each.wrong)
 
 
 def missed(tally: Tally, answer: str) -> Share | None:
@@ -69,7 +71,7 @@ def missed(tally: Tally, answer: str) -> Share | None:
     def is_true(each: Seen) -> bool:
         return each.truth == answer
 
-    lost = _count(tally, lambda each: each.route in ALONE and each.given != answer, is_true)
+    lost = _part_of_mistakes(tally, lambda each: each.given != answer, is_true)
     handed, wrong = _count(tally, lambda each: each.route == "human", is_true), mistakes(tally, answer)
 
     def caught(among_handed: Total, mistaken: Total) -> Total:
@@ -104,6 +106,15 @@ def _among(found: Counted, size: int) -> Share | None:
         return None
     estimate = None if found.estimate is None else found.estimate / size
     return Share(estimate, found.fewest.low / size, found.most.high / size, found.hits, found.known, found.unanswered)
+
+
+def _part_of_mistakes(tally: Tally, belongs: Callable[[Seen], bool], is_hit: Callable[[Seen], bool]) -> Counted:
+    """A mistake stands for as many unchecked answers as it does in the count of all mistakes, so the parts add up."""
+    own = _count(tally, lambda each: each.route in ALONE and belongs(each), is_hit)
+    if not own.estimate:
+        return own
+    pooled = _count(tally, lambda each: each.route in ALONE, lambda each: belongs(each) and is_hit(each)).estimate
+    return own if pooled is None else own._replace(estimate=min(max(pooled, own.fewest.low), own.most.high))
 
 
 def _count(tally: Tally, belongs: Callable[[Seen], bool], is_hit: Callable[[Seen], bool]) -> Counted:

@@ -1,6 +1,6 @@
 """What happened to a system in a period: its versions, its stops, and the changes to knowledge that reached it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 
@@ -28,7 +28,7 @@ class VersionInUse(Struct, frozen=True):
     by: str | None
     why: str | None
     changes: tuple[str, ...]  # to the terms
-    answers: int  # that it gave in the period; where it went live twice, they are all with the first time
+    answers: int  # that it gave in the period, until it next went live
 
 
 class Stop(Struct, frozen=True):
@@ -59,19 +59,26 @@ class Retracted(Struct, frozen=True):
 
 
 def versions_in(
-    period: Period, events: Sequence[Event], versions: Sequence[Version], answers: Mapping[int, int]
+    period: Period, events: Sequence[Event], versions: Sequence[Version], answers: Mapping[tuple[int, int], int]
 ) -> tuple[VersionInUse, ...]:
-    """`answers` are by a version's record. A program may go on asking one that is no longer live, or never was."""
+    """`answers` are by a version's record, and a record from which they were given.
+
+    A program may go on asking a version that is no longer live, or never was.
+    """
     promotions = [each for each in events if each.version and each.time < period.end]
-    earlier = [each for each in promotions if each.time <= period.start]
-    left, rows = {each.number: answers.get(seq_of(each.id), 0) for each in versions}, []
-    for each in promotions[max(len(earlier) - 1, 0) :]:
+    promotions = promotions[max(sum(each.time <= period.start for each in promotions) - 1, 0) :]
+    numbers, given, left = {seq_of(each.id): each.number for each in versions}, Counter[int](), Counter[int]()
+    for (version, start), count in answers.items():
+        if earlier := [each.since for each in promotions if each.version == numbers[version] and each.since <= start]:
+            given[earlier[-1]] += count
+        else:
+            left[numbers[version]] += count
+    rows = []
+    for each in promotions:
         changes = tuple(map(str, each.changed)) if each.time in period else ()
-        rows.append(
-            VersionInUse(each.version or 0, each.time, each.by, each.why, changes, left.pop(each.version or 0, 0))
-        )
+        rows.append(VersionInUse(each.version or 0, each.time, each.by, each.why, changes, given[each.since]))
     why = "not the live version, but asked directly"
-    others = [VersionInUse(n, versions[n - 1].time, None, why, (), count) for n, count in left.items() if count]
+    others = [VersionInUse(n, versions[n - 1].time, None, why, (), count) for n, count in sorted(left.items())]
     return (*rows, *others)
 
 

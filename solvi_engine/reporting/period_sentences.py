@@ -86,11 +86,11 @@ def finding(result: LimitFinding) -> str:
 
 
 def evidence(result: LimitFinding) -> str:
-    under = f"Version{'s' * (len(result.versions) > 1)} {runs(result.versions)}"
+    under = f"version{'s' * (len(result.versions) > 1)} {runs(result.versions)}"
     if not (share := result.share):
-        return f"{under}."
+        return f"{under.capitalize()}."
     unanswered = f"; {share.unanswered:,} unanswered" if share.unanswered else ""
-    return f"{under}. {share.hits:,} found in {counted(share.known, 'case')} with a known answer{unanswered}."
+    return f"{share.hits:,} found in {counted(share.known, 'case')} with a known answer, under {under}{unanswered}."
 
 
 def runs(numbers: Iterable[int]) -> str:

@@ -1,9 +1,10 @@
 """Reads a period's answers in one pass, and sorts each by what is known of it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from functools import cache, partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -93,7 +94,7 @@ class PeriodReader:
         self._connection, self._system, self._period, self._versions = connection, system, period, versions
         self.first, self.last = first_since(connection, period.start), last_before(connection, period.end)
         self.volumes = Volumes(erased=count_erased(connection, period.start, period.end))
-        self.by_version = Counter[int]()
+        self.by_version = Counter[tuple[int, int]]()  # with the first record of a stretch in which none went live
         self.days: list[date] = []  # in the period's time zone
         self.cells: dict[str, list[object]] = {name: [] for name in by}
         self.present: set[str] = set()  # those of the columns that some case has
@@ -107,13 +108,18 @@ class PeriodReader:
         self._draws = msgspec.json.Decoder(_Draws)
         self._cells = msgspec.json.Decoder(_Cells)
 
-    def read(self, progress: Progress) -> None:
+    def read(self, progress: Progress, promotions: Iterable[int]) -> None:
+        """`promotions` are the records by which versions went live."""
         connection, again = self._connection, set[int]()
         for batch, seqs in backlog_batches(connection, self._system, self.first - 2):
             again.update(seqs if fetch_seq(connection, seq_of(batch)).time in self._period else ())
-        for start in range(self.first, self.last + 1, AT_ONCE):
+        starts = {
+            *range(self.first, self.last + 1, AT_ONCE),
+            *(at for at in promotions if self.first < at <= self.last),
+        }
+        for start, stop in pairwise([*sorted(starts), self.last + 1]):
             progress("Reading the period's decisions", 0.9 * (start - self.first) / (self.last - self.first + 1))
-            self._read(start, min(start + AT_ONCE - 1, self.last), again)
+            self._read(start, stop - 1, again)
         self._weigh_checks()
 
     def label(self, question: str, answer: object, version: int) -> str:
@@ -164,7 +170,7 @@ class PeriodReader:
             if body:
                 self._note_cells(body)
         for (version, route), count in counts.items():
-            self.by_version[version] += count
+            self.by_version[version, first] += count
             volumes.routes[route] = volumes.routes.get(route, 0) + count
 
     def _note_cells(self, body: bytes) -> None:

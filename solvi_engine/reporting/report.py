@@ -50,9 +50,9 @@ def period_report(
     with storage.ledger.database.read() as connection:
         met = Promises(connection, [seq_of(each.id) for each in storage.versions.of(name)])
         reader = PeriodReader(connection, name, period, met.checking, list(dict.fromkeys([*by, *met.segmentings])))
-        reader.read(progress)
-        progress("Counting", 0.9)
         events, versions = events_of(storage, name), storage.versions.of(name)
+        reader.read(progress, [each.since for each in events if each.version])
+        progress("Counting", 0.9)
         used = versions_in(period, events, versions, reader.by_version)
         seqs = {each.number: seq_of(versions[each.number - 1].id) for each in used}
         specs = {number: spec for number, seq in seqs.items() if (spec := met.spec(seq))}

@@ -98,18 +98,20 @@ class ReviewCost(NamedTuple):
 
     spot_checks: int = 0
     in_stops: int = 0  # handed over because it had stopped
-    for_relearning: int = 0  # labels that `relearn` asked for, and examples whose label looked wrong
+    for_relearning: int = 0  # labels that `relearn` asked for
     hand_overs: int = 0  # all the others
+    doubted: int = 0  # examples whose label looked wrong
 
 
 def review_cost(connection: Connection, system: str, broken: Iterable[tuple[int, int]]) -> ReviewCost:
     """`broken` are stretches of records with inputs in another unit. Their odd values are the cause of that stop."""
     sql = "SELECT cause, count(*) FROM queue WHERE system = ? AND review IS NOT NULL GROUP BY 1"
     counts = dict(connection.execute(sql, (system,)).fetchall())
-    checks, stops, wanted = (counts.pop(cause, 0) for cause in ("spot_check", "stopped", "label_wanted"))
+    causes = "spot_check", "stopped", "label_wanted", "doubted"
+    checks, stops, wanted, doubted = (counts.pop(cause, 0) for cause in causes)
     sql = "SELECT count(review) FROM queue WHERE seq >= ? AND seq < ? AND system = ? AND cause = 'uncovered'"
     odd = sum(scalar(connection, sql, *stretch, system) for stretch in broken)
-    return ReviewCost(checks, stops + odd, wanted + counts.pop("doubted", 0), sum(counts.values()) - odd)
+    return ReviewCost(checks, stops + odd, wanted, sum(counts.values()) - odd, doubted)
 
 
 def handed_over_for(connection: Connection, system: str, cause: str) -> list[tuple[int, str]]:

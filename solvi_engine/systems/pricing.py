@@ -2,22 +2,32 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
-from solvi_engine.errors import BuildError, InputError
+from msgspec import structs
+
+from solvi_engine.errors import BuildError, DefinitionError, EncoderError, InputError, ModelErased
 from solvi_engine.ledger.versions import Version, live_of
+from solvi_engine.progress import no_progress
 from solvi_engine.promise.threshold import Promise
 from solvi_engine.review.costs import Costs, fitted_to
 from solvi_engine.review.stakes import costs_of
 from solvi_engine.review.team_records import renames_of
 from solvi_engine.review.workload import answers_a_day
-from solvi_engine.systems.spec import spec_of
+from solvi_engine.systems.grouped import Measurable
+from solvi_engine.systems.spec import Spec, spec_of
 from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.example_use import ExampleUse
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.kinds import task_of
 from solvi_engine.tasks.task import Model, Task
+from solvi_engine.training.calibration import HoldoutResults
+from solvi_engine.training.holdout import Holdout
+from solvi_engine.training.measuring import point_of
+from solvi_engine.training.outlook import Outlook, outlook_of
 from solvi_engine.training.recommending import Recommendation, can_recommend, recommend
+from solvi_engine.training.report import Confusion, OperatingPoint, Report
 from solvi_engine.training.stored_examples import load_examples
 
 LEVEL_TERMS = ("max_error", "max_risk", "max_missed", "max_wrong")
@@ -30,7 +40,7 @@ LEARNED = "No promise can be recommended for a version that was learned in the b
 
 
 def recommendation_for(storage: Storage, version: Version, costs: Costs, cases_a_day: float | None) -> Recommendation:
-    """It needs neither the model nor the system's code."""
+    """Without the model or the system's code, other promises than its own are only forecast."""
     body = storage.versions.body(version.id)
     spec = spec_of(body)
     assert spec and spec.parts
@@ -40,8 +50,53 @@ def recommendation_for(storage: Storage, version: Version, costs: Costs, cases_a
     if not can_recommend(task, use := ExampleUse.load(storage.versions.load_parts(spec.parts.usage))):
         raise InputError(NO_TRAINING_ROWS)
     rows = load_examples(storage.ledger, spec.parts.examples) if spec.settings.promise.segments else []
-    return recommend(
-        task, use, Examples(spec.columns, rows), in_labels_of(storage, version.system, task, costs), cases_a_day
+    costs, point_under = in_labels_of(storage, version.system, task, costs), _measurer(storage, version, spec)
+
+    def measure(promise: Promise) -> Outlook | None:
+        point = point_under(promise)
+        return outlook_of(promise, point, spec.settings.spot_checks, costs) if point else None
+
+    return recommend(task, use, Examples(spec.columns, rows), costs, cases_a_day, measure)
+
+
+def _measurer(storage: Storage, version: Version, spec: Spec) -> Callable[[Promise], OperatingPoint | None]:
+    """How the version would do if it were given a promise. Scoring its examples is dear, so the results are kept."""
+    basis, key = (version.id, storage.latest_erasure()), (_measurer, version.system)
+    if (known := storage.ledger.caches.get(key)) is None or known[0] != basis:
+        known = storage.ledger.caches[key] = basis, {spec.settings.promise: spec.report.point}
+    points: dict[Promise, OperatingPoint] = known[1]
+
+    @cache
+    def results() -> HoldoutResults | None:
+        if spec.slow:  # It would have to be called.
+            return None
+        try:
+            system = cast(Measurable, storage.registry.at(version.id))
+            holdout = Holdout(system.plan, system.model, system.examples())
+            return holdout.run(None, no_progress, bool(spec.report.fit.sample))
+        except (DefinitionError, EncoderError, ModelErased):
+            return None
+
+    def point_under(promise: Promise) -> OperatingPoint | None:
+        if promise not in points and (scored := results()):
+            points[promise] = point_of(replace(promise, delta=promise.delta * spec.report.fit.delta_share), scored)
+        return points.get(promise)
+
+    return point_under
+
+
+def valued(storage: Storage, name: str, report: Report, point: OperatingPoint) -> Outlook | None:
+    """One of a report's promises at today's costs, if there are any. They may know a label under a later name."""
+    if not (costs := storage.ledger.query(costs_of, name)):
+        return None
+    question = storage.versions.body(storage.versions.find(name).id).questions[0].name
+    renames = storage.ledger.query(renames_of, name, question)
+    mistakes = tuple(
+        Confusion(renames.get(str(each.label), each.label), renames.get(str(each.taken_for), each.taken_for), each.rows)
+        for each in point.mistakes
+    )
+    return outlook_of(
+        report.promise.at(point.level), structs.replace(point, mistakes=mistakes), report.spot_checks, costs
     )
 
 

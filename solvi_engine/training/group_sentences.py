@@ -61,13 +61,15 @@ def search_in_words(spots: WeakSpots) -> str:
     )
 
 
-def remedy(spots: WeakSpots) -> str:
+def remedy(spots: WeakSpots, on_page: bool = False) -> str:
     spot = next((each for each in spots.found if each.segment), spots.found[0])
+    option = "segments=" + f'["{spot.segment}"]' * (spot.segment is not None)
+    how = "on Report → Change the promise, in “Keep the promise for each value of”" if on_page else f"({option})"
     if spot.segment is None:
-        return "To hold the promise within such a group, add a column that names it, as a segment (segments=)."
+        return f"To hold the promise within such a group, add a column that names it, and make that a segment {how}."
     return (
-        f"To keep the promise for each value of {shown(spot.segment)}, make that column a segment "
-        f'(segments=["{spot.segment}"]). Fewer cases may then be answered alone.'
+        f"To keep the promise for each value of {shown(spot.segment)}, make that column a segment {how}. "
+        "Fewer cases may then be answered alone."
     )
 
 

@@ -36,7 +36,7 @@ def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Repor
     own = promise.limits[0].level
     some = ROUND_LEVELS[:: 1 + len(results.scopes(promise).limits) // 20]  # each takes time for each limit
     levels = {level for level in some if not results.slow or results.slow_alone or level > own}
-    curve = {level: _point(promise.at(level), results) for level in sorted({*levels, own})}
+    curve = {level: point_of(promise.at(level), results) for level in sorted({*levels, own})}
     point, counts = curve[own], np.bincount(use.roles, minlength=len(ROLES)).tolist()
     looser = None
     if not point.promised and not fit.held_reviews:
@@ -67,7 +67,7 @@ def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Repor
         slow_calls=len(results.replies),
         slow_cost=sum((reply.cost for reply in results.replies), 0.0),
         clauses=task.quote_counts(results.labels[measured], given[measured], alone[measured]),
-        own=own_results(settings, fit, results, point.routing, lambda other: _point(promise, other).share),
+        own=own_results(settings, fit, results, point.routing, lambda other: point_of(promise, other).share),
     )
 
 
@@ -121,7 +121,7 @@ def _bounds(hits: int, count: int, worth: float) -> Interval:
     return round(float(low), 4), round(float(high), 4)
 
 
-def _point(promise: Promise, results: HoldoutResults) -> OperatingPoint:
+def point_of(promise: Promise, results: HoldoutResults) -> OperatingPoint:
     routing, rows = calibrate_routing(results, promise), results.rows(results.measuring)
     alone, by_slow, given = results.answered(routing)
     masks = (rows, alone, by_slow, alone & (given != results.labels))

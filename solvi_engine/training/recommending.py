@@ -2,10 +2,11 @@
 
 It is chosen on the out-of-fold results of the training rows. No calibration row has a say, so the promise that is then
 calibrated on those keeps its guarantee. What a proof costs is part of the choice: each promise is calibrated on
-resamples of those results, as large as the calibration set.
+resamples of those results, as large as the calibration set. Measured figures can only veto the choice, in favour of the
+promise that the system has.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil
@@ -21,6 +22,7 @@ from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.promises import PromiseTerms, terms_of
 from solvi_engine.tasks.task import Task
 from solvi_engine.training.calibration import Floats, HoldoutResults, Mask, Predictions, Proposed, calibrate_routing
+from solvi_engine.training.outlook import Outlook
 from solvi_engine.training.scoping import segmentings_of, supply_of
 
 LEAST_ROWS = 30
@@ -32,40 +34,16 @@ WORTH_LOOSENING = 0.005  # of the cost of a review, for each case: a looser prom
 
 
 @dataclass(frozen=True)
-class Outlook:
-    """What a promise is likely to come to. The figures are for one case, on average.
-
-    Args:
-        promise: The promise.
-        provable: The share of the resamples on which it could be proved. The others count as reviewing every case.
-        alone: The share of the cases that is answered alone.
-        reviews: The hand-overs and the spot checks.
-        most_reviews: The same, if the calibration turns out badly.
-        mistakes: The wrong answers given alone.
-        mistake_cost: What those cost.
-        net: The reviews spared, less `mistake_cost`.
-    """
-
-    promise: Promise
-    provable: float
-    alone: float
-    reviews: float
-    most_reviews: float
-    mistakes: float
-    mistake_cost: float
-    net: float
-
-
-@dataclass(frozen=True)
 class Recommendation:
     """The promise with the best net value, among those that the team can staff.
 
     Args:
-        best: That promise. Where the team can staff none, the one that needs the fewest reviews.
-        current: The system's own promise, forecast in the same way.
+        best: That promise. Where none that the team can staff saves anything, the one with the best net value of all.
+        current: The system's own promise, as its report measured it.
         costs: The costs that it was chosen for.
         cases_a_day: As the costs or the latest weeks say; None if neither does. Each question counts as a case.
         staffed: Whether the team can do its reviews; None unless both rates are known.
+        other: If it can, a better promise that needs more reviews. If not, the best found that it can staff.
     """
 
     best: Outlook
@@ -73,6 +51,7 @@ class Recommendation:
     costs: Costs
     cases_a_day: float | None
     staffed: bool | None
+    other: Outlook | None
 
     @property
     def promise(self) -> Promise:
@@ -96,17 +75,45 @@ def can_recommend(task: Task[Any], use: ExampleUse) -> bool:
 
 
 def recommend(
-    task: Task[Any], use: ExampleUse, examples: Examples, costs: Costs, cases_a_day: float | None
+    task: Task[Any],
+    use: ExampleUse,
+    examples: Examples,
+    costs: Costs,
+    cases_a_day: float | None,
+    measure: Callable[[Promise], Outlook | None] = lambda promise: None,
 ) -> Recommendation:
-    """It keeps the `delta`, `never_alone` and `segments` of the task's promise. Only segments need the `examples`."""
-    own, forecaster = task.settings.promise, _Forecaster(task, use, examples, costs)
-    forecast, dials = forecaster.forecast, [*_dear_limits(costs, task.answers, own), _Dial("level")]
+    """It keeps the `delta`, `never_alone` and `segments` of the task's promise. Only segments need the `examples`.
+
+    `measure` gives a promise's figures after calibration, where it can. They replace the forecast.
+    """
+    own, forecast = task.settings.promise, _Forecaster(task, use, examples, costs).forecast
     known = cases_a_day is not None and costs.reviews_a_day is not None
     room = (costs.reviews_a_day or 0) / (cases_a_day or 1) if known else 1.0
 
+    def rank(each: Outlook, lead: float = 0.0) -> tuple[bool, float]:
+        """That the team can staff a promise counts only where it saves something."""
+        return each.reviews <= room and each.net > 0, each.net + lead
+
+    found = [_search(forecast, task, costs, 1.0)]
+    found += [_search(forecast, task, costs, room)] if found[0].reviews > room else []
+    chosen, margin = max(found, key=rank).promise, WORTH_LOOSENING * costs.review
+    valued = {each.promise: measure(each.promise) or each for each in (forecast(own, RESAMPLES), *found)}
+    best = valued[chosen] if rank(valued[chosen]) > rank(valued[own], margin) else valued[own]
+    staffed = best.reviews <= room
+    others = [each for each in valued.values() if (each.reviews <= room) != staffed]
+    others = [each for each in others if not staffed or each.net > max(best.net + margin, 0)]
+    other = max(others, key=lambda each: each.net, default=None)
+    return Recommendation(best, valued[own], costs, cases_a_day, staffed if known else None, other)
+
+
+def _search(forecast: Callable[[Promise, int], Outlook], task: Task[Any], costs: Costs, room: float) -> Outlook:
+    """The best promise that is expected to have at most this share of the cases reviewed, or else the nearest."""
+    own = task.settings.promise
+    dials = [*_dear_limits(costs, task.answers, own), _Dial("level")]
+
     def merit(each: Outlook) -> tuple[float, float, float]:
         """First that it can be staffed; then, if it gains anything, that it can be proved; then its value."""
-        return -ceil(max(each.most_reviews - room, 0) * 100), each.provable * (each.net > 0), each.net
+        return -ceil(max(each.reviews - room, 0) * 100), each.provable * (each.net > 0), each.net
 
     def turned(levels: dict[_Dial, float | None], dial: _Dial) -> dict[_Dial, float | None]:
         """With the best level of one dial. Of levels that do about as well, the tightest."""
@@ -129,8 +136,7 @@ def recommend(
     promises = [promise for each in found if (promise := _promise(own, each, task.answers))]
     best, current = max((forecast(promise, RESAMPLES) for promise in promises), key=merit), forecast(own, RESAMPLES)
     # Its own promise stays unless the other is clearly better.
-    best = current if merit(current) >= (*merit(best)[:2], best.net - WORTH_LOOSENING * costs.review) else best
-    return Recommendation(best, current, costs, cases_a_day, best.most_reviews <= room if known else None)
+    return current if merit(current) >= (*merit(best)[:2], best.net - WORTH_LOOSENING * costs.review) else best
 
 
 def _dear_limits(costs: Costs, answers: Sequence[Option], own: Promise) -> list[_Dial]:
@@ -192,8 +198,7 @@ class _Forecaster:
         reviews = 1 - alone.mean(axis=1) * (1 - self._spot_checks)
         mistakes, cost = (float((alone * each).mean()) for each in (self._mistakes, self._prices))
         net, provable = float(1 - reviews.mean()) * self._costs.review - cost, float(alone.any(axis=1).mean())
-        shares = float(alone.mean()), float(reviews.mean()), float(reviews.max())
-        return Outlook(promise, provable, *shares, mistakes, cost, net)
+        return Outlook(promise, provable, float(alone.mean()), float(reviews.mean()), mistakes, cost, net)
 
     def _answered(self, promise: Promise, sample: int) -> Mask:
         return self._whole.answered(calibrate_routing(self._samples[sample], promise))[0]

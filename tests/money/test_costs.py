@@ -12,6 +12,8 @@ import solvi_engine as sv
 from solvi_engine.errors import BuildError, Conflict, InputError
 from solvi_engine.tasks.example_use import FIT
 from solvi_engine.training.recommending import recommend
+from solvi_workbench.presentation import changes
+from solvi_workbench.presentation.money import recommendation_lines
 
 
 def true_net(decisions, costs):
@@ -75,12 +77,12 @@ def test_the_recommended_promise_is_worth_most_and_can_be_staffed():
     decisions = best.ask_many(later)
     assert true_net(decisions, COSTS) > max(true_net(usual.ask_many(later), COSTS), 0) + 1_000
 
-    small = replace(COSTS, cases_a_day=1_000, reviews_a_day=250)
+    small = replace(COSTS, cases_a_day=1_000, reviews_a_day=550)
     handed = [
         sum(each.by == "human" for each in found) / 6
         for found in (decisions, build(None, frame, costs=small).ask_many(later))
     ]
-    assert handed[0] > 250 > handed[1] + 0.03 * (1_000 - handed[1])
+    assert handed[0] > 550 > handed[1] + 0.03 * (1_000 - handed[1])
 
     # Whatever the labels of the other rows, the choice is the same.
     task, _, use = usual.model
@@ -88,6 +90,28 @@ def test_the_recommended_promise_is_worth_most_and_can_be_staffed():
     found = recommend(task, other, usual.examples(), COSTS, None)
     assert (found.promise, found.staffed) == (best.report.promise, None)
     assert recommend(task, use, usual.examples(), replace(small, reviews_a_day=5, missed={}), 1_000).staffed is False
+
+
+def test_a_recommendation_is_valued_as_reports_are_and_says_first_what_it_loses(workspace):
+    build(workspace, payments(3_000, 0), costs=COSTS)
+
+    def for_a_team_of(reviews):
+        workspace.money.set_costs("payments", replace(COSTS, cases_a_day=1_000, reviews_a_day=reviews))
+        return (found := workspace.money.recommend("payments")), recommendation_lines(found)
+
+    found, lines = for_a_team_of(60)
+    assert 0 < found.current.net <= found.best.net and found.staffed is False
+    assert f"{1_000 * found.best.reviews - 60:.0f} more than the team's 60" in lines[0]
+
+    found, lines = for_a_team_of(550)
+    assert found.staffed and found.best.net > 0 and found.best.reviews < 0.55 < found.current.reviews
+    richer = replace(found.current, net=found.best.net + 1)
+    lines = recommendation_lines(replace(found, current=richer, other=richer))
+    assert "1,000 EUR a day less than the present one" in lines[0] and "More reviews would pay" in "".join(lines)
+    assert "loses about 500 EUR" in recommendation_lines(replace(found, best=replace(found.best, net=-0.5)))[0]
+    rows = {title: sides for title, *sides in changes.rows(workspace.prepare("payments", **found.terms))}
+    assert rows["Net value a day"] == [[COSTS.about(1_000 * each.net)] for each in (found.current, found.best)]
+    assert len({side[0] for side in rows["Missed cases of “fraud”"]}) == 2
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,7 @@ def test_answers_correct_the_next_version_until_they_are_taken_back(workspace):
     work(workspace, 1, lambda claim: found[2].label)
     assert [each.state for each in doubts.of("payments")[:4]] == ["corrected", "corrected", "confirmed", "waiting"]
     assert doubts.unlearned("payments") == 2
+    assert workspace.status("payments").cost._asdict().items() >= {("doubted", 3), ("for_relearning", 0)}
 
     one, before = [found[0].number], [found[0].label]
     change = workspace.prepare("payments", corrections=True)

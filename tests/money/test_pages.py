@@ -89,8 +89,13 @@ def test_from_costs_to_a_period_report(serve, visit, workspace, tmp_path):
     press(page, "Send to the queue")
     sees(page, "for a reviewer.")
     assert {each.state for each in workspace.doubts.of("payments")} == {"waiting"}
-    page.get_by_role("tab", name="Money and capacity").click()
+    for _ in range(2):  # the second time, the address stays the same
+        page.get_by_role("tab", name="Report", exact=True).click()
+        page.get_by_role("link", name="See it").click()
+        expect(page.get_by_role("tab", name="Money and capacity")).to_have_attribute("aria-selected", "true")
+        settle(page)
     press(page, "Use the recommended promise")
+    sees(page, "Missed cases of “fraud”")
     press(page, "Make it live")
     sees(page, "Its promise is the recommended one")
 

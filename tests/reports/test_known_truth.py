@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from solvi_engine.promise.limits import Limit
-from solvi_engine.reporting.estimates import Seen, measure
+from solvi_engine.reporting.estimates import Seen, measure, mistakes
 from solvi_engine.tables.grouping import Grouping
 from solvi_engine.training.groups import Measured
 from solvi_engine.training.weak_spots import weak_spots
@@ -68,6 +68,16 @@ def test_the_intervals_cover_what_really_happened(name):
         assert widths.mean(0)[0] < 0.032 and np.abs(errors.mean(0)).max() < 0.01
     if name == "the queue's tail is never reached":
         assert np.isnan(errors[:, 2]).all() and not np.isnan(errors[:, 0]).any()
+
+
+def test_the_mistakes_by_answer_add_up_to_all_mistakes():
+    def alone(given, check, truth=None):
+        return Seen(0, "s1", given, check, 20.0, 1, truth, truth not in (None, given))
+
+    seen = {alone("fraud", "known", "fine"): 1, alone("fraud", "not drawn"): 69}
+    seen |= {alone("fine", "known", "fraud"): 1, alone("fine", "known", "fine"): 19, alone("fine", "not drawn"): 330}
+    assert mistakes(seen, "fraud").estimate == mistakes(seen, "fine").estimate == mistakes(seen).estimate / 2 == 20
+    assert measure(seen, Limit("max_missed", 0.2, "fine")).estimate == pytest.approx(20 / 350)
 
 
 SIZES = (2, 3, 5, 5, 8, 20, 40)

@@ -176,6 +176,17 @@ def test_a_systems_life_is_told(workspace, clock):
         workspace.report("refunds")
 
 
+def test_answers_after_a_roll_back_are_dated_from_it(workspace):
+    first = refunding.build(workspace, 600, max_error=0.1)
+    first.ask_many(cases(3))
+    first.revise(max_error=0.15).ask_many(cases(5, 6_000))
+    workspace.promote("refunds", 1)
+    workspace.system("refunds").ask_many(cases(7, 7_000))
+    report = workspace.report("refunds")
+    assert [(each.number, each.answers) for each in report.versions] == [(1, 3), (2, 5), (1, 7)]
+    assert "by 2 versions" in period_file(report)
+
+
 def test_a_retraction_is_listed_for_the_system_that_it_reached(workspace, clock):
     system = rules(workspace, lookups=[sv.Lookup("customer", "limit")])
     rules(workspace, name="other").ask({"amount": 1, "limit": 2})

@@ -41,7 +41,7 @@ def test_a_lead_finds_a_weak_group_and_downloads_a_period_by_it(workspace, serve
     sees(page, "Where region is “north”")
     sees(page, "The model reads “sex”")
     page.get_by_role("tab", name="Groups").click()
-    sees(page, 'segments=["region"]')
+    sees(page, "in “Keep the promise for each value of”")
     sees(page, "By sex")
     settle(page)
     go_to(page, "period")
@@ -61,6 +61,8 @@ def test_a_lead_finds_a_weak_group_and_downloads_a_period_by_it(workspace, serve
     paper = visit(file.as_uri())
     expect(paper.locator("[data-groups] tbody tr")).to_have_count(6)
     assert workspace.verify(paper.locator("[data-checkpoint]").inner_text()).ok
+    paper.set_viewport_size({"width": 390, "height": 800})
+    assert paper.locator("[data-limits] .wide").evaluate("table => table.scrollWidth <= table.clientWidth")
     paper.emulate_media(media="print")
     paper.set_viewport_size({"width": 688, "height": 1000})  # A4 within its margins
     assert paper.evaluate("document.documentElement.scrollWidth") <= 688

@@ -10,6 +10,9 @@ function followLink(event) {
   event.stopPropagation();
   if (event.detail > 1) return; // The second click of a double click may land on a link that the first one has drawn.
   if ("signOut" in link.dataset) return void fetch("/logout", { method: "POST" }).then(() => location.assign("/login"));
+  // Tabs that are already drawn keep their selection whatever the address says.
+  const tab = link !== menu && link.pathname === location.pathname && new URLSearchParams(link.search).get("tab");
+  [...document.querySelectorAll("[role=tab]")].find((each) => each.textContent === tab)?.click();
   history.pushState({}, "", link === menu ? link.pathname : link.href);
   dispatchEvent(new PopStateEvent("popstate"));
   document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
