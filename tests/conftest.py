@@ -182,7 +182,8 @@ def browser():
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=45_000)
-    installed = os.environ.get("SOLVI_BROWSER") or shutil.which("chromium") or shutil.which("chromium-browser")
+    found = filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser")))
+    installed = os.environ.get("SOLVI_BROWSER") or next(found, None)
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=installed, args=QUIET_CHROMIUM)
         yield chromium

@@ -39,7 +39,7 @@ class MonitorBody(Body):
     due: bool = False  # the controller looks at the labels before the next case
 
 
-class Trial(NamedTuple):
+class ModelTest(NamedTuple):
     """How a version of someone else's model did in a test."""
 
     last: int  # the latest decision that it was tested on
@@ -57,7 +57,7 @@ class LessonBody(Body):
     labels: int  # that the system had
     result: Result | None = None
     made: str | None = None  # the new version
-    trial: Trial | None = None
+    test: ModelTest | None = None
 
 
 class Lesson(NamedTuple):

@@ -13,7 +13,7 @@ from solvi_engine.monitor.state import State
 from solvi_engine.progress import Progress, no_progress, part_of
 from solvi_engine.review.labels import count_labels
 from solvi_engine.systems.candidates import best_candidate
-from solvi_engine.systems.model_trials import due_trial, proved_candidate
+from solvi_engine.systems.model_tests import due_test, proved_candidate
 from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.spec import Spec, spec_of
 from solvi_engine.systems.status import is_learned, live_since, note_course, relearning_state, watch_of
@@ -54,9 +54,9 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
     candidate = relearning_state(storage, name)[1]
     if candidate and spec.settings.keep_learning and is_learned(storage, candidate):  # as after a crash
         return [_promoted(registry, candidate)]
-    trial = due_trial(storage, live, spec, candidate)
+    test = due_test(storage, live, spec, candidate)
     with ledger.database.read() as connection:
-        if not trial and not written_since(connection, ledger.caches.get(looked, 0), Trait.CHANGES_LABELS):
+        if not test and not written_since(connection, ledger.caches.get(looked, 0), Trait.CHANGES_LABELS):
             return []
         position = watch_of(storage, live, spec).catch_up(connection)
         labels, last = count_labels(connection, name), next(iter(latest_lessons(connection, name, 1)), None)
@@ -67,7 +67,7 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
         wanted = _wanted(
             connection, name, spec, len(storage.versions.body(live.id).questions), position.state, candidate, live_from
         )
-        if position.state.course.broken or (abs(labels - before) < wanted and not trial):
+        if position.state.course.broken or (abs(labels - before) < wanted and not test):
             ledger.caches[looked] = position.seq
             return []
     erasure, system = storage.latest_erasure(), registry.built(name, live.number)
@@ -76,8 +76,8 @@ def _maintain(registry: Registry, name: str, progress: Progress) -> list[Maintai
     result: Result = "failed"
     made = problem = tested = None
     try:
-        if trial:
-            result, better, tested = proved_candidate(storage, system, position.state, lesson, trial, progress)
+        if test:
+            result, better, tested = proved_candidate(storage, system, position.state, lesson, test, progress)
         else:
             result, better = best_candidate(storage, system, position.state, lesson, labels - before, progress)
         if better:

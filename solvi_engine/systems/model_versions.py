@@ -8,7 +8,7 @@ from solvi_engine.core.wording import counted
 from solvi_engine.ledger.chain import fetch_seq
 from solvi_engine.ledger.decisions import DecisionBody, latest_answers
 from solvi_engine.ledger.values import unpack
-from solvi_engine.monitor.records import LessonBody, Trial, latest_lessons
+from solvi_engine.monitor.records import LessonBody, ModelTest, latest_lessons
 from solvi_engine.review.labels import handed_over_for, standing_labels
 from solvi_engine.review.team_records import renames_of
 from solvi_engine.systems.spec import Spec
@@ -30,16 +30,16 @@ class NewModel(NamedTuple):
     sample: tuple[int, ...]  # the labelled decisions of its largest look that is complete
     next_look: int | None
     sample_right: int = 0
-    failed: Trial | None = None  # its test on that sample, if it did not pass
+    failed: ModelTest | None = None  # its test on that sample, if it did not pass
     in_use: bool = True  # it has one of the latest cases
 
     def __str__(self) -> str:
         right = f", and it was right in {self.right / self.reviewed:.1%} of them" if self.reviewed else ""
         then = f"Of its {counted(self.cases, 'case')}, people have answered {self.reviewed:,}{right}."
-        if trial := self.failed:
-            allows = f"only {trial.alone:,}" if trial.alone else "none"
+        if test := self.failed:
+            allows = f"only {test.alone:,}" if test.alone else "none"
             then = (
-                f"It failed its test: it was right in {trial.right:,} of its first {trial.cases:,} answered cases, and "
+                f"It failed its test: it was right in {test.right:,} of its first {test.cases:,} answered cases, and "
                 f"the promise would let it answer {allows} of them alone. {self.remedy}"
             )
         elif self.next_look:
@@ -85,7 +85,7 @@ def new_models(storage: Storage, name: str, spec: Spec) -> tuple[NewModel, ...]:
         latest = latest_answers(connection, name, STILL_COMES)
         ended = (each for each in reversed(latest_lessons(connection, name, LESSONS_READ)) if each.result)
         lessons = [fetch_seq(connection, each.seq).read(LessonBody) for each in ended]
-    failures = {each.trial.last: each.trial if each.result == "unproven" else None for each in lessons if each.trial}
+    failures = {each.test.last: each.test if each.result == "unproven" else None for each in lessons if each.test}
     found = []
     for version, seqs in sorted(by_version.items(), key=lambda each: -each[1][-1]):
         if latest and seqs[-1] < latest[-1][0]:

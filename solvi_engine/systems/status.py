@@ -144,13 +144,13 @@ class Status:
                 waiting = counted(self.waiting, "waiting case")
                 return "review", f"Answer the {waiting}. It answers more once the reviews show that it may."
             return "relearn", "It answers more once further reviews show that it may. You can also relearn now."
-        in_trial = next((model for model in self.new_models if model.in_use), None)
-        if in_trial and in_trial.failed and not self.waiting:
-            return "rebuild", f"Version “{in_trial.name}” of your model failed its test. {in_trial.remedy}"
-        if in_trial and not self.waiting:
+        untested = next((model for model in self.new_models if model.in_use), None)
+        if untested and untested.failed and not self.waiting:
+            return "rebuild", f"Version “{untested.name}” of your model failed its test. {untested.remedy}"
+        if untested and not self.waiting:
             return (
                 "decide",
-                f"Version “{in_trial.name}” of your model answers nothing alone until it has passed a test.",
+                f"Version “{untested.name}” of your model answers nothing alone until it has passed a test.",
             )
         if self.new_models and self.waiting:
             return (

@@ -40,7 +40,7 @@ def test_a_column_from_the_future_is_found_and_left_out(serve, visit, workspace,
     sees(page, "“Minutes” says more about the decision than any other column")
     page.get_by_label("What reviewers are asked").fill("Will they buy?")
     press(page, "Build", exact=True)
-    sees(page, "examples whose true answer is “yes”")
+    sees(page, "No answer is missed in more than 20 in 100 of its cases.")
 
     page.get_by_role("link", name="Give it cases").click()
     sees(page, "It needs these columns")

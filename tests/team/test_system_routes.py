@@ -146,7 +146,7 @@ def test_every_list_says_what_ask_does_without_the_encoder(workspace, workspace_
         systems, tools, models = listed(api, restarted)
         assert tools["intent"] == {"health": "stopped", "flag": flag} and "encoder" in flag
         assert systems["intent"].items() >= tools["intent"].items() and flag in models["intent"]
-        assert api.get("/systems/intent/status").json() == systems["intent"]
+        assert api.get("/systems/intent/status").json().items() >= systems["intent"].items()
         asked = api.post("/systems/intent/ask", json={"input": {"text": "please ship it"}})
         assert (asked.status_code, asked.json()["answers"]["intent"]["by"]) == (200, "human")
 

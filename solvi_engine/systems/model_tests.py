@@ -6,7 +6,7 @@ All of its cases go to a person, so its first ones are a complete sample, and th
 import numpy as np
 
 from solvi_engine.ledger.versions import Version
-from solvi_engine.monitor.records import Result, Trial
+from solvi_engine.monitor.records import ModelTest, Result
 from solvi_engine.monitor.state import State
 from solvi_engine.progress import Progress
 from solvi_engine.systems.built import BuiltSystem
@@ -22,7 +22,7 @@ from solvi_engine.training.own_results import VersionResult
 ENOUGH = 0.75  # of the live version's share. A small sample that allows less is left to grow, up to the third look.
 
 
-def due_trial(storage: Storage, live: Version, spec: Spec, candidate: Version | None) -> NewModel | None:
+def due_test(storage: Storage, live: Version, spec: Spec, candidate: Version | None) -> NewModel | None:
     """A version of the model that awaits its test. After a restart one may be repeated, which is the same test."""
     waits = spec_of(storage.versions.body(candidate.id)) if candidate and not spec.settings.keep_learning else None
     for model in new_models(storage, live.system, spec):
@@ -35,7 +35,7 @@ def due_trial(storage: Storage, live: Version, spec: Spec, candidate: Version | 
 
 def proved_candidate(
     storage: Storage, live: BuiltSystem, state: State, lesson: str, model: NewModel, progress: Progress
-) -> tuple[Result, BuiltSystem | None, Trial]:
+) -> tuple[Result, BuiltSystem | None, ModelTest]:
     """The versions that are calibrated stay so, on their own rows, unless those have gone out of date."""
     progress("Collecting the reviews", 0.0)
     storage.ledger.caches[failure := _failure(live.save(), model)] = True
@@ -47,13 +47,13 @@ def proved_candidate(
     sample = CalibrationSample(lesson, sorted(rows), delta_share=1 / len(LOOKS))
     system = fit_system(definition, task, examples, progress, sample)
     result = _result_of(system.spec, model)
-    trial = Trial(model.sample[-1], len(model.sample), model.sample_right, result.alone if result else 0)
+    test = ModelTest(model.sample[-1], len(model.sample), model.sample_right, result.alone if result else 0)
     if not (result and result.alone):
-        return "unproven", None, trial
+        return "unproven", None, test
     if result.alone / result.rows < ENOUGH * live.report.point.share and len(model.sample) <= LOOKS[1]:
-        return "unproven", None, trial
+        return "unproven", None, test
     del storage.ledger.caches[failure]
-    return "better", system, trial
+    return "better", system, test
 
 
 def _result_of(spec: Spec, model: NewModel) -> VersionResult | None:
@@ -62,4 +62,4 @@ def _result_of(spec: Spec, model: NewModel) -> VersionResult | None:
 
 
 def _failure(live: str, model: NewModel) -> tuple[object, ...]:
-    return due_trial, live, model.sample[0], model.next_look
+    return due_test, live, model.sample[0], model.next_look
