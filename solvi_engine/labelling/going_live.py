@@ -32,6 +32,10 @@ from solvi_engine.tasks.settings import Settings
 from solvi_engine.training.fitting import CalibrationSample
 
 LEAST_ALLOWED = 6.7  # mistakes that the promise allows among the calibration rows; then it is proved with three of them
+NEARLY_PROVED = (
+    "The promise is close to proved, and not strictly: some labels that set it also had a part in choosing the rows to "
+    "learn from. Spot checks hold it from here, and relearning gives a proved one."
+)
 
 
 def go_live(
@@ -64,6 +68,7 @@ def go_live(
         record = ledger.query(fetch_seq, state.certificate_seq or 0).id
         kept = _to_calibrate(drawn, len(rows), job.level, job.seed)
         sample = CalibrationSample(record, [at for at, row in enumerate(rows) if row in kept])
+        examples.notes.append(NEARLY_PROVED)
     system = fit_system(
         Definition(name, None, (), (), None, storage, storage.knowledge), task, examples, progress, sample
     )

@@ -45,6 +45,7 @@ def test_from_raw_texts_to_a_live_system(workspace):
     assert sv.verify_receipt(job.signed(certificate), workspace.public_key()).ok
 
     system = job.go_live()
+    assert "close to proved, and not strictly" in system.explain()
     assert job.go_live().version == system.version and job.status().system == "tickets"
     assert system.report.examples["fit"] >= 0.45 * certificate.by_people and system.report.examples["calibration"] >= 67
     assert workspace.teamwork.policy("tickets").guidelines == "Ask."
