@@ -166,10 +166,8 @@ from solvi_engine.tasks.leakage import question_about as question_about, telling
 from solvi_engine.tasks.own_examples import try_scores as try_scores
 from solvi_engine.tasks.pair_columns import find_pairs as find_pairs
 from solvi_engine.tasks.promises import (
-    PROMISE_TERMS as PROMISE_TERMS,
     promise_of as promise_of,
     read_levels as read_levels,
-    terms_of as terms_of,
 )
 from solvi_engine.tasks.score_columns import (
     FoundScores as FoundScores,
@@ -195,7 +193,6 @@ from solvi_engine.training.promise_words import (
     in_words as in_words,
     limit_sentence as limit_sentence,
     promise_sentence as promise_sentence,
-    scope_name as scope_name,
 )
 from solvi_engine.training.recommending import Recommendation as Recommendation
 from solvi_engine.training.report import OperatingPoint as OperatingPoint, Report as Report

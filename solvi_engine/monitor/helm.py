@@ -25,6 +25,7 @@ from solvi_engine.monitor.units import in_other_units
 from solvi_engine.promise import steering
 from solvi_engine.promise.course import ALERT_CHECKS, ALERT_FOR, Course
 from solvi_engine.promise.curve import Labelled
+from solvi_engine.promise.limits import NEVER
 from solvi_engine.promise.steering import Feedback, Track
 from solvi_engine.review.labels import new_labels
 from solvi_engine.tasks.profile import Profile
@@ -217,7 +218,7 @@ class Helm:
     ) -> Course:
         """With a threshold of its own, the slow path is asked even in a stop, so that it too can prove itself."""
         if state.changed or course.stop or (course.cut and not self._slow_first):
-            return structs.replace(course, slow=steering.NEVER)
+            return structs.replace(course, slow=NEVER)
         if self._slow_first or course.threshold is None:
             return structs.replace(course, slow=course.cut or course.threshold)
         promise = self._watched.settings.promise

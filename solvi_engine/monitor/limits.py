@@ -16,11 +16,10 @@ from solvi_engine.monitor.evidence import Judged, Said
 from solvi_engine.promise import holding
 from solvi_engine.promise.course import ALERT_FOR, Course
 from solvi_engine.promise.limits import Limit
+from solvi_engine.promise.steering import HALF_LIFE
 from solvi_engine.promise.threshold import Results
 from solvi_engine.training.calibration import SLOW_SHARE_OF_RISK, part_of_limit
 from solvi_engine.training.scoping import MarkedAnswer, bearing_of
-
-HALF_LIFE = 1_200  # labels
 
 
 class LatestReviews(NamedTuple):

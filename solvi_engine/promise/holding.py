@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from solvi_engine.promise.bounds import lower_bound
 from solvi_engine.promise.curve import Labelled, mistake_chances, threshold_for
 from solvi_engine.promise.limits import NEVER, Limit
+from solvi_engine.promise.steering import LEAST_LABELS
 from solvi_engine.promise.threshold import Floats, Promise, Results
 
 Ints = NDArray[np.int64]
 
 AIM, AIM_WHEN_OVER = 0.85, 0.6  # of the level
-LEAST_LABELS = 30  # before a curve is trusted
 STRETCHES, DOUBT = (30, 100, 300, 3_000), 0.005  # the latest checks that are tested, and each test's false alarms
 
 

@@ -20,12 +20,12 @@ from solvi_engine.promise.account import Account
 from solvi_engine.promise.bounds import upper_bound
 from solvi_engine.promise.course import ALERT_FOR, Course
 from solvi_engine.promise.curve import Labelled, burstiness, mistake_chances, threshold_for
+from solvi_engine.promise.limits import NEVER
 from solvi_engine.promise.sequential import Surge, find_creep, find_surge
 from solvi_engine.promise.threshold import Floats, Promise
 
 Ints = NDArray[np.int64]
 
-NEVER = 2.0  # a threshold that no score reaches
 # The next values were chosen on development data. They affect how much is answered, and never the account's bound.
 MARGIN = 0.15  # of the allowance is kept back, until the labels show how steadily the mistakes come
 LEAST_MARGIN, MOST_MARGIN, MARGIN_FOR_BURSTS = 0.02, 0.11, 0.08

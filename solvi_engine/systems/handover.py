@@ -8,7 +8,8 @@ from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.versions import Version, VersionBody
 from solvi_engine.monitor.watch import Watch
 from solvi_engine.promise.course import ALERT_FOR, Course
-from solvi_engine.promise.steering import EXTRA_FOR_NEWS, NEVER
+from solvi_engine.promise.limits import NEVER
+from solvi_engine.promise.steering import EXTRA_FOR_NEWS
 from solvi_engine.systems.spec import spec_of
 from solvi_engine.systems.status import watch_of
 from solvi_engine.systems.system import Storage
