@@ -36,15 +36,16 @@ def by_region(kind, level, answer=None):
     return [Limit(kind, level, answer, "region", region) for region in REGIONS]
 
 
-def true_results(limits, size, labelled=True):
+def true_results(limits, size, labelled=True, never=None):
     """For each draw of the examples: the true share answered alone, and the true value of each limit."""
     rng, bearing, results = np.random.default_rng(size), bearing_of(limits, OUTCOMES), []
     covered, mistaken, among = (table[bearing.kinds] for table in bearing[1:])
+    trusts = np.where([each.answer == never for each in OUTCOMES], -np.inf, TRUSTS)
     for _ in range(DRAWS):
         rows, pilot = (rng.choice(len(CHANCES), count, p=CHANCES) for count in (size, size // 2))
-        drawn = [Results(TRUSTS[each], bearing._replace(kinds=bearing.kinds[each])) for each in (rows, pilot)]
+        drawn = [Results(trusts[each], bearing._replace(kinds=bearing.kinds[each])) for each in (rows, pilot)]
         thresholds = Calibration(drawn[0], np.arange(size), drawn[1], labelled).thresholds(limits, DELTA)
-        alone = CHANCES * (np.where(covered, thresholds, 0).max(axis=1) <= TRUSTS)
+        alone = CHANCES * (np.where(covered, thresholds, 0).max(axis=1) <= trusts)
         cases = np.where([limit.is_of_answers for limit in limits], alone @ covered, CHANCES @ among)
         results.append([alone.sum(), *(alone @ mistaken / np.maximum(cases, 1e-12))])
     return np.array(results)[:, 0], np.array(results)[:, 1:]
@@ -64,6 +65,12 @@ def test_the_limits_hold_together(limits, size, least_alone):
     alone, values = true_results(limits, size)
     assert (values > [limit.level for limit in limits]).any(axis=1).mean() <= DELTA
     assert alone.mean() >= least_alone
+
+
+def test_they_hold_when_an_answer_is_left_to_people():
+    alone, values = true_results([ERROR, MISSED], 1_500, never="refuse")
+    assert (values > [ERROR.level, MISSED.level]).any(axis=1).mean() <= DELTA
+    assert 0.25 <= alone.mean() <= 0.7
 
 
 def test_they_hold_without_a_labelled_pilot():
