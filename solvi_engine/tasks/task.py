@@ -127,6 +127,11 @@ class Task(ABC, Generic[S]):
         """Those that a promise can name: the classes, where each is an answer."""
         return self.classes
 
+    @property
+    def miss(self) -> int:
+        """In place of a class, for a wrong answer that has none."""
+        return len(self.classes)
+
     # Reading labels
 
     @abstractmethod
@@ -187,7 +192,7 @@ class Task(ABC, Generic[S]):
 
     @abstractmethod
     def class_of(self, answer: Option, trace: DecisionTrace, question: Question, example: Example) -> int:
-        """The class of an answer to this example, or -1."""
+        """The class of an answer to this example, `miss`, or -1 where it is no answer at all."""
 
     def quote_counts(
         self, labels: NDArray[np.int64], given: NDArray[np.int64], alone: NDArray[np.bool_]

@@ -26,6 +26,7 @@ from solvi_engine.training.report import (
     Report,
     Slice,
 )
+from solvi_engine.training.slow_path import AGREEING
 from solvi_engine.training.suspects import suspects_of
 
 
@@ -76,7 +77,7 @@ def _slices(results: HoldoutResults, routing: Routing) -> tuple[Slice, ...]:
         return ()
     _, offered, answered = results.routes(routing)
     said, offered = results.slow.classes, offered & results.rows(SLOW_CALIBRATION)
-    replied, agrees, right = said >= 0, said == results.model.classes, said == results.labels
+    replied, agrees, right = said >= 0, results.slow.scores > AGREEING, said == results.labels
     parts = {"It agrees with System 1": agrees & replied, "It disagrees with System 1": ~agrees & replied}
     parts = ({"It gives an answer": replied} if results.slow_alone else parts) | {"It gives no usable answer": ~replied}
     counted = (offered, ~results.wrong, right, answered, answered & ~right)
@@ -159,11 +160,9 @@ def _classes(model: Model, results: HoldoutResults, routing: Routing) -> tuple[C
 
 
 def _confusions(model: Model, results: HoldoutResults) -> tuple[Confusion, ...]:
-    options, rows = (
-        model.task.classes,
-        results.scored & (results.first.classes >= 0) & (results.first.classes != results.labels),
-    )
-    pairs = Counter(zip(results.labels[rows].tolist(), results.first.classes[rows].tolist(), strict=True))
+    options, given = model.task.classes, results.first.classes
+    rows = results.scored & (given >= 0) & (given != model.task.miss) & (given != results.labels)
+    pairs = Counter(zip(results.labels[rows].tolist(), given[rows].tolist(), strict=True))
     return tuple(Confusion(options[label], options[taken], count) for (label, taken), count in pairs.most_common(10))
 
 

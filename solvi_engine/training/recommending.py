@@ -183,14 +183,14 @@ class _Forecaster:
         shared = {"supply": supply_of(task, use, examples, segmentings), "segmentings": segmentings}
         wrong, doubt = given != labels, 1 - np.minimum(use.held_out_confidence, 0.9999)
         prices = np.zeros(len(labels))
-        prices[wrong] = [
-            costs.of(*(task.classes[at] for at in pair)) for pair in zip(labels[wrong], given[wrong], strict=True)
-        ]
-        self._mistakes, self._prices = (_smoothed(each, doubt, given) for each in (wrong.astype(float), prices))
+        named = [*task.classes, None]  # the last is for a miss
+        prices[wrong] = [costs.of(named[a], named[b]) for a, b in zip(labels[wrong], given[wrong], strict=True)]
+        kinds = np.zeros_like(given) if task.miss in given else given  # such a class tells whether it is right
+        self._mistakes, self._prices = (_smoothed(each, doubt, kinds) for each in (wrong.astype(float), prices))
         draw = np.random.default_rng(task.settings.seed)
-        samples = (_resampled(pilot, self._mistakes, size, draw) for _ in range(RESAMPLES))
-        self._samples = [_as_results(rows, pilot, task.classes, **shared) for rows in samples]
-        self._whole = _as_results(pilot, pilot, task.classes, **shared)
+        samples = (_resampled(pilot, self._mistakes, size, draw, task.miss) for _ in range(RESAMPLES))
+        self._samples = [_as_results(rows, pilot, named, **shared) for rows in samples]
+        self._whole = _as_results(pilot, pilot, named, **shared)
         self._alone = cache(self._answered)
 
     def forecast(self, promise: Promise, resamples: int) -> Outlook:
@@ -204,10 +204,12 @@ class _Forecaster:
         return self._whole.answered(calibrate_routing(self._samples[sample], promise))[0]
 
 
-def _resampled(pilot: Predictions, chances: Floats, size: int, draw: np.random.Generator) -> Predictions:
+def _resampled(pilot: Predictions, chances: Floats, size: int, draw: np.random.Generator, miss: int) -> Predictions:
     """A calibration set as it might turn out. The pilot is only a sample too, so it is itself resampled first."""
     rows = draw.choice(draw.integers(len(chances), size=len(chances)), size)
     sample, slips = pilot.only(rows), draw.random(size) < chances[rows]
+    if miss in pilot.classes:
+        return sample._replace(classes=np.where(slips, miss, sample.labels))
     labels = sample.classes.copy()
     for answer in np.unique(labels[slips]):  # a mistake is of a kind that this answer has made
         own = slips & (sample.classes == answer)
@@ -221,7 +223,9 @@ def _smoothed(values: Floats, doubt: Floats, given: Any) -> Floats:
     return np.asarray((values + doubt * per_doubt[given]) / 2)
 
 
-def _as_results(rows: Predictions, pilot: Predictions, classes: Sequence[Option], **shared: Any) -> HoldoutResults:
+def _as_results(
+    rows: Predictions, pilot: Predictions, classes: Sequence[Option | None], **shared: Any
+) -> HoldoutResults:
     count = len(rows.scores)
     said, none = Proposed([classes[at] for at in rows.classes], rows.classes, rows.scores, pilot), np.zeros(count, bool)
     return HoldoutResults(

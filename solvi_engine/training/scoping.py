@@ -50,7 +50,9 @@ def check_answers(promise: Promise, answers: Sequence[Option]) -> None:
     """Raise unless the promise names only these `answers`, and leaves one to be given alone."""
     for name in (*(limit.answer for limit in promise.limits[promise.has_overall :]), *promise.never_alone):
         if not answers:
-            raise BuildError("These answers are quotes, so a promise cannot name one. Use max_error or max_risk.")
+            raise BuildError(
+                "These answers are not from a list, so a promise cannot name one. Use max_error or max_risk."
+            )
         if name not in answers:
             raise BuildError(f"The promise names {shown(name)}, which is not an answer. {suggestion(name, answers)}")
     if answers and len(_never(promise, answers)) == len(answers):

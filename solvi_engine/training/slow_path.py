@@ -13,6 +13,7 @@ from solvi_engine.tables.columns import Column
 from solvi_engine.tasks.scorer import features_of
 from solvi_engine.tasks.task import Model, SlowQuestion
 
+AGREEING = 0.5  # a reply scores above this just when it agrees with the model
 _CALLS_AT_ONCE = 64  # between reports of progress, at which a job can be stopped; twice the most that run at once
 
 

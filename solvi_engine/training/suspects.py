@@ -22,7 +22,8 @@ def suspects_of(model: Model) -> tuple[Suspect, ...]:
     """From the fit rows alone: mending calibration labels where the model disagrees would flatter the next promise."""
     use, options = model.use, model.task.classes
     numbers, labels, answers = use.numbers[use.held_out], use.labels[use.held_out], use.held_out_answers
-    confidence, right = use.held_out_confidence, use.held_out_answers == labels
+    answers = np.where(answers == model.task.miss, labels, answers)  # no class is likelier then
+    confidence, right = use.held_out_confidence, answers == labels
     sizes = np.bincount(labels, minlength=len(options))
     usual = np.bincount(labels, np.where(right, confidence, 1 - confidence), len(options)) / np.maximum(sizes, 1)
     odds = confidence / np.maximum(1 - confidence, 1e-4) * sizes[labels] / np.maximum(sizes[answers], 1)
