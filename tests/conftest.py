@@ -1,13 +1,15 @@
+import gc
 import os
 import re
 import secrets
 import shutil
 import subprocess
-import sys
+import time
 from dataclasses import dataclass
 from urllib.parse import quote
 
 import pytest
+from forking import Fork, run_python, start_python
 from hypothesis import settings
 
 import solvi_engine as sv
@@ -15,7 +17,7 @@ import solvi_engine as sv
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-COMMAND = [sys.executable, "-P", "-m", "solvi_workbench"]
+COMMAND = ["-m", "solvi_workbench"]
 QUIET_CHROMIUM = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 POSTGRES = os.environ.get("SOLVI_TEST_POSTGRES")  # a superuser's URL
@@ -51,6 +53,12 @@ def pytest_collection_modifyitems(items):
     """The slow files come first, so that no worker is left to run one alone at the end."""
     slow = {item.path for item in items if "browser" in item.fixturenames or item.path.stem in LONG}
     items.sort(key=lambda item: item.path not in slow)
+
+
+def pytest_collection_finish():
+    """Otherwise each full garbage collection walks every library that any test imports."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_generate_tests(metafunc):
@@ -126,10 +134,7 @@ def cli(tmp_path, workspace_location):
     """Runs the real command in a scratch folder, on the `workspace` fixture's store."""
 
     def run(*arguments, status=0, env=None):
-        environment = os.environ | {"SOLVI_WORKSPACE": str(workspace_location)} | (env or {})
-        done = subprocess.run(
-            [*COMMAND, *map(str, arguments)], cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
+        done = run_python(*COMMAND, *arguments, cwd=tmp_path, env={"SOLVI_WORKSPACE": workspace_location} | (env or {}))
         assert done.returncode == status, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return done.stdout + done.stderr if status else done.stdout
@@ -139,7 +144,7 @@ def cli(tmp_path, workspace_location):
 
 @dataclass
 class Server:
-    process: subprocess.Popen
+    process: Fork | subprocess.Popen
     url: str
 
     @property
@@ -149,27 +154,22 @@ class Server:
     def stop(self):
         self.process.kill()
         self.process.wait()
-        self.process.stdout.close()
 
 
 @pytest.fixture
-def serve(tmp_path, workspace_location):
+def serve(tmp_path, tmp_path_factory, workspace_location):
     """Starts the real server on the `workspace` fixture's store. A traceback in its log fails the test."""
     servers, log = [], tmp_path / "server.log"
 
     def start(*arguments, command="serve", port=0, env=None):
-        environment = os.environ | {"SOLVI_WORKSPACE": str(workspace_location)} | (env or {})
-        with log.open("a") as errors:
-            line = [*COMMAND, command, "--port", str(port), *arguments]
-            process = subprocess.Popen(
-                line, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, stderr=errors, text=True
-            )
-        servers.append(server := Server(process, ""))
-        for line in process.stdout:
-            if found := re.search(r"http://\S+", line):
-                server.url = found[0]
-                return server
-        pytest.fail(log.read_text())
+        line, out = [*COMMAND, command, "--port", port, *arguments], tmp_path_factory.mktemp("server") / "out"
+        env = {"SOLVI_WORKSPACE": workspace_location} | (env or {})
+        servers.append(server := Server(start_python(*line, cwd=tmp_path, env=env, out=out, errors=log), ""))
+        while not (found := re.search(r"(http://\S+)\s", out.read_text())):
+            assert server.process.poll() is None, log.read_text()
+            time.sleep(0.02)
+        server.url = found[1]
+        return server
 
     yield start
     for server in servers:

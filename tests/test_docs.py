@@ -1,12 +1,11 @@
 """The docs' examples run, their links lead somewhere, and every command and public name is in them."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import click
 import pytest
+from forking import run_python
 
 import solvi_engine as sv
 from solvi_workbench.cli import main
@@ -19,7 +18,7 @@ EXAMPLES = {page.name: found for page in PAGES if (found := re.findall(r"```pyth
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_examples_run(name, tmp_path):
     (tmp_path / "example.py").write_text("\n".join(EXAMPLES[name]))
-    done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
+    done = run_python("example.py", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
 
 

@@ -2,11 +2,10 @@
 
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from forking import run_python
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
@@ -20,5 +19,5 @@ def test_the_released_examples_run(page, tmp_path):
     if any(examples[: len(RELEASED[page])] == RELEASED[page] for examples in TODAY):
         pytest.skip("today's docs have the same examples, and test_docs.py runs them")
     (tmp_path / "example.py").write_text("\n".join(RELEASED[page]))
-    done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
+    done = run_python("example.py", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
