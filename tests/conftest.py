@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 import pytest
+import remembering
 from forking import Fork, run_python, start_python
 from hypothesis import settings
 
@@ -42,11 +43,20 @@ ON_BOTH_STORES = {
     "team/test_teamwork.py",
     "team/test_webhooks.py",
 }
+# These folders and modules are about what happens round a model, and use `remembering.py`.
+REMEMBERING = {"erasure", "labelling", "life", "money", "own", "reports", "team"}
+REMEMBERING |= {"test_dispatch", "test_learning", "test_monitor", "test_promises"}
 LONG = {"test_interleaving", "test_alterations", "test_any_history", "test_person", "test_docs", "test_wheel"}
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "only_on(store): the test needs this store, 'sqlite' or 'postgres'")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, because a browser test spends much of its time waiting."""
+    return (os.cpu_count() or 1) + 1
 
 
 def pytest_collection_modifyitems(items):
@@ -56,9 +66,10 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    """Otherwise each full garbage collection walks every library that any test imports."""
+    """Otherwise garbage collection takes a tenth of the time, much of it in walking the imported libraries."""
     gc.collect()
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_generate_tests(metafunc):
@@ -70,6 +81,14 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("store_kind", [ONLY_STORE])
     elif "/".join(metafunc.definition.path.parts[-2:]) in ON_BOTH_STORES:
         metafunc.parametrize("store_kind", ["sqlite", "postgres"])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def remembered(request):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        if REMEMBERING & {request.path.parent.name, request.path.stem}:
+            remembering.switch_on(monkeypatch)
+        yield
 
 
 @pytest.fixture
