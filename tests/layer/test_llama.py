@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,13 +12,16 @@ from solvi_engine.errors import BackendError
 from solvi_engine.layer.service import Layer
 
 FOLDER = os.environ.get("SOLVI_TEST_LLAMA")
-pytestmark = pytest.mark.skipif(not FOLDER, reason="run scripts/install-llama FOLDER and set SOLVI_TEST_LLAMA=FOLDER")
+pytestmark = pytest.mark.skipif(
+    not FOLDER, reason="SOLVI_TEST_LLAMA does not name a folder for llama.cpp and its model"
+)
 TEAM = {"team": {"type": "choice", "instructions": "Which team?", "criteria": {"billing": None, "technical": None}}}
 
 
 @pytest.fixture(scope="module")
 def address():
     folder = Path(FOLDER)
+    subprocess.run([sys.executable, Path(__file__).parents[2] / "scripts/install-llama", folder], check=True)
     options = "--host 127.0.0.1 --port 0 -c 1024 -t 1 -np 1 --cache-ram 0 --offline --no-ui -a smol --seed 1"
     command = [folder / "llama-server", "-m", folder / "model.gguf", *options.split()]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
