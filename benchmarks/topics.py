@@ -21,14 +21,14 @@ def pairs_of(path: Path) -> Pairs:
 
 
 @cache
-def remember_embeddings() -> None:
+def remember_embeddings(name: str = "") -> None:
     """Embed each text once for all seeds. A vector does not depend on its batch, so the results are the same."""
-    encoder, known = get_encoder(), {}
+    encoder, known = get_encoder(name=name), {}
     encode = encoder.encode
 
-    def cached(texts: Sequence[str]) -> Any:
+    def cached(texts: Sequence[str], whole: bool = True) -> Any:
         new = [text for text in set(texts) if text not in known]
-        known.update(zip(new, encode(new), strict=True))
+        known.update(zip(new, encode(new, whole), strict=True))
         return np.array([known[text] for text in texts]).reshape(len(texts), encoder.width)
 
     encoder.encode = cached  # type: ignore[method-assign]

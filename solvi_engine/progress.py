@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 # It is called with a description of the current step and the share of the work that is done, from 0 to 1.
 Progress = Callable[[str, float], None]
-DOWNLOADING = "Downloading the sentence encoder (90 MB, once)"  # the one step that is shown even without a terminal
+DOWNLOADING = "Downloading the sentence encoder (once)"  # the one step that is shown even without a terminal
 
 
 def no_progress(doing: str, done: float) -> None:

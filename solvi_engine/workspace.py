@@ -296,6 +296,7 @@ class Workspace(ErasingStore):
         instructions: str | None = None,
         exclude: Iterable[str] = (),
         kinds: Mapping[str, Kind] | None = None,
+        encoder: str | os.PathLike[str] | None = None,
         source: str | None = None,
         by: str | None = None,
         progress: Progress = no_progress,
@@ -319,13 +320,14 @@ class Workspace(ErasingStore):
             instructions: How to label, for reviewers and for an LLM's first pass.
             exclude: Columns that reviewers see, and that neither the model nor an LLM reads.
             kinds: Corrected kinds by column, as in `build`.
+            encoder: What reads texts for meaning, as in `build`.
             source: The file's name, for the certificate.
             by: Who starts it, for the ledger.
             progress: Called with what is happening and the share that is done.
         """
         promise = {"max_error": max_error, "max_risk": max_risk, "delta": delta, "seed": seed}
         asked = {"answers": answers, "question": question, "instructions": instructions}
-        file = {"scores": scores, "exclude": exclude, "kinds": kinds, "source": source}
+        file = {"scores": scores, "exclude": exclude, "kinds": kinds, "encoder": encoder, "source": source}
         return self._jobs.start(rows, progress, name=name, by=by, **promise, **asked, **file)
 
     def labelling(self, name: str) -> "LabellingJob":

@@ -86,6 +86,11 @@ def reads_file(command: Command) -> Command:
 column_kinds = click.option(
     "--kind", multiple=True, metavar="COLUMN=KIND", help="number, category, text, date or id. Repeatable."
 )
+encoder = click.option(
+    "--encoder",
+    metavar="NAME",
+    help="What reads texts for meaning: auto (at first), english, multilingual, a hub model or a folder.",
+)
 
 
 def kinds_of(pairs: Sequence[str]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from solvi_workbench.cli.common import (
     as_json,
     by_whom,
     column_kinds,
+    encoder,
     in_workspace,
     kinds_of,
     print_result,
@@ -65,6 +66,7 @@ def label() -> None:
 @click.option("--instructions", type=FILE, help="A text file that says how to label, for reviewers and an LLM.")
 @click.option("--exclude", multiple=True, metavar="COLUMN", help="Do not learn from this column. Repeatable.")
 @column_kinds
+@encoder
 @takes_scores
 @by_whom
 @as_json

@@ -16,6 +16,7 @@ from solvi_workbench.cli.common import (
     by_whom,
     column_kinds,
     condition_table,
+    encoder,
     in_workspace,
     kinds_of,
     print_result,
@@ -89,6 +90,7 @@ commands = click.Group()
 @exclude
 @key
 @column_kinds
+@encoder
 @takes_scores
 @click.option("--spot-checks", type=float, help="The least share of answers to check; at first 0.03.")
 @keep_learning

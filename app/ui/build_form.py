@@ -33,6 +33,7 @@ from solvi_workbench.presentation.markup import link
 from solvi_workbench.server.jobs import Job
 from solvi_workbench.ui import costs, forms
 from solvi_workbench.ui.column_editor import LabelChoice, choose_key
+from solvi_workbench.ui.encoder_choice import choose_encoder
 from solvi_workbench.ui.promise_form import promise_fields
 
 KEEP, NOBODY = "keep", "nobody"  # choices of System 2, beside the back ends' names
@@ -116,6 +117,7 @@ def _form(workspace: sv.Workspace, upload: forms.Upload, job: Job | None, choose
     others = [column.name for column in columns]
     with st.expander("More options", expanded=bool(old and (old.body.lookups or (spec and spec.slow)))):
         settings |= _more_options(workspace, others, old)
+        settings["encoder"] = choose_encoder(table, spec.settings.encoder if spec else "auto")
         settings["slow"], trouble = _slow_path(workspace, upload, choice, old)
     asked = next((each for each in old.body.questions if each.name == label), None) if old else None
     text = ""

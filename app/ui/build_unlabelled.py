@@ -14,6 +14,7 @@ from solvi_workbench.presentation.markup import link
 from solvi_workbench.ui import forms, samples
 from solvi_workbench.ui.build_model import choose_scores
 from solvi_workbench.ui.column_editor import correct_kinds
+from solvi_workbench.ui.encoder_choice import choose_encoder
 from solvi_workbench.ui.other_ways import point_out_truth
 from solvi_workbench.ui.promise_form import overall_fields
 
@@ -48,6 +49,7 @@ def _form(workspace: sv.Workspace, upload: forms.Upload) -> None:
     kinds, exclude = correct_kinds(first, list(first.columns), upload.id, None)
     table = upload.read("unlabelled", kinds=kinds)
     ui.note(" ".join([f"{counted(len(table.frame), 'row')}.", *table.notes]))
+    encoder = choose_encoder(table)
 
     ui.section(
         "2. What are the answers?",
@@ -73,6 +75,7 @@ def _form(workspace: sv.Workspace, upload: forms.Upload) -> None:
     )
     terms |= overall_fields("unlabelled", _PROMISES, "max_error", 0.05) | {
         "exclude": exclude,
+        "encoder": encoder,
         "source": upload.name,
         "by": ui.person(),
     }

@@ -1,10 +1,10 @@
-"""Finds or downloads the sentence encoder (Reimers and Gurevych 2019), and turns texts into unit vectors."""
+"""Turns texts into unit vectors with a sentence encoder (Reimers and Gurevych 2019)."""
 
 import hashlib
-import io
+import json
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import groupby
@@ -15,143 +15,160 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvi_engine.errors import EncoderError
-from solvi_engine.progress import DOWNLOADING, Progress, no_progress, part_of
+from solvi_engine.heads.encoder_files import CONFIG, ENGLISH, MODULES, POOLING, TOKENIZER, WEIGHTS, Files, find_files
+from solvi_engine.progress import Progress, no_progress
 
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # Pinned, because stored heads need these exact bytes.
-# The quantised model is not used: its vectors vary with the batch and the processor, which would break replay.
-FILES = ("tokenizer.json", "onnx/model.onnx")
-MAX_TOKENS = 128  # The length that the default model was trained on. It also bounds the time for a text.
+Vectors = NDArray[np.float32]
+Window = tuple[int, ...]  # the tokens that the network reads at once
+
+WINDOW_TOKENS = 128  # The length that both of our models were trained on. A longer text is read in windows.
+MOST_WINDOWS = 160  # They hold the longest text that a head passes on, even at one token for each character.
 BATCH_TOKENS = 512  # Batches are small, so that they spread evenly over the threads.
 
 _CORES = os.cpu_count() or 1
 _loaded: dict[str, "Encoder"] = {}
-_loading = threading.Lock()
+_loading: dict[str, threading.Lock] = {}  # One for each name, so that a download holds up no other encoder.
 
 
 class Encoder:
-    """An ONNX model whose token vectors are averaged. Threads may share it. `identity` is a hash of its two files."""
+    """A network whose token vectors are pooled. Threads may share it.
 
-    def __init__(self, tokenizer: Path, model: Path) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # The runtime reads this when it starts.
-        import onnxruntime
-        from tokenizers import Tokenizer, Truncation
+    `identity` is a hash of its tokenizer and its weights, and `name` finds it again.
+    """
 
-        onnxruntime.disable_telemetry_events()
-        self.identity = hashlib.sha256(_digest(tokenizer) + _digest(model)).hexdigest()
-        settings = Tokenizer.from_file(tokenizer)
-        settings.padding = None
-        settings.truncation = Truncation(max_length=MAX_TOKENS)
-        self._tokenizer = settings.compile()
-        self._model = model
-        self._for_batches = _session(model, threads=1)
-        self._inputs = [each.name for each in self._for_batches.get_inputs()]
-        self.width: int = self._run(self._for_batches, [self._tokens("width")]).shape[1]
+    def __init__(self, name: str, files: Files) -> None:
+        from tokenizers import Tokenizer
 
-    def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """One unit vector for each text, or zeros for an empty text."""
-        tokens = {text: self._tokens(text) for text in set(texts) if text}
-        batches = []  # The texts of a batch have the same length, so nothing is padded.
-        for length, group in groupby(sorted(tokens, key=lambda t: (len(tokens[t]), t)), key=lambda t: len(tokens[t])):
-            alike, size = list(group), BATCH_TOKENS // max(length, 1)
-            batches += [alike[start : start + size] for start in range(0, len(alike), size)]
-
-        session = self._for_batches if len(batches) > 1 else self._for_one
-
-        def run(batch: list[str]) -> list[tuple[str, NDArray[np.float32]]]:
-            return list(zip(batch, self._run(session, [tokens[text] for text in batch]), strict=True))
-
-        if len(batches) > 1:
-            with ThreadPoolExecutor(min(_CORES, 8)) as pool:
-                done = list(pool.map(run, batches))
+        weights = next(files[each] for each in WEIGHTS if each in files)
+        self.name = name
+        self.identity = hashlib.sha256(_digest(files[TOKENIZER]) + _digest(weights)).hexdigest()
+        settings = Tokenizer.from_file(files[TOKENIZER])
+        settings.padding = settings.truncation = None
+        self._tokenizer, self._by_first_token = settings.compile(), _pools_by_first_token(files)
+        if weights.suffix == ".onnx":
+            self._network: Callable[[NDArray[np.int64], bool], Vectors] = _Onnx(weights)
         else:
-            done = list(map(run, batches))
-        vectors = {text: vector for batch in done for text, vector in batch}
+            from solvi_engine.heads.bert import Bert
+
+            bert = Bert(weights, files[CONFIG])
+            self._network = lambda ids, alone: bert(ids)
+        self.width: int = self._run(self._windows("width", True), alone=False).shape[1]
+
+    def encode(self, texts: Sequence[str], whole: bool = True) -> Vectors:
+        """One unit vector for each text, or zeros for an empty text. Unless `whole`, only its first window is read."""
+        windows = {text: self._windows(text, whole) for text in set(texts) if text}
+        pooled = self._pooled({window for each in windows.values() for window in each})
+        vectors = {text: _mean([pooled[window] for window in each]) for text, each in windows.items()}
         vectors[""] = np.zeros(self.width, np.float32)
         return np.array([vectors[text] for text in texts], np.float32).reshape(len(texts), self.width)
 
-    @cached_property
-    def _for_one(self) -> Any:
-        """The session for a single batch, which uses several cores. Many batches run on one thread each instead."""
-        return _session(self._model, threads=min(_CORES, 4))
+    def _windows(self, text: str, whole: bool) -> list[Window]:
+        """Of about equal length, each between the tokenizer's own first and last token."""
+        most = WINDOW_TOKENS * 16 * (MOST_WINDOWS if whole else 1)
+        readable = text[:most].encode(errors="replace").decode()  # The tokenizer refuses lone surrogates.
+        ids, room = self._tokenizer.encode(readable).ids, WINDOW_TOKENS - 2
+        if len(ids) <= WINDOW_TOKENS:
+            return [tuple(ids)]
+        inner = ids[1:-1][: room * (MOST_WINDOWS if whole else 1)]
+        return [(ids[0], *part.tolist(), ids[-1]) for part in np.array_split(inner, -(-len(inner) // room))]
 
-    def _tokens(self, text: str) -> list[int]:
-        readable = text[: MAX_TOKENS * 16].encode(errors="replace").decode()  # The tokenizer refuses lone surrogates.
-        return self._tokenizer.encode(readable).ids
+    def _pooled(self, windows: Collection[Window]) -> dict[Window, Vectors]:
+        batches = []  # The windows of a batch have the same length, so nothing is padded.
+        for length, group in groupby(sorted(windows, key=lambda window: (len(window), window)), key=len):
+            alike, size = list(group), BATCH_TOKENS // max(length, 1)
+            batches += [alike[start : start + size] for start in range(0, len(alike), size)]
+        if len(batches) > 1:
+            with ThreadPoolExecutor(min(_CORES, 8)) as pool:
+                done = list(pool.map(lambda batch: self._run(batch, alone=False), batches))
+        else:
+            done = [self._run(batch, alone=True) for batch in batches]
+        return {
+            window: vector for pair in zip(batches, done, strict=True) for window, vector in zip(*pair, strict=True)
+        }
 
-    def _run(self, session: Any, tokens: list[list[int]]) -> NDArray[np.float32]:
-        ids = np.array(tokens, np.int64)
-        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        pooled = session.run(None, {name: given[name] for name in self._inputs})[0].mean(axis=1)
+    def _run(self, windows: list[Window], alone: bool) -> Vectors:
+        tokens = self._network(np.array(windows, np.int64), alone)
+        pooled = tokens[:, 0] if self._by_first_token else tokens.mean(axis=1)
         return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True), np.float32)
 
 
-def _session(model: Path, threads: int) -> Any:
-    import onnxruntime
+class _Onnx:
+    def __init__(self, model: Path) -> None:
+        self._model = model
+        self._for_batches = self._session(threads=1)
+        self._inputs = [each.name for each in self._for_batches.get_inputs()]
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    # Threads that spin while idle would starve a busy server.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+    def __call__(self, ids: NDArray[np.int64], alone: bool) -> Vectors:
+        """A batch that is `alone` uses several cores. Many batches run on one thread each instead."""
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        session = self._for_one if alone else self._for_batches
+        return np.asarray(session.run(None, {name: given[name] for name in self._inputs})[0])
+
+    @cached_property
+    def _for_one(self) -> Any:
+        return self._session(threads=min(_CORES, 4))
+
+    def _session(self, threads: int) -> Any:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # The runtime reads this when it starts.
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        # Threads that spin while idle would starve a busy server.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.log_severity_level = 3
+        return onnxruntime.InferenceSession(str(self._model), options, providers=["CPUExecutionProvider"])
 
 
-def get_encoder(progress: Progress = no_progress) -> Encoder:
-    """The encoder that `SOLVI_ENCODER` names, or the default one, which is downloaded the first time."""
+def configured_encoder() -> str:
+    """What `SOLVI_ENCODER` names, or ""."""
     setting = os.environ.get("SOLVI_ENCODER", "").strip()
     if setting.lower() == "off":
         raise EncoderError("The sentence encoder is switched off (SOLVI_ENCODER=off).")
-    with _loading:
-        if setting not in _loaded:
-            files = _in_folder(Path(setting).expanduser()) if setting else _from_hub(progress)
+    return setting
+
+
+def get_encoder(progress: Progress = no_progress, name: str = "") -> Encoder:
+    """The encoder of this `name`; by default that of `SOLVI_ENCODER`, or the English one. It is downloaded once."""
+    default = configured_encoder() or ENGLISH
+    name = name or default
+    with _loading.setdefault(name, threading.Lock()):
+        if name not in _loaded:
+            exact, files = find_files(name, progress)
             try:
-                _loaded[setting] = Encoder(*files)
+                _loaded[name] = _loaded[exact] = _loaded.get(exact) or Encoder(exact, files)
             except Exception as error:  # The runtime's errors have no narrower base class.
-                raise EncoderError(f"The sentence encoder in {files[0].parent} cannot be loaded: {error}") from error
-        return _loaded[setting]
+                raise EncoderError(f"The sentence encoder {name} cannot be loaded: {error}") from error
+        return _loaded[name]
+
+
+def encoder_with(identity: str, name: str) -> Encoder:
+    """The encoder that a head was fitted with: that of `SOLVI_ENCODER` if it is the same, or else the one of `name`."""
+    for each in filter(None, (configured_encoder(), name)):
+        if (encoder := get_encoder(name=each)).identity == identity:
+            return encoder
+    raise EncoderError(
+        f"This system was built with another sentence encoder ({identity[:12]}) than the one at hand "
+        f"({encoder.identity[:12]}). Set SOLVI_ENCODER to the folder of that one, or build the system again."
+    )
+
+
+def _mean(vectors: list[Vectors]) -> Vectors:
+    if len(vectors) == 1:
+        return vectors[0]
+    total: Vectors = np.sum(vectors, axis=0)
+    return total / np.float32(np.linalg.norm(total))
+
+
+def _pools_by_first_token(files: Files) -> bool:
+    """As the files of sentence-transformers say. Without them, the tokens' vectors are averaged."""
+    modules = json.loads(files[MODULES].read_bytes()) if MODULES in files else []
+    if others := {each["type"].rpartition(".")[2] for each in modules} - {"Transformer", "Pooling", "Normalize"}:
+        raise ValueError(f"it has a {min(others)} layer after its network.")
+    return POOLING in files and bool(json.loads(files[POOLING].read_bytes()).get("pooling_mode_cls_token"))
 
 
 def _digest(path: Path) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
-
-
-def _in_folder(folder: Path) -> list[Path]:
-    tokenizer, model = (folder / name for name in FILES)
-    files = [tokenizer, model if model.is_file() else folder / model.name]
-    if not all(file.is_file() for file in files):
-        raise EncoderError(f"SOLVI_ENCODER names {folder}, which does not hold {' and '.join(FILES)}.")
-    return files
-
-
-def _from_hub(progress: Progress) -> list[Path]:
-    tokenizer, model = FILES
-    return [_fetch(tokenizer, part_of(progress, 0, 0.01)), _fetch(model, part_of(progress, 0.01, 1))]
-
-
-def _fetch(name: str, progress: Progress) -> Path:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # The library reads this when it is imported.
-    import huggingface_hub as hub
-    from huggingface_hub.utils.tqdm import tqdm
-
-    cached = hub.try_to_load_from_cache(REPOSITORY, name, revision=REVISION)
-    if isinstance(cached, str):
-        return Path(cached)
-
-    class Bar(tqdm):
-        def __init__(self, *args: Any, **options: Any) -> None:
-            super().__init__(*args, **options | {"disable": False, "file": io.StringIO()})  # type: ignore[no-untyped-call]
-
-        def display(self, *args: Any, **options: Any) -> None:
-            progress(DOWNLOADING, min(self.n / self.total, 1) if self.total else 0)
-
-    try:
-        # The download retries for a long time when there is no network; this asks once.
-        hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, name, revision=REVISION), token=False, timeout=5)
-        return Path(hub.hf_hub_download(REPOSITORY, name, revision=REVISION, token=False, tqdm_class=Bar))
-    except Exception as error:  # The hub, its HTTP client and the disk each raise their own errors.
-        raise EncoderError(
-            f"The sentence encoder {REPOSITORY} could not be downloaded ({type(error).__name__}). "
-            "Connect to the internet once, or set SOLVI_ENCODER to a folder that holds it."
-        ) from error

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from solvi_engine.errors import BuildError, EncoderError
+from solvi_engine.errors import BuildError
 from solvi_engine.heads.arrays import Floats, Ints, assign_folds, log_loss, softmax
 from solvi_engine.heads.bins import fit_features, number_feature
 from solvi_engine.heads.forest import FOLDS, Forest, fit_forest
@@ -16,6 +16,7 @@ from solvi_engine.heads.logistic import fit_binary, predict_binary
 from solvi_engine.progress import Progress, no_progress, part_of
 from solvi_engine.promise.gate import HeldOutClasses
 from solvi_engine.tables.columns import Column
+from solvi_engine.tables.messages import MOST_CHARACTERS
 
 if TYPE_CHECKING:
     from solvi_engine.heads.ridge import OutOfFold
@@ -38,6 +39,7 @@ def fit_head(
     units: ArrayLike,
     seed: int,
     progress: Progress = no_progress,
+    encoder: str = "auto",
 ) -> Head:
     """Fit the built-in head. The same arguments give the same head.
 
@@ -49,6 +51,7 @@ def fit_head(
         units: A number for each row. Rows with the same number are repeats, and are always held out together.
         seed: The seed of all random choices.
         progress: Called with what is happening and the share that is done.
+        encoder: The sentence encoder, as in `build`. A registered head is not given it.
 
     Raises:
         BuildError: If there are no rows.
@@ -60,7 +63,8 @@ def fit_head(
     head = Head(description="", notes=[], columns=len(columns), bias=prior)
     text_columns = [at for at, column in enumerate(columns) if column.kind == "text" and any(row[at] for row in rows)]
     if text_columns:
-        head = _fit_with_text(replace(head, text_columns=text_columns), columns, rows, labels, units, rng, progress)
+        head = replace(head, text_columns=text_columns)
+        head = _fit_with_text(head, columns, rows, labels, units, encoder, rng, progress)
     else:
         start = np.broadcast_to(prior, (len(rows), classes))
         forest, held, logits = fit_trees(columns, rows, labels, units, start, [], rng, progress)
@@ -100,6 +104,7 @@ def _fit_with_text(
     rows: Rows,
     labels: Ints,
     units: Ints,
+    choice: str,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Head:
@@ -107,16 +112,13 @@ def _fit_with_text(
 
     The factor `sharpness` minimises the out-of-fold log loss (temperature scaling; Guo et al. 2017).
     """
-    from solvi_engine.heads.encoder import get_encoder
+    from solvi_engine.heads.encoder_choice import encoder_for
     from solvi_engine.heads.ridge import fit_text
 
-    try:
-        encoder = get_encoder(part_of(progress, 0, 0.05))
-    except EncoderError as error:
-        encoder = None
-        head.notes.append(f"Built from words alone, which usually answers fewer cases. {error}")
     mixed = any(column.kind != "text" for column in columns)
     texts, classes, halfway = texts_of(rows, head.text_columns), len(head.bias), 0.8 if mixed else 0.99
+    encoder, notes = encoder_for(choice, texts, part_of(progress, 0, 0.05))
+    head.notes.extend(notes + _notes_on_reading(texts, texts_of(rows, head.text_columns, whole=False)))
     text, known, novel = fit_text(texts, labels, classes, units, encoder, mixed, rng, part_of(progress, 0.05, halfway))
 
     positions = known.positions
@@ -189,10 +191,23 @@ def _held_out(positions: Ints, trust: Floats, probabilities: Floats) -> HeldOut:
     return HeldOut(positions, trust[order], probabilities.argmax(axis=1), probabilities.max(axis=1))
 
 
+def _notes_on_reading(read: list[list[str]], given: list[list[str]]) -> list[str]:
+    cut = sum(MOST_CHARACTERS in map(len, row) for row in read)
+    changed = sum(own != row and MOST_CHARACTERS not in map(len, own) for own, row in zip(read, given, strict=True))
+    notes = {
+        f"HTML, mail headers, quoted replies or signatures were set aside in {changed:,} of the examples.": changed,
+        f"In {cut:,} of the examples a text has over {MOST_CHARACTERS:,} characters, so its middle is not read.": cut,
+    }
+    return [note for note, count in notes.items() if count]
+
+
 def _describe(head: Head) -> str:
     parts = []
     if head.text:
-        by = "meaning and wording" if head.text.references.encoder else "wording"
+        from solvi_engine.heads.encoder_choice import title_of
+
+        references = head.text.references
+        by = f"meaning and wording, with {title_of(references.encoder_name)}" if references.encoder else "wording"
         parts.append(f"compares the text with {len(head.text.positions):,} labelled examples, by {by}")
     if head.forest:
         parts.append(f"weighs the {'other ' * bool(head.text)}columns with {len(head.forest.values):,} decision trees")

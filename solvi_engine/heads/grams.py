@@ -19,7 +19,7 @@ Hashes = NDArray[np.uint64]
 SLOTS = 2**20  # The columns of a count matrix. With a million of them, few n-grams collide.
 WORD_GRAM_SIZES = (1, 2)  # These sizes and the next were chosen on development data.
 CHARACTER_GRAM_SIZES = (2, 3, 4, 5)
-OPENING, ENDING = 3_000, 1_000  # Only so many characters of a long text are read, which bounds time and memory.
+OPENING, ENDING = 3_000, 1_000  # The characters of a long text that are read unless it is read whole.
 SPELLED = 300  # Character n-grams are numerous, so they cover only this many leading characters.
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # In Thai, Lao, kana and Han, each character counts as a word.
@@ -27,12 +27,14 @@ _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, the usual multiplier for mixing bits.
 
 
-def count_grams(texts: Sequence[str]) -> tuple[Ints, NDArray[np.uint32], Ints]:
+def count_grams(texts: Sequence[str], whole: bool = True) -> tuple[Ints, NDArray[np.uint32], Ints]:
     """Return three parallel arrays: the position of a text, the hash of an n-gram, and its count in that text.
 
     The hash of a word n-gram is even, and that of a character n-gram is odd.
     """
-    words = [_WORD.findall(unicodedata.normalize("NFKC", _shortened(text)).casefold()) for text in texts]
+    words = [
+        _WORD.findall(unicodedata.normalize("NFKC", text if whole else _shortened(text)).casefold()) for text in texts
+    ]
     spelled = [f" {' '.join(each)} "[:SPELLED] if each else "" for each in words]
     found = _word_grams(words, WORD_GRAM_SIZES) + _character_grams(spelled, CHARACTER_GRAM_SIZES, 1)
     pairs, counts = np.unique(np.concatenate(found), return_counts=True)

@@ -17,6 +17,7 @@ from solvi_engine.heads.linear import Linear
 from solvi_engine.heads.logistic import predict_binary
 from solvi_engine.promise.gate import HeldOutClasses
 from solvi_engine.tables.columns import Value
+from solvi_engine.tables.messages import own_words
 
 if TYPE_CHECKING:  # The text model needs SciPy, which a table model should not wait for.
     from solvi_engine.heads.kernel import TextModel
@@ -184,7 +185,7 @@ class Head:
             blended = (1 - RECENT_SAY) * odds * trust[:, None] + RECENT_SAY * self.recent.probabilities(rows)
             return Scores(blended, blended.max(axis=1))
 
-        reading = self.text.read(texts_of(rows, self.text_columns))
+        reading = self.text.read(texts_of(rows, self.text_columns, self.text.references.whole))
         probabilities = softmax(self.logits(rows, reading.scores))
         signals = with_confidence(reading.signals, probabilities)
         return Scores(
@@ -225,8 +226,10 @@ def load_head(stored: bytes) -> Head:
         raise StorageError(f"The stored model is damaged ({error}). Build the system again.") from error
 
 
-def texts_of(rows: Rows, columns: Sequence[int]) -> list[list[str]]:
-    return [["" if row[column] is None else str(row[column]).strip() for column in columns] for row in rows]
+def texts_of(rows: Rows, columns: Sequence[int], whole: bool = True) -> list[list[str]]:
+    """Each row's texts as a model reads them. `whole` is that of its `References`."""
+    texts = [["" if row[column] is None else str(row[column]).strip() for column in columns] for row in rows]
+    return [list(map(own_words, row)) for row in texts] if whole else texts
 
 
 def with_confidence(signals: Floats, probabilities: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The registry of heads. A version stores only a head's name, so opening a workspace never runs stored code."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from solvi_engine.errors import DefinitionError
@@ -13,7 +14,7 @@ class HeadKind(NamedTuple):
     load: Callable[[bytes], Head]
 
 
-_kinds: dict[bool | str, HeadKind] = dict.fromkeys((True, False), HeadKind(fit_head, load_head))
+_kinds: dict[str, HeadKind] = {}
 
 
 def register_head(name: str, fit: Callable[..., Head], load: Callable[[bytes], Head]) -> None:
@@ -27,12 +28,15 @@ def register_head(name: str, fit: Callable[..., Head], load: Callable[[bytes], H
     _kinds[name] = HeadKind(fit, load)
 
 
-def kind_of(head: bool | str) -> HeadKind:
+def kind_of(head: bool | str, encoder: str = "auto") -> HeadKind:
     """The functions that fit and load a head.
 
     Args:
         head: A registered name. True and False both mean the built-in head.
+        encoder: The sentence encoder that the built-in head is fitted with.
     """
+    if not isinstance(head, str) and head in (True, False):
+        return HeadKind(partial(fit_head, encoder=encoder), load_head)
     if head not in _kinds:
         raise DefinitionError(f"No head is registered as “{head}”. Call solvi_engine.heads.register_head first.")
     return _kinds[head]

@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from solvi_engine.errors import EncoderError
 from solvi_engine.heads.arrays import Floats, Ints, Matrix, log_loss, softmax
-from solvi_engine.heads.encoder import get_encoder
+from solvi_engine.heads.encoder_choice import AUTOMATIC, encoder_for
 from solvi_engine.heads.fit import fit_trees
 from solvi_engine.heads.head import CHUNK, Rows, texts_of
 from solvi_engine.heads.kernel import kernel
@@ -30,17 +29,16 @@ COMMON_VALUES = 20  # of a category have a dimension of their own
 class Pool:
     """One thread at a time may use it."""
 
-    def __init__(self, columns: Sequence[Column], rows: Rows, progress: Progress = no_progress) -> None:
+    def __init__(
+        self, columns: Sequence[Column], rows: Rows, progress: Progress = no_progress, choice: str = AUTOMATIC
+    ) -> None:
         self._columns, self._rows = columns, rows
         self._kernels: dict[int, Floats] = {}  # by labelled row
         self._texts: References | None = None
         places = [at for at, column in enumerate(columns) if column.kind == "text" and any(row[at] for row in rows)]
         if places:
-            try:
-                encoder = get_encoder(part_of(progress, 0, 0.05))
-            except EncoderError:
-                encoder = None
             texts = texts_of(rows, places)
+            encoder, _ = encoder_for(choice, texts, part_of(progress, 0, 0.05))
             self._texts = References.fit(texts, np.ones(len(places)), encoder, part_of(progress, 0.05, 1))
 
     @property

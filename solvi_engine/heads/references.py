@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 
-from solvi_engine.errors import EncoderError
 from solvi_engine.heads.arrays import Floats, Ints, Matrix, dots, positions_in
-from solvi_engine.heads.encoder import Encoder, get_encoder
+from solvi_engine.heads.encoder import Encoder, encoder_with
+from solvi_engine.heads.encoder_files import ENGLISH
 from solvi_engine.heads.grams import count_grams
 from solvi_engine.heads.tfidf import smoothed_idf, tf_idf
 from solvi_engine.progress import Progress, no_progress
@@ -34,6 +34,8 @@ class References:
     meaning: NDArray[np.float32]  # (examples, width); the width is 0 without an encoder
     encoder: str | None  # The identity of the encoder that gave `meaning`.
     importance: Floats  # One value for each text column.
+    encoder_name: str = ENGLISH
+    whole: bool = True  # Heads from before format 2 read only the start of a text, with its HTML and its quotes.
 
     @classmethod
     def fit(cls, texts: Texts, importance: Floats, encoder: Encoder | None, progress: Progress) -> Self:
@@ -46,20 +48,21 @@ class References:
         row, key, count = map(np.concatenate, zip(*grams, strict=True))
         keys, place, frequency = np.unique(key, return_inverse=True, return_counts=True)
         weights = _wording(row, key, count, frequency[place], len(texts), importance)
-        places, identity = (place.astype(np.int32), row.astype(np.int32)), encoder.identity if encoder else None
+        places = (place.astype(np.int32), row.astype(np.int32))
+        identity, name = (encoder.identity, encoder.name) if encoder else (None, ENGLISH)
         wording = csr_array((_as_stored(weights), places), (len(keys), len(texts)))
-        return cls(keys, wording, _as_stored(np.concatenate(vectors)), identity, importance)
+        return cls(keys, wording, _as_stored(np.concatenate(vectors)), identity, importance, name)
 
     def addition(self, texts: Texts) -> Self:
         """Further examples, with their n-grams weighed as among these. `joined` puts the two together."""
-        row, key, count = _grams(texts)
+        row, key, count = _grams(texts, self.whole)
         keys, place, frequency = np.unique(key, return_inverse=True, return_counts=True)
         known = positions_in(self.keys, keys)
         frequency[known >= 0] += self._frequencies[known[known >= 0]]
         weights = _wording(row, key, count, frequency[place], len(self.meaning) + len(texts), self.importance)
         places = (place.astype(np.int32), row.astype(np.int32))
         wording = csr_array((_as_stored(weights), places), (len(keys), len(texts)))
-        meaning = _as_stored(_meaning(texts, self.importance, self._same_encoder()))
+        meaning = _as_stored(_meaning(texts, self.importance, self._same_encoder(), self.whole))
         return replace(self, keys=keys, wording=wording, meaning=meaning)
 
     def joined(self, other: Self) -> Self:
@@ -81,7 +84,7 @@ class References:
         encoder = self._same_encoder()
         if not texts:
             return (np.zeros((0, len(self.meaning)), np.float32),) * 2
-        row, key, count = _grams(texts)
+        row, key, count = _grams(texts, self.whole)
         place = positions_in(self.keys, key)
         known = place >= 0
         frequency = np.ones(len(key), int)  # An unknown n-gram weighs as much as the rarest, and matches nothing.
@@ -92,7 +95,9 @@ class References:
         else:
             places = (row[known].astype(np.int32), place[known].astype(np.int32))
             wording = self._by_wording(csr_array((weights, places), (len(texts), len(self.keys))))
-        return wording, dots(_meaning(texts, self.importance, encoder), self.meaning) if encoder else wording
+        return wording, dots(
+            _meaning(texts, self.importance, encoder, self.whole), self.meaning
+        ) if encoder else wording
 
     def compare_own(self, examples: Ints) -> tuple[Floats, Floats]:
         """As `compare`, for some of the examples themselves."""
@@ -108,24 +113,19 @@ class References:
             "meaning": self.meaning.astype(np.float16),
             "encoder": self.encoder,
             "importance": self.importance,
+            "encoder_name": self.encoder_name,
+            "whole": self.whole,
         }
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
         parts = (data["weights"].astype(np.float32), data["examples"].astype(np.int32), data["starts"])
         wording = csr_array(parts, (len(data["keys"]), len(data["meaning"])))
-        return cls(data["keys"], wording, data["meaning"].astype(np.float32), data["encoder"], data["importance"])
+        reading = data["encoder"], data["importance"], data.get("encoder_name", ENGLISH), data.get("whole", False)
+        return cls(data["keys"], wording, data["meaning"].astype(np.float32), *reading)
 
     def _same_encoder(self) -> Encoder | None:
-        if self.encoder is None:
-            return None
-        encoder = get_encoder()
-        if encoder.identity != self.encoder:
-            raise EncoderError(
-                f"This system was built with another sentence encoder ({self.encoder[:12]}) than the one at hand "
-                f"({encoder.identity[:12]}). Set SOLVI_ENCODER to the folder of that one, or build the system again."
-            )
-        return encoder
+        return None if self.encoder is None else encoder_with(self.encoder, self.encoder_name)
 
     def _by_wording(self, queries: Matrix) -> Floats:
         common, dense, rare = self._split_grams
@@ -172,8 +172,8 @@ def _as_stored(values: Floats) -> NDArray[np.float32]:
     return values.astype(np.float16).astype(np.float32)
 
 
-def _grams(texts: Texts) -> tuple[Ints, NDArray[np.uint64], Ints]:
-    position, hashes, counts = count_grams([text for row in texts for text in row])
+def _grams(texts: Texts, whole: bool = True) -> tuple[Ints, NDArray[np.uint64], Ints]:
+    position, hashes, counts = count_grams([text for row in texts for text in row], whole)
     row, column = np.divmod(position, len(texts[0]))
     return row, (column.astype(np.uint64) << 32) + hashes, counts
 
@@ -192,9 +192,9 @@ def _wording(
     return np.asarray(weights / np.sqrt(np.bincount(row, weights**2)[row]), np.float32)
 
 
-def _meaning(texts: Texts, importance: Floats, encoder: Encoder | None) -> Floats:
+def _meaning(texts: Texts, importance: Floats, encoder: Encoder | None, whole: bool = True) -> Floats:
     if encoder is None:
         return np.zeros((len(texts), 0), np.float32)
-    vectors = encoder.encode([text for row in texts for text in row]).reshape(len(texts), -1)
+    vectors = encoder.encode([text for row in texts for text in row], whole).reshape(len(texts), -1)
     vectors *= np.sqrt(importance).repeat(encoder.width)
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6))

@@ -35,7 +35,7 @@ def fit_update(
     from solvi_engine.heads.kernel import interpret, kernel, lengths_of
     from solvi_engine.heads.ridge import RIDGE, class_targets
 
-    texts, known = texts_of(rows, head.text_columns), len(head.text.weights)
+    texts, known = texts_of(rows, head.text_columns, head.text.references.whole), len(head.text.weights)
     addition, new = head.text.references.addition(texts), known + np.arange(len(rows))
     references = head.text.references.joined(addition)
     cosines = references.compare_own(new)

@@ -57,6 +57,7 @@ def go_live(
         kinds={column.name: column.kind for column in job.columns.all if column.name not in theirs},
         keep_learning=keep_learning,
         scores=scores,
+        encoder=job.encoder,
         renames=state.naming.renames if scores else {},
     )
     task, examples = read_task(

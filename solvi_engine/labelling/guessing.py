@@ -61,7 +61,7 @@ def guesser_for(job: LabellingBody, cases: Sequence[Case], progress: Progress) -
         return TheirLabels(job, cases)
     columns = job.columns.read
     values = [leniently(reader(column), [case.get(column.name) for case in cases]) for column in columns]
-    return FileLearner(Pool(columns, list(zip(*values, strict=True)), progress))
+    return FileLearner(Pool(columns, list(zip(*values, strict=True)), progress, job.encoder))
 
 
 class FileLearner:

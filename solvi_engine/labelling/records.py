@@ -46,6 +46,7 @@ class LabellingBody(Body):
     count: int
     source: str | None = None
     by: str | None = None
+    encoder: str = "auto"
 
     @property
     def queue(self) -> str:

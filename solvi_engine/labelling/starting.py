@@ -1,6 +1,7 @@
 """Checks a file and a promise, and stores them as a new job."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
 from typing import Any
 
 import pandas as pd
@@ -29,7 +30,7 @@ from solvi_engine.tasks.promises import promise_of
 from solvi_engine.tasks.score_columns import find_scores_alone
 from solvi_engine.tasks.score_reader import ScoreReader, settled
 from solvi_engine.tasks.scores import Scores
-from solvi_engine.tasks.settings import Settings
+from solvi_engine.tasks.settings import Settings, encoder_named
 
 MOST_ROWS = 100_000  # The vectors of all texts stay in memory, and a draft lists every row in one record.
 
@@ -50,6 +51,7 @@ def start_job(
     instructions: str | None = None,
     exclude: Iterable[str] = (),
     kinds: Mapping[str, Kind] | None = None,
+    encoder: str | PathLike[str] | None = None,
     source: str | None = None,
     by: str | None = None,
 ) -> tuple[str, Advancer]:
@@ -72,7 +74,7 @@ def start_job(
         label += "_"
     text = checked_text(question, "The question") if question else "What is the right label?"
     kind: Any = promise.kind
-    terms = (kind, promise.level, promise.delta, seed, columns, len(cases), source, by)
+    terms = (kind, promise.level, promise.delta, seed, columns, len(cases), source, by, encoder_named(encoder))
     job, rows = LabellingBody(name, label, text, named, *terms), _rows(table, cases)
     guidelines = checked_text(instructions, "The instructions", MAX_GUIDELINES) if instructions else ""
     ledger.query(_require_free, job)

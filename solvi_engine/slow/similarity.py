@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvi_engine.errors import EncoderError
-from solvi_engine.heads.encoder import REPOSITORY, REVISION, Encoder, get_encoder
+from solvi_engine.heads.encoder import Encoder, get_encoder
+from solvi_engine.heads.encoder_files import REPOSITORY, REVISION
 from solvi_engine.slow.backend import Ask, Backend, Call, Outage, Reading, prose
 
 SHARPNESS = 20  # The scale on cosines that the encoder was trained with. It does not calibrate the weights.
@@ -36,7 +37,7 @@ class Similarity(Backend):
     def _read(self, state: object, asks: Sequence[Ask], calls: list[Call]) -> list[Reading]:
         encoder = _encoder()
         calls.append(Call(f"encoder-{encoder.identity[:12]}", ""))
-        vector = encoder.encode([prose(state).strip()])[0]
+        vector = encoder.encode([prose(state).strip()], whole=False)[0]  # as calibrated slow paths expect
         return [_reading(encoder, vector, ask) for ask in asks]
 
 
@@ -70,4 +71,4 @@ def _texts(ask: Ask) -> tuple[str, ...]:
 
 @lru_cache(256)
 def _vectors(encoder: Encoder, texts: tuple[str, ...]) -> NDArray[np.float32]:
-    return encoder.encode(texts)
+    return encoder.encode(texts, whole=False)

@@ -1,6 +1,7 @@
 """From labelled examples to a system that answers alone under a promise."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from os import PathLike
 from typing import Any, Literal, cast
 
 from solvi_engine.core.catalog import Catalog, Lookup
@@ -54,6 +55,7 @@ def build(
     scores: Scores | bool | None = None,
     slow: object = None,
     head: bool | str | None = None,
+    encoder: str | PathLike[str] | None = None,
     knowledge: Facts | None = None,
     group: str | None = None,
     time: str | None = None,
@@ -105,6 +107,8 @@ def build(
             function of one case. False removes it.
         head: False lets the slow path alone answer, as it does by default with few examples. A text names a head
             from `register_head`.
+        encoder: What reads texts for meaning: "english", "multilingual", a model of the Hugging Face hub as
+            "owner/name", or a folder. At first it is "auto", which goes by the examples' languages.
         knowledge: The facts that steps and lookups read, where there is no `storage`.
         group: A column. Rows with the same value stay on one side of the split.
         time: A column. The oldest rows are learned from, and the newest measured on.
@@ -147,6 +151,7 @@ def build(
         raise BuildError("With scores, your own model gives the answers, so head does not apply.")
     watching = {"spot_checks": spot_checks, "gate": gate, "keep_learning": keep_learning}
     choices = last.choices(examples, exclude, kinds, group=group, time=time, key=key, **watching)
+    choices["encoder"] = last.encoder(encoder)
     settings = Settings(promise, seed, slow=bool(slow_path), scores=own, **choices)
     pair_choices = last.pair_choices(pairs, one_counterpart=one_counterpart, new_records=new_records)
     task, taken = read_task(question, examples, settings, document, pairs, **pair_choices)

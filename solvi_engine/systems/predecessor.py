@@ -20,6 +20,7 @@ from solvi_engine.tasks.examples import columns_of
 from solvi_engine.tasks.promises import promise_of
 from solvi_engine.tasks.score_columns import scores_in
 from solvi_engine.tasks.scores import OWN_MODEL_HINT, Scores
+from solvi_engine.tasks.settings import encoder_named
 
 
 class Predecessor:
@@ -47,6 +48,9 @@ class Predecessor:
     @property
     def registered_head(self) -> str | None:
         return self._settings.head if self._settings and isinstance(self._settings.head, str) else None
+
+    def encoder(self, given: object) -> str:
+        return self._settings.encoder if given is None and self._settings else encoder_named(given)
 
     def promise(self, delta: float | None, **parts: Any) -> Promise:
         return promise_of(delta=delta, old=self._settings.promise if self._settings else None, **parts)

@@ -115,7 +115,7 @@ class ClassTask(Task[ClassScorer]):
         self, data: TrainingData, columns: Sequence[Column], rows: Rows, progress: Progress
     ) -> tuple[Head, ExampleUse]:
         fit, settings = np.flatnonzero(data.roles == FIT), self.settings
-        head = kind_of(settings.head).fit(
+        head = kind_of(settings.head, settings.encoder).fit(
             columns,
             rows,
             data.labels[fit],

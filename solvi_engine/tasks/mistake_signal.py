@@ -56,6 +56,7 @@ def learn_signal(
     classes: int,
     units: Ints,
     seed: int,
+    encoder: str,
     progress: Progress,
 ) -> Learned | None:
     """None unless it clearly tells the mistakes better than `base` does."""
@@ -64,7 +65,9 @@ def learn_signal(
         return None
     tries = [(columns, rows, labels, classes), ([*columns, _ANSWER], _with_answers(rows, answers), right, 2)]
     for at, arguments in enumerate(tries):
-        head = fit_head(*arguments, units=units, seed=seed, progress=part_of(progress, at / 2, (at + 1) / 2))
+        head = fit_head(
+            *arguments, units=units, seed=seed, encoder=encoder, progress=part_of(progress, at / 2, (at + 1) / 2)
+        )
         held, second_opinion = head.held_out, at == 0
         assert held
         own, confidence = held.positions, held.confidence.astype(float)

@@ -138,7 +138,15 @@ class OwnFit:
         table, labels, classes = list(zip(*values, strict=True)), data.labels[rows], self._task.classes
         said = self._answers[rows], base[rows]
         learned = learn_signal(
-            others, table, labels, *said, len(classes), data.units[rows], self._settings.seed, progress
+            others,
+            table,
+            labels,
+            *said,
+            len(classes),
+            data.units[rows],
+            self._settings.seed,
+            self._settings.encoder,
+            progress,
         )
         if learned is None:
             return None

@@ -1,5 +1,7 @@
 """The choices that a build was made with. They are stored, so that a later version can repeat them."""
 
+import os
+
 from msgspec import Struct
 
 from solvi_engine.core.questions import Option
@@ -11,6 +13,7 @@ from solvi_engine.tasks.scores import Scores
 
 SPOT_CHECKS = 0.03  # a small part of the reviewers' work, which still shows a broken promise within thousands of cases
 MOST_SLOW_ROWS = 2_000  # taken at a time to calibrate a slow path, since each may cost a call
+ENCODERS = ("auto", "english", "multilingual")
 
 
 class Pairs(Struct, frozen=True):
@@ -38,6 +41,7 @@ class Settings(Struct, frozen=True):
     scores: Scores | None = None  # someone else's model gives the answers; this and the next two are for that
     model_versions: tuple[str, ...] = ()  # those that are calibrated, oldest first
     renames: dict[str, Option] = {}  # today's label for an answer that it still gives under a former name
+    encoder: str = "auto"  # the sentence encoder, as it was asked for
 
     @property
     def segments(self) -> tuple[str, ...]:
@@ -54,3 +58,13 @@ class Settings(Struct, frozen=True):
             raise BuildError(
                 f"spot_checks is a share from 0 to 1, such as {SPOT_CHECKS}; got {shown(self.spot_checks)}."
             )
+
+
+def encoder_named(given: object) -> str:
+    """The `encoder` of Settings. A folder is kept by its full path, since other processes fit the later versions."""
+    if not isinstance(given, str | os.PathLike | None):
+        raise BuildError(f'encoder is a name such as "multilingual", or a folder; got {shown(given)}.')
+    name = os.fspath(given or "").strip() or "auto"
+    if name.lower() in ENCODERS:
+        return name.lower()
+    return os.path.realpath(name) if os.path.isdir(name) else name  # noqa: PTH112 (Path raises for a long name)

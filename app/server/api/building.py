@@ -22,8 +22,9 @@ FILE_BODY = {
     "required": True,
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
 }
+ENCODER = "What reads texts for meaning: auto, english, multilingual, a hub model, or a folder on the server."
 _SETTINGS = {"delta", "seed", "group", "time", "spot_checks", "document", "one_counterpart", "new_records", "live"}
-_SETTINGS |= {"recommend"}
+_SETTINGS |= {"encoder", "recommend"}
 
 
 class BuildOptions(TermsFields, Signed):
@@ -40,6 +41,7 @@ class BuildOptions(TermsFields, Signed):
     time: Name | None = None
     spot_checks: float | None = None
     document: Name | None = None
+    encoder: Name | None = Field(None, description=ENCODER)
     one_counterpart: bool | None = None
     new_records: bool | None = None
     recommend: bool | None = Field(None, description="Whether the costs choose the promise.")

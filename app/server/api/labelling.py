@@ -8,7 +8,7 @@ from fastapi.responses import Response
 from pydantic import Field, Json as InJson
 
 import solvi_engine as sv
-from solvi_workbench.server.api.building import FILE_BODY, FileReading, content_of
+from solvi_workbench.server.api.building import ENCODER, FILE_BODY, FileReading, content_of
 from solvi_workbench.server.api.common import Admin, Json, Reader, Text, name_of
 from solvi_workbench.server.api.scores import ScoresFields, scores_of
 from solvi_workbench.server.api.systems import Name, Signed
@@ -27,6 +27,7 @@ class LabellingOptions(Signed):
     question: Name | None = None
     instructions: Text | None = None
     exclude: list[Name] = []
+    encoder: Name | None = Field(None, description=ENCODER)
 
 
 class LabellingRequest(LabellingOptions):

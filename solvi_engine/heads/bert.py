@@ -1,0 +1,74 @@
+"""Runs a BERT (Devlin et al. 2019) or RoBERTa network from its safetensors file, with NumPy alone."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
+from scipy.special import erf
+
+Vectors = NDArray[np.float32]
+
+# The kinds of network that share BERT's layers. RoBERTa's positions start after its padding token.
+_COUNTS_PADDING = {"bert": False, "roberta": True, "xlm-roberta": True, "camembert": True}
+_WORDS = "embeddings.word_embeddings.weight"
+
+
+class Bert:
+    """Threads may share it. The table of words, which is most of a multilingual model, stays on the disk."""
+
+    def __init__(self, weights: Path, config: Path) -> None:
+        settings = json.loads(config.read_bytes())
+        kind = settings.get("model_type")
+        usual = settings.get("hidden_act") == "gelu" and settings.get("position_embedding_type") in (None, "absolute")
+        if kind not in _COUNTS_PADDING or not usual:
+            raise ValueError(
+                f"its network ({kind}) is not a plain {', '.join(_COUNTS_PADDING)}. Export it as onnx/model.onnx."
+            )
+        self._first_position = settings["pad_token_id"] + 1 if _COUNTS_PADDING[kind] else 0
+        self._layers, self._heads = settings["num_hidden_layers"], settings["num_attention_heads"]
+        self._epsilon = np.float32(settings["layer_norm_eps"])
+        file: Any = safe_open(weights, "numpy")
+        names = {name.removeprefix("bert.").removeprefix("roberta."): name for name in file.keys()}  # noqa: SIM118
+        self._words = file.get_slice(names.pop(_WORDS))
+        self._tensors: dict[str, Vectors] = {
+            name: file.get_tensor(stored).astype(np.float32, copy=False)
+            for name, stored in names.items()
+            if name.startswith(("embeddings.", "encoder."))
+        }
+
+    def __call__(self, ids: NDArray[np.int64]) -> Vectors:
+        """The last layer's vectors, as (texts, tokens, width), for texts of one length."""
+        texts, tokens = ids.shape
+        words = np.array([self._words[token : token + 1] for token in ids.ravel().tolist()], np.float32)
+        places = self._tensors["embeddings.position_embeddings.weight"][self._first_position :][:tokens]
+        state = words.reshape(texts, tokens, -1) + places + self._tensors["embeddings.token_type_embeddings.weight"][0]
+        state = self._normed("embeddings", state.reshape(texts * tokens, -1))
+        for layer in (f"encoder.layer.{number}" for number in range(self._layers)):
+            attended = self._dense(f"{layer}.attention.output.dense", self._attend(layer, state, texts))
+            state = self._normed(f"{layer}.attention.output", state + attended)
+            inner = self._dense(f"{layer}.intermediate.dense", state)
+            inner *= 0.5 + 0.5 * erf(inner * np.float32(0.5**0.5))
+            state = self._normed(f"{layer}.output", state + self._dense(f"{layer}.output.dense", inner))
+        return state.reshape(texts, tokens, -1)
+
+    def _attend(self, layer: str, state: Vectors, texts: int) -> Vectors:
+        size = state.shape[1] // self._heads
+        query, key, value = (
+            self._dense(f"{layer}.attention.self.{part}", state).reshape(texts, -1, self._heads, size).swapaxes(1, 2)
+            for part in ("query", "key", "value")
+        )
+        weights = query @ key.mT * np.float32(size**-0.5)
+        weights = np.exp(weights - weights.max(axis=-1, keepdims=True))
+        mixed: Vectors = weights @ value / weights.sum(axis=-1, keepdims=True)
+        return mixed.swapaxes(1, 2).reshape(state.shape)
+
+    def _dense(self, name: str, state: Vectors) -> Vectors:
+        return state @ self._tensors[f"{name}.weight"].T + self._tensors[f"{name}.bias"]
+
+    def _normed(self, name: str, state: Vectors) -> Vectors:
+        centred = state - state.mean(axis=-1, keepdims=True)
+        scaled: Vectors = centred / np.sqrt((centred**2).mean(axis=-1, keepdims=True) + self._epsilon)
+        return scaled * self._tensors[f"{name}.LayerNorm.weight"] + self._tensors[f"{name}.LayerNorm.bias"]
