@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -186,9 +187,21 @@ def list_targets() -> None:
 )
 @click.option("--name", default="guard", show_default=True, help="The name of its queue on the Review page.")
 @click.option("--approval-seconds", default=86_400.0, show_default=True, help="How long a reviewer's answer holds.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=300,
+    show_default=True,
+    help="The seconds that the server may stay silent on a request. A report of progress starts them again.",
+)
 @in_workspace(create=True)
 def guard(
-    workspace: "sv.Workspace", command: tuple[str, ...], conditions: Path | None, once: tuple[str, ...], **settings: Any
+    workspace: "sv.Workspace",
+    command: tuple[str, ...],
+    conditions: Path | None,
+    once: tuple[str, ...],
+    timeout: float,
+    **settings: Any,
 ) -> None:
     """Stand in front of the MCP server that COMMAND starts, and check each tool call.
 
@@ -196,4 +209,5 @@ def guard(
     """
     from solvi_workbench.integrations import guard_proxy
 
-    guard_proxy.run(sv.Guard(workspace, conditions=condition_table(conditions) or (), **settings), command, once)
+    new_guard = partial(sv.Guard, workspace, conditions=condition_table(conditions) or (), **settings)
+    guard_proxy.run(new_guard, command, once, timeout)

@@ -1,4 +1,4 @@
-"""Serving MCP tools on standard input and output, for the decision layer and the guard's proxy."""
+"""Serving MCP tools on standard input and output."""
 
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version

@@ -7,7 +7,7 @@ from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from enum import Enum
 from functools import cached_property
 from hashlib import sha256
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 import pydantic
@@ -17,6 +17,9 @@ from solvi_engine.errors import DefinitionError, InputError
 from solvi_engine.guard.matching import spelling
 from solvi_engine.guard.verdicts import Keys, Objection, Source
 from solvi_engine.ledger.values import pack
+
+if TYPE_CHECKING:
+    from solvi_engine.guard.schemas import SchemaTypes
 
 CONTEXT = ("arguments", "messages", "facts")  # what a policy may ask for beside the tool's arguments
 _ALL_DIGITS = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
@@ -47,7 +50,7 @@ class Tool:
             self.rules = msgspec.convert(rules, ToolOptions)
         except msgspec.ValidationError as error:
             raise DefinitionError(f"The tool “{name}” has an option that cannot work: {error}") from None
-        self.types = _Annotations(name, function) if schema is None and function else _Schema(name, schema or {})
+        self.types = _Annotations(name, function) if schema is None and function else _schema_types(name, schema or {})
         self.names = tuple(self.types.schema.get("properties", ()))
         own = self.rules
         for path in (*own.ground, *(own.confirm if isinstance(own.confirm, tuple) else ())):
@@ -136,28 +139,10 @@ class _Annotations:
         return typed, {self._names[field]: value for field, value in model.model_dump(warnings=False).items()}
 
 
-class _Schema:
-    def __init__(self, name: str, schema: dict[str, Any]) -> None:
-        import jsonschema  # type: ignore[import-untyped]
-        from referencing import Registry
+def _schema_types(name: str, schema: dict[str, Any]) -> "SchemaTypes":
+    from solvi_engine.guard.schemas import SchemaTypes  # Its libraries take a while to load.
 
-        kind = jsonschema.validators.validator_for(schema)
-        try:
-            kind.check_schema(schema)
-        except jsonschema.SchemaError as error:
-            raise DefinitionError(f"The schema of “{name}” is not valid: {error.message}") from None
-        self.schema = schema
-        # An argument that the schema does not name would pass every check unseen.
-        closed = {"additionalProperties": False} | schema if "properties" in schema else schema
-        self._validator = kind(closed, registry=Registry())  # an empty registry fetches no $ref
-
-    def read(self, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        json.dumps(arguments, allow_nan=False)
-        if errors := [f"{e.json_path[2:]}: {e.message}".lstrip(": ") for e in self._validator.iter_errors(arguments)]:
-            raise InputError(listed(error[:200] for error in errors))
-        named = self.schema.get("properties", {}).items()
-        defaults = {name: each["default"] for name, each in named if isinstance(each, dict) and "default" in each}
-        return arguments, defaults | arguments
+    return SchemaTypes(name, schema)
 
 
 def covering(path: str, names: Container[str]) -> str | None:
