@@ -186,6 +186,7 @@ from solvi_engine.team.accounts import (
     Accounts as Accounts,
     Who as Who,
 )
+from solvi_engine.team.identities import INVITATION_DAYS as INVITATION_DAYS, Identity as Identity
 from solvi_engine.team.job_list import JobList as JobList, JobState as JobState, ListedJob as ListedJob
 from solvi_engine.training import group_sentences as group_sentences, sentences as sentences
 from solvi_engine.training.outlook import Outlook as Outlook

@@ -27,13 +27,25 @@ def team() -> None:
 @team.command()
 @click.argument("name")
 @click.option("--role", type=ROLE, required=True)
-@click.option("--oidc", is_flag=True, help="No password: NAME is the e-mail address that the provider confirms.")
+@click.option("--oidc", is_flag=True, help="No password: NAME is their address at the company's sign-in.")
 @by_whom
 @in_workspace(create=True)
 def add(workspace: "sv.Workspace", name: str, role: str, oidc: bool, by: str | None) -> None:
     """Add an account. The first one, an admin, turns the login on."""
     workspace.accounts.add(name, role, None if oidc else _password(), by=by)
     say(f"Added {name} as {role}.")
+
+
+@team.command()
+@click.argument("name")
+@click.option("--public-url", envvar="SOLVI_PUBLIC_URL", required=True, help="Where people open the workbench.")
+@by_whom
+@in_workspace()
+def invite(workspace: "sv.Workspace", name: str, public_url: str, by: str | None) -> None:
+    """Print a link with which one sign-in through OIDC takes this account, within a week."""
+    from solvi_workbench.server.login import invitation_link
+
+    say(invitation_link(public_url, workspace.accounts.invite(name, by=by)))
 
 
 @team.command()

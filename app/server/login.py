@@ -1,6 +1,7 @@
 """Signing in with a password or through OIDC, and out again."""
 
 import os
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, FastAPI, Form, Request
@@ -11,7 +12,7 @@ from starlette.middleware.sessions import SessionMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from solvi_engine.errors import Forbidden, InputError
-from solvi_engine.public import SESSION_SECONDS
+from solvi_engine.public import SESSION_SECONDS, Identity
 from solvi_workbench.presentation.markup import render
 from solvi_workbench.server.access import COOKIE, AccessPolicy
 
@@ -84,7 +85,7 @@ def add_login(app: FastAPI, access: AccessPolicy) -> None:
         client_id=client_id,
         client_secret=client_secret,
         server_metadata_url=f"{issuer.rstrip('/')}/.well-known/openid-configuration",
-        client_kwargs={"scope": "openid email", "code_challenge_method": "S256"},
+        client_kwargs={"scope": "openid email profile", "code_challenge_method": "S256"},
     )
     auth = FastAPI(openapi_url=None)
     # Every server of a team must be able to read this short-lived cookie, so its key follows from the shared secret.
@@ -93,8 +94,8 @@ def add_login(app: FastAPI, access: AccessPolicy) -> None:
     )
 
     @auth.get("/start")
-    async def start(request: Request, next: str = "/") -> Any:
-        request.session["next"] = next
+    async def start(request: Request, next: str = "/", invitation: str = "") -> Any:
+        request.session.update(next=next, invitation=invitation)
         try:
             return await provider.authorize_redirect(
                 request, f"{access.public_url or str(request.base_url).rstrip('/')}/auth/callback"
@@ -104,19 +105,36 @@ def add_login(app: FastAPI, access: AccessPolicy) -> None:
 
     @auth.get("/callback")
     async def callback(request: Request) -> Response:
-        next = request.session.pop("next", "/")
+        next, invitation = request.session.pop("next", "/"), request.session.pop("invitation", "")
         try:
-            person = (await provider.authorize_access_token(request))["userinfo"]
+            identity = await _identity(provider, await provider.authorize_access_token(request))
         except Exception as error:  # a refusal, a stale state or a forged token: the library has several kinds
             return form(next, f"The provider did not confirm the sign-in ({type(error).__name__}).")
         try:
-            if not person.get("email") or person.get("email_verified") not in (True, "true"):
-                raise Forbidden("The provider did not give a verified e-mail address.")
-            return enter(request, await run_in_threadpool(access.accounts.start_session, person["email"]), next)
+            return enter(request, await run_in_threadpool(access.accounts.sign_in_as, identity, invitation), next)
         except Forbidden as error:
             return form(next, str(error))
 
     app.mount("/auth", auth)
+
+
+async def _identity(provider: Any, token: dict[str, Any]) -> Identity:
+    """From the ID token. Where that does not say if the address is verified, as at Okta, `/userinfo` is asked."""
+    claims = dict(token["userinfo"])
+    if "email_verified" not in claims or "email" not in claims:
+        with suppress(Exception):  # Not every provider has that endpoint, and a known person needs no address.
+            more = await provider.userinfo(token=token)
+            if more["sub"] == claims["sub"]:
+                claims |= {"email": more["email"], "email_verified": more["email_verified"]}
+    return Identity.of(claims)
+
+
+def invitation_link(site: str, secret: str) -> str:
+    return f"{site.rstrip('/')}/auth/start?invitation={secret}"
+
+
+def uses_oidc() -> bool:
+    return bool(_oidc_settings())
 
 
 def _oidc_settings() -> tuple[str, ...]:

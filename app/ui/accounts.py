@@ -1,14 +1,16 @@
 """The parts of the Team page that let people and programs in: accounts, API tokens and webhooks."""
 
 from collections.abc import Callable
+from urllib.parse import urljoin
 
 import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.public import ROLES, SCOPES
+from solvi_engine.public import INVITATION_DAYS, ROLES, SCOPES
 from solvi_workbench import ui
 from solvi_workbench.presentation import wording
+from solvi_workbench.server.login import invitation_link, uses_oidc
 
 
 def draw_people(workspace: sv.Workspace) -> None:
@@ -45,7 +47,8 @@ def draw_people(workspace: sv.Workspace) -> None:
             new_role = st.selectbox("New role", list(ROLES), None, placeholder="As it is", width=140)
             password = st.text_input("New password", type="password", autocomplete="new-password", width=240)
             change, remove = st.form_submit_button("Change"), st.form_submit_button("Remove")
-            if (change or remove) and not name:
+            invite = uses_oidc() and st.form_submit_button("Invite", help="A link for the company's sign-in.")
+            if (change or remove or invite) and not name:
                 raise InputError("Choose an account first.")
             if change:
                 if not (new_role or password):
@@ -55,6 +58,12 @@ def draw_people(workspace: sv.Workspace) -> None:
             if remove:
                 accounts.remove(name, by=ui.person())
                 ui.done(f"Removed {name}.")
+        if invite:
+            site = ui.site().access.public_url or urljoin(st.context.url or "", "/")
+            words = (
+                f"Send this to {name} alone. Within {INVITATION_DAYS} days, whoever signs in with it gets the account."
+            )
+            ui.show("team.secret", words, invitation_link(site, accounts.invite(name, by=ui.person())))
 
 
 def draw_tokens(workspace: sv.Workspace) -> None:

@@ -7,7 +7,6 @@ import secrets
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -21,6 +20,9 @@ from solvi_engine.review.claims import drop_claims
 from solvi_engine.review.queue import Filter
 from solvi_engine.review.records import AssignmentBody
 from solvi_engine.review.team_records import assign
+from solvi_engine.team import identities
+from solvi_engine.team.identities import Identity
+from solvi_engine.team.passwords import hash_of, matches
 
 ROLES = {
     "viewer": frozenset({"read"}),
@@ -30,12 +32,11 @@ ROLES = {
 SCOPES = ("read", "ask", "review", "knowledge", "admin")
 SESSION_PREFIX, SESSION_SECONDS = "session_", 12 * 3_600  # a sign-in lasts one long working day
 FREE_ATTEMPTS, LOCK_SECONDS = 5, 300  # room for typing mistakes, too slow for guessing
-PASSWORD_LENGTHS = range(10, 1_001)  # shorter ones can be guessed; the upper end bounds the work of hashing
 TABLES = {
     "people": "(name TEXT PRIMARY KEY, role TEXT, password TEXT)",  # no password: they sign in through OIDC
     "secrets": "(hash TEXT PRIMARY KEY, id TEXT, person TEXT, label TEXT, scopes TEXT, made TEXT, expires REAL)",
     "attempts": "(name TEXT PRIMARY KEY, count INTEGER, last REAL)",
-}
+} | identities.TABLES
 
 
 class AccessBody(Body):
@@ -115,7 +116,7 @@ class Accounts:
         name = name.strip() if isinstance(name, str) else ""
         if not 0 < len(name) <= 100 or not name.isprintable():
             raise InputError("A name is one line of 1 to 100 characters.")
-        hashed = None if password is None else _hashed(password)
+        hashed = None if password is None else hash_of(password)
         with self._database.write() as connection:
             if _find(connection, name):
                 raise InputError(f"There is already an account for {name}.")
@@ -131,7 +132,7 @@ class Accounts:
             password: A new password. It ends all their sessions.
             by: Who does it, for the ledger.
         """
-        hashed = None if password is None else _hashed(password)
+        hashed = None if password is None else hash_of(password)
         with self._database.write() as connection:
             name = _existing(connection, name)
             if role:
@@ -156,7 +157,8 @@ class Accounts:
             name = _existing(connection, name)
             _require_another_admin(connection, name)
             connection.execute("DELETE FROM people WHERE name = ?", (name,))
-            connection.execute("DELETE FROM secrets WHERE person = ?", (name,))
+            for table in ("secrets", *identities.TABLES):
+                connection.execute(f"DELETE FROM {table} WHERE person = ?", (name,))
             self._changed(connection, "removed", name, by)
 
     def sign_in(self, name: str, password: str) -> str:
@@ -179,12 +181,48 @@ class Accounts:
             )
             connection.execute(sql, (key, count + 1, time.time()))
             found = _find(connection, name)
-        if not (_matches(found[2] if found else None, password) and found):
+        if not (matches(found[2] if found else None, password) and found):
             raise Forbidden("That name and password do not match.")
         return self.start_session(found[0])
 
+    def invite(self, name: str, *, by: str | None = None) -> str:
+        """Return a secret with which one sign-in through OIDC takes this account. It ends any earlier invitation.
+
+        Args:
+            name: The person's name, in upper or lower case.
+            by: Who does it, for the ledger.
+        """
+        with self._database.write() as connection:
+            name = _existing(connection, name)
+            self._changed(connection, "invited to the company's sign-in", name, by)
+            return identities.new_invitation(connection, name)
+
+    def sign_in_as(self, identity: Identity, invitation: str | None = None) -> str:
+        """Start a session for someone whom an OIDC provider has signed in, and return its secret.
+
+        Args:
+            identity: What the provider says of them.
+            invitation: What `invite` returned, if they came with that.
+        """
+        with self._database.write() as connection:
+            name = owner = identities.owner_of(connection, identity)
+            invited = identities.invited(connection, invitation) if invitation else None
+            if owner and invited not in (None, owner):
+                raise Forbidden(f"You sign in as {owner} already, and this invitation is for another account.")
+            if invitation and not (owner or invited):
+                raise Forbidden("This invitation has been used, replaced or has expired. Ask an admin for a new one.")
+            if invited or not name:
+                people = connection.execute("SELECT name, password IS NOT NULL FROM people").fetchall()
+                name = invited or identities.first_match(connection, identity, dict(people))
+                identities.bind(connection, identity, name)
+            if not owner:
+                if invited:  # Whoever had the account before is out.
+                    connection.execute("DELETE FROM secrets WHERE person = ? AND label IS NULL", (name,))
+                self._changed(connection, f"linked to a sign-in at {identity.issuer}", name, None)
+            return _new_session(connection, name)
+
     def start_session(self, name: str) -> str:
-        """Start a session for someone whose identity was proved otherwise, as by OIDC, and return its secret.
+        """Start a session for someone whose identity was proved otherwise, and return its secret.
 
         Args:
             name: The person's name, in upper or lower case.
@@ -192,9 +230,7 @@ class Accounts:
         with self._database.write() as connection:
             if not (found := _find(connection, name)):
                 raise Forbidden(f"{name} has no account here. Ask an admin for one.")
-            connection.execute("DELETE FROM attempts WHERE name = ?", (found[0].casefold(),))
-            connection.execute("DELETE FROM secrets WHERE expires < ?", (time.time(),))
-            return _issue(connection, found[0], None, SCOPES, time.time() + SESSION_SECONDS)
+            return _new_session(connection, found[0])
 
     def sign_out(self, secret: str) -> None:
         """End a session.
@@ -302,6 +338,12 @@ def _checked_role(role: str) -> str:
     return role
 
 
+def _new_session(connection: Connection, name: str) -> str:
+    connection.execute("DELETE FROM attempts WHERE name = ?", (name.casefold(),))
+    connection.execute("DELETE FROM secrets WHERE expires < ?", (time.time(),))
+    return _issue(connection, name, None, SCOPES, time.time() + SESSION_SECONDS)
+
+
 def _issue(connection: Connection, name: str, label: str | None, scopes: Iterable[str], expires: float | None) -> str:
     secret = ("solvi_" if label else SESSION_PREFIX) + secrets.token_urlsafe(32)
     row = (_digest(secret), secrets.token_hex(4), name, label, " ".join(scopes), now(), expires)
@@ -311,31 +353,3 @@ def _issue(connection: Connection, name: str, label: str | None, scopes: Iterabl
 
 def _digest(secret: str) -> str:
     return sha256(secret.encode(errors="replace")).hexdigest()  # enough for a random secret of 256 bits
-
-
-def _bytes(password: str) -> bytes:
-    return password[: PASSWORD_LENGTHS.stop].encode(errors="surrogatepass")
-
-
-def _hashed(password: str) -> str:
-    from argon2 import PasswordHasher
-
-    if len(password) not in PASSWORD_LENGTHS:
-        raise InputError(f"A password has {PASSWORD_LENGTHS[0]} to {PASSWORD_LENGTHS[-1]:,} characters.")
-    return PasswordHasher().hash(_bytes(password))
-
-
-@cache
-def _decoy() -> str:
-    return _hashed(secrets.token_hex(16))
-
-
-def _matches(hashed: str | None, password: str) -> bool:
-    """Takes as long for an unknown name as for a known one."""
-    from argon2 import PasswordHasher
-    from argon2.exceptions import VerificationError
-
-    try:
-        return PasswordHasher().verify(hashed or _decoy(), _bytes(password)) and hashed is not None
-    except VerificationError:
-        return False

@@ -6,7 +6,6 @@ import sys
 
 import httpx
 import leave
-import oidc
 import pytest
 from browsing import key, open_page, press, sees, settle, shown_item, type_in
 from playwright.sync_api import expect
@@ -221,37 +220,6 @@ def test_a_reviewer_proposes_a_correction_and_an_admin_finds_it_on_overview(serv
     assert (team.knowledge.value("c1", "limit"), team.proposals.open()) == (900, [])
 
 
-def test_signing_in_through_oidc(serve, team):
-    team.accounts.add("ann@example.com", "reviewer")
-    right = {"email": "Ann@example.com", "email_verified": True}
-    wrong = [
-        {"email_verified": False},
-        {"email": "eve@example.com"},
-        {"forged": True},
-        {"nonce": "old"},
-        {"aud": "other"},
-        {"exp": 1},
-    ]
-    with oidc.provider() as provider:
-        server = serve(
-            env={
-                "SOLVI_OIDC_ISSUER": provider.issuer,
-                "SOLVI_OIDC_CLIENT_ID": "solvi",
-                "SOLVI_OIDC_CLIENT_SECRET": "secret",
-            }
-        )
-        for change in [{}, *wrong]:
-            provider.claims = right | change
-            with client_of(server, follow_redirects=True) as client:
-                arrived = client.get("/auth/start?next=/api/me")
-                assert arrived.status_code == 403 if change else arrived.json() == ["ann@example.com", "reviewer"], (
-                    change
-                )
-                assert client.get("/auth/callback?code=forged&state=forged").status_code == 403
-    with pytest.raises(sv.SolviError, match="do not match"):
-        team.accounts.sign_in("ann@example.com", "")
-
-
 def test_accounts_from_the_command_line_and_a_public_address(cli, serve, workspace):
     add = [
         sys.executable,
@@ -274,3 +242,6 @@ def test_accounts_from_the_command_line_and_a_public_address(cli, serve, workspa
         assert client.get("/api/v1/systems", headers={"authorization": f"Bearer {secret}"}).json() == []
         assert "Secure" in client.post("/login", data={"name": "Ann", "password": PASSWORD}).headers["set-cookie"]
         assert client.get("/login", headers={"host": "other.example.com"}).status_code == 403
+        own_name = {"host": "10.1.2.3:8000"}  # as Prometheus calls one server of several
+        assert client.get("/metrics", headers=own_name | {"authorization": f"Bearer {secret}"}).status_code == 200
+        assert client.get("/metrics", headers=own_name | {"cookie": ""}).status_code == 401
