@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,14 +21,14 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
     try:
         yield temporary
         with temporary.open("rb+") as stream:
-            os.fsync(stream.fileno())
+            _sync(stream.fileno())
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
     with suppress(OSError):  # Syncing the folder makes the rename durable, but not every system allows it.
         folder = os.open(path.parent, os.O_RDONLY)
         try:
-            os.fsync(folder)
+            _sync(folder)
         finally:
             os.close(folder)
 
@@ -45,3 +46,12 @@ def overwrite(path: Path, content: bytes, *, mode: int = 0o666) -> None:
         if target.exists():
             temporary.chmod(target.stat().st_mode)
         temporary.write_bytes(content)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # There, fsync leaves the data in the drive's own cache.
+        import fcntl
+
+        with suppress(OSError):  # Network file systems refuse it.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)

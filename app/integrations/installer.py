@@ -37,10 +37,14 @@ class Installer:
         self._scope, self._workspace, self._dry_run = scope, workspace, dry_run
         self._planned: dict[Path, str | None] = {}
         home, windows = Path.home(), sys.platform == "win32"
-        config = Path(os.environ.get("APPDATA" if windows else "XDG_CONFIG_HOME") or home / ".config")
+        xdg = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+        config = Path(os.environ.get("APPDATA") or home / "AppData/Roaming") if windows else xdg
         self._roots = {
             "home": home,
             "config": config,
+            "xdg": xdg,  # for the clients that keep to it on Windows too
+            "claude": os.environ.get("CLAUDE_CONFIG_DIR") or home,
+            "codex": os.environ.get("CODEX_HOME") or home / ".codex",
             "settings": home / "Library/Application Support" if sys.platform == "darwin" else config,
             "reasonix": config / "reasonix" if windows else home / ".reasonix",
             "templates": os.environ.get("NANOCLAW_TEMPLATES_DIR") or home / f".{NAME}/nanoclaw-templates",

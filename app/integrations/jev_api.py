@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import anyio
@@ -24,6 +25,7 @@ from solvi_engine.public import (
     check_json,
     default_name,
 )
+from solvi_workbench.integrations.retries import FirstAttempts
 from solvi_workbench.presentation import wording
 
 MAX_BYTES = 32 * 2**20
@@ -48,7 +50,7 @@ class Refusal(Exception):
 
 
 def router(workspace: sv.Workspace, respond: Respond = lambda request, body, work: work()) -> APIRouter:
-    routes, layer = APIRouter(prefix="/v1"), Layer(workspace)
+    routes, layer, attempts = APIRouter(prefix="/v1"), Layer(workspace), FirstAttempts()
     threads = anyio.CapacityLimiter(256)  # its own, so that a slow model cannot hold up the reviewers
     if default_name() in KINDS:
         layer.warm_up()
@@ -67,7 +69,8 @@ def router(workspace: sv.Workspace, respond: Respond = lambda request, body, wor
                 except BackendError as error:  # It is returned, so that the record of the fault is committed.
                     return _refused(error)
 
-            response = await anyio.to_thread.run_sync(respond, request, body, work, limiter=threads)
+            in_thread = partial(anyio.to_thread.run_sync, respond, request, body, work, limiter=threads)
+            response = await attempts.reply(request, body, in_thread)
         except (Refusal, sv.SolviError) as error:
             return _refused(error)
         if REQUEST_ID not in response.headers:  # A stored reply comes without its headers.

@@ -15,7 +15,7 @@ GUIDE = (
 
 
 class ConfigFile(NamedTuple):
-    """A path starts at the project, or at `~`, `{config}`, `{settings}` (VS Code's) or `{templates}` (NanoClaw's)."""
+    """A path starts at the project, at `~`, or at one of the installer's roots, such as `{config}`."""
 
     path: str
     holds: Literal["server", "typed server", "local server", "listed server", "location", "skill", "plugin", "market"]
@@ -58,11 +58,9 @@ _IMPORT = "Add the plugin in {plugin} to the client, or register the server."
 _JAVASCRIPT = "Its own plugins are JavaScript, so register the server instead."
 
 TARGETS = {
-    "claude": _native("Claude Code", _SHARED, "~/.claude.json"),
-    "codex": _native("Codex", ConfigFile(".codex/config.toml", "server", "mcp_servers"), "~/.codex/config.toml"),
-    "opencode": _native(
-        "OpenCode", ConfigFile("opencode.json", "local server", "mcp"), "{config}/opencode/opencode.json"
-    ),
+    "claude": _native("Claude Code", _SHARED, "{claude}/.claude.json"),
+    "codex": _native("Codex", ConfigFile(".codex/config.toml", "server", "mcp_servers"), "{codex}/config.toml"),
+    "opencode": _native("OpenCode", ConfigFile("opencode.json", "local server", "mcp"), "{xdg}/opencode/opencode.json"),
     "qwen": _native("Qwen Code", ConfigFile(".qwen/settings.json", "server"), "~/.qwen/settings.json"),
     "reasonix": _native("Reasonix", _SHARED, _REASONIX),
     "kilo": _native("Kilo", ConfigFile(".kilo/kilo.json", "local server", "mcp"), "~/.config/kilo/kilo.json"),

@@ -32,14 +32,17 @@ class AccessPolicy:
             return who
         return None if self.exposed or self.accounts.exist() else ALONE
 
-    def admits(self, host: str, origin: str | None) -> bool:
-        """Whether a request with these Host and Origin headers is meant for this server and comes from it."""
+    def admits(self, host: str, origin: str | None, *, direct: bool = False) -> bool:
+        """Whether a request with these Host and Origin headers is meant for this server and comes from it.
+
+        A `direct` one is for this very server, and so does not come through the team's public address.
+        """
         try:
             name = urlsplit(f"//{host}").hostname
         except ValueError:
             return False
         # Without a login, a foreign name that resolves to this machine would be DNS rebinding.
-        public = host == urlsplit(self.public_url).netloc if self.public_url else self.exposed
+        public = host == urlsplit(self.public_url).netloc if self.public_url and not direct else self.exposed
         known = "@" not in host and (public or is_loopback(name))
         return known and origin in (None, f"http://{host}", f"https://{host}", self.public_url)
 

@@ -84,9 +84,13 @@ class AccessMiddleware:
 
     async def _with_body(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
         """Read the body first, so that a slow sender takes no writer's place."""
+        most = most_bytes(scope["path"])
         try:
-            body = await Request(scope, receive).body()
+            body = await _body_within(Request(scope, receive), most)
         except ClientDisconnect:
+            return
+        if body is None:
+            await _json(f"This request may hold at most {most:,} bytes.", 413)(scope, receive, send)
             return
         is_json = "json" in headers.get("content-type", "json").lower()
         if is_json and len(body) > MAX_BYTES and await asyncio.to_thread(holds_too_many, body):
@@ -103,7 +107,8 @@ class AccessMiddleware:
 
     def _refusal(self, scope: Scope, headers: Headers, secret: str | None) -> Response | None:
         path = scope["path"]
-        if path != "/healthz" and not self._access.admits(headers.get("host", ""), headers.get("origin")):
+        host, origin = headers.get("host", ""), headers.get("origin")
+        if path != "/healthz" and not self._access.admits(host, origin, direct=path == "/metrics"):
             return _json("Requests from other sites, or under another name, are refused.", 403)
         if path not in PUBLIC:
             who = scope["who"] = self._access.who(secret)
@@ -118,11 +123,6 @@ class AccessMiddleware:
                 self._require_scopes(scope)
             except Forbidden as error:
                 return _json(str(error), 403)
-        if self._is_limited(scope):
-            most = most_bytes(path)
-            length = headers.get("content-length", "0")
-            if "transfer-encoding" in headers or not length.isdecimal() or int(length) > most:
-                return _json(f"A request states its length, and this one may hold at most {most:,} bytes.", 413)
         return None
 
     def _require_scopes(self, scope: Scope) -> None:
@@ -155,6 +155,18 @@ class AccessMiddleware:
             return {"type": "websocket.disconnect", "code": 1008}
 
         return checked
+
+
+async def _body_within(request: Request, most: int) -> bytes | None:
+    """None as soon as the body is known to be longer. A chunked one states no length, and is counted as it comes."""
+    if (length := request.headers.get("content-length", "")).isdecimal() and int(length) > most:
+        return None
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > most:
+            return None
+    return bytes(body)
 
 
 def _scopes_of(dependant: Dependant) -> Iterator[str]:

@@ -11,7 +11,7 @@ from solvi_engine.audit.read_only import ReadOnlyDatabase
 from solvi_engine.errors import StorageError
 from solvi_engine.ledger.address import is_url
 from solvi_engine.ledger.database import Database
-from solvi_engine.ledger.sqlite import SqliteDatabase
+from solvi_engine.ledger.sqlite import SqliteDatabase, check_sqlite
 
 FILE_NAME = "workspace.db"
 
@@ -26,6 +26,7 @@ def open_database(location: Location, *, create: bool) -> Database:
                 make_room(database.home)
             database.home.mkdir(0o700, parents=True, exist_ok=True)
         return database
+    check_sqlite()  # before anything is created
     folder = folder_at(location)
     path = folder / FILE_NAME
     with using(folder):

@@ -1,9 +1,6 @@
 """A PostgreSQL URL, and keeping its password out of sight."""
 
-import os
 import re
-from hashlib import sha256
-from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote
 
@@ -53,14 +50,14 @@ class Address(str):
             raise StorageError("A schema's name has up to 63 of a-z, 0-9 and _, and starts with no digit or pg_.")
         return address
 
+    @property
+    def servers(self) -> list[tuple[str, int]]:
+        """The hosts that the URL names, each with its port."""
+        hosts, ports = (str(self.settings.get(name, "")).split(",") for name in ("host", "port"))
+        ports *= len(hosts) if len(ports) == 1 else 1
+        return [(host, int(port) if port.isdecimal() else 5432) for host, port in zip(hosts, ports, strict=False)]
+
 
 def is_url(location: object) -> bool:
     """Also true for `postgresql:/...`, as Path rewrites a URL, so that no password ends up in a folder's name."""
     return "://" in str(location) or bool(re.search(r"(?:^|/)postgres(?:ql)?:/", str(location)))
-
-
-def home_of(*identity: object) -> Path:
-    """This machine's folder for one database."""
-    states = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
-    name = sha256(repr(identity).encode()).hexdigest()[:16]
-    return Path(states, "solvi-workbench", name).expanduser()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -15,10 +16,11 @@ from psycopg.sql import Identifier
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from solvi_engine.errors import InputError, StorageError
-from solvi_engine.ledger.address import Address, home_of
+from solvi_engine.ledger.address import Address
 from solvi_engine.ledger.database import MOVED_TO, WAIT_SECONDS, Database, check_format
 from solvi_engine.ledger.dialect import ADAPTERS
 from solvi_engine.ledger.erasures import last_erasure
+from solvi_engine.ledger.homes import home_of
 from solvi_engine.ledger.marks import MARKS, mark_unscrubbed
 from solvi_engine.ledger.postgres_connection import MARK, TABLES, Driver, PostgresConnection
 from solvi_engine.ledger.postgres_vacuum import rewrite_tables
@@ -66,15 +68,17 @@ class PostgresDatabase(Database):
         self.location = address = Address.of(url)
         self._schema = address.schema
         ours = {"client_encoding": "UTF8", "autocommit": True, "context": ADAPTERS, "cursor_factory": psycopg.RawCursor}
-        self._options: dict[str, Any] = _DEFAULTS | address.settings | ours
+        primary = {"target_session_attrs": "read-write"} if len(address.servers) > 1 else {}
+        self._options: dict[str, Any] = _DEFAULTS | primary | address.settings | ours
         self._closed = False
         self.is_new = False  # whether this object made the tables
         with self._unpooled("read") as connection:
             sql = "SELECT current_schema(), current_database(), current_setting('server_encoding')"
             schema, name, encoding = connection.execute(sql).fetchone()
-            server = connection.driver.info
             self._schema = self._schema or schema
-            super().__init__(address, home_of(server.host, server.port, name, self._schema))
+            servers = [(connection.driver.info.host, connection.driver.info.port), *address.servers]
+            cluster = _cluster_of(connection) or sorted(set(servers))
+        super().__init__(address, Path())  # The home depends on whether the workspace is new.
         if encoding != "UTF8":
             raise StorageError(f"{self.location} has the encoding {encoding}. Create the database with UTF8.")
         if self._schema is None:
@@ -93,6 +97,8 @@ class PostgresDatabase(Database):
         weakref.finalize(self, self._pool.close)  # This also stops the pool's threads when the program exits.
         try:
             self._migrate(create)
+            addresses = [(*server, name, self._schema) for server in servers]
+            self.home = home_of((cluster, name, self._schema), addresses, is_new=self.is_new)
         except BaseException:
             self.close()
             raise
@@ -234,6 +240,13 @@ class PostgresDatabase(Database):
         found: int = connection.execute(f"SELECT coalesce(max(format), 0) FROM {MARK}").fetchone()[0]
         check_format(found, self.location)
         return found
+
+
+def _cluster_of(connection: PostgresConnection) -> str | None:
+    """The identifier that a server shares with its standbys, unless this role may not read it."""
+    with suppress(errors.InsufficientPrivilege, errors.UndefinedFunction, errors.FeatureNotSupported):
+        return str(connection.execute("SELECT system_identifier::text FROM pg_control_system()").fetchone()[0])
+    return None
 
 
 def _quoted(name: str) -> str:

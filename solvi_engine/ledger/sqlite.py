@@ -30,9 +30,22 @@ if TYPE_CHECKING:
 FILE_START = b"SQLite format 3\0"  # Every SQLite file begins with these bytes.
 _LENIENT = methodcaller("decode", "utf-8", "replace")  # Damaged text must not stop a check.
 # With these, readers do not block the writer, commits reach the disk, and deleted rows are overwritten with zeros.
-_SETTINGS = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA trusted_schema=OFF"
+# On macOS, only fullfsync gets a commit past the drive's own cache.
+_SETTINGS = (
+    "PRAGMA fullfsync=ON; PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; "
+    "PRAGMA trusted_schema=OFF"
+)
+_OLDEST = (3, 35)  # the first SQLite with RETURNING
 _ROWS_AT_ONCE = 32  # With up to 31 columns, this stays within older SQLite's limit of 999 parameters.
 VACUUM_BELOW = 4 * 2**20  # In bytes. VACUUM rewrites the whole file, and writers wait meanwhile.
+
+
+def check_sqlite() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST:
+        raise StorageError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and a workspace in a folder needs "
+            f"{_OLDEST[0]}.{_OLDEST[1]} or later. Use a Python that brings its own, such as uv's or conda's."
+        )
 
 
 class SqliteConnection(sqlite3.Connection):
@@ -123,6 +136,7 @@ class SqliteDatabase(Database):
     """
 
     def __init__(self, path: Path) -> None:
+        check_sqlite()
         super().__init__(path.parent, path.parent)
         self.path = path
         self._idle: list[SqliteConnection] = []

@@ -23,6 +23,10 @@ def test_only_this_machines_own_pages_are_served(serve, workspace):
         assert client.post("/api/review/answer", json=answer | {"note": "x" * 2_000_000}).status_code == 413
         assert client.post("/api/review/answer", json=answer | {"answer": "no"}).status_code == 400
         assert client.post("/api/review/answer", json=answer | {"decision_id": "1-0"}).status_code == 404
+        assert client.get("/metrics", headers={"Host": "evil.example"}).status_code == 403
+        for chunks, status in (([b'{"count"', b": 1}"], 422), ([b" " * 2**19] * 3, 413)):
+            sent = client.post("/api/review/answer", content=iter(chunks), headers={"content-type": "application/json"})
+            assert (sent.request.headers["transfer-encoding"], sent.status_code) == ("chunked", status)
         assert client.get("/api/nothing").json() == {"detail": "There is no such API route."}
         assert workspace.reviews.backlog().waiting == 1
         assert client.post("/api/review/answer", json=answer, headers={"Origin": server.url}).status_code == 200

@@ -5,6 +5,8 @@ import tomllib
 import pytest
 from mcp import Client, StdioServerParameters
 
+from solvi_workbench.integrations.installer import Installer
+
 NAME = "solvi-workbench"
 
 
@@ -18,7 +20,9 @@ def home(tmp_path):
 @pytest.fixture
 def run(cli, home):
     """The command in a scratch project with a fake home. It gives each target's status."""
-    places = dict.fromkeys(("XDG_CONFIG_HOME", "APPDATA", "NANOCLAW_TEMPLATES_DIR"), "")
+    places = dict.fromkeys(
+        ("XDG_CONFIG_HOME", "APPDATA", "NANOCLAW_TEMPLATES_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME"), ""
+    )
     env = places | {"HOME": str(home), "USERPROFILE": str(home), "DECISION_API_KEY": "sk-synthetic-key"}
 
     def statuses(command, target, *options, status=0):
@@ -130,3 +134,21 @@ def test_mistaken_options_change_nothing(tmp_path, run):
     run("uninstall", "kiro", "--purge-config", status=2)
     assert run("install", "kiro", "--scope", "project", status=1) == {"kiro": "skipped"}
     assert not contents(tmp_path)
+
+
+def test_each_clients_own_folder_is_followed(tmp_path, home, monkeypatch):
+    folders = {name: tmp_path / name for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "APPDATA")}
+    for name, folder in (folders | {"HOME": home, "XDG_CONFIG_HOME": ""}).items():
+        monkeypatch.setenv(name, str(folder))
+    with monkeypatch.context() as windows:
+        windows.setattr("sys.platform", "win32")
+        installer = Installer("user")
+    targets = ("claude", "codex", "opencode", "devin")
+    files = [
+        folders["CLAUDE_CONFIG_DIR"] / ".claude.json",
+        folders["CODEX_HOME"] / "config.toml",
+        home / ".config/opencode/opencode.json",
+        folders["APPDATA"] / "devin/mcp_config.json",
+    ]
+    for step in (installer.install, installer.uninstall):
+        assert [step(target).files for target in targets] == [[str(file)] for file in files]

@@ -5,13 +5,18 @@ import gzip
 import json
 import os
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import httpx2
 import pyarrow as pa
 import pytest
 import typesafe_sdk as jev
 from layer.mock_llm import completion, refusal
 from mcp import Client, StdioServerParameters
+
+from solvi_engine.layer.stats import usage_by_model
 
 STATED = {"urgent": 0.9, "team": {"billing": 0.6, "technical": 0.3, "shipping": 0.1}, "anger": {"1": 0.5, "2": 0.5}}
 
@@ -90,6 +95,29 @@ def test_the_typesafe_sdk(tickets, url, mock, questions):
             mock.usual = refusal(fault)
             with pytest.raises(error, match=str(fault)):
                 client.system_one(state="new", questions=queue)
+
+
+def test_the_sdks_retry_gets_the_first_attempts_reply(workspace, url, mock, questions):
+    arrived, retried, attempts = threading.Event(), threading.Event(), []
+
+    class Impatient(httpx2.HTTPTransport):
+        """The first attempt times out once the model has it, and the model replies only after the retry."""
+
+        def handle_request(self, request):
+            attempts.append(request)
+            if len(attempts) == 1:
+                pool.submit(super().handle_request, request)
+                arrived.wait(60)
+                raise httpx2.ReadTimeout("10 s have passed")
+            request.extensions["trace"] = lambda event, _: "receive_response_headers" in event and retried.set()
+            return super().handle_request(request)
+
+    mock.script = [lambda request: (arrived.set(), retried.wait(60), completion(STATED))[-1]]
+    with ThreadPoolExecutor() as pool, jev.TypeSafeClient(api_key="any", base_url=url, transport=Impatient()) as client:
+        first = client.system_one(state="x", questions=questions)
+        assert (len(attempts), len(mock.requests), first.usage.input_tokens) == (2, 1, 100)
+        assert [usage.requests for usage in usage_by_model(workspace)] == [1]
+        assert client.system_one(state="x", questions=questions).request_id != first.request_id
 
 
 def test_the_vendors_limits_and_errors(url, questions):

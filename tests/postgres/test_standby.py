@@ -6,10 +6,14 @@ import socket
 import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager
+from hashlib import sha256
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
+
+import solvi_engine as sv
 
 WHO = {"by": "Bo", "why": "Asked"}
 NAME = "Quedlinburg"
@@ -142,3 +146,28 @@ def test_a_rewrite_that_kept_the_rows_does_not_count(cluster, workspace, fact, m
         assert in_files(cluster, workspace)
     assert workspace.finish_erasures(wait=60) is None
     assert not in_files(cluster, workspace)
+
+
+def test_the_key_and_the_checkpoint_outlast_a_failover(cluster, workspace_location, tmp_path):
+    with sv.Workspace(workspace_location) as workspace:
+        workspace.checkpoint()
+        key, made = workspace.public_key(), workspace.ledger.database.home
+    port, schema = urlsplit(cluster.url).port, workspace_location.rpartition("=")[2]
+    # As the first release left it: one folder, named after the address.
+    released = sha256(repr(("127.0.0.1", port, "postgres", schema)).encode()).hexdigest()[:16]
+    home = made.rename(made.with_name(released))
+    for pointer in home.parent.glob("*.folder"):
+        pointer.unlink()
+    cluster.run("pg_basebackup", "-d", cluster.url, "-D", "heir", "-R", "--no-sync", "--checkpoint=fast")
+    with cluster.serving("heir") as standby:
+        both = workspace_location.replace("@", f"@127.0.0.1:{urlsplit(standby).port},")
+        with sv.Workspace(both) as workspace:  # The standby is named first, and passed over.
+            assert (workspace.public_key(), workspace.ledger.database.home) == (key, home)
+        cluster.run("pg_ctl", "promote", "--wait", "-D", "heir")
+        with sv.Workspace(f"{standby.replace('postgres@', 'plain@')}?schema={schema}") as workspace:
+            workspace.knowledge.tell(("C-17", "town", NAME), source="person", by="Ann")
+            assert workspace.verify(workspace.checkpoint(), key=key).ok
+    with sv.Workspace(workspace_location) as behind:
+        assert not behind.verify().ok  # It lacks what the latest checkpoint covers.
+    with sv.Workspace(f"{workspace_location}_other") as other:
+        assert other.public_key() != key
