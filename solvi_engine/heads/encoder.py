@@ -37,14 +37,10 @@ class Encoder:
     """
 
     def __init__(self, name: str, files: Files) -> None:
-        from tokenizers import Tokenizer
-
         weights = next(files[each] for each in WEIGHTS if each in files)
         self.name = name
         self.identity = hashlib.sha256(_digest(files[TOKENIZER]) + _digest(weights)).hexdigest()
-        settings = Tokenizer.from_file(files[TOKENIZER])
-        settings.padding = settings.truncation = None
-        self._tokenizer, self._by_first_token = settings.compile(), _pools_by_first_token(files)
+        self._tokenizer, self._by_first_token = _tokenizer(files[TOKENIZER]), _pools_by_first_token(files)
         if weights.suffix == ".onnx":
             self._network: Callable[[NDArray[np.int64], bool], Vectors] = _Onnx(weights)
         else:
@@ -167,6 +163,19 @@ def _pools_by_first_token(files: Files) -> bool:
     if others := {each["type"].rpartition(".")[2] for each in modules} - {"Transformer", "Pooling", "Normalize"}:
         raise ValueError(f"it has a {min(others)} layer after its network.")
     return POOLING in files and bool(json.loads(files[POOLING].read_bytes()).get("pooling_mode_cls_token"))
+
+
+def _tokenizer(path: Path) -> Any:
+    """One that neither pads nor cuts."""
+    from tokenizers import Tokenizer
+
+    loaded = Tokenizer.from_file(str(path))
+    if hasattr(loaded, "compile"):
+        loaded.padding = loaded.truncation = None
+        return loaded.compile()
+    loaded.no_padding()  # tokenizers before 1.0, which the laya extra needs
+    loaded.no_truncation()
+    return loaded
 
 
 def _digest(path: Path) -> bytes:
