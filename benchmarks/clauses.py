@@ -30,16 +30,27 @@ def read_contracts(folder: Path) -> list[Contract]:
     return [contracts[id] for id in ids]
 
 
-def judge(decisions: list[sv.Decision], contracts: list[Contract]) -> Counter[str]:
+def is_right(answer: sv.Answer, verdict: sv.Verdict, text: str, marks: list[tuple[int, int]]) -> bool:
+    """A field has the first label's value. A passage overlaps labels, and is at most ten times as long as those."""
+    assert verdict.quote
+    start, end = verdict.quote.start, verdict.quote.end
+    if answer.kind == "field":
+        return bool(marks) and answer.agrees(verdict.answer, text[slice(*marks[0])])
+    return end - start <= 10 * sum(last - first for first, last in marks if first < end and start < last)
+
+
+def judge(system: sv.System, contracts: list[Contract]) -> Counter[str]:
     counts: Counter[str] = Counter()
+    decisions = system.ask_many({"text": text} for text, _ in contracts)
+    answers = {question.name: question.answer for question in system.questions}
     for decision, (text, gold) in zip(decisions, contracts, strict=True):
         for kind, verdict in decision.verdicts.items():
             counts.update(questions=1, stated=int(bool(gold[kind])), alone=int(verdict.by != "human"))
             if verdict.by == "human":
                 continue
             if quote := verdict.quote:
-                right = any(quote.start < end and start < quote.end for start, end in gold[kind])
-                literal = text[quote.start : quote.end] == verdict.answer
+                right = is_right(answers[kind], verdict, text, gold[kind])
+                literal = text[quote.start : quote.end] == quote.text
                 counts.update(quotes=1, found=int(right), literal=int(literal), characters=len(quote.text))
             else:
                 counts.update(missed=int(bool(gold[kind])))
@@ -57,7 +68,7 @@ def main() -> None:
         start = time.process_time()
         system = sv.build(list(past[0][1]), past, document="text", max_risk=0.03, seed=seed)
         seconds = time.process_time() - start
-        n = judge(system.ask_many({"text": text} for text, _ in new), new)
+        n = judge(system, new)
         false_claims = n["quotes"] - n["found"]
         rows.append(
             [

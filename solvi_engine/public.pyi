@@ -17,7 +17,7 @@ from solvi_engine.core.decision import CAUSES as CAUSES, Check as Check, Decisio
 from solvi_engine.core.forms import NOT_STATED as NOT_STATED
 from solvi_engine.core.inputs import guessed as guessed, value_like as value_like
 from solvi_engine.core.questions import Option as Option
-from solvi_engine.core.quotes import Quote as Quote, find_quote as find_quote
+from solvi_engine.core.quotes import Quote as Quote, find_quote as find_quote, line_around as line_around
 from solvi_engine.core.wording import (
     ERASED as ERASED,
     counted as counted,
@@ -176,7 +176,7 @@ from solvi_engine.tasks.score_columns import (
 )
 from solvi_engine.tasks.score_reader import described as described
 from solvi_engine.tasks.settings import SPOT_CHECKS as SPOT_CHECKS, Pairs as Pairs
-from solvi_engine.tasks.span_labels import clause_columns as clause_columns
+from solvi_engine.tasks.span_labels import find_document as find_document, quoting_columns as quoting_columns
 from solvi_engine.team.accounts import (
     ALONE as ALONE,
     ROLES as ROLES,

@@ -71,10 +71,15 @@ commands = click.Group()
 @commands.command()
 @click.argument("file", type=FILE)
 @click.option(
-    "--label", multiple=True, help="The column that holds the past decisions. With --document: each column of quotes."
+    "--label", multiple=True, help="The column that holds the past decisions; or each column of fields or clauses."
 )
 @click.option(
-    "--document", metavar="COLUMN", help="Find clauses in this column. Labels default to those that quote it."
+    "--document",
+    metavar="COLUMN",
+    help="Find fields or clauses in this column. Labels default to those that it states.",
+)
+@click.option(
+    "--fields/--no-fields", default=None, help="Whether the labels are values that a text states; at first, as found."
 )
 @click.option(
     "--pairs", metavar="LEFT,RIGHT", help="The marks of two records' columns, if they are not found; or “no”."
@@ -150,7 +155,7 @@ def _read_examples(
     file: Path, reading: dict[str, Any], labels: tuple[str, ...], last: "VersionBody | None", settings: dict[str, Any]
 ) -> "tuple[Any, Table]":
     """What is asked, and the file. `last` is the built version whose choices apply unless `settings` has others."""
-    from solvi_engine.public import Column, clause_columns, load_table, spec_of, take_examples
+    from solvi_engine.public import Column, load_table, quoting_columns, spec_of, take_examples
 
     kinds, before = settings["kinds"], last.questions if last else ()
     if last and (spec := spec_of(last)) and spec.settings.kinds:
@@ -160,8 +165,8 @@ def _read_examples(
     if before and not settings["document"] and set(labels) <= {question.name for question in before}:
         labels = labels or tuple(question.name for question in before)
         settings["document"] = before[0].answer.source if before[0].answer.is_quote else None
-    if document := settings["document"]:
-        table = load_table(file, kinds=kinds | dict.fromkeys((document, *labels), "text"), **reading)
+    if (document := settings["document"]) or len(labels) > 1 or (labels and settings["fields"]):
+        table = load_table(file, kinds=kinds | dict.fromkeys(filter(None, (document, *labels)), "text"), **reading)
         others = (
             settings["group"],
             settings["time"],
@@ -169,10 +174,10 @@ def _read_examples(
             *(settings["exclude"] or ()),
             *(settings["segments"] or ()),
         )
-        return list(labels) or clause_columns(table, document, others), table
+        return list(labels or quoting_columns(table, document, others)), table
     if len(labels) != 1:
         raise InputError(
-            "Give one --label, the column of past decisions; or --document, to find clauses. "
+            "Give one --label, the column of past decisions; or --document, to find fields or clauses. "
             "For a file with no labels yet, use `label start`."
         )
     table = load_table(file, kinds=kinds | {labels[0]: "category"}, **reading)

@@ -11,7 +11,7 @@ from solvi_engine.public import CAUSES, DISPUTES, Claim, PolicyBody, RowDetails,
 from solvi_workbench.presentation import replies, wording
 from solvi_workbench.presentation.cards import case_card, gist, nearest_card, notes_card
 from solvi_workbench.presentation.markup import render
-from solvi_workbench.presentation.special_cases import special_case
+from solvi_workbench.presentation.special_cases import offered_values, special_case
 
 NUMBER_KEYS = 9
 MOST_LINKED = 5  # facts that a case looked up
@@ -60,6 +60,7 @@ def for_desk(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[
         "why": _reason(workspace, claim),
         "candidates": list(candidates.items()),
         "second": verdict.slow and verdict.slow.answer,
+        "offered": offered_values(claim.asked, claim.trace, candidates),
         "marks": _marks(claim, policy),
         "guidelines_html": render("team.guidelines", policy.guidelines),
         "case_html": _case_html(workspace, claim),

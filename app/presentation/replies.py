@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from msgspec import structs
+
 import solvi_engine as sv
 
 if TYPE_CHECKING:
@@ -20,7 +22,9 @@ def decided(decision: "sv.Decision") -> dict[str, Any]:
 
 def answers(verdicts: "dict[str, sv.Verdict]") -> dict[str, Any]:
     return {
-        name: {"by": v.by, "answer": v.answer, "why": v.why, "candidates": v.candidates} for name, v in verdicts.items()
+        name: {"by": v.by, "answer": v.answer, "why": v.why, "candidates": v.candidates}
+        | ({"quote": structs.asdict(v.quote)} if v.quote else {})
+        for name, v in verdicts.items()
     }
 
 

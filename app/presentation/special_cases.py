@@ -3,15 +3,17 @@
 import re
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import Any
 
 from markupsafe import Markup
 
 import solvi_engine as sv
-from solvi_engine.public import NOT_STATED, DecisionTrace, Pairs, Quote, attempts_of, find_quote
+from solvi_engine.public import NOT_STATED, DecisionTrace, Option, Pairs, Quote, attempts_of, find_quote, line_around
 from solvi_workbench.presentation.cards import spec_at
 from solvi_workbench.presentation.markup import cell, render
 
 Pieces = list[tuple[str, str]]  # a text in parts, each with the reason why it is marked, if it is
+MOST_MARKED = 20  # places of one value
 _WORD = re.compile(r"([^\W_]+(?:[-/.][^\W_]+)*)")
 
 
@@ -38,11 +40,34 @@ def special_case(
 def _quote(question: sv.Question, trace: DecisionTrace, suggest: bool) -> Quote | None:
     """The quote to mark: the verdict's own, or if a person must decide, the likeliest passage."""
     verdict = trace.answers[question.name]
-    if not question.answer.is_quote or verdict.by != "human" or not suggest:
+    if question.answer.kind != "span" or verdict.by != "human" or not suggest:
         return verdict.quote
     text, second = cell(trace.input.get(question.answer.source)), verdict.slow and verdict.slow.answer
     offered = (str(answer) for answer in (second, *dict(verdict.candidates)) if answer and answer != NOT_STATED)
     return verdict.quote or find_quote(text, next(offered, ""), question.answer.source)
+
+
+def offered_values(
+    question: sv.Question, trace: DecisionTrace, chances: Mapping[Option, float]
+) -> list[dict[str, Any]]:
+    """A field's candidates for the desk, each with the places that state it, the likeliest first."""
+    answer, offered = question.answer, []
+    if answer.kind != "field" or not isinstance(text := trace.input.get(answer.source), str):
+        return []
+
+    def in_browser(place: int) -> int:
+        """It drops some characters as it reads HTML, and counts in UTF-16."""
+        return len(text[:place].replace("\r\n", "\n").replace("\0", "").encode("utf-16-le", "replace")) // 2
+
+    verdict = trace.answers[question.name]
+    best = verdict.quote and (verdict.quote.start, verdict.quote.end)
+    for value, chance in chances.items():
+        places = sorted(answer.notation.places(value, text), key=lambda place: place != best)[:MOST_MARKED]
+        if places and value != NOT_STATED:
+            shown = {"line": line_around(text, *places[0]), "places": [list(map(in_browser, each)) for each in places]}
+            second = bool(verdict.slow and verdict.slow.answer == value)
+            offered.append({"value": value, "chance": chance, "second": second, **shown})
+    return offered
 
 
 def _highlighted(text: str, quotes: Mapping[str, Quote]) -> Pieces:

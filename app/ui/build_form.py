@@ -96,7 +96,7 @@ def _form(workspace: sv.Workspace, upload: forms.Upload, job: Job | None, choose
         "It answers alone only as far as it can keep this. The rest goes to a person. You can change it afterwards.",
     )
     finds_clauses = "document" in settings
-    start = spec.settings.promise if spec else promise_of(max_risk=0.03) if finds_clauses else promise_of(0.05)
+    start = spec.settings.promise if spec else promise_of(max_risk=0.03) if choice.has_clauses else promise_of(0.05)
     taken = [*(label if finds_clauses else [label]), *(settings["scores"].columns if settings["scores"] else ())]
     answers = [] if finds_clauses else upload.once("answers", label, lambda: _answers(table, label))
     columns = [column for column in table.columns if column.name not in taken]

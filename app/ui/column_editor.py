@@ -3,12 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple, get_args
 
 import streamlit as st
 
-import solvi_engine as sv
 from solvi_engine.public import (
     Column,
     Kind,
@@ -23,12 +21,12 @@ from solvi_engine.public import (
     telling,
 )
 from solvi_workbench import ui
+from solvi_workbench.ui.document_columns import choose_documents, choose_field, documents_in
 from solvi_workbench.ui.forms import Upload
 from solvi_workbench.ui.samples import SAMPLES
 
 LEAVE_OUT = "leave out"
 COLUMNS_SHOWN = 36
-LONG_TEXT, LONG_DOCUMENT = 200, 1_000  # characters
 # The likeliest names of a decision column first.
 LABEL_NAMES = (
     r"(.*[\W_])?(label|decision|outcome|verdict|approved|accepted|rejected)([\W_].*)?",
@@ -45,16 +43,15 @@ class LabelChoice(NamedTuple):
     table: Table
     options: dict[str, Any]  # of sv.build
     obstacle: str | None = None  # why nothing can be built from it yet
+    has_clauses: bool = False
 
 
 def choose_columns(upload: Upload, old: Spec | None, asked: Sequence[str]) -> LabelChoice:
     """Each answer starts from `old`, the system that is built again, which has the questions `asked`."""
     first = upload.first_reading()
-    longest, likely = upload.once("document", None, lambda: _document_column(first))
-    if old and set(asked) <= {column.name for column in first.columns}:
-        likely = bool(old.report.clauses)
-    if longest and st.toggle("Find clauses in long documents", likely, key=f"clauses {upload.id} {longest} {likely}"):
-        return _clauses(upload, first, longest, asked)
+    found = upload.once("document", None, lambda: documents_in(first, _decision_columns(first)))
+    if chosen := choose_documents(upload, first, found, old, asked):
+        return LabelChoice(chosen.labels, first, chosen.options, has_clauses=chosen.has_clauses)
     return _decisions(upload, first, old, asked)
 
 
@@ -93,6 +90,8 @@ def _decisions(upload: Upload, first: Table, old: Spec | None, asked: Sequence[s
     likely = upload.once("label", None, lambda: _likely_label(first))
     likely = next((names.index(name) for name in asked if name in names), likely)
     label = st.selectbox("Decision column", names, likely, width=360, label_visibility="collapsed")
+    if field := choose_field(upload, first, label, old):
+        return LabelChoice(field.labels, first, field.options)
     labels = upload.once("labels", label, lambda: clean_labels(first.values(label))[0])
     answers = Counter(each for each in labels if each is not None)
     ui.show("build.answers", answers.most_common(8), len(answers), labels.count(None))
@@ -115,7 +114,7 @@ def _decisions(upload: Upload, first: Table, old: Spec | None, asked: Sequence[s
     if words := sensitive_note(c.name for c in table.columns if c.name not in (label, *exclude) and c.kind != "id"):
         ui.notice(words, "warn")
     ui.note(" ".join([f"{counted(len(labels), 'row')}.", *table.notes]))
-    options: dict[str, Any] = {"exclude": exclude, "kinds": kinds}
+    options: dict[str, Any] = {"exclude": exclude, "kinds": kinds, "fields": False}
     if pairs := find_pairs([column for column in table.columns if column.name != label], None, len(answers)):
         ui.notice(f"Each row looks like two records, with: {listed(field[0] for field in pairs.fields)}.")
         with st.container(horizontal=True):
@@ -136,47 +135,26 @@ def _decisions(upload: Upload, first: Table, old: Spec | None, asked: Sequence[s
     return LabelChoice(label, table, options)
 
 
-def _clauses(upload: Upload, first: Table, likely: str, asked: Sequence[str]) -> LabelChoice:
-    from solvi_engine.public import clause_columns
-
-    names = [column.name for column in first.columns]
-    ui.section("1. Which column holds the document?")
-    document = st.selectbox("Document", names, names.index(likely), width=360, label_visibility="collapsed")
-    ui.section("2. Which columns hold its clauses?", "Each holds a quote, or a blank for “not stated”.")
-    quoting = upload.once("clauses", document, lambda: clause_columns(first, document))
-    others = [name for name in names if name != document]
-    labels = st.multiselect(
-        "Clauses", others, [name for name in asked if name in others] or quoting, label_visibility="collapsed"
-    )
-    ui.note(" ".join([f"{counted(len(first.frame), 'document')}.", *first.notes]))
-    return LabelChoice(labels, first, {"document": document})
-
-
-def _document_column(table: Table) -> tuple[str | None, bool]:
-    """The column of the longest texts, if any are long, and whether they are documents that other columns quote."""
-    from solvi_engine.public import clause_columns
-
-    lengths = table.raw.head(50).astype("string").apply(lambda cells: cells.str.len().fillna(0).median())
-    if not lengths.max() >= LONG_TEXT:
-        return None, False
-    longest = str(lengths.idxmax())
-    with suppress(sv.SolviError):
-        return longest, bool(lengths.max() >= LONG_DOCUMENT and clause_columns(table, longest, least=15))
-    return longest, False
-
-
 def seems_unlabelled(table: Table) -> bool:
-    """Whether it has texts, and no column with a few repeated values but those of a raw case, such as its channel."""
-    if all(column.kind != "text" for column in table.columns) or len(table.frame) < 10 or _document_column(table)[1]:
+    """Whether it has texts, and no column that is a decision, or a field or a clause of theirs."""
+    from solvi_engine.public import find_document
+
+    if all(column.kind != "text" for column in table.columns) or len(table.frame) < 10 or _decision_columns(table):
         return False
+    values = (column.name for column in table.columns if column.kind != "id")
+    return not documents_in(table, ()).likely and not any(find_document([name], table) for name in values)
+
+
+def _decision_columns(table: Table) -> list[str]:
+    """Those with a few repeated values, but for those of a raw case, such as its channel."""
+    found = []
     for column in table.columns:
         name, cells = column.name.lower(), table.frame[column.name].dropna()
         repeats = 2 <= cells.nunique() <= max(len(cells) / 2, 2) and column.kind != "date"
-        if repeats and any(re.fullmatch(pattern, name) for pattern in LABEL_NAMES):
-            return False
-        if repeats and column.kind in ("category", "number") and not re.fullmatch(DESCRIBING_NAMES, name):
-            return False
-    return True
+        named = any(re.fullmatch(pattern, name) for pattern in LABEL_NAMES)
+        if repeats and (named or (column.kind in ("category", "number") and not re.fullmatch(DESCRIBING_NAMES, name))):
+            found.append(column.name)
+    return found
 
 
 def _likely_label(table: Table) -> int:

@@ -93,7 +93,8 @@ def _unrelated(workspace: sv.Workspace, new: Version, live: Version) -> str | No
     if not set(old_names) & set(new_names):
         return f"The live version decides “{listed(old_names)}”, and this one decides “{listed(new_names)}”."
     old_answer, new_answer = old_questions[0].answer, new_questions[0].answer
-    if old_answer.options and new_answer.options and all(old_answer.find(each) is None for each in new_answer.options):
+    has_lists = all(each.options and not each.is_quote for each in (old_answer, new_answer))
+    if has_lists and all(old_answer.find(each) is None for each in new_answer.options):
         return f"The live version answers {old_answer.allowed}, and this one answers {new_answer.allowed}."
     old_columns, new_columns = _columns(workspace, live), _columns(workspace, new)
     if 2 * len(old_columns.keys() & new_columns.keys()) < min(len(old_columns), len(new_columns)):

@@ -9,7 +9,7 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.public import table_bytes
-from solvi_workbench.data import contracts, products, refunds, tickets
+from solvi_workbench.data import contracts, invoices, products, refunds, tickets
 from solvi_workbench.ui.forms import Upload
 
 INVITATION = "No file at hand? Try a synthetic one"
@@ -30,11 +30,12 @@ SAMPLES = {
     "Support tickets": Sample(tickets.sample_file, lambda: tickets.examples(200, first=50_000).drop(columns="topic")),
     "Refund requests": Sample(refunds.sample_file, _new_refunds),
     "Contracts": Sample(contracts.sample_file, lambda: contracts.contracts(100, seed=1)[["text"]]),
+    "Invoices": Sample(invoices.sample_file, lambda: invoices.invoices(100, seed=1)[["text"]]),
     "Product pairs": Sample(products.sample_file, lambda: products.pairs(40, seed=1).drop(columns="same")),
 }
 # A system gets a sample's cases only if it asks that sample's question of that sample's columns.
 _BY_QUESTION = {"topic": "Support tickets", "decision": "Refund requests", "same": "Product pairs"}
-_BY_QUESTION |= dict.fromkeys(contracts.CLAUSES, "Contracts")
+_BY_QUESTION |= dict.fromkeys(contracts.CLAUSES, "Contracts") | dict.fromkeys(invoices.FIELDS, "Invoices")
 
 
 def past_decisions() -> Upload | None:

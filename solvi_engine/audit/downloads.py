@@ -33,8 +33,15 @@ _MEANINGS = {  # in the order of the columns
     "waiting": "Whether the case is in the review queue. An answer that waits only for a spot check is still final.",
     "closed": "replaced: the case was decided again. withdrawn: its batch was withdrawn. erased: its record was "
     "erased. Empty while the decision stands.",
+    "quote": "For a field: the system's answer as the document writes it.",
 }
-_GIVE_WAY = ("answered_how", "score", "waiting", "closed")  # Inputs often have these names, and then keep them.
+_GIVE_WAY = (
+    "answered_how",
+    "score",
+    "waiting",
+    "closed",
+    "quote",
+)  # Inputs often have these names, and then keep them.
 _NESTED = frozenset({dict, list, tuple, set, frozenset, bytes})
 
 
@@ -67,6 +74,7 @@ class _ResultColumns:
 
     def __init__(self) -> None:
         self._groups: dict[tuple[str, ...], dict[int, tuple[Any, ...]]] = defaultdict(dict)  # rows by their place
+        self._quotes: dict[str, dict[int, str | None]] = defaultdict(dict)  # of fields, by their column and place
         self._count = 0
 
     def add(self, decision: DecisionResult | StoredDecision) -> None:
@@ -79,6 +87,9 @@ class _ResultColumns:
             said += verdict.answer, verdict.by, verdict.why
             standing += final.answer, final.reviewer, final.note
             extras += _HOW[verdict.by], verdict.trust, final.waiting
+            if verdict.line is not None:
+                quote = verdict.quote.text if verdict.quote and verdict.answer is not None else None
+                self._quotes[f"{question}_quote" if len(verdicts) > 1 else "quote"][self._count] = quote
         row = (*said, decision.id, *standing, decision.time, *extras, decision.closed and decision.closed.how)
         self._groups[tuple(verdicts)][self._count] = row
         self._count += 1
@@ -93,7 +104,10 @@ class _ResultColumns:
             parts.append(part.loc[:, ~part.columns.duplicated("last")])  # as with the questions "a" and "a_final"
         if gone := {place: (id, "erased") for place, id in enumerate(erased, self._count)}:
             parts.append(pd.DataFrame(list(gone.values()), list(gone), ["decision_id", "closed"], dtype=object))
-        return pd.concat(parts).sort_index().reset_index(drop=True), origins
+        table = pd.concat(parts).sort_index().reset_index(drop=True)
+        for name, quotes in self._quotes.items():
+            table[name], origins[name] = pd.Series(quotes, dtype=object), "quote"
+        return table, origins
 
 
 def _names(questions: tuple[str, ...]) -> list[tuple[str, str]]:

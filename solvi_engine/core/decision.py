@@ -79,6 +79,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
         weighed: The columns that pushed most toward the likeliest answer, with their values.
         nearest_labels: The labels of the `nearest` examples.
         passage: For a document: where its best passage starts and ends, and how many passages it has.
+        line: For a field, the words around its `quote`, or "". None for any other question.
     """
 
     by: By
@@ -96,6 +97,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     weighed: dict[str, str] | None = None
     nearest_labels: tuple[str, ...] = ()
     passage: tuple[int, int, int] | None = None
+    line: str | None = None
 
     @property
     def why(self) -> str:
@@ -115,6 +117,8 @@ class Verdict(Struct, omit_defaults=True, gc=False):
         if self.passage:
             start, end, count = self.passage
             words += f" Of {count:,} passages, the one at characters {start:,} to {end:,} is most like the examples."
+        if self.line:
+            words += f" Read from “{self.line}”."
         if nearest and self.nearest_labels:
             examples = ", ".join(map("#{} ({})".format, self.nearest, self.nearest_labels))
             words += f" Nearest labelled examples: {examples}."
@@ -123,6 +127,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     def restate(self, reason: str) -> Self:
         """Give a `reason` that is whole: the model's evidence is no longer worded after it."""
         self.reason, self.needs, self.weighed, self.nearest_labels, self.passage = reason, None, None, (), None
+        self.line = self.line and ""
         return self
 
     def hand_over(self, cause: str, reason: str) -> None:

@@ -13,6 +13,7 @@ NOT_STATED = "not stated"
 NO_LABELS = "none"
 SEPARATORS = {"labels": "; ", "ranking": " > ", "range": " to ", "span": " […] "}
 LEAST_SHARED = 12  # characters by which the end of one quote must run into the start of another
+FAR_LONGER = 10  # A quote of more than so many times the length of its label leaves the reader to find the clause.
 
 
 def parts_of(kind: str, value: object) -> list[Any] | None:
@@ -63,6 +64,11 @@ def write_text(value: object) -> str | None:
 
 def _plain(value: object) -> object:
     return sorted(value, key=str) if isinstance(value, set | frozenset) else str(value)
+
+
+def is_about(length: int, labelled: int) -> bool:
+    """Whether a quote of this `length` is short enough for the labelled text that it overlaps."""
+    return length <= FAR_LONGER * labelled
 
 
 def run_together(first: str, second: str) -> bool:

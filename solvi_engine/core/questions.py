@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product, starmap
 from math import inf
-from typing import Literal
+from typing import Any, Literal, get_args
 
 from solvi_engine.core import forms
+from solvi_engine.core.fields import FieldValue, Holds, Notation
 from solvi_engine.core.forms import NOT_STATED
 from solvi_engine.core.quotes import Quote, find_quote
 from solvi_engine.core.wording import listed, shown, suggestion
@@ -22,10 +22,11 @@ class Answer:
 
     Args:
         kind: Which of those methods made it.
-        options: The answers to pick from; for a range, its limits; for a span, its source.
+        options: The answers to pick from; for a range, its limits; for a span, its source; for a field, its
+            source and its notation.
     """
 
-    kind: Literal["yes_no", "choice", "score", "labels", "ranking", "range", "span", "text"]
+    kind: Literal["yes_no", "choice", "score", "labels", "ranking", "range", "span", "field", "text"]
     options: tuple[Option, ...]
 
     @classmethod
@@ -70,6 +71,32 @@ class Answer:
         return cls("span", (source,))
 
     @classmethod
+    def field(
+        cls,
+        source: str = "text",
+        holds: Holds = "text",
+        *,
+        decimal: Literal[".", ","] = ".",
+        day_first: bool = True,
+        standard: bool = True,
+    ) -> "Answer":
+        """A value that the input `source` states, such as an invoice's total. It is the same however it is written.
+
+        Args:
+            source: The input that holds the document.
+            holds: "number", "date" or "text".
+            decimal: The decimal mark of a number that could have either, such as 1,250.
+            day_first: How a date is read that could have either order, such as 01/02/2024.
+            standard: Whether answers are written as 1250.00 and 2024-02-01, or else as the document has them.
+        """
+        if holds not in get_args(Holds) or decimal not in (".", ","):
+            raise DefinitionError(
+                f"A field holds “number”, “date” or “text”, and its decimal mark is “.” or “,”; got {shown(holds)} "
+                f"and {shown(decimal)}."
+            )
+        return cls("field", (cls.span(source).source, holds, decimal, bool(day_first), bool(standard)))
+
+    @classmethod
     def text(cls) -> "Answer":
         """Anything, such as the result of a search. What is not text is written as JSON."""
         return cls("text", ())
@@ -85,17 +112,33 @@ class Answer:
 
     @property
     def is_quote(self) -> bool:
-        """Whether an answer is a passage of the input."""
-        return self.kind == "span"
+        """Whether an answer is quoted from the input: a passage, or a field's value."""
+        return self.kind in ("span", "field")
 
     @property
     def source(self) -> str:
-        """The input that a span quotes."""
+        """The input that a span or a field quotes."""
         return str(self.options[0])
+
+    @cached_property
+    def notation(self) -> Notation:
+        """How a field's values are read and written."""
+        parts: Any = self.options[1:]
+        return Notation(*parts)
+
+    def value(self, answer: Option | None) -> FieldValue | None:
+        """A field's `answer` as a number, a date or a text. None for "not stated"."""
+        if self.kind != "field":
+            raise DefinitionError("Only the answer to a field has a value.")
+        if answer is None or answer == NOT_STATED:
+            return None
+        return str(answer) if self.notation.holds == "text" else self.notation.read(answer)
 
     @property
     def allowed(self) -> str:
         """What may be answered, in words."""
+        if self.kind == "field":
+            return f"a {self.notation.holds}, or “{NOT_STATED}”"
         options = listed(self.options, 20)
         return {
             "labels": f"any of {options}, with “;” between them",
@@ -115,12 +158,15 @@ class Answer:
         return spellings.get(_spelling(value)) if self.is_listed else self._written(value)
 
     def require(self, value: object, case: Mapping[str, object] | None = None) -> Option:
-        """As `find`, but a `value` that is no answer is an InputError. So is a quote that is not in the `case`."""
+        """As `find`, but a `value` that is no answer is an InputError. So is a passage that is not in the `case`.
+
+        A field's value need not be: a person may know better than a badly scanned page.
+        """
         option = self.find(value)
         if option is None:
             hint = suggestion(value, self.options) if self.is_listed else f"Give {self.allowed}."
             raise InputError(f"{shown(value)} is not one of the answers. {hint}")
-        if case is not None and (quotes := self.quotes(option, case)):
+        if case is not None and self.kind == "span" and (quotes := self.quotes(option, case)):
             return str(forms.write_span(quotes))
         return option
 
@@ -129,6 +175,10 @@ class Answer:
         if not self.is_quote or answer == NOT_STATED:
             return []
         text, quotes = case.get(self.source), []
+        if self.kind == "field":
+            for start, end in self.notation.places(answer, text) if isinstance(text, str) else ():
+                return [Quote(str(text)[start:end], start, end, self.source)]
+            raise InputError(f"{shown(answer)} is not in “{self.source}”.")
         for part in forms.parts_of("span", answer) or ():
             if not (quote := find_quote(text, part, self.source) if isinstance(text, str) else None):
                 raise InputError(f"{shown(part)} is not in “{self.source}”.")
@@ -145,17 +195,32 @@ class Answer:
         return tuple(map(float, parts) if self.kind == "range" else parts)
 
     def agrees(self, given: object, truth: object) -> bool:
-        """Whether `given` counts as the `truth`. Quotes need only overlap; any other answer must be the same."""
+        """Whether `given` counts as the `truth`.
+
+        A passage must overlap it and not be far longer. A field must have the same value, however it is written. Any
+        other answer must be the same.
+        """
         if not self.is_quote or NOT_STATED in (given, truth):
             return _spelling(given) == _spelling(truth)
-        passages = (map(str, self.parts(str(answer))) for answer in (given, truth))
-        return any(starmap(forms.run_together, product(*passages)))
+        if self.kind == "field":
+            return (value := self.notation.read(given)) is not None and value == self.notation.read(truth)
+        quotes, labelled = (list(map(str, self.parts(str(answer)))) for answer in (given, truth))
+        return any(
+            forms.is_about(len(quote), sum(len(part) for part in labelled if forms.run_together(quote, part)))
+            for quote in quotes
+        )
+
+    def concurs(self, first: object, second: object) -> bool:
+        """Whether two opinions, the `first` and the `second`, are the same, where neither is the truth."""
+        return self.agrees(first, second) or self.agrees(second, first)
 
     def _written(self, value: object) -> str | None:
         if isinstance(value, str) and _spelling(value) == NOT_STATED:
             return NOT_STATED
         if self.kind == "text":
             return forms.write_text(value)
+        if self.kind == "field":
+            return self.notation.write(value.text if isinstance(value, Quote) else value)
         if (parts := forms.parts_of(self.kind, value)) is None:
             return None
         if self.is_quote:

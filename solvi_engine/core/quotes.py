@@ -58,14 +58,20 @@ def _unfolded(source: str, text: str, place: int) -> int:
     return len(source) - len(rest) + place - (text.rfind(" ", 0, place) + 1)
 
 
+def line_around(source: str, start: int, end: int, reach: int = 60) -> str:
+    """A quote with the rest of its line, as far as that lies within `reach` characters."""
+    before, after = source[max(start - reach, 0) : start], source[end : end + reach]
+    return " ".join((before.rpartition("\n")[2] + source[start:end] + after.partition("\n")[0]).split())
+
+
 def find_in_case(case: Mapping[str, object], quote: str) -> Quote | None:
     found = (find_quote(text, quote, name) for name, text in case.items() if isinstance(text, str))
     return next(filter(None, found), None)
 
 
 _LETTER = r"[^\W_\u0e00-\u0eff\u2e80-\ud7ff]"  # in scripts without spaces, a word may end anywhere
-_INSIDE = re.compile(rf"(?<={_LETTER})(?={_LETTER})|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)")
+INSIDE_A_WORD = re.compile(rf"(?<={_LETTER})(?={_LETTER})|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)")
 
 
 def splits_word(text: str, place: int) -> bool:
-    return _INSIDE.match(text, place) is not None
+    return INSIDE_A_WORD.match(text, place) is not None

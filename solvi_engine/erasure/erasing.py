@@ -138,7 +138,7 @@ def _views_quote(connection: Connection, erased: Sequence[Entry[Any]], mention: 
     labelled = (content_of(fetch(connection, id)) for id in {label.decision for label in labels})
     versions = {body.version for body in [*decisions, *labelled] if isinstance(body, DecisionBody)}
     bodies = [body for id in versions if isinstance(body := content_of(fetch(connection, id)), VersionBody)]
-    is_free = any(question.answer.kind in ("span", "text") for body in bodies for question in body.questions)
+    is_free = any(question.answer.kind in ("span", "field", "text") for body in bodies for question in body.questions)
     return is_free or mention.is_in(held)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.sparse import vstack
 from scipy.special import logit
 
+from solvi_engine.core.forms import is_about
 from solvi_engine.heads.arrays import Floats, Ints, Matrix, assign_folds, softmax
 from solvi_engine.heads.grams import count_words
 from solvi_engine.heads.head import Head, Rows
@@ -52,6 +53,13 @@ def passages_of(text: str) -> list[Span]:
             start = stop
     trimmed = ((end - len(text[start:end].lstrip()), start + len(text[start:end].rstrip())) for start, end in spans)
     return [(start, end) for start, end in trimmed if start < end]
+
+
+def is_right(quote: Span, marks: Sequence[Span]) -> bool:
+    """Whether a quote overlaps labelled ones, and is not far longer than those."""
+    return is_about(
+        quote[1] - quote[0], sum(end - start for start, end in marks if quote[0] < end and start < quote[1])
+    )
 
 
 def _counts(text: str, spans: Sequence[Span]) -> Matrix:
@@ -147,7 +155,8 @@ def fit_finder(
     cuts, kinds = np.flatnonzero(np.diff(document)) + 1, np.arange(inside.shape[1])
     each = list(zip(np.split(scores, cuts), np.split(inside, cuts), strict=True))
     stated = np.array([marks.any(axis=0) for _, marks in each])
-    hit = np.array([marks[own.argmax(axis=0), kinds] > 0 for own, marks in each])
+    best = [[own[at] for at in part.argmax(axis=0)] for own, (part, _) in zip(spans, each, strict=True)]
+    hit = np.array([list(map(is_right, *pair)) for pair in zip(best, gold, strict=True)])
     usual = np.array([stated.mean(axis=0), (hit.sum(axis=0) + 1) / (stated.sum(axis=0) + 2)])
     finder = Finder(slots, idf, size, weights.astype(np.float16).astype(np.float32), bias, usual, np.zeros(0))
     truths = np.where(hit, FOUND, np.where(stated, ELSEWHERE, ABSENT)).ravel()

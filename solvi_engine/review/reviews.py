@@ -86,6 +86,9 @@ class Reviews(Claims):
             elif len(given) == SECOND:
                 first = str(msgspec.json.decode(given[0].answer))
                 review.agrees = renames_of(connection, opened.system, claim.question).get(first) == review.answer
+                review.agrees |= opened.asked.answer.kind == "field" and opened.asked.answer.agrees(
+                    first, review.answer
+                )
             (review_id,) = self._save(connection, [review])
             self._item_kinds[record.kind].answered(connection, record, review_id, review)
             return review_id
@@ -114,7 +117,7 @@ class Reviews(Claims):
                 body = record.read(DecisionBody)
                 if (body.version, question) not in first:
                     item, opened = Item(record.id, question, reviewer), self._open(connection, record, question)
-                    if opened.asked.answer.kind == "span":
+                    if opened.asked.answer.is_quote:
                         raise InputError(f"“{question}” takes a quote from each document, so it has no bulk answer.")
                     first[body.version, question] = self._review(
                         item, self.options_of(opened), opened, answer, note, new_label

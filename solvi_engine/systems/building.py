@@ -64,6 +64,7 @@ def build(
     spot_checks: float | None = None,
     gate: bool | None = None,
     document: str | None = None,
+    fields: bool | Literal["auto"] | None = None,
     pairs: bool | tuple[str, str] | None = None,
     one_counterpart: bool | None = None,
     new_records: bool | None = None,
@@ -83,7 +84,7 @@ def build(
     `max_error=False` the promise about all answers.
 
     Args:
-        question: The label column's name, or a Question. With `document`, a list of them.
+        question: The label column's name, or a Question. For the fields or clauses of a document, a list of them.
         examples: A DataFrame, or a list of (input, answer) pairs.
         max_error: The promise that at most this share of the answers given alone is wrong.
         max_risk: Or the promise that, on average, at most this share of all cases is answered alone and wrong.
@@ -117,7 +118,9 @@ def build(
         spot_checks: The least share of answers given alone that a person checks too; by default 0.03. More are
             checked after a change.
         gate: Whether the threshold rises when unfamiliar texts arrive, as it does by default.
-        document: The column of a long text, from which each question's answer is quoted.
+        document: The column of a text, from which each question's answer is quoted.
+        fields: Whether the labels are values that a text states, such as an invoice's total. At first this is "auto",
+            and found from the labels. With False they are clauses if a `document` is named, and otherwise classes.
         pairs: Whether a row holds two records to compare, or the marks of their columns, as in ("left", "right").
             By default, the columns' names decide.
         one_counterpart: For pairs: a match that would give a record a second counterpart goes to a person.
@@ -152,10 +155,11 @@ def build(
     watching = {"spot_checks": spot_checks, "gate": gate, "keep_learning": keep_learning}
     choices = last.choices(examples, exclude, kinds, group=group, time=time, key=key, **watching)
     choices["encoder"] = last.encoder(encoder)
+    choices["fields"] = last.fields(fields, first, document)
     settings = Settings(promise, seed, slow=bool(slow_path), scores=own, **choices)
     pair_choices = last.pair_choices(pairs, one_counterpart=one_counterpart, new_records=new_records)
     task, taken = read_task(question, examples, settings, document, pairs, **pair_choices)
-    if scores is None and not own and not document:
+    if scores is None and not own and not task.questions[0].answer.is_quote:
         taken.notes += hint_about_scores(task.questions[0].name, taken)
     taken = corrected(storage.ledger, name, task.questions, taken) if storage and last.version else taken
     if head is None:

@@ -108,6 +108,19 @@ class Predecessor:
         choices["kinds"] |= dict(kinds or {})
         return choices | {name: None if value == "" else value for name, value in given.items() if value is not None}
 
+    def fields(self, given: object, asked: str | Question, document: str | None) -> bool | None:
+        """None leaves it to recognition. A question that was no quote stays none, unless a document is named."""
+        if given is not None:
+            if given != "auto" and not isinstance(given, bool):
+                raise BuildError(f'fields is True, False or "auto"; got {shown(given)}.')
+            return given if isinstance(given, bool) else None
+        if not self._settings:
+            return None
+        old = self._body.questions[0]
+        if old.answer.is_quote:
+            return self._settings.fields
+        return False if asked == old.name and not document else None
+
     def pair_choices(self, pairs: object, **given: bool | None) -> dict[str, bool]:
         old = self._settings.pairs if self._settings and pairs is not False else None
         return {name: bool(getattr(old, name, False) if value is None else value) for name, value in given.items()}

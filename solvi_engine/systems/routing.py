@@ -50,9 +50,9 @@ class Router:
         return None if known else f"It is now {shown(reply.model)}, for which the promise was not set."
 
     def route(self, traces: list[DecisionTrace], scored: Scored, mode: OperatingMode, replies: Replies) -> None:
-        width = len(self.task.questions)
+        questions, width = self.task.questions, len(self.task.questions)
         for at, verdict in enumerate(scored.verdicts):
-            self._route(verdict, traces[scored.places[at // width]].input, mode, replies.get(at))
+            self._route(verdict, questions[at % width], traces[scored.places[at // width]].input, mode, replies.get(at))
         for place in scored.places if replies else ():
             self.task.check_slow_answers(traces[place])
 
@@ -68,14 +68,16 @@ class Router:
             wanted = other_knowledge and self.wants_slow(verdict, trace.input, mode)
             if wanted and (not old.slow or pack_fields(trace.facts, describe=True) != body.facts):
                 trace.errors[NEEDS_CALL] = "It would take a new call to System 2."
-            self._route(verdict, trace.input, mode, old.slow)
+            self._route(verdict, question, trace.input, mode, old.slow)
         for place, bins in zip(scored.places, scored.bins, strict=True):
             self.task.check_slow_answers(traces[place])
             from_backlog = recorded[place].replaces and not recorded[place].bins  # the monitor did not see those
             if bins != recorded[place].bins[:-1] and not from_backlog:
                 traces[place].errors["monitor"] = "The recorded bins are not those of the input."
 
-    def _route(self, verdict: Verdict, case: Case, mode: OperatingMode, reply: Reply | None) -> None:
+    def _route(
+        self, verdict: Verdict, question: Question, case: Case, mode: OperatingMode, reply: Reply | None
+    ) -> None:
         if not (reply and self.slow and self.wants_slow(verdict, case, mode)):
             return route_by_model(verdict, case, self.routing, mode)
         eligible, leaned = eligibility(verdict), verdict.candidates[0][0]
@@ -88,7 +90,7 @@ class Router:
             verdict.reason = f"System 2 gave no answer: {reply.error} System 1: {verdict.reason}"
             return None
         said = f"{shown(reply.answer)} with confidence {reply.confidence:.2f}"
-        score = reply_score(reply, self.task.questions[0].answer.agrees(reply.answer, leaned), self.slow.alone)
+        score = reply_score(reply, question.answer.concurs(reply.answer, leaned), self.slow.alone)
         if reply.model not in self.slow.models:
             verdict.hand_over(
                 "slow_failed",

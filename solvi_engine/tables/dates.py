@@ -1,31 +1,35 @@
 """Dates as people type them. `01/02/2024` has two readings, so the parser returns each with the order it assumes."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
 
-_MONTH_NAMES = (  # English, German, French, Spanish
-    "january januar jänner janvier enero",
-    "february februar février febrero",
-    "march märz mrz mars marzo",
-    "april avril abril",
-    "may mai mayo",
-    "june juni juin junio",
-    "july juli juillet julio",
-    "august août agosto",
-    "september septembre septiembre",
-    "october oktober octobre octubre",
-    "november novembre noviembre",
-    "december dezember décembre diciembre",
+# English, German, French, Spanish, Italian, Portuguese, Dutch, the Scandinavian languages, Polish, Czech, Turkish,
+# Russian, Indonesian and Malay; each in the form that follows a day.
+_MONTH_NAMES = (
+    "january januar jänner janvier enero gennaio janeiro januari stycznia ledna ocak января",
+    "february februar février febrero febbraio fevereiro februari lutego února şubat февраля",
+    "march märz mrz mars marzo março maart mrt marts marca března mart марта maret mac",
+    "april avril abril aprile kwietnia dubna nisan апреля",
+    "may mai mayo maggio maio mei maj maja května mayıs mayis мая",
+    "june juni juin junio giugno junho czerwca června haziran июня",
+    "july juli juillet julio luglio julho lipca července temmuz июля julai",
+    "august août agosto augustus augusti sierpnia srpna ağustos августа agustus ogos",
+    "september septembre septiembre settembre setembro września září eylül сентября",
+    "october oktober octobre octubre ottobre outubro października října ekim октября",
+    "november novembre noviembre novembro listopada listopadu kasım kasim ноября",
+    "december dezember décembre diciembre dicembre dezembro desember grudnia prosince aralık aralik декабря disember",
 )
-_MONTHS = {
-    name[:length]: number
+_SHORTENED = {
+    (name[:length], number)
     for number, names in enumerate(_MONTH_NAMES, 1)
     for name in names.split()
     for length in (3, 4, 5, None)
-    if name[:length] != "jui"  # juin or juillet
 }
-_MONTH = r"(?P<month>[^\W\d_]{3,10})\.?"
+_MEANINGS = Counter(name for name, _ in _SHORTENED)
+_MONTHS = {name: number for name, number in _SHORTENED if _MEANINGS[name] == 1}  # "jui" is juin or juillet
+_MONTH = r"(?P<month>[^\W\d_]{3,12})\.?"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th|er|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d{2})"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"

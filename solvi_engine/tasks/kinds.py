@@ -45,21 +45,20 @@ def read_task(
 ) -> tuple[Task[Any], Examples]:
     """Recognise the task from the arguments of `build`, and read its examples."""
     if settings.scores:
-        if document is not None or pairs:
-            raise BuildError("With scores, your model has read the case already, so document and pairs do not apply.")
-        question, examples, settings = take_scored(asked, given, settings)
+        if document is not None or pairs or settings.fields:
+            raise BuildError(
+                "With scores, your model has read the case already, so document, fields and pairs do not apply."
+            )
+        question, examples, settings = take_scored(asked, given, structs.replace(settings, fields=None))
         return task_of([question], settings, examples), examples
-    if (
-        document is not None
-        or isinstance(asked, list | tuple)
-        or (isinstance(asked, Question) and asked.answer.is_quote)
-    ):
-        from solvi_engine.tasks.span_labels import span_questions, take_documents
+    from solvi_engine.tasks.span_labels import document_of, take_documents
 
-        questions = span_questions(asked, document)
-        examples = take_documents(questions, given, (settings.group, settings.time, *settings.promise.segments))
+    if document := document or document_of(asked, given, settings):
+        kept = (settings.group, settings.time, *settings.promise.segments)
+        questions, examples = take_documents(asked, document, given, kept, settings.fields)
         find_pairs(examples.columns, pairs, 0, **pair_choices)  # refuses the options that are for pairs
         return task_of(questions, settings, examples), examples
+    settings = structs.replace(settings, fields=None)
     question, examples = take_examples(asked, given, settings.kinds or None)
     classes = classes_of(question, examples)
     if sides := find_pairs(examples.columns, pairs, len(classes), **pair_choices):

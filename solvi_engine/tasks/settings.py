@@ -42,6 +42,7 @@ class Settings(Struct, frozen=True):
     model_versions: tuple[str, ...] = ()  # those that are calibrated, oldest first
     renames: dict[str, Option] = {}  # today's label for an answer that it still gives under a former name
     encoder: str = "auto"  # the sentence encoder, as it was asked for
+    fields: bool | None = None  # whether the labels are values in a document, where the builder has said so
 
     @property
     def segments(self) -> tuple[str, ...]:

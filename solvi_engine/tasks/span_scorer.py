@@ -1,6 +1,6 @@
-"""Scores every question about a document in one pass: the best passage, or “not stated”."""
+"""Scores every question about a document in one pass: the best passage or value, or “not stated”."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -8,32 +8,50 @@ import numpy as np
 from solvi_engine.core.decision import DecisionTrace, Verdict, to_person
 from solvi_engine.core.forms import NOT_STATED
 from solvi_engine.core.questions import Question
-from solvi_engine.core.quotes import Quote
+from solvi_engine.core.quotes import Quote, line_around
 from solvi_engine.heads import Head
 from solvi_engine.heads.archive import pack
-from solvi_engine.heads.clauses import ABSENT, FOUND, Finder
+from solvi_engine.heads.arrays import Floats
+from solvi_engine.heads.clauses import ABSENT, FOUND, Finder, Span
+from solvi_engine.heads.field_ranker import OFFERED, FieldRanker, Proposal
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.tasks.profile import Binner, Profile
 from solvi_engine.tasks.scorer import Scored
 
 
 class SpanScorer:
-    """`rare` holds the places of the questions that too few training documents answer."""
+    """The `finder` and its `head` serve all the clauses, if there are any, and each field has one of the `rankers`.
+
+    `rare` holds the questions' names with the outcomes, stated or not, that too few training documents have.
+    """
 
     def __init__(
-        self, questions: Sequence[Question], rare: frozenset[int], profile: Profile, head: Head, finder: Finder
+        self,
+        questions: Sequence[Question],
+        rare: frozenset[tuple[str, int]],
+        profile: Profile,
+        head: Head,
+        finder: Finder | None,
+        rankers: Mapping[str, FieldRanker],
     ) -> None:
-        self.questions, self._rare, self.head, self.finder = tuple(questions), rare, head, finder
+        self.questions, self._rare, self.head, self.finder, self.rankers = tuple(questions), rare, head, finder, rankers
         self.inputs, self.profiles, self._binner = [profile.column.name], (profile,), Binner([profile])
-        self._read = lru_cache(2)(finder.read)  # the slow path asks about a document just after it was scored
+        self._clauses = [question.name for question in questions if question.name not in rankers]
+        self._read = lru_cache(2)(self._scored_passages)  # the slow path asks about a document just after it was scored
 
     def dump(self) -> tuple[bytes, bytes]:
-        return self.head.dump(), pack(self.finder.to_data())
+        fields = {"fields": {name: ranker.to_data() for name, ranker in self.rankers.items()}} if self.rankers else {}
+        return self.head.dump(), pack((self.finder.to_data() if self.finder else {}) | fields)
 
-    def passages(self, text: str, question: int, most: int) -> list[str]:
-        """The best first."""
+    def passages(self, text: str, question: Question, most: int) -> list[str]:
+        """For a clause, the best first."""
         spans, scores = self._read(text)
-        return [text[slice(*spans[at])] for at in np.argsort(-scores[:, question], kind="stable")[:most]]
+        order = np.argsort(-scores[:, self._clauses.index(question.name)], kind="stable")
+        return [text[slice(*spans[at])] for at in order[:most]]
+
+    def proposals(self, text: str, question: Question, most: int) -> list[Proposal]:
+        """For a field, the best first."""
+        return self.rankers[question.name].propose(question.answer.notation, text, most)
 
     def score(self, traces: Sequence[DecisionTrace], progress: Progress = no_progress) -> Scored:
         (source,), scored, signal = self.inputs, Scored([], [], [], np.zeros(0)), []
@@ -60,10 +78,38 @@ class SpanScorer:
         return Scored(scored.places, scored.verdicts, scored.bins, np.array(signal))
 
     def _verdicts(self, text: str) -> list[Verdict]:
+        verdicts = dict(zip(self._clauses, self._clause_verdicts(text), strict=True))
+        for question in self.questions:
+            if question.name in self.rankers:
+                verdicts[question.name] = self._field_verdict(text, question)
+            verdict = verdicts[question.name]
+            if not verdict.cause and (question.name, FOUND if verdict.quote else ABSENT) in self._rare:
+                few = "state this for a quote" if verdict.quote else f"lack this for “{NOT_STATED}”"
+                verdict.hand_over("rare", f"Too few examples {few} to be given alone.")
+        return [verdicts[question.name] for question in self.questions]
+
+    def _field_verdict(self, text: str, question: Question) -> Verdict:
+        best, *_ = proposals = self.proposals(text, question, OFFERED)
+        candidates = tuple((each.answer, round(each.chance, 4)) for each in proposals)
+        verdict = Verdict("human", "", None, None, candidates, round(min(best.chance, 1), 6), line="")
+        if best.span:
+            verdict.quote = Quote(text[slice(*best.span)], *best.span, self.inputs[0])
+            verdict.line = line_around(text, *best.span)
+        if best.is_doubtful:  # however low the threshold is
+            verdict.hand_over("rare", "Nothing in the document looks enough like the answers among the examples.")
+        return verdict
+
+    def _scored_passages(self, text: str) -> tuple[list[Span], Floats]:
+        assert self.finder
+        return self.finder.read(text)
+
+    def _clause_verdicts(self, text: str) -> list[Verdict]:
+        if not self.finder:
+            return []
         spans, scores = self._read(text)
         chances = self.finder.chances(self.head, self.finder.rows(scores))
         verdicts = []
-        for kind, (best, chance) in enumerate(zip(scores.argmax(axis=0), chances.tolist(), strict=True)):
+        for best, chance in zip(scores.argmax(axis=0), chances.tolist(), strict=True):
             start, end = spans[best]
             quote = Quote(text[start:end], start, end, self.inputs[0])
             candidates = ((NOT_STATED, round(chance[ABSENT], 4)), (quote.text, round(chance[FOUND], 4)))
@@ -71,7 +117,5 @@ class SpanScorer:
             verdict = Verdict("human", "", None, None, candidates, trust, passage=(start, end, len(spans)))
             if chance[FOUND] > chance[ABSENT]:
                 verdict.candidates, verdict.quote = candidates[::-1], quote
-                if kind in self._rare:
-                    verdict.hand_over("rare", "Too few examples state this for a quote to be given alone.")
             verdicts.append(verdict)
         return verdicts

@@ -94,13 +94,24 @@ class FitSummary(Struct, frozen=True):
     delta_share: float = 1.0  # of `delta`, where the same rows might have calibrated another version too
 
 
-class QuoteCounts(Struct, frozen=True):
-    """Among the measured questions about documents. All but the first count answers given alone."""
+class FieldCounts(Struct, frozen=True):
+    """Among the measured documents."""
+
+    name: str
+    documents: int
+    right: int  # by the likeliest answer, given alone or not
+    alone: int
+    wrong: int  # of those
+
+
+class QuoteCounts(Struct, frozen=True, omit_defaults=True):
+    """Among the measured questions about clauses, all but the first counting answers given alone; and each field."""
 
     stated: int
     found: int
     false_claims: int  # a quote where there is no such clause, or of another passage
     missed: int  # "not stated" where it is
+    fields: tuple[FieldCounts, ...] = ()
 
 
 class SlowQuestion(NamedTuple):

@@ -101,8 +101,8 @@ class Holdout:
             )
 
         given = self._classes([reply.answer for reply in replies], asked)
-        agrees = task.questions[0].answer.agrees
-        agreed = [agrees(reply.answer, results.model.answers[at]) for reply, at in zip(replies, offered, strict=False)]
+        leaned = zip(replies, offered, strict=False)
+        agreed = [rows[at].question.answer.concurs(reply.answer, results.model.answers[at]) for reply, at in leaned]
         agreed += ((given[count:] == use.held_out_answers[pilot]) & (given[count:] != task.miss)).tolist()
         scored = np.array([reply_score(*each, results.slow_alone) for each in zip(replies, agreed, strict=True)], float)
         scored[given < 0] = -np.inf

@@ -150,9 +150,17 @@ def measured(report: Report, point: OperatingPoint) -> str:
 def clauses(report: Report) -> list[str]:
     if not (counts := report.clauses):
         return []
+    fields = [
+        f"“{field.name}”: of {counted(field.documents, 'measured document')}, {field.alone:,} were answered alone, "
+        f"{field.wrong:,} of them wrongly. The likeliest answer was right in {field.right:,}."
+        for field in counts.fields
+    ]
+    if fields and not (counts.stated or counts.false_claims):
+        return fields
     return [
+        *fields,
         f"The measured documents state {counted(counts.stated, 'clause')}. Alone, it found {counts.found:,}, called "
-        f"{counts.missed:,} “not stated”, and made {counted(counts.false_claims, 'false claim')}."
+        f"{counts.missed:,} “not stated”, and made {counted(counts.false_claims, 'false claim')}.",
     ]
 
 

@@ -102,17 +102,25 @@ function freeText(desk) {
   return typedIn(desk, [box], /^[\p{L}\p{N}{["]$/u, () => box.value);
 }
 
+function offsetIn(page, node, at) {
+  const before = new Range();
+  before.setStart(page, 0);
+  before.setEnd(node, at);
+  return before.toString().length;
+}
+
+// Where the words that are selected in a document start and end, if any are.
+function selectedIn(page) {
+  const chosen = getSelection().rangeCount && getSelection().getRangeAt(0);
+  if (!chosen || chosen.collapsed || !page.contains(chosen.commonAncestorContainer)) return null;
+  return [offsetIn(page, chosen.startContainer, chosen.startOffset), offsetIn(page, chosen.endContainer, chosen.endOffset)];
+}
+
 // A span is always cut from the document itself: by the mouse, by a search, or sentence by sentence.
 function span({ holder, shownCase, answer, rest, say }) {
   const page = shownCase.querySelector("[data-document]") ?? element("div", "");
   const text = page.textContent;
   const stops = [0, ...[...text.matchAll(/[.;:!?。]\s+|\n\s*/g)].map((found) => found.index + found[0].length), text.length];
-  const offset = (node, at) => {
-    const before = new Range();
-    before.setStart(page, 0);
-    before.setEnd(node, at);
-    return before.toString().length;
-  };
   const inWord = (at) => /^(?:[\p{L}\p{N}]{2}|\d[.,])$/u.test(text.slice(Math.max(at - 1, 0), at + 1)) && !/^[\u0e00-\u0eff\u2e80-\ud7ff]/.test(text[at]);
   const inside = (at) => (inWord(at) && !/^[.,](?!\d)/.test(text.slice(at, at + 2))) || /^\d[.,]\d$/.test(text.slice(at - 2, at + 1));
   const find = entry("Find words in the document");
@@ -159,9 +167,8 @@ function span({ holder, shownCase, answer, rest, say }) {
   const use = keyButton("1", "This passage", save);
   find.addEventListener("input", () => search(0));
   page.addEventListener("mouseup", () => {
-    const chosen = getSelection().rangeCount && getSelection().getRangeAt(0);
-    if (!chosen || chosen.collapsed || !page.contains(chosen.commonAncestorContainer)) return;
-    select(offset(chosen.startContainer, chosen.startOffset), offset(chosen.endContainer, chosen.endOffset));
+    const places = selectedIn(page);
+    if (places) select(...places);
   });
   holder.append(
     preview,
@@ -172,7 +179,7 @@ function span({ holder, shownCase, answer, rest, say }) {
     hint("Select with the mouse, or: ↑ ↓ move by a sentence, Shift with ↑ ↓ resizes, / finds words (↓ next, Enter done)."),
   );
   const marked = page.querySelector("mark");
-  select(marked ? offset(marked, 0) : 0, marked ? offset(marked, marked.childNodes.length) : 0);
+  select(marked ? offsetIn(page, marked, 0) : 0, marked ? offsetIn(page, marked, marked.childNodes.length) : 0);
 
   return (event) => {
     if (isTyping(event)) return keysOf({ ArrowDown: () => search(end), Enter: rest, Escape: rest })(event);

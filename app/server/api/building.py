@@ -24,14 +24,14 @@ FILE_BODY = {
 }
 ENCODER = "What reads texts for meaning: auto, english, multilingual, a hub model, or a folder on the server."
 _SETTINGS = {"delta", "seed", "group", "time", "spot_checks", "document", "one_counterpart", "new_records", "live"}
-_SETTINGS |= {"encoder", "recommend"}
+_SETTINGS |= {"encoder", "fields", "recommend"}
 
 
 class BuildOptions(TermsFields, Signed):
     """As in `solvi_engine.build`."""
 
     label: Name | list[Name] = Field(
-        description="The column of past decisions. With `document`, the columns of quotes."
+        description="The column of past decisions. For a document, the columns of its fields or clauses."
     )
     replaces: int | None = Field(None, description="For a name that exists: the number of the live version you saw.")
     live: bool = Field(True, description="With `replaces`, false stores the version without making it live.")
@@ -42,6 +42,7 @@ class BuildOptions(TermsFields, Signed):
     spot_checks: float | None = None
     document: Name | None = None
     encoder: Name | None = Field(None, description=ENCODER)
+    fields: bool | None = Field(None, description="Whether the labels are values that a text states.")
     one_counterpart: bool | None = None
     new_records: bool | None = None
     recommend: bool | None = Field(None, description="Whether the costs choose the promise.")
@@ -97,9 +98,10 @@ def router(workspace: sv.Workspace) -> APIRouter:
         from solvi_engine.public import load_table  # It loads pandas, which the server's start should not wait for.
 
         name, labels = check_name(name), [options.label] if isinstance(options.label, str) else options.label
-        if not options.document and len(labels) != 1:
-            raise InputError("Give one label, the column of past decisions; or a document, to find clauses.")
-        own = dict.fromkeys((options.document, *labels), "text") if options.document else {labels[0]: "category"}
+        if not labels:
+            raise InputError("Give one label, the column of past decisions; or the columns of a document's fields.")
+        quoted = options.document or len(labels) > 1
+        own = dict.fromkeys(filter(None, (options.document, *labels)), "text") if quoted else {labels[0]: "category"}
 
         def name_is_as_seen() -> None:
             _check_replaces(workspace, name, options.replaces)
@@ -111,7 +113,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
         settings["scores"] = scores_of(options.scores)
         with commits.deferred(name_is_as_seen):  # It is checked again when the fit is done.
             commits.long_work()
-            asked = labels if options.document else labels[0]
+            asked = labels if quoted else labels[0]
             system = sv.build(asked, table, name=name, storage=workspace, by=by, **settings, **more)
         return Json(_report(workspace.versions.get(system.save()), system))
 
