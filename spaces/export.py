@@ -13,8 +13,11 @@ DISTRIBUTION = "solvi-workbench"
 _PACKAGES = ("solvi_engine", *(f"solvi_workbench{part}" for part in ("", ".data", ".pages", ".spaces")))
 # Only the workbench's server needs these, and Gradio brings its own web server.
 _NOT_FOR_GRADIO = frozenset(
-    {"streamlit", "fastapi", "uvicorn", "mcp", "tomlkit", "authlib", "prometheus-client", "psycopg"}
+    {"streamlit", "fastapi", "uvicorn", "mcp", "tomlkit", "authlib", "prometheus-client", "psycopg", "psycopg-pool"}
 )
+# Hugging Face installs gradio[oauth,mcp] in one command with our requirements. It caps these, so pip must choose them.
+_CAPPED_BY_GRADIO = frozenset({"anyio", "httpx", "huggingface-hub", "jinja2", "numpy", "pandas", "pydantic"})
+_ONLY_FOR_GRADIO = ("starlette>=1.11",)  # for its limit on a request's size
 _ASSETS = Path(__file__).parent / "assets"
 
 
@@ -23,15 +26,12 @@ def export(folder: Path, *, docker: bool = False) -> list[str]:
     sources = {name: Path(import_module(name).__path__[0]).resolve() for name in _PACKAGES}
     if any(folder.resolve().is_relative_to(source) for source in sources.values()):
         raise InputError(f"{folder} lies inside the package itself. Choose another folder.")
-    declared = metadata.requires(DISTRIBUTION) or []
-    needs = [need for need in declared if "extra ==" not in need and (docker or _name(need) not in _NOT_FOR_GRADIO)]
-    gradio = _pinned(next(need for need in declared if _name(need) == "gradio").partition(";")[0].replace(">=", "=="))
-    requirements = [*map(_pinned, needs), *([] if docker else [gradio])]
+    requirements = _requirements(docker)
     texts = {"requirements.txt": "\n".join(requirements) + "\n", ".gitignore": "__pycache__/\n"}
     if docker:
         texts |= {"README.md": _asset("docker.md"), "Dockerfile": _asset("Dockerfile"), "pyproject.toml": _project()}
     else:
-        texts["README.md"] = _asset("gradio.md").replace("GRADIO_VERSION", gradio.partition("==")[2])
+        texts["README.md"] = _asset("gradio.md")
     texts["app.py"] = f"from solvi_workbench.spaces.{'workbench' if docker else 'demo'} import launch\n\nlaunch()\n"
     try:
         # A fresh clone of a Space holds only these.
@@ -49,8 +49,18 @@ def export(folder: Path, *, docker: bool = False) -> list[str]:
     return requirements
 
 
+def _requirements(docker: bool) -> list[str]:
+    declared = metadata.requires(DISTRIBUTION) or []
+    needs = [need for need in declared if "extra ==" not in need]
+    if docker:
+        return list(map(_pinned, needs))
+    needs = [need for need in needs if _name(need) not in _NOT_FOR_GRADIO]
+    gradio = next(need for need in declared if _name(need) == "gradio").partition(";")[0]
+    return [*(need if _name(need) in _CAPPED_BY_GRADIO else _pinned(need) for need in needs), gradio, *_ONLY_FOR_GRADIO]
+
+
 def _name(requirement: str) -> str:
-    return re.split(r"[^\w.-]", requirement)[0].lower()
+    return re.split(r"[^\w.-]", requirement)[0].lower().replace("_", "-")
 
 
 def _pinned(requirement: str) -> str:
