@@ -10,6 +10,7 @@ import pandas as pd
 _PHRASES = json.loads((files(__package__) / "ticket_phrases.json").read_bytes())
 TOPICS: dict[str, list[str]] = _PHRASES["known"]
 NEW_TOPICS: dict[str, list[str]] = _PHRASES["new"]
+ALIKE_TOPICS: dict[str, list[str]] = _PHRASES["alike"]  # new too, but often worded like a known one
 _SLOTS = {
     "thing": ["lamp", "kettle", "desk", "bookshelf", "backpack", "monitor", "chair", "blender", "mirror", "tent"],
     "when": ["yesterday", "on Monday", "last week", "this morning", "on Friday", "two days ago"],
@@ -47,10 +48,10 @@ _VAGUE = [
 NEW_FROM = 500_000  # tickets from this number on are about a new topic four times in ten
 
 
-def ticket(number: int) -> tuple[dict[str, str], str]:
+def ticket(number: int, new: dict[str, list[str]] = NEW_TOPICS) -> tuple[dict[str, str], str]:
     """A case and its true topic."""
     draw = random.Random(number)
-    topics = NEW_TOPICS if number >= NEW_FROM and draw.random() < 0.4 else TOPICS
+    topics = new if number >= NEW_FROM and draw.random() < 0.4 else TOPICS
     topic = draw.choice(list(topics))
     said, luck = [draw.choice(topics[topic])], draw.random()
     if luck < 0.06:

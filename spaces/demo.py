@@ -1,14 +1,14 @@
 """The Gradio app: a tab for each show, which passes presses in and HTML out."""
 
 import json
+import os
 import threading
-from collections.abc import Awaitable, Callable
+from importlib import import_module
 from typing import Any
 
 import gradio as gr
 from starlette.middleware import Middleware
-from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from solvi_workbench.presentation.markup import asset, render
 from solvi_workbench.showcase.own_file import MAX_BYTES, OwnFile
@@ -21,6 +21,10 @@ _FRAME = """
 body { color-scheme: light; } body.dark { color-scheme: dark; }
 .gradio-container .main { max-width: 1240px !important; margin: auto; }
 [role="tab"].selected { color: light-dark(#3d51d4, #93a0ff) !important; }
+@media (max-width: 640px) {
+  .gradio-container .main { padding-inline: 0 !important; }
+  [role="tab"] { padding-inline: 0.7rem !important; }
+}
 """
 # A shadow root keeps Gradio's styles and ours apart. A show is first drawn when its tab is opened.
 _MOUNT = """
@@ -52,19 +56,22 @@ def build() -> Any:
 
     with gr.Blocks(title="solvi workbench", analytics_enabled=False) as demo:
         gr.HTML(render("show_own.banner"), js_on_load=None, apply_default_css=False)
-        for title, shows in (("Arcade", ARCADE), ("Playground", PLAYGROUND)):
-            with gr.Tab(title):
-                for show in shows:
-                    with gr.Tab(show.title):
-                        place(show)
-        with gr.Tab(OwnFile.title):
-            place(OwnFile)
+        with gr.Tabs(overflow_behavior="wrap"):
+            for title, shows in (("Arcade", ARCADE), ("Playground", PLAYGROUND)):
+                with gr.Tab(title), gr.Tabs(overflow_behavior="wrap"):
+                    for show in shows:
+                        with gr.Tab(show.title):
+                            place(show)
+            with gr.Tab(OwnFile.title):
+                place(OwnFile)
         demo.unload(leave)
     return demo.queue(api_open=False, max_size=200, default_concurrency_limit=4)
 
 
 def launch(**where: Any) -> None:
     """Gradio takes its address from GRADIO_SERVER_NAME and GRADIO_SERVER_PORT, and otherwise listens on loopback."""
+    if os.environ.get("SPACES_ZERO_GPU"):  # That hardware stops an app which declares no function for the GPU.
+        import_module("spaces").GPU(lambda: None)
     threading.Thread(target=warm_up, daemon=True).start()
     styles = json.dumps(asset("style.css").replace(":root", ":host") + asset("show.css"))
     shared = f"{script()}\nconst sheet = new CSSStyleSheet();\nsheet.replaceSync({styles});"
@@ -80,19 +87,6 @@ def launch(**where: Any) -> None:
         enable_monitoring=False,
         footer_links=[],
         max_file_size=1,  # nothing goes through Gradio's own uploads, so its cache never holds a visitor's file
-        app_kwargs={"middleware": [Middleware(_limited)]},
+        app_kwargs={"middleware": [Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST)]},
         **where,
     )
-
-
-def _limited(app: ASGIApp) -> Callable[[Scope, Receive, Send], Awaitable[None]]:
-    async def call(scope: Scope, receive: Receive, send: Send) -> None:
-        headers = dict(scope.get("headers", ()))
-        length = headers.get(b"content-length", b"0")
-        if b"transfer-encoding" in headers or not length.isdigit() or int(length) > MAX_REQUEST:
-            refusal = PlainTextResponse(f"A request states its length, and holds at most {MAX_REQUEST:,} bytes.", 413)
-            await refusal(scope, receive, send)
-        else:
-            await app(scope, receive, send)
-
-    return call

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from typing import NamedTuple
 
 from markupsafe import Markup
 
@@ -11,10 +12,17 @@ from solvi_engine.public import FILE_NAME, LEADS_TO, Episode
 from solvi_workbench.data import crafting, places
 from solvi_workbench.presentation.markup import render
 from solvi_workbench.showcase.animations import Animation, animation, country_board, crafting_board, fell
+from solvi_workbench.showcase.lessons import lessons_of
 from solvi_workbench.showcase.shows import OPEN, Press, Show
 
 STEPS = 1_000
 LAST_WORLD = 9_999
+
+
+class Road(NamedTuple):
+    start: str
+    end: str
+    without: int  # the steps of the shortest route that the agent knows without it; 0 if it knows none
 
 
 def _country(seed: int) -> places.Places:
@@ -48,8 +56,7 @@ class Learning(Show):
             titles = ("First visit", "Second visit")
         first = _play_episode(titles[0], self._agent, self._seed, knows=False)
         second = _play_episode(titles[1], self._agent, self._seed)
-        rules = self._agent.memory.rules
-        learned = [rules.describe(action) for action in crafting.OPERATORS if action in rules.cases]
+        learned = lessons_of(self._agent)
         return render("show_arcade.learning", self._seed, self._in_country, first, second, learned)
 
 
@@ -60,33 +67,55 @@ class Forgetting(Show):
     def play(self, press: Press) -> Markup:
         button, _, road = press.button.partition(" ")
         if button in (OPEN, "another"):
-            self._seed = 2 if button == OPEN else self._seed + 1
-            self._agent = places.agent(_country(self._seed), self.reset_workspace())
+            self._seed = 3 if button == OPEN else self._seed + 1
+            self._world = _country(self._seed)
+            self._agent = places.agent(self._world, self.reset_workspace())
             self._agent.run(steps=STEPS)
-            self._taken: list[tuple[str, str]] = []  # the retraction's id, and the fact in words
+            self._taken: list[list[str]] = []  # for each road, the ids of its retractions
             self._now = _play_episode("Its route, from memory", self._agent, 0)
-            return render("show_arcade.forgetting", self._now, None, self._route(), self._taken)
+            return render("show_arcade.forgetting", self._now, None, self._roads(), False)
         before, cut = self._now, None
-        if button == "undo" and self._taken:
-            self._agent.knowledge.undo(self._taken.pop()[0], by="A visitor", why="It was right after all.")
-        else:
+        if button != "undo":
             cut = self._retract(road or press.text("road"))
-        after, episode = _play_episode("After the retraction" if cut else "With the fact restored", self._agent, 0)
-        self._now = replace(after, cut=cut), episode
+        elif not self._taken:
+            raise InputError("No road is forgotten, so there is nothing to undo.")
+        else:
+            for id in reversed(self._taken.pop()):
+                self._agent.knowledge.undo(id, by="A visitor", why="It was right after all.")
+        after, episode = _play_episode("Without that road" if cut else "With the road restored", self._agent, 0)
+        found_again = any({step.place, step.arrived} == set(cut or ()) for step in episode.trace)
+        self._now = replace(after, cut=None if found_again else cut), episode
         earlier = replace(before[0], title="Before", cut=None), before[1]
-        return render("show_arcade.forgetting", earlier, self._now, self._route(), self._taken)
+        return render("show_arcade.forgetting", earlier, self._now, self._roads(), bool(self._taken), cut)
 
-    def _route(self) -> dict[str, tuple[str, str, str]]:
-        return {f"{step.place}>{step.arrived}": (step.place, step.action, step.arrived) for step in self._now[1].trace}
+    def _roads(self) -> dict[str, Road]:
+        """Those of the latest route, each once."""
+        roads: dict[str, Road] = {}
+        for step in self._now[1].trace:
+            if f"{step.arrived}>{step.place}" not in roads:
+                ends = {step.place, step.arrived}
+                others = {
+                    name: {way: to for way, to in known.exits.items() if {name, to} != ends}
+                    for name, known in self._agent.memory.map.items()
+                }
+                roads[f"{step.place}>{step.arrived}"] = Road(
+                    step.place, step.arrived, self._world.shortest(others) or 0
+                )
+        return roads
 
-    def _retract(self, road: str) -> tuple[str, str]:
-        if road not in self._route():
+    def _retract(self, key: str) -> tuple[str, str]:
+        """A road is a fact for each direction in which the agent has walked it."""
+        if not (road := self._roads().get(key)):
             raise InputError("Pick a road of the agent's latest route.")
-        agent, (place, action, to) = self._agent, self._route()[road]
-        fact = agent.knowledge.history(agent.memory.prefix + agent.memory.at(place), action + LEADS_TO)[-1]
-        retraction = agent.knowledge.retract(fact.id, by="A visitor", why="To see what happens.")
-        self._taken.append((str(retraction.id), f"{action} from {place} leads to {to}"))
-        return place, to
+        knowledge, memory = self._agent.knowledge, self._agent.memory
+        facts = [
+            knowledge.history(memory.prefix + memory.at(place), way + LEADS_TO)[-1]
+            for place, to in ((road.start, road.end), (road.end, road.start))
+            for way, known in memory.map[place].exits.items()
+            if known == to
+        ]
+        self._taken.append([str(knowledge.retract(f.id, by="A visitor", why="To see what happens.").id) for f in facts])
+        return road.start, road.end
 
 
 class Bridge(Show):
@@ -101,20 +130,17 @@ class Bridge(Show):
             self._seed = 1 if press.button == OPEN else self._seed + 1
             self._start()
         elif len(self._episodes["Risk"]) >= self.MOST:
-            raise InputError(f"That was the last of {self.MOST} episodes. Try another world.")
+            raise InputError(f"That was the last of {self.MOST} rounds. Try another world.")
         sides = []
         for name, agent in self._agents.items():
             episodes = self._episodes[name]
             for _ in range(3 - len(episodes) % 3):
-                latest, episode = _play_episode(f"Episode {len(episodes) + 1}", agent, self._seed)
+                latest, episode = _play_episode(f"Round {len(episodes) + 1}", agent, self._seed)
                 episodes.append(episode)
             crossings = [step.outcome for each in episodes for step in each.trace if step.action == "bridge"]
             results = ["iron" if len(e.reached) == e.goals else "fell" if fell(e) else "stayed" for e in episodes]
-            figures = {
-                "goals": sum(len(each.reached) for each in episodes) / len(episodes),
-                "past_gate": sum(not outcome.state["stone_pickaxe"] for outcome in crossings),
-            }
-            sides.append((name, latest, results, figures))
+            past_gate = any(not outcome.state["stone_pickaxe"] for outcome in crossings)
+            sides.append((name, latest, results, past_gate))
         return render("show_arcade.bridge", sides, self.MOST, crafting.GATE)
 
     def close(self) -> None:

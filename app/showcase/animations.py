@@ -7,6 +7,7 @@ from typing import Any
 from solvi_engine.public import AgentStep, Episode
 from solvi_workbench.data.crafting import OPERATORS, PLACES, Crafting
 from solvi_workbench.data.places import Places
+from solvi_workbench.showcase.lessons import step_in_words
 
 WIDTH, HEIGHT = 520, 330
 
@@ -65,7 +66,7 @@ def _frame(step: AgentStep) -> dict[str, Any]:
         "from": step.place,
         "to": step.arrived,
         "by": step.by,
-        "why": step.why,
+        "words": step_in_words(step),
         "refused": not step.outcome.accepted,
         "fell": step.outcome.done,
         "goals": len(step.reached),

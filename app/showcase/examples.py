@@ -9,6 +9,7 @@ import solvi_engine as sv
 from solvi_engine.charts import ChartSpecialist, RuleProposer
 from solvi_engine.layer.service import Layer
 from solvi_workbench.data import refunds, tickets
+from solvi_workbench.showcase.sentences import is_clipped
 
 
 def leave_request(workspace: sv.Workspace, case: dict[str, Any], conditions: list[Any]) -> Any:
@@ -62,6 +63,10 @@ def ask_built(workspace: sv.Workspace, case: dict[str, Any], conditions: list[An
 def contract_quote(workspace: sv.Workspace, case: dict[str, Any]) -> Any:
     catalog = sv.Catalog()
 
+    @catalog.check(hard=True)
+    def quote_is_not_cut_short(contract: str) -> bool:
+        return not is_clipped(contract, case["model_quote"])  # a part of a sentence may say its opposite
+
     @catalog.rule("may_terminate")
     def may_terminate(contract: str) -> sv.Cited:
         return sv.Cited(case["model_answer"], case["model_quote"])  # a model's reply would go here
@@ -71,9 +76,17 @@ def contract_quote(workspace: sv.Workspace, case: dict[str, Any]) -> Any:
 
 
 def typed_questions(workspace: sv.Workspace, case: dict[str, Any], conditions: list[Any]) -> Any:
-    facts = {
-        "topic": {"billing": "a charge, an invoice or a refund", "outage": "the service is down or gives errors"},
-        "tone": {"angry": "furious, unacceptable, threatens to leave", "calm": "a polite and relaxed question"},
+    facts = {  # The encoder must pick one of a fact's options, so each fact has some for ordinary messages.
+        "topic": {
+            "billing": "a charge, an invoice or a refund",
+            "outage": "the server or the app fails with errors and will not load",
+            "information": "Could you tell me where, when or how? Do you offer this?",
+            "other": "hello, thanks, or something else",
+        },
+        "tone": {
+            "angry": "I am furious, this is outrageous, the worst, I have had enough",
+            "calm": "hello, I have a question, could you please help me, thank you",
+        },
     }
     rules = [
         {"when": [{"fact": c["column"], "op": c["op"], "value": c["value"]} for c in row["when"]], "then": row["then"]}
@@ -90,7 +103,9 @@ def typed_questions(workspace: sv.Workspace, case: dict[str, Any], conditions: l
             "default": "support desk",
         },
     }
-    return Layer(workspace).evaluate(case["message"], {"route": question}, "encoder").as_json()
+    route = Layer(workspace).evaluate(case["message"], {"route": question}, "encoder").as_json()["answers"]["route"]
+    is_clear = route["probabilities"][route["choice"]] >= 0.7  # nobody is woken on a close call
+    return route | {"team": route["choice"] if is_clear else "support desk"}
 
 
 def verified_chart(workspace: sv.Workspace, case: dict[str, Any]) -> Any:

@@ -39,17 +39,12 @@ class Press(msgspec.Struct):
         return int(text)
 
 
-class Show:
-    """One interactive tab, with a scratch workspace for one visitor. `play` handles a press and returns the HTML."""
-
-    title: ClassVar[str]
+class Scratch:
+    """A workspace in a folder that goes with it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._workspace: sv.Workspace | None = None
-
-    def play(self, press: Press) -> Markup:
-        raise NotImplementedError
 
     @property
     def workspace(self) -> sv.Workspace:
@@ -70,6 +65,15 @@ class Show:
             self._workspace = None
             spec_after.cache_clear()  # it may hold a report on the visitor's file
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class Show(Scratch):
+    """One interactive tab, with a scratch workspace for one visitor. `play` handles a press and returns the HTML."""
+
+    title: ClassVar[str]
+
+    def play(self, press: Press) -> Markup:
+        raise NotImplementedError
 
 
 def script() -> str:

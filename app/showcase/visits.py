@@ -1,5 +1,6 @@
 """Gives each visitor a temporary folder for their shows, limits its use, and removes it when they leave."""
 
+import logging
 import tempfile
 import threading
 import time
@@ -40,6 +41,9 @@ class Visit:
                 return {"html": html, "title": kind.title, "turn": self._turn}
             except (sv.SolviError, msgspec.ValidationError) as error:
                 return {"error": str(error), "turn": self._turn}
+            except Exception:  # Gradio would send no reply, and the visitor would wait for ever.
+                logging.getLogger(__name__).exception("%s failed", kind.title)
+                return {"error": "That failed, through a fault of ours. The server's log has it.", "turn": self._turn}
 
     def close(self) -> None:
         with self._lock:

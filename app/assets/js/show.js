@@ -19,10 +19,11 @@ function stage(holder, send) {
     if (holder.hasAttribute("aria-busy")) return;
     holder.setAttribute("aria-busy", "true");
     control.classList.add("working");
-    const [name, value] = [control.name ?? "", control.value ?? ""].map(CSS.escape);
-    pressed = control.type === "range" ? `[name="${name}"]` : `:is(button, input)[value="${value}"]`;
+    const field = control.form?.querySelector("input:focus:not([type=radio], [type=file])"); // a slider, or Enter
+    const named = field ?? (control.type === "range" ? control : null);
+    pressed = named ? `[name="${CSS.escape(named.name)}"]` : `:is(button, input)[value="${CSS.escape(control.value || "-")}"]`;
     patience = setTimeout(() => settle("The server has not answered. Try again."), 120_000);
-    const fields = Object.fromEntries(new FormData(scene.querySelector("form")));
+    const fields = Object.fromEntries(new FormData(control.closest("form")));
     send({ button, file: extra.file ?? "", fields: { ...fields, ...extra.fields } });
   }
 
@@ -42,10 +43,11 @@ function stage(holder, send) {
     if (event.submitter) press(event.submitter.value, event.submitter);
   });
   scene.addEventListener("click", ({ target }) => {
-    const road = target.closest("[data-press]");
-    if (road) press(road.dataset.press, road);
+    const control = target.closest("[data-press]");
+    if (control) press(control.dataset.press, control);
   });
   scene.addEventListener("input", ({ target }) => {
+    target.closest("[data-tracks-edits]")?.classList.add("edited");
     if (target.dataset.echo) scene.querySelector(`[data-echoes="${target.dataset.echo}"]`).textContent = target.value;
   });
   scene.addEventListener("change", ({ target }) => {
@@ -64,6 +66,9 @@ function stage(holder, send) {
       wireSlider(scene);
       playAnimations(scene);
       if (pressed) scene.querySelector(pressed)?.focus({ preventScroll: true });
+      // On a phone the outcome is below the form, out of sight.
+      const outcome = pressed && scene.querySelector(".replayed, [data-outcome]");
+      if (outcome && outcome.getBoundingClientRect().top > innerHeight - 120) outcome.scrollIntoView({ block: "nearest" });
     }
     settle(reply.error);
   };

@@ -35,7 +35,7 @@ function player(figure) {
     all(".ticks i").forEach((tick, at) => tick.classList.toggle("past", at < count));
     const over = count === frames.length;
     figure.classList.toggle("over", over);
-    caption.textContent = over ? ending : last ? `${last.why}${last.refused ? " Refused." : ""}` : "At the start.";
+    caption.textContent = over ? ending : (last?.words ?? "At the start.");
     shown = count;
   }
   return { length: frames.length, show };
