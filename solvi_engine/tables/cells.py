@@ -121,7 +121,8 @@ def typed_series(column: Column, cells: Cells, values: list[Value]) -> "pd.Serie
         typed, dtype = [None if value is None else value == "True" for value in values], "boolean"
     else:
         dtype = "str"
-        if column.kind == "category":  # as first typed, so that a label such as `true` or `1.0` comes back the same
+        if column.kind == "category" and not column.notation:
+            # As first typed, so that a label such as `true` or `1.0` comes back the same.
             pairs = zip(reversed(values), reversed(cells.distinct), strict=True)
             spellings = {value: composed(read_text(cell).strip()) for value, cell in pairs}
             typed = [None if value is None else spellings[value] for value in values]

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 # English, German, French, Spanish, Italian, Portuguese, Dutch, the Scandinavian languages, Polish, Czech, Turkish,
 # Russian, Indonesian and Malay; each in the form that follows a day.
@@ -33,11 +34,24 @@ _MONTH = r"(?P<month>[^\W\d_]{3,12})\.?"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th|er|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d{2})"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_TIME = (
-    r"(?:(?:t|,? (?:at )?)(?P<hour>\d{1,2})(?=:| ?[ap])(?::(?P<minute>\d\d)(?::(?P<second>\d\d)"
-    r"(?:[.,](?P<fraction>\d{1,9}))?)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
-    r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>[0-5]\d)?)?)?"
+# Hours from UTC. CST is the American one, as in e-mail; IST stands for three zones, and is not read.
+_ZONES = {
+    name: float(hours)
+    for hours, *names in map(
+        str.split,
+        "0 z utc gmt ut wet, 1 cet mez bst west wat, 2 cest mesz eet sast cat, 3 eest msk eat, 5 pkt, 7 ict wib, "  # noqa: SIM905
+        "8 hkt sgt awst pht, 9 jst kst, 9.5 acst, 10 aest, 10.5 acdt, 11 aedt, 12 nzst, 13 nzdt, -2.5 ndt, -3.5 nst, "
+        "-3 adt brt art, -4 edt ast, -5 est cdt, -6 cst mdt, -7 mst pdt, -8 pst akdt, -9 akst, -10 hst".split(","),
+    )
+    for name in names
+}
+_CLOCK = (
+    r"(?P<hour>\d{1,2})(?=:| ?[ap])(?::(?P<minute>\d\d)(?::(?P<second>\d\d)"
+    r"(?:[.,](?P<fraction>\d{1,9}))?)?)? ?(?:(?P<half>[ap])\.? ?m\.?)?"
+    rf" ?(?:\(?(?P<zone>{'|'.join(_ZONES)})\)?)? ?"
+    r"(?:(?P<sign>[-+])(?P<zone_hours>\d\d?)(?::?(?P<zone_minutes>[0-5]\d))?(?: [a-z]{3,4}| \([^()]+\))?)?"
 )
+_TIME = rf"(?:(?:t|,? (?:at )?){_CLOCK})?"
 _FORMS = [
     re.compile(_WEEKDAY + form + _TIME)
     for form in (
@@ -48,11 +62,12 @@ _FORMS = [
         r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
         r"(?P<year>\d{4})年(?P<month>\d{1,2})月(?P<day>\d{1,2})日",
     )
-]
+] + [re.compile(rf"{_WEEKDAY}{_MONTH} {_DAY} {_CLOCK} (?P<year>\d{{4}})")]  # as `date` and Twitter write it
+_PLACE = re.compile(r"(?<=[\dmM])(?: | ?[\[(])(?P<name>[A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+){1,2})[\])]?$")  # Europe/Berlin
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
 _SERIAL = re.compile(r"[2-6]\d{4}(?:\.\d+)?")  # a spreadsheet's count of days, for the years 1954 to 2091
 _VERSION = re.compile(r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d")  # A version such as 1.2.10 is not a date.
-_MAX_LENGTH = 60  # No date is longer, so long texts skip the patterns.
+_MAX_LENGTH = 80  # No date is longer, so long texts skip the patterns.
 _MIDNIGHT = time()
 
 
@@ -65,6 +80,8 @@ def date_readings(text: str) -> dict[bool, date]:
     """What the text means with the day first (True) and the month first (False). Empty if it is not a date."""
     if len(text) > _MAX_LENGTH:
         return {}
+    if "/" in text and (place := _PLACE.search(text)):
+        return _readings_in(place["name"], text[: place.start()])
     if _ISO.fullmatch(text):
         with suppress(ValueError):
             return dict.fromkeys((True, False), day_if_midnight(datetime.fromisoformat(text)))
@@ -88,6 +105,19 @@ def date_readings(text: str) -> dict[bool, date]:
     return readings
 
 
+def _readings_in(place: str, text: str) -> dict[bool, date]:
+    """Each with the offset from UTC that the place had at that time, unless the text gives one."""
+    try:
+        zone = ZoneInfo(place)
+    except (ZoneInfoNotFoundError, OSError):
+        return {}
+    readings: dict[bool, date] = {}
+    for order, day in date_readings(text).items():
+        moment = day if isinstance(day, datetime) else datetime.combine(day, _MIDNIGHT)
+        readings[order] = moment.replace(tzinfo=moment.tzinfo or timezone(zone.utcoffset(moment) or timedelta()))
+    return readings
+
+
 def serial_date(text: str) -> date | None:
     """The day that a spreadsheet shows as 45306 once the cell has lost its date format."""
     if not _SERIAL.fullmatch(text):
@@ -102,7 +132,9 @@ def _time_of(parts: dict[str, str]) -> time:
             raise ValueError(hour)
         hour = hour % 12 + 12 * (parts["half"] == "p")
     zone = None
-    if parts["utc"] or parts["sign"]:
+    if parts["zone"] and not parts["sign"]:
+        zone = timezone(timedelta(hours=_ZONES[parts["zone"]]))
+    elif parts["sign"]:
         offset = timedelta(hours=int(parts["zone_hours"] or 0), minutes=int(parts["zone_minutes"] or 0))
         zone = timezone(-offset if parts["sign"] == "-" else offset)
     microsecond = int((parts["fraction"] or "").ljust(6, "0")[:6])

@@ -1,67 +1,65 @@
 """CSV and TSV."""
 
 import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.grid import Grid, grid_of_rows
 from solvi_engine.tables.header import HEAD_ROWS
+from solvi_engine.tables.layout import SEPARATORS, Layout
+from solvi_engine.tables.likeness import Sample, filled, is_value
+from solvi_engine.tables.separators import NO_SEPARATOR, find_separator
 
-_SEPARATORS = "\t;,|"  # in a tie the first wins: `1,5;2,5` is two cells
-_NO_SEPARATOR = "\x1f"  # The csv module needs a delimiter even for one column, and text does not use this one.
-_SAMPLE_CHARACTERS = 200_000  # This holds the first HEAD_ROWS rows, at up to 2,000 characters each.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # not str.splitlines, which also splits at U+2028
 _ESCAPED_FORMULA = re.compile(r"'\s*+[-=+@＝＋－＠]")  # the apostrophe that keeps a spreadsheet from running a text
 _WELL_QUOTED_TSV = re.compile(r'(?:(?:"(?:[^"]++|"")*+"|(?!")[^\t\r\n]*+)(?:[\t\r\n]|\Z))*+')
+_WELL_QUOTED_LINES = re.compile(r'(?:(?:"(?:[^"\r\n]++|"")*+"|(?!")[^\r\n]*+)(?:[\r\n]|\Z))*+')
+_ROW_NAME = re.compile(r".*(id|no|nr|number|index|row|#)\.?", re.IGNORECASE)
 
 
-def read_delimited(text: str, known: Collection[str]) -> Grid:
+def read_delimited(text: str, layout: Layout, *, is_plain: bool) -> Grid:
+    """`is_plain` says that the file is named as text, not as a table."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     if declared := re.match(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', text):  # Excel's own way to name the separator
-        separator, text = declared[1], text[declared.end() :]
-    elif (first := _LINE.match(text)) and first[0].strip() in known:  # one column, whatever commas its cells hold
-        separator = _NO_SEPARATOR
+        text = text[declared.end() :]
+    if given := layout.separator or (declared and declared[1]):
+        separator = SEPARATORS.get(given, given)
+    elif (first := _LINE.match(text)) and first[0].strip() in layout.known:  # one column, whatever commas it holds
+        separator = NO_SEPARATOR
     else:
-        separator = _find_separator(text[:_SAMPLE_CHARACTERS])
-    rows = _rows(text, separator)
+        separator = find_separator(text, is_plain)
+    is_list = is_plain and separator == NO_SEPARATOR
+    rows = _rows(text, separator, is_list)
     if _ESCAPED_FORMULA.search(text):
         rows = ([cell[1:] if _ESCAPED_FORMULA.match(cell) else cell for cell in row] for row in rows)
-    grid = grid_of_rows(rows, known, all_text=True)
-    return replace(grid, decimal_point=separator == ",")
+    head, notes = list(islice(rows, HEAD_ROWS)), []
+    if layout.header_row in (None, 1) and _has_row_names(head, text):
+        head[0].insert(0, "row")
+        notes.append("Each row starts with a name that the header leaves out, as R writes it. That column is 'row'.")
+    name = next((name for name, character in SEPARATORS.items() if character == separator), separator)
+    grid = grid_of_rows(chain(head, rows), replace(layout, separator=name), all_text=True, is_list=is_list)
+    return replace(grid, notes=notes + grid.notes, decimal_point=separator in ", ")
 
 
-def _find_separator(sample: str) -> str:
-    """The separator that splits the most rows, and splits them into the same number of cells."""
-
-    def fit(separator: str) -> float:
-        rows = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
-        widths = [len(row) for row in islice((row for row in rows if any(map(str.strip, row))), HEAD_ROWS)]
-        split = Counter(width for width in widths if width > 1)
-        if not split:
-            return 0
-        agreeing = max(split.values())
-        if widths[0] == 1 and (agreeing < 2 or agreeing < 0.8 * (len(widths) - widths.index(max(widths)))):
-            return 0  # one column of text with some commas in it, not a title above a table
-        return (split.total() + agreeing) / len(widths) / (1 if _quotes_fit(sample, separator) else 3)
-
-    fits = {separator: fit(separator) for separator in _SEPARATORS}
-    return max(fits, key=fits.__getitem__) if any(fits.values()) else _NO_SEPARATOR
-
-
-def _quotes_fit(sample: str, separator: str) -> bool:
-    """In `"a; b","c; d"` a closing quote is followed by a comma, so the semicolons are no separators."""
-    rows = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        list(islice(rows, HEAD_ROWS))
-    except csv.Error as error:
-        return "expected after" not in str(error)  # the sample may end within a cell
-    return True
+def _has_row_names(head: list[list[str]], text: str) -> bool:
+    """Whether the header has no name for the first column. An unquoted comma in every row must not pass for that."""
+    header, *rows = head or [[]]
+    rows = list(filter(filled, rows))
+    if not header or not rows or any(len(row) != len(header) + 1 for row in rows) or not any(row[-1] for row in rows):
+        return False
+    firsts = [row[0] for row in rows]
+    if len(set(firsts)) < len(rows) or not all(map(str.strip, header)) or any(map(is_value, header)):
+        return False
+    if all(line[0].startswith('"') for line in islice(_LINE.finditer(text), 2)):
+        return len(header) > 1 or firsts[0] == "1"
+    sample = Sample(rows)
+    is_running = firsts == [str(number) for number in range(1, len(rows) + 1)] and not _ROW_NAME.fullmatch(header[0])
+    is_matrix = not sample.column(0).has_values and all(sample.column(i + 1).has_values for i in range(len(header)))
+    return len(header) > 1 and len(rows) > 2 and (is_running or (is_matrix and "\t" in text[:1000]))
 
 
 def _is_unquoted(tsv: str) -> bool:
@@ -71,10 +69,11 @@ def _is_unquoted(tsv: str) -> bool:
     return len({line[0].count("\t") for line in _LINE.finditer(tsv.strip("\r\n"))}) == 1
 
 
-def _rows(text: str, separator: str) -> Iterator[list[str]]:
+def _rows(text: str, separator: str, is_list: bool) -> Iterator[list[str]]:
     # In `a, "b, c"` the space belongs to the separator, or the quotes would not count.
-    spaced = re.match(rf"[^\r\n]*{re.escape(separator)} ", text) is not None
+    spaced = re.match(rf"[^\r\n]*{re.escape(separator)} ", text) is not None or separator == " "
     unquoted = separator == "\t" and not spaced and _is_unquoted(text)
+    unquoted |= is_list and '"' in text and not _WELL_QUOTED_LINES.fullmatch(text)
     lines = map(re.Match.group, _LINE.finditer(text))
     rows = csv.reader(
         lines, delimiter=separator, skipinitialspace=spaced, quotechar=None if unquoted else '"', strict=True

@@ -1,9 +1,9 @@
 """From the rows of a sheet or a CSV file to named columns, without the rows that are not data."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, islice
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, dropwhile, islice
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,14 @@ import pyarrow as pa
 
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
-from solvi_engine.tables.header import HEAD_ROWS, Row, column_names, filled, find_header, is_value, refuse_headless
-from solvi_engine.tables.values import is_blank, shown
+from solvi_engine.tables.header import HEAD_ROWS, column_names, find_start, has_names, is_case
+from solvi_engine.tables.layout import Layout
+from solvi_engine.tables.likeness import Row, filled
+from solvi_engine.tables.margins import footer_length, under_header
+from solvi_engine.tables.values import is_blank, read_text, shown
 
+Numbered = tuple[int, Row]
 _BATCH_CELLS = 100_000  # This bounds how many cells are held as Python strings at once.
-_TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Grid:
     row_numbers: Sequence[int]  # where a person finds each row in the file
     notes: list[str] = field(default_factory=list)
     decimal_point: bool = False  # whether the format makes 1.234 a fraction, when nothing else tells
+    layout: Layout = field(default_factory=Layout)  # as it was found
 
 
 def counted(count: int, noun: str) -> str:
@@ -46,49 +50,86 @@ def chosen(wanted: str | None, names: list[str], noun: str) -> str:
     raise TableError(f"The file has no {noun} {shown(wanted)}. It has {listed or 'none'}.")
 
 
-def grid_of_rows(rows: Iterable[Row], known: Collection[str], *, all_text: bool) -> Grid:
-    """`known` holds the column names that the caller expects; they help to find the header."""
-    numbered = enumerate(rows, 1)
-    head = list(islice(((number, row) for number, row in numbered if filled(row)), HEAD_ROWS))
-    if not head:
-        raise TableError("The file is empty.")
-    limits.check_shape(0, max(len(row) for _, row in head))
-    at = find_header(head, known)
-    header_number, header = head[at]
-    refuse_headless(header, [row for _, row in head[at + 1 :]], header_number)
-    names = column_names(header)
-    notes = [f"Skipped {counted(at, 'title row')} above the header, which is row {header_number}."] if at else []
+def grid_of_rows(rows: Iterable[Row], layout: Layout, *, all_text: bool, is_list: bool = False) -> Grid:
+    """`is_list` says that the rows are the lines of a plain text file, which seldom has a header."""
+    numbered = (each for each in enumerate(rows, 1) if (each[1] and str(each[1][0]).strip()) or filled(each[1]))
+    notes: list[str] = []
+    header_number, header, head = _top(numbered, layout, is_list, notes)
+    names = column_names(header, notes)
 
     numbers: list[int] = []
-    body = _body(chain(head[at + 1 :], numbered), header, header_number, numbers, notes)
+    footer: list[str] = []
+    body = _body(_above_footer(chain(head, numbered), len(header), footer), header, header_number, numbers, notes)
     frame = _text_frame(body, names) if all_text else pd.DataFrame(list(body), columns=names, dtype=object)
-    if len(frame) > 1 and _is_total(frame.iloc[-1].tolist(), frame.iloc[-2].tolist()):
-        notes.append(f"Dropped row {numbers.pop()}, which is a total.")
-        frame = frame.iloc[:-1]
     for cell, name in zip(header, names, strict=True):
         if is_blank(cell):
             if all(map(is_blank, frame[name].unique())):
                 del frame[name]
-            else:
+            elif header_number:
                 notes.append(f"A column has no header and was named {shown(name)}.")
-    return Grid(frame, numbers, notes)
+    return Grid(frame, numbers, notes + footer, layout=replace(layout, header_row=header_number))
+
+
+def _top(rows: Iterator[Numbered], layout: Layout, is_list: bool, notes: list[str]) -> tuple[int, Row, list[Numbered]]:
+    """The header's number (0 if there is none), its cells, and the first rows of data."""
+    wanted = layout.header_row
+    head = list(islice(dropwhile(lambda each: each[0] < (wanted or 0), rows), HEAD_ROWS))
+    if wanted and (not head or head[0][0] != wanted):
+        raise TableError(f"Row {wanted} is empty, so it cannot be the header. Set another header row (header_row).")
+    if not head:
+        raise TableError("The file is empty.")
+    limits.check_shape(0, max(len(row) for _, row in head))
+    at = find_start(head, layout.known) if wanted is None else 0
+    (number, first), below = head[at], [row for _, row in head[at + 1 :]]
+
+    if wanted is None and not has_names(first, layout.known) and is_case(first, below, is_list=is_list):
+        wanted = 0
+        notes.append(
+            f"Row {number} looks like a case, so the file is read as having no header, and the columns are named by "
+            "position. If that is wrong, set the header row (header_row)."
+        )
+    if wanted == 0:
+        notes += [f"Skipped {counted(at, 'title row')} above row {number}."] * bool(at)
+        width, _ = Counter(len(row) for _, row in head[at:]).most_common(1)[0]
+        return 0, [""] * max(width, len(first)), head[at:]
+    notes += [f"Skipped {counted(at, 'title row')} above the header, which is row {number}."] * bool(at)
+    if under := under_header(first, below):
+        notes.append(f"Dropped {_listed(head[at + 1 : at + 1 + under], 'under the header')}.")
+    return number, first, head[at + 1 + under :]
+
+
+def _above_footer(rows: Iterator[Numbered], width: int, notes: list[str]) -> Iterator[Numbered]:
+    tail = deque(islice(rows, HEAD_ROWS))
+    for row in rows:
+        tail.append(row)
+        yield tail.popleft()
+    last = list(tail)
+    if last and (length := footer_length(last, width)):
+        notes.append(f"Dropped {_listed(last[-length:], 'below the table')}.")
+        del last[-length:]
+    yield from last
+
+
+def _listed(rows: list[Numbered], where: str) -> str:
+    texts = (shown(", ".join(read_text(row[i]).strip() for i in sorted(filled(row)))) for _, row in rows)
+    listed = ", ".join(f"row {number} ({text})" for (number, _), text in zip(rows, texts, strict=True))
+    return f"{counted(len(rows), 'row')} {where}, as no {'case' if len(rows) == 1 else 'cases'}: {listed}"
 
 
 def _body(
-    rows: Iterable[tuple[int, Row]], header: Row, header_number: int, numbers: list[int], notes: list[str]
+    rows: Iterable[Numbered], header: Row, header_number: int, numbers: list[int], notes: list[str]
 ) -> Iterator[Row]:
     """The rows of data, each as wide as the header. Adds their numbers to `numbers` and what it did to `notes`."""
     width = len(header)
     most = min(limits.ROWS, limits.CELLS // width)
     short, repeats = [], []
     for number, row in rows:
-        if not (row and str(row[0]).strip()) and not filled(row):
-            continue
         if len(row) != width:
             if filled(row[width:]):
+                others = f"the header (row {header_number}) has" if header_number else "most rows have"
                 raise TableError(
-                    f"Row {number} has {len(row)} cells, but the header (row {header_number}) has {width}. "
-                    "A cell that holds the separator needs double quotes around it."
+                    f"Row {number} has {len(row)} cells, but {others} {width}. A cell that holds the separator needs "
+                    "double quotes around it. Or set the separator (separator) or the header row (header_row)."
                 )
             if len(row) < width:
                 short.append(number)
@@ -100,7 +141,7 @@ def _body(
         if len(numbers) > most:
             limits.check_shape(len(numbers), width)
         yield row
-    if empty := max(numbers[-1:] + repeats, default=header_number) - header_number - len(numbers) - len(repeats):
+    if numbers and (empty := numbers[-1] - numbers[0] + 1 - len(numbers) - sum(n < numbers[-1] for n in repeats)) > 0:
         notes.append(f"Dropped {counted(empty, 'empty row')}.")
     if repeats:
         notes.append(f"Dropped {counted(len(repeats), 'repeat')} of the header, the first in row {repeats[0]}.")
@@ -119,13 +160,3 @@ def _text_frame(rows: Iterator[Row], names: list[str]) -> pd.DataFrame:
     table = pa.table([pa.chunked_array(chunks, pa.large_string()) for chunks in columns], names=names)
     frame: pd.DataFrame = table.to_pandas()
     return frame
-
-
-def _is_total(row: Row, previous: Row) -> bool:
-    """Whether the row has a word such as `Total`, then only values, and fewer filled cells than the row above."""
-    cells = [row[i] for i in sorted(filled(row))]
-    return (
-        bool(_TOTAL.fullmatch(str(cells[0]).strip()))
-        and 1 < len(cells) < len(filled(previous))
-        and all(map(is_value, cells[1:]))
-    )

@@ -3,27 +3,39 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
-from itertools import chain
-from typing import Any
+from itertools import chain, pairwise
 
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
-from solvi_engine.tables.dates import date_readings
+from solvi_engine.tables.columns import word_count
+from solvi_engine.tables.likeness import MAYBE, WORD, Row, Sample, filled, is_value
 from solvi_engine.tables.normalization import composed
-from solvi_engine.tables.numerals import number_readings
 from solvi_engine.tables.values import category_key, read_text, shown
 
-Row = list[Any]  # an empty cell is ""
 HEAD_ROWS = 100  # These first rows show a file's layout, at a cost that does not grow with the file.
+BY_POSITION = re.compile(r"column \d+")
 _MAX_TITLE_ROWS = 30  # This leaves most of the examined rows below the header, to judge it by.
+_JUDGED_COLUMNS = 50  # These tell a header from a case, however wide the table is.
 _INVISIBLE = re.compile("[\ufeff\u200b\ud800-\udfff]")
 
 
-def column_names(header: Iterable[object]) -> list[str]:
-    """Tidy names, none of them blank or repeated."""
+def column_names(header: Iterable[object], notes: list[str]) -> list[str]:
+    """Tidy names, none of them blank or repeated. Two columns `Labels` become `Labels (1)` and `Labels (2)`."""
     names = [_tidy(cell) or f"column {number}" for number, cell in enumerate(header, 1)]
     limits.check_name(max(names, key=len, default=""))
+    counts, seen = Counter(names), Counter[str]()
+    for place, name in enumerate(names):
+        if counts[name] > 1:
+            seen[name] += 1
+            names[place] = numbered(name, seen[name])
+    for name, count in seen.items():
+        first, last = (shown(numbered(name, number)) for number in (1, count))
+        notes.append(f"{count} columns are named {shown(name)}. All are kept, as {first} to {last}.")
     return distinct_names(names)
+
+
+def numbered(name: str, number: int) -> str:
+    return f"{name} ({number})"
 
 
 def name_key(name: object) -> str:
@@ -40,65 +52,79 @@ def distinct_names(header: Iterable[object]) -> list[str]:
     return names
 
 
-def filled(row: Row) -> set[int]:
-    return {i for i, cell in enumerate(row) if str(cell).strip()}
+def has_names(row: Row, known: Collection[str]) -> bool:
+    return bool(known) and set(map(name_key, row)) >= set(map(name_key, known))
 
 
-def is_value(cell: object) -> bool:
-    """A number or a date: something that seldom names a column."""
-    return bool(number_readings(cell) or date_readings(cell)) if isinstance(cell, str) else True
-
-
-def find_header(head: list[tuple[int, Row]], known: Collection[str]) -> int:
-    """The header's place among the first non-empty rows, given with their numbers. `known` holds expected names."""
+def find_start(head: list[tuple[int, Row]], known: Collection[str]) -> int:
+    """The place of the table's first row, below any titles, among the first non-empty rows and their numbers."""
     rows = [row for _, row in head]
     used = [filled(row) for row in rows]
     widest = max(map(len, used))
     lower = used[len(rows) // 2 :]
     usual = {i for i, count in Counter(chain.from_iterable(lower)).items() if count > len(lower) / 2}
+    gaps = {at for at, ((above, _), (number, _)) in enumerate(pairwise(head), 1) if number > above + 1}
+
+    def spans_table(at: int) -> bool:
+        return usual <= used[at] and len(used[at]) >= min(2, widest)
+
+    def tops_values(at: int) -> bool:
+        return WORD in Sample(rows[at + 1 :]).points(rows[at][:_JUDGED_COLUMNS]).values()
+
+    def reads_as_names(at: int) -> bool:
+        values = [cell for cell in rows[at][:_JUDGED_COLUMNS] if str(cell).strip() and is_value(cell)]
+        return (not values or _count_up(values)) and not is_case(rows[at], rows[at + 1 :])
+
+    def is_remark(at: int) -> bool:
+        """Such as `Exported:` with a date, a comment, or a title that an empty row parts from the header."""
+        first, last = (str(rows[at][pick(used[at])]).strip() for pick in (min, max))
+        if not spans_table(at):
+            return first.endswith(":") or first.startswith(("#", "%", "//"))
+        if first.endswith(":") and len(used[at]) == 2 and not last.endswith(":"):
+            return True
+        stands_apart = at + 1 in gaps and at + 2 not in gaps and at + 2 < len(rows)
+        return stands_apart and spans_table(at + 1) and reads_as_names(at + 1) and tops_values(at + 1)
 
     only_titles_so_far = True
     for at, row in enumerate(rows[:-1][:_MAX_TITLE_ROWS]):
-        if known and set(map(name_key, row)) >= set(map(name_key, known)) and len(used[at]) >= min(2, widest):
+        if has_names(row, known) and len(used[at]) >= min(2, widest):
             return at
-        spans_table = usual <= used[at] and len(used[at]) >= min(2, widest)
-        first = str(row[0]).strip()
-        is_remark = first.endswith(":") or (first.startswith("#") and not spans_table)
-        if spans_table and not is_remark and _reads_as_names(row, rows[at + 1 :]):
-            after_gap = head[at][0] > head[at - 1][0] + 1
-            if only_titles_so_far or after_gap or _above_values(row, rows[at + 1 :]):
+        if spans_table(at) and not is_remark(at) and reads_as_names(at):
+            if only_titles_so_far or tops_values(at) or (at in gaps and not is_case(rows[0], rows[1:])):
                 return at
             break
-        only_titles_so_far &= is_remark or (not spans_table and len(used[at]) <= widest // 2)
-    # Some name is missing or odd, so skip no more than rows of one cell above three or more columns.
-    return next((at for at in range(len(rows) - 1) if len(used[at]) > 1), 0) if len(usual) > 2 else 0
+        only_titles_so_far &= is_remark(at) or (not spans_table(at) and len(used[at]) <= widest // 2)
+    # There is no header, or an odd one, so skip only remarks, and rows of one cell above three or more columns.
+    least = 2 if len(usual) > 2 else 1
+    return next((at for at in range(len(rows) - 1) if len(used[at]) >= least and not is_remark(at)), 0)
 
 
-def refuse_headless(header: Row, rows: list[Row], number: int) -> None:
-    """Refuse a first row that has a number or a date above every column of numbers or dates."""
-    above_values = _above_values(header, rows)
-    names = list(map(_tidy, above_values))
-    by_position = len(names) > 1 and any(names == [str(i + start) for i in range(len(names))] for start in (0, 1))
-    by_position |= list(map(_tidy, header)) == [str(i) for i in range(len(header))]
-    by_year = all(re.fullmatch(r"(19|20)\d\d", name) for name in names)
-    if above_values and all(map(is_value, above_values)) and not by_position and not by_year:
-        raise TableError(
-            f"The file seems to have no header: row {number} holds values such as {shown(above_values[0])}. "
-            "Add a first row that names the columns."
-        )
+def is_case(row: Row, below: list[Row], *, is_list: bool = False) -> bool:
+    """Whether a table's first row is like the rows below it, so that it is no header. In doubt it is a header.
+
+    In a list, which is a text file with one entry a line, the doubt goes the other way.
+    """
+    sample, cells = Sample([other for other in below if other != row]), row[:_JUDGED_COLUMNS]
+    points = sample.points(cells)
+    values = [place for place in points if sample.column(place).has_values]
+    if _count_up([cells[place] for place in values]) and not all(sample.column(i).has(cells[i]) for i in values):
+        return False
+    if len(row) > 1:
+        return sum(points.values()) > MAYBE
+    return sum(points.values()) > 0 or (is_list and word_count(str(row[0])) > 2)
+
+
+def _count_up(cells: Row) -> bool:
+    """Whether these could name columns: 0, 1, 2 or 2022, 2023, or three or more whole numbers at equal steps."""
+    texts = list(map(_tidy, cells))
+    if len(texts) < 2 or not all(text.isdecimal() and len(text) < 10 for text in texts):
+        return False
+    first, *_ = numbers = list(map(int, texts))
+    steps = {later - earlier for earlier, later in pairwise(numbers)}
+    if len(texts) > 2:
+        return len(steps) == 1 and steps != {0}
+    return steps == {1} and (first < 2 or 1900 < first < 2100)
 
 
 def _tidy(cell: object) -> str:
     return composed(" ".join(_INVISIBLE.sub("", read_text(cell)).split()))
-
-
-def _above_values(row: Row, below: list[Row]) -> Row:
-    """The cells that stand above a column of numbers or dates."""
-    columns = ([other[i] for other in below[:10] if i < len(other) and other[i] != ""] for i in range(len(row)))
-    return [cell for cell, column in zip(row, columns, strict=True) if column and all(map(is_value, column))]
-
-
-def _reads_as_names(row: Row, below: list[Row]) -> bool:
-    """No cell is a number or a date, and none comes again in its column, as a label would."""
-    others = [other for other in below if other != row]
-    return not any(is_value(row[i]) or any(other[i : i + 1] == [row[i]] for other in others) for i in filled(row))

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from solvi_engine.tables.cells import Cells
-from solvi_engine.tables.columns import Kind, words_of
+from solvi_engine.tables.columns import Kind, Notation, word_count, words_of
 from solvi_engine.tables.dates import date_readings, serial_date
+from solvi_engine.tables.notations import epoch_date, items_of, seconds_of, unlisted
 from solvi_engine.tables.numerals import PLAIN_NUMBER, number_readings
 from solvi_engine.tables.values import read_text
 
@@ -18,6 +19,11 @@ _ID_NAME = re.compile(r"(.* )?((user|customer|client|order|ticket|case|row)?id|u
 _SERIAL_NAME = re.compile(r"(.* )?(no|nr|number|ref|reference|key|code|phone|iban|sku)|index|row|column 1|unnamed 0|")
 _POSTCODE_NAME = re.compile(r"(.* )?(zip|zip ?code|post ?code|postal code|plz)")
 _DATE_NAME = re.compile(r"(.* )?(date|datum|day|dob|opened|closed|created|updated)( at| on)?|date .*")
+_MOMENT_NAME = re.compile(
+    r".* (at|on)|(.* )?(date|datetime|timestamp|ts|epoch|unix|utc|created|updated|modified|opened|closed)( .*)?"
+    r"|((start|end|event|create|creation|update|review|order|login|sent|post) )?time( ms)?|when|last (seen|login)"
+)
+_DURATION_NAME = re.compile(r"\b(time|duration|elapsed|wait|waiting|spent|estimate|length|age|sla|delay|runtime)\b")
 _MEASURE_NAME = re.compile(
     r"\b(amount|price|cost|total|sum|value|balance|salary|income|revenue|age|years?|days?|hours?|score|count|qty"
     r"|quantity|size|weight|time|timestamp|x|y)\b"
@@ -25,7 +31,9 @@ _MEASURE_NAME = re.compile(
 _DIGIT_CODE = re.compile(r"0\d+|\d{16,}|\+\d{10,}|0\d+( \d+)+")
 _CODE = re.compile(r"(?=.*[\d@])(?:\S+|[-+()A-Z\d ]{,40})")
 _SECTION = re.compile(r"\d{1,3}(?:\.(?:0|[1-9]\d?))?")
-_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\s\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]+")
+_SURE_DURATION = re.compile(r":\d\d:|^P.*T|\d ?[dhm] ?\d+ ?[hms]|\d ?(?:day|hour|hr|min|sec)")
+_LIKELY_DURATION = re.compile(r":\d\d:|^P|\d ?[dhms]")
+_LONGEST_LABEL = 80  # A list with a longer item holds quotes or sentences.
 _SAMPLE = 500  # This many distinct values show what a column is like, however long it is.
 _FEW = 10  # Up to this many distinct values may be a scale or a list of options.
 
@@ -37,8 +45,53 @@ class Guess:
     stray: int = 0  # the place of the first that is not
 
 
-def detect(name: str, cells: Cells) -> Guess:
+def notation_of(name: str, cells: Cells, asked: Kind | None) -> Notation | None:
+    """The notation that the column's cells are written in. `asked` is the kind that the user has set."""
+    texts = (cell for cell in cells.distinct if type(cell) is str and cell.startswith("["))
+    if asked in (None, "category") and (lists := [items for items in map(items_of, texts) if items is not None]):
+        return "list" if _are_labels(lists, len(cells.present)) else None
+    words, rows = words_of(name), cells.rows_with(cells.present)
+
+    def nearly_all(read: Callable[[str], object]) -> bool:
+        def fits(place: int) -> bool:
+            return read(read_text(cells.distinct[place]).strip()) is not None
+
+        if not any(map(fits, _sample(cells.present, 50))):
+            return False
+        strays = cells.rows_with([place for place in cells.present if not fits(place)])
+        return strays <= rows / 2 if asked else are_few(strays, rows)
+
+    if (asked == "date" or (asked is None and _MOMENT_NAME.fullmatch(words))) and nearly_all(epoch_date):
+        return "epoch"
+    if asked is None:
+        # `5m` may be metres and `10:05` a time of day; a few that repeat, such as `1 day`, are options.
+        sample = [read_text(cells.distinct[place]).strip() for place in _sample(cells.present, 50)]
+        sure = _LIKELY_DURATION if _DURATION_NAME.search(words) else _SURE_DURATION
+        if not any(map(sure.search, sample)) or len(cells.present) <= min(_FEW, 0.7 * rows):
+            return None
+    return "duration" if asked in (None, "number") and nearly_all(seconds_of) else None
+
+
+def _are_labels(lists: list[list[str | int]], distinct: int) -> bool:
+    """Whether a column's distinct lists hold labels, not quotes, and are more than a `[1]` among its texts."""
+    items = list(chain.from_iterable(lists))
+    if any(len(str(item)) > _LONGEST_LABEL for item in items):
+        return False
+    repeat = len(set(items)) <= max(2 * _FEW, len(items) / 2) or max(map(len, lists)) == 1
+    return repeat and (str in map(type, items) or len(lists) > distinct / 2)
+
+
+def are_few(strays: int, rows: int) -> bool:
+    return strays <= max(0.1 * rows, min(2, 0.25 * rows))
+
+
+def detect(name: str, cells: Cells, notation: Notation | None = None) -> Guess:
     """A number or date column may still hold a few strays; reading it will name them."""
+    if notation == "list":
+        joined = Cells(list(map(unlisted, cells.distinct)), cells.codes)
+        return Guess("text" if detect(name, joined).kind == "text" else "category")
+    if notation:
+        return Guess("date" if notation == "epoch" else "number")
     present = cells.present
     if not present:
         return Guess("category")
@@ -46,7 +99,7 @@ def detect(name: str, cells: Cells) -> Guess:
     rows = cells.rows_with(present)
     variety = len(present) / rows
     sample = [read_text(cells.distinct[place]).strip() for place in _sample(present)]
-    length = sum(len(_WORD.findall(text[:500])) for text in sample) / len(sample)  # in words
+    length = sum(map(word_count, sample)) / len(sample)
     code_share = sum(bool(_CODE.fullmatch(text)) for text in sample) / len(sample)
     code = Guess("id" if variety > 0.5 else "category")
 
@@ -71,7 +124,7 @@ def detect(name: str, cells: Cells) -> Guess:
             return Guess(_kind_of_numbers(words, cells) if kind == "number" else kind)
         stray_rows, fitting = cells.rows_with(strays), len(present) - len(strays)
         varied = kind == "date" or fitting > _FEW or fitting > 0.7 * rows
-        if varied and stray_rows <= max(0.1 * rows, min(2, 0.25 * rows)):
+        if varied and are_few(stray_rows, rows):
             return Guess(kind)
         if stray_rows < rows / 2:
             nearly = Guess("category", kind, strays[0])

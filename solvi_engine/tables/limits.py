@@ -7,6 +7,7 @@ UNPACKED_BYTES = 1_000_000_000
 ROWS = 2_000_000
 COLUMNS = 2_000
 CELLS = 50_000_000
+LIST_ITEMS = 10_000_000
 CELL_CHARACTERS = 1_000_000
 NAME_CHARACTERS = 1_000
 JSON_DEPTH = 20
@@ -15,11 +16,7 @@ JSON_DEPTH = 20
 def check_shape(rows: int, columns: int) -> None:
     _at_most(ROWS, rows, "rows")
     _at_most(COLUMNS, columns, "columns")
-    check_cells(rows * columns)
-
-
-def check_cells(count: int) -> None:
-    _at_most(CELLS, count, "cells")
+    _at_most(CELLS, rows * columns, "cells")
 
 
 def check_name(name: str) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from itertools import repeat
 from typing import Any
 
@@ -13,7 +13,9 @@ from solvi_engine.tables import limits
 from solvi_engine.tables.cells import python_values
 from solvi_engine.tables.columns import Column, DecimalMark, Kind
 from solvi_engine.tables.grid import Grid
-from solvi_engine.tables.header import distinct_names, name_key
+from solvi_engine.tables.header import distinct_names
+from solvi_engine.tables.layout import Layout
+from solvi_engine.tables.matching import named_like
 from solvi_engine.tables.sources import Source, grid_of, list_sheets
 from solvi_engine.tables.table import Table, type_grid
 from solvi_engine.tables.values import shown
@@ -26,6 +28,8 @@ def load_table(
     *,
     name: str | None = None,
     sheet: str | None = None,
+    header_row: int | None = None,
+    separator: str | None = None,
     kinds: Mapping[str, Kind] | None = None,
     decimal: DecimalMark | None = None,
     day_first: bool | None = None,
@@ -33,38 +37,46 @@ def load_table(
     like: Sequence[Column] = (),
     needed: Collection[str] = (),
     key: str | None = None,
+    keep_strays: bool = False,
+    lenient: bool = False,
 ) -> Table:
-    """Read a path, or the bytes of an upload called `name`.
+    """Read a path, or the bytes of an upload called `name`. `read_table` explains the options, apart from these.
 
-    `read_table` explains the options, apart from three. `like` holds the columns of a built system: they keep their
-    kinds, and a cell in them that cannot be read stays as its text. `needed` names further columns to look for. The
-    column `key`, if it is there, is read as ids.
+    Args:
+        like: The columns of a built system, which keep their kinds. It implies `keep_strays` and `lenient`.
+        needed: Further columns to look for.
+        key: A column that is read as ids, if it is there.
+        keep_strays: A cell that does not fit its column stays as its text, and does not become a blank.
+        lenient: A column that cannot be read without an option is read as text.
     """
-    kinds = kinds or {}
-    expected = dict.fromkeys([*(column.name for column in like), *kinds, *needed]).keys()
-    grid = grid_of(source, name, sheet, encoding, expected)
+    kinds, own = kinds or {}, [column.name for column in like]
+    expected = dict.fromkeys([*own, *kinds, *needed]).keys()
+    grid = grid_of(source, name, Layout(sheet, header_row, separator, encoding, expected))
     if not grid.row_numbers:
         raise TableError("The file has no rows of data.")
     limits.check_shape(*grid.cells.shape)
-    grid = _named_like(grid, expected)
+    grid = named_like(grid, expected, [name for name in own if name != key])
     if key and key in grid.cells:
         kinds = {**kinds, key: "id"}
-    return type_grid(grid, kinds, decimal, day_first, like)
+    options = {"keep_strays": keep_strays or bool(like), "lenient": lenient or bool(like)}
+    return type_grid(grid, kinds, decimal, day_first, like, (), **options)
 
 
 def read_table(path: Source, **options: Any) -> pd.DataFrame:
-    """A CSV, TSV, Excel, JSON, JSON Lines, Parquet or SQLite file, typed as the workbench types it.
+    """A CSV, TSV, Excel, JSON, JSON Lines, Parquet or SQLite file, packed or not, typed as the workbench types it.
 
     `frame.attrs["notes"]` says what was skipped, merged or read as blank. An unusable file raises TableError.
 
     Args:
         path: The file's path, or its bytes.
         **options: Any of the following.
-            sheet: The Excel sheet or the SQLite table, where there are several.
+            sheet: The sheet, the table or the file in an archive, where there are several.
+            header_row: The number of the row that names the columns, or 0 if none does.
+            separator: What parts the cells of a text file: a character, "tab", "space", or "none" for one text a line.
             kinds: For a column's name, its kind: "number", "category", "text", "date" or "id". Others are detected.
             decimal: The decimal mark, "." or ",", for numbers with two readings such as `1,250`.
             day_first: Whether the day comes first in dates with two readings such as `01/02/2024`.
-            encoding: A text file's encoding, where it is not UTF-8, UTF-16 or Windows-1252.
+            encoding: A text file's encoding, where it is not detected rightly.
             name: The file's name, when bytes are given. Its suffix helps to tell JSON from CSV.
     """
     table = load_table(path, **options)
@@ -111,12 +123,3 @@ def rows_of(frame: pd.DataFrame) -> list[dict[str, object]]:
         return [{} for _ in range(len(frame))]
     columns: list[list[Any]] = [python_values(series) for _, series in frame.items()]
     return list(map(dict, map(zip, repeat(names), zip(*columns, strict=True))))
-
-
-def _named_like(grid: Grid, expected: Collection[str]) -> Grid:
-    """A header that differs from a missing column's name only in case, spaces or underscores is that column."""
-    missing = {name_key(name): name for name in expected if name not in grid.cells}
-    others = [name for name in grid.cells.columns if name not in expected]
-    renamed = {name: missing.pop(name_key(name)) for name in others if name_key(name) in missing}
-    notes = [f"Read the column {shown(typed)} as {shown(name)}." for typed, name in renamed.items()]
-    return replace(grid, cells=grid.cells.rename(columns=renamed), notes=grid.notes + notes)

@@ -13,6 +13,7 @@ from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.grid import Grid, counted
 from solvi_engine.tables.header import column_names
+from solvi_engine.tables.label_studio import with_annotations
 from solvi_engine.tables.values import read_text, shown
 
 _SPACE = re.compile(r"[\s\ufeff]*")
@@ -84,7 +85,7 @@ def _records_in(document: Any) -> tuple[list[Any], list[str]]:
 
 def _zipped(names: Any, rows: Any) -> list[Any]:
     try:
-        names = column_names(names)
+        names = column_names(names, [])
         return [row if isinstance(row, dict) else dict(zip(names, row, strict=True)) for row in rows]
     except (TypeError, ValueError) as error:
         raise TableError("Each row under 'data' must have one value for each name under 'columns'.") from error
@@ -94,7 +95,7 @@ def _grid(records: Iterable[tuple[int, Any]], notes: list[str]) -> Grid:
     columns: dict[str, list[object]] = {}
     numbers: list[int] = []
     empty = 0
-    for number, record in records:
+    for number, record in with_annotations(records, notes):
         if not isinstance(record, dict):
             raise TableError(f'Row {number} is {shown(record)}, but each row must be an object: {{"name": "value"}}.')
         if not record:
@@ -122,7 +123,8 @@ def _grid(records: Iterable[tuple[int, Any]], notes: list[str]) -> Grid:
             del columns[name]
     padded = (cells + [None] * (len(numbers) - len(cells)) for cells in columns.values())
     series = (pd.Series(cells, dtype=object) for cells in padded)
-    return Grid(pd.DataFrame(dict(zip(column_names(columns), series, strict=True))), numbers, notes, decimal_point=True)
+    frame = pd.DataFrame(dict(zip(column_names(columns, notes), series, strict=True)))
+    return Grid(frame, numbers, notes, decimal_point=True)
 
 
 def _flat(record: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, object]]:

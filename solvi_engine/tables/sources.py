@@ -1,91 +1,130 @@
 """Which format a file is in, and its cells. Binary formats are known by their first bytes, whatever the file's name."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Iterator
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-
-from charset_normalizer import from_bytes
+from typing import NamedTuple
 
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.databases import PARQUET, SQLITE, list_tables, read_parquet, read_sqlite
+from solvi_engine.tables.decoding import decoded
 from solvi_engine.tables.delimited import read_delimited
-from solvi_engine.tables.grid import Grid
+from solvi_engine.tables.grid import Grid, chosen
+from solvi_engine.tables.layout import Layout
+from solvi_engine.tables.markup import is_markup, list_markup_tables, read_markup
+from solvi_engine.tables.packed import Members, decompressed, tables_in
 from solvi_engine.tables.records import read_json, read_json_lines
 from solvi_engine.tables.values import shown
 from solvi_engine.tables.workbooks import OLD_EXCEL, ZIP, list_worksheets, read_worksheet
 
 Source = str | PathLike[str] | bytes
 
-_FORMATS = "CSV, TSV, Excel, JSON, JSON Lines, Parquet or SQLite"
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_SAY_WHICH = "Save it as CSV UTF-8, or name its encoding (encoding), such as cp1250 or cp1251."
-# No Western word has four accented letters in a row, or a sign for a letter.
-_GARBLED = re.compile(r"[À-ÿ]{4}|[a-z][£¥¯¾¿Ÿ][a-z]|[a-z][³¹][a-z¹êó]|[a-z]{3}[a-ln-z][³¹]|[ÂÃ][¡-¿]")
+_WITH_SHEETS = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods", ".db", ".sqlite", ".sqlite3")
 
 
-def list_sheets(source: Source, name: str | None = None) -> list[str]:
-    """The sheets of a workbook or the tables of a SQLite file to choose from; none for other formats."""
-    content, path = _opened(source)
-    if content.startswith((ZIP, OLD_EXCEL)):
-        return list_worksheets(content)
-    return list_tables(content, path) if content.startswith(SQLITE) else []
+class _File(NamedTuple):
+    content: bytes
+    name: str
+    path: Path | None = None  # where these very bytes lie
 
 
-def grid_of(source: Source, name: str | None, sheet: str | None, encoding: str | None, known: Collection[str]) -> Grid:
-    content, path = _opened(source)
-    if content.startswith((ZIP, OLD_EXCEL)):
-        return read_worksheet(content, sheet, known)
-    if content.startswith(SQLITE):
-        return read_sqlite(content, path, sheet)
-    if sheet is not None:
-        raise TableError(f"There is no sheet {shown(sheet)}: only Excel and SQLite files have sheets.")
-    if content.startswith(PARQUET):
-        return read_parquet(content)
-    text, notes = _decoded(content, encoding)
-    grid = _read_text(text, Path(name or path or "").suffix.lower(), known)
-    grid.notes.extend(notes)
+def list_sheets(source: Source, name: str | None = None, encoding: str | None = None) -> list[str]:
+    """What there is to choose from: a workbook's sheets, a database's or a web page's tables, or an archive's files."""
+    file = _opened(source, name)
+    if (members := tables_in(file.content)) is None:
+        return _sheets(file, encoding)
+    if len(members) == 1:
+        return _sheets(_member(members, *members), encoding)
+    return [choice for choice, _, _ in _choices(members, encoding)]
+
+
+def grid_of(source: Source, name: str | None, layout: Layout) -> Grid:
+    file = _opened(source, name)
+    if (members := tables_in(file.content)) is None:
+        return _grid(file, layout)
+    if len(members) == 1:
+        return _grid(_member(members, *members), replace(layout, sheet=None) if layout.sheet in members else layout)
+    choices = {choice: (member, sheet) for choice, member, sheet in _choices(members, layout.encoding)}
+    choice = chosen(layout.sheet, list(choices), "table")
+    member, sheet = choices[choice]
+    grid = _grid(_member(members, member), replace(layout, sheet=sheet))
+    return replace(grid, layout=replace(grid.layout, sheet=choice))
+
+
+def _opened(source: Source, name: str | None) -> _File:
+    if isinstance(source, bytes):
+        content, path = source, None
+    else:
+        path = Path(source).expanduser()
+        try:
+            limits.check_file(path.stat().st_size)
+            with path.open("rb") as stream:
+                content = stream.read(limits.FILE_BYTES + 1)  # a pipe has no size until it is read
+        except OSError as error:
+            raise TableError(f"Cannot read {path}: {error.strerror}.") from error
+    limits.check_file(len(content))
+    unpacked, name = decompressed(content, str(name or path or ""))
+    return _File(unpacked, name, path if unpacked is content else None)
+
+
+def _member(members: Members, name: str) -> _File:
+    return _File(*decompressed(members[name](), name))
+
+
+def _choices(members: Members, encoding: str | None) -> Iterator[tuple[str, str, str | None]]:
+    """For each table of an archive: the name to choose it by, its file, and its sheet if that has several."""
+    size = 0
+    for name in members:
+        sheets = []
+        if name.lower().endswith(_WITH_SHEETS):
+            file = _member(members, name)
+            limits.check_unpacked(size := size + len(file.content))
+            sheets = _sheets(file, encoding)
+        yield from [(f"{name}/{sheet}", name, sheet) for sheet in sheets] if len(sheets) > 1 else [(name, name, None)]
+
+
+def _sheets(file: _File, encoding: str | None) -> list[str]:
+    if file.content.startswith((ZIP, OLD_EXCEL)):
+        return list_worksheets(file.content)
+    if file.content.startswith(SQLITE):
+        return list_tables(file.content, file.path)
+    if b"<" not in file.content[:100] or file.content.startswith(PARQUET):
+        return []
+    text, _ = decoded(file.content, encoding)
+    return list_markup_tables(text) if is_markup(text) else []
+
+
+def _grid(file: _File, layout: Layout) -> Grid:
+    if file.content.startswith((ZIP, OLD_EXCEL)):
+        grid = read_worksheet(file.content, layout)
+    elif file.content.startswith(SQLITE):
+        grid = read_sqlite(file.content, file.path, layout.sheet)
+    elif file.content.startswith(PARQUET):
+        grid = read_parquet(file.content)
+    elif file.content.startswith(b"%PDF"):
+        raise TableError("The file is a PDF document, not a table.")
+    else:
+        text, encoding = decoded(file.content, layout.encoding)
+        grid = _read_text(text, Path(file.name).suffix.lower(), layout)
+        if not (layout.encoding or encoding.lower().startswith("utf") or text.isascii()):
+            grid.notes.append(f"Read as {encoding}. If letters look wrong, set the encoding (encoding).")
+        grid = replace(grid, layout=replace(grid.layout, encoding=encoding))
+    if layout.sheet is not None and grid.layout.sheet is None:
+        raise TableError(f"There is no sheet {shown(layout.sheet)}: this file holds one table and has no sheets.")
     return grid
 
 
-def _opened(source: Source) -> tuple[bytes, Path | None]:
-    if isinstance(source, bytes):
-        limits.check_file(len(source))
-        return source, None
-    path = Path(source).expanduser()
-    try:
-        limits.check_file(path.stat().st_size)
-        with path.open("rb") as stream:
-            content = stream.read(limits.FILE_BYTES + 1)  # a pipe has no size until it is read
-    except OSError as error:
-        raise TableError(f"Cannot read {path}: {error.strerror}.") from error
-    limits.check_file(len(content))
-    return content, path
-
-
-def _decoded(content: bytes, encoding: str | None) -> tuple[str, list[str]]:
-    # With no sample to score, the first encoding that fits wins. Scoring takes some valid UTF-8 for cp1252.
-    among = [encoding] if encoding else _ENCODINGS
-    match = from_bytes(content, steps=1, chunk_size=0, cp_isolation=among, preemptive_behaviour=False).best()
-    if match is None or "\0" in (text := str(match))[:10]:
-        tried = shown(encoding) if encoding else "UTF-8, UTF-16 or Windows-1252"
-        raise TableError(f"The file is not {_FORMATS}, or its text is not {tried}. {_SAY_WHICH}")
-    if encoding or match.encoding != "cp1252":
-        return text, []
-    if odd := _GARBLED.search(text):
-        line, around = text.count("\n", 0, odd.start()) + 1, text[max(odd.start() - 8, 0) : odd.end() + 8]
-        raise TableError(f"The file is not UTF-8, and as Windows-1252 line {line} reads {shown(around)}. {_SAY_WHICH}")
-    return text, ["Read as Windows-1252 (Western European). If letters look wrong, save the file as CSV UTF-8."]
-
-
-def _read_text(text: str, suffix: str, known: Collection[str]) -> Grid:
-    text = text.removeprefix("\ufeff").removesuffix("\x1a").replace("\0", "")  # left by old, fixed-width exports
+def _read_text(text: str, suffix: str, layout: Layout) -> Grid:
+    text = text.removesuffix("\x1a").replace("\0", "")  # left by old, fixed-width exports
     if text.startswith("```"):  # copied from a chat or from Markdown
         text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
-    start = "".join(text[:1000].split())
-    if start.lower().startswith(("<?xml", "<html", "<!doctype", "<table", "%pdf")):
-        raise TableError(f"The file is a document or a web page, not {_FORMATS}.")
-    if suffix in (".jsonl", ".ndjson"):
-        return read_json_lines(text)
-    return read_json(text) if suffix == ".json" or start.startswith(('{"', '[{"')) else read_delimited(text, known)
+    if layout.separator is None:
+        if is_markup(text):
+            return read_markup(text, layout)
+        if suffix in (".jsonl", ".ndjson"):
+            return read_json_lines(text)
+        if suffix == ".json" or "".join(text[:1000].split()).startswith(('{"', '[{"')):
+            return read_json(text)
+    return read_delimited(text, layout, is_plain=suffix in (".txt", ".text"))

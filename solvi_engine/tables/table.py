@@ -1,6 +1,7 @@
 """Giving each column of a grid its kind and reading its cells."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -14,14 +15,21 @@ from solvi_engine.errors import TableError, UnreadableValue
 from solvi_engine.tables import limits
 from solvi_engine.tables.as_typed import spelling
 from solvi_engine.tables.cells import Cells, typed_series
-from solvi_engine.tables.columns import Column, DecimalMark, Kind, Value
+from solvi_engine.tables.columns import Column, DecimalMark, Kind, Notation, Value
 from solvi_engine.tables.grid import Grid, counted
-from solvi_engine.tables.kinds import detect
+from solvi_engine.tables.kinds import Guess, are_few, detect, notation_of
+from solvi_engine.tables.layout import Layout
 from solvi_engine.tables.numerals import currencies_of
 from solvi_engine.tables.values import read_category, read_text, reader, shown
 
 Hint = TypeVar("Hint")
 _MOST_LABELS = 2_000  # A number column with more distinct cells than this is taken not to hold labels.
+_MOST_LISTED = 20  # stray cells of one column
+_NOTATIONS = {
+    "duration": "read times such as 01:30:00 or 90:00 as numbers of seconds",
+    "epoch": "read the time since 1970 as dates in UTC",
+    "list": "read each list as its items, with semicolons between them",
+}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -31,6 +39,7 @@ class Table:
     columns: list[Column]
     notes: list[str]  # what was done to the file, in plain sentences
     raw: pd.DataFrame  # the same rows and columns, as the user typed them
+    layout: Layout  # where the table was found in its file
     _read: dict[str, tuple[Cells, list[Value]]] = field(repr=False)
 
     def values(self, name: str) -> list[Value]:
@@ -67,20 +76,25 @@ def type_grid(
     day_first: bool | None = None,
     like: Sequence[Column] = (),
     remembered: Sequence[Column] = (),
+    *,
+    keep_strays: bool = False,
+    lenient: bool = False,
 ) -> Table:
-    """`like` holds a built system's columns, `remembered` those from an earlier reading of the same cells."""
+    """`remembered` holds the columns from an earlier reading of the same cells. `load_table` explains the rest."""
     cells = {str(name): Cells.of(series) for name, series in grid.cells.items()}
     _check_options(list(cells), kinds, decimal)
     notes = list(grid.notes)
     earlier = {column.name: column for column in (*remembered, *like)}
 
     chosen: dict[str, Kind] = {}
+    notations: dict[str, Notation | None] = {}
     for name in cells:
         _check_text(name, cells[name], grid)
-        if name in kinds or name in earlier:
-            chosen[name] = kinds.get(name) or earlier[name].kind
+        if name in earlier and kinds.get(name) in (None, earlier[name].kind):
+            chosen[name], notations[name] = earlier[name].kind, earlier[name].notation
             continue
-        guess = detect(name, cells[name])
+        notations[name] = notation_of(name, cells[name], kinds.get(name))
+        guess = Guess(kinds[name]) if name in kinds else detect(name, cells[name], notations[name])
         chosen[name] = guess.kind
         if guess.nearly and not like:
             row, stray = grid.row_numbers[cells[name].first_row(guess.stray)], cells[name].distinct[guess.stray]
@@ -96,7 +110,7 @@ def type_grid(
     columns, read = [], {}
     for name, kind in chosen.items():
         before = earlier.get(name, Column(name, kind))
-        column = Column(name, kind)
+        column = Column(name, kind, notation=notations[name])
         if kind == "number":
             mark = _settle(marks[name], decimal, file_marks, before.decimal)
             if mark is None and not marks[name] and _has_decimal_points(cells[name], grid):
@@ -105,24 +119,22 @@ def type_grid(
         elif kind == "date":
             column = replace(column, day_first=_settle(orders[name], day_first, file_orders, before.day_first))
 
-        values, failures = _read(column, cells[name])
-        if failures and not like:
-            notes.append(_blank_or_refuse(column, cells[name], failures, grid, asked=name in kinds))
-        elif failures and name not in earlier and name not in kinds:  # the system does not use this column
+        try:
+            if kind == "number" and not like and name not in kinds:
+                column = replace(column, currency=_currency(name, cells[name], grid) or column.currency)
+            is_fixed = bool(like) and (name in earlier or name in kinds)
+            values = _settled_values(column, cells[name], grid, notes, keep_strays=keep_strays, is_fixed=is_fixed)
+        except TableError:
+            if not lenient or name in kinds:
+                raise
             column = Column(name, "text")
             values, _ = _read(column, cells[name])
-        elif failures:  # one odd cell must not hold up the other rows' decisions
-            for place in failures:
-                values[place] = read_text(cells[name].distinct[place])
-            kept = counted(cells[name].rows_with(list(failures)), "unreadable cell")
-            notes.append(f"{_problem(column, cells[name], failures, grid)[0]} Kept {kept} as typed.")
-        if kind == "number" and not like and name not in kinds:
-            column = replace(column, currency=_currency(name, cells[name], grid) or column.currency)
         notes += _changes(column, cells[name], values)
         columns.append(column)
         read[name] = cells[name], values
+    notes = list(dict.fromkeys(notes))  # a frame that is typed again brings its notes along
     frame = pd.DataFrame({column.name: typed_series(column, *read[column.name]) for column in columns}, copy=False)
-    return Table(frame, columns, notes, grid.cells, read)
+    return Table(frame, columns, notes, grid.cells, grid.layout, read)
 
 
 def _no_column(name: str, names: list[str]) -> TableError:
@@ -155,16 +167,26 @@ def _check_text(name: str, cells: Cells, grid: Grid) -> None:
 
 
 def _currency(name: str, cells: Cells, grid: Grid) -> str:
-    possible: set[str] = set()
-    for place, value in enumerate(cells.distinct):
-        if type(value) is str and not (value[:1].isdigit() and value[-1:].isdigit()) and (own := currencies_of(value)):
-            if possible and not possible & own:
-                raise TableError(
-                    f"Column {shown(name)}, row {grid.row_numbers[cells.first_row(place)]}: {shown(value)} is in "
-                    "another currency than the rows before it. Convert the amounts, or set the column's kind to number."
-                )
-            possible = possible & own or own
-    return " ".join(sorted(possible))
+    """The currencies that fit the most rows. A few amounts in another one are strays."""
+    owns = {
+        place: own
+        for place, value in enumerate(cells.distinct)
+        if type(value) is str and not (value[:1].isdigit() and value[-1:].isdigit()) and (own := currencies_of(value))
+    }
+    rows = Counter[str]()
+    for place, own in owns.items():
+        rows.update(dict.fromkeys(sorted(own), cells.counts[place]))
+    if not rows:
+        return ""
+    commonest, most = rows.most_common(1)[0]
+    others = [place for place, own in owns.items() if commonest not in own]
+    if not are_few(cells.rows_with(others), cells.rows_with(list(owns))):
+        raise TableError(
+            f"Column {shown(name)}, row {grid.row_numbers[cells.first_row(others[0])]}: "
+            f"{shown(cells.distinct[others[0]])} is in another currency than most rows. "
+            "Convert the amounts, or set the column's kind to number."
+        )
+    return " ".join(sorted(code for code, count in rows.items() if count == most))
 
 
 def _settle(own: set[Hint], option: Hint | None, file: set[Hint], earlier: Hint | None) -> Hint | None:
@@ -199,44 +221,47 @@ def _read(column: Column, cells: Cells) -> tuple[list[Value], dict[int, str]]:
     return values, failures
 
 
-def _problem(column: Column, cells: Cells, failures: dict[int, str], grid: Grid) -> tuple[str, bool]:
-    """A sentence on the first ambiguous cell, or else the first unreadable one; and whether it is ambiguous."""
-    _, still_failing = _read(replace(column, decimal=".", day_first=True), cells)
-    place = min(failures.keys() - still_failing.keys() or failures.keys())
-    problem = f"Column {shown(column.name)}, row {grid.row_numbers[cells.first_row(place)]}: {failures[place]}."
-    if place in still_failing:
-        return problem, False
-    option = "decimal mark (decimal)" if column.kind == "number" else "date order (day_first)"
-    return f"{problem} Set the {option}.", True
-
-
-def _blank_or_refuse(column: Column, cells: Cells, failures: dict[int, str], grid: Grid, *, asked: bool) -> str:
-    """Strays become blanks only in a column whose kind the user has set. Returns the note that says so."""
-    problem, ambiguous = _problem(column, cells, failures, grid)
-    rows = cells.rows_with(list(failures))
+def _settled_values(
+    column: Column, cells: Cells, grid: Grid, notes: list[str], *, keep_strays: bool, is_fixed: bool
+) -> list[Value]:
+    """Read the column, and deal with the cells that do not fit it. A built system's column, `is_fixed`, never fails."""
+    values, failures = _read(column, cells)
+    if not failures:
+        return values
+    _, strays = _read(replace(column, decimal=".", day_first=True), cells)
+    ambiguous = failures.keys() - strays.keys()
+    first, rows = min(ambiguous or failures), cells.rows_with(list(failures))
+    problem = f"Column {shown(column.name)}, row {grid.row_numbers[cells.first_row(first)]}: {failures[first]}."
     if ambiguous:
-        raise TableError(problem)
-    if not asked:
-        raise TableError(
-            f"{problem} Most of the column is {column.kind}s, with {counted(rows, 'exception')}. Correct the file, "
-            f"or set the column's kind: {column.kind} reads the exceptions as blanks, category keeps them."
-        )
-    if rows > cells.rows_with(cells.present) / 2:
+        problem += f" Set the {'decimal mark (decimal)' if column.kind == 'number' else 'date order (day_first)'}."
+        if not is_fixed:
+            raise TableError(problem)
+    if rows > cells.rows_with(cells.present) / 2 and not is_fixed:
         raise TableError(f"{problem} Most of the column is not {column.kind}s, so choose another kind.")
-    return f"{problem} Read {counted(rows, 'such cell')} as blank."
+    if keep_strays:  # a blank would be decided as if nothing were amiss
+        for place in failures:
+            values[place] = read_text(cells.distinct[place])
+        notes.append(f"{problem} Kept {counted(rows, 'unreadable cell')} as typed.")
+    else:
+        places = np.flatnonzero(np.isin(cells.codes, list(failures)))[:_MOST_LISTED].tolist()
+        listed = [f"row {grid.row_numbers[row]} ({shown(cells.distinct[cells.codes[row]])})" for row in places]
+        more = f" and {rows - len(listed):,} more" * (rows > len(listed))
+        notes.append(
+            f"Column {shown(column.name)} holds {column.kind}s. Read {counted(rows, 'stray cell')} as blank: "
+            f"{', '.join(listed)}{more}."
+        )
+    return values
 
 
 def _changes(column: Column, cells: Cells, values: list[Value]) -> list[str]:
-    """Notes on cells that were read as blank, or as the same as another."""
+    """Notes on cells that were read as something else, as blank, or as the same as another."""
+    notes = [_NOTATIONS[column.notation]] if column.notation else []
     if column.kind in ("number", "date") and cells.markers:
         texts = " or ".join(shown(cells.distinct[place]) for place in cells.markers)
-        return [
-            f"Column {shown(column.name)}: read {texts} as blank in {counted(cells.rows_with(cells.markers), 'row')}."
-        ]
-    if column.kind == "category" and (pair := _two_spellings(cells, values, str)):
-        one, other = map(shown, pair)
-        return [f"Column {shown(column.name)}: merged spellings of one value, such as {one} and {other}."]
-    return []
+        notes.append(f"read {texts} as blank in {counted(cells.rows_with(cells.markers), 'row')}")
+    if column.kind == "category" and not column.notation and (pair := _two_spellings(cells, values, str)):
+        notes.append(f"merged spellings of one value, such as {shown(pair[0])} and {shown(pair[1])}")
+    return [f"Column {shown(column.name)}: {note}." for note in notes]
 
 
 def _two_spellings(cells: Cells, values: list[Value], spell: Callable[[object], str]) -> tuple[str, str] | None:

@@ -12,6 +12,7 @@ from solvi_engine.errors import UnreadableValue
 from solvi_engine.tables.columns import Column, DecimalMark, Value
 from solvi_engine.tables.dates import date_readings, day_if_midnight, serial_date
 from solvi_engine.tables.normalization import composed
+from solvi_engine.tables.notations import epoch_date, seconds_of, unlisted
 from solvi_engine.tables.numerals import PLAIN_NUMBER, currencies_of, number_readings, whole_if_exact
 
 _MISSING = frozenset(
@@ -23,6 +24,10 @@ _FALSE = frozenset({"false", "no", "n", "f", "off", "0"})
 _BOOLEANS = {"true": "True", "false": "False"}
 _WHOLE_FLOAT = re.compile(r"(?:0|-?[1-9][0-9]*)\.0")
 _FLOAT_BITS = 1024  # a larger integer overflows a float
+_NOTATIONS: dict[tuple[str, str | None], Callable[[str], Value]] = {
+    ("number", "duration"): seconds_of,
+    ("date", "epoch"): epoch_date,
+}
 _ALREADY_PLAIN = frozenset({str, int, bool, date, datetime, type(None)})
 
 
@@ -178,7 +183,12 @@ def reader(column: Column) -> Callable[[object], Value]:
             return day_if_midnight(value)
         return None if is_blank(value) or marks_missing(value) else read_date(value, day_first)
 
-    return {"number": number, "date": day, "category": _category, "id": _id, "text": _text}[column.kind]
+    read = {"number": number, "date": day, "category": _category, "id": _id, "text": _text}[column.kind]
+    if column.notation == "list":
+        return lambda value: read(unlisted(read_text(value)))
+    if special := _NOTATIONS.get((column.kind, column.notation)):
+        return lambda value: read(value) if (own := special(read_text(value).strip())) is None else own
+    return read
 
 
 def _category(value: object) -> str | None:

@@ -14,7 +14,9 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, Password
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.grid import Grid, chosen, grid_of_rows
-from solvi_engine.tables.header import HEAD_ROWS, Row, name_key
+from solvi_engine.tables.header import HEAD_ROWS, has_names
+from solvi_engine.tables.layout import Layout
+from solvi_engine.tables.likeness import Row
 from solvi_engine.tables.numerals import whole_if_exact
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # the first bytes of .xlsx and .ods, and of .xls
@@ -32,7 +34,8 @@ def list_worksheets(content: bytes) -> list[str]:
         return _filled_sheets(workbook)
 
 
-def read_worksheet(content: bytes, wanted: str | None, known: Collection[str]) -> Grid:
+def read_worksheet(content: bytes, layout: Layout) -> Grid:
+    wanted, known = layout.sheet, layout.known
     with _workbook(content) as workbook:
         name = chosen(wanted, _likely_sheets(workbook, known) if wanted is None else workbook.sheet_names, "sheet")
         has_merges = b"opendocument" not in content[:100]
@@ -47,7 +50,7 @@ def read_worksheet(content: bytes, wanted: str | None, known: Collection[str]) -
                 filled_to[left] = bottom
                 for row in rows[top + 1 : bottom + 1]:  # one value shown for several rows
                     row[left] = rows[top][left]
-    return grid_of_rows(rows, known, all_text=False)
+    return grid_of_rows(rows, Layout(name, layout.header_row, known=known), all_text=False)
 
 
 @contextmanager
@@ -99,7 +102,7 @@ def _likely_sheets(workbook: CalamineWorkbook, known: Collection[str]) -> list[s
 
     def has_columns(name: str) -> bool:
         rows = islice(workbook.get_sheet_by_name(name, load_merged_cells=False).iter_rows(), HEAD_ROWS)
-        return any(set(map(name_key, row)) >= set(map(name_key, known)) for row in rows)
+        return any(has_names(row, known) for row in rows)
 
     names = _filled_sheets(workbook)
     fitting = list(filter(has_columns, names)) if known and len(names) > 1 else []

@@ -1,0 +1,66 @@
+"""Label Studio's JSON export, in which each task holds its data and the annotations that people made of it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from solvi_engine.tables.grid import counted
+from solvi_engine.tables.values import read_text
+
+
+def with_annotations(records: Iterable[tuple[int, Any]], notes: list[str]) -> Iterator[tuple[int, Any]]:
+    """Each task as its data, with a column for each question. Other records pass as they are."""
+    tally = Counter[str]()
+    for number, record in records:
+        annotations = record.get("annotations", record.get("completions")) if type(record) is dict else None
+        if type(annotations) is list and type(record.get("data")) is dict and all(map(_is_annotation, annotations)):
+            kept = [each for each in annotations if not (each.get("was_cancelled") or each.get("skipped"))]
+            tally.update(tasks=1, cancelled=len(annotations) - len(kept))
+            answers = _agreed([each for each in kept if each.get("ground_truth")] or kept, tally)
+            data = record["data"]
+            record = data | {f"{name} (annotated)" if name in data else name: cell for name, cell in answers.items()}
+        yield number, record
+    if tally["tasks"]:
+        notes.append("Read as a Label Studio export: each task's data, and a column for each question.")
+    if tally["cancelled"]:
+        notes.append(f"Left out {counted(tally['cancelled'], 'cancelled annotation')}.")
+    if tally["outvoted"]:
+        notes.append(f"Took the commonest answer where annotators disagree, in {counted(tally['outvoted'], 'cell')}.")
+    if tally["tied"]:
+        notes.append(f"Left {counted(tally['tied'], 'cell')} blank, where annotators are evenly split.")
+
+
+def _is_annotation(annotation: Any) -> bool:
+    results = annotation.get("result") if type(annotation) is dict else None
+    return type(results) is list and all(type(result) is dict for result in results)
+
+
+def _agreed(annotations: list[dict[str, Any]], tally: Counter[str]) -> dict[str, object]:
+    given: defaultdict[str, list[object]] = defaultdict(list)
+    for annotation in annotations:
+        for name, items in _answers(annotation["result"]).items():
+            given[name].append(items[0] if len(items) == 1 else sorted(items, key=read_text))
+    agreed: dict[str, object] = {}
+    for name, answers in given.items():
+        (best, votes), *others = Counter(map(read_text, answers)).most_common(2)
+        is_tied = bool(others) and others[0][1] == votes
+        tally["tied" if is_tied else "outvoted"] += bool(others)
+        agreed[name] = None if is_tied else next(answer for answer in answers if read_text(answer) == best)
+    return agreed
+
+
+def _answers(results: list[dict[str, Any]]) -> dict[str, list[object]]:
+    """One annotation's answers by question. A marked passage goes under the name of its label."""
+    answers: defaultdict[str, list[object]] = defaultdict(list)
+    for result in results:
+        value, sort = result.get("value"), str(result.get("type"))
+        if type(value) is not dict or "from_name" not in result:  # a relation between two passages
+            continue
+        given = value.get("text" if sort == "textarea" else sort, value)
+        items = given if type(given) is list else [given]
+        if sort.endswith("labels") and type(value.get("text")) is str:
+            for label in items:
+                answers[read_text(label)].append(value["text"])
+        else:  # an answer in a taxonomy is a path
+            answers[str(result["from_name"])] += [" > ".join(map(str, i)) if type(i) is list else i for i in items]
+    return answers

@@ -1,0 +1,121 @@
+"""Whether a cell looks like the others in its column. This tells a case from a header, a row of units or a footer."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from statistics import median_low
+from typing import Any
+
+from solvi_engine.tables.columns import word_count, words_of
+from solvi_engine.tables.dates import date_readings
+from solvi_engine.tables.notations import seconds_of
+from solvi_engine.tables.numerals import number_readings
+from solvi_engine.tables.values import marks_missing, read_text
+
+Row = list[Any]  # an empty cell is ""
+# Points for a cell: it is like its column, it may be, nothing tells, it is unlike it, or it is a word among values.
+LIKE, MAYBE, UNLIKE, WORD = 3, 1, -3, -1_000
+_USUAL_NAME = re.compile(
+    r"(.* )?(id|key|name|text|message|body|subject|title|description|comment|content|sentence|review|label|class"
+    r"|category|type|status|target|date|code|email|url)s?"
+)
+_YEAR = re.compile(r"(19|20)\d\d")
+_HASH = re.compile(r"(?=.*\d)[0-9a-fA-F-]{12,}")
+
+
+def filled(row: Row) -> set[int]:
+    return {i for i, cell in enumerate(row) if str(cell).strip()}
+
+
+def is_value(cell: object) -> bool:
+    """A number, a date or a duration: something that seldom names a column."""
+    return _sort_of(cell) is not None
+
+
+def _sort_of(cell: object) -> str | None:
+    text = read_text(cell).strip()
+    if number_readings(text):
+        return "year" if _YEAR.fullmatch(text) else "number"
+    if date_readings(text):
+        return "date"
+    return "number" if ":" in text and seconds_of(text) is not None else None
+
+
+def _pattern(text: str) -> str | None:
+    """What codes of one series share: `INV-2041` and `INV-7` are both `INV-0`."""
+    if len(text) > 200 or " " in text:
+        return None
+    if "@" in text[1:] or "://" in text or _HASH.fullmatch(text):
+        return "address or hash"
+    return pattern if "0" in (pattern := re.sub(r"\d+", "0", text)) else None
+
+
+class ColumnSample:
+    """Some cells of one column."""
+
+    def __init__(self, cells: Sequence[object]) -> None:
+        texts = [text for cell in cells if (text := read_text(cell).strip()[:500])]
+        self._counts = Counter(texts)
+        texts = [text for text in texts if not marks_missing(text)]
+        self._size = len(texts)
+        self._sorts = Counter(filter(None, map(_sort_of, texts)))
+        self._patterns = Counter(filter(None, map(_pattern, texts)))
+        self._lengths = sorted(map(word_count, texts)) or [0]
+        self._questions = sum(text.endswith("?") for text in texts)
+        self.has_values = self._sorts.total() > 0.6 * self._size
+        self.has_sentences = not self.has_values and median_low(self._lengths) >= 4
+
+    def has(self, cell: object) -> bool:
+        return read_text(cell).strip()[:500] in self._counts
+
+    def points(self, cell: object) -> int:
+        text = read_text(cell).strip()[:500]
+        if not text or not self._size or marks_missing(text):
+            return 0
+        if self.has_values:
+            return self._among_values(text)
+        if self._counts[text] > 1:
+            return LIKE
+        if word_count(text) <= 3 and _USUAL_NAME.fullmatch(words_of(text)):
+            return 2 * UNLIKE
+        if self.has_sentences:
+            return self._among_sentences(text)
+        if self._patterns[_pattern(text) or ""] > self._size / 2:
+            return LIKE
+        if self._counts[text]:
+            return LIKE - 1
+        once = sum(count == 1 for count in self._counts.values())
+        is_closed = self._size >= 6 and once <= self._size / 10  # so a new value is unlikely
+        return UNLIKE if is_closed or (self._patterns.total() == self._size and not _pattern(text)) else 0
+
+    def _among_values(self, text: str) -> int:
+        sort = _sort_of(text)
+        if sort is None:
+            return 0 if self._counts[text] > 1 else WORD
+        if sort == "year":  # it may be an amount, or name the column
+            return LIKE if self._sorts["year"] > self._size / 2 else 0 if self._sorts["year"] else -MAYBE
+        return LIKE if self._sorts[sort] or (sort == "number" and self._sorts["year"]) else UNLIKE
+
+    def _among_sentences(self, text: str) -> int:
+        length, short = word_count(text), self._lengths[len(self._lengths) // 10]
+        if length < min(short, 4):
+            return UNLIKE if length == 1 else -2 * MAYBE
+        asks = text.endswith(":") or (text.endswith("?") and self._questions < self._size / 5)  # as a survey's header
+        return 0 if asks or length < min(short, 6) or length < 4 else MAYBE
+
+
+class Sample:
+    """Some rows of a table, to hold another row against."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.rows = rows
+        self._columns: dict[int, ColumnSample] = {}
+
+    def column(self, place: int) -> ColumnSample:
+        if place not in self._columns:
+            self._columns[place] = ColumnSample([row[place] for row in self.rows if place < len(row)])
+        return self._columns[place]
+
+    def points(self, row: Row) -> dict[int, int]:
+        """For each filled cell, by its place."""
+        return {place: self.column(place).points(row[place]) for place in sorted(filled(row))}

@@ -1,0 +1,112 @@
+"""Rows at the edges of a table that are no cases: those that belong to the header, and the footer.
+
+In doubt a row is a case: to drop one is worse than to keep a remark.
+"""
+
+import re
+from statistics import median_low
+
+from solvi_engine.tables.header import name_key
+from solvi_engine.tables.likeness import LIKE, UNLIKE, WORD, Row, Sample, filled, is_value
+
+MOST_UNDER_HEADER, MOST_IN_FOOTER = 3, 20
+_SURVEY_MARK = re.compile(r'\{"ImportId":.*|(?:Open-Ended )?Response')  # of Qualtrics and SurveyMonkey
+_RULE = re.compile(r":?[-=+]{3,}:?")
+_UNIT = re.compile(
+    r"[\[(][^\[\]()]{1,20}[\])]|(?:in )?(?:[%‰$€£¥]|°[CFK]?|deg ?[CF]?|[kcmµμn]?(?:[gmslLVAWJN]|Hz|Pa|Wh|mol|bar)[23²³]?"
+    r"|[hKt]|min|sec|hrs?|(?:year|month|week|day|hour|minute|second)s?|yrs?|lbs?|oz|ft|in|mph|rpm|ppm|bpm|mmHg|hPa|dB"
+    r"|pcs|kcal|[KMG]B|USD|EUR|GBP|CHF|int(?:eger)?|float|double|numeric|number|continuous)(?:/\w{1,4})?"
+)
+_PLACEHOLDER = re.compile(r"unknown|pending|tb[acd]|not \w+|no \w+|error|x+|test|.*\d.*", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt\w*|average|mean|count|итого|合计|合計|总计)(?: \(.*\))?:?",
+    re.IGNORECASE,
+)
+_REMARK = re.compile(
+    r"[#*©]|-{3}|\(?\d[\d,.]* (?:rows?|records?|results?)\b|(?:sources?|notes?|quelle|stand|filters?) ?:"
+    r"|(?:copyright|confidential|end of (?:report|file|data)|page \d+|total (?:rows|records|count)|applied filters)\b"
+    r"|(?:report )?(?:generated|exported|printed|created|prepared|downloaded|made|run)(?: (?:on|by|at|from)\b|:)",
+    re.IGNORECASE,
+)
+
+
+def under_header(header: Row, rows: list[Row]) -> int:
+    """How many of the first rows describe the columns: units, types, or a survey's questions."""
+    count = 0
+    for place, row in enumerate(rows[:-1][:MOST_UNDER_HEADER]):
+        below = rows[place + 1 :]
+        sample = Sample(below[MOST_UNDER_HEADER - 1 :] if len(below) > 2 * MOST_UNDER_HEADER else below)
+        if row == header or any(is_value(row[i]) for i in filled(row)):
+            break
+        marks = [i for i in filled(row) if _SURVEY_MARK.fullmatch(str(row[i])) and not sample.column(i).has(row[i])]
+        if len(marks) >= min(2, len(header)) or (place == count and _describes(header, row, sample)):
+            count = place + 1
+    return count
+
+
+def _describes(header: Row, row: Row, sample: Sample) -> bool:
+    points = sample.points(row)
+    texts = {i: str(row[i]).strip() for i in points}
+    if all(map(_RULE.fullmatch, texts.values())):
+        return True
+    words = [texts[i] for i in points if points[i] == WORD]
+    if not words or max(points.values()) >= LIKE - 1:
+        return False
+    if len({word for word in words if not _PLACEHOLDER.fullmatch(word)}) > 1:
+        return True
+    echoes = sum(_squeezed(cell) == _squeezed(name) for cell, name in zip(row, header, strict=False) if cell)
+    return bool(echoes) or (max(points.values()) <= 0 and all(map(_UNIT.fullmatch, words)))
+
+
+def _squeezed(name: object) -> str:
+    return name_key(name).replace(" ", "")
+
+
+def footer_length(tail: list[tuple[int, Row]], width: int) -> int:
+    """How many of a table's last non-empty rows, given with their numbers, are totals and remarks."""
+    rows = [row for _, row in tail]
+    usual = median_low([len(filled(row)) for row in rows[: len(rows) // 2 + 1]])
+    start = len(rows)
+    while start > max(len(rows) - MOST_IN_FOOTER, 1) and usual > 1 and _is_sparse(rows[start - 1], usual):
+        start -= 1
+    sample = Sample(rows[:start])
+    has_gaps = tail[start - 1][0] - tail[0][0] >= start + start // 2  # then an empty row sets nothing apart
+    for at in range(start, len(rows)):
+        is_apart = tail[at][0] > tail[at - 1][0] + 1 and not has_gaps
+        signs = [_sign_of(row, sample, usual, width, is_apart) for row in rows[at:]]
+        if False not in signs and (signs[0] or (is_apart and (any(signs) or usual > 2))):
+            return len(rows) - at
+    return 0
+
+
+def _first(row: Row) -> str:
+    return str(row[min(filled(row))]).strip()
+
+
+def _is_total(row: Row) -> bool:
+    """A word such as `Total`, and then only values."""
+    _, *others = sorted(filled(row))
+    return bool(_TOTAL.fullmatch(_first(row)) and others and all(is_value(row[i]) for i in others))
+
+
+def _is_sparse(row: Row, usual: int) -> bool:
+    first = _first(row)
+    return len(filled(row)) <= usual // 2 or first.endswith(":") or bool(_REMARK.match(first)) or _is_total(row)
+
+
+def _sign_of(row: Row, sample: Sample, usual: int, width: int, is_apart: bool) -> bool | None:
+    """True if the row shows itself to be a footer, False if it shows itself to be a case, and else None."""
+    points = sample.points(row)
+    first, *others = points.values()
+    if first >= LIKE - 1:
+        return False
+    if _is_total(row):
+        return len(points) < usual or first <= UNLIKE or is_apart
+    is_remark = bool(_REMARK.match(_first(row))) or _first(row).endswith(":")
+    if any(point >= LIKE - 1 for point in others) and not (is_remark and (is_apart or first == WORD)):
+        return False
+    # With two columns, a lone text that starts like a remark may be a case that has no label yet.
+    is_odd = first == WORD or len(row) != width
+    if is_remark:
+        return is_odd or is_apart or len(points) <= usual - 2 or not sample.column(min(points)).has_sentences or None
+    return (first == WORD and not others) or (is_apart and is_odd) or None
