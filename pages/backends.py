@@ -26,7 +26,7 @@ from solvi_engine.public import (
     usage_by_model,
 )
 from solvi_workbench import ui
-from solvi_workbench.ui import forms
+from solvi_workbench.ui import uploads
 
 SAMPLE = "layer_triage.json"
 USUAL_EXAMPLES = 200
@@ -82,7 +82,7 @@ def _comparison_form(layer: Layer, names: list[str], second_models: dict[str, st
 
 
 def _dataset() -> Dataset | None:
-    upload = forms.upload("A table with a column of right answers, or a JSON file of test cases", "backends")
+    upload = uploads.upload("A table with a column of right answers, or a JSON file of test cases", "backends")
     if upload is None:
         if not st.pills("No file at hand? Try a synthetic one", ["Support triage"], key="backends sample"):
             return None
@@ -95,6 +95,7 @@ def _dataset() -> Dataset | None:
         exclude = st.multiselect("Columns to hide", [name for name in names if name != label], width=300)
         question = st.text_input("The question", placeholder="Which team should handle this?", width=380)
     table = upload.read(kinds={label: "category"})
+    upload.show(table)
     basis = (label, exclude, question)
     return upload.once("dataset", basis, lambda: table_dataset(table, label, upload.name, question, exclude))
 

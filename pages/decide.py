@@ -29,7 +29,7 @@ from solvi_workbench.presentation import wording
 from solvi_workbench.presentation.cards import gist_under, nearest_card, spec_at
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.presentation.special_cases import special_case
-from solvi_workbench.ui import forms, samples
+from solvi_workbench.ui import forms, samples, uploads
 
 ROWS_SHOWN = 100
 BATCHES_SHOWN = 100
@@ -104,22 +104,23 @@ def draw(workspace: sv.Workspace) -> None:
 
 
 def _file(workspace: sv.Workspace, system: sv.System) -> None:
-    upload = forms.upload("A table with one case a row", "decide")
+    def read(file: uploads.Upload) -> tuple[Table, list[dict[str, Any]]]:
+        return file.once("table", system, lambda: read_cases(system, file.data, name=file.name, **file.reading))
+
+    fixed = [*(column.name for column in system.columns), *filter(None, [system.key])]
+    upload = uploads.upload("A table with one case a row", "decide", read=lambda file: read(file)[0], fixed=fixed)
     if upload is None:
         needed = filter(None, dict.fromkeys([system.key, *system.required]))
         ui.note(f"It needs these columns, in any order: {', '.join(needed) or 'none'}.")
     if not (upload := upload or samples.new_cases(system)):
         return
     try:
-        table, cases = upload.once(
-            "table", system, lambda: read_cases(system, upload.data, name=upload.name, **upload.reading)
-        )
+        table, cases = read(upload)
     except TableError as error:
         ui.notice(str(error), "bad")
         _missing_columns(system, upload)
         return
-    if table.notes:
-        ui.note(" ".join(table.notes))
+    upload.show(table)
     with ui.row():
         priority = _priority("file")
         if st.button(f"Decide {counted(len(cases), 'row')}", type="primary"):
@@ -131,7 +132,7 @@ def _priority(key: str) -> str:
     return str(ui.choice("Priority in the queue", _PRIORITIES, "normal", key=f"priority {key}", width=180))
 
 
-def _missing_columns(system: sv.System, upload: forms.Upload) -> None:
+def _missing_columns(system: sv.System, upload: uploads.Upload) -> None:
     """If the file lacks a few columns, suggest leaving them out: they may be known only after the decision."""
     with suppress(TableError):
         missing = set(system.required) - {column.name for column in upload.first_reading().columns}

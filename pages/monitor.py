@@ -21,7 +21,7 @@ from solvi_workbench import ui
 from solvi_workbench.presentation import limits, watching, wording
 from solvi_workbench.presentation.changes import answers_alone
 from solvi_workbench.showcase import story
-from solvi_workbench.ui import backlog, changing, figures, forms, own_model, versions
+from solvi_workbench.ui import backlog, changing, figures, own_model, uploads, versions
 
 SAMPLES = {
     "other": "Neither, or I do not know",
@@ -157,7 +157,7 @@ def _outcomes(workspace: sv.Workspace, status: Status) -> None:
         ui.note("A reviewer or an admin attaches outcomes.")
         return
     ui.note(f"Add what turned out to be right to a downloaded file of decisions, and load it here. {COUNTING}")
-    upload = forms.upload("A table with decision_id and the true answer", "outcomes")
+    upload = uploads.upload("A table with decision_id and the true answer", "outcomes", kinds=False)
     if upload is None:
         return
     names = [column.name for column in upload.first_reading().columns]
@@ -167,6 +167,6 @@ def _outcomes(workspace: sv.Workspace, status: Status) -> None:
         new = st.checkbox("Accept new labels")
         pressed = st.button("Attach", type="primary")
     if pressed:
-        pairs = read_outcomes(upload.data, column, name=upload.name, **upload.reading)
+        pairs, _ = read_outcomes(upload.data, column, name=upload.name, **upload.reading)
         attached = workspace.outcomes.attach_many(pairs, by=ui.named_person(), sample=sample, new_labels=new)
         ui.done(wording.attached(len(attached), sample))

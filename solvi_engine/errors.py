@@ -5,6 +5,7 @@ SolviError
 ├── InputError          a case or an argument that cannot be used
 │   ├── UnreadableValue one value is not the number or date that it should be
 │   └── TableError      a file that cannot be read or written
+│       └── OptionNeeded  it may be read with an option
 ├── BuildError          examples from which no system can be built
 ├── EncoderError        the sentence encoder cannot be loaded
 ├── BackendError        a slow path or a model back end gave no usable answer
@@ -39,6 +40,17 @@ class ModelErased(InputError):
 
 class TableError(InputError):
     """A file cannot be read or written as a table."""
+
+
+class OptionNeeded(TableError):
+    """A file cannot be read as it is, but an option may mend that. `problem` is the message without that advice."""
+
+    def __init__(self, problem: str, advice: str) -> None:
+        super().__init__(problem, advice)
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
 
 
 class BuildError(SolviError):

@@ -151,7 +151,9 @@ from solvi_engine.systems.value import Value as Value, value_sentences as value_
 from solvi_engine.systems.withdrawing import withdrawal_effects as withdrawal_effects
 from solvi_engine.tables.columns import Column as Column, Kind as Kind
 from solvi_engine.tables.labels import clean_labels as clean_labels
+from solvi_engine.tables.layout import Layout as Layout
 from solvi_engine.tables.limits import FILE_BYTES as FILE_BYTES
+from solvi_engine.tables.packed import is_packed as is_packed
 from solvi_engine.tables.reading import (
     Table as Table,
     list_sheets as list_sheets,

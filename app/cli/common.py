@@ -69,15 +69,20 @@ def in_workspace(
 def reads_file(command: Command) -> Command:
     """Adds the options that settle an ambiguous file, and passes them as `reading`."""
 
-    @click.option("--sheet", help="The Excel sheet or the SQLite table, where there are several.")
+    @click.option("--sheet", help="The sheet, the table or the file in an archive, where there are several.")
+    @click.option(
+        "--header-row", type=click.IntRange(0), metavar="N", help="The row that names the columns; 0 if none does."
+    )
+    @click.option("--separator", help="A character, tab, space, or none for one text a line.")
     @click.option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the numbers do not show it."
     )
     @click.option("--day-first/--month-first", default=None, help="The date order, where the dates do not show it.")
-    @click.option("--encoding", metavar="NAME", help="Of a text file that is not UTF-8 or Western, such as cp1250.")
+    @click.option("--encoding", metavar="NAME", help="Of a text file that is misread, such as cp1250.")
     @functools.wraps(command)
     def run(*arguments: Any, **options: Any) -> None:
-        reading = {name: options.pop(name) for name in ("sheet", "decimal", "day_first", "encoding")}
+        names = ("sheet", "header_row", "separator", "decimal", "day_first", "encoding")
+        reading = {name: options.pop(name) for name in names}
         command(*arguments, reading=reading, **options)
 
     return run
@@ -91,6 +96,12 @@ encoder = click.option(
     metavar="NAME",
     help="What reads texts for meaning: auto (at first), english, multilingual, a hub model or a folder.",
 )
+
+
+def say_notes(notes: Sequence[str]) -> None:
+    """What the reader did to a file."""
+    for note in notes:
+        say(note, err=True)
 
 
 def kinds_of(pairs: Sequence[str]) -> dict[str, Any]:

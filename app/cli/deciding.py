@@ -13,11 +13,13 @@ from solvi_workbench.cli.common import (
     FILE,
     as_json,
     by_whom,
+    column_kinds,
     in_workspace,
+    kinds_of,
     print_result,
     progress_line,
     reads_file,
-    say,
+    say_notes,
 )
 from solvi_workbench.presentation import replies
 
@@ -78,9 +80,17 @@ def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool, priority
 @_again
 @as_json
 @in_workspace(code=True)
+@column_kinds
 @reads_file
 def decide(
-    workspace: "sv.Workspace", name: str, file: Path, out: Path, priority: str, again: bool, reading: dict[str, Any]
+    workspace: "sv.Workspace",
+    name: str,
+    file: Path,
+    out: Path,
+    priority: str,
+    again: bool,
+    kind: tuple[str, ...],
+    reading: dict[str, Any],
 ) -> None:
     """Decide every row of a file, and write the rows with their answers."""
     from solvi_engine.public import check_writable, decide_cases, read_cases
@@ -91,9 +101,8 @@ def decide(
     system = workspace.system(name)
     if system.version:
         workspace.versions.active(name)  # refuses an archived system before its file is read
-    table, cases = read_cases(system, file, **reading)
-    for note in table.notes:
-        say(note, err=True)
+    table, cases = read_cases(system, file, kinds=kinds_of(kind), **reading)
+    say_notes(table.notes)
     with progress_line() as progress:
         decided = decide_cases(system, table, cases, file.name, progress, priority=priority, again=again)
     try:

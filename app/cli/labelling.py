@@ -19,6 +19,7 @@ from solvi_workbench.cli.common import (
     progress_line,
     reads_file,
     say,
+    say_notes,
 )
 from solvi_workbench.cli.scores import takes_scores
 from solvi_workbench.cli.systems import by_name
@@ -84,6 +85,7 @@ def start(
     from solvi_engine.public import load_table
 
     table, text = load_table(file, kinds=kinds_of(kind), **reading), _text_of(instructions) if instructions else None
+    say_notes(table.notes)
     with progress_line() as progress:
         job = workspace.label(table, instructions=text, source=file.name, progress=progress, **options)
     _print(job.status(), "The team labels on the Review page of `solvi-workbench serve`.")

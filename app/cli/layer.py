@@ -17,11 +17,14 @@ from solvi_workbench.cli.common import (
     FILE,
     Command,
     as_json,
+    column_kinds,
     condition_table,
     in_workspace,
+    kinds_of,
     print_result,
     progress_line,
     reads_file,
+    say_notes,
 )
 from solvi_workbench.integrations.targets import NAME, TARGETS
 
@@ -49,6 +52,7 @@ def mcp(workspace: "sv.Workspace") -> None:
 @click.option("--backend", help="A back end, or a system of the workspace.  [default: DECISION_BACKEND, or encoder]")
 @click.option("--limit", type=click.IntRange(1), help="Use only the first examples.")
 @click.option("--workspace", "-w", default="workspace", envvar="SOLVI_WORKSPACE", help="For a system or a budget.")
+@column_kinds
 @reads_file
 @as_json
 def evaluate(backend: str | None, limit: int | None, workspace: str, **source: Any) -> None:
@@ -69,13 +73,16 @@ def evaluate(backend: str | None, limit: int | None, workspace: str, **source: A
     sys.exit(1 if card.overall.failed else 0)
 
 
-def _dataset(dataset: Path, label: str | None, question: str, exclude: Sequence[str], reading: Any) -> "Dataset":
+def _dataset(
+    dataset: Path, label: str | None, question: str, exclude: Sequence[str], kind: Sequence[str], reading: Any
+) -> "Dataset":
     from solvi_engine.public import read_fixture, table_dataset
 
     if label:
         from solvi_engine.public import load_table
 
-        table = load_table(dataset, kinds={label: "category"}, **reading)
+        table = load_table(dataset, kinds=kinds_of(kind) | {label: "category"}, **reading)
+        say_notes(table.notes)
         return table_dataset(table, label, dataset.name, question, exclude)
     try:
         fixture = read_fixture(dataset.read_bytes(), dataset.name)

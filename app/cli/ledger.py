@@ -21,6 +21,7 @@ from solvi_workbench.cli.common import (
     progress_line,
     reads_file,
     say,
+    say_notes,
 )
 
 if TYPE_CHECKING:
@@ -218,7 +219,9 @@ def erase(
         raise click.UsageError("--follow goes with --value.")
     if values_from:
         path, column = values_from
-        values = [*values, *sv.read_table(path, kinds={column: "id"}, **reading)[column].dropna()]
+        listed = sv.read_table(path, kinds={column: "id"}, lenient=True, **reading)
+        say_notes(listed.attrs["notes"])
+        values = [*values, *listed[column].dropna()]
     with progress_line() as progress:
         options = {"preview": not yes, "progress": progress, **who}
         if by_value:

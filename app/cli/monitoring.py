@@ -9,7 +9,16 @@ import click
 import solvi_engine as sv
 from solvi_engine.errors import EncoderError
 from solvi_workbench.cli.changing import go_live, only_preview
-from solvi_workbench.cli.common import FILE, as_json, by_whom, in_workspace, print_result, progress_line, reads_file
+from solvi_workbench.cli.common import (
+    FILE,
+    as_json,
+    by_whom,
+    in_workspace,
+    print_result,
+    progress_line,
+    reads_file,
+    say_notes,
+)
 
 commands = click.Group()
 
@@ -91,7 +100,9 @@ def outcomes(workspace: "sv.Workspace", file: Path, column: str, reading: dict[s
     from solvi_engine.public import read_outcomes
     from solvi_workbench.presentation import wording
 
-    count = len(workspace.outcomes.attach_many(read_outcomes(file, column, **reading), **settings))
+    pairs, notes = read_outcomes(file, column, **reading)
+    say_notes(notes)
+    count = len(workspace.outcomes.attach_many(pairs, **settings))
     print_result(
         {"attached": count, "counted": settings["sample"] != "other"}, wording.attached(count, settings["sample"])
     )

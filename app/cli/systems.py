@@ -155,12 +155,11 @@ def _read_examples(
     file: Path, reading: dict[str, Any], labels: tuple[str, ...], last: "VersionBody | None", settings: dict[str, Any]
 ) -> "tuple[Any, Table]":
     """What is asked, and the file. `last` is the built version whose choices apply unless `settings` has others."""
-    from solvi_engine.public import Column, load_table, quoting_columns, spec_of, take_examples
+    from solvi_engine.public import load_table, quoting_columns, spec_of, take_examples
 
     kinds, before = settings["kinds"], last.questions if last else ()
     if last and (spec := spec_of(last)) and spec.settings.kinds:
-        # With `like`, a cell that does not fit its column is no error, so the names can be read before the kinds.
-        names = [column.name for column in load_table(file, like=[Column("", "text")], **reading).columns]
+        names = [column.name for column in load_table(file, lenient=True, **reading).columns]
         kinds = {name: kind for name, kind in spec.settings.kinds.items() if name in names} | kinds
     if before and not settings["document"] and set(labels) <= {question.name for question in before}:
         labels = labels or tuple(question.name for question in before)

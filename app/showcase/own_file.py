@@ -12,8 +12,17 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 import solvi_engine as sv
-from solvi_engine.errors import InputError
-from solvi_engine.public import Progress, Table, find_scores, find_scores_alone, load_table, shown, table_bytes
+from solvi_engine.errors import InputError, OptionNeeded
+from solvi_engine.public import (
+    Progress,
+    Table,
+    find_scores,
+    find_scores_alone,
+    is_packed,
+    load_table,
+    shown,
+    table_bytes,
+)
 from solvi_workbench.data import predictions, refunds, tickets
 from solvi_workbench.presentation.markup import render
 from solvi_workbench.showcase.shows import OPEN, Press, Show
@@ -22,7 +31,7 @@ from solvi_workbench.showcase.trials import BuildTrial, Choices, LabellingTrial,
 MAX_BYTES, MAX_ROWS, MAX_COLUMNS = 2_000_000, 5_000, 40
 FEWEST_ROWS = 50
 BUILD_SECONDS, WAIT_SECONDS = 90, 5
-_PACKED = (b"PK\x03\x04", b"\x1f\x8b", b"PAR1", b"%PDF", b"\xd0\xcf\x11\xe0")
+_BINARY = (b"PAR1", b"%PDF", b"\xd0\xcf\x11\xe0")
 _building = threading.Semaphore(2)
 
 
@@ -182,9 +191,12 @@ def _read(name: str, data: bytes) -> Table:
     if len(data) > MAX_BYTES:
         raise InputError(f"A file holds at most {MAX_BYTES // 10**6} MB here.")
     # Archives and workbooks may unpack to far more than they weigh.
-    if PurePath(name).suffix.lower() not in (".csv", ".tsv", ".txt") or data.startswith(_PACKED):
+    if PurePath(name).suffix.lower() not in (".csv", ".tsv", ".txt") or is_packed(data) or data.startswith(_BINARY):
         raise InputError("Choose a CSV file. The workbench itself also reads Excel, JSON, Parquet and SQLite.")
-    table = load_table(data, name=name)
+    try:
+        table = load_table(data, name=name, lenient=True)
+    except OptionNeeded as error:  # this page has no options
+        raise InputError(error.problem) from error
     rows, columns = table.frame.shape
     if not (FEWEST_ROWS <= rows <= MAX_ROWS and columns <= MAX_COLUMNS):
         raise InputError(

@@ -31,13 +31,13 @@ from solvi_workbench import ui
 from solvi_workbench.presentation.cards import spec_at
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.server.jobs import Job
-from solvi_workbench.ui import costs, forms
+from solvi_workbench.ui import costs, forms, uploads
 from solvi_workbench.ui.column_editor import LabelChoice, choose_key
 from solvi_workbench.ui.encoder_choice import choose_encoder
 from solvi_workbench.ui.promise_form import promise_fields
 
 KEEP, NOBODY = "keep", "nobody"  # choices of System 2, beside the back ends' names
-ChooseColumns = Callable[[forms.Upload, Spec | None, Sequence[str]], LabelChoice]
+ChooseColumns = Callable[[uploads.Upload, Spec | None, Sequence[str]], LabelChoice]
 
 
 class _Existing(NamedTuple):
@@ -52,7 +52,7 @@ class _Existing(NamedTuple):
     spec: Spec | None
 
 
-def draw_form(workspace: sv.Workspace, pick_file: Callable[[], forms.Upload | None], choose: ChooseColumns) -> None:
+def draw_form(workspace: sv.Workspace, pick_file: Callable[[], uploads.Upload | None], choose: ChooseColumns) -> None:
     """`pick_file` asks for the file, and `choose` about its columns."""
     if (job := ui.addressed_job()) and job.finished.is_set() and not job.error:
         ui.follow_job(job.id)
@@ -77,7 +77,7 @@ def _show_built(workspace: sv.Workspace, job: Job) -> None:
     st.rerun()
 
 
-def _form(workspace: sv.Workspace, upload: forms.Upload, job: Job | None, choose: ChooseColumns) -> None:
+def _form(workspace: sv.Workspace, upload: uploads.Upload, job: Job | None, choose: ChooseColumns) -> None:
     name = st.text_input("Name", PurePath(upload.name).stem[:100], max_chars=100, width=360, live=True).strip()
     with st.container():
         old, obstacle = _look_up(workspace, name)
@@ -85,9 +85,6 @@ def _form(workspace: sv.Workspace, upload: forms.Upload, job: Job | None, choose
     choice = choose(upload, spec, [question.name for question in old.body.questions] if old else [])
     label, table = choice.label, choice.table
     settings: dict[str, Any] = {"scores": False} | choice.options
-    with st.expander("The first rows, as they were read"):
-        rows = table.frame.head(20).astype("string").fillna("")
-        ui.table(list(rows.columns), rows.to_numpy().tolist(), "There is no row.")
     with st.container():
         settings["key"] = choose_key(upload, choice, old.body.key if old else None, old is None) or ""
 
@@ -228,7 +225,7 @@ def _more_options(workspace: sv.Workspace, columns: list[str], old: _Existing | 
 
 
 def _slow_path(
-    workspace: sv.Workspace, upload: forms.Upload, choice: LabelChoice, old: _Existing | None
+    workspace: sv.Workspace, upload: uploads.Upload, choice: LabelChoice, old: _Existing | None
 ) -> tuple[object, str | None]:
     """The `slow` of `build`, and why it cannot be built with that, if so."""
     own = old.spec.slow if old and old.spec else None

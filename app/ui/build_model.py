@@ -18,7 +18,7 @@ from solvi_engine.public import (
 )
 from solvi_workbench import ui
 from solvi_workbench.data import predictions
-from solvi_workbench.ui import forms, samples
+from solvi_workbench.ui import samples, uploads
 from solvi_workbench.ui.build_form import draw_form
 from solvi_workbench.ui.column_editor import LabelChoice, correct_kinds
 from solvi_workbench.ui.other_ways import found_in, unless_unlabelled
@@ -39,14 +39,16 @@ def draw(workspace: sv.Workspace) -> None:
     draw_form(workspace, _file, _choose)
 
 
-def _file() -> forms.Upload | None:
-    if upload := forms.upload("A table with one case a row: the right answer, and what your model said", "build"):
+def _file() -> uploads.Upload | None:
+    if upload := uploads.upload(
+        "A table with one case a row: the right answer, and what your model said", "build", kinds=False
+    ):
         return upload if found_in(upload) else unless_unlabelled(upload)
     chosen = st.pills(samples.INVITATION, ["Ticket predictions"], key="sample predictions")
-    return forms.Upload(chosen, f"{chosen} sample.csv", predictions.sample_file(), {}) if chosen else None
+    return uploads.Upload(chosen, f"{chosen} sample.csv", predictions.sample_file(), {}) if chosen else None
 
 
-def _choose(upload: forms.Upload, old: Spec | None, asked: Sequence[str]) -> LabelChoice:
+def _choose(upload: uploads.Upload, old: Spec | None, asked: Sequence[str]) -> LabelChoice:
     first, found = upload.first_reading(), found_in(upload)
     names = [column.name for column in first.columns]
     ui.section("1. Which columns hold the right answer, and your model's?")
@@ -75,6 +77,7 @@ def _choose(upload: forms.Upload, old: Spec | None, asked: Sequence[str]) -> Lab
     others = [column for column in first.columns if column.name not in (label, *(scores.columns if scores else ()))]
     kinds: dict[str, Any] = {}
     exclude: list[str] = []
+    refine = False
     with st.container():
         if not others:
             ui.note("This file has no other columns.")
@@ -82,15 +85,16 @@ def _choose(upload: forms.Upload, old: Spec | None, asked: Sequence[str]) -> Lab
             kinds, exclude = correct_kinds(first, others, upload.id, old)
         if others and scores:
             scores = structs.replace(scores, refine=refine)
-    # A score that cannot be read sends its case to a person, so it must not hold up the file.
-    read = {column.name: column.kind for column in first.columns if scores and column.name in scores.columns}
+    # A score that cannot be read sends its case to a person, so it must not hold up the file. Nor must a
+    # column that is not tried.
+    read = {column.name: column.kind for column in first.columns if column not in others or not refine}
     table = upload.read("scored", kinds=read | kinds | {label: "category"})
-    ui.note(" ".join([f"{counted(len(labels), 'row')}.", *table.notes]))
+    upload.show(table)
     return LabelChoice(label, table, {"scores": scores, "exclude": exclude, "kinds": kinds}, obstacle)
 
 
 def choose_scores(
-    upload: forms.Upload, columns: Sequence[str], answers: Sequence[str], start: sv.Scores | None
+    upload: uploads.Upload, columns: Sequence[str], answers: Sequence[str], start: sv.Scores | None
 ) -> sv.Scores:
     """Ask which of the `columns` hold a model's results. A SolviError says what is still missing."""
     key = f"scores {upload.id} {start}"

@@ -7,7 +7,7 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.public import Spec, listed
 from solvi_workbench import ui
-from solvi_workbench.ui import forms, samples
+from solvi_workbench.ui import samples, uploads
 from solvi_workbench.ui.build_form import draw_form
 from solvi_workbench.ui.column_editor import LabelChoice, choose_columns
 from solvi_workbench.ui.other_ways import button_to, found_in, unless_unlabelled
@@ -17,15 +17,15 @@ def draw(workspace: sv.Workspace) -> None:
     draw_form(workspace, _file, _choose)
 
 
-def _choose(upload: forms.Upload, old: Spec | None, asked: Sequence[str]) -> LabelChoice:
+def _choose(upload: uploads.Upload, old: Spec | None, asked: Sequence[str]) -> LabelChoice:
     """Beside a model's predictions, it is the right answer that is learned."""
     found = found_in(upload)
     return choose_columns(upload, old, asked or ([found.truth] if found else []))
 
 
-def _file() -> forms.Upload | None:
+def _file() -> uploads.Upload | None:
     """A file that holds a model's predictions goes on only once the user has said what is to become of them."""
-    upload = forms.upload("A table with one past case a row, and the decision in one column", "build")
+    upload = uploads.upload("A table with one past case a row, and the decision in one column", "build", kinds=False)
     if not upload:
         return samples.past_decisions()
     if st.session_state.get("learn anew") == upload.id:

@@ -7,11 +7,11 @@ from typing import Any
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import MAX_GUIDELINES, Progress, counted, find_scores_alone, table_bytes
+from solvi_engine.public import MAX_GUIDELINES, Progress, find_scores_alone, table_bytes
 from solvi_workbench import ui
 from solvi_workbench.data import tickets
 from solvi_workbench.presentation.markup import link
-from solvi_workbench.ui import forms, samples
+from solvi_workbench.ui import samples, uploads
 from solvi_workbench.ui.build_model import choose_scores
 from solvi_workbench.ui.column_editor import correct_kinds
 from solvi_workbench.ui.encoder_choice import choose_encoder
@@ -25,7 +25,7 @@ def draw(workspace: sv.Workspace) -> None:
     if (work := ui.addressed_job()) and work.finished.is_set() and not work.error:
         ui.follow_job(work.id)
         ui.go("labelling", name=work.result)
-    if upload := forms.upload("A table with one case a row", "build") or _sample():
+    if upload := uploads.upload("A table with one case a row", "build", kinds=False) or _sample():
         _form(workspace, upload)
     elif ui.page_job():
         st.rerun()
@@ -33,14 +33,14 @@ def draw(workspace: sv.Workspace) -> None:
         ui.pointer("A file is being labelled already.", link("labelling"), "Go to Labelling")
 
 
-def _sample() -> forms.Upload | None:
+def _sample() -> uploads.Upload | None:
     if not (chosen := st.pills(samples.INVITATION, ["Raw tickets"], key="sample unlabelled")):
         return None
     content = ui.cached("raw tickets", None, lambda: table_bytes(tickets.examples().drop(columns="topic"), ".csv"))
-    return forms.Upload(chosen, f"{chosen} sample.csv", content, {})
+    return uploads.Upload(chosen, f"{chosen} sample.csv", content, {})
 
 
-def _form(workspace: sv.Workspace, upload: forms.Upload) -> None:
+def _form(workspace: sv.Workspace, upload: uploads.Upload) -> None:
     with st.container():
         point_out_truth(upload)
     name = st.text_input("Name", PurePath(upload.name).stem[:100], max_chars=100, width=360, live=True).strip()
@@ -48,7 +48,7 @@ def _form(workspace: sv.Workspace, upload: forms.Upload) -> None:
     first = upload.first_reading()
     kinds, exclude = correct_kinds(first, list(first.columns), upload.id, None)
     table = upload.read("unlabelled", kinds=kinds)
-    ui.note(" ".join([f"{counted(len(table.frame), 'row')}.", *table.notes]))
+    upload.show(table)
     encoder = choose_encoder(table)
 
     ui.section(

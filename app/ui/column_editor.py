@@ -13,7 +13,6 @@ from solvi_engine.public import (
     Spec,
     Table,
     clean_labels,
-    counted,
     find_pairs,
     listed,
     question_about,
@@ -22,11 +21,10 @@ from solvi_engine.public import (
 )
 from solvi_workbench import ui
 from solvi_workbench.ui.document_columns import choose_documents, choose_field, documents_in
-from solvi_workbench.ui.forms import Upload
 from solvi_workbench.ui.samples import SAMPLES
+from solvi_workbench.ui.uploads import COLUMNS_SHOWN, Upload, samples_of
 
 LEAVE_OUT = "leave out"
-COLUMNS_SHOWN = 36
 # The likeliest names of a decision column first.
 LABEL_NAMES = (
     r"(.*[\W_])?(label|decision|outcome|verdict|approved|accepted|rejected)([\W_].*)?",
@@ -113,7 +111,7 @@ def _decisions(upload: Upload, first: Table, old: Spec | None, asked: Sequence[s
     table = upload.read(kinds=kinds | {label: "category"})
     if words := sensitive_note(c.name for c in table.columns if c.name not in (label, *exclude) and c.kind != "id"):
         ui.notice(words, "warn")
-    ui.note(" ".join([f"{counted(len(labels), 'row')}.", *table.notes]))
+    upload.show(table)
     options: dict[str, Any] = {"exclude": exclude, "kinds": kinds, "fields": False}
     if pairs := find_pairs([column for column in table.columns if column.name != label], None, len(answers)):
         ui.notice(f"Each row looks like two records, with: {listed(field[0] for field in pairs.fields)}.")
@@ -191,7 +189,7 @@ def correct_kinds(
     with st.container(horizontal=True, key="columns"):
         for column in columns:
             with st.container(border=True, gap="xsmall"):
-                ui.show("build.column", column.name, table.raw[column.name].head(50).dropna().astype(str).unique())
+                ui.show("build.column", column.name, samples_of(table, column.name))
                 kind = st.selectbox(
                     f"Kind of {ui.literal(column.name)}",
                     options,

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import Spec, Table, counted
+from solvi_engine.public import Spec, Table
 from solvi_workbench import ui
-from solvi_workbench.ui.forms import Upload
+from solvi_workbench.ui.uploads import Upload
 
 LONG_TEXT, LONG_DOCUMENT = 200, 1_000  # characters
 KINDS = {"auto": "As recognised", "fields": "All are fields", "clauses": "All are clauses"}
@@ -78,7 +78,7 @@ def choose_documents(
     chosen = ui.choice("Kind of answer", KINDS, before, help=about, width=360)
     if chosen == "auto":
         ui.show("parts.lines", [f"“{name}” {_described(quoting.get(name))}." for name in labels[:12]])
-    ui.note(" ".join([f"{counted(len(table.frame), 'document')}.", *table.notes]))
+    upload.show(table)
     fields = "auto" if chosen == "auto" else chosen == "fields"
     clauses = (
         any(quoting[name].kind == "span" for name in labels if name in quoting) if fields == "auto" else not fields

@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Any, get_args
+from typing import Any
 
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import Imported, Kind, Table, counted, listed
+from solvi_engine.public import Imported, counted, listed
 from solvi_workbench import ui
 from solvi_workbench.presentation.cards import gist
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.presentation.wording import SOURCES
-from solvi_workbench.ui import forms
+from solvi_workbench.ui import forms, uploads
 
 ROWS_SHOWN = 200
 # The questions that a table may raise. The first answer to each is the safe one.
@@ -29,7 +29,7 @@ _ANSWERS = {
 class _Draft:
     """A file that is not imported yet, and the form's choices. A job keeps it, so that a reload finds it again."""
 
-    upload: forms.Upload
+    upload: uploads.Upload
     choices: dict[str, Any]
 
 
@@ -61,16 +61,16 @@ class _Form:
 
 def draw_import(knowledge: sv.Knowledge) -> None:
     label = "A table with one row for each customer, product or other subject"
-    upload = forms.upload(label, "facts", on_change=_discard)
+    upload = uploads.upload(label, "facts", on_change=_discard)
     job = ui.addressed_job() if upload else ui.page_job()
     kept: _Draft | None = job.result if job else None
     if upload:
         form = _Form(_Draft(upload, kept.choices if kept else {}))
     elif kept:
-        form = _Form(kept)
         with st.container(horizontal=True, vertical_alignment="center"):
             ui.notice(f"This is a preview of {kept.upload.name}.")
             st.button("Discard it", on_click=_discard)
+        form = _Form(replace(kept, upload=uploads.corrected(kept.upload)))
     else:
         ui.note(
             "Facts are what a case does not say itself, such as which accounts are blocked. A system can look them up "
@@ -106,7 +106,7 @@ def _preview(knowledge: sv.Knowledge, form: _Form) -> None:
     if not columns or not teller.strip():
         ui.note("Choose the columns with facts, and say who or what they come from.")
         return
-    kinds = _kinds(form, first, columns)
+    kinds = {name: kind for name, kind in upload.reading.get("kinds", {}).items() if name in columns}
     table = upload.read(kinds=dict.fromkeys(set(others) - set(columns), "text") | kinds | {key: "id"})
     told = {"source": source, "by": ui.who().passing_on(teller), "name": upload.name, "kinds": kinds}
     load = partial(knowledge.import_table, table, key, columns, **told)
@@ -168,19 +168,6 @@ def draw_fact_form(knowledge: sv.Knowledge) -> None:
     value = knowledge.read_value(subject, relation, text)
     known = next((f for f in history if (f.state, f.by, f.value) == ("stands", by, value)), None)
     ui.go("knowledge", item=known.id if known else knowledge.tell((subject, relation, value), source=source, by=by))
-
-
-def _kinds(form: _Form, table: Table, columns: list[str]) -> dict[str, Kind]:
-    """The kinds that the user has set."""
-    options: dict[Any, str] = {"": "Work it out"} | {kind: kind for kind in get_args(Kind)}
-    with st.expander("Kinds of the columns"), st.container(horizontal=True, key="columns"):
-        kinds = {}
-        for name in columns:
-            with st.container(border=True, gap="xsmall"):
-                ui.show("build.column", name, table.raw[name].head(50).dropna().astype(str).unique())
-                label = f"Kind of {ui.literal(name)}"
-                kinds[name] = form.choice(f"kind of {name}", label, options, label_visibility="collapsed")
-    return {name: kind for name, kind in kinds.items() if kind}
 
 
 def _ask(form: _Form, preview: Imported) -> str:

@@ -4,11 +4,11 @@ import streamlit as st
 
 from solvi_engine.public import FoundScores, find_scores
 from solvi_workbench import ui
-from solvi_workbench.ui import forms
+from solvi_workbench.ui import uploads
 from solvi_workbench.ui.column_editor import seems_unlabelled
 
 
-def found_in(upload: forms.Upload, truth: str | None = None) -> FoundScores | None:
+def found_in(upload: uploads.Upload, truth: str | None = None) -> FoundScores | None:
     return upload.once(f"scores {truth is None}", truth, lambda: find_scores(upload.first_reading(), truth))
 
 
@@ -17,7 +17,7 @@ def button_to(way: str, words: str) -> None:
     st.button(words, type="primary", on_click=st.query_params.from_dict, args=[{"way": way}])
 
 
-def unless_unlabelled(upload: forms.Upload) -> forms.Upload | None:
+def unless_unlabelled(upload: uploads.Upload) -> uploads.Upload | None:
     """Raw cases go on only once the user has said that they have a decision."""
     if st.session_state.get("has decision") == upload.id:
         return upload
@@ -30,7 +30,7 @@ def unless_unlabelled(upload: forms.Upload) -> forms.Upload | None:
     return None
 
 
-def point_out_truth(upload: forms.Upload) -> None:
+def point_out_truth(upload: uploads.Upload) -> None:
     if (found := found_in(upload)) and found.is_called_truth:
         ui.notice(
             f"This file seems to have the right answers already (“{found.truth}”), beside a model's predictions. "

@@ -10,7 +10,7 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.public import table_bytes
 from solvi_workbench.data import contracts, invoices, products, refunds, tickets
-from solvi_workbench.ui.forms import Upload
+from solvi_workbench.ui.uploads import Upload
 
 INVITATION = "No file at hand? Try a synthetic one"
 

@@ -20,7 +20,6 @@ from solvi_engine.systems.intake import Intake, ranks_of
 from solvi_engine.systems.system import System
 from solvi_engine.tables.as_typed import as_typed, spelling
 from solvi_engine.tables.cells import python_values
-from solvi_engine.tables.columns import Column
 from solvi_engine.tables.reading import Table, load_table, rows_of
 from solvi_engine.tables.sources import Source
 
@@ -91,7 +90,7 @@ class DecidedFile:
 def read_cases(system: System, source: Source, **options: Any) -> tuple[Table, list[Case]]:
     """A file as cases for this system. A column that it needs and the file lacks is named here, before any work."""
     needed = [name for name in dict.fromkeys((*system.required, system.key)) if name]
-    table = load_table(source, like=system.columns, needed=needed, key=system.key, **options)
+    table = load_table(source, like=system.columns, needed=needed, key=system.key, keep_strays=True, **options)
     present = [column.name for column in table.columns]
     if missing := [f"“{name}”" for name in needed if name not in present]:
         raise TableError(
@@ -153,11 +152,11 @@ def decide_form(system: System, form: Case, *, priority: str = "normal", again: 
     return system.take_in(Intake([case], None, {0: typed}, ranks_of([priority]), again))[0]
 
 
-def read_outcomes(source: Source, column: str, **options: Any) -> list[tuple[str, Any]]:
-    """(decision id, true answer) for each row of a file that has an answer in `column`."""
-    table = load_table(source, like=[Column("decision_id", "id"), Column(column, "category")], **options)
+def read_outcomes(source: Source, column: str, **options: Any) -> tuple[list[tuple[str, Any]], list[str]]:
+    """(decision id, true answer) for each row of a file that has an answer in `column`, and the reader's notes."""
+    table = load_table(source, kinds={"decision_id": "id", column: "category"}, lenient=True, **options)
     pairs = zip(table.values("decision_id"), table.values(column), strict=True)
     outcomes = [(str(id or ""), answer) for id, answer in pairs if answer is not None]
     if not outcomes:
         raise TableError(f"The column “{column}” is empty.")
-    return outcomes
+    return outcomes, table.notes

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from solvi_engine.errors import TableError
+from solvi_engine.errors import OptionNeeded, TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.header import HEAD_ROWS, column_names, find_start, has_names, is_case
 from solvi_engine.tables.layout import Layout
@@ -44,7 +44,7 @@ def chosen(wanted: str | None, names: list[str], noun: str) -> str:
         return found[0]
     listed = ", ".join(map(shown, names))
     if found:
-        raise TableError(f"The file has several {noun}s: {listed}. Choose one (sheet).")
+        raise OptionNeeded(f"The file has several {noun}s: {listed}.", "Choose one (sheet).")
     if wanted is None:
         raise TableError(f"The file has no {noun} with any rows.")
     raise TableError(f"The file has no {noun} {shown(wanted)}. It has {listed or 'none'}.")
@@ -86,7 +86,7 @@ def _top(rows: Iterator[Numbered], layout: Layout, is_list: bool, notes: list[st
         wanted = 0
         notes.append(
             f"Row {number} looks like a case, so the file is read as having no header, and the columns are named by "
-            "position. If that is wrong, set the header row (header_row)."
+            "position."
         )
     if wanted == 0:
         notes += [f"Skipped {counted(at, 'title row')} above row {number}."] * bool(at)
@@ -113,7 +113,7 @@ def _above_footer(rows: Iterator[Numbered], width: int, notes: list[str]) -> Ite
 def _listed(rows: list[Numbered], where: str) -> str:
     texts = (shown(", ".join(read_text(row[i]).strip() for i in sorted(filled(row)))) for _, row in rows)
     listed = ", ".join(f"row {number} ({text})" for (number, _), text in zip(rows, texts, strict=True))
-    return f"{counted(len(rows), 'row')} {where}, as no {'case' if len(rows) == 1 else 'cases'}: {listed}"
+    return f"{counted(len(rows), 'row')} {where}: {listed}"
 
 
 def _body(
@@ -127,9 +127,10 @@ def _body(
         if len(row) != width:
             if filled(row[width:]):
                 others = f"the header (row {header_number}) has" if header_number else "most rows have"
-                raise TableError(
+                raise OptionNeeded(
                     f"Row {number} has {len(row)} cells, but {others} {width}. A cell that holds the separator needs "
-                    "double quotes around it. Or set the separator (separator) or the header row (header_row)."
+                    "double quotes around it.",
+                    "Or set the separator (separator) or the header row (header_row).",
                 )
             if len(row) < width:
                 short.append(number)

@@ -104,7 +104,9 @@ def is_case(row: Row, below: list[Row], *, is_list: bool = False) -> bool:
 
     In a list, which is a text file with one entry a line, the doubt goes the other way.
     """
-    sample, cells = Sample([other for other in below if other != row]), row[:_JUDGED_COLUMNS]
+    cells = row[:_JUDGED_COLUMNS]
+    may_repeat = not any(is_value(cells[place]) for place in filled(cells))  # as a header does, on each page
+    sample = Sample([other for other in below if other != row] if may_repeat else below)
     points = sample.points(cells)
     values = [place for place in points if sample.column(place).has_values]
     if _count_up([cells[place] for place in values]) and not all(sample.column(i).has(cells[i]) for i in values):

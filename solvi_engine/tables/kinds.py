@@ -26,10 +26,10 @@ _MOMENT_NAME = re.compile(
 _DURATION_NAME = re.compile(r"\b(time|duration|elapsed|wait|waiting|spent|estimate|length|age|sla|delay|runtime)\b")
 _MEASURE_NAME = re.compile(
     r"\b(amount|price|cost|total|sum|value|balance|salary|income|revenue|age|years?|days?|hours?|score|count|qty"
-    r"|quantity|size|weight|time|timestamp|x|y)\b"
+    r"|quantity|size|length|height|width|weight|time|timestamp|x|y)\b"
 )
 _DIGIT_CODE = re.compile(r"0\d+|\d{16,}|\+\d{10,}|0\d+( \d+)+")
-_CODE = re.compile(r"(?=.*[\d@])(?:\S+|[-+()A-Z\d ]{,40})")
+_CODE = re.compile(r"(?=.*[\d@])(?!.*[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{5})(?:\S+|[-+()A-Z\d ]{,40})")
 _SECTION = re.compile(r"\d{1,3}(?:\.(?:0|[1-9]\d?))?")
 _SURE_DURATION = re.compile(r":\d\d:|^P.*T|\d ?[dhm] ?\d+ ?[hms]|\d ?(?:day|hour|hr|min|sec)")
 _LIKELY_DURATION = re.compile(r":\d\d:|^P|\d ?[dhms]")
@@ -188,6 +188,6 @@ def _kind_of_numbers(words: str, cells: Cells) -> Kind:
             numbers = list(map(int, serials))
             span = max(numbers) - min(numbers) + 1
             running = span == rows or (span <= 1.25 * rows and numbers == sorted(numbers))
-            if running or (len(serials[0]) >= 9 and len(set(map(len, serials))) == 1):
+            if (running and not 1 < min(numbers) < 100) or (len(serials[0]) >= 9 and len(set(map(len, serials))) == 1):
                 return "id"
     return "number"

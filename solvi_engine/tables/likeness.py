@@ -50,6 +50,10 @@ def _pattern(text: str) -> str | None:
     return pattern if "0" in (pattern := re.sub(r"\d+", "0", text)) else None
 
 
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in re.split("[;|]", text)]
+
+
 class ColumnSample:
     """Some cells of one column."""
 
@@ -61,6 +65,8 @@ class ColumnSample:
         self._sorts = Counter(filter(None, map(_sort_of, texts)))
         self._patterns = Counter(filter(None, map(_pattern, texts)))
         self._lengths = sorted(map(word_count, texts)) or [0]
+        self._items = {item for text in texts for item in _items(text)}
+        self._words = {word for text in texts for word in text.split()}
         self._questions = sum(text.endswith("?") for text in texts)
         self.has_values = self._sorts.total() > 0.6 * self._size
         self.has_sentences = not self.has_values and median_low(self._lengths) >= 4
@@ -78,15 +84,18 @@ class ColumnSample:
             return LIKE
         if word_count(text) <= 3 and _USUAL_NAME.fullmatch(words_of(text)):
             return 2 * UNLIKE
+        if len(items := _items(text)) > 1 and sum(item in self._items for item in items) > len(items) / 2:
+            return LIKE - 1  # a new mix of the column's tags
         if self.has_sentences:
             return self._among_sentences(text)
         if self._patterns[_pattern(text) or ""] > self._size / 2:
             return LIKE
-        if self._counts[text]:
+        if self._counts[text] or (" " in text and self._words.issuperset(text.split())):
             return LIKE - 1
         once = sum(count == 1 for count in self._counts.values())
         is_closed = self._size >= 6 and once <= self._size / 10  # so a new value is unlikely
-        return UNLIKE if is_closed or (self._patterns.total() == self._size and not _pattern(text)) else 0
+        is_short = self._size >= 6 and word_count(text) == 1 < self._lengths[0]
+        return UNLIKE if is_closed or is_short or (self._patterns.total() == self._size and not _pattern(text)) else 0
 
     def _among_values(self, text: str) -> int:
         sort = _sort_of(text)
@@ -101,7 +110,7 @@ class ColumnSample:
         if length < min(short, 4):
             return UNLIKE if length == 1 else -2 * MAYBE
         asks = text.endswith(":") or (text.endswith("?") and self._questions < self._size / 5)  # as a survey's header
-        return 0 if asks or length < min(short, 6) or length < 4 else MAYBE
+        return 0 if asks or length < (3 if text[-1] in ".!?。" else 5) else MAYBE
 
 
 class Sample:

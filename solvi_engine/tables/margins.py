@@ -13,7 +13,8 @@ MOST_UNDER_HEADER, MOST_IN_FOOTER = 3, 20
 _SURVEY_MARK = re.compile(r'\{"ImportId":.*|(?:Open-Ended )?Response')  # of Qualtrics and SurveyMonkey
 _RULE = re.compile(r":?[-=+]{3,}:?")
 _UNIT = re.compile(
-    r"[\[(][^\[\]()]{1,20}[\])]|(?:in )?(?:[%‰$€£¥]|°[CFK]?|deg ?[CF]?|[kcmµμn]?(?:[gmslLVAWJN]|Hz|Pa|Wh|mol|bar)[23²³]?"
+    r"[\[(][^\[\]()]{1,20}[\])]|(?:in )?(?:[%‰$€£¥]|°[CFK]?|deg ?[CF]?"
+    r"|[kcmµμn]?(?:[gmslLVAWJN]|Hz|Pa|Wh|mol|bar)[23²³]?"
     r"|[hKt]|min|sec|hrs?|(?:year|month|week|day|hour|minute|second)s?|yrs?|lbs?|oz|ft|in|mph|rpm|ppm|bpm|mmHg|hPa|dB"
     r"|pcs|kcal|[KMG]B|USD|EUR|GBP|CHF|int(?:eger)?|float|double|numeric|number|continuous)(?:/\w{1,4})?"
 )
@@ -24,7 +25,8 @@ _TOTAL = re.compile(
 )
 _REMARK = re.compile(
     r"[#*©]|-{3}|\(?\d[\d,.]* (?:rows?|records?|results?)\b|(?:sources?|notes?|quelle|stand|filters?) ?:"
-    r"|(?:copyright|confidential|end of (?:report|file|data)|page \d+|total (?:rows|records|count)|applied filters)\b"
+    r"|(?:copyright|confidential|end of (?:report|file|data)|page \d+"
+    r"|grand totals?|total (?:rows|records|count)|applied filters)\b"
     r"|(?:report )?(?:generated|exported|printed|created|prepared|downloaded|made|run)(?: (?:on|by|at|from)\b|:)",
     re.IGNORECASE,
 )
@@ -71,10 +73,11 @@ def footer_length(tail: list[tuple[int, Row]], width: int) -> int:
         start -= 1
     sample = Sample(rows[:start])
     has_gaps = tail[start - 1][0] - tail[0][0] >= start + start // 2  # then an empty row sets nothing apart
+    are_full = usual > 2 and not any(len(filled(row)) <= usual // 2 for row in rows[:start])
     for at in range(start, len(rows)):
         is_apart = tail[at][0] > tail[at - 1][0] + 1 and not has_gaps
         signs = [_sign_of(row, sample, usual, width, is_apart) for row in rows[at:]]
-        if False not in signs and (signs[0] or (is_apart and (any(signs) or usual > 2))):
+        if False not in signs and (signs[0] or (is_apart and (any(signs) or are_full))):
             return len(rows) - at
     return 0
 
@@ -103,7 +106,7 @@ def _sign_of(row: Row, sample: Sample, usual: int, width: int, is_apart: bool) -
     if _is_total(row):
         return len(points) < usual or first <= UNLIKE or is_apart
     is_remark = bool(_REMARK.match(_first(row))) or _first(row).endswith(":")
-    if any(point >= LIKE - 1 for point in others) and not (is_remark and (is_apart or first == WORD)):
+    if any(point >= LIKE - 1 for point in others) and not (is_remark and first < 0):
         return False
     # With two columns, a lone text that starts like a remark may be a case that has no label yet.
     is_odd = first == WORD or len(row) != width

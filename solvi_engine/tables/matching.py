@@ -38,7 +38,7 @@ def named_like(grid: Grid, expected: Collection[str], inputs: Sequence[str]) -> 
 
     notes = [f"Read the column {shown(typed)} as {shown(name)}." for typed, name in renamed.items() if typed != name]
     notes += [f"The file has no column {shown(name)}, which is read as blank." for name in blank]
-    cells = grid.cells.rename(columns=renamed).reindex(columns=[*(renamed.get(n, n) for n in grid.cells), *blank])
+    cells = grid.cells.rename(columns=renamed).assign(**dict.fromkeys(blank, ""))
     return replace(grid, cells=cells, notes=grid.notes + notes)
 
 

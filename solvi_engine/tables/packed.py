@@ -59,6 +59,7 @@ def decompressed(content: bytes, name: str) -> tuple[bytes, str]:
 
 def tables_in(content: bytes) -> Members | None:
     """The files in a ZIP or tar archive that may be tables. None if it is no archive; a workbook is none."""
+    files: dict[str, Callable[[], Any]]
     with _unpacking():
         if content.startswith(_ZIP) and zipfile.is_zipfile(io.BytesIO(content)):
             archive = zipfile.ZipFile(io.BytesIO(content))
@@ -69,7 +70,7 @@ def tables_in(content: bytes) -> Members | None:
             files = {each.filename: partial(archive.open, each) for each in archive.infolist() if not each.is_dir()}
         elif content[257:263] in (b"ustar\0", b"ustar "):
             tape = tarfile.TarFile(fileobj=io.BytesIO(content))
-            files = {each.name: partial(tape.extractfile, each) for each in tape if each.isfile()}  # type: ignore[misc]
+            files = {each.name: partial(tape.extractfile, each) for each in tape if each.isfile()}
         else:
             return None
     names = [name for name in files if not _ASIDE.fullmatch(name.lower())]

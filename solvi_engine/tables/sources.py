@@ -108,8 +108,10 @@ def _grid(file: _File, layout: Layout) -> Grid:
     else:
         text, encoding = decoded(file.content, layout.encoding)
         grid = _read_text(text, Path(file.name).suffix.lower(), layout)
-        if not (layout.encoding or encoding.lower().startswith("utf") or text.isascii()):
-            grid.notes.append(f"Read as {encoding}. If letters look wrong, set the encoding (encoding).")
+        if text.isascii() and len(text) == len(file.content):
+            encoding = layout.encoding or "ASCII"
+        elif not (layout.encoding or encoding.lower().startswith("utf")):
+            grid.notes.append(f"Read as {encoding}.")
         grid = replace(grid, layout=replace(grid.layout, encoding=encoding))
     if layout.sheet is not None and grid.layout.sheet is None:
         raise TableError(f"There is no sheet {shown(layout.sheet)}: this file holds one table and has no sheets.")

@@ -39,6 +39,7 @@ class Table:
     columns: list[Column]
     notes: list[str]  # what was done to the file, in plain sentences
     raw: pd.DataFrame  # the same rows and columns, as the user typed them
+    row_numbers: Sequence[int]  # where a person finds each row in the file
     layout: Layout  # where the table was found in its file
     _read: dict[str, tuple[Cells, list[Value]]] = field(repr=False)
 
@@ -93,8 +94,9 @@ def type_grid(
         if name in earlier and kinds.get(name) in (None, earlier[name].kind):
             chosen[name], notations[name] = earlier[name].kind, earlier[name].notation
             continue
-        notations[name] = notation_of(name, cells[name], kinds.get(name))
-        guess = Guess(kinds[name]) if name in kinds else detect(name, cells[name], notations[name])
+        hint = "cells" if grid.layout.header_row == 0 else name  # a name by position tells nothing
+        notations[name] = notation_of(hint, cells[name], kinds.get(name))
+        guess = Guess(kinds[name]) if name in kinds else detect(hint, cells[name], notations[name])
         chosen[name] = guess.kind
         if guess.nearly and not like:
             row, stray = grid.row_numbers[cells[name].first_row(guess.stray)], cells[name].distinct[guess.stray]
@@ -134,7 +136,7 @@ def type_grid(
         read[name] = cells[name], values
     notes = list(dict.fromkeys(notes))  # a frame that is typed again brings its notes along
     frame = pd.DataFrame({column.name: typed_series(column, *read[column.name]) for column in columns}, copy=False)
-    return Table(frame, columns, notes, grid.cells, grid.layout, read)
+    return Table(frame, columns, notes, grid.cells, grid.row_numbers, grid.layout, read)
 
 
 def _no_column(name: str, names: list[str]) -> TableError:
@@ -243,13 +245,11 @@ def _settled_values(
             values[place] = read_text(cells.distinct[place])
         notes.append(f"{problem} Kept {counted(rows, 'unreadable cell')} as typed.")
     else:
-        places = np.flatnonzero(np.isin(cells.codes, list(failures)))[:_MOST_LISTED].tolist()
-        listed = [f"row {grid.row_numbers[row]} ({shown(cells.distinct[cells.codes[row]])})" for row in places]
-        more = f" and {rows - len(listed):,} more" * (rows > len(listed))
-        notes.append(
-            f"Column {shown(column.name)} holds {column.kind}s. Read {counted(rows, 'stray cell')} as blank: "
-            f"{', '.join(listed)}{more}."
-        )
+        _, *places = np.flatnonzero(np.isin(cells.codes, list(failures)))[:_MOST_LISTED].tolist()
+        others = [f"row {grid.row_numbers[row]} ({shown(cells.distinct[cells.codes[row]])})" for row in places]
+        others += [f"and {rows - _MOST_LISTED:,} more"] * (rows > _MOST_LISTED)
+        listed = f" The others: {', '.join(others)}." if others else ""
+        notes.append(f"{problem} Read {counted(rows, 'such cell')} as blank.{listed}")
     return values
 
 

@@ -73,10 +73,11 @@ def test_on_the_page(serve, visit, knowledge, tmp_path):
         "customer,limit\n" + "".join(f"C-{n},{n}00\n" for n in range(1, 40)) + "C-0,ask\n"
     )
     upload(page, tmp_path / "limits.csv")
-    sees(page, "set the column's kind")
+    sees(page, "row 41: 'ask' is not a number")
     page.get_by_text("Kinds of the columns").click()
-    choose(page, "Kind of limit", "number")
     sees(page, "This would add: 39 new facts")
+    choose(page, "Kind of limit", "category")
+    sees(page, "This would add: 40 new facts")
     tab(page, "Add one")
     for label, text in (("Subject", "C-9"), ("Fact", "zip"), ("Value", "10115")):
         type_in(page, label, text)

@@ -94,15 +94,30 @@ def test_the_main_job(serve, visit, workspace, tmp_path):
     sees(page, "changed after it was stored")
 
 
-def test_a_refused_file_can_be_mended_on_the_page(serve, visit, tmp_path):
-    frame = refunds.examples(300).astype({"amount": str})
-    frame.loc[7, "amount"] = "ask Bob"
-    frame.to_csv(tmp_path / "past.csv", index=False)
+def test_a_file_is_shown_as_read_and_can_be_corrected_on_the_page(serve, visit, tmp_path):
+    rows = [
+        f"0{n % 9 + 1}/02/2024;{'ask Bob' if n == 7 else n * 7};{'přišlo' if n % 2 else 'zboží'}" for n in range(60)
+    ]
+    lines = ["Claims", "Exported:;2024-03-01", "day;amount;label", *rows]
+    (tmp_path / "past.csv").write_bytes("\n".join(lines).encode("cp1250"))
     page = visit(f"{serve().url}/build")
     upload(page, tmp_path / "past.csv")
-    sees(page, "'ask Bob' is not a number")
-    choose(page, "Kind of amount", "number")
-    sees(page, "Read 1 such cell as blank")
+    preview = page.locator(".first-rows")
+    expect(preview).to_contain_text("60 rows, 3 columns · header in row 3 · separator: semicolon")
+    expect(preview).to_contain_text("row 11: 'ask Bob' is not a number. Read 1 such cell as blank")
+    expect(preview).to_contain_text("přišlo")
+    sees(page, "Set the date order")
+    choose(page, "Date order", "Day first: 31/12")
+    expect(preview).to_contain_text("2024-02-09")
+    choose(page, "Kind of amount", "category")
+    expect(preview.get_by_role("cell", name="ask Bob")).to_have_count(1)
+    choose(page, "Encoding", "Unicode (UTF-8)")
+    sees(page, "Line 4 is not utf-8 text")
+    choose(page, "Encoding", "Western European")
+    expect(preview).to_contain_text("pøišlo")
+    choose(page, "Separator", "None: one text a line")
+    choose(page, "Header row", "No header")
+    expect(preview).to_contain_text("63 rows, 1 column · no header")
 
 
 def test_the_demos_story(serve, visit, workspace):

@@ -34,6 +34,12 @@ def parquet():
     return stream.getvalue()
 
 
+def lists():
+    stream, items = io.BytesIO(), pa.repeat(pa.scalar(0, pa.int8()), 11_000_000)
+    pq.write_table(pa.table({"a": pa.ListArray.from_arrays([0, len(items)], items)}), stream)
+    return stream.getvalue()
+
+
 def database():
     with closing(sqlite3.connect(":memory:")) as made:
         made.executescript("create table t (n); insert into t values (9e8); alter table t add b as (zeroblob(n))")
@@ -46,10 +52,12 @@ def database():
         (lambda: workbook('<c r="A1"><v>1</v></c><c r="XFD9000"><v>1</v></c>'), "2,000 columns"),
         (lambda: workbook('<c t="s"><v>0</v></c>' * 2_000, f"<si><t>{'x' * 900_000}</t></si>"), "unpacks to more"),
         (parquet, "unpacks to more"),
+        (lists, "lists hold 11,000,000 items, most of them in the column 'a'"),
+        (lambda: b"<table><tr><td colspan=999999999>a<tr><td>b", "2,000 columns"),
         (database, "more than 1,000,000 characters"),
         (lambda: json.dumps([{"a." * 501: 1}]).encode(), "name of more than 1,000 characters"),
     ],
-    ids=["far cell", "shared text", "dictionary", "computed column", "long name"],
+    ids=["far cell", "shared text", "dictionary", "lists", "wide cell", "computed column", "long name"],
 )
 def test_they_are_refused_by_their_limit(make, message):
     with pytest.raises(sv.SolviError, match=message):

@@ -1,6 +1,10 @@
+import bz2
+import gzip
 import io
 import json
+import lzma
 import sqlite3
+import tarfile
 import zipfile
 from contextlib import closing
 from datetime import date, datetime
@@ -59,6 +63,27 @@ def parquet(table):
     return stream.getvalue()
 
 
+def archive(**files):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, content in files.items():
+            packed.writestr(name, content)
+    return stream.getvalue()
+
+
+def tape(name, content):
+    stream, about = io.BytesIO(), tarfile.TarInfo(name)
+    about.size = len(content)
+    with tarfile.open(fileobj=stream, mode="w:gz") as packed:
+        packed.addfile(about, io.BytesIO(content))
+    return stream.getvalue()
+
+
+def marked_up(row, cell):
+    return "".join(row.format("".join(map(cell.format, line.split(",")))) for line in CLEAN.splitlines())
+
+
+WEB_TABLE = f"<table>{marked_up('<tr>{}</tr>', '<td> <b>{}</b>&nbsp;</td>')}</table>"
 SAVED_AS = {
     "clean": CLEAN,
     **{encoding: CLEAN.encode(encoding) for encoding in ["utf-8-sig", "utf-16", "utf-32", "cp1252"]},
@@ -92,6 +117,17 @@ SAVED_AS = {
     "excel": saved(workbook(claims=[list(TYPED), *ROWS])),
     "excel with a title and a margin": saved(workbook(a=[["Claims"], [], *([None, *r] for r in [TYPED, *ROWS])])),
     "parquet": parquet(pa.table(TYPED)),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode("utf-16")),
+    "xz": lzma.compress(json.dumps(RECORDS).encode()),
+    "zstandard": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "tar": tape("export/claims.csv", CLEAN.encode()),
+    "zip": archive(**{"a/claims.csv": CLEAN, "__MACOSX/a/._claims.csv": "x", "README.txt": "Read me"}),
+    "zipped workbook": archive(**{"claims.xlsx": saved(workbook(claims=[list(TYPED), *ROWS]))}),
+    "web table": WEB_TABLE,
+    "web page": f"<html><table><tr><td>Claims</td></tr></table><table><tr><td>{WEB_TABLE}<tr><td>Help</table>",
+    "excel 2003": '<?xml version="1.0"?><Workbook xmlns="urn:schemas-microsoft-com:office:spreadsheet"><Worksheet>'
+    f"<Table>{marked_up('<Row>{}</Row>', '<Cell><Data>{}</Data></Cell>')}</Table></Worksheet></Workbook>",
 }
 
 
@@ -134,7 +170,7 @@ def test_a_path_gives_a_typed_frame_the_cells_as_typed_and_notes(tmp_path):
         ),
         ("2023,2024,l\n5,6,a\n", {"2023": [5], "2024": [6], "l": ["a"]}),
         ('{"t": "a\u2028b"}\n{"t": "c"}', {"t": ["a\u2028b", "c"]}),
-        ('[{"u": {"age": 3}, "tags": ["a"]}, {"u": null}]', {"u.age": [3, None], "tags": ['["a"]', None]}),
+        ('[{"u": {"age": 3}, "tags": ["a"]}, {"u": null}]', {"u.age": [3, None], "tags": ["a", None]}),
         ('[{"n": 1234567890123456789}, {"n": null}]', {"n": ["1234567890123456789", None]}),
         (parquet(pa.table({"u": [{"n": 2**62 + 1}, {"n": None}]})), {"u.n": [str(2**62 + 1), None]}),
     ],
@@ -149,17 +185,17 @@ def test_awkward_files(content, expected):
     [
         ("", "is empty"),
         ("a,b\n", "no rows of data"),
-        ("a,b,a \n1,2,3\n", "Duplicate header: columns 1 and 3 are each named 'a'"),
         ('[{"a": 1, "a": 2}]', "Duplicate key"),
         ('[{"a": {"b": 1}, "a.b": 2}]', "Duplicate key"),
         ("t,l\nfine,a\nno, quotes,b\n", "Row 3 has 3 cells, but the header"),
         ('t,l\nfine,a\n"open,b\nnext,c\n', "Row 3 has a double quote that is not closed"),
-        ("39,clerk,a\n50,manager,b\n", "no header: row 1 holds values such as '39'"),
+        (gzip.compress(CLEAN.encode())[:60], "cannot be unpacked"),
+        (archive(**{"a.png": "", "b.png": ""}), "holds no table"),
         ('{"a": 1}\n{"a": }\n', "Line 2, column 7 is not valid JSON"),
         ('{"a": 1}\n[2]\n', "Row 2 is .* must be an object"),
         ('[{"a": "\\ud83d"}]', "row 1: the cell holds half of a Unicode character"),
         ('{"train": [{"a": 1}], "test": [{"a": 2}]}', "several lists of rows: 'train', 'test'"),
-        ("<html><table>", "web page"),
+        ("<html><p>Hello", "web page"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "is not CSV"),
         (SAVED_AS["excel"][:500], "cannot be read as an Excel workbook"),
         (SAVED_AS["parquet"][:500], "Parquet file is damaged"),
@@ -196,13 +232,66 @@ def test_a_number_formatted_as_a_code_is_read_as_shown():
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("Моя карта", "cp1251"), ("Wałęsa", "cp1250"), ("Michał", "cp1250"), ("κάρτα", "cp1253")]
+    ("text", "encoding"),
+    [
+        ("Моя карта ещё не пришла", "cp1251"),
+        ("Zboží přišlo poškozené", "cp1250"),
+        ("Przesyłka dotarła uszkodzona, proszę o zwrot", "iso8859-2"),
+        ("Η κάρτα μου δεν ήρθε", "cp1253"),
+        ("Kartım hâlâ gelmedi, teşekkür ederim", "cp1254"),
+        ("لم تصل بطاقتي بعد", "cp1256"),
+        ("我的卡还没有到，请帮忙", "gb18030"),
+        ("カードがまだ届きません", "cp932"),
+        ("카드가 아직 오지 않았습니다", "cp949"),
+        ("No byte-order mark", "utf-16-le"),
+    ],
+    ids=range(10),
 )
-def test_another_code_page_is_asked_for(text, encoding):
-    content = f"t,l\nfine,a\n{text},b\n".encode(encoding)
-    with pytest.raises(TableError, match=r"line 3 reads .* name its encoding"):
-        read(content)
-    assert read(content, encoding=encoding)["t"] == ["fine", text]
+def test_text_is_read_as_typed_in_any_encoding_however_late_its_letters_come(text, encoding):
+    content = ("t,l\n" + "fine,a\n" * 3_000 + f'"{text}",b\n' * 5).encode(encoding)
+    assert read(content)["t"][-1] == text
+
+
+def test_an_encoding_that_is_given_is_used_or_refused():
+    content = "t,l\nfine,a\nMichał,b\n".encode("cp1250")
+    assert read(content, encoding="cp1252")["t"][1] == "Micha³"
+    for encoding, message in (("utf-8", "Line 3 is not utf-8 text"), ("zip", "no encoding 'zip'")):
+        with pytest.raises(TableError, match=message):
+            read(content, encoding=encoding)
+
+
+def test_bare_pounds_are_amounts_whichever_code_page_is_found():
+    table = load_table("paid,l\n£5,x\n£7,y\n".encode("cp1252"))
+    assert (table.values("paid"), table.columns[0].currency) == ([5, 7], "GBP")
+
+
+def test_an_archive_or_a_page_with_several_tables_asks_for_one():
+    book = saved(workbook(old=[["n"], [1]], new=[["n"], [2]]))
+    content = archive(**{"train.csv": CLEAN, "more.xlsx": book})
+    assert list_sheets(content) == ["train.csv", "more.xlsx/old", "more.xlsx/new"]
+    assert (read(content, sheet="train.csv"), read(content, sheet="more.xlsx/new")) == (EXPECTED, {"n": [2]})
+    page = "<table><tr><th>t<th>l<tr><td>a<br>b<td rowspan=2>x<tr><td>c &amp; d</table>" + WEB_TABLE
+    assert read(page, sheet="table 1") == {"t": ["a\nb", "c & d"], "l": ["x", "x"]}
+    assert read(page, needed=["label"]) == EXPECTED
+    for several in (content, page):
+        with pytest.raises(TableError, match="several tables"):
+            read(several)
+
+
+def test_label_studio_gives_a_column_for_each_question():
+    def said(*choices, **more):
+        return {"result": [{"from_name": "topic", "type": "choices", "value": {"choices": choices}}], **more}
+
+    annotated = [
+        [said("a"), said("b", was_cancelled=True)],
+        [said("b", "a")],
+        [said("a"), said("b"), said("b")],
+        [said("a"), said("b")],
+        [said("a"), said("a"), said("b", ground_truth=True)],
+        [],
+    ]
+    tasks = [{"id": n, "data": {"text": "Hello"}, "annotations": each} for n, each in enumerate(annotated)]
+    assert read(json.dumps(tasks)) == {"text": ["Hello"] * 6, "topic": ["a", "a; b", "b", None, "b", None]}
 
 
 def test_western_text_needs_no_option():
@@ -261,9 +350,11 @@ def test_long_cells(form):
 def test_files_that_unpack_to_too_much(monkeypatch):
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1_000_000)
     stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/sharedStrings.xml", " " * 2_000_000)
-    for content in (stream.getvalue(), parquet(pa.table({"t": ["x" * 1000] * 2000}))):
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("xl/sharedStrings.xml", " " * 2_000_000)
+    large = b"t\n" * 1_000_000
+    packed = (gzip.compress(large), archive(**{"a.csv": large}), tape("a.csv", large))
+    for content in (stream.getvalue(), parquet(pa.table({"t": ["x" * 1000] * 2000})), *packed):
         with pytest.raises(TableError, match="unpacks to more than 1 MB"):
             read(content)
 

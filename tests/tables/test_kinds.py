@@ -16,6 +16,7 @@ from solvi_engine.tables.reading import load_table, read_table, rows_of, type_fr
 from solvi_engine.tables.values import reader
 
 FORTY = range(40)
+NOVEMBER = datetime(2023, 11, 14, 22, 13, 20, tzinfo=UTC)
 SCATTERED = random.Random(0).sample(range(20_000, 900_000), 40)
 
 
@@ -51,6 +52,7 @@ def csv_of(**columns):
         ("a", [f"Where is order {n}?" for n in FORTY], "text"),
         ("a", ["My card has still not arrived", "I was charged twice for one coffee"] * 20, "text"),
         ("a", [f"我的卡还没有到{chr(0x4E00 + n)}" for n in FORTY], "text"),
+        ("a", [f"送餐很快味道不错第{n}次" for n in FORTY], "text"),
         ("a", [f"{n % 28 + 1}/03/2024" for n in FORTY], "date"),
         ("order date", [20240301 + n % 28 for n in FORTY], "date"),
     ],
@@ -63,14 +65,47 @@ def test_detection_is_the_same_for_a_file_and_a_frame(name, values, kind):
         assert table.values(name) == [reader(column)(row[name]) for row in rows_of(table.frame)]
 
 
-def test_a_stray_word_among_numbers_is_named_and_either_kind_mends_it():
-    content = csv_of(amount=[*SCATTERED[:5], "about 20", *SCATTERED[5:]], l="x")
-    with pytest.raises(TableError, match=r"'amount', row 7: 'about 20' is not a number.*set the column's kind"):
-        load_table(content)
-    table = load_table(content, kinds={"amount": "number"})
+def test_a_few_stray_cells_are_listed_blanks_unless_they_are_to_be_decided():
+    content = csv_of(amount=[*SCATTERED[:5], "about 20", *SCATTERED[5:], "ask"], l="x")
+    table = load_table(content)
     assert table.values("amount")[4:6] == [SCATTERED[4], None]
-    assert table.notes == ["Column 'amount', row 7: 'about 20' is not a number. Read 1 such cell as blank."]
+    assert table.notes == [
+        "Column 'amount', row 7: 'about 20' is not a number. Read 2 such cells as blank. The others: row 43 ('ask')."
+    ]
     assert load_table(content, kinds={"amount": "category"}).values("amount")[5] == "about 20"
+    assert load_table(content, keep_strays=True).values("amount")[4:6] == [SCATTERED[4], "about 20"]
+    assert load_table(csv_of(paid=["€9", *(f"${n}" for n in FORTY)], l="x")).values("paid")[:2] == [None, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "values"),
+    [
+        ("a", ["00:10:05", "27:00:00", "59:10", "1 day, 0:00:01"], [605, 97_200, 3_550, 86_401]),
+        ("a", ["1h 30m", "45 min", "2d 1h", "PT1M30S"], [5_400, 2_700, 176_400, 90]),
+        ("wait", ["5m", "7m"], [300, 420]),
+        ("depth", ["5m", "7m"] * 3, ["5m", "7m"] * 3),
+        ("slot", ["10:05", "11:30"] * 3, ["10:05", "11:30"] * 3),
+        ("delivery time", ["1 day", "3 days"] * 3, ["1 day", "3 days"] * 3),
+        ("closedAt", [1_700_000_000, 1_700_000_000_000, "1700000000.0"], [NOVEMBER] * 3),
+        ("revenue", [1_700_000_000, 1_700_000_000_000], [1_700_000_000, 1_700_000_000_000]),
+        ("a", ["2023/11/14 11:13:20 PM GMT+1", "14 Nov 2023 17:13:20 EST"], [NOVEMBER] * 2),
+        ("a", ["2023-11-15 03:43:20 UTC+5:30", "2023-11-14 23:13:20 Europe/Berlin"], [NOVEMBER] * 2),
+        ("a", ["Tue Nov 14 22:13:20 +0000 2023", "Tue Nov 14 2023 23:13:20 GMT+0100 (CET)"], [NOVEMBER] * 2),
+        ("a", ['["x"]', '["x", "y"]', "['y', 'z']", "[]", "x"], ["x", "x; y", "y; z", None, "x"]),
+        ("a", ["[0.1, 0.9]", "[1, 0]"] * 3, ["[0.1, 0.9]", "[1, 0]"] * 3),
+    ],
+    ids=range(13),
+)
+def test_durations_moments_and_lists_are_read_alike_in_a_file_and_in_one_case(name, cells, values):
+    table = load_table(csv_of(**{name: cells, "l": "x"}))
+    assert table.values(name) == list(map(reader(table.columns[0]), cells)) == values
+    assert type_frame(read_table(csv_of(**{name: cells, "l": "x"}))).values(name) == values
+
+
+def test_a_system_reads_new_cases_in_the_notation_of_its_examples():
+    old, new = Column("tags", "category"), Column("tags", "category", notation="list")
+    assert [load_table(b'[{"tags": ["a"]}]', like=[each]).values("tags") for each in (old, new)] == [['["a"]'], ["a"]]
+    assert reader(new)(["a", "b"]) == "a; b"
 
 
 def test_amounts_in_two_currencies_are_not_taken_for_one():

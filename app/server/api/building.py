@@ -48,26 +48,40 @@ class BuildOptions(TermsFields, Signed):
     recommend: bool | None = Field(None, description="Whether the costs choose the promise.")
 
 
-class BuildRequest(BuildOptions, CheckFields):
+class ValueReading(Strict):
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, where the numbers do not show it.")
+    day_first: bool | None = Field(None, description="The date order, where the dates do not show it.")
+
+
+class Rows(ValueReading):
+    """A table that comes as JSON objects."""
+
     rows: list[dict[str, Any]] = Field(min_length=1, fail_fast=True)
     kinds: dict[Name, Name] = Field({}, description="By column: number, date, category, text or id.")
+
+    def reading(self) -> dict[str, Any]:
+        """The options of `load_table`."""
+        return self.model_dump(include={"kinds", "decimal", "day_first"}) | {"name": "rows.json"}
+
+
+class BuildRequest(BuildOptions, CheckFields, Rows):
     scores: ScoresFields | bool | None = Field(None, description=ABOUT)
     costs: CostFields | None = None
 
 
-class FileReading(Strict):
+class FileReading(ValueReading):
     """How to read the file that is a request's body."""
 
     kind: list[Annotated[Name, Field(pattern="=")]] = Field([], description="COLUMN=KIND, such as postcode=category.")
     filename: Name | None = Field(None, description="Its ending tells the format, where the content does not.")
     sheet: Name | None = None
-    decimal: Literal[".", ","] | None = None
-    day_first: bool | None = None
+    header_row: int | None = Field(None, ge=0, description="The row that names the columns; 0 if none does.")
+    separator: Text | None = Field(None, description="A character, tab, space, or none for one text a line.")
     encoding: Name | None = None
 
     def reading(self) -> dict[str, Any]:
         """The options of `load_table`."""
-        reading = self.model_dump(include={"sheet", "decimal", "day_first", "encoding"})
+        reading = self.model_dump(include={"sheet", "header_row", "separator", "decimal", "day_first", "encoding"})
         return reading | {"name": self.filename, "kinds": dict(pair.rsplit("=", 1) for pair in self.kind)}
 
 
@@ -120,8 +134,8 @@ def router(workspace: sv.Workspace) -> APIRouter:
     @routes.post("/systems/{name:path}/build")
     def build_from_rows(name: Text, body: BuildRequest, who: Admin) -> Json:
         """Build a system from labelled rows. The reply, its report, comes when the build is done."""
-        reading = {"name": "rows.json", "kinds": body.kinds}
-        return build(name, body, name_of(who, body.by), json.dumps(body.rows).encode(), reading, **body.checks())
+        content = json.dumps(body.rows).encode()
+        return build(name, body, name_of(who, body.by), content, body.reading(), **body.checks())
 
     @routes.post("/systems/{name:path}/build-from-file", openapi_extra={"requestBody": FILE_BODY})
     def build_from_file(

@@ -9,6 +9,7 @@ from pydantic import Field
 import solvi_engine as sv
 from solvi_engine.errors import InputError
 from solvi_engine.public import BringBack, Gone, Imported, Old, Who
+from solvi_workbench.server.api.building import ValueReading
 from solvi_workbench.server.api.common import ANONYMOUS, Admin, Json, Reader, Reviewer, Strict, Teller, Text, name_of
 
 
@@ -41,7 +42,7 @@ class ManyFacts(Attribution):
     )
 
 
-class TableRequest(Attribution):
+class TableRequest(Attribution, ValueReading):
     rows: list[dict[str, Any]] = Field(min_length=1, max_length=100_000, fail_fast=True)
     key: Text = Field(description="The column that names each row's subject.")
     columns: list[Text] | None = Field(None, max_length=1_000)
@@ -126,8 +127,10 @@ def router(workspace: sv.Workspace) -> APIRouter:
 
         if body.old == "wrong" or body.bring_back != "none":
             who.require("admin")
-        table = load_table(json.dumps(body.rows).encode(), name="rows.json", kinds=body.kinds | {body.key: "id"})
-        options = body.model_dump(exclude={"rows", "by", "confirm"})
+        reading = body.model_dump(include={"decimal", "day_first"})
+        reading["kinds"] = body.kinds | {body.key: "id"}
+        table = load_table(json.dumps(body.rows).encode(), name="rows.json", **reading)
+        options = body.model_dump(exclude={"rows", "by", "confirm", *ValueReading.model_fields})
         return _diff(knowledge.import_table(table, by=body.teller(who), preview=not body.confirm, **options), who)
 
     @routes.get("/imports/{id}")

@@ -8,7 +8,7 @@ from fastapi.responses import Response
 from pydantic import Field, Json as InJson
 
 import solvi_engine as sv
-from solvi_workbench.server.api.building import ENCODER, FILE_BODY, FileReading, content_of
+from solvi_workbench.server.api.building import ENCODER, FILE_BODY, FileReading, Rows, content_of
 from solvi_workbench.server.api.common import Admin, Json, Reader, Text, name_of
 from solvi_workbench.server.api.scores import ScoresFields, scores_of
 from solvi_workbench.server.api.systems import Name, Signed
@@ -30,9 +30,7 @@ class LabellingOptions(Signed):
     encoder: Name | None = Field(None, description=ENCODER)
 
 
-class LabellingRequest(LabellingOptions):
-    rows: list[dict[str, Any]] = Field(min_length=1, fail_fast=True)
-    kinds: dict[Name, Name] = Field({}, description="By column: number, date, category, text or id.")
+class LabellingRequest(LabellingOptions, Rows):
     scores: ScoresFields | bool | None = Field(None, description=_SCORES)
 
 
@@ -96,7 +94,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
     def start_from_rows(name: Text, body: LabellingRequest, who: Admin) -> Json:
         """Start a job. Its cases wait under the name `queue`, and the server keeps that stocked."""
         content = json.dumps(body.rows).encode()
-        return start(name, body, name_of(who, body.by), content, {"name": "rows.json", "kinds": body.kinds})
+        return start(name, body, name_of(who, body.by), content, body.reading())
 
     @routes.post("/{name:path}/start-from-file", openapi_extra={"requestBody": FILE_BODY})
     def start_from_file(
