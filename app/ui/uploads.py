@@ -191,9 +191,9 @@ def _choose_kinds(samples: Mapping[str, list[str]], start: Mapping[str, Kind], k
 def _summary(table: Table) -> str:
     found = table.layout
     parts = [
-        f"{counted(len(table.frame), 'row')}, {counted(len(table.columns), 'column')}",
+        counted(len(table.columns), "column"),
         found.header_row is not None and (f"header in row {found.header_row}" if found.header_row else "no header"),
         found.separator and f"separator: {found.separator}",
         found.encoding and f"encoding: {found.encoding}",
     ]
-    return " · ".join(part for part in parts if part)
+    return f"{counted(len(table.frame), 'row')}. Read as {', '.join(part for part in parts if part)}."

@@ -103,7 +103,7 @@ def test_a_file_is_shown_as_read_and_can_be_corrected_on_the_page(serve, visit, 
     page = visit(f"{serve().url}/build")
     upload(page, tmp_path / "past.csv")
     preview = page.locator(".first-rows")
-    expect(preview).to_contain_text("60 rows, 3 columns · header in row 3 · separator: semicolon")
+    expect(preview).to_contain_text("60 rows. Read as 3 columns, header in row 3, separator: semicolon")
     expect(preview).to_contain_text("row 11: 'ask Bob' is not a number. Read 1 such cell as blank")
     expect(preview).to_contain_text("přišlo")
     sees(page, "Set the date order")
@@ -117,7 +117,7 @@ def test_a_file_is_shown_as_read_and_can_be_corrected_on_the_page(serve, visit, 
     expect(preview).to_contain_text("pøišlo")
     choose(page, "Separator", "None: one text a line")
     choose(page, "Header row", "No header")
-    expect(preview).to_contain_text("63 rows, 1 column · no header")
+    expect(preview).to_contain_text("63 rows. Read as 1 column, no header")
 
 
 def test_the_demos_story(serve, visit, workspace):
