@@ -1,11 +1,12 @@
 """A column as its distinct values, so that each is examined and read once however many rows hold it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from solvi_engine.tables.normalization import composed
 from solvi_engine.tables.numerals import number_readings
 from solvi_engine.tables.values import marks_missing, plain, read_text
 
+Hint = TypeVar("Hint")  # a decimal mark, or whether the day comes first
 _NONE = np.array([None])
 _SCALARS = (str, int, float, Decimal, date, type(None))
 
@@ -68,18 +70,27 @@ class Cells:
         spread: list[Any] = np.fromiter(values, object, len(values))[self.codes].tolist()
         return spread
 
-    def decimal_marks(self) -> set[DecimalMark]:
-        """The marks that some value can only be read with."""
-        texts = [value for value in self.distinct if type(value) is str]
-        candidates: dict[DecimalMark, list[str]] = {
-            ".": [text for text in texts if "." in text or "," in text or not text.isascii()],
-            ",": [text for text in texts if "," in text or text.count(".") > 1 or not text.isascii()],
-        }
-        return {mark for mark in candidates if any(number_readings(text).keys() == {mark} for text in candidates[mark])}
+    def decimal_marks(self) -> dict[DecimalMark, list[int]]:
+        """For each mark, the places of the values that can only be read with it."""
+        texts = {place: value for place, value in enumerate(self.distinct) if type(value) is str}
+        if any("," in text or text.count(".") > 1 or not text.isascii() for text in texts.values()):
+            return _sole_readings(texts, number_readings)
+        # No value can need a comma, so the first that needs a point settles it.
+        pointed = (place for place, text in texts.items() if "." in text and number_readings(text).keys() == {"."})
+        return {".": [place] for place in islice(pointed, 1)}
 
-    def day_orders(self) -> set[bool]:
-        texts = (value for value in self.distinct if type(value) is str and not value[:4].isdecimal())
-        return {order for readings in map(date_readings, texts) if len(readings) == 1 for order in readings}
+    def day_orders(self) -> dict[bool, list[int]]:
+        """Likewise for the day first (True) and the month first (False)."""
+        cells = enumerate(self.distinct)
+        return _sole_readings({i: v for i, v in cells if type(v) is str and not v[:4].isdecimal()}, date_readings)
+
+
+def _sole_readings(texts: dict[int, str], readings_of: Callable[[str], Collection[Hint]]) -> dict[Hint, list[int]]:
+    places: dict[Hint, list[int]] = {}
+    for place, text in texts.items():
+        if len(readings := readings_of(text)) == 1:
+            places.setdefault(next(iter(readings)), []).append(place)
+    return places
 
 
 def python_values(series: "pd.Series[Any]") -> list[Any]:

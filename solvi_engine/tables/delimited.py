@@ -11,7 +11,7 @@ from solvi_engine.tables import limits
 from solvi_engine.tables.grid import Grid, grid_of_rows
 from solvi_engine.tables.header import HEAD_ROWS
 from solvi_engine.tables.layout import SEPARATORS, Layout
-from solvi_engine.tables.likeness import Sample, filled, is_value
+from solvi_engine.tables.likeness import RowSample, filled, is_value
 from solvi_engine.tables.separators import NO_SEPARATOR, find_separator
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # not str.splitlines, which also splits at U+2028
@@ -56,7 +56,7 @@ def _has_row_names(head: list[list[str]], text: str) -> bool:
         return False
     if all(line[0].startswith('"') for line in islice(_LINE.finditer(text), 2)):
         return len(header) > 1 or firsts[0] == "1"
-    sample = Sample(rows)
+    sample = RowSample(rows)
     is_running = firsts == [str(number) for number in range(1, len(rows) + 1)] and not _ROW_NAME.fullmatch(header[0])
     is_matrix = not sample.column(0).has_values and all(sample.column(i + 1).has_values for i in range(len(header)))
     return len(header) > 1 and len(rows) > 2 and (is_running or (is_matrix and "\t" in text[:1000]))

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.columns import word_count
-from solvi_engine.tables.likeness import MAYBE, WORD, Row, Sample, filled, is_value
+from solvi_engine.tables.likeness import MAYBE, WORD, Row, RowSample, filled, is_value
 from solvi_engine.tables.normalization import composed
 from solvi_engine.tables.values import category_key, read_text, shown
 
@@ -69,7 +69,7 @@ def find_start(head: list[tuple[int, Row]], known: Collection[str]) -> int:
         return usual <= used[at] and len(used[at]) >= min(2, widest)
 
     def tops_values(at: int) -> bool:
-        return WORD in Sample(rows[at + 1 :]).points(rows[at][:_JUDGED_COLUMNS]).values()
+        return WORD in RowSample(rows[at + 1 :]).points(rows[at][:_JUDGED_COLUMNS]).values()
 
     def reads_as_names(at: int) -> bool:
         values = [cell for cell in rows[at][:_JUDGED_COLUMNS] if str(cell).strip() and is_value(cell)]
@@ -106,7 +106,7 @@ def is_case(row: Row, below: list[Row], *, is_list: bool = False) -> bool:
     """
     cells = row[:_JUDGED_COLUMNS]
     may_repeat = not any(is_value(cells[place]) for place in filled(cells))  # as a header does, on each page
-    sample = Sample([other for other in below if other != row] if may_repeat else below)
+    sample = RowSample([other for other in below if other != row] if may_repeat else below)
     points = sample.points(cells)
     values = [place for place in points if sample.column(place).has_values]
     if _count_up([cells[place] for place in values]) and not all(sample.column(i).has(cells[i]) for i in values):

@@ -113,7 +113,7 @@ class ColumnSample:
         return 0 if asks or length < (3 if text[-1] in ".!?。" else 5) else MAYBE
 
 
-class Sample:
+class RowSample:
     """Some rows of a table, to hold another row against."""
 
     def __init__(self, rows: Sequence[Row]) -> None:

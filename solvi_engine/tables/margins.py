@@ -7,7 +7,7 @@ import re
 from statistics import median_low
 
 from solvi_engine.tables.header import name_key
-from solvi_engine.tables.likeness import LIKE, UNLIKE, WORD, Row, Sample, filled, is_value
+from solvi_engine.tables.likeness import LIKE, UNLIKE, WORD, Row, RowSample, filled, is_value
 
 MOST_UNDER_HEADER, MOST_IN_FOOTER = 3, 20
 _SURVEY_MARK = re.compile(r'\{"ImportId":.*|(?:Open-Ended )?Response')  # of Qualtrics and SurveyMonkey
@@ -37,7 +37,7 @@ def under_header(header: Row, rows: list[Row]) -> int:
     count = 0
     for place, row in enumerate(rows[:-1][:MOST_UNDER_HEADER]):
         below = rows[place + 1 :]
-        sample = Sample(below[MOST_UNDER_HEADER - 1 :] if len(below) > 2 * MOST_UNDER_HEADER else below)
+        sample = RowSample(below[MOST_UNDER_HEADER - 1 :] if len(below) > 2 * MOST_UNDER_HEADER else below)
         if row == header or any(is_value(row[i]) for i in filled(row)):
             break
         marks = [i for i in filled(row) if _SURVEY_MARK.fullmatch(str(row[i])) and not sample.column(i).has(row[i])]
@@ -46,7 +46,7 @@ def under_header(header: Row, rows: list[Row]) -> int:
     return count
 
 
-def _describes(header: Row, row: Row, sample: Sample) -> bool:
+def _describes(header: Row, row: Row, sample: RowSample) -> bool:
     points = sample.points(row)
     texts = {i: str(row[i]).strip() for i in points}
     if all(map(_RULE.fullmatch, texts.values())):
@@ -71,7 +71,7 @@ def footer_length(tail: list[tuple[int, Row]], width: int) -> int:
     start = len(rows)
     while start > max(len(rows) - MOST_IN_FOOTER, 1) and usual > 1 and _is_sparse(rows[start - 1], usual):
         start -= 1
-    sample = Sample(rows[:start])
+    sample = RowSample(rows[:start])
     has_gaps = tail[start - 1][0] - tail[0][0] >= start + start // 2  # then an empty row sets nothing apart
     are_full = usual > 2 and not any(len(filled(row)) <= usual // 2 for row in rows[:start])
     for at in range(start, len(rows)):
@@ -97,7 +97,7 @@ def _is_sparse(row: Row, usual: int) -> bool:
     return len(filled(row)) <= usual // 2 or first.endswith(":") or bool(_REMARK.match(first)) or _is_total(row)
 
 
-def _sign_of(row: Row, sample: Sample, usual: int, width: int, is_apart: bool) -> bool | None:
+def _sign_of(row: Row, sample: RowSample, usual: int, width: int, is_apart: bool) -> bool | None:
     """True if the row shows itself to be a footer, False if it shows itself to be a case, and else None."""
     points = sample.points(row)
     first, *others = points.values()

@@ -9,7 +9,7 @@ from itertools import chain, dropwhile, islice
 from solvi_engine.tables.columns import word_count
 from solvi_engine.tables.header import HEAD_ROWS, is_case
 from solvi_engine.tables.layout import SEPARATORS
-from solvi_engine.tables.likeness import Sample
+from solvi_engine.tables.likeness import RowSample
 
 NO_SEPARATOR = SEPARATORS["none"]
 _USUAL = "\t;,|"  # in a tie the first wins: `1,5;2,5` is two cells
@@ -57,11 +57,11 @@ def _is_prose(sample: str, separator: str, is_plain: bool) -> bool:
         return width == 1 and not could_be_names and is_plain
     if could_be_names and all(len(row) >= len(rows[0]) for row in rows) and not is_case(rows[0], rows[1:]):
         return False
-    columns = Sample(rows)
+    columns = RowSample(rows)
     return width == 1 or agreeing < 0.8 * len(rows) or (is_plain and _are_clauses(columns, width))
 
 
-def _are_clauses(sample: Sample, width: int) -> bool:
+def _are_clauses(sample: RowSample, width: int) -> bool:
     """Whether the pieces are parts of sentences: some are long, and none is a value or a label of one word."""
     columns = [sample.column(place) for place in range(width)]
     is_word = (all(word_count(row[place]) <= 1 for row in sample.rows if place < len(row)) for place in range(width))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import TypeVar, get_args
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ import pandas as pd
 from solvi_engine.errors import TableError, UnreadableValue
 from solvi_engine.tables import limits
 from solvi_engine.tables.as_typed import spelling
-from solvi_engine.tables.cells import Cells, typed_series
+from solvi_engine.tables.cells import Cells, Hint, typed_series
 from solvi_engine.tables.columns import Column, DecimalMark, Kind, Notation, Value
 from solvi_engine.tables.grid import Grid, counted
 from solvi_engine.tables.kinds import Guess, are_few, detect, notation_of
@@ -22,9 +22,15 @@ from solvi_engine.tables.layout import Layout
 from solvi_engine.tables.numerals import currencies_of
 from solvi_engine.tables.values import read_category, read_text, reader, shown
 
-Hint = TypeVar("Hint")
 _MOST_LABELS = 2_000  # A number column with more distinct cells than this is taken not to hold labels.
 _MOST_LISTED = 20  # stray cells of one column
+_ODD_SHARE = 0.05
+_WAYS: dict[object, str] = {
+    ".": "a decimal point",
+    ",": "a decimal comma",
+    True: "the day first",
+    False: "the month first",
+}
 _NOTATIONS = {
     "duration": "read times such as 01:30:00 or 90:00 as numbers of seconds",
     "epoch": "read the time since 1970 as dates in UTC",
@@ -105,8 +111,13 @@ def type_grid(
                 f"holds {shown(stray)}. To read such values as blanks, set the column's kind to {guess.nearly}."
             )
 
-    marks = {name: cells[name].decimal_marks() for name in cells if chosen[name] == "number"}
-    orders = {name: cells[name].day_orders() for name in cells if chosen[name] == "date"}
+    marks: dict[str, set[DecimalMark]] = {}
+    orders: dict[str, set[bool]] = {}
+    for name, own in cells.items():
+        if chosen[name] == "number":
+            marks[name] = _shown_by(name, own, own.decimal_marks(), grid, notes)
+        elif chosen[name] == "date":
+            orders[name] = _shown_by(name, own, own.day_orders(), grid, notes)
     file_marks, file_orders = set().union(*marks.values()), set().union(*orders.values())
 
     columns, read = [], {}
@@ -191,6 +202,30 @@ def _currency(name: str, cells: Cells, grid: Grid) -> str:
     return " ".join(sorted(code for code, count in rows.items() if count == most))
 
 
+def _shown_by(name: str, cells: Cells, sure: dict[Hint, list[int]], grid: Grid, notes: list[str]) -> set[Hint]:
+    """The ways of writing that the column shows. A few cells that are written the other way do not unsettle it."""
+    if len(sure) < 2:
+        return set(sure)
+    odd, usual = sorted(sure, key=lambda way: cells.rows_with(sure[way]))
+    if (count := cells.rows_with(sure[odd])) > _ODD_SHARE * cells.rows_with(sure[usual]):
+        return set(sure)
+    listed = ", ".join(_listed(cells, sure[odd], grid))
+    notes.append(
+        f"Column {shown(name)}: values with two readings are read with {_WAYS[usual]}, as nearly all others are "
+        f"written. {counted(count, 'cell')} can only be read with {_WAYS[odd]}: {listed}."
+    )
+    return {usual}
+
+
+def _listed(cells: Cells, places: list[int], grid: Grid) -> list[str]:
+    """The first rows that hold these values, each with its cell, and how many more there are."""
+    rows = np.flatnonzero(np.isin(cells.codes, places))
+    listed = [
+        f"row {grid.row_numbers[i]} ({shown(cells.distinct[cells.codes[i]])})" for i in rows[:_MOST_LISTED].tolist()
+    ]
+    return listed + [f"and {len(rows) - _MOST_LISTED:,} more"] * (len(rows) > _MOST_LISTED)
+
+
 def _settle(own: set[Hint], option: Hint | None, file: set[Hint], earlier: Hint | None) -> Hint | None:
     """The column's own evidence decides; then the user, the file's other columns, and what was known before."""
     if len(own) == 1:
@@ -245,9 +280,7 @@ def _settled_values(
             values[place] = read_text(cells.distinct[place])
         notes.append(f"{problem} Kept {counted(rows, 'unreadable cell')} as typed.")
     else:
-        _, *places = np.flatnonzero(np.isin(cells.codes, list(failures)))[:_MOST_LISTED].tolist()
-        others = [f"row {grid.row_numbers[row]} ({shown(cells.distinct[cells.codes[row]])})" for row in places]
-        others += [f"and {rows - _MOST_LISTED:,} more"] * (rows > _MOST_LISTED)
+        _, *others = _listed(cells, list(failures), grid)
         listed = f" The others: {', '.join(others)}." if others else ""
         notes.append(f"{problem} Read {counted(rows, 'such cell')} as blank.{listed}")
     return values

@@ -140,6 +140,12 @@ def test_ambiguous_dates_need_evidence_or_an_option():
         load_table(csv_of(d=[*days, "13/04/2024", "04/13/2024"]))
 
 
+def test_a_few_cells_that_are_written_the_other_way_do_not_unsettle_a_column():
+    table = load_table(csv_of(d=["01/02/2024", "04/13/2024", *["13/04/2024"] * 20], n=["1.250", "2.5", *["7,5"] * 20]))
+    assert (table.values("d")[:2], table.values("n")[:2]) == ([date(2024, 2, 1), date(2024, 4, 13)], [1250, 2.5])
+    assert table.notes[0].endswith("1 cell can only be read with the month first: row 3 ('04/13/2024').")
+
+
 def test_ambiguous_numbers_need_evidence_or_an_option():
     for content in (csv_of(n=["1.234", "950"], l="x"), b"n,l\n1.234,x\n950,x\n", b"n,l\n12.000,x\n45.000,x\n"):
         with pytest.raises(TableError, match=r"'n', row 2: .* is ambiguous.*decimal mark \(decimal\)"):
