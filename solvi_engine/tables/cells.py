@@ -77,7 +77,7 @@ class Cells:
             return _sole_readings(texts, number_readings)
         # No value can need a comma, so the first that needs a point settles it.
         pointed = (place for place, text in texts.items() if "." in text and number_readings(text).keys() == {"."})
-        return {".": [place] for place in islice(pointed, 1)}
+        return {".": first} if (first := list(islice(pointed, 1))) else {}
 
     def day_orders(self) -> dict[bool, list[int]]:
         """Likewise for the day first (True) and the month first (False)."""
