@@ -1,36 +1,35 @@
 """The Back ends page: compares models on labelled examples, and shows how well they are calibrated."""
 
+from functools import partial
 from importlib.resources import files
 
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.errors import BackendError, InputError
 from solvi_engine.public import (
     KINDS,
-    Backend,
     Dataset,
     Layer,
-    Progress,
-    Scorecard,
     Status,
     backend_named,
+    compare_models,
+    comparisons,
     decision_stats,
     default_name,
     estimate,
     missing_step,
     read_fixture,
     recorded_buckets,
-    score,
+    slow_path_name,
     table_dataset,
     usage_by_model,
 )
 from solvi_workbench import ui
+from solvi_workbench.presentation import wording
 from solvi_workbench.ui import uploads
 
 SAMPLE = "layer_triage.json"
 USUAL_EXAMPLES = 200
-BackendResults = tuple[dict[str, Scorecard], dict[str, str]]  # by name: those that ran, and why the others did not
 
 
 def draw(workspace: sv.Workspace) -> None:
@@ -39,13 +38,16 @@ def draw(workspace: sv.Workspace) -> None:
     ui.show("backends.kinds", KINDS, states, default_name())
     statuses = [workspace.status(name) for name in workspace.systems()]
     ui.show("backends.systems", [each for each in statuses if each.spec and (each.spec.slow or each.model_trouble)])
-    ui.section("Side by side", "Ask several the same labelled examples. No answer is recorded.")
+    ui.section("Side by side", "Ask several the same labelled examples. The scores are kept, and no answer is.")
     names = [name for name, (ready, _) in states.items() if ready]
     names += [status.version.system for status in statuses if not status.not_loaded]
     with ui.errors_as_notices():
-        _comparison_form(Layer(workspace), names, _second_models(statuses))
-    if job := ui.page_job():  # after the form, which so stays on the page while the job runs
-        ui.show("backends.comparison", *job.result)
+        _comparison_form(workspace, names, _second_models(statuses))
+    running = ui.addressed_job(st.session_state.get("comparing", "none"))
+    if running and not running.finished.is_set():  # The visitor has been to another page meanwhile.
+        st.query_params["job"] = st.session_state["comparing"]
+    job = ui.page_job()  # after the form, which so stays on the page while the job runs
+    _results(workspace, job.result if job else None)
     _recorded(workspace)
 
 
@@ -60,13 +62,13 @@ def _state(name: str) -> tuple[bool, str]:
 def _second_models(statuses: list[Status]) -> dict[str, str]:
     """By the system's name, the System 2 that asking it may call."""
     return {
-        status.version.system: status.spec.slow.identity
+        status.version.system: slow_path_name(status.spec.slow.identity)
         for status in statuses
         if status.spec and status.spec.slow and status.spec.routing.slow.overall is not None
     }
 
 
-def _comparison_form(layer: Layer, names: list[str], second_models: dict[str, str]) -> None:
+def _comparison_form(workspace: sv.Workspace, names: list[str], second_models: dict[str, str]) -> None:
     dataset = _dataset()
     if dataset is None:
         return
@@ -74,11 +76,12 @@ def _comparison_form(layer: Layer, names: list[str], second_models: dict[str, st
         chosen = st.multiselect("Back ends and systems", names, [name for name in names if name in KINDS], width=460)
         total = len(dataset.examples)
         dataset = dataset.first(st.number_input("Examples to ask", 1, total, min(total, USUAL_EXAMPLES), width=160))
-    models = {name: layer.model(name) for name in chosen}
+    models = {name: Layer(workspace).model(name) for name in chosen}
     ui.show("backends.estimates", {name: estimate(model, dataset) for name, model in models.items()}, second_models)
     if st.button("Compare", type="primary", disabled=not models):
         id = f"{dataset.hash[:12]}-{'-'.join(str(names.index(name)) for name in chosen)}"  # a second click joins it
-        ui.start_job(lambda progress: _compare(models, dataset, progress), id)
+        st.session_state["comparing"] = id
+        ui.start_job(partial(compare_models, workspace, models, dataset, ui.person()), id)
 
 
 def _dataset() -> Dataset | None:
@@ -100,18 +103,14 @@ def _dataset() -> Dataset | None:
     return upload.once("dataset", basis, lambda: table_dataset(table, label, upload.name, question, exclude))
 
 
-def _compare(models: dict[str, Backend | sv.System], dataset: Dataset, progress: Progress) -> BackendResults:
-    cards, failures = {}, {}
-    for place, (name, model) in enumerate(models.items()):
-
-        def part(doing: str, done: float, place: int = place) -> None:
-            progress(doing, (place + done) / len(models))
-
-        try:
-            cards[name] = score(model, dataset, part)
-        except (BackendError, InputError) as error:
-            failures[name] = str(error)
-    return cards, failures
+def _results(workspace: sv.Workspace, just_made: str | None) -> None:
+    kept = {record.id: (record, body) for record, body in comparisons(workspace)}
+    shown = just_made if just_made in kept else next(iter(kept), None)
+    if len(kept) > 1:
+        names = {id: f"{wording.moment(r.time)} · {body.dataset} · record {r.seq}" for id, (r, body) in kept.items()}
+        shown = ui.choice("Comparison", names, shown, width=520)
+    if shown:
+        ui.show("backends.comparison", *kept[shown])
 
 
 def _recorded(workspace: sv.Workspace) -> None:

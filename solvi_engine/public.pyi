@@ -37,6 +37,7 @@ from solvi_engine.knowledge.story import effects_of as effects_of, retraction_st
 from solvi_engine.labelling.first_pass import FirstPass as FirstPass
 from solvi_engine.labelling.items import RowDetails as RowDetails
 from solvi_engine.labelling.results import JobStatus as JobStatus
+from solvi_engine.layer.comparisons import compare_models as compare_models, comparisons as comparisons
 from solvi_engine.layer.datasets import Dataset as Dataset, read_fixture as read_fixture, table_dataset as table_dataset
 from solvi_engine.layer.scoring import Scorecard as Scorecard, estimate as estimate, score as score
 from solvi_engine.layer.service import Layer as Layer

@@ -106,7 +106,9 @@ def _lines(card: "Scorecard") -> list[str]:
             f"{name:{width}}{s.answers:9,}{s.failed:8,}{s.unsure:8,}{s.accuracy:10.3f}{ece:>7}{confidence:>12}"
         )
     lines.append("Latency: " + ", ".join(f"{name} {value:,.1f} ms" for name, value in card.latency_ms.items()))
-    lines += [f"Used {counted(card.tokens, 'token')}, at a cost of {card.cost:.4g}."] * bool(card.tokens)
+    most = "at most " * bool(card.estimated_tokens)
+    lines += [f"Used {most}{counted(card.tokens, 'token')}, at a cost of {most}{card.cost:.4g}."] * bool(card.tokens)
+    lines += [f"Of those, {card.estimated_tokens:,} are estimated: the server gave no count."] * bool(most)
     return lines + [f"{counted(times, 'example')} failed: {error}" for error, times in card.errors.items()]
 
 

@@ -130,7 +130,8 @@ def _evaluate(layer: Layer, body: bytes, encoding: str) -> Response:
     reply = {
         "model": found.model,
         "answers": {name: as_jev(answer) for name, answer in found.answers.items()},
-        "usage": {"input_tokens": found.input_tokens, "output_tokens": found.output_tokens},
+        "usage": {"input_tokens": found.input_tokens, "output_tokens": found.output_tokens}
+        | ({"estimated": True} if found.estimated_tokens else {}),
         "decision_id": evaluation.id,
     }
     return _json(reply, id=evaluation.id)

@@ -14,7 +14,7 @@ def estimate_in_words(estimate: "Estimate") -> str:
 
 
 def first_pass_in_words(done: "FirstPass") -> str:
-    spent = f"{done.tokens:,} tokens" + f", costing {done.cost:.4g}" * bool(done.cost)
+    spent = "at most " * done.estimated + f"{done.tokens:,} tokens" + f", costing {done.cost:.4g}" * bool(done.cost)
     failed = f" {counted(done.failed, 'reply', 'replies')} could not be used." * bool(done.failed)
     left = f" {counted(done.left, 'row is', 'rows are')} left." * bool(done.left)
     return f"The LLM labelled {counted(done.labelled, 'row')} with {spent}.{failed}{left} {done.stopped or ''}".strip()

@@ -193,6 +193,7 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     "redaction": lambda body: "The copy of a record from which an erasure took a value",
     "key": lambda body: f"{body['by']} replaced the signing key",
     "evaluation": lambda body: "Typed questions were evaluated",
+    "scores": lambda body: f"Back ends were compared on {body['dataset']}: {', '.join(body['cards'])}",
     "judgement": lambda body: f"The answers of {body['decision']} were judged",
     "spending": lambda body: f"{sum(body['tokens']):+,} tokens on the budget of {body['model']}",
     "call": lambda body: f"{body['tool']} was {_OUTCOMES[body['outcome']]}" + _arguments(body["input"]),

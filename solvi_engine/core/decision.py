@@ -58,6 +58,7 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     tokens: int = 0
     cost: float = 0.0
     misquoted: bool = False  # `error` is that its quote is not in the source; the call itself worked
+    estimated: bool = False  # `tokens` and `cost` are an upper bound, as the server gave no count
 
 
 class Verdict(Struct, omit_defaults=True, gc=False):

@@ -169,7 +169,7 @@ def _tokenizer(path: Path) -> Any:
     """One that neither pads nor cuts."""
     from tokenizers import Tokenizer
 
-    loaded = Tokenizer.from_file(str(path))
+    loaded: Any = Tokenizer.from_file(str(path))
     if hasattr(loaded, "compile"):
         loaded.padding = loaded.truncation = None
         return loaded.compile()

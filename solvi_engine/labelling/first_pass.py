@@ -17,6 +17,7 @@ from solvi_engine.ledger.chain import Ledger
 from solvi_engine.progress import Progress
 from solvi_engine.review.team_records import definitions_of, policy_of
 from solvi_engine.slow.path import Estimate, SlowAnswer, SlowPath
+from solvi_engine.slow.waiting import reporting
 
 AT_ONCE = 32  # rows between two records, and so the most that a crash loses
 MARGIN = 2  # Calls are begun only if the budget would cover them at this multiple of their expected use.
@@ -29,6 +30,7 @@ class FirstPass(NamedTuple):
     tokens: int
     cost: float
     stopped: str | None  # why, if it did not try every row
+    estimated: bool = False  # `tokens` and `cost` are an upper bound, as the server did not count every call
 
 
 class Posed:
@@ -65,21 +67,28 @@ class Posed:
             raise InputError("A budget needs the model's price. Set that, or give a budget in tokens.")
         rows, limits = list(self.cases), np.array([token_budget or inf, budget or inf])
         spent, dearest, labelled, failed, stopped = np.zeros(2), np.zeros(2), 0, 0, None  # tokens, and cost
+        estimated = False
+
+        def standing() -> tuple[str, float]:
+            return f"The LLM has labelled {labelled:,} of {len(self.cases):,}", 1 - len(rows) / len(self.cases)
+
         while rows and not stopped:
-            progress(f"The LLM has labelled {labelled:,} of {len(self.cases):,}", 1 - len(rows) / len(self.cases))
+            progress(*standing())
             expected = [llm.estimate(self.question, [self.cases[row]]) for row in rows[: AT_ONCE if labelled else 1]]
             most = MARGIN * np.maximum([(each.tokens, each.cost or 0) for each in expected], dearest).cumsum(axis=0)
             if not (some := rows[: (spent + most <= limits).all(axis=1).sum()]):
                 stopped = "The budget is used up."
                 break
-            replies = llm.answer_many(self.question, [self.cases[row] for row in some])
+            with reporting(progress, standing):
+                replies = llm.answer_many(self.question, [self.cases[row] for row in some])
+            estimated = estimated or any(reply.estimated for reply in replies)
             uses = np.array([(reply.tokens, reply.cost) for reply in replies], float)
             spent, dearest = spent + uses.sum(axis=0), np.maximum(dearest, uses.max(axis=0))
             good = self._record(llm.identity, some, replies, by)
             rows, labelled, failed = rows[len(some) :], labelled + good, failed + len(some) - good
             if not good and (len(some) > 2 or failed > 2 + labelled):
                 stopped = f"The LLM gave no usable answer. {replies[-1].error or ''}".strip()
-        return FirstPass(labelled, failed, self.left - labelled, int(spent[0]), float(spent[1]), stopped)
+        return FirstPass(labelled, failed, self.left - labelled, int(spent[0]), float(spent[1]), stopped, estimated)
 
     def _record(self, model: str, rows: list[int], replies: list[SlowAnswer], by: str | None) -> int:
         """Returns how many of the replies are usable. Their texts are not kept, since they may quote a row."""

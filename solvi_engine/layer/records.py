@@ -25,6 +25,7 @@ class EvaluationBody(Body):
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float = 0.0
+    estimated_tokens: int = 0  # those of them that are an upper bound, as the server gave no count
     cached: bool = False
     error: str | None = None
 
@@ -45,7 +46,7 @@ def tenth_of(share: float) -> int:
 def _on_evaluations(connection: Connection, entries: Sequence[Entry[EvaluationBody]]) -> None:
     for seq, _, _, body in entries:
         row = (seq, body.model, int(body.error is not None), body.input_tokens + body.output_tokens, body.cost)
-        connection.execute("INSERT INTO evaluations VALUES (?, ?, ?, ?, ?)", row)
+        connection.execute("INSERT INTO evaluations VALUES (?, ?, ?, ?, ?, ?)", (*row, body.estimated_tokens))
         connection.executemany(
             "INSERT INTO confidences VALUES (?, ?, ?, ?, NULL)",
             [(seq, name, said["confidence"], tenth_of(said["confidence"])) for name, said in body.answers.items()],
@@ -73,7 +74,8 @@ def _forget_judgements(connection: Connection, entries: Sequence[Entry[Judgement
 LAYER = View(
     revision=1,
     tables={
-        "evaluations": "(seq INTEGER PRIMARY KEY, model TEXT, failed INTEGER, tokens BIGINT, cost DOUBLE PRECISION)",
+        "evaluations": "(seq INTEGER PRIMARY KEY, model TEXT, failed INTEGER, tokens BIGINT, cost DOUBLE PRECISION, "
+        "estimated BIGINT)",
         "confidences": "(seq INTEGER, question TEXT, confidence DOUBLE PRECISION, tenth INTEGER, correct INTEGER, "
         "PRIMARY KEY (seq, question))",
     },

@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import count
 from math import ceil, floor, fsum
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -17,9 +16,13 @@ from solvi_engine.layer.stats import Bucket, buckets_of, calibration_error
 from solvi_engine.layer.systems import SystemReader, case_for, widened
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.slow.answers import Answers, answers_from, asks_of
-from solvi_engine.slow.backend import Backend, BackendResult, side_by_side
+from solvi_engine.slow.backend import Backend, BackendResult
 from solvi_engine.slow.path import Estimate
+from solvi_engine.slow.waiting import reporting, side_by_side
+from solvi_engine.systems.built import BuiltSystem
 from solvi_engine.systems.system import System
+
+QUIET_SECONDS = 3  # After this long without a reply, the progress says so.
 
 
 class Score(Struct):
@@ -48,6 +51,7 @@ class Scorecard(Struct):
     tokens: int
     cost: float
     errors: dict[str, int]
+    estimated_tokens: int = 0  # those of the tokens that are an upper bound, as the server gave no count
 
 
 class _Mark(NamedTuple):
@@ -66,13 +70,24 @@ class _Run(NamedTuple):
 
 
 def estimate(model: Backend | System, dataset: Dataset) -> Estimate:
+    """For a system, what its System 2 would use if it were handed every example."""
     if isinstance(model, Backend):
         return model.estimate_reads([(example.state, asks_of(example.questions)) for example in dataset.examples])
+    if isinstance(model, BuiltSystem) and (slow := model.slow_in_use()):
+        cases = [case_for(model, example.state) for example in dataset.examples]
+        calls, tokens, costs = zip(*(slow.estimate(question, cases) for question in model.questions), strict=True)
+        return Estimate(sum(calls), sum(tokens), None if None in costs else fsum(costs))
     return Estimate(len(dataset.examples), 0, None)
 
 
 def score(model: Backend | System, dataset: Dataset, progress: Progress = no_progress) -> Scorecard:
-    read, done = _reader(model), count(1)
+    read, total = _reader(model), len(dataset.examples)
+    ended = [time.monotonic()]  # the start, and when each example ended
+
+    def standing() -> tuple[str, float]:
+        done, quiet = len(ended) - 1, time.monotonic() - ended[-1]
+        waiting = f", and no reply for {quiet:.0f} s" if quiet >= QUIET_SECONDS else ""
+        return f"Asking {model.name}: {done:,} of {total:,} done{waiting}", done / total
 
     def run(example: LabelledState) -> _Run:
         started = time.perf_counter()
@@ -84,15 +99,19 @@ def score(model: Backend | System, dataset: Dataset, progress: Progress = no_pro
         except BackendError as fault:
             error = fault
         milliseconds = (time.perf_counter() - started) * 1000
-        progress(f"Asking {model.name}", next(done) / len(dataset.examples))
+        ended.append(time.monotonic())
         marks = [_mark(example, name, answers.get(name)) for name in example.expected]
         return _Run(result, marks, milliseconds, str(error) if error else None)
 
+    progress(*standing())
     if isinstance(model, Backend):
         model.load()
-        runs = side_by_side(run, dataset.examples, model.concurrency)
+        examples, at_once = list(dataset.examples), model.concurrency
     else:
-        runs = [run(example._replace(questions=widened(model, example.questions))) for example in dataset.examples]
+        examples, at_once = [each._replace(questions=widened(model, each.questions)) for each in dataset.examples], 1
+    with reporting(progress, standing):
+        runs = side_by_side(run, examples, at_once)
+    progress(*standing())
     marks = [mark for run in runs for mark in run.marks]
     times = sorted([run.milliseconds for run in runs if not run.error] or [run.milliseconds for run in runs])
     return Scorecard(
@@ -109,6 +128,7 @@ def score(model: Backend | System, dataset: Dataset, progress: Progress = no_pro
         tokens=sum(run.result.input_tokens + run.result.output_tokens for run in runs),
         cost=fsum(run.result.cost for run in runs),
         errors=dict(Counter(run.error for run in runs if run.error).most_common(5)),
+        estimated_tokens=sum(run.result.estimated_tokens for run in runs),
     )
 
 

@@ -35,6 +35,7 @@ class Evaluation:
     def as_json(self) -> dict[str, Any]:
         body = self.body
         usage = {"prompt_tokens": body.input_tokens, "completion_tokens": body.output_tokens, "cost": body.cost}
+        usage |= {"estimated": True} if body.estimated_tokens else {}
         return {"model": body.model, "mode": body.mode, "decision_id": self.id, "answers": body.answers, "usage": usage}
 
 
@@ -107,6 +108,7 @@ class Layer:
             body = EvaluationBody(identity, answerer.name, "system", questions, decision=decision.id)
         body.readings, body.reply, body.cached = result.readings, result.reply, result.cached
         body.input_tokens, body.output_tokens, body.cost = result.input_tokens, result.output_tokens, result.cost
+        body.estimated_tokens = result.estimated_tokens
         try:
             if result.fault:
                 raise result.fault

@@ -31,6 +31,7 @@ class ModelUsage(NamedTuple):
     failed: int
     tokens: int
     cost: float
+    estimated_tokens: int
 
 
 def buckets_of(answers: Iterable[tuple[float, bool]]) -> list[Bucket]:
@@ -58,7 +59,8 @@ def decision_stats(workspace: Store, model: str | None = None) -> dict[str, Any]
 
 
 def usage_by_model(workspace: Store) -> list[ModelUsage]:
-    sql = "SELECT model, count(*), sum(failed), sum(tokens), sum(cost) FROM evaluations GROUP BY model ORDER BY model"
+    totals = "count(*), sum(failed), sum(tokens), sum(cost), sum(estimated)"
+    sql = f"SELECT model, {totals} FROM evaluations GROUP BY model ORDER BY model"
     return [ModelUsage(*row) for row in workspace.ledger.database.rows(sql)]
 
 

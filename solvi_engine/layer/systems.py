@@ -45,7 +45,11 @@ class SystemReader:
     def result(self, decision: Decision, *, guess: bool = False) -> BackendResult:
         """A case that goes to a person gets even probabilities, or with `guess`, the system's candidates."""
         readings = [_reading(decision[question], options, guess) for question, options in self._matches]
-        return BackendResult(readings, [Call(self._system.name, "")])
+        calls = [Call(self._system.name, "")]
+        replies = [] if decision.repeated else [each.slow for each in decision.verdicts.values() if each.slow]
+        # A decision keeps one figure for input and output. Nearly all of it is input.
+        calls += [Call("", "", reply.tokens, 0, reply.cost, reply.estimated) for reply in replies]
+        return BackendResult(readings, calls)
 
 
 def _own_question(system: System, name: str, asked: int) -> Question:

@@ -76,6 +76,7 @@ RECORD_KINDS = {
     # layer, agent and specialist
     "evaluation": Trait.REPLAYED,
     "judgement": Trait.AMENDS,
+    "scores": Trait.NONE,
     "step": Trait.REPLAYED,
     "run": Trait.REPLAYED,
 }

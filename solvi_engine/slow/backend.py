@@ -5,12 +5,11 @@ import threading
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from math import fsum, inf
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
 
@@ -18,6 +17,7 @@ from solvi_engine.core.questions import Option, Question
 from solvi_engine.core.wording import encodable, shown
 from solvi_engine.errors import BackendError, DefinitionError
 from solvi_engine.slow.interface import MAX_REPLY, Cases, Estimate, SlowAnswer, ranked
+from solvi_engine.slow.waiting import side_by_side
 from solvi_engine.tables.values import plain, read_text
 
 # A rough average for English, so that tokens can be estimated without the model's tokenizer.
@@ -28,8 +28,6 @@ CACHED = 10_000
 OUTAGES_IN_A_ROW = 10
 # Probabilities are rounded to this many decimals, which removes only floating-point noise.
 DIGITS = 10
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class Ask(NamedTuple):
@@ -76,6 +74,7 @@ class Call(NamedTuple):
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float = 0.0
+    estimated: bool = False  # The server gave no count, so these are the most that it can have used.
 
 
 @dataclass
@@ -102,6 +101,11 @@ class BackendResult:
     @property
     def output_tokens(self) -> int:
         return sum(call.output_tokens for call in self.calls)
+
+    @property
+    def estimated_tokens(self) -> int:
+        """How many of the tokens are an upper bound, and no count."""
+        return sum(call.input_tokens + call.output_tokens for call in self.calls if call.estimated)
 
     @property
     def cost(self) -> float:
@@ -138,6 +142,7 @@ class Backend(ABC):
         self._instructions = instructions
         self._descriptions = {str(option): read_text(text) for option, text in (descriptions or {}).items()}
         self._cache: OrderedDict[bytes, BackendResult] = OrderedDict()
+        self._under_way: dict[bytes, threading.Event] = {}
         self._caching = threading.Lock()
 
     @abstractmethod
@@ -172,19 +177,38 @@ class Backend(ABC):
         Args:
             state: The case: a text, a mapping or a list.
             asks: The questions.
-            cache: Whether to reuse an earlier result for the same request, and to keep this one.
+            cache: Whether to reuse the result of the same request, also of one that is under way, and to keep this one.
         """
-        key = sha256(repr((state, asks)).encode(errors="backslashreplace")).digest()
+        if not cache:
+            return self._result(state, asks)
+        key, own = sha256(repr((state, asks)).encode(errors="backslashreplace")).digest(), threading.Event()
         with self._caching:
-            if cache and key in self._cache:
-                self._cache.move_to_end(key)
-                return self._cache[key]
+            first = self._under_way.setdefault(key, own)
+        try:
+            if first is not own:
+                first.wait()
+            return self._cached(key) or self._kept(key, self._result(state, asks))
+        finally:
+            if first is own:
+                del self._under_way[key]
+                own.set()
+
+    def _result(self, state: object, asks: Sequence[Ask]) -> BackendResult:
         result = BackendResult()
         try:
             result.readings = self._read(state, asks, result.calls)
         except BackendError as fault:
             result.fault = fault
-        if cache and not result.fault and all(reading.probabilities for reading in result.readings):
+        return result
+
+    def _cached(self, key: bytes) -> BackendResult | None:
+        with self._caching:
+            if key in self._cache:
+                self._cache.move_to_end(key)
+            return self._cache.get(key)
+
+    def _kept(self, key: bytes, result: BackendResult) -> BackendResult:
+        if not result.fault and all(reading.probabilities for reading in result.readings):
             with self._caching:
                 self._cache[key] = replace(result, calls=[Call(result.model, result.reply)], cached=True)
                 if len(self._cache) > CACHED:
@@ -248,14 +272,6 @@ class Backend(ABC):
         return f"<{type(self).__name__} {self.identity}>"
 
 
-def side_by_side(work: Callable[[T], R], items: Sequence[T], most: int) -> list[R]:
-    """Apply `work` to the items on at most `most` threads, and return the results in order."""
-    if most == 1 or len(items) <= 1:
-        return list(map(work, items))
-    with ThreadPoolExecutor(most) as pool:
-        return list(pool.map(work, items))
-
-
 def whole_text(value: object) -> str:
     """Any value as text that can be sent and recorded."""
     return encodable(read_text(value))
@@ -275,8 +291,9 @@ def _state(case: Mapping[str, object]) -> dict[str, object]:
 
 def _slow_answer(question: Question, result: BackendResult) -> SlowAnswer:
     spent = (result.model, result.reply, result.input_tokens + result.output_tokens, result.cost)
+    estimated = bool(result.estimated_tokens)
     if error := str(result.fault) if result.fault else result.readings[0].doubt:
-        return SlowAnswer(None, 0.0, (), *spent, error)
+        return SlowAnswer(None, 0.0, (), *spent, error, estimated)
     candidates = ranked(dict(zip(question.answer.options, result.readings[0].probabilities, strict=True)))
     answer, confidence = candidates[0]
-    return SlowAnswer(answer, confidence, candidates, *spent)
+    return SlowAnswer(answer, confidence, candidates, *spent, None, estimated)

@@ -11,6 +11,7 @@ from solvi_engine.ledger.chain import Ledger
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.records import Body
 from solvi_engine.ledger.views import Entry, View
+from solvi_engine.slow.waiting import TICK_SECONDS, check_wanted
 
 Tokens = tuple[int, int]  # input, output
 
@@ -50,6 +51,7 @@ class Budget:
         self._limited = most_cost is not None or most_tokens is not None
         self._charged: Tokens = (0, 0)
         self._under_way = 0
+        self._tried, self._beyond = False, 0  # whether any call was billed; the least output to reserve
         self._changed = threading.Condition()
 
     @property
@@ -63,20 +65,31 @@ class Budget:
     def price_of(self, tokens: Tokens) -> float:
         return (tokens[0] * self._price[0] + tokens[1] * self._price[1]) / 1e6
 
-    def hold(self, most: Tokens, ledger: Ledger | None) -> bool:
-        """False if the budget does not cover it. It first waits for the calls under way, which may give some back."""
+    def hold(self, asked: Tokens, ledger: Ledger | None) -> Tokens | None:
+        """Reserve what a call may use, and return that, or None if the budget does not cover it.
+
+        It first waits for the calls under way, which may give some back. Some servers bill thinking beyond the limit
+        that was `asked` for. So the first call goes alone, and after such a bill, more is reserved.
+        """
         with self._changed:
-            while not (self._covers(self._charged, most) and self._enter(most, ledger)):
+            while True:
+                check_wanted()
+                most = (asked[0], max(asked[1], self._beyond))
+                may_start = self._tried or not (self._limited and self._under_way)
+                if may_start and self._covers(self._charged, most) and self._enter(most, ledger):
+                    self._charged, self._under_way = _sum(self._charged, most), self._under_way + 1
+                    return most
                 if not self._under_way:
-                    return False
-                self._changed.wait()
-            self._charged, self._under_way = _sum(self._charged, most), self._under_way + 1
-            return True
+                    return None
+                self._changed.wait(TICK_SECONDS)
 
     def settle(self, most: Tokens, used: Tokens, ledger: Ledger | None) -> None:
         rest = (used[0] - most[0], used[1] - most[1])
         with self._changed:
             self._charged, self._under_way = _sum(self._charged, rest), self._under_way - 1
+            self._tried = self._tried or any(used)
+            if rest[1] > 0:
+                self._beyond = max(self._beyond, 2 * used[1])
             self._changed.notify_all()
             if ledger and self._limited and any(rest):
                 ledger.add(SpendingBody(self._model, rest))

@@ -24,6 +24,7 @@ class SlowAnswer:
         tokens: The input and output tokens that were used.
         cost: What those tokens cost.
         error: Why `answer` is None.
+        estimated: Whether `tokens` and `cost` are only an upper bound, because the server gave no count.
     """
 
     answer: Option | None = None
@@ -34,6 +35,7 @@ class SlowAnswer:
     tokens: int = 0
     cost: float = 0.0
     error: str | None = None
+    estimated: bool = False
 
 
 class Estimate(NamedTuple):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from math import inf
 from typing import Any, Self
@@ -13,14 +14,17 @@ from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import DefinitionError
 from solvi_engine.ledger.chain import Ledger
 from solvi_engine.slow import prompts
-from solvi_engine.slow.backend import BYTES_A_TOKEN, Ask, Backend, Call, Reading, side_by_side
+from solvi_engine.slow.backend import BYTES_A_TOKEN, Ask, Backend, Call, Reading
 from solvi_engine.slow.budget import Budget
-from solvi_engine.slow.chat import Chat, CompletionChoice
+from solvi_engine.slow.chat import Chat, Declined
+from solvi_engine.slow.completions import CompletionChoice
+from solvi_engine.slow.habits import Habits
 from solvi_engine.slow.interface import Estimate
+from solvi_engine.slow.waiting import side_by_side
 
 DEFAULT_URL = "http://127.0.0.1:11434/v1"  # where a local Ollama listens, so that by default no case leaves the machine
-# A small open model, to suit the local default address.
-DEFAULT_MODEL = "qwen3.5-4b"
+# A small open model, under Ollama's name for it.
+DEFAULT_MODEL = "qwen3.5:4b"
 MODES = ("verbalized", "sampling", "logprobs")
 # The requests for these dummy questions are hashed into `identity`, so that it changes whenever a prompt does.
 _PROBES = (
@@ -49,7 +53,7 @@ class LLM(Backend):
         descriptions: A description of each option, by option.
         samples: How many votes are drawn for a question when sampling.
         temperature: The temperature of those votes. Other calls use 0.
-        max_tokens: The longest reply. By default it is what the answer needs; raise it for a model that reasons first.
+        max_tokens: The longest reply. By default it is what the answer needs, and more once the model is seen to think.
         concurrency: The most calls in progress at once.
         timeout: The seconds allowed for one attempt.
         retries: How many more attempts follow a time-out, a failed connection or a temporary error status.
@@ -100,7 +104,8 @@ class LLM(Backend):
         if not isinstance(api_key, str) or not (api_key.isascii() and api_key.strip().isprintable()):
             raise DefinitionError("The API key holds characters that cannot be sent in a header.")
         self.spent = Budget(f"{self.model} at {self.base_url}", self.price, budget, token_budget)
-        self._chat = Chat(self.base_url, api_key.strip(), self.spent, timeout, retries, self.concurrency)
+        self._habits = Habits(roomy=max_tokens is None)
+        self._chat = Chat(self.base_url, api_key.strip(), self.spent, self._habits, timeout, retries, self.concurrency)
 
     def charged_to(self, ledger: Ledger) -> Self:
         """A copy that shares this model's cache and limits, and also records its spending in a ledger.
@@ -157,7 +162,9 @@ class LLM(Backend):
 
     def _stated(self, state: object, asks: Sequence[Ask], calls: list[Call]) -> list[Reading]:
         """Ask for stated probabilities in one call, then ask separately for each question that the reply lacks."""
-        readings = prompts.read_stated(self._call(self._stating(state, asks), calls), asks)
+        choice = self._call(self._stating(state, asks), calls)
+        readings = prompts.read_stated(choice, asks)
+        self._habits.note(wasted=choice.cut_off and not any(reading.probabilities for reading in readings))
         again = [place for place, reading in enumerate(readings) if not reading.probabilities and len(asks) > 1]
         alone = side_by_side(lambda place: self._stated(state, [asks[place]], calls)[0], again, self.concurrency)
         for place, reading in zip(again, alone, strict=True):
@@ -167,12 +174,15 @@ class LLM(Backend):
     def _coded_or_voted(self, state: object, ask: Ask, calls: list[Call]) -> Reading:
         """Read the log-probabilities of the options' codes where possible, and otherwise sample votes."""
         if self._has_codes(ask):
-            reading = prompts.read_codes(self._call(self._coding(state, ask), calls), ask)
-            if reading:
-                return reading
+            with suppress(Declined):
+                if reading := prompts.read_codes(self._call(self._coding(state, ask), calls), ask):
+                    return reading
         requests = [self._voting(state, ask)] * self.samples
         choices = side_by_side(lambda request: self._call(request, calls), requests, self.concurrency)
-        votes = [vote for choice in choices if (vote := prompts.read_vote(choice, ask)) is not None]
+        said = [prompts.read_vote(choice, ask) for choice in choices]
+        for choice, vote in zip(choices, said, strict=True):
+            self._habits.note(wasted=choice.cut_off and vote is None)
+        votes = [vote for vote in said if vote is not None]
         meta = {
             "distribution": "sampling" if self.mode == "sampling" else "sampling_fallback",
             "samples": {"requested": self.samples, "valid": len(votes), "invalid": self.samples - len(votes)},
@@ -183,7 +193,7 @@ class LLM(Backend):
         return Reading.of([votes.count(option) for option in ask.options], doubt, **meta)
 
     def _has_codes(self, ask: Ask) -> bool:
-        return self.mode == "logprobs" and len(ask.options) <= len(prompts.CODES)
+        return self.mode == "logprobs" and len(ask.options) <= len(prompts.CODES) and self._habits.gives_logprobs
 
     def _stating(self, state: object, asks: Sequence[Ask]) -> dict[str, Any]:
         return self._addressed(prompts.stating(state, asks))

@@ -9,7 +9,7 @@ from typing import Any
 
 from solvi_engine.core.questions import Option
 from solvi_engine.slow.backend import Ask, Reading, whole_text
-from solvi_engine.slow.chat import CompletionChoice
+from solvi_engine.slow.completions import CompletionChoice
 
 # In logprobs mode each option is coded as one capital, which is one token. OpenAI's API ranks at most 20 tokens.
 CODES = "ABCDEFGHIJKLMNOPQRST"
@@ -83,7 +83,7 @@ def read_codes(choice: CompletionChoice, ask: Ask) -> Reading | None:
 def why_unusable(choice: CompletionChoice) -> str:
     if choice.message.refusal:
         return "The model refused to answer."
-    if choice.finish_reason == "length":
+    if choice.cut_off:
         return "The model's reply was cut off. A model that reasons first needs a larger max_tokens."
     return "The model's reply is not in the form asked for." if _content(choice) else "The model's reply is empty."
 

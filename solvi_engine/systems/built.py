@@ -212,6 +212,11 @@ class BuiltSystem(System):
         """All that the next version takes over, apart from the examples and the settings."""
         return self.definition_with(self._slow_caller.path())
 
+    def slow_in_use(self) -> SlowPath | None:
+        """The slow path that asking this system may call, if it has one that can be called."""
+        called = self.spec.routing.slow.overall is not None and not self._slow_caller.obstacle()
+        return self._slow_caller.path() if called else None
+
     def definition_with(self, slow: SlowPath | None) -> Definition:
         """As `definition`, with another `slow` path or none."""
         return Definition(self.name, self.catalog, self.conditions, self.lookups, slow, self.storage, self.knowledge)

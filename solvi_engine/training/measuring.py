@@ -67,6 +67,7 @@ def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Repor
         slices=_slices(results, point.routing),
         slow_calls=len(results.replies),
         slow_cost=sum((reply.cost for reply in results.replies), 0.0),
+        slow_cost_estimated=any(reply.estimated for reply in results.replies),
         clauses=task.quote_counts(results.labels[measured], given[measured], alone[measured]),
         own=own_results(settings, fit, results, point.routing, lambda other: point_of(promise, other).share),
     )

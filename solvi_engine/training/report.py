@@ -118,6 +118,7 @@ class Report(Struct, frozen=True):
     slices: tuple[Slice, ...] = ()
     slow_calls: int = 0  # that the build made
     slow_cost: float = 0.0
+    slow_cost_estimated: bool = False  # it is an upper bound
     clauses: QuoteCounts | None = None
     own: OwnResults | None = None  # with `scores`
 

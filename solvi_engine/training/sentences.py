@@ -194,7 +194,7 @@ def usage(report: Report) -> list[str]:
         )
     lines += [fit.description, *(report.own.sentences(report.point.share) if report.own else ())]
     if counts["dispatch"]:
-        cost = f", costing {report.slow_cost:.4g}" if report.slow_cost else ""
+        cost = f", costing {'at most ' * report.slow_cost_estimated}{report.slow_cost:.4g}" if report.slow_cost else ""
         used = (
             f"It answered {report.point.by_slow:,} of the measured examples."
             if report.point.routing.slow.overall is not None

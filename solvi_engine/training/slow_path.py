@@ -9,12 +9,13 @@ from solvi_engine.core.questions import Option, Question
 from solvi_engine.errors import InputError
 from solvi_engine.progress import Progress
 from solvi_engine.slow.path import FunctionPath, SlowAnswer, SlowPath
+from solvi_engine.slow.waiting import reporting
 from solvi_engine.tables.columns import Column
 from solvi_engine.tasks.scorer import features_of
 from solvi_engine.tasks.task import Model, SlowQuestion
 
 AGREEING = 0.5  # a reply scores above this just when it agrees with the model
-_CALLS_AT_ONCE = 64  # between reports of progress, at which a job can be stopped; twice the most that run at once
+_CALLS_AT_ONCE = 64  # between advances of the progress; twice the most that run at once
 
 
 class Probe(NamedTuple):
@@ -49,12 +50,17 @@ def ask_slow(
         shown = {name: features[name] for name in (*names, *trace.facts) if name in features}
         posed.append(model.task.pose(model.scorer, question, trace, shown, not isinstance(slow, FunctionPath)))
     replies: dict[int, Reply] = {}
+
+    def standing() -> tuple[str, float]:
+        return f"System 2 has answered {len(replies):,} of {len(posed):,}", len(replies) / len(posed)
+
     for name in dict.fromkeys(each.question.name for each in posed):
         places = [at for at, each in enumerate(posed) if each.question.name == name]
         for start in range(0, len(places), _CALLS_AT_ONCE):
-            progress(f"System 2 has answered {len(replies):,} of {len(posed):,}", len(replies) / len(posed))
+            progress(*standing())
             some = places[start : start + _CALLS_AT_ONCE]
-            given = slow.answer_many(posed[some[0]].question, [posed[at].case for at in some])
+            with reporting(progress, standing):
+                given = slow.answer_many(posed[some[0]].question, [posed[at].case for at in some])
             replies |= {at: _reply(posed[at], each) for at, each in zip(some, given, strict=True)}
     return [replies[at] for at in range(len(posed))]
 
@@ -67,4 +73,6 @@ def _reply(posed: SlowQuestion, given: SlowAnswer) -> Reply:
     except InputError as fault:
         answer, error, misquoted = None, f"Its quote fails the check: {fault}", True
     confidence = round(float(given.confidence), 6)
-    return Reply(answer, confidence, given.model, given.reply, error, given.tokens, given.cost, misquoted)
+    return Reply(
+        answer, confidence, given.model, given.reply, error, given.tokens, given.cost, misquoted, given.estimated
+    )

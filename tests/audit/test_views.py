@@ -35,7 +35,7 @@ FINGERPRINTS = {
     "facts": ["c076908b"],
     "revisions": ["404f508d"],
     "proposals": ["8c4f1a57"],
-    "evaluations": ["2dfc62fa"],
+    "evaluations": ["fe69e6be"],
     "guard_messages": ["14491573"],
     "steps": ["8385a999"],
     "labellings": ["1a7d8829"],

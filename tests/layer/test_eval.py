@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from browsing import choose_last, open_page, press, sees
 from layer.mock_llm import completion, refusal
 from playwright.sync_api import expect
 
@@ -67,3 +68,22 @@ def test_the_page_compares_back_ends_and_shows_outcomes(serve, visit, layer, moc
     expect(page.get_by_text("<b>mock</b>", exact=True)).to_be_visible()
     expect(page.get_by_text("1 of 1 answer judged")).to_be_visible()
     assert "sk-synthetic" not in page.content()
+
+    asked, mock.usual = len(mock.requests), mock.hang
+    page.get_by_role("button", name="Compare").click()
+    sees(page, "Asking openai: 0 of 24 done, and no reply for")
+    open_page(page, "Team")
+    page.get_by_test_id("stSidebarNav").get_by_role("link", name="Back ends").click()
+    page.get_by_role("button", name="Stop").click()
+    sees(page, "It was stopped")
+    assert len(mock.requests) <= asked + 8
+    sees(page, "2,640 /")  # the earlier comparison
+
+    mock.usual = completion({"team": {"billing": 1}, "urgent": 0.5}, usage=None)
+    page.get_by_role("radio", name="Support triage").click()
+    press(page, "Compare")
+    sees(page, "of its tokens are estimated")
+    colleague = visit(page.url.partition("?")[0], name="Bo")
+    sees(colleague, "of its tokens are estimated")
+    choose_last(colleague, "Comparison")
+    sees(colleague, "2,640 /")

@@ -60,7 +60,7 @@ def test_a_failure_is_recorded_with_its_cost_and_without_the_key(tmp_path, works
     mock.usual = completion("Your key is sk-synthetic-key")
     with pytest.raises(BackendError, match="“route” got no answer"):
         layer.evaluate("a", ROUTE)
-    assert usage_by_model(workspace) == [("mock-2027", 1, 1, 110, 0)]
+    assert usage_by_model(workspace) == [("mock-2027", 1, 1, 110, 0, 0)]
     assert decision_stats(workspace)["totalDecisions"] == 0
     assert mock.keys == ["Bearer sk-synthetic-key"]
     assert not any(b"sk-synthetic" in file.read_bytes() for file in (tmp_path / "team").glob("workspace.db*"))
