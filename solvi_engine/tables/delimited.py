@@ -4,12 +4,12 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.grid import Grid, grid_of_rows
-from solvi_engine.tables.header import HEAD_ROWS
+from solvi_engine.tables.header import HEAD_ROWS, is_case
 from solvi_engine.tables.layout import SEPARATORS, Layout
 from solvi_engine.tables.likeness import RowSample, filled, is_value
 from solvi_engine.tables.separators import NO_SEPARATOR, find_separator
@@ -18,6 +18,7 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # not str.splitlines, whic
 _ESCAPED_FORMULA = re.compile(r"'\s*+[-=+@＝＋－＠]")  # the apostrophe that keeps a spreadsheet from running a text
 _WELL_QUOTED_TSV = re.compile(r'(?:(?:"(?:[^"]++|"")*+"|(?!")[^\t\r\n]*+)(?:[\t\r\n]|\Z))*+')
 _WELL_QUOTED_LINES = re.compile(r'(?:(?:"(?:[^"\r\n]++|"")*+"|(?!")[^\r\n]*+)(?:[\r\n]|\Z))*+')
+_START_CHARACTERS = 50_000
 _ROW_NAME = re.compile(r".*(id|no|nr|number|index|row|#)\.?", re.IGNORECASE)
 
 
@@ -37,29 +38,38 @@ def read_delimited(text: str, layout: Layout, *, is_plain: bool) -> Grid:
     if _ESCAPED_FORMULA.search(text):
         rows = ([cell[1:] if _ESCAPED_FORMULA.match(cell) else cell for cell in row] for row in rows)
     head, notes = list(islice(rows, HEAD_ROWS)), []
-    if layout.header_row in (None, 1) and _has_row_names(head, text):
-        head[0].insert(0, "row")
+    if (header := _header_without_row_names(head, text)) is not None:
+        header.insert(0, "row")
         notes.append("Each row starts with a name that the header leaves out, as R writes it. That column is 'row'.")
     name = next((name for name, character in SEPARATORS.items() if character == separator), separator)
     grid = grid_of_rows(chain(head, rows), replace(layout, separator=name), all_text=True, is_list=is_list)
     return replace(grid, notes=notes + grid.notes, decimal_point=separator in ", ")
 
 
-def _has_row_names(head: list[list[str]], text: str) -> bool:
-    """Whether the header has no name for the first column. An unquoted comma in every row must not pass for that."""
-    header, *rows = head or [[]]
-    rows = list(filter(filled, rows))
-    if not header or not rows or any(len(row) != len(header) + 1 for row in rows) or not any(row[-1] for row in rows):
-        return False
+def _header_without_row_names(head: list[list[str]], text: str) -> list[str] | None:
+    """The header, if it has no name for the first column. An unquoted comma in every row must not pass for that."""
+    filled_rows = list(filter(filled, head))
+    width = len(filled_rows[-1]) if filled_rows else 0
+    above = list(takewhile(lambda row: len(row) < width, filled_rows))
+    rows = filled_rows[len(above) :]
+    if not above or len(above[-1]) != width - 1 or any(len(row) != width for row in rows):
+        return None
+    names = above[-1] if above[-1][-1] else above[-1][:-1]  # each line may end in a separator
     firsts = [row[0] for row in rows]
-    if len(set(firsts)) < len(rows) or not all(map(str.strip, header)) or any(map(is_value, header)):
-        return False
-    if all(line[0].startswith('"') for line in islice(_LINE.finditer(text), 2)):
-        return len(header) > 1 or firsts[0] == "1"
-    sample = RowSample(rows)
-    is_running = firsts == [str(number) for number in range(1, len(rows) + 1)] and not _ROW_NAME.fullmatch(header[0])
-    is_matrix = not sample.column(0).has_values and all(sample.column(i + 1).has_values for i in range(len(header)))
-    return len(header) > 1 and len(rows) > 2 and (is_running or (is_matrix and "\t" in text[:1000]))
+    if not any(row[len(names)] for row in rows) or len(set(firsts)) < len(rows):
+        return None
+    if not all(map(str.strip, names)) or any(map(is_value, names)):
+        return None
+    start, sample = "\n" + text[:_START_CHARACTERS].replace("\r", "\n"), RowSample(rows)
+    is_quoted = all(f'\n"{cell}"' in start for cell in (names[0], firsts[0]))
+    is_running = firsts == [str(number) for number in range(1, len(rows) + 1)] and not _ROW_NAME.fullmatch(names[0])
+    has_values = [sample.column(place).has_values for place in range(len(names) + 1)]
+    is_matrix = "\t" in start and not has_values[0] and all(has_values[1:])
+    if len(names) == 1:  # or it is a title
+        return above[-1] if is_quoted and is_running else None
+    is_plain = len(rows) > 2 and (is_running or is_matrix)
+    is_title = len(rows) > 1 and not is_running and not is_case(rows[0], rows[1:])  # and the header comes next
+    return above[-1] if (is_quoted or is_plain) and not is_title else None
 
 
 def _is_unquoted(tsv: str) -> bool:

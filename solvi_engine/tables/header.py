@@ -85,18 +85,28 @@ def find_start(head: list[tuple[int, Row]], known: Collection[str]) -> int:
         stands_apart = at + 1 in gaps and at + 2 not in gaps and at + 2 < len(rows)
         return stands_apart and spans_table(at + 1) and reads_as_names(at + 1) and tops_values(at + 1)
 
-    only_titles_so_far = True
-    for at, row in enumerate(rows[:-1][:_MAX_TITLE_ROWS]):
+    only_titles, after_case = True, False
+    for at, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+        if at == len(rows) - 1 and not only_titles:
+            break
         if has_names(row, known) and len(used[at]) >= min(2, widest):
             return at
-        if spans_table(at) and not is_remark(at) and reads_as_names(at):
-            if only_titles_so_far or tops_values(at) or (at in gaps and not is_case(rows[0], rows[1:])):
+        if spans_table(at) and not is_remark(at):
+            if not reads_as_names(at):
+                after_case = after_case or is_case(row, rows[at + 1 :])
+            elif only_titles or sum((at in gaps, tops_values(at), not after_case)) > 1:
                 return at
-            break
-        only_titles_so_far &= is_remark(at) or (not spans_table(at) and len(used[at]) <= widest // 2)
-    # There is no header, or an odd one, so skip only remarks, and rows of one cell above three or more columns.
-    least = 2 if len(usual) > 2 else 1
-    return next((at for at in range(len(rows) - 1) if len(used[at]) >= least and not is_remark(at)), 0)
+            else:
+                break
+        only_titles &= is_remark(at) or (not spans_table(at) and len(used[at]) <= widest // 2)
+
+    # There is no header, or an odd one, so skip only remarks and lone cells. Above two columns, a lone cell may be a
+    # header that lacks a name.
+    def is_title(at: int) -> bool:
+        stands_apart = len(usual) == 2 and (at + 1 in gaps or len(rows[at]) == 1)
+        return is_remark(at) or (len(used[at]) == 1 and (len(usual) > 2 or stands_apart))
+
+    return next((at for at in range(len(rows) - 1) if not is_title(at)), 0)
 
 
 def is_case(row: Row, below: list[Row], *, is_list: bool = False) -> bool:
@@ -105,7 +115,9 @@ def is_case(row: Row, below: list[Row], *, is_list: bool = False) -> bool:
     In a list, which is a text file with one entry a line, the doubt goes the other way.
     """
     cells = row[:_JUDGED_COLUMNS]
-    may_repeat = not any(is_value(cells[place]) for place in filled(cells))  # as a header does, on each page
+    may_repeat = len(row) > 1 and not any(
+        is_value(cells[place]) for place in filled(cells)
+    )  # as a header does, on each page
     sample = RowSample([other for other in below if other != row] if may_repeat else below)
     points = sample.points(cells)
     values = [place for place in points if sample.column(place).has_values]

@@ -18,7 +18,7 @@ from solvi_engine.tables.values import read_text
 _ID_NAME = re.compile(r"(.* )?((user|customer|client|order|ticket|case|row)?id|uid|uuid|guid)|id .*")
 _SERIAL_NAME = re.compile(r"(.* )?(no|nr|number|ref|reference|key|code|phone|iban|sku)|index|row|column 1|unnamed 0|")
 _POSTCODE_NAME = re.compile(r"(.* )?(zip|zip ?code|post ?code|postal code|plz)")
-_DATE_NAME = re.compile(r"(.* )?(date|datum|day|dob|opened|closed|created|updated)( at| on)?|date .*")
+_DATE_NAME = re.compile(r"(.* )?(date|datum|day|dob|opened|closed|created|updated)( at| on)?|date .*|when|timestamp")
 _MOMENT_NAME = re.compile(
     r".* (at|on)|(.* )?(date|datetime|timestamp|ts|epoch|unix|utc|created|updated|modified|opened|closed)( .*)?"
     r"|((start|end|event|create|creation|update|review|order|login|sent|post) )?time( ms)?|when|last (seen|login)"

@@ -20,6 +20,7 @@ _USUAL_NAME = re.compile(
     r"|category|type|status|target|date|code|email|url)s?"
 )
 _YEAR = re.compile(r"(19|20)\d\d")
+_NEARLY_NUMBER = re.compile(r"[-+]?inf(?:inity)?|(?:[<>~≈] ?|[a-z.]+ )\d+[.,]\d+", re.IGNORECASE)
 _HASH = re.compile(r"(?=.*\d)[0-9a-fA-F-]{12,}")
 
 
@@ -100,7 +101,7 @@ class ColumnSample:
     def _among_values(self, text: str) -> int:
         sort = _sort_of(text)
         if sort is None:
-            return 0 if self._counts[text] > 1 else WORD
+            return 0 if self._counts[text] > 1 else UNLIKE if _NEARLY_NUMBER.fullmatch(text) else WORD
         if sort == "year":  # it may be an amount, or name the column
             return LIKE if self._sorts["year"] > self._size / 2 else 0 if self._sorts["year"] else -MAYBE
         return LIKE if self._sorts[sort] or (sort == "number" and self._sorts["year"]) else UNLIKE

@@ -23,6 +23,7 @@ _TOTAL = re.compile(
     r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt\w*|average|mean|count|итого|合计|合計|总计)(?: \(.*\))?:?",
     re.IGNORECASE,
 )
+_ALSO_A_WORD = re.compile("average|mean|count", re.IGNORECASE)  # that a case may hold
 _REMARK = re.compile(
     r"[#*©]|-{3}|\(?\d[\d,.]* (?:rows?|records?|results?)\b|(?:sources?|notes?|quelle|stand|filters?) ?:"
     r"|(?:copyright|confidential|end of (?:report|file|data)|page \d+"
@@ -52,6 +53,8 @@ def _describes(header: Row, row: Row, sample: RowSample) -> bool:
     if all(map(_RULE.fullmatch, texts.values())):
         return True
     words = [texts[i] for i in points if points[i] == WORD]
+    if len(words) > 1 and all(map(_UNIT.fullmatch, words)):
+        return True
     if not words or max(points.values()) >= LIKE - 1:
         return False
     if len({word for word in words if not _PLACEHOLDER.fullmatch(word)}) > 1:
@@ -104,7 +107,8 @@ def _sign_of(row: Row, sample: RowSample, usual: int, width: int, is_apart: bool
     if first >= LIKE - 1:
         return False
     if _is_total(row):
-        return len(points) < usual or first <= UNLIKE or is_apart
+        is_sum = first == UNLIKE and not _ALSO_A_WORD.match(_first(row))
+        return len(points) < usual or first == WORD or is_sum or is_apart
     is_remark = bool(_REMARK.match(_first(row))) or _first(row).endswith(":")
     if any(point >= LIKE - 1 for point in others) and not (is_remark and first < 0):
         return False

@@ -10,7 +10,7 @@ Number = int | float
 
 _SIGNS = "$€£¥₹₽₩₺₪₫₴₦₱฿"
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|INR|RUB|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|SGD|HKD|AED|TRY|KRW|UAH"
-_CURRENCY = rf"(?:(?:US|CA|AU|NZ|HK|[ACRS])?\$|[{_SIGNS}]|(?i:{_CODES})|kr\.?|zł|Kč|Fr\.|Rs\.?|руб\.?)"
+_CURRENCY = rf"(?:(?:US|CA|AU|NZ|HK|[ACRS])?\$|[{_SIGNS}]|(?i:{_CODES})|kr\.?|zł|Kč|Fr\.|Rs\.?|Rp|RM|руб\.?)"
 PLAIN_NUMBER = re.compile(r"-?[0-9]{1,18}(\.(?:[0-9]{1,2}|[0-9]{4,30}))?")  # the usual case, with one reading
 # Digits with a sign, brackets, a currency or a percent sign around them.
 _WITH_AFFIXES = re.compile(

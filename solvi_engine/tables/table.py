@@ -1,7 +1,6 @@
 """Giving each column of a grid its kind and reading its cells."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -11,26 +10,18 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from solvi_engine.errors import TableError, UnreadableValue
+from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.as_typed import spelling
 from solvi_engine.tables.cells import Cells, Hint, typed_series
 from solvi_engine.tables.columns import Column, DecimalMark, Kind, Notation, Value
 from solvi_engine.tables.grid import Grid, counted
-from solvi_engine.tables.kinds import Guess, are_few, detect, notation_of
+from solvi_engine.tables.kinds import Guess, detect, notation_of
 from solvi_engine.tables.layout import Layout
-from solvi_engine.tables.numerals import currencies_of
-from solvi_engine.tables.values import read_category, read_text, reader, shown
+from solvi_engine.tables.strays import currency_of, read_cells, settled_values, ways_shown
+from solvi_engine.tables.values import read_category, shown
 
 _MOST_LABELS = 2_000  # A number column with more distinct cells than this is taken not to hold labels.
-_MOST_LISTED = 20  # stray cells of one column
-_ODD_SHARE = 0.05
-_WAYS: dict[object, str] = {
-    ".": "a decimal point",
-    ",": "a decimal comma",
-    True: "the day first",
-    False: "the month first",
-}
 _NOTATIONS = {
     "duration": "read times such as 01:30:00 or 90:00 as numbers of seconds",
     "epoch": "read the time since 1970 as dates in UTC",
@@ -115,9 +106,9 @@ def type_grid(
     orders: dict[str, set[bool]] = {}
     for name, own in cells.items():
         if chosen[name] == "number":
-            marks[name] = _shown_by(name, own, own.decimal_marks(), grid, notes)
+            marks[name] = ways_shown(name, own, own.decimal_marks(), grid, notes)
         elif chosen[name] == "date":
-            orders[name] = _shown_by(name, own, own.day_orders(), grid, notes)
+            orders[name] = ways_shown(name, own, own.day_orders(), grid, notes)
     file_marks, file_orders = set().union(*marks.values()), set().union(*orders.values())
 
     columns, read = [], {}
@@ -134,14 +125,14 @@ def type_grid(
 
         try:
             if kind == "number" and not like and name not in kinds:
-                column = replace(column, currency=_currency(name, cells[name], grid) or column.currency)
+                column = replace(column, currency=currency_of(name, cells[name], grid) or column.currency)
             is_fixed = bool(like) and (name in earlier or name in kinds)
-            values = _settled_values(column, cells[name], grid, notes, keep_strays=keep_strays, is_fixed=is_fixed)
+            values = settled_values(column, cells[name], grid, notes, keep_strays=keep_strays, is_fixed=is_fixed)
         except TableError:
             if not lenient or name in kinds:
                 raise
             column = Column(name, "text")
-            values, _ = _read(column, cells[name])
+            values, _ = read_cells(column, cells[name])
         notes += _changes(column, cells[name], values)
         columns.append(column)
         read[name] = cells[name], values
@@ -179,53 +170,6 @@ def _check_text(name: str, cells: Cells, grid: Grid) -> None:
         raise TableError(f"Column {shown(name)}, row {grid.row_numbers[cells.first_row(place)]}: the cell {problem}.")
 
 
-def _currency(name: str, cells: Cells, grid: Grid) -> str:
-    """The currencies that fit the most rows. A few amounts in another one are strays."""
-    owns = {
-        place: own
-        for place, value in enumerate(cells.distinct)
-        if type(value) is str and not (value[:1].isdigit() and value[-1:].isdigit()) and (own := currencies_of(value))
-    }
-    rows = Counter[str]()
-    for place, own in owns.items():
-        rows.update(dict.fromkeys(sorted(own), cells.counts[place]))
-    if not rows:
-        return ""
-    commonest, most = rows.most_common(1)[0]
-    others = [place for place, own in owns.items() if commonest not in own]
-    if not are_few(cells.rows_with(others), cells.rows_with(list(owns))):
-        raise TableError(
-            f"Column {shown(name)}, row {grid.row_numbers[cells.first_row(others[0])]}: "
-            f"{shown(cells.distinct[others[0]])} is in another currency than most rows. "
-            "Convert the amounts, or set the column's kind to number."
-        )
-    return " ".join(sorted(code for code, count in rows.items() if count == most))
-
-
-def _shown_by(name: str, cells: Cells, sure: dict[Hint, list[int]], grid: Grid, notes: list[str]) -> set[Hint]:
-    """The ways of writing that the column shows. A few cells that are written the other way do not unsettle it."""
-    if len(sure) < 2:
-        return set(sure)
-    odd, usual = sorted(sure, key=lambda way: cells.rows_with(sure[way]))
-    if (count := cells.rows_with(sure[odd])) > _ODD_SHARE * cells.rows_with(sure[usual]):
-        return set(sure)
-    listed = ", ".join(_listed(cells, sure[odd], grid))
-    notes.append(
-        f"Column {shown(name)}: values with two readings are read with {_WAYS[usual]}, as nearly all others are "
-        f"written. {counted(count, 'cell')} can only be read with {_WAYS[odd]}: {listed}."
-    )
-    return {usual}
-
-
-def _listed(cells: Cells, places: list[int], grid: Grid) -> list[str]:
-    """The first rows that hold these values, each with its cell, and how many more there are."""
-    rows = np.flatnonzero(np.isin(cells.codes, places))
-    listed = [
-        f"row {grid.row_numbers[i]} ({shown(cells.distinct[cells.codes[i]])})" for i in rows[:_MOST_LISTED].tolist()
-    ]
-    return listed + [f"and {len(rows) - _MOST_LISTED:,} more"] * (len(rows) > _MOST_LISTED)
-
-
 def _settle(own: set[Hint], option: Hint | None, file: set[Hint], earlier: Hint | None) -> Hint | None:
     """The column's own evidence decides; then the user, the file's other columns, and what was known before."""
     if len(own) == 1:
@@ -242,48 +186,6 @@ def _has_decimal_points(cells: Cells, grid: Grid) -> bool:
         return True
     dotted = all(isinstance(value, str) and "." in value for value in values)
     return grid.decimal_point and dotted and not all(value.rstrip().endswith("0") for value in values)
-
-
-def _read(column: Column, cells: Cells) -> tuple[list[Value], dict[int, str]]:
-    """Read each distinct value. Also returns the reason for each one that could not be read, by its place."""
-    read = reader(column)
-    values: list[Value] = []
-    failures = {}
-    for place, value in enumerate(cells.distinct):
-        try:
-            values.append(read(value))
-        except UnreadableValue as error:
-            values.append(None)
-            failures[place] = str(error)
-    return values, failures
-
-
-def _settled_values(
-    column: Column, cells: Cells, grid: Grid, notes: list[str], *, keep_strays: bool, is_fixed: bool
-) -> list[Value]:
-    """Read the column, and deal with the cells that do not fit it. A built system's column, `is_fixed`, never fails."""
-    values, failures = _read(column, cells)
-    if not failures:
-        return values
-    _, strays = _read(replace(column, decimal=".", day_first=True), cells)
-    ambiguous = failures.keys() - strays.keys()
-    first, rows = min(ambiguous or failures), cells.rows_with(list(failures))
-    problem = f"Column {shown(column.name)}, row {grid.row_numbers[cells.first_row(first)]}: {failures[first]}."
-    if ambiguous:
-        problem += f" Set the {'decimal mark (decimal)' if column.kind == 'number' else 'date order (day_first)'}."
-        if not is_fixed:
-            raise TableError(problem)
-    if rows > cells.rows_with(cells.present) / 2 and not is_fixed:
-        raise TableError(f"{problem} Most of the column is not {column.kind}s, so choose another kind.")
-    if keep_strays:  # a blank would be decided as if nothing were amiss
-        for place in failures:
-            values[place] = read_text(cells.distinct[place])
-        notes.append(f"{problem} Kept {counted(rows, 'unreadable cell')} as typed.")
-    else:
-        _, *others = _listed(cells, list(failures), grid)
-        listed = f" The others: {', '.join(others)}." if others else ""
-        notes.append(f"{problem} Read {counted(rows, 'such cell')} as blank.{listed}")
-    return values
 
 
 def _changes(column: Column, cells: Cells, values: list[Value]) -> list[str]:

@@ -18,6 +18,7 @@ from solvi_engine.tables.header import HEAD_ROWS, has_names
 from solvi_engine.tables.layout import Layout
 from solvi_engine.tables.likeness import Row
 from solvi_engine.tables.numerals import whole_if_exact
+from solvi_engine.tables.values import shown
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # the first bytes of .xlsx and .ods, and of .xls
 LEGEND_SHEET = "What the columns mean"  # Downloads have it beside their table, so it is not taken for one.
@@ -26,6 +27,7 @@ _FAR_COLUMN = re.compile(rb'<c r="([A-Z]{2,3})\d+"[^<>/]*>')
 _FAR_ROW = re.compile(rb'<c r="[A-Z]{1,3}(\d{5,10})"[^<>/]*>')
 _SHARED_TEXT = re.compile(rb' t="s"[^<>]*>\s*<(?:\w+:)?v>(\d{1,10})<')
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
+_ABOUT = re.compile(r"read ?me|about|cover(?: page)?|instructions|legend|codebook|data dictionary", re.IGNORECASE)
 _CODE_FORMAT = r"0(?:\\?[- ]?0)+"  # such as 00000 for a postcode, or 000-00-0000
 
 
@@ -38,6 +40,7 @@ def read_worksheet(content: bytes, layout: Layout) -> Grid:
     wanted, known = layout.sheet, layout.known
     with _workbook(content) as workbook:
         name = chosen(wanted, _likely_sheets(workbook, known) if wanted is None else workbook.sheet_names, "sheet")
+        has_cover = wanted is None and any(map(_ABOUT.fullmatch, set(workbook.sheet_names) - {name}))
         has_merges = b"opendocument" not in content[:100]
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=has_merges)
         limits.check_shape(sheet.total_height, sheet.total_width)
@@ -50,7 +53,9 @@ def read_worksheet(content: bytes, layout: Layout) -> Grid:
                 filled_to[left] = bottom
                 for row in rows[top + 1 : bottom + 1]:  # one value shown for several rows
                     row[left] = rows[top][left]
-    return grid_of_rows(rows, Layout(name, layout.header_row, known=known), all_text=False)
+    grid = grid_of_rows(rows, Layout(name, layout.header_row, known=known), all_text=False)
+    grid.notes[:0] = [f"Read the sheet {shown(name)}."] * has_cover
+    return grid
 
 
 @contextmanager
@@ -98,7 +103,7 @@ def _filled_sheets(workbook: CalamineWorkbook) -> list[str]:
 
 
 def _likely_sheets(workbook: CalamineWorkbook, known: Collection[str]) -> list[str]:
-    """The sheets that have the expected columns, which rules out a cover page. If none has them, all filled sheets."""
+    """The sheets that have the expected columns, which rules out a cover page. Else all that are not named as one."""
 
     def has_columns(name: str) -> bool:
         rows = islice(workbook.get_sheet_by_name(name, load_merged_cells=False).iter_rows(), HEAD_ROWS)
@@ -106,7 +111,7 @@ def _likely_sheets(workbook: CalamineWorkbook, known: Collection[str]) -> list[s
 
     names = _filled_sheets(workbook)
     fitting = list(filter(has_columns, names)) if known and len(names) > 1 else []
-    return fitting or names
+    return fitting or [name for name in names if not _ABOUT.fullmatch(name)] or names
 
 
 def _cell(cell: object) -> object:
@@ -139,5 +144,5 @@ def _show_codes(rows: list[Row], content: bytes, name: str) -> None:
 
 def _code(number: int, form: str) -> str:
     digits = list(str(number).zfill(form.count("0")))
-    shown = [digits.pop() if mark == "0" else mark for mark in reversed(form)]
-    return "".join([*digits, *reversed(shown)])
+    marks = [digits.pop() if mark == "0" else mark for mark in reversed(form)]
+    return "".join([*digits, *reversed(marks)])

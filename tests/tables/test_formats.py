@@ -116,6 +116,7 @@ SAVED_AS = {
     "json lines": "\r\n\r\n".join(map(json.dumps, RECORDS)),
     "excel": saved(workbook(claims=[list(TYPED), *ROWS])),
     "excel with a title and a margin": saved(workbook(a=[["Claims"], [], *([None, *r] for r in [TYPED, *ROWS])])),
+    "excel with a cover": saved(workbook(Readme=[["About"], ["Claims"]], claims=[list(TYPED), *ROWS])),
     "parquet": parquet(pa.table(TYPED)),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode("utf-16")),

@@ -79,10 +79,14 @@ def test_an_odd_header_is_still_a_header(header, columns):
         (body("amount year flag", " "), 3),
         (body("year team amount", ", "), 3),
         ("?,1,access\n" + body("amount flag team", rows=range(29)), 3),
+        ("Claims,\n,\n" + body("team text"), 2),
+        ("about 0.5,1,1999\n" + body("amount flag year", rows=range(29)), 3),
+        (body("who amount", rows=range(9)) + "Al Ng,ask\n" + body("who amount", rows=range(9, 29)), 2),
+        (body("team"), 1),
         (body("ticket"), 1),
         (body("text"), 1),
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_a_file_with_no_header_keeps_its_first_case(content, count):
     assert shape(content) == (positions(count), 30)
@@ -165,6 +169,7 @@ def test_a_footer_is_dropped_and_quoted(columns, footer, count):
         ("text amount team", "Created by mistake so close it,5,billing\n"),
         ("ticket text team", "\nOPS-99,,\n"),
         ("who amount", "Total Energies,1500\n"),
+        ("team amount flag", "Average,5,1\n"),
         ("amount team", "about 20,billing\n"),
         ("text", "\nNote: this is a text too\n"),
     ],
@@ -179,6 +184,13 @@ def test_row_names_as_r_writes_them(separator, quote):
     lines = [["'level'", "'state'"], *([f"'{n}'", f"{n}.5", str(n % 2)] for n in range(1, 31))]
     content = "\n".join(map(separator.join, lines)).replace("'", quote)
     assert shape(content) == (["row", "level", "state"], 30)
+    if separator != " ":
+        assert shape("Levels\n\n" + (content + "\n").replace("\n", separator + "\n")) == (["row", "level", "state"], 30)
+
+
+def test_a_quoted_title_is_no_header_above_row_names():
+    content = '"Report","Draft"\n"ticket","amount","team"\n' + body("ticket amount team")
+    assert shape(content) == (["ticket", "amount", "team"], 30)
 
 
 def test_an_unquoted_comma_in_every_row_is_no_row_name():
