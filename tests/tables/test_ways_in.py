@@ -47,7 +47,7 @@ def test_a_file_is_built_on_decided_and_given_back_as_typed(cli, workspace, tmp_
     assert "row 304 ('Source: the desk')" in " ".join(json.loads(decided)["notes"])
     exported = table_bytes(workspace.records.export("desk")[NAMES], ".csv")
     assert cells((tmp_path / "out.csv").read_bytes()) == cells(exported) == [NAMES, *ROWS]
-    assert "'ask Bob' is not a number" in list(workspace.records.decisions())[5].why
+    assert "'ask Bob' is not a number" in (tmp_path / "out.csv").read_text().splitlines()[6]
     case = {"handle_time": "3h 5m", "created_at": 1_700_000_000, "tags": ["a", "b"], "amount": 5}
     assert workspace.system("desk").ask(case).answer == "slow"
     assert workspace.replay().ok
