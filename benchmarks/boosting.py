@@ -26,7 +26,8 @@ from benchmarks.common import options, shares, table
 from solvi_engine.heads.arrays import Floats, Ints, assign_folds, log_loss, softmax
 from solvi_engine.heads.bins import fit_features
 from solvi_engine.heads.boosting import DEPTH, MOST_TREES, PATIENCE, RATE
-from solvi_engine.heads.forest import FEW_ROWS, FOLDS, fit_forest
+from solvi_engine.heads.boosting import Descent
+from solvi_engine.heads.forest import FOLDS, fit_forest
 from solvi_engine.progress import no_progress
 from solvi_engine.promise.threshold import Promise, calibrate
 
@@ -76,7 +77,7 @@ def fit_ours(examples: Examples, seed: int) -> Fitted:
 
 
 def fit_library(library: Library, examples: Examples, seed: int) -> Fitted:
-    folds, small = folds_of(examples, seed), len(examples.rows) < FEW_ROWS
+    folds, small = folds_of(examples, seed), len(examples.rows) < Descent.few_rows
     models, positions, logits = [], [], []
     for fold in range(FOLDS if small else 1):
         positions.append(np.flatnonzero(folds == fold))

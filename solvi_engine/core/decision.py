@@ -79,6 +79,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
         needs: The threshold that `trust` was held against.
         weighed: The columns that pushed most toward the likeliest answer, with their values.
         nearest_labels: The labels of the `nearest` examples.
+        tags: For a set of tags: (tag, probability) for those that may apply, likeliest first.
         passage: For a document: where its best passage starts and ends, and how many passages it has.
         line: For a field, the words around its `quote`, or "". None for any other question.
     """
@@ -99,6 +100,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     nearest_labels: tuple[str, ...] = ()
     passage: tuple[int, int, int] | None = None
     line: str | None = None
+    tags: tuple[tuple[str, float], ...] = ()
 
     @property
     def why(self) -> str:

@@ -2,7 +2,10 @@
 
 import json
 import re
+from ast import literal_eval
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from math import isfinite
 from numbers import Real
 from typing import Any
@@ -11,24 +14,49 @@ from solvi_engine.core.quotes import Quote, folded
 
 NOT_STATED = "not stated"
 NO_LABELS = "none"
+TAG_MARKS = (";", "|", ",")  # that files put between tags; the first is ours
 SEPARATORS = {"labels": "; ", "ranking": " > ", "range": " to ", "span": " […] "}
+_LIST = re.compile(r"\s*\[\s*(?:['\"\d-][^\[\]{}()]{0,5000})?\]\s*")  # a flat one
 LEAST_SHARED = 12  # characters by which the end of one quote must run into the start of another
 FAR_LONGER = 10  # A quote of more than so many times the length of its label leaves the reader to find the clause.
 
 
 def parts_of(kind: str, value: object) -> list[Any] | None:
     """The items of a written form or of a collection."""
+    if kind == "labels":
+        return None if isinstance(value, str) and not value.strip() else split_tags(value)
     if isinstance(value, str):
-        if kind == "labels" and value.strip().casefold() == NO_LABELS:
-            return []
         mark = r"\bto\b|\.\.|–|(?<=\d)\s*-" if kind == "range" else re.escape(SEPARATORS[kind].strip())
         return [part.strip() for part in re.split(mark, value)]
     if isinstance(value, set | frozenset):
-        return list(value) if kind == "labels" else None
+        return None
     return list(value) if isinstance(value, Iterable) and not isinstance(value, Mapping | bytes) else [value]
 
 
-def write_labels(chosen: Sequence[object], options: Sequence[object]) -> str | None:
+def as_list(value: object) -> list[Any] | None:
+    """The items of a collection, or of a text that is a list as JSON or Python writes it."""
+    if not isinstance(value, str):
+        return list(value) if isinstance(value, Iterable) and not isinstance(value, Mapping | bytes) else None
+    for parse in (json.loads, literal_eval) if _LIST.fullmatch(value) else ():
+        with suppress(ValueError, SyntaxError, TypeError):
+            return list(parse(value.strip()))
+    return None
+
+
+def split_tags(value: object, mark: str = TAG_MARKS[0]) -> list[Any]:
+    """The tags in a list, or in a text that has this `mark` between them."""
+    if (items := as_list(value)) is None:
+        items = [part.strip() for part in value.split(mark)] if isinstance(value, str) else [value]
+    return [item for item in items if not isinstance(item, str) or item.strip().casefold() not in ("", NO_LABELS)]
+
+
+@lru_cache(2**14, typed=True)
+def tags_in(written: object) -> frozenset[str]:
+    """The tags of an answer in its written form."""
+    return frozenset(() if written in (None, NO_LABELS, NOT_STATED) else str(written).split(SEPARATORS["labels"]))
+
+
+def write_labels(chosen: Sequence[object], options: Sequence[object]) -> str:
     return SEPARATORS["labels"].join(str(option) for option in options if option in chosen) or NO_LABELS
 
 

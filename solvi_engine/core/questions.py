@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from math import inf
 from typing import Any, Literal, get_args
 
@@ -10,7 +11,8 @@ from solvi_engine.core import forms
 from solvi_engine.core.fields import FieldValue, Holds, Notation
 from solvi_engine.core.forms import NOT_STATED
 from solvi_engine.core.quotes import Quote, find_quote
-from solvi_engine.core.wording import listed, shown, suggestion
+from solvi_engine.core.tolerance import Tolerance, number_in
+from solvi_engine.core.wording import checked_text, listed, shown, suggestion
 from solvi_engine.errors import DefinitionError, InputError
 
 Option = str | int | float | bool
@@ -22,11 +24,11 @@ class Answer:
 
     Args:
         kind: Which of those methods made it.
-        options: The answers to pick from; for a range, its limits; for a span, its source; for a field, its
-            source and its notation.
+        options: The answers to pick from; for a range, its limits; for a number, its tolerance; for a span, its
+            source; for a field, its source and its notation.
     """
 
-    kind: Literal["yes_no", "choice", "score", "labels", "ranking", "range", "span", "field", "text"]
+    kind: Literal["yes_no", "choice", "score", "labels", "ranking", "range", "number", "span", "field", "text"]
     options: tuple[Option, ...]
 
     @classmethod
@@ -62,6 +64,11 @@ class Answer:
         if not (isinstance(least, int | float) and isinstance(most, int | float) and -inf < least < most < inf):
             raise DefinitionError(f"A range takes no limits, or two numbers, lowest first; got {least} and {most}.")
         return cls("range", (least, most))
+
+    @classmethod
+    def number(cls, tolerance: float | str) -> "Answer":
+        """A number. It is right within the `tolerance`, which is a number or a share of the truth, such as "5%"."""
+        return cls("number", (Tolerance.of(tolerance).written,))
 
     @classmethod
     def span(cls, source: str = "text") -> "Answer":
@@ -105,6 +112,20 @@ class Answer:
         """With "not stated" as one more option. The kinds that are not one of a list always allow it."""
         return self if self.find(NOT_STATED) else Answer.choice([*self.options, NOT_STATED])
 
+    def with_tags(self, answers: Iterable[object]) -> "Answer":
+        """For `labels`: with the tags of these `answers` as further options. One that cannot be is an InputError."""
+        parts = (part for each in answers if self.find(each) is None for part in forms.split_tags(each))
+        new = {_spelling(part): part for part in parts if _spelling(part) not in self._members}
+        try:
+            return Answer.labels([*self.options, *(checked_text(tag, "A new tag") for tag in new.values())])
+        except DefinitionError as error:
+            raise InputError(str(error)) from None
+
+    @cached_property
+    def tolerance(self) -> Tolerance:
+        """That of a number."""
+        return Tolerance.of(self.options[0])
+
     @property
     def is_listed(self) -> bool:
         """Whether an answer is exactly one of `options`."""
@@ -145,6 +166,7 @@ class Answer:
             "ranking": f"all of {options} in order, with “>” between them",
             "range": "two numbers, lowest first, as in “3 to 5”" + (f", within {options}" if options else ""),
             "span": f"a passage of “{options}”, or “{NOT_STATED}”",
+            "number": "a number",
             "text": "any text",
         }.get(self.kind, options)
 
@@ -197,9 +219,14 @@ class Answer:
     def agrees(self, given: object, truth: object) -> bool:
         """Whether `given` counts as the `truth`.
 
-        A passage must overlap it and not be far longer. A field must have the same value, however it is written. Any
-        other answer must be the same.
+        A number must be within the tolerance. A passage must overlap it and not be far longer. A field must have the
+        same value, however it is written. Any other answer must be the same.
         """
+        if self.kind == "number" and None not in (numbers := (number_in(given), number_in(truth))):
+            return bool(self.tolerance.allows(*numbers))
+        if self.kind == "labels":
+            first, second = ({_spelling(tag) for tag in forms.split_tags(each)} for each in (given, truth))
+            return first == second
         if not self.is_quote or NOT_STATED in (given, truth):
             return _spelling(given) == _spelling(truth)
         if self.kind == "field":
@@ -214,22 +241,27 @@ class Answer:
         """Whether two opinions, the `first` and the `second`, are the same, where neither is the truth."""
         return self.agrees(first, second) or self.agrees(second, first)
 
-    def _written(self, value: object) -> str | None:
+    def _written(self, value: object) -> Option | None:
         if isinstance(value, str) and _spelling(value) == NOT_STATED:
             return NOT_STATED
         if self.kind == "text":
             return forms.write_text(value)
         if self.kind == "field":
             return self.notation.write(value.text if isinstance(value, Quote) else value)
+        if self.kind == "number":
+            return number_in(value)
         if (parts := forms.parts_of(self.kind, value)) is None:
             return None
         if self.is_quote:
             return forms.write_span(parts)
         if self.kind == "range":
             return forms.write_range(parts, self.options)
-        members = [self._members.get(_spelling(part)) for part in parts]
         write = forms.write_labels if self.kind == "labels" else forms.write_ranking
-        return None if None in members else write(members, self.options)
+        others = (forms.split_tags(value, mark) for mark in forms.TAG_MARKS[1:] if self.kind == "labels")
+        for each in chain([parts], others):
+            if None not in (members := [self._members.get(_spelling(part)) for part in each]):
+                return write(members, self.options)
+        return None
 
     @cached_property
     def _members(self) -> dict[str, Option]:

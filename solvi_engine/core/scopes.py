@@ -6,9 +6,10 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from solvi_engine.core.forms import tags_in
 from solvi_engine.core.questions import Option
 from solvi_engine.errors import InputError
-from solvi_engine.promise.limits import Limit, Segment
+from solvi_engine.promise.limits import Limit, Named, Segment
 from solvi_engine.tables.columns import Column
 from solvi_engine.tables.values import category_key, read_text, reader
 
@@ -42,6 +43,12 @@ class Scopes(Struct, frozen=True, omit_defaults=True, dict=True):
     limits: tuple[Limit, ...] = ()  # beside the overall one
     never: tuple[Option, ...] = ()  # answers that are reserved for a person, or that no limit covers
     segmentings: tuple[Segmenting, ...] = ()
+    tags: bool = False  # An answer is a set of tags, and `limits` and `never` name single ones.
+    only_limits: bool = False  # For tags: there is no overall limit, so a set that none of these covers is never given.
+
+    def named(self, answer: Option | None) -> Named:
+        """The answer as the limits see it."""
+        return tags_in(answer) if self.tags else answer
 
     def segments(self, case: Mapping[str, object]) -> Segments:
         """Only those that the promise is held for."""
@@ -59,10 +66,13 @@ class Scopes(Struct, frozen=True, omit_defaults=True, dict=True):
 
     def over(self, answer: Option | None, segments: Segments) -> tuple[int, ...] | None:
         """The places of the limits that cover this answer. None if it is never given alone for such a case."""
-        key = answer if answer in self._named else None, segments
+        own: Named = tags_in(answer) & self._tags if self.tags else answer if answer in self._named else None
+        key = own, segments
         if key not in self._known:
             covering = tuple(at for at, limit in enumerate(self.limits) if limit.covers(*key))
-            self._known[key] = None if answer in self.never or self.outside(segments) else covering
+            reserved = not own.isdisjoint(map(str, self.never)) if isinstance(own, frozenset) else own in self.never
+            barred = reserved or self.outside(segments) or (self.only_limits and not covering)
+            self._known[key] = None if barred else covering
         return self._known[key]
 
     @cached_property
@@ -70,5 +80,9 @@ class Scopes(Struct, frozen=True, omit_defaults=True, dict=True):
         return {*self.never, *(limit.answer for limit in self.limits)}
 
     @cached_property
-    def _known(self) -> dict[tuple[Option | None, Segments], tuple[int, ...] | None]:
+    def _tags(self) -> frozenset[str]:
+        return frozenset(map(str, self._named))
+
+    @cached_property
+    def _known(self) -> dict[tuple[Named, Segments], tuple[int, ...] | None]:
         return {}

@@ -22,7 +22,7 @@ NAMING_FIELDS = frozenset({"system", "question", "columns", "relation", "tool"})
 OWN_FIELDS = NAMING_FIELDS | {"cause", "identity"}
 # Our own sentences in a decision. They repeat its input, its facts and its version, among words of ours.
 _WORDING: dict[type, tuple[str, ...]] = {
-    Verdict: ("reason", "weighed", "candidates", "nearest_labels"),
+    Verdict: ("reason", "weighed", "candidates", "nearest_labels", "tags"),
     OperatingMode: ("stopped",),
 }
 RECORD_ID = re.compile(r"\d+-[0-9a-f]{8}")

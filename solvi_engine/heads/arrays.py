@@ -21,6 +21,11 @@ def softmax(logits: Floats) -> Floats:
     return odds
 
 
+def sigmoid(logits: Floats) -> Floats:
+    """Written with `tanh`, which cannot overflow."""
+    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
+
+
 def log_loss(logits: Floats, labels: Ints) -> float:
     """The mean cross-entropy. A small constant keeps it finite when a true class has probability 0."""
     return float(-np.log(softmax(logits)[np.arange(len(labels)), labels] + 1e-6).mean())

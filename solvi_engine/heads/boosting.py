@@ -7,6 +7,7 @@ LightGBM and scikit-learn, and `docs/models.md` says why it is kept.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,17 +47,18 @@ def grow(
     labels: Ints,
     start: Floats,
     held: NDArray[np.bool_],
+    objective: "type[Descent]",
     rng: np.random.Generator,
     progress: Progress,
 ) -> tuple[list[Tree], Floats]:
-    """Add trees to the logits `start` until the log loss on the `held` rows, which are not fitted, stops falling.
+    """Add trees to the logits `start` until the loss on the `held` rows, which are not fitted, stops falling.
 
     Returns the trees up to the best round, and the logits of the held-out rows at that round.
     """
     training, checked = np.ascontiguousarray(bins[:, ~held]), np.ascontiguousarray(bins[:, held])
-    descent, held_labels = Descent(start[~held], labels[~held]), labels[held]
+    descent, held_labels = objective(start[~held], labels[~held]), labels[held]
     logits = best_logits = start[held]
-    best_loss, best_count = log_loss(logits, held_labels), 0
+    best_loss, best_count = objective.loss(logits, held_labels), 0
     trees: list[Tree] = []
     searched = min(max(SEARCH_ROWS, training.shape[1] // 16), training.shape[1] * 0.8)
     noise = float(np.interp(len(labels), *NOISE))
@@ -65,7 +67,7 @@ def grow(
         tree = _choose_splits(features, training.take(sample, axis=1), gradient, hessian, noise, rng)
         trees.append(tree)
         logits = logits + descent.step(leaves_of(tree, training))[leaves_of(tree, checked)]
-        loss = log_loss(logits, held_labels)
+        loss = objective.loss(logits, held_labels)
         if loss < best_loss - 2e-5:  # A smaller gain is not worth another tree.
             best_loss, best_count, best_logits = loss, len(trees), logits
         progress("Learning from the columns", len(trees) / MOST_TREES)
@@ -86,9 +88,18 @@ class Descent:
     Arrays have the shape (classes, rows). Gradients are negated, so they point toward a lower loss.
     """
 
+    # With fewer rows, one fold is too noisy a guide, so a model is grown for each fold and all are averaged. With more,
+    # only one fold is held out, which is quicker.
+    few_rows = 4_000
+    _unit = 1.0  # of the gradients
+
+    @staticmethod
+    def loss(logits: Floats, labels: Ints) -> float:
+        return log_loss(logits, labels)
+
     def __init__(self, start: Floats, labels: Ints) -> None:
         self._logits = np.array(start.T, np.float32, order="C")
-        self._truth = labels == np.arange(start.shape[1])[:, None]
+        self._truth = self._truth_of(labels)
         self._differentiate()
 
     def step(self, leaves: Ints) -> Floats:
@@ -97,7 +108,7 @@ class Descent:
             np.array([np.bincount(leaves, row, 2**DEPTH) for row in each]) for each in self._derivatives
         )
         # Nearly pure leaves would take huge steps, so steps are clipped.
-        values = (RATE * gradient / (hessian + LEAF_RIDGE)).clip(-1.5, 1.5).astype(np.float32)
+        values = (self._unit * (RATE * gradient / (hessian + LEAF_RIDGE)).clip(-1.5, 1.5)).astype(np.float32)
         if len(values) == 1:
             values = np.concatenate([-values, values]) / 2
         self._logits += values.take(leaves, axis=1)
@@ -118,6 +129,9 @@ class Descent:
         if len(gradient) > DIRECTIONS:
             gradient = rng.standard_normal((DIRECTIONS, len(gradient)), np.float32) @ gradient
         return sample, gradient.astype(float), hessian.sum(axis=0, dtype=float)
+
+    def _truth_of(self, labels: Ints) -> NDArray[Any]:
+        return np.asarray(labels == np.arange(len(self._logits))[:, None])
 
     def _differentiate(self) -> None:
         chance = np.exp(self._logits - self._logits.max(axis=0))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from solvi_engine.errors import BuildError
 from solvi_engine.heads.arrays import Floats, Ints, assign_folds, log_loss, softmax
 from solvi_engine.heads.bins import fit_features, number_feature
+from solvi_engine.heads.boosting import Descent
 from solvi_engine.heads.forest import FOLDS, Forest, fit_forest
 from solvi_engine.heads.head import Head, HeldOut, Rows, texts_of, with_confidence
 from solvi_engine.heads.logistic import fit_binary, predict_binary
@@ -83,7 +84,10 @@ def fit_trees(
     text_scores: Sequence[Floats],
     rng: np.random.Generator,
     progress: Progress,
+    instead: tuple[type[Descent], Any] | None = None,
 ) -> tuple[Forest | None, Ints, Floats]:
+    """With `instead`, they fit that objective and its labels, and the `labels` only guide the bins."""
+    objective, targets = instead or (Descent, labels)
     progress("Reading the columns", 0.0)
     folds = assign_folds(units, FOLDS, rng)
     found = [
@@ -95,7 +99,8 @@ def fit_trees(
     if found:
         found += [number_feature(at, scores, labels) for at, scores in enumerate(text_scores, len(columns))]
     bins = np.array([bins for _, bins in found], np.uint16)
-    return fit_forest([feature for feature, _ in found], bins, labels, start, units, rng, part_of(progress, 0.1, 1))
+    features = [feature for feature, _ in found]
+    return fit_forest(features, bins, targets, start, units, rng, part_of(progress, 0.1, 1), objective)
 
 
 def _fit_with_text(

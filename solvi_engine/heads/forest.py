@@ -15,9 +15,6 @@ from solvi_engine.progress import Progress, part_of
 from solvi_engine.tables.columns import Value
 
 FOLDS = 5  # The usual number for cross-validation: each model trains on 80% of the rows.
-# With fewer rows, one fold is too noisy a guide, so a model is grown for each fold and all are averaged. With more,
-# only one fold is held out, which is quicker.
-FEW_ROWS = 4_000
 MOST_HELD = 30_000  # About this many held-out rows are enough to stop on, so a larger table gets smaller folds.
 MOST_CELLS = 10_000_000  # Rows times classes. A larger table is sampled, which bounds time and memory.
 
@@ -110,6 +107,7 @@ def fit_forest(
     units: Ints,
     rng: np.random.Generator,
     progress: Progress,
+    objective: type[Descent] = Descent,
 ) -> tuple[Forest | None, Ints, Floats]:
     """Fit trees that improve on the logits `start`.
 
@@ -118,11 +116,15 @@ def fit_forest(
     if len(labels) > (most := MOST_CELLS // start.shape[1]):
         some = np.sort(rng.choice(len(labels), most, replace=False))
         sample = bins[:, some], labels[some], start[some], units[some]
-        forest, held, logits = fit_forest(features, *sample, rng, progress)
+        forest, held, logits = fit_forest(features, *sample, rng, progress, objective)
         return forest, some[held], logits
     count = max(FOLDS, len(labels) // MOST_HELD)
     folds = assign_folds(units, count, rng)
-    rounds = [fold for fold in range(count if len(labels) < FEW_ROWS else 1) if 0 < (folds == fold).sum() < len(folds)]
+    rounds = [
+        fold
+        for fold in range(count if len(labels) < objective.few_rows else 1)
+        if 0 < (folds == fold).sum() < len(folds)
+    ]
     if not features or not rounds:
         return None, np.arange(len(labels)), start
 
@@ -130,9 +132,9 @@ def fit_forest(
     values, sizes, held_logits = [], [], []
     for fold in rounds:
         report = part_of(progress, fold / len(rounds), (fold + 1) / len(rounds))
-        grown, logits = grow(features, bins, labels, start, folds == fold, rng, report)
+        grown, logits = grow(features, bins, labels, start, folds == fold, objective, rng, report)
         held_logits.append(logits)
-        descent = Descent(start, labels)  # The splits stay, and the leaf values are fitted again on all rows.
+        descent = objective(start, labels)  # The splits stay, and the leaf values are fitted again on all rows.
         for tree in grown:
             leaves = leaves_of(tree, bins)
             values.append(descent.step(leaves) / len(rounds))

@@ -11,6 +11,7 @@ from solvi_engine.heads.arrays import Floats, Ints, dots
 from solvi_engine.heads.references import References, Texts, blend
 
 SHARPNESS = 2.0  # How fast the kernel falls with distance. It was chosen on development data.
+ADDITIVE_WORDING, INTERCEPT = 0.7, 0.1  # These two were as well.
 NEIGHBOURS = 3  # The nearest examples that a decision shows. A few are enough for a person to read.
 NEAREST = 8  # The mean similarity to this many examples is a signal. It was chosen on development data.
 AROUND = 30  # The same for a wider neighbourhood.
@@ -31,19 +32,21 @@ class TextModel:
     references: References
     positions: Ints  # The positions of the references among the fit rows.
     weights: Floats  # (references, classes)
+    lengths: Floats | None = None  # Of the references, where the kernel is `additive`.
 
     def read(self, texts: Texts) -> TextScores:
         wording, meaning = self.references.compare(texts)
-        scores = dots(kernel(wording, meaning).astype(float), self._precise_weights)
-        return interpret(scores, wording, meaning, lengths_of(texts))
+        lengths = lengths_of(texts)
+        values = kernel(wording, meaning) if self.lengths is None else additive(wording, meaning, lengths, self.lengths)
+        return interpret(dots(values.astype(float), self._precise_weights), wording, meaning, lengths)
 
     def to_data(self) -> dict[str, Any]:
-        own = {"positions": self.positions, "weights": self.weights}
+        own = {"positions": self.positions, "weights": self.weights, "lengths": self.lengths}
         return own | {"references": self.references.to_data()}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        return cls(References.from_data(data["references"]), data["positions"], data["weights"])
+        return cls(References.from_data(data["references"]), data["positions"], data["weights"], data.get("lengths"))
 
     @cached_property
     def _precise_weights(self) -> Floats:
@@ -54,6 +57,15 @@ def kernel(wording: Floats, meaning: Floats) -> Floats:
     """The Gaussian (RBF) kernel, written in terms of the cosine between unit vectors."""
     values: Floats = np.exp(SHARPNESS * (blend(wording, meaning) - 1))
     return values
+
+
+def additive(wording: Floats, meaning: Floats, lengths: Floats, references: Floats) -> Floats:
+    """A linear kernel, for a tag or an amount, which often hangs on a few words whatever else the text says.
+
+    A word counts about as much in a long text as in a short one, by the `lengths_of` the texts and the references.
+    """
+    rows, columns = (np.exp((each - references.mean()) / 2).clip(0.5, 2) for each in (lengths, references))
+    return np.asarray(ADDITIVE_WORDING * wording * rows[:, None] * columns + (1 - ADDITIVE_WORDING) * meaning + INTERCEPT)
 
 
 def lengths_of(texts: Texts) -> Floats:

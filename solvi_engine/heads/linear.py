@@ -34,6 +34,20 @@ class Linear:
     coefficients: Floats  # (the numbers, the categories, the bends and the intercept; classes)
 
     @classmethod
+    def unfitted(
+        cls, columns: Sequence[Column], categories: Categories, rows: Sequence[Sequence[Value]], classes: int
+    ) -> Self:
+        """It has a `design` for such rows, and no coefficients yet."""
+        numbers = [at for at, c in enumerate(columns) if c.kind == "number" and any(r[at] is not None for r in rows)]
+        low, centre, high = np.nanquantile(_numbers(rows, numbers), [0.1, 0.5, 0.9], axis=0).reshape(3, -1)
+        spread = np.where(high > low, (high - low) / 2.5, np.nanstd(_numbers(rows, numbers), axis=0))
+        spread[spread <= 1e-9 * np.abs(centre)] = np.inf  # a column that never varied says nothing
+        bends = min(MOST_BENDS, MOST_BEND_COEFFICIENTS // classes) * bool(numbers)
+        mixes = BEND_SCALE * np.random.default_rng(0).normal(size=(len(numbers) + 1, bends))
+        mixes[:-1] /= max(len(numbers), 1) ** 0.5
+        return cls(numbers, centre, spread, categories, mixes, np.zeros(0))
+
+    @classmethod
     def fit(
         cls,
         columns: Sequence[Column],
@@ -43,29 +57,22 @@ class Linear:
         classes: int,
     ) -> Self:
         """The rows come oldest first, and the later ones weigh more."""
-        numbers = [at for at, c in enumerate(columns) if c.kind == "number" and any(r[at] is not None for r in rows)]
-        low, centre, high = np.nanquantile(_numbers(rows, numbers), [0.1, 0.5, 0.9], axis=0).reshape(3, -1)
-        spread = np.where(high > low, (high - low) / 2.5, np.nanstd(_numbers(rows, numbers), axis=0))
-        spread[spread <= 1e-9 * np.abs(centre)] = np.inf  # a column that never varied says nothing
-        bends = min(MOST_BENDS, MOST_BEND_COEFFICIENTS // classes) * bool(numbers)
-        mixes = BEND_SCALE * np.random.default_rng(0).normal(size=(len(numbers) + 1, bends))
-        mixes[:-1] /= max(len(numbers), 1) ** 0.5
-        blank, age = cls(numbers, centre, spread, categories, mixes, np.zeros(0)), np.arange(len(rows))[::-1]
-        design = np.column_stack([blank._design(rows), PASSING_SCALE * 0.5 ** (age / PASSING_HALF_LIFE)])
+        blank, age = cls.unfitted(columns, categories, rows, classes), np.arange(len(rows))[::-1]
+        design = np.column_stack([blank.design(rows), PASSING_SCALE * 0.5 ** (age / PASSING_HALF_LIFE)])
         fitted = fit_logistic(design, labels, classes, 0.5 ** (age / HALF_LIFE)).T
         fitted[-2] += fitted[-1] * STILL_THERE * PASSING_SCALE / INTERCEPT_SCALE
         return replace(blank, coefficients=np.hstack([-fitted, fitted])[:-1] / 2 if classes == 2 else fitted[:-1])
 
     def probabilities(self, rows: Sequence[Sequence[Value]]) -> Floats:
-        return softmax(self._design(rows) @ self.coefficients)
+        return softmax(self.design(rows) @ self.coefficients)
 
     def weights(self, rows: Sequence[Sequence[Value]], answers: Ints, columns: int) -> Floats:
         """How far each column moved the logit of each row's answer, as (rows, columns)."""
-        design, slopes, plain = self._design(rows), self.coefficients.T[answers], len(self._owners)
+        design, slopes, plain = self.design(rows), self.coefficients.T[answers], len(self._owners)
         slopes[:, : len(self.numbers)] += (slopes[:, plain:-1] * (design[:, plain:-1] > 0)) @ self.mixes[:-1].T
         return np.asarray((design * slopes)[:, :plain] @ (self._owners[:, None] == np.arange(columns)))
 
-    def _design(self, rows: Sequence[Sequence[Value]]) -> Floats:
+    def design(self, rows: Sequence[Sequence[Value]]) -> Floats:
         plain = np.array(
             [
                 [

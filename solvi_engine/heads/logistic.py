@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from solvi_engine.heads.arrays import Floats, Ints
+from solvi_engine.heads.arrays import Floats, Ints, sigmoid
 
 LEAST_SPREAD = 0.01  # Added to each standard deviation, so that a nearly constant signal is not blown up.
 INTERCEPT_SCALE = 10**0.5  # A constant column of this size gives the intercept a tenth of the penalty on a slope.
@@ -28,6 +28,5 @@ def fit_binary(signals: Floats, positive: Ints, weights: Floats) -> Floats:
 
 
 def predict_binary(coefficients: Floats, signals: Floats) -> Floats:
-    """The probability that each row is positive. The sigmoid is written with `tanh`, which cannot overflow."""
-    logits: Floats = signals @ coefficients[:-1] + coefficients[-1]
-    return 0.5 + 0.5 * np.tanh(logits / 2)
+    """The probability that each row is positive."""
+    return sigmoid(signals @ coefficients[:-1] + coefficients[-1])

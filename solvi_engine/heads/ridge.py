@@ -1,6 +1,7 @@
 """Fits the text model by kernel ridge regression, and cross-validates it on held-out rows and held-out classes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve, lapack
 
 from solvi_engine.heads.arrays import Floats, Ints, assign_folds
 from solvi_engine.heads.encoder import Encoder
-from solvi_engine.heads.kernel import TextModel, interpret, kernel, lengths_of
+from solvi_engine.heads.kernel import TextModel, additive, interpret, kernel, lengths_of
 from solvi_engine.heads.references import CHUNK, References, Texts, weigh_columns
 from solvi_engine.progress import Progress, part_of
 
@@ -20,6 +21,7 @@ SMALL_CLASS_LIFT = 0.33
 FOLDS = 20  # Folds cost little here, and with many of them each held-out fit is close to the full one.
 MOST_EXACT = 12_000  # The exact fit takes cubic time, and 600 MB at this size. More rows go through landmarks.
 LANDMARKS = 6_000  # With CLASS_GROUPS matrices of this size, the normal equations take under 1 GB.
+ADDITIVE_ROWS = 5_000  # Both of those limits for the additive kernel, so that its time stays about linear.
 CLASS_GROUPS = 6  # A landmark fit holds classes out in this many groups, because each group needs its own matrix.
 HELD_OUT_ROWS = 4_000  # About this many held-out rows are enough to fit trust and familiarity in a landmark fit.
 
@@ -52,12 +54,22 @@ def fit_text(
     """
     targets = class_targets(np.bincount(labels, minlength=classes))
     fit = _TextFit(texts, labels, targets, weigh_columns(texts, labels, units, rng), encoder, rng, progress)
-    if len(texts) <= MOST_EXACT:
-        return fit.exactly(assign_folds(units, FOLDS, rng))
-    held_out = assign_folds(units, 2 if spare_half else max(10, len(texts) // HELD_OUT_ROWS), rng) == 0
-    if held_out.mean() > 0.75:  # Nearly all rows are one unit.
-        held_out = np.arange(len(texts)) % 10 == 0
-    return fit.through_landmarks(np.flatnonzero(~held_out), np.flatnonzero(held_out))
+    return fit.run(units, spare_half)
+
+
+def fit_text_to(
+    targets: Floats,
+    texts: Texts,
+    groups: Ints,
+    units: Ints,
+    encoder: Encoder | None,
+    spare_half: bool,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> tuple[TextModel, OutOfFold]:
+    """As `fit_text`, for any `targets` as (rows, outputs). Rows with like targets share one of the `groups`."""
+    importance, each = weigh_columns(texts, groups, units, rng), np.arange(len(texts))
+    return _TextFit(texts, each, targets, importance, encoder, rng, progress, additive=True).run(units, spare_half)[:2]
 
 
 def class_targets(counts: Ints) -> Floats:
@@ -75,12 +87,21 @@ class _TextFit:
     encoder: Encoder | None
     rng: np.random.Generator
     progress: Progress
+    additive: bool = False  # the kernel's form. Each row then has targets of its own, and no class can be held out.
+
+    def run(self, units: Ints, spare_half: bool) -> Fitted:
+        if (count := len(self.texts)) <= (ADDITIVE_ROWS if self.additive else MOST_EXACT):
+            return self.exactly(assign_folds(units, FOLDS, self.rng))
+        held_out = assign_folds(units, 2 if spare_half else max(10, count // HELD_OUT_ROWS), self.rng) == 0
+        if held_out.mean() > 0.75:  # Nearly all rows are one unit.
+            held_out = np.arange(count) % 10 == 0
+        return self.through_landmarks(np.flatnonzero(~held_out), np.flatnonzero(held_out))
 
     def exactly(self, folds: Ints) -> Fitted:
         references = References.fit(self.texts, self.importance, self.encoder, part_of(self.progress, 0, 0.7))
         everyone = np.arange(len(self.texts))
         self.progress("Learning from the texts", 0.7)
-        inverse = ridged_inverse(_own_kernel(references))
+        inverse = ridged_inverse(self._own_kernel(references, everyone))
         weights = inverse @ self.targets[self.labels]
 
         def scores_without(groups: Ints) -> Floats:
@@ -95,7 +116,7 @@ class _TextFit:
                 scores[inside] -= np.linalg.solve(inverse[np.ix_(inside, inside)], weights[inside])
             return scores
 
-        groupings = [folds, self.labels] if len(np.unique(self.labels)) > 2 else [folds]
+        groupings = [folds, self.labels] if len(np.unique(self.labels)) > 2 and not self.additive else [folds]
         scores = [scores_without(groups) for groups in groupings]
         parts: list[list[OutOfFold]] = [[] for _ in groupings]
         for chunk in _chunks(everyone):
@@ -104,7 +125,7 @@ class _TextFit:
             for groups, score, part in zip(groupings, scores, parts, strict=True):
                 part.append(self._out_of_fold(chunk, score[chunk], *cosines, groups[chunk, None] != groups))
         known, *novel = map(_joined, parts)
-        return TextModel(references, everyone, weights), known, novel[0] if novel else None
+        return self._model(references, everyone, weights), known, novel[0] if novel else None
 
     def through_landmarks(self, training: Ints, held_out: Ints) -> Fitted:
         """The Nyström approximation (Williams and Seeger 2001): all training rows count, but only landmarks are kept.
@@ -122,12 +143,12 @@ class _TextFit:
             done += len(chunk)
             return references.compare([self.texts[at] for at in chunk])
 
-        group_of = assign_folds(self.labels, CLASS_GROUPS, self.rng)  # Classes are held out one group at a time.
+        group_of = assign_folds(self.labels, 1 if self.additive else CLASS_GROUPS, self.rng)  # Held out one at a time.
         groups = np.unique(group_of[training])
-        equations = _Equations(_own_kernel(references), len(self.targets))
+        equations = _Equations(self._own_kernel(references, landmarks), self.targets.shape[1])
         for group in groups:
             for chunk in _chunks(training[group_of[training] == group]):
-                equations.add(group, kernel(*compare(chunk)), self.targets[self.labels[chunk]])
+                equations.add(group, self._kernel(*compare(chunk), chunk, landmarks), self.targets[self.labels[chunk]])
         weights = equations.solve(groups, np.arange(len(landmarks)))
         without = {
             group: equations.solve(groups[groups != group], np.flatnonzero(group_of[landmarks] != group))
@@ -138,13 +159,32 @@ class _TextFit:
         known, novel = [], []
         for number, chunk in enumerate(_chunks(self.rng.permutation(held_out))):
             wording, meaning = compare(chunk)
-            block = kernel(wording, meaning)
+            block = self._kernel(wording, meaning, chunk, landmarks)
             known.append(self._out_of_fold(chunk, block @ weights, wording, meaning))
             for group in without if number * CHUNK < HELD_OUT_ROWS else ():
                 own, visible = group_of[chunk] == group, group_of[landmarks] != group
                 scores = block[own] @ without[group]
                 novel.append(self._out_of_fold(chunk[own], scores, wording[own], meaning[own], visible))
-        return TextModel(references, landmarks, weights), _joined(known), _joined(novel) if novel else None
+        model = self._model(references, landmarks, weights)
+        return model, _joined(known), _joined(novel) if novel else None
+
+    def _kernel(self, wording: Floats, meaning: Floats, rows: Ints, kept: Ints) -> Floats:
+        if self.additive:
+            return additive(wording, meaning, self._lengths[rows], self._lengths[kept])
+        return kernel(wording, meaning)
+
+    def _own_kernel(self, references: References, kept: Ints) -> Floats:
+        matrix = np.empty((len(kept), len(kept)), np.float32)
+        for chunk in _chunks(np.arange(len(kept))):
+            matrix[chunk] = self._kernel(*references.compare_own(chunk), kept[chunk], kept)
+        return matrix
+
+    def _model(self, references: References, kept: Ints, weights: Floats) -> TextModel:
+        return TextModel(references, kept, weights, self._lengths[kept] if self.additive else None)
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        return lengths_of(self.texts)
 
     def _choose_landmarks(self, training: Ints) -> Ints:
         """Choose distinct texts at random, favouring small classes."""
@@ -152,7 +192,7 @@ class _TextFit:
         chosen: dict[tuple[str, ...], int] = {}
         for at in training[np.argsort(priority)]:
             chosen.setdefault(tuple(self.texts[at]), at)
-            if len(chosen) == LANDMARKS:
+            if len(chosen) == (ADDITIVE_ROWS if self.additive else LANDMARKS):
                 break
         return np.sort(list(chosen.values()))
 
@@ -164,8 +204,8 @@ class _TextFit:
         meaning: Floats,
         visible: NDArray[np.bool_] | None = None,
     ) -> OutOfFold:
-        lengths = lengths_of([self.texts[at] for at in positions])
-        return OutOfFold(positions, scores, interpret(scores, wording, meaning, lengths, visible).signals)
+        signals = interpret(scores, wording, meaning, self._lengths[positions], visible).signals
+        return OutOfFold(positions, scores, signals)
 
 
 class _Equations:
@@ -211,14 +251,6 @@ def _chunks(positions: Ints) -> list[Ints]:
 
 def _joined(parts: list[OutOfFold]) -> OutOfFold:
     return OutOfFold(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _own_kernel(references: References) -> Floats:
-    count = len(references.meaning)
-    matrix = np.empty((count, count), np.float32)
-    for chunk in _chunks(np.arange(count)):
-        matrix[chunk] = kernel(*references.compare_own(chunk))
-    return matrix
 
 
 def ridged_inverse(matrix: Floats) -> Floats:

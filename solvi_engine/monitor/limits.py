@@ -15,7 +15,7 @@ from solvi_engine.core.routing import Routing
 from solvi_engine.monitor.evidence import Judged, Said
 from solvi_engine.promise import holding
 from solvi_engine.promise.course import ALERT_FOR, Course
-from solvi_engine.promise.limits import Limit
+from solvi_engine.promise.limits import Limit, Named
 from solvi_engine.promise.steering import HALF_LIFE
 from solvi_engine.promise.threshold import Results
 from solvi_engine.training.calibration import SLOW_SHARE_OF_RISK, part_of_limit
@@ -102,6 +102,9 @@ class LimitKeeper:
         def name(label: Option | None) -> str | None:
             return None if label is None else str(renames.get(str(label), label))
 
+        def seen(label: Option | None) -> Named:
+            return scopes.named(name(label))
+
         def said_by(said: Said, slow: bool) -> Option | None:
             reply, candidates = said.verdict.slow, said.verdict.candidates
             if slow:
@@ -116,18 +119,18 @@ class LimitKeeper:
         for age, each in zip(range(len(reviews.labelled), 0, -1), reviews.labelled, strict=True):
             if (said := each.said) is None:
                 continue
-            label, segments = name(msgspec.json.decode(each.truth.answer or "null")), scopes.segments(said.case)
+            label, segments = seen(msgspec.json.decode(each.truth.answer or "null")), scopes.segments(said.case)
             place, by = batches.setdefault(each.truth.time, each.truth.seq), said.verdict.by
             wrong = each.slow_wrong if self._slow_first else each.model_wrong
-            outcomes.append(MarkedAnswer(name(said_by(said, self._slow_first)), label, bool(wrong), segments))
+            outcomes.append(MarkedAnswer(seen(said_by(said, self._slow_first)), label, bool(wrong), segments))
             first, cases = "s2" if self._slow_first else "s1", each.stands_for / each.truth.chance
             rows.append((score(said), 0.5 ** (age / HALF_LIFE), place, by == first, cases * (by in (first, "human"))))
             if by == "s2" and not self._slow_first:  # a check of the slow path, which says nothing of the model's curve
-                outcomes.append(MarkedAnswer(name(said.verdict.answer), label, bool(each.slow_wrong), segments))
+                outcomes.append(MarkedAnswer(seen(said.verdict.answer), label, bool(each.slow_wrong), segments))
                 rows.append((1.0, 0.0, place, True, cases))
         trust, weights, places, checks, stands_for = np.array(rows, float).reshape(-1, 5).T
         # A case's own answer stands for its label, which tells among which limit's cases it would be if right.
-        answers = [name(said_by(said, self._slow_first)) for said in reviews.recent]
+        answers = [seen(said_by(said, self._slow_first)) for said in reviews.recent]
         coming = (
             MarkedAnswer(a, a, False, scopes.segments(s.case)) for a, s in zip(answers, reviews.recent, strict=True)
         )

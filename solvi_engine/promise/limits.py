@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 Label = str | int | float | bool
+Named = Label | frozenset[str] | None  # an answer as a limit sees it; a set of tags counts as each of them
 Segment = tuple[str, str]  # a column, and one of its values; "" for a blank
 NEVER = 2.0  # a threshold that no score reaches
 
@@ -37,16 +38,20 @@ class Limit(Struct, frozen=True, omit_defaults=True):
         """Whether it is a share of the answers given alone, so that answering fewer need not help to prove it."""
         return self.kind in ("max_error", "max_wrong")
 
-    def covers(self, answer: Label | None, segments: Collection[Segment]) -> bool:
+    def is_in(self, answer: Named) -> bool:
+        """Whether this `answer` is the one that it names, or has that as a tag."""
+        return str(self.answer) in answer if isinstance(answer, frozenset) else answer == self.answer
+
+    def covers(self, answer: Named, segments: Collection[Segment]) -> bool:
         """Whether this answer could count against it, and so must reach its threshold."""
-        if self.answer is not None and (answer == self.answer) != (self.kind == "max_wrong"):
+        if self.answer is not None and self.is_in(answer) != (self.kind == "max_wrong"):
             return False
         return self.column is None or (self.column, self.value) in segments
 
-    def is_mistake(self, wrong: bool, label: Label | None) -> bool:
+    def is_mistake(self, wrong: bool, label: Named) -> bool:
         """For an answer that it covers, to a case with this true `label`."""
-        return wrong and (self.kind != "max_missed" or label == self.answer)
+        return wrong and (self.answer is None or self.is_in(label) == (self.kind == "max_missed"))
 
-    def is_among(self, label: Label | None, segments: Collection[Segment]) -> bool:
+    def is_among(self, label: Named, segments: Collection[Segment]) -> bool:
         """Unless it `is_of_answers`: whether such a case is one of those that `level` is a share of."""
         return self.is_mistake(True, label) and (self.column is None or (self.column, self.value) in segments)

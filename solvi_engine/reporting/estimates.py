@@ -7,6 +7,7 @@ at the other. So it holds in whatever order the queue was worked, and whichever 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, NamedTuple
 
+from solvi_engine.core.forms import tags_in
 from solvi_engine.promise.limits import Limit
 from solvi_engine.promise.shares import Draw, Share, Total, amount_of, least_share
 from solvi_engine.training.groups import GroupResult
@@ -27,6 +28,21 @@ class Seen(NamedTuple):
     together: int = 1  # the most answers that one draw checks
     truth: str | None = None
     wrong: bool = False
+    tags: bool = False  # `given` and `truth` are sets of them
+
+    @property
+    def answers(self) -> frozenset[str]:
+        """Those that it was given or truly has."""
+        return self._named(self.given) | self._named(self.truth)
+
+    def gives(self, answer: str) -> bool:
+        return answer in tags_in(self.given) if self.tags else self.given == answer
+
+    def truly(self, answer: str) -> bool:
+        return answer in tags_in(self.truth) if self.tags else self.truth == answer
+
+    def _named(self, answer: str | None) -> frozenset[str]:
+        return frozenset() if not answer else tags_in(answer) if self.tags else frozenset([answer])
 
 
 Tally = Mapping[Seen, int]
@@ -62,16 +78,16 @@ def mistakes(tally: Tally, answer: str | None = None) -> Counted:
     """Among the answers given alone, or among those that were this `answer`."""
     if answer is None:
         return _count(tally, lambda each: each.route in ALONE, lambda each: each.wrong)
-    return _part_of_mistakes(tally, lambda each: each.given == answer, lambda each: each.wrong)
+    return _part_of_mistakes(tally, lambda each: each.gives(answer), lambda each: each.wrong and not each.truly(answer))
 
 
 def missed(tally: Tally, answer: str) -> Share | None:
     """The true cases of an answer were given another alone, were given it alone, or went to a person."""
 
     def is_true(each: Seen) -> bool:
-        return each.truth == answer
+        return each.truly(answer)
 
-    lost = _part_of_mistakes(tally, lambda each: each.given != answer, is_true)
+    lost = _part_of_mistakes(tally, lambda each: not each.gives(answer), is_true)
     handed, wrong = _count(tally, lambda each: each.route == "human", is_true), mistakes(tally, answer)
 
     def caught(among_handed: Total, mistaken: Total) -> Total:

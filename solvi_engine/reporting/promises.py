@@ -42,7 +42,7 @@ class Promises:
         promised: dict[Limit, dict[int, int]] = {}
         barred: dict[str, set[int]] = {}
         for number, version in versions.items():
-            spec, (terms, _, (question, *_)) = self._read(version)
+            spec, (terms, _, (question, *_), _) = self._read(version)
             for limit in spec.limits if spec else ():
                 answer = None if limit.answer is None else reader.label(question, limit.answer, version)
                 promised.setdefault(structs.replace(limit, answer=answer, proved=True), {})[number] = terms
@@ -58,7 +58,7 @@ class Promises:
             results.append(LimitFinding(limit, tuple(under), share, _finding(share, limit.level)))
         alone = [(each, count) for each, count in whole.items() if each.route in ALONE]
         return tuple(results), {
-            answer: sum(count for each, count in alone if each.given == answer and each.terms in own)
+            answer: sum(count for each, count in alone if each.gives(answer) and each.terms in own)
             for answer, own in barred.items()
         }
 
@@ -66,8 +66,9 @@ class Promises:
         body = fetch_seq(self._connection, seq).read(VersionBody)
         spec = spec_of(body)
         terms = self._terms.setdefault(spec and (spec.limits, spec.report.promise.never_alone), len(self._terms))
-        listed = {one.name: one.answer.is_listed or bool(spec and not one.answer.is_quote) for one in body.questions}
-        return spec, Checking(terms, spec.settings.spot_checks if spec else 0.0, listed)
+        listed = {one.name: one.answer.is_listed or bool(spec and spec.report.answers) for one in body.questions}
+        tags = bool(spec and spec.routing.scopes.tags)
+        return spec, Checking(terms, spec.settings.spot_checks if spec else 0.0, listed, tags)
 
 
 def _by_segment(reader: PeriodReader, segmenting: Segmenting) -> dict[str, Tally]:

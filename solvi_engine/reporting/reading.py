@@ -38,6 +38,7 @@ class Checking(NamedTuple):
     terms: int  # as in Seen
     least_chance: float  # of a spot check
     listed: Mapping[str, bool]  # by question: whether its answers are counted one by one
+    tags: bool = False  # they are sets, and each tag is counted
 
 
 class Volumes(msgspec.Struct):
@@ -242,9 +243,9 @@ class PeriodReader:
     def _new_code(self, said: _Said, truth: str | None = None, weight: float | None = None) -> int:
         """Without a `weight`, nobody was asked about it."""
         version, question, route, answer = said
-        terms, least, listed = self._versions(version)
+        terms, least, listed, tags = self._versions(version)
         given = None if answer is None else self.label(question, answer, version)
-        seen = Seen(terms, route, given, "unanswered", weight or 1.0, len(listed))
+        seen = Seen(terms, route, given, "unanswered", weight or 1.0, len(listed), tags=tags)
         if truth is not None:
             wrong = route in ALONE and self._judged(said, truth)
             label = self.label(question, msgspec.json.decode(truth), version) if wrong or given is None else given

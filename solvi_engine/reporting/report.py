@@ -122,7 +122,7 @@ def _answers(tally: Tally) -> list[str]:
     """Those that were given or found to be true, commonest first."""
     counts = Counter[str]()
     for each, count in tally.items():
-        counts.update(dict.fromkeys(filter(None, (each.given, each.truth)), count))
+        counts.update(dict.fromkeys(sorted(each.answers), count))
     return [answer for answer, _ in counts.most_common(MOST_ANSWERS)]
 
 

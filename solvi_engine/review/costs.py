@@ -110,7 +110,11 @@ def fitted_to(costs: object, answer: Answer) -> Costs:
     def spelt(prices: Mapping[str, float]) -> dict[str, float]:
         found = {label: answer.find(label) if options else None for label in prices}
         for label in (label for label, option in found.items() if option is None):
-            hint = suggestion(label, options) if options else "This question has no list of answers: give mistake."
+            hint = (
+                suggestion(label, options)
+                if options
+                else "Its answer is not one of a list, so give one cost for any mistake."
+            )
             raise InputError(f"A cost is given for {shown(label)}, which is not one of the answers. {hint}")
         return {str(found[label]): cost for label, cost in prices.items()}
 

@@ -87,6 +87,8 @@ class Outcomes:
                     is_new = new_labels and allowed.kind == "choice" and allowed.find(answer) is None
                     if is_new:
                         allowed = options[body.version, asked] = Answer.choice([*allowed.options, str(answer).strip()])
+                    elif new_labels and allowed.kind == "labels":
+                        allowed = options[body.version, asked] = allowed.with_tags([answer])
                     label = allowed.require(answer, body.input)
                     bodies.append(OutcomeBody(record.id, asked, label, sample, by.strip()))
                 except (InputError, NotFound) as error:

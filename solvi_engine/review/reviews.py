@@ -221,14 +221,17 @@ class Reviews(Claims):
         """
         body = self._versions.body(version)
         answer = next(asked.answer for asked in body.questions if asked.name == question)
-        if answer.kind != "choice":
+        if answer.kind not in ("choice", "labels"):
             return answer
         system = self._versions.name_of(version)
         live = self._versions.body(self._versions.find(system).id)
-        more = [option for asked in live.questions if asked.name == question for option in asked.answer.options]
+        alike = (asked.answer for asked in live.questions if asked.name == question)
+        more = [option for each in alike if each.kind == answer.kind or each.is_listed for option in each.options]
         with self._database.read() as connection:
             more += [*new_labels(connection, system, question), *also]
             renames = renames_of(connection, system, question)
+        if answer.kind == "labels":
+            return answer.with_tags(more)
         if not renames and all(answer.find(label) is not None for label in more):
             return answer
         labels: dict[str, Option] = {}
@@ -265,6 +268,7 @@ class Reviews(Claims):
     ) -> ReviewBody:
         if options.find(answer) is None:  # the page may have been open since before a label was renamed
             answer = self._ledger.query(renames_of, opened.system, item.question).get(str(answer), answer)
+        options = options.with_tags([answer]) if new_label and options.kind == "labels" else options
         if new_label and options.kind == "choice" and options.find(answer) is None:
             is_number = isinstance(answer, int | float)  # as for a dispute, which reads it as its claims' kind
             option: Option = checked_text(str(answer) if is_number and not opened.version else answer, "A new label")

@@ -178,7 +178,7 @@ def scale_for(connection: Connection, chosen: OrderBody) -> Scale:
     if chosen.order not in ("auto", "cost"):
         return Scale(chosen.order, column)
     renames = renames_of(connection, system, body.questions[0].name)
-    if costs := costs_of(connection, system) or _feared(body):
+    if body.questions[0].answer.is_listed and (costs := costs_of(connection, system) or _feared(body)):
         options = sorted({str(renames.get(str(option), option)) for option in body.questions[0].answer.options})
         costs = under_renames(costs, renames)
         weights = {label: cost_of_missing(costs, label, options) for label in options}

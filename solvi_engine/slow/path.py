@@ -100,7 +100,7 @@ class FunctionPath:
 def _candidates(question: Question, returned: object) -> tuple[tuple[Option, float], ...]:
     if isinstance(returned, Mapping):
         pairs = list(returned.items())
-    elif isinstance(returned, tuple) and len(returned) == 2:
+    elif isinstance(returned, tuple) and len(returned) == 2 and not _are_tags(question, returned):
         pairs = [returned]
     else:
         pairs = [(returned, 1.0)]
@@ -114,3 +114,7 @@ def _candidates(question: Question, returned: object) -> tuple[tuple[Option, flo
     if candidates := ranked({option: chance / total for option, chance in chances.items()}):
         return candidates
     raise InputError("it gives no answer any probability.")
+
+
+def _are_tags(question: Question, pair: tuple[object, ...]) -> bool:
+    return question.answer.kind == "labels" and isinstance(pair[1], str)

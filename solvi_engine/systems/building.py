@@ -25,12 +25,13 @@ from solvi_engine.systems.pricing import Pricing
 from solvi_engine.systems.storing import store_version
 from solvi_engine.systems.system import Storage, check_name, knowledge_for
 from solvi_engine.tables.columns import Kind
+from solvi_engine.tasks.answer_kinds import RECOGNISED, AnswerChoice
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.kinds import read_task
 from solvi_engine.tasks.promises import promise_of
 from solvi_engine.tasks.score_columns import hint_about_scores
 from solvi_engine.tasks.scores import Scores
-from solvi_engine.tasks.settings import Settings
+from solvi_engine.tasks.settings import AnswerKind, Settings
 from solvi_engine.tasks.task import Task
 from solvi_engine.training.holdout import PILOT
 
@@ -39,6 +40,8 @@ def build(
     question: str | Question | Sequence[str | Question],
     examples: Any,
     *,
+    answer: AnswerKind | None = None,
+    tolerance: float | str | None = None,
     max_error: float | None = None,
     max_risk: float | None = None,
     max_missed: Mapping[Any, float] | Literal["default"] | None = None,
@@ -86,6 +89,9 @@ def build(
     Args:
         question: The label column's name, or a Question. For the fields or clauses of a document, a list of them.
         examples: A DataFrame, or a list of (input, answer) pairs.
+        answer: What the labels are: "classes", "tags" (any number of them for a case) or "number". By default, the
+            Question or the labels themselves decide.
+        tolerance: For a number: how far off an answer may be and still be right, such as 3 or "5%".
         max_error: The promise that at most this share of the answers given alone is wrong.
         max_risk: Or the promise that, on average, at most this share of all cases is answered alone and wrong.
         max_missed: By answer: at most this share of the cases whose true answer it is gets another answer alone. With
@@ -158,8 +164,10 @@ def build(
     choices["fields"] = last.fields(fields, first, document)
     settings = Settings(promise, seed, slow=bool(slow_path), scores=own, **choices)
     pair_choices = last.pair_choices(pairs, one_counterpart=one_counterpart, new_records=new_records)
-    task, taken = read_task(question, examples, settings, document, pairs, **pair_choices)
-    if scores is None and not own and not task.questions[0].answer.is_quote:
+    task, taken = read_task(
+        question, examples, settings, document, pairs, last.answer(question, answer, tolerance), **pair_choices
+    )
+    if scores is None and task.settings.answer == "classes":
         taken.notes += hint_about_scores(task.questions[0].name, taken)
     taken = corrected(storage.ledger, name, task.questions, taken) if storage and last.version else taken
     if head is None:
@@ -200,9 +208,11 @@ def _stored(
     return system if went.id == version.id else cast(BuiltSystem, storage.registry.at(went.id, system.catalog))
 
 
-def estimate_slow(question: Any, examples: Any, slow: object, document: str | None = None) -> Estimate:
+def estimate_slow(
+    question: Any, examples: Any, slow: object, document: str | None = None, answer: AnswerChoice = RECOGNISED
+) -> Estimate:
     """The most that calibrating this slow path can take: as if the model handed every case over."""
-    task, taken = read_task(question, examples, Settings(promise_of(0.05)), document, False)
+    task, taken = read_task(question, examples, Settings(promise_of(0.05)), document, False, answer)
     return most_calls(task, taken, as_slow_path(slow))
 
 

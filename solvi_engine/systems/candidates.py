@@ -173,7 +173,7 @@ def _candidates(
         return len(places) // every > (len(places) - news / len(task.questions)) // every
 
     due = has_grown(max(first, len(trained))) or (~np.isin(trained, numbers)).sum() >= MOST_TAKEN_BACK
-    other_labels = task.classes != live.model.task.classes and not can_step(base, task.classes)
+    other_labels = task.answers != live.model.task.answers and not can_step(base, task.classes)
     due = due or other_labels or bool(course.stop and not small and len(numbers) <= MOST_FRESH)
     # After a change of policy the old examples mislead, so a model of the recent reviews alone competes too.
     broke = bool(course.stop) and not course.wavering

@@ -16,6 +16,7 @@ from solvi_engine.systems.spec import spec_of
 from solvi_engine.systems.system import Storage
 from solvi_engine.systems.terms import in_labels_of, promise_in_labels
 from solvi_engine.tables.columns import Kind
+from solvi_engine.tasks.answer_kinds import AnswerChoice
 from solvi_engine.tasks.examples import columns_of
 from solvi_engine.tasks.promises import promise_of
 from solvi_engine.tasks.score_columns import scores_in
@@ -120,6 +121,8 @@ class Predecessor:
         if old.answer.is_quote:
             return self._settings.fields
         return False if asked == old.name and not document else None
+    def answer(self, asked: object, kind: Any, tolerance: float | str | None) -> AnswerChoice:
+        return AnswerChoice(kind, tolerance).after(asked, self._body.questions, self._settings)
 
     def pair_choices(self, pairs: object, **given: bool | None) -> dict[str, bool]:
         old = self._settings.pairs if self._settings and pairs is not False else None

@@ -162,7 +162,8 @@ def route_by_model(verdict: Verdict, case: Case, routing: Routing, mode: Operati
 def _same_scores(old: Verdict, new: Verdict) -> bool:
     if old.trust is None or new.trust is None or not old.candidates:
         return False
-    chances = dict(new.candidates)
+    if old.candidates[0][0] not in (chances := dict(new.candidates)):
+        return False
     # A candidate near the end of the list may drop off it, but then it is no likelier than the last that stayed.
     gaps = [abs(chances[a] - p) if a in chances else p - max(min(chances.values()), 0.005) for a, p in old.candidates]
     return max(*gaps, abs(old.trust - new.trust), new.candidates[0][1] - old.candidates[0][1]) <= TOLERANCE

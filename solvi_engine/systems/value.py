@@ -148,6 +148,8 @@ def _at_the_build(connection: Connection, name: str, costs: Costs, version: int)
     body = fetch_seq(connection, version).read(VersionBody)
     if not (spec := spec_of(body)):
         return 0, 0
+    if spec.report.answer == "tags":  # Its results by tag overlap.
+        return costs.dearest * (spec.report.point.wrong + 1), spec.report.point.alone
     renames, rows = renames_of(connection, name, body.questions[0].name), spec.report.classes
     labels = [renames.get(str(row.label), row.label) for row in rows]
     cost = sum(row.wrong * cost_of_missing(costs, label, labels) for row, label in zip(rows, labels, strict=True))

@@ -1,4 +1,4 @@
-"""Reads examples whose label is a class, from a table or from (input, answer) pairs."""
+"""Reads examples whose label is a class, a set of tags or a number, from a table or from (input, answer) pairs."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,13 +10,24 @@ from solvi_engine.errors import BuildError
 from solvi_engine.tables.columns import Kind
 from solvi_engine.tables.labels import clean_labels
 from solvi_engine.tables.values import is_blank
+from solvi_engine.tasks.answer_kinds import (
+    AnswerChoice,
+    kind_of_answer,
+    note_on_classes,
+    read_numbers,
+    read_tags,
+    sole_items,
+)
 from solvi_engine.tasks.examples import Example, Examples, split_pairs
 
+AS_CLASSES = AnswerChoice("classes")
 MOST_CLASSES = 1_000  # a column with more different values is taken for free text or an id
 NO_LABELS = "If the cases have no labels yet, start a labelling job: `label start`, or `workspace.label` in Python."
 
 
-def take_examples(asked: str | Question, given: Any, kinds: Mapping[str, Kind] | None) -> tuple[Question, Examples]:
+def take_examples(
+    asked: str | Question, given: Any, kinds: Mapping[str, Kind] | None, choice: AnswerChoice = AS_CLASSES
+) -> tuple[Question, Examples]:
     """The question and its examples, from a DataFrame, a loaded Table, or (input, answer) pairs."""
     import pandas as pd
 
@@ -42,10 +53,7 @@ def take_examples(asked: str | Question, given: Any, kinds: Mapping[str, Kind] |
         )
     table = given if isinstance(given, Table) else type_frame(frame, kinds)
 
-    if isinstance(asked, Question) and not asked.answer.is_listed:  # what cannot be read is refused below
-        answers = [None if is_blank(each) else asked.answer.find(each) or str(each) for each in answers]
-    labels, notes = clean_labels(answers)
-    question = _question(label, labels) if isinstance(asked, str) else asked
+    question, labels, notes = _read_labels(asked, answers, choice.settled(asked))
     options = {found: question.answer.find(found) for found in set(labels)}
     rows = []
     for start in range(0, len(frame), 50_000):
@@ -61,6 +69,23 @@ def take_examples(asked: str | Question, given: Any, kinds: Mapping[str, Kind] |
             rows.append(Example(number, tuple(case.values()), option))
     columns = [column for column in table.columns if column.name != label]
     return question, Examples(columns, rows, [*table.notes, *notes], len(labels) - len(rows))
+
+
+def _read_labels(
+    asked: str | Question, cells: Sequence[object], choice: AnswerChoice
+) -> tuple[Question, list[Option | None], list[str]]:
+    name = asked if isinstance(asked, str) else asked.name
+    if (kind := choice.kind or kind_of_answer(name, cells)) != "classes":
+        read = read_tags(asked, cells) if kind == "tags" else read_numbers(name, cells, choice.tolerance)
+        return _asking(name, read.answer) if isinstance(asked, str) else asked, read.labels, read.notes
+    if isinstance(asked, str):
+        labels, notes = clean_labels(sole_items(cells))
+        return _question(name, labels), labels, [*notes, *note_on_classes(name, cells)]
+    if not asked.answer.is_listed:  # what cannot be read is refused by the caller
+        cells = [None if is_blank(each) else asked.answer.find(each) or str(each) for each in cells]
+    elif any(asked.answer.find(option) is None for option in sole_items(asked.answer.options)):
+        return asked, *clean_labels(cells)  # its options are themselves written as lists
+    return asked, *clean_labels(sole_items(cells))
 
 
 def classes_of(question: Question, examples: Examples) -> tuple[Option, ...]:
@@ -82,5 +107,9 @@ def _question(name: str, labels: Sequence[Option | None]) -> Question:
             f"({listed(classes, 3)}). A label comes from a fixed set of at most {MOST_CLASSES:,} answers that repeat. "
             f"{NO_LABELS}"
         )
-    text = name if name.endswith("?") else f"What is the {name}?"
-    return Question(name, text, Answer.yes_no() if classes == ["no", "yes"] else Answer.choice(classes))
+    return _asking(name, Answer.yes_no() if classes == ["no", "yes"] else Answer.choice(classes))
+
+
+def _asking(name: str, answer: Answer) -> Question:
+    text = f"Which {name} apply?" if answer.kind == "labels" and name.endswith("s") else f"What is the {name}?"
+    return Question(name, name if name.endswith("?") else text, answer)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from operator import call, itemgetter
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +22,18 @@ MOST_CANDIDATES = 5  # as many as a reviewer takes in at a glance
 _CHUNK = 1_024  # rows between reports of progress
 
 
+class Proposals(NamedTuple):
+    """What a model says of some rows."""
+
+    verdicts: list[Verdict]
+    rare: Sequence[Option | None]  # for each, the answer if that has too few examples
+    scores: Scores
+
+
 class ClassScorer:
     """The first `inputs` profiles are read from the case; by default, all."""
+
+    _too_rare = "The likeliest answer, {}, has too few examples to be given alone."
 
     def __init__(
         self,
@@ -59,6 +70,10 @@ class ClassScorer:
     def dump(self) -> tuple[bytes, bytes]:
         return self.head.dump(), b""
 
+    def shortlist(self, rows: Rows) -> list[Option]:
+        """The answers that are worth offering for one row."""
+        return list(self.classes)
+
     def _derive(self, rows: Rows) -> tuple[Rows, Rows]:
         """The rows for the profiles, and those for the head."""
         return rows, rows
@@ -83,35 +98,37 @@ class ClassScorer:
             return Scored([], [], [], np.zeros(0))
 
         profiled, read = self._derive(rows)
-        scores = self.head.predict(read)
-        ranks, chances = _ranked(scores.probabilities, MOST_CANDIDATES)
-        options, verdicts = self.classes, []
-        for place, rank, chance, trust in zip(
-            places, ranks, chances, scores.trust.astype(float).round(6).tolist(), strict=True
-        ):
-            candidates = [(options[rank[0]], chance[0]), (options[rank[1]], chance[1])]
-            if len(rank) > 2:
-                candidates += [(options[index], p) for index, p in zip(rank[2:], chance[2:], strict=True) if p >= 0.005]
-            traces[place].answers[name] = verdict = Verdict("human", "", None, None, tuple(candidates), trust)
-            verdicts.append(verdict)
-        likeliest, bins = [rank[0] for rank in ranks], list(map(self._binner.bins, profiled))
-        self._add_evidence(verdicts, read, likeliest, scores)
-        for verdict, row, seen, answer in zip(verdicts, profiled, bins, likeliest, strict=True):
+        (verdicts, rare, scores), bins = self._propose(read), list(map(self._binner.bins, profiled))
+        for place, verdict, row, seen, answer in zip(places, verdicts, profiled, bins, rare, strict=True):
+            traces[place].answers[name] = verdict
             if oddities := self._binner.oddities(row, seen):
                 verdict.hand_over("uncovered", oddities)
-            elif answer in self._rare:
-                why = f"The likeliest answer, {shown(options[answer])}, has too few examples to be given alone."
-                verdict.hand_over("rare", why)
+            elif answer is not None:
+                verdict.hand_over("rare", self._too_rare.format(shown(answer)))
         similarity = None if scores.similarities is None else scores.similarities[:, 0]
         signal = next(signal for signal in (scores.familiarity, similarity, scores.trust) if signal is not None)
         return Scored([first + place for place in places], verdicts, bins, signal)
 
-    def _add_evidence(self, verdicts: list[Verdict], rows: Rows, answers: list[int], scores: Scores) -> None:
-        """What a person can check: the columns that weighed most, and the nearest examples."""
-        if (weights := self.head.weights(rows, answers, scores)) is not None:
+    def _propose(self, rows: Rows) -> Proposals:
+        scores, options, verdicts = self.head.predict(rows), self.classes, []
+        ranks, chances = _ranked(scores.probabilities, MOST_CANDIDATES)
+        for rank, chance, trust in zip(ranks, chances, scores.trust.astype(float).round(6).tolist(), strict=True):
+            candidates = [(options[rank[0]], chance[0]), (options[rank[1]], chance[1])]
+            if len(rank) > 2:
+                candidates += [(options[index], p) for index, p in zip(rank[2:], chance[2:], strict=True) if p >= 0.005]
+            verdicts.append(Verdict("human", "", None, None, tuple(candidates), trust))
+        likeliest = [rank[0] for rank in ranks]
+        self._add_weighed(verdicts, rows, self.head.weights(rows, likeliest, scores))
+        self._add_nearest(verdicts, scores)
+        return Proposals(verdicts, [options[at] if at in self._rare else None for at in likeliest], scores)
+
+    def _add_weighed(self, verdicts: list[Verdict], rows: Rows, weights: NDArray[np.floating] | None) -> None:
+        if weights is not None:
             names = self._weighed
             for verdict, row, rank, weight in zip(verdicts, rows, *_ranked(weights, 3), strict=True):
                 verdict.weighed = {names[i]: _brief(row[i]) for i, pull in zip(rank, weight, strict=True) if pull > 0}
+
+    def _add_nearest(self, verdicts: list[Verdict], scores: Scores) -> None:
         if scores.neighbours is not None:
             numbers, labels = (each[scores.neighbours].tolist() for each in (self._fit_numbers, self._fit_labels))
             for verdict, near, near_labels in zip(verdicts, numbers, labels, strict=True):

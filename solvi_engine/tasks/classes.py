@@ -63,6 +63,7 @@ class ClassTask(Task[ClassScorer]):
         self._refuse_hopeless(data)
         profiles, fit_values = profiled(columns, values, fit, calibration)
         scorer, use, summary = self._fit_rows(data, profiles, list(zip(*fit_values, strict=True)), progress)
+        labels, names = self._as_classes(data)
         shares = {} if self.settings.pairs else telling(examples.columns, values, labels.tolist(), fit)
         late = question_about(shares, left_out)
         limits = (
@@ -72,7 +73,7 @@ class ClassTask(Task[ClassScorer]):
             *periods(examples.columns, values),
             *[LOOKED_UP] * plan.reads_knowledge,
         )
-        leaks = giveaways(columns, fit_values, labels[fit], self.classes)
+        leaks = giveaways(columns, fit_values, labels[fit], names)
         return scorer, use, structs.replace(summary, limits=limits, giveaways=leaks, telling=shares, left_out=left_out)
 
     def load(self, profiles: Sequence[Profile], head: Head, reader: bytes, use: ExampleUse) -> ClassScorer:
@@ -104,6 +105,10 @@ class ClassTask(Task[ClassScorer]):
     @cached_property
     def _places(self) -> dict[Option, int]:
         return {option: place for place, option in enumerate(self.classes)}
+
+    def _as_classes(self, data: TrainingData) -> tuple[NDArray[np.int64], Sequence[Option]]:
+        """The labels as a few classes, and how a text would spell those out."""
+        return data.labels, self.classes
 
     def _fit_rows(
         self, data: TrainingData, profiles: list[Profile], rows: Rows, progress: Progress

@@ -1,7 +1,7 @@
 """Which part of the split each example went to, and how the training rows fared in cross-validation."""
 
 import io
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,8 @@ class ExampleUse:
     held_out_answers: NDArray[np.int64]
     held_out_confidence: NDArray[np.float64]
     held_out_classes: NDArray[np.float64]  # (2, n): trust and familiarity of rows whose whole class was held out
+    # For tags, as (sets, tags): the labels and answers above are positions among these sets.
+    sets: NDArray[np.bool_] = field(default_factory=lambda: np.zeros((0, 0), bool))
 
     @property
     def shaping(self) -> NDArray[np.bool_]:
@@ -42,4 +44,5 @@ class ExampleUse:
     @classmethod
     def load(cls, data: bytes) -> "ExampleUse":
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            return cls(*(arrays[_STORED_AS.get(field.name, field.name)] for field in fields(cls)))
+            names = (_STORED_AS.get(each.name, each.name) for each in fields(cls))
+            return cls(*(arrays[name] for name in names if name in arrays))

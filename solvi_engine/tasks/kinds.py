@@ -8,7 +8,8 @@ from msgspec import structs
 
 from solvi_engine.core.questions import Option, Question
 from solvi_engine.errors import BuildError
-from solvi_engine.tasks.class_labels import classes_of, take_examples
+from solvi_engine.tasks.answer_kinds import RECOGNISED, AnswerChoice, learned_as
+from solvi_engine.tasks.class_labels import AS_CLASSES, classes_of, take_examples
 from solvi_engine.tasks.classes import ClassTask
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.own_examples import take_scored
@@ -23,6 +24,14 @@ def task_of(questions: Sequence[Question], settings: Settings, known: Examples |
         from solvi_engine.tasks.spans import SpanTask
 
         return SpanTask.about(questions, settings)
+    if settings.answer == "tags":
+        from solvi_engine.tasks.tags import TagTask
+
+        return TagTask(tuple(questions), settings, questions[0].answer.options)
+    if settings.answer == "number":
+        from solvi_engine.tasks.numbers import NumberTask, bands_of
+
+        return NumberTask(tuple(questions), settings, bands_of(known) if isinstance(known, Examples) else tuple(known))
     classes = classes_of(questions[0], known) if isinstance(known, Examples) else tuple(known)
     if settings.scores:
         from solvi_engine.tasks.own_model import OwnModelTask
@@ -41,9 +50,16 @@ def read_task(
     settings: Settings,
     document: str | None = None,
     pairs: object = None,
+    answer: AnswerChoice = RECOGNISED,
     **pair_choices: bool,
 ) -> tuple[Task[Any], Examples]:
     """Recognise the task from the arguments of `build`, and read its examples."""
+    if isinstance(asked, str | Question) and (settings.scores or document is not None or pairs):
+        if (kind := answer.settled(asked).kind) == "number" or (kind == "tags" and (settings.scores or answer.kind)):
+            raise BuildError(
+                "Tags and numbers are learned from a plain table, so scores, document and pairs do not apply."
+            )
+        answer = AS_CLASSES
     if settings.scores:
         if document is not None or pairs or settings.fields:
             raise BuildError(
@@ -58,8 +74,10 @@ def read_task(
         questions, examples = take_documents(asked, document, given, kept, settings.fields)
         find_pairs(examples.columns, pairs, 0, **pair_choices)  # refuses the options that are for pairs
         return task_of(questions, settings, examples), examples
-    settings = structs.replace(settings, fields=None)
-    question, examples = take_examples(asked, given, settings.kinds or None)
+    question, examples = take_examples(asked, given, settings.kinds or None, answer)
+    settings = structs.replace(settings, fields=None, answer=answer.kind or learned_as(question))
+    if settings.answer != "classes":
+        return task_of([question], settings, examples), examples
     classes = classes_of(question, examples)
     if sides := find_pairs(examples.columns, pairs, len(classes), **pair_choices):
         examples, settings = as_pairs(examples, sides), structs.replace(settings, pairs=sides)

@@ -211,3 +211,9 @@ def _edges(numbers: np.ndarray[Any, np.dtype[np.float64]]) -> tuple[float, ...]:
         edges |= set(np.quantile(rest, [0.02, 0.25, 0.5, 0.75, 0.98], method="lower").tolist())
         edges.add(float(values[counts.argmax()]))
     return tuple(sorted(edges))
+
+
+def categories_of(profiles: Sequence[Profile]) -> list[tuple[int, str]]:
+    """The common values of the category columns, each with its column's place."""
+    categories = ((at, each) for at, each in enumerate(profiles) if each.column.kind == "category")
+    return [(at, name) for at, each in categories for name in each.known[:OWN_BINS]]

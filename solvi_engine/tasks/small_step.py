@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from solvi_engine.core.plan import Plan
 from solvi_engine.heads import Head
 from solvi_engine.heads.archive import pack, unpack
-from solvi_engine.heads.linear import Categories
 from solvi_engine.heads.updates import MOST_ROWS, fit_update, updated
 from solvi_engine.tasks.class_scorer import ClassScorer
 from solvi_engine.tasks.classes import ClassTask
 from solvi_engine.tasks.example_use import FIT, UNUSED
 from solvi_engine.tasks.examples import Examples
-from solvi_engine.tasks.profile import OWN_BINS
+from solvi_engine.tasks.profile import categories_of
 from solvi_engine.tasks.task import Model, Task
 
 LEAST_ROWS = 10
@@ -57,7 +56,7 @@ def fit_step(
     head = fit_update(
         base.scorer.head,
         [profile.column for profile in base.scorer.profiles],
-        _categories(base),
+        categories_of(base.scorer.profiles),
         rows,
         labels[learned],
         counts,
@@ -65,11 +64,6 @@ def fit_step(
     kept = own & ((roles != UNUSED) | (np.arange(len(roles)) >= learned[0]))
     use = {"numbers": numbers[kept], "labels": labels[kept], "roles": roles[kept]}
     return SmallStep(base, pack({"head": head, **use}))
-
-
-def _categories(model: Model) -> Categories:
-    profiles = enumerate(model.scorer.profiles)
-    return [(at, name) for at, each in profiles if each.column.kind == "category" for name in each.known[:OWN_BINS]]
 
 
 def stepped(step: SmallStep, task: Task[ClassScorer]) -> Model:
@@ -83,7 +77,10 @@ def stepped(step: SmallStep, task: Task[ClassScorer]) -> Model:
     return Model(
         task,
         task.load(
-            scorer.profiles, updated(scorer.head, data["head"], _categories(step.base), int(fit.sum())), b"", use
+            scorer.profiles,
+            updated(scorer.head, data["head"], categories_of(scorer.profiles), int(fit.sum())),
+            b"",
+            use,
         ),
         use,
     )

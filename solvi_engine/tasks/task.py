@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from msgspec import Struct, structs
@@ -18,11 +18,13 @@ from solvi_engine.tables.columns import Column, Value
 from solvi_engine.tasks.counterparts import Counterparts
 from solvi_engine.tasks.example_use import ExampleUse
 from solvi_engine.tasks.examples import Example, Examples
+from solvi_engine.tasks.legend import Legend
 from solvi_engine.tasks.profile import Profile
 from solvi_engine.tasks.scorer import Scorer
 from solvi_engine.tasks.settings import Settings
 
 LEAST_EXAMPLES = 10  # fewer leave a part of the split, or a fold, empty
+FEW_UNITS = 1_200  # with fewer, a test set would have about 100 rows or less
 
 S = TypeVar("S", bound=Scorer)
 Values = dict[str, list[Value]]  # by column: each example's value, as read
@@ -129,6 +131,7 @@ class Task(ABC, Generic[S]):
     questions: tuple[Question, ...]
     settings: Settings
     classes: tuple[Option, ...]
+    few_units: ClassVar[int] = FEW_UNITS  # Below this, the examples that would test it calibrate too.
 
     def with_settings(self, **changes: Any) -> Self:
         return replace(self, settings=structs.replace(self.settings, **changes))
@@ -143,7 +146,15 @@ class Task(ABC, Generic[S]):
         """In place of a class, for a wrong answer that has none."""
         return len(self.classes)
 
+    def legend(self, use: ExampleUse) -> Legend:
+        """What the numbers of the labels and answers in `use` stand for."""
+        return Legend(self.classes)
+
     # Reading labels
+
+    def answer_counts(self, examples: Examples) -> dict[Option, int]:
+        """How many examples have each of the `answers`."""
+        return dict(zip(self.answers, Legend(self.answers).counts(self.labels(examples)).tolist(), strict=True))
 
     @abstractmethod
     def labels(self, examples: Examples) -> NDArray[np.int64]:

@@ -23,6 +23,7 @@ from solvi_engine.promise.limits import NEVER, Limit
 from solvi_engine.promise.steering import MARGIN
 from solvi_engine.promise.threshold import Calibration, Promise, Results
 from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, TEST
+from solvi_engine.tasks.legend import Legend
 from solvi_engine.tasks.task import HeldReview
 from solvi_engine.training.scoping import MarkedAnswer, Supply, bearing_of, scopes_of
 from solvi_engine.training.slow_path import Probe
@@ -89,6 +90,7 @@ class HoldoutResults:
     slow_carried: Thresholds = field(default_factory=Thresholds)  # what that takes over for its slow path
     supply: Sequence[Supply] = ()  # for each class, where the classes are answers
     segmentings: tuple[Segmenting, ...] = ()
+    legend: Legend = field(default_factory=Legend)
 
     @property
     def wrong(self) -> Mask:
@@ -124,27 +126,24 @@ class HoldoutResults:
 
     def left_by_model(self, routing: Routing) -> Mask:
         """The rows of its pilot that the model would not answer."""
-        pilot, scopes, answers = self.model.pilot, routing.scopes, [*(each.answer for each in self.supply), None]
+        pilot, scopes = self.model.pilot, routing.scopes
         segments = list(map(scopes.segments, pilot.cases)) or [()] * len(pilot.scores)
-        given = [answers[at] for at in np.minimum(pilot.classes, len(answers) - 1)]
+        given = map(self.legend.answer, pilot.classes.tolist())
         return np.asarray(pilot.scores < [routing.model.needed(over) for over in map(scopes.over, given, segments)])
 
     def scopes(self, promise: Promise) -> Scopes:
-        return scopes_of(promise, self.supply, self.segmentings)
+        return scopes_of(promise, self.supply, self.segmentings, self.legend.of_tags)
 
     def tried(self, said: Proposed) -> Predictions:
         return Predictions(said.scores, said.classes, self.labels, self.cases if self.segmentings else ())
 
     def bearing(self, tried: Predictions, limits: Sequence[Limit], scopes: Scopes) -> Results:
         """How these rows bear on the `limits`. One that the `scopes` rule out can never be answered."""
-        answers = [*(each.answer for each in self.supply), None]  # -1 gives the last
-        given, truths = (np.minimum(each, len(answers) - 1).tolist() for each in (tried.classes, tried.labels))
+        given, truths = (list(map(self.legend.answer, each.tolist())) for each in (tried.classes, tried.labels))
         segments = list(map(scopes.segments, tried.cases)) or [()] * len(given)
         wrong = (tried.classes != tried.labels).tolist()
-        outcomes = list(
-            map(MarkedAnswer, map(answers.__getitem__, given), map(answers.__getitem__, truths), wrong, segments)
-        )
-        ruled_out = [scopes.over(each.answer, each.segments) is None for each in outcomes]
+        outcomes = map(MarkedAnswer, map(scopes.named, given), map(scopes.named, truths), wrong, segments)
+        ruled_out = [over is None for over in map(scopes.over, given, segments)]
         return Results(np.where(ruled_out, -np.inf, tried.scores), bearing_of(limits, outcomes))
 
     def model_thresholds(self, promise: Promise, scopes: Scopes, part: float = 1.0) -> Thresholds:
@@ -190,7 +189,7 @@ class HoldoutResults:
         return Calibration(evidence, self.units[rows], planned, older=older)
 
     def _needed(self, said: Proposed, thresholds: Thresholds, scopes: Scopes) -> Any:
-        if scopes == Scopes():
+        if scopes == Scopes(tags=scopes.tags):
             return thresholds.needed(())
         kinds: dict[tuple[Option | None, Segments], int] = {}
         keys = zip(said.answers, self._segments, strict=True)

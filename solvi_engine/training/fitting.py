@@ -43,10 +43,9 @@ def fit_model(
     times = _times(settings.time, examples.columns, values) if settings.time else None
     check_answers(settings.promise, task.answers)
     segmentings_of(settings, examples)  # refuses a wrong column before the long part
-    counts = dict(zip(task.answers, np.bincount(labels, minlength=len(task.answers)).tolist(), strict=False))
-    share = None if settings.slow else share_to_calibrate(settings.promise, counts)
+    share = None if settings.slow else share_to_calibrate(settings.promise, task.answer_counts(examples))
     parts = split(
-        keys.columns, rows, labels, groups=keys.groups, times=times, ids=keys.ids, seed=settings.seed, least_share=share
+        keys.columns, rows, labels, groups=keys.groups, times=times, ids=keys.ids, seed=settings.seed, least_share=share, few=task.few_units
     )
     data = TrainingData(
         examples, columns, left_out, values, labels, _roles(parts, sample, settings), parts.units, plan, sample

@@ -14,9 +14,11 @@ from msgspec import Struct
 from solvi_engine.core.routing import Routing
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import InputError
+from solvi_engine.promise.limits import Limit
 from solvi_engine.promise.shares import Share
 from solvi_engine.tables.columns import Column
 from solvi_engine.tables.grouping import Grouping, grouping
+from solvi_engine.tasks.legend import Legend
 from solvi_engine.tasks.task import Model
 from solvi_engine.training.calibration import HoldoutResults, Ints, Mask
 
@@ -45,7 +47,7 @@ class Measured:
     """How the model did on each example that it did not learn from, and that no check settled."""
 
     read: frozenset[str]  # the columns that the model reads
-    classes: Sequence[str]
+    legend: Legend
     groupings: Mapping[str, Grouping]  # of every column
     units: Ints  # repeats share one
     labels: Ints
@@ -60,7 +62,7 @@ class Measured:
         cases = [results.cases[row] for row in rows.tolist()]
         return cls(
             frozenset(model.scorer.inputs),
-            list(map(str, model.task.classes)),
+            results.legend,
             {column.name: grouping(column, [case.get(column.name) for case in cases]) for column in columns},
             results.units[rows],
             results.labels[rows],
@@ -71,6 +73,15 @@ class Measured:
     @property
     def wrong(self) -> Mask:
         return np.asarray(self.alone & (self.given != self.labels))
+
+    def subject_to(self, limit: Limit) -> tuple[Mask, Mask]:
+        """The rows of which the limit is a share, and the mistakes that count against it."""
+        if limit.answer is None:
+            return self.alone if limit.kind == "max_error" else np.ones(len(self.alone), bool), self.wrong
+        names = list(map(str, self.legend.classes))
+        place = names.index(str(limit.answer)) if str(limit.answer) in names else -2
+        true, given = (self.legend.holds(each, place) for each in (self.labels, self.given))
+        return (true, self.alone & ~given) if limit.kind == "max_missed" else (self.alone & given, self.alone & ~true)
 
     def grouping(self, name: str) -> Grouping:
         if name not in self.groupings:
@@ -89,7 +100,10 @@ class Measured:
 
     def _result(self, name: str, rows: Mask) -> GroupResult:
         wrong = self.wrong
-        shares = ((label, self.share(wrong, rows & (self.labels == label))) for label in np.unique(self.labels[rows]))
-        missed = {self.classes[label]: share for label, share in shares if share}
+        holds, present = self.legend.holds, np.flatnonzero(self.legend.counts(self.labels[rows])).tolist()
+        shares = (
+            (at, self.share(self.alone & ~holds(self.given, at), rows & holds(self.labels, at))) for at in present
+        )
+        missed = {str(self.legend.classes[at]): share for at, share in shares if share}
         alone, error = self.share(self.alone, rows), self.share(wrong, rows & self.alone)
         return GroupResult(name, int(rows.sum()), alone, error, missed)

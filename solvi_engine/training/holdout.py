@@ -43,6 +43,7 @@ class Holdout:
 
     def __init__(self, plan: Plan, model: Model, examples: Examples) -> None:
         self._plan, self._model, self._examples = plan, model, examples
+        self._legend = model.task.legend(model.use)
         self._by_number = {example.number: example for example in examples.rows}
 
     def run(self, slow: SlowPath | None, progress: Progress, drawn: bool = False) -> HoldoutResults:
@@ -76,6 +77,7 @@ class Holdout:
             slow_alone=not task.settings.head,
             supply=supply_of(task, use, self._examples, segmentings),
             segmentings=segmentings,
+            legend=self._legend,
         )
         return self._with_slow(results, rows, slow, part_of(progress, 0.85, 0.95)) if slow else results
 
@@ -103,7 +105,8 @@ class Holdout:
         given = self._classes([reply.answer for reply in replies], asked)
         leaned = zip(replies, offered, strict=False)
         agreed = [rows[at].question.answer.concurs(reply.answer, results.model.answers[at]) for reply, at in leaned]
-        agreed += ((given[count:] == use.held_out_answers[pilot]) & (given[count:] != task.miss)).tolist()
+        named = given[count:] < len(self._legend.written)
+        agreed += (named & (given[count:] == use.held_out_answers[pilot])).tolist()
         scored = np.array([reply_score(*each, results.slow_alone) for each in zip(replies, agreed, strict=True)], float)
         scored[given < 0] = -np.inf
         answers, classes, scores = np.full(len(rows), None), np.full(len(rows), -1), np.full(len(rows), -np.inf)
@@ -127,8 +130,8 @@ class Holdout:
         return [self._examples.case(example) if example else {} for example in found]
 
     def _classes(self, answers: Sequence[Option | None], rows: list[_Row]) -> Ints:
-        class_of = self._model.task.class_of
-        return np.array([-1 if a is None else class_of(a, *row) for a, row in zip(answers, rows, strict=True)], int)
+        class_of, number_of, pairs = self._model.task.class_of, self._legend.number_of, zip(answers, rows, strict=True)
+        return np.array([-1 if a is None else number_of(a, class_of(a, *row)) for a, row in pairs], int)
 
     def _present(self, places: Ints) -> Ints:
         return places[np.isin(self._model.use.numbers[places], list(self._by_number))]

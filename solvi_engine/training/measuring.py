@@ -11,7 +11,7 @@ from solvi_engine.core.scopes import Scopes
 from solvi_engine.core.wording import listed
 from solvi_engine.promise.bounds import lower_bound, upper_bound
 from solvi_engine.promise.threshold import ROUND_LEVELS, Promise
-from solvi_engine.tasks.example_use import CALIBRATION, RARE, ROLES, SLOW_CALIBRATION
+from solvi_engine.tasks.example_use import CALIBRATION, FIT, RARE, ROLES, SLOW_CALIBRATION
 from solvi_engine.tasks.task import FitSummary, Model
 from solvi_engine.training.calibration import HoldoutResults, Mask, calibrate_routing
 from solvi_engine.training.own_results import own_results
@@ -57,7 +57,7 @@ def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Repor
         forced_wrong=int(results.wrong[forced].sum()),
         reliability=_reliability(results),
         classes=_classes(model, results, point.routing),
-        confusions=_confusions(model, results),
+        confusions=_confusions(results),
         suspects=suspects_of(model) if settings.head else (),
         not_covered=_not_covered(model, fit, results, point.routing.scopes),
         odd_values=tuple(filter(None, (profile.not_covered() for profile in scorer.profiles))),
@@ -69,6 +69,8 @@ def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Repor
         slow_cost=sum((reply.cost for reply in results.replies), 0.0),
         slow_cost_estimated=any(reply.estimated for reply in results.replies),
         clauses=task.quote_counts(results.labels[measured], given[measured], alone[measured]),
+        answer=settings.answer or "classes",
+        tolerance=task.questions[0].answer.tolerance.written if settings.answer == "number" else None,
         own=own_results(settings, fit, results, point.routing, lambda other: point_of(promise, other).share),
     )
 
@@ -130,7 +132,8 @@ def point_of(promise: Promise, results: HoldoutResults) -> OperatingPoint:
     total, answered, by_second, wrong = (int(mask[rows].sum()) for mask in masks)
     worth = _worth(results, rows)
     bounds = _bounds(answered, total, worth), _bounds(wrong, answered, worth)
-    answers, made = [each.answer for each in results.supply], rows & masks[-1] & (given >= 0)
+    answers = [] if results.legend.of_tags else [each.answer for each in results.supply]  # costs name only classes
+    made = rows & masks[-1] & (given >= 0)
     kinds = Counter(zip(results.labels[made].tolist(), given[made].tolist(), strict=True)) if answers else {}
     mistakes = tuple(Confusion(answers[label], answers[taken], count) for (label, taken), count in kinds.items())
     return OperatingPoint(promise.limits[0].level, routing, total, answered, by_second, wrong, *bounds, mistakes)
@@ -148,39 +151,39 @@ def _reliability(results: HoldoutResults) -> tuple[Band, ...]:
 
 
 def _classes(model: Model, results: HoldoutResults, routing: Routing) -> tuple[ClassResult, ...]:
-    options = model.task.classes
-    alone, _, given = results.answered(routing)
-    right, wrong = results.first.classes == results.labels, given != results.labels
-    masks = (~results.forced, ~results.forced & right, alone, alone & wrong)
-    counts = [
-        np.bincount(labels, minlength=len(options)).tolist()
-        for labels in (model.use.labels, *(results.labels[m] for m in masks))
-    ]
-    rows = map(ClassResult, options, *counts)
-    return tuple(row for row in rows if row.examples or model.task.questions[0].answer.is_listed)
+    (alone, _, given), count = results.answered(routing), results.legend.counts
+    labels, guesses = results.labels[~results.forced], results.first.classes[~results.forced]
+    right, answered = count(labels, guesses), count(results.labels[alone])
+    missed = answered - count(results.labels[alone], given[alone])
+    added = (count(guesses) - right) * results.legend.of_tags
+    columns = (count(model.use.labels), count(labels), right, answered, missed, added)
+    rows = map(ClassResult, results.legend.classes, *(each.tolist() for each in columns))
+    return tuple(
+        row for row in rows if row.examples or model.task.questions[0].answer.is_listed or results.legend.of_tags
+    )
 
 
-def _confusions(model: Model, results: HoldoutResults) -> tuple[Confusion, ...]:
-    options, given = model.task.classes, results.first.classes
-    rows = results.scored & (given >= 0) & (given != model.task.miss) & (given != results.labels)
+def _confusions(results: HoldoutResults) -> tuple[Confusion, ...]:
+    options, given = results.legend.written, results.first.classes
+    rows = results.scored & (given >= 0) & (given < len(options)) & (given != results.labels)
     pairs = Counter(zip(results.labels[rows].tolist(), given[rows].tolist(), strict=True))
     return tuple(Confusion(options[label], options[taken], count) for (label, taken), count in pairs.most_common(10))
 
 
 def _not_covered(model: Model, fit: FitSummary, results: HoldoutResults, scopes: Scopes) -> tuple[str, ...]:
-    options, lines = model.task.classes, []
-    if (rare := model.task.rare(model.use)) and not results.slow_alone:
+    legend, use, lines = results.legend, model.use, []
+    options, what = legend.classes, "tags" if legend.of_tags else "answers"
+    if (rare := model.task.rare(use)) and not results.slow_alone:
         names = listed((options[label] for label in sorted(rare)), 20)
         lines.append(
-            f"Rare answers, with fewer than {RARE} examples to learn from, are never given alone by the model: {names}."
+            f"Rare {what}, with fewer than {RARE} examples to learn from, are never given alone by the model: {names}."
         )
-    checked = np.bincount(
-        results.labels[np.isin(results.roles, (CALIBRATION, SLOW_CALIBRATION))], minlength=len(options)
-    )
-    learned = model.use.training_counts(len(options))
+    checked = legend.counts(results.labels[np.isin(results.roles, (CALIBRATION, SLOW_CALIBRATION))])
+    learned = legend.counts(use.labels[use.roles == FIT])
     if thin := [options[label] for label in np.flatnonzero((checked < RARE) & (learned >= RARE))]:
         lines.append(
-            f"Answers with fewer than {RARE} calibration examples, too few to say how they fare: {listed(thin, 20)}."
+            f"{what.capitalize()} with fewer than {RARE} calibration examples, too few to say how they fare: "
+            f"{listed(thin, 20)}."
         )
     return (
         *lines,

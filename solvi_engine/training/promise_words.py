@@ -55,6 +55,10 @@ def outside_the_limits(promise: Promise, scopes: Scopes, supply: Sequence[Supply
     lines = []
     if uncovered := [_quoted(answer) for answer in scopes.never if answer not in promise.never_alone]:
         lines.append(f"No limit covers the answer {listed(uncovered, 20)}, so it always goes to a person.")
+    if scopes.only_limits:
+        lines.append(
+            "A set of tags that no limit covers always goes to a person. In the others, only the named tags count."
+        )
     few = [_quoted(each.answer) for each in supply if 0 < each.examples < LEAST_TO_COUNT]
     if few and has_default(promise, len(supply)):
         lines.append(f"With under {LEAST_TO_COUNT} examples, nothing limits how often {listed(few)} is missed.")

@@ -180,15 +180,17 @@ class _Forecaster:
         trust = np.where(np.isin(given, list(task.rare(use))), -np.inf, use.held_out_trust)
         pilot, size = Predictions(trust, given, labels, cases), len(np.unique(use.units[use.roles == CALIBRATION]))
         segmentings = segmentings_of(task.settings, examples)
-        shared = {"supply": supply_of(task, use, examples, segmentings), "segmentings": segmentings}
+        legend = task.legend(use)
+        shared = {"supply": supply_of(task, use, examples, segmentings), "segmentings": segmentings, "legend": legend}
         wrong, doubt = given != labels, 1 - np.minimum(use.held_out_confidence, 0.9999)
         prices = np.zeros(len(labels))
-        named = [*task.classes, None]  # the last is for a miss
+        named = [*legend.written, None]  # the last is for a miss
+        miss = len(legend.written) if legend.of_tags or len(legend.written) in given else None
         prices[wrong] = [costs.of(named[a], named[b]) for a, b in zip(labels[wrong], given[wrong], strict=True)]
-        kinds = np.zeros_like(given) if task.miss in given else given  # such a class tells whether it is right
+        kinds = given if miss is None else np.zeros_like(given)  # these answers are too many to tell apart
         self._mistakes, self._prices = (_smoothed(each, doubt, kinds) for each in (wrong.astype(float), prices))
         draw = np.random.default_rng(task.settings.seed)
-        samples = (_resampled(pilot, self._mistakes, size, draw, task.miss) for _ in range(RESAMPLES))
+        samples = (_resampled(pilot, self._mistakes, size, draw, miss) for _ in range(RESAMPLES))
         self._samples = [_as_results(rows, pilot, named, **shared) for rows in samples]
         self._whole = _as_results(pilot, pilot, named, **shared)
         self._alone = cache(self._answered)
@@ -204,12 +206,15 @@ class _Forecaster:
         return self._whole.answered(calibrate_routing(self._samples[sample], promise))[0]
 
 
-def _resampled(pilot: Predictions, chances: Floats, size: int, draw: np.random.Generator, miss: int) -> Predictions:
+def _resampled(
+    pilot: Predictions, chances: Floats, size: int, draw: np.random.Generator, miss: int | None
+) -> Predictions:
     """A calibration set as it might turn out. The pilot is only a sample too, so it is itself resampled first."""
     rows = draw.choice(draw.integers(len(chances), size=len(chances)), size)
     sample, slips = pilot.only(rows), draw.random(size) < chances[rows]
-    if miss in pilot.classes:
-        return sample._replace(classes=np.where(slips, miss, sample.labels))
+    if miss is not None:
+        mistaken = np.where(sample.classes == sample.labels, miss, sample.classes)
+        return sample._replace(classes=np.where(slips, mistaken, sample.labels))
     labels = sample.classes.copy()
     for answer in np.unique(labels[slips]):  # a mistake is of a kind that this answer has made
         own = slips & (sample.classes == answer)

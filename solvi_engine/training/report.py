@@ -8,6 +8,7 @@ from solvi_engine.core.questions import Option
 from solvi_engine.core.routing import Routing
 from solvi_engine.promise.limits import Limit
 from solvi_engine.promise.threshold import Promise
+from solvi_engine.tasks.settings import AnswerKind
 from solvi_engine.tasks.task import FitSummary, QuoteCounts
 from solvi_engine.training.own_results import OwnResults
 
@@ -54,13 +55,16 @@ class Band(Struct, frozen=True):
     right: float
 
 
-class ClassResult(Struct, frozen=True):
+class ClassResult(Struct, frozen=True, omit_defaults=True):
+    """For a class, a tag, or a band of numbers."""
+
     label: Option
     examples: int
     rows: int  # among the calibration and test rows, as are the rest
     right: int  # the likeliest answer was this label
     alone: int
-    wrong: int
+    wrong: int  # for a tag: of those, the answers that lacked it
+    added: int = 0  # for a tag: the likeliest answer had it, and the label did not
 
 
 class Suspect(Struct, frozen=True):
@@ -121,6 +125,13 @@ class Report(Struct, frozen=True):
     slow_cost_estimated: bool = False  # it is an upper bound
     clauses: QuoteCounts | None = None
     own: OwnResults | None = None  # with `scores`
+    answer: AnswerKind = "classes"
+    tolerance: float | str | None = None  # for a number
+
+    @property
+    def answers(self) -> list[Option]:
+        """Those that a promise can name."""
+        return [] if self.clauses or self.answer == "number" else [row.label for row in self.classes]
 
     @property
     def promised(self) -> bool:

@@ -12,7 +12,7 @@ from solvi_engine.core.scopes import Scopes, Segmenting, Segments
 from solvi_engine.core.wording import shown, suggestion
 from solvi_engine.errors import BuildError
 from solvi_engine.promise.joint import Bearing
-from solvi_engine.promise.limits import Limit, Segment
+from solvi_engine.promise.limits import Limit, Named, Segment
 from solvi_engine.promise.threshold import Promise
 from solvi_engine.tables.values import category_key
 from solvi_engine.tasks.example_use import CALIBRATION, FIT, SLOW_CALIBRATION, UNUSED, ExampleUse
@@ -40,8 +40,8 @@ class Supply(NamedTuple):
 class MarkedAnswer(NamedTuple):
     """One answer beside its truth."""
 
-    answer: Option | None
-    label: Option | None
+    answer: Named
+    label: Named
     wrong: bool
     segments: Segments
 
@@ -92,23 +92,27 @@ def supply_of(
 ) -> list[Supply]:
     calibrating = np.isin(use.roles, CALIBRATION if task.settings.head else SLOW_CALIBRATION)
     known = use.roles == FIT if (use.roles == FIT).any() else calibrating
-    counts, among_known = (
-        np.bincount(use.labels[rows], minlength=len(task.answers)) for rows in (use.roles != UNUSED, known)
-    )
+    legend = task.legend(use)
+    counts, among_known = (legend.counts(use.labels[rows]) for rows in (use.roles != UNUSED, known))
     expected = among_known * calibrating.sum() / max(known.sum(), 1)
     supply = [Supply(*each, {}) for each in zip(task.answers, counts.tolist(), expected.tolist(), strict=False)]
     labels, scopes = (
         dict(zip(use.numbers[known].tolist(), use.labels[known].tolist(), strict=True)),
         Scopes(segmentings=segmentings),
     )
+    within: dict[Segment, list[int]] = {}
     for row in examples.rows if segmentings and supply else ():
         for segment in scopes.segments(examples.case(row)) if row.number in labels else ():
-            shares = supply[labels[row.number]].shares
-            shares[segment] = shares.get(segment, 0) + 1 / int(among_known[labels[row.number]])
+            within.setdefault(segment, []).append(labels[row.number])
+    for segment, own in within.items():
+        for each, share in zip(supply, (legend.counts(np.array(own)) / among_known.clip(1)).tolist(), strict=True):
+            each.shares[segment] = share
     return supply
 
 
-def scopes_of(promise: Promise, supply: Sequence[Supply], segmentings: tuple[Segmenting, ...]) -> Scopes:
+def scopes_of(
+    promise: Promise, supply: Sequence[Supply], segmentings: tuple[Segmenting, ...], tags: bool = False
+) -> Scopes:
     check_answers(promise, answers := [each.answer for each in supply])
     segments = [(each.column.name, value) for each in segmentings for value in each.values]
     limits = list(promise.limits[promise.has_overall :])
@@ -119,6 +123,8 @@ def scopes_of(promise: Promise, supply: Sequence[Supply], segmentings: tuple[Seg
         for column, value in where if each.examples >= LEAST_TO_COUNT else ():
             proved = each.calibrating * (each.shares.get((column, value), 0) if column else 1) >= LEAST_TO_PROVE
             limits.append(Limit("max_missed", DEFAULT_MISSED, each.answer, column, value, True, proved))
+    if tags:
+        return Scopes(tuple(limits), promise.never_alone, segmentings, True, not promise.has_overall)
     return Scopes(tuple(limits), _never(promise, answers), segmentings)
 
 
@@ -136,14 +142,13 @@ def share_to_calibrate(promise: Promise, counts: dict[Option, int]) -> float:
 
 
 def bearing_of(limits: Sequence[Limit], outcomes: Iterable[MarkedAnswer]) -> Bearing:
-    named, distinct = (
-        {limit.answer for limit in limits},
-        dict[tuple[Option | None, Option | None, bool, Segments], int](),
-    )
-    kinds = [
-        distinct.setdefault((a if a in named else None, b if b in named else None, wrong, segments), len(distinct))
-        for a, b, wrong, segments in outcomes
-    ]
+    named, distinct = {limit.answer for limit in limits}, dict[tuple[Named, Named, bool, Segments], int]()
+    tags = frozenset(map(str, named))
+
+    def seen(answer: Named) -> Named:
+        return answer & tags if isinstance(answer, frozenset) else answer if answer in named else None
+
+    kinds = [distinct.setdefault((seen(a), seen(b), wrong, own), len(distinct)) for a, b, wrong, own in outcomes]
     table = [
         (covered := limit.covers(a, segments), covered and limit.is_mistake(wrong, b), limit.is_among(b, segments))
         for a, b, wrong, segments in distinct

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from solvi_engine.core.questions import Question
 from solvi_engine.core.wording import counted, listed, shown
+from solvi_engine.training.answer_words import MOST_LISTED, WORDS as WORDS, about_answers as about_answers, result_line
 from solvi_engine.training.own_results import OwnResults
 from solvi_engine.training.promise_words import (
     default_sentence,
@@ -241,10 +242,12 @@ def warnings(report: Report) -> list[str]:
     hit = [r for r in report.classes if r.label not in held and r.wrong >= max(LEAST_MISTAKES, often * r.rows)]
     if hit and not report.clauses:
         worst = max(hit, key=lambda row: row.wrong / row.rows)
+        words = WORDS[report.answer]
         lines.append(
-            f"The mistakes are not spread evenly. Of {worst.rows:,} examples whose true answer is "
-            f"{shown(worst.label)}, {worst.wrong:,} ({worst.wrong / worst.rows:.0%}) were given another answer alone. "
-            "If missing those is costly, limit its missed cases."
+            f"The mistakes are not spread evenly. Of {worst.rows:,} examples {words.having} {shown(worst.label)}, "
+            f"{worst.wrong:,} ({worst.wrong / worst.rows:.0%}) {words.missed}."
+            + " If missing those is costly, limit its missed cases."
+            * bool(report.answers)
         )
     return [*lines, *filter(None, [sensitive_note(report.columns)])]
 
@@ -273,9 +276,8 @@ def as_text(title: str, report: Report, checks: Sequence[str], groups: Mapping[s
             f"said {percent(band.confidence):>6}, right {percent(band.right):>6} ({counted(band.rows, 'example')})"
             for band in report.reliability
         ],
-        "Results by answer" + (", the ten weakest" if len(report.classes) > 10 else ""): [
-            f"{row.label}: {row.right:,} of {row.rows:,} guessed right; {row.alone:,} alone, {row.wrong:,} wrong"
-            for row in weakest_first(report)[:10]
+        WORDS[report.answer].heading + (", the ten weakest" if len(weakest_first(report)) > MOST_LISTED else ""): [
+            result_line(report, row) for row in weakest_first(report)[:MOST_LISTED]
         ],
         "Commonest mix-ups": [f"{row.label} taken for {row.taken_for}: {row.rows:,}" for row in report.confusions],
         "Labels that look wrong": [
@@ -286,12 +288,16 @@ def as_text(title: str, report: Report, checks: Sequence[str], groups: Mapping[s
     }
     lines = [title, "", headline(report), small_print(report)]
     lines += [measured(report, report.point), *clauses(report)] if report.promised else []
+    lines += about_answers(report)
     for heading, items in sections.items():
         lines += ["", heading, *(f"  - {item}" for item in items)] if items else []
     return "\n".join(lines)
 
 
 def weakest_first(report: Report) -> list[ClassResult]:
+    """Bands of numbers keep their order."""
+    if report.answer == "number":
+        return list(report.classes)
     return sorted(report.classes, key=lambda row: row.right / row.rows if row.rows else 2)
 
 

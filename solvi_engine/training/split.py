@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solvi_engine.tables.columns import Column, Value
+from solvi_engine.tasks.task import FEW_UNITS
 
 Ints = NDArray[np.intp]
 
@@ -18,7 +19,6 @@ COMMON_SHARE = 0.02  # a value on more of the rows than this (and on more than C
 COMMON_ROWS = 10
 CHAIN_SHARE = 0.25  # a column is not followed if that would chain this share of the rows into one unit
 MOST_CALIBRATION = 50_000  # more hardly sharpens a threshold, and the model can use the rows
-FEW_UNITS = 1_200  # with fewer, a test set would have about 100 rows or less
 MOST_TEST = 20_000  # enough to measure a share to within a point
 
 
@@ -41,10 +41,12 @@ def split(
     ids: Sequence[Sequence[Hashable]] | None = None,
     seed: int,
     least_share: float | None = 0.0,
+    few: int = FEW_UNITS,
 ) -> Split:
     """Assign whole units at random, or by the time of their newest row: oldest to fit, newest to test.
 
     `least_share` of them calibrate. None is for a build with a slow path, whose calibration set is taken from the rest.
+    Where there are `few`, there is no test set.
     """
     units, notes = _find_units(columns, rows, groups, ids or [])
     count = int(units.max(initial=-1)) + 1
@@ -55,14 +57,14 @@ def split(
         np.maximum.at(newest, units, [rank.get(time, -1) for time in times])
         order = order[np.argsort(newest[order], kind="stable")]
     data_hungry = any(column.kind == "text" for column in columns) or len(np.unique(labels)) > 10
-    calibration, test = _sizes(count, data_hungry, least_share, times is not None)
+    calibration, test = _sizes(count, data_hungry, least_share, times is not None, few)
     side = np.empty(count, int)
     side[order] = np.repeat([0, 1, 2], [count - calibration - test, calibration, test])
     fit_rows, calibration_rows, test_rows = (np.flatnonzero(side[units] == part) for part in range(3))
     return Split(fit_rows, calibration_rows, test_rows, units, notes)
 
 
-def _sizes(units: int, data_hungry: bool, least_share: float | None, by_time: bool) -> tuple[int, int]:
+def _sizes(units: int, data_hungry: bool, least_share: float | None, by_time: bool, few: int) -> tuple[int, int]:
     """Units to calibrate and to test on. Heads for text or many classes keep gaining from more rows; for the others, a
     sharper threshold is worth more. Where rows are short, none is spent on a test set too small to measure anything."""
     scale = np.log10(max(units, 1))
@@ -71,7 +73,7 @@ def _sizes(units: int, data_hungry: bool, least_share: float | None, by_time: bo
     if least_share is not None:
         if not data_hungry:
             calibration = np.interp(scale, [3.1, 3.7], [0.5, 0.33])
-        if (units < FEW_UNITS or least_share > 0.5) and not by_time:  # the newest rows show whether it lasts
+        if (units < few or least_share > 0.5) and not by_time:  # the newest rows show whether it lasts
             calibration, test = calibration + test, 0.0
         calibration = max(calibration, least_share)
     tested = max(round(units * test), int(units > 2 and test > 0))

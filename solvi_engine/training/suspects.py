@@ -20,9 +20,9 @@ MOST_OF_A_CLASS = 0.03  # A class with more that look wrong is only a hard one, 
 
 def suspects_of(model: Model) -> tuple[Suspect, ...]:
     """From the fit rows alone: mending calibration labels where the model disagrees would flatter the next promise."""
-    use, options = model.use, model.task.classes
+    use, options = model.use, model.task.legend(model.use).written
     numbers, labels, answers = use.numbers[use.held_out], use.labels[use.held_out], use.held_out_answers
-    answers = np.where(answers == model.task.miss, labels, answers)  # no class is likelier then
+    answers = np.where(answers == len(options), labels, answers)  # no class is likelier then
     confidence, right = use.held_out_confidence, answers == labels
     sizes = np.bincount(labels, minlength=len(options))
     usual = np.bincount(labels, np.where(right, confidence, 1 - confidence), len(options)) / np.maximum(sizes, 1)

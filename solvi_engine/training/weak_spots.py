@@ -49,11 +49,11 @@ class _Tested(NamedTuple):
 def weak_spots(measured: Measured, columns: Sequence[str], limits: Sequence[Limit]) -> WeakSpots:
     names = [name for name in columns if len(measured.grouping(name).names) > 1]
     limits = list(dict.fromkeys(structs.replace(each, column=None, value="", proved=True) for each in limits))
-    found, tried, wrong = list[WeakSpot](), 0, measured.wrong
+    found, tried = list[WeakSpot](), 0
     for limit in limits:
-        among, spots = _subject_to(limit, measured), list[tuple[WeakSpot, Mask]]()
+        (among, wrong), spots = measured.subject_to(limit), list[tuple[WeakSpot, Mask]]()
         for sets in (combinations(names, 1), combinations(names[:MOST_PAIRED], 2)):
-            tests = list(_tested(measured, among, limit.level, list(sets)))
+            tests = list(_tested(measured, among, wrong, limit.level, list(sets)))
             count = sum(len(each.codes) for each in tests)
             doubt, tried = DOUBT / 2 / len(limits) / max(count, 1), tried + count
             passed = sorted(
@@ -63,7 +63,7 @@ def weak_spots(measured: Measured, columns: Sequence[str], limits: Sequence[Limi
             )
             for _, some, code in passed[:MOST_LOOKED_AT]:
                 rows = among & (_codes(measured, some) == code)
-                if len(spots) < MOST_NAMED and _is_news(measured, rows, among, limit.level, spots, doubt):
+                if len(spots) < MOST_NAMED and _is_news(measured, rows, among, wrong, limit.level, spots, doubt):
                     share, elsewhere = measured.share(wrong, rows), measured.share(wrong, among & ~rows)
                     assert share
                     where = {name: _group_at(measured, name, int(rows.argmax())) for name in some}
@@ -71,16 +71,6 @@ def weak_spots(measured: Measured, columns: Sequence[str], limits: Sequence[Limi
                     spots.append((WeakSpot(where, limit, share, elsewhere, some[0] if whole else None), rows))
         found += [spot for spot, _ in spots]
     return WeakSpots(tuple(found), tried, len(measured.labels))
-
-
-def _subject_to(limit: Limit, measured: Measured) -> Mask:
-    """The rows of which the limit is a share."""
-    answer = measured.classes.index(str(limit.answer)) if str(limit.answer) in measured.classes else -2
-    if limit.kind == "max_missed":
-        return np.asarray(measured.labels == answer)
-    if limit.kind == "max_wrong":
-        return np.asarray(measured.alone & (measured.given == answer))
-    return measured.alone if limit.kind == "max_error" else np.ones(len(measured.alone), bool)
 
 
 def _codes(measured: Measured, columns: Sequence[str]) -> Ints:
@@ -93,11 +83,13 @@ def _group_at(measured: Measured, column: str, row: int) -> str:
     return names[int(codes[row])]
 
 
-def _tested(measured: Measured, among: Mask, level: float, sets: Sequence[tuple[str, ...]]) -> Iterator[_Tested]:
+def _tested(
+    measured: Measured, among: Mask, wrong: Mask, level: float, sets: Sequence[tuple[str, ...]]
+) -> Iterator[_Tested]:
     from scipy.special import betainc
 
     _, unit, sizes = np.unique(measured.units[among], return_inverse=True, return_counts=True)
-    wrong, repeats = measured.wrong[among], sizes[unit]
+    wrong, repeats = wrong[among], sizes[unit]
     for columns in sets:
         codes = _codes(measured, columns)[among]
         kept = np.flatnonzero((counts := np.bincount(codes)) >= LEAST_CASES)
@@ -107,10 +99,16 @@ def _tested(measured: Measured, among: Mask, level: float, sets: Sequence[tuple[
 
 
 def _is_news(
-    measured: Measured, rows: Mask, among: Mask, level: float, named: Sequence[tuple[WeakSpot, Mask]], doubt: float
+    measured: Measured,
+    rows: Mask,
+    among: Mask,
+    wrong: Mask,
+    level: float,
+    named: Sequence[tuple[WeakSpot, Mask]],
+    doubt: float,
 ) -> bool:
     """Whether it stands out from the other cases apart from the `named` groups, or is clearly worse than those."""
-    wrong, fresh = measured.wrong, np.logical_and.reduce([among, *(~theirs for _, theirs in named)])
+    fresh = np.logical_and.reduce([among, *(~theirs for _, theirs in named)])
     own, others = measured.share(wrong, rows & fresh), measured.share(wrong, fresh & ~rows)
     if own and others and own.low > max(level, others.estimate or 0):
         return True
