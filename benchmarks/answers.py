@@ -25,7 +25,9 @@ def requests(data: Path, develop: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def shells(data: Path, develop: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
-    rows = sv.read_table(data / "abalone" / "abalone.csv").sample(frac=1, random_state=0)  # it comes in runs of like shells
+    rows = sv.read_table(data / "abalone" / "abalone.csv").sample(
+        frac=1, random_state=0
+    )  # it comes in runs of like shells
     return _cut(rows[:ABALONE_TRAINING]) if develop else (rows[:ABALONE_TRAINING], rows[ABALONE_TRAINING:])
 
 

@@ -25,8 +25,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import options, shares, table
 from solvi_engine.heads.arrays import Floats, Ints, assign_folds, log_loss, softmax
 from solvi_engine.heads.bins import fit_features
-from solvi_engine.heads.boosting import DEPTH, MOST_TREES, PATIENCE, RATE
-from solvi_engine.heads.boosting import Descent
+from solvi_engine.heads.boosting import DEPTH, MOST_TREES, PATIENCE, RATE, Descent
 from solvi_engine.heads.forest import FOLDS, fit_forest
 from solvi_engine.progress import no_progress
 from solvi_engine.promise.threshold import Promise, calibrate

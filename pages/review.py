@@ -31,7 +31,7 @@ def draw(workspace: sv.Workspace) -> None:
         return
     settings = {"reviewer": reviewer, "filter": asdict(chosen), "round": st.session_state.get("bulk round", 0)}
     settings["frame"] = render("review.desk", _in_words(chosen))
-    ui.script("outbox", "controls", "field_control", "keys", "review", data=settings, key="review")
+    ui.script("outbox", "controls", "field_control", "tag_control", "keys", "review", data=settings, key="review")
     waiting = workspace.reviews.tally("system")
     ui.show("review.elsewhere", {queue: count for queue, count in waiting.items() if queue != name})
     if of_job := next((each for each in workspace.labellings() if workspace.labelling(each).queue == name), None):

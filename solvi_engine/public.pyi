@@ -14,10 +14,11 @@ from solvi_engine.core.conditions import (
     Operator as Operator,
 )
 from solvi_engine.core.decision import CAUSES as CAUSES, Check as Check, DecisionTrace as DecisionTrace
-from solvi_engine.core.forms import NOT_STATED as NOT_STATED
+from solvi_engine.core.forms import NOT_STATED as NOT_STATED, tags_in as tags_in
 from solvi_engine.core.inputs import guessed as guessed, value_like as value_like
 from solvi_engine.core.questions import Option as Option
 from solvi_engine.core.quotes import Quote as Quote, find_quote as find_quote, line_around as line_around
+from solvi_engine.core.tolerance import Tolerance as Tolerance
 from solvi_engine.core.wording import (
     ERASED as ERASED,
     counted as counted,
@@ -157,12 +158,20 @@ from solvi_engine.tables.limits import FILE_BYTES as FILE_BYTES
 from solvi_engine.tables.packed import is_packed as is_packed
 from solvi_engine.tables.reading import (
     Table as Table,
+    label_cells as label_cells,
     list_sheets as list_sheets,
     load_table as load_table,
     rows_of as rows_of,
 )
 from solvi_engine.tables.values import read_number as read_number
 from solvi_engine.tables.writing import check_writable as check_writable, table_bytes as table_bytes
+from solvi_engine.tasks.answer_kinds import (
+    AnswerChoice as AnswerChoice,
+    kind_of_answer as kind_of_answer,
+    read_numbers as read_numbers,
+    read_tags as read_tags,
+    sole_items as sole_items,
+)
 from solvi_engine.tasks.class_labels import take_examples as take_examples
 from solvi_engine.tasks.examples import Example as Example
 from solvi_engine.tasks.leakage import question_about as question_about, telling as telling

@@ -74,6 +74,10 @@ commands = click.Group()
     "--label", multiple=True, help="The column that holds the past decisions; or each column of fields or clauses."
 )
 @click.option(
+    "--answer", type=click.Choice(["classes", "tags", "number"]), help="What the labels are; at first, as they look."
+)
+@click.option("--tolerance", help="For a number: how far off an answer may be and still be right, such as 3 or 5%.")
+@click.option(
     "--document",
     metavar="COLUMN",
     help="Find fields or clauses in this column. Labels default to those that it states.",
@@ -155,7 +159,7 @@ def _read_examples(
     file: Path, reading: dict[str, Any], labels: tuple[str, ...], last: "VersionBody | None", settings: dict[str, Any]
 ) -> "tuple[Any, Table]":
     """What is asked, and the file. `last` is the built version whose choices apply unless `settings` has others."""
-    from solvi_engine.public import load_table, quoting_columns, spec_of, take_examples
+    from solvi_engine.public import AnswerChoice, load_table, quoting_columns, spec_of, take_examples
 
     kinds, before = settings["kinds"], last.questions if last else ()
     if last and (spec := spec_of(last)) and spec.settings.kinds:
@@ -179,10 +183,16 @@ def _read_examples(
             "Give one --label, the column of past decisions; or --document, to find fields or clauses. "
             "For a file with no labels yet, use `label start`."
         )
-    table = load_table(file, kinds=kinds | {labels[0]: "category"}, **reading)
+    old = spec.settings if last and (spec := spec_of(last)) else None
+    answer = AnswerChoice(settings["answer"], settings["tolerance"]).after(labels[0], before, old)
+    answer = (
+        answer if answer.kind or not (settings["scores"] or (old and old.scores)) else answer._replace(kind="classes")
+    )
+    table = load_table(file, kinds=kinds | {labels[0]: answer.column_kind}, **reading)
     if not (before and before[0].name == labels[0]):
         return labels[0], table
-    return replace(take_examples(labels[0], table, None)[0], text=before[0].text), table
+    settings["answer"] = answer.kind
+    return replace(take_examples(labels[0], table, None, answer)[0], text=before[0].text), table
 
 
 def _slow_path(name: str | None, remove: bool) -> str | bool | None:

@@ -34,6 +34,7 @@ def for_programs(workspace: sv.Workspace, claim: Claim) -> dict[str, Any]:
         "revisions": replies.revisions(claim.revisions),
         "seen": claim.seen,
         "candidates": claim.verdict.candidates,
+        "tags": claim.verdict.tags,
         "answers": workspace.reviews.options_of(claim),
     }
 
@@ -59,6 +60,8 @@ def for_desk(workspace: sv.Workspace, claim: Claim, policy: PolicyBody) -> dict[
         "cause": None if same_as_reason else _HEADINGS.get(verdict.cause or "", verdict.cause),
         "why": _reason(workspace, claim),
         "candidates": list(candidates.items()),
+        "tags": verdict.tags,
+        "disputed": list(claim.disagreement.values()),
         "second": verdict.slow and verdict.slow.answer,
         "offered": offered_values(claim.asked, claim.trace, candidates),
         "marks": _marks(claim, policy),

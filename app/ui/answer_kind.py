@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from statistics import quantiles
+from statistics import median_low, quantiles
 from typing import Any, NamedTuple
 
 import streamlit as st
@@ -23,6 +23,7 @@ from solvi_engine.public import (
     tags_in,
 )
 from solvi_workbench import ui
+from solvi_workbench.ui.uploads import Upload
 
 _KINDS = {"classes": "One of a list", "tags": "Tags: any number from a list", "number": "A number"}
 _UNITS = {"": "either way", "%": "percent of the true number"}
@@ -30,47 +31,49 @@ _SHOWN = 8  # answers
 
 
 class ChosenAnswer(NamedTuple):
-    options: dict[str, Any]  # of sv.build
+    answer: AnswerChoice
     labels: list[Option | None]  # each row's, as a class; None where it has none
     obstacle: str | None = None
 
 
-def choose_answer(upload: Any, table: Table, label: str, old: Spec | None) -> ChosenAnswer:
-    """It starts from `old`, if the system that is built again learned this column, or else from how the column looks."""
-    cells = upload.once("label cells", label, lambda: label_cells(table, label))
-    looks = upload.once("kind of answer", label, lambda: kind_of_answer(label, cells))
+def choose_answer(upload: Upload, table: Table, label: str, old: Spec | None) -> ChosenAnswer:
+    """It starts from `old`, a system that learned this column before, or else from how the column looks."""
+    looks = upload.once("kind of answer", label, lambda: kind_of_answer(label, label_cells(table, label)))
     start = (old and old.settings.answer) or looks
     with ui.row():
         kind = ui.choice("Kind of answer", _KINDS, start, key=f"answer {upload.id} {label} {start}", width=280)
-        tolerance = _tolerance(f"{upload.id} {label}", old and old.report.tolerance) if kind == "number" else None
+        tolerance = (
+            _tolerance(f"{upload.id} {label}", old.report.tolerance if old else None) if kind == "number" else None
+        )
     if looks not in (kind, "classes"):
         ui.notice(f"This column looks like {'tags' if looks == 'tags' else 'numbers to estimate'}.", "warn")
-    options = {"answer": kind, "tolerance": tolerance}
+    answer = AnswerChoice(kind, tolerance)
     try:
-        labels, notes = upload.once("labels", (label, kind), lambda: _read(kind, label, cells))
+        labels, notes = upload.once("answer labels", (label, kind), lambda: _read(kind, label, table))
     except sv.SolviError as error:
         ui.notice(str(error), "warn")
-        return ChosenAnswer(options, [None] * len(cells), str(error))
+        return ChosenAnswer(answer, [None] * len(table.frame), str(error))
     given, blank = [each for each in labels if each is not None], labels.count(None)
     if kind == "number":
-        ui.show("build.numbers", min(given), quantiles(given, n=2)[0], max(given), blank)
+        ui.show("build.numbers", min(given), median_low(given), max(given), blank)
         obstacle = "Say how far off a number may be and still be right." if tolerance is None else None
         edges = quantiles(given, n=10)
         bands = [None if each is None else bisect_left(edges, each) for each in labels]
-        return ChosenAnswer(options, list(bands), obstacle)
+        return ChosenAnswer(answer, list(bands), obstacle)
     counts = Counter(tag for each in given for tag in sorted(tags_in(each))) if kind == "tags" else Counter(given)
     ui.show("build.answers", counts.most_common(_SHOWN), len(counts), blank, "tag" if kind == "tags" else "answer")
     if notes:
         ui.notice(" ".join(notes))
-    return ChosenAnswer(options, labels)
+    return ChosenAnswer(answer, labels)
 
 
 def choice_in(options: dict[str, Any]) -> AnswerChoice:
-    """From the options of a form, which need not have asked."""
-    return AnswerChoice(options.get("answer"), options.get("tolerance"))
+    """From the options of a form. One that does not ask is for classes."""
+    return AnswerChoice(options.get("answer", "classes"), options.get("tolerance"))
 
 
-def _read(kind: str, label: str, cells: list[object]) -> tuple[list[Any], list[str]]:
+def _read(kind: str, label: str, table: Table) -> tuple[list[Any], list[str]]:
+    cells = label_cells(table, label, numbers=kind == "number")
     if kind == "classes":
         return clean_labels(sole_items(cells))[0], []
     return (read_tags(label, cells) if kind == "tags" else read_numbers(label, cells, 0))[1:]

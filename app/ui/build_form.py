@@ -12,6 +12,7 @@ import solvi_engine as sv
 from solvi_engine.public import (
     KINDS,
     SPOT_CHECKS,
+    AnswerChoice,
     Option,
     Progress,
     Spec,
@@ -32,6 +33,7 @@ from solvi_workbench.presentation.cards import spec_at
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.server.jobs import Job
 from solvi_workbench.ui import costs, forms, uploads
+from solvi_workbench.ui.answer_kind import choice_in
 from solvi_workbench.ui.column_editor import LabelChoice, choose_key
 from solvi_workbench.ui.encoder_choice import choose_encoder
 from solvi_workbench.ui.promise_form import promise_fields
@@ -92,12 +94,13 @@ def _form(workspace: sv.Workspace, upload: uploads.Upload, job: Job | None, choo
         "3. What must it promise?",
         "It answers alone only as far as it can keep this. The rest goes to a person. You can change it afterwards.",
     )
-    finds_clauses = "document" in settings
+    finds_clauses, kind = "document" in settings, choice_in(settings)
     start = spec.settings.promise if spec else promise_of(max_risk=0.03) if choice.has_clauses else promise_of(0.05)
     taken = [*(label if finds_clauses else [label]), *(settings["scores"].columns if settings["scores"] else ())]
-    answers = [] if finds_clauses else upload.once("answers", label, lambda: _answers(table, label))
+    answers = [] if finds_clauses else upload.once("answers", (label, kind.kind), lambda: _answers(table, label, kind))
     columns = [column for column in table.columns if column.name not in taken]
-    priced, wrong_costs = costs.on_build(workspace, old and name, answers, can_recommend=not settings["scores"])
+    priceable = answers if kind.kind == "classes" else ()
+    priced, wrong_costs = costs.on_build(workspace, old and name, priceable, can_recommend=not settings["scores"])
     key = f"build {start} {label}" if answers else f"build {start}"
     settings |= priced | promise_fields(key, start, answers, columns, levels=not priced["recommend"])
     with st.container():
@@ -125,7 +128,7 @@ def _form(workspace: sv.Workspace, upload: uploads.Upload, job: Job | None, choo
     def work(progress: Progress) -> str:
         question = label
         if text:
-            found = take_examples(label, table, None)[0]
+            found = take_examples(label, table, None, kind)[0]
             question = replace(asked if asked and _can_answer(asked, found) else found, text=text)
         # Only a name that is free when the build ends goes live at once.
         return sv.build(question, table, name=name, storage=workspace, live=False, progress=progress, **settings).save()
@@ -142,10 +145,10 @@ def _form(workspace: sv.Workspace, upload: uploads.Upload, job: Job | None, choo
         ui.start_job(work, job_id, f"Building “{name}”")
 
 
-def _answers(table: Table, label: str) -> list[Option]:
-    """None where the column cannot be a label, which the build then explains."""
+def _answers(table: Table, label: str, kind: AnswerChoice) -> list[Option]:
+    """None for a number, and where the column cannot be a label, which the build then explains."""
     try:
-        return list(take_examples(label, table, None)[0].answer.options)
+        return [] if kind.kind == "number" else list(take_examples(label, table, None, kind)[0].answer.options)
     except sv.SolviError:
         return []
 
@@ -160,7 +163,9 @@ def _drop_outdated_error(job: Job | None, choices: object) -> Job | None:
 
 def _can_answer(asked: sv.Question, found: sv.Question) -> bool:
     """Whether the system's own question, with its kind of answer, has room for every label of the new file."""
-    return all(asked.answer.find(option) is not None for option in found.answer.options)
+    same = asked.answer.kind == found.answer.kind or (asked.answer.is_listed and found.answer.is_listed)
+    known = all(asked.answer.find(option) is not None for option in found.answer.options)
+    return known and (same or asked.answer.kind in ("ranking", "range")) and found.answer.kind != "number"
 
 
 def _build_button(job: Job | None, obstacle: str | None) -> bool:
@@ -249,7 +254,11 @@ def _slow_path(
 
     try:
         basis, document = (names[chosen], choice.label, choice.options), choice.options.get("document")
-        most = upload.once("estimate", basis, lambda: estimate_slow(choice.label, choice.table, path(), document))
+        most = upload.once(
+            "estimate",
+            basis,
+            lambda: estimate_slow(choice.label, choice.table, path(), document, choice_in(choice.options)),
+        )
     except sv.SolviError as error:
         return False, f"It cannot be built with this System 2 (under More options). {error}"
     cost = "at a price that is not set" if most.cost is None else f"costing about {most.cost:.4g}"

@@ -1,7 +1,6 @@
 """The Build page's questions about a file: which column holds the decision, and what the others are."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple, get_args
 
@@ -12,14 +11,15 @@ from solvi_engine.public import (
     Kind,
     Spec,
     Table,
-    clean_labels,
     find_pairs,
+    kind_of_answer,
     listed,
     question_about,
     sensitive_note,
     telling,
 )
 from solvi_workbench import ui
+from solvi_workbench.ui.answer_kind import choose_answer
 from solvi_workbench.ui.document_columns import choose_documents, choose_field, documents_in
 from solvi_workbench.ui.samples import SAMPLES
 from solvi_workbench.ui.uploads import COLUMNS_SHOWN, Upload, samples_of
@@ -29,7 +29,7 @@ LEAVE_OUT = "leave out"
 LABEL_NAMES = (
     r"(.*[\W_])?(label|decision|outcome|verdict|approved|accepted|rejected)([\W_].*)?",
     r"(y|class|target|answer|result)\W*",
-    r"(category|intent|team|topic)\W*",
+    r"(category|intent|team|topic|tags?|labels|categories|intents|topics)\W*",
 )
 DESCRIBING_NAMES = (
     r"(.*[\W_])?(channel|source|lang|language|locale|country|customer|user|sender|from|id|text|message|body|subject)"
@@ -90,9 +90,7 @@ def _decisions(upload: Upload, first: Table, old: Spec | None, asked: Sequence[s
     label = st.selectbox("Decision column", names, likely, width=360, label_visibility="collapsed")
     if field := choose_field(upload, first, label, old):
         return LabelChoice(field.labels, first, field.options)
-    labels = upload.once("labels", label, lambda: clean_labels(first.values(label))[0])
-    answers = Counter(each for each in labels if each is not None)
-    ui.show("build.answers", answers.most_common(8), len(answers), labels.count(None))
+    answer, labels, obstacle = choose_answer(upload, first, label, old if label in asked else None)
 
     ui.section(
         "2. Were the other columns understood?",
@@ -101,19 +99,23 @@ def _decisions(upload: Upload, first: Table, old: Spec | None, asked: Sequence[s
     others = [column for column in first.columns if column.name != label]
     labelled = [row for row, answer in enumerate(labels) if answer is not None]
     shares = upload.once(
-        "telling", label, lambda: telling(others, {c.name: first.values(c.name) for c in others}, labels, labelled)
+        "telling",
+        (label, answer.kind),
+        lambda: telling(others, {c.name: first.values(c.name) for c in others}, labels, labelled),
     )
     question = st.empty()
     kinds, exclude = correct_kinds(first, others, upload.id, old)
     if words := question_about(shares, exclude):
         with question:
             ui.notice(words)
-    table = upload.read(kinds=kinds | {label: "category"})
+    table = upload.read(kinds=kinds | {label: answer.column_kind})
     if words := sensitive_note(c.name for c in table.columns if c.name not in (label, *exclude) and c.kind != "id"):
         ui.notice(words, "warn")
     upload.show(table)
     options: dict[str, Any] = {"exclude": exclude, "kinds": kinds, "fields": False}
-    if pairs := find_pairs([column for column in table.columns if column.name != label], None, len(answers)):
+    options |= {"answer": answer.kind, "tolerance": answer.tolerance}
+    count = len(set(labels) - {None}) if answer.kind == "classes" else 0
+    if pairs := find_pairs([column for column in table.columns if column.name != label], None, count):
         ui.notice(f"Each row looks like two records, with: {listed(field[0] for field in pairs.fields)}.")
         with st.container(horizontal=True):
             sides = old.settings.pairs if old else None
@@ -130,7 +132,7 @@ def _decisions(upload: Upload, first: Table, old: Spec | None, asked: Sequence[s
                     sides.new_records if sides else upload.id in SAMPLES,
                     help="Such as next month's offers.",
                 )
-    return LabelChoice(label, table, options)
+    return LabelChoice(label, table, options, obstacle)
 
 
 def seems_unlabelled(table: Table) -> bool:
@@ -150,7 +152,8 @@ def _decision_columns(table: Table) -> list[str]:
         name, cells = column.name.lower(), table.frame[column.name].dropna()
         repeats = 2 <= cells.nunique() <= max(len(cells) / 2, 2) and column.kind != "date"
         named = any(re.fullmatch(pattern, name) for pattern in LABEL_NAMES)
-        if repeats and (named or (column.kind in ("category", "number") and not re.fullmatch(DESCRIBING_NAMES, name))):
+        decides = named or (column.kind in ("category", "number") and not re.fullmatch(DESCRIBING_NAMES, name))
+        if (repeats and decides) or kind_of_answer(name, cells.head(2_000).tolist()) == "tags":
             found.append(column.name)
     return found
 

@@ -12,7 +12,7 @@ from solvi_engine.errors import InputError
 from solvi_engine.public import OPERATORS, TAKES_LIST, TAKES_NOTHING, Operator, Option
 from solvi_workbench import ui
 
-PERSON, AND = -2, -1  # a line's outcome; from 0 up, the answer at that place
+TYPED, PERSON, AND = -3, -2, -1  # a line's outcome; from 0 up, the answer at that place
 
 
 @dataclass
@@ -21,16 +21,21 @@ class ClauseLine:
     op: Operator = "eq"
     value: str = ""
     then: int = PERSON
+    answer: str = ""  # where it is TYPED
     id: str = field(default_factory=lambda: token_hex(4), compare=False)
 
 
 def edit_conditions(
-    key: str, stored: Sequence[sv.Condition], columns: Sequence[str], options: Sequence[Option]
+    key: str, stored: Sequence[sv.Condition], columns: Sequence[str], options: Sequence[Option] | None
 ) -> list[ClauseLine]:
-    """Draw the lines, which start from `stored` for each new `key`. Returns a copy of them as they are now."""
+    """Draw the lines, which start from `stored` for each new `key`. Returns a copy of them as they are now.
+
+    Without `options`, an answer is typed.
+    """
     lines: list[ClauseLine] = st.session_state.setdefault(key, _lines(stored, options))
     outcomes = {PERSON: "send to a person", AND: "and also the next line"}
-    outcomes |= {place: f"answer: {option}" for place, option in enumerate(options)}
+    outcomes |= {place: f"answer: {option}" for place, option in enumerate(options or ())}
+    outcomes |= {TYPED: "answer with"} if options is None else {}
     operators = {name: words for name, (words, _) in OPERATORS.items()}
     for place, line in enumerate(lines):
         with st.container(border=True, horizontal=True, vertical_alignment="bottom", gap="xsmall"):
@@ -42,6 +47,8 @@ def edit_conditions(
                 "Value", line.value, key=f"{line.id} value", placeholder=hint, disabled=line.op in TAKES_NOTHING
             )
             line.then = ui.choice("Then", outcomes, line.then, key=f"{line.id} then")
+            if line.then == TYPED:
+                line.answer = st.text_input("Answer", line.answer, key=f"{line.id} answer")
             st.button(
                 "Up",
                 key=f"{line.id} up",
@@ -53,25 +60,29 @@ def edit_conditions(
     return [replace(line) for line in lines]
 
 
-def conditions_of(lines: Sequence[ClauseLine], options: Sequence[Option]) -> list[sv.Condition]:
+def conditions_of(lines: Sequence[ClauseLine], options: Sequence[Option] | None) -> list[sv.Condition]:
     conditions, clauses = [], []
     for line in lines:
         items = tuple(item.strip() for item in next(csv.reader([line.value], skipinitialspace=True), []))
         value = None if line.op in TAKES_NOTHING else items if line.op in TAKES_LIST else line.value.strip()
         clauses.append(sv.Clause(line.column, line.op, value))
         if line.then != AND:
-            conditions.append(sv.Condition(tuple(clauses), None if line.then == PERSON else options[line.then]))
+            if line.then == TYPED and not line.answer.strip():
+                raise InputError("A line says “answer with”, and has no answer.")
+            then = None if line.then == PERSON else options[line.then] if options else line.answer
+            conditions.append(sv.Condition(tuple(clauses), then))
             clauses = []
     if clauses:
         raise InputError("The last line says “and also the next line”, but no line follows it.")
     return conditions
 
 
-def _lines(conditions: Sequence[sv.Condition], options: Sequence[Option]) -> list[ClauseLine]:
+def _lines(conditions: Sequence[sv.Condition], options: Sequence[Option] | None) -> list[ClauseLine]:
     lines = []
     for condition in conditions:
         lines += [ClauseLine(clause.column, clause.op, _typed(clause.value), AND) for clause in condition.when]
-        lines[-1].then = PERSON if condition.then is None else options.index(condition.then)
+        lines[-1].then = PERSON if condition.then is None else options.index(condition.then) if options else TYPED
+        lines[-1].answer = str(condition.then) if lines[-1].then == TYPED else ""
     return lines
 
 

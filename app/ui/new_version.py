@@ -93,7 +93,7 @@ def _unrelated(workspace: sv.Workspace, new: Version, live: Version) -> str | No
     if not set(old_names) & set(new_names):
         return f"The live version decides “{listed(old_names)}”, and this one decides “{listed(new_names)}”."
     old_answer, new_answer = old_questions[0].answer, new_questions[0].answer
-    has_lists = all(each.options and not each.is_quote for each in (old_answer, new_answer))
+    has_lists = all(each.options and not each.is_quote and each.kind != "number" for each in (old_answer, new_answer))
     if has_lists and all(old_answer.find(each) is None for each in new_answer.options):
         return f"The live version answers {old_answer.allowed}, and this one answers {new_answer.allowed}."
     old_columns, new_columns = _columns(workspace, live), _columns(workspace, new)

@@ -48,8 +48,7 @@ def conditions(terms: TermForms, spec: Spec) -> None:
 def promise(terms: TermForms, spec: Spec) -> None:
     def fields(key: str, body: VersionBody) -> dict[str, Any]:
         old = _spec(body)
-        answers = () if old.report.clauses else [row.label for row in old.report.classes]
-        return promise_fields(key, old.settings.promise, answers, old.columns)
+        return promise_fields(key, old.settings.promise, old.report.answers, old.columns)
 
     ui.note("The model stays as it is; only how sure it must be changes.")
     edit = terms.edit("promise", fields)
@@ -143,10 +142,10 @@ def _key(terms: TermForms, spec: Spec) -> None:
         terms.propose(edit, key=edit.value if edit.touched else None)
 
 
-def _answers(body: VersionBody) -> tuple[Option, ...]:
-    """What a condition may force."""
+def _answers(body: VersionBody) -> tuple[Option, ...] | None:
+    """What a condition may force. None where that is typed."""
     answer = body.questions[0].answer
-    return answer.options if answer.is_listed else () if answer.is_quote else _spec(body).classes
+    return answer.options if answer.is_listed else () if answer.is_quote else None
 
 
 def _spec(body: VersionBody) -> Spec:

@@ -166,7 +166,7 @@ class Answer:
             "ranking": f"all of {options} in order, with “>” between them",
             "range": "two numbers, lowest first, as in “3 to 5”" + (f", within {options}" if options else ""),
             "span": f"a passage of “{options}”, or “{NOT_STATED}”",
-            "number": "a number",
+            "number": f"a number (right within {options})",
             "text": "any text",
         }.get(self.kind, options)
 

@@ -99,7 +99,8 @@ def redacted_head(connection: Connection, parts: Sequence[str], mention: Mention
         if _OUTLINE not in archive.namelist():
             return {}
         outline = json.loads(archive.read(_OUTLINE))
-        features = [each for each in (outline.get("forest") or {}).get("features", ()) if each["categories"]]
+        forests = filter(None, [outline.get("forest"), *outline.get("stages", ())])
+        features = [each for forest in forests for each in forest.get("features", ()) if each["categories"]]
         if not any(mention.is_in(list(feature["categories"])) for feature in features):
             return {}
         for feature in features:

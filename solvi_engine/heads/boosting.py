@@ -113,7 +113,7 @@ class Descent:
             values = np.concatenate([-values, values]) / 2
         self._logits += values.take(leaves, axis=1)
         self._differentiate()
-        return values.T
+        return np.asarray(values.T)
 
     def sketch(self, size: float, rng: np.random.Generator) -> tuple[Ints, Floats, Floats]:
         """Sample about `size` rows for choosing splits, and return their positions, gradients and Hessians.

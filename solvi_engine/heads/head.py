@@ -92,6 +92,7 @@ class Head:
         held_out: Out-of-fold predictions for fit rows. They are not stored, so a loaded head has None.
         strangers: Scores for rows of held-out classes, if the head has familiarity. They are not stored either.
         recent: For a table, a model of the latest reviews that has most of the say. It is stored apart.
+        stages: For a number, the trees that estimate it. An erasure finds their categories here.
     """
 
     description: str
@@ -108,6 +109,7 @@ class Head:
     held_out: HeldOut | None = None
     strangers: HeldOutClasses | None = None
     recent: Linear | None = None
+    stages: Sequence[Forest | None] = ()
 
     def predict(self, rows: Rows) -> Scores:
         """Score rows. Whatever batch a row is in, its scores differ by less than `TOLERANCE`.
@@ -173,6 +175,8 @@ class Head:
             _STORED_NAMES.get(k, k): v for k, v in vars(self).items() if k not in ("held_out", "strangers", "recent")
         }
         models = {name: data[name].to_data() for name in ("forest", "text") if data[name]}
+        if stages := data.pop("stages"):
+            models["stages"] = [forest and forest.to_data() for forest in stages]
         return pack({"format": FORMAT} | data | models)
 
     def _predict(self, rows: Rows) -> Scores:
@@ -216,6 +220,7 @@ def load_head(stored: bytes) -> Head:
             raise StorageError(f"The stored model has format {found}, and this version reads {FORMAT}. Upgrade it.")
         if data["forest"]:
             data["forest"] = Forest.from_data(data["forest"])
+        data["stages"] = tuple(each and Forest.from_data(each) for each in data.get("stages", ()))
         if data["text"]:
             from solvi_engine.heads.kernel import TextModel
 

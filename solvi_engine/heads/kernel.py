@@ -65,7 +65,9 @@ def additive(wording: Floats, meaning: Floats, lengths: Floats, references: Floa
     A word counts about as much in a long text as in a short one, by the `lengths_of` the texts and the references.
     """
     rows, columns = (np.exp((each - references.mean()) / 2).clip(0.5, 2) for each in (lengths, references))
-    return np.asarray(ADDITIVE_WORDING * wording * rows[:, None] * columns + (1 - ADDITIVE_WORDING) * meaning + INTERCEPT)
+    return np.asarray(
+        ADDITIVE_WORDING * wording * rows[:, None] * columns + (1 - ADDITIVE_WORDING) * meaning + INTERCEPT
+    )
 
 
 def lengths_of(texts: Texts) -> Floats:

@@ -32,6 +32,7 @@ class Linear:
     categories: Categories
     mixes: Floats  # (the numbers and a constant; bends)
     coefficients: Floats  # (the numbers, the categories, the bends and the intercept; classes)
+    farthest: float = FARTHEST
 
     @classmethod
     def unfitted(
@@ -76,7 +77,7 @@ class Linear:
         plain = np.array(
             [
                 [
-                    0.0 if row[at] is None else max(min((row[at] - m) / s, FARTHEST), -FARTHEST)
+                    0.0 if row[at] is None else max(min((row[at] - m) / s, self.farthest), -self.farthest)
                     for at, m, s in self._scales
                 ]
                 + [row[at] == value for at, value in self.categories]

@@ -76,9 +76,12 @@ class NumberModel:
         return vars(self) | parts | {"scale": vars(self.scale)}
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> Self:
-        parts = {name: Regression.from_data(data[name]) for name in ("centre", "spread")}
-        return cls(**data | parts | {"scale": NumberScale(**data["scale"]), "text": TextEstimator.from_data(data["text"])})
+    def from_data(cls, data: dict[str, Any], categories: Categories, head: Head) -> Self:
+        stages = zip(("centre", "spread"), head.stages, strict=True)
+        parts: dict[str, Any] = {name: Regression.from_data(data[name], categories, forest) for name, forest in stages}
+        return cls(
+            **data | parts | {"scale": NumberScale(**data["scale"]), "text": TextEstimator.from_data(data["text"])}
+        )
 
 
 class FittedNumbers(NamedTuple):
@@ -109,7 +112,9 @@ def fit_numbers(
     )
     rows, later = _with_text([rows[at] for at in known], reading), part_of(progress, halfway, 1)
     wide = _with_numbers(columns, len(rows[0]) - len(columns))
-    first, held, centre = Regression.fit(wide, categories, rows, targets[known], units[known], rng, part_of(later, 0, 0.5))
+    first, held, centre = Regression.fit(
+        wide, categories, rows, targets[known], units[known], rng, part_of(later, 0, 0.5)
+    )
 
     rows, known = [rows[at] for at in held], known[held]
     misses = targets[known] - centre
@@ -130,10 +135,13 @@ def fit_numbers(
     right = tolerance.allows(offered, labels[known, None]).ravel().astype(int)
     trust_model = fit_binary(signals, right, np.ones(len(right)))
     head = Head(description="", notes=notes, columns=len(columns), bias=np.zeros(2), trust_model=trust_model)
+    head = replace(head, stages=(first.forest, second.forest))
     held, logits = np.arange(len(right)), _first_logits(head, signals)
     if heaps:  # Whether a case is on one is no matter of distance.
         judged = _with_numbers(wide, signals.shape[1]), _judged(rows, signals)
-        forest, held, logits = fit_trees(*judged, right, units[known].repeat(width), logits, [], rng, part_of(later, 0.8, 1))
+        forest, held, logits = fit_trees(
+            *judged, right, units[known].repeat(width), logits, [], rng, part_of(later, 0.8, 1)
+        )
         head = replace(head, forest=forest)
     chances = np.full(offered.shape, np.nan)
     chances.flat[held] = sigmoid(logits[:, 1] - logits[:, 0])

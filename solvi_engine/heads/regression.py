@@ -1,7 +1,7 @@
 """Estimates a number from columns that are no text: a robust linear model, and boosted trees on what that leaves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from solvi_engine.tables.columns import Column
 
 PENALTIES = (0.001, 0.01, 0.1, 1, 10, 100, 1_000)  # of the linear model; leave-one-out errors choose among them
 MOST_CELLS = 10_000_000  # of its design that are fitted on, or held at once
+FARTHEST = 20.0  # as in `linear.py`; an amount may well be in proportion to a column with a long tail
 BANDS = 8  # of the targets, which guide the trees' bins
 
 
@@ -39,7 +40,8 @@ class Regression:
         progress: Progress,
     ) -> tuple[Self, Ints, Floats]:
         """Also the positions of the rows that have out-of-fold estimates, and those. Targets spread by about 1."""
-        linear, start = _fit_linear(Linear.unfitted(columns, categories, rows, 2), rows, targets, rng)
+        blank = replace(Linear.unfitted(columns, categories, rows, 2), farthest=FARTHEST)
+        linear, start = _fit_linear(blank, rows, targets, rng)
         bands = np.searchsorted(np.quantile(targets, np.arange(1, BANDS) / BANDS), targets)
         forest, held, logits = fit_trees(
             columns, rows, bands, units, _mirrored(start), [start], rng, progress, (NumberDescent, targets)
@@ -59,12 +61,12 @@ class Regression:
         return weights
 
     def to_data(self) -> dict[str, Any]:
-        linear = {name: getattr(self.linear, name) for name in Linear.__dataclass_fields__}
-        return {"linear": linear, "forest": self.forest and self.forest.to_data()}
+        """Without the trees and the categories: they hold users' values, and so are stored where erasure looks."""
+        return {name: value for name, value in asdict(self.linear).items() if name != "categories"}
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> Self:
-        return cls(Linear(**data["linear"]), data["forest"] and Forest.from_data(data["forest"]))
+    def from_data(cls, data: dict[str, Any], categories: Categories, forest: Forest | None) -> Self:
+        return cls(Linear(categories=categories, **data), forest)
 
 
 def widened(rows: Rows, *more: Floats) -> Rows:
@@ -78,12 +80,12 @@ def _fit_linear(blank: Linear, rows: Rows, targets: Floats, rng: np.random.Gener
 
     some = rng.permutation(len(rows))[: MOST_CELLS // blank.design(rows[:1]).size]
     design, weights = blank.design([rows[at] for at in some]), np.ones(len(some))
-    for _ in range(3):
+    for _ in range(4):
         ridge = RidgeCV(PENALTIES, fit_intercept=False).fit(design, targets[some], weights)
         inverse = np.linalg.inv((design.T * weights) @ design + ridge.alpha_ * np.eye(design.shape[1]))
         leverage = weights * ((design @ inverse) * design).sum(axis=1)
         misses = (targets[some] - design @ ridge.coef_) / np.maximum(1 - leverage, 0.01)
-        weights = np.minimum(1, (OUTLYING * np.abs(misses).mean() + 1e-9) / (np.abs(misses) + 1e-9))
+        weights = np.minimum(1, (OUTLYING * np.median(np.abs(misses)) + 1e-9) / (np.abs(misses) + 1e-9))
     linear = replace(blank, coefficients=_mirrored(ridge.coef_))
     estimates = np.concatenate([_estimates(linear, rows[at : at + len(some)]) for at in range(0, len(rows), len(some))])
     estimates[some] = targets[some] - misses

@@ -86,9 +86,8 @@ class Reviews(Claims):
             elif len(given) == SECOND:
                 first = str(msgspec.json.decode(given[0].answer))
                 review.agrees = renames_of(connection, opened.system, claim.question).get(first) == review.answer
-                review.agrees |= opened.asked.answer.kind == "field" and opened.asked.answer.agrees(
-                    first, review.answer
-                )
+                asked = opened.asked.answer
+                review.agrees |= asked.kind in ("field", "labels", "number") and asked.concurs(first, review.answer)
             (review_id,) = self._save(connection, [review])
             self._item_kinds[record.kind].answered(connection, record, review_id, review)
             return review_id

@@ -164,9 +164,8 @@ def build(
     choices["fields"] = last.fields(fields, first, document)
     settings = Settings(promise, seed, slow=bool(slow_path), scores=own, **choices)
     pair_choices = last.pair_choices(pairs, one_counterpart=one_counterpart, new_records=new_records)
-    task, taken = read_task(
-        question, examples, settings, document, pairs, last.answer(question, answer, tolerance), **pair_choices
-    )
+    kind = last.answer(None if document or fields else question, answer, tolerance)
+    task, taken = read_task(question, examples, settings, document, pairs, kind, **pair_choices)
     if scores is None and task.settings.answer == "classes":
         taken.notes += hint_about_scores(task.questions[0].name, taken)
     taken = corrected(storage.ledger, name, task.questions, taken) if storage and last.version else taken

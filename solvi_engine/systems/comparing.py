@@ -38,13 +38,18 @@ class Comparison:
 def compare(registry: Registry, name: str, version: int) -> Comparison:
     system = registry.built(name, version)
     questions, sample_id = [question.name for question in system.questions], system.report.fit.sample
+    answers = {question.name: question.answer for question in system.questions}
     stored = [d for d in registry.storage.records.latest(name, MOST_COMPARED) if questions[0] in d.trace.answers]
     traces = system.try_on([decision.trace for decision in stored])
-    changes = []
+    changes, different = [], []
     for (decision, trace), question in product(zip(stored, traces, strict=True), questions):
         if final := decision.final.get(question):
             old, new = decision.trace.answers[question], trace.answers[question]
             changes.append(Change(decision.id, trace.input, old, new, final.answer if final.reviewer else None))
+            if old.answer != new.answer and (
+                None in (old.answer, new.answer) or not answers[question].concurs(old.answer, new.answer)
+            ):
+                different.append(changes[-1])
     unseen = changes
     if held_reviews := system.report.fit.held_reviews:
         seqs = [seq_of(change.decision_id) for change in changes]
@@ -54,7 +59,6 @@ def compare(registry: Registry, name: str, version: int) -> Comparison:
         sample = record.read(SampleBody)
         drawn, made = set(sample.drawn), seq_of(system.save())
         unseen = [c for c in changes if seq_of(c.decision_id) in drawn or seq_of(c.decision_id) > made]
-    different = [change for change in changes if change.old.answer != change.new.answer]
     return Comparison(
         system.report,
         len(changes),

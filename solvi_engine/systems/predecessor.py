@@ -121,6 +121,7 @@ class Predecessor:
         if old.answer.is_quote:
             return self._settings.fields
         return False if asked == old.name and not document else None
+
     def answer(self, asked: object, kind: Any, tolerance: float | str | None) -> AnswerChoice:
         return AnswerChoice(kind, tolerance).after(asked, self._body.questions, self._settings)
 

@@ -103,12 +103,16 @@ def type_frame(frame: pd.DataFrame, kinds: Mapping[str, Kind] | None = None) -> 
     return type_grid(grid, {str(name): kind for name, kind in (kinds or {}).items()}, remembered=remembered)
 
 
-def label_cells(given: Table | pd.DataFrame, name: str) -> list[object]:
-    """A column's values for use as labels. `2.5` and `2.50` are different labels, though they are the same number."""
+def label_cells(given: Table | pd.DataFrame, name: str, *, numbers: bool = False) -> list[object]:
+    """A column's values for use as labels. `2.5` and `2.50` are different ones, unless they are `numbers`."""
     if isinstance(given, Table):
-        return python_values((given.raw if name in given.merged else given.frame)[name])
+        return python_values((given.raw if not numbers and name in given.merged else given.frame)[name])
     cells = given.iloc[:, distinct_names(given.columns).index(name)]
-    if (pair := json.loads(given.attrs.get("solvi_merged", "{}")).get(name)) and cells.dtype.kind in "if":
+    if (
+        (pair := json.loads(given.attrs.get("solvi_merged", "{}")).get(name))
+        and cells.dtype.kind in "if"
+        and not numbers
+    ):
         raise TableError(
             f"The labels {shown(pair[0])} and {shown(pair[1])} became one number when the file was read. "
             f"Read it with kinds={{{name!r}: 'category'}}."

@@ -14,6 +14,7 @@ from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.tolerance import Tolerance, number_in
 from solvi_engine.core.wording import counted, listed, shown
 from solvi_engine.errors import BuildError, DefinitionError
+from solvi_engine.tables.columns import Kind
 from solvi_engine.tables.labels import clean_labels
 from solvi_engine.tables.numerals import number_readings
 from solvi_engine.tables.values import is_blank
@@ -34,6 +35,11 @@ class AnswerChoice(NamedTuple):
 
     kind: AnswerKind | None = None  # None leaves it to the labels
     tolerance: float | str | None = None
+
+    @property
+    def column_kind(self) -> Kind:
+        """How a file's column of such labels is read. A category keeps them as they were typed."""
+        return "number" if self.kind == "number" or self.tolerance is not None else "category"
 
     def after(self, asked: object, before: Sequence[Question], settings: Settings | None) -> "AnswerChoice":
         """What is left open is as in the version `before`, if that learned the same column."""

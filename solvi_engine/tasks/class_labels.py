@@ -1,6 +1,7 @@
 """Reads examples whose label is a class, a set of tags or a number, from a table or from (input, answer) pairs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from solvi_engine.core.inputs import is_frame
@@ -33,14 +34,14 @@ def take_examples(
 
     from solvi_engine.tables.reading import Table, label_cells, rows_of, type_frame
 
-    label = asked if isinstance(asked, str) else asked.name
+    label, choice = asked if isinstance(asked, str) else asked.name, choice.settled(asked)
     if isinstance(given, Table) or is_frame(given):
         whole = given.frame if isinstance(given, Table) else given.rename(columns=str)
         if label not in whole.columns:
             raise BuildError(
                 f"There is no column “{label}” to take the labels from. {suggestion(label, whole.columns)}"
             )
-        answers = label_cells(given, label)
+        answers = label_cells(given, label, numbers=choice.kind == "number")
         frame = whole.drop(columns=label)
     else:
         cases, answers = split_pairs(given)
@@ -53,7 +54,7 @@ def take_examples(
         )
     table = given if isinstance(given, Table) else type_frame(frame, kinds)
 
-    question, labels, notes = _read_labels(asked, answers, choice.settled(asked))
+    question, labels, notes = _read_labels(asked, answers, choice)
     options = {found: question.answer.find(found) for found in set(labels)}
     rows = []
     for start in range(0, len(frame), 50_000):
@@ -77,7 +78,12 @@ def _read_labels(
     name = asked if isinstance(asked, str) else asked.name
     if (kind := choice.kind or kind_of_answer(name, cells)) != "classes":
         read = read_tags(asked, cells) if kind == "tags" else read_numbers(name, cells, choice.tolerance)
-        return _asking(name, read.answer) if isinstance(asked, str) else asked, read.labels, read.notes
+        # A tolerance that is given beside a Question replaces its own.
+        return (
+            _asking(name, read.answer) if isinstance(asked, str) else replace(asked, answer=read.answer),
+            read.labels,
+            read.notes,
+        )
     if isinstance(asked, str):
         labels, notes = clean_labels(sole_items(cells))
         return _question(name, labels), labels, [*notes, *note_on_classes(name, cells)]

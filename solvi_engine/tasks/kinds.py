@@ -27,7 +27,7 @@ def task_of(questions: Sequence[Question], settings: Settings, known: Examples |
     if settings.answer == "tags":
         from solvi_engine.tasks.tags import TagTask
 
-        return TagTask(tuple(questions), settings, questions[0].answer.options)
+        return TagTask(tuple(questions), settings, tuple(map(str, questions[0].answer.options)))
     if settings.answer == "number":
         from solvi_engine.tasks.numbers import NumberTask, bands_of
 
@@ -54,10 +54,12 @@ def read_task(
     **pair_choices: bool,
 ) -> tuple[Task[Any], Examples]:
     """Recognise the task from the arguments of `build`, and read its examples."""
-    if isinstance(asked, str | Question) and (settings.scores or document is not None or pairs):
-        if (kind := answer.settled(asked).kind) == "number" or (kind == "tags" and (settings.scores or answer.kind)):
+    if settings.scores or settings.fields or document is not None or pairs or not isinstance(asked, str | Question):
+        asks_number = isinstance(asked, Question) and learned_as(asked) == "number"
+        if answer.kind not in (None, "classes") or answer.tolerance is not None or asks_number:
             raise BuildError(
-                "Tags and numbers are learned from a plain table, so scores, document and pairs do not apply."
+                "Tags and numbers are learned from one column of a plain table, so scores, document, fields and pairs "
+                "do not apply."
             )
         answer = AS_CLASSES
     if settings.scores:
@@ -69,7 +71,11 @@ def read_task(
         return task_of([question], settings, examples), examples
     from solvi_engine.tasks.span_labels import document_of, take_documents
 
-    if document := document or document_of(asked, given, settings):
+    # Labels that are said to be of one of these kinds are not looked for in the texts.
+    plain = answer.kind or answer.tolerance is not None
+    if document := document or document_of(
+        asked, given, structs.replace(settings, fields=settings.fields or False) if plain else settings
+    ):
         kept = (settings.group, settings.time, *settings.promise.segments)
         questions, examples = take_documents(asked, document, given, kept, settings.fields)
         find_pairs(examples.columns, pairs, 0, **pair_choices)  # refuses the options that are for pairs

@@ -102,9 +102,8 @@ class NumberTask(ValueTask[ClassScorer], ShortlistTask):
 
     def load(self, profiles: Sequence[Profile], head: Head, reader: bytes, use: ExampleUse) -> NumberScorer:
         data = unpack(reader)
-        return NumberScorer(
-            self.questions[0], profiles, NumberModel.from_data(data["model"]), head, data["labels"], use
-        )
+        model = NumberModel.from_data(data["model"], categories_of(profiles), head)
+        return NumberScorer(self.questions[0], profiles, model, head, data["labels"], use)
 
     def rare(self, use: ExampleUse) -> frozenset[int]:
         return frozenset()
@@ -135,7 +134,10 @@ class NumberTask(ValueTask[ClassScorer], ShortlistTask):
         summary = FitSummary(
             f"The model estimates the number, and then how likely that is to be {tolerance}. "
             + model.text.describe(len(model.text.columns) < len(data.columns)),
-            (*head.notes, f"In cross-validation, half of its estimates were off by at most {half}, and 9 in 10 by {most}."),
+            (
+                *head.notes,
+                f"In cross-validation, half of its estimates were off by at most {half}, and 9 in 10 by {most}.",
+            ),
             (
                 "The promise says nothing of how far off a wrong answer is.",
                 f"Range: it answers only from {least} to {largest}, as the examples do.",

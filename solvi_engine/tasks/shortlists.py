@@ -52,6 +52,7 @@ class ShortlistTask(ClassTask):
     ) -> ExampleUse:
         """With the out-of-fold results of the `held` examples."""
         numbers, order = np.array([example.number for example in data.examples.rows]), np.argsort(held)
+        held = held.astype(np.int64)
         sure = trust[order].astype(float)
         return ExampleUse(
             numbers, data.labels, data.roles, data.units, held[order], sure, answers[order], sure, np.zeros((2, 0))

@@ -45,7 +45,15 @@ def fit_model(
     segmentings_of(settings, examples)  # refuses a wrong column before the long part
     share = None if settings.slow else share_to_calibrate(settings.promise, task.answer_counts(examples))
     parts = split(
-        keys.columns, rows, labels, groups=keys.groups, times=times, ids=keys.ids, seed=settings.seed, least_share=share, few=task.few_units
+        keys.columns,
+        rows,
+        labels,
+        groups=keys.groups,
+        times=times,
+        ids=keys.ids,
+        seed=settings.seed,
+        least_share=share,
+        few=task.few_units,
     )
     data = TrainingData(
         examples, columns, left_out, values, labels, _roles(parts, sample, settings), parts.units, plan, sample

@@ -26,14 +26,13 @@ const isTyping = (event) => event.composedPath()[0].matches?.("input");
 const isBare = (event) => !(event.ctrlKey || event.metaKey || event.altKey);
 const keysOf = (keys) => (event) => (isBare(event) && Object.hasOwn(keys, event.key) ? keys[event.key] : undefined);
 
-// Labels and rankings: digits, or the arrows and Space, pick from the options.
-function pickList({ holder, item, options, answer, say }, ordered) {
+// Rankings: digits, or the arrows and Space, pick from the options.
+function ranking({ holder, options, answer, say }) {
   const names = options.options.map(String);
-  const suggested = String(item.candidates[0]?.[0] ?? "").split("; ");
-  let picked = ordered ? [] : names.filter((name) => suggested.includes(name));
+  let picked = [];
   let cursor = -1;
-  const complete = () => !ordered || picked.length >= names.length - 1;
-  const save = () => complete() && answer(ordered ? [...new Set([...picked, ...names])] : picked);
+  const complete = () => picked.length >= names.length - 1;
+  const save = () => complete() && answer([...new Set([...picked, ...names])]);
   const toggle = (name) => {
     picked = picked.includes(name) ? picked.filter((other) => other !== name) : [...picked, name];
     draw();
@@ -48,13 +47,13 @@ function pickList({ holder, item, options, answer, say }, ordered) {
     const buttons = names.map((name, place) => {
       const button = withDefinition(keyButton(place < 9 ? place + 1 : "↓", name, () => toggle(name)), options, name);
       const rank = picked.indexOf(name) + 1;
-      if (rank) button.append(element("span", "pill by-s1", ordered ? `Place ${rank}` : "✓"));
+      if (rank) button.append(element("span", "pill by-s1", `Place ${rank}`));
       button.classList.toggle("cursor", place === cursor);
       return Object.assign(button, { role: "checkbox", tabIndex: -1, ariaChecked: rank > 0 });
     });
-    const done = keyButton("Enter", ordered ? "Save this order" : picked.length ? "Save these" : "None of these", save);
+    const done = keyButton("Enter", "Save this order", save);
     done.disabled = !complete();
-    const how = ordered ? "Pick them in order, the first one first. Pick one again to take it out." : "Pick all that apply.";
+    const how = "Pick them in order, the first one first. Pick one again to take it out.";
     const focused = holder.contains(document.activeElement);
     holder.replaceChildren(hint(how), ...buttons, done, keyButton("N", "Not stated", () => answer(NOT_STATED)));
     if (focused) holder.focus({ preventScroll: true });
@@ -70,7 +69,12 @@ function pickList({ holder, item, options, answer, say }, ordered) {
   });
 }
 
-// Ranges and texts: typing starts in the first box, Enter goes on and saves.
+function typeInto(box, key) {
+  box.focus();
+  document.execCommand("insertText", false, key); // a number box would refuse a lone minus as its value
+}
+
+// Numbers, ranges and texts: typing starts in the first box, Enter goes on and saves.
 function typedIn({ holder, answer, rest }, boxes, starts, read, extra = {}) {
   const save = () => boxes.every((box) => box.reportValidity()) && answer(read(), true);
   holder.append(...boxes, keyButton("Enter", "Save", save));
@@ -79,10 +83,7 @@ function typedIn({ holder, answer, rest }, boxes, starts, read, extra = {}) {
     if (event.key === "Enter") return next && !next.value ? () => next.focus() : save;
     if (isTyping(event)) return event.key === "Escape" ? rest : undefined;
     if (!isBare(event) || !starts.test(event.key)) return keysOf(extra)(event);
-    return () => {
-      boxes[0].focus();
-      document.execCommand("insertText", false, event.key); // a number box would refuse a lone minus as its value
-    };
+    return () => typeInto(boxes[0], event.key);
   };
 }
 
@@ -95,6 +96,23 @@ function range(desk) {
   const keys = typedIn(desk, [low, high], /^[\d-]$/, () => [Number(low.value), Number(high.value || low.value)], { n: none });
   desk.holder.append(keyButton("N", "Not stated", none));
   return keys;
+}
+
+// The estimate takes a key of its own, so that Enter on an empty box gives no answer.
+function number(desk) {
+  const box = Object.assign(entry("The number", "number"), { required: true });
+  const [estimate, chance] = desk.item.candidates[0] ?? [];
+  const keys = { n: () => desk.answer(NOT_STATED) };
+  if (estimate !== undefined) {
+    keys.e = () => desk.answer(estimate);
+    const from = estimate === desk.item.second ? "System 2" : `${Math.round(100 * chance)}% sure`;
+    const button = keyButton("E", `Estimate: ${estimate}`, keys.e);
+    button.append(element("span", "soft small nowrap", from));
+    desk.holder.append(button);
+  }
+  const handler = typedIn(desk, [box], /^[\d-]$/, () => Number(box.value), keys);
+  desk.holder.append(keyButton("N", "Not stated", keys.n), hint(`Give the number as exactly as you can. The system is right within ${desk.options.options[0]} of it.`));
+  return handler;
 }
 
 function freeText(desk) {
@@ -191,4 +209,4 @@ function span({ holder, shownCase, answer, rest, say }) {
   };
 }
 
-const CONTROLS = { labels: (desk) => pickList(desk, false), ranking: (desk) => pickList(desk, true), range, text: freeText, span };
+const CONTROLS = { ranking, range, number, text: freeText, span };

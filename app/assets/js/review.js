@@ -11,6 +11,7 @@ const MOST_SPOKEN = 1500; // characters of a case that are read out; the rest is
 
 const keyOf = (item) => `${item.decision_id} ${item.question}`;
 const idsOf = ({ decision_id, question, seen }) => ({ decision_id, question, seen });
+const sameAnswer = (said, given) => (Array.isArray(given) ? String([...given].sort()) === String(String(said).split("; ").sort()) : said === given);
 const plain = (text) => String(text).toLowerCase().replace(/[\s_-]+/g, " ").trim();
 
 function element(tag, className, ...children) {
@@ -90,7 +91,7 @@ class Desk {
       this.drawCount();
     }
     const known = this.optionsOf(item);
-    if (!reply.options || !item.takes_new_labels || known.kind !== "choice" || String(known.renames) !== String(reply.options.renames)) return;
+    if (!reply.options || !item.takes_new_labels || !["choice", "labels"].includes(known.kind) || String(known.renames) !== String(reply.options.renames)) return;
     const added = reply.options.options.filter((value) => !known.options.includes(value));
     known.options.push(...added);
     if (!added.length || !this.shown || this.control) return;
@@ -266,7 +267,8 @@ class Desk {
   commit(entry) {
     const { item, route, answer, new_label, note, second_opinion } = entry;
     const { options } = this.optionsOf(item);
-    if (new_label && !options.includes(answer)) options.push(answer);
+    const labels = Array.isArray(answer) ? answer : this.optionsOf(item).kind === "choice" ? [answer] : [];
+    if (new_label) options.push(...labels.filter((label) => !options.map(String).includes(String(label))));
     if (route === "answer") this.waiting -= 1;
     this.done = [...this.done.slice(-199), entry];
     const settled = (reply, refusal) => {
@@ -376,7 +378,7 @@ class Desk {
   }
 
   takesNewLabels() {
-    return this.shown.takes_new_labels && this.optionsOf(this.shown).kind === "choice";
+    return this.shown.takes_new_labels && ["choice", "labels"].includes(this.optionsOf(this.shown).kind);
   }
 
   matches(typed) {
@@ -502,7 +504,7 @@ class Desk {
   }
 
   recentLine({ item, route, answer, systemSaid }) {
-    const blind = systemSaid == null ? "" : systemSaid === answer ? " The system had said the same." : ` The system had said “${systemSaid}”.`;
+    const blind = systemSaid == null ? "" : sameAnswer(systemSaid, answer) ? " The system had said the same." : ` The system had said “${systemSaid}”.`;
     const did = route === "skip" ? "skipped" : typeof answer === "object" ? "answered" : `answered “${answer}” to`;
     return element("div", "", `You ${did} case `, recordLink(item.decision_id), `.${blind}`);
   }

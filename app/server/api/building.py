@@ -24,7 +24,7 @@ FILE_BODY = {
 }
 ENCODER = "What reads texts for meaning: auto, english, multilingual, a hub model, or a folder on the server."
 _SETTINGS = {"delta", "seed", "group", "time", "spot_checks", "document", "one_counterpart", "new_records", "live"}
-_SETTINGS |= {"encoder", "fields", "recommend"}
+_SETTINGS |= {"answer", "tolerance", "encoder", "fields", "recommend"}
 
 
 class BuildOptions(TermsFields, Signed):
@@ -33,6 +33,8 @@ class BuildOptions(TermsFields, Signed):
     label: Name | list[Name] = Field(
         description="The column of past decisions. For a document, the columns of its fields or clauses."
     )
+    answer: Literal["classes", "tags", "number"] | None = Field(None, description="By default, as the labels look.")
+    tolerance: float | Name | None = Field(None, description='How far off a number may be, such as 3 or "5%".')
     replaces: int | None = Field(None, description="For a name that exists: the number of the live version you saw.")
     live: bool = Field(True, description="With `replaces`, false stores the version without making it live.")
     delta: float | None = None
@@ -109,13 +111,14 @@ def router(workspace: sv.Workspace) -> APIRouter:
     def build(
         name: str, options: BuildRequest | FileOptions, by: str, content: bytes, reading: dict[str, Any], **more: Any
     ) -> Json:
-        from solvi_engine.public import load_table  # It loads pandas, which the server's start should not wait for.
+        from solvi_engine.public import AnswerChoice, load_table  # The server's start should not wait for pandas.
 
         name, labels = check_name(name), [options.label] if isinstance(options.label, str) else options.label
         if not labels:
             raise InputError("Give one label, the column of past decisions; or the columns of a document's fields.")
         quoted = options.document or len(labels) > 1
-        own = dict.fromkeys(filter(None, (options.document, *labels)), "text") if quoted else {labels[0]: "category"}
+        kind = "text" if quoted else AnswerChoice(options.answer, options.tolerance).column_kind
+        own = dict.fromkeys(filter(None, (options.document, *labels)), kind)
 
         def name_is_as_seen() -> None:
             _check_replaces(workspace, name, options.replaces)

@@ -1,7 +1,5 @@
 // The control for a set of tags. It opens with the likeliest set ticked, and the doubtful tags next to those.
 
-const MOST_TAGS_SHOWN = 12; // without a search; the others are found by typing
-
 function tagPicker({ holder, item, options, answer, rest, say }) {
   const names = options.options.map(String);
   const chances = new Map(item.tags);
@@ -11,10 +9,9 @@ function tagPicker({ holder, item, options, answer, rest, say }) {
   // A few tags keep their keys from case to case. Of many, those that matter for this case get the keys.
   const many = names.length > DIGITS.length;
   const offered = [...picked, ...chances.keys(), ...(item.disputed ?? []).flatMap(tagsOf)].filter((name) => names.includes(name));
-  const listed = many ? [...new Set(offered)] : [...names];
-  if (many) listed.push(...names.filter((name) => !listed.includes(name)).slice(0, offered.length ? 0 : MOST_TAGS_SHOWN));
+  let listed = [...new Set([...(many ? offered : []), ...names])];
   const search = Object.assign(entry(`Type to find ${many ? `any of ${names.length} tags` : "a tag"}${item.takes_new_labels ? ", or to add one" : ""}`), { maxLength: 200 });
-  const list = element("div", "stack tight");
+  const list = element("div", "stack tight tag-list");
   const done = element("div", "stack tight");
   let shown = [];
   let cursor = -1;
@@ -23,7 +20,9 @@ function tagPicker({ holder, item, options, answer, rest, say }) {
   const save = () => answer([...picked]);
   function toggle(name) {
     if (!picked.delete(name)) picked.add(name);
-    if (!listed.includes(name)) listed.push(name);
+    // One that was found by typing comes into sight, after those whose keys the reviewer may be about to press.
+    const place = many ? Math.min(new Set(offered).size, DIGITS.length) : listed.length;
+    if (typed() && !listed.slice(0, place).includes(name)) listed = [...new Set([...listed.slice(0, place), name, ...listed])];
     if (search.value) cursor = -1;
     search.value = "";
     draw();
@@ -33,11 +32,11 @@ function tagPicker({ holder, item, options, answer, rest, say }) {
   function matches() {
     const wanted = plain(typed());
     const rank = (name) => 4 * (plain(name) === wanted) + plain(name).startsWith(wanted) + (chances.get(name) ?? 0);
-    const found = [...new Set([...names, ...listed])].filter((name) => wanted.split(" ").every((word) => plain(name).includes(word)));
+    const found = listed.filter((name) => wanted.split(" ").every((word) => plain(name).includes(word)));
     const isNew = item.takes_new_labels && !found.some((name) => plain(name) === wanted) && !typed().includes(";") && !["none", NOT_STATED].includes(wanted);
     return [...found.sort((a, b) => rank(b) - rank(a)).slice(0, 7), ...(isNew ? [typed()] : [])];
   }
-  const isKnown = (name) => names.includes(name) || listed.includes(name);
+  const isKnown = (name) => listed.includes(name);
   function draw() {
     shown = typed() ? matches() : listed;
     const buttons = shown.map((name, place) => {
@@ -58,6 +57,7 @@ function tagPicker({ holder, item, options, answer, rest, say }) {
     cursor = place;
     draw();
     const name = shown[cursor];
+    (list.children[cursor] ?? list.firstChild)?.scrollIntoView({ block: "nearest" });
     if (name) say(isKnown(name) ? `${name}, ${picked.has(name) ? "picked" : "not picked"}.` : `Press Enter to add the new tag ${name}.`);
   }
   const move = (by) => () => shown.length && point((Math.max(cursor, by < 0 ? 0 : -1) + by + shown.length) % shown.length);
@@ -81,3 +81,5 @@ function tagPicker({ holder, item, options, answer, rest, say }) {
     return keysOf({ ...Object.fromEntries(digits), ...arrows, " ": space, "/": () => search.focus(), 0: () => answer(NOT_STATED), Enter: save })(event);
   };
 }
+
+CONTROLS.labels = tagPicker;
