@@ -18,7 +18,7 @@ from solvi_engine.core.forms import NOT_STATED as NOT_STATED, tags_in as tags_in
 from solvi_engine.core.inputs import guessed as guessed, value_like as value_like
 from solvi_engine.core.questions import Option as Option
 from solvi_engine.core.quotes import Quote as Quote, find_quote as find_quote, line_around as line_around
-from solvi_engine.core.tolerance import Tolerance as Tolerance
+from solvi_engine.core.tolerance import NumberTolerance as NumberTolerance
 from solvi_engine.core.wording import (
     ERASED as ERASED,
     counted as counted,

@@ -13,7 +13,7 @@ from solvi_engine.public import (
     Option,
     Spec,
     Table,
-    Tolerance,
+    NumberTolerance,
     clean_labels,
     kind_of_answer,
     label_cells,
@@ -80,7 +80,7 @@ def _read(kind: str, label: str, table: Table) -> tuple[list[Any], list[str]]:
 
 
 def _tolerance(key: str, before: float | str | None) -> float | str | None:
-    start = None if before is None else Tolerance.of(before)
+    start = None if before is None else NumberTolerance.of(before)
     key = f"tolerance {key} {before}"
     amount = st.number_input("Right within", 0.0, None, start and float(start.amount), 1.0, "%.12g", key=key, width=190)
     unit = "%" if start and start.in_percent else ""

@@ -11,7 +11,7 @@ from solvi_engine.core import forms
 from solvi_engine.core.fields import FieldValue, Holds, Notation
 from solvi_engine.core.forms import NOT_STATED
 from solvi_engine.core.quotes import Quote, find_quote
-from solvi_engine.core.tolerance import Tolerance, number_in
+from solvi_engine.core.tolerance import NumberTolerance, number_in
 from solvi_engine.core.wording import checked_text, listed, shown, suggestion
 from solvi_engine.errors import DefinitionError, InputError
 
@@ -68,7 +68,7 @@ class Answer:
     @classmethod
     def number(cls, tolerance: float | str) -> "Answer":
         """A number. It is right within the `tolerance`, which is a number or a share of the truth, such as "5%"."""
-        return cls("number", (Tolerance.of(tolerance).written,))
+        return cls("number", (NumberTolerance.of(tolerance).written,))
 
     @classmethod
     def span(cls, source: str = "text") -> "Answer":
@@ -122,9 +122,9 @@ class Answer:
             raise InputError(str(error)) from None
 
     @cached_property
-    def tolerance(self) -> Tolerance:
+    def tolerance(self) -> NumberTolerance:
         """That of a number."""
-        return Tolerance.of(self.options[0])
+        return NumberTolerance.of(self.options[0])
 
     @property
     def is_listed(self) -> bool:

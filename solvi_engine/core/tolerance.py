@@ -11,7 +11,7 @@ from solvi_engine.tables.values import plain, read_number
 _ROUNDING = 1e-12  # of the truth, so that 0.4 is within 0.1 of 0.3
 
 
-class Tolerance(NamedTuple):
+class NumberTolerance(NamedTuple):
     amount: int | float
     in_percent: bool = False  # of the true number
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from solvi_engine.core.tolerance import Tolerance
+from solvi_engine.core.tolerance import NumberTolerance
 from solvi_engine.heads.arrays import Floats, Ints, sigmoid
 from solvi_engine.heads.fit import fit_trees
 from solvi_engine.heads.head import Head, Rows, Scores
@@ -79,9 +79,8 @@ class NumberModel:
     def from_data(cls, data: dict[str, Any], categories: Categories, head: Head) -> Self:
         stages = zip(("centre", "spread"), head.stages, strict=True)
         parts: dict[str, Any] = {name: Regression.from_data(data[name], categories, forest) for name, forest in stages}
-        return cls(
-            **data | parts | {"scale": NumberScale(**data["scale"]), "text": TextEstimator.from_data(data["text"])}
-        )
+        parts |= {"scale": NumberScale(**data["scale"]), "text": TextEstimator.from_data(data["text"])}
+        return cls(**data | parts)
 
 
 class FittedNumbers(NamedTuple):
@@ -97,7 +96,7 @@ def fit_numbers(
     categories: Categories,
     rows: Rows,
     labels: Floats,
-    tolerance: Tolerance,
+    tolerance: NumberTolerance,
     units: Ints,
     seed: int,
     encoder: str,

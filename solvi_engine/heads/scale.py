@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from solvi_engine.core.tolerance import Tolerance
+from solvi_engine.core.tolerance import NumberTolerance
 from solvi_engine.heads.arrays import Floats
 
 MOST_DECIMALS = 15
@@ -24,7 +24,7 @@ class NumberScale:
     tolerance: float | str
 
     @classmethod
-    def fit(cls, labels: Floats, tolerance: Tolerance) -> Self:
+    def fit(cls, labels: Floats, tolerance: NumberTolerance) -> Self:
         sizes = np.abs(labels[labels != 0])
         knee = float(np.quantile(sizes, 0.01)) / 2 if tolerance.in_percent and len(sizes) else None
         bent = labels if knee is None else np.arcsinh(labels / knee)
@@ -47,11 +47,11 @@ class NumberScale:
 
     def right_for(self, answers: Floats) -> tuple[Floats, Floats]:
         """About the least and the largest true number for which each answer is right, on the standard scale."""
-        reach = Tolerance.of(self.tolerance).around(answers) + 10.0**-self.decimals / 2
+        reach = NumberTolerance.of(self.tolerance).around(answers) + 10.0**-self.decimals / 2
         return self.standard(answers - reach), self.standard(answers + reach)
 
     def rounded(self, numbers: Floats) -> Floats:
         """To no more decimals than the labels have, or than the tolerance makes worth giving."""
-        step = np.maximum(Tolerance.of(self.tolerance).around(numbers) / STEPS, 10.0**-self.decimals)
+        step = np.maximum(NumberTolerance.of(self.tolerance).around(numbers) / STEPS, 10.0**-self.decimals)
         unit = 10 ** np.ceil(-np.log10(step) - 1e-9).clip(0, self.decimals)
         return np.asarray((numbers * unit).round() / unit)

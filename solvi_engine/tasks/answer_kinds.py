@@ -11,7 +11,7 @@ import numpy as np
 
 from solvi_engine.core.forms import NO_LABELS, NOT_STATED, TAG_MARKS, as_list, split_tags
 from solvi_engine.core.questions import Answer, Option, Question
-from solvi_engine.core.tolerance import Tolerance, number_in
+from solvi_engine.core.tolerance import NumberTolerance, number_in
 from solvi_engine.core.wording import counted, listed, shown
 from solvi_engine.errors import BuildError, DefinitionError
 from solvi_engine.tables.columns import Kind
@@ -58,7 +58,7 @@ class AnswerChoice(NamedTuple):
             if kind not in (None, "number") or (own and own.kind != "number"):
                 raise BuildError("A tolerance is for an answer that is a number. Leave it out, or ask for a number.")
             try:
-                return AnswerChoice("number", Tolerance.of(self.tolerance).written)
+                return AnswerChoice("number", NumberTolerance.of(self.tolerance).written)
             except DefinitionError as error:
                 raise BuildError(str(error)) from None
         if isinstance(asked, str):

@@ -22,7 +22,7 @@ MOST_CANDIDATES = 5  # as many as a reviewer takes in at a glance
 _CHUNK = 1_024  # rows between reports of progress
 
 
-class Proposals(NamedTuple):
+class ProposedRows(NamedTuple):
     """What a model says of some rows."""
 
     verdicts: list[Verdict]
@@ -109,7 +109,7 @@ class ClassScorer:
         signal = next(signal for signal in (scores.familiarity, similarity, scores.trust) if signal is not None)
         return Scored([first + place for place in places], verdicts, bins, signal)
 
-    def _propose(self, rows: Rows) -> Proposals:
+    def _propose(self, rows: Rows) -> ProposedRows:
         scores, options, verdicts = self.head.predict(rows), self.classes, []
         ranks, chances = _ranked(scores.probabilities, MOST_CANDIDATES)
         for rank, chance, trust in zip(ranks, chances, scores.trust.astype(float).round(6).tolist(), strict=True):
@@ -120,7 +120,7 @@ class ClassScorer:
         likeliest = [rank[0] for rank in ranks]
         self._add_weighed(verdicts, rows, self.head.weights(rows, likeliest, scores))
         self._add_nearest(verdicts, scores)
-        return Proposals(verdicts, [options[at] if at in self._rare else None for at in likeliest], scores)
+        return ProposedRows(verdicts, [options[at] if at in self._rare else None for at in likeliest], scores)
 
     def _add_weighed(self, verdicts: list[Verdict], rows: Rows, weights: NDArray[np.floating] | None) -> None:
         if weights is not None:

@@ -17,7 +17,7 @@ from solvi_engine.heads.head import Rows
 from solvi_engine.heads.numbers import NumberModel, fit_numbers
 from solvi_engine.progress import Progress, part_of
 from solvi_engine.tables.numerals import whole_if_exact
-from solvi_engine.tasks.class_scorer import ClassScorer, Proposals
+from solvi_engine.tasks.class_scorer import ClassScorer, ProposedRows
 from solvi_engine.tasks.example_use import FIT, ExampleUse
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.legend import Legend
@@ -63,7 +63,7 @@ class NumberScorer(ClassScorer):
         around = (estimate + step * (np.arange(count) - count // 2)).clip(scale.least, scale.most)
         return list(map(whole_if_exact, np.unique(scale.rounded(np.append(around, heaps))).tolist()))
 
-    def _propose(self, rows: Rows) -> Proposals:
+    def _propose(self, rows: Rows) -> ProposedRows:
         (offered, scores, pulls), scale, verdicts = self._model.predict(self.head, rows), self._model.scale, []
         # An estimate that could round either way has both as candidates, so that it replays on any processor.
         either = (scale.number(scale.standard(offered[:, :1]) + side) for side in (-WOBBLE, WOBBLE))
@@ -76,7 +76,7 @@ class NumberScorer(ClassScorer):
             verdicts.append(Verdict("human", "", None, None, tuple(candidates.items()), round(max(each), 6)))
         self._add_weighed(verdicts, rows, pulls)
         self._add_nearest(verdicts, scores)
-        return Proposals(verdicts, [None] * len(rows), scores)
+        return ProposedRows(verdicts, [None] * len(rows), scores)
 
 
 class NumberTask(ValueTask[ClassScorer], ShortlistTask):

@@ -17,7 +17,7 @@ from solvi_engine.heads import Head
 from solvi_engine.heads.head import Rows
 from solvi_engine.heads.tags import TagModel, fit_tags
 from solvi_engine.progress import Progress, part_of
-from solvi_engine.tasks.class_scorer import MOST_CANDIDATES, ClassScorer, Proposals
+from solvi_engine.tasks.class_scorer import MOST_CANDIDATES, ClassScorer, ProposedRows
 from solvi_engine.tasks.example_use import FIT, RARE, ExampleUse
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.tasks.legend import TagLegend
@@ -47,7 +47,7 @@ class TagScorer(ClassScorer):
     def shortlist(self, rows: Rows) -> list[Option]:
         return [answer for answer, _ in self._likeliest(self._model.predict(rows).probabilities[0], SHORTLIST)]
 
-    def _propose(self, rows: Rows) -> Proposals:
+    def _propose(self, rows: Rows) -> ProposedRows:
         scores, verdicts, rare = self._model.predict(rows), [], []
         for chances, trust in zip(scores.probabilities, scores.trust.round(6).tolist(), strict=True):
             sets = self._likeliest(chances, MOST_CANDIDATES)
@@ -62,7 +62,7 @@ class TagScorer(ClassScorer):
             verdicts.append(verdict)
             rare.append(next((self._tags[at] for at in sorted(self._rare) if chances[at] > 0.5), None))
         self._add_nearest(verdicts, scores)
-        return Proposals(verdicts, rare, scores)
+        return ProposedRows(verdicts, rare, scores)
 
     def _likeliest(self, chances: NDArray[np.floating], most: int) -> list[tuple[Option, float]]:
         """Sets with their chances, as if the tags were independent."""

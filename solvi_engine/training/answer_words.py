@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from solvi_engine.core.tolerance import Tolerance
+from solvi_engine.core.tolerance import NumberTolerance
 from solvi_engine.tasks.settings import AnswerKind
 from solvi_engine.training.report import ClassResult, Report
 
@@ -54,7 +54,7 @@ def about_answers(report: Report) -> list[str]:
     rows, right, added = (sum(getattr(row, name) for row in report.classes) for name in ("rows", "right", "added"))
     if report.tolerance is not None:
         return [
-            f"The answer is a number, and is right if it is {Tolerance.of(report.tolerance)}. Sure or not, "
+            f"The answer is a number, and is right if it is {NumberTolerance.of(report.tolerance)}. Sure or not, "
             f"{right / max(rows, 1):.1%} of its estimates for unseen examples were."
         ]
     if report.answer != "tags":

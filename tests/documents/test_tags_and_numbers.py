@@ -8,6 +8,7 @@ import pytest
 import solvi_engine as sv
 from solvi_engine.heads.archive import unpack
 from solvi_engine.slow.path import Estimate, SlowAnswer
+from solvi_engine.systems.status import standings_of
 from solvi_engine.tasks.answer_kinds import kind_of_answer
 
 TAGS = ("bulky", "fragile", "rush")
@@ -111,7 +112,7 @@ def test_a_promise_by_answer_applies_to_a_tag(workspace):
     # A set that is wrong in another tag is no miss of this one.
     said = {d.id: d.candidates[0][0] for d in decisions}
     answer_all(workspace, "tags", lambda claim: [*said[claim.decision_id].split("; "), "bulky"])
-    (standing,) = workspace.status("tags").limits
+    (standing,) = standings_of(workspace, workspace.status("tags"))
     assert standing.checked and standing.found == 0 < workspace.status("tags").checked.wrong
     findings = {each.limit.kind: each.share.hits for each in workspace.report("tags").limits}
     assert findings["max_missed"] == 0 < findings["max_error"]
@@ -254,7 +255,9 @@ def test_a_back_end_picks_from_the_models_shortlist():
 def test_erasure_reaches_the_categories_in_a_model_of_numbers(workspace):
     rows = PRICED[:300].replace({"goods": {"glass": "Quillfeather"}})
     sv.build("price", rows, tolerance=5, max_error=0.2, storage=workspace).ask_many(CASES[CASES["goods"] == "wood"])
-    workspace.erase(value="Quillfeather", by="Ann", why="asked")
+    workspace.erase_value("Quillfeather", by="Ann", why="asked")
     parts = workspace.built("price").spec.parts
-    assert not any("Quillfeather" in str(unpack(workspace.versions.load_parts(each))) for each in (parts.head, parts.reader))
+    assert not any(
+        "Quillfeather" in str(unpack(workspace.versions.load_parts(each))) for each in (parts.head, parts.reader)
+    )
     assert workspace.replay().ok
