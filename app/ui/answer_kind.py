@@ -10,10 +10,10 @@ import streamlit as st
 import solvi_engine as sv
 from solvi_engine.public import (
     AnswerChoice,
+    NumberTolerance,
     Option,
     Spec,
     Table,
-    NumberTolerance,
     clean_labels,
     kind_of_answer,
     label_cells,

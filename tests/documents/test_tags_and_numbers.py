@@ -10,32 +10,7 @@ from solvi_engine.heads.archive import unpack
 from solvi_engine.slow.path import Estimate, SlowAnswer
 from solvi_engine.systems.status import standings_of
 from solvi_engine.tasks.answer_kinds import kind_of_answer
-
-TAGS = ("bulky", "fragile", "rush")
-
-
-def tags_of(case):
-    limits = {"bulky": case["weight"] > 60, "fragile": case["goods"] == "glass", "rush": case["days"] < 3}
-    return {tag for tag in TAGS if limits[tag]}
-
-
-def price_of(case):
-    return (20 + case["weight"]) * (2 if case["goods"] == "glass" else 1)
-
-
-def orders(count, seed=0):
-    """Tags are in any order, and noisy for light wood. Prices are noisy for paper."""
-    draw, rows = random.Random(seed), []
-    for _ in range(count):
-        goods = draw.choice(["glass", "wood", "paper"])
-        case = {"weight": round(draw.uniform(1, 100), 1), "days": draw.randint(1, 8), "goods": goods}
-        tags = sorted(
-            tags_of(case) ^ ({"rush"} if goods == "wood" and case["weight"] < 50 and draw.random() < 0.5 else set())
-        )
-        price = round(price_of(case) * draw.lognormvariate(0, 0.3 if goods == "paper" else 0.01), 2)
-        rows.append(case | {"tags": "; ".join(draw.sample(tags, len(tags))) or None, "price": price})
-    return pd.DataFrame(rows)
-
+from solvi_workbench.data.orders import TAGS, orders, price_of, tags_of
 
 PAST, NEW = orders(700), orders(300, 1)
 CASES = NEW.drop(columns=["tags", "price"])
