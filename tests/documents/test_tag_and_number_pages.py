@@ -27,8 +27,16 @@ def answer_by_keys(page, each):
 
 def test_tags_and_numbers_are_built_and_then_reviewed_by_keyboard(workspace, serve, visit, tmp_path):
     url = serve().url
-    rows = orders(200).drop(columns="price").fillna("").assign(tags=lambda frame: frame["tags"].str.split("; ")).to_dict("records")
-    reply = httpx.post(f"{url}/api/v1/systems/tags/build", json={"label": "tags", "rows": rows, "max_error": 0.001}, timeout=60)
+    rows = (
+        orders(200)
+        .drop(columns="price")
+        .fillna("")
+        .assign(tags=lambda frame: frame["tags"].str.split("; "))
+        .to_dict("records")
+    )
+    reply = httpx.post(
+        f"{url}/api/v1/systems/tags/build", json={"label": "tags", "rows": rows, "max_error": 0.001}, timeout=60
+    )
     assert reply.json()["report"]["answer"] == "tags"
     decisions = [workspace.system("tags").ask(GLASS | {"weight": 90 + at}) for at in range(len(TAG_KEYS))]
     page = visit(f"{url}/review?system=tags")
