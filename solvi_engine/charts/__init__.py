@@ -1,6 +1,7 @@
-"""Charts in which every number is in the source, with its label, unit and scale."""
+"""Charts in which every number is in the source, with its sign, label, unit and scale."""
 
-from solvi_engine.charts.proposers import LLMProposer, RuleProposer
+from solvi_engine.charts.llm_proposer import LLMProposer
+from solvi_engine.charts.rule_proposer import RuleProposer
 from solvi_engine.charts.spec import ChartSpec, Point, Series
 from solvi_engine.charts.specialist import ChartSpecialist
 

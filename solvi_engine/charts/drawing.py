@@ -14,6 +14,8 @@ from solvi_engine.core.wording import counted
 WIDTH, MARGIN = 720, 28
 # A generous width of one character in pixels. Real font metrics would make the output differ between machines.
 CHAR_WIDTH = 7.4
+# So many of the figures that are left out are named under the chart. The report has them all.
+MOST_LISTED = 24
 # The colours of text, of secondary text and of grid lines.
 INK, SOFT, RULE = "#1a2033", "#596380", "#dfe3ee"
 COLOURS = ("#3d51d4", "#d9730d", "#0c8a6a", "#b0419b", "#2b8cbe", "#8a6d1d", "#c2384a", "#667085")
@@ -25,30 +27,42 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 Drawn = tuple[list[str], float]
 
 
-def draw(chart: ChartSpec, dropped: int = 0) -> str:
-    """The chart as SVG. If `dropped` points failed the check, a note says how many."""
+def draw(chart: ChartSpec, dropped: int = 0, omitted: Sequence[str] = (), nature: str = "", cut: bool = False) -> str:
+    """The chart as SVG.
+
+    Args:
+        chart: The verified chart.
+        dropped: How many proposed points failed the check, for a note.
+        omitted: The figures of the source that are not drawn, for a note.
+        nature: What the figures are, such as "change", for the caption.
+        cut: Whether long labels are cut short and not wrapped, as in the runs of version 1.
+    """
     title = chart.title or chart.series[0].name * (len(chart.series) == 1) or "Figures from the text"
-    lines = wrap(title, 58)
+    lines = _wrapped(title, 58)
     parts = [_text(MARGIN, 42 + 24 * n, line, font_size=19, font_weight=650) for n, line in enumerate(lines)]
     top = 40.0 + 24 * len(lines)
     named = chart.series[0].name if chart.title and len(chart.series) == 1 else ""
     measure = " ".join(
         filter(None, (chart.scale and f"{chart.scale}s", chart.scale and chart.unit and "of", chart.unit))
     )
-    if caption := ", ".join(filter(None, (named, "" if measure in ("", "%", *CURRENCIES) else f"in {measure}"))):
+    if caption := ", ".join(filter(None, (named, nature, "" if measure in ("", "%", *CURRENCIES) else f"in {measure}"))):
         parts.append(_text(MARGIN, top, _cut(caption[0].upper() + caption[1:], 90), fill=SOFT))
         top += 14
     if len(chart.series) > 1:
         legend, top = _legend(chart, top + 12)
         parts += legend
-    body, bottom = {"bar": _bars, "line": _lines, "pie": _pie}[chart.kind](chart, top + 12)
+    body, bottom = {"bar": _bars, "line": _lines, "pie": _pie}[chart.kind](chart, top + 12, cut)
     note = f"{counted(dropped, 'proposed value')} could not be verified and {'is' if dropped == 1 else 'are'} left out."
-    if dropped:
-        bottom += 26
-        body.append(_text(MARGIN, bottom, note, fill=SOFT, font_size=12))
+    notes = [note] * bool(dropped)
+    if omitted:
+        more = f" and {len(omitted) - MOST_LISTED} more" * (len(omitted) > MOST_LISTED)
+        notes.append(f"In the text, but not drawn: {'; '.join(_cut(each, 30) for each in omitted[:MOST_LISTED])}{more}.")
+    for place, line in enumerate(line for each in notes for line in _wrapped(each, 100)):
+        bottom += 17 if place else 26
+        body.append(_text(MARGIN, bottom, line, fill=SOFT, font_size=12))
     height = math.ceil(bottom + 24)
     values = "; ".join(_said(chart, s.name, p.label, p.value) for s in chart.series for p in s.points)
-    described = f"{chart.kind.capitalize()} chart. {values}.{f' {note}' if dropped else ''}"
+    described = " ".join([f"{chart.kind.capitalize()} chart{', ' * bool(nature)}{nature}. {values}.", *notes])
     inside = [
         _element("title", _safe(title)),
         _element("desc", _safe(described)),
@@ -71,7 +85,7 @@ def draw(chart: ChartSpec, dropped: int = 0) -> str:
     )
 
 
-def _bars(chart: ChartSpec, top: float) -> Drawn:
+def _bars(chart: ChartSpec, top: float, cut: bool) -> Drawn:
     """Horizontal bars, so that long labels stay readable. The axis always includes zero."""
     labels = list(dict.fromkeys(point.label for series in chart.series for point in series.points))
     values = [point.value for series in chart.series for point in series.points]
@@ -83,7 +97,9 @@ def _bars(chart: ChartSpec, top: float) -> Drawn:
     zero, thick = left - low * per_unit, 26 if len(chart.series) == 1 else 17
     parts, y = [], top
     for label in labels:
-        first = y
+        lines = wrap(label, 26, max_lines=2, placeholder="…") if cut else _wrapped(label, 26)
+        room_above = 7 * max(len(lines) - 2, 0)
+        first = y = y + room_above
         for colour, series in zip(COLOURS, chart.series, strict=False):
             for value in (point.value for point in series.points if point.label == label):
                 length, tip = abs(float(value)) * per_unit, _tip(chart, series.name, label, value)
@@ -93,14 +109,13 @@ def _bars(chart: ChartSpec, top: float) -> Drawn:
                 said = chart.said(value, short=True)
                 parts.append(_text(x, y + thick / 2 + 4.5, said, text_anchor=anchor, font_weight=600))
                 y += thick + 2
-        lines = wrap(label, 26, max_lines=2, placeholder="…")
         middle = (first + y) / 2 + 3.5 - 7 * (len(lines) - 1)
         parts += [_text(edge, middle + 14 * n, line, text_anchor="end") for n, line in enumerate(lines)]
-        y += 10
+        y += 10 + room_above
     return [*parts, _element("line", x1=zero, x2=zero, y1=top - 5, y2=y - 7, stroke=SOFT)], y - 7
 
 
-def _lines(chart: ChartSpec, top: float) -> Drawn:
+def _lines(chart: ChartSpec, top: float, cut: bool) -> Drawn:
     labels = [point.label for point in chart.series[0].points]
     ticks = _ticks([point.value for series in chart.series for point in series.points])
     said = [chart.said(tick, short=True) for tick in ticks]
@@ -115,8 +130,10 @@ def _lines(chart: ChartSpec, top: float) -> Drawn:
     for tick, words in zip(ticks, said, strict=True):
         parts.append(_element("line", x1=left, x2=right, y1=y_of(tick), y2=y_of(tick), stroke=RULE if tick else SOFT))
         parts.append(_text(left - 8, y_of(tick) + 4, words, text_anchor="end", fill=SOFT, font_size=12))
-    for at in _spaced(xs, 8 + CHAR_WIDTH * min(max(map(len, labels)), 12)):
-        parts.append(_text(xs[at], bottom + 22, _cut(labels[at], 12), text_anchor="middle", fill=SOFT))
+    under = [[_cut(label, 12)] if cut else _wrapped(label, 12) for label in labels]
+    for at in _spaced(xs, 8 + CHAR_WIDTH * max(len(line) for lines in under for line in lines)):
+        for n, line in enumerate(under[at]):
+            parts.append(_text(xs[at], bottom + 22 + 15 * n, line, text_anchor="middle", fill=SOFT))
     for colour, dashes, series in zip(COLOURS, DASHES, chart.series, strict=False):
         ys = [y_of(point.value) for point in series.points]
         path = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
@@ -130,13 +147,15 @@ def _lines(chart: ChartSpec, top: float) -> Drawn:
         for at in _spaced(xs, 8 + CHAR_WIDTH * max(map(len, values))) if len(chart.series) == 1 else ():
             halo = {"stroke": "#ffffff", "stroke_width": 4, "paint_order": "stroke"}
             parts.append(_text(xs[at], ys[at] - 12, values[at], text_anchor="middle", font_weight=600, **halo))
-    return parts, bottom + 22
+    return parts, bottom + 7 + 15 * max(map(len, under))
 
 
-def _pie(chart: ChartSpec, top: float) -> Drawn:
+def _pie(chart: ChartSpec, top: float, cut: bool) -> Drawn:
     (series,) = chart.series
     total, radius = sum(point.value for point in series.points), 120
-    height = max(2 * radius, 28 * len(series.points))
+    names = [[_cut(point.label, 30)] if cut else _wrapped(point.label, 30) for point in series.points]
+    step = 13 + 15 * max(map(len, names))
+    height = max(2 * radius, step * len(series.points))
     cx, cy = MARGIN + 20 + radius, top + height / 2
 
     def rim(turn: Decimal) -> str:
@@ -153,9 +172,9 @@ def _pie(chart: ChartSpec, top: float) -> Drawn:
                 "path", tip, d=f"M{cx},{cy:.1f} L{rim(done)} {arcs} Z", fill=colour, stroke="#ffffff", stroke_width=2
             )
         )
-        y = cy + 28 * (place - (len(series.points) - 1) / 2)
+        y = cy + step * (place - (len(series.points) - 1) / 2)
         parts.append(_element("rect", x=350, y=y - 7, width=13, height=13, rx=3, fill=colour))
-        parts.append(_text(372, y + 4, _cut(point.label, 30)))
+        parts += [_text(372, y + 4 + 15 * n - 7.5 * (len(names[place]) - 1), line) for n, line in enumerate(names[place])]
         parts.append(
             _text(WIDTH - 2 * MARGIN, y + 4, chart.said(point.value, short=True), text_anchor="end", font_weight=600)
         )
@@ -199,6 +218,10 @@ def _said(chart: ChartSpec, series: str, label: str, value: Decimal) -> str:
 
 def _tip(chart: ChartSpec, series: str, label: str, value: Decimal) -> str:
     return _element("title", _safe(_said(chart, series, label, value)))
+
+
+def _wrapped(text: str, most: int) -> list[str]:
+    return [text] if len(text) <= most and text.isprintable() and text == text.strip() else wrap(text, most)
 
 
 def _cut(text: str, most: int) -> str:

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-Scale = Literal["", "thousand", "million", "billion", "trillion"]
-POWERS: dict[Scale, int] = {"": 0, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
-_SHORT = {"thousand": "k", "million": "M", "billion": "bn", "trillion": "tn"}
+Scale = Literal["", "thousand", "lakh", "million", "crore", "billion", "trillion"]
+POWERS: dict[Scale, int] = {"": 0, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9, "trillion": 12}
+_SHORT = {"thousand": "k", "million": "M", "billion": "bn", "trillion": "tn", "lakh": " lakh", "crore": " cr"}
 CURRENCIES = ("$", "€", "£", "¥", "₹")
 # These limits keep a chart readable. There is one dash pattern for each of the six series.
 MOST_POINTS, MOST_SERIES = 60, 6

@@ -34,12 +34,14 @@ class Checked:
         issues: What was dropped or changed, and why.
         kept: A description of each part that passed, for the report.
         meta: Anything else that `render` or the caller needs.
+        left_out: A sentence for each part of the source that the output leaves out, for the report.
     """
 
     verified: Any
     issues: list[Issue] = field(default_factory=list)
     kept: list[Any] = field(default_factory=list)
     meta: dict[str, Any] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -79,10 +81,11 @@ class Run:
         return self.checked.issues
 
     def report(self) -> str:
-        """What was kept, dropped and changed, and why, with one line for each."""
+        """What was kept, dropped, changed and left out, and why, with one line for each."""
         lines = [f"{self.specialist} {self.version}: {'rendered' if self.ok else 'nothing was rendered'}"]
         lines += [f"kept: {item}" for item in self.checked.kept]
         lines += [f"{i.severity}{' ' * bool(i.path)}{i.path}: {i.message} [{i.code}]" for i in self.issues]
+        lines += [f"left out: {item}" for item in self.checked.left_out]
         return "\n".join(" ".join(line.split()) for line in lines)
 
     def to_dict(self, with_source: bool = False) -> dict[str, Any]:

@@ -1,0 +1,199 @@
+"""The phrases that can label a figure, and the shorter forms in which each still means the same."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from solvi_engine.charts.text.vocabulary import CHOICES, DENIALS, EMPTY, KINDS, QUANTITIES, RELATIONS, SAYS
+from solvi_engine.charts.text.words import Word, Words, tags
+from solvi_engine.core.quotes import folded
+
+Role = Literal["subject", "place", "thing", "predicate", "action", "measure", "period"]
+# A period, or a noun phrase with the preposition before it.
+_CHUNK = re.compile(r"(?P<link>[po])?a*d*a*(?P<body>t(?![Nw])|t?[Nwm#]+(?:(?:&d?|od?)[Nwm#]+)*)")
+_PLACES = ("in", "at", "for", "on", "among", "amongst", "across", "from", "to", "of", "by", "with", "into", "via")
+_TIMES = ("", "in", "for", "during", "on", "at", "by", "of", "over")
+_NAMED_OF = ("bank", "university", "isle", "department", "ministry", "republic", "museum", "city", "house", "gulf")
+
+
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    role: Role
+    forms: tuple[str, ...]  # in the source's words, the best label first
+    keys: tuple[str, ...]
+    link: str = ""  # the preposition before it
+    named: bool = False  # it has a capital that its place does not explain
+    weak: bool = False  # it names a quantity, as "revenue" does, and not whose it is
+    fronted: bool = False  # it stands before the subject, and so may hold for the whole sentence
+
+
+def key_of(label: str) -> str:
+    """What two spellings of a label have in common."""
+    return folded(label).casefold().removeprefix("the ").removeprefix("a ").removeprefix("an ").removesuffix("'s")
+
+
+def phrase(role: Role, forms: list[str], link: str = "", named: bool = False, weak: bool = False) -> Phrase:
+    unique = {key_of(form): form for form in reversed(forms)}
+    keys = tuple(dict.fromkeys(map(key_of, forms)))
+    return Phrase(role, tuple(unique[key] for key in keys), keys, link, named, weak)
+
+
+def text_of(words: Words, source: str) -> str:
+    return " ".join(source[words[0].start : words[-1].end].split())
+
+
+def noun_phrase(role: Role, words: Words, source: str, link: str = "") -> Phrase | None:
+    """The phrase that these nouns make, unless they name nothing."""
+    lows = [word.low for word in words]
+    if all(low in EMPTY for low in lows):
+        return None
+    forms = [re.sub(r"['’]s?$", "", text_of(form, source)) for form in _forms(words)]
+    if lows[-1].endswith("'s") and not re.match(r" \W?\d", source[words[-1].end : words[-1].end + 3]):
+        owned = re.findall(r"['’]s (\w+)(?: (\w+))?", source[max(0, words[0].start - 200) : words[0].start])
+        if not any(QUANTITIES.intersection(pair) for pair in owned):  # "Sainsbury's" is a name, unless after "Tesco's profit"
+            forms.insert(0, text_of(words, source))
+    named = any(word.tag == "N" and not word.opens for word in words)
+    weak = not named and lows[-1] in QUANTITIES and not lows[0].endswith("'s") and len(forms) == 1
+    return phrase(role, forms, link, named, weak)
+
+
+def _forms(words: Words) -> list[Words]:
+    """ "Sales of electric cars" may be "electric cars", and "the retail arm" "retail". "South America" is only that."""
+    marks = tags(words)
+    if len(words) == 1 or "&" in marks:
+        return [words]
+    if words[0].tag == "t":
+        return [words, *_forms(words[1:])]
+    if words[-1].low in _RANKS and words[-2].tag == "N":  # "Pérez was second and Hamilton third"
+        return _forms(words[:-1])
+    if "o" in marks:
+        at = marks.index("o")
+        inner = [word for word in words[at + 1 :]]
+        inner = inner[1:] if inner[0].tag == "d" else inner
+        head = words[at - 1]
+        return [*_forms(inner), words] if head.low in QUANTITIES and (head.tag != "N" or head.opens) else [words]
+    last = re.search(r"(?<=w)N+$", marks)
+    if last and words[last.start()].low.isalpha() and len(words[-1].low) > 1:  # "her brother Tom"
+        return [words[last.start() :], words] if words[last.start() - 1].low not in _PARTS else [words]
+    if any(word.low in RELATIONS for word in words):
+        return [words]
+    for at, word in enumerate(words[:-1]):
+        if word.low.endswith(("'s", "s'")) and (word.tag == "N" or words[-1].low in QUANTITIES):
+            if "N" in marks[at + 1 :]:
+                return [words, *_forms(words[at + 1 :])]
+            owner, owned = words[: at + 1], words[at + 1 :]
+            return [owner, words, owned] if owned[-1].low in QUANTITIES else [words, owner, *_forms(owned)]
+    if words[-1].low.removesuffix("'s") in KINDS and words[-1].tag != "N" and not all(word.low in _QUALITIES for word in words[:-1]):
+        shorter = _forms(words[:-1])
+        owned = words[-2].tag == "N" and (not words[-2].opens or words[-1].low in _OWNED)
+        return [*shorter, words] if owned else [words, *shorter]
+    return [words]
+
+
+# Before a name, these make another place of it: "northern Italy" is not "Italy".
+_PARTS = frozenset(
+    "north south east west northern southern eastern western central rural urban inner outer greater mainland "
+    "upper coastal downtown suburban former non new old used".split()
+)
+# After a name, these are better left off its label.
+_OWNED = ("shares", "stock")
+_RANKS = ("first", "second", "third", "fourth", "fifth", "last", "next", "close")
+# Before a quantity, these are no label by themselves.
+_QUALITIES = QUANTITIES | frozenset(
+    "net gross annual monthly quarterly weekly daily overall operating overnight house home waiting life cash trade "
+    "interest growth response success pass jobless crime birth death voter typical global national".split()
+)
+
+
+def chunks(words: Words) -> list[tuple[str, Words]]:
+    """The noun phrases and periods of a stretch, each with its preposition."""
+    return [
+        (words[found.start()].low if found["link"] else "", words[found.start("body") : found.end("body")])
+        for found in _CHUNK.finditer(tags(words))
+    ]
+
+
+def circumstances(parts: list[tuple[str, Words]], source: str) -> list[Phrase]:
+    """The periods and places among these chunks, up to the first that only explains or compares."""
+    found: list[Phrase] = []
+    for link, body in parts:
+        if body[0].tag == "t" and (len(body) == 1 or link):
+            if link in _TIMES:
+                found.append(phrase("period", [text_of(body[:1], source)], link))
+            continue
+        if link not in _PLACES or (link not in ("in", "at", "among") and any(each.role == "place" for each in found)):
+            if link in ("", "per", "over", "during", "without"):
+                continue
+            break
+        if place := noun_phrase("place", _of_age(body), source, link):
+            found.append(place)
+    return found
+
+
+def _of_age(words: Words) -> Words:
+    """ "People over 65" are "over 65"."""
+    return words[1:] if len(words) == 2 and words[0].low in EMPTY and words[1].tag == "N" else words
+
+
+def subject_phrases(words: Words, source: str) -> list[Phrase]:
+    """The phrases of a stretch that ends in a subject, such as "In 2023 prices in Leeds"."""
+    parts = chunks(words)
+    if parts and parts[0][0] and len(parts) == 1 and (split := re.fullmatch(r"(N+|t)([wN]+)", tags(parts[0][1]))):
+        link, body = parts[0]
+        if body[-1].low in QUANTITIES or body[0].tag == "t":  # "In Leeds prices"
+            parts = [(link, body[: split.end(1)]), ("", body[split.end(1) :])]
+    at = next((at for at, (link, body) in enumerate(parts) if not link and tags(body) != "t"), len(parts))
+    found = [replace(each, fronted=True) for each in circumstances(parts[:at], source)]
+    if at == len(parts):
+        return found
+    head, rest = parts[at][1], circumstances(parts[at + 1 :], source)
+    if head[0].tag == "t":
+        found.append(phrase("period", [text_of(head[:1], source)]))
+    subject = noun_phrase("subject", head, source)
+    found += [each for each in rest if each.role == "period"]
+    if later := [body for _, body in parts[at + 1 :] if body[0].tag != "t"]:
+        whole = " ".join(source[head[0].start : later[-1][-1].end].split())
+        places = [each for each in rest if each.role == "place"]
+        if len(places) < len(later) or head[-1].low in RELATIONS:
+            return [*found, phrase("subject", [whole])]
+        own = [*places[0].forms, whole] if not subject or head[-1].low in KINDS or places[0].named else [whole, *places[0].forms]
+        if subject and subject.named:  # "Acme in Leeds"
+            own = [*subject.forms, whole, *places[0].forms]
+        elif subject:
+            found.append(phrase("measure", list(subject.forms), weak=subject.weak))
+        return [*found, *places[1:], phrase("subject", own, places[0].link, places[0].named)]
+    return [*found, subject] if subject else found
+
+
+def predicate_phrase(words: Words, source: str) -> Phrase | None:
+    """What those who are counted do, as in "46% said they would prefer rail"."""
+    rest: list[Word] = list(words)
+    while rest and (rest[0].tag in "rha" or rest[0].low in SAYS or (rest[0].tag == "x" and not _denies(rest))):
+        if rest[0].low in SAYS and not re.match("[rh]|[dNw]*[xv]", tags(rest[1:])) and len(rest) > 1:
+            rest = rest[1:] if rest[0].low in ("said", "say") else rest
+            break
+        rest = rest[1:]
+    while rest and rest[-1].tag in "tpd":
+        rest.pop()
+    rest = rest[1:] if rest and rest[0].tag == "d" else rest
+    if not rest or len(rest) > 14:
+        return None
+    forms = [text_of(rest, source)]
+    if rest[0].tag == "p" and rest[0].low in _PLACES and not _denies(rest):
+        forms = [text_of(rest[1 + (rest[1].tag == "d") :], source), *forms]
+    elif (rest[0].low in CHOICES or rest[0].low == "reported") and len(rest) > 1 and not _denies(rest):
+        skipped = 1
+        while skipped < len(rest) - 1 and (rest[skipped].tag == "d" or rest[skipped].low in _PLACES):
+            skipped += 1
+        if rest[skipped].tag in "Nwmv":
+            chosen = rest[skipped:]
+            inner = noun_phrase("predicate", chosen, source) if re.fullmatch("[Nwm]+", tags(chosen)) else None
+            forms = [*(inner.forms if inner else [text_of(chosen, source)]), *forms]
+    elif rest[0].tag in "vm" and not _denies(rest) and re.fullmatch(r".(?:r|d[wm]+)", tags(rest)):
+        verb = text_of(rest[:1], source)  # "support the plan", "oppose it"
+        forms = [verb, *forms] if rest[1].tag == "r" else [*forms, verb]
+    return phrase("predicate", forms)
+
+
+def _denies(words: Words) -> bool:
+    return any((word.low in DENIALS and word.low != "no") or word.low.endswith("n't") for word in words)

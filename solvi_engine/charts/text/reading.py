@@ -1,0 +1,231 @@
+"""The figures of an English text, each with what the words establish about it."""
+
+import re
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import lru_cache
+
+from solvi_engine.charts.text.clauses import Clause, clauses_of
+from solvi_engine.charts.text.numbers import Number, find_numbers, heading_of, is_money, unit_of
+from solvi_engine.charts.text.phrases import Phrase, chunks, circumstances, noun_phrase, phrase, subject_phrases, text_of
+from solvi_engine.charts.text.signs import UNSIGNED, Sense, sense_of
+from solvi_engine.charts.text.vocabulary import BALANCES, CHANGES, EARNS, FOREIGN, HEARSAY, MEASURES, QUANTITIES, SPENDS, VERBS
+from solvi_engine.charts.text.words import Words, sentences, settle, tags
+
+_TOTALS = ("total", "totals", "overall", "altogether", "combined")
+
+
+@dataclass(slots=True, eq=False)
+class Figure:
+    number: Number
+    sense: Sense
+    sentence: int
+    size: Decimal  # signed, with its scale multiplied out
+    unit: str  # a currency, % or a unit of measurement, in one spelling
+    noun: str  # what it counts, if it has no unit
+    per: str
+    own: list[Phrase]  # the phrases that may label it
+    shared: list[Phrase] = field(default_factory=list)  # those that it takes over from the words before it
+    measure: str = ""  # what it measures, such as "revenue"
+    total: bool = False
+    itemised: bool = False  # it opens a list of the parts of the figure before it
+    doubt: str = ""  # why it cannot be drawn
+
+
+@dataclass
+class _Context:
+    """What earlier sentences leave to a later one."""
+
+    setting: Words = ()  # the last sentence or heading without a figure
+    heading: list[Phrase] = field(default_factory=list)
+    unit: str = ""
+    power: int = 0
+    measure: str = ""
+    subject: Phrase | None = None  # that a pronoun would stand for
+    period: Phrase | None = None
+    last: dict[str, Figure] = field(default_factory=dict)  # by unit
+
+
+@lru_cache(1)  # the proposer and the check read the same text
+def read_figures(source: str) -> tuple[Figure, ...]:
+    """Every amount of the text, in order."""
+    figures: list[Figure] = []
+    context = _Context()
+    signed = re.search(r"(?<![\w%])[-−+][$€£]?\d", source)  # then its numbers without a sign are positive
+    for place, words in enumerate(sentences(source, find_numbers(source))):
+        clauses = clauses_of(words, source)
+        lead = source[words[0].start : clauses[0].number.start if clauses else words[-1].end]
+        if ("(" in lead or "n " in lead) and (heading := heading_of(lead.rstrip())):
+            context.unit, context.power = heading
+        if not clauses:
+            _set_scene(context, words, source)
+            context.setting = () if signed else words
+            continue
+        found = _figures(clauses, place, context, source)
+        if source[words[-1].end : words[-1].end + 1] == "?" or any(word.low in HEARSAY for word in words):
+            for figure in found:
+                figure.doubt = "its sentence does not state it as a fact"
+        figures += found
+        subjects = {each.keys[0]: each for figure in found for each in figure.own if each.role == "subject"}
+        if subjects:
+            context.subject = next(iter(subjects.values())) if len(subjects) == 1 else None
+    small = source.split()
+    if sum(word in FOREIGN for word in small) > max(1, sum(word in ("the", "and", "of", "was", "were") for word in small)):
+        for figure in figures:
+            figure.doubt = "the text is not in English"
+    return tuple(figures)
+
+
+def _set_scene(context: _Context, words: Words, source: str) -> None:
+    marks = settle(words[:60])
+    verb = re.search("[vx]", marks)
+    found = subject_phrases(words[: verb.start() if verb else 60], source)
+    subject = next((each for each in found if each.role == "subject"), None)
+    others = [body for link, body in chunks(words[verb.end() : 60]) if link != "in" and "N" in tags(body)] if verb else []
+    context.subject = None if others else subject
+    context.heading = [] if verb else [*found, phrase("subject", [text_of(words, source).rstrip(":")])]
+    periods = [word for word in words if word.tag == "t"]
+    if periods:
+        context.period = phrase("period", [text_of(periods, source)]) if len(periods) == 1 else None
+    context.measure = _measure_in(words) or context.measure
+
+
+def _measure_in(words: Words) -> str:
+    return next((MEASURES[word.low] for word in reversed(words) if word.low in MEASURES and (word.tag in "wm" or word.opens)), "")
+
+
+def _figures(clauses: list[Clause], place: int, context: _Context, source: str) -> list[Figure]:
+    """The figures of one sentence. A clause takes what it leaves unsaid from the one that it is patterned on."""
+    figures: list[Figure] = []
+    head: Figure | None = None
+    nouns: dict[str, None] = {}
+    for at, clause in enumerate(clauses):
+        number = clause.number
+        if not number.power and unit_of(number.unit) in ("", unit_of(context.unit)) and not clause.noun:
+            clause.number = number = replace(number, unit=context.unit, power=context.power)
+        last = context.last.get(unit_of(number.unit))
+        if not number.unit and not clause.noun and head and head.unit not in ("", "%") and not is_money(head.unit):
+            if not last or last.sentence != place:  # "40 km in May and 30 in June"
+                last, clause.number = head, replace(number, unit=head.number.unit)
+                number = clause.number
+        twin = last if last and last.sentence == place else None
+        model = figures[-1] if clause.attached else twin or head
+        sense = sense_of(clause, model.sense if model else None, last.sense if last else None, context.setting)
+        size = number.value.scaleb(number.power).copy_sign(sense.sign) if number.value else number.value
+        figure = Figure(number, sense, place, size, unit_of(number.unit), clause.noun, clause.per, clause.phrases)
+        figure.doubt = number.doubt or sense.doubt or clause.doubt
+        if last and (twin or (place - last.sentence < 3 and (last.sense.verb or last.number.power))):
+            figure.noun, figure.per = figure.noun or last.noun, figure.per or (last.per if twin else "")
+            if not clause.noun and not figure.unit and len(nouns) > 1 and not clause.has("predicate"):
+                figure.doubt = figure.doubt or "it is not clear what it counts"
+        if clause.noun and not clause.attached and (clause.has("subject") or nouns or clause.verbs):
+            nouns[clause.noun] = None
+        _take_over(figure, clause, figures[-1] if clause.attached else head, context)
+        _measure(figure, clause, model, context)
+        if head and clause.verbs and not clause.phrases and not figure.sense.change and figure.sense.verb != head.sense.verb:
+            for each in (head, figure):  # "won 20, drew 5": only the verbs tell them apart
+                each.own = [*each.own, phrase("action", [each.sense.verb])] if each.sense.verb in VERBS else each.own
+        if at:
+            _beside(figures[-1], clauses[at - 1], figure, clause, source)
+        if not figure.doubt:
+            figure.doubt = _unclear(figure, clause, model)
+        figures.append(figure)
+        if not clause.attached:
+            head = figure
+        if not clause.attached or clause.link in ("to", "from", "by", "(", ""):
+            context.last[figure.unit] = figure
+    return figures
+
+
+def _take_over(figure: Figure, clause: Clause, before: Figure | None, context: _Context) -> None:
+    """Give a figure the phrases that it leaves unsaid."""
+    roles = {each.role for each in figure.own}
+    owners = [each for each in figure.own if each.role in ("place", "thing", "predicate")]
+    if clause.points_back and not before and context.subject:
+        figure.own = [*figure.own, context.subject]
+    elif before:
+        had = [*before.own, *before.shared]
+        same = {(each.role, each.link) for each in before.own}
+        parallel = not owners or any((each.role, each.link) in same for each in owners)
+        parallel = parallel or (clause.joint != "=" and any(each.role == own.role for each in before.own for own in owners) and bool(clause.verbs))
+        parallel = parallel or (clause.joint != "=" and not clause.verbs)
+        links = {each.link for each in figure.own if each.role in ("place", "subject")}
+        for each in had:
+            if each.fronted and each.role == "place" and each.link not in links:
+                figure.shared.append(each)
+            if each.role == "predicate" and any(not own.fronted for own in owners):
+                continue
+            if each.role in roles or each.fronted and each.role == "place" or (each.role == "subject" and each.link and each.link in links):
+                continue
+            if each.role == "subject" and (clause.attached or (not owners and before.unit != figure.unit)):
+                figure.own = [*figure.own, each]  # "Asia grew 9% to $4m"
+            elif each.role == "period" or (parallel and (each.role != "place" or "subject" not in roles or each in before.shared)):
+                figure.shared.append(each)
+    own = next((each for each in figure.own if each.role == "period"), None)
+    if not own and context.period and not any(each.role == "period" for each in figure.shared):
+        figure.shared.append(context.period)
+    context.period = own or context.period
+    figure.shared += context.heading
+
+
+def _measure(figure: Figure, clause: Clause, model: Figure | None, context: _Context) -> None:
+    words = [*clause.lead, *clause.tail[:3]]
+    named = [each.keys[-1] for each in clause.phrases if each.role == "measure" and each.weak and clause.link == "of"]
+    unknown = [noun for noun in named if noun not in QUANTITIES and noun not in CHANGES and noun not in BALANCES]
+    verb = figure.sense.verb
+    said = _measure_in(words) or _measure_in([word for part in clause.earlier for word in part])
+    context.measure = said or context.measure
+    if said or unknown:
+        figure.measure = unknown[-1] if unknown else said
+    elif is_money(figure.unit) and clause.verbs and verb in SPENDS:
+        figure.measure = "cost"
+    elif is_money(figure.unit) and verb in EARNS and context.measure not in ("revenue", "profit", "salary"):
+        figure.measure = "earnings"
+    elif is_money(figure.unit) and verb in ("lost", "lose", "loses") and not model:
+        figure.measure = ""
+    else:
+        figure.measure = model.measure if model else context.measure
+    lows = [word.low for word in (*clause.lead, *clause.tail[:2])]
+    opens = bool(clause.lead) and lows[0] in ("of", "out", "among") and clause.link != "" and not clause.verbs and "which" not in lows and "these" not in lows
+    figure.itemised = clause.joint in (":", "—", "–") or (bool(clause.lead) and clause.lead[0].low in ("with", "including", "of"))
+    figure.total = opens or any(low in _TOTALS for low in lows) or lows[-2:] == ["in", "all"]
+
+
+def _beside(before: Figure, earlier: Clause, figure: Figure, clause: Clause, source: str) -> None:
+    """Doubts that arise between two neighbouring numbers."""
+    alike = before.unit == figure.unit or not before.unit
+    between = source[before.number.end : figure.number.start].strip()
+    if earlier.link == "between" or between == "or" and alike:
+        figure.doubt = "it is one end of a range"
+    elif between == "to" and alike and earlier.link != "from" and (earlier.link != "by" or not before.unit):
+        if not before.sense.move or not before.unit or before.unit == "%" or before.number.power < figure.number.power:
+            before.doubt = figure.doubt = "it is one end of a range"
+    elif between in ("in", "out of", "of") and not before.unit and not figure.unit and not earlier.has("subject"):
+        before.doubt = figure.doubt = "it is part of a ratio"
+    elif between == "to" and earlier.link == "from" and not before.sense.move:
+        before.doubt = figure.doubt = "it is one end of a range"
+    elif clause.attached and clause.link not in ("to", "from", "by", "(") and clause.joint != "(" and not figure.sense.move:
+        figure.doubt = figure.doubt or "its clause holds another number"
+        if before.unit == figure.unit and not clause.link and not (earlier.noun and earlier.noun.islower()):
+            before.doubt = before.doubt or figure.doubt
+    elif not clause.lead and not clause.earlier and not earlier.tail and not clause.phrases and alike:
+        before.doubt = figure.doubt = "its clause holds another number"
+    elif between in ("|", ":", "") and alike and not (between == ":" and clause.tail):
+        before.doubt = figure.doubt = "its clause holds another number"
+    small, large = sorted((before, figure), key=lambda each: each.number.power)
+    if large.number.power - small.number.power >= 6 and small.unit in ("", large.unit) and small.number.value < 1000:
+        if small.unit or (large.noun and small.noun == large.noun):
+            small.doubt = small.doubt or "it may share the scale of the number beside it"
+
+
+def _unclear(figure: Figure, clause: Clause, model: Figure | None) -> str:
+    if clause.link == "from" and not any(each.role in ("period", "place") for each in clause.phrases):
+        return "it is an earlier figure"
+    if clause.link == "(" and figure.unit != "%" and figure.measure == "profit":
+        return "its brackets may mean that it is negative"
+    subject = [word for word in clause.lead if word.tag in "Nw"]
+    if not clause.verbs and clause.link in ("", "by") and len(subject) > 1 and tags(subject[-2:]) == "Nw":
+        if (figure.unit == "%" or is_money(figure.unit)) and subject[-1].low not in QUANTITIES and not clause.has("measure"):
+            if (model.sense.change if model else subject[-1].low.endswith("s") and not clause.earlier):
+                return UNSIGNED  # the last word may be a verb that is not known: "Nike craters 4%"
+    return ""

@@ -1,0 +1,134 @@
+"""Cuts a text into sentences of tagged words.
+
+A tag is one character, so that patterns of words are regular expressions over a sentence's tags:
+
+    #  a number        N  a name           w  another word    t  a period      d  a determiner   r  a pronoun
+    v  a verb          m  a verb or noun   x  an auxiliary    n  "not"         a  an adverb      h  "that"
+    p  a preposition   o  "of"             &  "and", "or"     c  "which"       ;  a word or mark that ends a clause
+    =  a comparison, such as "followed by"                    , : ( )  themselves
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from solvi_engine.charts.text.numbers import MONTH, YEAR, Number
+from solvi_engine.charts.text.vocabulary import GERUNDS, MOVES, SMALL, VERBS
+
+_SPAN = "(?:year|quarter|month|week|season|half|decade|spring|summer|autumn|winter)"
+_YEARS = rf"{YEAR}(?:s|[-–/]\d\d(?:\d\d)?)?"
+_PERIOD = (
+    rf"(?:(?:\d\d?(?:st|nd|rd|th)? )?{MONTH}(?: \d\d?(?:st|nd|rd|th)?\b,?(?= {YEAR})| \d\d?\b)?|[QH][1-4]"
+    rf"|(?i:(?:first|second|third|fourth|final)[ -](?:quarter|half)|spring|summer|autumn|winter))(?: (?:of )?{_YEARS})?"
+    rf"|(?:FY ?|[Ff]iscal )(?:{_YEARS}|\d\d)|{YEAR}-\d\d-\d\d|{_YEARS}(?: Q[1-4])?|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
+    rf"|(?i:(?:last|this|next|previous|following|prior) {_SPAN}|(?:a |the )?{_SPAN} (?:earlier|ago|before|later|after)"
+    r"|today|yesterday|(?:week|day|month|year) \d\d?)"
+)
+PERIOD = re.compile(_PERIOD)
+_TOKEN = re.compile(
+    rf"(?P<t>(?:{_PERIOD})(?![\w-]))"
+    r"|(?P<link>(?:[Cc]ompared (?:with|to)|[Ff]ollowed by|ahead of|as opposed to|versus|vs\.?|against|as well as)(?!\w))"
+    r"|(?P<age>(?:aged? |(?:[Oo]ver|[Uu]nder)[ -])(?:over |under )?\d+(?:(?:\s?[-–]\s?| to )\d+|\+|s| and (?:over|older))?)"
+    r"|(?:[A-Z]\.){2,}|(?:Mrs?|Ms|Dr|St|Mt|Inc|Corp|Ltd|Co|No|[A-Z](?=\. [A-Z]\w+ [a-z]+ed))\.(?= )|approx\."
+    r"|\w+(?:(?:[-–&/.'’+]|(?<=\d)[,:](?=\d))\w+)*(?:(?<=s)['’](?= )|\+)?|[.!?](?!\S)|[.!?](?=[\"”’)])|[\n\t,;:()|=—–&<>≤≥]|(?<= )-(?= )"
+)
+_MARKS = {",": ",", ":": ":", "(": "(", ")": ")", "|": ":", "=": ":", "\t": ":", "-": ";"} | dict.fromkeys("<>≤≥", "a")
+_NOUNS_IN_LY = ("family", "supply", "assembly", "rally", "fly", "jelly", "lily", "elderly", "butterfly", "poly")
+_NOT_PAST = re.compile(r"eed$|^.?.ed$|bed$|-|^hundred$")
+
+
+@dataclass(slots=True)
+class Word:
+    low: str  # in lower case
+    tag: str
+    start: int
+    end: int
+    number: Number | None = None
+    opens: bool = False  # it is its sentence's first word, so that its capital says nothing
+
+
+Words = Sequence[Word]
+
+
+def tags(words: Words) -> str:
+    return "".join([word.tag for word in words])
+
+
+def sentences(source: str, numbers: Sequence[Number]) -> Iterator[list[Word]]:
+    """The sentences and lines of a text. A line that is wrapped in mid-sentence goes on."""
+    words: list[Word] = []
+    at = 0
+    for number in [*numbers, None]:
+        for found in _TOKEN.finditer(source, at, number.start if number else len(source)):
+            text = found[0]
+            if text == "\n" and words and _is_wrapped(source, found.start(), words):
+                continue
+            if text in ".!?\n":
+                if words:
+                    yield words
+                words = []
+                continue
+            tag = {"t": "t", "link": "=", "age": "N"}[found.lastgroup] if found.lastgroup else _tag(text, not words)
+            if words or tag not in ":;":
+                words.append(Word(text.lower().replace("’", "'"), tag, *found.span(), None, not words))
+        if number:
+            words.append(Word("#", "#", number.start, number.end, number))
+            at = number.end
+    if words:
+        yield words
+
+
+def _is_wrapped(source: str, at: int, words: Words) -> bool:
+    line = at - source.rfind("\n", max(0, at - 200), at)
+    goes_on = words[-1].tag in "dpo&x" and words[-1].low != "a" and line > 25
+    return source[at + 1 : at + 2].strip() != "" and (goes_on or (line > 55 and not re.match(r"\W|.{0,40}:", source[at + 1 : at + 44])))
+
+
+@lru_cache(4096)
+def _tag(text: str, opens: bool) -> str:
+    low = text.lower().replace("’", "'")
+    if text in _MARKS:
+        return _MARKS[text]
+    if low in SMALL and (text == low or (opens and (len(text) == 1 or not text.isupper())) or text == "The"):
+        return SMALL[low]
+    if low.endswith("ly") and low not in _NOUNS_IN_LY and (text == low or (opens and re.search("(?:al|nt|te|ve|ar|ng)ly$", low))):
+        return "a"
+    if text != low or text[0].isdigit():
+        return "N"
+    if low in VERBS and low.endswith("ing") and VERBS[low][0] != low:
+        return "v" if low in GERUNDS or low in MOVES else "w"
+    if low in VERBS:
+        return "v" if VERBS[low][1] else "m"
+    return "v" if low.endswith("ed") and not _NOT_PAST.search(low) else "w"
+
+
+def settle(words: Words, after_past: bool = False) -> str:
+    """Decide which words of a stretch before a number are verbs, and return its tags.
+
+    After a clause in the past tense, "labour costs $3m" has no verb of its own.
+    """
+    marks = tags(words)
+    if "m" not in marks and "v" not in marks:
+        return marks
+    for at, word in enumerate(words):
+        if word.tag not in "mv":
+            continue
+        before, after = tags(words[:at]).rstrip("an")[-1:], marks[at + 1 : at + 2]
+        if word.tag == "v":
+            describes = after in ("w", "m") and before in ("", "p", "o", "&") and marks[at + 2 : at + 3] != "o"
+            word.tag = "w" if before == "d" or (describes and word.low not in GERUNDS) else "v"
+        elif before in ("r", "c") or (before == "x" and words[at - 1].low not in ("had", "has", "have", "were", "was", "is", "are")):
+            word.tag = "v"
+        elif at and words[at - 1].low == "to":
+            word.tag = "v" if after in ("", "p", "a", "d") and (word.low in MOVES or re.search("[vx]", tags(words[:at]))) else "w"
+        elif before == "x":
+            word.tag = "v" if word.low in ("cut", "set", "hit", "shed", "cost", "put") else "w"
+        else:
+            rest = marks[at + 1 :]
+            unchanged = word.low in ("cut", "set", "hit", "shed", "cost", "put", "beat", "read")
+            follows = before in ("N", "w", "t", ")", "#") or (not before and (unchanged or (word.low in MOVES and not after)))
+            alone = not re.match(r"o|[^ch]*[vx]", rest) and (after != "m" or unchanged or word.low in MOVES) and not re.search("[vx]", tags(words[:at]))
+            says = VERBS[word.low][0] in ("say", "show", "suggest", "expect", "predict") and before in ("N", "w")
+            word.tag = "v" if says or (follows and alone and (unchanged or not after_past or word.low in MOVES)) else "w"
+    return tags(words)
