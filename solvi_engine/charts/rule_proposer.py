@@ -137,10 +137,17 @@ def _without_strays(chart: list[Labelled]) -> list[Labelled]:
     named = sum(each.phrase.named for each in chart)
     if named > 1 or named == len(chart) - 1 > 0:
         chart = [each for each in chart if not (each.phrase.weak and each.figure.sense.verb)]
-    usual = {each.figure.sentence for each in chart if not each.phrase.weak}
-    if len(chart) > 2 and len(usual) == 1:
-        chart = [each for each in chart if each.figure.sentence in usual]
-    return chart
+    if len(chart) < 3:
+        return chart
+    (sentence, count), *_ = Counter(each.figure.sentence for each in chart).most_common(1)
+    main = [each for each in chart if each.figure.sentence == sentence]
+
+    def belongs(one: Labelled) -> bool:
+        if all(each.phrase.named for each in main[1:]) and main[-1].phrase.role != "period":
+            return one.phrase.named or (one.phrase.role == "subject" and one.label[0].isupper() and not one.phrase.weak)
+        return any((each.phrase.role, each.phrase.weak) == (one.phrase.role, one.phrase.weak) for each in main)
+
+    return [each for each in chart if count < 2 or each in main or belongs(each)]
 
 
 def _in_series(figures: list[Figure], role: str) -> list[Labelled]:
@@ -164,7 +171,7 @@ def _fit(chart: list[Labelled], question: str) -> tuple[int, ...]:
     changes = change and bool(re.search("change|growth|rise|fall", asked))
     about = bool(asked) and (all(measures(each.figure, measures_in(asked)) for each in chart) or bool(figure.noun) and counted(figure) in asked)
     sentences = len({each.figure.sentence for each in chart})
-    mixed = not figure.unit and sentences > 1 and len({counted(each.figure) for each in chart}) > 1 and sentences < len(chart)
+    mixed = not figure.unit and sentences > 1 and len({counted(each.figure) for each in chart} - {""}) > 1 and sentences < len(chart)
     timely = periods and bool(_TIME.search(asked))
     return len(chart) > 1, shares, changes, about, timely, not mixed, len(chart), not figure.sense.planned, not change
 
@@ -205,7 +212,7 @@ def _title(chart: list[Labelled], source: str, question: str) -> str:
     for phrase in (*figures[0].shared, *figures[0].own) if not title else ():
         form = max(phrase.forms, key=len)
         common = all(phrase in figure.own or phrase in figure.shared for figure in figures)
-        apt = phrase.role in ("subject", "measure") and phrase.keys[0] not in keys and not re.search(r"[\d|]|loss|deficit", form)
+        apt = phrase.role in ("subject", "measure") and phrase.keys[0] not in keys and not re.search(r"(?i)[\d|]|loss|deficit|survey|poll", form)
         if common and apt and len(form) <= 80 and title_holds(form, source) and all(measures(each, measures_in(form)) for each in figures if measures_in(form)):
             title = form
             break

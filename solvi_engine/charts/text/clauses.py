@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from solvi_engine.charts.text.numbers import INEXACT, Number, is_money, unit_of
 from solvi_engine.charts.text.phrases import (
     Phrase,
+    Role,
     chunks,
     circumstances,
     noun_phrase,
@@ -70,11 +71,17 @@ def clauses_of(words: Words, source: str) -> list[Clause]:
         clause = Clause(number, attached=attached)
         end, attached = _cut(words, marks, at, following)
         clause.tail = words[at + 1 : min(end, at + MOST_WORDS)]
+        aside = re.match(r"\(p?d?(t|[Nw]+)\)", marks[end:following])  # "$5m (2021)"
+        if aside:
+            role: Role = "period" if aside[1] == "t" else "place"
+            inside = noun_phrase(role, words[end + aside.start(1) : end + aside.end(1)], source, "(")
+            clause.phrases += [inside] if inside else []
+            end += aside.end()
         lead = words[max(start, at - MOST_WORDS) : at]
         if clause.tail and re.fullmatch("[,&;]+[ad]*", marks[end:following]) and (opener := re.search("[:;]a*$", tags(lead))):
             # "Sales fell: 3% in Leeds, 2% in York". What stands before the colon introduces them all.
             lead = [*lead[: opener.start()], replace(lead[opener.start()], tag=","), *lead[opener.start() + 1 :]]
-        _read_lead(clause, lead, source, past, not clauses)
+        _read_lead(clause, lead, source, past, clauses[-1] if clauses else None)
         _read_tail(clause, source)
         if not clauses and tags(lead).rstrip("a") == "p" and lead[0].low in ("at", "with") and not clause.has("place"):
             if main := re.match(",([^,vx#]+)[vx]", settle(words[end : min(following, end + MOST_WORDS)])):
@@ -122,7 +129,7 @@ def _parts(words: Words, past: bool) -> list[tuple[str, Words]]:
     ending = len(marks.rstrip(":(;a"))
     for at, word in enumerate(words[:ending]):
         joins = word.tag == "&" and (
-            at == start or (re.search("[vx]", marks[start:at]) and not re.fullmatch("[Nwm]+[(:]", marks[at + 1 :]))
+            at == start or marks[at + 1 : at + 2] in ("", "a", "p", "v", "x") or (re.search("[vx]", marks[start:at]) and not re.fullmatch("[Nwm]+[(:]", marks[at + 1 :]))
         )
         if word.tag in ",;:()=" or joins:
             if at > start:
@@ -139,7 +146,8 @@ def _parts(words: Words, past: bool) -> list[tuple[str, Words]]:
     return parts
 
 
-def _read_lead(clause: Clause, words: Words, source: str, past: bool, first: bool) -> None:
+def _read_lead(clause: Clause, words: Words, source: str, past: bool, before: Clause | None) -> None:
+    first = before is None
     if first and re.fullmatch(r"[^:;vx]{1,16}[:;]+a*", tags(words)) and words[0].opens:
         clause.lead, clause.link = words, ":"
         _read_entry(clause, source, True)
@@ -152,17 +160,21 @@ def _read_lead(clause: Clause, words: Words, source: str, past: bool, first: boo
         clause.link = ""
     elif marks[-1] in ":;" and len(marks) > 1:
         clause.link = ":"
-    for part in clause.earlier:  # "In 2019, ..."
-        if re.fullmatch(r"[pt][^vx]*", tags(part)) and part[0].low not in ("with", "to", "from", "by"):
+    opening = before is None or any(each.fronted for each in before.phrases)
+    for joint, part in earlier:  # "In 2019, ...", unless it may end the clause before
+        opening = opening or joint not in (",", "(", ")")
+        if opening and joint != "=" and re.fullmatch(r"[pt][^vx]*", tags(part)) and part[0].low not in ("with", "to", "from", "by"):
             clause.phrases += [replace(each, fronted=True) for each in circumstances(chunks(part), source)]
     if clause.link == ":" and re.fullmatch("[^vx:;]{1,12}[:;]+", marks):
         _read_entry(clause, source, False)
         return
     if lead and lead[0].low in ("with", "behind", "than", "before", "after") and len(marks) > 1:
         lead = lead[1:] if lead[0].low == "with" or not first else lead
-    if first and not earlier and (verb := re.fullmatch(r"d?[Nw]+?(w)(?:d[Nw]+)?p", marks)):
+    if first and not earlier and (verb := re.fullmatch(r"d?[Nw]+?(w)(?:d?[Nw]+)?p", marks)):
         word = lead[verb.start(1)]  # "Water boils at": a sentence has a verb
         word.tag = "v" if word.low.endswith("s") and word.low not in KINDS else "w"
+    if len(earlier) > 1 and re.fullmatch("[mw]p?", marks) and lead[0].low in VERBS and earlier[-1][1][0].tag in "cd":
+        lead[0].tag = "v"  # "Acme, the newest, charges"
     _read_part(clause, lead, source)
     if clause.has("subject"):
         if earlier and "&" in tags(lead) and clause.joint == "," and re.fullmatch("d?[Nw]+", tags(earlier[-1][1])):
@@ -245,6 +257,7 @@ def _read_object(clause: Clause, parts: list[tuple[str, Words]], source: str) ->
         subjects = [each for each in clause.phrases if each.role == "subject"]
         ranked = any(re.search(r"est\b|\b(?:most|top|leading|next|second|favourite|favorite)\b", each.keys[0]) for each in subjects)
         given = given and (ranked or not subjects)
+        named = replace(named, weak=named.weak and not ranked)
     if named and (bracketed or (given and not named.weak) or (link == "by" and verb in ("led", "followed", "topped"))):
         clause.phrases = [each for each in clause.phrases if each.role != "subject"] + [named]
         clause.phrases += [each for each in circumstances(parts, source) if each.role == "period"]
@@ -260,7 +273,7 @@ def _read_object(clause: Clause, parts: list[tuple[str, Words]], source: str) ->
 
 def _look_back(clause: Clause, earlier: list[tuple[str, Words]], source: str) -> None:
     """Find the subject of a clause that has none, in the parts before it: "Toyota, the largest maker, sold"."""
-    parts = [(joint, part) for joint, part in earlier if not re.fullmatch(r"[pta][^vx]*|[ca].*", tags(part))]
+    parts = [(joint, part) for joint, part in earlier if not re.fullmatch(r"a*(?:[pt][^vx]*|c.*)?", tags(part))]
     if not parts or (clause.joint in (":", ";") and not clause.lead):
         if parts and not clause.verbs:
             clause.verbs, clause.borrowed = _verbs_of(parts[-1][1]), True
@@ -278,7 +291,7 @@ def _look_back(clause: Clause, earlier: list[tuple[str, Words]], source: str) ->
         part = part if part[0].tag == "N" and joint == "," else parts[-2][1]
     elif len(parts) > 1 and part[0].tag == "v":
         part = parts[-2][1]
-    main = Clause(clause.number, link=clause.link if not clause.verbs else "")
+    main = Clause(clause.number, link="with" if clause.verbs else clause.link)
     _read_part(main, part, source)
     clause.phrases += main.phrases
     clause.points_back, clause.doubt = main.points_back, clause.doubt or main.doubt
@@ -290,6 +303,8 @@ def _read_tail(clause: Clause, source: str) -> None:
     words = list(clause.tail)
     if [word.low for word in words[:2]] in (["below", "zero"], ["below", "freezing"]):
         del words[:2]
+    elif [word.low for word in words[:3]] in (["in", "the", "red"], ["in", "the", "black"]):
+        del words[:3]
     for at, word in enumerate(words[:-1]):
         unit = words[at + 1]
         if word.low == "per" or (word.low in ("a", "an", "each") and unit.low in ("hour", "day", "night", "week", "month", "year", "share")):
@@ -302,6 +317,8 @@ def _read_tail(clause: Clause, source: str) -> None:
     if clause.verbs and clause.verbs[-1].low in SAYS and not clause.link and re.match("(?:od?[Nw]+)?a*[vx]", tags(words)):
         opens, clause.phrases = True, [each for each in clause.phrases if each.role != "subject"]
     verb = _verb_in(words, opens, counts=not unit)
+    if unit == "%" and opens and verb < len(words) and re.fullmatch("[wa]+v", tags(words[: verb + 1])):
+        verb = 0  # "37% somewhat satisfied"
     for word in words[:verb]:
         word.tag = "w" if word.tag in "mv" else word.tag
     if opens and verb < len(words):
@@ -321,6 +338,8 @@ def _read_tail(clause: Clause, source: str) -> None:
                 body = body[len(head) + 1 :]
         if not signed and (thing := noun_phrase("thing", body, source, link)):
             clause.phrases.append(thing)
+        elif clause.noun == "people":
+            clause.phrases.append(phrase("thing", [clause.noun], weak=True))
         if not link and is_money(unit) and body[-1].low in QUANTITIES:
             clause.phrases.append(phrase("measure", [text_of(body, source)], weak=True))
     clause.phrases += circumstances(parts, source)

@@ -27,6 +27,7 @@ _CODES = "USD|EUR|GBP|JPY|INR|CHF|CAD|AUD|CNY|SEK|NOK|DKK|PLN|BRL|ZAR|NZD|SGD|HK
 MONEY = rf"[A-Z]{{0,2}}\$|[€£¥₹₩₦]|\b(?:{_CODES}|Rs\.?)(?![A-Za-z])"
 _UNIT = (
     r"%|per\s?cent|pct|percentage points?|basis points?|bps|pp|dollars?|euros?|pounds|yen|yuan|rupees?|francs|kron[oe]r"
+    r"|cents|pence|(?<=\d)p"
     r"|°\s?[CF]?|degrees(?: Celsius| Fahrenheit)?|(?:square|cubic|sq) (?:k?m|ft|feet|miles|\w*met(?:re|er)s)"
     r"|km/h|m/s|mph|[kcm]?m[²³2]?|[kmµ]?g|ml|[kMGT]Wh?|[MGT]B|[MG]bps|ms|ppm|dB|kcal|ft|lbs?|ha|mins?|pts|C"
     r"|(?:kilo|centi|milli)?(?:met(?:re|er)|gram|lit(?:re|er))s|(?:metric )?ton(?:ne)?s?|kilos|miles|feet|inches|acres"

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from solvi_engine.charts.text.vocabulary import CHOICES, DENIALS, EMPTY, KINDS, QUANTITIES, RELATIONS, SAYS
+from solvi_engine.charts.text.vocabulary import CHOICES, DENIALS, EMPTY, KINDS, QUANTITIES, RELATIONS, SAYS, VERBS
 from solvi_engine.charts.text.words import Word, Words, tags
 from solvi_engine.core.quotes import folded
 
@@ -63,7 +63,8 @@ def _forms(words: Words) -> list[Words]:
     if len(words) == 1 or "&" in marks:
         return [words]
     if words[0].tag == "t":
-        return [words, *_forms(words[1:])]
+        dated = re.search(r"\d|last |this ", words[0].low)  # and not "spring onions"
+        return [*_forms(words[1:]), words] if dated or words[-1].low in QUANTITIES else [words]
     if words[-1].low in _RANKS and words[-2].tag == "N":  # "Pérez was second and Hamilton third"
         return _forms(words[:-1])
     if "o" in marks:
@@ -82,7 +83,7 @@ def _forms(words: Words) -> list[Words]:
             if "N" in marks[at + 1 :]:
                 return [words, *_forms(words[at + 1 :])]
             owner, owned = words[: at + 1], words[at + 1 :]
-            return [owner, words, owned] if owned[-1].low in QUANTITIES else [words, owner, *_forms(owned)]
+            return [owner, words] if owned[-1].low in QUANTITIES else [words, owner, *_forms(owned)]
     if words[-1].low.removesuffix("'s") in KINDS and words[-1].tag != "N" and not all(word.low in _QUALITIES for word in words[:-1]):
         shorter = _forms(words[:-1])
         owned = words[-2].tag == "N" and (not words[-2].opens or words[-1].low in _OWNED)
@@ -117,7 +118,7 @@ def circumstances(parts: list[tuple[str, Words]], source: str) -> list[Phrase]:
     """The periods and places among these chunks, up to the first that only explains or compares."""
     found: list[Phrase] = []
     for link, body in parts:
-        if body[0].tag == "t" and (len(body) == 1 or link):
+        if (body[0].tag == "t" and (len(body) == 1 or link)) or (link == "in" and len(body) == 1 and body[0].low in _RANKS[:4]):
             if link in _TIMES:
                 found.append(phrase("period", [text_of(body[:1], source)], link))
             continue
@@ -125,6 +126,8 @@ def circumstances(parts: list[tuple[str, Words]], source: str) -> list[Phrase]:
             if link in ("", "per", "over", "during", "without"):
                 continue
             break
+        if link == "to" and body[0].low in VERBS and re.match(r" (?:an?|the|its)\b", source[body[0].end : body[0].end + 5]):
+            break  # "to produce a kilo"
         if place := noun_phrase("place", _of_age(body), source, link):
             found.append(place)
     return found
@@ -150,6 +153,8 @@ def subject_phrases(words: Words, source: str) -> list[Phrase]:
     if head[0].tag == "t":
         found.append(phrase("period", [text_of(head[:1], source)]))
     subject = noun_phrase("subject", head, source)
+    if len(head) > 1 and head[0].low.endswith("'s") and head[-1].low in QUANTITIES:  # "Acme's revenue"
+        found.append(phrase("measure", [text_of(head[1:], source)], weak=True))
     found += [each for each in rest if each.role == "period"]
     if later := [body for _, body in parts[at + 1 :] if body[0].tag != "t"]:
         whole = " ".join(source[head[0].start : later[-1][-1].end].split())
@@ -168,7 +173,7 @@ def subject_phrases(words: Words, source: str) -> list[Phrase]:
 def predicate_phrase(words: Words, source: str) -> Phrase | None:
     """What those who are counted do, as in "46% said they would prefer rail"."""
     rest: list[Word] = list(words)
-    while rest and (rest[0].tag in "rha" or rest[0].low in SAYS or (rest[0].tag == "x" and not _denies(rest))):
+    while rest and (rest[0].tag in "rh" or rest[0].low in ("also", "still", "now", "instead") or rest[0].low in SAYS or (rest[0].tag == "x" and not _denies(rest))):
         if rest[0].low in SAYS and not re.match("[rh]|[dNw]*[xv]", tags(rest[1:])) and len(rest) > 1:
             rest = rest[1:] if rest[0].low in ("said", "say") else rest
             break

@@ -1,17 +1,20 @@
 """The figures of an English text, each with what the words establish about it."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import lru_cache
 
 from solvi_engine.charts.text.clauses import Clause, clauses_of
-from solvi_engine.charts.text.numbers import Number, find_numbers, heading_of, is_money, unit_of
+from solvi_engine.charts.text.numbers import INEXACT, Number, find_numbers, heading_of, is_money, unit_of
 from solvi_engine.charts.text.phrases import Phrase, chunks, circumstances, noun_phrase, phrase, subject_phrases, text_of
 from solvi_engine.charts.text.signs import UNSIGNED, Sense, sense_of
-from solvi_engine.charts.text.vocabulary import BALANCES, CHANGES, EARNS, FOREIGN, HEARSAY, MEASURES, QUANTITIES, SPENDS, VERBS
+from solvi_engine.charts.text.vocabulary import EARNS, EMPTY, FOREIGN, HEARSAY, MEASURES, QUANTITIES, SPENDS, VERBS
 from solvi_engine.charts.text.words import Words, sentences, settle, tags
 
+# The roles of the phrases that say whose a figure is, the surest first.
+_OWNERS = ("predicate", "subject", "place", "thing")
 _TOTALS = ("total", "totals", "overall", "altogether", "combined")
 
 
@@ -69,11 +72,31 @@ def read_figures(source: str) -> tuple[Figure, ...]:
         subjects = {each.keys[0]: each for figure in found for each in figure.own if each.role == "subject"}
         if subjects:
             context.subject = next(iter(subjects.values())) if len(subjects) == 1 else None
+    _keep_telling_phrases(figures)
     small = source.split()
     if sum(word in FOREIGN for word in small) > max(1, sum(word in ("the", "and", "of", "was", "were") for word in small)):
         for figure in figures:
             figure.doubt = "the text is not in English"
     return tuple(figures)
+
+
+def _keep_telling_phrases(figures: list[Figure]) -> None:
+    """A phrase labels a figure only if it stands where the figures in that unit differ, or is all that names it.
+
+    In "Germany had €21bn in March and France €5bn", "March" is no label.
+    """
+    roles = Counter((figure.unit, role) for figure in figures for role in {each.role for each in figure.own})
+    spread = {id(each) for figure in figures for each in figure.shared}
+    units = Counter(figure.unit for figure in figures)
+    for figure in (figure for figure in figures if units[figure.unit] > 1):
+        telling = [each for each in figure.own if roles[figure.unit, each.role] > 1 or (each.named and each.link in ("in", "at"))]
+        if not any(each.role in _OWNERS and not each.weak and id(each) not in spread for each in telling):
+            owners = [each for each in figure.own if each.role in _OWNERS and each not in telling and id(each) not in spread]
+            telling += sorted(owners, key=lambda each: (each.weak, each.fronted, _OWNERS.index(each.role)))[:1]
+        if all(each.weak for each in telling):
+            continue
+        figure.shared += [each for each in figure.own if each not in telling]
+        figure.own = [each for each in figure.own if each in telling]
 
 
 def _set_scene(context: _Context, words: Words, source: str) -> None:
@@ -114,7 +137,7 @@ def _figures(clauses: list[Clause], place: int, context: _Context, source: str) 
         size = number.value.scaleb(number.power).copy_sign(sense.sign) if number.value else number.value
         figure = Figure(number, sense, place, size, unit_of(number.unit), clause.noun, clause.per, clause.phrases)
         figure.doubt = number.doubt or sense.doubt or clause.doubt
-        if last and (twin or (place - last.sentence < 3 and (last.sense.verb or last.number.power))):
+        if last and (twin or (place - last.sentence < 3 and not last.doubt)):
             figure.noun, figure.per = figure.noun or last.noun, figure.per or (last.per if twin else "")
             if not clause.noun and not figure.unit and len(nouns) > 1 and not clause.has("predicate"):
                 figure.doubt = figure.doubt or "it is not clear what it counts"
@@ -153,6 +176,8 @@ def _take_over(figure: Figure, clause: Clause, before: Figure | None, context: _
         for each in had:
             if each.fronted and each.role == "place" and each.link not in links:
                 figure.shared.append(each)
+            if each.role in ("thing", "place") and "predicate" in roles and not any(own.role == "predicate" for own in had) and each.link != "of":
+                continue
             if each.role == "predicate" and any(not own.fronted for own in owners):
                 continue
             if each.role in roles or each.fronted and each.role == "place" or (each.role == "subject" and each.link and each.link in links):
@@ -171,7 +196,7 @@ def _take_over(figure: Figure, clause: Clause, before: Figure | None, context: _
 def _measure(figure: Figure, clause: Clause, model: Figure | None, context: _Context) -> None:
     words = [*clause.lead, *clause.tail[:3]]
     named = [each.keys[-1] for each in clause.phrases if each.role == "measure" and each.weak and clause.link == "of"]
-    unknown = [noun for noun in named if noun not in QUANTITIES and noun not in CHANGES and noun not in BALANCES]
+    unknown = [noun for noun in named if noun not in QUANTITIES and noun not in EMPTY]
     verb = figure.sense.verb
     said = _measure_in(words) or _measure_in([word for part in clause.earlier for word in part])
     context.measure = said or context.measure
@@ -193,7 +218,7 @@ def _measure(figure: Figure, clause: Clause, model: Figure | None, context: _Con
 
 def _beside(before: Figure, earlier: Clause, figure: Figure, clause: Clause, source: str) -> None:
     """Doubts that arise between two neighbouring numbers."""
-    alike = before.unit == figure.unit or not before.unit
+    alike = (before.unit == figure.unit or not before.unit) and before.number.doubt != INEXACT
     between = source[before.number.end : figure.number.start].strip()
     if earlier.link == "between" or between == "or" and alike:
         figure.doubt = "it is one end of a range"

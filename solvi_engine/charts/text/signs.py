@@ -26,9 +26,9 @@ _BOUND = re.compile(
     r"(?<!went )(?<!moved )(?<!edged )up to|exceed\w*|surpass\w*|topp(?:ed|ing)|short of|upwards of|excess of|within|"
     r"instead of|rather than)|[<>≤≥])(?: an?| the)?$"
 )
-_COMPARED = listed("more less fewer ahead behind above below short times than clear better worse cheaper off")
+_COMPARED = listed("more less fewer ahead behind above below short than clear better worse cheaper off")
 # After these verbs, "up" is a direction.
-_GOES = listed("go close end finish open trade come settle")
+_GOES = listed("go close end finish open trade come settle pick")
 _SIGNED = CHANGES | BALANCES
 
 
@@ -110,7 +110,8 @@ def _stated(clause: Clause, model: Sense | None, last: Sense | None) -> Sense:
     elif verb == "added" and model and not model.change and unit_of(clause.number.unit) != "%" and "by" not in lows:
         move = 0 if model.verb in ("scored", "led", "had", "made", "hit", "finished") and not clause.noun else move
     nouns = [word.low for word in lead if word.low in _SIGNED and _is_noun(word)]
-    denied = any(low in DENIALS or low.endswith("n't") for low in lows) and clause.link not in (":", "(")
+    denied = any(low in DENIALS or low.endswith("n't") for low in (lows if clause.verbs else lows[len(lows) - len(clause.lead) :]))
+    denied = denied and clause.link not in (":", "(")
     planned = any(
         (word.low in PLANS and word.tag == "v") or (word.low in PLANNED and _is_noun(word) and not word.opens)
         or word.low in ("will", "would", "could", "should", "might", "expected", "projected")
@@ -147,6 +148,8 @@ def _inexact(clause: Clause) -> str:
         if "t" not in tags(clause.tail) or not {"higher", "lower"} & set(near):
             return "it is a difference from something else"
     elif _COMPARED.intersection(near) and not {"zero", "freezing"} & set(lows):
+        return "it is a difference from something else"
+    elif "times" in near and {"as", "more", "higher", "that", "the", "larger", "greater"} & set(lows):
         return "it is a difference from something else"
     elif near[-1:] in (["under"], ["over"]) and {"budget", "target", "par", "plan"} & set(lows):
         return "it is a difference from something else"

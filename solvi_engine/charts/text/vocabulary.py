@@ -112,7 +112,7 @@ EMPTY = listed("""
     week day period quarter time times event contrast comparison addition fact particular turn end place course whole
     survey poll study report data table list second third first fourth fifth last next top bottom lead record same
     highest lowest largest smallest biggest best worst most least unchanged flat steady stable close responsible
-    thousand million billion""")
+    thousand million billion average offset""")
 DENIALS = listed("not never no nor neither cannot without hardly failed fails unable")
 # The reader knows no other language, and these give one away.
 FOREIGN = listed("der die das und bei mit von les des et une sont pour el los las y con para della sono het een och")

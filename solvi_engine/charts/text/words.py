@@ -20,7 +20,7 @@ _SPAN = "(?:year|quarter|month|week|season|half|decade|spring|summer|autumn|wint
 _YEARS = rf"{YEAR}(?:s|[-–/]\d\d(?:\d\d)?)?"
 _PERIOD = (
     rf"(?:(?:\d\d?(?:st|nd|rd|th)? )?{MONTH}(?: \d\d?(?:st|nd|rd|th)?\b,?(?= {YEAR})| \d\d?\b)?|[QH][1-4]"
-    rf"|(?i:(?:first|second|third|fourth|final)[ -](?:quarter|half)|spring|summer|autumn|winter))(?: (?:of )?{_YEARS})?"
+    rf"|(?i:(?:first|second|third|fourth|final)[ -](?:quarter|half|day|week|month|year|round)|spring|summer|autumn|winter))(?: (?:of )?{_YEARS})?"
     rf"|(?:FY ?|[Ff]iscal )(?:{_YEARS}|\d\d)|{YEAR}-\d\d-\d\d|{_YEARS}(?: Q[1-4])?|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
     rf"|(?i:(?:last|this|next|previous|following|prior) {_SPAN}|(?:a |the )?{_SPAN} (?:earlier|ago|before|later|after)"
     r"|today|yesterday|(?:week|day|month|year) \d\d?)"
@@ -66,7 +66,7 @@ def sentences(source: str, numbers: Sequence[Number]) -> Iterator[list[Word]]:
                 continue
             if text in ".!?\n":
                 if words:
-                    yield words
+                    yield _with_adjectives(words)
                 words = []
                 continue
             tag = {"t": "t", "link": "=", "age": "N"}[found.lastgroup] if found.lastgroup else _tag(text, not words)
@@ -76,7 +76,18 @@ def sentences(source: str, numbers: Sequence[Number]) -> Iterator[list[Word]]:
             words.append(Word("#", "#", number.start, number.end, number))
             at = number.end
     if words:
-        yield words
+        yield _with_adjectives(words)
+
+
+def _with_adjectives(words: list[Word]) -> list[Word]:
+    """Some adverbs belong to the noun after them: "higher education" is not "education"."""
+    for found in re.finditer("(?<![#vxmNw])a(?=[wmN])", tags(words)):
+        word = words[found.start()]
+        if word.low in ("higher", "lower", "more", "less", "further", "far", "back") or (
+            word.low.endswith("ly") and word.low not in SMALL and words[found.end()].tag != "N"
+        ):
+            word.tag = "w"
+    return words
 
 
 def _is_wrapped(source: str, at: int, words: Words) -> bool:
