@@ -83,8 +83,10 @@ def _chart_of(group: list[Figure]) -> list[Labelled]:
 
 def _is_whole(figure: Figure, group: list[Figure]) -> bool:
     """Whether the other figures are parts of this one."""
-    if figure.total:
-        return not all(each.total for each in group) and not any(each.named or each.role == "period" for each in figure.own) or figure.size >= sum(each.size for each in group) / 2 > 0 and sum(each.total for each in group) == 1
+    if figure.total and sum(each.total for each in group) == 1 and all(figure.size >= each.size > 0 for each in group):
+        others = [each for each in group if each is not figure]
+        owned = figure.sense.verb and any(each.role == "period" or each.named or each.forms[0].istitle() for each in figure.own)
+        return not owned or adds_up(others, figure.size) or all(each.sentence != figure.sentence for each in others)
     if figure is not group[0] or len(group) < 3 or figure.unit == "%":
         return False
     alone = figure.sentence != group[1].sentence and group[1].sentence == group[2].sentence
@@ -212,7 +214,7 @@ def _title(chart: list[Labelled], source: str, question: str) -> str:
     for phrase in (*figures[0].shared, *figures[0].own) if not title else ():
         form = max(phrase.forms, key=len)
         common = all(phrase in figure.own or phrase in figure.shared for figure in figures)
-        apt = phrase.role in ("subject", "measure") and phrase.keys[0] not in keys and not re.search(r"(?i)[\d|]|loss|deficit|survey|poll", form)
+        apt = phrase.role in ("subject", "measure") and phrase.keys[0] not in keys and not re.search(r"(?i)[\d|]|loss|deficit|survey|poll|^average$", form)
         if common and apt and len(form) <= 80 and title_holds(form, source) and all(measures(each, measures_in(form)) for each in figures if measures_in(form)):
             title = form
             break

@@ -131,7 +131,8 @@ def _parts(words: Words, past: bool) -> list[tuple[str, Words]]:
         joins = word.tag == "&" and (
             at == start or marks[at + 1 : at + 2] in ("", "a", "p", "v", "x") or (re.search("[vx]", marks[start:at]) and not re.fullmatch("[Nwm]+[(:]", marks[at + 1 :]))
         )
-        if word.tag in ",;:()=" or joins:
+        reports = word.tag == "h" and any(each.low in SAYS for each in words[start:at])
+        if word.tag in ",;:()=" or joins or reports:
             if at > start:
                 parts.append((joint, words[start:at]))
             joint, start = word.low if word.tag != "=" else "=", at + 1
@@ -148,24 +149,27 @@ def _parts(words: Words, past: bool) -> list[tuple[str, Words]]:
 
 def _read_lead(clause: Clause, words: Words, source: str, past: bool, before: Clause | None) -> None:
     first = before is None
-    if first and re.fullmatch(r"[^:;vx]{1,16}[:;]+a*", tags(words)) and words[0].opens:
+    if first and re.fullmatch(r"[^:;vx]{0,15}[^:;vxa]:+a*", tags(words)) and words[0].opens:
         clause.lead, clause.link = words, ":"
         _read_entry(clause, source, True)
         return
     *earlier, (clause.joint, lead) = _parts(words, past)
     clause.earlier, clause.lead = [part for _, part in earlier], lead
+    filler = re.search("(?<=[Nwvxp])d[awmv]{1,3}$", tags(lead))
+    if filler and lead[filler.start()].low in ("a", "an"):  # "rose to a record 40"
+        lead = lead[: filler.start()]
     clause.link = next((word.low for word in reversed(lead) if word.tag not in "ad"), "")
     marks = tags(lead).rstrip("ad")
-    if marks[-1:] not in ("p", "o", ":", "(", ";"):
+    if marks[-1:] not in ("p", "o", ":", "("):
         clause.link = ""
-    elif marks[-1] in ":;" and len(marks) > 1:
+    elif marks[-1] == ":" and len(marks) > 1:
         clause.link = ":"
     opening = before is None or any(each.fronted for each in before.phrases)
     for joint, part in earlier:  # "In 2019, ...", unless it may end the clause before
         opening = opening or joint not in (",", "(", ")")
-        if opening and joint != "=" and re.fullmatch(r"[pt][^vx]*", tags(part)) and part[0].low not in ("with", "to", "from", "by"):
+        if opening and joint != "=" and re.fullmatch(r"a*[pt][^vx]*", tags(part)) and part[0].low not in ("with", "to", "from", "by"):
             clause.phrases += [replace(each, fronted=True) for each in circumstances(chunks(part), source)]
-    if clause.link == ":" and re.fullmatch("[^vx:;]{1,12}[:;]+", marks):
+    if clause.link == ":" and re.fullmatch("[^vx:;]{0,11}[^vx:;a]:+", marks):
         _read_entry(clause, source, False)
         return
     if lead and lead[0].low in ("with", "behind", "than", "before", "after") and len(marks) > 1:
@@ -187,7 +191,7 @@ def _read_lead(clause: Clause, words: Words, source: str, past: bool, before: Cl
 
 def _read_entry(clause: Clause, source: str, whole_line: bool) -> None:
     """An entry of a list: all that stands before its colon is its label."""
-    words = clause.lead[: len(tags(clause.lead).rstrip(":;a"))]
+    words = clause.lead[: len(tags(clause.lead).rstrip("ad").rstrip(":"))]
     start = words[0].start
     while whole_line and start and source[start - 1] in "<\"“'[":
         start -= 1
@@ -253,6 +257,8 @@ def _read_object(clause: Clause, parts: list[tuple[str, Words]], source: str) ->
     named = noun_phrase("subject", body, source) if body[0].tag != "t" else None
     bracketed = clause.link == "(" and not named is None and not named.weak
     given = not link and (verb in GIVES or (verb in _COPULAS and clause.link in ("at", "with", "on")))
+    if body[-1].low == "flat" and verb in _COPULAS:
+        named = None
     if verb in _COPULAS and not bracketed and named and not named.named:  # "Leeds was wettest at"
         subjects = [each for each in clause.phrases if each.role == "subject"]
         ranked = any(re.search(r"est\b|\b(?:most|top|leading|next|second|favourite|favorite)\b", each.keys[0]) for each in subjects)

@@ -56,7 +56,7 @@ _FRACTION = re.compile(
 _NAMING = re.compile(
     r"\b(?:aged?s?(?: (?:over|under|between|from))?|(?:people|adults|those|children|men|women|patients|the) (?:over|under)"
     r"|week|day|grade|level|phase|stage|round|route|line|zone|room|gate|ward|tier|type|class|group|option|version|no\."
-    r"|chapter|district|platform|terminal|season|top|first|last|past|next|S&P|FTSE|Nikkei|CAC|Russell|Stoxx|Nifty) $",
+    r"|chapter|district|platform|terminal|season|top|first|last|past|next|S&P|FTSE|Nikkei|CAC|Stoxx|Nifty) $",
     re.I,
 )
 _DATED = re.compile(rf"(?:\b(?i:in|for|during|since|by|until|fiscal|year|of|from|FY)|[QH]\d|{MONTH}(?: \d+,)?)\s+$")
@@ -174,8 +174,9 @@ def _is_european(found: re.Match[str], source: str) -> bool:
     if "." not in digits or found["scale"]:
         return False
     if unit := unit_of(found["money"] or found["unit"] or ""):  # no price is written to a tenth of a cent with zeros
-        return unit == "€" and (digits.endswith("00") or digits.index(".") > 1)
-    return bool(re.match(r" (?:people|inhabitants|residents|visitors|employees|units|cars)\b", source[found.end() :][:20]))
+        return (unit in ("€", "tonnes", "hectares") and digits.endswith("00")) or (unit == "€" and digits.index(".") > 1)
+    counted = re.match(r" (?:people|[a-z]{3,}s)\b", source[found.end() : found.end() + 20])
+    return bool(counted) and (digits.endswith("00") or bool(re.search("people|unit|[eo]rs|[ae]nts|ees", counted[0] if counted else "")))
 
 
 def _number(found: re.Match[str], source: str, english: bool, european: bool) -> Number:

@@ -145,6 +145,8 @@ def subject_phrases(words: Words, source: str) -> list[Phrase]:
         link, body = parts[0]
         if body[-1].low in QUANTITIES or body[0].tag == "t":  # "In Leeds prices"
             parts = [(link, body[: split.end(1)]), ("", body[split.end(1) :])]
+    if parts and words[0].low in ("that", "those") and parts[0][0] and words[1].tag in "po":  # "that of Cairo"
+        return [replace(each, role="subject") if each.role == "place" else each for each in circumstances(parts, source)]
     at = next((at for at, (link, body) in enumerate(parts) if not link and tags(body) != "t"), len(parts))
     found = [replace(each, fronted=True) for each in circumstances(parts[:at], source)]
     if at == len(parts):

@@ -126,6 +126,8 @@ def _figures(clauses: list[Clause], place: int, context: _Context, source: str) 
         number = clause.number
         if not number.power and unit_of(number.unit) in ("", unit_of(context.unit)) and not clause.noun:
             clause.number = number = replace(number, unit=context.unit, power=context.power)
+        if clause.noun in ("point", "points") and head and head.unit.endswith(" points"):
+            clause.number = number = replace(number, unit=head.number.unit)
         last = context.last.get(unit_of(number.unit))
         if not number.unit and not clause.noun and head and head.unit not in ("", "%") and not is_money(head.unit):
             if not last or last.sentence != place:  # "40 km in May and 30 in June"
@@ -178,7 +180,7 @@ def _take_over(figure: Figure, clause: Clause, before: Figure | None, context: _
                 figure.shared.append(each)
             if each.role in ("thing", "place") and "predicate" in roles and not any(own.role == "predicate" for own in had) and each.link != "of":
                 continue
-            if each.role == "predicate" and any(not own.fronted for own in owners):
+            if each.role == "predicate" and ("subject" in roles or any(not own.fronted for own in owners)):
                 continue
             if each.role in roles or each.fronted and each.role == "place" or (each.role == "subject" and each.link and each.link in links):
                 continue

@@ -14,6 +14,7 @@ from solvi_engine.charts.text.vocabulary import (
     MOVES,
     PLANNED,
     PLANS,
+    SIZED,
     UNDIRECTED,
     VERBS,
     listed,
@@ -24,11 +25,12 @@ UNSIGNED = "the words do not establish its sign"
 _BOUND = re.compile(
     r"(?:\b(?:(?:more|less|fewer|greater|higher|lower) than|over|under|above|below|at least|at most|between|beyond|past|"
     r"(?<!went )(?<!moved )(?<!edged )up to|exceed\w*|surpass\w*|topp(?:ed|ing)|short of|upwards of|excess of|within|"
-    r"instead of|rather than)|[<>≤≥])(?: an?| the)?$"
+    r"instead of|rather than|as \w+ as)|[<>≤≥])(?: an?| the)?$"
 )
 _COMPARED = listed("more less fewer ahead behind above below short than clear better worse cheaper off")
 # After these verbs, "up" is a direction.
 _GOES = listed("go close end finish open trade come settle pick")
+_PHRASAL = {("give", "up"): -1, ("give", "back"): -1, ("put", "on"): 1}
 _SIGNED = CHANGES | BALANCES
 
 
@@ -58,6 +60,8 @@ def sense_of(clause: Clause, model: Sense | None, last: Sense | None, setting: W
     """
     sense = _stated(clause, model, last)
     unit = unit_of(clause.number.unit)
+    if clause.attached and clause.link in ("to", "from") and sense.noun in CHANGES and model and unit != "%":
+        sense = replace(sense, noun="", verb=sense.verb or "was")  # "a 5% fall to 300"
     if doubt := sense.doubt or "its clause denies it" * sense.denied or _inexact(clause):
         return replace(sense, doubt=doubt)
     said = _after(clause, unit)
@@ -75,14 +79,16 @@ def sense_of(clause: Clause, model: Sense | None, last: Sense | None, setting: W
     elif _shares(clause, sense, unit):
         return replace(sense, noun="")
     if moves:
-        guessed = sense.move < 0 and sense.link != "by" and not said and (clause.borrowed or sense.link in ("(", "with"))
+        guessed = sense.move < 0 and sense.link != "by" and not said and (sense.link in ("(", "with") or (clause.borrowed and "down" not in [word.low for word in clause.lead]))
         either = is_money(unit) and VERBS.get(sense.verb, ("",))[0] in ("lose", "gain") and sense.link != "by"
         opposed = any(MOVES.get(word.low) == -sense.move and word.tag != "N" for word in clause.lead[-3:]) and not said and not clause.verbs
         doubt = UNSIGNED * bool(guessed or opposed or _SIGNED.get(noun, 1) < 0)
         return replace(sense, sign=sense.move, change=None if either else True, doubt=doubt)
-    if noun in CHANGES and sense.link in ("to", "from") and not sense.verb and not said:
+    if noun in CHANGES and clause.link in ("to", "from") and not sense.verb and not said:
         return replace(sense, noun="")  # "a fall to 3%"
-    if noun in CHANGES and CHANGES[noun] < 0 and sense.link in ("to", "from") and not said:
+    if noun in CHANGES and CHANGES[noun] < 0 and clause.link in ("to", "from") and not said:
+        return replace(sense, doubt=UNSIGNED)
+    if noun and clause.link == "by" and not said:  # "losses narrowed by $1m"
         return replace(sense, doubt=UNSIGNED)
     if noun:
         change = True if noun in CHANGES else None if unit == "%" or not is_money(unit) else False
@@ -103,6 +109,8 @@ def _stated(clause: Clause, model: Sense | None, last: Sense | None) -> Sense:
     if verb in VERBS and verb not in MOVES and VERBS[verb][0] not in _GOES:  # "make up 47%", "racked up 30 points"
         directed = [word for word in directed if word.low != "up" or word.start < clause.verbs[-1].start]
     move = MOVES[directed[-1].low] if directed else 0
+    particle = lows[lows.index(verb) + 1 :][:1] if verb in lows else []
+    move = _PHRASAL.get((VERBS.get(verb, ("",))[0], *particle), move)
     if "off" in lows[-2:] and (not verb or verb in _BEING or verb in ("closed", "ended", "finished")):
         move = -1
     elif verb == "lost" and model and model.verb in ("won", "drew", "drawn") and not clause.has("subject"):
@@ -118,7 +126,14 @@ def _stated(clause: Clause, model: Sense | None, last: Sense | None) -> Sense:
         for word in lead
     ) and clause.link != ":"
     planned = planned or bool(model and model.planned and tags(clause.verbs[:1]) == "p")  # "and Germany to shrink"
-    link = "" if clause.link == "of" else clause.link
+    if "negative" in lows[-5:] and clause.link == "of":  # "negative growth of 2%"
+        nouns.append("fall" if nouns and nouns[-1] in CHANGES else "loss")
+    link = clause.link
+    if link == "of":  # "fell to a low of 3%"
+        link = next((word.low for word in reversed(clause.lead[-7:]) if word.low in ("to", "from", "by") or word.tag in "vx"), "")
+        link = link if link in ("to", "from", "by") else ""
+    elif not link and directed and "to" in lows[lead.index(directed[-1]) + 1 :]:
+        link = "to"
     own = Sense(verb, move, link, nouns[-1] if nouns else "", denied, planned)
     measured = clause.has("measure") or any(low in MEASURES for low in lows)
     if model and (not verb or clause.borrowed) and not move and not clause.has("predicate"):
@@ -163,7 +178,7 @@ def _after(clause: Clause, unit: str) -> str:
         return "zero"
     if lows[:3] == ["in", "the", "red"]:
         return "red"
-    if lows[:1] in (["higher"], ["lower"], ["up"], ["down"]) and lows[1:2] != ["from"]:
+    if lows[:1] in (["higher"], ["lower"], ["up"], ["down"], ["firmer"], ["stronger"], ["weaker"], ["softer"]) and lows[1:2] != ["from"]:
         return lows[0]
     nouns = re.match("p?[wmta]+" if is_money(unit) and lows[:1] == ["in"] else "[wmta]*", tags(clause.tail[:4]))
     found = [low for low in lows[: nouns.end() if nouns else 0] if low in _SIGNED]
@@ -174,18 +189,20 @@ def _after(clause: Clause, unit: str) -> str:
 def _shares(clause: Clause, sense: Sense, unit: str) -> bool:
     """Whether the number counts people or things, so that no word around it can make it negative."""
     if clause.has("predicate"):
-        return unit == "%" or (not unit and not any(MOVES.get(word.low) == -1 and word.tag in "vm" for word in clause.tail))
+        return unit == "%" or (not unit and not any(word.low in ("lost", "cut", "shed", "axed") for word in clause.tail))
     of = unit == "%" and tags(clause.tail[:1]) == "o"
     return of and not sense.move and not any(word.low in ("gdp", "output", "revenue", "sales") for word in clause.tail[:4])
 
 
 def _is_plain(clause: Clause, sense: Sense, unit: str, last: Sense | None, setting: Words) -> bool:
     """Whether a number with no word for its sign is an amount as it stands."""
-    if sense.link in ("to", "from") and sense.verb:
+    if (sense.link in ("to", "from") and sense.verb) or not clause.number.value:
         return True
     sensitive = unit in ("%", "percentage points") or is_money(unit)
     known = sense.verb in VERBS or not sense.verb or sense.verb in _BEING
     if sense.verb in UNDIRECTED or (not known and (sensitive or sense.link == "by" or (last and last.change))):
+        return False
+    if sensitive and _has_unknown_kind(clause):
         return False
     if sense.link == "by" and sense.verb and (sense.verb in ("led", "beat", "trailed", "won") or unit != "%"):
         return False
@@ -203,6 +220,19 @@ def _is_plain(clause: Clause, sense: Sense, unit: str, last: Sense | None, setti
     if unit == "%":
         return not any(map(_is_loss, near))
     return not any(BALANCES.get(word.low) == -1 or word.low in ("lost", "red") for word in near if sensitive)
+
+
+def _has_unknown_kind(clause: Clause) -> bool:
+    """Whether a word beside a sum or a percentage may make it a loss: "a 6% hit", "a hole of $3m", "3% poorer"."""
+    lead, tail = [word.low for word in clause.lead], [word.low for word in clause.tail]
+    after = tail[: len(tags(clause.tail)) - len(tags(clause.tail).lstrip("wmN"))]
+    if lead[-1:] in (["a"], ["an"]) and after and clause.tail[len(after) - 1].tag != "N":
+        return not SIZED.intersection(after)
+    if clause.link == "of" and clause.verbs and clause.has("measure"):
+        return not SIZED.intersection(lead[-4:])
+    if clause.verbs and clause.verbs[-1].low in _BEING and len(after) == 1 and re.search("^under|...er$", after[0]):
+        return after[0] not in ("water", "copper", "silver", "other", "fiber", "rubber", "paper", "butter", "polyester")
+    return bool(clause.verbs) and lead[-1:] in (["back"], ["away"]) and clause.verbs[-1].low not in EARNS
 
 
 _BEING = listed("is are was were be been has have had having")

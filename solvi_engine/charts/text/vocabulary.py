@@ -56,10 +56,13 @@ _STATES = _verbs("""
     incur face slow accelerate narrow widen double triple halve swing/swung turn hover retail rate test detect observe
     spot survey interview support oppose agree disagree approve disapprove like dislike believe think/thought
     feel/felt know/knew speak/spoke withdraw/withdrew die fail abstain reject describe consider shop exercise attend
-    beat/beat overtake/overtook become/became concede manufacture assemble rescue adopt sign arrive range vary do/did""")
+    beat/beat overtake/overtook become/became concede manufacture assemble rescue adopt sign arrive range vary do/did
+    cause apply exist deploy order display  teach/taught graduate vaccinate diagnose
+    absorb bid/bid quote sponsor pump refine extract discharge infect affect kill injure destroy damage
+    displace recruit launch release stream download view cast/cast enter qualify chip convert hand""")
 VERBS = _STATES | _SPENDS | _EARNS | _GIVES | _CHOICES | _SAYS | _PLANS | _RISES | _FALLS
 PLANS, SAYS, CHOICES, GIVES, EARNS, SPENDS = map(frozenset, (_PLANS, _SAYS, _CHOICES, _GIVES, _EARNS, _SPENDS))
-MOVES = dict.fromkeys([*_RISES, "up", "higher"], 1) | dict.fromkeys([*_FALLS, "down", "lower"], -1)
+MOVES = dict.fromkeys([*_RISES, "up", "higher", "firmer", "stronger"], 1) | dict.fromkeys([*_FALLS, "down", "lower", "weaker", "softer"], -1)
 # Verbs that are known, but of which a figure may be a change in either direction, or another's.
 UNDIRECTED = frozenset(_verbs("slow accelerate narrow widen swing/swung vary do/did suffer concede fail"))
 # Forms in -ing that are verbs far more often than nouns.
@@ -71,7 +74,7 @@ GERUNDS = listed("""
 
 # Nouns that make a figure a change, and nouns that make it a balance, with their signs.
 CHANGES = dict.fromkeys(
-    _nouns("rise gain increase growth jump surge rally climb expansion improvement uptick hike gainer riser return"), 1
+    _nouns("rise gain increase growth jump surge rally climb expansion improvement uptick hike boost gainer riser return"), 1
 ) | dict.fromkeys(
     _nouns("""fall drop decline decrease reduction cut dip slump plunge slide contraction downturn tumble collapse
         crash shrinkage faller loser decliner depreciation deflation retreat selloff sell-off pullback drawdown"""),
@@ -101,6 +104,13 @@ QUANTITIES = frozenset([*MEASURES, *CHANGES, *BALANCES]) | _nouns("""
 KINDS = QUANTITIES | _nouns("""
     arm unit division segment business plant factory store branch shop office site region area team department sector
     service group party category line brand model campus warehouse operation industry outlet""")
+# Other nouns of which a sum or a percentage is plainly the size: "a 5% stake", but not "a 5% hit".
+SIZED = QUANTITIES | PLANNED | _nouns("""
+    stake tariff duty levy chance probability risk majority minority lead vote turnout discount commission premium slice
+    grant contract deal bonus fine penalty loan donation prize fund package offer bid payment payout subsidy gift award
+    allocation contribution fare pension fortune worth wealth saving reserve receipt proceed outlay maximum minimum peak
+    record rating concentration content humidity incidence frequency mortality ratio alcohol fat interest purse ticket
+    compensation capitalisation capitalization gross haul ebitda cash capital equity payroll tuition""")
 # With one of these, a name in the phrase may be somebody else's: "Intel's rival".
 RELATIONS = _nouns("""
     rival competitor owner parent subsidiary supplier partner neighbour neighbor brother sister son daughter wife
@@ -111,7 +121,7 @@ EMPTY = listed("""
     those these them one ones both all each respondents people analysts experts researchers officials year years month
     week day period quarter time times event contrast comparison addition fact particular turn end place course whole
     survey poll study report data table list second third first fourth fifth last next top bottom lead record same
-    highest lowest largest smallest biggest best worst most least unchanged flat steady stable close responsible
+    highest lowest largest smallest biggest best worst most least unchanged steady stable close responsible
     thousand million billion average offset""")
 DENIALS = listed("not never no nor neither cannot without hardly failed fails unable")
 # The reader knows no other language, and these give one away.
@@ -128,7 +138,7 @@ SMALL = {
             after before since despite against than behind above below between outside except excluding without unlike
             like near until following amid beyond towards toward including versus vs upon according""",
         "&": "and or & nor",
-        ";": "; — – but while whilst whereas although though yet as when because so meanwhile however",
+        ";": "; but while whilst whereas although though yet as when because so meanwhile however",
         "x": """is are was were be been being has have had having will would can could may might should must does do did
             isn't aren't wasn't weren't don't doesn't didn't hasn't haven't won't wouldn't cannot can't""",
         "r": "it they he she we i you there them",

@@ -30,10 +30,12 @@ _TOKEN = re.compile(
     rf"(?P<t>(?:{_PERIOD})(?![\w-]))"
     r"|(?P<link>(?:[Cc]ompared (?:with|to)|[Ff]ollowed by|ahead of|as opposed to|versus|vs\.?|against|as well as)(?!\w))"
     r"|(?P<age>(?:aged? |(?:[Oo]ver|[Uu]nder)[ -])(?:over |under )?\d+(?:(?:\s?[-–]\s?| to )\d+|\+|s| and (?:over|older))?)"
+    r"|(?P<bound>as (?:much|many|high|low|little|few) as)"
+    r"|(?P<olds>\d+-? (?:to|and) \d+[- ]year[- ]olds|\d+[-–]\d+ year[- ]olds)"
     r"|(?:[A-Z]\.){2,}|(?:Mrs?|Ms|Dr|St|Mt|Inc|Corp|Ltd|Co|No|[A-Z](?=\. [A-Z]\w+ [a-z]+ed))\.(?= )|approx\."
     r"|\w+(?:(?:[-–&/.'’+]|(?<=\d)[,:](?=\d))\w+)*(?:(?<=s)['’](?= )|\+)?|[.!?](?!\S)|[.!?](?=[\"”’)])|[\n\t,;:()|=—–&<>≤≥]|(?<= )-(?= )"
 )
-_MARKS = {",": ",", ":": ":", "(": "(", ")": ")", "|": ":", "=": ":", "\t": ":", "-": ";"} | dict.fromkeys("<>≤≥", "a")
+_MARKS = {",": ",", ":": ":", "(": "(", ")": ")", "|": ":", "=": ":", "\t": ":", "-": "-", "–": "-", "—": "-"} | dict.fromkeys("<>≤≥", "a")
 _NOUNS_IN_LY = ("family", "supply", "assembly", "rally", "fly", "jelly", "lily", "elderly", "butterfly", "poly")
 _NOT_PAST = re.compile(r"eed$|^.?.ed$|bed$|-|^hundred$")
 
@@ -69,7 +71,9 @@ def sentences(source: str, numbers: Sequence[Number]) -> Iterator[list[Word]]:
                     yield _with_adjectives(words)
                 words = []
                 continue
-            tag = {"t": "t", "link": "=", "age": "N"}[found.lastgroup] if found.lastgroup else _tag(text, not words)
+            tag = {"t": "t", "link": "=", "age": "N", "olds": "N", "bound": "a"}[found.lastgroup] if found.lastgroup else _tag(text, not words)
+            if tag == "-":  # between a label and its number a dash is a colon
+                tag = ":" if number and not source[found.end() : number.start].strip() and "#" not in tags(words[-1:]) else ";"
             if words or tag not in ":;":
                 words.append(Word(text.lower().replace("’", "'"), tag, *found.span(), None, not words))
         if number:
