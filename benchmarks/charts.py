@@ -17,7 +17,9 @@ Paragraph = dict[str, Any]
 
 
 def paragraphs(name: str) -> list[Paragraph]:
-    return [json.loads(line, parse_float=Decimal) for line in (FOLDER / f"{name}.jsonl").read_text("utf-8").splitlines()]
+    return [
+        json.loads(line, parse_float=Decimal) for line in (FOLDER / f"{name}.jsonl").read_text("utf-8").splitlines()
+    ]
 
 
 def drawn(paragraph: Paragraph) -> list[tuple[str, Decimal]]:

@@ -109,9 +109,11 @@ def typed_questions(workspace: sv.Workspace, case: dict[str, Any], conditions: l
 
 
 def verified_chart(workspace: sv.Workspace, case: dict[str, Any]) -> Any:
-    proposer = RuleProposer()
-    specialist = ChartSpecialist(lambda source, question: proposer(case["model_reading"], question), storage=workspace)
-    return specialist.run(case["source"], case["question"])
+    def careless_model(source: str, question: str | None) -> Any:
+        misread = case["the_model_misreads"]
+        return RuleProposer()(source.replace(misread, case["as"]) if misread else source, question)
+
+    return ChartSpecialist(careless_model, storage=workspace).run(case["source"], case["question"])
 
 
 def retraction(workspace: sv.Workspace, case: dict[str, Any]) -> Any:

@@ -23,8 +23,6 @@ from solvi_workbench.showcase.prebuilt import backup_after
 from solvi_workbench.showcase.sentences import sentence_span
 from solvi_workbench.showcase.shows import OPEN, Press, Show
 
-_SALES = "Revenue by region: Europe $4.2 million, Asia $3.1 million, Africa $1.5 million, Oceania $0.8 million."
-
 
 class PlaygroundExample(Show):
     lead: ClassVar[str]
@@ -218,10 +216,20 @@ class Typed(PlaygroundExample):
 
 class Chart(PlaygroundExample):
     title = "Verified chart"
-    lead = "A model proposes a chart, and code keeps only the numbers that the (invented) source states."
-    hint = "The model misread Asia. Mend its reading, or invent another region."
+    lead = "A model proposes a chart. Code draws only what the source says: each number, with its sign and its label."
+    hint = "The model takes an (invented) fall for a rise. Paste a paragraph of your own into Source."
     function = examples.verified_chart
-    case = {"source": _SALES, "question": "Revenue by region", "model_reading": _SALES.replace("3.1", "7.9")}
+    case = {
+        "source": "Over 12 months, Alderway gained 17%, Birchline lost 9%, Corvane sank 30% and Dunmoor rose 24%.",
+        "question": "",
+        "the_model_misreads": "Corvane sank",
+        "as": "Corvane soared",
+    }
+    tries = {
+        "No misreading": {"the_model_misreads": "", "as": ""},
+        "A wrong number": {"the_model_misreads": "24%", "as": "42%"},
+        "A survey": {"source": "Of 1,200 commuters, 46% chose rail, 31% chose cars and 23% chose buses."},
+    }
 
     def draw(self, run: Any) -> Markup:
         return render("show_playground.chart", run, b64encode((run.output or "").encode()).decode())

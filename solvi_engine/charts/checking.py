@@ -8,9 +8,10 @@ from typing import NamedTuple
 from solvi_engine.charts.leaving import left_out
 from solvi_engine.charts.matching import in_unit, measures, measures_in, misfits, naming, title_holds
 from solvi_engine.charts.spec import POWERS, ChartSpec, Point, Series
+from solvi_engine.charts.text.figure import Figure
 from solvi_engine.charts.text.numbers import YEAR, unit_of
 from solvi_engine.charts.text.phrases import Phrase, key_of
-from solvi_engine.charts.text.reading import Figure, read_figures
+from solvi_engine.charts.text.reading import read_figures
 from solvi_engine.core.quotes import find_quote
 from solvi_engine.core.wording import shown
 from solvi_engine.specialist import Checked, Issue
@@ -37,7 +38,11 @@ def check_chart(spec: ChartSpec, source: str) -> Checked:
     title = spec.title if title_holds(spec.title, source) else ""
     chart = spec.model_copy(update={"title": title, "unit": _unit_shown(spec.unit), "series": []})
     supports, refusals = _supports(spec, title, source)
-    issues = [Issue("dropped", "title_not_in_source", f"The source does not say {shown(spec.title)}.", "title")] if title != spec.title else []
+    issues = (
+        [Issue("dropped", "title_not_in_source", f"The source does not say {shown(spec.title)}.", "title")]
+        if title != spec.title
+        else []
+    )
     for (row, place), (code, message) in sorted(refusals.items()):
         point = spec.series[row].points[place]
         said = f"{shown(point.label)}, {chart.said(point.value)}: {message}"
@@ -55,14 +60,18 @@ def check_chart(spec: ChartSpec, source: str) -> Checked:
     omitted = left_out(source, used, chart)
     lines = [f"{shown(each.text)} in {shown(each.passage, 120)}: {each.reason}." for each in omitted]
     if not used:
-        return Checked(None, [*issues, Issue("blocked", "nothing_verified", "No number could be verified.")], left_out=lines)
+        return Checked(
+            None, [*issues, Issue("blocked", "nothing_verified", "No number could be verified.")], left_out=lines
+        )
     if fault := _wrong_kind(chart, used, read_figures(source)):
         issues.append(Issue("changed", fault[0], f"{fault[1]} It is drawn as bars.", "kind"))
         chart.kind = "bar"
     meta = {
         "dropped": len(refusals),
         "spans": [[figure.number.start, figure.number.end] for figure in used],
-        "left_out": [{"text": each.text, "start": each.start, "end": each.end, "reason": each.reason} for each in omitted],
+        "left_out": [
+            {"text": each.text, "start": each.start, "end": each.end, "reason": each.reason} for each in omitted
+        ],
         "nature": _nature(used, spec.unit),
     }
     return Checked(chart, issues, kept, meta, lines)
@@ -129,23 +138,40 @@ def _support(point: Point, series: Series, spec: ChartSpec, title: str, source: 
         if abs(first.size) != abs(size):
             raise Unsupported("scale_mismatch", f"{says}, which is another scale.")
         if first.size != size:
-            raise Unsupported("sign_mismatch", f"{says}, and its words make it {'negative' if first.size < 0 else 'positive'}.")
+            raise Unsupported(
+                "sign_mismatch", f"{says}, and its words make it {'negative' if first.size < 0 else 'positive'}."
+            )
         raise Unsupported("unit_mismatch", f"{says}, in {first.unit or first.noun or 'no unit'}.")
     alike = [
         each
         for each in figures
-        if each.unit == found[0].unit and not each.doubt and naming(each, label, each.sentence == found[0].sentence) and in_unit(each, spec.unit)
+        if each.unit == found[0].unit
+        and not each.doubt
+        and naming(each, label, each.sentence == found[0].sentence)
+        and in_unit(each, spec.unit)
     ]
     if series.name or len(spec.series) > 1:
         alike = [each for each in alike if _is_of_series(each, series.name)]
-        found = narrowed([each for each in found if each in alike], "series_mismatch", f"The source does not give it for {shown(series.name)}.")
+        found = narrowed(
+            [each for each in found if each in alike],
+            "series_mismatch",
+            f"The source does not give it for {shown(series.name)}.",
+        )
     if (wanted := measures_in(series.name) or measures_in(title)) and not measures_in(point.label):
         named = wanted | measures_in(" ".join(each.label for each in series.points))
         alike = [each for each in alike if measures(each, named)]
-        found = narrowed([each for each in found if each in alike], "measure_mismatch", "In the source this number measures something else.")
+        found = narrowed(
+            [each for each in found if each in alike],
+            "measure_mismatch",
+            "In the source this number measures something else.",
+        )
     if len(years := set(_YEAR.findall(title))) == 1:
         alike = [each for each in alike if _years(each) <= years]
-        found = narrowed([each for each in found if each in alike], "measure_mismatch", "In the source this number is for another year.")
+        found = narrowed(
+            [each for each in found if each in alike],
+            "measure_mismatch",
+            "In the source this number is for another year.",
+        )
     figure = found[0]
     if any(each.size != size and _same_kind(each, figure) for each in alike):
         raise Unsupported("ambiguous", "The source gives another number for the same label.")
@@ -160,7 +186,9 @@ def _same_kind(one: Figure, other: Figure) -> bool:
 
 
 def _years(figure: Figure) -> set[str]:
-    return {year for each in (*figure.own, *figure.shared) if each.role == "period" for year in _YEAR.findall(each.keys[0])}
+    return {
+        year for each in (*figure.own, *figure.shared) if each.role == "period" for year in _YEAR.findall(each.keys[0])
+    }
 
 
 def _is_of_series(figure: Figure, name: str) -> bool:
@@ -188,7 +216,11 @@ def _wrong_kind(chart: ChartSpec, used: Sequence[Figure], figures: Sequence[Figu
         return None
     if len(chart.series) > 1 or len(used) < 2 or any(figure.size <= 0 or figure.sense.change for figure in used):
         return "pie_does_not_add_up", "A pie has one series of two or more positive parts."
-    totals = [each.size for each in figures if each.total and each not in used and each.unit == used[0].unit and not each.doubt]
+    totals = [
+        each.size
+        for each in figures
+        if each.total and each not in used and each.unit == used[0].unit and not each.doubt
+    ]
     if any(adds_up(used, whole) for whole in ([Decimal(100)] if chart.unit == "%" else totals)):
         return None
     whole = "100%" if chart.unit == "%" else "a total that the source states"

@@ -23,6 +23,7 @@ COLOURS = ("#3d51d4", "#d9730d", "#0c8a6a", "#b0419b", "#2b8cbe", "#8a6d1d", "#c
 DASHES = ("none", "7 4", "2 4", "10 4 2 4", "14 5", "4 4")
 # Characters that XML forbids, even when escaped.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_UNSAFE = re.compile(f"[&<>\"']|{_NOT_XML.pattern}")
 # SVG elements, and the y coordinate at which they end.
 Drawn = tuple[list[str], float]
 
@@ -45,7 +46,9 @@ def draw(chart: ChartSpec, dropped: int = 0, omitted: Sequence[str] = (), nature
     measure = " ".join(
         filter(None, (chart.scale and f"{chart.scale}s", chart.scale and chart.unit and "of", chart.unit))
     )
-    if caption := ", ".join(filter(None, (named, nature, "" if measure in ("", "%", *CURRENCIES) else f"in {measure}"))):
+    if caption := ", ".join(
+        filter(None, (named, nature, "" if measure in ("", "%", *CURRENCIES) else f"in {measure}"))
+    ):
         parts.append(_text(MARGIN, top, _cut(caption[0].upper() + caption[1:], 90), fill=SOFT))
         top += 14
     if len(chart.series) > 1:
@@ -56,7 +59,9 @@ def draw(chart: ChartSpec, dropped: int = 0, omitted: Sequence[str] = (), nature
     notes = [note] * bool(dropped)
     if omitted:
         more = f" and {len(omitted) - MOST_LISTED} more" * (len(omitted) > MOST_LISTED)
-        notes.append(f"In the text, but not drawn: {'; '.join(_cut(each, 30) for each in omitted[:MOST_LISTED])}{more}.")
+        notes.append(
+            f"In the text, but not drawn: {'; '.join(_cut(each, 30) for each in omitted[:MOST_LISTED])}{more}."
+        )
     for place, line in enumerate(line for each in notes for line in _wrapped(each, 100)):
         bottom += 17 if place else 26
         body.append(_text(MARGIN, bottom, line, fill=SOFT, font_size=12))
@@ -174,7 +179,9 @@ def _pie(chart: ChartSpec, top: float, cut: bool) -> Drawn:
         )
         y = cy + step * (place - (len(series.points) - 1) / 2)
         parts.append(_element("rect", x=350, y=y - 7, width=13, height=13, rx=3, fill=colour))
-        parts += [_text(372, y + 4 + 15 * n - 7.5 * (len(names[place]) - 1), line) for n, line in enumerate(names[place])]
+        parts += [
+            _text(372, y + 4 + 15 * n - 7.5 * (len(names[place]) - 1), line) for n, line in enumerate(names[place])
+        ]
         parts.append(
             _text(WIDTH - 2 * MARGIN, y + 4, chart.said(point.value, short=True), text_anchor="end", font_weight=600)
         )
@@ -233,7 +240,7 @@ def _text(x: float, y: float, words: str, /, **attributes: object) -> str:
 
 
 def _safe(text: str) -> str:
-    return escape(_NOT_XML.sub("\ufffd", text))
+    return escape(_NOT_XML.sub("\ufffd", text)) if _UNSAFE.search(text) else text
 
 
 def _element(tag: str, markup: str = "", /, **attributes: object) -> str:

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from solvi_engine.charts.spec import ChartSpec
+from solvi_engine.charts.text.figure import Figure
 from solvi_engine.charts.text.numbers import MONTH, YEAR, unit_of
-from solvi_engine.charts.text.reading import Figure, read_figures
+from solvi_engine.charts.text.reading import read_figures
 
 _DIGITS = re.compile(r"(?<![\w.,])(?<![^\W\d]-)\d+(?:[-–.,:/]\d+)*\w*")
 # After these words, four digits are plainly a year.
-_BEFORE_DATE = re.compile(rf"(?:\b(?i:in|during|since|until|fiscal|year|of|by|from|for|to|with)|[QH]\d|{MONTH}(?: \d+,)?) $")
+_BEFORE_DATE = re.compile(
+    rf"(?:\b(?i:in|during|since|until|fiscal|year|of|by|from|for|to|with)|[QH]\d|{MONTH}(?: \d+,)?) $"
+)
 
 
 class Omission(NamedTuple):
@@ -31,13 +34,22 @@ def left_out(source: str, used: Sequence[Figure], chart: ChartSpec) -> list[Omis
         if figure not in used
     }
     starts = [figure.number.start for figure in figures]
-    written = " ".join([chart.title, *(text for each in chart.series for text in (each.name, *(p.label for p in each.points)))])
+    written = " ".join(
+        [chart.title, *(text for each in chart.series for text in (each.name, *(p.label for p in each.points)))]
+    )
     in_labels = set(_DIGITS.findall(written))
     for found in _DIGITS.finditer(source):
         at = bisect_right(starts, found.start()) - 1
-        if (at < 0 or figures[at].number.end <= found.start()) and found[0] not in in_labels and not _is_date(found, source):
+        if (
+            (at < 0 or figures[at].number.end <= found.start())
+            and found[0] not in in_labels
+            and not _is_date(found, source)
+        ):
             reasons[found.span()] = "it was not read as an amount"
-    return [Omission(start, end, source[start:end], _passage(source, start, end), reason) for (start, end), reason in sorted(reasons.items())]
+    return [
+        Omission(start, end, source[start:end], _passage(source, start, end), reason)
+        for (start, end), reason in sorted(reasons.items())
+    ]
 
 
 def _why(figure: Figure, used: Sequence[Figure], chart: ChartSpec) -> str:
@@ -57,7 +69,10 @@ def _is_date(found: re.Match[str], source: str) -> bool:
     if re.match(rf"{YEAR}(?!\d)", found[0]):
         return bool(_BEFORE_DATE.search(before))
     marker = not before.rpartition("\n")[2].strip()
-    return len(found[0]) < 6 and bool(re.search(rf"\b(?:on|by|of) {MONTH} $", before) or re.match(rf" {MONTH}" + r"|[.)] " * marker, source[found.end() : found.end() + 12]))
+    return len(found[0]) < 6 and bool(
+        re.search(rf"\b(?:on|by|of) {MONTH} $", before)
+        or re.match(rf" {MONTH}" + r"|[.)] " * marker, source[found.end() : found.end() + 12])
+    )
 
 
 def _passage(source: str, start: int, end: int) -> str:

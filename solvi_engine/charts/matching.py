@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from solvi_engine.charts.text.figure import Figure
 from solvi_engine.charts.text.numbers import unit_of
 from solvi_engine.charts.text.phrases import Phrase, key_of
-from solvi_engine.charts.text.reading import Figure
 from solvi_engine.charts.text.vocabulary import MEASURES
 from solvi_engine.core.quotes import find_quote
 
@@ -74,19 +74,24 @@ def misfits(points: Sequence[tuple[Figure, Phrase]], names: Iterable[str]) -> di
         found = present[0] if present and figure.measure == "earnings" else figure.measure
         return None if found in named or phrase.role == "measure" else found or None
 
-    aspects = {
+    aspects: dict[str, list[object]] = {
         "Changes and amounts cannot share a chart.": [figure.sense.change for figure, _ in points],
         "Expected and actual figures cannot share a chart.": [figure.sense.planned for figure, _ in points],
         "It is a rate over another period.": [figure.per or None for figure, _ in points],
         "In the source this number measures something else.": [measure(*point) for point in points],
         "It counts something else.": [
-            None if figure.unit or phrase.role in ("thing", "measure") else counted(figure) or None for figure, phrase in points
+            None if figure.unit or phrase.role in ("thing", "measure") else counted(figure) or None
+            for figure, phrase in points
         ],
     }
     odd: dict[Figure, str] = {}
     for reason, values in aspects.items():
         if len(set(values) - {None}) > 1:
-            stated = {figure: value for (figure, _), value in zip(points, values, strict=True) if value is not None and figure not in odd}
+            stated = {
+                figure: value
+                for (figure, _), value in zip(points, values, strict=True)
+                if value is not None and figure not in odd
+            }
             usual = Counter(stated.values()).most_common(1)
             odd |= {figure: reason for figure, value in stated.items() if value != usual[0][0]}
     return odd

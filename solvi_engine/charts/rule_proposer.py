@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from solvi_engine.charts.checking import adds_up, value_in
 from solvi_engine.charts.matching import counted, measures, measures_in, misfits, title_holds
 from solvi_engine.charts.spec import CURRENCIES, MOST_POINTS, MOST_SERIES, ChartSpec, Point, Series
+from solvi_engine.charts.text.figure import Figure
 from solvi_engine.charts.text.phrases import Phrase
-from solvi_engine.charts.text.reading import Figure, read_figures
+from solvi_engine.charts.text.reading import read_figures
 from solvi_engine.charts.text.vocabulary import MEASURES
 
 # Of two roles whose phrases tell as many figures apart, the earlier gives the labels.
@@ -47,7 +48,11 @@ class RuleProposer:
         groups = _groups([figure for figure in read_figures(source) if not figure.doubt and figure.own])
         charts = [chart for group in groups if (chart := _chart_of(group[: MOST_POINTS * MOST_SERIES]))]
         if len(read_figures(source)) > 1:  # one bar among several figures needs a name
-            charts = [chart for chart in charts if len(chart) > 1 or chart[0].phrase.role == "subject" or chart[0].phrase.named]
+            charts = [
+                chart
+                for chart in charts
+                if len(chart) > 1 or chart[0].phrase.role == "subject" or chart[0].phrase.named
+            ]
         if not charts:
             return ChartSpec(series=[])
         return _spec(max(charts, key=lambda chart: _fit(chart, question)), source, question)
@@ -85,7 +90,9 @@ def _is_whole(figure: Figure, group: list[Figure]) -> bool:
     """Whether the other figures are parts of this one."""
     if figure.total and sum(each.total for each in group) == 1 and all(figure.size >= each.size > 0 for each in group):
         others = [each for each in group if each is not figure]
-        owned = figure.sense.verb and any(each.role == "period" or each.named or each.forms[0].istitle() for each in figure.own)
+        owned = figure.sense.verb and any(
+            each.role == "period" or each.named or each.forms[0].istitle() for each in figure.own
+        )
         return not owned or adds_up(others, figure.size) or all(each.sentence != figure.sentence for each in others)
     if figure is not group[0] or len(group) < 3 or figure.unit == "%":
         return False
@@ -126,10 +133,11 @@ def _reworded(one: Labelled, chart: list[Labelled]) -> Labelled:
     others = [each for each in chart[:4] if each is not one]
     if one.phrase.role != "subject" or one.phrase.named or not others or not all(each.phrase.named for each in others):
         return one
-    for place in one.figure.own:
-        if place.role == "place" and place.named and place.link == "in" and not any(place in each.figure.shared for each in others):
-            if not any(phrase.role == "place" for each in others for phrase in each.figure.own):
-                return one._replace(label=f"{one.label} in {place.forms[0]}"[:_LONGEST])
+    places = [each for each in one.figure.own if each.role == "place" and each.named and each.link == "in"]
+    if places and not any(
+        phrase.role == "place" for each in others for phrase in (*each.figure.own, *each.figure.shared)
+    ):
+        return one._replace(label=f"{one.label} in {places[0].forms[0]}"[:_LONGEST])
     short = min(one.phrase.forms, key=len)
     return one._replace(label=short) if one.label.startswith(short) and measures_in(one.label) else one
 
@@ -159,7 +167,9 @@ def _in_series(figures: list[Figure], role: str) -> list[Labelled]:
         return next((each.forms[0] for each in (*figure.own, *figure.shared) if each.role == role), "")[:_LONGEST]
 
     rows = [row for row in _split(figures, name_of) if name_of(row[0])]
-    chart = [each._replace(series=name_of(row[0])) for row in rows for each in _labelled(row) if each.phrase.role != role]
+    chart = [
+        each._replace(series=name_of(row[0])) for row in rows for each in _labelled(row) if each.phrase.role != role
+    ]
     labels = Counter(each.label.casefold() for each in chart)
     chart = [each for each in chart if labels[each.label.casefold()] > 1]
     return chart if len(rows) <= MOST_SERIES else []
@@ -171,9 +181,17 @@ def _fit(chart: list[Labelled], question: str) -> tuple[int, ...]:
     shares = figure.unit == "%" and bool(re.search("share|percent|%|pie", asked))
     change = any(each.figure.sense.change for each in chart)
     changes = change and bool(re.search("change|growth|rise|fall", asked))
-    about = bool(asked) and (all(measures(each.figure, measures_in(asked)) for each in chart) or bool(figure.noun) and counted(figure) in asked)
+    about = bool(asked) and (
+        all(measures(each.figure, measures_in(asked)) for each in chart)
+        or (bool(figure.noun) and counted(figure) in asked)
+    )
     sentences = len({each.figure.sentence for each in chart})
-    mixed = not figure.unit and sentences > 1 and len({counted(each.figure) for each in chart} - {""}) > 1 and sentences < len(chart)
+    mixed = (
+        not figure.unit
+        and sentences > 1
+        and len({counted(each.figure) for each in chart} - {""}) > 1
+        and sentences < len(chart)
+    )
     timely = periods and bool(_TIME.search(asked))
     return len(chart) > 1, shares, changes, about, timely, not mixed, len(chart), not figure.sense.planned, not change
 
@@ -190,7 +208,9 @@ def _spec(chart: list[Labelled], source: str, question: str) -> ChartSpec:
     if not unit and len({counted(figure) for figure in figures}) == 1 and chart[0].phrase.role != "thing":
         unit = figures[0].noun.rpartition(" ")[2][:_LONGEST]
     named = re.search(r"\b(bar|line|pie)\b", question.lower())
-    line = len(series) == 1 and len(chart) > 2 and all(each.phrase.role == "period" for each in chart) and _in_order(chart)
+    line = (
+        len(series) == 1 and len(chart) > 2 and all(each.phrase.role == "period" for each in chart) and _in_order(chart)
+    )
     parts = all(figure.size > 0 and not figure.sense.change for figure in figures) and chart[0].phrase.role != "period"
     pie = unit == "%" and len(series) == 1 and 1 < len(chart) <= 8 and parts and adds_up(figures, Decimal(100))
     kind: Any = named[1] if named else "line" if line else "pie" if pie else "bar"
@@ -201,7 +221,9 @@ def _spec(chart: list[Labelled], source: str, question: str) -> ChartSpec:
 def _in_order(chart: list[Labelled]) -> bool:
     """Whether periods run forwards. Those with years in them show it; "last year, the year before" may not."""
     years = [year for each in chart for year in re.findall(r"\d{4}", each.label)]
-    return years == sorted(years) and not any(re.search("(?i)last|this|ago|before|earlier|previous", each.label) for each in chart)
+    return years == sorted(years) and not any(
+        re.search("(?i)last|this|ago|before|earlier|previous", each.label) for each in chart
+    )
 
 
 def _title(chart: list[Labelled], source: str, question: str) -> str:
@@ -214,8 +236,18 @@ def _title(chart: list[Labelled], source: str, question: str) -> str:
     for phrase in (*figures[0].shared, *figures[0].own) if not title else ():
         form = max(phrase.forms, key=len)
         common = all(phrase in figure.own or phrase in figure.shared for figure in figures)
-        apt = phrase.role in ("subject", "measure") and phrase.keys[0] not in keys and not re.search(r"(?i)[\d|]|loss|deficit|survey|poll|^average$", form)
-        if common and apt and len(form) <= 80 and title_holds(form, source) and all(measures(each, measures_in(form)) for each in figures if measures_in(form)):
+        apt = (
+            phrase.role in ("subject", "measure")
+            and phrase.keys[0] not in keys
+            and not re.search(r"(?i)[\d|]|loss|deficit|survey|poll|^average$", form)
+        )
+        if (
+            common
+            and apt
+            and len(form) <= 80
+            and title_holds(form, source)
+            and all(measures(each, measures_in(form)) for each in figures if measures_in(form))
+        ):
             title = form
             break
     if not title and len({figure.measure for figure in figures}) == 1 and not measures_in(" ".join(keys)):

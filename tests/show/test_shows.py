@@ -56,6 +56,13 @@ def test_the_python_shown_does_the_same(press, example, expected, tmp_path, monk
     assert expected(names["result"]) in words(page.partition('class="stack result"')[2].partition("<details")[0])
 
 
+def test_a_paragraph_pasted_into_source_alone_gives_its_chart(press):
+    assert "make it negative" in words(press(playground.Chart))
+    page = press(playground.Chart, "run", source="Of 50 shops, Europe lost $4m and Asia earned $3m.")
+    assert "Europe = −$4 million" in page and "Asia = $3 million" in page and "Dropped" not in words(page)
+    assert "In the source, but not drawn “50”" in words(page)
+
+
 def test_visitors_text_stays_text(press):
     hostile = "<script>__import__('os')</script>"
     for example in set(PLAYGROUND) - {playground.Tickets, playground.RetractionExample}:

@@ -88,7 +88,20 @@ def test_a_lying_proposer_gets_nothing_false_drawn(case):
         ("Asia did not reach $3m.", ("Asia", 3), {}, "ambiguous"),
         ("Asia had none, Europe $3m.", ("Asia", 3), {}, "label_mismatch"),
         ("Asia had none and Europe had $3m.", ("Asia", 3), {}, "label_mismatch"),
-        ("Asia rose by $3m.", ("Asia", 3), {}, "ambiguous"),
+        ("Asia fell by $3m.", ("Asia", 3), {}, "sign_mismatch"),
+        ("Asia ran a deficit of $3m.", ("Asia", 3), {}, "sign_mismatch"),
+        ("Asia fell to a low of $3m.", ("Asia", -3), {}, "sign_mismatch"),
+        ("Asia squandered $3m.", ("Asia", 3), {}, "ambiguous"),
+        ("Asia squandered $3m.", ("Asia", -3), {}, "ambiguous"),
+        ("Asia took a $3m hit.", ("Asia", 3), {}, "ambiguous"),
+        ("Asia earned more than $3m.", ("Asia", 3), {}, "ambiguous"),
+        ("Asia earned €1.659.", ("Asia", 1.659), {"unit": "€", "scale": ""}, "ambiguous"),
+        ("Analysts said Asia earned $3m.", ("Analysts", 3), {}, "label_mismatch"),
+        ("Asia's rival Europe earned $3m.", ("Asia", 3), {}, "label_mismatch"),
+        ("Asia earned $3m in March and Europe $2m.", ("March", 3), {}, "label_mismatch"),
+        ("Sales were $3m (2021), $4m (2022).", ("2021", 4), {}, "label_mismatch"),
+        ("Asia earned $3m. Later, Asia earned $4m.", ("Asia", 3), {}, "ambiguous"),
+        ("46% would prefer rail and 31% cars.", ("prefer", 46), {"unit": "%", "scale": ""}, "label_mismatch"),
         ("Asia rose from $3m to $4m.", ("Asia", 3), {}, "ambiguous"),
         ("Asia $1m Europe $2m", ("Europe", 1), {}, "ambiguous"),
         ("Sales (USD billions)\nAsia: 3", ("Asia", 3), {}, "scale_mismatch"),
@@ -136,8 +149,9 @@ def test_text_is_escaped_and_described():
 
 
 @pytest.mark.parametrize("filler", ["in ", ", "])
-def test_one_endless_sentence_is_read(filler):
-    assert drawn(ChartSpecialist().run(f"Oslo {filler * 30_000} 5", proposal=chart([("Oslo", 5)]))) == ["Oslo: 5"]
+def test_one_endless_sentence_is_read_and_not_trusted(filler):
+    run = ChartSpecialist().run(f"Oslo {filler * 30_000} 5", proposal=chart([("Oslo", 5)]))
+    assert not run.ok and "too long" in run.checked.left_out[0]
 
 
 @given(st.text("019$%.,-() \nAB:mk٣", max_size=40))

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
+
+from msgspec import Struct
 
 from solvi_engine.charts.spec import POWERS, Scale
-from solvi_engine.charts.text.vocabulary import SMALL, VERBS
+from solvi_engine.charts.text.vocabulary import SMALL, VERBS, split
 
-_MONTH_NAMES = "January February March April May June July August September October November December".split()
+_MONTH_NAMES = split("""
+    January February March April May June July August September October November December""")
 MONTH = "(?:" + "|".join([*_MONTH_NAMES, "Sept", *(name[:3] for name in _MONTH_NAMES)]) + r")\b"
 INEXACT = "it is not an exact number"
 YEAR = r"(?:1[89]|20)\d\d"
@@ -17,10 +20,11 @@ _SCALES |= {"k": 3, "m": 6, "mn": 6, "mln": 6, "mio": 6, "cr": 7, "b": 9, "bn": 
 _NAMED: dict[int, Scale] = {power: name for name, power in POWERS.items()}
 _SAME = {
     word: entry.split("/")[0]
-    for entry in """$/usd/us$/dollar/dollars €/eur/euro/euros £/gbp ¥/jpy/yen ₹/inr/rs/rs./rupee/rupees %/percent/pct
-        km/kilometres/kilometers m/metres/meters kg/kilograms/kilos g/grams mm/millimetres/millimeters tonnes/tonne
-        cm/centimetres/centimeters hours/hour minutes/minute/min/mins days/day years/year litres/liters feet/ft
-        °c/c/celsius °f/fahrenheit points/point/pts people/staff/employees/workers""".split()
+    for entry in split("""
+    $/usd/us$/dollar/dollars €/eur/euro/euros £/gbp ¥/jpy/yen ₹/inr/rs/rs./rupee/rupees %/percent/pct
+    km/kilometres/kilometers m/metres/meters kg/kilograms/kilos g/grams mm/millimetres/millimeters tonnes/tonne
+    cm/centimetres/centimeters hours/hour minutes/minute/min/mins days/day years/year litres/liters feet/ft
+    °c/c/celsius °f/fahrenheit points/point/pts people/staff/employees/workers""")
     for word in entry.split("/")
 } | {"per cent": "%", "degrees celsius": "°c", "degrees fahrenheit": "°f", "percentage point": "percentage points"}
 _CODES = "USD|EUR|GBP|JPY|INR|CHF|CAD|AUD|CNY|SEK|NOK|DKK|PLN|BRL|ZAR|NZD|SGD|HKD|MXN|AED|KRW|RMB"
@@ -33,9 +37,10 @@ _UNIT = (
     r"|(?:kilo|centi|milli)?(?:met(?:re|er)|gram|lit(?:re|er))s|(?:metric )?ton(?:ne)?s?|kilos|miles|feet|inches|acres"
     r"|hectares|gallons|barrels|calories|seconds|(?:minute|hour|day|week|month|year)s?|(?:mega|giga|kilo)watts"
 )
-_ONES = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
-    seventeen eighteen nineteen""".split()
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
+_ONES = split("""
+    zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen""")
+_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 _SPELLED = {word: n for n, word in enumerate(_ONES)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
 _BIG = "hundred|thousand|million|billion|trillion|lakh|lac|crore"
 _NUMBER = re.compile(
@@ -49,12 +54,13 @@ _NUMBER = re.compile(
 _FRACTION = re.compile(
     r"\b(?:(?:a|one|two|three|four)[- ](?:third|quarter|fifth|tenth)s?(?! (?:quarter|year|straight|consecutive))"
     r"|(?<!first )(?<!second )half(?!-)|(?:a|half a) (?:dozen|hundred|thousand|million|billion)"
-    r"|(?:one|two|three|four|five|six|seven|eight|nine|\d) (?:in|out of) (?:every )?(?:two|three|four|five|six|seven|eight|ten|10))\b|[½¼¾⅓⅔]",
+    rf"|(?:{'|'.join(_ONES[1:10])}|\d) (?:in|out of) (?:every )?(?:{'|'.join(_ONES[2:11])}|10))\b|[½¼¾⅓⅔]",
     re.I,
 )
 # Digits after these words are part of a name.
 _NAMING = re.compile(
-    r"\b(?:aged?s?(?: (?:over|under|between|from))?|(?:people|adults|those|children|men|women|patients|the) (?:over|under)"
+    r"\b(?:aged?s?(?: (?:over|under|between|from))?"
+    r"|(?:people|adults|those|children|men|women|patients|the) (?:over|under)"
     r"|week|day|grade|level|phase|stage|round|route|line|zone|room|gate|ward|tier|type|class|group|option|version|no\."
     r"|chapter|district|platform|terminal|season|top|first|last|past|next|S&P|FTSE|Nikkei|CAC|Stoxx|Nifty) $",
     re.I,
@@ -65,8 +71,7 @@ _ENGLISH = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d{1,2}(?:,\d\d)+,\d{3}(?:\
 _EUROPEAN = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?|\d+,\d+|\d+")
 
 
-@dataclass(slots=True)
-class Number:
+class Number(Struct):
     start: int
     end: int
     value: Decimal  # as written, without its sign
@@ -81,12 +86,14 @@ class Number:
         return _NAMED[max(power for power in _NAMED if power <= self.power)]
 
 
+@lru_cache(256)
 def unit_of(text: str) -> str:
     """One spelling for each unit."""
     unit = " ".join(text.split()).casefold().replace("° ", "°")
     return _SAME.get(unit, unit)
 
 
+@lru_cache(256)
 def is_money(unit: str) -> bool:
     return unit in ("pounds", "yuan", "francs") or re.fullmatch(MONEY, unit.upper()) is not None
 
@@ -95,7 +102,8 @@ def heading_of(text: str) -> tuple[str, int] | None:
     """The unit and scale that a phrase such as "(USD millions)" or "in £m" gives to the bare numbers after it."""
     found = re.search(
         rf"(?:\(|\b[Ii]n\s)(?:[^()\d]{{0,40}}?[ ,])??(?=\S)(?P<a>{MONEY}|(?:{_UNIT})(?=\s?[):]|$))?\s?"
-        rf"(?P<scale>(?:{_BIG})s?\b|(?<=[$€£ ])(?:m|bn|k)\b|['’]?000s?\b)?(?: of)?\s?(?P<b>{MONEY}|dollars|euros|tonnes)?"
+        rf"(?P<scale>(?:{_BIG})s?\b|(?<=[$€£ ])(?:m|bn|k)\b|['’]?000s?\b)?"
+        rf"(?: of)?\s?(?P<b>{MONEY}|dollars|euros|tonnes)?"
         r"(?<![( ,])\s?(?:[):,]|$)",
         text[-200:],
     )
@@ -111,7 +119,13 @@ def find_numbers(source: str) -> list[Number]:
     english = any(not _EUROPEAN.fullmatch(m["digits"]) and _ENGLISH.fullmatch(m["digits"]) for m in written)
     european = any(_is_european(match, source) for match in written)
     numbers = [_number(match, source, english, european) for match in found]
-    for part in _FRACTION.finditer(source) if re.search("half|Half|third|quarter|fifth|tenth|dozen|[aA] [htmb]|[eorxnt\\d] (?:in|out of) [tfse1]|[¼-¾⅓⅔]", source) else ():
+    for part in (
+        _FRACTION.finditer(source)
+        if re.search(
+            "half|Half|third|quarter|fifth|tenth|dozen|[aA] [htmb]|[eorxnt\\d] (?:in|out of) [tfse1]|[¼-¾⅓⅔]", source
+        )
+        else ()
+    ):
         numbers = [number for number in numbers if not part.start() <= number.start < part.end()]
         numbers.append(Number(*part.span(), Decimal(), doubt=INEXACT))
     return sorted(numbers, key=lambda number: number.start)
@@ -136,7 +150,7 @@ def _amounts(source: str) -> Iterator[re.Match[str]]:
 def _names(text: str, before: str, after: str) -> bool:
     """Whether a number after a word such as "week" goes with it. In "last week 40 cars were sold" it does not."""
     return not re.search(r"(?i)\b(?:last|this|a|per|each|that|next) (?:week|day|season) $", before) and (
-        len(text) < 3 or not text.isdigit() or not before.islower() and not re.match(r"\s*[,.;]", after)
+        len(text) < 3 or not text.isdigit() or (not before.islower() and not re.match(r"\s*[,.;]", after))
     )
 
 
@@ -144,14 +158,22 @@ def _is_name(text: str, before: str, after: str) -> bool:
     """Whether a bare whole number is a year, a day, a list's marker or part of a name."""
     word = found[1] if (found := _NEXT.match(after)) else ""
     if not text.isdigit():
-        small = re.search(r"(?i)(?:\b(?:the|its|their|our|all|these|those|which|no|other|of|in|over|for)|['’]s) $", before)
-        return bool(small) or (text == "zero" and before.endswith(("below ", "above "))) or (text.lower() == "one" and word in ("of", "another", "that", "with"))
+        small = re.search(
+            r"(?i)(?:\b(?:the|its|their|our|all|these|those|which|no|other|of|in|over|for)|['’]s) $", before
+        )
+        return (
+            bool(small)
+            or (text == "zero" and before.endswith(("below ", "above ")))
+            or (text.lower() == "one" and word in ("of", "another", "that", "with"))
+        )
     if re.fullmatch(YEAR, text):
         if _DATED.search(before) or word == ":":
             return True
         counts = word.endswith("s") and word not in SMALL and not re.search(r"(?i)(?:^|\b(?:the|its) )$", before)
         last = before.split()[-1:]
-        return not (counts or re.search(r"[:=|] *$", before) or (last and (last[0] in VERBS or SMALL.get(last[0]) == "x")))
+        return not (
+            counts or re.search(r"[:=|] *$", before) or (last and (last[0] in VERBS or SMALL.get(last[0]) == "x"))
+        )
     if len(text) < 3 and re.match(rf"(?:\s?[-–]\s?\d\d?| (?:to|and) \d\d?)? {MONTH}(?! \d{{1,3}}\b)", after):
         return True
     if len(text) < 3 and re.search(rf"\b(?i:on|of|by|from|until|since|to|ended|ending) {MONTH} $", before):
@@ -174,9 +196,13 @@ def _is_european(found: re.Match[str], source: str) -> bool:
     if "." not in digits or found["scale"]:
         return False
     if unit := unit_of(found["money"] or found["unit"] or ""):  # no price is written to a tenth of a cent with zeros
-        return (unit in ("€", "tonnes", "hectares") and digits.endswith("00")) or (unit == "€" and digits.index(".") > 1)
+        return (unit in ("€", "tonnes", "hectares") and digits.endswith("00")) or (
+            unit == "€" and digits.index(".") > 1
+        )
     counted = re.match(r" (?:people|[a-z]{3,}s)\b", source[found.end() : found.end() + 20])
-    return bool(counted) and (digits.endswith("00") or bool(re.search("people|unit|[eo]rs|[ae]nts|ees", counted[0] if counted else "")))
+    return bool(counted) and (
+        digits.endswith("00") or bool(re.search("people|unit|[eo]rs|[ae]nts|ees", counted[0] if counted else ""))
+    )
 
 
 def _number(found: re.Match[str], source: str, english: bool, european: bool) -> Number:
@@ -185,12 +211,16 @@ def _number(found: re.Match[str], source: str, english: bool, european: bool) ->
     if found["scale"] == "m" and not unit:  # metres or millions
         word = _NEXT.match(after)
         counts = word and (word[1] in _SAME or (word[1].endswith("s") and word[1] not in SMALL))
-        if not counts and not re.search(r"\dm (?:people|[a-z]{3,}s\b)|illion", source[max(0, found.start() - 300) : found.end()]):
+        if not counts and not re.search(
+            r"\dm (?:people|[a-z]{3,}s\b)|illion", source[max(0, found.start() - 300) : found.end()]
+        ):
             unit, scale = "m", []
     elif found["money"] and found["unit"] == "m":
         scale = ["m"]
     if found["spelled"]:
-        value = Decimal(sum(_SPELLED[word] for word in re.split("[- ]", found["spelled"].casefold()) if word in _SPELLED))
+        value = Decimal(
+            sum(_SPELLED[word] for word in re.split("[- ]", found["spelled"].casefold()) if word in _SPELLED)
+        )
         if re.match(rf"(?i) (?:and )?(?:a half|{'|'.join(_SPELLED)})\b", after) and (scale or "half" in after):
             doubt = "it runs into another number"
     else:
@@ -200,17 +230,19 @@ def _number(found: re.Match[str], source: str, english: bool, european: bool) ->
     sign = 0 if mark in ("", "plus") else 1 if mark == "+" else -1
     if mark in ("-", "–") and re.search(r"(?:^|\n) *$", before) and re.match(r" (?!in |at |for )[^\W\d]", after):
         doubt = "its dash may be a minus or a bullet"
-    if re.search(rf"(?:\d[%kmb]?\s?[-–]\s?|(?:{_BIG})(?: and)? )$", before) and not re.search(
-        rf"(?:{YEAR}|[A-Z]\d) [-–] $", before
-    ) and (found["spelled"] or before[-2:].strip()[-1] in "-–"):
-        doubt = "it runs into another number"
-    elif re.match(r"[-–]\D{0,3}\d| [-–] \D{0,3}\d|\+|\s?[½¼¾⅓⅔]| \d/\d| ?[x×] ?10", after):
+    if (
+        re.search(rf"(?:\d[%kmb]?\s?[-–]\s?|(?:{_BIG})(?: and)? )$", before)
+        and not re.search(rf"(?:{YEAR}|[A-Z]\d) [-–] $", before)
+        and (found["spelled"] or before[-2:].strip()[-1] in "-–")
+    ) or re.match(r"[-–]\D{0,3}\d| [-–] \D{0,3}\d|\+|\s?[½¼¾⅓⅔]| \d/\d| ?[x×] ?10", after):
         doubt = "it runs into another number"
     elif re.search(r"[$€£¥₹:|\t] ?\($", before) and after.startswith(")"):
         doubt = "its brackets may mean that it is negative"
     elif before.endswith("±") or before.endswith("+/"):
         doubt = "it is a margin"
-    return Number(*found.span(), value, sum(_SCALES.get(word, _SCALES.get(word[:-1], 0)) for word in scale), unit, sign, doubt)
+    return Number(
+        *found.span(), value, sum(_SCALES.get(word, _SCALES.get(word[:-1], 0)) for word in scale), unit, sign, doubt
+    )
 
 
 def _value(digits: str, english: bool, european: bool) -> tuple[Decimal, str]:

@@ -1,10 +1,23 @@
 """The phrases that can label a figure, and the shorter forms in which each still means the same."""
 
 import re
-from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
-from solvi_engine.charts.text.vocabulary import CHOICES, DENIALS, EMPTY, KINDS, QUANTITIES, RELATIONS, SAYS, VERBS
+from msgspec import Struct
+from msgspec.structs import replace
+
+from solvi_engine.charts.text.vocabulary import (
+    CHOICES,
+    DENIALS,
+    EMPTY,
+    KINDS,
+    QUANTITIES,
+    RELATIONS,
+    SAYS,
+    VERBS,
+    listed,
+)
 from solvi_engine.charts.text.words import Word, Words, tags
 from solvi_engine.core.quotes import folded
 
@@ -16,8 +29,7 @@ _TIMES = ("", "in", "for", "during", "on", "at", "by", "of", "over")
 _NAMED_OF = ("bank", "university", "isle", "department", "ministry", "republic", "museum", "city", "house", "gulf")
 
 
-@dataclass(frozen=True, slots=True)
-class Phrase:
+class Phrase(Struct, frozen=True):
     role: Role
     forms: tuple[str, ...]  # in the source's words, the best label first
     keys: tuple[str, ...]
@@ -27,12 +39,15 @@ class Phrase:
     fronted: bool = False  # it stands before the subject, and so may hold for the whole sentence
 
 
+@lru_cache(4096)
 def key_of(label: str) -> str:
     """What two spellings of a label have in common."""
     return folded(label).casefold().removeprefix("the ").removeprefix("a ").removeprefix("an ").removesuffix("'s")
 
 
 def phrase(role: Role, forms: list[str], link: str = "", named: bool = False, weak: bool = False) -> Phrase:
+    if len(forms) == 1:
+        return Phrase(role, (forms[0],), (key_of(forms[0]),), link, named, weak)
     unique = {key_of(form): form for form in reversed(forms)}
     keys = tuple(dict.fromkeys(map(key_of, forms)))
     return Phrase(role, tuple(unique[key] for key in keys), keys, link, named, weak)
@@ -47,10 +62,12 @@ def noun_phrase(role: Role, words: Words, source: str, link: str = "") -> Phrase
     lows = [word.low for word in words]
     if all(low in EMPTY for low in lows):
         return None
-    forms = [re.sub(r"['’]s?$", "", text_of(form, source)) for form in _forms(words)]
+    forms = [text_of(form, source).removesuffix("'s").removesuffix("’s").rstrip("'’") for form in _forms(words)]
     if lows[-1].endswith("'s") and not re.match(r" \W?\d", source[words[-1].end : words[-1].end + 3]):
         owned = re.findall(r"['’]s (\w+)(?: (\w+))?", source[max(0, words[0].start - 200) : words[0].start])
-        if not any(QUANTITIES.intersection(pair) for pair in owned):  # "Sainsbury's" is a name, unless after "Tesco's profit"
+        if not any(
+            QUANTITIES.intersection(pair) for pair in owned
+        ):  # "Sainsbury's" is a name, unless after "Tesco's profit"
             forms.insert(0, text_of(words, source))
     named = any(word.tag == "N" and not word.opens for word in words)
     weak = not named and lows[-1] in QUANTITIES and not lows[0].endswith("'s") and len(forms) == 1
@@ -69,7 +86,7 @@ def _forms(words: Words) -> list[Words]:
         return _forms(words[:-1])
     if "o" in marks:
         at = marks.index("o")
-        inner = [word for word in words[at + 1 :]]
+        inner = words[at + 1 :]
         inner = inner[1:] if inner[0].tag == "d" else inner
         head = words[at - 1]
         return [*_forms(inner), words] if head.low in QUANTITIES and (head.tag != "N" or head.opens) else [words]
@@ -84,26 +101,28 @@ def _forms(words: Words) -> list[Words]:
                 return [words, *_forms(words[at + 1 :])]
             owner, owned = words[: at + 1], words[at + 1 :]
             return [owner, words] if owned[-1].low in QUANTITIES else [words, owner, *_forms(owned)]
-    if words[-1].low.removesuffix("'s") in KINDS and words[-1].tag != "N" and not all(word.low in _QUALITIES for word in words[:-1]):
+    if (
+        words[-1].low.removesuffix("'s") in KINDS
+        and words[-1].tag != "N"
+        and not all(word.low in _QUALITIES for word in words[:-1])
+    ):
         shorter = _forms(words[:-1])
-        owned = words[-2].tag == "N" and (not words[-2].opens or words[-1].low in _OWNED)
-        return [*shorter, words] if owned else [words, *shorter]
+        better = words[-2].tag == "N" and (not words[-2].opens or words[-1].low in _OWNED)
+        return [*shorter, words] if better else [words, *shorter]
     return [words]
 
 
 # Before a name, these make another place of it: "northern Italy" is not "Italy".
-_PARTS = frozenset(
-    "north south east west northern southern eastern western central rural urban inner outer greater mainland "
-    "upper coastal downtown suburban former non new old used".split()
-)
+_PARTS = listed("""
+    north south east west northern southern eastern western central rural urban inner outer greater mainland upper
+    coastal downtown suburban former non new old used""")
 # After a name, these are better left off its label.
 _OWNED = ("shares", "stock")
 _RANKS = ("first", "second", "third", "fourth", "fifth", "last", "next", "close")
 # Before a quantity, these are no label by themselves.
-_QUALITIES = QUANTITIES | frozenset(
-    "net gross annual monthly quarterly weekly daily overall operating overnight house home waiting life cash trade "
-    "interest growth response success pass jobless crime birth death voter typical global national".split()
-)
+_QUALITIES = QUANTITIES | listed("""
+    net gross annual monthly quarterly weekly daily overall operating overnight house home waiting life cash trade
+    interest growth response success pass jobless crime birth death voter typical global national""")
 
 
 def chunks(words: Words) -> list[tuple[str, Words]]:
@@ -118,7 +137,9 @@ def circumstances(parts: list[tuple[str, Words]], source: str) -> list[Phrase]:
     """The periods and places among these chunks, up to the first that only explains or compares."""
     found: list[Phrase] = []
     for link, body in parts:
-        if (body[0].tag == "t" and (len(body) == 1 or link)) or (link == "in" and len(body) == 1 and body[0].low in _RANKS[:4]):
+        if (body[0].tag == "t" and (len(body) == 1 or link)) or (
+            link == "in" and len(body) == 1 and body[0].low in _RANKS[:4]
+        ):
             if link in _TIMES:
                 found.append(phrase("period", [text_of(body[:1], source)], link))
             continue
@@ -126,7 +147,11 @@ def circumstances(parts: list[tuple[str, Words]], source: str) -> list[Phrase]:
             if link in ("", "per", "over", "during", "without"):
                 continue
             break
-        if link == "to" and body[0].low in VERBS and re.match(r" (?:an?|the|its)\b", source[body[0].end : body[0].end + 5]):
+        if (
+            link == "to"
+            and body[0].low in VERBS
+            and re.match(r" (?:an?|the|its)\b", source[body[0].end : body[0].end + 5])
+        ):
             break  # "to produce a kilo"
         if place := noun_phrase("place", _of_age(body), source, link):
             found.append(place)
@@ -146,7 +171,9 @@ def subject_phrases(words: Words, source: str) -> list[Phrase]:
         if body[-1].low in QUANTITIES or body[0].tag == "t":  # "In Leeds prices"
             parts = [(link, body[: split.end(1)]), ("", body[split.end(1) :])]
     if parts and words[0].low in ("that", "those") and parts[0][0] and words[1].tag in "po":  # "that of Cairo"
-        return [replace(each, role="subject") if each.role == "place" else each for each in circumstances(parts, source)]
+        return [
+            replace(each, role="subject") if each.role == "place" else each for each in circumstances(parts, source)
+        ]
     at = next((at for at, (link, body) in enumerate(parts) if not link and tags(body) != "t"), len(parts))
     found = [replace(each, fronted=True) for each in circumstances(parts[:at], source)]
     if at == len(parts):
@@ -163,7 +190,11 @@ def subject_phrases(words: Words, source: str) -> list[Phrase]:
         places = [each for each in rest if each.role == "place"]
         if len(places) < len(later) or head[-1].low in RELATIONS:
             return [*found, phrase("subject", [whole])]
-        own = [*places[0].forms, whole] if not subject or head[-1].low in KINDS or places[0].named else [whole, *places[0].forms]
+        own = (
+            [*places[0].forms, whole]
+            if not subject or head[-1].low in KINDS or places[0].named
+            else [whole, *places[0].forms]
+        )
         if subject and subject.named:  # "Acme in Leeds"
             own = [*subject.forms, whole, *places[0].forms]
         elif subject:
@@ -175,7 +206,12 @@ def subject_phrases(words: Words, source: str) -> list[Phrase]:
 def predicate_phrase(words: Words, source: str) -> Phrase | None:
     """What those who are counted do, as in "46% said they would prefer rail"."""
     rest: list[Word] = list(words)
-    while rest and (rest[0].tag in "rh" or rest[0].low in ("also", "still", "now", "instead") or rest[0].low in SAYS or (rest[0].tag == "x" and not _denies(rest))):
+    while rest and (
+        rest[0].tag in "rh"
+        or rest[0].low in ("also", "still", "now", "instead")
+        or rest[0].low in SAYS
+        or (rest[0].tag == "x" and not _denies(rest))
+    ):
         if rest[0].low in SAYS and not re.match("[rh]|[dNw]*[xv]", tags(rest[1:])) and len(rest) > 1:
             rest = rest[1:] if rest[0].low in ("said", "say") else rest
             break

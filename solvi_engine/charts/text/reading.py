@@ -2,14 +2,18 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from functools import lru_cache
 
-from solvi_engine.charts.text.clauses import Clause, clauses_of
-from solvi_engine.charts.text.numbers import INEXACT, Number, find_numbers, heading_of, is_money, unit_of
-from solvi_engine.charts.text.phrases import Phrase, chunks, circumstances, noun_phrase, phrase, subject_phrases, text_of
-from solvi_engine.charts.text.signs import UNSIGNED, Sense, sense_of
+from msgspec import Struct
+from msgspec.structs import replace
+
+from solvi_engine.charts.text.clause import Clause
+from solvi_engine.charts.text.clauses import clauses_of
+from solvi_engine.charts.text.doubts import doubt_beside, doubt_in
+from solvi_engine.charts.text.figure import Figure
+from solvi_engine.charts.text.numbers import find_numbers, heading_of, is_money, unit_of
+from solvi_engine.charts.text.phrases import Phrase, chunks, phrase, subject_phrases, text_of
+from solvi_engine.charts.text.signs import sense_of
 from solvi_engine.charts.text.vocabulary import EARNS, EMPTY, FOREIGN, HEARSAY, MEASURES, QUANTITIES, SPENDS, VERBS
 from solvi_engine.charts.text.words import Words, sentences, settle, tags
 
@@ -18,35 +22,17 @@ _OWNERS = ("predicate", "subject", "place", "thing")
 _TOTALS = ("total", "totals", "overall", "altogether", "combined")
 
 
-@dataclass(slots=True, eq=False)
-class Figure:
-    number: Number
-    sense: Sense
-    sentence: int
-    size: Decimal  # signed, with its scale multiplied out
-    unit: str  # a currency, % or a unit of measurement, in one spelling
-    noun: str  # what it counts, if it has no unit
-    per: str
-    own: list[Phrase]  # the phrases that may label it
-    shared: list[Phrase] = field(default_factory=list)  # those that it takes over from the words before it
-    measure: str = ""  # what it measures, such as "revenue"
-    total: bool = False
-    itemised: bool = False  # it opens a list of the parts of the figure before it
-    doubt: str = ""  # why it cannot be drawn
-
-
-@dataclass
-class _Context:
+class _Context(Struct):
     """What earlier sentences leave to a later one."""
 
     setting: Words = ()  # the last sentence or heading without a figure
-    heading: list[Phrase] = field(default_factory=list)
+    heading: list[Phrase] = []
     unit: str = ""
     power: int = 0
     measure: str = ""
     subject: Phrase | None = None  # that a pronoun would stand for
     period: Phrase | None = None
-    last: dict[str, Figure] = field(default_factory=dict)  # by unit
+    last: dict[str, Figure] = {}  # by unit
 
 
 @lru_cache(1)  # the proposer and the check read the same text
@@ -74,7 +60,9 @@ def read_figures(source: str) -> tuple[Figure, ...]:
             context.subject = next(iter(subjects.values())) if len(subjects) == 1 else None
     _keep_telling_phrases(figures)
     small = source.split()
-    if sum(word in FOREIGN for word in small) > max(1, sum(word in ("the", "and", "of", "was", "were") for word in small)):
+    if sum(word in FOREIGN for word in small) > max(
+        1, sum(word in ("the", "and", "of", "was", "were") for word in small)
+    ):
         for figure in figures:
             figure.doubt = "the text is not in English"
     return tuple(figures)
@@ -89,9 +77,15 @@ def _keep_telling_phrases(figures: list[Figure]) -> None:
     spread = {id(each) for figure in figures for each in figure.shared}
     units = Counter(figure.unit for figure in figures)
     for figure in (figure for figure in figures if units[figure.unit] > 1):
-        telling = [each for each in figure.own if roles[figure.unit, each.role] > 1 or (each.named and each.link in ("in", "at"))]
+        telling = [
+            each
+            for each in figure.own
+            if roles[figure.unit, each.role] > 1 or (each.named and each.link in ("in", "at"))
+        ]
         if not any(each.role in _OWNERS and not each.weak and id(each) not in spread for each in telling):
-            owners = [each for each in figure.own if each.role in _OWNERS and each not in telling and id(each) not in spread]
+            owners = [
+                each for each in figure.own if each.role in _OWNERS and each not in telling and id(each) not in spread
+            ]
             telling += sorted(owners, key=lambda each: (each.weak, each.fronted, _OWNERS.index(each.role)))[:1]
         if all(each.weak for each in telling):
             continue
@@ -104,7 +98,9 @@ def _set_scene(context: _Context, words: Words, source: str) -> None:
     verb = re.search("[vx]", marks)
     found = subject_phrases(words[: verb.start() if verb else 60], source)
     subject = next((each for each in found if each.role == "subject"), None)
-    others = [body for link, body in chunks(words[verb.end() : 60]) if link != "in" and "N" in tags(body)] if verb else []
+    others = (
+        [body for link, body in chunks(words[verb.end() : 60]) if link != "in" and "N" in tags(body)] if verb else []
+    )
     context.subject = None if others else subject
     context.heading = [] if verb else [*found, phrase("subject", [text_of(words, source).rstrip(":")])]
     periods = [word for word in words if word.tag == "t"]
@@ -114,7 +110,10 @@ def _set_scene(context: _Context, words: Words, source: str) -> None:
 
 
 def _measure_in(words: Words) -> str:
-    return next((MEASURES[word.low] for word in reversed(words) if word.low in MEASURES and (word.tag in "wm" or word.opens)), "")
+    return next(
+        (MEASURES[word.low] for word in reversed(words) if word.low in MEASURES and (word.tag in "wm" or word.opens)),
+        "",
+    )
 
 
 def _figures(clauses: list[Clause], place: int, context: _Context, source: str) -> list[Figure]:
@@ -129,10 +128,10 @@ def _figures(clauses: list[Clause], place: int, context: _Context, source: str) 
         if clause.noun in ("point", "points") and head and head.unit.endswith(" points"):
             clause.number = number = replace(number, unit=head.number.unit)
         last = context.last.get(unit_of(number.unit))
-        if not number.unit and not clause.noun and head and head.unit not in ("", "%") and not is_money(head.unit):
-            if not last or last.sentence != place:  # "40 km in May and 30 in June"
-                last, clause.number = head, replace(number, unit=head.number.unit)
-                number = clause.number
+        bare = not (number.unit or clause.noun or (last and last.sentence == place))
+        if bare and head and head.unit not in ("", "%") and not is_money(head.unit):  # "40 km in May and 30 in June"
+            last = head
+            clause.number = number = replace(number, unit=head.number.unit)
         twin = last if last and last.sentence == place else None
         model = figures[-1] if clause.attached else twin or head
         sense = sense_of(clause, model.sense if model else None, last.sense if last else None, context.setting)
@@ -147,13 +146,19 @@ def _figures(clauses: list[Clause], place: int, context: _Context, source: str) 
             nouns[clause.noun] = None
         _take_over(figure, clause, figures[-1] if clause.attached else head, context)
         _measure(figure, clause, model, context)
-        if head and clause.verbs and not clause.phrases and not figure.sense.change and figure.sense.verb != head.sense.verb:
+        if (
+            head
+            and clause.verbs
+            and not clause.phrases
+            and not figure.sense.change
+            and figure.sense.verb != head.sense.verb
+        ):
             for each in (head, figure):  # "won 20, drew 5": only the verbs tell them apart
                 each.own = [*each.own, phrase("action", [each.sense.verb])] if each.sense.verb in VERBS else each.own
         if at:
-            _beside(figures[-1], clauses[at - 1], figure, clause, source)
+            doubt_beside(figures[-1], clauses[at - 1], figure, clause, source)
         if not figure.doubt:
-            figure.doubt = _unclear(figure, clause, model)
+            figure.doubt = doubt_in(figure, clause, model)
         figures.append(figure)
         if not clause.attached:
             head = figure
@@ -172,21 +177,36 @@ def _take_over(figure: Figure, clause: Clause, before: Figure | None, context: _
         had = [*before.own, *before.shared]
         same = {(each.role, each.link) for each in before.own}
         parallel = not owners or any((each.role, each.link) in same for each in owners)
-        parallel = parallel or (clause.joint != "=" and any(each.role == own.role for each in before.own for own in owners) and bool(clause.verbs))
+        parallel = parallel or (
+            clause.joint != "="
+            and any(each.role == own.role for each in before.own for own in owners)
+            and bool(clause.verbs)
+        )
         parallel = parallel or (clause.joint != "=" and not clause.verbs)
         links = {each.link for each in figure.own if each.role in ("place", "subject")}
         for each in had:
             if each.fronted and each.role == "place" and each.link not in links:
                 figure.shared.append(each)
-            if each.role in ("thing", "place") and "predicate" in roles and not any(own.role == "predicate" for own in had) and each.link != "of":
+            if (
+                each.role in ("thing", "place")
+                and "predicate" in roles
+                and not any(own.role == "predicate" for own in had)
+                and each.link != "of"
+            ):
                 continue
             if each.role == "predicate" and ("subject" in roles or any(not own.fronted for own in owners)):
                 continue
-            if each.role in roles or each.fronted and each.role == "place" or (each.role == "subject" and each.link and each.link in links):
+            if (
+                each.role in roles
+                or (each.fronted and each.role == "place")
+                or (each.role == "subject" and each.link and each.link in links)
+            ):
                 continue
             if each.role == "subject" and (clause.attached or (not owners and before.unit != figure.unit)):
                 figure.own = [*figure.own, each]  # "Asia grew 9% to $4m"
-            elif each.role == "period" or (parallel and (each.role != "place" or "subject" not in roles or each in before.shared)):
+            elif each.role == "period" or (
+                parallel and (each.role != "place" or "subject" not in roles or each in before.shared)
+            ):
                 figure.shared.append(each)
     own = next((each for each in figure.own if each.role == "period"), None)
     if not own and context.period and not any(each.role == "period" for each in figure.shared):
@@ -213,46 +233,15 @@ def _measure(figure: Figure, clause: Clause, model: Figure | None, context: _Con
     else:
         figure.measure = model.measure if model else context.measure
     lows = [word.low for word in (*clause.lead, *clause.tail[:2])]
-    opens = bool(clause.lead) and lows[0] in ("of", "out", "among") and clause.link != "" and not clause.verbs and "which" not in lows and "these" not in lows
-    figure.itemised = clause.joint in (":", "—", "–") or (bool(clause.lead) and clause.lead[0].low in ("with", "including", "of"))
+    opens = (
+        bool(clause.lead)
+        and lows[0] in ("of", "out", "among")
+        and clause.link != ""
+        and not clause.verbs
+        and "which" not in lows
+        and "these" not in lows
+    )
+    figure.itemised = clause.joint in (":", "—", "–") or (
+        bool(clause.lead) and clause.lead[0].low in ("with", "including", "of")
+    )
     figure.total = opens or any(low in _TOTALS for low in lows) or lows[-2:] == ["in", "all"]
-
-
-def _beside(before: Figure, earlier: Clause, figure: Figure, clause: Clause, source: str) -> None:
-    """Doubts that arise between two neighbouring numbers."""
-    alike = (before.unit == figure.unit or not before.unit) and before.number.doubt != INEXACT
-    between = source[before.number.end : figure.number.start].strip()
-    if earlier.link == "between" or between == "or" and alike:
-        figure.doubt = "it is one end of a range"
-    elif between == "to" and alike and earlier.link != "from" and (earlier.link != "by" or not before.unit):
-        if not before.sense.move or not before.unit or before.unit == "%" or before.number.power < figure.number.power:
-            before.doubt = figure.doubt = "it is one end of a range"
-    elif between in ("in", "out of", "of") and not before.unit and not figure.unit and not earlier.has("subject"):
-        before.doubt = figure.doubt = "it is part of a ratio"
-    elif between == "to" and earlier.link == "from" and not before.sense.move:
-        before.doubt = figure.doubt = "it is one end of a range"
-    elif clause.attached and clause.link not in ("to", "from", "by", "(") and clause.joint != "(" and not figure.sense.move:
-        figure.doubt = figure.doubt or "its clause holds another number"
-        if before.unit == figure.unit and not clause.link and not (earlier.noun and earlier.noun.islower()):
-            before.doubt = before.doubt or figure.doubt
-    elif not clause.lead and not clause.earlier and not earlier.tail and not clause.phrases and alike:
-        before.doubt = figure.doubt = "its clause holds another number"
-    elif between in ("|", ":", "") and alike and not (between == ":" and clause.tail):
-        before.doubt = figure.doubt = "its clause holds another number"
-    small, large = sorted((before, figure), key=lambda each: each.number.power)
-    if large.number.power - small.number.power >= 6 and small.unit in ("", large.unit) and small.number.value < 1000:
-        if small.unit or (large.noun and small.noun == large.noun):
-            small.doubt = small.doubt or "it may share the scale of the number beside it"
-
-
-def _unclear(figure: Figure, clause: Clause, model: Figure | None) -> str:
-    if clause.link == "from" and not any(each.role in ("period", "place") for each in clause.phrases):
-        return "it is an earlier figure"
-    if clause.link == "(" and figure.unit != "%" and figure.measure == "profit":
-        return "its brackets may mean that it is negative"
-    subject = [word for word in clause.lead if word.tag in "Nw"]
-    if not clause.verbs and clause.link in ("", "by") and len(subject) > 1 and tags(subject[-2:]) == "Nw":
-        if (figure.unit == "%" or is_money(figure.unit)) and subject[-1].low not in QUANTITIES and not clause.has("measure"):
-            if (model.sense.change if model else subject[-1].low.endswith("s") and not clause.earlier):
-                return UNSIGNED  # the last word may be a verb that is not known: "Nike craters 4%"
-    return ""

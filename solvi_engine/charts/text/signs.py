@@ -1,9 +1,11 @@
 """Whether a figure is positive or negative, and whether it is an amount or a change."""
 
 import re
-from dataclasses import dataclass, replace
 
-from solvi_engine.charts.text.clauses import Clause
+from msgspec import Struct
+from msgspec.structs import replace
+
+from solvi_engine.charts.text.clause import Clause
 from solvi_engine.charts.text.numbers import is_money, unit_of
 from solvi_engine.charts.text.vocabulary import (
     BALANCES,
@@ -23,19 +25,20 @@ from solvi_engine.charts.text.words import Word, Words, tags
 
 UNSIGNED = "the words do not establish its sign"
 _BOUND = re.compile(
-    r"(?:\b(?:(?:more|less|fewer|greater|higher|lower) than|over|under|above|below|at least|at most|between|beyond|past|"
-    r"(?<!went )(?<!moved )(?<!edged )up to|exceed\w*|surpass\w*|topp(?:ed|ing)|short of|upwards of|excess of|within|"
-    r"instead of|rather than|as \w+ as)|[<>≤≥])(?: an?| the)?$"
+    r"(?:\b(?:(?:more|less|fewer|greater|higher|lower) than|over|under|above|below|at least|at most|between|"
+    r"beyond|past|(?<!went )(?<!moved )(?<!edged )up to|exceed\w*|surpass\w*|topp(?:ed|ing)|short of|"
+    r"upwards of|excess of|within|instead of|rather than|as \w+ as)|[<>≤≥])(?: an?| the)?$"
 )
 _COMPARED = listed("more less fewer ahead behind above below short than clear better worse cheaper off")
 # After these verbs, "up" is a direction.
 _GOES = listed("go close end finish open trade come settle pick")
-_PHRASAL = {("give", "up"): -1, ("give", "back"): -1, ("put", "on"): 1}
+_TRAILING = listed("higher lower up down firmer stronger weaker softer")
+_BEING = listed("is are was were be been has have had having")
+_PHRASAL: dict[tuple[str, ...], int] = {("give", "up"): -1, ("give", "back"): -1, ("put", "on"): 1}
 _SIGNED = CHANGES | BALANCES
 
 
-@dataclass(frozen=True, slots=True)
-class Sense:
+class Sense(Struct, frozen=True):
     """What a clause says of its number. A clause without a verb takes it over from the one before."""
 
     verb: str = ""
@@ -79,9 +82,18 @@ def sense_of(clause: Clause, model: Sense | None, last: Sense | None, setting: W
     elif _shares(clause, sense, unit):
         return replace(sense, noun="")
     if moves:
-        guessed = sense.move < 0 and sense.link != "by" and not said and (sense.link in ("(", "with") or (clause.borrowed and "down" not in [word.low for word in clause.lead]))
+        guessed = (
+            sense.move < 0
+            and sense.link != "by"
+            and not said
+            and (sense.link in ("(", "with") or (clause.borrowed and "down" not in [word.low for word in clause.lead]))
+        )
         either = is_money(unit) and VERBS.get(sense.verb, ("",))[0] in ("lose", "gain") and sense.link != "by"
-        opposed = any(MOVES.get(word.low) == -sense.move and word.tag != "N" for word in clause.lead[-3:]) and not said and not clause.verbs
+        opposed = (
+            any(MOVES.get(word.low) == -sense.move and word.tag != "N" for word in clause.lead[-3:])
+            and not said
+            and not clause.verbs
+        )
         doubt = UNSIGNED * bool(guessed or opposed or _SIGNED.get(noun, 1) < 0)
         return replace(sense, sign=sense.move, change=None if either else True, doubt=doubt)
     if noun in CHANGES and clause.link in ("to", "from") and not sense.verb and not said:
@@ -118,19 +130,29 @@ def _stated(clause: Clause, model: Sense | None, last: Sense | None) -> Sense:
     elif verb == "added" and model and not model.change and unit_of(clause.number.unit) != "%" and "by" not in lows:
         move = 0 if model.verb in ("scored", "led", "had", "made", "hit", "finished") and not clause.noun else move
     nouns = [word.low for word in lead if word.low in _SIGNED and _is_noun(word)]
-    denied = any(low in DENIALS or low.endswith("n't") for low in (lows if clause.verbs else lows[len(lows) - len(clause.lead) :]))
+    denied = any(
+        low in DENIALS or low.endswith("n't")
+        for low in (lows if clause.verbs else lows[len(lows) - len(clause.lead) :])
+    )
     denied = denied and clause.link not in (":", "(")
-    planned = any(
-        (word.low in PLANS and word.tag == "v") or (word.low in PLANNED and _is_noun(word) and not word.opens)
-        or word.low in ("will", "would", "could", "should", "might", "expected", "projected")
-        for word in lead
-    ) and clause.link != ":"
+    planned = (
+        any(
+            (word.low in PLANS and word.tag == "v")
+            or (word.low in PLANNED and _is_noun(word) and not word.opens)
+            or word.low in ("will", "would", "could", "should", "might", "expected", "projected")
+            for word in lead
+        )
+        and clause.link != ":"
+    )
     planned = planned or bool(model and model.planned and tags(clause.verbs[:1]) == "p")  # "and Germany to shrink"
     if "negative" in lows[-5:] and clause.link == "of":  # "negative growth of 2%"
         nouns.append("fall" if nouns and nouns[-1] in CHANGES else "loss")
     link = clause.link
     if link == "of":  # "fell to a low of 3%"
-        link = next((word.low for word in reversed(clause.lead[-7:]) if word.low in ("to", "from", "by") or word.tag in "vx"), "")
+        link = next(
+            (word.low for word in reversed(clause.lead[-7:]) if word.low in ("to", "from", "by") or word.tag in "vx"),
+            "",
+        )
         link = link if link in ("to", "from", "by") else ""
     elif not link and directed and "to" in lows[lead.index(directed[-1]) + 1 :]:
         link = "to"
@@ -138,15 +160,26 @@ def _stated(clause: Clause, model: Sense | None, last: Sense | None) -> Sense:
     measured = clause.has("measure") or any(low in MEASURES for low in lows)
     if model and (not verb or clause.borrowed) and not move and not clause.has("predicate"):
         if clause.link == "of" or (own.noun and own.noun != model.noun):
-            return replace(own, verb=model.verb * (not model.move), planned=planned or model.planned, denied=denied or model.denied)
+            return replace(
+                own, verb=model.verb * (not model.move), planned=planned or model.planned, denied=denied or model.denied
+            )
         kept = link if link in ("to", "from", "by", "at") else model.link
         noun = own.noun or ("" if measured else model.noun)
-        return Sense(model.verb, model.move, kept, noun, denied or model.denied, planned or model.planned, doubt=model.doubt * (model.doubt == UNSIGNED))
-    owner = any(word.low.endswith("'s") for word in lead[: lead.index(clause.verbs[0])][-1:]) if verb and not clause.borrowed and clause.verbs[0] in lead else False
+        return Sense(
+            model.verb,
+            model.move,
+            kept,
+            noun,
+            denied or model.denied,
+            planned or model.planned,
+            doubt=model.doubt * (model.doubt == UNSIGNED),
+        )
+    # "It reached $5m" and "Bolt's was $2m" are of the loss that was last spoken of.
     before = model or last
-    if before and not own.noun and not measured and verb not in EARNS and (owner or not clause.has("subject")):
-        if not clause.has("predicate") and (not move or link in ("to", "from")):
-            return replace(own, noun=before.noun)
+    unnamed = not clause.has("subject") or bool(re.search(r"'s (?:is|was|were|stood|reached|hit)\b", " ".join(lows)))
+    silent = not (own.noun or measured or verb in EARNS or clause.has("predicate"))
+    if before and unnamed and silent and (not move or link in ("to", "from")):
+        return replace(own, noun=before.noun)
     return own
 
 
@@ -162,11 +195,11 @@ def _inexact(clause: Clause) -> str:
     if "than" in lows:
         if "t" not in tags(clause.tail) or not {"higher", "lower"} & set(near):
             return "it is a difference from something else"
-    elif _COMPARED.intersection(near) and not {"zero", "freezing"} & set(lows):
-        return "it is a difference from something else"
-    elif "times" in near and {"as", "more", "higher", "that", "the", "larger", "greater"} & set(lows):
-        return "it is a difference from something else"
-    elif near[-1:] in (["under"], ["over"]) and {"budget", "target", "par", "plan"} & set(lows):
+    elif (
+        (_COMPARED.intersection(near) and not {"zero", "freezing"} & set(lows))
+        or ("times" in near and {"as", "more", "higher", "that", "the", "larger", "greater"} & set(lows))
+        or (near[-1:] in (["under"], ["over"]) and {"budget", "target", "par", "plan"} & set(lows))
+    ):
         return "it is a difference from something else"
     return ""
 
@@ -178,7 +211,7 @@ def _after(clause: Clause, unit: str) -> str:
         return "zero"
     if lows[:3] == ["in", "the", "red"]:
         return "red"
-    if lows[:1] in (["higher"], ["lower"], ["up"], ["down"], ["firmer"], ["stronger"], ["weaker"], ["softer"]) and lows[1:2] != ["from"]:
+    if _TRAILING.intersection(lows[:1]) and lows[1:2] != ["from"]:
         return lows[0]
     nouns = re.match("p?[wmta]+" if is_money(unit) and lows[:1] == ["in"] else "[wmta]*", tags(clause.tail[:4]))
     found = [low for low in lows[: nouns.end() if nouns else 0] if low in _SIGNED]
@@ -189,9 +222,13 @@ def _after(clause: Clause, unit: str) -> str:
 def _shares(clause: Clause, sense: Sense, unit: str) -> bool:
     """Whether the number counts people or things, so that no word around it can make it negative."""
     if clause.has("predicate"):
-        return unit == "%" or (not unit and not any(word.low in ("lost", "cut", "shed", "axed") for word in clause.tail))
+        return unit == "%" or (
+            not unit and not any(word.low in ("lost", "cut", "shed", "axed") for word in clause.tail)
+        )
     of = unit == "%" and tags(clause.tail[:1]) == "o"
-    return of and not sense.move and not any(word.low in ("gdp", "output", "revenue", "sales") for word in clause.tail[:4])
+    return (
+        of and not sense.move and not any(word.low in ("gdp", "output", "revenue", "sales") for word in clause.tail[:4])
+    )
 
 
 def _is_plain(clause: Clause, sense: Sense, unit: str, last: Sense | None, setting: Words) -> bool:
@@ -208,9 +245,11 @@ def _is_plain(clause: Clause, sense: Sense, unit: str, last: Sense | None, setti
         return False
     if clause.link == "(" and is_money(unit) and not clause.has("subject"):
         return False
-    if last and last.sign < 0 and ((last.move < 0 and last.link not in ("to", "from")) or last.noun) and not last.doubt and sense.verb not in EARNS:
-        if not (clause.has("measure") or any(word.low in MEASURES for word in clause.lead)):
-            return False  # "Intel fell 6%. Nike was next at 3%."
+    fell = (
+        last and last.sign < 0 and not last.doubt and (last.noun or (last.move < 0 and last.link not in ("to", "from")))
+    )
+    if fell and not (sense.verb in EARNS or clause.has("measure") or any(word.low in MEASURES for word in clause.lead)):
+        return False  # "Intel fell 6%. Nike was next at 3%."
     if sense.verb in EARNS and unit != "%":
         setting = ()
     near = [*(word for part in clause.earlier for word in part), *setting]
@@ -235,9 +274,10 @@ def _has_unknown_kind(clause: Clause) -> bool:
     return bool(clause.verbs) and lead[-1:] in (["back"], ["away"]) and clause.verbs[-1].low not in EARNS
 
 
-_BEING = listed("is are was were be been has have had having")
-
-
 def _is_loss(word: Word) -> bool:
     down = MOVES.get(word.low) == -1 or _SIGNED.get(word.low) == -1 or word.low in ("negative", "red", "off")
-    return down and (word.tag != "N" or word.opens) and not (word.low in ("red", "lower", "contract", "tank") and word.tag != "a")
+    return (
+        down
+        and (word.tag != "N" or word.opens)
+        and not (word.low in ("red", "lower", "contract", "tank") and word.tag != "a")
+    )

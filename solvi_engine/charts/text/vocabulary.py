@@ -3,13 +3,17 @@
 import re
 
 
+def split(text: str) -> list[str]:
+    return text.split()
+
+
 def listed(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+    return frozenset(split(text))
 
 
 def _verbs(text: str) -> dict[str, tuple[str, bool]]:
     """Each form of these verbs, with its stem and whether it is past. Irregular ones are written "fall/fell/fallen"."""
-    forms = {}
+    forms: dict[str, tuple[str, bool]] = {}
     for stem, *past in (entry.split("/") for entry in text.split()):
         root = re.sub(r"(?<=[^aeiou])y$", "i", stem).removesuffix("e")
         past = past or [f"{root}ed", f"{stem}{stem[-1]}ed"]
@@ -30,13 +34,16 @@ _FALLS = _verbs("""
     slump tumble dip dive nosedive crash collapse crater tank ease retreat weaken contract shed/shed cut/cut reduce
     slash lower trim depreciate sag skid dwindle axe bleed/bled haemorrhage hemorrhage erase wipe diminish soften""")
 # After these, a figure is what somebody expects or wants.
-_PLANS = _verbs("expect forecast predict project aim plan hope want target anticipate propose promise pledge seek/sought")
+_PLANS = _verbs(
+    "expect forecast predict project aim plan hope want target anticipate propose promise pledge seek/sought"
+)
 _SAYS = _verbs("""
     say/said tell/told find/found show/showed/shown suggest reveal indicate announce note confirm report estimate""")
 # What follows one of these verbs says it all: "46% chose rail" may be labelled "rail".
 _CHOICES = _verbs("""
     choose/chose/chosen prefer pick select favour favor opt vote back name cite mention use take/took/taken go/went/gone
-    come/came receive get/got travel commute spend/spent allocate earmark identify point blame rely live work study belong""")
+    come/came receive get/got travel commute spend/spent allocate earmark identify point blame rely live work
+    study belong""")
 # The figure belongs to the object of these verbs: "the poll puts Labour on 34%".
 _GIVES = _verbs("give/gave/given put/put pay/paid award allocate grant include offer place leave/left send/sent")
 _EARNS = _verbs("earn make/made generate gross net bring/brought raise collect win/won return yield")
@@ -62,7 +69,9 @@ _STATES = _verbs("""
     displace recruit launch release stream download view cast/cast enter qualify chip convert hand""")
 VERBS = _STATES | _SPENDS | _EARNS | _GIVES | _CHOICES | _SAYS | _PLANS | _RISES | _FALLS
 PLANS, SAYS, CHOICES, GIVES, EARNS, SPENDS = map(frozenset, (_PLANS, _SAYS, _CHOICES, _GIVES, _EARNS, _SPENDS))
-MOVES = dict.fromkeys([*_RISES, "up", "higher", "firmer", "stronger"], 1) | dict.fromkeys([*_FALLS, "down", "lower", "weaker", "softer"], -1)
+MOVES = dict.fromkeys([*_RISES, "up", "higher", "firmer", "stronger"], 1) | dict.fromkeys(
+    [*_FALLS, "down", "lower", "weaker", "softer"], -1
+)
 # Verbs that are known, but of which a figure may be a change in either direction, or another's.
 UNDIRECTED = frozenset(_verbs("slow accelerate narrow widen swing/swung vary do/did suffer concede fail"))
 # Forms in -ing that are verbs far more often than nouns.
@@ -74,7 +83,10 @@ GERUNDS = listed("""
 
 # Nouns that make a figure a change, and nouns that make it a balance, with their signs.
 CHANGES = dict.fromkeys(
-    _nouns("rise gain increase growth jump surge rally climb expansion improvement uptick hike boost gainer riser return"), 1
+    _nouns(
+        "rise gain increase growth jump surge rally climb expansion improvement uptick hike boost gainer riser return"
+    ),
+    1,
 ) | dict.fromkeys(
     _nouns("""fall drop decline decrease reduction cut dip slump plunge slide contraction downturn tumble collapse
         crash shrinkage faller loser decliner depreciation deflation retreat selloff sell-off pullback drawdown"""),
@@ -87,9 +99,10 @@ PLANNED = _nouns("target goal forecast projection expectation guidance quota lim
 # What a number measures, so that a profit is not charted as revenue. Words of one entry mean the same.
 MEASURES = {
     word: entry.split("/")[0]
-    for entry in """revenue/sale/turnover/taking profit/loss/earning/income/surplus/deficit/shortfall margin debt fee
-        cost/expense/spending/expenditure/price/budget/rent headcount dividend tax salary/wage export import asset
-        valuation inflation unemployment deposit""".split()
+    for entry in split("""
+    revenue/sale/turnover/taking profit/loss/earning/income/surplus/deficit/shortfall margin debt fee
+    cost/expense/spending/expenditure/price/budget/rent headcount dividend tax salary/wage export import asset
+    valuation inflation unemployment deposit""")
     for word in _nouns(entry.replace("/", " "))
 }
 # Nouns that name a quantity, and not whose it is.
@@ -105,12 +118,16 @@ KINDS = QUANTITIES | _nouns("""
     arm unit division segment business plant factory store branch shop office site region area team department sector
     service group party category line brand model campus warehouse operation industry outlet""")
 # Other nouns of which a sum or a percentage is plainly the size: "a 5% stake", but not "a 5% hit".
-SIZED = QUANTITIES | PLANNED | _nouns("""
+SIZED = (
+    QUANTITIES
+    | PLANNED
+    | _nouns("""
     stake tariff duty levy chance probability risk majority minority lead vote turnout discount commission premium slice
     grant contract deal bonus fine penalty loan donation prize fund package offer bid payment payout subsidy gift award
     allocation contribution fare pension fortune worth wealth saving reserve receipt proceed outlay maximum minimum peak
     record rating concentration content humidity incidence frequency mortality ratio alcohol fat interest purse ticket
     compensation capitalisation capitalization gross haul ebitda cash capital equity payroll tuition""")
+)
 # With one of these, a name in the phrase may be somebody else's: "Intel's rival".
 RELATIONS = _nouns("""
     rival competitor owner parent subsidiary supplier partner neighbour neighbor brother sister son daughter wife
@@ -126,7 +143,9 @@ EMPTY = listed("""
 DENIALS = listed("not never no nor neither cannot without hardly failed fails unable")
 # The reader knows no other language, and these give one away.
 FOREIGN = listed("der die das und bei mit von les des et une sont pour el los las y con para della sono het een och")
-HEARSAY = listed("false untrue denied denies wrongly incorrect incorrectly mistakenly erroneously rumour rumor if unless")
+HEARSAY = listed(
+    "false untrue denied denies wrongly incorrect incorrectly mistakenly erroneously rumour rumor if unless"
+)
 
 # The part of speech of each small word, as one of the tags of `words.py`.
 SMALL = {

@@ -10,8 +10,9 @@ A tag is one character, so that patterns of words are regular expressions over a
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from solvi_engine.charts.text.numbers import MONTH, YEAR, Number
 from solvi_engine.charts.text.vocabulary import GERUNDS, MOVES, SMALL, VERBS
@@ -20,28 +21,31 @@ _SPAN = "(?:year|quarter|month|week|season|half|decade|spring|summer|autumn|wint
 _YEARS = rf"{YEAR}(?:s|[-–/]\d\d(?:\d\d)?)?"
 _PERIOD = (
     rf"(?:(?:\d\d?(?:st|nd|rd|th)? )?{MONTH}(?: \d\d?(?:st|nd|rd|th)?\b,?(?= {YEAR})| \d\d?\b)?|[QH][1-4]"
-    rf"|(?i:(?:first|second|third|fourth|final)[ -](?:quarter|half|day|week|month|year|round)|spring|summer|autumn|winter))(?: (?:of )?{_YEARS})?"
-    rf"|(?:FY ?|[Ff]iscal )(?:{_YEARS}|\d\d)|{YEAR}-\d\d-\d\d|{_YEARS}(?: Q[1-4])?|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
+    rf"|(?i:(?:first|second|third|fourth|final)[ -](?:quarter|half|day|week|month|year|round)"
+    rf"|spring|summer|autumn|winter))(?: (?:of )?{_YEARS})?"
+    rf"|(?:FY ?|[Ff]iscal )(?:{_YEARS}|\d\d)|{YEAR}-\d\d-\d\d|{_YEARS}(?: Q[1-4])?"
+    r"|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
     rf"|(?i:(?:last|this|next|previous|following|prior) {_SPAN}|(?:a |the )?{_SPAN} (?:earlier|ago|before|later|after)"
     r"|today|yesterday|(?:week|day|month|year) \d\d?)"
 )
-PERIOD = re.compile(_PERIOD)
 _TOKEN = re.compile(
     rf"(?P<t>(?:{_PERIOD})(?![\w-]))"
-    r"|(?P<link>(?:[Cc]ompared (?:with|to)|[Ff]ollowed by|ahead of|as opposed to|versus|vs\.?|against|as well as)(?!\w))"
-    r"|(?P<age>(?:aged? |(?:[Oo]ver|[Uu]nder)[ -])(?:over |under )?\d+(?:(?:\s?[-–]\s?| to )\d+|\+|s| and (?:over|older))?)"
+    r"|(?P<link>(?:[Cc]ompared (?:with|to)|[Ff]ollowed by|ahead of|as opposed to|versus|vs\.?"
+    r"|against|as well as)(?!\w))"
+    r"|(?P<age>(?:aged? |(?:[Oo]ver|[Uu]nder)[ -])(?:over |under )?\d+"
+    r"(?:(?:\s?[-–]\s?| to )\d+|\+|s| and (?:over|older))?)"
     r"|(?P<bound>as (?:much|many|high|low|little|few) as)"
     r"|(?P<olds>\d+-? (?:to|and) \d+[- ]year[- ]olds|\d+[-–]\d+ year[- ]olds)"
     r"|(?:[A-Z]\.){2,}|(?:Mrs?|Ms|Dr|St|Mt|Inc|Corp|Ltd|Co|No|[A-Z](?=\. [A-Z]\w+ [a-z]+ed))\.(?= )|approx\."
-    r"|\w+(?:(?:[-–&/.'’+]|(?<=\d)[,:](?=\d))\w+)*(?:(?<=s)['’](?= )|\+)?|[.!?](?!\S)|[.!?](?=[\"”’)])|[\n\t,;:()|=—–&<>≤≥]|(?<= )-(?= )"
+    r"|\w+(?:(?:[-–&/.'’+]|(?<=\d)[,:](?=\d))\w+)*(?:(?<=s)['’](?= )|\+)?"
+    r"|[.!?](?!\S)|[.!?](?=[\"”’)])|[\n\t,;:()|=—–&<>≤≥]|(?<= )-(?= )"
 )
-_MARKS = {",": ",", ":": ":", "(": "(", ")": ")", "|": ":", "=": ":", "\t": ":", "-": "-", "–": "-", "—": "-"} | dict.fromkeys("<>≤≥", "a")
+_MARKS = dict(zip(",:()|=\t-–—<>≤≥", ",:():::---aaaa", strict=True))
 _NOUNS_IN_LY = ("family", "supply", "assembly", "rally", "fly", "jelly", "lily", "elderly", "butterfly", "poly")
 _NOT_PAST = re.compile(r"eed$|^.?.ed$|bed$|-|^hundred$")
 
 
-@dataclass(slots=True)
-class Word:
+class Word(Struct, gc=False):
     low: str  # in lower case
     tag: str
     start: int
@@ -71,9 +75,17 @@ def sentences(source: str, numbers: Sequence[Number]) -> Iterator[list[Word]]:
                     yield _with_adjectives(words)
                 words = []
                 continue
-            tag = {"t": "t", "link": "=", "age": "N", "olds": "N", "bound": "a"}[found.lastgroup] if found.lastgroup else _tag(text, not words)
+            tag = (
+                {"t": "t", "link": "=", "age": "N", "olds": "N", "bound": "a"}[found.lastgroup]
+                if found.lastgroup
+                else _tag(text, not words)
+            )
             if tag == "-":  # between a label and its number a dash is a colon
-                tag = ":" if number and not source[found.end() : number.start].strip() and "#" not in tags(words[-1:]) else ";"
+                tag = (
+                    ":"
+                    if number and not source[found.end() : number.start].strip() and "#" not in tags(words[-1:])
+                    else ";"
+                )
             if words or tag not in ":;":
                 words.append(Word(text.lower().replace("’", "'"), tag, *found.span(), None, not words))
         if number:
@@ -97,7 +109,9 @@ def _with_adjectives(words: list[Word]) -> list[Word]:
 def _is_wrapped(source: str, at: int, words: Words) -> bool:
     line = at - source.rfind("\n", max(0, at - 200), at)
     goes_on = words[-1].tag in "dpo&x" and words[-1].low != "a" and line > 25
-    return source[at + 1 : at + 2].strip() != "" and (goes_on or (line > 55 and not re.match(r"\W|.{0,40}:", source[at + 1 : at + 44])))
+    return source[at + 1 : at + 2].strip() != "" and (
+        goes_on or (line > 55 and not re.match(r"\W|.{0,40}:", source[at + 1 : at + 44]))
+    )
 
 
 @lru_cache(4096)
@@ -107,7 +121,11 @@ def _tag(text: str, opens: bool) -> str:
         return _MARKS[text]
     if low in SMALL and (text == low or (opens and (len(text) == 1 or not text.isupper())) or text == "The"):
         return SMALL[low]
-    if low.endswith("ly") and low not in _NOUNS_IN_LY and (text == low or (opens and re.search("(?:al|nt|te|ve|ar|ng)ly$", low))):
+    if (
+        low.endswith("ly")
+        and low not in _NOUNS_IN_LY
+        and (text == low or (opens and re.search("(?:al|nt|te|ve|ar|ng)ly$", low)))
+    ):
         return "a"
     if text != low or text[0].isdigit():
         return "N"
@@ -133,17 +151,31 @@ def settle(words: Words, after_past: bool = False) -> str:
         if word.tag == "v":
             describes = after in ("w", "m") and before in ("", "p", "o", "&") and marks[at + 2 : at + 3] != "o"
             word.tag = "w" if before == "d" or (describes and word.low not in GERUNDS) else "v"
-        elif before in ("r", "c") or (before == "x" and words[at - 1].low not in ("had", "has", "have", "were", "was", "is", "are")):
+        elif before in ("r", "c") or (
+            before == "x" and words[at - 1].low not in ("had", "has", "have", "were", "was", "is", "are")
+        ):
             word.tag = "v"
         elif at and words[at - 1].low == "to":
-            word.tag = "v" if after in ("", "p", "a", "d") and (word.low in MOVES or re.search("[vx]", tags(words[:at]))) else "w"
+            word.tag = (
+                "v"
+                if after in ("", "p", "a", "d") and (word.low in MOVES or re.search("[vx]", tags(words[:at])))
+                else "w"
+            )
         elif before == "x":
             word.tag = "v" if word.low in ("cut", "set", "hit", "shed", "cost", "put") else "w"
         else:
             rest = marks[at + 1 :]
             unchanged = word.low in ("cut", "set", "hit", "shed", "cost", "put", "beat", "read")
-            follows = before in ("N", "w", "t", ")", "#") or (not before and (unchanged or (word.low in MOVES and not after)))
-            alone = not re.match(r"o|[^ch]*[vx]", rest) and (after != "m" or unchanged or word.low in MOVES) and not re.search("[vx]", tags(words[:at]))
+            follows = before in ("N", "w", "t", ")", "#") or (
+                not before and (unchanged or (word.low in MOVES and not after))
+            )
+            alone = (
+                not re.match(r"o|[^ch]*[vx]", rest)
+                and (after != "m" or unchanged or word.low in MOVES)
+                and not re.search("[vx]", tags(words[:at]))
+            )
             says = VERBS[word.low][0] in ("say", "show", "suggest", "expect", "predict") and before in ("N", "w")
-            word.tag = "v" if says or (follows and alone and (unchanged or not after_past or word.low in MOVES)) else "w"
+            word.tag = (
+                "v" if says or (follows and alone and (unchanged or not after_past or word.low in MOVES)) else "w"
+            )
     return tags(words)

@@ -1,0 +1,63 @@
+"""Doubts about a figure that arise from its neighbours: ranges, ratios, shared clauses and shared scales."""
+
+from solvi_engine.charts.text.clause import Clause
+from solvi_engine.charts.text.figure import Figure
+from solvi_engine.charts.text.numbers import INEXACT, is_money
+from solvi_engine.charts.text.signs import UNSIGNED
+from solvi_engine.charts.text.vocabulary import QUANTITIES
+from solvi_engine.charts.text.words import tags
+
+_RANGE, _CROWDED = "it is one end of a range", "its clause holds another number"
+
+
+def doubt_beside(before: Figure, earlier: Clause, figure: Figure, clause: Clause, source: str) -> None:
+    """Mark the doubts that arise between two neighbouring numbers."""
+    alike = (before.unit == figure.unit or not before.unit) and before.number.doubt != INEXACT
+    between = source[before.number.end : figure.number.start].strip()
+    adjacent = between in ("|", "") or (between == ":" and not clause.tail)
+    if earlier.link == "between" or (between == "or" and alike):
+        figure.doubt = _RANGE
+    elif between == "to" and _is_range(before, earlier, figure, alike):
+        before.doubt = figure.doubt = _RANGE
+    elif between in ("in", "out of", "of") and not before.unit and not figure.unit and not earlier.has("subject"):
+        before.doubt = figure.doubt = "it is part of a ratio"
+    elif (
+        clause.attached
+        and clause.link not in ("to", "from", "by", "(")
+        and clause.joint != "("
+        and not figure.sense.move
+    ):
+        figure.doubt = figure.doubt or _CROWDED
+        if before.unit == figure.unit and not clause.link and not earlier.noun.islower():
+            before.doubt = before.doubt or _CROWDED
+    elif alike and (adjacent or not (clause.lead or clause.earlier or earlier.tail or clause.phrases)):
+        before.doubt = figure.doubt = _CROWDED
+    small, large = sorted((before, figure), key=lambda each: each.number.power)
+    same = small.unit == large.unit if small.unit else bool(large.noun) and small.noun == large.noun
+    if same and large.number.power - small.number.power >= 6 and small.number.value < 1000:
+        small.doubt = small.doubt or "it may share the scale of the number beside it"
+
+
+def _is_range(before: Figure, earlier: Clause, figure: Figure, alike: bool) -> bool:
+    """Whether "3 to 5" is a range, and not a move from one amount, or by one amount, to another."""
+    if earlier.link == "from":
+        return not before.sense.move
+    if not alike or (earlier.link == "by" and before.unit):
+        return False
+    return not before.sense.move or before.unit in ("", "%") or before.number.power < figure.number.power
+
+
+def doubt_in(figure: Figure, clause: Clause, model: Figure | None) -> str:
+    """Why the figure's own clause leaves it unclear, if it does. `model` is the figure that it is patterned on."""
+    if clause.link == "from" and not any(each.role in ("period", "place") for each in clause.phrases):
+        return "it is an earlier figure"
+    if clause.link == "(" and figure.unit != "%" and figure.measure == "profit":
+        return "its brackets may mean that it is negative"
+    if clause.verbs or clause.link not in ("", "by") or not (figure.unit == "%" or is_money(figure.unit)):
+        return ""
+    # The word after a name may be a verb that is not known: "Nike swoons 4%".
+    subject = [word for word in clause.lead if word.tag in "Nw"]
+    if tags(subject[-2:]) != "Nw" or subject[-1].low in QUANTITIES or clause.has("measure"):
+        return ""
+    may_be_verb = model.sense.change if model else subject[-1].low.endswith("s") and not clause.earlier
+    return UNSIGNED * bool(may_be_verb)
