@@ -96,13 +96,13 @@ def _bars(chart: ChartSpec, top: float, cut: bool) -> Drawn:
     values = [point.value for series in chart.series for point in series.points]
     low, high = min(float(min(values)), 0.0), max(float(max(values)), 0.0)
     room = 10 + CHAR_WIDTH * max(len(chart.said(value, short=True)) for value in values)
-    edge = MARGIN + CHAR_WIDTH * min(max(map(len, labels)), 26)
-    left, right = edge + 12 + room * (low < 0), WIDTH - MARGIN - room
+    edge = MARGIN + CHAR_WIDTH * min(max(len(label) * (1 if cut else _stretch(label)) for label in labels), 26)
+    left, right = edge + 12 + (room if cut else room + 14) * (low < 0), WIDTH - MARGIN - room
     per_unit = (right - left) / (high - low or 1)
     zero, thick = left - low * per_unit, 26 if len(chart.series) == 1 else 17
     parts, y = [], top
     for label in labels:
-        lines = wrap(label, 26, max_lines=2, placeholder="…") if cut else _wrapped(label, 26)
+        lines = wrap(label, 26, max_lines=2, placeholder="…") if cut else _wrapped(label, int(26 / _stretch(label)))
         room_above = 7 * max(len(lines) - 2, 0)
         first = y = y + room_above
         for colour, series in zip(COLOURS, chart.series, strict=False):
@@ -225,6 +225,11 @@ def _said(chart: ChartSpec, series: str, label: str, value: Decimal) -> str:
 
 def _tip(chart: ChartSpec, series: str, label: str, value: Decimal) -> str:
     return _element("title", _safe(_said(chart, series, label, value)))
+
+
+def _stretch(text: str) -> float:
+    """How much wider than usual its characters are, as capitals and Chinese characters are."""
+    return 1 + sum(0.8 if char > "\u2e80" else 0.45 * char.isupper() for char in text[1:]) / (len(text) or 1)
 
 
 def _wrapped(text: str, most: int) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from solvi_engine.charts.spec import ChartSpec
 from solvi_engine.charts.text.figure import Figure
-from solvi_engine.charts.text.numbers import MONTH, YEAR, unit_of
+from solvi_engine.charts.text.numbers import MONTH, YEAR
 from solvi_engine.charts.text.reading import read_figures
 
 _DIGITS = re.compile(r"(?<![\w.,])(?<![^\W\d]-)\d+(?:[-–.,:/]\d+)*\w*")
@@ -29,7 +29,7 @@ def left_out(source: str, used: Sequence[Figure], chart: ChartSpec) -> list[Omis
     """Every figure that is not drawn, and any other digits that are neither a date nor part of a label."""
     figures = read_figures(source)
     reasons = {
-        (figure.number.start, figure.number.end): figure.doubt or _why(figure, used, chart)
+        (figure.number.start, figure.number.end): _why(figure, used)
         for figure in figures
         if figure not in used
     }
@@ -40,7 +40,10 @@ def left_out(source: str, used: Sequence[Figure], chart: ChartSpec) -> list[Omis
     in_labels = set(_DIGITS.findall(written))
     for found in _DIGITS.finditer(source):
         at = bisect_right(starts, found.start()) - 1
-        if (
+        if at >= 0 and found.start() < figures[at].number.end < found.end():  # "3-5"
+            number = figures[at].number
+            reasons[number.start, found.end()] = reasons.pop((number.start, number.end), "it was not read as an amount")
+        elif (
             (at < 0 or figures[at].number.end <= found.start())
             and found[0] not in in_labels
             and not _is_date(found, source)
@@ -52,16 +55,18 @@ def left_out(source: str, used: Sequence[Figure], chart: ChartSpec) -> list[Omis
     ]
 
 
-def _why(figure: Figure, used: Sequence[Figure], chart: ChartSpec) -> str:
-    if used and figure.unit != used[0].unit and figure.unit != unit_of(chart.unit):
+def _why(figure: Figure, used: Sequence[Figure]) -> str:
+    if used and figure.unit != used[0].unit and not figure.number.doubt:
         return "it is in another unit"
+    if figure.doubt:
+        return figure.doubt
     if figure.total:
         return "it is a total"
     if not figure.own:
         return "no label for it is established"
     if used and figure.sense.planned != used[0].sense.planned:
         return "it is expected, not actual" if figure.sense.planned else "it is actual, not expected"
-    return "it is not among the chart's verified points"
+    return "no verified point has it"
 
 
 def _is_date(found: re.Match[str], source: str) -> bool:

@@ -103,7 +103,10 @@ def _is_whole(figure: Figure, group: list[Figure]) -> bool:
 def _labelled(figures: list[Figure]) -> list[Labelled]:
     """Label each figure by a phrase that no other has, in the same role as far as can be."""
     owners = Counter(key for figure in figures for key in {key for each in figure.own for key in each.keys})
-    shared = {(figure.sentence, key) for figure in figures for each in figure.shared for key in each.keys}
+    shared = set()
+    for figure in figures:
+        own = {key for each in figure.own for key in each.keys}
+        shared |= {(figure.sentence, key) for each in figure.shared for key in each.keys if key not in own}
     options: list[dict[str, Labelled]] = []
     for figure in figures:
         found: dict[str, Labelled] = {}
@@ -239,10 +242,11 @@ def _title(chart: list[Labelled], source: str, question: str) -> str:
         apt = (
             phrase.role in ("subject", "measure")
             and phrase.keys[0] not in keys
-            and not re.search(r"(?i)[\d|]|loss|deficit|survey|poll|^average$", form)
+            and not re.search(r"(?i)[\d|]|loss|deficit|survey|poll|^average$|'s$", form)
         )
         if (
             common
+            and (phrase.weak or phrase.named or " " in form)
             and apt
             and len(form) <= 80
             and title_holds(form, source)

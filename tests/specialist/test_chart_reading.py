@@ -47,7 +47,7 @@ def texts(run):
         ("The iPhone 15 costs $799 and the Pixel 8 costs $699.", "iPhone 15: $799; Pixel 8: $699"),
         (
             "In 2023, Oslo had 10 and Rome 20. In 2024, Oslo had 12 and Rome 25.",
-            "2023, Oslo: 10; 2023, Rome: 20; 2024, Oslo: 12; 2024, Rome: 25",
+            "2023, Oslo: 10; 2024, Oslo: 12; 2023, Rome: 20; 2024, Rome: 25",
         ),
         ("Unemployment fell in every region: 3% in the north, 2% in the south.", ""),
         ("Acme's losses widened by $2m, while Bolt's losses narrowed by $1m.", ""),
@@ -81,9 +81,9 @@ def test_every_figure_that_is_left_out_is_listed():
     proposal = {"unit": "%", "series": [{"points": [{"label": "Oslo", "value": 4}]}]}
     run = RULES.run(text, proposal=proposal)
     left_out = run.checked.meta["left_out"]
-    assert [text[each["start"] : each["end"]] for each in left_out] == ["900", "half", "2%", "9%", "3", "1"]
-    assert run.report().count("\nleft out: ") == 6 and "bound" in left_out[3]["reason"]
-    assert {"Change", "In the text, but not drawn: 900; half; 2%; 9%; 3; 1."} <= set(texts(run))
+    assert [text[each["start"] : each["end"]] for each in left_out] == ["900", "half", "2%", "9%", "3-1"]
+    assert run.report().count("\nleft out: ") == 5 and "bound" in left_out[3]["reason"]
+    assert {"Change", "In the text, but not drawn: 900; half; 2%; 9%; 3-1."} <= set(texts(run))
 
 
 def test_changes_and_amounts_do_not_share_a_chart():

@@ -73,7 +73,7 @@ def _cut(words: Words, marks: str, at: int, following: int) -> tuple[int, bool]:
     """Where a number's clause ends, and whether the next number only adds to it."""
     between = marks[at + 1 : following]
     last = following == len(words)
-    hard = re.search(r"[,;:()=c]" if last else r"[,;:()=c]|h$", between)
+    hard = re.search(r"[,;:()=]" if last else r"[,;:()=]|[ch]a*$|c[vx]+[ap]*$", between)
     stop = hard.start() if hard else len(between)
     ands = [place for place in range(stop) if between[place] == "&"]
     for place in ands:

@@ -30,7 +30,9 @@ def doubt_beside(before: Figure, earlier: Clause, figure: Figure, clause: Clause
         figure.doubt = figure.doubt or _CROWDED
         if before.unit == figure.unit and not clause.link and not earlier.noun.islower():
             before.doubt = before.doubt or _CROWDED
-    elif alike and (adjacent or not (clause.lead or clause.earlier or earlier.tail or clause.phrases)):
+    elif alike and (
+        adjacent or not (clause.lead or clause.earlier or earlier.tail or clause.phrases or clause.joint == "=")
+    ):
         before.doubt = figure.doubt = _CROWDED
     small, large = sorted((before, figure), key=lambda each: each.number.power)
     same = small.unit == large.unit if small.unit else bool(large.noun) and small.noun == large.noun

@@ -11,7 +11,7 @@ from solvi_engine.charts.text.words import Words, settle, tags
 
 _VERB_GROUP = re.compile(r"(?:p(?=v))?[vx](?:[an]*(?:[vx]|p(?=v)))*")
 # The label of an entry in a list. Only a short one may have a verb, as "Did not answer:" has.
-_ENTRY = re.compile("(?:[^:;vx]{1,16}|[^:;]{1,7}):+a*")
+_ENTRY = re.compile("(?:[^:;vx]{1,16}|[^:;]{1,12}):+a*")
 _COPULAS = ("is", "are", "was", "were", "came", "comes")
 
 
@@ -24,7 +24,9 @@ def read_lead(clause: Clause, words: Words, source: str, past: bool, before: Cla
     *earlier, (clause.joint, lead) = _parts(words, past)
     clause.earlier, clause.lead = [part for _, part in earlier], lead
     filler = re.search("(?<=[Nwvxp])d[awmv]{1,3}$", tags(lead))
-    if filler and lead[filler.start()].low in ("a", "an"):  # "rose to a record 40"
+    if filler and (
+        lead[filler.start()].low in ("a", "an") or lead[-1].low in ("remaining", "other", "final")
+    ):  # "rose to a record 40"
         lead = lead[: filler.start()]
     clause.link = next((word.low for word in reversed(lead) if word.tag not in "ad"), "")
     marks = tags(lead).rstrip("ad")
@@ -159,7 +161,7 @@ def _read_object(clause: Clause, parts: list[tuple[str, Words]], source: str) ->
     """What stands between the verb and the number may be the number's owner: "the favourite was tea (40%)"."""
     link, body = parts[-1]
     verb = clause.verbs[-1].low
-    named = noun_phrase("subject", body, source) if body[0].tag != "t" else None
+    named = noun_phrase("subject", body, source, link) if body[0].tag != "t" else None
     bracketed = clause.link == "(" and named is not None and not named.weak
     given = not link and (verb in GIVES or (verb in _COPULAS and clause.link in ("at", "with", "on")))
     if body[-1].low == "flat" and verb in _COPULAS:
@@ -197,7 +199,9 @@ def _look_back(clause: Clause, earlier: list[tuple[str, Words]], source: str) ->
         if (last := chunks(part)) and (named := noun_phrase("subject", last[-1][1], source)):
             clause.phrases.append(named)
         return
-    if not clause.lead and not re.fullmatch("d?[Nw]+", tags(part)):  # "Asked how they travel, 44% drive"
+    if not clause.lead and (
+        not re.fullmatch("d?[Nw]+", tags(part)) or re.search("^o|[vxm]", tags(clause.tail))
+    ):  # "Asked how they travel, 44% drive"
         return
     if len(parts) > 1 and not _verbs_of(part) and joint in (",", "(") and not _verbs_of(parts[-2][1]):
         if part[0].tag != "d" and joint != "(" and not (part[0].tag == "N" and parts[-2][1][0].tag == "d"):

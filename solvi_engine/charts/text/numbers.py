@@ -24,7 +24,7 @@ _SAME = {
     $/usd/us$/dollar/dollars €/eur/euro/euros £/gbp ¥/jpy/yen ₹/inr/rs/rs./rupee/rupees %/percent/pct
     km/kilometres/kilometers m/metres/meters kg/kilograms/kilos g/grams mm/millimetres/millimeters tonnes/tonne
     cm/centimetres/centimeters hours/hour minutes/minute/min/mins days/day years/year litres/liters feet/ft
-    °c/c/celsius °f/fahrenheit points/point/pts people/staff/employees/workers""")
+    °c/c/celsius °f/fahrenheit points/point/pts people/staff/employees/workers/residents/inhabitants""")
     for word in entry.split("/")
 } | {"per cent": "%", "degrees celsius": "°c", "degrees fahrenheit": "°f", "percentage point": "percentage points"}
 _CODES = "USD|EUR|GBP|JPY|INR|CHF|CAD|AUD|CNY|SEK|NOK|DKK|PLN|BRL|ZAR|NZD|SGD|HKD|MXN|AED|KRW|RMB"
@@ -44,7 +44,7 @@ _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ni
 _SPELLED = {word: n for n, word in enumerate(_ONES)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
 _BIG = "hundred|thousand|million|billion|trillion|lakh|lac|crore"
 _NUMBER = re.compile(
-    r"(?<![\w/])(?<!\w[-.])(?<!\d[,:])(?P<sign>(?<![\d%])[-−–+](?=\S)|(?:[Mm]inus|[Nn]egative|plus) )?"
+    r"(?<![\w/$€£¥₹])(?<!\w[-.])(?<!\d[,:])(?P<sign>(?<![\d%])[-−–+](?=\S)|(?:[Mm]inus|[Nn]egative|plus) )?"
     rf"(?:(?P<money>{MONEY})\s?)?(?P<inner>[-−–])?"
     r"(?:(?P<digits>\d{1,3}(?:[ \u00a0\u202f\u2009'’]\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|\.\d+)"
     rf"|(?P<spelled>(?i:(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_ONES[1:10])}))?|{'|'.join(_ONES)}))\b)"
@@ -118,6 +118,12 @@ def find_numbers(source: str) -> list[Number]:
     written = [match for match in found if match["digits"]]
     english = any(not _EUROPEAN.fullmatch(m["digits"]) and _ENGLISH.fullmatch(m["digits"]) for m in written)
     european = any(_is_european(match, source) for match in written)
+    if not english and not european:  # beside 960, 1.140 is no fraction
+        hundreds = {_written_unit(m) for m in written if len(m["digits"]) == 3 and m["digits"].isdigit()}
+        european = any(
+            re.fullmatch(r"[1-9]\d?\.\d{3}", m["digits"]) and not m["scale"] and _written_unit(m) in hundreds
+            for m in written
+        )
     numbers = [_number(match, source, english, european) for match in found]
     for part in (
         _FRACTION.finditer(source)
@@ -129,6 +135,10 @@ def find_numbers(source: str) -> list[Number]:
         numbers = [number for number in numbers if not part.start() <= number.start < part.end()]
         numbers.append(Number(*part.span(), Decimal(), doubt=INEXACT))
     return sorted(numbers, key=lambda number: number.start)
+
+
+def _written_unit(found: re.Match[str]) -> str:
+    return unit_of(found["money"] or found["unit"] or "")
 
 
 def _amounts(source: str) -> Iterator[re.Match[str]]:
@@ -180,6 +190,8 @@ def _is_name(text: str, before: str, after: str) -> bool:
         return True
     if re.match(r"[-–]\d+(?::|[- ]year| age|s\b)|\+| ?[ap]\.?m\b|(?: to \d+)?[- ]year[- ]olds", after):
         return True
+    if len(text) < 3 and re.search(r"\b(?:among|of|for|in) \w+s (?:over|under) $", before):  # an age
+        return True
     if re.search(r"(?:^|\n)\s*$", before) and re.match(r"[.)] ", after):
         return True
     named = re.search(r"\b([a-z]?[A-Z]\w*) $", before)
@@ -195,7 +207,7 @@ def _is_european(found: re.Match[str], source: str) -> bool:
         return bool(_EUROPEAN.fullmatch(digits))
     if "." not in digits or found["scale"]:
         return False
-    if unit := unit_of(found["money"] or found["unit"] or ""):  # no price is written to a tenth of a cent with zeros
+    if unit := _written_unit(found):  # no price is written to a tenth of a cent with zeros
         return (unit in ("€", "tonnes", "hectares") and digits.endswith("00")) or (
             unit == "€" and digits.index(".") > 1
         )

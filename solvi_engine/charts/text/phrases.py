@@ -26,7 +26,9 @@ Role = Literal["subject", "place", "thing", "predicate", "action", "measure", "p
 _CHUNK = re.compile(r"(?P<link>[po])?a*d*a*(?P<body>t(?![Nw])|t?[Nwm#]+(?:(?:&d?|od?)[Nwm#]+)*)")
 _PLACES = ("in", "at", "for", "on", "among", "amongst", "across", "from", "to", "of", "by", "with", "into", "via")
 _TIMES = ("", "in", "for", "during", "on", "at", "by", "of", "over")
-_NAMED_OF = ("bank", "university", "isle", "department", "ministry", "republic", "museum", "city", "house", "gulf")
+_SUPERLATIVE = re.compile(
+    "(?:long|short|fast|slow|strong|weak|great|cheap|dear|steep|sharp|hott|cold|warm|wett|dri|busi)est"
+)
 
 
 class Phrase(Struct, frozen=True):
@@ -60,7 +62,8 @@ def text_of(words: Words, source: str) -> str:
 def noun_phrase(role: Role, words: Words, source: str, link: str = "") -> Phrase | None:
     """The phrase that these nouns make, unless they name nothing."""
     lows = [word.low for word in words]
-    if all(low in EMPTY for low in lows):
+    ordinal = role == "subject" and lows[0] in _RANKS[:5] and source.endswith("the ", 0, words[0].start)
+    if (all(low in EMPTY for low in lows) and not ordinal) or (len(lows) == 1 and _SUPERLATIVE.fullmatch(lows[0])):
         return None
     forms = [text_of(form, source).removesuffix("'s").removesuffix("’s").rstrip("'’") for form in _forms(words)]
     if lows[-1].endswith("'s") and not re.match(r" \W?\d", source[words[-1].end : words[-1].end + 3]):
@@ -166,9 +169,9 @@ def _of_age(words: Words) -> Words:
 def subject_phrases(words: Words, source: str) -> list[Phrase]:
     """The phrases of a stretch that ends in a subject, such as "In 2023 prices in Leeds"."""
     parts = chunks(words)
-    if parts and parts[0][0] and len(parts) == 1 and (split := re.fullmatch(r"(N+|t)([wN]+)", tags(parts[0][1]))):
+    if parts and parts[0][0] and len(parts) == 1 and (split := re.fullmatch(r"(N+|t|#w*)([wN]+)", tags(parts[0][1]))):
         link, body = parts[0]
-        if body[-1].low in QUANTITIES or body[0].tag == "t":  # "In Leeds prices"
+        if body[-1].low in QUANTITIES or body[0].tag == "t" or (body[0].tag == "#" and split[2][0] == "N"):  # "In Leeds prices"
             parts = [(link, body[: split.end(1)]), ("", body[split.end(1) :])]
     if parts and words[0].low in ("that", "those") and parts[0][0] and words[1].tag in "po":  # "that of Cairo"
         return [
@@ -188,6 +191,8 @@ def subject_phrases(words: Words, source: str) -> list[Phrase]:
     if later := [body for _, body in parts[at + 1 :] if body[0].tag != "t"]:
         whole = " ".join(source[head[0].start : later[-1][-1].end].split())
         places = [each for each in rest if each.role == "place"]
+        if not subject and head[-1].low.endswith("st"):  # "and shortest on Sundays"
+            return [*found, *places]
         if len(places) < len(later) or head[-1].low in RELATIONS:
             return [*found, phrase("subject", [whole])]
         own = (

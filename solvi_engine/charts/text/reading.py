@@ -19,6 +19,8 @@ from solvi_engine.charts.text.words import Words, sentences, settle, tags
 
 # The roles of the phrases that say whose a figure is, the surest first.
 _OWNERS = ("predicate", "subject", "place", "thing")
+# Units, and the words that stand for them the second time.
+_SHORTENED = {("percentage points", "points"), ("percentage points", "point"), ("°c", "degrees"), ("°f", "degrees")}
 _TOTALS = ("total", "totals", "overall", "altogether", "combined")
 
 
@@ -125,7 +127,7 @@ def _figures(clauses: list[Clause], place: int, context: _Context, source: str) 
         number = clause.number
         if not number.power and unit_of(number.unit) in ("", unit_of(context.unit)) and not clause.noun:
             clause.number = number = replace(number, unit=context.unit, power=context.power)
-        if clause.noun in ("point", "points") and head and head.unit.endswith(" points"):
+        if head and (head.unit, clause.noun or number.unit) in _SHORTENED:
             clause.number = number = replace(number, unit=head.number.unit)
         last = context.last.get(unit_of(number.unit))
         bare = not (number.unit or clause.noun or (last and last.sentence == place))
@@ -184,7 +186,7 @@ def _take_over(figure: Figure, clause: Clause, before: Figure | None, context: _
         )
         parallel = parallel or (clause.joint != "=" and not clause.verbs)
         links = {each.link for each in figure.own if each.role in ("place", "subject")}
-        for each in had:
+        for each in (each for each in had if each.role != "action"):
             if each.fronted and each.role == "place" and each.link not in links:
                 figure.shared.append(each)
             if (

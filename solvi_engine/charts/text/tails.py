@@ -33,6 +33,14 @@ def read_tail(clause: Clause, source: str) -> None:
         and re.match("(?:od?[Nw]+)?a*[vx]", tags(words))
     ):
         opens, clause.phrases = True, [each for each in clause.phrases if each.role != "subject"]
+    if relative := re.match("[Nw]*([po])(d?[Nw]*)c.+", tags(words)):  # "for those who studied": all of it is the label
+        link = words[relative.start(1)].low
+        whole = words[relative.start(2) :]
+        if words[relative.end(2)].low == "who" and len(whole) < 12:
+            forms = [text_of(whole, source), text_of(words[relative.end(2) + 1 :], source)]
+            clause.phrases.append(phrase("thing" if link == "of" else "place", forms, link))
+            del words[relative.start(1) :]
+    del words[(tags(words) + "c").index("c") :]
     verb = _verb_in(words, opens, counts=not unit)
     if unit == "%" and opens and verb < len(words) and re.fullmatch("[wa]+v", tags(words[: verb + 1])):
         verb = 0  # "37% somewhat satisfied"
@@ -44,9 +52,7 @@ def read_tail(clause: Clause, source: str) -> None:
         if said := predicate_phrase(words[verb:], source):
             clause.phrases.append(said)
         clause.phrases += [
-            each
-            for each in circumstances(chunks(words[verb:]), source)
-            if each.role == "period" or (each.named and plain)
+            each for each in circumstances(chunks(words[verb:]), source) if each.role == "period" or plain
         ]
     parts = chunks(words[:verb])
     if parts and parts[0][0] in ("", "of") and parts[0][1][0].tag != "t" and words[0].tag != "d":

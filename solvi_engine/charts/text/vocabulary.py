@@ -64,7 +64,7 @@ _STATES = _verbs("""
     spot survey interview support oppose agree disagree approve disapprove like dislike believe think/thought
     feel/felt know/knew speak/spoke withdraw/withdrew die fail abstain reject describe consider shop exercise attend
     beat/beat overtake/overtook become/became concede manufacture assemble rescue adopt sign arrive range vary do/did
-    cause apply exist deploy order display  teach/taught graduate vaccinate diagnose
+    ask cause apply exist deploy order display  teach/taught graduate vaccinate diagnose
     absorb bid/bid quote sponsor pump refine extract discharge infect affect kill injure destroy damage
     displace recruit launch release stream download view cast/cast enter qualify chip convert hand""")
 VERBS = _STATES | _SPENDS | _EARNS | _GIVES | _CHOICES | _SAYS | _PLANS | _RISES | _FALLS
@@ -139,7 +139,7 @@ EMPTY = listed("""
     week day period quarter time times event contrast comparison addition fact particular turn end place course whole
     survey poll study report data table list second third first fourth fifth last next top bottom lead record same
     highest lowest largest smallest biggest best worst most least unchanged steady stable close responsible
-    thousand million billion average offset""")
+    thousand million billion average offset former latter nationwide""")
 DENIALS = listed("not never no nor neither cannot without hardly failed fails unable")
 # The reader knows no other language, and these give one away.
 FOREIGN = listed("der die das und bei mit von les des et une sont pour el los las y con para della sono het een och")

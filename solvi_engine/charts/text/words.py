@@ -107,11 +107,12 @@ def _with_adjectives(words: list[Word]) -> list[Word]:
 
 
 def _is_wrapped(source: str, at: int, words: Words) -> bool:
-    line = at - source.rfind("\n", max(0, at - 200), at)
-    goes_on = words[-1].tag in "dpo&x" and words[-1].low != "a" and line > 25
-    return source[at + 1 : at + 2].strip() != "" and (
-        goes_on or (line > 55 and not re.match(r"\W|.{0,40}:", source[at + 1 : at + 44]))
-    )
+    """Whether a line break falls in the middle of a sentence."""
+    line, following = source[max(0, at - 200) : at].rpartition("\n")[2], source[at + 1 : at + 130].partition("\n")[0]
+    if len(line) < 30 or not re.match(r"[\w$€£¥₹(]", following) or (":" in line and ":" in following):
+        return False
+    ends_open = words[-1].tag in "dpo&xv," or words[-1].low in ("but", "while")
+    return ends_open or (len(line) > 55 and words[-1].tag != ":" and (following[0].islower() or words[-1].tag != "#"))
 
 
 @lru_cache(4096)
