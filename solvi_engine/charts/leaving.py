@@ -28,11 +28,7 @@ class Omission(NamedTuple):
 def left_out(source: str, used: Sequence[Figure], chart: ChartSpec) -> list[Omission]:
     """Every figure that is not drawn, and any other digits that are neither a date nor part of a label."""
     figures = read_figures(source)
-    reasons = {
-        (figure.number.start, figure.number.end): _why(figure, used)
-        for figure in figures
-        if figure not in used
-    }
+    reasons = {(figure.number.start, figure.number.end): _why(figure, used) for figure in figures if figure not in used}
     starts = [figure.number.start for figure in figures]
     written = " ".join(
         [chart.title, *(text for each in chart.series for text in (each.name, *(p.label for p in each.points)))]

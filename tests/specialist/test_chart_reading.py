@@ -51,6 +51,7 @@ def texts(run):
         ),
         ("Unemployment fell in every region: 3% in the north, 2% in the south.", ""),
         ("Acme's losses widened by $2m, while Bolt's losses narrowed by $1m.", ""),
+        ("Acme reported $3m and Bolt $2m. Both were losses.", ""),
         ("Sales were between $3m and $5m in Asia, and $2m to $4m in Europe.", ""),
         ("Der Umsatz lag bei 3,5 Mio. € in Berlin und 2,1 Mio. € in Hamburg.", ""),
     ],

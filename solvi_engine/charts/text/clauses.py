@@ -115,8 +115,8 @@ def _pair(clauses: list[Clause], words: Words, source: str) -> None:
             ]
             for found in re.finditer(rf"(?<![Nw]){item}(?:,p?{item})*,?&p?{item}", marks[: 4 * MOST_WORDS])
         ]
-        for names in lists:  # "In 2023, A and B"
-            if len(names) == len(run) + 1 and (names[0][0].tag == "t") != (names[1][0].tag == "t"):
+        for names in lists:  # "In 2023, A and B", "the two firms, A and B"
+            if len(names) == len(run) + 1 and names[0][-1].tag != names[1][-1].tag == names[2][-1].tag != "w":
                 del names[0]
         lists = [names for names in lists if len(names) == len(run)]
         scaled = any(clause.number.power for clause in run[:-1])

@@ -1,11 +1,13 @@
 """Doubts about a figure that arise from its neighbours: ranges, ratios, shared clauses and shared scales."""
 
+from collections.abc import Sequence
+
 from solvi_engine.charts.text.clause import Clause
 from solvi_engine.charts.text.figure import Figure
 from solvi_engine.charts.text.numbers import INEXACT, is_money
-from solvi_engine.charts.text.signs import UNSIGNED
+from solvi_engine.charts.text.signs import UNSIGNED, is_loss
 from solvi_engine.charts.text.vocabulary import QUANTITIES
-from solvi_engine.charts.text.words import tags
+from solvi_engine.charts.text.words import Words, tags
 
 _RANGE, _CROWDED = "it is one end of a range", "its clause holds another number"
 
@@ -49,6 +51,15 @@ def _is_range(before: Figure, earlier: Clause, figure: Figure, alike: bool) -> b
     return not before.sense.move or before.unit in ("", "%") or before.number.power < figure.number.power
 
 
+def doubt_after(figures: Sequence[Figure], words: Words) -> None:
+    """Words such as "all of them losses" unsettle the figures before them that have no sign of their own."""
+    lows = {word.low for word in words}
+    if lows & {"all", "both", "each", "these", "those"} and any(map(is_loss, words)):
+        for figure in figures:
+            if not (figure.number.sign or figure.sense.move or figure.sense.noun):
+                figure.doubt = figure.doubt or UNSIGNED
+
+
 def doubt_in(figure: Figure, clause: Clause, model: Figure | None) -> str:
     """Why the figure's own clause leaves it unclear, if it does. `model` is the figure that it is patterned on."""
     if clause.link == "from" and not any(each.role in ("period", "place") for each in clause.phrases):
@@ -61,5 +72,7 @@ def doubt_in(figure: Figure, clause: Clause, model: Figure | None) -> str:
     subject = [word for word in clause.lead if word.tag in "Nw"]
     if tags(subject[-2:]) != "Nw" or subject[-1].low in QUANTITIES or clause.has("measure"):
         return ""
-    may_be_verb = model.sense.change if model else subject[-1].low.endswith("s") and not clause.earlier
+    may_be_verb = (
+        model.sense.change if model else clause.link == "by" or (subject[-1].low.endswith("s") and not clause.earlier)
+    )
     return UNSIGNED * bool(may_be_verb)

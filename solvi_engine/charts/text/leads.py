@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from solvi_engine.charts.text.clause import Clause
 from solvi_engine.charts.text.phrases import chunks, circumstances, noun_phrase, phrase, subject_phrases, text_of
-from solvi_engine.charts.text.vocabulary import BACK, GIVES, KINDS, MOVES, PLANS, QUANTITIES, SAYS, VERBS
+from solvi_engine.charts.text.vocabulary import BACK, GIVES, KINDS, MOVES, PLANS, QUANTITIES, SAYS, SIZED, VERBS
 from solvi_engine.charts.text.words import Words, settle, tags
 
 _VERB_GROUP = re.compile(r"(?:p(?=v))?[vx](?:[an]*(?:[vx]|p(?=v)))*")
@@ -119,7 +119,8 @@ def _verbs_of(words: Words) -> Words:
 def _read_part(clause: Clause, words: Words, source: str) -> None:
     """Read "[In 2019] subject [verb] [object] [a profit of]"."""
     marks = tags(words)
-    if measure := re.search(r"d?a*([wm]+|^N[wm]*)oa*d?a*$", marks):
+    measure = re.search(r"d?a*([wm]+|^N[wm]*)oa*d?a*$", marks)
+    if measure and (measure.start(1) or words[measure.end(1) - 1].low in SIZED):  # and not "English of 28"
         nouns = words[measure.start(1) : measure.end(1)]
         if nouns[0].tag == "N" and len(nouns) > 1 and (not nouns[0].opens or nouns[0].low.endswith("'s")):
             words, nouns = words[:1], nouns[1:]
@@ -144,14 +145,18 @@ def _read_part(clause: Clause, words: Words, source: str) -> None:
     clause.points_back = bool(subject) and _points_back(subject)
     found = subject_phrases(subject, source)
     if clause.points_back:
-        found = [each for each in found if each.role != "subject"]
+        found = [
+            replace(each, role="measure") if each.role == "subject" else each
+            for each in found
+            if each.weak or each.role != "subject"
+        ]
     clause.phrases += found
     if parts := chunks(rest):
         _read_object(clause, parts, source)
 
 
 def _points_back(subject: Words) -> bool:
-    last = [word for word in subject if word.tag not in "at"][-2:]
+    last = [word for word in subject if word.tag not in "atp"][-2:]
     if len(last) == 2 and last[0].low in ("its", "their", "his", "her") and last[1].low in QUANTITIES:
         return True
     return bool(last) and last[-1].low in BACK and (last[-1].tag == "r" or last[0].low in ("the", "that"))
@@ -209,9 +214,12 @@ def _look_back(clause: Clause, earlier: list[tuple[str, Words]], source: str) ->
         part = part if part[0].tag == "N" and joint == "," else parts[-2][1]
     elif len(parts) > 1 and part[0].tag == "v":
         part = parts[-2][1]
+    if "a" in tags(part)[1:-1] and not _verbs_of(part):
+        return
     main = Clause(clause.number, link="with" if clause.verbs else clause.link)
     _read_part(main, part, source)
-    clause.phrases += main.phrases
+    apart = clause.verbs or clause.joint in ("and", "but", "while", "whereas", ";")  # then it shares only the subject
+    clause.phrases += [each for each in main.phrases if not apart or each.role == "subject" or each.fronted]
     clause.points_back, clause.doubt = main.points_back, clause.doubt or main.doubt
     if not clause.verbs:
         clause.verbs, clause.borrowed = main.verbs, True

@@ -171,7 +171,9 @@ def subject_phrases(words: Words, source: str) -> list[Phrase]:
     parts = chunks(words)
     if parts and parts[0][0] and len(parts) == 1 and (split := re.fullmatch(r"(N+|t|#w*)([wN]+)", tags(parts[0][1]))):
         link, body = parts[0]
-        if body[-1].low in QUANTITIES or body[0].tag == "t" or (body[0].tag == "#" and split[2][0] == "N"):  # "In Leeds prices"
+        if (
+            body[-1].low in QUANTITIES or body[0].tag == "t" or (body[0].tag == "#" and split[2][0] == "N")
+        ):  # "In Leeds prices"
             parts = [(link, body[: split.end(1)]), ("", body[split.end(1) :])]
     if parts and words[0].low in ("that", "those") and parts[0][0] and words[1].tag in "po":  # "that of Cairo"
         return [
@@ -221,13 +223,15 @@ def predicate_phrase(words: Words, source: str) -> Phrase | None:
             rest = rest[1:] if rest[0].low in ("said", "say") else rest
             break
         rest = rest[1:]
-    while rest and rest[-1].tag in "tpd":
+    while rest and rest[-1].tag in "tpd" and rest[-1].low not in ("for", "against"):
         rest.pop()
     rest = rest[1:] if rest and rest[0].tag == "d" else rest
     if not rest or len(rest) > 14:
         return None
     forms = [text_of(rest, source)]
-    if rest[0].tag == "p" and rest[0].low in _PLACES and not _denies(rest):
+    if rest[0].low.startswith("vote") and len(rest) > 1 and rest[-1].tag != "N":  # "voted in favour"
+        forms.insert(0, text_of(rest[1:], source))
+    elif len(rest) > 1 and rest[0].tag == "p" and rest[0].low in _PLACES and not _denies(rest):
         forms = [text_of(rest[1 + (rest[1].tag == "d") :], source), *forms]
     elif (rest[0].low in CHOICES or rest[0].low == "reported") and len(rest) > 1 and not _denies(rest):
         skipped = 1

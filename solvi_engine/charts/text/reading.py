@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from solvi_engine.charts.text.clause import Clause
 from solvi_engine.charts.text.clauses import clauses_of
-from solvi_engine.charts.text.doubts import doubt_beside, doubt_in
+from solvi_engine.charts.text.doubts import doubt_after, doubt_beside, doubt_in
 from solvi_engine.charts.text.figure import Figure
 from solvi_engine.charts.text.numbers import find_numbers, heading_of, is_money, unit_of
 from solvi_engine.charts.text.phrases import Phrase, chunks, phrase, subject_phrases, text_of
@@ -41,6 +41,7 @@ class _Context(Struct):
 def read_figures(source: str) -> tuple[Figure, ...]:
     """Every amount of the text, in order."""
     figures: list[Figure] = []
+    found: list[Figure] = []  # in the last sentence
     context = _Context()
     signed = re.search(r"(?<![\w%])[-−+][$€£]?\d", source)  # then its numbers without a sign are positive
     for place, words in enumerate(sentences(source, find_numbers(source))):
@@ -49,6 +50,8 @@ def read_figures(source: str) -> tuple[Figure, ...]:
         if ("(" in lead or "n " in lead) and (heading := heading_of(lead.rstrip())):
             context.unit, context.power = heading
         if not clauses:
+            doubt_after(found, words)
+            found = []
             _set_scene(context, words, source)
             context.setting = () if signed else words
             continue
@@ -56,6 +59,7 @@ def read_figures(source: str) -> tuple[Figure, ...]:
         if source[words[-1].end : words[-1].end + 1] == "?" or any(word.low in HEARSAY for word in words):
             for figure in found:
                 figure.doubt = "its sentence does not state it as a fact"
+        doubt_after(found, words[tags(words).rindex("#") + 1 + len(clauses[-1].tail) :])
         figures += found
         subjects = {each.keys[0]: each for figure in found for each in figure.own if each.role == "subject"}
         if subjects:
@@ -186,15 +190,12 @@ def _take_over(figure: Figure, clause: Clause, before: Figure | None, context: _
         )
         parallel = parallel or (clause.joint != "=" and not clause.verbs)
         links = {each.link for each in figure.own if each.role in ("place", "subject")}
-        for each in (each for each in had if each.role != "action"):
+        for each in (
+            each for each in had if each.role != "action" and (each.role != "thing" or before.unit == figure.unit)
+        ):
             if each.fronted and each.role == "place" and each.link not in links:
                 figure.shared.append(each)
-            if (
-                each.role in ("thing", "place")
-                and "predicate" in roles
-                and not any(own.role == "predicate" for own in had)
-                and each.link != "of"
-            ):
+            if each.role in ("thing", "place") and "predicate" in roles and each.link != "of":
                 continue
             if each.role == "predicate" and ("subject" in roles or any(not own.fronted for own in owners)):
                 continue

@@ -237,7 +237,9 @@ def _is_plain(clause: Clause, sense: Sense, unit: str, last: Sense | None, setti
         return True
     sensitive = unit in ("%", "percentage points") or is_money(unit)
     known = sense.verb in VERBS or not sense.verb or sense.verb in _BEING
-    if sense.verb in UNDIRECTED or (not known and (sensitive or sense.link == "by" or (last and last.change))):
+    if (sense.verb in UNDIRECTED and (sense.link != "at" or unit == "%")) or (
+        not known and (sensitive or sense.link == "by" or (last and last.change))
+    ):
         return False
     if sensitive and _has_unknown_kind(clause):
         return False
@@ -254,10 +256,10 @@ def _is_plain(clause: Clause, sense: Sense, unit: str, last: Sense | None, setti
         setting = ()
     near = [*(word for part in clause.earlier for word in part), *setting]
     own = [*clause.lead, *clause.tail] if sensitive or clause.has("predicate") else []
-    if any(_is_loss(word) for word in own if not (word in clause.verbs and unit != "%")):
+    if any(is_loss(word) for word in own if not (word in clause.verbs and unit != "%")):
         return False
     if unit == "%":
-        return not any(map(_is_loss, near))
+        return not any(map(is_loss, near))
     return not any(BALANCES.get(word.low) == -1 or word.low in ("lost", "red") for word in near if sensitive)
 
 
@@ -274,7 +276,7 @@ def _has_unknown_kind(clause: Clause) -> bool:
     return bool(clause.verbs) and lead[-1:] in (["back"], ["away"]) and clause.verbs[-1].low not in EARNS
 
 
-def _is_loss(word: Word) -> bool:
+def is_loss(word: Word) -> bool:
     down = MOVES.get(word.low) == -1 or _SIGNED.get(word.low) == -1 or word.low in ("negative", "red", "off")
     return (
         down

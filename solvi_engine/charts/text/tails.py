@@ -20,8 +20,9 @@ def read_tail(clause: Clause, source: str) -> None:
         if word.low == "per" or (
             word.low in ("a", "an", "each") and span.low in ("hour", "day", "night", "week", "month", "year", "share")
         ):
-            clause.per = span.low
-            del words[at : at + 2]
+            end = at + 2 + (span.low in ("cubic", "square"))
+            clause.per = " ".join(each.low for each in words[at + 1 : end])
+            del words[at:end]
             break
     unit = unit_of(clause.number.unit)
     opens = not clause.has("subject") and (not clause.verbs or clause.borrowed or clause.verbs[-1].low in SAYS)
@@ -77,6 +78,8 @@ def _verb_in(words: list[Word], opens: bool, counts: bool) -> int:
     marks = tags(words)
     for at, word in enumerate(words):
         before, after = marks[:at].rstrip("a")[-1:], marks[at + 1 : at + 2]
+        if opens and word.tag == "p" and word.low == "against":
+            return at
         if word.tag in "xrnh" or (word.tag == "v" and before not in ("d", "p", "o") and (opens or at or after != "w")):
             return at
         if not opens or before in ("d", "p", "o", "&") or word.low in CHANGES or word.low in BALANCES:

@@ -74,6 +74,11 @@ MOVES = dict.fromkeys([*_RISES, "up", "higher", "firmer", "stronger"], 1) | dict
 )
 # Verbs that are known, but of which a figure may be a change in either direction, or another's.
 UNDIRECTED = frozenset(_verbs("slow accelerate narrow widen swing/swung vary do/did suffer concede fail"))
+# Past forms that do not end in -ed. They are verbs, but say nothing of a sign.
+IRREGULAR = listed("""
+    broke broken blew blown threw thrown tore torn wore worn stole stolen swept struck stuck shook shaken shot sprang
+    froze frozen fought flung hung hid laid met dealt dug bore borne burnt crept fed fled forgot meant spun wound sung
+    overspent underspent overran overshot undershot outran outsold outgrew outdid underwent upheld withheld forgave""")
 # Forms in -ing that are verbs far more often than nouns.
 GERUNDS = listed("""
     reaching hitting totalling totaling selling earning scoring recording posting making taking accounting providing

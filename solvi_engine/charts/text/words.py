@@ -15,7 +15,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from solvi_engine.charts.text.numbers import MONTH, YEAR, Number
-from solvi_engine.charts.text.vocabulary import GERUNDS, MOVES, SMALL, VERBS
+from solvi_engine.charts.text.vocabulary import GERUNDS, IRREGULAR, MOVES, SMALL, VERBS
 
 _SPAN = "(?:year|quarter|month|week|season|half|decade|spring|summer|autumn|winter)"
 _YEARS = rf"{YEAR}(?:s|[-–/]\d\d(?:\d\d)?)?"
@@ -42,6 +42,7 @@ _TOKEN = re.compile(
 )
 _MARKS = dict(zip(",:()|=\t-–—<>≤≥", ",:():::---aaaa", strict=True))
 _NOUNS_IN_LY = ("family", "supply", "assembly", "rally", "fly", "jelly", "lily", "elderly", "butterfly", "poly")
+_ENDS = re.compile(r"[,.;]| and\b|$")
 _NOT_PAST = re.compile(r"eed$|^.?.ed$|bed$|-|^hundred$")
 
 
@@ -80,6 +81,12 @@ def sentences(source: str, numbers: Sequence[Number]) -> Iterator[list[Word]]:
                 if found.lastgroup
                 else _tag(text, not words)
             )
+            if (
+                text == "against"
+                and words
+                and (words[-1].low.startswith("vot") or words[-1].tag == "x" or _ENDS.match(source, found.end()))
+            ):
+                tag = "p"
             if tag == "-":  # between a label and its number a dash is a colon
                 tag = (
                     ":"
@@ -134,7 +141,7 @@ def _tag(text: str, opens: bool) -> str:
         return "v" if low in GERUNDS or low in MOVES else "w"
     if low in VERBS:
         return "v" if VERBS[low][1] else "m"
-    return "v" if low.endswith("ed") and not _NOT_PAST.search(low) else "w"
+    return "v" if low in IRREGULAR or (low.endswith("ed") and not _NOT_PAST.search(low)) else "w"
 
 
 def settle(words: Words, after_past: bool = False) -> str:
