@@ -21,7 +21,7 @@ _TIME = re.compile(r"\b(?:year|month|quarter|time|trend|annual)", re.I)
 _LONGEST = 120  # characters of a title or label
 
 
-class Labelled(NamedTuple):
+class Pick(NamedTuple):
     figure: Figure
     phrase: Phrase
     label: str
@@ -77,7 +77,7 @@ def _groups(figures: list[Figure]) -> Iterator[list[Figure]]:
             yield from map(list, found)
 
 
-def _chart_of(group: list[Figure]) -> list[Labelled]:
+def _chart_of(group: list[Figure]) -> list[Pick]:
     parts = [figure for figure in group if not _is_whole(figure, group)] or group
     chart = _labelled(parts)
     if len(chart) < len(parts) and len(parts) > 3:
@@ -100,20 +100,20 @@ def _is_whole(figure: Figure, group: list[Figure]) -> bool:
     return (alone or group[1].itemised) and adds_up(group[1:], figure.size)
 
 
-def _labelled(figures: list[Figure]) -> list[Labelled]:
+def _labelled(figures: list[Figure]) -> list[Pick]:
     """Label each figure by a phrase that no other has, in the same role as far as can be."""
     owners = Counter(key for figure in figures for key in {key for each in figure.own for key in each.keys})
     shared = set()
     for figure in figures:
         own = {key for each in figure.own for key in each.keys}
         shared |= {(figure.sentence, key) for each in figure.shared for key in each.keys if key not in own}
-    options: list[dict[str, Labelled]] = []
+    options: list[dict[str, Pick]] = []
     for figure in figures:
-        found: dict[str, Labelled] = {}
+        found: dict[str, Pick] = {}
         for each in figure.own:
             for form, key in zip(each.forms, each.keys, strict=True):
                 if owners[key] == 1 and (figure.sentence, key) not in shared and 0 < len(form) <= _LONGEST:
-                    found.setdefault(each.role, Labelled(figure, each, form))
+                    found.setdefault(each.role, Pick(figure, each, form))
         options.append(found)
 
     def reach(role: str) -> float:
@@ -131,7 +131,7 @@ def _labelled(figures: list[Figure]) -> list[Labelled]:
     return [_reworded(each, chart) for each in _without_strays(chart)]
 
 
-def _reworded(one: Labelled, chart: list[Labelled]) -> Labelled:
+def _reworded(one: Pick, chart: list[Pick]) -> Pick:
     """Beside other names, "Acme revenue" is "Acme". "Investment was $3m in Chile" needs its place."""
     others = [each for each in chart[:4] if each is not one]
     if one.phrase.role != "subject" or one.phrase.named or not others or not all(each.phrase.named for each in others):
@@ -145,7 +145,7 @@ def _reworded(one: Labelled, chart: list[Labelled]) -> Labelled:
     return one._replace(label=short) if one.label.startswith(short) and measures_in(one.label) else one
 
 
-def _without_strays(chart: list[Labelled]) -> list[Labelled]:
+def _without_strays(chart: list[Pick]) -> list[Pick]:
     """Among names, "revenue" is no label. And a figure from another sentence must be labelled like the rest."""
     named = sum(each.phrase.named for each in chart)
     if named > 1 or named == len(chart) - 1 > 0:
@@ -155,7 +155,7 @@ def _without_strays(chart: list[Labelled]) -> list[Labelled]:
     (sentence, count), *_ = Counter(each.figure.sentence for each in chart).most_common(1)
     main = [each for each in chart if each.figure.sentence == sentence]
 
-    def belongs(one: Labelled) -> bool:
+    def belongs(one: Pick) -> bool:
         if all(each.phrase.named for each in main[1:]) and main[-1].phrase.role != "period":
             return one.phrase.named or (one.phrase.role == "subject" and one.label[0].isupper() and not one.phrase.weak)
         return any((each.phrase.role, each.phrase.weak) == (one.phrase.role, one.phrase.weak) for each in main)
@@ -163,7 +163,7 @@ def _without_strays(chart: list[Labelled]) -> list[Labelled]:
     return [each for each in chart if count < 2 or each in main or belongs(each)]
 
 
-def _in_series(figures: list[Figure], role: str) -> list[Labelled]:
+def _in_series(figures: list[Figure], role: str) -> list[Pick]:
     """A chart with a series for each period or subject, if they have labels in common."""
 
     def name_of(figure: Figure) -> str:
@@ -178,7 +178,7 @@ def _in_series(figures: list[Figure], role: str) -> list[Labelled]:
     return chart if len(rows) <= MOST_SERIES else []
 
 
-def _fit(chart: list[Labelled], question: str) -> tuple[int, ...]:
+def _fit(chart: list[Pick], question: str) -> tuple[int, ...]:
     figure, periods = chart[0].figure, chart[0].phrase.role == "period"
     asked = question.casefold()
     shares = figure.unit == "%" and bool(re.search("share|percent|%|pie", asked))
@@ -199,7 +199,7 @@ def _fit(chart: list[Labelled], question: str) -> tuple[int, ...]:
     return len(chart) > 1, shares, changes, about, timely, not mixed, len(chart), not figure.sense.planned, not change
 
 
-def _spec(chart: list[Labelled], source: str, question: str) -> ChartSpec:
+def _spec(chart: list[Pick], source: str, question: str) -> ChartSpec:
     figures = [each.figure for each in chart]
     if all(each.label.isdecimal() for each in chart):
         chart = sorted(chart, key=lambda each: int(each.label))
@@ -221,7 +221,7 @@ def _spec(chart: list[Labelled], source: str, question: str) -> ChartSpec:
     return ChartSpec(kind=kind, title=_title(chart, source, question), unit=unit, scale=scale, series=rows)
 
 
-def _in_order(chart: list[Labelled]) -> bool:
+def _in_order(chart: list[Pick]) -> bool:
     """Whether periods run forwards. Those with years in them show it; "last year, the year before" may not."""
     years = [year for each in chart for year in re.findall(r"\d{4}", each.label)]
     return years == sorted(years) and not any(
@@ -229,7 +229,7 @@ def _in_order(chart: list[Labelled]) -> bool:
     )
 
 
-def _title(chart: list[Labelled], source: str, question: str) -> str:
+def _title(chart: list[Pick], source: str, question: str) -> str:
     """The question if the source has it; or else the quantity that all the figures are of."""
     figures, asked = [each.figure for each in chart], measures_in(question)
     title = ""

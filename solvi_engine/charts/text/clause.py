@@ -7,7 +7,7 @@ from solvi_engine.charts.text.phrases import Phrase
 from solvi_engine.charts.text.words import Words
 
 
-class Clause(Struct):
+class NumberClause(Struct):
     number: Number
     earlier: list[Words] = []  # the parts between the last number's clause and this one
     lead: Words = ()  # its own words before the number

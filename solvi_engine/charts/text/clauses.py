@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from solvi_engine.charts.text.clause import Clause
+from solvi_engine.charts.text.clause import NumberClause
 from solvi_engine.charts.text.leads import read_lead
 from solvi_engine.charts.text.numbers import INEXACT
 from solvi_engine.charts.text.phrases import Phrase, Role, noun_phrase, subject_phrases
@@ -16,19 +16,19 @@ from solvi_engine.charts.text.words import Words, settle, tags
 MOST_WORDS = 60  # that are read on each side of a number
 
 
-def clauses_of(words: Words, source: str) -> list[Clause]:
+def clauses_of(words: Words, source: str) -> list[NumberClause]:
     """One clause for each number of a sentence."""
     for found in reversed(list(re.finditer(r"#\(#\)", tags(words)))):  # "Nearly half (48%) of workers"
         if (first := words[found.start()].number) and first.doubt == INEXACT:
             words = [*words[: found.start()], words[found.start() + 2], *words[found.end() :]]
     marks = tags(words)
     places = [at for at, mark in enumerate(marks) if mark == "#"]
-    clauses: list[Clause] = []
+    clauses: list[NumberClause] = []
     start, attached, past = 0, False, False
     for at, following in zip(places, [*places[1:], len(words)], strict=False):
         number = words[at].number
         assert number
-        clause = Clause(number, attached=attached)
+        clause = NumberClause(number, attached=attached)
         end, attached = _cut(words, marks, at, following)
         clause.tail = words[at + 1 : min(end, at + MOST_WORDS)]
         aside = re.match(r"\(p?d?(t|[Nw]+)\)", marks[end:following])  # "$5m (2021)"
@@ -97,7 +97,7 @@ def _cut(words: Words, marks: str, at: int, following: int) -> tuple[int, bool]:
     return at + 1 + joined.start(), True
 
 
-def _pair(clauses: list[Clause], words: Words, source: str) -> None:
+def _pair(clauses: list[NumberClause], words: Words, source: str) -> None:
     """Match a list of numbers with the one list of as many names: "A and B won 3 and 4 respectively"."""
     runs = [[clauses[0]]] if clauses else []
     for before, clause in pairwise(clauses):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from solvi_engine.charts.text.clause import Clause
+from solvi_engine.charts.text.clause import NumberClause
 from solvi_engine.charts.text.figure import Figure
 from solvi_engine.charts.text.numbers import INEXACT, is_money
 from solvi_engine.charts.text.signs import UNSIGNED, is_loss
@@ -12,7 +12,7 @@ from solvi_engine.charts.text.words import Words, tags
 _RANGE, _CROWDED = "it is one end of a range", "its clause holds another number"
 
 
-def doubt_beside(before: Figure, earlier: Clause, figure: Figure, clause: Clause, source: str) -> None:
+def doubt_beside(before: Figure, earlier: NumberClause, figure: Figure, clause: NumberClause, source: str) -> None:
     """Mark the doubts that arise between two neighbouring numbers."""
     alike = (before.unit == figure.unit or not before.unit) and before.number.doubt != INEXACT
     between = source[before.number.end : figure.number.start].strip()
@@ -42,7 +42,7 @@ def doubt_beside(before: Figure, earlier: Clause, figure: Figure, clause: Clause
         small.doubt = small.doubt or "it may share the scale of the number beside it"
 
 
-def _is_range(before: Figure, earlier: Clause, figure: Figure, alike: bool) -> bool:
+def _is_range(before: Figure, earlier: NumberClause, figure: Figure, alike: bool) -> bool:
     """Whether "3 to 5" is a range, and not a move from one amount, or by one amount, to another."""
     if earlier.link == "from":
         return not before.sense.move
@@ -60,7 +60,7 @@ def doubt_after(figures: Sequence[Figure], words: Words) -> None:
                 figure.doubt = figure.doubt or UNSIGNED
 
 
-def doubt_in(figure: Figure, clause: Clause, model: Figure | None) -> str:
+def doubt_in(figure: Figure, clause: NumberClause, model: Figure | None) -> str:
     """Why the figure's own clause leaves it unclear, if it does. `model` is the figure that it is patterned on."""
     if clause.link == "from" and not any(each.role in ("period", "place") for each in clause.phrases):
         return "it is an earlier figure"

@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from solvi_engine.charts.text.clause import Clause
+from solvi_engine.charts.text.clause import NumberClause
 from solvi_engine.charts.text.phrases import chunks, circumstances, noun_phrase, phrase, subject_phrases, text_of
 from solvi_engine.charts.text.vocabulary import BACK, GIVES, KINDS, MOVES, PLANS, QUANTITIES, SAYS, SIZED, VERBS
 from solvi_engine.charts.text.words import Words, settle, tags
@@ -15,7 +15,7 @@ _ENTRY = re.compile("(?:[^:;vx]{1,16}|[^:;]{1,12}):+a*")
 _COPULAS = ("is", "are", "was", "were", "came", "comes")
 
 
-def read_lead(clause: Clause, words: Words, source: str, past: bool, before: Clause | None) -> None:
+def read_lead(clause: NumberClause, words: Words, source: str, past: bool, before: NumberClause | None) -> None:
     first = before is None
     if first and words and words[0].opens and _ENTRY.fullmatch(tags(words)):
         clause.lead, clause.link = words, ":"
@@ -91,7 +91,7 @@ def _parts(words: Words, past: bool) -> list[tuple[str, Words]]:
     return parts
 
 
-def _read_entry(clause: Clause, source: str, whole_line: bool) -> None:
+def _read_entry(clause: NumberClause, source: str, whole_line: bool) -> None:
     """An entry of a list: all that stands before its colon is its label."""
     words = clause.lead[: len(tags(clause.lead).rstrip("ad").rstrip(":"))]
     start = words[0].start
@@ -116,7 +116,7 @@ def _verbs_of(words: Words) -> Words:
     return words[groups[-1].start() : groups[-1].end()] if groups else ()
 
 
-def _read_part(clause: Clause, words: Words, source: str) -> None:
+def _read_part(clause: NumberClause, words: Words, source: str) -> None:
     """Read "[In 2019] subject [verb] [object] [a profit of]"."""
     marks = tags(words)
     measure = re.search(r"d?a*([wm]+|^N[wm]*)oa*d?a*$", marks)
@@ -162,7 +162,7 @@ def _points_back(subject: Words) -> bool:
     return bool(last) and last[-1].low in BACK and (last[-1].tag == "r" or last[0].low in ("the", "that"))
 
 
-def _read_object(clause: Clause, parts: list[tuple[str, Words]], source: str) -> None:
+def _read_object(clause: NumberClause, parts: list[tuple[str, Words]], source: str) -> None:
     """What stands between the verb and the number may be the number's owner: "the favourite was tea (40%)"."""
     link, body = parts[-1]
     verb = clause.verbs[-1].low
@@ -192,7 +192,7 @@ def _read_object(clause: Clause, parts: list[tuple[str, Words]], source: str) ->
     clause.phrases += circumstances(parts, source)
 
 
-def _look_back(clause: Clause, earlier: list[tuple[str, Words]], source: str) -> None:
+def _look_back(clause: NumberClause, earlier: list[tuple[str, Words]], source: str) -> None:
     """Find the subject of a clause that has none, in the parts before it: "Toyota, the largest maker, sold"."""
     parts = [(joint, part) for joint, part in earlier if not re.fullmatch(r"a*(?:[pt][^vx]*|c.*)?", tags(part))]
     if not parts or (clause.joint in (":", ";") and not clause.lead):
@@ -216,7 +216,7 @@ def _look_back(clause: Clause, earlier: list[tuple[str, Words]], source: str) ->
         part = parts[-2][1]
     if "a" in tags(part)[1:-1] and not _verbs_of(part):
         return
-    main = Clause(clause.number, link="with" if clause.verbs else clause.link)
+    main = NumberClause(clause.number, link="with" if clause.verbs else clause.link)
     _read_part(main, part, source)
     apart = clause.verbs or clause.joint in ("and", "but", "while", "whereas", ";")  # then it shares only the subject
     clause.phrases += [each for each in main.phrases if not apart or each.role == "subject" or each.fronted]

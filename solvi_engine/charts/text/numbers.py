@@ -34,7 +34,8 @@ _UNIT = (
     r"|cents|pence|(?<=\d)p"
     r"|°\s?[CF]?|degrees(?: Celsius| Fahrenheit)?|(?:square|cubic|sq) (?:k?m|ft|feet|miles|\w*met(?:re|er)s)"
     r"|km/h|m/s|mph|[kcm]?m[²³2]?|[kmµ]?g|ml|[kMGT]Wh?|[MGT]B|[MG]bps|ms|ppm|dB|kcal|ft|lbs?|ha|mins?|pts|C"
-    r"|(?:kilo|centi|milli|micro)?(?:met(?:re|er)|gram|lit(?:re|er))s|(?:metric )?ton(?:ne)?s?|kilos|miles|feet|inches|acres"
+    r"|(?:kilo|centi|milli|micro)?(?:met(?:re|er)|gram|lit(?:re|er))s|(?:metric )?ton(?:ne)?s?"
+    r"|kilos|miles|feet|inches|acres"
     r"|hectares|gallons|barrels|calories|seconds|(?:minute|hour|day|week|month|year)s?|(?:mega|giga|kilo)watts"
 )
 _ONES = split("""

@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from solvi_engine.charts.text.clause import Clause
+from solvi_engine.charts.text.clause import NumberClause
 from solvi_engine.charts.text.clauses import clauses_of
 from solvi_engine.charts.text.doubts import doubt_after, doubt_beside, doubt_in
 from solvi_engine.charts.text.figure import Figure
@@ -122,7 +122,7 @@ def _measure_in(words: Words) -> str:
     )
 
 
-def _figures(clauses: list[Clause], place: int, context: _Context, source: str) -> list[Figure]:
+def _figures(clauses: list[NumberClause], place: int, context: _Context, source: str) -> list[Figure]:
     """The figures of one sentence. A clause takes what it leaves unsaid from the one that it is patterned on."""
     figures: list[Figure] = []
     head: Figure | None = None
@@ -173,7 +173,7 @@ def _figures(clauses: list[Clause], place: int, context: _Context, source: str) 
     return figures
 
 
-def _take_over(figure: Figure, clause: Clause, before: Figure | None, context: _Context) -> None:
+def _take_over(figure: Figure, clause: NumberClause, before: Figure | None, context: _Context) -> None:
     """Give a figure the phrases that it leaves unsaid."""
     roles = {each.role for each in figure.own}
     owners = [each for each in figure.own if each.role in ("place", "thing", "predicate")]
@@ -218,7 +218,7 @@ def _take_over(figure: Figure, clause: Clause, before: Figure | None, context: _
     figure.shared += context.heading
 
 
-def _measure(figure: Figure, clause: Clause, model: Figure | None, context: _Context) -> None:
+def _measure(figure: Figure, clause: NumberClause, model: Figure | None, context: _Context) -> None:
     words = [*clause.lead, *clause.tail[:3]]
     named = [each.keys[-1] for each in clause.phrases if each.role == "measure" and each.weak and clause.link == "of"]
     unknown = [noun for noun in named if noun not in QUANTITIES and noun not in EMPTY]

@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from solvi_engine.charts.text.clause import Clause
+from solvi_engine.charts.text.clause import NumberClause
 from solvi_engine.charts.text.numbers import is_money, unit_of
 from solvi_engine.charts.text.vocabulary import (
     BALANCES,
@@ -52,7 +52,7 @@ class Sense(Struct, frozen=True):
     doubt: str = ""
 
 
-def sense_of(clause: Clause, model: Sense | None, last: Sense | None, setting: Words) -> Sense:
+def sense_of(clause: NumberClause, model: Sense | None, last: Sense | None, setting: Words) -> Sense:
     """Read the sign of a clause.
 
     Args:
@@ -110,7 +110,7 @@ def sense_of(clause: Clause, model: Sense | None, last: Sense | None, setting: W
     return replace(sense, doubt=UNSIGNED * (not _is_plain(clause, sense, unit, last, setting)))
 
 
-def _stated(clause: Clause, model: Sense | None, last: Sense | None) -> Sense:
+def _stated(clause: NumberClause, model: Sense | None, last: Sense | None) -> Sense:
     """The words that bear on the sign: the clause's own, and those that it leaves to an earlier clause."""
     lead = clause.lead
     if clause.earlier and (clause.borrowed or not clause.has("subject") or (clause.joint == ":" and not clause.verbs)):
@@ -187,7 +187,7 @@ def _is_noun(word: Word) -> bool:
     return word.tag in "wm" or word.opens
 
 
-def _inexact(clause: Clause) -> str:
+def _inexact(clause: NumberClause) -> str:
     if _BOUND.search(" ".join([word.low for word in clause.lead[-4:]])):
         return "it is a bound, not an amount"
     lows = [word.low for word in clause.tail[:5]]
@@ -204,7 +204,7 @@ def _inexact(clause: Clause) -> str:
     return ""
 
 
-def _after(clause: Clause, unit: str) -> str:
+def _after(clause: NumberClause, unit: str) -> str:
     """The word just after a number that gives its sign, as in "a 3% fall", "2% lower" and "$1m in the red"."""
     lows = [word.low for word in clause.tail[:4]]
     if lows[:2] in (["below", "zero"], ["below", "freezing"]):
@@ -219,7 +219,7 @@ def _after(clause: Clause, unit: str) -> str:
     return found[-1] if found and single else ""
 
 
-def _shares(clause: Clause, sense: Sense, unit: str) -> bool:
+def _shares(clause: NumberClause, sense: Sense, unit: str) -> bool:
     """Whether the number counts people or things, so that no word around it can make it negative."""
     if clause.has("predicate"):
         return unit == "%" or (
@@ -231,7 +231,7 @@ def _shares(clause: Clause, sense: Sense, unit: str) -> bool:
     )
 
 
-def _is_plain(clause: Clause, sense: Sense, unit: str, last: Sense | None, setting: Words) -> bool:
+def _is_plain(clause: NumberClause, sense: Sense, unit: str, last: Sense | None, setting: Words) -> bool:
     """Whether a number with no word for its sign is an amount as it stands."""
     if (sense.link in ("to", "from") and sense.verb) or not clause.number.value:
         return True
@@ -263,7 +263,7 @@ def _is_plain(clause: Clause, sense: Sense, unit: str, last: Sense | None, setti
     return not any(BALANCES.get(word.low) == -1 or word.low in ("lost", "red") for word in near if sensitive)
 
 
-def _has_unknown_kind(clause: Clause) -> bool:
+def _has_unknown_kind(clause: NumberClause) -> bool:
     """Whether a word beside a sum or a percentage may make it a loss: "a 6% hit", "a hole of $3m", "3% poorer"."""
     lead, tail = [word.low for word in clause.lead], [word.low for word in clause.tail]
     after = tail[: len(tags(clause.tail)) - len(tags(clause.tail).lstrip("wmN"))]

@@ -2,14 +2,14 @@
 
 import re
 
-from solvi_engine.charts.text.clause import Clause
+from solvi_engine.charts.text.clause import NumberClause
 from solvi_engine.charts.text.numbers import is_money, unit_of
 from solvi_engine.charts.text.phrases import chunks, circumstances, noun_phrase, phrase, predicate_phrase, text_of
 from solvi_engine.charts.text.vocabulary import BALANCES, CHANGES, EMPTY, MOVES, QUANTITIES, SAYS
 from solvi_engine.charts.text.words import Word, tags
 
 
-def read_tail(clause: Clause, source: str) -> None:
+def read_tail(clause: NumberClause, source: str) -> None:
     words = list(clause.tail)
     if [word.low for word in words[:2]] in (["below", "zero"], ["below", "freezing"]):
         del words[:2]
