@@ -74,14 +74,14 @@ def misfits(points: Sequence[tuple[Figure, Phrase]], names: Iterable[str]) -> di
         found = present[0] if present and figure.measure == "earnings" else figure.measure
         return None if found in named or phrase.role == "measure" else found or None
 
+    things = all(phrase.role in ("thing", "measure") for _, phrase in points)  # the labels say what is counted
     aspects: dict[str, list[object]] = {
         "Changes and amounts cannot share a chart.": [figure.sense.change for figure, _ in points],
         "Expected and actual figures cannot share a chart.": [figure.sense.planned for figure, _ in points],
         "It is a rate over another period.": [figure.per or None for figure, _ in points],
         "In the source this number measures something else.": [measure(*point) for point in points],
         "It counts something else.": [
-            None if figure.unit or phrase.role in ("thing", "measure") else counted(figure) or None
-            for figure, phrase in points
+            None if figure.unit or things else counted(figure) or None for figure, _ in points
         ],
     }
     odd: dict[Figure, str] = {}

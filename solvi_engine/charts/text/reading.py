@@ -188,7 +188,7 @@ def _take_over(figure: Figure, clause: NumberClause, before: Figure | None, cont
             and any(each.role == own.role for each in before.own for own in owners)
             and bool(clause.verbs)
         )
-        parallel = parallel or (clause.joint != "=" and not clause.verbs)
+        parallel = parallel or (clause.joint != "=" and not clause.verbs and "predicate" not in roles)
         links = {each.link for each in figure.own if each.role in ("place", "subject")}
         for each in (
             each for each in had if each.role != "action" and (each.role != "thing" or before.unit == figure.unit)

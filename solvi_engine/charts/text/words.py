@@ -43,7 +43,7 @@ _TOKEN = re.compile(
 _MARKS = dict(zip(",:()|=\t-–—<>≤≥", ",:():::---aaaa", strict=True))
 _NOUNS_IN_LY = ("family", "supply", "assembly", "rally", "fly", "jelly", "lily", "elderly", "butterfly", "poly")
 _ENDS = re.compile(r"[,.;]| and\b|$")
-_NOT_PAST = re.compile(r"eed$|^.?.ed$|bed$|-|^hundred$")
+_NOT_PAST = re.compile(r"eed$|^.?.ed$|bed$|-|^hundred$|^unchanged$")
 
 
 class Word(Struct, gc=False):
