@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from solvi_engine.charts.text.figure import Figure
 from solvi_engine.charts.text.numbers import unit_of
@@ -51,11 +52,12 @@ def in_unit(figure: Figure, unit: str) -> bool:
     return not unit or unit_of(unit) in (counted(figure), unit_of(figure.noun))
 
 
-def measures_in(text: str) -> set[str]:
-    return {MEASURES[word] for word in _WORD.findall(text.casefold()) if word in MEASURES}
+@lru_cache(256)
+def measures_in(text: str) -> frozenset[str]:
+    return frozenset(MEASURES[word] for word in _WORD.findall(text.casefold()) if word in MEASURES)
 
 
-def measures(figure: Figure, wanted: set[str]) -> bool:
+def measures(figure: Figure, wanted: frozenset[str]) -> bool:
     return figure.measure in wanted or (figure.measure == "earnings" and bool(wanted & {"revenue", "profit"}))
 
 

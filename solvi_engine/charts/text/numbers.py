@@ -147,7 +147,8 @@ def _amounts(source: str) -> Iterator[re.Match[str]]:
     while found := _NUMBER.search(source, at):
         at = found.end()
         text, before = found["digits"] or found["spelled"], source[max(0, found.start() - 30) : found.start()]
-        if _NAMING.search(before) and (text == found[0] or re.search(r"(?i)(?:aged|first|last|past|next) $", before)):
+        spans_time = before.lower().endswith(("aged ", "first ", "last ", "past ", "next "))  # "the past 12 months"
+        if (text == found[0] or spans_time) and _NAMING.search(before):
             ages = r"\d\d?(?:\s?[-–]\s?| to | and )\d\d\b|" * ("age" in before[-14:].lower())
             if span := re.match(ages + r"\d\d?(?= \d{3})", source[found.start() : at + 9]):
                 at = found.start() + span.end()
@@ -244,12 +245,12 @@ def _number(found: re.Match[str], source: str, english: bool, european: bool) ->
     if mark in ("-", "–") and re.search(r"(?:^|\n) *$", before) and re.match(r" (?!in |at |for )[^\W\d]", after):
         doubt = "its dash may be a minus or a bullet"
     if (
-        re.search(rf"(?:\d[%kmb]?\s?[-–]\s?|(?:{_BIG})(?: and)? )$", before)
+        (found["spelled"] or before.rstrip().endswith(("-", "–")))
+        and re.search(rf"(?:\d[%kmb]?\s?[-–]\s?|(?:{_BIG})(?: and)? )$", before)
         and not re.search(rf"(?:{YEAR}|[A-Z]\d) [-–] $", before)
-        and (found["spelled"] or before[-2:].strip()[-1] in "-–")
     ) or re.match(r"[-–]\D{0,3}\d| [-–] \D{0,3}\d|\+|\s?[½¼¾⅓⅔]| \d/\d| ?[x×] ?10", after):
         doubt = "it runs into another number"
-    elif re.search(r"[$€£¥₹:|\t] ?\($", before) and after.startswith(")"):
+    elif after.startswith(")") and re.search(r"[$€£¥₹:|\t] ?\($", before):
         doubt = "its brackets may mean that it is negative"
     elif before.endswith("±") or before.endswith("+/"):
         doubt = "it is a margin"
