@@ -122,9 +122,7 @@ def is_case(row: Row, below: list[Row], *, is_list: bool = False) -> bool:
     points = sample.points(cells)
     values = [place for place in points if sample.column(place).has_values]
     if _count_up([cells[place] for place in values]) and not all(sample.column(i).has(cells[i]) for i in values):
-        return False
-    if len(row) > 1:
-        return sum(points.values()) > MAYBE
+        points |= dict.fromkeys(values, -MAYBE)
     return sum(points.values()) > 0 or (is_list and word_count(str(row[0])) > 2)
 
 

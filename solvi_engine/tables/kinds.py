@@ -20,10 +20,11 @@ _SERIAL_NAME = re.compile(r"(.* )?(no|nr|number|ref|reference|key|code|phone|iba
 _POSTCODE_NAME = re.compile(r"(.* )?(zip|zip ?code|post ?code|postal code|plz)")
 _DATE_NAME = re.compile(r"(.* )?(date|datum|day|dob|opened|closed|created|updated)( at| on)?|date .*|when|timestamp")
 _MOMENT_NAME = re.compile(
-    r".* (at|on)|(.* )?(date|datetime|timestamp|ts|epoch|unix|utc|created|updated|modified|opened|closed)( .*)?"
-    r"|((start|end|event|create|creation|update|review|order|login|sent|post) )?time( ms)?|when|last (seen|login)"
+    r".* (at|on)|(.* )?(date|datetime|timestamp|ts|epoch|unix|utc|created|updated|modified|opened|closed|resolved)"
+    r"( .*)?|((start|end|event|create|creation|update|review|order|login|sent|post) )?time( ms)?|when|last (seen|login)"
 )
-_DURATION_NAME = re.compile(r"\b(time|duration|elapsed|wait|waiting|spent|estimate|length|age|sla|delay|runtime)\b")
+_DURATION_NAME = re.compile(r"\b(duration|elapsed|wait|waiting|spent|runtime|(talk|hold|handle|handling) time)\b")
+_TIME_NAME = re.compile(r"\b(time|estimate|age|sla|delay)\b")
 _MEASURE_NAME = re.compile(
     r"\b(amount|price|cost|total|sum|value|balance|salary|income|revenue|age|years?|days?|hours?|score|count|qty"
     r"|quantity|size|length|height|width|weight|time|timestamp|x|y)\b"
@@ -47,7 +48,7 @@ class Guess:
 
 def notation_of(name: str, cells: Cells, asked: Kind | None) -> Notation | None:
     """The notation that the column's cells are written in. `asked` is the kind that the user has set."""
-    texts = (cell for cell in cells.distinct if type(cell) is str and cell.startswith("["))
+    texts = (cell for cell in cells.distinct if type(cell) is str and cell.startswith(("[", "{")))
     if asked in (None, "category") and (lists := [items for items in map(items_of, texts) if items is not None]):
         return "list" if _are_labels(lists, len(cells.present)) else None
     words, rows = words_of(name), cells.rows_with(cells.present)
@@ -66,8 +67,10 @@ def notation_of(name: str, cells: Cells, asked: Kind | None) -> Notation | None:
     if asked is None:
         # `5m` may be metres and `10:05` a time of day; a few that repeat, such as `1 day`, are options.
         sample = [read_text(cells.distinct[place]).strip() for place in _sample(cells.present, 50)]
-        sure = _LIKELY_DURATION if _DURATION_NAME.search(words) else _SURE_DURATION
-        if not any(map(sure.search, sample)) or len(cells.present) <= min(_FEW, 0.7 * rows):
+        sure = _LIKELY_DURATION if _TIME_NAME.search(words) else _SURE_DURATION
+        if not (_DURATION_NAME.search(words) or any(map(sure.search, sample))) or len(cells.present) <= min(
+            _FEW, 0.7 * rows
+        ):
             return None
     return "duration" if asked in (None, "number") and nearly_all(seconds_of) else None
 

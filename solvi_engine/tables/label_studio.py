@@ -19,6 +19,8 @@ def with_annotations(records: Iterable[tuple[int, Any]], notes: list[str]) -> It
             answers = _agreed([each for each in kept if each.get("ground_truth")] or kept, tally)
             data = record["data"]
             record = data | {f"{name} (annotated)" if name in data else name: cell for name, cell in answers.items()}
+        elif type(record) is dict and "annotator" in record:  # the short export, where one answer is a plain text
+            record = {name: read_text(cell) if _has_choices(cell) else cell for name, cell in record.items()}
         yield number, record
     if tally["tasks"]:
         notes.append("Read as a Label Studio export: each task's data, and a column for each question.")
@@ -28,6 +30,10 @@ def with_annotations(records: Iterable[tuple[int, Any]], notes: list[str]) -> It
         notes.append(f"Took the commonest answer where annotators disagree, in {counted(tally['outvoted'], 'cell')}.")
     if tally["tied"]:
         notes.append(f"Left {counted(tally['tied'], 'cell')} blank, where annotators are evenly split.")
+
+
+def _has_choices(cell: Any) -> bool:
+    return type(cell) is dict and cell.keys() == {"choices"}
 
 
 def _is_annotation(annotation: Any) -> bool:

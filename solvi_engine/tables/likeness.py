@@ -21,6 +21,7 @@ _USUAL_NAME = re.compile(
 )
 _YEAR = re.compile(r"(19|20)\d\d")
 _NEARLY_NUMBER = re.compile(r"[-+]?inf(?:inity)?|(?:[<>~≈] ?|[a-z.]+ )\d+[.,]\d+", re.IGNORECASE)
+_PROMPT = re.compile(r"^(?:please )?(?:describe|explain|enter|say|tell us|write|specify)\b|:$", re.IGNORECASE)
 _HASH = re.compile(r"(?=.*\d)[0-9a-fA-F-]{12,}")
 
 
@@ -51,6 +52,10 @@ def _pattern(text: str) -> str | None:
     return pattern if "0" in (pattern := re.sub(r"\d+", "0", text)) else None
 
 
+def _is_usual_name(text: str) -> bool:
+    return word_count(text) <= 3 and bool(_USUAL_NAME.fullmatch(words_of(text)))
+
+
 def _items(text: str) -> list[str]:
     return [item.strip() for item in re.split("[;|]", text)]
 
@@ -75,6 +80,12 @@ class ColumnSample:
     def has(self, cell: object) -> bool:
         return read_text(cell).strip()[:500] in self._counts
 
+    def could_sum_to(self, cell: object) -> bool:
+        """Whether the number is at least as large as all of these together."""
+        own = min(number_readings(read_text(cell).strip()).values(), default=0)
+        numbers = [min(number_readings(text).values(), default=0) for text in self._counts.elements()]
+        return self.has_values and sum(number > 0 for number in numbers) > 2 and own >= 0.999 * sum(map(abs, numbers))
+
     def points(self, cell: object) -> int:
         text = read_text(cell).strip()[:500]
         if not text or not self._size or marks_missing(text):
@@ -83,7 +94,8 @@ class ColumnSample:
             return self._among_values(text)
         if self._counts[text] > 1:
             return LIKE
-        if word_count(text) <= 3 and _USUAL_NAME.fullmatch(words_of(text)):
+        # Among labels such as `order_status`, only a bare `status` is a name.
+        if _is_usual_name(text) and (text.isalpha() or not any(map(_is_usual_name, self._counts))):
             return 2 * UNLIKE
         if len(items := _items(text)) > 1 and sum(item in self._items for item in items) > len(items) / 2:
             return LIKE - 1  # a new mix of the column's tags
@@ -110,7 +122,7 @@ class ColumnSample:
         length, short = word_count(text), self._lengths[len(self._lengths) // 10]
         if length < min(short, 4):
             return UNLIKE if length == 1 else -2 * MAYBE
-        asks = text.endswith(":") or (text.endswith("?") and self._questions < self._size / 5)  # as a survey's header
+        asks = _PROMPT.search(text) or (text.endswith("?") and self._questions < self._size / 5)  # as a survey does
         return 0 if asks or length < (3 if text[-1] in ".!?。" else 5) else MAYBE
 
 

@@ -13,7 +13,7 @@ MOST_UNDER_HEADER, MOST_IN_FOOTER = 3, 20
 _SURVEY_MARK = re.compile(r'\{"ImportId":.*|(?:Open-Ended )?Response')  # of Qualtrics and SurveyMonkey
 _RULE = re.compile(r":?[-=+]{3,}:?")
 _UNIT = re.compile(
-    r"[\[(][^\[\]()]{1,20}[\])]|(?:in )?(?:[%‰$€£¥]|°[CFK]?|deg ?[CF]?"
+    r"[\[(][^\[\]()]{1,20}[\])]|(?:in )?(?:[%‰$€£¥1]|°[CFK]?|deg ?[CF]?"
     r"|[kcmµμn]?(?:[gmslLVAWJN]|Hz|Pa|Wh|mol|bar)[23²³]?"
     r"|[hKt]|min|sec|hrs?|(?:year|month|week|day|hour|minute|second)s?|yrs?|lbs?|oz|ft|in|mph|rpm|ppm|bpm|mmHg|hPa|dB"
     r"|pcs|kcal|[KMG]B|USD|EUR|GBP|CHF|int(?:eger)?|float|double|numeric|number|continuous)(?:/\w{1,4})?"
@@ -28,7 +28,8 @@ _REMARK = re.compile(
     r"[#*©]|-{3}|\(?\d[\d,.]* (?:rows?|records?|results?)\b|(?:sources?|notes?|quelle|stand|filters?) ?:"
     r"|(?:copyright|confidential|end of (?:report|file|data)|page \d+"
     r"|grand totals?|total (?:rows|records|count)|applied filters)\b"
-    r"|(?:report )?(?:generated|exported|printed|created|prepared|downloaded|made|run)(?: (?:on|by|at|from)\b|:)",
+    r"|(?:report )?(?:generated|exported|printed|created|prepared|downloaded|made|run|erstellt)"
+    r"(?: (?:on|by|at|from|am|von)\b|:| \d)",
     re.IGNORECASE,
 )
 
@@ -57,7 +58,8 @@ def _describes(header: Row, row: Row, sample: RowSample) -> bool:
         return True
     if not words or max(points.values()) >= LIKE - 1:
         return False
-    if len({word for word in words if not _PLACEHOLDER.fullmatch(word)}) > 1:
+    telling = {word for word in words if not _PLACEHOLDER.fullmatch(word)}
+    if len(telling) > 1 or (telling and len(words) == len(points) and len(header) > 1):
         return True
     echoes = sum(_squeezed(cell) == _squeezed(name) for cell, name in zip(row, header, strict=False) if cell)
     return bool(echoes) or (max(points.values()) <= 0 and all(map(_UNIT.fullmatch, words)))
@@ -97,23 +99,29 @@ def _is_total(row: Row) -> bool:
 
 def _is_sparse(row: Row, usual: int) -> bool:
     first = _first(row)
-    return len(filled(row)) <= usual // 2 or first.endswith(":") or bool(_REMARK.match(first)) or _is_total(row)
+    is_sum = len(filled(row)) < usual and all(is_value(row[place]) for place in filled(row))
+    return (
+        is_sum or len(filled(row)) <= usual // 2 or first.endswith(":") or bool(_REMARK.match(first)) or _is_total(row)
+    )
 
 
 def _sign_of(row: Row, sample: RowSample, usual: int, width: int, is_apart: bool) -> bool | None:
     """True if the row shows itself to be a footer, False if it shows itself to be a case, and else None."""
     points = sample.points(row)
     first, *others = points.values()
+    if len(points) < usual and all(sample.column(place).could_sum_to(row[place]) for place in points):
+        return True
     if first >= LIKE - 1:
         return False
     if _is_total(row):
         is_sum = first == UNLIKE and not _ALSO_A_WORD.match(_first(row))
         return len(points) < usual or first == WORD or is_sum or is_apart
     is_remark = bool(_REMARK.match(_first(row))) or _first(row).endswith(":")
-    if any(point >= LIKE - 1 for point in others) and not (is_remark and first < 0):
+    if any(point >= LIKE - 1 for point in others) and not (is_remark and first <= 0):
         return False
     # With two columns, a lone text that starts like a remark may be a case that has no label yet.
     is_odd = first == WORD or len(row) != width
     if is_remark:
         return is_odd or is_apart or len(points) <= usual - 2 or not sample.column(min(points)).has_sentences or None
-    return (first == WORD and not others) or (is_apart and is_odd) or None
+    is_lone = len(row) == 1 and usual > 2 and first <= 0
+    return (first == WORD and not others) or is_lone or (is_apart and is_odd) or None

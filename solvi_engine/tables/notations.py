@@ -16,6 +16,7 @@ _SECONDS = (86_400, 3_600, 60, 1)
 # Seconds in the years 1995 to 2049, then any thousandths, millionths or billionths, with or without a point.
 _EPOCH = re.compile(r"([89]\d{8}|1\d{9}|2[0-4]\d{8})(?:((?:\d{3}){0,3})(?:\.0)?|\.(\d{1,9}))")
 _START = datetime(1970, 1, 1, tzinfo=UTC)
+_CHOICES = re.compile(r'\{"choices": ?(\[.*\])\}')  # several answers, in Label Studio's short exports
 _QUOTED = re.compile(r"'([^'\\]*)'|\"([^\"\\]*)\"")
 _PRINTED_LIST = re.compile(rf"\[(?:(?:{_QUOTED.pattern}),?\s*)++\]")  # as Python and numpy print one
 
@@ -39,6 +40,8 @@ def epoch_date(text: str) -> datetime | None:
 
 def items_of(text: str) -> list[str | int] | None:
     """The words or whole numbers of a list such as `["a", "b"]`; None for any other text."""
+    if choices := _CHOICES.fullmatch(text):
+        text = choices[1]
     if not (text.startswith("[") and text.endswith("]")):
         return None
     with suppress(ValueError, RecursionError):

@@ -292,6 +292,8 @@ def test_label_studio_gives_a_column_for_each_question():
         [],
     ]
     tasks = [{"id": n, "data": {"text": "Hello"}, "annotations": each} for n, each in enumerate(annotated)]
+    short = [{"topic": topic, "annotator": 1} for topic in ("a", {"choices": ["a", "b"]})]
+    assert read(json.dumps(short))["topic"] == ["a", "a; b"]
     assert read(json.dumps(tasks)) == {"text": ["Hello"] * 6, "topic": ["a", "a; b", "b", None, "b", None]}
 
 
