@@ -158,8 +158,9 @@ def tour(
                     page.get_by_role("tab", name=title).click()
             seconds = [show.evaluate("show => show.answered") / 1_000 if act else 0.0 for show in shows]
             for visitor, show in enumerate(shows):
-                expect(show).to_have_attribute("data-show", title, timeout=90_000)
+                expect(show.locator(".waiting")).to_have_count(0, timeout=90_000)
                 expect(show.get_by_role("alert")).to_have_count(0)
+                expect(show).to_have_attribute("data-show", title, timeout=90_000)
                 expect(show).to_contain_text(sees)
                 expect(show).not_to_contain_text(NAMES[1 - visitor])
                 assert not (cut := show.evaluate(_CUT_OFF)), f"{title}, {name}: {cut}"
@@ -210,6 +211,9 @@ def running(python: str, folder: Path, scratch: Path, **settings: str) -> Iterat
             found = next(filter(None, (re.search(r"http://127\S+", line) for line in app.stdout or ())), None)
             assert found, log.read_text()
             yield found[0]
+        except Exception as error:
+            error.add_note(f"The app's errors:\n{log.read_text()}")
+            raise
         finally:
             app.kill()
     assert "Traceback" not in log.read_text(), log.read_text()

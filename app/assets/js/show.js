@@ -10,6 +10,7 @@ function stage(holder, send) {
     clearTimeout(patience);
     holder.removeAttribute("aria-busy");
     holder.querySelector(".working")?.classList.remove("working");
+    scene.querySelector(".waiting")?.remove();
     alert.hidden = !error;
     alert.textContent = error ?? "";
     if (error) alert.scrollIntoView({ block: "nearest" });
