@@ -25,5 +25,6 @@ def export(folder: Path, docker: bool) -> None:
     requirements, sdk = export(folder, docker=docker), "docker" if docker else "gradio"
     print_result(
         {"folder": str(folder), "sdk": sdk, "requirements": requirements},
-        f"Wrote a Space to {folder}. Create one with the {sdk} SDK on Hugging Face, and push these files to it.",
+        f"Wrote a Space to {folder}. Create one with the {sdk} SDK on Hugging Face, and push these files to it."
+        + " With a free account, choose ZeroGPU as its hardware." * (not docker),
     )

@@ -51,13 +51,17 @@ def build_tickets(workspace: sv.Workspace) -> None:
     sv.build(question, examples, max_error=0.05, name="tickets", storage=workspace)
 
 
-def ask_built(workspace: sv.Workspace, case: dict[str, Any], conditions: list[Any], max_error: float) -> Any:
+def revised(workspace: sv.Workspace, conditions: list[Any], max_error: float) -> Any:
     system = workspace.built(workspace.systems()[0])
     table = convert(conditions, list[sv.Condition])
     same = [(row.when, row.then) for row in table] == [(row.when, row.then) for row in system.conditions]
     if not same or max_error != system.report.promise.level:
         system = system.revise(conditions=table, max_error=max_error)  # sets the promise again
-    return system.ask(case)
+    return system
+
+
+def ask_built(workspace: sv.Workspace, case: dict[str, Any], conditions: list[Any], max_error: float) -> Any:
+    return revised(workspace, conditions, max_error).ask(case)
 
 
 def contract_quote(workspace: sv.Workspace, case: dict[str, Any]) -> Any:

@@ -19,7 +19,7 @@ from solvi_workbench.presentation.markup import render
 from solvi_workbench.presentation.summaries import summary
 from solvi_workbench.showcase import examples
 from solvi_workbench.showcase.condition_rows import MOST_ROWS, Row, conditions_of, rows_in
-from solvi_workbench.showcase.prebuilt import backup_after
+from solvi_workbench.showcase.prebuilt import backup_after, backup_of
 from solvi_workbench.showcase.sentences import sentence_span
 from solvi_workbench.showcase.shows import OPEN, Press, Show
 
@@ -38,6 +38,7 @@ class PlaygroundExample(Show):
     answers: ClassVar[Sequence[str]] = ()
     otherwise: ClassVar[str | None] = "to a person"  # what a condition without an answer does
     _ran: dict[str, Any] | None = None  # the arguments of the run whose records are in the workspace
+    _revised: tuple[object, bytes] | None = None
 
     def play(self, press: Press) -> Markup:
         """Replay is always of what the form says, so it runs that first if it has not run yet."""
@@ -71,9 +72,17 @@ class PlaygroundExample(Show):
     def run(self, arguments: dict[str, Any]) -> None:
         """Each run starts afresh. Otherwise a built system would take a visitor's experiments for a shift."""
         kind, self._ran = type(self), None
-        workspace = self.reset_workspace(backup_after(kind.build) if kind.build else None)
+        workspace = self.reset_workspace(self._prepared(kind.build, arguments) if kind.build else None)
         self._drawn = self.draw(kind.function(workspace, **arguments))
         self._ran = arguments
+
+    def _prepared(self, build: Callable[[sv.Workspace], None], arguments: dict[str, Any]) -> bytes:
+        """The built system under the visitor's terms, before any case. Revising takes seconds, so the last is kept."""
+        terms = (arguments["conditions"], arguments["max_error"])
+        if not self._revised or self._revised[0] != terms:
+            examples.revised(self.reset_workspace(backup_after(build)), *terms)
+            self._revised = terms, backup_of(self.workspace)
+        return self._revised[1]
 
     def draw(self, decision: Any) -> Markup:
         version = self.workspace.records.decision(decision.id).version
@@ -96,7 +105,7 @@ class PlaygroundExample(Show):
 
 def python_for(function: Callable[..., Any], build: Callable[..., Any] | None, arguments: dict[str, Any]) -> str:
     """For reading and copying. The visitor's values are written as literals, and this text is never run here."""
-    sources = [inspect.getsource(each) for each in (build, function) if each]
+    sources = [inspect.getsource(each) for each in ((build, examples.revised, function) if build else (function,))]
     header = inspect.getsource(examples).partition("\n\n\n")[0].splitlines()[2:]
     imports = [line for line in header if any(name.strip(",") in "".join(sources) for name in line.split()[3:])]
     calls = [f"{build.__name__}(workspace)"] if build else []

@@ -22,11 +22,16 @@ def once(make: Callable[[], T], key: object = None) -> T:
     return cast(T, _made[key])
 
 
+def backup_of(workspace: sv.Workspace) -> bytes:
+    with TemporaryDirectory(prefix="solvi-prepared-") as folder:
+        workspace.backup(file := Path(folder, "backup.db"))
+        return file.read_bytes()
+
+
 def backup_after(build: Callable[[sv.Workspace], object]) -> bytes:
     def make() -> bytes:
         with TemporaryDirectory(prefix="solvi-prepared-") as folder, sv.Workspace(folder) as workspace:
             build(workspace)
-            workspace.backup(file := Path(folder, "backup.db"))
-            return file.read_bytes()
+            return backup_of(workspace)
 
     return once(make, build)

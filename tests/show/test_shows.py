@@ -127,7 +127,7 @@ def test_the_agent_is_told_without_code(press):
 @pytest.mark.parametrize(
     ("example", "default", "tries"),
     [
-        (playground.Leave, "approve", ["had no say", "ask the manager", "asks for a person"]),
+        (playground.Leave, "approve", ["nothing else had a say", "ask the manager", "asks for a person"]),
         (playground.Refunds, "answers alone", ["not sure enough", "asks for a person", "forces this answer"]),
         (
             playground.Contract,
