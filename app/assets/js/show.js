@@ -67,9 +67,10 @@ function stage(holder, send) {
       wireSlider(scene);
       playAnimations(scene);
       if (pressed) scene.querySelector(pressed)?.focus({ preventScroll: true });
-      // On a phone the outcome is below the form, out of sight.
+      // On a phone the outcome is often out of sight.
       const outcome = pressed && scene.querySelector(".replayed, [data-outcome]");
-      if (outcome && outcome.getBoundingClientRect().top > innerHeight - 120) outcome.scrollIntoView({ block: "nearest" });
+      const { top, bottom } = outcome ? outcome.getBoundingClientRect() : {};
+      if (top > innerHeight - 120 || bottom < 120) outcome.scrollIntoView({ block: "nearest" });
     }
     settle(reply.error);
   };
