@@ -111,7 +111,7 @@ class OwnFile(Show):
         way, is_sample = self._choices.way, press.button == "sample"
         name = f"{WAYS[way].sample} (synthetic).csv" if is_sample else press.text("name")
         table = _read(name, WAYS[way].sample_file() if is_sample else press.file)
-        choices = _proposed("model" if way == "past" and find_scores(table) else way, table)
+        choices = _proposed(_likely_way(table) if way == "past" else way, table)
         if is_sample and way == "raw":
             choices = replace(choices, answers=tuple(tickets.TOPICS))
         self.close()
@@ -130,6 +130,12 @@ class OwnFile(Show):
                 self._trial.close()
             self._trial = trial
         self._choices = choices
+
+
+def _likely_way(table: Table) -> str:
+    if find_scores(table):
+        return "model"
+    return "raw" if all(column.kind in ("text", "id", "date") for column in table.columns) else "past"
 
 
 def _proposed(way: str, table: Table) -> Choices:

@@ -58,7 +58,8 @@ class Trial(Scratch):
             reviews.undo(self._reviews[-1], reviewer=REVIEWER)
             self._reviews.pop()
         elif button == "answer" and claim and case == claim.decision_id:
-            offered = {str(at): option for at, option in enumerate(reviews.options_of(claim).options)}
+            asked = reviews.options_of(claim)
+            offered = {str(at): option for at, option in enumerate(asked.options) if asked.is_listed}
             if (answer := offered.get(choice, press.text("answer").strip())) == "":
                 raise InputError("Type an answer first, or press one.")
             self._reviews.append(reviews.answer(claim, answer, new_label=True))
@@ -69,11 +70,11 @@ class Trial(Scratch):
         reviews.release(REVIEWER)
         self._claim = claim = next(iter(reviews.claim(REVIEWER)), None)
         if not claim:
-            return render("show_own.desk", None, None, (), bool(self._reviews))
+            return render("show_own.desk", None, None, None, bool(self._reviews))
         unseen = (*claim.hidden, REFERENCE, HOLD)
         case = {name: value for name, value in claim.input.items() if name not in unseen}
         card = case_card(structs.replace(claim.trace, input=case, facts={}, reads=()))
-        return render("show_own.desk", claim, card, reviews.options_of(claim).options, bool(self._reviews))
+        return render("show_own.desk", claim, card, reviews.options_of(claim), bool(self._reviews))
 
     def _keep_report(self) -> None:
         self._report = report_body(self.workspace, self.workspace.versions.find(NAME), with_examples=True)

@@ -1,4 +1,5 @@
 import html
+import lzma
 import re
 import tempfile
 import time
@@ -177,6 +178,7 @@ def test_replay_is_of_what_the_form_says(press):
         (playground.RetractionExample, "run", {"wrongly_vip": ""}, "C-17 or C-42"),
         (playground.Leave, "run", {"column 0": "days", "test 0": "exec"}, "Condition 1"),
         (OwnFile, "build", {}, "Choose a file first"),
+        (OwnFile, "upload", {"name": "a.csv", "file": lzma.compress(b"a,b\n1,2\n")}, "Choose a CSV file"),
         (OwnFile, "upload", {"name": "a.xlsx", "file": b"PK"}, "Choose a CSV file"),
         (OwnFile, "upload", {"name": "a.csv", "file": b"1" * (MAX_BYTES + 1)}, "at most 2 MB"),
         (OwnFile, "upload", {"name": "a.csv", "file": b"a,b\n" + b"1,2\n" * 5_001}, "this one has 5,001"),
