@@ -169,7 +169,7 @@ def _chosen(drawn: Choices, table: Table, press: Press) -> Choices:
         raise InputError("Every column is left out, so there is nothing to decide by. Keep at least one.")
     answers = tuple(dict.fromkeys(filter(None, map(str.strip, press.text("answers").split(",")))))
     promise = press.number("promise", drawn.promise, 30, least=1)
-    return replace(drawn, label=label or "", promise=promise, left_out=left_out, scores=scores, answers=answers)
+    return Choices(drawn.way, label or "", promise, left_out, scores, answers, press.text("tolerance").strip())
 
 
 @contextmanager

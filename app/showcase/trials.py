@@ -31,6 +31,7 @@ class Choices:
     left_out: tuple[str, ...] = ()
     scores: sv.Scores | None = None
     answers: tuple[str, ...] = ()
+    tolerance: str = ""  # where the answer is an amount
 
 
 class Trial(Scratch):
@@ -92,6 +93,7 @@ class BuildTrial(Trial):
             frame.drop(new.index),
             max_error=choices.promise / 100,
             scores=choices.scores or False,
+            tolerance=choices.tolerance or None,
             name=NAME,
             storage=self.workspace,
             exclude=[REFERENCE, *choices.left_out],

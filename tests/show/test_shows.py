@@ -208,6 +208,16 @@ def test_a_column_is_left_out_and_a_refused_build_keeps_the_last(press):
     assert "You have answered 0" in press(OwnFile, "undo")
 
 
+def test_an_amount_is_built_with_a_tolerance_and_answered_by_typing(press):
+    rows = (b"%d,%d.5\n" % (n % 97, 100 + 3 * (n % 97) + n % 4) for n in range(300))
+    press(OwnFile, "upload", file=b"size,price\n" + b"".join(rows), name="mine.csv")
+    page = press(OwnFile, "build", label="price", tolerance="5%")
+    assert "Answer with a number" in page and 'data-press="answer' not in page
+    button = re.search(r'value="(answer [^"]*)"', page)[1]
+    assert "<form" not in press(OwnFile, button, answer="dear")
+    assert "You have answered 1" in press(OwnFile, button, answer="120.5")
+
+
 def test_a_models_predictions_are_recognised_and_kept(press):
     data = predictions.results(700, skill=2).to_csv(index=False).encode()
     page = press(OwnFile, "upload", file=data, name="mine.csv")
