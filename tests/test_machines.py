@@ -15,8 +15,8 @@ ROOT = Path(__file__).parent.parent
 
 
 def test_an_old_sqlite_is_refused_before_anything_is_written(tmp_path, monkeypatch):
-    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
-    with pytest.raises(sv.SolviError, match=r"needs 3\.35 or later"):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 35, 5))
+    with pytest.raises(sv.SolviError, match=r"needs 3\.36 or later"):
         sv.Workspace(tmp_path / "team")
     assert not (tmp_path / "team").exists()
 

@@ -35,7 +35,7 @@ _SETTINGS = (
     "PRAGMA fullfsync=ON; PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; "
     "PRAGMA trusted_schema=OFF"
 )
-_OLDEST = (3, 35)  # the first SQLite with RETURNING
+_OLDEST = (3, 36)  # RETURNING came with 3.35, but under that version undoing a review leaves the queue wrong.
 _ROWS_AT_ONCE = 32  # With up to 31 columns, this stays within older SQLite's limit of 999 parameters.
 VACUUM_BELOW = 4 * 2**20  # In bytes. VACUUM rewrites the whole file, and writers wait meanwhile.
 
