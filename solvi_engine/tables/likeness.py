@@ -103,7 +103,7 @@ class ColumnSample:
             return self._among_sentences(text)
         if self._patterns[_pattern(text) or ""] > self._size / 2:
             return LIKE
-        if self._counts[text] or (" " in text and self._words.issuperset(text.split())):
+        if text.casefold() in map(str.casefold, self._counts) or (" " in text and self._words.issuperset(text.split())):
             return LIKE - 1
         once = sum(count == 1 for count in self._counts.values())
         is_closed = self._size >= 6 and once <= self._size / 10  # so a new value is unlikely

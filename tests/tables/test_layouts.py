@@ -82,11 +82,12 @@ def test_an_odd_header_is_still_a_header(header, columns):
         ("Claims,\n,\n" + body("team text"), 2),
         ("about 0.5,1,1999\n" + body("amount flag year", rows=range(29)), 3),
         (body("who amount", rows=range(9)) + "Al Ng,ask\n" + body("who amount", rows=range(9, 29)), 2),
+        (body("team text").replace("hardware", "HARDWARE", 1), 2),
         (body("team"), 1),
         (body("ticket"), 1),
         (body("text"), 1),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_file_with_no_header_keeps_its_first_case(content, count):
     assert shape(content) == (positions(count), 30)
