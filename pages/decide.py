@@ -13,6 +13,7 @@ import solvi_engine as sv
 from solvi_engine.errors import TableError
 from solvi_engine.public import (
     ERASED,
+    ORIGINAL,
     Batch,
     DecidedFile,
     Progress,
@@ -30,6 +31,7 @@ from solvi_workbench.presentation.cards import gist_under, nearest_card, spec_at
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.presentation.special_cases import special_case
 from solvi_workbench.ui import forms, samples, uploads
+from solvi_workbench.ui.document_uploads import upload_cases
 
 ROWS_SHOWN = 100
 BATCHES_SHOWN = 100
@@ -108,10 +110,11 @@ def _file(workspace: sv.Workspace, system: sv.System) -> None:
         return file.once("table", system, lambda: read_cases(system, file.data, name=file.name, **file.reading))
 
     fixed = [*(column.name for column in system.columns), *filter(None, [system.key])]
-    upload = uploads.upload("A table with one case a row", "decide", read=lambda file: read(file)[0], fixed=fixed)
+    upload = upload_cases("A table with one case a row", "decide", read=lambda file: read(file)[0], fixed=fixed)
     if upload is None:
         needed = filter(None, dict.fromkeys([system.key, *system.required]))
-        ui.note(f"It needs these columns, in any order: {', '.join(needed) or 'none'}.")
+        taker = "Each PDF, Word, .eml or text file is one case. A table" if ORIGINAL in fixed else "It"
+        ui.note(f"{taker} needs these columns, in any order: {', '.join(needed) or 'none'}.")
     if not (upload := upload or samples.new_cases(system)):
         return
     try:

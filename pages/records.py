@@ -4,11 +4,13 @@ from contextlib import suppress
 
 import msgspec
 import streamlit as st
+from msgspec import structs
 
 import solvi_engine as sv
-from solvi_engine.public import NOT_BY_ID, Erasure, Record, fetch_seq
+from solvi_engine.public import NOT_BY_ID, Erasure, Record, fetch_seq, without_file
 from solvi_workbench import ui
 from solvi_workbench.presentation.cards import case_card, checks_of, nearest_card
+from solvi_workbench.presentation.messages import original_card
 from solvi_workbench.presentation.special_cases import special_case
 from solvi_workbench.presentation.summaries import WITHHELD, summary_today
 from solvi_workbench.ui import proofs, record_parts, record_search
@@ -110,7 +112,9 @@ def _decision(workspace: sv.Workspace, record: Record) -> None:
     show_revisions(workspace, stored)
     left, right = st.columns(2)
     with left:
-        ui.show("records.input", special_case(workspace, stored.version, stored.trace, None) or case_card(stored.trace))
+        trace = structs.replace(stored.trace, input=without_file(stored.trace.input))
+        case = special_case(workspace, stored.version, trace, None) or case_card(trace)
+        ui.show("records.input", original_card(workspace, stored.trace.input) + case)
         ui.show("parts.checks", checks_of(version, stored.trace), stored.trace.errors)
         if st.button("Replay this decision"):
             if (found := workspace.replay(decision_id=record.id)).count or not found.ok:

@@ -152,9 +152,20 @@ from solvi_engine.systems.terms import (
 from solvi_engine.systems.value import Value as Value, value_sentences as value_sentences
 from solvi_engine.systems.withdrawing import withdrawal_effects as withdrawal_effects
 from solvi_engine.tables.columns import Column as Column, Kind as Kind
+from solvi_engine.tables.documents.archives import zipped as zipped
+from solvi_engine.tables.documents.collecting import surely_documents as surely_documents
+from solvi_engine.tables.documents.original import (
+    FILE as FILE,
+    ORIGINAL as ORIGINAL,
+    TEXT as TEXT,
+    are_documents as are_documents,
+    original_in as original_in,
+    without_file as without_file,
+)
 from solvi_engine.tables.labels import clean_labels as clean_labels
 from solvi_engine.tables.layout import Layout as Layout
 from solvi_engine.tables.limits import FILE_BYTES as FILE_BYTES
+from solvi_engine.tables.messages import lines_read as lines_read, own_words as own_words, plain_text as plain_text
 from solvi_engine.tables.packed import is_packed as is_packed
 from solvi_engine.tables.reading import (
     Table as Table,

@@ -33,6 +33,7 @@ from solvi_engine.ledger.cases import CASES
 from solvi_engine.ledger.database import Database
 from solvi_engine.ledger.decisions import DECISIONS, DecisionBody
 from solvi_engine.ledger.findings import Findings
+from solvi_engine.ledger.originals import ORIGINALS
 from solvi_engine.ledger.versions import VERSIONS, Version, Versions
 from solvi_engine.ledger.views import View
 from solvi_engine.monitor.records import MONITOR
@@ -102,7 +103,7 @@ class Workspace(ErasingStore):
 
     # A record's handlers run in this order. The outbox reads the queue, so it comes after it.
     views: tuple[View, ...] = (VERSIONS, DECISIONS, CASES, QUEUE, CLOSING, OUTCOMES, TEAMWORK, STAKES, OUTBOX, MONITOR)
-    views += (KNOWLEDGE, REVISIONS, PROPOSALS, LAYER, GUARD, AGENT, SPENDING, LABELLING)
+    views += (KNOWLEDGE, REVISIONS, PROPOSALS, LAYER, GUARD, AGENT, SPENDING, LABELLING, ORIGINALS)
 
     def __init__(self, location: str | os.PathLike[str] | Database, *, create: bool = True) -> None:
         super().__init__(location, create=create)

@@ -29,6 +29,7 @@ ON_BOTH_STORES = {
     "audit/test_search.py",
     "audit/test_transfer.py",
     "audit/test_verify.py",
+    "texts/test_document_cases.py",
     "erasure/test_forgetting.py",
     "erasure/test_redaction.py",
     "engine/test_conditions.py",

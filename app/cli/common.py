@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 FILE = click.Path(dir_okay=False, path_type=Path)
+CASES = click.Path(path_type=Path)  # a table, a document, or a folder or ZIP of documents
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 as_json = click.option(
@@ -86,6 +87,17 @@ def reads_file(command: Command) -> Command:
         command(*arguments, reading=reading, **options)
 
     return run
+
+
+def reads_cases(command: Command) -> Command:
+    """As `reads_file`, for a command that also takes documents."""
+
+    @click.option("--labels", type=FILE, help="For documents: a table with a column of their file names.")
+    @functools.wraps(command)
+    def run(*arguments: Any, labels: Path | None, reading: dict[str, Any], **options: Any) -> None:
+        command(*arguments, reading=reading | {"labels": labels}, **options)
+
+    return reads_file(run)
 
 
 column_kinds = click.option(

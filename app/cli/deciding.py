@@ -10,6 +10,7 @@ import click
 import solvi_engine as sv
 from solvi_engine.errors import InputError
 from solvi_workbench.cli.common import (
+    CASES,
     FILE,
     as_json,
     by_whom,
@@ -18,7 +19,7 @@ from solvi_workbench.cli.common import (
     kinds_of,
     print_result,
     progress_line,
-    reads_file,
+    reads_cases,
     say_notes,
 )
 from solvi_workbench.presentation import replies
@@ -72,7 +73,7 @@ def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool, priority
 
 @commands.command()
 @click.argument("name")
-@click.argument("file", type=FILE)
+@click.argument("file", type=CASES)
 @click.option(
     "--out", required=True, type=FILE, help="Where to write the answers: .csv, .tsv, .xlsx, .json, .jsonl or .parquet."
 )
@@ -81,7 +82,7 @@ def ask(workspace: "sv.Workspace", name: str, case: str, preview: bool, priority
 @as_json
 @in_workspace(code=True)
 @column_kinds
-@reads_file
+@reads_cases
 def decide(
     workspace: "sv.Workspace",
     name: str,

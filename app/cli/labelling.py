@@ -8,6 +8,7 @@ import click
 import solvi_engine as sv
 from solvi_engine.errors import InputError
 from solvi_workbench.cli.common import (
+    CASES,
     FILE,
     as_json,
     by_whom,
@@ -17,7 +18,7 @@ from solvi_workbench.cli.common import (
     kinds_of,
     print_result,
     progress_line,
-    reads_file,
+    reads_cases,
     say,
     say_notes,
 )
@@ -56,7 +57,7 @@ def label() -> None:
 
 
 @label.command()
-@click.argument("file", type=FILE)
+@click.argument("file", type=CASES)
 @click.option("--name", required=True, help="The job's name.")
 @click.option("--answer", "answers", multiple=True, help="An answer that is known. Repeatable; more can come later.")
 @click.option("--max-error", type=float, help="At most this share of the machine's labels is wrong.")
@@ -72,7 +73,7 @@ def label() -> None:
 @by_whom
 @as_json
 @in_workspace(create=True)
-@reads_file
+@reads_cases
 def start(
     workspace: "sv.Workspace",
     file: Path,

@@ -11,6 +11,7 @@ from solvi_engine.errors import InputError
 from solvi_workbench.cli import reports
 from solvi_workbench.cli.changing import go_live, only_preview
 from solvi_workbench.cli.common import (
+    CASES,
     FILE,
     as_json,
     by_whom,
@@ -21,7 +22,7 @@ from solvi_workbench.cli.common import (
     kinds_of,
     print_result,
     progress_line,
-    reads_file,
+    reads_cases,
     say,
 )
 from solvi_workbench.cli.money import cost_options, costs_with, recommended
@@ -69,7 +70,7 @@ commands = click.Group()
 
 
 @commands.command()
-@click.argument("file", type=FILE)
+@click.argument("file", type=CASES)
 @click.option(
     "--label", multiple=True, help="The column that holds the past decisions; or each column of fields or clauses."
 )
@@ -116,7 +117,7 @@ commands = click.Group()
 @as_json
 @in_workspace(create=True)
 @cost_options
-@reads_file
+@reads_cases
 def build(
     workspace: "sv.Workspace",
     file: Path,

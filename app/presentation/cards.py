@@ -8,6 +8,8 @@ from markupsafe import Markup
 
 import solvi_engine as sv
 from solvi_engine.public import (
+    FILE,
+    TEXT,
     Check,
     DecisionTrace,
     Example,
@@ -16,9 +18,12 @@ from solvi_engine.public import (
     Spec,
     VersionBody,
     load_examples,
+    original_in,
+    own_words,
     spec_of,
 )
 from solvi_workbench.presentation.markup import cell, render
+from solvi_workbench.presentation.messages import ShownText, as_message
 
 LONG = 40  # characters from which a value is read as prose
 
@@ -32,8 +37,10 @@ def spec_after(workspace: sv.Workspace, version: str, erasure: int) -> Spec | No
     return spec_of(workspace.versions.body(version))
 
 
-def case_card(trace: DecisionTrace) -> Markup:
-    prose = {name: value for name, value in trace.input.items() if _is_prose(value, len(trace.input))}
+def case_card(trace: DecisionTrace, messages: bool = True) -> Markup:
+    """Unless its texts are `messages`, they are shown exactly as they came, as a call that awaits approval must be."""
+    texts = {name: value for name, value in trace.input.items() if _is_prose(value, len(trace.input))}
+    prose = {name: as_message(text) if messages else ShownText([(text, False)]) for name, text in texts.items()}
     fields = {name: value for name, value in trace.input.items() if name not in prose}
     looked_up = {read.relation for read in trace.reads}
     facts = {name: value for name, value in trace.facts.items() if name not in looked_up}
@@ -61,7 +68,7 @@ def examples_in_words(workspace: sv.Workspace, spec: Spec, numbers: Sequence[int
 
     def words(example: Example) -> str:
         if texts:
-            return " · ".join(cell(example.values[place]) for place in texts)
+            return " · ".join(own_words(cell(example.values[place])) for place in texts)
         return gist(dict(zip((column.name for column in spec.columns), example.values, strict=True)), 300)
 
     return {e.number: (e, words(e)) for e in load_examples(workspace.ledger, spec.parts.examples, set(numbers))}
@@ -69,6 +76,8 @@ def examples_in_words(workspace: sv.Workspace, spec: Spec, numbers: Sequence[int
 
 def gist(case: dict[str, Any], width: int = 140) -> str:
     """A case in one line."""
+    if original_in(case):
+        case = {TEXT: f"{cell(case.get(FILE))}: {own_words(cell(case.get(TEXT))[:2_000]) or 'no text'}"}
     prose = [str(value) for value in case.values() if _is_prose(value, len(case))]
     line = " · ".join(prose or [f"{name} {unwrapped(value)}" for name, value in case.items() if value is not None])
     return line if len(line) <= width else line[: width - 1] + "…"

@@ -7,10 +7,21 @@ from markupsafe import Markup
 from msgspec import structs
 
 import solvi_engine as sv
-from solvi_engine.public import CAUSES, DISPUTES, Claim, PolicyBody, RowDetails, fetch_seq, pack_fields, shown
+from solvi_engine.public import (
+    CAUSES,
+    DISPUTES,
+    Claim,
+    PolicyBody,
+    RowDetails,
+    fetch_seq,
+    pack_fields,
+    shown,
+    without_file,
+)
 from solvi_workbench.presentation import replies, wording
 from solvi_workbench.presentation.cards import case_card, gist, nearest_card, notes_card
 from solvi_workbench.presentation.markup import render
+from solvi_workbench.presentation.messages import original_card
 from solvi_workbench.presentation.special_cases import offered_values, special_case
 
 NUMBER_KEYS = 9
@@ -123,13 +134,13 @@ def _marks(claim: Claim, policy: PolicyBody) -> list[tuple[str, str]]:
 
 
 def _case_html(workspace: sv.Workspace, claim: Claim) -> Markup:
-    trace = structs.replace(claim.trace, input=_shown_input(claim))
+    trace = structs.replace(claim.trace, input=without_file(_shown_input(claim)))
     if claim.system == DISPUTES:  # Plain fields, so that neither side of the dispute stands out.
         case = render("parts.fields", trace.input)
     elif _is_row(claim):
         case = case_card(trace)
     else:
-        case = special_case(workspace, claim.version, trace, claim.question) or case_card(trace)
+        case = special_case(workspace, claim.version, trace, claim.question) or case_card(trace, bool(claim.version))
     details = render(f"{claim.exhibit.kind}.details", claim.exhibit) if claim.exhibit else Markup()
     notes = render("parts.notes", [{"reviewer": reviewer, "note": note} for reviewer, note in claim.notes.items()])
     found = [read for read in claim.trace.reads if read.items and read.value is not None][:MOST_LINKED]
@@ -137,4 +148,11 @@ def _case_html(workspace: sv.Workspace, claim: Claim) -> Markup:
         (f"{read.subject}: {read.relation}", workspace.ledger.query(fetch_seq, read.items[-1]).id) for read in found
     ]
     knowledge = render("revisions.doubt", facts) + render("revisions.card", claim.revisions)
-    return case + knowledge + details + notes + notes_card(workspace.reviews.history(claim.decision_id))
+    return (
+        original_card(workspace, claim.input)
+        + case
+        + knowledge
+        + details
+        + notes
+        + notes_card(workspace.reviews.history(claim.decision_id))
+    )

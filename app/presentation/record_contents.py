@@ -56,7 +56,7 @@ _RUNS = {  # of (first, last) pairs
 }
 # Of no use to a reader. They are in the record as stored.
 _INTERNAL = (
-    {"model.data", "monitor.sums", "monitor.gate", "step.known", "certificate.checked"}
+    {"model.data", "original.data", "monitor.sums", "monitor.gate", "step.known", "certificate.checked"}
     | {f"draft.{name}" for name in ("order", "labels", "sample")}
     | {f"erasure.{name}" for name in ("key", "signature", "earlier", "remainders", "replaced", "values")}
 )

@@ -217,6 +217,7 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
         if "version" in body
         else {None: "An answer was named", True: "It was archived", False: "It was brought back"}[body.get("archived")]
     ),
+    "original": lambda body: "A file that a case was read from, or a part of it",
     "model": lambda body: "What a version has learned, or a part of it",
 }
 

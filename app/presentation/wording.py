@@ -46,6 +46,7 @@ _KINDS = {
     "ledger": "Start of the ledger",
     "live": "Change of version",
     "model": "Part of a model",
+    "original": "Original file",
     "monitor": "Monitoring",
     "lesson": "Learning",
     "policy": "Queue settings",

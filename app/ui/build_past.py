@@ -10,6 +10,7 @@ from solvi_workbench import ui
 from solvi_workbench.ui import samples, uploads
 from solvi_workbench.ui.build_form import draw_form
 from solvi_workbench.ui.column_editor import LabelChoice, choose_columns
+from solvi_workbench.ui.document_uploads import upload_cases
 from solvi_workbench.ui.other_ways import button_to, found_in, unless_unlabelled
 
 
@@ -25,7 +26,9 @@ def _choose(upload: uploads.Upload, old: Spec | None, asked: Sequence[str]) -> L
 
 def _file() -> uploads.Upload | None:
     """A file that holds a model's predictions goes on only once the user has said what is to become of them."""
-    upload = uploads.upload("A table with one past case a row, and the decision in one column", "build", kinds=False)
+    upload = upload_cases(
+        "A table with one past case a row, and the decision in one column", "build", labelled=True, kinds=False
+    )
     if not upload:
         return samples.past_decisions()
     if st.session_state.get("learn anew") == upload.id:

@@ -14,6 +14,7 @@ from solvi_workbench.presentation.markup import link
 from solvi_workbench.ui import samples, uploads
 from solvi_workbench.ui.build_model import choose_scores
 from solvi_workbench.ui.column_editor import correct_kinds
+from solvi_workbench.ui.document_uploads import upload_cases
 from solvi_workbench.ui.encoder_choice import choose_encoder
 from solvi_workbench.ui.other_ways import point_out_truth
 from solvi_workbench.ui.promise_form import overall_fields
@@ -25,7 +26,7 @@ def draw(workspace: sv.Workspace) -> None:
     if (work := ui.addressed_job()) and work.finished.is_set() and not work.error:
         ui.follow_job(work.id)
         ui.go("labelling", name=work.result)
-    if upload := uploads.upload("A table with one case a row", "build", kinds=False) or _sample():
+    if upload := upload_cases("A table with one case a row", "build", kinds=False) or _sample():
         _form(workspace, upload)
     elif ui.page_job():
         st.rerun()

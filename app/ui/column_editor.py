@@ -11,6 +11,7 @@ from solvi_engine.public import (
     Kind,
     Spec,
     Table,
+    are_documents,
     find_pairs,
     kind_of_answer,
     listed,
@@ -64,7 +65,9 @@ def choose_key(upload: Upload, choice: LabelChoice, current: str | None, is_new:
     ids = [name for name, column in columns.items() if column.kind == "id"]
     unique = upload.once("keys", ids, lambda: [name for name in ids if tells_rows_apart(name)])
     # In a pair, an id belongs to one of the two records, which may come again with another.
-    start = unique[0] if is_new and unique and not choice.options.get("pairs") else current
+    # And a scanner gives other documents the same names tomorrow.
+    offered = is_new and unique and not choice.options.get("pairs") and not are_documents(table.frame)
+    start = unique[0] if offered else current
     names = {"": "None"} | {name: name for name in [*columns, *filter(None, [current])]}
     label = "Which column is a case's own id?"
     key: str = ui.choice(label, names, start or "", key=f"key {upload.id} {start}", width=360)

@@ -14,6 +14,7 @@ from solvi_workbench import ui
 
 T = TypeVar("T")
 ROWS_SHOWN, COLUMNS_SHOWN = 20, 36
+FORMATS = "CSV, TSV, text, Excel, JSON, JSON Lines, Parquet or SQLite, also in a ZIP or gzip file"
 _AUTOMATIC: dict[Any, str] = {"": "Work it out"}
 _SEPARATORS = {name: name.capitalize() for name in ("comma", "semicolon", "tab", "pipe", "space")}
 _ENCODINGS = {
@@ -87,8 +88,7 @@ Read = Callable[[Upload], Table]
 
 def upload(label: str, key: str, on_change: Callable[[], Any] | None = None, **options: Any) -> Upload | None:
     """Ask for a file. The options are those of `corrected`."""
-    formats = "CSV, TSV, text, Excel, JSON, JSON Lines, Parquet or SQLite, also in a ZIP or gzip file"
-    file = st.file_uploader(label, key=f"{key} file", help=formats, on_change=on_change)
+    file = st.file_uploader(label, key=f"{key} file", help=FORMATS, on_change=on_change)
     return corrected(Upload(file.file_id, file.name, file.getvalue(), {}), **options) if file else None
 
 
@@ -110,6 +110,7 @@ def corrected(file: Upload, *, read: Read | None = None, kinds: bool = True, fix
     started = {option: file.reading.get(option, "") for option in _CONTROLS}
     chosen = {option: st.session_state.get(key(option), start) for option, start in started.items()}
     reading = {option: value for option, value in chosen.items() if value != ""}
+    reading |= {"labels": file.reading["labels"]} if "labels" in file.reading else {}
     with st.container(border=True, key="reading"):
         controls, preview = st.container(horizontal=True, gap="small"), st.empty()
         with controls:
@@ -149,7 +150,8 @@ def samples_of(table: Table, name: str) -> list[str]:
 def _choose_sheet(file: Upload, encoding: str | None, read: Read | None, key: str) -> dict[str, str]:
     def listed() -> list[str]:
         with suppress(TableError):
-            return list_sheets(file.data, file.name, encoding)
+            labels = file.reading.get("labels")  # Of documents, only their table of labels has sheets.
+            return list_sheets(labels, None, encoding) if labels else list_sheets(file.data, file.name, encoding)
         return []
 
     plain = replace(file, reading={})

@@ -13,6 +13,7 @@ from solvi_engine.ledger.chain import Ledger, fetch, fetch_seq
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import Batch, BatchBody, DecisionBody
 from solvi_engine.ledger.kinds import RECORD_KINDS
+from solvi_engine.ledger.originals import parts_of, read_original
 from solvi_engine.ledger.records import Record, seq_of
 from solvi_engine.ledger.search import Query, search
 from solvi_engine.ledger.versions import Versions, standing_of
@@ -39,6 +40,18 @@ class Records:
             id: The record's id.
         """
         return self._ledger.get(id)
+
+    def original(self, digest: str) -> bytes:
+        """The file that a case was read from. One that was erased, or never stored, is NotFound.
+
+        Args:
+            digest: The case's input `original`.
+        """
+        return self._ledger.query(read_original, digest)
+
+    def has_original(self, digest: str) -> bool:
+        """Whether `original` has the file with this `digest`."""
+        return bool(self._ledger.query(parts_of, digest))
 
     def search(self, query: Query | None = None, *, before: int | None = None, limit: int = 50) -> list[Record]:
         """The records that match, newest first.

@@ -27,6 +27,7 @@ from solvi_engine.ledger.decisions import DecisionBody, system_of
 from solvi_engine.ledger.erasures import original_of
 from solvi_engine.ledger.followups import followups_of
 from solvi_engine.ledger.kinds import BULKY_KINDS, STRUCTURAL_KINDS
+from solvi_engine.ledger.originals import OriginalBody, originals_behind
 from solvi_engine.ledger.records import BODY_TYPES, Body, Record, seq_of
 from solvi_engine.ledger.values import unpack
 from solvi_engine.ledger.versions import VersionBody, all_versions, intact, is_retired
@@ -182,13 +183,16 @@ class Sweep:
             self._note_names(id, names_in(body))
 
     def _take(self, records: Iterable[Record]) -> None:
-        """Mark these records for erasure, and the records about them."""
+        """Mark these records for erasure, the records about them, and the files that they were read from."""
         due = list(records)
         while due:
             record = due.pop()
             if record.body is not None and record.kind not in STRUCTURAL_KINDS and record.seq not in self.gone:
                 self.gone[record.seq] = record.id, record.kind
                 due += followups_of(self._connection, record.seq)
+                if b'"sha256:' in record.body:
+                    parts = {*originals_behind(self._connection, content_of(record))} - self.gone.keys()
+                    self.gone |= {seq: (fetch_seq(self._connection, seq).id, OriginalBody.kind) for seq in parts}
 
     def _take_rows(self, after: int, new: set[int]) -> None:
         """Examples hold many people's rows. One that came from a label is stored after that label's record."""

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
-from scipy.special import erf
 
 Vectors = NDArray[np.float32]
 
 # The kinds of network that share BERT's layers. RoBERTa's positions start after its padding token.
 _COUNTS_PADDING = {"bert": False, "roberta": True, "xlm-roberta": True, "camembert": True}
+_ERF = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)  # Abramowitz and Stegun, 7.1.26
 _WORDS = "embeddings.word_embeddings.weight"
 
 
@@ -49,8 +49,7 @@ class Bert:
         for layer in (f"encoder.layer.{number}" for number in range(self._layers)):
             attended = self._dense(f"{layer}.attention.output.dense", self._attend(layer, state, texts))
             state = self._normed(f"{layer}.attention.output", state + attended)
-            inner = self._dense(f"{layer}.intermediate.dense", state)
-            inner *= 0.5 + 0.5 * erf(inner * np.float32(0.5**0.5))
+            inner = _gelu(self._dense(f"{layer}.intermediate.dense", state))
             state = self._normed(f"{layer}.output", state + self._dense(f"{layer}.output.dense", inner))
         return state.reshape(texts, tokens, -1)
 
@@ -72,3 +71,15 @@ class Bert:
         centred = state - state.mean(axis=-1, keepdims=True)
         scaled: Vectors = centred / np.sqrt((centred**2).mean(axis=-1, keepdims=True) + self._epsilon)
         return scaled * self._tensors[f"{name}.LayerNorm.weight"] + self._tensors[f"{name}.LayerNorm.bias"]
+
+
+def _gelu(values: Vectors) -> Vectors:
+    """Exact to single precision. With SciPy's `erf`, this step took as long as all the others together."""
+    size = np.abs(values)
+    t = 1 / (1 + 0.3275911 * 0.5**0.5 * size)
+    tail = np.zeros_like(values)
+    for coefficient in _ERF:
+        tail += coefficient / 2
+        tail *= t
+    tail *= np.exp(np.maximum(-0.5 * size * size, -40))  # Smaller numbers would be slow, and change nothing.
+    return np.asarray(np.maximum(values, 0) - size * tail, np.float32)

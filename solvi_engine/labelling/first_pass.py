@@ -18,6 +18,7 @@ from solvi_engine.progress import Progress
 from solvi_engine.review.team_records import definitions_of, policy_of
 from solvi_engine.slow.path import Estimate, SlowAnswer, SlowPath
 from solvi_engine.slow.waiting import reporting
+from solvi_engine.tables.documents.original import why_unreadable
 
 AT_ONCE = 32  # rows between two records, and so the most that a crash loses
 MARGIN = 2  # Calls are begun only if the budget would cover them at this multiple of their expected use.
@@ -49,6 +50,7 @@ class Posed:
         self.question = Question(job.question, "\n".join(filter(None, lines)), Answer.choice(state.naming.answers))
         cases, names = cases_of(ledger, state), [column.name for column in job.columns.read]
         known = {*state.labels, *state.erased, *said_by_llm(ledger.query(first_passes, state.seq))}
+        known |= {row for row, case in enumerate(cases) if why_unreadable(case)}
         left = [row for row in random.Random(job.seed).sample(range(job.count), job.count) if row not in known]
         self.left = len(left)
         self.cases: dict[int, Case] = {row: {name: cases[row].get(name) for name in names} for row in left[:limit]}

@@ -15,6 +15,7 @@ from solvi_engine.labelling.records import LabellingBody
 from solvi_engine.labelling.state import JobState
 from solvi_engine.progress import Progress
 from solvi_engine.promise.sample_size import fit_risks
+from solvi_engine.tables.documents.original import why_unreadable
 from solvi_engine.tables.values import reader
 from solvi_engine.tasks.score_reader import ScoreReader
 from solvi_engine.training.fitting import leniently
@@ -61,12 +62,13 @@ def guesser_for(job: LabellingBody, cases: Sequence[Case], progress: Progress) -
         return TheirLabels(job, cases)
     columns = job.columns.read
     values = [leniently(reader(column), [case.get(column.name) for case in cases]) for column in columns]
-    return FileLearner(Pool(columns, list(zip(*values, strict=True)), progress, job.encoder))
+    unreadable = [row for row, case in enumerate(cases) if why_unreadable(case)]
+    return FileLearner(Pool(columns, list(zip(*values, strict=True)), progress, job.encoder), unreadable)
 
 
 class FileLearner:
-    def __init__(self, pool: Pool) -> None:
-        self.pool = pool
+    def __init__(self, pool: Pool, unreadable: Sequence[int] = ()) -> None:
+        self.pool, self._unreadable = pool, list(unreadable)  # Only people label those rows.
         self.learning_rate = 0.5 if pool.has_text else 0.15
 
     def guess(self, state: JobState, said: Said, rng: np.random.Generator) -> Guesses | None:
@@ -88,6 +90,8 @@ class FileLearner:
         # A row that was picked for its doubt stays harder than it looks later, so it tells only of doubtful rows.
         fair = {*takewhile(lambda row: row in state.items or row in state.erased, _random_order(state)), *state.sample}
         seen = [row for row in state.labels if row in fair or margins[row] < DOUBTFUL]
+        top[self._unreadable], margins[self._unreadable] = -1, 0
+        seen = [row for row in seen if top[row, 0] >= 0]
         return _with_risks(list(places), top, best, logit(((1 - margins) / 2).clip(1e-9)), state, seen)
 
     def pick(

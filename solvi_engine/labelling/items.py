@@ -15,6 +15,7 @@ from solvi_engine.review.other_items import answers_in
 from solvi_engine.review.records import AskBody
 from solvi_engine.review.team_records import Renames, renames_of
 from solvi_engine.review.view import queue_row
+from solvi_engine.tables.documents.original import why_unreadable
 
 _BLIND = "This case was drawn at random to certify the machine's labels, so it comes with no suggestion."
 _UNSURE = "The machine is not sure of this case."
@@ -63,7 +64,9 @@ class RowItems(ItemKind):
     def open(self, connection: Connection, record: Record, question: str) -> OpenedItem:
         ask = record.read(AskBody)
         (job, naming), blind = self._job(connection, ask.job), ask.cause == BLIND_SAMPLE
-        verdict = to_person(ask.cause, _BLIND if blind else _UNSURE if ask.candidates else _TYPICAL)
+        verdict = to_person(
+            ask.cause, why_unreadable(ask.input) or (_BLIND if blind else _UNSURE if ask.candidates else _TYPICAL)
+        )
         chances: dict[Option, float] = {}
         for label, chance in ask.candidates:
             if naming(label) in naming.answers:

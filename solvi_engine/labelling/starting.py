@@ -16,6 +16,7 @@ from solvi_engine.labelling.guessing import guesser_for
 from solvi_engine.labelling.records import FileColumns, LabellingBody, RowBody, job_numbers
 from solvi_engine.ledger.chain import Ledger
 from solvi_engine.ledger.database import Connection
+from solvi_engine.ledger.originals import store_originals
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.values import pack_fields
 from solvi_engine.ledger.versions import live_of
@@ -23,6 +24,7 @@ from solvi_engine.progress import Progress, part_of
 from solvi_engine.review.team_records import MAX_GUIDELINES, PolicyBody
 from solvi_engine.systems.system import check_name
 from solvi_engine.tables.columns import Kind
+from solvi_engine.tables.documents.original import FOLDER, original_in
 from solvi_engine.tables.labels import clean_labels
 from solvi_engine.tables.reading import Table, rows_of, type_frame
 from solvi_engine.tasks.class_labels import MOST_CLASSES
@@ -85,6 +87,7 @@ def start_job(
         ledger.append(connection, [PolicyBody(job.queue, by or "", guidelines)] if guidelines else [])
         (id,) = ledger.append(connection, [job])
         ledger.append(connection, rows)
+        store_originals(ledger, connection, cases)
     return id, Advancer(ledger, seq_of(id), guesser)
 
 
@@ -139,6 +142,8 @@ def _columns(table: Table, cases: Sequence[Case], exclude: Iterable[str], scores
     names, exclude = [column.name for column in table.columns], [exclude] if isinstance(exclude, str) else [*exclude]
     if missing := [name for name in exclude if name not in names]:
         raise InputError(f"The rows have no column {shown(missing[0])}. {suggestion(missing[0], names)}")
+    if FOLDER in names and FOLDER not in exclude and original_in(cases[0]):
+        exclude.append(FOLDER)  # Later files will lie elsewhere.
     if not isinstance(scores, Scores | None):
         raise InputError(f"scores takes a Scores, which names the columns of your model; got {shown(scores)}.")
     columns = FileColumns(tuple(table.columns), tuple(exclude), scores and settled(scores, cases))

@@ -31,6 +31,7 @@ RECORD_KINDS = {
     "archive": Trait.STRUCTURAL,
     "name": Trait.STRUCTURAL | Trait.CHANGES_MANY,  # Another system may take the old name.
     "decision": Trait.REPLAYED,
+    "original": Trait.BULKY,
     "withdrawal": Trait.STRUCTURAL | _REVIEWING | Trait.CHANGES_MANY,
     "outage": Trait.STRUCTURAL,
     "batch": Trait.STRUCTURAL | Trait.REPLAYED,

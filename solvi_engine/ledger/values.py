@@ -12,6 +12,7 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from solvi_engine.errors import InputError
+from solvi_engine.tables.documents.original import Original
 
 MAX_DEPTH = 32  # ample for real data, and it stops a value that contains itself
 _PLAIN = frozenset({str, int, bool, type(None)})
@@ -112,7 +113,8 @@ def _time(text: str) -> time:
     return time.fromisoformat(stamp).replace(tzinfo=ZoneInfo(zone[:-1])) if zone else time.fromisoformat(stamp)
 
 
-_SCALARS: dict[type, Callable[[Any], dict[str, Any]]] = {
+_SCALARS: dict[type, Callable[[Any], Any]] = {
+    Original: str,
     date: lambda value: {"$date": value.isoformat()},
     datetime: lambda value: {"$datetime": _with_zone(value)},
     time: lambda value: {"$time": _with_zone(value)},

@@ -20,6 +20,7 @@ from solvi_engine.systems.intake import Intake, ranks_of
 from solvi_engine.systems.system import System
 from solvi_engine.tables.as_typed import as_typed, spelling
 from solvi_engine.tables.cells import python_values
+from solvi_engine.tables.documents.original import ORIGINAL
 from solvi_engine.tables.reading import Table, load_table, rows_of
 from solvi_engine.tables.sources import Source
 
@@ -90,7 +91,9 @@ class DecidedFile:
 def read_cases(system: System, source: Source, **options: Any) -> tuple[Table, list[Case]]:
     """A file as cases for this system. A column that it needs and the file lacks is named here, before any work."""
     needed = [name for name in dict.fromkeys((*system.required, system.key)) if name]
-    table = load_table(source, like=system.columns, needed=needed, key=system.key, keep_strays=True, **options)
+    quotes = any(question.answer.is_quote for question in system.questions)  # Then a text file is one document.
+    sought = [*needed, ORIGINAL] if quotes else needed
+    table = load_table(source, like=system.columns, needed=sought, key=system.key, keep_strays=True, **options)
     present = [column.name for column in table.columns]
     if missing := [f"“{name}”" for name in needed if name not in present]:
         raise TableError(

@@ -9,6 +9,7 @@ from solvi_engine.errors import InputError
 from solvi_engine.ledger.chain import Ledger, fetch_seq, head
 from solvi_engine.ledger.database import Connection, T
 from solvi_engine.ledger.decisions import BatchBody, DecisionBody, OperatingMode
+from solvi_engine.ledger.originals import store_originals
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.values import pack_fields
 from solvi_engine.ledger.versions import changed_by_erasure, require_standing
@@ -88,6 +89,7 @@ class Recording:
             self._require_version(connection)
         ids = self.ledger.append(connection, bodies, first=self._require_version)
         self.last = int(ids[-1].partition("-")[0]) if ids else 0
+        store_originals(self.ledger, connection, self.fresh.cases)
         return ids
 
     def with_repeats(self, decisions: list[Decision], hardness: Mapping[str, bool]) -> list[Decision]:

@@ -14,6 +14,7 @@ from solvi_engine.errors import DefinitionError
 from solvi_engine.knowledge.facts import Facts
 from solvi_engine.knowledge.reading import KnowledgeView, LookUp
 from solvi_engine.tables.columns import Column
+from solvi_engine.tables.documents.original import UNREADABLE, why_unreadable
 
 
 class Runner(Plan):
@@ -46,8 +47,15 @@ class Runner(Plan):
 
     def run_all(self, cases: Sequence[Case], look_ups: Iterable[LookUp] | None = None) -> list[DecisionTrace]:
         """`look_ups` gives each case another knowledge than today's."""
-        if not (self.reads_knowledge and self._knowledge):
-            return super().run_all(cases)
+        reads = self.reads_knowledge and self._knowledge
+        traces = self._run_reading(cases, look_ups) if reads else super().run_all(cases)
+        for trace in traces:
+            if UNREADABLE in trace.input and (why := why_unreadable(trace.input)):
+                trace.answers = {name: to_person("missing", why) for name in self.question_names}
+        return traces
+
+    def _run_reading(self, cases: Sequence[Case], look_ups: Iterable[LookUp] | None) -> list[DecisionTrace]:
+        assert self._knowledge
         traces = []
         for case, look_up in zip(cases, look_ups or repeat(self._knowledge.look_up), strict=False):
             reading = KnowledgeView(look_up)

@@ -17,7 +17,7 @@ _LINE = 300  # The libraries' patterns take cubic time, so they see only so much
 _SIGN_OFF, _SIGNATURE_LINES = 4, 12  # the most words in a signature's first line, and the most lines
 
 _PARTS = ("text_top", "text", "text_bottom")  # of what quotequail finds
-_HTML = re.compile(r"<(?:br ?/?|html)>|</(?:html|body|div|p|table|td|span|a|b|i|li|font|strong|blockquote)>", re.I)
+_HTML = re.compile(r"<(?:br ?/?|html)>|</(?:html|body|div|p|table|li|blockquote)>", re.I)
 _HEADER = re.compile(r"(?:From|To|Cc|Bcc|Reply-To|Date|Subject): ")
 _ATTACHMENT = re.compile(ATTACHMENT.format(".*"))
 _FORWARD = re.compile(

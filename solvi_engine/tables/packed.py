@@ -27,7 +27,7 @@ _OPENERS: dict[bytes, Callable[[Any], Any]] = {
 }
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _OFFICE_PARTS = {"[Content_Types].xml", "mimetype", "xl/workbook.xml", "xl/sharedStrings.xml"}
-_TABLE = re.compile(r".*\.([ct]sv|tab|data?|xls[xmb]?|ods|jsonl?|ndjson|parquet|db|sqlite3?)(\.(gz|bz2|xz|zst))?")
+TABLE_NAME = re.compile(r".*\.([ct]sv|tab|data?|xls[xmb]?|ods|jsonl?|ndjson|parquet|db|sqlite3?)(\.(gz|bz2|xz|zst))?")
 _ASIDE = re.compile(r"(.*/)?(__macosx/.*|[.~][^/]*|(readme|licen[cs]e)[^/]*)")
 _DAMAGE = (
     OSError,
@@ -75,7 +75,7 @@ def tables_in(content: bytes) -> Members | None:
             return None
     names = [name for name in files if not _ASIDE.fullmatch(name.lower())]
     texts = [name for name in names if PurePosixPath(name).suffix.lower() in ("", ".txt")]
-    tables = [name for name in names if _TABLE.fullmatch(name.lower())] or texts or names[: len(names) == 1]
+    tables = [name for name in names if TABLE_NAME.fullmatch(name.lower())] or texts or names[: len(names) == 1]
     if not tables:
         raise TableError("The archive holds no table.")
     return {name: partial(_read, files[name]) for name in tables}

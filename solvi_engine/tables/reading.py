@@ -12,6 +12,7 @@ from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.cells import python_values
 from solvi_engine.tables.columns import Column, DecimalMark, Kind
+from solvi_engine.tables.documents.original import ORIGINAL, document_kinds
 from solvi_engine.tables.grid import Grid
 from solvi_engine.tables.header import distinct_names
 from solvi_engine.tables.layout import Layout
@@ -34,6 +35,7 @@ def load_table(
     decimal: DecimalMark | None = None,
     day_first: bool | None = None,
     encoding: str | None = None,
+    labels: Source | None = None,
     like: Sequence[Column] = (),
     needed: Collection[str] = (),
     key: str | None = None,
@@ -51,7 +53,7 @@ def load_table(
     """
     kinds, own = kinds or {}, [column.name for column in like]
     expected = dict.fromkeys([*own, *kinds, *needed]).keys()
-    grid = grid_of(source, name, Layout(sheet, header_row, separator, encoding, expected))
+    grid = grid_of(source, name, Layout(sheet, header_row, separator, encoding, expected), labels)
     if not grid.row_numbers:
         raise TableError("The file has no rows of data.")
     limits.check_shape(*grid.cells.shape)
@@ -59,12 +61,18 @@ def load_table(
     if key and key in grid.cells:
         kinds = {**kinds, key: "id"}
     options = {"keep_strays": keep_strays or bool(like), "lenient": lenient or bool(like)}
-    return type_grid(grid, kinds, decimal, day_first, like, (), **options)
+    usual = document_kinds(grid.cells)
+    kinds = {**{name: kind for name, kind in usual.items() if name not in own}, **kinds}
+    table = type_grid(grid, kinds, decimal, day_first, like, (), **options)
+    if usual:
+        table.frame[ORIGINAL] = grid.cells[ORIGINAL]  # These cells carry the files.
+    return table
 
 
 def read_table(path: Source, **options: Any) -> pd.DataFrame:
     """A CSV, TSV, Excel, JSON, JSON Lines, Parquet or SQLite file, packed or not, typed as the workbench types it.
 
+    PDF, Word, .eml and text files, singly or in a folder or a ZIP, give a row each, with `file`, `text` and `original`.
     `frame.attrs["notes"]` says what was skipped, merged or read as blank. An unusable file raises TableError.
 
     Args:
@@ -77,6 +85,7 @@ def read_table(path: Source, **options: Any) -> pd.DataFrame:
             decimal: The decimal mark, "." or ",", for numbers with two readings such as `1,250`.
             day_first: Whether the day comes first in dates with two readings such as `01/02/2024`.
             encoding: A text file's encoding, where it is not detected rightly.
+            labels: For documents, a table with a column of their file names. Its other columns join their rows.
             name: The file's name, when bytes are given. Its suffix helps to tell JSON from CSV.
     """
     table = load_table(path, **options)
@@ -100,7 +109,8 @@ def type_frame(frame: pd.DataFrame, kinds: Mapping[str, Kind] | None = None) -> 
     ]
     notes = list(frame.attrs.get("notes", [])) if remembered else []
     grid = Grid(cells, range(1, len(cells) + 1), notes, decimal_point=True)
-    return type_grid(grid, {str(name): kind for name, kind in (kinds or {}).items()}, remembered=remembered)
+    given = {str(name): kind for name, kind in (kinds or {}).items()}
+    return type_grid(grid, document_kinds(cells) | given, remembered=remembered)
 
 
 def label_cells(given: Table | pd.DataFrame, name: str, *, numbers: bool = False) -> list[object]:

@@ -11,6 +11,7 @@ from solvi_engine.tables import limits
 from solvi_engine.tables.databases import PARQUET, SQLITE, list_tables, read_parquet, read_sqlite
 from solvi_engine.tables.decoding import decoded
 from solvi_engine.tables.delimited import read_delimited
+from solvi_engine.tables.documents.collecting import Collector, surely_documents
 from solvi_engine.tables.grid import Grid, chosen
 from solvi_engine.tables.layout import Layout
 from solvi_engine.tables.markup import is_markup, list_markup_tables, read_markup
@@ -33,6 +34,8 @@ class _File(NamedTuple):
 def list_sheets(source: Source, name: str | None = None, encoding: str | None = None) -> list[str]:
     """What there is to choose from: a workbook's sheets, a database's or a web page's tables, or an archive's files."""
     file = _opened(source, name)
+    if surely_documents(file.content):
+        return []
     if (members := tables_in(file.content)) is None:
         return _sheets(file, encoding)
     if len(members) == 1:
@@ -40,8 +43,26 @@ def list_sheets(source: Source, name: str | None = None, encoding: str | None = 
     return [choice for choice, _, _ in _choices(members, encoding)]
 
 
-def grid_of(source: Source, name: str | None, layout: Layout) -> Grid:
+def grid_of(source: Source, name: str | None, layout: Layout, labels: Source | None = None) -> Grid:
+    """With documents, the `layout` is that of the table of file names: `labels`, or one that lies among them."""
+    listing = None if labels is None else _opened(labels, None)
+    documents = Collector(
+        lambda content, title: _table(_File(*decompressed(content, title)), replace(layout, known=())),
+        layout.known,
+        listing and (Path(listing.name).name or "labels", listing.content),
+    )
+    if not isinstance(source, bytes) and (folder := Path(source).expanduser()).is_dir():
+        return documents.of_folder(folder)
     file = _opened(source, name)
+    as_table = not listing and (layout.sheet or layout.separator) and not surely_documents(file.content, layout.sheet)
+    if not as_table and (grid := documents.of_file(file.content, Path(file.name).name)):
+        return grid
+    if listing:
+        raise TableError("A table of file names (labels) goes with PDF, Word, .eml or text files, and this is a table.")
+    return _table(file, layout)
+
+
+def _table(file: _File, layout: Layout) -> Grid:
     if (members := tables_in(file.content)) is None:
         return _grid(file, layout)
     if len(members) == 1:
@@ -103,8 +124,6 @@ def _grid(file: _File, layout: Layout) -> Grid:
         grid = read_sqlite(file.content, file.path, layout.sheet)
     elif file.content.startswith(PARQUET):
         grid = read_parquet(file.content)
-    elif file.content.startswith(b"%PDF"):
-        raise TableError("The file is a PDF document, not a table.")
     else:
         text, encoding = decoded(file.content, layout.encoding)
         grid = _read_text(text, Path(file.name).suffix.lower(), layout)

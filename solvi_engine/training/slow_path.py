@@ -11,6 +11,7 @@ from solvi_engine.progress import Progress
 from solvi_engine.slow.path import FunctionPath, SlowAnswer, SlowPath
 from solvi_engine.slow.waiting import reporting
 from solvi_engine.tables.columns import Column
+from solvi_engine.tables.documents.original import without_file
 from solvi_engine.tasks.scorer import features_of
 from solvi_engine.tasks.task import Model, SlowQuestion
 
@@ -48,6 +49,7 @@ def ask_slow(
     for trace, question in asked:
         features = features_of(trace)
         shown = {name: features[name] for name in (*names, *trace.facts) if name in features}
+        shown = without_file(shown)  # A file's path may hold its label.
         posed.append(model.task.pose(model.scorer, question, trace, shown, not isinstance(slow, FunctionPath)))
     replies: dict[int, Reply] = {}
 

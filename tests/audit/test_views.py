@@ -21,7 +21,7 @@ from solvi_engine.systems.requests import DecisionRequest, Requests
 FINGERPRINTS = {
     "case_keys": ["28fd44f8"],
     "queue_closed": ["cc2cf69c"],
-    "blocks": ["b630dac6"],
+    "blocks": ["b1120180"],
     "erased": ["d0821f9d"],
     "followups": ["e3b0c442"],
     "versions": ["836d7518"],
@@ -39,6 +39,7 @@ FINGERPRINTS = {
     "guard_messages": ["14491573"],
     "steps": ["8385a999"],
     "labellings": ["1a7d8829"],
+    "originals": ["2f332eac"],
     "spending": ["3fd14449"],
 }
 

@@ -11,6 +11,7 @@ import solvi_engine as sv
 from solvi_engine.erasure.store import NOT_BY_ID
 from solvi_engine.errors import Conflict, InputError, NotFound
 from solvi_engine.ledger.chain import Ledger
+from solvi_engine.tables.documents.original import Original
 
 SEEDS = int(os.environ.get("SOLVI_TEST_SEEDS", "3"))
 WHO = {"by": "Lead", "why": "asked"}
@@ -62,6 +63,10 @@ class Team:
     def do_batch(self):
         cases = [self.case() for _ in range(self.draw.choice([4, 12, 200]))]
         self.workspace.system(self.name).ask_many(cases, source=f"{self.customer()}.csv")
+
+    def do_document(self):
+        file = Original.of(self.customer().encode())
+        self.workspace.system(self.name).ask(self.case() | {"original": file})
 
     def do_withdraw(self):
         self.workspace.withdraw(self.some("batch"), by="Lead", why=self.customer())

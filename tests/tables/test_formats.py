@@ -191,7 +191,7 @@ def test_awkward_files(content, expected):
         ("t,l\nfine,a\nno, quotes,b\n", "Row 3 has 3 cells, but the header"),
         ('t,l\nfine,a\n"open,b\nnext,c\n', "Row 3 has a double quote that is not closed"),
         (gzip.compress(CLEAN.encode())[:60], "cannot be unpacked"),
-        (archive(**{"a.png": "", "b.png": ""}), "holds no table"),
+        (archive(**{"a.exe": "", "b.dll": ""}), "holds no table"),
         ('{"a": 1}\n{"a": }\n', "Line 2, column 7 is not valid JSON"),
         ('{"a": 1}\n[2]\n', "Row 2 is .* must be an object"),
         ('[{"a": "\\ud83d"}]', "row 1: the cell holds half of a Unicode character"),

@@ -24,7 +24,7 @@ ROLES = ["viewer", "reviewer", "admin"]
 OPEN = {"GET /healthz", "GET /login", "POST /login"}
 # The least role for each route. One that is not named here must be for admins alone.
 VIEWER = r"GET /api/v1/.*|POST /api/v1/verify(-receipt)?|GET /metrics|GET /api/me|POST /logout|\w+ /api/\{path:path\}"
-REVIEWER = r"POST /api/review/.*|POST /api/v1/(systems/.*/ask(-many)?|queue/.*|outcomes|.*/propose-.*)|\w+ /v1/.*"
+REVIEWER = r"POST /api/review/.*|POST /api/v1/(systems/.*/ask(-many|-file)?|queue/.*|outcomes|.*/propose-.*)|\w+ /v1/.*"
 LEAST_FOR_PAGE = {"build": "admin", "backends": "admin", "decide": "reviewer", "review": "reviewer"}
 ADMINS_CONTROLS = [
     "Build", "Save conditions", "Use this promise", "Use this setting", "Relearn", "Roll back", "Confirm", "Import",

@@ -81,6 +81,7 @@ def every_write(workspace):
     asked = yield "/systems/{name}/ask", name, {"json": {"input": cases(1, 4_000)[0] | {"amount": 1}}}
     yield "/decisions/{id}/reopen", asked, {"json": {"why": "a complaint"}}
     batch = yield "/systems/{name}/ask-many", name, {"json": {"inputs": cases(200)}}
+    yield "/systems/{name}/ask-file", name, {"content": examples.head(2).to_csv(index=False)}
     (item,) = (yield "/queue/claim", {}, {"json": {"limit": 1}})["items"]
     answer = {"decision_id": item["decision_id"], "answer": refunding.truth(item["input"])}
     yield "/queue/answer", {}, {"json": answer | {"question": "decision"}}
@@ -157,7 +158,9 @@ def test_every_route_that_writes(api, other, workspace, monkeypatch):
         assert state(workspace) != before, route
         elsewhere = "/queue/claim" if route != "/queue/claim" else "/systems/refunds/relearn"
         assert post(api, elsewhere, route, {}).status_code == 409, route
-        assert api.post(path, **options | {"params": options.get("params", {}) | {"seed": 1}}).status_code == 409, route
+        assert (
+            api.post(path, **options | {"params": options.get("params", {}) | {"filename": "b.csv"}}).status_code == 409
+        ), route
         reply = first.json()
         resends.append((send, first.content))
     before = state(workspace)

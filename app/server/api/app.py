@@ -22,6 +22,7 @@ from solvi_workbench.server.api import (
     knowledge,
     labelling,
     money,
+    originals,
     queue,
     reports,
     systems,
@@ -49,7 +50,7 @@ def create_app(
     )
     api = APIRouter(prefix="/api/v1", responses=ERRORS, default_response_class=Json)
     idempotency = Idempotency(workspace)
-    for module in (decisions, feed, systems, building, labelling, reports, money, queue, knowledge, audit):
+    for module in (decisions, feed, systems, building, labelling, reports, money, queue, knowledge, audit, originals):
         api.include_router(idempotency.applied_to(module.router(workspace)))
     app.include_router(api)
     app.include_router(idempotency.applied_to(desk.router(workspace)), include_in_schema=False)

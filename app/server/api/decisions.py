@@ -2,14 +2,16 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel, Field
 
 import solvi_engine as sv
-from solvi_engine.public import DecisionRequest, RequestResult, Requests, fetch_seq, pack_fields
+from solvi_engine.errors import InputError
+from solvi_engine.public import FILE, DecisionRequest, RequestResult, Requests, fetch_seq, original_in, pack_fields
 from solvi_workbench.presentation import replies
+from solvi_workbench.server.api.building import FILE_BODY, FileReading, content_of
 from solvi_workbench.server.api.common import Asker, Json, Reader, Reviewer, Strict, Text, name_of
 from solvi_workbench.server.api.idempotency import Keyed, KeyHeader, request_key, sent
 
@@ -30,6 +32,11 @@ class AskMany(Strict):
         None, max_length=200, description="The name of their file. A file that was decided before is recognised."
     )
     again: bool = Field(False, description="Decide a known file or known keys afresh, and close the earlier decisions.")
+
+
+class AskFile(FileReading):
+    priority: Priority = "normal"
+    again: bool = Field(False, description="As in `ask-many`.")
 
 
 class VerdictReply(BaseModel):
@@ -103,6 +110,11 @@ def router(workspace: sv.Workspace) -> APIRouter:
     routes, requests = APIRouter(tags=["decisions"]), Requests(workspace)
     batcher = CommitBatcher(requests)
 
+    def batch_of(name: str, asked: DecisionRequest) -> list[dict[str, Any]]:
+        (result,) = requests.decide(name, [asked])
+        batch = result.batch if isinstance(result, RequestResult) else None
+        return [reply | {"batch": batch} for reply in _replies(result)]
+
     @routes.post("/systems/{name:path}/ask", response_model=DecisionReply)
     async def ask(
         name: Text, body: AskRequest, who: Asker, request: Request, idempotency_key: KeyHeader = None
@@ -115,9 +127,25 @@ def router(workspace: sv.Workspace) -> APIRouter:
     def ask_many(name: Text, body: AskMany, who: Asker, idempotency_key: Keyed) -> Json:
         """Decide a batch, in order: all of it is stored, or none."""
         asked = DecisionRequest(body.inputs, idempotency_key(), body.priority, body.source or "", body.again)
-        (result,) = requests.decide(name, [asked])
-        batch = result.batch if isinstance(result, RequestResult) else None
-        return Json([reply | {"batch": batch} for reply in _replies(result)])
+        return Json(batch_of(name, asked))
+
+    @routes.post("/systems/{name:path}/ask-file", openapi_extra={"requestBody": FILE_BODY})
+    def ask_file(
+        name: Text,
+        options: Annotated[AskFile, Query()],
+        who: Asker,
+        content: Annotated[bytes, Depends(content_of)],
+        idempotency_key: Keyed,
+    ) -> Json:
+        """As `ask-many`, for the file that is the request's body: a table, a document or a ZIP of documents."""
+        from solvi_engine.public import read_cases  # It loads pandas, which the server's start should not wait for.
+
+        _, cases = read_cases(workspace.system(name), content, **options.reading())
+        if len(cases) > MAX_CASES:
+            raise InputError(f"A request takes at most {MAX_CASES:,} cases; this file has {len(cases):,}. Split it.")
+        asked = DecisionRequest(cases, idempotency_key(), options.priority, options.filename or "a file", options.again)
+        files = ({FILE: case.get(FILE)} if original_in(case) else {} for case in cases)
+        return Json([reply | file for reply, file in zip(batch_of(name, asked), files, strict=True)])
 
     @routes.get("/decisions/{id}")
     def decision(id: Text, who: Reader) -> Json:

@@ -1,0 +1,113 @@
+"""The files in a folder or a ZIP, within the limits on their number, size and nesting."""
+
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from io import BytesIO
+from pathlib import Path, PurePosixPath
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+from solvi_engine.errors import TableError
+from solvi_engine.tables import limits
+
+MOST_FILES = 50_000
+DEEPEST = 3  # ZIPs and attachments within one another
+_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini"}
+_UTF8_NAME, _ENCRYPTED = 0x800, 0x1  # flags of a ZIP's entry
+
+NamedFile = tuple[str, bytes]
+
+
+class Allowance:
+    """Counts all that one reading unpacks, at any depth."""
+
+    def __init__(self) -> None:
+        self._files = self._bytes = 0
+
+    def take(self, size: int, files: int = 1) -> None:
+        self._files, self._bytes = self._files + files, self._bytes + size
+        limits.check_unpacked(self._bytes)
+        if self._files > MOST_FILES:
+            raise TableError(f"There are more than {MOST_FILES:,} files, which is the limit. Use a part of them.")
+
+
+def names_in(content: bytes) -> list[str]:
+    """Those of a ZIP's files. There are none in anything else, or in a damaged one."""
+    try:
+        with ZipFile(BytesIO(content)) as archive:
+            return list(map(_name_of, _entries(archive))) if content.startswith(b"PK") else []
+    except (BadZipFile, ValueError, NotImplementedError):
+        return []
+
+
+def unzipped(content: bytes, allowance: Allowance) -> Iterator[NamedFile]:
+    """Nothing is written to the disk."""
+    try:
+        with ZipFile(BytesIO(content)) as archive:
+            entries = sorted(_entries(archive), key=_name_of)
+            allowance.take(sum(entry.file_size for entry in entries), len(entries))
+            if any(entry.flag_bits & _ENCRYPTED for entry in entries):
+                raise TableError("The ZIP is protected by a password. Unpack it, or pack it again without one.")
+            for entry in entries:
+                yield _name_of(entry), read_entry(archive, entry)
+    except (BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise TableError(f"The ZIP cannot be unpacked ({error}).") from error
+
+
+def read_entry(archive: ZipFile, entry: ZipInfo) -> bytes:
+    """No more bytes are unpacked than it declares, which Python ensures only for these two methods."""
+    if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+        raise BadZipFile("it is not packed with Deflate, the usual method")
+    with archive.open(entry) as stream:
+        return stream.read(entry.file_size + 1)
+
+
+def in_folder(folder: Path, allowance: Allowance) -> Iterator[NamedFile]:
+    """Links to other folders are not followed."""
+
+    def refuse(error: OSError) -> None:
+        raise TableError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(filter(_counts, folders))
+        for path in (Path(parent, name) for name in sorted(names) if _counts(name)):
+            try:
+                if path.is_file():
+                    allowance.take(path.stat().st_size)
+                    yield os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace"), path.read_bytes()
+            except OSError as error:
+                refuse(error)
+
+
+def zipped(files: Iterable[NamedFile]) -> bytes:
+    """Several files as one upload. The same files give the same bytes."""
+    with ZipFile(buffer := BytesIO(), "w") as archive:
+        for name, content in files:
+            while name in archive.NameToInfo:
+                name = str((path := PurePosixPath(name)).with_stem(f"{path.stem} (2)"))
+            archive.writestr(ZipInfo(name), content)
+    return buffer.getvalue()
+
+
+def suffix_of(name: str) -> str:
+    return PurePosixPath(name).suffix.lower()
+
+
+def _entries(archive: ZipFile) -> list[ZipInfo]:
+    files = (entry for entry in archive.infolist() if not _name_of(entry).endswith("/"))
+    return [entry for entry in files if all(map(_counts, PurePosixPath(_name_of(entry)).parts))]
+
+
+def _name_of(entry: ZipInfo) -> str:
+    """Some programs write UTF-8 without saying so, and some write backslashes."""
+    name = entry.filename
+    if not entry.flag_bits & _UTF8_NAME and "\ufffd" not in (
+        own := name.encode("cp437", "replace").decode(errors="replace")
+    ):
+        name = own
+    return name.replace("\\", "/").removeprefix("./")
+
+
+def _counts(name: str) -> bool:
+    """Hidden files, Word's lock files and what file managers leave behind do not."""
+    return name == ".." or not (name.startswith((".", "~$")) or name.lower() in _CLUTTER)
