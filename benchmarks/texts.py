@@ -51,14 +51,14 @@ def first_right(decisions: Sequence[sv.Decision], labels: Sequence[Any]) -> floa
     return float(np.mean([bool(first) and first[0][0] == label for first, label in zip(firsts, labels, strict=True)]))
 
 
-def languages(data: Path) -> None:
+def languages(data: Path, encoder_name: str) -> None:
     frame = sv.read_table(data / "xsid" / "xsid.csv", kinds={"sentence": "id", "text": "text"})
     sentences = random.Random(0).sample(sorted(set(frame.sentence)), frame.sentence.nunique())
     setups = {
-        "All five, automatic": (LANGUAGES, "auto"),
-        "All five, without `group`": (LANGUAGES, "auto"),
-        "English, multilingual": (["en"], "multilingual"),
-        "English, automatic": (["en"], "auto"),
+        "All five": (LANGUAGES, encoder_name),
+        "All five, without `group`": (LANGUAGES, encoder_name),
+        "English": (["en"], encoder_name),
+        "English, with the English encoder": (["en"], "english"),
     }
     rows = []
     for title, (built_on, encoder) in setups.items():
@@ -77,7 +77,7 @@ def languages(data: Path) -> None:
                 firsts[str(language)].append(first_right(decisions, list(cases.intent)))
         rows.append([title, "alone / wrong", *(shares(*tallies[language]) for language in LANGUAGES)])
         rows.append(["", "right answer first", *(f"{np.mean(firsts[language]):.1%}" for language in LANGUAGES)])
-    table(["Built on, encoder", "", *LANGUAGES], rows)
+    table(["Built on", "", *LANGUAGES], rows)
 
 
 def threads(data: Path) -> None:
@@ -110,12 +110,17 @@ def long(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    PARTS = {"languages": languages, "threads": threads, "long": long}
+    PARTS: dict[str, Callable[[Path], None]] = {
+        "languages": lambda data: languages(data, given.encoder),
+        "threads": threads,
+        "long": long,
+    }
     parser = options(__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")
+    parser.add_argument("--encoder", default="multilingual", help="for the languages")
     given = parser.parse_args()
     remember_embeddings()
     if "languages" in (chosen := given.parts or PARTS):
-        remember_embeddings("multilingual")
+        remember_embeddings(given.encoder)
     for part in chosen:
         PARTS[part](given.data)
