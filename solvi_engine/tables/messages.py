@@ -14,6 +14,7 @@ ATTACHMENT = "=== Attachment: {} ==="  # the line before an attachment's text
 FEW_BYTES = 20  # Fewer of its own, as in "FYI, see below", and a message is about what it quotes.
 DEEPEST = 5  # forwards within forwards
 _LINE = 300  # The libraries' patterns take cubic time, so they see only so much of a line.
+_SEARCHED = 200  # And so many lines from the start of a message, and half as many from its end.
 _SIGN_OFF, _SIGNATURE_LINES = 4, 12  # the most words in a signature's first line, and the most lines
 
 _PARTS = ("text_top", "text", "text_bottom")  # of what quotequail finds
@@ -29,7 +30,7 @@ _INTRODUCTION = re.compile(r"(?=.*(?:\b20\d\d|@)).*[:：]")  # of a quote, in a 
 
 
 def own_words(text: str) -> str:
-    """What a model reads of a text. It is never empty unless the text shows nothing."""
+    """What a model reads of a text. It is never empty unless the text is."""
     if "\n" in text or "<" in text:
         lines = plain_text(text).split("\n")
         if len(read := lines_read(lines)) < sum(map(_has_words, lines)):
@@ -40,13 +41,16 @@ def own_words(text: str) -> str:
 
 def plain_text(text: str) -> str:
     """HTML as the text that it shows, with `>` before quoted lines. Any other text stays as it is."""
-    return html_as_text(text) if _HTML.search(text) else text
+    return (_HTML.search(text) and html_as_text(text)) or text
 
 
 def html_as_text(html: str) -> str:
     import html_text
+    import lxml.html
 
-    tree = html_text.cleaner.clean_html(html_text.parse_html(_printable(html)))
+    parser = lxml.html.HTMLParser(encoding="utf-8", huge_tree=True)  # Unclosed tags nest deeply in a long thread.
+    page = lxml.html.document_fromstring(f"<html><body>{_printable(html)}".encode(), parser)
+    tree = html_text.cleaner.clean_html(page)
     for quote in tree.xpath("//blockquote[not(ancestor::blockquote)]"):
         lines = _printable(html_text.etree_to_text(quote)).splitlines()
         quote.clear(keep_tail=True)
@@ -62,7 +66,21 @@ def lines_read(lines: Sequence[str]) -> list[int]:
     short = [line.strip()[:_LINE] for line in lines]
     marks = [at for at, line in enumerate(short) if _ATTACHMENT.fullmatch(line)]
     parts = (range(before + 1, end) for before, end in pairwise([-1, *marks, len(short)]))
-    return [at for part in parts for at in _of_message(short, [at for at in part if _has_words(short[at])])] or filled
+    return [at for part in parts for at in _of_part(short, [at for at in part if _has_words(short[at])])] or filled
+
+
+def _of_part(lines: list[str], places: list[int]) -> list[int]:
+    """Only its two ends are searched. What lies between fares as the line before it does."""
+    middle = places[_SEARCHED : -_SEARCHED // 2]
+    searched = places[:_SEARCHED] + places[_SEARCHED + len(middle) :]
+    own: list[str] = []
+    origins = {}
+    for before, at in pairwise([-1, *searched]):
+        own += [""] * (at > before + 1)  # One blank line stands for any number.
+        origins[len(own)] = at
+        own.append(lines[at])
+    read = [origins[at] for at in _of_message(own, list(origins))]
+    return sorted(read + middle) if middle and places[_SEARCHED - 1] in read else read
 
 
 def _of_message(lines: list[str], places: list[int]) -> list[int]:

@@ -69,6 +69,13 @@ def test_of_a_text_beyond_the_limit_both_ends_are_read():
     assert len(read) == MOST_CHARACTERS and read.startswith("start") and read.endswith("end")
 
 
+def test_a_thread_of_very_many_lines_is_set_aside_and_a_long_letter_is_not():
+    assert own_words(f"{NEW}\n{WROTE}\n" + f"> {OLD}\n" * 20_000) == NEW
+    assert own_words("<div>" * 500 + f"{NEW}</div>") == NEW
+    letter = "\n".join(f"To: {number}" for number in range(1_500))
+    assert own_words(f"{letter}\nBest regards,\nAnn") == letter
+
+
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from([NEW, WROTE, HEAD, f"> {OLD}", ">", "", "--", "Thanks,", "Begin forwarded message:"])))
 def test_no_message_becomes_empty(lines):

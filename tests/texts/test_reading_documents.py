@@ -32,6 +32,7 @@ def test_one_file_is_one_case(name, content, text, tmp_path):
     (tmp_path / name).write_bytes(content)
     (row,) = sv.read_table(tmp_path / name).itertuples()
     assert row.file == name and row.text.endswith(text) and row.original.content == content
+    assert sv.read_table(content).text.item() == row.text  # as over HTTP, where it may have no name
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,7 @@ from solvi_engine.tables.values import shown
 
 FEW = 3  # So many documents beside a table that does not name them are its notes, and no cases.
 _ABOUT = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE)
-_MAIL = re.compile(
-    rb"(?=(?s:.{0,8000}?)^From: )(?:Received|Return-Path|Delivered-To|MIME-Version|Message-ID): ", re.M | re.I
-)
+_MAIL = re.compile(rb"(?=.*?^From: )(?=.*?^(?:MIME-Version|Message-ID|Received): )[\w-]+: ", re.M | re.I | re.S)
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class Collector:
             if not _holds_documents(names_in(content), expected):
                 return None
             return self._grid(list(_unpacked(unzipped(content, allowance), allowance, 1)), allowance, expected)
-        if not suffix and _MAIL.match(content):
+        if not suffix and _MAIL.match(content[:50_000]):
             name, suffix = f"{name or 'message'}.eml", ".eml"
         if is_pdf(content) or is_word(content) or suffix in DOCUMENTS or (expected and suffix in PLAIN_TEXTS):
             return self._rows([(name or "document", content)], None, [], allowance)
