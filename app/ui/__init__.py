@@ -19,6 +19,7 @@ from solvi_workbench.presentation.markup import asset, link, render
 from solvi_workbench.server.access import COOKIE, AccessPolicy
 from solvi_workbench.server.jobs import Job, JobOrigin, Jobs, may_control
 from solvi_workbench.showcase import demo
+from solvi_workbench.ui.streamlit_internals import drop_fragments
 
 T = TypeVar("T")
 # By how a job's id starts: its title, and the scope that it takes to see it listed. Any other is listed to admins.
@@ -152,6 +153,7 @@ def script(*names: str, data: Any, key: str, event: str = "event") -> Any:
 
 
 def go(page: str, **query: str) -> None:
+    drop_fragments()
     st.switch_page(st.session_state["pages"][page], query_params=query)
 
 

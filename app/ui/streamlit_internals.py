@@ -10,6 +10,7 @@ from typing import Any
 import streamlit as st
 from starlette.responses import HTMLResponse
 from starlette.routing import Route
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.web.bootstrap import load_config_options
 
 from solvi_engine.public import FILE_BYTES
@@ -44,6 +45,12 @@ _OPTIONS = {
     "theme.dark.borderColor": "#2c3347",
     "theme.dark.sidebar.backgroundColor": "#141826",
 }
+
+
+def drop_fragments() -> None:
+    """Before a change of page. A fragment's timer that fires late would otherwise run after it, and blank the page."""
+    if context := get_script_run_ctx():
+        context.fragment_storage.clear()
 
 
 def streamlit_app(draw: Callable[[], None], pages: Iterable[str], host: str, port: int, origin: str) -> Any:
