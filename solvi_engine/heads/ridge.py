@@ -21,7 +21,7 @@ SMALL_CLASS_LIFT = 0.33
 FOLDS = 20  # Folds cost little here, and with many of them each held-out fit is close to the full one.
 MOST_EXACT = 12_000  # The exact fit takes cubic time, and 600 MB at this size. More rows go through landmarks.
 LANDMARKS = 6_000  # With CLASS_GROUPS matrices of this size, the normal equations take under 1 GB.
-ADDITIVE_ROWS = 5_000  # Both of those limits for the additive kernel, so that its time stays about linear.
+ADDITIVE_ROWS = 2_500  # Both of those limits for the additive kernel, so that its time stays about linear.
 CLASS_GROUPS = 6  # A landmark fit holds classes out in this many groups, because each group needs its own matrix.
 HELD_OUT_ROWS = 4_000  # About this many held-out rows are enough to fit trust and familiarity in a landmark fit.
 
