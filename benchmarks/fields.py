@@ -1,17 +1,19 @@
 """Fields of real receipts (SROIE; Huang et al. 2019) at max_error 0.10, and the growth of time and memory with size."""
 
+import resource
 import time
-import tracemalloc
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 
 import pandas as pd
 
 import solvi_engine as sv
 from benchmarks.common import options, table
-from solvi_workbench.data.invoices import FIELDS, invoices
+from solvi_workbench.data.invoices import invoices
 
 NAMES = ("total", "date", "company")
+GROWN = ["supplier", "date", "total"]
 TO_BUILD, TO_DEVELOP = 400, 300
 
 
@@ -54,23 +56,24 @@ def receipts(every: pd.DataFrame, to_build: int, seeds: int) -> None:
     table(["Field", "Built", "Answered alone", "Wrong value", "Other characters", "Likeliest is right"], rows)
 
 
+def measured(count: int, items: int) -> list[str]:
+    def peak() -> int:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+
+    past, new = invoices(count, 1, items), invoices(count, 2, items)[["text"]]
+    sv.build(GROWN, invoices(20), document="text", max_error=0.1)  # The imports are not counted.
+    start, before = time.process_time(), peak()
+    system = sv.build(GROWN, past, document="text", max_error=0.1)
+    built = time.process_time()
+    system.ask_many(new)
+    seconds = (f"{each:.1f}" for each in (built - start, time.process_time() - built))
+    return [f"{count:,}", f"{past.text.str.len().mean():,.0f}", *seconds, str(peak() - before)]
+
+
 def growth() -> None:
-    rows = []
-    sv.build(list(FIELDS), invoices(30), document="text")  # The imports are not counted.
-    for seed, (count, items) in enumerate(((200, 8), (2_000, 8), (200, 180))):
-        past, new = invoices(count, seed, items), invoices(count, 10 + seed, items)[["text"]]
-        start = time.process_time()
-        system = sv.build(list(FIELDS), past, document="text", max_error=0.1)
-        built = time.process_time()
-        system.ask_many(new)
-        asked = time.process_time()
-        tracemalloc.start()
-        sv.build(list(FIELDS), past, document="text", max_error=0.1)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        seconds = (f"{each:.1f}" for each in (built - start, asked - built))
-        rows.append([f"{count:,}", f"{past.text.str.len().mean():,.0f}", *seconds, f"{peak / 1e6:.0f}"])
-    table(["Invoices", "Characters in each", "Build, CPU seconds", "Decide as many", "Build's peak, MB"], rows)
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        rows = list(pool.map(measured, (400, 4_000, 400), (8, 8, 200)))
+    table(["Invoices", "Characters in each", "Build, CPU seconds", "Decide as many", "Added memory, MiB"], rows)
 
 
 def main() -> None:

@@ -51,7 +51,7 @@ def _invoice(draw: random.Random, items: int) -> dict[str, str | None]:
 
     def firm() -> str:
         name = " ".join("".join(draw.sample(_SYLLABLES, 2)).title() for _ in range(draw.randint(1, 2)))
-        return f"{name} {draw.choice(('Ltd', 'GmbH', 'S.A.R.L', '& Co', 'Trading S.L'))}"
+        return f"{name} {draw.choice(('Ltd', 'GmbH', 'S.A.R.L.', '& Co.', 'Trading S.L.'))}"
 
     supplier, day = firm(), date(2025, 1, 1) + timedelta(draw.randrange(700))
     number, order = (f"{draw.choice(('A', 'RE', 'F', 'PO'))}-{draw.randrange(1_000, 99_999)}" for _ in range(2))

@@ -168,7 +168,8 @@ def _read_examples(
         kinds = {name: kind for name, kind in spec.settings.kinds.items() if name in names} | kinds
     if before and not settings["document"] and set(labels) <= {question.name for question in before}:
         labels = labels or tuple(question.name for question in before)
-        settings["document"] = before[0].answer.source if before[0].answer.is_quote else None
+        to_classes = settings["fields"] is False and all(each.answer.kind == "field" for each in before)
+        settings["document"] = before[0].answer.source if before[0].answer.is_quote and not to_classes else None
     if (document := settings["document"]) or len(labels) > 1 or (labels and settings["fields"]):
         table = load_table(file, kinds=kinds | dict.fromkeys(filter(None, (document, *labels)), "text"), **reading)
         others = (

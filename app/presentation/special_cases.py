@@ -60,9 +60,9 @@ def offered_values(
         return len(text[:place].replace("\r\n", "\n").replace("\0", "").encode("utf-16-le", "replace")) // 2
 
     verdict = trace.answers[question.name]
-    best = verdict.quote and (verdict.quote.start, verdict.quote.end)
+    best = verdict.quote and verdict.quote.start
     for value, chance in chances.items():
-        places = sorted(answer.notation.places(value, text), key=lambda place: place != best)[:MOST_MARKED]
+        places = sorted(answer.notation.places(value, text), key=lambda place: place[0] != best)[:MOST_MARKED]
         if places and value != NOT_STATED:
             shown = {"line": line_around(text, *places[0]), "places": [list(map(in_browser, each)) for each in places]}
             second = bool(verdict.slow and verdict.slow.answer == value)

@@ -70,8 +70,8 @@ def find_in_case(case: Mapping[str, object], quote: str) -> Quote | None:
 
 
 _LETTER = r"[^\W_\u0e00-\u0eff\u2e80-\ud7ff]"  # in scripts without spaces, a word may end anywhere
-INSIDE_A_WORD = re.compile(rf"(?<={_LETTER})(?={_LETTER})|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)")
+_INSIDE = re.compile(rf"(?<={_LETTER})(?={_LETTER})|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)")
 
 
 def splits_word(text: str, place: int) -> bool:
-    return INSIDE_A_WORD.match(text, place) is not None
+    return _INSIDE.match(text, place) is not None

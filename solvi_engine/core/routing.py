@@ -14,6 +14,8 @@ from solvi_engine.core.decision import Verdict
 from solvi_engine.core.scopes import Scopes
 from solvi_engine.promise.limits import NEVER
 
+_OPEN_TO_SLOW = ("rare", "no_candidate")
+
 
 class Thresholds(Struct, frozen=True, omit_defaults=True):
     """The score that an answer needs to be given alone: the highest of those that apply to it."""
@@ -43,7 +45,7 @@ class Routing(Struct, frozen=True, omit_defaults=True):
 
 def eligibility(verdict: Verdict) -> tuple[float, bool]:
     """The first two arguments of `route`, for a verdict that is scored and not yet routed."""
-    return -inf if verdict.cause or verdict.trust is None else verdict.trust, verdict.cause == "rare"
+    return -inf if verdict.cause or verdict.trust is None else verdict.trust, verdict.cause in _OPEN_TO_SLOW
 
 
 def route(
@@ -53,7 +55,8 @@ def route(
 
     Args:
         trust: The model's score; minus infinity where it may not answer at all.
-        rare: Whether it may not only because its answer has too few examples. The slow path may still answer.
+        rare: Whether it may not only because its answer has too few examples, or it found none. The slow path may
+            still answer.
         needs: The calibrated threshold on `trust`.
         slow_score: The score of the slow path's reply; minus infinity where there is none.
         slow_needs: The calibrated threshold on that.

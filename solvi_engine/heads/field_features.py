@@ -9,13 +9,14 @@ import re
 import zlib
 from collections import Counter
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from solvi_engine.core.fields import Holds, ValueMention, mentions, readings as readings_of, text_key
-from solvi_engine.core.quotes import INSIDE_A_WORD
+from solvi_engine.core.quotes import splits_word
 from solvi_engine.heads.arrays import Ints
 
 Hashes = NDArray[np.uint32]
@@ -50,8 +51,12 @@ class Tokens:
 
     def __init__(self, text: str) -> None:
         found = list(_TOKEN.finditer(text))
-        self.spans = np.array([match.span() for match in found], int).reshape(-1, 2)
-        traits = np.array([_traits(match[0]) for match in found], np.uint32).reshape(-1, 5).T
+        self.spans = np.fromiter(chain.from_iterable(map(re.Match.span, found)), int).reshape(-1, 2)
+        distinct: dict[str, int] = {}
+        places = [distinct.setdefault(match[0], len(distinct)) for match in found]
+        traits = np.array(list(map(_traits, distinct)), np.uint32).reshape(-1, 5)[places].T
+        brackets = np.array([(each[0] == "(") - (each[0] == ")") for each in distinct], int)[places]
+        self.depth = np.cumsum(brackets) - brackets  # of the brackets that are open before each token
         self.key, self.word, self.stem, self.shape, is_word = traits
         self.words = np.flatnonzero(is_word)
         breaks = np.array([match.start() for match in re.finditer("\n", text)], int)
@@ -114,8 +119,8 @@ def text_candidates(text: str, longest: int, most_breaks: int) -> Candidates:
     first, size = (each.ravel() for each in np.indices((len(counting), longest)))
     first, last = first[fits := first + size < len(counting)], (first + size)[fits]
     breaks = tokens.line[counting[last]] - tokens.line[counting[first]]
-    inside = np.zeros(len(text) + 1, bool)
-    inside[[match.start() for match in INSIDE_A_WORD.finditer(text)]] = True
+    inside, joints = np.zeros(len(text) + 1, bool), tokens.spans[~tokens.apart, 0]
+    inside[joints] = [splits_word(text, place) for place in joints.tolist()]
     spans = np.column_stack([tokens.spans[counting[first], 0], tokens.spans[counting[last], 1]])
     kept = (breaks <= most_breaks) & ~inside[spans].any(axis=1)
     first, last, breaks, spans = first[kept], last[kept], breaks[kept], spans[kept]
@@ -130,7 +135,7 @@ def text_candidates(text: str, longest: int, most_breaks: int) -> Candidates:
     keys, start, end = run_of(tokens.key), counting[first], counting[last]
     _, values, repeats = np.unique(keys, return_inverse=True, return_counts=True)
     whole = start == tokens.line_starts[tokens.line[start]], end == tokens.line_ends[tokens.line[end]]
-    depth = np.append(0, np.cumsum([(text[at] == "(") - (text[at] == ")") for at in tokens.spans[:, 0]]))
+    depth = tokens.depth
     own = [keys, run_of(tokens.shape), last - first, _joined(breaks, *whole), _joined(depth[end] - depth[start])]
     own += [_joined(_size(repeats[values]), _size(last - first)), _joined(tokens.stem[end], breaks)]
     return _candidates(tokens, spans, values, own, np.column_stack([start, end]), [])

@@ -42,6 +42,7 @@ class FieldRanker:
 
     longest: int  # of a text's labels, in tokens
     most_breaks: int  # of lines, within those
+    takes_stop: bool  # whether most of them take in a full stop that follows, as in "Acme S.A."
     readings: Sequence[str]  # of numbers and dates that can be read in several ways: those that the labels took
     slots: Ints  # the hashed features that are kept
     weights: (
@@ -66,7 +67,9 @@ class FieldRanker:
         for value in np.argsort(-by_value, kind="stable")[:most]:
             best = int(np.where(found.values == value, scores.round(4), -np.inf).argmax())
             span = (int(found.spans[best, 0]), int(found.spans[best, 1]))
-            span = span if found.mentions else with_brackets(text, *span)
+            if not found.mentions:
+                start, end = with_brackets(text, *span)
+                span = start, end + (self.takes_stop and text.startswith(".", end))
             words = text[slice(*span)]
             answer = notation.worded(found.mentions[best].value if found.mentions else words, words)
             earlier = proposals.get(key := notation.read(answer), Proposal(answer, 0.0, span))
@@ -118,7 +121,7 @@ def fit_ranker(
 
 def _unfitted(notation: Notation, texts: Sequence[str], labels: Sequence[str]) -> FieldRanker:
     """With the candidates that the labels call for. A few stray labels do not widen those."""
-    sizes, breaks = [1], [0]
+    sizes, breaks, stops = [1], [0], 0
     readings = {order + sign for order in ("", notation.usual) for sign in ("", BESIDE_A_DASH)}
     for text, label in zip(texts, labels, strict=True):
         if label == NOT_STATED:
@@ -131,8 +134,11 @@ def _unfitted(notation: Notation, texts: Sequence[str], labels: Sequence[str]) -
         for start, end in notation.places(label, text)[:1]:
             sizes.append(int(np.count_nonzero(tokens_of(text[start:end]).key)))
             breaks.append(len(tokens_of(text[start:end]).line_starts) - 1)
+            stops += text.startswith(".", end) * (1 if label.endswith(".") else -1)
     longest, most_breaks = (int(np.quantile(each, 0.99, method="higher")) for each in (sizes, breaks))
-    return FieldRanker(min(longest + 2, MOST_TOKENS), most_breaks, sorted(readings), np.zeros(0, int), np.zeros(2))
+    return FieldRanker(
+        min(longest + 2, MOST_TOKENS), most_breaks, stops > 0, sorted(readings), np.zeros(0, int), np.zeros(2)
+    )
 
 
 def _lesson(notation: Notation, text: str, label: str, found: Candidates, rng: np.random.Generator) -> _Lesson:

@@ -161,7 +161,7 @@ def build(
     watching = {"spot_checks": spot_checks, "gate": gate, "keep_learning": keep_learning}
     choices = last.choices(examples, exclude, kinds, group=group, time=time, key=key, **watching)
     choices["encoder"] = last.encoder(encoder)
-    choices["fields"] = last.fields(fields, first, document)
+    choices["fields"] = fields is True if own else last.fields(fields, first, document)
     settings = Settings(promise, seed, slow=bool(slow_path), scores=own, **choices)
     pair_choices = last.pair_choices(pairs, one_counterpart=one_counterpart, new_records=new_records)
     kind = last.answer(None if document or fields else question, answer, tolerance)

@@ -117,10 +117,10 @@ class Predecessor:
             return given if isinstance(given, bool) else None
         if not self._settings:
             return None
-        old = self._body.questions[0]
-        if old.answer.is_quote:
+        old = next((each for each in self._body.questions if each.name == getattr(asked, "name", asked)), None)
+        if old and old.answer.is_quote:
             return self._settings.fields
-        return False if asked == old.name and not document else None
+        return False if old and isinstance(asked, str) and not document else None
 
     def answer(self, asked: object, kind: Any, tolerance: float | str | None) -> AnswerChoice:
         return AnswerChoice(kind, tolerance).after(asked, self._body.questions, self._settings)

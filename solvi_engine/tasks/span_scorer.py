@@ -96,7 +96,9 @@ class SpanScorer:
             verdict.quote = Quote(text[slice(*best.span)], *best.span, self.inputs[0])
             verdict.line = line_around(text, *best.span)
         if best.is_doubtful:  # however low the threshold is
-            verdict.hand_over("rare", "Nothing in the document looks enough like the answers among the examples.")
+            verdict.hand_over(
+                "no_candidate", "Nothing in the document looks enough like the answers among the examples."
+            )
         return verdict
 
     def _scored_passages(self, text: str) -> tuple[list[Span], Floats]:
