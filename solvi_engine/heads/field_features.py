@@ -179,7 +179,10 @@ def value_candidates(text: str, holds: Holds, readings: frozenset[str] | None) -
         numbers.setdefault(each.value, len(numbers))
     own = list(np.array(rows, np.uint32).reshape(-1, 11).T)
     doubtful = np.array([_hash(each.reading) * bool(each.reading) for each in found], np.uint32)
-    own += [_joined(doubtful, word) * (doubtful > 0) for word in tokens.around(ends[:, 0]).T[:2]]
+    if doubtful.any():  # The words before it may tell the language, and so the reading.
+        own += [_joined(doubtful, word) * (doubtful > 0) for word in tokens.around(ends[:, 0]).T[:2]]
+    else:
+        own += [doubtful, doubtful]
     return _candidates(tokens, spans, np.array([numbers[each.value] for each in found], int), own, ends, found)
 
 

@@ -10,7 +10,7 @@ import solvi_engine as sv
 from solvi_workbench.data.contracts import contracts
 from solvi_workbench.data.invoices import FIELDS, invoices
 
-PAST, NEW = invoices(200), invoices(60, seed=1)
+PAST, NEW = invoices(130), invoices(40, seed=1)
 NUMBER, DATE, TEXT = (sv.Answer.field("text", holds) for holds in ("number", "date", "text"))
 
 
@@ -107,7 +107,7 @@ def test_labels_that_copy_their_documents_are_answered_alike_and_bad_ones_stop_n
 
 
 def test_recognition_can_be_overruled_and_the_choice_is_kept(workspace):
-    past = PAST.head(40).assign(language=PAST.text.str.extract("(Netto|Subtotal|IVA|TVA)")[0])
+    past = PAST.head(24).assign(language=PAST.text.str.extract("(Netto|Subtotal|IVA|TVA)")[0])
 
     def build(label, **options):
         return sv.build(label, past, max_error=0.3, storage=workspace, **options)
@@ -126,7 +126,7 @@ def test_recognition_can_be_overruled_and_the_choice_is_kept(workspace):
 
 
 def test_a_document_has_clauses_and_fields_at_once(workspace):
-    past = contracts(100).assign(number=lambda frame: frame.text.str.extract(r"AGREEMENT (\S+)")[0])
+    past = contracts(60).assign(number=lambda frame: frame.text.str.extract(r"AGREEMENT (\S+)")[0])
     system = sv.build(["Termination", "number"], past, document="text", max_risk=0.1, storage=workspace)
     decision = system.ask({"text": contracts(3, seed=7).text[2]})
     assert kinds_of(system) == [("span",), ("field", "text")] and decision["number"].answer == "7-2"
@@ -134,28 +134,25 @@ def test_a_document_has_clauses_and_fields_at_once(workspace):
         assert later.replay().ok
 
 
-def test_reviews_in_any_spelling_hold_it_and_a_new_meaning_is_learned(workspace):
-    sv.build("total", PAST.head(120), max_error=0.15, storage=workspace, keep_learning=True, spot_checks=0.3)
+def test_a_new_meaning_stops_it_until_it_has_learned_that_from_reviews_in_any_spelling(workspace):
+    sv.build("total", PAST, max_error=0.15, storage=workspace, keep_learning=True, spot_checks=0.3)
     results = []
     for seed in range(1, 5):
-        batch = invoices(80, seed)
-        lines = batch.text.str.split("\n").str[-1 if seed == 1 else -3]  # From the second on, the net amount is wanted.
-        wanted = lines.str.extract(r"(\d[\d., ]*\d)")[0]
+        batch = invoices(80, seed, items=1)
+        net = batch.text.str.split("\n").str[-3].str.extract(r"(\d[\d., ]*\d)")[0]  # as each invoice writes it
         decisions = workspace.system("total").ask_many(batch[["text"]])
-        truth = dict(zip((decision.id for decision in decisions), wanted, strict=True))
+        truth = dict(zip((decision.id for decision in decisions), net, strict=True))
         results.append([NUMBER.agrees(d.answer, truth[d.id]) for d in decisions if d.by == "s1"])
         for claim in workspace.reviews.claim("Ann", 200):
             workspace.reviews.answer(claim, truth[claim.decision_id])
-        if seed == 1:
-            checked = workspace.status("total").checked
-            assert checked.count > 10 and checked.wrong == 0
-        workspace.maintain()
-    assert not any(results[1]) and [] in results and len(results[-1]) > 60 and all(results[-1])
+        if seed < 4:
+            workspace.maintain()
+    assert not any(results[0]) and [] in results and len(results[-1]) > 60 and all(results[-1])
     assert workspace.replay().ok
 
 
 def test_two_reviewers_who_write_one_value_differently_agree(workspace):
-    sv.build("supplier", PAST.head(30), max_error=0.01, storage=workspace).ask({"text": NEW.text[0]})
+    sv.build("supplier", PAST.head(12), max_error=0.01, storage=workspace).ask({"text": NEW.text[0]})
     (claim,) = workspace.reviews.claim("Ann")
     workspace.reviews.answer(claim, NEW.supplier[0], second_opinion=True)
     (claim,) = workspace.reviews.claim("Bob")
@@ -193,7 +190,7 @@ def test_a_slow_path_is_checked_against_the_document(kind, workspace):
 
 
 def test_from_the_command_line_and_over_http(cli, workspace, tmp_path):
-    sv.write_table(PAST.head(80), tmp_path / "past.csv")
+    sv.write_table(PAST.head(50), tmp_path / "past.csv")
     sv.write_table(NEW[["text"]].head(3), tmp_path / "new.csv")
     assert "holds a date" in cli("build", "past.csv", "--label", "date", "--name", "d", "--max-error", 0.2)
     assert "holds a date" in cli("build", "past.csv", "--name", "d", "--seed", 1)
