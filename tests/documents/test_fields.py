@@ -190,7 +190,7 @@ def test_a_slow_path_is_checked_against_the_document(kind, workspace):
 
 
 def test_from_the_command_line_and_over_http(cli, workspace, tmp_path):
-    sv.write_table(PAST.head(50), tmp_path / "past.csv")
+    sv.write_table(PAST.head(80), tmp_path / "past.csv")
     sv.write_table(NEW[["text"]].head(3), tmp_path / "new.csv")
     assert "holds a date" in cli("build", "past.csv", "--label", "date", "--name", "d", "--max-error", 0.2)
     assert "holds a date" in cli("build", "past.csv", "--name", "d", "--seed", 1)
