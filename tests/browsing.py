@@ -1,12 +1,18 @@
 """What a visitor does on the pages."""
 
 import re
+from contextlib import suppress
 
-from playwright.sync_api import TimeoutError as PlaywrightTimeout, expect
+from playwright.sync_api import Error as PlaywrightError, TimeoutError as PlaywrightTimeout, expect
+
+ATTEMPTS = 10  # A scroll or a redraw closes a list of options, so it is opened again until the click lands.
 
 
 def settle(page):
-    page.wait_for_timeout(250)
+    """Waits for the run that the last action asked for. A busy server may not even have begun it."""
+    page.wait_for_timeout(250)  # a widget gathers changes before it asks
+    with suppress(PlaywrightError):  # The page may be loading anew.
+        page.evaluate("rerunsFinished()")
     expect(page.locator("[data-testid=stApp]")).to_have_attribute("data-test-script-state", "notRunning")
     expect(page.locator("[data-testid=stException]")).to_have_count(0)
 
@@ -28,16 +34,24 @@ def choose(page, label, option, place=0):
     expect(page.locator("details[style*=height]")).to_have_count(0)  # an expander that is still opening
     box.evaluate("box => box.scrollIntoView({block: 'center'})")  # a scroll closes the list
     page.wait_for_timeout(100)
-    box.click()
-    box.fill(option)
-    page.get_by_role("option", name=option, exact=True).last.click()
+    wanted = page.get_by_role("option", name=option, exact=True).last
+    for left in reversed(range(ATTEMPTS)):
+        box.click()
+        box.fill(option)
+        try:
+            wanted.wait_for(timeout=3_000)
+            wanted.click(timeout=10_000)
+            break
+        except PlaywrightTimeout:
+            if not left:
+                raise
     settle(page)
 
 
-def choose_last(page, label, attempts=10):
-    """Returns all the options. A scroll or a redraw closes the list, so it is opened again until the click lands."""
+def choose_last(page, label):
+    """Returns all the options."""
     box, options = page.get_by_role("combobox", name=label), page.get_by_role("option")
-    for left in reversed(range(attempts)):
+    for left in reversed(range(ATTEMPTS)):
         box.click()
         try:
             options.last.wait_for(timeout=3_000)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -218,6 +219,7 @@ def visit(browser):
     def open_page(url, name="Ann", **options):
         contexts.append(context := browser.new_context(viewport={"width": 1360, "height": 1000}, **options))
         context.set_default_timeout(60_000)
+        context.add_init_script(path=Path(__file__).with_name("reruns.js"))
         if name and url.startswith("http"):
             context.add_cookies([{"name": "solvi_name", "value": quote(name), "domain": "127.0.0.1", "path": "/"}])
         page = context.new_page()
