@@ -111,6 +111,7 @@ def test_no_byte_of_a_person_is_left(workspace, tmp_path, seed, monkeypatch, req
     (held if seed % 3 < 2 else workspace.system("refunds")).ask(
         {**people.order(1)[0], "order": "new", "customer": "KX-1"}
     )
+    checkpoint = workspace.checkpoint()  # before the copies, because the server goes on writing
     workspace.backup(tmp_path / "backup.db")
     workspace.export_ledger(tmp_path / "export.jsonl")
     copies = [(tmp_path / name).read_bytes() for name in ("backup.db", "export.jsonl")]
@@ -118,7 +119,7 @@ def test_no_byte_of_a_person_is_left(workspace, tmp_path, seed, monkeypatch, req
     assert workspace.verify().problems == []
     assert workspace.replay(guard).problems == []
     with sv.Workspace.open_copy(tmp_path / "export.jsonl") as copy:
-        assert copy.verify(workspace.checkpoint()).problems == []
+        assert copy.verify(checkpoint).problems == []
     assert len(workspace.records.export("refunds").query("customer == 'KX-1'")) >= others - 1  # two notes may go
     assert workspace.knowledge.value("KX-1", "name") == "Al Example"
     if seed == 0:
