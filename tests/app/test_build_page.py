@@ -114,14 +114,10 @@ def test_long_work_is_listed_stopped_and_known_to_be_cut_off(serve, visit, works
     bob = visit(url, "Bob")
     sees(bob, "Started by Ann")
     bob.get_by_role("button", name="Stop").last.click()
-    sees(bob, "Stopping")
-    sees(ann, "Stopping")
-    llm.gate.set()
-    sees(ann, "It was stopped by Bob")
+    sees(ann, "It was stopped by Bob")  # although the model has not replied
     sees(bob, "It was stopped by Bob")
     assert workspace.systems() == []
 
-    llm.gate.clear()
     ann.get_by_label("Seed", exact=True).fill("1")  # other examples, whose replies are not cached
     ann.get_by_label("Seed", exact=True).press("Enter")
     lacks(ann, "It was stopped by Bob")
