@@ -27,6 +27,26 @@ def fit_binary(signals: Floats, positive: Ints, weights: Floats) -> Floats:
     return np.append(slopes, fitted[-1] * INTERCEPT_SCALE - slopes @ mean)
 
 
+def refit_binary(start: Floats, signals: Floats, positive: Floats, penalty: float) -> Floats:
+    """As `fit_binary`, but held near the coefficients in `start` and not near 0, which scikit-learn cannot do."""
+    from scipy.optimize import minimize
+
+    mean, spread = signals.mean(axis=0, dtype=float), signals.std(axis=0, dtype=float) + LEAST_SPREAD
+    design, offset = (
+        np.column_stack([(signals - mean) / spread, np.ones(len(signals))]),
+        signals @ start[:-1] + start[-1],
+    )
+
+    def loss(change: Floats) -> tuple[float, Floats]:
+        logits = offset + design @ change
+        value = (np.logaddexp(0, logits) - positive * logits).sum() + penalty * change @ change / 2
+        return value, design.T @ (0.5 + 0.5 * np.tanh(logits / 2) - positive) + penalty * change
+
+    change = minimize(loss, np.zeros(len(start)), jac=True).x
+    slopes = change[:-1] / spread
+    return np.asarray(start + np.append(slopes, change[-1] - slopes @ mean))
+
+
 def predict_binary(coefficients: Floats, signals: Floats) -> Floats:
     """The probability that each row is positive."""
     return sigmoid(signals @ coefficients[:-1] + coefficients[-1])

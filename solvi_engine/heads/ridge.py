@@ -72,10 +72,10 @@ def fit_text_to(
     return _TextFit(texts, each, targets, importance, encoder, rng, progress, additive=True).run(units, spare_half)[:2]
 
 
-def class_targets(counts: Ints) -> Floats:
+def class_targets(counts: Ints, power: float = SMALL_CLASS_LIFT, most: float = 2.5) -> Floats:
     """What a row of each class should score, given the number of rows in each."""
-    lift = (np.median(counts[counts > 0]) / np.maximum(counts, 1)) ** SMALL_CLASS_LIFT
-    return np.diag(lift.clip(1, 2.5)).astype(np.float32)
+    lift = (np.median(counts[counts > 0]) / np.maximum(counts, 1)) ** power
+    return np.diag(lift.clip(1, most)).astype(np.float32)
 
 
 @dataclass(frozen=True)

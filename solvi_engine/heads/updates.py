@@ -15,11 +15,15 @@ import numpy as np
 from solvi_engine.heads.arrays import Floats, Ints, softmax
 from solvi_engine.heads.head import Head, Rows, texts_of, with_confidence
 from solvi_engine.heads.linear import Categories, Linear
-from solvi_engine.heads.logistic import predict_binary
+from solvi_engine.heads.logistic import predict_binary, refit_binary
 from solvi_engine.tables.columns import Column
 
 MOST_ROWS = 2_000  # the latest, which bounds the time and the size of a step
 ANCHORS, MOST_ANCHORS = 4, 2_000  # of the head's own examples: for each new text, and in all
+# The power and the cap for `class_targets`. A class that reviewers have just begun to use is far commoner among today's
+# cases than among the examples, so it is lifted more than in a full fit. They were chosen on development data.
+NEW_CLASS_LIFT = 0.55, 5.0
+TRUST_PENALTY = 6.0  # how firmly the trust keeps its coefficients; chosen likewise
 
 HeadUpdate = dict[str, Any]  # arrays and JSON values
 
@@ -39,7 +43,7 @@ def fit_update(
     addition, new = head.text.references.addition(texts), known + np.arange(len(rows))
     references = head.text.references.joined(addition)
     cosines = references.compare_own(new)
-    to_known, targets = kernel(*cosines)[:, :known], class_targets(counts)[labels]
+    to_known, targets = kernel(*cosines)[:, :known], class_targets(counts, *NEW_CLASS_LIFT)[labels]
     nearest = np.argsort(-to_known, axis=1, kind="stable")[:, :ANCHORS].T.ravel()
     anchors = nearest[np.sort(np.unique(nearest, return_index=True)[1])][:MOST_ANCHORS]
     places = np.append(anchors, new)
@@ -84,7 +88,7 @@ def _with_classes(head: Head, counts: Ints) -> Head:
 
 def _trust_model(old: Floats, signals: Floats, right: Floats) -> Floats:
     """The old one doubts whatever is far from the examples, and so every class with few. This moves it toward the
-    plain confidence, as far as the new texts bear that out."""
+    plain confidence, as far as the new texts bear that out, and then lets them correct each coefficient."""
     confidence, constant = np.eye(len(old))[-2:]
 
     def moved(move: tuple[float, float]) -> Floats:
@@ -94,4 +98,5 @@ def _trust_model(old: Floats, signals: Floats, right: Floats) -> Floats:
         chances = predict_binary(moved(move), signals).clip(1e-6, 1 - 1e-6)
         return float(2 * (move[0] ** 2 + move[1] ** 2) - np.log(np.where(right, chances, 1 - chances)).sum())
 
-    return moved(min(product(np.linspace(0, 0.8, 9), np.linspace(-1, 1.5, 11)), key=loss))
+    start = moved(min(product(np.linspace(0, 0.8, 9), np.linspace(-1, 1.5, 11)), key=loss))
+    return refit_binary(start, signals, right, TRUST_PENALTY)

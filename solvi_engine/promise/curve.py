@@ -17,10 +17,11 @@ from solvi_engine.promise.threshold import Floats, Promise, candidate_thresholds
 
 _ODDS = np.linspace(-5, 9, 57)  # The log odds of trust at which the curve is worked out.
 _FLOORS = {0.0: 0.78, 0.005: 0.06, 0.015: 0.05, 0.03: 0.035, 0.06: 0.03, 0.12: 0.02, 0.25: 0.015, 0.5: 0.01}  # priors
+SHIFTS, SLOPES = (0.6, 1.2), (0.2, 0.35)  # their prior spreads: toward fewer mistakes, and toward more
 RUN, LEAST_RUNS = 100, 5  # labels in a row, and such runs, from which bursts are measured
 # Standard deviations that are added to the curve, by the number of labels. So where labels are few, less is answered,
 # and that brings the labels.
-CAUTION = ((80, 300), (0.8, 0.25))
+CAUTION = ((80, 300), (0.3, 0.15))
 WORST_CHANCE = 0.45  # An answer that is wrong more often uses much of the allowance, and saves little work.
 LEAST_SHARE = 0.03  # A threshold that answers less than this rests on too few cases.
 
@@ -36,7 +37,7 @@ class Labelled(NamedTuple):
 def mistake_chances(labelled: Labelled, trust: Floats, caution: float = 0.0) -> Floats:
     """The posterior chance of a mistake at each `trust`, raised by `caution` times its standard deviation."""
     prior, chances, if_wrong, if_right = _curves()
-    places = np.searchsorted((_ODDS[1:] + _ODDS[:-1]) / 2, _log_odds(labelled.trust))
+    places = np.searchsorted((_ODDS[1:] + _ODDS[:-1]) / 2, log_odds(labelled.trust))
     wrong, right = (
         np.bincount(places, labelled.weight * each, len(_ODDS)) for each in (labelled.wrong, ~labelled.wrong)
     )
@@ -46,7 +47,7 @@ def mistake_chances(labelled: Labelled, trust: Floats, caution: float = 0.0) -> 
     belief, chances = belief[likely] / belief[likely].sum(), chances[likely]
     mean = belief @ chances
     spread = np.sqrt(np.maximum(belief @ chances**2 - mean**2, 0))
-    return np.asarray(np.interp(_log_odds(trust), _ODDS, mean + caution * spread))
+    return np.asarray(np.interp(log_odds(trust), _ODDS, mean + caution * spread))
 
 
 def burstiness(labelled: Labelled) -> float | None:
@@ -79,7 +80,7 @@ def threshold_for(
     return float(kept[-1]) if len(kept) else None
 
 
-def _log_odds(trust: Floats) -> Floats:
+def log_odds(trust: Floats) -> Floats:
     trust = trust.clip(1e-6, 1 - 1e-6)
     return np.asarray(np.log(trust / (1 - trust)))
 
@@ -90,6 +91,8 @@ def _curves() -> tuple[Floats, Floats, Floats, Floats]:
     axes = np.linspace(-4, 4, 61), np.linspace(0.2, 1.8, 9), list(_FLOORS)
     shift, slope, floor = (axis.reshape(-1, 1) for axis in np.meshgrid(*axes, indexing="ij"))
     chances = floor + (1 - floor) / (1 + np.exp(slope * _ODDS - shift))
-    # The prior is centred on a trust that is the true chance of being right.
-    prior = -0.5 * ((shift / 1.2) ** 2 + ((slope - 1) / 0.35) ** 2) + np.log(np.vectorize(_FLOORS.get)(floor))
+    # The prior is centred on a trust that is the true chance of being right. A few labels can show that the model is
+    # worse than it says, and it takes many to show that it is better.
+    off = shift / np.where(shift < 0, *SHIFTS), (slope - 1) / np.where(slope > 1, *SLOPES)
+    prior = -0.5 * (off[0] ** 2 + off[1] ** 2) + np.log(np.vectorize(_FLOORS.get)(floor))
     return prior.ravel(), chances, np.log(chances), np.log1p(-chances)

@@ -18,7 +18,7 @@ from solvi_engine.heads.head import Rows
 from solvi_engine.progress import Progress, part_of
 from solvi_engine.tables.columns import Column, Value
 from solvi_engine.tasks.class_scorer import ClassScorer
-from solvi_engine.tasks.example_use import CALIBRATION, FIT, RARE, SLOW_CALIBRATION, UNUSED, ExampleUse
+from solvi_engine.tasks.example_use import CALIBRATION, FIT, SLOW_CALIBRATION, UNUSED, ExampleUse
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.tasks.leakage import giveaways, language_of, question_about, telling
 from solvi_engine.tasks.profile import BLANK, OUTSIDE, USUAL_ROWS, USUAL_SHARE, Profile
@@ -80,8 +80,8 @@ class ClassTask(Task[ClassScorer]):
         return ClassScorer(self.questions[0].name, self.classes, self.rare(use), profiles, head, use)
 
     def rare(self, use: ExampleUse) -> frozenset[int]:
-        counts = use.training_counts(len(self.classes))
-        return frozenset(at for at, label in enumerate(self.classes) if counts[at] < RARE or ERASED in str(label))
+        few = use.has_few(len(self.classes))
+        return frozenset(at for at, label in enumerate(self.classes) if few[at] or ERASED in str(label))
 
     def earns_a_head(self, examples: Examples) -> bool:
         return len(examples.rows) >= max(600, 20 * len(self.classes))  # fewer cannot fill two calibration sets too

@@ -36,6 +36,10 @@ class ExampleUse:
     def training_counts(self, classes: int) -> NDArray[np.intp]:
         return np.bincount(self.labels[self.roles == FIT], minlength=classes)
 
+    def has_few(self, classes: int) -> NDArray[np.bool_]:
+        """For each class, whether it has too few training examples to be given alone."""
+        return self.training_counts(classes) < RARE
+
     def dump(self) -> bytes:
         buffer = io.BytesIO()
         np.savez_compressed(buffer, **{_STORED_AS.get(f.name, f.name): getattr(self, f.name) for f in fields(self)})

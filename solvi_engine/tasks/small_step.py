@@ -1,7 +1,7 @@
 """A model that is an earlier one and a small step on it. The ledger holds the earlier one once, however many follow."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +13,23 @@ from solvi_engine.heads.archive import pack, unpack
 from solvi_engine.heads.updates import MOST_ROWS, fit_update, updated
 from solvi_engine.tasks.class_scorer import ClassScorer
 from solvi_engine.tasks.classes import ClassTask
-from solvi_engine.tasks.example_use import FIT, UNUSED
+from solvi_engine.tasks.example_use import FIT, UNUSED, ExampleUse
 from solvi_engine.tasks.examples import Examples
 from solvi_engine.tasks.profile import categories_of
 from solvi_engine.tasks.task import Model, Task
 
 LEAST_ROWS = 10
+# Reviews that let a text model give a new answer alone. A step scores each of its texts without that text alone, not
+# without a fold, so its trust means something sooner than a full fit's.
+ENOUGH_REVIEWS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SteppedUse(ExampleUse):
+    reviewed: NDArray[np.int64]  # the labels of the texts that the step has learned
+
+    def has_few(self, classes: int) -> NDArray[np.bool_]:
+        return super().has_few(classes) & (np.bincount(self.reviewed, minlength=classes) < ENOUGH_REVIEWS)
 
 
 class SmallStep(NamedTuple):
@@ -73,7 +84,9 @@ def stepped(step: SmallStep, task: Task[ClassScorer]) -> Model:
     data["units"] = old.units.max() + 1 + np.arange(len(data["numbers"]))
     changes = {name: np.append(getattr(old, name)[fit], data[name]) for name in ("numbers", "labels", "roles", "units")}
     out_of_fold = ("held_out", "held_out_trust", "held_out_answers", "held_out_confidence")
-    use = replace(old, **changes, **{name: getattr(old, name)[:0] for name in out_of_fold})
+    changes |= {name: getattr(old, name)[:0] for name in out_of_fold}
+    reviewed = data["labels"][(data["roles"] == FIT) & reads_text(step.base)]
+    use = _SteppedUse(**vars(old) | changes, reviewed=reviewed)
     return Model(
         task,
         task.load(
