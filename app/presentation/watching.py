@@ -124,6 +124,11 @@ def measures(status: Status, events: Sequence[Event]) -> list[str]:
             f"It is {how} than when this version was made: to answer alone it needs a trust of {now:.2f}, "
             f"not {calibrated:.2f}."
         )
+    if now is not None and status.mode.tilt:
+        lines.append(
+            "The reviews show that an answer is wrong more often while the model gives it more often than usual. "
+            "So such an answer needs more trust, and the others need less."
+        )
     if not status.spec.settings.spot_checks:
         lines.append("Spot checks are switched off, so only random outcomes can show its mistakes.")
     elif basis(status) and round(status.check_rate, 2) > status.spec.settings.spot_checks:

@@ -82,6 +82,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
         tags: For a set of tags: (tag, probability) for those that may apply, likeliest first.
         passage: For a document: where its best passage starts and ends, and how many passages it has.
         line: For a field, the words around its `quote`, or "". None for any other question.
+        surplus: How much more often than usual the model had lately leaned to this answer, in log odds.
     """
 
     by: By
@@ -101,6 +102,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     passage: tuple[int, int, int] | None = None
     line: str | None = None
     tags: tuple[tuple[str, float], ...] = ()
+    surplus: float | None = None
 
     @property
     def why(self) -> str:

@@ -27,7 +27,7 @@ Rows = Sequence[tuple[Value, ...]]
 FORMAT = 1  # The version of the stored layout.
 # How far a row's scores may move with its batch or the processor, through rounding in single precision.
 TOLERANCE = 1e-4
-RECENT_SAY = 0.6  # The weight of a table's latest reviews beside its trees. It was chosen on development data.
+RECENT_SAY = 0.75  # The weight of a table's latest reviews beside its trees. It was chosen on development data.
 CHUNK = 256  # Rows that are scored at once, which bounds memory.
 # Format 1 stores these fields under other names.
 _STORED_NAMES = {"trust_model": "trust_judge", "familiarity_model": "familiarity_judge"}

@@ -16,9 +16,9 @@ from solvi_engine.heads.logistic import INTERCEPT_SCALE, fit_logistic
 from solvi_engine.tables.columns import Column, Value
 
 # The next values were chosen on development data.
-HALF_LIFE, PASSING_HALF_LIFE = 700, 100  # rows: of a row's weight, and of a passing shift in the intercept
+HALF_LIFE, PASSING_HALF_LIFE = 1_000, 150  # rows: of a row's weight, and of a passing shift in the intercept
 PASSING_SCALE, STILL_THERE = 1.0, 0.7  # that shift's prior size, and the part of it that the next cases get
-BEND_SCALE = 0.3  # a bend's coefficient is held this much closer to 0 than a column's
+BEND_SCALE = 0.45  # a bend's coefficient is held this much closer to 0 than a column's
 MOST_BENDS, MOST_BEND_COEFFICIENTS = 64, 320  # with many classes there are fewer, which bounds the time of a fit
 FARTHEST = 4.0  # standard deviations; a value beyond counts as that far
 Categories = Sequence[tuple[int, str]]  # those with a coefficient: a column's place, and one of its values

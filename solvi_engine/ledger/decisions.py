@@ -33,6 +33,7 @@ class OperatingMode(Struct, frozen=True, omit_defaults=True, gc=False):
     slow: float | None = None  # the score that the slow path needed, where feedback has set one
     limits: tuple[float, ...] = ()  # the thresholds of the promise's other limits, where feedback has set them
     over: tuple[int, ...] = ()  # those limits that checked answers showed to be exceeded
+    tilt: float | None = None  # the part of each answer's surplus that raised its thresholds
 
 
 class DecisionBody(Body):

@@ -27,6 +27,7 @@ from solvi_engine.promise.course import ALERT_CHECKS, ALERT_FOR, Course
 from solvi_engine.promise.curve import Labelled
 from solvi_engine.promise.limits import NEVER
 from solvi_engine.promise.steering import Feedback, Track
+from solvi_engine.promise.tilt import fit_tilt, shifted
 from solvi_engine.review.labels import new_labels
 from solvi_engine.tasks.profile import Profile
 from solvi_engine.tasks.settings import Settings
@@ -66,7 +67,8 @@ class Helm:
         with evidence.lock:
             evidence.refresh(connection)
             course = self._with_news(connection, state)
-            labelled = cache(lambda: self._labelled(connection, evidence, course))
+            labelled = cache(partial(self._labelled, connection, evidence, course))
+            course = structs.replace(course, tilt=self._tilt(labelled))
             feedback = self._feedback(connection, evidence, state._replace(course=course), labelled)
             course, answered = steering.steer(course, feedback)
             if answered:
@@ -93,7 +95,9 @@ class Helm:
         recent = [said for _, said in evidence.recent(connection, max(course.since, course.oldest) or self._seq)]
         labelled, renames = self._labelled(connection, evidence, course), evidence.renames(connection, self._seq)
         labelled = [each for each in labelled if each.truth.version >= course.oldest]
-        return LatestReviews(labelled, recent, renames, self._slow_score if self._slow_first else _trust)
+        return LatestReviews(
+            labelled, recent, renames, self._slow_score if self._slow_first else partial(_trust, course)
+        )
 
     def bequest(self, connection: Connection, course: Course) -> Labelled:
         """The labels so far, oldest first, as they will weigh under the next version."""
@@ -161,7 +165,7 @@ class Helm:
     def _track(
         self, connection: Connection, evidence: EvidenceReader, course: Course, labelled: list[Judged], slow: bool
     ) -> Track:
-        score, gated = self._slow_score if slow else _trust, bool(self._monitor.gate)
+        score, gated = self._slow_score if slow else partial(_trust, course), bool(self._monitor.gate)
         versions, rows = sorted({each.truth.version for each in labelled} - {self._seq}), []
         for _, group in groupby(labelled, lambda each: each.truth.time):
             together = list(group)
@@ -185,6 +189,15 @@ class Helm:
         return Track(
             Labelled(trusts, wrongs > 0, weights), places.astype(np.int64), np.array(recent, float), outdated > 0
         )
+
+    def _tilt(self, labelled: Callable[[], list[Judged]]) -> float | None:
+        """Only for a learned version with no slow path: a calibrated threshold was proved on the plain trust."""
+        if not (self._watched.held_reviews and self._monitor.answers) or self._watched.settings.slow:
+            return None
+        said = [(each.said.verdict, each.model_wrong) for each in labelled() if each.said]
+        rows = [(v.trust, wrong, v.surplus) for v, wrong in said if v.surplus is not None and v.cause in _SCORED]
+        trust, wrong, surplus = np.array(rows, float).reshape(-1, 3).T
+        return fit_tilt(Labelled(trust, wrong > 0, np.ones(len(rows))), surplus)
 
     def _slow_score(self, verdict: Verdict) -> float:
         if not verdict.slow or verdict.slow.answer is None or verdict.cause not in _SCORED[:3]:
@@ -228,5 +241,8 @@ class Helm:
         return structs.replace(course, slow=steering.slow_threshold(course, feedback, promise, track))
 
 
-def _trust(verdict: Verdict) -> float:
-    return verdict.trust if verdict.trust is not None and verdict.cause in _SCORED else -inf
+def _trust(course: Course, verdict: Verdict) -> float:
+    """As today's thresholds would see it."""
+    if verdict.trust is None or verdict.cause not in _SCORED:
+        return -inf
+    return shifted(verdict.trust, -(course.tilt or 0) * (verdict.surplus or 0))

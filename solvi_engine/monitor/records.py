@@ -37,6 +37,7 @@ class MonitorBody(Body):
     course: Course = Course()
     steered: bool = False  # it does not follow from the inputs: the controller set it, or another version left it
     due: bool = False  # the controller looks at the labels before the next case
+    mix: Any = None
 
 
 class ModelTest(NamedTuple):

@@ -12,19 +12,21 @@ import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
+from solvi_engine.core.questions import Option
 from solvi_engine.core.wording import listed
 from solvi_engine.heads import HeldOutClasses
 from solvi_engine.ledger.decisions import OperatingMode
 from solvi_engine.promise.course import Course, Stop
 from solvi_engine.promise.drift import Drift
 from solvi_engine.promise.gate import Gate, GateState
+from solvi_engine.promise.tilt import MOST_ANSWERS, AnswerMix
 from solvi_engine.tasks.example_use import CALIBRATION
 from solvi_engine.tasks.profile import Binner
 from solvi_engine.tasks.scorer import Scored
 from solvi_engine.tasks.task import Model
 from solvi_engine.training.calibration import HoldoutResults
 
-Bins = tuple[int, ...]  # one for each column, then one for the head's signal
+Bins = tuple[int, ...]  # one for each column, then the answer's where their mix is watched, then the signal's
 SIGNAL = "how familiar the cases are"
 STRETCH = 300  # cases in a row that show how far the inputs usually wander
 STOPS: dict[Stop | None, str] = {
@@ -40,6 +42,7 @@ class State(NamedTuple):
     gate: GateState | None
     changed: tuple[str, ...] = ()  # what drifted; it stays until the reviews or a person settle it
     course: Course = Course()
+    mix: AnswerMix | None = None  # once the course has a tilt
 
 
 class Monitor(Struct, frozen=True, dict=True):
@@ -51,17 +54,20 @@ class Monitor(Struct, frozen=True, dict=True):
     drift: Drift
     watches: tuple[str, ...]  # the column behind each range of `drift`
     gate: Gate | None  # where there is one, it watches the head's signal and `drift` only the columns
+    answers: int = 0  # whose mix can be watched; their bins come just before the signal's
 
     @classmethod
     def fit(cls, model: Model, results: HoldoutResults, threshold: float | None) -> "Monitor":
         binner = Binner(model.scorer.profiles)
-        signal, offset = results.signal[results.scored], binner.size
+        gate = _gate(model, results, threshold)
+        answers = 0 if gate or len(model.task.questions) > 1 else len(model.task.answers)
+        answers *= answers <= MOST_ANSWERS and model.task.questions[0].answer.is_listed
+        signal, offset = results.signal[results.scored], binner.size + answers
         ranges, watches = [], []
         for profile, start in binner.columns:
             own = [(start + first, start + end, floor) for first, end, floor in profile.watched()]
             ranges += own
             watches += [profile.column.name] * len(own)
-        gate = _gate(model, results, threshold)
         edges = tuple(gate.edges) if gate else _between_scores(signal, [0.05, 0.1, 0.25, 0.5])
         if not gate:
             ranges += [(offset, offset + end, 0.05) for end in range(1, len(edges) + 1)]  # only a fall matters
@@ -70,7 +76,7 @@ class Monitor(Struct, frozen=True, dict=True):
         counts = np.bincount(np.array(bins, int), minlength=offset + len(edges) + 1)
         worth = len(np.unique(results.units[results.scored])) / max(len(signal), 1)  # repeats are not fresh evidence
         drift = Drift.fit(counts * worth, len(signal) * worth, ranges)
-        return cls(edges, offset, tuple(counts.tolist()), drift, tuple(watches), gate)
+        return cls(edges, offset, tuple(counts.tolist()), drift, tuple(watches), gate, answers)
 
     def used_to(self, cases: Sequence[Bins]) -> "Monitor":
         """The same monitor, without the alarms about columns that these `cases` would raise in this order."""
@@ -88,9 +94,22 @@ class Monitor(Struct, frozen=True, dict=True):
         bins = cases[0] if len(cases) == 1 else np.fromiter(chain.from_iterable(cases), np.intp)
         return np.bincount(bins, minlength=len(self.reference))
 
-    def bins(self, scored: Scored) -> list[Bins]:
+    def bins(self, scored: Scored, answers: Sequence[Option] = ()) -> list[Bins]:
+        """With the task's `answers`, each case's likeliest answer gets a bin too."""
         signal = (self._edges.searchsorted(scored.signal) + self.signal_offset).tolist()
-        return [(*columns, last) for columns, last in zip(scored.bins, signal, strict=True)]
+        if not (answers and self.answers):
+            return [(*columns, last) for columns, last in zip(scored.bins, signal, strict=True)]
+        places = {answer: self._answer_offset + at for at, answer in enumerate(answers[: self.answers])}
+        leaned = (places.get(each.candidates[0][0]) if each.candidates else None for each in scored.verdicts)
+        return [
+            (*columns, last) if answer is None else (*columns, answer, last)
+            for columns, answer, last in zip(scored.bins, leaned, signal, strict=True)
+        ]
+
+    def surplus(self, state: State, bins: Bins) -> float | None:
+        """Of the likeliest answer of the case with these bins."""
+        answer = bins[-2] - self._answer_offset if state.mix and len(bins) > 1 else -1
+        return state.mix.surplus(answer) if state.mix and answer >= 0 else None
 
     def start(self) -> State:
         return State(0, self.drift.start(), self.gate.start() if self.gate else None)
@@ -109,7 +128,10 @@ class Monitor(Struct, frozen=True, dict=True):
         if self.gate and gate:
             signals = np.arange(len(counts) - self.signal_offset).repeat(counts[self.signal_offset :]).tolist()
             gate = self.gate.step(gate, signals[0]) if rows == 1 else self.gate.step_batch(gate, signals)
-        return State(state.seen + rows, sums, gate, changed, state.course)
+        mix = state.mix
+        if state.course.tilt is not None and any(leaned := counts[self._answer_offset : self.signal_offset].tolist()):
+            mix = (mix or AnswerMix.start(self.answers)).step(leaned)
+        return State(state.seen + rows, sums, gate, changed, state.course, mix)
 
     def mode(self, state: State, stopped: str | None = None, threshold: float | None = None) -> OperatingMode:
         """`stopped` is a reason to stop that the inputs do not show, and `threshold` is the calibrated one."""
@@ -125,7 +147,7 @@ class Monitor(Struct, frozen=True, dict=True):
             unfamiliar = round(self.gate.share(state.gate), 3)
         threshold = None if stopped or threshold == math.inf else threshold
         return OperatingMode(
-            threshold, unfamiliar, flag or bool(stopped), stopped, course.slow, course.limits, course.over
+            threshold, unfamiliar, flag or bool(stopped), stopped, course.slow, course.limits, course.over, course.tilt
         )
 
     def demanded(self, state: State) -> float:
@@ -155,6 +177,10 @@ class Monitor(Struct, frozen=True, dict=True):
         if tolerated is not course.tolerated:
             self._widened[0] = _, drift = course.tolerated, self.drift.widened(course.tolerated)
         return drift
+
+    @property
+    def _answer_offset(self) -> int:
+        return self.signal_offset - self.answers
 
     @cached_property
     def _widened(self) -> list[tuple[object, Drift]]:

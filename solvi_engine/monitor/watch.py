@@ -20,6 +20,7 @@ from solvi_engine.monitor.records import Event, MonitorBody, OutageBody, Outages
 from solvi_engine.monitor.state import Monitor, State
 from solvi_engine.promise.course import Course
 from solvi_engine.promise.gate import GateState
+from solvi_engine.promise.tilt import AnswerMix
 from solvi_engine.review.labels import new_labels
 
 SAVE_EVERY = 250  # single decisions between stored states: the most that a restart has to fold
@@ -117,7 +118,7 @@ class Watch:
     ) -> str:
         sums = {int(place): float(state.sums[place]) for place in np.flatnonzero(state.sums)}
         kept = (state.seen, sums, state.changed, state.gate, event, since, by, why, state.course, steered, due)
-        return self._ledger.append(connection, [MonitorBody(self._system, self._version, *kept)])[0]
+        return self._ledger.append(connection, [MonitorBody(self._system, self._version, *kept, state.mix)])[0]
 
     def _has_news(self, connection: Connection, state: State, mark: int) -> bool:
         """Whether labels have come that matter enough for a look, which takes milliseconds."""
@@ -141,7 +142,8 @@ def has_moved(position: MonitorPosition) -> bool:
 def state_of(body: MonitorBody, monitor: Monitor) -> State:
     sums = monitor.drift.start()
     sums[list(body.sums)] = list(body.sums.values())
-    return State(body.seen, sums, GateState(*body.gate) if body.gate else None, body.changed, body.course)
+    gate, mix = GateState(*body.gate) if body.gate else None, AnswerMix(*body.mix) if body.mix else None
+    return State(body.seen, sums, gate, body.changed, body.course, mix)
 
 
 def _warning(course: Course) -> str | None:

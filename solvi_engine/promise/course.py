@@ -30,6 +30,7 @@ class Course(Struct, frozen=True, omit_defaults=True):
     limits: tuple[float, ...] = ()  # in place of the calibrated thresholds of the limits on answers and segments
     over: tuple[int, ...] = ()  # those of them that checked answers show to be exceeded
     found: int = 0  # the version's mistakes that were known when they were last looked at
+    tilt: float | None = None  # see `tilt.py`; None while the mix of answers is not watched
     # The rest is kept by the monitor, which knows the inputs.
     alarm: int = 0  # where the open alarm about the inputs began
     vouched: float | None = None  # the share of unfamiliar inputs under which `threshold` was found

@@ -28,7 +28,7 @@ Ints = NDArray[np.int64]
 
 # The next values were chosen on development data. They affect how much is answered, and never the account's bound.
 MARGIN = 0.15  # of the allowance is kept back, until the labels show how steadily the mistakes come
-LEAST_MARGIN, MOST_MARGIN, MARGIN_FOR_BURSTS = 0.02, 0.11, 0.08
+LEAST_MARGIN, MOST_MARGIN, MARGIN_FOR_BURSTS = 0.02, 0.08, 0.08
 LOWEST_AIM = 0.35  # of the promised level: a debt is paid slowly, so one unlucky check does not shut the system
 LOWEST_IN_BURSTS = 0.7  # bursts hit sure answers too, so a lower aim leaves too few answers to pay with
 REPAID_WITHIN = 300  # allowed mistakes: the least stretch over which a debt is spread

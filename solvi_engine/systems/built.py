@@ -283,8 +283,9 @@ class BuiltSystem(System):
     def preview(self, case: Mapping[str, Any]) -> Decision:
         if self.storage and self._version and self.spec.settings.keep_learning and (live := self._live()) is not self:
             return live.preview(case)
-        mode, traces = self.mode(), self.plan.run_all([as_case(case)])
-        scored = self._score(traces, no_progress, {})
+        state, traces = self._stream.position().state, self.plan.run_all([as_case(case)])
+        scored, mode = self._score(traces, no_progress, {}), self.spec.mode(state, self._void)
+        self._mark_surplus(scored, self._bins(scored, state), state)
         self._router.route(traces, scored, mode, self._slow_caller.ask(traces, scored, mode, no_progress, {}))
         if self._counterparts:
             with self.storage.ledger.database.read() if self.storage else nullcontext() as connection:
@@ -333,10 +334,11 @@ class BuiltSystem(System):
         traces, take = pending.traces, self._stream.turn
         with current_turn(recording.ledger, take, _connection_of, traces, redo) if recording else take() as turn:
             scored, replies = pending.scored, pending.replies
-            bins = self.spec.monitor.bins(scored) if watched else []
+            bins = self._bins(scored, turn.state) if watched else []
             if self.spec.settings.keep_learning and not turn.position.live and self._live() is not self:
                 raise _Superseded
             turn.state, mode = self._stepped(turn.position, bins, found)
+            self._mark_surplus(scored, bins, turn.state)
             self._router.route(traces, scored, mode, replies)
             if self._counterparts:
                 self._counterparts.enforce(traces, turn.connection, keep=True)
@@ -367,6 +369,13 @@ class BuiltSystem(System):
         """The monitor's state once it has seen these cases, and the mode in which they are decided."""
         state = self.spec.monitor.step(position.state, bins)
         return state, self.spec.mode(state, found["model"])
+
+    def _bins(self, scored: Scored, state: State) -> list[Bins]:
+        return self.spec.monitor.bins(scored, () if state.course.tilt is None else self.model.task.answers)
+
+    def _mark_surplus(self, scored: Scored, bins: Sequence[Bins], state: State) -> None:
+        for verdict, own in zip(scored.verdicts, bins if state.mix else (), strict=False):
+            verdict.surplus = self.spec.monitor.surplus(state, own)
 
     def _live(self) -> System:
         """Itself, unless it was live once and another version is now."""

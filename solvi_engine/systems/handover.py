@@ -37,6 +37,10 @@ def hand_on(connection: Connection, storage: Storage, old: Version, new: str) ->
         state = state._replace(changed=before.changed)
     elif before.changed:  # it has its own idea of usual inputs, and must still show that it copes with today's
         course = structs.replace(course, stop=course.stop or "unproven", onset=course.alarm, alarm=0)
+    if learned and not spec.slow and spec.monitor.answers == was.monitor.answers:
+        state = state._replace(mix=before.mix)
+    else:
+        state, course = state._replace(mix=None), structs.replace(course, tilt=None)
     if not same_model:
         course = structs.replace(course, new_labels=0).checking(EXTRA_FOR_NEWS, state.seen)
         if spec.report.fit.clearly_better:  # so the cases are still changing

@@ -12,6 +12,7 @@ from solvi_engine.core.routing import Routing, Thresholds, eligibility, route
 from solvi_engine.core.wording import listed, shown
 from solvi_engine.ledger.decisions import DecisionBody, OperatingMode
 from solvi_engine.ledger.values import pack_fields
+from solvi_engine.promise.tilt import shifted
 from solvi_engine.systems.spec import SlowPathSpec
 from solvi_engine.tasks.scorer import Scored
 from solvi_engine.tasks.task import Task
@@ -63,6 +64,8 @@ class Router:
         for (place, question), verdict in zip(self.asked(scored), scored.verdicts, strict=True):
             body, trace = recorded[place], traces[place]
             old, mode = body.answers[question.name], body.mode or OperatingMode()
+            if dict(old.candidates[:1]).keys() == dict(verdict.candidates[:1]).keys():
+                verdict.surplus = old.surplus  # the monitor's replay checks it
             if _same_scores(old, verdict):
                 verdict.trust, verdict.candidates = old.trust, old.candidates
             wanted = other_knowledge and self.wants_slow(verdict, trace.input, mode)
@@ -72,7 +75,7 @@ class Router:
         for place, bins in zip(scored.places, scored.bins, strict=True):
             self.task.check_slow_answers(traces[place])
             from_backlog = recorded[place].replaces and not recorded[place].bins  # the monitor did not see those
-            if bins != recorded[place].bins[:-1] and not from_backlog:
+            if bins != recorded[place].bins[:-1][: len(bins)] and not from_backlog:
                 traces[place].errors["monitor"] = "The recorded bins are not those of the input."
 
     def _route(
@@ -152,6 +155,8 @@ def route_by_model(verdict: Verdict, case: Case, routing: Routing, mode: Operati
     elif inf in (needs, floor):
         verdict.cause, verdict.reason = "no_promise", "The promise cannot be shown for this answer to such a case."
     else:
+        if mode.tilt and verdict.surplus:
+            needs, floor = (shifted(each, mode.tilt * verdict.surplus) for each in (needs, floor))
         verdict.needs = round(max(needs, floor), 3)
         if route(verdict.trust, False, needs, floor=floor)[0]:
             verdict.by, verdict.answer, verdict.reason = "s1", answer, "Sure enough."

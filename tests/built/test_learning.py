@@ -277,3 +277,27 @@ def test_a_new_system_under_a_former_name_inherits_no_spot_checks(local):
     with sv.Workspace(local.folder) as fresh:
         assert local.status("orders").account == fresh.status("orders").account
         assert account_over_time(local, "orders") == account_over_time(fresh, "orders")
+
+
+def test_a_surplus_of_one_answer_needs_more_trust_where_the_reviews_show_it_wrong(local):
+    """Each day has its own level of prices, and the truth is "pay" below that level. The mix of true answers stays."""
+    build(local, keep_learning=True)
+
+    def day(level, seed):
+        return [case | {"amount": case["amount"] + level} for case in orders(150, seed)]
+
+    for number, level in enumerate([14, -14, -10, 10] * 4):
+        work(local, day(level, 10 + number), policy(70 + level), batch=150)
+    assert local.status("orders").course.tilt > 0.2
+
+    system = local.system("orders")
+    decisions = system.ask_many(day(14, 99))
+    verdicts = [one.verdicts["verdict"] for one in decisions]
+    needs = {each.candidates[0][0]: each.needs for each in verdicts if each.needs}
+    assert needs["refuse"] > system.mode().threshold > needs["pay"]
+    case = next(one.input for one, each in zip(decisions, verdicts, strict=True) if each.needs == needs["refuse"])
+    assert system.preview(case).verdicts["verdict"].needs == needs["refuse"]
+    with sv.Workspace(local.folder) as other:  # it folds single decisions onto the stored mix
+        system.ask(case)
+        other.system("orders").ask(case)
+        assert other.replay().problems == []
