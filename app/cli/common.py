@@ -80,9 +80,10 @@ def reads_file(command: Command) -> Command:
     )
     @click.option("--day-first/--month-first", default=None, help="The date order, where the dates do not show it.")
     @click.option("--encoding", metavar="NAME", help="Of a text file that is misread, such as cp1250.")
+    @click.option("--keep-rows", is_flag=True, default=None, help="Keep rows that look like units or a footer.")
     @functools.wraps(command)
     def run(*arguments: Any, **options: Any) -> None:
-        names = ("sheet", "header_row", "separator", "decimal", "day_first", "encoding")
+        names = ("sheet", "header_row", "separator", "decimal", "day_first", "encoding", "keep_rows")
         reading = {name: options.pop(name) for name in names}
         command(*arguments, reading=reading, **options)
 

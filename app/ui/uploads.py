@@ -44,6 +44,7 @@ _CONTROLS: dict[str, tuple[str, dict[Any, str]]] = {
     "header_row": ("Header row", {0: "No header"} | {number: f"Row {number}" for number in range(1, 101)}),
     "separator": ("Separator", _SEPARATORS | {"none": "None: one text a line"}),
     "encoding": ("Encoding", _ENCODINGS),
+    "keep_rows": ("Units and footer", {True: "Keep all rows"}),
     "day_first": ("Date order", {True: "Day first: 31/12", False: "Month first: 12/31"}),
     "decimal": ("Decimal mark", {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}),
 }
@@ -120,7 +121,7 @@ def corrected(file: Upload, *, read: Read | None = None, kinds: bool = True, fix
         with controls:
             for option, (label, names) in _CONTROLS.items():
                 if option in reading or outline is None or getattr(outline.layout, option, "") is not None:
-                    ui.choice(label, _AUTOMATIC | names, started[option], key=key(option), width=170)
+                    ui.choice(label, _AUTOMATIC | names, started[option], key=key(option), width=155)
         free = {name: cells for name, cells in (outline.samples if outline else {}).items() if name not in fixed}
         if kinds and free:
             own = _choose_kinds(free, file.reading.get("kinds", {}), key("kind"))

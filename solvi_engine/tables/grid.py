@@ -19,6 +19,7 @@ from solvi_engine.tables.margins import footer_length, under_header
 from solvi_engine.tables.values import is_blank, read_text, shown
 
 Numbered = tuple[int, Row]
+_TO_KEEP = "If that is wrong, keep all rows (keep_rows)."
 _BATCH_CELLS = 100_000  # This bounds how many cells are held as Python strings at once.
 
 
@@ -55,11 +56,15 @@ def grid_of_rows(rows: Iterable[Row], layout: Layout, *, all_text: bool, is_list
     numbered = (each for each in enumerate(rows, 1) if (each[1] and str(each[1][0]).strip()) or filled(each[1]))
     notes: list[str] = []
     header_number, header, head = _top(numbered, layout, is_list, notes)
+    if under := under_header(header, [row for _, row in head]) if header_number and not layout.keep_rows else 0:
+        notes.append(f"Dropped {_listed(head[:under], 'under the header')}. {_TO_KEEP}")
     names = column_names(header, notes)
 
     numbers: list[int] = []
     footer: list[str] = []
-    body = _body(_above_footer(chain(head, numbered), len(header), footer), header, header_number, numbers, notes)
+    below = chain(head[under:], numbered)
+    cases = below if layout.keep_rows else _above_footer(below, len(header), footer)
+    body = _body(cases, header, header_number, numbers, notes)
     frame = _text_frame(body, names) if all_text else pd.DataFrame(list(body), columns=names, dtype=object)
     for cell, name in zip(header, names, strict=True):
         if is_blank(cell):
@@ -67,11 +72,12 @@ def grid_of_rows(rows: Iterable[Row], layout: Layout, *, all_text: bool, is_list
                 del frame[name]
             elif header_number:
                 notes.append(f"A column has no header and was named {shown(name)}.")
-    return Grid(frame, numbers, notes + footer, layout=replace(layout, header_row=header_number))
+    kept = False if under or footer else layout.keep_rows
+    return Grid(frame, numbers, notes + footer, layout=replace(layout, header_row=header_number, keep_rows=kept))
 
 
 def _top(rows: Iterator[Numbered], layout: Layout, is_list: bool, notes: list[str]) -> tuple[int, Row, list[Numbered]]:
-    """The header's number (0 if there is none), its cells, and the first rows of data."""
+    """The header's number (0 if there is none), its cells, and the first rows below it."""
     wanted = layout.header_row
     head = list(islice(dropwhile(lambda each: each[0] < (wanted or 0), rows), HEAD_ROWS))
     if wanted and (not head or head[0][0] != wanted):
@@ -93,9 +99,7 @@ def _top(rows: Iterator[Numbered], layout: Layout, is_list: bool, notes: list[st
         width, _ = Counter(len(row) for _, row in head[at:]).most_common(1)[0]
         return 0, [""] * max(width, len(first)), head[at:]
     notes += [f"Skipped {counted(at, 'title row')} above the header, which is row {number}."] * bool(at)
-    if under := under_header(first, below):
-        notes.append(f"Dropped {_listed(head[at + 1 : at + 1 + under], 'under the header')}.")
-    return number, first, head[at + 1 + under :]
+    return number, first, head[at + 1 :]
 
 
 def _above_footer(rows: Iterator[Numbered], width: int, notes: list[str]) -> Iterator[Numbered]:
@@ -105,7 +109,7 @@ def _above_footer(rows: Iterator[Numbered], width: int, notes: list[str]) -> Ite
         yield tail.popleft()
     last = list(tail)
     if last and (length := footer_length(last, width)):
-        notes.append(f"Dropped {_listed(last[-length:], 'below the table')}.")
+        notes.append(f"Dropped {_listed(last[-length:], 'below the table')}. {_TO_KEEP}")
         del last[-length:]
     yield from last
 

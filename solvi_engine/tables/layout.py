@@ -18,6 +18,7 @@ class Layout:
     header_row: int | None = None  # counted from 1; 0 if there is no header
     separator: str | None = None  # a name in SEPARATORS, or one character
     encoding: str | None = None
+    keep_rows: bool | None = None  # the rows that look like units or a footer; as found, False if any were dropped
     known: Collection[str] = ()  # the column names that the caller expects; they help to find the sheet and the header
 
     def __post_init__(self) -> None:

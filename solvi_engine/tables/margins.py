@@ -6,6 +6,7 @@ In doubt a row is a case: to drop one is worse than to keep a remark.
 import re
 from statistics import median_low
 
+from solvi_engine.tables.columns import word_count
 from solvi_engine.tables.header import name_key
 from solvi_engine.tables.likeness import LIKE, UNLIKE, WORD, Row, RowSample, filled, is_value
 
@@ -71,7 +72,7 @@ def _squeezed(name: object) -> str:
 
 def footer_length(tail: list[tuple[int, Row]], width: int) -> int:
     """How many of a table's last non-empty rows, given with their numbers, are totals and remarks."""
-    rows = [row for _, row in tail]
+    rows = _without_constants([row for _, row in tail])
     usual = median_low([len(filled(row)) for row in rows[: len(rows) // 2 + 1]])
     start = len(rows)
     while start > max(len(rows) - MOST_IN_FOOTER, 1) and usual > 1 and _is_sparse(rows[start - 1], usual):
@@ -87,6 +88,15 @@ def footer_length(tail: list[tuple[int, Row]], width: int) -> int:
     return 0
 
 
+def _without_constants(rows: list[Row]) -> list[Row]:
+    """A value that was filled down to the very last row, such as a source's name, does not make a footer a case."""
+    first = rows[0]
+    same = {i for i in filled(first) if all(row[i : i + 1] == [first[i]] for row in rows)}
+    if len(rows) < 6 or not all(filled(row) - same for row in rows):
+        return rows
+    return [["" if i in same else cell for i, cell in enumerate(row)] for row in rows]
+
+
 def _first(row: Row) -> str:
     return str(row[min(filled(row))]).strip()
 
@@ -97,9 +107,16 @@ def _is_total(row: Row) -> bool:
     return bool(_TOTAL.fullmatch(_first(row)) and others and all(is_value(row[i]) for i in others))
 
 
+def _summed(row: Row) -> list[int]:
+    """The places that would hold sums: all but that of a word or two before them, which may be in any language."""
+    places = sorted(filled(row))
+    is_caption = len(places) > 1 and not is_value(_first(row)) and word_count(_first(row)) <= 2
+    return places[is_caption:]
+
+
 def _is_sparse(row: Row, usual: int) -> bool:
     first = _first(row)
-    is_sum = len(filled(row)) < usual and all(is_value(row[place]) for place in filled(row))
+    is_sum = len(filled(row)) < usual and all(is_value(row[place]) for place in _summed(row))
     return (
         is_sum or len(filled(row)) <= usual // 2 or first.endswith(":") or bool(_REMARK.match(first)) or _is_total(row)
     )
@@ -109,7 +126,8 @@ def _sign_of(row: Row, sample: RowSample, usual: int, width: int, is_apart: bool
     """True if the row shows itself to be a footer, False if it shows itself to be a case, and else None."""
     points = sample.points(row)
     first, *others = points.values()
-    if len(points) < usual and all(sample.column(place).could_sum_to(row[place]) for place in points):
+    summed = _summed(row) if first < LIKE - 1 else points
+    if len(points) < usual and all(sample.column(place).could_sum_to(row[place]) for place in summed):
         return True
     if first >= LIKE - 1:
         return False

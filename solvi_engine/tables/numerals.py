@@ -20,8 +20,7 @@ _WITH_AFFIXES = re.compile(
 )
 _CURRENCY_MARK = re.compile(rf"[$€£¥]|(?i:{_CODES})")
 _MONEY = {"$": "USD CAD AUD NZD SGD HKD MXN BRL", "€": "EUR", "£": "GBP", "¥": "JPY CNY"}
-# Central European Windows has Ł where Western has £, and a file of bare amounts does not show which of them wrote it.
-_LOOKALIKES = str.maketrans("Ł−–—‒‑’٫٬٠١٢٣٤٥٦٧٨٩", "£-----'.'0123456789", "\u200b\u200e\u200f\ufeff")
+_LOOKALIKES = str.maketrans("−–—‒‑’٫٬٠١٢٣٤٥٦٧٨٩", "-----'.'0123456789", "\u200b\u200e\u200f\ufeff")
 _MAX_LENGTH = 100  # No typed number is longer, so long texts skip the patterns.
 
 
@@ -41,7 +40,7 @@ def whole_if_exact(number: float) -> Number:
 
 def currencies_of(text: str) -> set[str]:
     """The codes of the currencies that an amount may be in; empty if it names none."""
-    found = _CURRENCY_MARK.search(text.replace("Ł", "£"))
+    found = _CURRENCY_MARK.search(text)
     return set(_MONEY.get(found[0], found[0].upper()).split()) if found else set()
 
 

@@ -49,6 +49,10 @@ def is_packed(content: bytes) -> bool:
     return content.startswith(_ZIP) or any(re.match(start, content) for start in _OPENERS)
 
 
+def is_tar(content: bytes) -> bool:
+    return content[257:263] in (b"ustar\0", b"ustar ")
+
+
 def decompressed(content: bytes, name: str) -> tuple[bytes, str]:
     """`cases.csv.gz` as `cases.csv`. A file that is not compressed comes back as it is."""
     for start, opener in _OPENERS.items():
@@ -60,7 +64,7 @@ def decompressed(content: bytes, name: str) -> tuple[bytes, str]:
 def tables_in(content: bytes) -> Members | None:
     """The files in a ZIP or tar archive that may be tables. None if it is no archive; a workbook is none."""
     files: dict[str, Callable[[], Any]]
-    with _unpacking():
+    with unpacking():
         if content.startswith(_ZIP) and zipfile.is_zipfile(io.BytesIO(content)):
             archive = zipfile.ZipFile(io.BytesIO(content))
             if _OFFICE_PARTS.intersection(archive.namelist()):
@@ -68,7 +72,7 @@ def tables_in(content: bytes) -> Members | None:
             if any(member.flag_bits & 1 for member in archive.infolist()):
                 raise TableError("The archive is protected by a password. Unpack it first.")
             files = {each.filename: partial(archive.open, each) for each in archive.infolist() if not each.is_dir()}
-        elif content[257:263] in (b"ustar\0", b"ustar "):
+        elif is_tar(content):
             tape = tarfile.TarFile(fileobj=io.BytesIO(content))
             files = {each.name: partial(tape.extractfile, each) for each in tape if each.isfile()}
         else:
@@ -84,7 +88,7 @@ def tables_in(content: bytes) -> Members | None:
 def _read(opened: Callable[[], Any]) -> bytes:
     """It is unpacked twice, the first time only to measure it, so that one that is too large takes no memory."""
     size = 0
-    with _unpacking():
+    with unpacking():
         with opened() as stream:
             while piece := stream.read(_PIECE):
                 limits.check_unpacked(size := size + len(piece))
@@ -94,8 +98,10 @@ def _read(opened: Callable[[], Any]) -> bytes:
 
 
 @contextmanager
-def _unpacking() -> Iterator[None]:
+def unpacking() -> Iterator[None]:
     try:
         yield
+    except TableError:
+        raise
     except _DAMAGE as error:
         raise TableError(f"The file cannot be unpacked, and may be cut short: {error}.") from error

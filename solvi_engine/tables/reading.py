@@ -35,6 +35,7 @@ def load_table(
     decimal: DecimalMark | None = None,
     day_first: bool | None = None,
     encoding: str | None = None,
+    keep_rows: bool | None = None,
     labels: Source | None = None,
     like: Sequence[Column] = (),
     needed: Collection[str] = (),
@@ -53,7 +54,7 @@ def load_table(
     """
     kinds, own = kinds or {}, [column.name for column in like]
     expected = dict.fromkeys([*own, *kinds, *needed]).keys()
-    grid = grid_of(source, name, Layout(sheet, header_row, separator, encoding, expected), labels)
+    grid = grid_of(source, name, Layout(sheet, header_row, separator, encoding, keep_rows, expected), labels)
     if not grid.row_numbers:
         raise TableError("The file has no rows of data.")
     limits.check_shape(*grid.cells.shape)
@@ -85,6 +86,7 @@ def read_table(path: Source, **options: Any) -> pd.DataFrame:
             decimal: The decimal mark, "." or ",", for numbers with two readings such as `1,250`.
             day_first: Whether the day comes first in dates with two readings such as `01/02/2024`.
             encoding: A text file's encoding, where it is not detected rightly.
+            keep_rows: Keep as cases the rows that look like units under the header, or like a footer.
             labels: For documents, a table with a column of their file names. Its other columns join their rows.
             name: The file's name, when bytes are given. Its suffix helps to tell JSON from CSV.
     """

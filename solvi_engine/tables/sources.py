@@ -9,7 +9,7 @@ from typing import NamedTuple
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.databases import PARQUET, SQLITE, list_tables, read_parquet, read_sqlite
-from solvi_engine.tables.decoding import decoded
+from solvi_engine.tables.decoding import decoded, encoding_note
 from solvi_engine.tables.delimited import read_delimited
 from solvi_engine.tables.documents.collecting import Collector, surely_documents
 from solvi_engine.tables.grid import Grid, chosen
@@ -130,7 +130,7 @@ def _grid(file: _File, layout: Layout) -> Grid:
         if text.isascii() and len(text) == len(file.content):
             encoding = layout.encoding or "ASCII"
         elif not (layout.encoding or encoding.lower().startswith("utf")):
-            grid.notes.append(f"Read as {encoding}.")
+            grid.notes.append(encoding_note(text, encoding))
         grid = replace(grid, layout=replace(grid.layout, encoding=encoding))
     if layout.sheet is not None and grid.layout.sheet is None:
         raise TableError(f"There is no sheet {shown(layout.sheet)}: this file holds one table and has no sheets.")

@@ -53,7 +53,7 @@ def read_worksheet(content: bytes, layout: Layout) -> Grid:
                 filled_to[left] = bottom
                 for row in rows[top + 1 : bottom + 1]:  # one value shown for several rows
                     row[left] = rows[top][left]
-    grid = grid_of_rows(rows, Layout(name, layout.header_row, known=known), all_text=False)
+    grid = grid_of_rows(rows, Layout(name, layout.header_row, keep_rows=layout.keep_rows, known=known), all_text=False)
     grid.notes[:0] = [f"Read the sheet {shown(name)}."] * has_cover
     return grid
 

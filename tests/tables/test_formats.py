@@ -261,9 +261,26 @@ def test_an_encoding_that_is_given_is_used_or_refused():
             read(content, encoding=encoding)
 
 
-def test_bare_pounds_are_amounts_whichever_code_page_is_found():
-    table = load_table("paid,l\n£5,x\n£7,y\n".encode("cp1252"))
-    assert (table.values("paid"), table.columns[0].currency) == ([5, 7], "GBP")
+@pytest.mark.parametrize(("amount", "currency"), [("£{}", "GBP"), ("{} €", "EUR")])
+def test_a_currency_sign_may_be_all_that_shows_the_encoding(amount, currency):
+    lines = "".join(f"{amount.format(n)},My card has not arrived yet {n}\n" for n in range(30))
+    table = load_table(f"paid,text\n{lines}".encode("cp1252"))
+    assert (table.values("paid"), table.columns[0].currency) == (list(range(30)), currency)
+    assert f"which gives {amount.strip('{} ')}." in table.notes[0]
+
+
+@pytest.mark.parametrize("text", ["1+AGE-2 and +AOk-", "~{<:Ky2;S{#,NpJ)l6HK!#~}"])
+def test_plain_ascii_is_never_taken_for_an_encoding_with_escapes(text):
+    assert read(f"t,l\n{text.replace(',', '')},x\n")["t"] == [text.replace(",", "")]
+
+
+def test_label_studio_questions_that_look_the_same_are_one_column():
+    def task(name):
+        answer = {"from_name": name, "type": "choices", "value": {"choices": ["a"]}}
+        return {"data": {"text": "Hello"}, "annotations": [{"result": [answer]}]}
+
+    names = ["thème", " thème ", "the\u0300me", "THÈME", "ｔhème"]
+    assert read(json.dumps(list(map(task, names)))) == {"text": ["Hello"] * 5, "thème": ["a"] * 5}
 
 
 def test_an_archive_or_a_page_with_several_tables_asks_for_one():

@@ -229,3 +229,16 @@ def test_cases_with_no_header_go_to_a_system_only_where_their_order_is_clear():
     like = [Column("column 2", "number"), Column("column 3", "date")]
     assert shape(body("amount day"), like=like)[0] == ["column 2", "column 3"]
     assert shape(body("amount day"), like=[Column("a", "number"), Column("b", "date")])[0] == positions(2)
+
+
+@pytest.mark.parametrize("footer", ["Total,9000,,crm\n", "Toplam,9000,,crm\n", "\nInternal use,,,crm\nBy team,,,crm\n"])
+def test_a_footer_is_found_in_any_language_and_beside_a_value_that_was_filled_down(footer):
+    table = "ticket,amount,team,source\n" + body("ticket amount team").replace("\n", ",crm\n")
+    assert shape(table + footer)[1] == 30
+    assert shape(table + "Walk-in,90.5,,crm\n")[1] == shape(table + "OPS-31,9000,,crm\n")[1] == 31
+
+
+def test_rows_that_were_dropped_can_be_kept():
+    content = "ticket,amount,year\n,EUR,years\n" + body("ticket amount year") + "Total,9000,\n"
+    assert sum("(keep_rows)" in note for note in load_table(content.encode()).notes) == 2
+    assert (shape(content)[1], shape(content, keep_rows=True)[1]) == (30, 32)

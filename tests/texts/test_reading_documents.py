@@ -1,5 +1,6 @@
 """Files as cases: their text, their labels, and the limits."""
 
+import tarfile
 from email.message import EmailMessage
 from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -10,7 +11,9 @@ from texts.papers import letters, mail, pdf, word
 import solvi_engine as sv
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
+from solvi_engine.tables.documents import pdfs
 from solvi_engine.tables.documents.archives import zipped
+from solvi_engine.tables.documents.collecting import surely_documents
 
 
 def one(content, name):
@@ -74,6 +77,25 @@ def test_a_folder_and_its_zip_are_labelled_by_their_folders(tmp_path):
     folder, packed = sv.read_table(tmp_path), sv.read_table(zipped(files))
     assert folder.equals(packed) and list(folder.folder) == ["complaint"] * 4 + ["invoice"] * 4
     assert folder.text.str.contains("Reference R").all()
+    with tarfile.open(fileobj=(buffer := BytesIO()), mode="w:gz") as tape:
+        tape.add(tmp_path, ".")
+    assert surely_documents(tar := buffer.getvalue()) and sv.read_table(tar).equals(folder)
+    assert sv.read_table(zipped([("post.tar.gz", tar)])).folder.equals(folder.folder)
+    with pytest.raises(TableError, match="cut short"):
+        sv.read_table(tar[:-200])
+
+
+def test_a_pdf_that_never_ends_stops_no_other(monkeypatch):
+    """Each of its forms draws the next one twice."""
+    page = "<</Type/Page/Parent 2 0 R/MediaBox[0 0 9 9]/Contents 4 0 R/Resources<</XObject<</X 5 0 R>>>>>>"
+    form = "<</Subtype/Form/BBox[0 0 9 9]/Resources<</XObject<</X {} 0 R>>>>/Length 11>>stream\n/X Do /X Do\nendstream"
+    objects = ["<</Type/Catalog/Pages 2 0 R>>", "<</Type/Pages/Count 1/Kids[3 0 R]>>", page]
+    objects += map(form.format, range(5, 40))
+    body = "".join(f"{number} 0 obj\n{each}\nendobj\n" for number, each in enumerate(objects, 1))
+    with monkeypatch.context() as patched:
+        patched.setattr(pdfs, "MOST_SECONDS", 0.5)
+        (why,) = sv.read_table(f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>".encode()).unreadable
+    assert "needs more than" in why and list(sv.read_table(pdf("Next")).text) == ["Next"]
 
 
 def test_a_table_of_file_names_labels_them_from_inside_or_apart():

@@ -80,10 +80,13 @@ class FileReading(ValueReading):
     header_row: int | None = Field(None, ge=0, description="The row that names the columns; 0 if none does.")
     separator: Text | None = Field(None, description="A character, tab, space, or none for one text a line.")
     encoding: Name | None = None
+    keep_rows: bool | None = Field(None, description="Keep the rows that look like units or a footer.")
 
     def reading(self) -> dict[str, Any]:
         """The options of `load_table`."""
-        reading = self.model_dump(include={"sheet", "header_row", "separator", "decimal", "day_first", "encoding"})
+        reading = self.model_dump(
+            include={"sheet", "header_row", "separator", "decimal", "day_first", "encoding", "keep_rows"}
+        )
         return reading | {"name": self.filename, "kinds": dict(pair.rsplit("=", 1) for pair in self.kind)}
 
 

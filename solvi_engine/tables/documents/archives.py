@@ -1,14 +1,17 @@
-"""The files in a folder or a ZIP, within the limits on their number, size and nesting."""
+"""The files in a folder, a ZIP or a tar archive, within the limits on their number, size and nesting."""
 
 import os
+import tarfile
 import zlib
 from collections.abc import Iterable, Iterator
 from io import BytesIO
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
+from solvi_engine.tables.packed import is_tar, unpacking
 
 MOST_FILES = 50_000
 DEEPEST = 3  # ZIPs and attachments within one another
@@ -32,7 +35,10 @@ class Allowance:
 
 
 def names_in(content: bytes) -> list[str]:
-    """Those of a ZIP's files. There are none in anything else, or in a damaged one."""
+    """Those of an archive's files. There are none in anything else, or in a damaged ZIP."""
+    if is_tar(content):
+        with unpacking(), _tar(content) as tape:
+            return [name for name, _ in _members(tape)]
     try:
         with ZipFile(BytesIO(content)) as archive:
             return list(map(_name_of, _entries(archive))) if content.startswith(b"PK") else []
@@ -40,8 +46,31 @@ def names_in(content: bytes) -> list[str]:
         return []
 
 
-def unzipped(content: bytes, allowance: Allowance) -> Iterator[NamedFile]:
+def in_archive(content: bytes, allowance: Allowance) -> Iterator[NamedFile]:
     """Nothing is written to the disk."""
+    return (_untarred if is_tar(content) else _unzipped)(content, allowance)
+
+
+def _tar(content: bytes) -> tarfile.TarFile:
+    return tarfile.TarFile(fileobj=BytesIO(content), encoding="utf-8", errors="replace")
+
+
+def _members(tape: tarfile.TarFile) -> list[tuple[str, tarfile.TarInfo]]:
+    """By name, and one more than the limit at most. Links are not followed."""
+    files = ((PurePosixPath(member.name.lstrip("/")), member) for member in tape if member.isfile())
+    named = ((str(path), member) for path, member in files if all(map(_counts, path.parts)))
+    return sorted(islice(named, MOST_FILES + 1), key=lambda each: each[0])
+
+
+def _untarred(content: bytes, allowance: Allowance) -> Iterator[NamedFile]:
+    with unpacking(), _tar(content) as tape:
+        members = _members(tape)
+        allowance.take(sum(member.size for _, member in members), len(members))
+        files = [(name, stream.read()) for name, member in members if (stream := tape.extractfile(member))]
+    yield from files
+
+
+def _unzipped(content: bytes, allowance: Allowance) -> Iterator[NamedFile]:
     try:
         with ZipFile(BytesIO(content)) as archive:
             entries = sorted(_entries(archive), key=_name_of)

@@ -1,4 +1,4 @@
-"""A document, a ZIP of documents or a folder of them, as a grid with one row for each file."""
+"""A document, an archive of documents or a folder of them, as a grid with one row for each file."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -14,28 +14,28 @@ from solvi_engine.tables.documents.archives import (
     DEEPEST,
     Allowance,
     NamedFile,
+    in_archive,
     in_folder,
     names_in,
     suffix_of,
-    unzipped,
 )
 from solvi_engine.tables.documents.extracting import (
     DOCUMENTS,
     MOST_BYTES,
     PLAIN_TEXTS,
-    Unreadable,
     is_pdf,
     is_word,
     text_of,
 )
 from solvi_engine.tables.documents.listing import Listing, listing_of
-from solvi_engine.tables.documents.original import FILE, FOLDER, ORIGINAL, TEXT, UNREADABLE, Original
+from solvi_engine.tables.documents.original import FILE, FOLDER, ORIGINAL, TEXT, UNREADABLE, Original, Unreadable
 from solvi_engine.tables.grid import Grid, counted
-from solvi_engine.tables.packed import TABLE_NAME
+from solvi_engine.tables.packed import TABLE_NAME, decompressed, is_tar
 from solvi_engine.tables.values import shown
 
 FEW = 3  # So many documents beside a table that does not name them are its notes, and no cases.
 _ABOUT = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE)
+_ARCHIVE_ENDING = re.compile(r"\.(zip|tgz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
 _MAIL = re.compile(rb"(?=.*?^From: )(?=.*?^(?:MIME-Version|Message-ID|Received): )[\w-]+: ", re.M | re.I | re.S)
 
 
@@ -58,7 +58,7 @@ class Collector:
         if is_archive(content):
             if not _holds_documents(names_in(content), expected):
                 return None
-            return self._grid(list(_unpacked(unzipped(content, allowance), allowance, 1)), allowance, expected)
+            return self._grid(list(_unpacked(in_archive(content, allowance), allowance, 1)), allowance, expected)
         if not suffix and _MAIL.match(content[:50_000]):
             name, suffix = f"{name or 'message'}.eml", ".eml"
         if is_pdf(content) or is_word(content) or suffix in DOCUMENTS or (expected and suffix in PLAIN_TEXTS):
@@ -120,8 +120,8 @@ class Collector:
 
 
 def is_archive(content: bytes) -> bool:
-    """A ZIP of files, and no workbook or Word file, which are ZIPs too."""
-    names = names_in(content) if content.startswith(b"PK") else []
+    """A tar or a ZIP of files, and no workbook or Word file, which are ZIPs too."""
+    names = names_in(content) if content.startswith(b"PK") or is_tar(content) else []
     return (
         bool(names)
         and "[Content_Types].xml" not in names
@@ -131,9 +131,13 @@ def is_archive(content: bytes) -> bool:
 
 
 def surely_documents(content: bytes, sheet: str | None = None) -> bool:
-    """Whether it is a PDF, a Word file or a ZIP of documents, unless `sheet` picks one of its files as a table."""
-    if not is_archive(content):
-        return is_pdf(content) or is_word(content)
+    """Whether it is a PDF, a Word file or an archive of documents, unless `sheet` picks a table in it."""
+    try:
+        content, _ = decompressed(content, "")
+        if not is_archive(content):
+            return is_pdf(content) or is_word(content)
+    except TableError:  # Reading it says why.
+        return False
     names = names_in(content)
     alone = sum(map(_is_case, names)) > FEW or not any(map(_is_table, names))
     return alone and sheet not in names and _holds_documents(names, False)
@@ -143,7 +147,7 @@ def _holds_documents(names: list[str], expected: bool) -> bool:
     """One text file alone is a table, with a text on each line."""
     suffixes = [suffix_of(name) for name in names if _is_case(name)]
     texts = sum(suffix in PLAIN_TEXTS or not suffix[1:].isalpha() for suffix in suffixes)
-    return texts > (not expected) or any(suffix in DOCUMENTS or suffix == ".zip" for suffix in suffixes)
+    return texts > (not expected) or bool(DOCUMENTS.intersection(suffixes)) or any(map(_ARCHIVE_ENDING.search, names))
 
 
 def _is_table(name: str) -> bool:
@@ -155,14 +159,17 @@ def _is_case(name: str) -> bool:
 
 
 def _unpacked(files: Iterable[NamedFile], allowance: Allowance, depth: int) -> Iterator[NamedFile]:
-    """A ZIP among the files counts as a folder."""
+    """An archive among the files counts as a folder."""
     for name, content in files:
-        if suffix_of(name) != ".zip" or not is_archive(content):
+        folder = _ARCHIVE_ENDING.sub("", name)
+        archive = b"" if folder == name else decompressed(content, name)[0]
+        allowance.take(max(len(archive) - len(content), 0), 0)
+        if not is_archive(archive):
             yield name, content
         elif depth >= DEEPEST:
-            raise TableError(f"{shown(name)} is a ZIP within {DEEPEST} others, which is the limit. Unpack it.")
+            raise TableError(f"{shown(name)} is an archive within {DEEPEST} others, which is the limit. Unpack it.")
         else:
-            inner = ((f"{name[:-4]}/{own}", data) for own, data in unzipped(content, allowance))
+            inner = ((f"{folder}/{own}", data) for own, data in in_archive(archive, allowance))
             yield from _unpacked(inner, allowance, depth + 1)
 
 

@@ -1,9 +1,7 @@
 """The text of one PDF, Word, e-mail, web or text file."""
 
 import re
-import threading
 from collections.abc import Iterator
-from contextlib import closing
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from io import BytesIO
@@ -13,10 +11,11 @@ from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
 from solvi_engine.tables.decoding import decoded
 from solvi_engine.tables.documents.archives import DEEPEST, Allowance, names_in, read_entry, suffix_of
+from solvi_engine.tables.documents.original import Unreadable
+from solvi_engine.tables.documents.pdfs import pages_of
 from solvi_engine.tables.messages import ATTACHMENT, html_as_text
 
 MOST_BYTES = 50_000_000  # of one file, and of the XML in one Word file
-MOST_PAGES = 500
 LEAST_ON_PAGE = 20  # characters. A pictured page with fewer is a scan, at most with a stamp or a page number.
 PICTURES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", ".bmp", ".webp", ".heic"}
 PLAIN_TEXTS = {".txt", ".text", ".md", ".html", ".htm"}
@@ -25,12 +24,6 @@ DOCUMENTS = {".pdf", ".docx", ".eml", *PICTURES, *_UNSUPPORTED}
 _SCAN = "The file is a scan or a picture with no text, so a person must read it."
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-
-_one_pdf = threading.Lock()  # PDFium cannot be shared by threads.
-
-
-class Unreadable(Exception):
-    """It says, for the reviewer, why a file gave no text."""
 
 
 def is_pdf(content: bytes) -> bool:
@@ -88,26 +81,15 @@ def _decoded(content: bytes) -> str:
 
 
 def _of_pdf(content: bytes) -> str:
-    import pypdfium2
-
-    with _one_pdf, closing(pypdfium2.PdfDocument(content)) as document:
-        if len(document) > MOST_PAGES:
-            raise Unreadable(f"The file has more than {MOST_PAGES} pages, which is the limit.")
-        pages, scanned, length = [], 0, 0
-        for page in document:
-            with closing(page), closing(page.get_textpage()) as words:
-                pages.append(text := words.get_text_range().strip())
-                pictures = page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE])
-                scanned += len(text) < LEAST_ON_PAGE and next(pictures, None) is not None
-            if (length := length + len(text)) > limits.CELL_CHARACTERS:
-                break
-    if not length or scanned == len(pages):
+    pages = pages_of(content)
+    scanned = sum(len(page.text) < LEAST_ON_PAGE and page.has_picture for page in pages)
+    if not any(page.text for page in pages) or scanned == len(pages):
         raise Unreadable(_SCAN)
     if 2 * scanned >= len(pages):
         raise Unreadable(
             f"Of the file's {len(pages)} pages, {scanned} are scanned with no text, so a person must read it."
         )
-    return "\n\n".join(pages)
+    return "\n\n".join(page.text for page in pages)
 
 
 def _of_word(content: bytes, allowance: Allowance) -> str:

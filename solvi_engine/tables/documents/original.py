@@ -12,6 +12,10 @@ _KINDS: dict[str, Kind] = {FILE: "id", TEXT: "text", FOLDER: "category", ORIGINA
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
 
+class Unreadable(Exception):
+    """It says, for the reviewer, why a file gave no text."""
+
+
 class Original(str):
     """The hash of a file, which is what a case records. The bytes travel with it until a workspace stores them."""
 
