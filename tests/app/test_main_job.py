@@ -98,7 +98,7 @@ def test_a_file_is_shown_as_read_and_can_be_corrected_on_the_page(serve, visit, 
     rows = [
         f"0{n % 9 + 1}/02/2024;{'ask Bob' if n == 7 else n * 7};{'přišlo' if n % 2 else 'zboží'}" for n in range(60)
     ]
-    lines = ["Claims", "Exported:;2024-03-01", "day;amount;label", *rows]
+    lines = ["Claims", "Exported:;2024-03-01", "day;amount;label", *rows, "Source: the desk"]
     (tmp_path / "past.csv").write_bytes("\n".join(lines).encode("cp1250"))
     page = visit(f"{serve().url}/build")
     upload(page, tmp_path / "past.csv")
@@ -109,6 +109,8 @@ def test_a_file_is_shown_as_read_and_can_be_corrected_on_the_page(serve, visit, 
     sees(page, "Set the date order")
     choose(page, "Date order", "Day first: 31/12")
     expect(preview).to_contain_text("2024-02-09")
+    choose(page, "Units and footer", "Keep all rows")
+    expect(preview).to_contain_text("61 rows")
     choose(page, "Kind of amount", "category")
     expect(preview.get_by_role("cell", name="ask Bob")).to_have_count(1)
     choose(page, "Encoding", "Unicode (UTF-8)")
@@ -117,7 +119,7 @@ def test_a_file_is_shown_as_read_and_can_be_corrected_on_the_page(serve, visit, 
     expect(preview).to_contain_text("pøišlo")
     choose(page, "Separator", "None: one text a line")
     choose(page, "Header row", "No header")
-    expect(preview).to_contain_text("63 rows. Read as 1 column, no header")
+    expect(preview).to_contain_text("64 rows. Read as 1 column, no header")
 
 
 def test_the_demos_story(serve, visit, workspace):

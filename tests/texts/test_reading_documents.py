@@ -79,7 +79,8 @@ def test_a_folder_and_its_zip_are_labelled_by_their_folders(tmp_path):
     assert folder.text.str.contains("Reference R").all()
     with tarfile.open(fileobj=(buffer := BytesIO()), mode="w:gz") as tape:
         tape.add(tmp_path, ".")
-    assert surely_documents(tar := buffer.getvalue()) and sv.read_table(tar).equals(folder)
+    tar = buffer.getvalue()
+    assert surely_documents(tar) and sv.read_table(tar).equals(folder)
     assert sv.read_table(zipped([("post.tar.gz", tar)])).folder.equals(folder.folder)
     with pytest.raises(TableError, match="cut short"):
         sv.read_table(tar[:-200])
@@ -136,3 +137,29 @@ def test_nesting_and_unpacked_size_are_limited(monkeypatch):
         archive.writestr("a.txt", " " * 600_000)
     with pytest.raises(TableError, match="unpacks to more than"):
         sv.read_table(zipped([("a.zip", buffer.getvalue()), ("b.zip", buffer.getvalue())]))
+
+
+def test_numbers_that_fit_the_files_by_chance_give_no_labels():
+    files = [(f"{'ab'[n % 2]}/{n:03}.txt", f"Letter {n}".encode()) for n in range(1, 7)]
+
+    def kinds(header, ending=""):
+        rows = "".join(f"{n},{7 - n:0{3 if ending else 1}}{ending},k{7 - n}\n" for n in range(1, 7))
+        return list(sv.read_table(zipped(files), labels=f"{header}\n{rows}".encode()).kind)
+
+    assert kinds("row,scan,kind", ".txt") == kinds("row,doc_id,kind") == ["k2", "k4", "k6", "k1", "k3", "k5"]
+    with pytest.raises(TableError, match="both 'row' and 'scan' could name the files"):
+        kinds("row,scan,kind")
+    assert "folder" in sv.read_table(zipped([*files, ("stats.csv", b"month,count\nJan,3\nFeb,200")]))
+    broken = sv.read_table(zipped([*files, ("list.csv", b'file,kind\n001.txt,"a')]))
+    assert "'list.csv' gives no labels, as it cannot be read. Row 2" in " ".join(broken.attrs["notes"])
+
+
+def test_a_body_is_read_in_all_its_parts_and_beyond_a_stub():
+    parted, stub = EmailMessage(), EmailMessage()
+    parted.set_content("See the picture.")
+    parted.add_attachment(b"x", "image", "png", filename="a.png", disposition="inline")
+    parted.add_attachment("So I cancel.", disposition="inline")
+    stub.set_content("View as HTML.")
+    stub.add_alternative("<p>I want to cancel my contract at the end of this month.</p>", subtype="html")
+    assert "See the picture.\n\nSo I cancel." in one(parted.as_bytes(), "a.eml").text
+    assert one(stub.as_bytes(), "a.eml").text == "I want to cancel my contract at the end of this month."

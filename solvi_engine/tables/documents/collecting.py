@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
@@ -68,14 +67,16 @@ class Collector:
     def _grid(self, files: list[NamedFile], allowance: Allowance, expected: bool) -> Grid | None:
         tables = [file for file in files if _is_table(file[0])]
         documents = [file for file in files if _is_case(file[0])]
-        listing, title = self._listing(tables, [name for name, _ in documents])
+        notes: list[str] = []
+        listing, title = self._listing(tables, [name for name, _ in documents], notes)
         if not documents or (tables and not listing and len(documents) <= FEW and not expected):
             return None
         skipped = [name for name, _ in files if not _is_case(name) and name != title]
-        notes = [f"Skipped {counted(len(skipped), 'table or readme')}, such as {shown(skipped[0])}."] if skipped else []
-        return self._rows(documents, listing, notes, allowance)
+        if skipped:
+            notes.insert(0, f"Skipped {counted(len(skipped), 'table or readme')}, such as {shown(skipped[0])}.")
+        return self._rows(documents, listing, notes[:4], allowance)
 
-    def _listing(self, tables: list[NamedFile], names: list[str]) -> tuple[Listing | None, str]:
+    def _listing(self, tables: list[NamedFile], names: list[str], notes: list[str]) -> tuple[Listing | None, str]:
         """The table that was given, or else the one among the files that names them."""
         if self.labels:
             title, content = self.labels
@@ -84,14 +85,13 @@ class Collector:
             return given, title
         found = {}
         for title, content in tables:
-            table = None
-            with suppress(TableError):  # It is listed among those that were skipped.
+            try:
                 table = self.read_table(content, title)
-            if (
-                table
-                and (listing := listing_of(table, shown(title), names))
-                and (listing.named > 1 or len(tables) == 1)
-            ):
+            except TableError as error:
+                notes.append(f"{shown(title)} gives no labels, as it cannot be read. {error}")
+                continue
+            listing = listing_of(table, shown(title), names)
+            if listing and not listing.by_chance and (listing.named > 1 or len(tables) == 1):
                 found[title] = listing
         if len(found) > 1:
             one, other, *_ = map(shown, found)
@@ -101,7 +101,7 @@ class Collector:
     def _rows(self, files: list[NamedFile], listing: Listing | None, notes: list[str], allowance: Allowance) -> Grid:
         names = [name for name, _ in files]
         if self.labels and not listing:
-            listing, _ = self._listing([], names)
+            listing, _ = self._listing([], names, notes)
         texts, troubles = zip(*(_read(*file, allowance) for file in files), strict=True)
         columns = {FILE: names, TEXT: texts}
         # Beside a table of labels, a folder that is named for the label would give it away.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from io import BytesIO
+from typing import Any
 from zipfile import ZipFile
 
 from solvi_engine.errors import TableError
@@ -22,6 +23,7 @@ PLAIN_TEXTS = {".txt", ".text", ".md", ".html", ".htm"}
 _UNSUPPORTED = {".doc", ".rtf", ".odt", ".msg"}
 DOCUMENTS = {".pdf", ".docx", ".eml", *PICTURES, *_UNSUPPORTED}
 _SCAN = "The file is a scan or a picture with no text, so a person must read it."
+_STUB = 200  # characters. A plain body with fewer may only say "View this message in your browser".
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -109,8 +111,7 @@ def _of_word(content: bytes, allowance: Allowance) -> str:
 
 def _of_mail(message: EmailMessage, allowance: Allowance, depth: int) -> str:
     """Its headers, its body, and the text of each attachment."""
-    plain, web = (_body(message, kind) for kind in ("plain", "html"))
-    body, attached, troubles = plain or (web and html_as_text(web)), [], []
+    body, attached, troubles = _body(message), [], []
     for part in _attachments(message):
         name = " ".join((part.get_filename() or part.get_content_type()).split())[:200]
         try:
@@ -126,10 +127,24 @@ def _of_mail(message: EmailMessage, allowance: Allowance, depth: int) -> str:
     return "\n\n".join(filter(None, [headers, body, *attached]))
 
 
-def _body(message: EmailMessage, kind: str) -> str:
-    part = message.get_body((kind,))
-    content = part and part.get_payload(decode=True)
-    if part is None or not isinstance(content, bytes) or not content:
+def _body(part: Any) -> str:
+    """Some programs cut it into several parts, around each picture or attachment."""
+    if part.is_attachment():
+        return ""
+    if part.get_content_type() == "multipart/alternative":
+        forms = sorted(part.iter_parts(), key=lambda form: form.get_content_type() != "text/plain")
+        first = next(texts := filter(None, map(_body, forms)), "")
+        other = next(texts, "") if len(first) < _STUB else ""
+        return other if len(other) > 3 * len(first) else first
+    if part.get_content_maintype() == "multipart":
+        return "\n\n".join(filter(None, map(_body, part.iter_parts())))
+    if part.get_content_type() == "text/html":
+        return (web := _payload(part)) and html_as_text(web)
+    return _payload(part) if part.get_content_type() == "text/plain" else ""
+
+
+def _payload(part: EmailMessage) -> str:
+    if not isinstance(content := part.get_payload(decode=True), bytes) or not content:
         return ""
     try:
         return content.decode(part.get_content_charset() or "ascii").strip()
