@@ -15,7 +15,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvi_engine.errors import EncoderError
-from solvi_engine.heads.encoder_files import CONFIG, ENGLISH, MODULES, POOLING, TOKENIZER, WEIGHTS, Files, find_files
+from solvi_engine.heads.encoder_files import (
+    CONFIG,
+    DENSE,
+    ENGLISH,
+    MODULES,
+    POOLING,
+    TOKENIZER,
+    WEIGHTS,
+    Files,
+    find_files,
+)
 from solvi_engine.progress import Progress, no_progress
 
 Vectors = NDArray[np.float32]
@@ -25,6 +35,7 @@ WINDOW_TOKENS = 128  # The length that both of our models were trained on. A lon
 MOST_WINDOWS = 160  # They hold the longest text that a head passes on, even at one token for each character.
 BATCH_TOKENS = 512  # Batches are small, so that they spread evenly over the threads.
 
+_ACTIVATIONS: dict[str, Callable[[Any], Any]] = {"Tanh": np.tanh, "Identity": np.asarray}
 _CORES = os.cpu_count() or 1
 _loaded: dict[str, "Encoder"] = {}
 _loading: dict[str, threading.Lock] = {}  # One for each name, so that a download holds up no other encoder.
@@ -39,7 +50,9 @@ class Encoder:
     def __init__(self, name: str, files: Files) -> None:
         weights = next(files[each] for each in WEIGHTS if each in files)
         self.name = name
-        self.identity = hashlib.sha256(_digest(files[TOKENIZER]) + _digest(weights)).hexdigest()
+        hashed = [files[TOKENIZER], weights, *(files[each] for each in DENSE if each in files)]
+        self.identity = hashlib.sha256(b"".join(map(_digest, hashed))).hexdigest()
+        self._last_layer = _last_layer(files)
         self._tokenizer, self._by_first_token = _tokenizer(files[TOKENIZER]), _pools_by_first_token(files)
         if weights.suffix == ".onnx":
             self._network: Callable[[NDArray[np.int64], bool], Vectors] = _Onnx(weights)
@@ -84,7 +97,7 @@ class Encoder:
 
     def _run(self, windows: list[Window], alone: bool) -> Vectors:
         tokens = self._network(np.array(windows, np.int64), alone)
-        pooled = tokens[:, 0] if self._by_first_token else tokens.mean(axis=1)
+        pooled = self._last_layer(tokens[:, 0] if self._by_first_token else tokens.mean(axis=1))
         return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True), np.float32)
 
 
@@ -159,10 +172,23 @@ def _mean(vectors: list[Vectors]) -> Vectors:
 
 def _pools_by_first_token(files: Files) -> bool:
     """As the files of sentence-transformers say. Without them, the tokens' vectors are averaged."""
-    modules = json.loads(files[MODULES].read_bytes()) if MODULES in files else []
-    if others := {each["type"].rpartition(".")[2] for each in modules} - {"Transformer", "Pooling", "Normalize"}:
-        raise ValueError(f"it has a {min(others)} layer after its network.")
     return POOLING in files and bool(json.loads(files[POOLING].read_bytes()).get("pooling_mode_cls_token"))
+
+
+def _last_layer(files: Files) -> Callable[[Vectors], Vectors]:
+    """What the files of sentence-transformers put after the pooling: a dense layer, or nothing."""
+    modules = json.loads(files[MODULES].read_bytes()) if MODULES in files else []
+    kinds = [each["type"].rpartition(".")[2] for each in modules]
+    others = [kind for kind in kinds if kind not in ("Transformer", "Pooling", "Normalize")]
+    if not others:
+        return np.asarray
+    if others == ["Dense"] and all(each in files for each in DENSE):
+        from safetensors.numpy import load_file
+
+        settings, tensors = json.loads(files[DENSE[0]].read_bytes()), load_file(files[DENSE[1]])
+        if activation := _ACTIVATIONS.get(settings["activation_function"].rpartition(".")[2]):
+            return lambda pooled: activation(pooled @ tensors["linear.weight"].T + tensors.get("linear.bias", 0))
+    raise ValueError(f"it has a {others[-1]} layer after its network that cannot be run.")
 
 
 def _tokenizer(path: Path) -> Any:

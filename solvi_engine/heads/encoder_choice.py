@@ -1,19 +1,15 @@
 """Which sentence encoder a fit uses: the one that was asked for, or the one that the texts' languages call for."""
 
-import threading
 from collections.abc import Sequence
 
 from solvi_engine.errors import EncoderError
 from solvi_engine.heads.encoder import Encoder, configured_encoder, get_encoder
 from solvi_engine.heads.encoder_files import ENGLISH, MULTILINGUAL
+from solvi_engine.heads.languages import MOST_MARGIN, lead, sampled_odds
 from solvi_engine.progress import Progress
 
 AUTOMATIC = "auto"
 FOREIGN_SHARE = 0.05  # From this share of texts in other languages on, the multilingual encoder is chosen.
-MARGIN = 15  # The log odds against English from which a text counts as such. Short English texts stay below it.
-SAMPLE, OPENING = 300, 300  # So many rows are looked at, and so many characters of each.
-
-_identifying = threading.Lock()  # The library loads its model on first use.
 
 
 def encoder_for(choice: str, texts: Sequence[Sequence[str]], progress: Progress) -> tuple[Encoder | None, list[str]]:
@@ -35,15 +31,8 @@ def encoder_for(choice: str, texts: Sequence[Sequence[str]], progress: Progress)
 
 def foreign_share(texts: Sequence[Sequence[str]]) -> float:
     """The share of rows whose longest text is clearly in another language than English."""
-    import py3langid
-
-    longest = sorted({max(row, key=len)[:OPENING] for row in texts} - {""})
-    sample = [text.lower().encode(errors="replace").decode() for text in longest[:: len(longest) // SAMPLE + 1]]
-    with _identifying:
-        ranked = [py3langid.rank(text) for text in sample]
-    return sum(bool(each[0][1] - dict(each)["en"] > MARGIN and each[0][0] != "zxx") for each in ranked) / max(
-        len(ranked), 1
-    )
+    sample = sampled_odds(texts)
+    return sum(lead(odds, ["en"]) > MOST_MARGIN for odds in sample) / max(len(sample), 1)
 
 
 def title_of(name: str) -> str:

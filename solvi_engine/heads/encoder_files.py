@@ -14,15 +14,17 @@ ENGLISH, MULTILINGUAL = "english", "multilingual"
 # The revisions are pinned, because stored heads need these exact bytes.
 REPOSITORY, REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
 TOKENIZER, CONFIG, POOLING, MODULES = "tokenizer.json", "config.json", "1_Pooling/config.json", "modules.json"
+DENSE = ("2_Dense/config.json", "2_Dense/model.safetensors")  # a layer after the pooling
+_SMALL = (TOKENIZER, CONFIG, POOLING, MODULES, *DENSE)
 # Quantised models are not used: their vectors vary with the batch and the processor, which would break replay.
 ONNX, SAFETENSORS = "onnx/model.onnx", "model.safetensors"
 WEIGHTS = (ONNX, "model.onnx", SAFETENSORS)
 _KNOWN = {
     ENGLISH: (REPOSITORY, REVISION, (TOKENIZER, ONNX)),
     MULTILINGUAL: (
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
-        (TOKENIZER, CONFIG, SAFETENSORS),
+        "sentence-transformers/distiluse-base-multilingual-cased-v2",
+        "bfe45d0732ca50787611c0fe107ba278c7f3f889",
+        (TOKENIZER, CONFIG, MODULES, *DENSE, SAFETENSORS),
     ),
 }
 _ON_HUB = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w.-]+))?")
@@ -37,7 +39,7 @@ def find_files(name: str, progress: Progress) -> tuple[str, Files]:
         return name.lower(), _from_hub(repository, revision, needed, progress)
     folder = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises for an unknown user)
     if os.path.isdir(folder):  # noqa: PTH112 (Path's own raises for a name that is too long)
-        present = [each for each in (TOKENIZER, CONFIG, POOLING, MODULES, *WEIGHTS) if (folder / each).is_file()]
+        present = [each for each in (*_SMALL, *WEIGHTS) if (folder / each).is_file()]
         return str(folder.resolve()), {each: folder / each for each in _needed(name, present)}
     if not (match := _ON_HUB.fullmatch(name)):
         raise EncoderError(
@@ -54,7 +56,7 @@ def _needed(name: str, present: Collection[str]) -> list[str]:
         raise EncoderError(
             f"The sentence encoder {name} does not hold {TOKENIZER} and either {ONNX}, or {SAFETENSORS} with {CONFIG}."
         )
-    return [each for each in (TOKENIZER, CONFIG, POOLING, MODULES, weights) if each in present]
+    return [each for each in (*_SMALL, weights) if each in present]
 
 
 def _hub() -> Any:

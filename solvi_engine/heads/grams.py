@@ -32,13 +32,17 @@ def count_grams(texts: Sequence[str], whole: bool = True) -> tuple[Ints, NDArray
 
     The hash of a word n-gram is even, and that of a character n-gram is odd.
     """
-    words = [
-        _WORD.findall(unicodedata.normalize("NFKC", text if whole else _shortened(text)).casefold()) for text in texts
-    ]
+    words = [_words(text if whole else _shortened(text)) for text in texts]
     spelled = [f" {' '.join(each)} "[:SPELLED] if each else "" for each in words]
     found = _word_grams(words, WORD_GRAM_SIZES) + _character_grams(spelled, CHARACTER_GRAM_SIZES, 1)
     pairs, counts = np.unique(np.concatenate(found), return_counts=True)
     return (pairs >> 32).astype(np.intp), pairs.astype(np.uint32), counts
+
+
+def word_hashes(texts: Sequence[str]) -> tuple[Ints, NDArray[np.uint32]]:
+    """As `count_grams`, for each single word without its punctuation."""
+    (found,) = _word_grams([[word for word in _words(text) if word[0].isalpha()] for text in texts], (1,))
+    return (found >> 32).astype(np.intp), found.astype(np.uint32)
 
 
 def count_words(texts: Sequence[Sequence[str]], sizes: Sequence[int] = (1,)) -> Matrix:
@@ -55,6 +59,10 @@ def _in_slots(grams: list[Hashes], texts: int) -> Matrix:
     found = np.concatenate(grams)
     places = ((found >> 32).astype(np.int32), (found >> 1).astype(np.int32) & (SLOTS - 1))
     return csr_array((np.ones(len(found), np.float32), places), shape=(texts, SLOTS))
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
 def _shortened(text: str) -> str:

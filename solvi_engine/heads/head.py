@@ -8,6 +8,7 @@ from zipfile import BadZipFile
 from zlib import error as BadStream
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solvi_engine.errors import StorageError
 from solvi_engine.heads.archive import pack, unpack
@@ -44,6 +45,7 @@ class Scores:
         neighbours: The nearest labelled examples as positions among the fit rows, as (rows, 3).
         similarities: The similarity, from 0 to 1, to each of `neighbours`.
         text_scores: The scores from the text alone, as (rows, classes).
+        other_languages: The code of each row's language if the examples lack it, and otherwise "".
     """
 
     probabilities: Floats
@@ -52,6 +54,7 @@ class Scores:
     neighbours: Ints | None = None  # (rows, 3): the nearest labelled examples, as positions among the fit rows
     similarities: Floats | None = None
     text_scores: Floats | None = None
+    other_languages: NDArray[np.str_] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,7 +192,8 @@ class Head:
             blended = (1 - RECENT_SAY) * odds * trust[:, None] + RECENT_SAY * self.recent.probabilities(rows)
             return Scores(blended, blended.max(axis=1))
 
-        reading = self.text.read(texts_of(rows, self.text_columns, self.text.references.whole))
+        texts = texts_of(rows, self.text_columns, self.text.references.whole)
+        reading = self.text.read(texts)
         probabilities = softmax(self.logits(rows, reading.scores))
         signals = with_confidence(reading.signals, probabilities)
         return Scores(
@@ -199,6 +203,7 @@ class Head:
             self.text.positions[reading.neighbours],
             reading.similarities,
             reading.scores,
+            self.text.references.other_languages(texts),
         )
 
     def _widened(self, rows: Rows, text_scores: Floats) -> Rows:

@@ -54,7 +54,7 @@ class NumberModel:
         logits = _first_logits(head, signals)
         logits = logits + head.forest.logits(_judged(rows, signals)) if head.forest else logits
         chances = sigmoid(logits[:, 1] - logits[:, 0]).reshape(offered.shape)
-        scores = Scores(chances, chances.max(axis=1), None, reading.neighbours, reading.similarities)
+        scores = reading.scored(chances, chances.max(axis=1))
         if len(self.text.columns) == width:
             return Estimates(offered, scores, None)
         weights = self.centre.weights(rows) * np.sign(centre)[:, None]

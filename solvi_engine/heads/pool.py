@@ -12,6 +12,7 @@ from solvi_engine.heads.encoder_choice import AUTOMATIC, encoder_for
 from solvi_engine.heads.fit import fit_trees
 from solvi_engine.heads.head import CHUNK, Rows, texts_of
 from solvi_engine.heads.kernel import kernel
+from solvi_engine.heads.languages import Languages, prose_of
 from solvi_engine.heads.references import References
 from solvi_engine.heads.ridge import class_targets, ridged_inverse
 from solvi_engine.progress import Progress, no_progress, part_of
@@ -35,11 +36,14 @@ class Pool:
         self._columns, self._rows = columns, rows
         self._kernels: dict[int, Floats] = {}  # by labelled row
         self._texts: References | None = None
+        self.strays: list[int] = []  # rows in a language that is too rare among the others to be learned
         places = [at for at, column in enumerate(columns) if column.kind == "text" and any(row[at] for row in rows)]
         if places:
             texts = texts_of(rows, places)
             encoder, _ = encoder_for(choice, texts, part_of(progress, 0, 0.05))
             self._texts = References.fit(texts, np.ones(len(places)), encoder, part_of(progress, 0.05, 1))
+            languages = Languages.of(texts)
+            self.strays = [at for at, row in enumerate(texts) if languages.other(prose_of(row))]
 
     @property
     def has_text(self) -> bool:

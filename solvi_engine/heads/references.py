@@ -1,7 +1,7 @@
 """The labelled examples that a text is compared with: by wording (TF-IDF) and by meaning (the encoder)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,7 +12,8 @@ from scipy.sparse import csr_array, hstack
 from solvi_engine.heads.arrays import Floats, Ints, Matrix, dots, positions_in
 from solvi_engine.heads.encoder import Encoder, encoder_with
 from solvi_engine.heads.encoder_files import ENGLISH
-from solvi_engine.heads.grams import count_grams
+from solvi_engine.heads.grams import count_grams, word_hashes
+from solvi_engine.heads.languages import Languages, prose_of
 from solvi_engine.heads.tfidf import smoothed_idf, tf_idf
 from solvi_engine.progress import Progress, no_progress
 
@@ -20,6 +21,7 @@ Texts = Sequence[Sequence[str]]  # For each row, its text in each text column. A
 
 MEANING_SHARE = 0.7  # The encoder's share of a similarity; wording has the rest. It was chosen on development data.
 WORD_SHARE = 0.3  # The share of words in wording; characters have the rest. It was chosen on development data.
+UNKNOWN_SHARE = 1 / 3  # With fewer words that no example has, a text is taken to be in their language.
 CHUNK = 512  # Texts that are handled at once, which bounds memory.
 WEIGHING_ROWS = 1_500  # Columns are weighed on a sample of this size, because all pairs of rows are compared.
 DENSE_GRAMS = 256  # In a batch, this many common n-grams are multiplied as a dense matrix, which is far quicker.
@@ -36,6 +38,7 @@ class References:
     importance: Floats  # One value for each text column.
     encoder_name: str = ENGLISH
     whole: bool = True  # Heads from before format 2 read only the start of a text, with its HTML and its quotes.
+    languages: Languages | None = None  # Those heads have none either, and take a text in any.
 
     @classmethod
     def fit(cls, texts: Texts, importance: Floats, encoder: Encoder | None, progress: Progress) -> Self:
@@ -99,6 +102,19 @@ class References:
             _meaning(texts, self.importance, encoder, self.whole), self.meaning
         ) if encoder else wording
 
+    def other_languages(self, texts: Texts) -> NDArray[np.str_]:
+        """For each row, the code of its language if the examples lack that, and otherwise ""."""
+        if self.languages is None:
+            return np.full(len(texts), "")
+        prose = list(map(prose_of, texts))
+        row, hashes = word_hashes(prose)
+        keys = (np.arange(len(self.importance), dtype=np.uint64)[:, None] << 32) + hashes
+        unknown = (positions_in(self.keys, keys.ravel()) < 0).reshape(keys.shape).all(axis=0)
+        odd = np.bincount(row, unknown, len(texts)) >= UNKNOWN_SHARE * np.bincount(row, None, len(texts)).clip(1)
+        return np.array(
+            [self.languages.other(text) if asks else "" for text, asks in zip(prose, odd, strict=True)], str
+        )
+
     def compare_own(self, examples: Ints) -> tuple[Floats, Floats]:
         """As `compare`, for some of the examples themselves."""
         wording = self._by_wording(self.wording[:, examples].T.tocsr())
@@ -115,6 +131,7 @@ class References:
             "importance": self.importance,
             "encoder_name": self.encoder_name,
             "whole": self.whole,
+            "languages": self.languages and asdict(self.languages),
         }
 
     @classmethod
@@ -122,7 +139,8 @@ class References:
         parts = (data["weights"].astype(np.float32), data["examples"].astype(np.int32), data["starts"])
         wording = csr_array(parts, (len(data["keys"]), len(data["meaning"])))
         reading = data["encoder"], data["importance"], data.get("encoder_name", ENGLISH), data.get("whole", False)
-        return cls(data["keys"], wording, data["meaning"].astype(np.float32), *reading)
+        languages = Languages(**data["languages"]) if data.get("languages") else None
+        return cls(data["keys"], wording, data["meaning"].astype(np.float32), *reading, languages)
 
     def _same_encoder(self) -> Encoder | None:
         return None if self.encoder is None else encoder_with(self.encoder, self.encoder_name)

@@ -1,6 +1,6 @@
 """Fits the text model by kernel ridge regression, and cross-validates it on held-out rows and held-out classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve, lapack
 from solvi_engine.heads.arrays import Floats, Ints, assign_folds
 from solvi_engine.heads.encoder import Encoder
 from solvi_engine.heads.kernel import TextModel, additive, interpret, kernel, lengths_of
+from solvi_engine.heads.languages import Languages
 from solvi_engine.heads.references import CHUNK, References, Texts, weigh_columns
 from solvi_engine.progress import Progress, part_of
 
@@ -180,6 +181,7 @@ class _TextFit:
         return matrix
 
     def _model(self, references: References, kept: Ints, weights: Floats) -> TextModel:
+        references = replace(references, languages=Languages.of(self.texts))
         return TextModel(references, kept, weights, self._lengths[kept] if self.additive else None)
 
     @cached_property

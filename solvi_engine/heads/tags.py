@@ -33,7 +33,7 @@ class TagModel:
             logits += np.concatenate([forest.logits(rows[at : at + CHUNK]) for at in range(0, len(rows), CHUNK)])
         assert self.head.trust_model is not None
         trust = predict_binary(self.head.trust_model, _signals(logits, reading.signals))
-        return Scores(sigmoid(logits), trust, None, reading.neighbours, reading.similarities)
+        return reading.scored(sigmoid(logits), trust)
 
     def start(self, rows: Rows, scores: Floats) -> Floats:
         """The log-odds before the trees."""

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solvi_engine.heads.arrays import Floats, Ints
-from solvi_engine.heads.head import Rows, texts_of
+from solvi_engine.heads.head import Rows, Scores, texts_of
 from solvi_engine.progress import Progress, part_of
 from solvi_engine.tables.columns import Column
 
@@ -20,8 +21,12 @@ SIGNALS = [0, 5]  # of those that `interpret` gives: the text's length, and its 
 class TextReading(NamedTuple):
     scores: Floats  # (rows, outputs); zero without a text
     signals: Floats  # (rows, signals); there are none without a text
-    neighbours: Ints | None = None  # as in `Scores`, and so is the next
+    neighbours: Ints | None = None  # as in `Scores`, and so are the next
     similarities: Floats | None = None
+    other_languages: NDArray[np.str_] | None = None
+
+    def scored(self, probabilities: Floats, trust: Floats) -> Scores:
+        return Scores(probabilities, trust, None, self.neighbours, self.similarities, None, self.other_languages)
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,9 @@ class TextEstimator:
     def read(self, rows: Rows) -> TextReading:
         if self.model is None:
             return TextReading(np.zeros((len(rows), self.outputs)), np.zeros((len(rows), 0)))
-        found = self.model.read(texts_of(rows, self.columns))
-        return TextReading(
-            found.scores, found.signals[:, SIGNALS], self.model.positions[found.neighbours], found.similarities
-        )
+        found = self.model.read(texts := texts_of(rows, self.columns))
+        neighbours, languages = self.model.positions[found.neighbours], self.model.references.other_languages(texts)
+        return TextReading(found.scores, found.signals[:, SIGNALS], neighbours, found.similarities, languages)
 
     def describe(self, reads_columns: bool) -> str:
         """What the model goes by, for the report."""

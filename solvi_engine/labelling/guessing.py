@@ -68,7 +68,7 @@ def guesser_for(job: LabellingBody, cases: Sequence[Case], progress: Progress) -
 
 class FileLearner:
     def __init__(self, pool: Pool, unreadable: Sequence[int] = ()) -> None:
-        self.pool, self._unreadable = pool, list(unreadable)  # Only people label those rows.
+        self.pool, self._unreadable = pool, [*unreadable, *pool.strays]  # Only people label those rows.
         self.learning_rate = 0.5 if pool.has_text else 0.15
 
     def guess(self, state: JobState, said: Said, rng: np.random.Generator) -> Guesses | None:

@@ -13,12 +13,17 @@ from solvi_engine.core.wording import listed, shown
 from solvi_engine.errors import InputError
 from solvi_engine.heads import Head, Scores
 from solvi_engine.heads.head import Rows
+from solvi_engine.heads.languages import language_name
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.tasks.example_use import FIT, ExampleUse
 from solvi_engine.tasks.profile import Binner, Profile
 from solvi_engine.tasks.scorer import Scored, features_of
 
 MOST_CANDIDATES = 5  # as many as a reviewer takes in at a glance
+OTHER_LANGUAGE = (
+    "The text seems to be in {}, which the examples lack. To have such cases answered, add examples in that language "
+    "and build again with the multilingual encoder."
+)
 _CHUNK = 1_024  # rows between reports of progress
 
 
@@ -99,10 +104,15 @@ class ClassScorer:
 
         profiled, read = self._derive(rows)
         (verdicts, rare, scores), bins = self._propose(read), list(map(self._binner.bins, profiled))
-        for place, verdict, row, seen, answer in zip(places, verdicts, profiled, bins, rare, strict=True):
+        languages = [""] * len(rows) if scores.other_languages is None else scores.other_languages.tolist()
+        for place, verdict, row, seen, answer, language in zip(
+            places, verdicts, profiled, bins, rare, languages, strict=True
+        ):
             traces[place].answers[name] = verdict
             if oddities := self._binner.oddities(row, seen):
                 verdict.hand_over("uncovered", oddities)
+            elif language:
+                verdict.hand_over("uncovered", OTHER_LANGUAGE.format(language_name(language)))
             elif answer is not None:
                 verdict.hand_over("rare", self._too_rare.format(shown(answer)))
         similarity = None if scores.similarities is None else scores.similarities[:, 0]
