@@ -1,11 +1,13 @@
 """Texts as they come: in five languages, under quoted threads, and long.
 
-python -m benchmarks.texts --data FOLDER [languages | threads | long]
+python -m benchmarks.texts --data FOLDER [languages | english | threads | long]
 """
 
 import html
 import random
+import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,9 @@ import numpy as np
 import solvi_engine as sv
 from benchmarks.common import options, shares, table, tally
 from benchmarks.topics import pairs_of, remember_embeddings
+from solvi_engine.heads.languages import Languages
+from solvi_engine.heads.references import References
+from solvi_engine.progress import no_progress
 
 LANGUAGES = ("en", "de", "tr", "zh", "ar")
 FOLDS = 8  # Each sentence is held out once, in every language.
@@ -80,6 +85,19 @@ def languages(data: Path, encoder_name: str) -> None:
     table(["Built on", "", *LANGUAGES], rows)
 
 
+def english(data: Path) -> None:
+    """How many English test requests are taken for another language, which is the most that the check can cost."""
+    rows = []
+    for name, size in ((name, size) for name in ("banking77", "clinc150") for size in (300, 7_000)):
+        train, test = ([[text] for text, _ in pairs_of(data / name / f"{part}.csv")] for part in ("train", "test"))
+        train = random.Random(0).sample(train, size)
+        references = replace(References.fit(train, np.ones(1), None, no_progress), languages=Languages.of(train))
+        start = time.process_time()
+        share = np.mean([bool(references.other_languages([row])[0]) for row in test])
+        rows.append([name, f"{size:,}", f"{share:.2%}", f"{(time.process_time() - start) / len(test) * 1e3:.2f}"])
+    table(["Data", "Examples", "Taken for another language", "Milliseconds a text"], rows)
+
+
 def threads(data: Path) -> None:
     """Built on plain requests, and asked the same 1,000 test requests in each wrapping."""
     train, test = (pairs_of(data / "banking77" / f"{part}.csv") for part in ("train", "test"))
@@ -112,6 +130,7 @@ def long(data: Path) -> None:
 if __name__ == "__main__":
     PARTS: dict[str, Callable[[Path], None]] = {
         "languages": lambda data: languages(data, given.encoder),
+        "english": english,
         "threads": threads,
         "long": long,
     }

@@ -22,7 +22,7 @@ _NAMES |= {"fi": "Finnish", "fr": "French", "hu": "Hungarian", "id": "Indonesian
 _NAMES |= {"nl": "Dutch", "no": "Norwegian", "pl": "Polish", "pt": "Portuguese", "ro": "Romanian", "ru": "Russian"}
 _NAMES |= {"sv": "Swedish", "tr": "Turkish", "uk": "Ukrainian", "vi": "Vietnamese", "zh": "Chinese"}
 
-_CODE = re.compile(r"[!-~]*[0-9@/_][!-~]*")  # numbers, addresses and identifiers
+_CODE = re.compile(r"[!-~À-ɏ]*[0-9@/_][!-~À-ɏ]*")  # numbers, addresses and identifiers, in Latin letters
 _loading = threading.Lock()
 
 

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 import solvi_engine as sv
 from solvi_engine.errors import EncoderError
@@ -41,6 +42,31 @@ def test_safetensors_give_the_vectors_of_the_same_model_in_onnx(small):
     texts = ["Where is my card?", "", "Wo ist meine Karte? 我的卡在哪里", "a long story " * 70]
     assert np.abs(small.encode(texts) - get_encoder().encode(texts)).max() < 1e-4
     assert small.name.startswith(f"{SMALL}@")
+
+
+def test_distilbert_with_a_dense_layer_gives_the_vectors_of_the_same_network_as_bert(small, folder):
+    """The small model under DistilBERT's names, which has no token types, and with a last layer that mirrors it."""
+    tensors = load_file(folder / "model.safetensors")
+    tensors["embeddings.position_embeddings.weight"] += tensors.pop("embeddings.token_type_embeddings.weight")[0]
+    names = {"encoder.": "transformer.", "self.query": "q_lin", "self.key": "k_lin", "self.value": "v_lin"}
+    names |= {"attention.output.dense": "attention.out_lin", "attention.output.LayerNorm": "sa_layer_norm"}
+    names |= {"intermediate.dense": "ffn.lin1", "output.dense": "ffn.lin2", "output.LayerNorm": "output_layer_norm"}
+    for old, new in names.items():
+        tensors = {name.replace(old, new): tensor for name, tensor in tensors.items()}
+    settings = {
+        "config.json": {"model_type": "distilbert", "activation": "gelu", "n_layers": 6, "n_heads": 12},
+        "modules.json": [{"type": f"models.{kind}"} for kind in ("Transformer", "Pooling", "Dense")],
+        "2_Dense/config.json": {"activation_function": "torch.nn.modules.activation.Tanh"},
+    }
+    (folder / "2_Dense").mkdir()
+    for name in ("model.safetensors", *settings):
+        (folder / name).unlink(missing_ok=True)
+    for name, content in settings.items():
+        (folder / name).write_text(json.dumps(content))
+    save_file(tensors, folder / "model.safetensors")
+    save_file({"linear.weight": -1e-3 * np.eye(small.width, dtype=np.float32)}, folder / "2_Dense/model.safetensors")
+    texts = ["Where is my card?", "Wo ist meine Karte?"]
+    assert np.abs(get_encoder(name=str(folder)).encode(texts) + small.encode(texts)).max() < 1e-4
 
 
 def test_other_languages_among_the_examples_choose_the_multilingual_encoder(small, monkeypatch):
