@@ -14,7 +14,7 @@ _NAMES = {
 }
 _HELP = (
     "Choose many languages if the examples are English and later cases may not be. That encoder is a download of "
-    "480 MB, and takes about five times as long."
+    "540 MB, and takes several times as long."
 )
 
 
