@@ -22,8 +22,8 @@ EDITORS = {
     "Learning": term_editors.learning,
     "Columns": term_editors.columns,
     "Second model": term_editors.slow_path,
-    "Doubtful labels": doubted_labels,
 }
+DOUBTS = {"Doubtful labels": doubted_labels}
 NAMING = "Rename or archive"
 
 
@@ -41,7 +41,7 @@ def draw(workspace: sv.Workspace) -> None:
         _state(workspace, status, version)
     above = st.container()
     can_change = ui.can("admin") and not live.archived
-    editors = EDITORS if can_change and status.spec else {}
+    editors = EDITORS | (DOUBTS if workspace.doubts.can_send(name) else {}) if can_change and status.spec else {}
     titles = ["Report", *[groups.TAB] * bool(spec_at(workspace, version.id)), *editors, *[NAMING] * can_change]
     wanted = st.query_params.get("tab")
     # A new key leads back to the first tab: after one's own change, but not after a colleague's.

@@ -21,7 +21,7 @@ _LEFT_OUT = (
 
 
 def draw(workspace: sv.Workspace) -> None:
-    ui.heading("Review", "A number answers. Letters search the answers. Everything is saved as you go.")
+    ui.heading("Review", "Each answer shows its key. Everything is saved as you go.")
     with ui.row():
         name = ui.pick_system(workspace, workspace.reviews.other_queues())
         chosen = _filter(workspace, name)
@@ -45,6 +45,9 @@ def draw(workspace: sv.Workspace) -> None:
     )
     ui.show("review.disagreements", name, disagreed.get(name) if disagreed else 0)
     if of_job:  # Each of its cases needs a look of its own.
+        return
+    live = workspace.versions.body(workspace.versions.find(name).id)
+    if not any(question.answer.is_listed for question in live.questions):
         return
     bulk = st.expander("Answer many at once", key="bulk", on_change="rerun")
     if bulk.open:

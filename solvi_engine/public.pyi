@@ -165,6 +165,7 @@ from solvi_engine.tables.documents.original import (
 from solvi_engine.tables.labels import clean_labels as clean_labels
 from solvi_engine.tables.layout import Layout as Layout
 from solvi_engine.tables.limits import FILE_BYTES as FILE_BYTES
+from solvi_engine.tables.matching import repeated_columns as repeated_columns
 from solvi_engine.tables.messages import lines_read as lines_read, own_words as own_words, plain_text as plain_text
 from solvi_engine.tables.packed import is_packed as is_packed
 from solvi_engine.tables.reading import (

@@ -75,16 +75,15 @@ commands = click.Group()
     "--label", multiple=True, help="The column that holds the past decisions; or each column of fields or clauses."
 )
 @click.option(
-    "--answer", type=click.Choice(["classes", "tags", "number"]), help="What the labels are; at first, as they look."
+    "--answer",
+    type=click.Choice(["classes", "tags", "number", "fields", "clauses", "auto"]),
+    help="What the labels are; at first auto: as they look.",
 )
 @click.option("--tolerance", help="For a number: how far off an answer may be and still be right, such as 3 or 5%.")
 @click.option(
     "--document",
     metavar="COLUMN",
     help="Find fields or clauses in this column. Labels default to those that it states.",
-)
-@click.option(
-    "--fields/--no-fields", default=None, help="Whether the labels are values that a text states; at first, as found."
 )
 @click.option(
     "--pairs", metavar="LEFT,RIGHT", help="The marks of two records' columns, if they are not found; or “no”."
@@ -160,17 +159,18 @@ def _read_examples(
     file: Path, reading: dict[str, Any], labels: tuple[str, ...], last: "VersionBody | None", settings: dict[str, Any]
 ) -> "tuple[Any, Table]":
     """What is asked, and the file. `last` is the built version whose choices apply unless `settings` has others."""
-    from solvi_engine.public import AnswerChoice, load_table, quoting_columns, spec_of, take_examples
+    from solvi_engine.public import AnswerChoice, find_document, load_table, quoting_columns, spec_of, take_examples
 
     kinds, before = settings["kinds"], last.questions if last else ()
+    answer, anew = AnswerChoice.of(settings["answer"], settings["tolerance"]), settings["answer"] == "auto"
     if last and (spec := spec_of(last)) and spec.settings.kinds:
         names = [column.name for column in load_table(file, lenient=True, **reading).columns]
         kinds = {name: kind for name, kind in spec.settings.kinds.items() if name in names} | kinds
     if before and not settings["document"] and set(labels) <= {question.name for question in before}:
         labels = labels or tuple(question.name for question in before)
-        to_classes = settings["fields"] is False and all(each.answer.kind == "field" for each in before)
-        settings["document"] = before[0].answer.source if before[0].answer.is_quote and not to_classes else None
-    if (document := settings["document"]) or len(labels) > 1 or (labels and settings["fields"]):
+        to_table = answer != AnswerChoice() and not answer.is_quote
+        settings["document"] = before[0].answer.source if before[0].answer.is_quote and not to_table else None
+    if (document := settings["document"]) or len(labels) > 1 or (labels and answer.is_quote):
         table = load_table(file, kinds=kinds | dict.fromkeys(filter(None, (document, *labels)), "text"), **reading)
         others = (
             settings["group"],
@@ -186,12 +186,13 @@ def _read_examples(
             "For a file with no labels yet, use `label start`."
         )
     old = spec.settings if last and (spec := spec_of(last)) else None
-    answer = AnswerChoice(settings["answer"], settings["tolerance"]).after(labels[0], before, old)
+    answer = answer if anew else answer.after(labels[0], before, old)
     answer = (
         answer if answer.kind or not (settings["scores"] or (old and old.scores)) else answer._replace(kind="classes")
     )
-    table = load_table(file, kinds=kinds | {labels[0]: answer.column_kind}, **reading)
-    if not (before and before[0].name == labels[0]):
+    tags = labels[0] if answer.kind == "tags" else None
+    table = load_table(file, kinds=kinds | {labels[0]: answer.column_kind}, tags=tags, **reading)
+    if not (before and before[0].name == labels[0]) or (anew and find_document(labels, table)):
         return labels[0], table
     settings["answer"] = answer.kind
     return replace(take_examples(labels[0], table, None, answer)[0], text=before[0].text), table

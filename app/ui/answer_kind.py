@@ -39,7 +39,7 @@ class ChosenAnswer(NamedTuple):
 def choose_answer(upload: Upload, table: Table, label: str, old: Spec | None) -> ChosenAnswer:
     """It starts from `old`, a system that learned this column before, or else from how the column looks."""
     looks = upload.once("kind of answer", label, lambda: kind_of_answer(label, label_cells(table, label)))
-    start = (old and old.settings.answer) or looks
+    start = (old.settings.answer or "classes") if old and not old.report.clauses else looks
     with ui.row():
         kind = ui.choice("Kind of answer", _KINDS, start, key=f"answer {upload.id} {label} {start}", width=280)
         tolerance = (
@@ -69,7 +69,7 @@ def choose_answer(upload: Upload, table: Table, label: str, old: Spec | None) ->
 
 def choice_in(options: dict[str, Any]) -> AnswerChoice:
     """From the options of a form. One that does not ask is for classes."""
-    return AnswerChoice(options.get("answer", "classes"), options.get("tolerance"))
+    return AnswerChoice.of(options.get("answer", "classes"), options.get("tolerance"))
 
 
 def _read(kind: str, label: str, table: Table) -> tuple[list[Any], list[str]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
 import streamlit as st
@@ -16,6 +17,7 @@ from solvi_engine.public import (
     kind_of_answer,
     listed,
     question_about,
+    repeated_columns,
     sensitive_note,
     telling,
 )
@@ -88,9 +90,17 @@ def choose_key(upload: Upload, choice: LabelChoice, current: str | None, is_new:
 def _decisions(upload: Upload, first: Table, old: Spec | None, asked: Sequence[str]) -> LabelChoice:
     ui.section("1. Which column holds the decision?")
     names = [column.name for column in first.columns]
+    names += (spread := repeated_columns(names))
     likely = upload.once("label", None, lambda: _likely_label(first))
-    likely = next((names.index(name) for name in asked if name in names), likely)
-    label = st.selectbox("Decision column", names, likely, width=360, label_visibility="collapsed")
+    lists = [name for name, own in spread.items() if names[likely] in own and name.endswith("s")]
+    likely = next((names.index(name) for name in (*asked, *lists) if name in names), likely)
+    joined = {name: f"{name}: its {len(own)} columns as one set of tags" for name, own in spread.items()}
+    label = st.selectbox(
+        "Decision column", names, likely, lambda name: joined.get(name, name), width=360, label_visibility="collapsed"
+    )
+    if label in spread:
+        upload = replace(upload, reading=upload.reading | {"tags": label})
+        first = upload.read("joined columns", lenient=True)
     if field := choose_field(upload, first, label, old):
         return LabelChoice(field.labels, first, field.options)
     answer, labels, obstacle = choose_answer(upload, first, label, old if label in asked else None)
@@ -115,7 +125,7 @@ def _decisions(upload: Upload, first: Table, old: Spec | None, asked: Sequence[s
     if words := sensitive_note(c.name for c in table.columns if c.name not in (label, *exclude) and c.kind != "id"):
         ui.notice(words, "warn")
     upload.show(table)
-    options: dict[str, Any] = {"exclude": exclude, "kinds": kinds, "fields": False}
+    options: dict[str, Any] = {"exclude": exclude, "kinds": kinds}
     options |= {"answer": answer.kind, "tolerance": answer.tolerance}
     count = len(set(labels) - {None}) if answer.kind == "classes" else 0
     if pairs := find_pairs([column for column in table.columns if column.name != label], None, count):

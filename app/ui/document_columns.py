@@ -71,19 +71,15 @@ def choose_documents(
     others = [name for name in names if name != document]
     start = [name for name in asked if name in others] or list(quoting)
     labels = st.multiselect(noun.title(), others, start, label_visibility="collapsed")
-    before = {None: "auto", True: "fields", False: "clauses"}[
-        old.settings.fields if old and old.report.clauses else None
-    ]
+    before = (old.settings.answer if old and old.report.clauses else None) or "auto"
     about = "A field is answered with its value, and a clause with a whole passage."
     chosen = ui.choice("Kind of answer", KINDS, before, help=about, width=360)
     if chosen == "auto":
         ui.show("parts.lines", [f"“{name}” {_described(quoting.get(name))}." for name in labels[:12]])
     upload.show(table)
-    fields = "auto" if chosen == "auto" else chosen == "fields"
-    clauses = (
-        any(quoting[name].kind == "span" for name in labels if name in quoting) if fields == "auto" else not fields
-    )
-    return DocumentChoice(labels, {"document": document, "fields": fields}, clauses)
+    recognised = any(quoting[name].kind == "span" for name in labels if name in quoting)
+    clauses = recognised if chosen == "auto" else chosen == "clauses"
+    return DocumentChoice(labels, {"document": document, "answer": chosen}, clauses)
 
 
 def choose_field(upload: Upload, table: Table, label: str, old: Spec | None) -> DocumentChoice | None:
@@ -96,7 +92,7 @@ def choose_field(upload: Upload, table: Table, label: str, old: Spec | None) -> 
     start = not old or bool(old.report.clauses)
     if not st.checkbox("Read it out of the text", start, key=f"field {upload.id} {label} {start}"):
         return None
-    return DocumentChoice([label], {"document": document, "fields": True}, False)
+    return DocumentChoice([label], {"document": document, "answer": "fields"}, False)
 
 
 def _described(answer: sv.Answer | None) -> str:

@@ -134,6 +134,8 @@ class Teamwork:
             question: The question's name; by default, the first.
         """
         question, options = self._labels(system, question)
+        if not (options.is_listed or options.kind in ("labels", "ranking")):
+            raise InputError(f"“{question}” is answered with {options.allowed}, so it has no labels to define.")
         if (name := Answer("choice", options.options).find(label)) is None:
             raise InputError(f"{shown(label)} is not one of the answers. {suggestion(label, options.options)}")
         text = "" if not str(definition).strip() else checked_text(definition, "A definition", MAX_DEFINITION)

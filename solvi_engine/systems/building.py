@@ -40,7 +40,7 @@ def build(
     question: str | Question | Sequence[str | Question],
     examples: Any,
     *,
-    answer: AnswerKind | None = None,
+    answer: AnswerKind | Literal["auto"] | None = None,
     tolerance: float | str | None = None,
     max_error: float | None = None,
     max_risk: float | None = None,
@@ -67,7 +67,6 @@ def build(
     spot_checks: float | None = None,
     gate: bool | None = None,
     document: str | None = None,
-    fields: bool | Literal["auto"] | None = None,
     pairs: bool | tuple[str, str] | None = None,
     one_counterpart: bool | None = None,
     new_records: bool | None = None,
@@ -89,7 +88,8 @@ def build(
     Args:
         question: The label column's name, or a Question. For the fields or clauses of a document, a list of them.
         examples: A DataFrame, or a list of (input, answer) pairs.
-        answer: What the labels are: "classes", "tags" (any number of them for a case) or "number". By default, the
+        answer: What the labels are: "classes", "tags" (any number of them for a case), "number", "fields" (values that
+            a text states, such as an invoice's total) or "clauses" (passages of it). At first it is "auto": the
             Question or the labels themselves decide.
         tolerance: For a number: how far off an answer may be and still be right, such as 3 or "5%".
         max_error: The promise that at most this share of the answers given alone is wrong.
@@ -125,8 +125,6 @@ def build(
             checked after a change.
         gate: Whether the threshold rises when unfamiliar texts arrive, as it does by default.
         document: The column of a text, from which each question's answer is quoted.
-        fields: Whether the labels are values that a text states, such as an invoice's total. At first this is "auto",
-            and found from the labels. With False they are clauses if a `document` is named, and otherwise classes.
         pairs: Whether a row holds two records to compare, or the marks of their columns, as in ("left", "right").
             By default, the columns' names decide.
         one_counterpart: For pairs: a match that would give a record a second counterpart goes to a person.
@@ -161,10 +159,9 @@ def build(
     watching = {"spot_checks": spot_checks, "gate": gate, "keep_learning": keep_learning}
     choices = last.choices(examples, exclude, kinds, group=group, time=time, key=key, **watching)
     choices["encoder"] = last.encoder(encoder)
-    choices["fields"] = fields is True if own else last.fields(fields, first, document)
     settings = Settings(promise, seed, slow=bool(slow_path), scores=own, **choices)
     pair_choices = last.pair_choices(pairs, one_counterpart=one_counterpart, new_records=new_records)
-    kind = last.answer(None if document or fields else question, answer, tolerance)
+    kind = last.answer(answer, tolerance, None if own else question, document)
     task, taken = read_task(question, examples, settings, document, pairs, kind, **pair_choices)
     if scores is None and task.settings.answer == "classes":
         taken.notes += hint_about_scores(task.questions[0].name, taken)

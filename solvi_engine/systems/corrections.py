@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from solvi_engine.core.forms import NOT_STATED
 from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import counted
 from solvi_engine.ledger.chain import Ledger, fetch_seq
@@ -78,6 +79,7 @@ def corrected(
     renames = ledger.query(renames_of, system, asked.name)
     for row in examples.rows:
         answer = doubts[row.number].answer if row.number in doubts else None
+        answer = None if is_no_label(asked.answer, answer) else answer
         if answer is not None or row.filed is not None:
             filed = _as_option(asked.answer, row.as_filed, renames, new_labels)
             label = filed if answer is None else _as_option(asked.answer, answer, renames, new_labels)
@@ -87,6 +89,11 @@ def corrected(
     count = sum(row.filed is not None for row in rows)
     notes = [*examples.notes, *[f"Reviewers corrected {counted(count, 'label')} that looked wrong."] * bool(count)]
     return replace(examples, rows=rows, notes=notes)
+
+
+def is_no_label(answer: Answer, given: Option | None) -> bool:
+    """`not stated` is no set of tags, so it leaves an example's label as it is."""
+    return given == NOT_STATED and not answer.is_listed
 
 
 def _as_option(answer: Answer, label: Option, renames: Mapping[str, Option], may_be_new: bool) -> Option | None:

@@ -20,7 +20,7 @@ from solvi_engine.review.stakes import columns_of
 from solvi_engine.review.team_records import renames_of
 from solvi_engine.review.teamwork import reopen
 from solvi_engine.review.view import queue_row
-from solvi_engine.systems.corrections import corrected, doubts_about, example_of
+from solvi_engine.systems.corrections import corrected, doubts_about, example_of, is_no_label
 from solvi_engine.systems.system import Storage
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.training.stored_examples import load_examples
@@ -79,6 +79,14 @@ class Doubts:
         with self._ledger.database.read() as connection:
             return self._of(connection, self._storage.versions.find(name))
 
+    def can_send(self, name: str) -> bool:
+        """Whether the system `name` was built from examples whose labels are classes or tags."""
+        from solvi_engine.systems.spec import spec_of
+
+        body = self._storage.versions.body(self._storage.versions.find(name).id)
+        spec = spec_of(body)
+        return bool(spec and spec.parts and (body.questions[0].answer.is_listed or spec.settings.answer == "tags"))
+
     def send(self, name: str, numbers: list[int] | None = None, *, by: str) -> int:
         """Put them into the queue, and return how many. One that was sent before is not sent again.
 
@@ -94,8 +102,8 @@ class Doubts:
         by, live = checked_text(by, "Who does it (by)"), self._storage.versions.active(name)
         body = self._storage.versions.body(live.id)
         spec, asked = spec_of(body), body.questions[0]
-        if not (spec and spec.parts and asked.answer.is_listed):
-            raise InputError(f"“{name}” was not built from examples with a list of answers, so none can be sent.")
+        if not (spec and spec.parts and self.can_send(name)):
+            raise InputError(f"“{name}” was not built from examples with classes or tags, so none can be sent.")
         with self._ledger.database.write() as connection:
             require_standing(connection, live.id, name)
             found = {each.number: each for each in self._of(connection, live)}
@@ -121,7 +129,7 @@ class Doubts:
         from solvi_engine.systems.spec import spec_of
 
         body = self._storage.versions.body(live.id)
-        if not ((spec := spec_of(body)) and spec.parts and body.questions[0].answer.is_listed):
+        if not ((spec := spec_of(body)) and spec.parts and self.can_send(live.system)):
             return []
         question, suspects = body.questions[0].name, {each.number: each for each in spec.report.suspects}
         rows = {row.number: row for row in load_examples(self._ledger, spec.parts.examples, suspects.keys())}
@@ -137,7 +145,7 @@ class Doubts:
                 item, state, answer, reviewer = None, "not sent", None, None
             if answer is not None:
                 answer = renames.get(str(answer), answer)
-                state = "confirmed" if answer == label else "corrected"
+                state = "confirmed" if answer == label or is_no_label(body.questions[0].answer, answer) else "corrected"
             found.append(DoubtedLabel(row.number, label, likelier, state, answer, reviewer, item))
         return found
 

@@ -109,21 +109,9 @@ class Predecessor:
         choices["kinds"] |= dict(kinds or {})
         return choices | {name: None if value == "" else value for name, value in given.items() if value is not None}
 
-    def fields(self, given: object, asked: str | Question, document: str | None) -> bool | None:
-        """None leaves it to recognition. A question that was no quote stays none, unless a document is named."""
-        if given is not None:
-            if given != "auto" and not isinstance(given, bool):
-                raise BuildError(f'fields is True, False or "auto"; got {shown(given)}.')
-            return given if isinstance(given, bool) else None
-        if not self._settings:
-            return None
-        old = next((each for each in self._body.questions if each.name == getattr(asked, "name", asked)), None)
-        if old and old.answer.is_quote:
-            return self._settings.fields
-        return False if old and isinstance(asked, str) and not document else None
-
-    def answer(self, asked: object, kind: Any, tolerance: float | str | None) -> AnswerChoice:
-        return AnswerChoice(kind, tolerance).after(asked, self._body.questions, self._settings)
+    def answer(self, given: object, tolerance: float | str | None, asked: object, document: str | None) -> AnswerChoice:
+        choice = AnswerChoice.of(given, tolerance)
+        return choice if given == "auto" else choice.after(asked, self._body.questions, self._settings, document)
 
     def pair_choices(self, pairs: object, **given: bool | None) -> dict[str, bool]:
         old = self._settings.pairs if self._settings and pairs is not False else None

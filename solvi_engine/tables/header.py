@@ -28,10 +28,13 @@ def column_names(header: Iterable[object], notes: list[str]) -> list[str]:
         if counts[name] > 1:
             seen[name] += 1
             names[place] = numbered(name, seen[name])
-    for name, count in seen.items():
-        first, last = (shown(numbered(name, number)) for number in (1, count))
-        notes.append(f"{count} columns are named {shown(name)}. All are kept, as {first} to {last}.")
+    notes += [repeat_note(name, count) for name, count in seen.items()]
     return distinct_names(names)
+
+
+def repeat_note(name: str, count: int) -> str:
+    first, last = (shown(numbered(name, number)) for number in (1, count))
+    return f"{count} columns are named {shown(name)}. All are kept, as {first} to {last}."
 
 
 def numbered(name: str, number: int) -> str:

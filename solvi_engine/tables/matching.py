@@ -1,13 +1,14 @@
 """Finding the columns that are asked for in a file that names them a little otherwise."""
 
+import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from solvi_engine.errors import TableError
 from solvi_engine.tables.grid import Grid
-from solvi_engine.tables.header import BY_POSITION, name_key, numbered
-from solvi_engine.tables.values import shown
+from solvi_engine.tables.header import BY_POSITION, name_key, numbered, repeat_note
+from solvi_engine.tables.values import is_blank, shown
 
 _NUMBERED = re.compile(r"(.+) \(\d+\)")
 
@@ -27,7 +28,7 @@ def named_like(grid: Grid, expected: Collection[str], inputs: Sequence[str]) -> 
             if name not in inputs:
                 raise TableError(
                     f"Duplicate header: several columns are named {shown(name)}, so it is not clear which is meant. "
-                    f"Rename one, or ask for {shown(first)}."
+                    f"Rename one, ask for {shown(first)}, or choose the answer “tags” if together they hold a set."
                 )
             renamed[first] = name
         elif name in inputs and (repeat := _NUMBERED.fullmatch(name)) and numbered(repeat[1], 1) in inputs:
@@ -40,6 +41,26 @@ def named_like(grid: Grid, expected: Collection[str], inputs: Sequence[str]) -> 
     notes += [f"The file has no column {shown(name)}, which is read as blank." for name in blank]
     cells = grid.cells.rename(columns=renamed).assign(**dict.fromkeys(blank, ""))
     return replace(grid, cells=cells, notes=grid.notes + notes)
+
+
+def repeated_columns(names: Iterable[str]) -> dict[str, list[str]]:
+    """For each name that the header repeats, its columns."""
+    found, names = dict[str, list[str]](), list(names)
+    for name in names:
+        if repeat := _NUMBERED.fullmatch(name):
+            found.setdefault(repeat[1], []).append(name)
+    return {name: own for name, own in found.items() if len(own) > 1 and name not in names}
+
+
+def with_tags(grid: Grid, name: str) -> Grid:
+    """Where an export has spread a list over several columns called `name`, they become one column of lists."""
+    if not (own := repeated_columns(grid.cells.columns).get(name)):
+        return grid
+    rows = ([str(cell).strip() for cell in row if not is_blank(cell)] for row in grid.cells[own].to_numpy(object))
+    lists = [json.dumps(row, ensure_ascii=False) if row else "" for row in rows]
+    cells = grid.cells.assign(**{own[0]: lists}).drop(columns=own[1:]).rename(columns={own[0]: name})
+    notes = [note for note in grid.notes if note != repeat_note(name, len(own))]
+    return replace(grid, cells=cells, notes=[*notes, f"The {len(own)} columns {shown(name)} are one set of tags."])
 
 
 def _in_order(names: list[str], inputs: Sequence[str]) -> dict[str, str]:

@@ -16,7 +16,7 @@ from solvi_engine.tables.documents.original import ORIGINAL, document_kinds
 from solvi_engine.tables.grid import Grid
 from solvi_engine.tables.header import distinct_names
 from solvi_engine.tables.layout import Layout
-from solvi_engine.tables.matching import named_like
+from solvi_engine.tables.matching import named_like, with_tags
 from solvi_engine.tables.sources import Source, grid_of, list_sheets
 from solvi_engine.tables.table import Table, type_grid
 from solvi_engine.tables.values import shown
@@ -37,6 +37,7 @@ def load_table(
     encoding: str | None = None,
     keep_rows: bool | None = None,
     labels: Source | None = None,
+    tags: str | None = None,
     like: Sequence[Column] = (),
     needed: Collection[str] = (),
     key: str | None = None,
@@ -58,6 +59,7 @@ def load_table(
     if not grid.row_numbers:
         raise TableError("The file has no rows of data.")
     limits.check_shape(*grid.cells.shape)
+    grid = with_tags(grid, tags) if tags else grid
     grid = named_like(grid, expected, [name for name in own if name != key])
     if key and key in grid.cells:
         kinds = {**kinds, key: "id"}
@@ -88,6 +90,7 @@ def read_table(path: Source, **options: Any) -> pd.DataFrame:
             encoding: A text file's encoding, where it is not detected rightly.
             keep_rows: Keep as cases the rows that look like units under the header, or like a footer.
             labels: For documents, a table with a column of their file names. Its other columns join their rows.
+            tags: A name that the header repeats, such as Jira's `Labels`. Its columns become one set of tags.
             name: The file's name, when bytes are given. Its suffix helps to tell JSON from CSV.
     """
     table = load_table(path, **options)

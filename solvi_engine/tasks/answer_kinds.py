@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from solvi_engine.tables.numerals import number_readings
 from solvi_engine.tables.values import is_blank
 from solvi_engine.tasks.settings import AnswerKind, Settings
 
+ANSWERS = (*get_args(AnswerKind), "auto")
 FEW_NUMBERS = 20  # different ones are classes, such as grades
 LEAST_SEVERAL = 0.01  # of the cells must hold several tags
 MOST_TAGS = 500
@@ -36,24 +37,40 @@ class AnswerChoice(NamedTuple):
     kind: AnswerKind | None = None  # None leaves it to the labels
     tolerance: float | str | None = None
 
+    @classmethod
+    def of(cls, answer: Any, tolerance: float | str | None = None) -> "AnswerChoice":
+        if answer not in (None, *ANSWERS):
+            raise BuildError(f"answer is one of {listed(ANSWERS)}; got {shown(answer)}.")
+        return cls(None if answer == "auto" else answer, tolerance)
+
+    @property
+    def is_quote(self) -> bool:
+        return self.kind in ("fields", "clauses")
+
     @property
     def column_kind(self) -> Kind:
         """How a file's column of such labels is read. A category keeps them as they were typed."""
         return "number" if self.kind == "number" or self.tolerance is not None else "category"
 
-    def after(self, asked: object, before: Sequence[Question], settings: Settings | None) -> "AnswerChoice":
-        """What is left open is as in the version `before`, if that learned the same column."""
-        old = before[0] if before and settings and settings.answer else None
-        if not (old and settings and asked == old.name) or self.tolerance is not None:
+    def after(
+        self, asked: object, before: Sequence[Question], settings: Settings | None, document: str | None = None
+    ) -> "AnswerChoice":
+        """What is left open is as in the version `before`, if that learned the same column in the same way."""
+        first = asked[0] if isinstance(asked, list | tuple) else asked
+        old = next((each.answer for each in before if each.name == getattr(first, "name", first)), None)
+        if not (old and settings) or self.tolerance is not None:
             return self
-        kind = self.kind or settings.answer
-        return AnswerChoice(kind, old.answer.tolerance.written if kind == settings.answer == "number" else None)
+        if old.is_quote:
+            quotes = not isinstance(first, Question) or first.answer.is_quote
+            return AnswerChoice(self.kind or (settings.answer if quotes else None))
+        if document or not isinstance(asked, str):
+            return self
+        kind = self.kind or settings.answer or "classes"
+        return AnswerChoice(kind, old.tolerance.written if kind == settings.answer == "number" else None)
 
     def settled(self, asked: str | Question) -> "AnswerChoice":
         """With the kind that a tolerance or a Question implies. It raises if they disagree."""
         kind, own = self.kind, None if isinstance(asked, str) else asked.answer
-        if kind not in (None, *get_args(AnswerKind)):
-            raise BuildError(f"answer is one of {listed(get_args(AnswerKind))}; got {shown(kind)}.")
         if self.tolerance is not None:
             if kind not in (None, "number") or (own and own.kind != "number"):
                 raise BuildError("A tolerance is for an answer that is a number. Leave it out, or ask for a number.")

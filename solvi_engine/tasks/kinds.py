@@ -54,34 +54,36 @@ def read_task(
     **pair_choices: bool,
 ) -> tuple[Task[Any], Examples]:
     """Recognise the task from the arguments of `build`, and read its examples."""
-    if settings.scores or settings.fields or document is not None or pairs or not isinstance(asked, str | Question):
-        asks_number = isinstance(asked, Question) and learned_as(asked) == "number"
-        if answer.kind not in (None, "classes") or answer.tolerance is not None or asks_number:
+    first = asked[0] if isinstance(asked, list | tuple) else asked
+    own = first.answer if isinstance(first, Question) else None
+    quoted = answer.is_quote or document is not None or first is not asked or bool(own and own.is_quote)
+    if quoted or settings.scores or pairs:
+        if answer.kind in ("tags", "number") or answer.tolerance is not None or (own and own.kind == "number"):
             raise BuildError(
-                "Tags and numbers are learned from one column of a plain table, so scores, document, fields and pairs "
-                "do not apply."
+                "Tags and numbers are learned from one column of a plain table, so scores, document and pairs do not "
+                "apply."
             )
-        answer = AS_CLASSES
+        if quoted and answer.kind == "classes":
+            raise BuildError("What is quoted from a document is fields or clauses. For classes, give just one label.")
+        answer = answer if quoted else AS_CLASSES
     if settings.scores:
-        if document is not None or pairs or settings.fields:
+        if document is not None or pairs or answer.is_quote:
             raise BuildError(
                 "With scores, your model has read the case already, so document, fields and pairs do not apply."
             )
-        question, examples, settings = take_scored(asked, given, structs.replace(settings, fields=None))
+        question, examples, settings = take_scored(asked, given, settings)
         return task_of([question], settings, examples), examples
     from solvi_engine.tasks.span_labels import document_of, take_documents
 
-    # Labels that are said to be of one of these kinds are not looked for in the texts.
-    plain = answer.kind or answer.tolerance is not None
-    if document := document or document_of(
-        asked, given, structs.replace(settings, fields=settings.fields or False) if plain else settings
-    ):
+    if not document and (quoted or answer == RECOGNISED):
+        document = document_of(asked, given, answer.is_quote, settings.exclude)
+    if document:
         kept = (settings.group, settings.time, *settings.promise.segments)
-        questions, examples = take_documents(asked, document, given, kept, settings.fields)
+        questions, examples = take_documents(asked, document, given, kept, answer.kind)
         find_pairs(examples.columns, pairs, 0, **pair_choices)  # refuses the options that are for pairs
-        return task_of(questions, settings, examples), examples
+        return task_of(questions, structs.replace(settings, answer=answer.kind), examples), examples
     question, examples = take_examples(asked, given, settings.kinds or None, answer)
-    settings = structs.replace(settings, fields=None, answer=answer.kind or learned_as(question))
+    settings = structs.replace(settings, answer=answer.kind or learned_as(question))
     if settings.answer != "classes":
         return task_of([question], settings, examples), examples
     classes = classes_of(question, examples)

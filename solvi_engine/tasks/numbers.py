@@ -140,7 +140,7 @@ class NumberTask(ValueTask[ClassScorer], ShortlistTask):
             ),
             (
                 "The promise says nothing of how far off a wrong answer is.",
-                f"Range: it answers only from {least} to {largest}, as the examples do.",
+                f"Range: it answers only from {least} to {largest}, as do the examples that it learned from.",
             ),
         )
         shown = labels if model.text.model else labels[:0]

@@ -12,7 +12,7 @@ from solvi_engine.promise.threshold import Promise
 from solvi_engine.tables.columns import Kind
 from solvi_engine.tasks.scores import Scores
 
-AnswerKind = Literal["classes", "tags", "number"]  # what a column of labels is learned as
+AnswerKind = Literal["classes", "tags", "number", "fields", "clauses"]  # what labels are learned as
 SPOT_CHECKS = 0.03  # a small part of the reviewers' work, which still shows a broken promise within thousands of cases
 MOST_SLOW_ROWS = 2_000  # taken at a time to calibrate a slow path, since each may cost a call
 ENCODERS = ("auto", "english", "multilingual")
@@ -44,8 +44,7 @@ class Settings(Struct, frozen=True):
     model_versions: tuple[str, ...] = ()  # those that are calibrated, oldest first
     renames: dict[str, Option] = {}  # today's label for an answer that it still gives under a former name
     encoder: str = "auto"  # the sentence encoder, as it was asked for
-    fields: bool | None = None  # whether the labels are values in a document, where the builder has said so
-    answer: AnswerKind | None = None  # None for documents, and in the first release, which had only classes
+    answer: AnswerKind | None = None  # None for documents as recognised, and in the first release
 
     @property
     def segments(self) -> tuple[str, ...]:

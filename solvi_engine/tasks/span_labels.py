@@ -23,7 +23,7 @@ from solvi_engine.tables.reading import Table, rows_of, type_frame
 from solvi_engine.tasks import field_labels
 from solvi_engine.tasks.examples import Example, Examples, split_pairs
 from solvi_engine.tasks.field_labels import MOST, Labelled, are_values, is_unstated, sample_of
-from solvi_engine.tasks.settings import Settings
+from solvi_engine.tasks.settings import AnswerKind
 
 Span = tuple[int, int]
 JUDGED_ROWS = 2_000  # by which a column is recognised as a field
@@ -48,15 +48,15 @@ def label_of(text: str, questions: Sequence[Question], answers: Mapping[str, obj
     )
 
 
-def document_of(asked: object, given: Any, settings: Settings) -> str | None:
+def document_of(asked: object, given: Any, surely: bool, exclude: Iterable[str]) -> str | None:
     """The column of the documents for a build that names none. None if it is no build from documents."""
     several = isinstance(asked, list | tuple)
     each: list[Any] = list(asked) if isinstance(asked, list | tuple) else [asked]
     if isinstance(each[0], Question) and each[0].answer.is_quote:
         return str(each[0].answer.source)
-    surely, found = several or bool(settings.fields), None
-    if all(isinstance(name, str) for name in each) and (several or settings.fields is not False):
-        found = find_document(each, given, surely, settings.exclude)
+    surely, found = surely or several, None
+    if all(isinstance(name, str) for name in each):
+        found = find_document(each, given, surely, exclude)
     if surely and not found:
         names = listed(getattr(one, "name", one) for one in each)
         raise BuildError(f"No column of texts was found that states the labels of {names}. {_HOW}")
@@ -105,11 +105,11 @@ def quoting_columns(table: Table, document: str, others: Iterable[str | None] = 
 
 
 def take_documents(
-    asked: object, document: str, given: Any, keep: Iterable[str | None], fields: bool | None
+    asked: object, document: str, given: Any, keep: Iterable[str | None], kind: AnswerKind | None
 ) -> tuple[list[Question], Examples]:
     """One row a document, with a column for each question; or pairs of (document, {question: label}).
 
-    A question whose labels are values becomes a field. `fields` makes all of them fields, or none.
+    A question whose labels are values becomes a field. A `kind` makes all of them fields, or clauses.
     """
     questions = _questions(asked, document)
     source, names = questions[0].answer.source, [question.name for question in questions]
@@ -135,7 +135,7 @@ def take_documents(
     notes = [f"{counted(len(empty), 'example')} without a text cannot be used: {listed(empty, 10)}."] * bool(empty)
     for at, question in enumerate(questions):
         labelled = sample_of((texts[number], each[question.name]) for number, each in cells.items())
-        answer, own = _answer_for(question.answer, labelled, fields)
+        answer, own = _answer_for(question.answer, labelled, kind)
         words = question.text or (
             f"What is the {question.name}?" if own else f"What does the document say on “{question.name}”?"
         )
@@ -172,13 +172,14 @@ def _cases_of(given: Any, source: str, names: Sequence[str]) -> tuple[list[Case]
     return cases, [{names[0]: each} if len(names) == 1 and not isinstance(each, Mapping) else each for each in answers]
 
 
-def _answer_for(asked: Answer, labelled: Labelled, fields: bool | None) -> tuple[Answer, Notation | None]:
+def _answer_for(asked: Answer, labelled: Labelled, kind: AnswerKind | None) -> tuple[Answer, Notation | None]:
     """For a field, also the notation of its labels."""
     if asked.kind == "field":
         own = field_labels.notation_of([(text, _value_in(text, cell)) for text, cell in labelled])
         return asked, own if own.holds == asked.notation.holds and asked.notation.standard else asked.notation
+    fields = kind == "fields"
     values = [(text, _value_in(text, cell)) for text, cell in labelled] if fields else _as_values(labelled)
-    if fields or (values and fields is None):
+    if fields or (values and kind is None):
         answer, own = field_labels.field_for(asked.source, values)
         if fields or field_labels.share_found(own, values):
             return answer, own

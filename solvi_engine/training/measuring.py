@@ -69,7 +69,7 @@ def make_report(model: Model, fit: FitSummary, results: HoldoutResults) -> Repor
         slow_cost=sum((reply.cost for reply in results.replies), 0.0),
         slow_cost_estimated=any(reply.estimated for reply in results.replies),
         clauses=task.quote_counts(results.labels[measured], given[measured], alone[measured]),
-        answer=settings.answer or "classes",
+        answer=settings.answer if settings.answer in ("tags", "number") else "classes",
         tolerance=task.questions[0].answer.tolerance.written if settings.answer == "number" else None,
         own=own_results(settings, fit, results, point.routing, lambda other: point_of(promise, other).share),
     )

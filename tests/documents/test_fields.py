@@ -113,13 +113,19 @@ def test_recognition_can_be_overruled_and_the_choice_is_kept(workspace):
         return sv.build(label, past, max_error=0.3, storage=workspace, **options)
 
     assert kinds_of(build("date")) == [("field", "date")] and kinds_of(build("language")) == [("choice",)]
-    assert kinds_of(build("language", fields=True)) == kinds_of(build("language")) == [("field", "text")]
-    passages = build("number", document="text", fields=False)
+    assert kinds_of(build("language", answer="fields")) == kinds_of(build("language")) == [("field", "text")]
+    assert kinds_of(build("language", answer="auto")) == [("choice",)]
+    with pytest.raises(sv.SolviError, match="no labels to define"):
+        workspace.teamwork.define("date", "text", "The day of issue.", by="Ann")
+    assert not workspace.doubts.can_send("date")
+    passages = build("number", document="text", answer="clauses")
     assert kinds_of(passages) == [("span",)] and passages.report.clauses.found == 0  # a whole invoice is no answer
+    assert kinds_of(build("number")) == [("span",)]
     for options, message in (
         ({"max_missed": {"1.00": 0.1}}, "not from a list"),
-        ({"fields": True, "exclude": ["text"]}, "No column of texts"),
-        ({"fields": "yes"}, "fields is True"),
+        ({"answer": "fields", "exclude": ["text"]}, "No column of texts"),
+        ({"answer": "classes", "document": "text"}, "fields or clauses"),
+        ({"answer": "fields", "tolerance": 1}, "do not apply"),
     ):
         with pytest.raises(sv.SolviError, match=message):
             build("total", **options)

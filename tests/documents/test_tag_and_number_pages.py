@@ -45,6 +45,11 @@ def test_tags_and_numbers_are_built_and_then_reviewed_by_keyboard(workspace, ser
     final = [workspace.records.decision(each.id).final["tags"].answer for each in decisions]
     assert final == [answer for _, answer in TAG_KEYS]
 
+    (tmp_path / "jira.csv").write_text("days,Labels,Labels\n" + "1,rush,\n2,bulky,rush\n3,odd,bulky\n" * 10)
+    page.goto(f"{url}/build")
+    upload(page, tmp_path / "jira.csv")
+    sees(page, "3 tags:")
+
     sv.write_table(orders(60).drop(columns="tags").rename(columns={"price": "target"}), tmp_path / "prices.csv")
     page.goto(f"{url}/build")
     upload(page, tmp_path / "prices.csv")
@@ -55,8 +60,10 @@ def test_tags_and_numbers_are_built_and_then_reviewed_by_keyboard(workspace, ser
     settle(page)
     press(page, "Build", exact=True)
     sees(page, "is right if it is within 0.5 of the true number")
+    expect(page.get_by_role("tab", name="Doubtful labels")).to_have_count(0)
     decisions = [workspace.system("prices").ask(GLASS | {"weight": weight}) for weight in (50, 51)]
     page.goto(f"{url}/review?system=prices")
-    answer_by_keys(page, [["Enter", "1", "2", ".", "5", "Enter"], ["e"]])
+    refused = ["Enter", *"1x", "Enter", "Backspace", *",250", "Enter", *["Backspace"] * 5]
+    answer_by_keys(page, [[*refused, *"12,5", "Enter"], ["e"]])
     final = [workspace.records.decision(each.id).final["target"].answer for each in decisions]
     assert final == [12.5, decisions[1].candidates[0][0]]

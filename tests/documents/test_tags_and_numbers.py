@@ -205,6 +205,55 @@ def test_the_kind_can_be_overruled_and_is_kept_by_the_next_build(cli, workspace,
     assert [row.label for row in workspace.built("price").examples().rows] == PRICED["price"][:200].tolist()
 
 
+def test_repeated_columns_are_one_set_of_tags_if_asked(cli, workspace, tmp_path):
+    spread = TAGGED["tags"][:120].str.split("; ", expand=True)
+    export = pd.concat([TAGGED[:120].drop(columns="tags"), spread.rename(columns=lambda _: "Labels")], axis="columns")
+    export.to_csv(file := tmp_path / "jira.csv", index=False)
+    with pytest.raises(sv.SolviError, match="choose the answer “tags”"):
+        sv.read_table(file, kinds={"Labels": "category"})
+    for more in (("--answer", "tags"), ("--seed", "1")):
+        cli("build", file, "--label", "Labels", "--name", "jira", "--max-error", "0.1", *more)
+    for system in (workspace.built("jira"), sv.build("Labels", sv.read_table(file, tags="Labels"), max_error=0.1)):
+        assert [column.name for column in system.spec.columns] == list(CASES)
+        assert system.questions[0].answer == sv.Answer.labels(TAGS)
+    sets = map(sv.Answer.labels(TAGS).find, TAGGED["tags"][:120].fillna("none"))
+    assert [row.label for row in workspace.built("jira").examples().rows] == list(sets)
+
+
+def test_a_doubted_set_of_tags_is_corrected_by_a_reviewer(workspace):
+    slipped = TAGGED[:500].assign(tags=lambda frame: frame["tags"].mask(frame.index % 15 == 0, frame["tags"].shift()))
+    sv.build("tags", slipped, max_error=0.2, storage=workspace)
+    assert workspace.doubts.send("tags", by="Lead") == len(workspace.built("tags").report.suspects) > 1
+    unknown, *others = workspace.reviews.claim("Ann", 100)
+    workspace.reviews.answer(unknown, "not stated")
+    for claim in others:
+        workspace.reviews.answer(claim, tags_of(claim.input))
+    changed = {each.number: each.answer for each in workspace.doubts.of("tags") if each.state == "corrected"}
+    assert 0 < workspace.doubts.unlearned("tags") == len(changed) <= len(others)
+    rows = sv.build("tags", slipped, storage=workspace).examples().rows
+    assert {row.number: row.label for row in rows if row.filed is not None} == changed
+
+
+@pytest.mark.parametrize(
+    ("label", "rows", "terms", "truth"),
+    [("tags", TAGGED, {}, tags_of), ("price", PRICED, {"tolerance": "10%"}, price_of)],
+    ids=["tags", "number"],
+)
+def test_it_keeps_learning_from_the_reviews(workspace, label, rows, terms, truth):
+    first = sv.build(label, rows[:60], max_error=0.05, storage=workspace, keep_learning=True, **terms)
+    assert not first.report.promised
+    for seed in (2, 3):
+        workspace.system(label).ask_many(orders(300, seed)[list(CASES)])
+        answer_all(workspace, label, lambda claim: truth(claim.input))
+        workspace.maintain()
+    system = workspace.system(label)
+    assert workspace.status(label).version.number > 1 and system.questions == first.questions
+    alone = [d for d in system.ask_many(CASES) if d.by == "s1"]
+    answer = system.questions[0].answer
+    wrong = sum(not answer.agrees(d.answer, answer.require(truth(d.input))) for d in alone)
+    assert len(alone) > 100 and wrong <= 0.05 * len(alone) and workspace.replay().ok
+
+
 def test_a_back_end_picks_from_the_models_shortlist():
     class Picker:
         identity = "picker"

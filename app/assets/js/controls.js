@@ -2,6 +2,7 @@
 // gives the action for a key, or nothing to leave the key to the desk.
 
 const NOT_STATED = "not stated";
+const REQUIRED = { required: true, pattern: ".*\\S.*" };
 const MOST_CONTEXT = 80; // characters that may be added to tell a quote from its repeats
 
 function keyButton(key, words, action, className = "button choice") {
@@ -10,8 +11,19 @@ function keyButton(key, words, action, className = "button choice") {
   return button;
 }
 
-function entry(label, type = "text") {
-  return Object.assign(element("input", ""), { type, step: "any", ariaLabel: label, placeholder: label, autocomplete: "off" });
+function entry(label) {
+  return Object.assign(element("input", ""), { type: "text", ariaLabel: label, placeholder: label, autocomplete: "off" });
+}
+
+// Either decimal mark does. The browser's own number box drops the keys that it dislikes, and so turns 9,5 into 95.
+const numberIn = (box) => (/^-?(\d+[.,]?\d*|[.,]\d+)$/.test(box.value.trim()) ? Number(box.value.replace(",", ".")) : NaN);
+
+function numberProblem(box, least = -Infinity, most = Infinity) {
+  const typed = box.value.trim();
+  if (!typed) return "";
+  if (!Number.isFinite(numberIn(box))) return "Type a number, such as 1250 or 12.5.";
+  if (/^-?[1-9]\d{0,2},\d{3}$/.test(typed)) return `Type ${typed.replace(",", "")} or ${typed.replace(",", ".")}.`;
+  return numberIn(box) < least ? `The least is ${least}.` : numberIn(box) > most ? `The most is ${most}.` : "";
 }
 
 // Puts what a label means under its name.
@@ -71,12 +83,17 @@ function ranking({ holder, options, answer, say }) {
 
 function typeInto(box, key) {
   box.focus();
-  document.execCommand("insertText", false, key); // a number box would refuse a lone minus as its value
+  document.execCommand("insertText", false, key);
 }
 
 // Numbers, ranges and texts: typing starts in the first box, Enter goes on and saves.
-function typedIn({ holder, answer, rest }, boxes, starts, read, extra = {}) {
-  const save = () => boxes.every((box) => box.reportValidity()) && answer(read(), true);
+function typedIn({ holder, answer, rest }, boxes, starts, read, extra = {}, problem = () => "") {
+  const isValid = (box) => {
+    box.setCustomValidity(problem(box));
+    return box.reportValidity();
+  };
+  const save = () => boxes.every(isValid) && answer(read(), true);
+  for (const box of boxes) box.addEventListener("input", () => box.setCustomValidity(""));
   holder.append(...boxes, keyButton("Enter", "Save", save));
   return (event) => {
     const next = boxes[boxes.indexOf(event.composedPath()[0]) + 1];
@@ -89,18 +106,18 @@ function typedIn({ holder, answer, rest }, boxes, starts, read, extra = {}) {
 
 function range(desk) {
   const [min, max] = desk.options.options;
-  const [low, high] = ["From", "To (blank: the same)"].map((label) => Object.assign(entry(label, "number"), min === undefined ? {} : { min, max }));
-  low.required = true;
-  low.addEventListener("input", () => (high.min = low.value));
+  const [low, high] = ["From", "To (blank: the same)"].map(entry);
+  Object.assign(low, REQUIRED);
+  const problem = (box) => numberProblem(box, box === high ? numberIn(low) : min, max);
   const none = () => desk.answer(NOT_STATED);
-  const keys = typedIn(desk, [low, high], /^[\d-]$/, () => [Number(low.value), Number(high.value || low.value)], { n: none });
+  const keys = typedIn(desk, [low, high], /^[\d-]$/, () => [low, high.value.trim() ? high : low].map(numberIn), { n: none }, problem);
   desk.holder.append(keyButton("N", "Not stated", none));
   return keys;
 }
 
 // The estimate takes a key of its own, so that Enter on an empty box gives no answer.
 function number(desk) {
-  const box = Object.assign(entry("The number", "number"), { required: true });
+  const box = Object.assign(entry("The number"), REQUIRED);
   const [estimate, chance] = desk.item.candidates[0] ?? [];
   const keys = { n: () => desk.answer(NOT_STATED) };
   if (estimate !== undefined) {
@@ -110,13 +127,13 @@ function number(desk) {
     button.append(element("span", "soft small nowrap", from));
     desk.holder.append(button);
   }
-  const handler = typedIn(desk, [box], /^[\d-]$/, () => Number(box.value), keys);
+  const handler = typedIn(desk, [box], /^[\d-]$/, () => numberIn(box), keys, numberProblem);
   desk.holder.append(keyButton("N", "Not stated", keys.n), hint(`Give the number as exactly as you can. The system is right within ${desk.options.options[0]} of it.`));
   return handler;
 }
 
 function freeText(desk) {
-  const box = Object.assign(entry("Your answer"), { required: true, pattern: ".*\\S.*" });
+  const box = Object.assign(entry("Your answer"), REQUIRED);
   return typedIn(desk, [box], /^[\p{L}\p{N}{["]$/u, () => box.value);
 }
 

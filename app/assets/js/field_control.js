@@ -65,7 +65,7 @@ function fieldValue({ holder, shownCase, item, options, answer, rest, say }) {
     box,
     keyButton("Enter", "Save what is in the box", save),
     keyButton("N", "Not stated", none),
-    hint(`↑ ↓ pick a candidate. Or select the value in the document, or type it: a digit or / starts. ${doubt[holds] ?? ""}`),
+    hint(`${offered.length ? "↑ ↓ pick a candidate. Or select" : "Select"} the value in the document, or type it: a digit or / starts. ${doubt[holds] ?? ""}`),
   );
   if (item.candidates[0]?.[0] === NOT_STATED) point(-1);
   else pick(0);

@@ -49,7 +49,7 @@ function tagPicker({ holder, item, options, answer, rest, say }) {
       button.classList.toggle("cursor", place === cursor);
       return Object.assign(button, { role: "checkbox", tabIndex: -1, ariaChecked: picked.has(name) });
     });
-    list.replaceChildren(...buttons);
+    list.replaceChildren(...(buttons.length ? buttons : [hint("No tag matches. Esc goes back to the list.")]));
     done.hidden = Boolean(typed());
     done.replaceChildren(keyButton("Enter", picked.size ? "Save these" : "None of these", save), keyButton("0", "Not stated", () => answer(NOT_STATED)));
   }

@@ -24,7 +24,7 @@ FILE_BODY = {
 }
 ENCODER = "What reads texts for meaning: auto, english, multilingual, a hub model, or a folder on the server."
 _SETTINGS = {"delta", "seed", "group", "time", "spot_checks", "document", "one_counterpart", "new_records", "live"}
-_SETTINGS |= {"answer", "tolerance", "encoder", "fields", "recommend"}
+_SETTINGS |= {"answer", "tolerance", "encoder", "recommend"}
 
 
 class BuildOptions(TermsFields, Signed):
@@ -33,7 +33,9 @@ class BuildOptions(TermsFields, Signed):
     label: Name | list[Name] = Field(
         description="The column of past decisions. For a document, the columns of its fields or clauses."
     )
-    answer: Literal["classes", "tags", "number"] | None = Field(None, description="By default, as the labels look.")
+    answer: Literal["classes", "tags", "number", "fields", "clauses", "auto"] | None = Field(
+        None, description="What the labels are. At first it is auto: as they look."
+    )
     tolerance: float | Name | None = Field(None, description='How far off a number may be, such as 3 or "5%".')
     replaces: int | None = Field(None, description="For a name that exists: the number of the live version you saw.")
     live: bool = Field(True, description="With `replaces`, false stores the version without making it live.")
@@ -44,7 +46,6 @@ class BuildOptions(TermsFields, Signed):
     spot_checks: float | None = None
     document: Name | None = None
     encoder: Name | None = Field(None, description=ENCODER)
-    fields: bool | None = Field(None, description="Whether the labels are values that a text states.")
     one_counterpart: bool | None = None
     new_records: bool | None = None
     recommend: bool | None = Field(None, description="Whether the costs choose the promise.")
@@ -119,15 +120,16 @@ def router(workspace: sv.Workspace) -> APIRouter:
         name, labels = check_name(name), [options.label] if isinstance(options.label, str) else options.label
         if not labels:
             raise InputError("Give one label, the column of past decisions; or the columns of a document's fields.")
-        quoted = options.document or len(labels) > 1
-        kind = "text" if quoted else AnswerChoice(options.answer, options.tolerance).column_kind
+        answer = AnswerChoice.of(options.answer, options.tolerance)
+        quoted = options.document or len(labels) > 1 or answer.is_quote
+        kind, tags = "text" if quoted else answer.column_kind, labels[0] if answer.kind == "tags" else None
         own = dict.fromkeys(filter(None, (options.document, *labels)), kind)
 
         def name_is_as_seen() -> None:
             _check_replaces(workspace, name, options.replaces)
 
         name_is_as_seen()
-        table = load_table(content, **reading | {"kinds": reading["kinds"] | own})
+        table = load_table(content, tags=tags, **reading | {"kinds": reading["kinds"] | own})
         settings = options.model_dump(include=_SETTINGS) | options.terms()
         settings["costs"] = options.costs.as_costs() if options.costs else None
         settings["scores"] = scores_of(options.scores)
