@@ -16,6 +16,7 @@ from typing import Any
 import solvi_engine as sv
 from benchmarks.common import options, table
 from solvi_engine.heads.encoder import get_encoder
+from solvi_engine.tables.documents import pdfs
 from solvi_engine.tables.documents.archives import zipped
 from solvi_engine.tables.messages import own_words
 
@@ -84,17 +85,23 @@ INPUTS: dict[str, tuple[int, Callable[[int], Work]]] = {
 
 
 def measure(title: str, size: int) -> tuple[float, float]:
-    """Seconds of CPU, and the MB by which the work raises the process's peak."""
-    INPUTS[title][1](2)()  # so that imports do not count
+    """Seconds of CPU, and the MB by which the work raises the peak. The process that reads PDFs counts too."""
+    INPUTS[title][1](4)()  # so that imports do not count
     work = INPUTS[title][1](size)
-    Path("/proc/self/clear_refs").write_text("5")  # Linux resets the peak.
-    before, start = _peak(), time.process_time()
+    processes = [Path("/proc/self"), *(Path(f"/proc/{worker.pid}") for worker in pdfs._idle.values())]
+    for process in processes:
+        (process / "clear_refs").write_text("5")  # Linux resets the peak.
+    before, start = _peak(processes), _seconds(processes)
     work()
-    return time.process_time() - start, (_peak() - before) / 1_024
+    return _seconds(processes) - start, (_peak(processes) - before) / 1_024
 
 
-def _peak() -> int:
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+def _seconds(processes: list[Path]) -> float:
+    return time.process_time() + sum(int((each / "schedstat").read_text().split()[0]) for each in processes[1:]) / 1e9
+
+
+def _peak(processes: list[Path]) -> int:
+    return sum(int((each / "status").read_text().partition("VmHWM:")[2].split()[0]) for each in processes)
 
 
 if __name__ == "__main__":
