@@ -13,8 +13,8 @@ _NAMES = {
     _OTHER: "Another encoder",
 }
 _HELP = (
-    "Choose many languages if the examples are English and later cases may not be. That encoder is a download of "
-    "540 MB, and takes several times as long."
+    "Choose many languages if the examples are English and later cases may not be: reviewers then get good "
+    "suggestions for those. That encoder is a download of 540 MB, and takes several times as long."
 )
 
 

@@ -17,10 +17,6 @@ LEAST_SHARE, LEAST_ROWS = 0.01, 5  # of the examples make a language one of thei
 # The log odds against the examples' languages from which a text is in another. Both were chosen on development data.
 LEAST_MARGIN, MOST_MARGIN = 6, 15
 NO_LANGUAGE = "zxx"
-_NAMES = {"ar": "Arabic", "cs": "Czech", "da": "Danish", "de": "German", "en": "English", "es": "Spanish"}
-_NAMES |= {"fi": "Finnish", "fr": "French", "hu": "Hungarian", "id": "Indonesian", "it": "Italian", "ja": "Japanese"}
-_NAMES |= {"nl": "Dutch", "no": "Norwegian", "pl": "Polish", "pt": "Portuguese", "ro": "Romanian", "ru": "Russian"}
-_NAMES |= {"sv": "Swedish", "tr": "Turkish", "uk": "Ukrainian", "vi": "Vietnamese", "zh": "Chinese"}
 
 _CODE = re.compile(r"[!-~À-ɏ]*[0-9@/_][!-~À-ɏ]*")  # numbers, addresses and identifiers, in Latin letters
 _loading = threading.Lock()
@@ -49,10 +45,6 @@ class Languages:
         """The code of the text's language if that is clearly none of these, and otherwise ""."""
         odds = _odds(prose) if self.codes else {}
         return next(iter(odds)) if odds and lead(odds, self.codes) > self.margin else ""
-
-
-def language_name(code: str) -> str:
-    return _NAMES.get(code, f"the language with the code “{code}”")
 
 
 def prose_of(row: Sequence[str]) -> str:

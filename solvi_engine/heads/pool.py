@@ -36,14 +36,14 @@ class Pool:
         self._columns, self._rows = columns, rows
         self._kernels: dict[int, Floats] = {}  # by labelled row
         self._texts: References | None = None
-        self.strays: list[int] = []  # rows in a language that is too rare among the others to be learned
+        self.strays: dict[int, str] = {}  # the rows in a language that is too rare to be learned, each with its code
         places = [at for at, column in enumerate(columns) if column.kind == "text" and any(row[at] for row in rows)]
         if places:
             texts = texts_of(rows, places)
             encoder, _ = encoder_for(choice, texts, part_of(progress, 0, 0.05))
             self._texts = References.fit(texts, np.ones(len(places)), encoder, part_of(progress, 0.05, 1))
             languages = Languages.of(texts)
-            self.strays = [at for at, row in enumerate(texts) if languages.other(prose_of(row))]
+            self.strays = {at: code for at, row in enumerate(texts) if (code := languages.other(prose_of(row)))}
 
     @property
     def has_text(self) -> bool:

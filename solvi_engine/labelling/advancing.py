@@ -95,7 +95,8 @@ def add_round(
     for row in planned.rows:
         case = fetch_seq(connection, state.seq + 1 + row).read(RowBody).input
         suggestions = guesses.suggestions(row) if guesses and not planned.draft else ()
-        asks.append(AskBody(job.queue, job.question, state.seq, row, case, cause, suggestions))
+        language = guesses.strays.get(row, "") if guesses else ""
+        asks.append(AskBody(job.queue, job.question, state.seq, row, case, cause, suggestions, language))
     expected = state.round.expected if state.round else None
     if planned.to_come is not None:
         expected = len(state.items) + round(planned.to_come)

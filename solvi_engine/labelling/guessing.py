@@ -37,6 +37,7 @@ class Guesses(NamedTuple):
     chances: Floats  # of those
     doubts: Floats  # as log odds; they order the rows
     risks: Floats  # (scenarios, rows): the estimated chance that its answer is wrong
+    strays: Mapping[int, str] = {}  # as in `Pool`
 
     def suggestions(self, row: int) -> tuple[tuple[Option, float], ...]:
         pairs = zip(self.top[row].tolist(), self.chances[row].tolist(), strict=True)
@@ -92,7 +93,8 @@ class FileLearner:
         seen = [row for row in state.labels if row in fair or margins[row] < DOUBTFUL]
         top[self._unreadable], margins[self._unreadable] = -1, 0
         seen = [row for row in seen if top[row, 0] >= 0]
-        return _with_risks(list(places), top, best, logit(((1 - margins) / 2).clip(1e-9)), state, seen)
+        guesses = _with_risks(list(places), top, best, logit(((1 - margins) / 2).clip(1e-9)), state, seen)
+        return guesses._replace(strays=self.pool.strays)
 
     def pick(
         self, state: JobState, count: int, to_come: float, guesses: Guesses | None, rng: np.random.Generator

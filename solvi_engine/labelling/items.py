@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from solvi_engine.core.decision import DecisionTrace, to_person
+from solvi_engine.core.language_names import language_name
 from solvi_engine.core.questions import Answer, Option, Question
 from solvi_engine.core.wording import ERASED
 from solvi_engine.labelling.records import BLIND_SAMPLE, JobChangeBody, LabellingBody, job_numbers, steps_of
@@ -19,6 +20,7 @@ from solvi_engine.tables.documents.original import why_unreadable
 
 _BLIND = "This case was drawn at random to certify the machine's labels, so it comes with no suggestion."
 _UNSURE = "The machine is not sure of this case."
+_STRAY = "The text seems to be in {}. The machine has too few such rows to learn from, so people label them."
 _TYPICAL = "This case stands for many like it."
 
 
@@ -64,9 +66,9 @@ class RowItems(ItemKind):
     def open(self, connection: Connection, record: Record, question: str) -> OpenedItem:
         ask = record.read(AskBody)
         (job, naming), blind = self._job(connection, ask.job), ask.cause == BLIND_SAMPLE
-        verdict = to_person(
-            ask.cause, why_unreadable(ask.input) or (_BLIND if blind else _UNSURE if ask.candidates else _TYPICAL)
-        )
+        stray = ask.language and _STRAY.format(language_name(ask.language))
+        usual = _BLIND if blind else _UNSURE if ask.candidates else _TYPICAL
+        verdict = to_person(ask.cause, why_unreadable(ask.input) or stray or usual)
         chances: dict[Option, float] = {}
         for label, chance in ask.candidates:
             if naming(label) in naming.answers:

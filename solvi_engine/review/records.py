@@ -35,6 +35,7 @@ class AskBody(Body):
     input: dict[str, Any]  # packed
     cause: str
     candidates: tuple[tuple[Option, float], ...] = ()
+    language: str = ""  # its code, if too few rows are in it for the machine to label them
 
 
 class UndoBody(Body):

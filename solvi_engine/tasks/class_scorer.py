@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvi_engine.core.decision import Case, DecisionTrace, Verdict, to_person
+from solvi_engine.core.language_names import language_name
 from solvi_engine.core.questions import Option
 from solvi_engine.core.wording import listed, shown
 from solvi_engine.errors import InputError
 from solvi_engine.heads import Head, Scores
 from solvi_engine.heads.head import Rows
-from solvi_engine.heads.languages import language_name
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.tasks.example_use import FIT, ExampleUse
 from solvi_engine.tasks.profile import Binner, Profile

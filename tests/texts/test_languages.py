@@ -64,13 +64,15 @@ def test_a_language_of_the_examples_is_taken_and_a_head_of_the_first_release_tak
 
 @pytest.mark.only_on("sqlite")
 def test_a_labelling_job_leaves_a_stray_language_to_people(workspace):
-    strays = {f"{STRAY} {n}": "parcel" for n in range(3)}
-    truth = dict(ENGLISH) | strays
+    strays = {f"{STRAY} {n}": "parcel" for n in range(4)}
+    truth, reasons = dict(ENGLISH) | strays, {}
     texts = random.Random(0).sample(list(truth), len(truth))
     job = workspace.label(texts, name="mail", answers=list(THINGS), max_error=0.2)
     while not job.advance().done:
         for claim in workspace.reviews.claim("Ann", 100):
+            reasons[claim.input["text"]] = claim.verdict.why
             workspace.reviews.answer(claim, truth[claim.input["text"]])
     result = job.result()
     by_machine = set(result.text[result.answered_by == "s1"])
     assert by_machine and by_machine.isdisjoint(strays)
+    assert set() < {text for text, why in reasons.items() if "German" in why} <= strays.keys()
