@@ -14,7 +14,7 @@ _NAMES = {
 }
 _HELP = (
     "Choose many languages if the examples are English and later cases may not be: reviewers then get good "
-    "suggestions for those. That encoder is a download of 540 MB, and takes several times as long."
+    "suggestions for those. That encoder is a download of 540 MB, and takes about ten times as long."
 )
 
 
