@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from solvi_engine.charts.spec import ChartSpec
 from solvi_engine.charts.text.figure import Figure
-from solvi_engine.charts.text.numbers import MONTH, YEAR
+from solvi_engine.charts.text.numbers import MONTH, SPELLED, YEAR
 from solvi_engine.charts.text.reading import read_figures
 
-_DIGITS = re.compile(r"(?<![\w.,])(?<![^\W\d]-)\d+(?:[-–.,:/]\d+)*\w*")
+_DIGITS = re.compile(rf"(?<![\w.,])(?<![^\W\d]-)(?:\d+(?:[-–.,:/]\d+)*\w*|{SPELLED})")
 # After these words, four digits are plainly a year.
 _BEFORE_DATE = re.compile(
     rf"(?:\b(?i:in|during|since|until|fiscal|year|of|by|from|for|to|with)|[QH]\d|{MONTH}(?: \d+,)?) $"
@@ -26,7 +26,7 @@ class Omission(NamedTuple):
 
 
 def left_out(source: str, used: Sequence[Figure], chart: ChartSpec) -> list[Omission]:
-    """Every figure that is not drawn, and any other digits that are neither a date nor part of a label."""
+    """Every figure that is not drawn, and any other number that is neither a date nor part of a label."""
     figures = read_figures(source)
     reasons = {(figure.number.start, figure.number.end): _why(figure, used) for figure in figures if figure not in used}
     starts = [figure.number.start for figure in figures]

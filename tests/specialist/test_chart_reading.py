@@ -53,6 +53,16 @@ def texts(run):
         ("Acme's losses widened by $2m, while Bolt's losses narrowed by $1m.", ""),
         ("Acme reported $3m and Bolt $2m. Both were losses.", ""),
         ("Sales were between $3m and $5m in Asia, and $2m to $4m in Europe.", ""),
+        ("Three stocks declined: Tesco 4%, BP 3% and Shell 2%.", ""),
+        ("Two firms made losses: Acme $3m and Bolt $2m.", ""),
+        ("Two stocks fell on Monday. Tesco was at 4% and BP at 3%.", ""),
+        ("Lagos has 15, Cairo 22 and Kinshasa 17 million.", "Kinshasa: 17 million"),
+        ("Europe brought in $4, Asia $6 and Africa $2 million.", "Africa: $2 million"),
+        ("Anna owes $300, Ben is owed $450 and Carl owes $120.", "Anna: $300; Carl: $120"),
+        ("Acme opened 12 stores and Bolt closed 7 stores.", "Acme: 12 stores"),
+        ("Tesco opened 2% higher and Asda closed 1% lower.", "Tesco: 2%; Asda: −1%"),
+        ("The Basic plan costs $9 and the Plus plan $19.", "Basic plan: $9; Plus plan: $19"),
+        ("The shelter took in twelve dogs and four rabbits.", "dogs: 12; rabbits: 4"),
         ("Der Umsatz lag bei 3,5 Mio. € in Berlin und 2,1 Mio. € in Hamburg.", ""),
     ],
 )
@@ -85,6 +95,11 @@ def test_every_figure_that_is_left_out_is_listed():
     assert [text[each["start"] : each["end"]] for each in left_out] == ["900", "half", "2%", "9%", "3-1"]
     assert run.report().count("\nleft out: ") == 5 and "bound" in left_out[3]["reason"]
     assert {"Change", "In the text, but not drawn: 900; half; 2%; 9%; 3-1."} <= set(texts(run))
+
+
+def test_a_number_in_words_that_is_not_read_is_listed():
+    run = RULES.run("Leeds has a team of five, York 12 and Hull 9.")
+    assert [each["text"] for each in run.checked.meta["left_out"]] == ["five"]
 
 
 def test_changes_and_amounts_do_not_share_a_chart():

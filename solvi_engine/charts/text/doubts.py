@@ -1,12 +1,13 @@
 """Doubts about a figure that arise from its neighbours: ranges, ratios, shared clauses and shared scales."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from solvi_engine.charts.text.clause import NumberClause
 from solvi_engine.charts.text.figure import Figure
 from solvi_engine.charts.text.numbers import INEXACT, is_money
 from solvi_engine.charts.text.signs import UNSIGNED, is_loss
-from solvi_engine.charts.text.vocabulary import QUANTITIES
+from solvi_engine.charts.text.vocabulary import OPPOSITES, QUANTITIES
 from solvi_engine.charts.text.words import Words, tags
 
 _RANGE, _CROWDED = "it is one end of a range", "its clause holds another number"
@@ -36,10 +37,29 @@ def doubt_beside(before: Figure, earlier: NumberClause, figure: Figure, clause: 
         adjacent or not (clause.lead or clause.earlier or earlier.tail or clause.phrases or clause.joint == "=")
     ):
         before.doubt = figure.doubt = _CROWDED
-    small, large = sorted((before, figure), key=lambda each: each.number.power)
-    same = small.unit == large.unit if small.unit else bool(large.noun) and small.noun == large.noun
-    if same and large.number.power - small.number.power >= 6 and small.number.value < 1000:
-        small.doubt = small.doubt or "it may share the scale of the number beside it"
+
+
+def doubt_scales(figures: Sequence[Figure]) -> None:
+    """A sentence may give its scale only once: "Lagos has 15, Cairo 22 and Kinshasa 17 million people"."""
+    scaled = {(each.unit, each.noun, each.number.power): each for each in figures if each.number.power}
+    for small, large in product(figures, scaled.values()):
+        bare = not (small.unit or small.noun or small.number.power) and small.number.start < large.number.start
+        same = small.unit == large.unit if small.unit else bool(large.noun) and small.noun == large.noun
+        if small.number.value < 1000 and (bare or (same and large.number.power - small.number.power >= 6)):
+            small.doubt = small.doubt or "it may share the scale of the number beside it"
+
+
+def doubt_opposites(figures: Sequence[Figure]) -> None:
+    """What one buys and another sells is no one measure. The side that comes first is kept."""
+    first: dict[tuple[str, int], bool] = {}
+    for figure in figures:
+        verb, roles = figure.sense.verb, {each.role for each in figure.own}
+        told_apart = figure.sense.link or figure.sense.move or roles & {"action", "predicate"}
+        if verb in OPPOSITES and not (told_apart or figure.doubt):
+            pair, side = OPPOSITES[verb]
+            side ^= figure.sense.receives
+            if first.setdefault((figure.unit, pair), side) != side:
+                figure.doubt = "its verb is the opposite of an earlier figure's"
 
 
 def _is_range(before: Figure, earlier: NumberClause, figure: Figure, alike: bool) -> bool:
@@ -55,9 +75,13 @@ def doubt_after(figures: Sequence[Figure], words: Words) -> None:
     """Words such as "all of them losses" unsettle the figures before them that have no sign of their own."""
     lows = {word.low for word in words}
     if lows & {"all", "both", "each", "these", "those"} and any(map(is_loss, words)):
-        for figure in figures:
-            if not (figure.number.sign or figure.sense.move or figure.sense.noun):
-                figure.doubt = figure.doubt or UNSIGNED
+        doubt_unsigned(figures)
+
+
+def doubt_unsigned(figures: Sequence[Figure]) -> None:
+    for figure in figures:
+        if not (figure.number.sign or figure.sense.move or figure.sense.noun):
+            figure.doubt = figure.doubt or UNSIGNED
 
 
 def doubt_in(figure: Figure, clause: NumberClause, model: Figure | None) -> str:

@@ -43,6 +43,8 @@ _ONES = split("""
     seventeen eighteen nineteen""")
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 _SPELLED = {word: n for n, word in enumerate(_ONES)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
+# "One" and "zero" are more often pronouns and names than figures.
+SPELLED = rf"(?i:(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_ONES[1:10])}))?|{'|'.join(_ONES[2:])})\b"
 _BIG = "hundred|thousand|million|billion|trillion|lakh|lac|crore"
 _NUMBER = re.compile(
     r"(?<![\w/$€£¥₹])(?<!\w[-.])(?<!\d[,:])(?P<sign>(?<![\d%])[-−–+](?=\S)|(?:[Mm]inus|[Nn]egative|plus) )?"
@@ -174,7 +176,7 @@ def _is_name(text: str, before: str, after: str) -> bool:
             r"(?i)(?:\b(?:the|its|their|our|all|these|those|which|no|other|of|in|over|for)|['’]s) $", before
         )
         return (
-            bool(small)
+            (bool(small) and not re.search(r"\b(?:takes?|took|taken|brings?|brought) in $", before))
             or (text == "zero" and before.endswith(("below ", "above ")))
             or (text.lower() == "one" and word in ("of", "another", "that", "with"))
         )

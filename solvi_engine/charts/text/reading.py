@@ -9,11 +9,18 @@ from msgspec.structs import replace
 
 from solvi_engine.charts.text.clause import NumberClause
 from solvi_engine.charts.text.clauses import clauses_of
-from solvi_engine.charts.text.doubts import doubt_after, doubt_beside, doubt_in
+from solvi_engine.charts.text.doubts import (
+    doubt_after,
+    doubt_beside,
+    doubt_in,
+    doubt_opposites,
+    doubt_scales,
+    doubt_unsigned,
+)
 from solvi_engine.charts.text.figure import Figure
 from solvi_engine.charts.text.numbers import find_numbers, heading_of, is_money, unit_of
 from solvi_engine.charts.text.phrases import Phrase, chunks, phrase, subject_phrases, text_of
-from solvi_engine.charts.text.signs import sense_of
+from solvi_engine.charts.text.signs import is_loss, sense_of
 from solvi_engine.charts.text.vocabulary import EARNS, EMPTY, FOREIGN, HEARSAY, MEASURES, QUANTITIES, SPENDS, VERBS
 from solvi_engine.charts.text.words import Words, sentences, settle, tags
 
@@ -64,6 +71,7 @@ def read_figures(source: str) -> tuple[Figure, ...]:
         subjects = {each.keys[0]: each for figure in found for each in figure.own if each.role == "subject"}
         if subjects:
             context.subject = next(iter(subjects.values())) if len(subjects) == 1 else None
+    doubt_opposites(figures)
     _keep_telling_phrases(figures)
     small = source.split()
     if sum(word in FOREIGN for word in small) > max(
@@ -127,6 +135,7 @@ def _figures(clauses: list[NumberClause], place: int, context: _Context, source:
     figures: list[Figure] = []
     head: Figure | None = None
     nouns: dict[str, None] = {}
+    losers = len(clauses)  # where a list begins that "Three stocks fell:" introduces
     for at, clause in enumerate(clauses):
         number = clause.number
         if not number.power and unit_of(number.unit) in ("", unit_of(context.unit)) and not clause.noun:
@@ -166,10 +175,16 @@ def _figures(clauses: list[NumberClause], place: int, context: _Context, source:
         if not figure.doubt:
             figure.doubt = doubt_in(figure, clause, model)
         figures.append(figure)
+        if not figure.unit and any(map(is_loss, clause.tail)):
+            context.setting = clause.tail
+        elif figure.itemised and at and context.setting is clauses[at - 1].tail:
+            losers = min(losers, at)
         if not clause.attached:
             head = figure
         if not clause.attached or clause.link in ("to", "from", "by", "(", ""):
             context.last[figure.unit] = figure
+    doubt_unsigned(figures[losers:])
+    doubt_scales(figures)
     return figures
 
 

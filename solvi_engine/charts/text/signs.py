@@ -33,7 +33,8 @@ _COMPARED = listed("more less fewer ahead behind above below short than clear be
 # After these verbs, "up" is a direction.
 _GOES = listed("go close end finish open trade come settle pick")
 _TRAILING = listed("higher lower up down firmer stronger weaker softer")
-_BEING = listed("is are was were be been has have had having")
+_BE = listed("is are was were be been")
+_BEING = _BE | listed("has have had having")
 _PHRASAL: dict[tuple[str, ...], int] = {("give", "up"): -1, ("give", "back"): -1, ("put", "on"): 1}
 _SIGNED = CHANGES | BALANCES
 
@@ -50,6 +51,7 @@ class Sense(Struct, frozen=True):
     sign: int = 1
     change: bool | None = False  # None if it may stand beside amounts and changes alike
     doubt: str = ""
+    receives: bool = False  # its verb is turned round, as in "was paid"
 
 
 def sense_of(clause: NumberClause, model: Sense | None, last: Sense | None, setting: Words) -> Sense:
@@ -157,6 +159,8 @@ def _stated(clause: NumberClause, model: Sense | None, last: Sense | None) -> Se
     elif not link and directed and "to" in lows[lead.index(directed[-1]) + 1 :]:
         link = "to"
     own = Sense(verb, move, link, nouns[-1] if nouns else "", denied, planned)
+    if verb in ("paid", "owed", "lent") and any(word.low in _BE for word in clause.verbs):
+        own = replace(own, receives=True)
     measured = clause.has("measure") or any(low in MEASURES for low in lows)
     if model and (not verb or clause.borrowed) and not move and not clause.has("predicate"):
         if clause.link == "of" or (own.noun and own.noun != model.noun):
@@ -173,6 +177,7 @@ def _stated(clause: NumberClause, model: Sense | None, last: Sense | None) -> Se
             denied or model.denied,
             planned or model.planned,
             doubt=model.doubt * (model.doubt == UNSIGNED),
+            receives=model.receives,
         )
     # "It reached $5m" and "Bolt's was $2m" are of the loss that was last spoken of.
     before = model or last

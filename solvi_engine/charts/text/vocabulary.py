@@ -74,6 +74,17 @@ MOVES = dict.fromkeys([*_RISES, "up", "higher", "firmer", "stronger"], 1) | dict
 )
 # Verbs that are known, but of which a figure may be a change in either direction, or another's.
 UNDIRECTED = frozenset(_verbs("slow accelerate narrow widen swing/swung vary do/did suffer concede fail"))
+# Verbs of flows that run against each other, each with the number of its pair and its side.
+OPPOSITES = {
+    form: (pair, bool(side))
+    for pair, entry in enumerate(
+        split("""
+        buy/bought,purchase|sell/sold import|export open|close,shut/shut deposit|withdraw/withdrew emit|absorb
+        hire,recruit|fire,sack,dismiss,lay/laid lend/lent|borrow,owe pay/paid|receive arrive|leave/left,depart""")
+    )
+    for side, verbs in enumerate(entry.split("|"))
+    for form in _verbs(verbs.replace(",", " "))
+}
 # Past forms that do not end in -ed. They are verbs, but say nothing of a sign.
 IRREGULAR = listed("""
     broke broken blew blown threw thrown tore torn wore worn stole stolen swept struck stuck shook shaken shot sprang

@@ -159,8 +159,10 @@ def settle(words: Words, after_past: bool = False) -> str:
         if word.tag == "v":
             describes = after in ("w", "m") and before in ("", "p", "o", "&") and marks[at + 2 : at + 3] != "o"
             word.tag = "w" if before == "d" or (describes and word.low not in GERUNDS) else "v"
-        elif before in ("r", "c") or (
-            before == "x" and words[at - 1].low not in ("had", "has", "have", "were", "was", "is", "are")
+        elif (
+            word.low in ("owe", "owes")
+            or before in ("r", "c")
+            or (before == "x" and words[at - 1].low not in ("had", "has", "have", "were", "was", "is", "are"))
         ):
             word.tag = "v"
         elif at and words[at - 1].low == "to":
@@ -182,6 +184,9 @@ def settle(words: Words, after_past: bool = False) -> str:
                 and (after != "m" or unchanged or word.low in MOVES)
                 and not re.search("[vx]", tags(words[:at]))
             )
+            # "the Plus plan $20": after one thing, the verb would be "plans"
+            if word.low in ("plan", "project", "target") and re.search("d[Nw]+$", tags(words[:at])):
+                follows = follows and words[at - 1].low.endswith("s") and words[at - 1].low[-2:] not in ("us", "ss")
             says = VERBS[word.low][0] in ("say", "show", "suggest", "expect", "predict") and before in ("N", "w")
             word.tag = (
                 "v" if says or (follows and alone and (unchanged or not after_past or word.low in MOVES)) else "w"
