@@ -42,16 +42,34 @@ def promise_in_words(job: LabellingBody) -> str:
     return f"With {100 - job.delta * 100:.10g}% confidence, at most {job.level * 100:.10g}% of {what}."
 
 
+def _corrected(state: JobState, rows: set[int]) -> int:
+    return sum(state.checks.get(row, (0, True))[1] for row in rows)
+
+
+def _sample_in_words(state: JobState) -> str:
+    """Only the part of the sample before the cut says anything about the labels that the machine keeps."""
+    if not (state.draft and state.sample):
+        return ""
+    kept = state.sample.intersection(state.draft.order[: state.assessment.cut])
+    words = f" In a blind random sample of {len(state.sample):,}, people corrected {_corrected(state, kept):,}"
+    if rest := state.sample - kept:
+        return (
+            f"{words} of the {len(kept):,} that were sure enough to keep. They corrected {_corrected(state, rest):,} "
+            f"of the {len(rest):,} less sure, and labelled every such row of the file themselves."
+        )
+    return f"{words}."
+
+
 def with_statement(body: CertificateBody, state: JobState) -> CertificateBody:
     job, draft, sample = state.job, state.draft, state.sample if body.machine else set()
-    wrong = sum(state.checks.get(row, (0, True))[1] for row in sample)
+    wrong = _corrected(state, sample)
     words = f"People labelled all {counted(body.people, 'row')}, so no label is the machine's."
     if body.machine:
         words = (
             f"{promise_in_words(job)} People labelled {counted(body.people, 'row')}, and the machine {body.machine:,}. "
             f"At most {body.most_wrong:,} of those differ from what people would say."
         )
-        words += f" In a blind random sample of {len(sample):,}, they corrected {wrong:,}." * bool(sample)
+        words += _sample_in_words(state)
         words += f" Erased since the file was loaded: {counted(body.erased, 'row')}." * bool(body.erased)
     counts = (state.size, body.erased, body.people, body.machine, body.most_wrong, draft.attempt if draft else 0)
     terms = (job.system, job.source, job.promise, job.level, job.delta)

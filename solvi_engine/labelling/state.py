@@ -40,6 +40,7 @@ class Assessment(NamedTuple):
     machine: dict[int, Option]  # the rows that keep their frozen label
     most_wrong: int
     allowed: int
+    cut: int = 0  # how many of the draft's rows, surest first, it vouches for
 
     @property
     def holds(self) -> bool:
@@ -70,7 +71,7 @@ def assess(job: LabellingBody, draft: DraftBody, checks: Checks) -> Assessment:
     machine = {row: label for row, label in covered.items() if row not in checks}
     mended = sum(wrong for row, (_, wrong) in checks.items() if row in covered)
     promised = goal._replace(share=goal.share and job.level).allowed(len(machine))
-    return Assessment(machine, min(max(cut.most_wrong - mended, 0), len(machine)), int(promised))
+    return Assessment(machine, min(max(cut.most_wrong - mended, 0), len(machine)), int(promised), cut.rows)
 
 
 class JobState:

@@ -1,6 +1,7 @@
 """A job from its start to a live system, and whatever may happen on the way."""
 
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -165,6 +166,16 @@ def test_erasure(workspace):
     assert job.result()["n"].tolist() == [n for n in range(400) if n not in (sampled[0], *gone)]
     workspace.erase_value("Ann", **WHO)  # The rows are asked about again.
     assert not job.advance().done and is_sound(workspace)
+
+
+def test_a_certificate_tells_corrections_of_sure_rows_from_those_of_unsure_ones(workspace):
+    rows, truth = scored(600, risk=lambda sure: 0.9 * (sure < 0.65))
+    job = workspace.label(rows, name="file", answers=ANSWERS, scores=SCORES, max_error=0.1)
+    work_until(workspace, job, truth)
+    certificate = job.certificate()
+    (wrong, sure), (others, unsure) = (map(int, part) for part in re.findall(r"(\d+) of the (\d+)", certificate.words))
+    assert (wrong + others, sure + unsure) == (certificate.sample_wrong, certificate.sample)
+    assert wrong / sure <= certificate.level < others / unsure
 
 
 def test_a_certificate_fails_if_anything_in_it_was_changed(workspace):
