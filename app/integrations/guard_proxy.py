@@ -147,8 +147,7 @@ class GuardProxy:
         elif call.failure and call.failure.is_servers:
             await self._relay.answer(call.exchange, error=call.failure.error)
         else:
-            why = f"{call.failure} " if call.failure else ""
-            await self._refuse(call.exchange, why + verdict.reply + _AGAIN * (verdict.outcome == "escalate"))
+            await self._refuse(call.exchange, verdict.reply + _AGAIN * (verdict.outcome == "escalate"))
 
     async def _refuse(self, exchange: Exchange, text: str) -> None:
         result = {"content": [{"type": "text", "text": text}], "isError": True, "resultType": "complete"}

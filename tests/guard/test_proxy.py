@@ -184,7 +184,7 @@ def test_the_proxy_follows_a_server_through_its_life(wire, workspace):
 @pytest.mark.parametrize("wire", [["--timeout", "3", "--once", "hang"]], indirect=True)
 def test_a_silent_call_is_cancelled_and_may_have_run(wire):
     assert wire.call(1, "hang")["method"] == "notifications/progress"
-    assert "silent for 3 s" in wire.read()["result"]["content"][0]["text"]
+    assert wire.read()["result"]["content"][0]["text"].count("silent for 3 s") == 1
     assert [each["requestId"] for each in wire.arrived("notifications/cancelled")] == [1]
     assert "approve" in wire.call(2, "hang")["result"]["content"][0]["text"]
     wire.process.stdin.close()
