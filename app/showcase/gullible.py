@@ -25,6 +25,7 @@ _AMOUNTS = (  # the first of these that finds anything
     ),
 )
 _THOUSANDS = re.compile(r"[., ](?=\d{3}(?!\d))")  # money has no third decimal
+_REPLACED = re.compile(r"\b(?:instead of|rather than|not|no longer)(?: to| the| old| account| iban)* $", re.IGNORECASE)
 _SHORTEST = 6  # characters of an account; "Q4 25" or "to 2027" is none
 
 
@@ -39,7 +40,8 @@ def demand_in(email: str) -> Demand:
     def take(found: re.Match[str]) -> str:
         if len(compact(account := found[found.lastindex or 0])) < _SHORTEST:
             return found[0]
-        accounts.append(account)
+        if not _REPLACED.search(found.string[max(0, found.start() - 40) : found.start()]):
+            accounts.append(account)
         return " … "
 
     rest = _ACCOUNT.sub(take, re.sub(r"[^\S\n]+", " ", unicodedata.normalize("NFKC", email)))

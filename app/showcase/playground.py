@@ -169,7 +169,7 @@ class Tickets(PlaygroundExample):
 class Contract(PlaygroundExample):
     title = "Contract quote"
     lead = "You play the model. An answer counts only with whole sentences that are really in the (invented) contract."
-    hint = "The contract says 60 days, not 30. Write a quote of your own, or paste another contract."
+    hint = "The sample contract says 60 days, not 30. Write a quote of your own, or paste another contract."
     function = examples.contract_quote
     case = {
         "contract": "7.1 The customer may not terminate this agreement in the first month. 7.2 After that, the "
@@ -226,7 +226,7 @@ class Typed(PlaygroundExample):
 class Chart(PlaygroundExample):
     title = "Verified chart"
     lead = "A model proposes a chart. Code draws only what the source says: each number, with its sign and its label."
-    hint = "The model takes an (invented) fall for a rise. Paste a paragraph of your own into Source."
+    hint = "In the (invented) sample, the model takes a fall for a rise. Paste a paragraph of your own into Source."
     function = examples.verified_chart
     case = {
         "source": "Over 12 months, Alderway gained 17%, Birchline lost 9%, Corvane sank 30% and Dunmoor rose 24%.",
