@@ -28,7 +28,7 @@ def past_orders(folder):
 
 def test_a_shift_a_stop_a_cut_and_a_recovery_that_no_admin_made(serve, visit, workspace):
     system = build(workspace)
-    system.ask_many(orders(200, 1, shift=15))
+    system.ask_many(orders(200, 3, shift=15))
     page = visit(f"{serve().url}/monitor")
     sees(page, "Every case goes to a person. It resumes by itself once the reviews show")
     sees(page, "of recent cases are")
