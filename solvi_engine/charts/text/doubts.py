@@ -1,16 +1,18 @@
 """Doubts about a figure that arise from its neighbours: ranges, ratios, shared clauses and shared scales."""
 
+import re
 from collections.abc import Sequence
 from itertools import product
 
 from solvi_engine.charts.text.clause import NumberClause
 from solvi_engine.charts.text.figure import Figure
-from solvi_engine.charts.text.numbers import INEXACT, is_money
+from solvi_engine.charts.text.numbers import INEXACT, is_money, unit_of
 from solvi_engine.charts.text.signs import UNSIGNED, is_loss
 from solvi_engine.charts.text.vocabulary import OPPOSITES, QUANTITIES
 from solvi_engine.charts.text.words import Words, tags
 
 _RANGE, _CROWDED = "it is one end of a range", "its clause holds another number"
+_SCALE = re.compile(r"\b[Ii]n (?:[$€£] ?)?(?:thousands|millions|billions|['’]?000)")
 
 
 def doubt_beside(before: Figure, earlier: NumberClause, figure: Figure, clause: NumberClause, source: str) -> None:
@@ -47,6 +49,13 @@ def doubt_scales(figures: Sequence[Figure]) -> None:
         same = small.unit == large.unit if small.unit else bool(large.noun) and small.noun == large.noun
         if small.number.value < 1000 and (bare or (same and large.number.power - small.number.power >= 6)):
             small.doubt = small.doubt or "it may share the scale of the number beside it"
+
+
+def doubt_unscaled(figures: Sequence[Figure], sentence: str) -> None:
+    """Words such as "both in millions" unsettle the figures before them that have no scale of their own."""
+    for figure in figures if _SCALE.search(sentence) else ():
+        if not figure.number.power and figure.unit != "%":
+            figure.doubt = figure.doubt or "a scale that is named elsewhere may hold for it"
 
 
 def doubt_opposites(figures: Sequence[Figure]) -> None:
@@ -88,6 +97,8 @@ def doubt_in(figure: Figure, clause: NumberClause, model: Figure | None) -> str:
     """Why the figure's own clause leaves it unclear, if it does. `model` is the figure that it is patterned on."""
     if clause.link == "from" and not any(each.role in ("period", "place") for each in clause.phrases):
         return "it is an earlier figure"
+    if figure.unit and any(word.number and unit_of(word.number.unit) == figure.unit for word in clause.lead):
+        return _CROWDED
     if clause.link == "(" and figure.unit != "%" and figure.measure == "profit":
         return "its brackets may mean that it is negative"
     if clause.verbs or clause.link not in ("", "by") or not (figure.unit == "%" or is_money(figure.unit)):

@@ -49,6 +49,8 @@ def read_lead(clause: NumberClause, words: Words, source: str, past: bool, befor
         return
     if lead and lead[0].low in ("with", "behind", "than", "before", "after") and len(marks) > 1:
         lead = lead[1:] if lead[0].low == "with" or not first else lead
+    if re.fullmatch(r"pd?[Nw]+[(p]", marks) and lead[0].low == "including":  # "including Kent (4%)"
+        lead = lead[1:]
     if first and not earlier and (verb := re.fullmatch(r"d?[Nw]+?(w)(?:d?[Nw]+)?p", marks)):
         word = lead[verb.start(1)]  # "Water boils at": a sentence has a verb
         word.tag = "v" if word.low.endswith("s") and word.low not in KINDS else "w"

@@ -15,6 +15,7 @@ from solvi_engine.charts.text.doubts import (
     doubt_in,
     doubt_opposites,
     doubt_scales,
+    doubt_unscaled,
     doubt_unsigned,
 )
 from solvi_engine.charts.text.figure import Figure
@@ -56,8 +57,10 @@ def read_figures(source: str) -> tuple[Figure, ...]:
         lead = source[words[0].start : clauses[0].number.start if clauses else words[-1].end]
         if ("(" in lead or "n " in lead) and (heading := heading_of(lead.rstrip())):
             context.unit, context.power = heading
+        sentence = source[words[0].start : words[-1].end]
         if not clauses:
             doubt_after(found, words)
+            doubt_unscaled(found, sentence)
             found = []
             _set_scene(context, words, source)
             context.setting = () if signed else words
@@ -67,6 +70,7 @@ def read_figures(source: str) -> tuple[Figure, ...]:
             for figure in found:
                 figure.doubt = "its sentence does not state it as a fact"
         doubt_after(found, words[tags(words).rindex("#") + 1 + len(clauses[-1].tail) :])
+        doubt_unscaled(found, sentence)
         figures += found
         subjects = {each.keys[0]: each for figure in found for each in figure.own if each.role == "subject"}
         if subjects:
@@ -165,6 +169,7 @@ def _figures(clauses: list[NumberClause], place: int, context: _Context, source:
             head
             and clause.verbs
             and not clause.phrases
+            and "N" not in tags(clause.lead)
             and not figure.sense.change
             and figure.sense.verb != head.sense.verb
         ):

@@ -29,7 +29,9 @@ _BOUND = re.compile(
     r"beyond|past|(?<!went )(?<!moved )(?<!edged )up to|exceed\w*|surpass\w*|topp(?:ed|ing)|short of|"
     r"upwards of|excess of|within|instead of|rather than|as \w+ as)|[<>≤≥])(?: an?| the)?$"
 )
-_COMPARED = listed("more less fewer ahead behind above below short than clear better worse cheaper off")
+_COMPARED = listed("""
+    more less fewer ahead behind above below short than clear better worse cheaper off colder cooler warmer hotter
+    smaller larger bigger slower faster shorter longer taller lighter heavier dearer""")
 # After these verbs, "up" is a direction.
 _GOES = listed("go close end finish open trade come settle pick")
 _TRAILING = listed("higher lower up down firmer stronger weaker softer")
@@ -255,8 +257,11 @@ def _is_plain(clause: NumberClause, sense: Sense, unit: str, last: Sense | None,
     fell = (
         last and last.sign < 0 and not last.doubt and (last.noun or (last.move < 0 and last.link not in ("to", "from")))
     )
-    if fell and not (sense.verb in EARNS or clause.has("measure") or any(word.low in MEASURES for word in clause.lead)):
+    lows = {word.low for word in clause.lead}
+    if fell and not (sense.verb in EARNS or (clause.has("measure") and "figure" not in lows) or lows & MEASURES.keys()):
         return False  # "Intel fell 6%. Nike was next at 3%."
+    if clause.borrowed and any(word.low == "negative" for word in clause.earlier[-1]):
+        return False  # "It was negative in Riga, at 4,000"
     if sense.verb in EARNS and unit != "%":
         setting = ()
     near = [*(word for part in clause.earlier for word in part), *setting]
