@@ -157,9 +157,10 @@ def causes(status: Status, events: Sequence[Event]) -> list[str]:
     if status.mode and (status.mode.unfamiliar or 0) >= 0.05:
         lines.append(f"An estimated {status.mode.unfamiliar:.0%} of recent cases are unlike its examples.")
     alarms = [event for event in reversed(events) if event.event in ("stopped", "flag raised") and event.why]
+    kind = "Alarm" if status.health in ("stopped", "tightened") else "Past alarm"
     for why, count in list(Counter(event.why for event in alarms).items())[:MOST_CAUSES]:
         when = wording.moment(next(event.time for event in alarms if event.why == why))
-        lines.append(f"Alarm of {when}: “{why}”" + f" It was raised {_times(count)} in all." * (count > 1))
+        lines.append(f"{kind} of {when}: “{why}”" + f" It was raised {_times(count)} in all." * (count > 1))
     return lines
 
 

@@ -46,6 +46,7 @@ def test_a_shift_a_stop_a_cut_and_a_recovery_that_no_admin_made(serve, visit, wo
     answer_queue(workspace, policy(70), drawn=True)
     page.reload()
     sees(page, "Promise in force")
+    sees(page, "Past alarm of")
     status = workspace.status("orders")
     account, known = status.account, page.locator("[data-certainties]")
     expect(known).to_contain_text(f"Counted. People have checked {account.checked} of the {account.answers:,} answers")
