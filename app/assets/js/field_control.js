@@ -34,7 +34,7 @@ function fieldValue({ holder, shownCase, item, options, answer, rest, say }) {
   }
   const buttons = offered.map(({ value, line, chance, second }) => {
     const button = keyButton("↓", value, () => answer(value));
-    button.querySelector(".name").append(element("span", "definition soft small", line));
+    if (line !== value) button.querySelector(".name").append(element("span", "definition soft small", line));
     button.append(element("span", "soft small nowrap", `${second ? "System 2 · " : ""}${Math.round(100 * chance)}%`));
     return button;
   });
