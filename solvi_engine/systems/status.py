@@ -95,7 +95,9 @@ class Status:
     def clearly_over(self) -> bool:
         """Whether the estimated mistakes exceed the allowance by more than the luck of the checks explains."""
         account = self.account
-        return bool(account and (account.estimate or 0) > account.allowed and account.debt > 2 * account.noise)
+        if not account or account.found < 3:  # with fewer, the standard error is a poor guide
+            return False
+        return (account.estimate or 0) > account.allowed and account.debt > 2 * account.noise
 
     @property
     def still_over(self) -> bool:

@@ -301,3 +301,11 @@ def test_a_surplus_of_one_answer_needs_more_trust_where_the_reviews_show_it_wron
         system.ask(case)
         other.system("orders").ask(case)
         assert other.replay().problems == []
+
+
+def test_one_wrong_spot_check_is_not_called_clearly_over_the_allowance(local):
+    build(local).ask_many(orders(200, 1))
+    (claim,) = local.reviews.claim("Ann", 1, filter=sv.Filter(drawn=True))
+    local.reviews.answer(claim, "refuse" if policy(70)(claim.input) == "pay" else "pay")
+    status = local.status("orders")
+    assert (status.account.found, status.clearly_over, status.health) == (1, False, "holding")
