@@ -32,6 +32,8 @@ from solvi_workbench.cli.scores import takes_scores
 if TYPE_CHECKING:
     from solvi_engine.public import Report, Table, Version, VersionBody
 
+_ONE_LABEL = "Give one --label, the column of past decisions; or --document, to find fields or clauses."
+
 
 def _lookups(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> "list[sv.Lookup] | None":
     pairs = given(context, option, values)
@@ -172,6 +174,8 @@ def _read_examples(
         settings["document"] = before[0].answer.source if before[0].answer.is_quote and not to_table else None
     if (document := settings["document"]) or len(labels) > 1 or (labels and answer.is_quote):
         table = load_table(file, kinds=kinds | dict.fromkeys(filter(None, (document, *labels)), "text"), **reading)
+        if not document and not answer.is_quote and not find_document(labels, table, True, settings["exclude"] or ()):
+            raise InputError(_ONE_LABEL)
         others = (
             settings["group"],
             settings["time"],
@@ -181,10 +185,7 @@ def _read_examples(
         )
         return list(labels or quoting_columns(table, document, others)), table
     if len(labels) != 1:
-        raise InputError(
-            "Give one --label, the column of past decisions; or --document, to find fields or clauses. "
-            "For a file with no labels yet, use `label start`."
-        )
+        raise InputError(f"{_ONE_LABEL} For a file with no labels yet, use `label start`.")
     old = spec.settings if last and (spec := spec_of(last)) else None
     answer = answer if anew else answer.after(labels[0], before, old)
     answer = (

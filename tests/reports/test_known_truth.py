@@ -8,6 +8,7 @@ import pytest
 from solvi_engine.promise.limits import Limit
 from solvi_engine.reporting.estimates import Seen, measure, mistakes
 from solvi_engine.tables.grouping import Grouping
+from solvi_engine.tasks.legend import Legend
 from solvi_engine.training.groups import Measured
 from solvi_engine.training.weak_spots import weak_spots
 
@@ -94,7 +95,7 @@ def examples(seed, error_of, rows=3_000, repeats=1):
         for at, size in enumerate(SIZES)
     }
     arrays = (each.repeat(repeats) for each in (np.arange(rows), labels, labels ^ wrong, np.ones(rows, bool)))
-    return Measured(frozenset(), ["a", "b"], groupings, *arrays)
+    return Measured(frozenset(), Legend(["a", "b"]), groupings, *arrays)
 
 
 @pytest.mark.parametrize(("rows", "repeats"), [(3_000, 1), (800, 5)])
