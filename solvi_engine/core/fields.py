@@ -14,6 +14,7 @@ from solvi_engine.core.quotes import folded, splits_word
 from solvi_engine.tables.columns import DecimalMark
 from solvi_engine.tables.dates import date_readings
 from solvi_engine.tables.numerals import number_readings
+from solvi_engine.tables.patterns import on_use
 
 Holds = Literal["number", "date", "text"]
 FieldValue = int | float | date | str
@@ -21,16 +22,16 @@ FieldValue = int | float | date | str
 BESIDE_A_DASH = "beside a dash"  # the usual reading of a number whose sign is in doubt
 
 _GROUPS = r"[ \u00a0\u202f\u2009]"
-_DIGITS = re.compile(r"\d+(?:[.,'’٫٬．，]\d+)*")
-_SPACED = re.compile(rf"(?<![\d.,])\d{{1,3}}(?:{_GROUPS}\d{{3}}){{1,5}}(?:[.,]\d+)?(?!\d)")
-_MINUS = re.compile(r"(?<![\w\-−–])[-−–][$€£¥₹]?$")
-_DASH = re.compile(r"(?<=[^\W\d])-$|(?<![\w\-−–])[-−–](?:[^\W\d]{1,3}|[$€£¥₹]) ?$")
-_UNIT = re.compile(r"^([-−–(]?)(?:[^\d\s().,+\-−–]{1,4}\.? ?)?(.*?\d)(?:[.,]-)?(?: ?[^\d\s()\-−–]{1,5})?([-)]?)$")
+_DIGITS = on_use(r"\d+(?:[.,'’٫٬．，]\d+)*")
+_SPACED = on_use(rf"(?<![\d.,])\d{{1,3}}(?:{_GROUPS}\d{{3}}){{1,5}}(?:[.,]\d+)?(?!\d)")
+_MINUS = on_use(r"(?<![\w\-−–])[-−–][$€£¥₹]?$")
+_DASH = on_use(r"(?<=[^\W\d])-$|(?<![\w\-−–])[-−–](?:[^\W\d]{1,3}|[$€£¥₹]) ?$")
+_UNIT = on_use(r"^([-−–(]?)(?:[^\d\s().,+\-−–]{1,4}\.? ?)?(.*?\d)(?:[.,]-)?(?: ?[^\d\s()\-−–]{1,5})?([-)]?)$")
 _MONTH = r"[^\W\d_]{3,12}\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th|er|[.º°])?"
 _YEAR = r"(?:\d{4}|\d\d)"
 _DATES = [
-    re.compile(rf"(?<!\d)(?=({form})(?!\d))", re.IGNORECASE)  # a look-ahead, so that a false start hides no date
+    on_use(rf"(?<!\d)(?=({form})(?!\d))", re.IGNORECASE)  # a look-ahead, so that a false start hides no date
     for form in (
         r"\d{1,4} ?[-/.] ?\d{1,2} ?[-/.] ?\d{1,4}",
         rf"{_DAY}[-/\s]{{0,2}}(?:day\s)?(?:of\s|de\s)?{_MONTH},?[-/\s]{{0,2}}(?:de\s)?{_YEAR}",
@@ -40,9 +41,9 @@ _DATES = [
         r"(?:19|20)\d{6}",
     )
 ]
-_NUMERIC_DATE = re.compile(r"(\d{1,4}) ?[-/.年년] ?(\d{1,2}) ?[-/.月월] ?(\d{1,4}) ?[日일.]?")
+_NUMERIC_DATE = on_use(r"(\d{1,4}) ?[-/.年년] ?(\d{1,2}) ?[-/.月월] ?(\d{1,4}) ?[日일.]?")
 # Spaces and punctuation do not tell two texts apart, except for a mark between two digits, or a closing minus.
-_IDLE = re.compile(r"""[\s;'"()\[\]{}*_]|(?<!\d)(?:[.,:]|-(?=\s*\w))|(?:[.,:]|-(?=\s*\w))(?!\d)""")
+_IDLE = on_use(r"""[\s;'"()\[\]{}*_]|(?<!\d)(?:[.,:]|-(?=\s*\w))|(?:[.,:]|-(?=\s*\w))(?!\d)""")
 
 
 class ValueMention(NamedTuple):

@@ -1,10 +1,11 @@
 """The quote check: evidence counts only where it is literally in its source."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+
+from solvi_engine.tables.patterns import on_use
 
 _MOST_COMPARED = 10**8  # characters, in a source that repeats a quote inside other words over and over
 # One character for one, so that offsets into the folded text are offsets into the original.
@@ -70,7 +71,7 @@ def find_in_case(case: Mapping[str, object], quote: str) -> Quote | None:
 
 
 _LETTER = r"[^\W_\u0e00-\u0eff\u2e80-\ud7ff]"  # in scripts without spaces, a word may end anywhere
-_INSIDE = re.compile(rf"(?<={_LETTER})(?={_LETTER})|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)")
+_INSIDE = on_use(rf"(?<={_LETTER})(?={_LETTER})|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)")
 
 
 def splits_word(text: str, place: int) -> bool:

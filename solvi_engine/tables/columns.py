@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
+from solvi_engine.tables.patterns import on_use
+
 Kind = Literal["number", "category", "text", "date", "id"]
 DecimalMark = Literal[".", ","]
 Notation = Literal["duration", "epoch", "list"]
 Value = str | int | float | date | None  # None is a blank; `date` includes `datetime`
-_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\s\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]+")
+_WORD = on_use(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\s\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]+")
 
 
 @dataclass(frozen=True, slots=True)

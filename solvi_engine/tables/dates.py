@@ -1,10 +1,11 @@
 """Dates as people type them. `01/02/2024` has two readings, so the parser returns each with the order it assumes."""
 
-import re
 from collections import Counter
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from solvi_engine.tables.patterns import on_use
 
 # English, German, French, Spanish, Italian, Portuguese, Dutch, the Scandinavian languages, Polish, Czech, Turkish,
 # Russian, Indonesian and Malay; each in the form that follows a day.
@@ -53,7 +54,7 @@ _CLOCK = (
 )
 _TIME = rf"(?:(?:t|,? (?:at )?){_CLOCK})?"
 _FORMS = [
-    re.compile(_WEEKDAY + form + _TIME)
+    on_use(_WEEKDAY + form + _TIME)
     for form in (
         r"(?P<year>\d{4})(?P<s>[-/.])(?P<month>\d{1,2}|[a-z]{3})(?P=s)(?P<day>\d{1,2})",
         rf"(?P<first>\d{{1,2}})(?P<s>[-/]|\. ?)(?P<next>\d{{1,2}})(?P=s){_YEAR}",
@@ -62,11 +63,11 @@ _FORMS = [
         r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
         r"(?P<year>\d{4})年(?P<month>\d{1,2})月(?P<day>\d{1,2})日",
     )
-] + [re.compile(rf"{_WEEKDAY}{_MONTH} {_DAY} {_CLOCK} (?P<year>\d{{4}})")]  # as `date` and Twitter write it
-_PLACE = re.compile(r"(?<=[\dmM])(?: | ?[\[(])(?P<name>[A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+){1,2})[\])]?$")  # Europe/Berlin
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
-_SERIAL = re.compile(r"[2-6]\d{4}(?:\.\d+)?")  # a spreadsheet's count of days, for the years 1954 to 2091
-_VERSION = re.compile(r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d")  # A version such as 1.2.10 is not a date.
+] + [on_use(rf"{_WEEKDAY}{_MONTH} {_DAY} {_CLOCK} (?P<year>\d{{4}})")]  # as `date` and Twitter write it
+_PLACE = on_use(r"(?<=[\dmM])(?: | ?[\[(])(?P<name>[A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+){1,2})[\])]?$")  # Europe/Berlin
+_ISO = on_use(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
+_SERIAL = on_use(r"[2-6]\d{4}(?:\.\d+)?")  # a spreadsheet's count of days, for the years 1954 to 2091
+_VERSION = on_use(r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d")  # A version such as 1.2.10 is not a date.
 _MAX_LENGTH = 80  # No date is longer, so long texts skip the patterns.
 _MIDNIGHT = time()
 

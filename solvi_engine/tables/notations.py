@@ -1,24 +1,24 @@
 """Cells in a notation of their own: durations, seconds since 1970, and lists."""
 
 import json
-import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from solvi_engine.tables.numerals import Number, whole_if_exact
+from solvi_engine.tables.patterns import on_use
 
 _AMOUNT = r"(\d{1,9}(?:\.\d{1,9})?)"
-_CLOCK = re.compile(r"(?:(\d{1,6})(?: days?,? |d |\.))?(?:(\d{1,6}):)?(\d{1,4}):([0-5]\d(?:\.\d{1,9})?)")
+_CLOCK = on_use(r"(?:(\d{1,6})(?: days?,? |d |\.))?(?:(\d{1,6}):)?(\d{1,4}):([0-5]\d(?:\.\d{1,9})?)")
 _UNITS = ("d|days?", "h|hrs?|hours?", "m|mins?|minutes?", "s|secs?|seconds?")
-_SPELLED = re.compile("".join(rf"(?:{_AMOUNT} ?(?:{unit}),? ?)?" for unit in _UNITS))
-_ISO = re.compile(rf"P(?:{_AMOUNT}D)?(?:T(?:{_AMOUNT}H)?(?:{_AMOUNT}M)?(?:{_AMOUNT}S)?)?")
+_SPELLED = on_use("".join(rf"(?:{_AMOUNT} ?(?:{unit}),? ?)?" for unit in _UNITS))
+_ISO = on_use(rf"P(?:{_AMOUNT}D)?(?:T(?:{_AMOUNT}H)?(?:{_AMOUNT}M)?(?:{_AMOUNT}S)?)?")
 _SECONDS = (86_400, 3_600, 60, 1)
 # Seconds in the years 1995 to 2049, then any thousandths, millionths or billionths, with or without a point.
-_EPOCH = re.compile(r"([89]\d{8}|1\d{9}|2[0-4]\d{8})(?:((?:\d{3}){0,3})(?:\.0)?|\.(\d{1,9}))")
+_EPOCH = on_use(r"([89]\d{8}|1\d{9}|2[0-4]\d{8})(?:((?:\d{3}){0,3})(?:\.0)?|\.(\d{1,9}))")
 _START = datetime(1970, 1, 1, tzinfo=UTC)
-_CHOICES = re.compile(r'\{"choices": ?(\[.*\])\}')  # several answers, in Label Studio's short exports
-_QUOTED = re.compile(r"'([^'\\]*)'|\"([^\"\\]*)\"")
-_PRINTED_LIST = re.compile(rf"\[(?:(?:{_QUOTED.pattern}),?\s*)++\]")  # as Python and numpy print one
+_CHOICES = on_use(r'\{"choices": ?(\[.*\])\}')  # several answers, in Label Studio's short exports
+_QUOTED = on_use(r"'([^'\\]*)'|\"([^\"\\]*)\"")
+_PRINTED_LIST = on_use(rf"\[(?:(?:{_QUOTED.pattern}),?\s*)++\]")  # as Python and numpy print one
 
 
 def seconds_of(text: str) -> Number | None:

@@ -5,20 +5,21 @@ import re
 import unicodedata
 
 from solvi_engine.tables.columns import DecimalMark
+from solvi_engine.tables.patterns import on_use
 
 Number = int | float
 
 _SIGNS = "$€£¥₹₽₩₺₪₫₴₦₱฿"
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|INR|RUB|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|SGD|HKD|AED|TRY|KRW|UAH"
 _CURRENCY = rf"(?:(?:US|CA|AU|NZ|HK|[ACRS])?\$|[{_SIGNS}]|(?i:{_CODES})|kr\.?|zł|Kč|Fr\.|Rs\.?|Rp|RM|руб\.?)"
-PLAIN_NUMBER = re.compile(r"-?[0-9]{1,18}(\.(?:[0-9]{1,2}|[0-9]{4,30}))?")  # the usual case, with one reading
+PLAIN_NUMBER = on_use(r"-?[0-9]{1,18}(\.(?:[0-9]{1,2}|[0-9]{4,30}))?")  # the usual case, with one reading
 # Digits with a sign, brackets, a currency or a percent sign around them.
-_WITH_AFFIXES = re.compile(
+_WITH_AFFIXES = on_use(
     rf"(?P<before>(?:[-+(] ?|{_CURRENCY} ?){{0,3}})"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?:[.,]-|\.)?(?:[eE](?P<exponent>[-+]?[0-9]{1,3}))?"
     rf"(?P<after>(?: ?(?:[-)%]|{_CURRENCY})){{0,3}})"
 )
-_CURRENCY_MARK = re.compile(rf"[$€£¥]|(?i:{_CODES})")
+_CURRENCY_MARK = on_use(rf"[$€£¥]|(?i:{_CODES})")
 _MONEY = {"$": "USD CAD AUD NZD SGD HKD MXN BRL", "€": "EUR", "£": "GBP", "¥": "JPY CNY"}
 _LOOKALIKES = str.maketrans("−–—‒‑’٫٬٠١٢٣٤٥٦٧٨٩", "-----'.'0123456789", "\u200b\u200e\u200f\ufeff")
 _MAX_LENGTH = 100  # No typed number is longer, so long texts skip the patterns.
@@ -27,7 +28,7 @@ _MAX_LENGTH = 100  # No typed number is longer, so long texts skip the patterns.
 def _grammar(mark: str, separators: str) -> re.Pattern[str]:
     thousands = rf"[1-9][0-9]{{0,2}}(?P<s>[{separators}])[0-9]{{3}}(?:(?P=s)[0-9]{{3}})*"
     lakhs = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}|" if mark == "." else ""
-    return re.compile(rf"(?P<whole>{thousands}|{lakhs}[0-9]*)(?:[{mark}](?P<fraction>[0-9]+))?")
+    return on_use(rf"(?P<whole>{thousands}|{lakhs}[0-9]*)(?:[{mark}](?P<fraction>[0-9]+))?")
 
 
 _GRAMMARS: dict[DecimalMark, re.Pattern[str]] = {".": _grammar(".", ",' "), ",": _grammar(",", ".' ")}
