@@ -4,6 +4,7 @@ Most of a short command's time goes on starting. So only the module of the comma
 imports the engine only when it runs, which keeps --help instant.
 """
 
+import gc
 import sys
 from collections import UserDict
 from importlib import import_module
@@ -28,6 +29,7 @@ COMMANDS = {
     "layer": "mcp eval install uninstall list-targets guard",
     "space": "space",
 }
+OBJECTS_BETWEEN_COLLECTIONS = 100_000  # more than loading the engine makes
 
 
 class CommandTable(UserDict[str, Any]):
@@ -38,6 +40,11 @@ class CommandTable(UserDict[str, Any]):
 
 
 class Commands(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Runs as the program. Most of its objects stay to the end, so it seldom looks for garbage."""
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        return self.main(*arguments, **options)
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)

@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import functools
+import gc
 import importlib
 import json
 import re
@@ -45,6 +46,7 @@ def in_workspace(
         @functools.wraps(command)
         def run(workspace: str, system: Sequence[str] = (), **options: Any) -> None:
             with sv.Workspace(workspace, create=create or bool(system)) as opened:
+                gc.freeze()  # The engine stays loaded, so no collection need walk it, nor those at exit.
                 for target in system:
                     load_code(opened, target)
                 command(opened, **options)

@@ -61,6 +61,7 @@ def run(workspace: sv.Workspace, listener: socket.socket, access: AccessPolicy, 
             threading.Thread(target=workspace.keep_maintaining, args=[stopping], daemon=True).start()
             threading.Thread(target=workspace.keep_labelling, args=[stopping], daemon=True).start()
             gc.freeze()  # Otherwise each full collection walks every imported module, and holds up all requests.
+            gc.set_threshold(2_000)  # The command line collects seldom, but a server's garbage may hold whole tables.
             yield
             stopping.set()
 
