@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import pandas as pd
@@ -58,6 +59,7 @@ class DecidedFile:
     counts: RowCounts
     _table: Table
     _cases: list[Case]
+    _spellings: dict[str, list[str | None]]  # by column; see `Table.spellings`
     _ledger: Ledger
 
     @property
@@ -79,10 +81,12 @@ class DecidedFile:
         """The file's rows as they were typed, with the results as they stand now. Erased rows are left out."""
         columns = {}
         for name, series in self._table.raw.items():
-            cells = as_typed([case[str(name)] for case in self._cases], self._table.spellings(str(name), self._cases))
-            # A workbook's own numbers and dates go back as they came, even in a column of codes.
-            pairs = zip(python_values(series), cells, strict=True)
-            columns[name] = [raw if type(cell) is str and type(raw) is not str else cell for raw, cell in pairs]
+            cells = as_typed(list(map(itemgetter(name), self._cases)), self._spellings[str(name)])
+            if series.hasnans or not isinstance(series.dtype, pd.StringDtype):
+                # A workbook's own numbers and dates go back as they came, even in a column of codes.
+                pairs = zip(python_values(series), cells, strict=True)
+                cells = [raw if type(cell) is str and type(raw) is not str else cell for raw, cell in pairs]
+            columns[name] = cells
         with self._ledger.database.read() as connection:
             results = DecisionReader(connection).results_of(self.decisions)
             return with_results(pd.DataFrame(columns, dtype=object), results)
@@ -121,10 +125,11 @@ def decide_cases(
     """Decide what `read_cases` gave, with a system that has storage. The options are those of `ask_many`."""
     assert system.storage
     ledger, typed = system.storage.ledger, dict[int, dict[str, str]]()
-    for column in table.columns:
-        for place, text in enumerate(table.spellings(column.name, cases)):
+    spellings = {column.name: table.spellings(column.name, cases) for column in table.columns}
+    for name, texts in spellings.items():
+        for place, text in enumerate(texts) if texts.count(None) < len(texts) else ():
             if text is not None:
-                typed.setdefault(place, {})[column.name] = text
+                typed.setdefault(place, {})[name] = text
     decisions = system.take_in(
         Intake(cases, encodable(source), typed, ranks_of([priority] * len(cases)), again), progress
     )
@@ -138,7 +143,7 @@ def decide_cases(
     replacing = len(replaced)
     duplicates = len(cases) - len(fresh) - len(known)
     counts = RowCounts(len(fresh) - replacing, replacing - redone, redone, len(known), duplicates, *times)
-    return DecidedFile(decisions, batch, counts, table, cases, ledger)
+    return DecidedFile(decisions, batch, counts, table, cases, spellings, ledger)
 
 
 def typed_case(system: System, form: Case) -> Case:

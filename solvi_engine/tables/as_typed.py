@@ -48,6 +48,8 @@ def spelling(cell: object, value: object) -> str | None:
 
 def as_typed(values: Sequence[Any], spellings: Sequence[str | None]) -> list[Any]:
     """One column for a download. Amounts stay numbers. One code among them, such as `12E3`, makes all of it text."""
+    if spellings.count(None) == len(values):
+        return list(values)
     pairs = list(zip(values, spellings, strict=True))
     respelled = {text: value for value, text in pairs if text is not None}
     if any(isinstance(value, int | float | date) and not _is_amount(value, text) for text, value in respelled.items()):

@@ -7,13 +7,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from sqlite_utils.db import Database, quote_identifier
 
 from solvi_engine.errors import TableError
 from solvi_engine.tables import limits
@@ -21,6 +20,9 @@ from solvi_engine.tables.grid import Grid, chosen
 from solvi_engine.tables.header import column_names
 from solvi_engine.tables.layout import Layout
 from solvi_engine.tables.values import shown
+
+if TYPE_CHECKING:  # It is slow to load, and most files are not SQLite's.
+    from sqlite_utils.db import Database
 
 PARQUET, SQLITE = b"PAR1\x15", b"SQLite format 3\x00"  # the first bytes of each format
 _COUNT_VALUES = """
@@ -37,6 +39,8 @@ def list_tables(content: bytes, path: Path | None) -> list[str]:
 
 
 def read_sqlite(content: bytes, path: Path | None, wanted: str | None) -> Grid:
+    from sqlite_utils.db import quote_identifier
+
     with _database(content, path) as database:
         name = chosen(wanted, _filled_tables(database) if wanted is None else _tables(database), "table")
         cursor = database.execute(f"select * from {quote_identifier(name)}")
@@ -52,7 +56,9 @@ def read_sqlite(content: bytes, path: Path | None, wanted: str | None) -> Grid:
 
 
 @contextmanager
-def _database(content: bytes, path: Path | None) -> Iterator[Database]:
+def _database(content: bytes, path: Path | None) -> Iterator["Database"]:
+    from sqlite_utils.db import Database
+
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro" if path else ":memory:", uri=True)) as opened:
             if path is None:  # bytes 18 and 19 may ask for a write-ahead log, which memory cannot have
@@ -67,12 +73,12 @@ def _database(content: bytes, path: Path | None) -> Iterator[Database]:
         raise TableError(f"The SQLite file cannot be read: {error}.") from error
 
 
-def _tables(database: Database) -> list[str]:
+def _tables(database: "Database") -> list[str]:
     query = "select cast(name as text) from sqlite_master where type = 'table' and name not glob 'sqlite_*'"
     return [name for (name,) in database.execute(query)]
 
 
-def _filled_tables(database: Database) -> list[str]:
+def _filled_tables(database: "Database") -> list[str]:
     return [name for name in _tables(database) if any(database[name].rows_where(select="1", limit=1))]
 
 

@@ -28,13 +28,13 @@ _NOTATIONS: dict[tuple[str, str | None], Callable[[str], Value]] = {
     ("number", "duration"): seconds_of,
     ("date", "epoch"): epoch_date,
 }
-_ALREADY_PLAIN = frozenset({str, int, bool, date, datetime, type(None)})
+ALREADY_PLAIN = frozenset({str, int, bool, date, datetime, type(None)})
 
 
 def plain(value: Any) -> object:
     """A numpy or pandas scalar as the Python value it stands for; NaN, NaT and NA as None; anything else as it is."""
     kind = type(value)
-    if kind in _ALREADY_PLAIN:
+    if kind in ALREADY_PLAIN:
         return value
     if isinstance(value, float):
         return None if value != value else float(value)

@@ -17,7 +17,6 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-import xlsxwriter
 
 from solvi_engine.atomic import overwrite
 from solvi_engine.errors import TableError
@@ -26,7 +25,7 @@ from solvi_engine.tables.cells import python_values
 from solvi_engine.tables.dates import day_if_midnight
 from solvi_engine.tables.header import distinct_names
 from solvi_engine.tables.numerals import number_readings
-from solvi_engine.tables.values import plain, read_text, shown
+from solvi_engine.tables.values import ALREADY_PLAIN, plain, read_text, shown
 from solvi_engine.tables.workbooks import LEGEND_SHEET
 
 Columns = dict[str, list[Any]]
@@ -82,7 +81,10 @@ def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
 def _values(series: "pd.Series[Any]") -> list[Any]:
     if series.dtype != object:
         return python_values(series)
-    return [value if type(value) is TypedNumber else plain(value) for value in series.tolist()]
+    values = series.tolist()
+    if ALREADY_PLAIN.issuperset(map(type, values)):
+        return values
+    return [value if type(value) is TypedNumber else plain(value) for value in values]
 
 
 def _text(value: object) -> str:
@@ -158,6 +160,8 @@ def _arrow(values: list[Any]) -> Any:
 
 
 def _excel(columns: Columns, legend: Mapping[str, str]) -> bytes:
+    import xlsxwriter  # It is slow to load.
+
     rows = len(next(iter(columns.values()), []))
     if rows > _EXCEL_ROWS or len(columns) > _EXCEL_COLUMNS:
         raise TableError(

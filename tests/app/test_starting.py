@@ -5,6 +5,7 @@ import subprocess
 import sys
 from importlib import import_module
 
+import solvi_engine as sv
 from solvi_workbench import cli
 
 
@@ -32,3 +33,12 @@ def test_only_the_module_of_the_command_is_loaded():
 
 def test_a_mistyped_command_gets_a_suggestion(cli):
     assert "status" in cli("statsu", status=2)
+
+
+def test_deciding_a_csv_file_loads_nothing_for_other_formats(workspace, tmp_path):
+    question = sv.Question("pay", "Pay?", sv.Answer.yes_no())
+    always = [{"when": [{"column": "amount", "op": "blank"}], "then": "yes"}]
+    sv.System(None, [question], storage=workspace, conditions=always).ask({"amount": 1})
+    (tmp_path / "cases.csv").write_text("amount\n2\n3\n")
+    loaded = loaded_by("decide", "pay", "cases.csv", "--out", "out.csv", "-w", workspace.folder, cwd=tmp_path)
+    assert "pandas" in loaded and not loaded & {"xlsxwriter", "sqlite_utils"}
