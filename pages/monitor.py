@@ -19,7 +19,7 @@ from solvi_engine.public import (
 )
 from solvi_workbench import ui
 from solvi_workbench.presentation import limits, watching, wording
-from solvi_workbench.presentation.changes import answers_alone
+from solvi_workbench.presentation.wording import answers_alone
 from solvi_workbench.showcase import story
 from solvi_workbench.ui import backlog, changing, figures, own_model, uploads, versions
 

@@ -123,7 +123,7 @@ from solvi_engine.systems.files import (
 )
 from solvi_engine.systems.grouped import can_search as can_search, group_basis as group_basis
 from solvi_engine.systems.intake import Intake as Intake, ranks_of as ranks_of
-from solvi_engine.systems.learning import LEARNED as LEARNED, Maintained as Maintained
+from solvi_engine.systems.learning import Maintained as Maintained
 from solvi_engine.systems.money import Money as Money
 from solvi_engine.systems.pricing import valued as valued
 from solvi_engine.systems.relearning import Relearning as Relearning
@@ -136,6 +136,7 @@ from solvi_engine.systems.revising import PreparedChange as PreparedChange
 from solvi_engine.systems.routing import route_by_model as route_by_model
 from solvi_engine.systems.spec import Spec as Spec, spec_of as spec_of
 from solvi_engine.systems.status import (
+    LEARNED as LEARNED,
     Event as Event,
     Health as Health,
     Status as Status,

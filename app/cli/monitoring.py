@@ -33,7 +33,7 @@ def status(workspace: "sv.Workspace", name: str | None, archived: bool, check: b
     """Say whether each promise is holding, what changed, and what to do next."""
     from solvi_engine.public import events_of, standings_of, what_changed
     from solvi_workbench.presentation import limits, watching, wording
-    from solvi_workbench.presentation.changes import trouble
+    from solvi_workbench.presentation.wording import trouble
 
     data, lines, failed = [], [], False
     for system in [name] if name else workspace.systems(archived=archived):
@@ -199,7 +199,7 @@ def redecide(workspace: "sv.Workspace", name: str, preview: bool) -> None:
 @in_workspace(code=True)
 def resume(workspace: "sv.Workspace", name: str, why: str, by: str) -> None:
     """Answer alone again after faulty inputs were put right at their source."""
-    from solvi_workbench.presentation.changes import trouble
+    from solvi_workbench.presentation.wording import trouble
 
     workspace.versions.active(name)  # refuses an archived system
     workspace.built(name).resume(by=by, why=why)

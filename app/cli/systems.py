@@ -229,13 +229,13 @@ def report(
     if any(value is not None for value in period.values()):
         reports.of_period(workspace, name, html, by, bool(version is not None or with_examples), **period)
     elif html is None:
-        from solvi_workbench.presentation import changes, wording
+        from solvi_workbench.presentation import wording
         from solvi_workbench.presentation.groups import measurable
 
         shown, status = workspace.versions.find(name, version), workspace.status(name)
         state = f"Version {status.version.number} is the live one: {wording.HEALTH[status.health][0]}."
         more: dict[str, Any] = {"health": status.health}
-        lines = [f"{state} {changes.trouble(status)}".strip()]
+        lines = [f"{state} {wording.trouble(status)}".strip()]
         if by:
             system = measurable(workspace, shown)
             more |= {"text": system.explain(by), "groups": list(map(system.groups, by))}

@@ -108,19 +108,7 @@ def warning(change: PreparedChange) -> str:
 def went_live(change: PreparedChange, status: Status) -> str:
     number, chosen = status.version.number, change.chosen
     origin = f" It is version {chosen.number} under today's terms." if change.system and chosen != change.live else ""
-    return f"Version {number} is live.{origin} {trouble(status)}".strip()
-
-
-def answers_alone(status: Status) -> bool:
-    """Whether a built system answers anything alone just now."""
-    return status.health in ("holding", "over", "degraded", "tightened")
-
-
-def trouble(status: Status) -> str:
-    """What keeps a system from working as it promised, if anything."""
-    if status.health == "no promise":
-        return "It has no promise, so every case goes to a person."
-    return wording.flag(status)
+    return f"Version {number} is live.{origin} {wording.trouble(status)}".strip()
 
 
 def most_it_costs(system: sv.BuiltSystem, slow: SlowPath) -> str:

@@ -9,7 +9,7 @@ from markupsafe import Markup
 import solvi_engine as sv
 from solvi_engine.errors import InputError
 from solvi_engine.public import Status, Version, checks_in_words, sentences, valued
-from solvi_workbench.presentation import changes, money, watching, wording
+from solvi_workbench.presentation import money, watching, wording
 from solvi_workbench.presentation.cards import examples_in_words, spec_at
 from solvi_workbench.presentation.groups import groups_body
 from solvi_workbench.presentation.markup import link, render
@@ -52,7 +52,7 @@ def report_body(
         chosen=[point.level for point in points].index(report.point.level) if report.promised else 0,
         can_revise=can_revise and report.promise.has_overall,
         revising_costs=revising_costs,
-        in_force=is_live and changes.answers_alone(status),
+        in_force=is_live and wording.answers_alone(status),
         current=promise.level if promise and promise.kind == report.promise.kind else None,
         tone=wording.HEALTH[status.health][1] if is_live else "plain",
         costs=costs,
@@ -72,7 +72,7 @@ def today(status: Status, version: Version, monitor: str | None = None) -> Marku
         lines += [wording.share_in_use(status), watching.mistakes(status)]
         lines += [watching.basis(status)] * watching.is_estimated(status)
     now = datetime.now(UTC).isoformat()
-    return render("report.today", status, now, changes.trouble(status), " ".join(filter(None, lines)), monitor)
+    return render("report.today", status, now, wording.trouble(status), " ".join(filter(None, lines)), monitor)
 
 
 def report_file(

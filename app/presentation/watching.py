@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from solvi_engine.public import LEARNED, Event, Maintained, Status, TimelineStep, counted, in_words, percent
+from solvi_engine.public import LEARNED, Event, Status, TimelineStep, counted, in_words, percent
 from solvi_workbench.presentation import wording
-from solvi_workbench.presentation.changes import answers_alone
+
+if TYPE_CHECKING:  # `status` need not load what learns
+    from solvi_engine.public import Maintained
 
 MOST_CAUSES = 5  # of the latest alarms; History has them all
 LEARNING = {
@@ -96,7 +98,7 @@ def is_estimated(status: Status) -> bool:
 
 def basis(status: Status) -> str:
     """What the threshold that is in use rests on. Empty while nothing is answered alone."""
-    if not answers_alone(status):
+    if not wording.answers_alone(status):
         return ""
     if is_estimated(status):
         return "How sure it must be to answer alone is estimated from recent reviews, and follows the mistakes found."
@@ -214,7 +216,7 @@ def history(events: Sequence[Event]) -> list[Event]:
     return rows
 
 
-def maintained(done: Maintained) -> str:
+def maintained(done: "Maintained") -> str:
     if done.result == "better":
         then = "It is live." if done.live else "It is not live until someone promotes it."
         return f"{done.system}: version {done.version} was learned from the reviews. {then}"

@@ -1,12 +1,11 @@
 """How a system's state is put into words, for the pages and the command line alike."""
 
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from solvi_engine.public import (
     COUNTING,
-    Comparison,
     Health,
-    Relearning,
     Status,
     TextGroup,
     counted,
@@ -16,6 +15,9 @@ from solvi_engine.public import (
     percent,
     small_print,
 )
+
+if TYPE_CHECKING:  # `status` need not load what learns
+    from solvi_engine.public import Comparison, Relearning
 
 HEALTH: dict[Health, tuple[str, str]] = {  # the words, and their tone
     "holding": ("Promise in force", "good"),
@@ -150,14 +152,26 @@ def attached(count: int, sample: str) -> str:
     return f"{done} They count toward the measured error."
 
 
-def waiting_for_labels(result: Relearning) -> str:
+def answers_alone(status: Status) -> bool:
+    """Whether a built system answers anything alone just now."""
+    return status.health in ("holding", "over", "degraded", "tightened")
+
+
+def trouble(status: Status) -> str:
+    """What keeps a system from working as it promised, if anything."""
+    if status.health == "no promise":
+        return "It has no promise, so every case goes to a person."
+    return flag(status)
+
+
+def waiting_for_labels(result: "Relearning") -> str:
     return (
         f"The next promise is set on a random sample of recent cases, and {result.waiting:,} of them still need a "
         f"person ({result.asked:,} were added to the queue for it). Answer them on the Review page."
     )
 
 
-def compared(comparison: Comparison) -> list[str]:
+def compared(comparison: "Comparison") -> list[str]:
     shares = (
         f"On {counted(comparison.unseen, 'recent case')} that it did not learn from, it answers "
         f"{percent(comparison.new_share)} alone; {percent(comparison.old_share)} were answered alone at the time."

@@ -16,12 +16,11 @@ from solvi_engine.systems.candidates import best_candidate
 from solvi_engine.systems.model_tests import due_test, proved_candidate
 from solvi_engine.systems.registry import Registry
 from solvi_engine.systems.spec import Spec, spec_of
-from solvi_engine.systems.status import is_learned, live_since, note_course, relearning_state, watch_of
+from solvi_engine.systems.status import LEARNED, is_learned, live_since, note_course, relearning_state, watch_of
 from solvi_engine.systems.storing import store_version
 
 LEAST_NEW, MOST_NEW = 25, 100  # labels between two lessons after a change: few at first, when each teaches most
 CALM_NEW = 300  # the least between two lessons otherwise
-LEARNED = "learned from the reviews"
 
 
 class Maintained(NamedTuple):

@@ -29,6 +29,7 @@ from solvi_engine.systems.terms import Difference, Terms, differences
 
 Health = Literal["holding", "over", "degraded", "tightened", "stopped", "no promise", "rules", "not loaded", "archived"]
 Action = Literal["decide", "review", "label", "relearn", "promote", "rebuild", "repair", "none"]
+LEARNED = "learned from the reviews"  # why a version went live by itself
 RECOVERY = 2  # mistakes that the promise must allow among the checks, before they can show a recovery
 
 
