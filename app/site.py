@@ -10,24 +10,34 @@ import solvi_engine as sv
 from solvi_engine.public import Who
 from solvi_workbench import ui
 from solvi_workbench.presentation.markup import asset, link
+from solvi_workbench.ui import chosen_system
 
 SHEETS = ("style", "streamlit", "controls", "groups", "guard", "show")
-PAGES = {  # its title, its icon, and the scope that opening it takes
-    "overview": ("Overview", "space_dashboard", "read"),
-    "build": ("Build", "construction", "admin"),
-    "labelling": ("Labelling", "label", "read"),
-    "report": ("Report", "verified", "read"),
-    "decide": ("Decide", "call_split", "ask"),
-    "review": ("Review", "inbox", "review"),
-    "monitor": ("Monitor", "monitoring", "read"),
-    "period": ("Period", "date_range", "read"),
-    "knowledge": ("Knowledge", "account_tree", "read"),
-    "records": ("Records", "receipt_long", "read"),
-    "backends": ("Back ends", "compare_arrows", "admin"),
-    "team": ("Team", "group", "read"),
-    "arcade": ("Arcade", "sports_esports", "read"),
-    "playground": ("Playground", "science", "read"),
+MENU = {  # By what people come to do. Each page has its title, its icon, and the scope that opening it takes.
+    "": {"overview": ("Overview", "space_dashboard", "read")},
+    "Make a system": {
+        "build": ("Build", "construction", "admin"),
+        "labelling": ("Labelling", "label", "read"),
+        "backends": ("Back ends", "compare_arrows", "admin"),
+    },
+    "Run it": {
+        "decide": ("Decide", "call_split", "ask"),
+        "review": ("Review", "inbox", "review"),
+        "knowledge": ("Knowledge", "account_tree", "read"),
+        "team": ("Team", "group", "read"),
+    },
+    "Check it": {
+        "report": ("Report", "verified", "read"),
+        "monitor": ("Monitor", "monitoring", "read"),
+        "period": ("Period", "date_range", "read"),
+        "records": ("Records", "receipt_long", "read"),
+    },
+    "Try things out": {
+        "arcade": ("Arcade", "sports_esports", "read"),
+        "playground": ("Playground", "science", "read"),
+    },
 }
+PAGES = {name: details for group in MENU.values() for name, details in group.items()}
 
 
 def draw() -> None:
@@ -37,8 +47,11 @@ def draw() -> None:
     except sv.SolviError as error:
         ui.notice(str(error), "bad")
         return
-    pages = st.session_state["pages"] = {name: _page(name, *details, who) for name, details in PAGES.items()}
-    page = st.navigation(list(pages.values()), expanded=True)
+    workspace = ui.site().workspace
+    listed = _listed(workspace, who)
+    pages = st.session_state["pages"] = {name: _page(name, who, name in listed) for name in PAGES}
+    page = st.navigation({group: [pages[name] for name in names] for group, names in MENU.items()}, expanded=True)
+    chosen_system.choose(workspace, st.query_params.get("system"))
     st.set_page_config(f"{page.title} · solvi workbench")
     st.logo(asset("logo.svg"), size="large")
     # No page offers a link that would only be refused.
@@ -49,13 +62,22 @@ def draw() -> None:
             ui.show("team.signed_in", who)
         else:
             _name_field()
-        visitor = {"name": st.session_state.get("person"), "who": [who.name, who.role]}
+        visitor = {"name": st.session_state.get("person"), "who": [who.name, who.role], "system": chosen_system.key()}
         ui.script("streamlit", "shell", data=visitor, key="shell")
     slot = st.empty()  # always there, so that a notice does not shift and redraw the page
     if "flash" in st.session_state:
         with slot:
             ui.notice(*st.session_state.pop("flash"))
     page.run()
+
+
+def _listed(workspace: sv.Workspace, who: Who) -> set[str]:
+    """The pages in this visitor's menu. One that their scopes allow still opens by its address."""
+    allowed = {name for name, (_, _, scope) in PAGES.items() if scope in who.scopes}
+    if "admin" in who.scopes:
+        return allowed
+    has_job = workspace.labellings() or workspace.labellings(archived=True)
+    return allowed - {*MENU["Try things out"], *["labelling"] * (not has_job)}
 
 
 def _name_field() -> None:
@@ -74,7 +96,9 @@ def _name_field() -> None:
     )
 
 
-def _page(name: str, title: str, icon: str, scope: str, who: Who) -> Any:
+def _page(name: str, who: Who, is_listed: bool) -> Any:
+    title, icon, scope = PAGES[name]
+
     def run() -> None:
         st.session_state["page"] = name
         try:
@@ -88,7 +112,7 @@ def _page(name: str, title: str, icon: str, scope: str, who: Who) -> Any:
             else:
                 ui.notice(str(error), "bad")
 
-    shown: Any = "visible" if scope in who.scopes else "hidden"
+    shown: Any = "visible" if is_listed else "hidden"
     return st.Page(
         run, title=title, icon=f":material/{icon}:", url_path=name, default=name == "overview", visibility=shown
     )

@@ -30,7 +30,7 @@ from solvi_workbench.presentation import wording
 from solvi_workbench.presentation.cards import gist_under, nearest_card, spec_at
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.presentation.special_cases import special_case
-from solvi_workbench.ui import forms, samples, uploads
+from solvi_workbench.ui import chosen_system, forms, samples, uploads
 from solvi_workbench.ui.document_uploads import upload_cases
 
 ROWS_SHOWN = 100
@@ -83,9 +83,8 @@ class _LastForm:
 
 def draw(workspace: sv.Workspace) -> None:
     ui.heading("Decide", "Get answers for a file or for one case. What it cannot answer goes to the review queue.")
-    if (wanted := st.query_params.get("system")) in workspace.systems(archived=True):
-        words = f"“{wanted}” is archived, so it takes no cases. An admin can unarchive it."
-        ui.pointer(words, link("decide"), "Choose another system", "warn")
+    if (wanted := st.query_params.get("system") or chosen_system.name(workspace)) in workspace.systems(archived=True):
+        ui.show("parts.archived", wanted, workspace.systems(), "decide")
         _earlier(workspace, str(wanted))
         return
     name = ui.pick_system(workspace)

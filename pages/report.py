@@ -25,6 +25,8 @@ EDITORS = {
 }
 DOUBTS = {"Doubtful labels": doubted_labels}
 NAMING = "Rename or archive"
+SETTINGS = "Settings"  # It holds a tab for each thing that is seldom changed.
+OFTEN_USED = ("Report", groups.TAB, "Conditions", *DOUBTS)
 
 
 def draw(workspace: sv.Workspace) -> None:
@@ -43,10 +45,8 @@ def draw(workspace: sv.Workspace) -> None:
     can_change = ui.can("admin") and not live.archived
     editors = EDITORS | (DOUBTS if workspace.doubts.can_send(name) else {}) if can_change and status.spec else {}
     titles = ["Report", *[groups.TAB] * bool(spec_at(workspace, version.id)), *editors, *[NAMING] * can_change]
-    wanted = st.query_params.get("tab")
     # A new key leads back to the first tab: after one's own change, but not after a colleague's.
-    key = f"tabs {workspace.versions.find(name, 1).id} {st.session_state.get('changes made', 0)}"
-    tabs = dict(zip(titles, st.tabs(titles, default=wanted if wanted in titles else None, key=key), strict=True))
+    tabs = _tabs(titles, f"tabs {workspace.versions.find(name, 1).id} {st.session_state.get('changes made', 0)}")
     with tabs["Report"]:
         weak = st.container()
         _report(workspace, status, version, can_revise=bool(editors))
@@ -70,6 +70,21 @@ def draw(workspace: sv.Workspace) -> None:
         st.session_state["changes made"] = st.session_state.get("changes made", 0) + 1
         st.query_params.pop("tab", None)
     terms.finish({each.term for each in applied.prepared.differences} if applied else None)
+
+
+def _tabs(titles: list[str], key: str) -> dict[str, Any]:
+    """The address may name any of them as its `tab`."""
+    wanted = st.query_params.get("tab")
+
+    def draw_row(row: list[str], first: str | None, key: str) -> dict[str, Any]:
+        return dict(zip(row, st.tabs(row, default=first if first in row else None, key=key), strict=True))
+
+    if len(settings := [title for title in titles if title not in OFTEN_USED]) < 2:
+        return draw_row(titles, wanted, key)
+    upper = [*(title for title in titles if title in OFTEN_USED), SETTINGS]
+    tabs = draw_row(upper, SETTINGS if wanted in settings else wanted, key)
+    with tabs[SETTINGS]:
+        return tabs | draw_row(settings, wanted, f"settings {key}")
 
 
 def _pick_version(workspace: sv.Workspace, live: Version) -> Version:

@@ -9,6 +9,7 @@ from solvi_engine.errors import InputError
 from solvi_engine.public import CAUSES, MAX_DEFINITION, ORDERS, PRIORITIES, Option, counted, percent
 from solvi_workbench import ui
 from solvi_workbench.presentation.cards import spec_at
+from solvi_workbench.ui import chosen_system
 from solvi_workbench.ui.accounts import draw_people, draw_tokens, draw_webhooks
 
 
@@ -53,7 +54,15 @@ def _queues(workspace: sv.Workspace) -> None:
     if not names:
         ui.note("Each system has a queue. Build one first.")
         return
-    name = st.selectbox("Queue", names, key="queue", width=300)
+    chosen = chosen_system.name(workspace)
+    name = st.selectbox(
+        "Queue",
+        names,
+        names.index(chosen) if chosen in names else 0,
+        key="queue",
+        on_change=lambda: chosen_system.choose(workspace, st.session_state["queue"]),
+        width=300,
+    )
     _policy(workspace, name)
     _assign(workspace, name)
     if name in workspace.systems():

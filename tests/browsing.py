@@ -107,5 +107,13 @@ def go_to(page, address, tab=None):
     expect(page).to_have_title(re.compile(address[:4] or "Overview", re.IGNORECASE))
     settle(page)
     if tab:
-        page.get_by_role("tab", name=tab).click()
+        open_tab(page, tab)
         settle(page)
+
+
+def open_tab(page, name):
+    """A tab that lies within another is reached through that one."""
+    tab = page.get_by_role("tab", name=name, include_hidden=True)
+    if outer := tab.evaluate("tab => tab.closest('[role=tabpanel]')?.getAttribute('aria-labelledby')"):
+        page.locator(f"[id='{outer}']").click()
+    tab.click()

@@ -4,7 +4,7 @@ Users' text goes through `show` or `notice`, never into a Streamlit label, which
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from secrets import token_hex
@@ -19,6 +19,7 @@ from solvi_workbench.presentation.markup import asset, link, render
 from solvi_workbench.server.access import COOKIE, AccessPolicy
 from solvi_workbench.server.jobs import Job, JobOrigin, Jobs, may_control
 from solvi_workbench.showcase import demo
+from solvi_workbench.ui import chosen_system
 from solvi_workbench.ui.streamlit_internals import drop_fragments
 
 T = TypeVar("T")
@@ -157,20 +158,20 @@ def go(page: str, **query: str) -> None:
     st.switch_page(st.session_state["pages"][page], query_params=query)
 
 
-def pick_system(workspace: sv.Workspace, also: Iterable[str] = (), *, archived: bool = False) -> str:
+def pick_system(workspace: sv.Workspace, also: Collection[str] = (), *, archived: bool = False) -> str:
     """The system that this page is about. It is part of the page's address, and carries over to the next page.
 
-    Archived systems are not offered. With `archived`, the page may still be about one that its address names.
+    Archived systems are not offered. With `archived`, the page may still be about one that was chosen before. `also`
+    are queues that belong to no system; choosing one does not change what other pages are about.
     """
     names, addressed = list(dict.fromkeys([*workspace.systems(), *also])), st.query_params.get("system")
-    wanted = addressed or st.session_state.get("system")
+    queue = st.session_state.get("other queue")
+    wanted = addressed or (queue if queue in names else chosen_system.name(workspace))
     if wanted and wanted not in names:
         wanted = workspace.versions.current_name(wanted)
-    if addressed and wanted not in names and wanted in workspace.systems(archived=True):
+    if wanted and wanted not in names and wanted in workspace.systems(archived=True):
         if not archived:  # The page stops, or a click that was meant for this system would reach another.
-            pointer(f"“{wanted}” is archived.", link("report", system=wanted), "See its report", "warn")
-            if names:
-                link_button("Go to another system", link(st.session_state["page"], system=names[0]), False)
+            show("parts.archived", wanted, names, st.session_state["page"])
             st.stop()
         names.append(wanted)
     if not names:
@@ -191,7 +192,10 @@ def pick_system(workspace: sv.Workspace, also: Iterable[str] = (), *, archived: 
     def chosen() -> None:
         st.query_params.from_dict({"system": st.session_state[f"pick {current}"]})
 
-    st.session_state[f"pick {current}"] = st.session_state["system"] = current
+    chosen_system.choose(workspace, current)
+    if also:
+        st.session_state["other queue"] = current if current in also else None
+    st.session_state[f"pick {current}"] = current
     st.selectbox("System", names, key=f"pick {current}", on_change=chosen, width=260)
     if st.query_params.get("system") != current:
         st.query_params["system"] = current

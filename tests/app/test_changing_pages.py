@@ -1,13 +1,9 @@
 """Two people change one system on the Report and Monitor pages, in Chromium."""
 
-from browsing import choose, choose_last, download, go_to, press, sees, settle, type_in
+from browsing import choose, choose_last, download, go_to, open_tab, press, sees, settle, type_in
 from layer.mock_llm import MockLLM
 from playwright.sync_api import expect
 from refunding import LARGE_TO_PERSON, build, cases, relearned
-
-
-def tab(page, name):
-    page.get_by_role("tab", name=name).click()
 
 
 def confirm(page, version):
@@ -16,7 +12,7 @@ def confirm(page, version):
 
 
 def add_condition(page, amount):
-    tab(page, "Conditions")
+    open_tab(page, "Conditions")
     press(page, "Add a condition")
     choose(page, "If column", "amount")
     choose(page, "Test", "is more than")
@@ -24,7 +20,7 @@ def add_condition(page, amount):
 
 
 def set_promise(page, in_100):
-    tab(page, "Change the promise")
+    open_tab(page, "Change the promise")
     page.get_by_label("At most this many in 100").fill(str(in_100))
     page.keyboard.press("Tab")
     settle(page)
@@ -69,11 +65,11 @@ def test_two_people_edit_at_once_and_nothing_is_lost(serve, visit, workspace):
     confirm(bob, 4)
     assert terms(workspace) == ([300], 0.15)
 
-    tab(bob, "Conditions")
+    open_tab(bob, "Conditions")
     press(bob, "Remove")
     press(bob, "Save conditions")
     confirm(bob, 2)  # the same model under the same terms is the same version
-    tab(bob, "Conditions")
+    open_tab(bob, "Conditions")
     sees(bob, "Add a condition")
     expect(bob.get_by_role("textbox", name="Value")).to_have_count(0)
     press(bob, "Save conditions")
@@ -134,7 +130,7 @@ def test_promoting_and_rolling_back_keep_todays_terms(serve, visit, workspace):
     expect(ann.get_by_role("button", name="Decide them again")).to_have_count(0)
     assert workspace.status("refunds").waiting < waiting
 
-    tab(ann, "History and versions")
+    open_tab(ann, "History and versions")
     offered = choose_last(ann, "Go back to version")
     assert [each.partition(" live")[0] for each in offered] == ["4, went", "3, went", "1, went"]
     ann.get_by_text("With its own terms").click()
@@ -170,7 +166,7 @@ def test_a_second_model_a_stop_a_new_name_and_the_archive(serve, visit, workspac
         expect(each.locator("[data-today]")).to_contain_text("Every case goes to a person.")
         expect(each.locator("[data-report] .promise")).to_contain_text("not in force now")
 
-    tab(page, "Rename or archive")
+    open_tab(page, "Rename or archive")
     type_in(page, "New name", "returns")
     press(page, "Rename", exact=True)
     sees(page, "“refunds” is now called “returns”.")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from browsing import choose, download, go_to, key, open_page, press, sees, settle, shown_item, type_in, upload
+from browsing import choose, download, go_to, key, open_page, open_tab, press, sees, settle, shown_item, type_in, upload
 from money.payments import COSTS, payments
 from playwright.sync_api import expect
 
@@ -46,7 +46,7 @@ def test_from_costs_to_a_period_report(serve, visit, workspace, tmp_path):
     sees(page, "At its costs, another promise")
     expect(page.locator("[data-out=net]")).to_contain_text("EUR")
     assert workspace.money.costs("payments") == COSTS
-    page.get_by_role("tab", name="Money and capacity").click()
+    open_tab(page, "Money and capacity")
     fill(page, "Cases a day", 300)
     fill(page, "Cost of a mistake", "")
     press(page, "Save the costs")

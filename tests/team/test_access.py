@@ -26,6 +26,8 @@ OPEN = {"GET /healthz", "GET /login", "POST /login"}
 VIEWER = r"GET /api/v1/.*|POST /api/v1/verify(-receipt)?|GET /metrics|GET /api/me|POST /logout|\w+ /api/\{path:path\}"
 REVIEWER = r"POST /api/review/.*|POST /api/v1/(systems/.*/ask(-many|-file)?|queue/.*|outcomes|.*/propose-.*)|\w+ /v1/.*"
 LEAST_FOR_PAGE = {"build": "admin", "backends": "admin", "decide": "reviewer", "review": "reviewer"}
+NOT_LISTED = {"admin": [], "reviewer": ["build", "backends", "labelling", "arcade", "playground"]}
+NOT_LISTED["viewer"] = [*NOT_LISTED["reviewer"], "decide", "review"]
 ADMINS_CONTROLS = [
     "Build", "Save conditions", "Use this promise", "Use this setting", "Relearn", "Roll back", "Confirm", "Import",
     "Erase…", "Make the backup", "Make a token", "Add the webhook", "Add", "Send it to the queue", "Rename",
@@ -114,8 +116,11 @@ def test_every_page_against_every_role(serve, visit, team):
             refused = ROLES.index(role) < ROLES.index(LEAST_FOR_PAGE.get(name, "viewer"))
             expect(page.get_by_text("You may not do this")).to_have_count(int(refused))
             if name == "report":
-                expect(page.get_by_role("tab")).to_have_count(10 if role == "admin" else 2)
+                expect(page.get_by_role("tab")).to_have_count(5 if role == "admin" else 2)
             controls |= {text.strip() for text in page.get_by_test_id("stMain").locator("button").all_text_contents()}
+        menu = page.get_by_test_id("stSidebarNav").get_by_role("link")
+        listed = {href.rpartition("/")[2] for href in menu.evaluate_all("links => links.map(link => link.href)")}
+        assert {name for name in PAGES if name not in listed} == {"overview", *NOT_LISTED[role]}  # Its address is "/".
         found = controls & {*ADMINS_CONTROLS}
         assert len(found) >= 9 if role == "admin" else not found, (role, found)
         page.close()

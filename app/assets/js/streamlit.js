@@ -1,5 +1,12 @@
 // All script that depends on Streamlit's own markup and routing. Check it after upgrading Streamlit.
 
+// A tab may lie within another.
+function openTab(tab) {
+  if (!tab) return;
+  openTab(document.getElementById(tab.closest("[role=tabpanel]")?.getAttribute("aria-labelledby")));
+  tab.click();
+}
+
 // Follows a click on one of our links without loading the app again.
 function followLink(event) {
   // Streamlit's own link to the current page would keep the address's query, and with it an opened record.
@@ -12,7 +19,7 @@ function followLink(event) {
   if ("signOut" in link.dataset) return void fetch("/logout", { method: "POST" }).then(() => location.assign("/login"));
   // Tabs that are already drawn keep their selection whatever the address says.
   const tab = link !== menu && link.pathname === location.pathname && new URLSearchParams(link.search).get("tab");
-  [...document.querySelectorAll("[role=tab]")].find((each) => each.textContent === tab)?.click();
+  openTab([...document.querySelectorAll("[role=tab]")].find((each) => each.textContent === tab));
   history.pushState({}, "", link === menu ? link.pathname : link.href);
   dispatchEvent(new PopStateEvent("popstate"));
   document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
