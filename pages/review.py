@@ -12,6 +12,8 @@ from solvi_workbench.presentation import wording
 from solvi_workbench.presentation.cards import gist
 from solvi_workbench.presentation.markup import link, render
 
+_SCRIPTS = ["dom", "outbox", "held_cases", "controls", "field_control", "tag_control", "keys", "choice_list"]
+_SCRIPTS += ["case_view", "desk_status", "desk_input", "review"]
 _SHOWN = {"mine": "Assigned to me", "disagreed": "Disagreements"}
 _SHOWN |= {priority: f"{priority.capitalize()} priority" for priority in PRIORITIES}
 _LEFT_OUT = (
@@ -31,7 +33,7 @@ def draw(workspace: sv.Workspace) -> None:
         return
     settings = {"reviewer": reviewer, "filter": asdict(chosen), "round": st.session_state.get("bulk round", 0)}
     settings["frame"] = render("review.desk", _in_words(chosen))
-    ui.script("outbox", "controls", "field_control", "tag_control", "keys", "review", data=settings, key="review")
+    ui.script(*_SCRIPTS, data=settings, key="review")
     waiting = workspace.reviews.tally("system")
     ui.show("review.elsewhere", {queue: count for queue, count in waiting.items() if queue != name})
     if of_job := next((each for each in workspace.labellings() if workspace.labelling(each).queue == name), None):

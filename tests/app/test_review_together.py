@@ -151,7 +151,7 @@ def test_a_withdrawn_file_leaves_the_desk_and_records_show_what_stands(serve, vi
     sees(page, "its batch was withdrawn")
     sees(page, "1 waiting")
     expect(page.get_by_role("button", name="Send it again")).to_have_count(0)
-    page.wait_for_function("solviDesk.items.length === 2 && !solviDesk.filling")
+    page.wait_for_function("solviDesk.held.items.length === 2 && !solviDesk.held.filling")
     key(page, "ArrowRight")  # The case on screen is never swapped under the reviewer's fingers.
     assert answer(page, "1") == kept
 
