@@ -11,6 +11,7 @@ from solvi_engine.public import Who
 from solvi_workbench import ui
 from solvi_workbench.presentation.markup import asset, link
 from solvi_workbench.ui import chosen_system
+from solvi_workbench.ui.streamlit_internals import menu_heading
 
 SHEETS = ("style", "streamlit", "controls", "groups", "guard", "show")
 MENU = {  # By what people come to do. Each page has its title, its icon, and the scope that opening it takes.
@@ -50,13 +51,15 @@ def draw() -> None:
     workspace = ui.site().workspace
     listed = _listed(workspace, who)
     pages = st.session_state["pages"] = {name: _page(name, who, name in listed) for name in PAGES}
-    page = st.navigation({group: [pages[name] for name in names] for group, names in MENU.items()}, expanded=True)
+    page = st.navigation(list(pages.values()), expanded=True)
     chosen_system.choose(workspace, st.query_params.get("system"))
     st.set_page_config(f"{page.title} · solvi workbench")
     st.logo(asset("logo.svg"), size="large")
     # No page offers a link that would only be refused.
     closed = [f'.sv a[href^="/{name}"] {{ display: none; }}' for name in PAGES if PAGES[name][2] not in who.scopes]
-    st.html(f"<style>{''.join([*(asset(f'{name}.css') for name in SHEETS), *closed])}</style>")
+    firsts = {title: next(filter(listed.__contains__, names), None) for title, names in MENU.items() if title}
+    headings = [menu_heading(title, first) for title, first in firsts.items() if first]
+    st.html(f"<style>{''.join([*(asset(f'{name}.css') for name in SHEETS), *closed, *headings])}</style>")
     with st.sidebar:
         if who.name:
             ui.show("team.signed_in", who)

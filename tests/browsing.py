@@ -112,8 +112,9 @@ def go_to(page, address, tab=None):
 
 
 def open_tab(page, name):
-    """A tab that lies within another is reached through that one."""
+    """A tab that is out of sight lies under Settings."""
     tab = page.get_by_role("tab", name=name, include_hidden=True)
-    if outer := tab.evaluate("tab => tab.closest('[role=tabpanel]')?.getAttribute('aria-labelledby')"):
-        page.locator(f"[id='{outer}']").click()
+    tab.wait_for(state="attached")
+    if not tab.is_visible():
+        page.get_by_role("tab", name="Settings").click()
     tab.click()

@@ -53,6 +53,11 @@ def drop_fragments() -> None:
         context.fragment_storage.clear()
 
 
+def menu_heading(title: str, page: str) -> str:
+    """CSS for a heading above a page's entry. Streamlit's own sections break the list for a screen reader."""
+    return f'[data-testid="stSidebarNav"] li:has(a[href$="/{page}"])::before {{ content: "{title}"; }}'
+
+
 def streamlit_app(draw: Callable[[], None], pages: Iterable[str], host: str, port: int, origin: str) -> Any:
     """Configure Streamlit, and return it as an ASGI app that calls `draw` for each run of a page."""
     # Our middleware checks each Origin. Without this list, Streamlit would look up this machine's public address.

@@ -64,7 +64,11 @@ def search_in_words(spots: WeakSpots) -> str:
 def remedy(spots: WeakSpots, on_page: bool = False) -> str:
     spot = next((each for each in spots.found if each.segment), spots.found[0])
     option = "segments=" + f'["{spot.segment}"]' * (spot.segment is not None)
-    how = "on Report → Settings → Change the promise, in “Keep the promise for each value of”" if on_page else f"({option})"
+    how = (
+        "on Report → Settings → Change the promise, in “Keep the promise for each value of”"
+        if on_page
+        else f"({option})"
+    )
     if spot.segment is None:
         return f"To hold the promise within such a group, add a column that names it, and make that a segment {how}."
     return (

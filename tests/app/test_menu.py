@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 import solvi_engine as sv
 
 
-def add(workspace, name):
-    question = sv.Question("pay", "Pay?", sv.Answer.yes_no())
+def add(workspace, name, asks="Pay?"):
+    question = sv.Question("pay", asks, sv.Answer.yes_no())
     always = [{"when": [{"column": "note", "op": "blank"}], "then": "yes"}]
     sv.System(None, [question], name=name, storage=workspace, conditions=always).ask({"note": None})
 
@@ -36,7 +36,7 @@ def test_each_tab_keeps_its_own_system(serve, visit, workspace):
 
     open_page(first, "Overview")  # Its address names no system.
     workspace.rename("b", "d", by="Bob")
-    add(workspace, "b")
+    add(workspace, "b", "Pay now?")
     first.reload()
     is_about(first, "Monitor", "d")
     is_about(second, "Report", "c")

@@ -132,7 +132,7 @@ def every_page(page, records, erasure):
     for address in [*addresses, *(f"records?id={id}" for id in [*records, erasure])]:
         go_to(page, address)
         yield page.content().encode()
-        for tab in page.get_by_role("tab").all()[1:]:
+        for tab in page.get_by_role("tab", include_hidden=True).all()[1:]:
             tab.click()
             settle(page)
             yield page.content().encode()

@@ -3,7 +3,9 @@
 // A tab may lie within another.
 function openTab(tab) {
   if (!tab) return;
-  openTab(document.getElementById(tab.closest("[role=tabpanel]")?.getAttribute("aria-labelledby")));
+  const panel = tab.closest("[data-testid=stTabPanel]"); // While it is shut, it has no role and names no tab.
+  const [list, ...panels] = panel?.parentElement.children ?? [];
+  openTab(list?.querySelectorAll("[role=tab]")[panels.indexOf(panel)]);
   tab.click();
 }
 
