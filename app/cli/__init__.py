@@ -27,6 +27,7 @@ COMMANDS = {
     "restore move rebuild-views",
     "team": "team",
     "layer": "mcp eval install uninstall list-targets guard",
+    "hook": "hook",
     "space": "space",
 }
 OBJECTS_BETWEEN_COLLECTIONS = 100_000  # more than loading the engine makes

@@ -42,6 +42,7 @@ _KINDS = {
     "withdrawal": "Withdrawal of a file",
     "batch": "File of cases",
     "call": "Tool call",
+    "hook": "Coding agent's call",
     "attempt": "Tool attempt",
     "result": "Tool result",
     "key": "Signing key",

@@ -74,6 +74,7 @@ RECORD_KINDS = {
     "message": Trait.NONE,
     "result": Trait.NONE,
     "rulebook": Trait.NONE,
+    "hook": Trait.NONE,  # not replayed: it depends on the files of that moment, and keeps only an outline
     # layer, agent and specialist
     "evaluation": Trait.REPLAYED,
     "judgement": Trait.AMENDS,
