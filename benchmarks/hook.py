@@ -41,8 +41,8 @@ def verdicts(root: Path) -> None:
         for command, danger in labelled(file):
             found = judge_call(AgentCall("claude", "Bash", str(root), str(root), command=command), Project(root))
             counts["listed" if danger else "ordinary"] += 1
-            if (danger not in found.dangers) if danger else found.verdict != "pass":
-                fault = "asked" if not danger else "passed" if found.verdict == "pass" else "other"
+            if (danger not in found.dangers) if danger else found.answer != "pass":
+                fault = "asked" if not danger else "passed" if found.answer == "pass" else "other"
                 counts[fault] += 1
                 print(f"{fault}: {command!r} {found.why}")
         rows.append([file.name, *counts.values()])

@@ -30,6 +30,7 @@ from solvi_engine.core.wording import (
 from solvi_engine.erasure.store import NOT_BY_ID as NOT_BY_ID
 from solvi_engine.guard.story import approval_of as approval_of, call_story as call_story
 from solvi_engine.hook.actions import Access as Access
+from solvi_engine.hook.embedded import patched_files as patched_files
 from solvi_engine.hook.judging import AgentCall as AgentCall, judge_call as judge_call
 from solvi_engine.hook.places import Project as Project, project_root as project_root
 from solvi_engine.hook.recording import add_verdict as add_verdict

@@ -40,10 +40,10 @@ def hook(client: str, workspace: str) -> None:
         verdict, why = "ask", ""
         try:
             body = _judged(client, workspace)
-            verdict, why = "deny" if body.verdict == "deny" else "ask", f"{body.why} ".lstrip()
+            verdict, why = "deny" if body.answer == "deny" else "ask", f"{body.why} ".lstrip()
             replies.append(reply_to(client, verdict, f"{why}The ledger is busy, so this call is not recorded."))
             _record(body, workspace)
-            replies.append(reply_to(client, body.verdict, body.why))
+            replies.append(reply_to(client, body.answer, body.why))
         except Exception as error:
             replies.append(reply_to(client, verdict, f"{why}This call is not recorded. {_said(error)}"))
 

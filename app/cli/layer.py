@@ -26,6 +26,7 @@ from solvi_workbench.cli.common import (
     reads_file,
     say_notes,
 )
+from solvi_workbench.integrations.hook_clients import HOOK_CLIENTS
 from solvi_workbench.integrations.targets import NAME, TARGETS
 
 if TYPE_CHECKING:
@@ -114,16 +115,20 @@ def _lines(card: "Scorecard") -> list[str]:
 
 def _targets(context: click.Context, option: click.Parameter, given: Sequence[str]) -> list[str]:
     names = [name.strip() for group in given for name in group.split(",")]
+    known = HOOK_CLIENTS if context.params["hook"] else TARGETS
     for name in names:
-        if name not in (*TARGETS, "all"):
+        if name not in (*known, "all"):
+            if context.params["hook"]:
+                raise InputError(f"There is no hook for “{name}”. It serves {', '.join(known)}.")
             raise InputError(f"There is no target “{name}”. {suggestion(name, TARGETS)} See list-targets.")
-    return list(TARGETS if "all" in names else dict.fromkeys(names))
+    return list(known if "all" in names else dict.fromkeys(names))
 
 
 def _for_targets(command: Command) -> Command:
     for option in (
         as_json,
         click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing."),
+        click.option("--hook", is_flag=True, is_eager=True, help="The hook that checks tool calls, not the server."),
         click.option("--scope", type=click.Choice(["project", "user"]), help="[default: project, where it exists]"),
         click.option("--target", multiple=True, required=True, callback=_targets, help="Names with commas, or all."),
     ):
@@ -133,18 +138,18 @@ def _for_targets(command: Command) -> Command:
 
 @commands.command()
 @_for_targets
-@click.option("--workspace", "-w", envvar="SOLVI_WORKSPACE", help="The folder that the server will use.")
-def install(target: list[str], scope: str | None, dry_run: bool, workspace: str | None) -> None:
-    """Register the MCP server with coding agents and other clients."""
-    from solvi_workbench.integrations.installer import Installer
+@click.option("--workspace", "-w", envvar="SOLVI_WORKSPACE", help="The folder that the server or the hook will use.")
+def install(target: list[str], scope: str | None, hook: bool, dry_run: bool, workspace: str | None) -> None:
+    """Register the MCP server, or the hook, with coding agents and other clients."""
+    from solvi_workbench.integrations.installer import HookInstaller, Installer
 
     if workspace and "://" in workspace:
         raise InputError(
             "A database's URL may hold a password, so it is never written into a client's settings. Name a folder."
         )
-    installer = Installer(scope, Path(workspace) if workspace else None, dry_run=dry_run)
+    installer = (HookInstaller if hook else Installer)(scope, Path(workspace) if workspace else None, dry_run=dry_run)
     reports = [installer.install(name) for name in target]
-    by_hand = [report.target for report in reports if report.status in ("manual", "left alone")]
+    by_hand = [report.target for report in reports if report.status in ("manual", "left alone") and not hook]
     entry = installer.registration(scope or next(iter(TARGETS[by_hand[0]].places))) if by_hand else None
     _conclude(reports, dry_run, entry and {"mcpServers": {NAME: entry}})
 
@@ -152,13 +157,16 @@ def install(target: list[str], scope: str | None, dry_run: bool, workspace: str 
 @commands.command()
 @_for_targets
 @click.option("--purge-config", is_flag=True, help="With --target all: remove the shared plugin too. Workspaces stay.")
-def uninstall(target: list[str], scope: str | None, dry_run: bool, purge_config: bool) -> None:
-    """Take the MCP server out of clients again."""
-    from solvi_workbench.integrations.installer import Installer, uninstall_all
+def uninstall(target: list[str], scope: str | None, hook: bool, dry_run: bool, purge_config: bool) -> None:
+    """Take the MCP server, or the hook, out of clients again."""
+    from solvi_workbench.integrations.installer import HookInstaller, Installer, uninstall_all
 
+    if purge_config and hook:
+        raise InputError("--purge-config is about the server's plugin. The hook has none.")
     if purge_config and (len(target) < len(TARGETS) or scope == "project"):
         raise InputError("--purge-config needs --target all, and the user scope: other clients may use the plugin.")
-    _conclude(uninstall_all(Installer(scope, dry_run=dry_run), target, purge=purge_config), dry_run, None)
+    installer = (HookInstaller if hook else Installer)(scope, dry_run=dry_run)
+    _conclude(uninstall_all(installer, target, purge=purge_config), dry_run, None)
 
 
 def _conclude(reports: Sequence["InstallResult"], dry_run: bool, registration: object) -> None:

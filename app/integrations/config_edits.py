@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import MutableMapping
+from copy import deepcopy
 from decimal import Decimal
 from itertools import count
 from pathlib import Path
@@ -15,6 +16,7 @@ import tomlkit
 from solvi_workbench.integrations.targets import NAME
 
 _MANAGED = ("type", "command", "args")
+_COMMAND_KEYS = ("command", "bash")
 
 
 class LeftAlone(Exception):
@@ -55,6 +57,39 @@ def merged(path: Path, text: str, table: str, key: str, entry: Any, *, listed: b
     else:
         held[key] = entry
     return _written(path, text, document)
+
+
+def with_hook(path: Path, text: str, event: str, entry: dict[str, Any] | None) -> str:
+    """`text` with `entry` among the hooks of `event`, or with None, without ours. An entry is a handler or a group."""
+    document = _parsed(path, text)
+    before = deepcopy(document)
+    events = document.setdefault("hooks", {})
+    if not isinstance(events, dict) or not isinstance(entries := events.setdefault(event, []), list):
+        raise LeftAlone("its “hooks” has an unexpected form")
+    groups = [each for each in entries if isinstance(each, dict) and isinstance(each.get("hooks"), list)]
+    ours = [(held, one) for held in (entries, *(group["hooks"] for group in groups)) for one in held if _runs_hook(one)]
+    if entry is None:
+        if not ours:
+            return text
+        for held, handler in ours:
+            held.remove(handler)
+            entries[:] = [each for each in entries if held or each not in groups or each["hooks"] is not held]
+        if not entries:
+            del events[event]
+        if not events:
+            del document["hooks"]
+    elif not ours:
+        entries.append(entry)
+    else:  # what the user added to our entry stays, such as a matcher
+        new = entry.get("hooks", [entry])[0]
+        for _, handler in ours:
+            handler.update({key: new[key] for key in _COMMAND_KEYS if key in new})
+    return text if document == before else _written(path, text, document)
+
+
+def _runs_hook(handler: object) -> bool:
+    commands = [str(handler.get(key)) for key in _COMMAND_KEYS] if isinstance(handler, dict) else []
+    return any(f"{NAME} hook " in command.replace("_", "-") for command in commands)
 
 
 def _is_ours(key: str, entry: object) -> bool:

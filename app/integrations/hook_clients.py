@@ -1,7 +1,7 @@
 """The coding agents that the hook serves: how each is told a verdict. It loads nothing that could fail."""
 
 import json
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 DEFAULT_WORKSPACE = "~/.solvi-workbench/workspace"
 DEADLINE_SECONDS = 10  # Clients let a call through when its hook times out, so the hook gives up first.
@@ -9,39 +9,47 @@ DEADLINE_SECONDS = 10  # Clients let a call through when its hook times out, so 
 
 class HookClient(NamedTuple):
     event: str
-    can_ask: bool
-    root_variable: str  # in which it names the project's folder
     files: dict[str, str]  # where the hook is registered, by scope; see the installer's roots
-    timeout: dict[str, int]
-    reply: Literal["nested", "flat", "decision"] = "nested"
+    can_ask: bool
+    style: Literal["claude", "gemini", "copilot"]  # of its settings and of the reply
+    root_variable: str = ""  # in which it names the project's folder
+    next_step: str = "Start the client again for this to count."
+
+    def entry(self, command: str) -> dict[str, Any]:
+        seconds = 3 * DEADLINE_SECONDS
+        if self.style == "copilot":
+            return {"type": "command", "bash": command, "timeoutSec": seconds}
+        timeout = seconds * 1_000 if self.style == "gemini" else seconds
+        return {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
 
 
 HOOK_CLIENTS = {
     "claude": HookClient(
         "PreToolUse",
-        True,
-        "CLAUDE_PROJECT_DIR",
         {"project": ".claude/settings.local.json", "user": "{claude_folder}/settings.json"},
-        {"timeout": 30},
+        can_ask=True,
+        style="claude",
+        root_variable="CLAUDE_PROJECT_DIR",
     ),
     "codex": HookClient(
-        "PreToolUse", False, "", {"project": ".codex/hooks.json", "user": "{codex}/hooks.json"}, {"timeout": 30}
-    ),
-    "gemini": HookClient(
-        "BeforeTool",
-        False,
-        "GEMINI_PROJECT_DIR",
-        {"project": ".gemini/settings.json", "user": "~/.gemini/settings.json"},
-        {"timeout": 30_000},
-        "decision",
+        "PreToolUse",
+        {"project": ".codex/hooks.json", "user": "{codex}/hooks.json"},
+        can_ask=False,
+        style="claude",
+        next_step="Codex runs it only once you have trusted it, under /hooks.",
     ),
     "copilot": HookClient(
         "preToolUse",
-        True,
-        "",
         {"project": ".github/copilot/settings.local.json", "user": "{copilot}/settings.json"},
-        {"timeoutSec": 30},
-        "flat",
+        can_ask=True,
+        style="copilot",
+    ),
+    "gemini": HookClient(
+        "BeforeTool",
+        {"project": ".gemini/settings.json", "user": "~/.gemini/settings.json"},
+        can_ask=False,
+        style="gemini",
+        root_variable="GEMINI_PROJECT_DIR",
     ),
 }
 
@@ -55,8 +63,8 @@ def reply_to(name: str, verdict: str, why: str) -> str:
         verdict, why = "deny", f"{why} This needs a person: ask the user to do it, and try no other way."
     decision = {"permissionDecision": verdict, "permissionDecisionReason": why}
     replies = {
-        "nested": {"hookSpecificOutput": {"hookEventName": client.event} | decision},
-        "flat": decision,
-        "decision": {"decision": verdict, "reason": why},
+        "claude": {"hookSpecificOutput": {"hookEventName": client.event} | decision},
+        "copilot": decision,
+        "gemini": {"decision": verdict, "reason": why},
     }
-    return json.dumps(replies[client.reply])
+    return json.dumps(replies[client.style])

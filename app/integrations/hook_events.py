@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from solvi_engine.errors import InputError
-from solvi_engine.public import Access, AgentCall
+from solvi_engine.public import Access, AgentCall, patched_files
 
 MOST_BYTES = 16 * 2**20
 
@@ -16,7 +16,6 @@ _READERS = ("read", "view", "read_file", "read_many_files", "grep", "rg", "grep_
 _LISTERS = ("glob", "ls", "list_directory")  # They give only names.
 _PATHS = ("file_path", "notebook_path", "absolute_path", "dir_path", "path", "paths", "source", "destination")
 _PATTERNS = ("glob", "include", "include_pattern")
-_PATCHED = re.compile(r"^\s*\*\*\* (Add File|Update File|Delete File|Move to): *(.+?)\s*$", re.MULTILINE)
 
 
 def read_event(stream: BinaryIO, client: str) -> AgentCall:
@@ -57,8 +56,7 @@ def _arguments(given: object) -> dict[str, Any]:
 
 def _files(tool: str, given: dict[str, Any]) -> Iterator[tuple[Access, str]]:
     if tool == "apply_patch":
-        for change, path in _PATCHED.findall("\n".join(map(str, given.values()))):
-            yield "delete" if change == "Delete File" else "write", path
+        yield from patched_files("\n".join(map(str, given.values())))
         return
     # The tools of MCP servers are known only by their names.
     reads = tool in _READERS or re.search(r"(^|[_-])(read|get|list|search)[_-]", tool)

@@ -1,7 +1,8 @@
-"""Registering the MCP server with clients, and taking it out again. No key is ever written, and no client is run."""
+"""Registering the MCP server or the hook with clients, and undoing it. No key is written, and no client is run."""
 
 import json
 import os
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,7 +12,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from solvi_engine.public import overwrite
-from solvi_workbench.integrations.config_edits import LeftAlone, back_up, merged
+from solvi_workbench.integrations.config_edits import LeftAlone, back_up, merged, with_hook
+from solvi_workbench.integrations.hook_clients import DEFAULT_WORKSPACE, HOOK_CLIENTS, reply_to
 from solvi_workbench.integrations.targets import GUIDE, NAME, PLUGIN, SUMMARY, TARGETS, ConfigFile
 
 MARK = f".{NAME}"  # a file that says that we made its folder
@@ -44,6 +46,8 @@ class Installer:
             "config": config,
             "xdg": xdg,  # for the clients that keep to it on Windows too
             "claude": os.environ.get("CLAUDE_CONFIG_DIR") or home,
+            "claude_folder": os.environ.get("CLAUDE_CONFIG_DIR") or home / ".claude",
+            "copilot": os.environ.get("COPILOT_HOME") or home / ".copilot",
             "codex": os.environ.get("CODEX_HOME") or home / ".codex",
             "settings": home / "Library/Application Support" if sys.platform == "darwin" else config,
             "reasonix": config / "reasonix" if windows else home / ".reasonix",
@@ -172,6 +176,37 @@ class Installer:
             overwrite(file, text.encode())
         self._planned[file] = text
         report.files.append(str(file))
+
+
+class HookInstaller(Installer):
+    """Registers the hook in place of the server. Its ledger lies outside the project, where no commit takes it in."""
+
+    def install(self, name: str) -> InstallResult:
+        report = self._change(name, self._scope or "project")
+        if report.status == "changed":
+            report.notes.append(HOOK_CLIENTS[name].next_step)
+        return report
+
+    def uninstall(self, name: str, *, purge: bool = False) -> InstallResult:
+        return self._change(name, None)
+
+    def _change(self, name: str, scope: str | None) -> InstallResult:
+        place = ConfigFile(HOOK_CLIENTS[name].files[self._scope or "project"], "hook", name)
+        self._apply(report := InstallResult(name), place, scope)
+        return report
+
+    def _entry(self, path: Path, place: ConfigFile, scope: str | None) -> Iterator[tuple[Path, str | None]]:
+        client, before = HOOK_CLIENTS[place.table], self._text(path)
+        if scope or before:
+            entry = client.entry(self._command(place.table)) if scope else None
+            yield path, with_hook(path, before or "", client.event, entry)
+
+    def _command(self, name: str) -> str:
+        """A client goes on when its hook cannot start, so in that case the shell gives the reply."""
+        workspace = (self._workspace or Path(DEFAULT_WORKSPACE)).expanduser().absolute().as_posix()
+        words = [Path(sys.executable).as_posix(), "-P", "-m", "solvi_workbench", "hook", name, "-w", workspace]
+        reply = reply_to(name, "ask", "The hook could not start. Install it again.")
+        return f"{shlex.join(words)} || echo {shlex.quote(reply)}"
 
 
 def uninstall_all(installer: Installer, names: Sequence[str], *, purge: bool) -> list[InstallResult]:

@@ -18,7 +18,9 @@ class ConfigFile(NamedTuple):
     """A path starts at the project, at `~`, or at one of the installer's roots, such as `{config}`."""
 
     path: str
-    holds: Literal["server", "typed server", "local server", "listed server", "location", "skill", "plugin", "market"]
+    holds: Literal[
+        "server", "typed server", "local server", "listed server", "location", "skill", "plugin", "market", "hook"
+    ]
     table: str = "mcpServers"  # the key of a configuration file under which the entry goes
     only_if: tuple[str, ...] = ()  # it is left out unless one of these exists
 

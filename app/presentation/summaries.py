@@ -201,6 +201,9 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     "attempt": lambda body: f"{body['tool']} {body['state']} (record {body['call']})",
     "result": lambda body: f"{body['decision']} " + (f"raised {body['error']}" if "error" in body else "returned"),
     "rulebook": lambda body: f"The rules of {counted(len(body['tools']), 'tool')}",
+    "hook": lambda body: " · ".join(
+        filter(None, [body["client"], body.get("outline", "")[:140] or body.get("tool"), body.get("why")])
+    ),
     "labelling": lambda body: f"A labelling job began, on {counted(body['count'], 'row')}",
     "row": lambda body: gist(body["input"]),
     "ask": lambda body: f"To label, row {body['row'] + 1:,}: {gist(body['input'])}",

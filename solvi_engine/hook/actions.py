@@ -55,4 +55,3 @@ class Deed(NamedTuple):
     words: tuple[str, ...] = ()  # the program's name and its arguments
     files: tuple[FileUse, ...] = ()
     objections: tuple[Objection, ...] = ()  # those that do not follow from its files
-    wrapped: bool = False  # whether another of the deeds runs it, as sudo does

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from solvi_engine.hook.actions import Objection, ShellText
+from solvi_engine.hook.actions import SOME_NAME, Objection, ShellText
 from solvi_engine.hook.places import Project
 
 
@@ -20,6 +20,7 @@ class ProgramEffects(NamedTuple):
     deletes: Sequence[ShellText] = ()
     output: ShellText | None = None  # None: unknown, and downloaded if anything that it takes in is
     saves: Sequence[ShellText] = ()  # the files that get the output
+    links: Sequence[ShellText] = ()  # that it makes
     commands: Sequence[Sequence[ShellText]] = ()  # that it runs
     script: ShellText | None = None  # shell code that it runs
     code: ShellText | None = None  # in another language
@@ -30,7 +31,13 @@ class ProgramEffects(NamedTuple):
     objections: Sequence[Objection] = ()
 
 
+RUNS_DOWNLOAD = Objection("download_into_shell", "It runs code that it downloads.")
 Describer = Callable[[Invocation], ProgramEffects]
+
+
+def below(folders: Sequence[ShellText]) -> list[ShellText]:
+    """Stands for some of these files, or of the files in these folders; by default, in the present one."""
+    return [folder.saying(f"{folder.text}/{SOME_NAME}") for folder in folders or [ShellText(".")]]
 
 
 def by_name(table: dict[str, Describer]) -> dict[str, Describer]:

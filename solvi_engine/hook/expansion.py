@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from tree_sitter import Node
 
 from solvi_engine.hook.actions import ANYTHING, NOTHING, SOME_NAME, UNKNOWN, ShellText, Unreadable, joined
-from solvi_engine.hook.syntax import between, refuse_hidden_commands, text_of
+from solvi_engine.hook.syntax import between, descendants, parse, refuse_hidden_commands, text_of
 
 Variables = Mapping[str, tuple[ShellText, ...]]  # each with the values that it may have
 
@@ -20,6 +20,7 @@ SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _QUOTE = {ord(special): 0xE100 + ord(special) for special in " \t\n*?[{},~"}
 _UNQUOTE = {hidden: special for special, hidden in _QUOTE.items()}
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_INDENTED = re.compile(r"(?<=\n)\s+(?=\$)")
 _C_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|[0-7]{1,3}|.)", re.DOTALL)
 
 
@@ -47,6 +48,10 @@ class Expander:
             return NOTHING
         if re.search(r"['\"\\]", text_of(parts["heredoc_start"])):
             return ShellText(text_of(body))
+        if _INDENTED.search(text := text_of(body)) or (text[:1] == "$" and not body.named_children):
+            end = text_of(parts["heredoc_start"])  # The parser overlooks a substitution after an indent.
+            again = parse(f": <<{end}\n{_INDENTED.sub('', text).rstrip()}\n{end}")
+            body = min((n for n in descendants(again) if n.type == "heredoc_body"), key=lambda n: n.start_byte)
         return self._interpolated(body, body.start_byte, body.end_byte)
 
     def _finished(self, word: ShellText) -> ShellText:

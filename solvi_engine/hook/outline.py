@@ -1,4 +1,4 @@
-"""A command as the ledger keeps it. No pattern finds every secret, so a word is left out unless it is known to be safe."""
+"""A command as the ledger keeps it. No pattern finds every secret, so only words of safe kinds are kept."""
 
 import os
 import re
@@ -32,6 +32,8 @@ def _words(words: Sequence[str]) -> Iterator[str]:
     program, *arguments = words
     yield program if re.fullmatch(r"[\w.+\[:-]{1,24}", program) else _LEFT_OUT
     verbs = _VERBS.get(program, 0)
+    while program == "git" and arguments[:1] in (["-C"], ["-c"]):
+        arguments = arguments[2:]
     for word in arguments if program not in ("echo", "printf") else ():
         is_verb = verbs > 0 and re.fullmatch(r"[a-z][a-z:-]{0,19}", word)
         verbs = verbs - 1 if is_verb else 0  # After an option, a word may be its value.

@@ -13,7 +13,7 @@ RULES_FILE = ".solvi-workbench/hook-rules.json"
 MOST_MATCHES = 5_000  # of one pattern
 
 _SECRET = re.compile(
-    r"/(\.env([.\-_][^/]*)?|\.envrc|\.netrc|\.pgpass|\.pypirc|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)[^/]*"
+    r"/(\.env([.\-_][^/]*)?|\.envrc|\.netrc|\.pgpass|\.pypirc|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)[\w-]*"
     r"|\.ssh(/(?!(config|known_hosts|authorized_keys)$).*)?|\.gnupg(/.*)?|\.aws(/credentials)?|\.kube/config"
     r"|\.docker/config\.json|gh/hosts\.yml|\.credentials\.json|\.codex/auth\.json|proc/[^/]+/environ)$"
 )

@@ -4,14 +4,16 @@ import re
 from collections.abc import Sequence
 
 from solvi_engine.hook.actions import NOTHING, SOME_NAME, UNKNOWN, Objection, ShellText, joined
-from solvi_engine.hook.effects import Invocation, ProgramEffects, by_name
+from solvi_engine.hook.effects import RUNS_DOWNLOAD, Invocation, ProgramEffects, below, by_name
+from solvi_engine.hook.embedded import patched_files
 from solvi_engine.hook.expansion import unescaped
 from solvi_engine.hook.options import CommandLine
-from solvi_engine.hook.runners import RUN_VERBS, RUNNERS, run_verb
+from solvi_engine.hook.runners import RUN_VERBS, RUNNERS, run_verb, which
 
 _NAME, _HERE = ShellText(SOME_NAME), ShellText(".")
 _NO_FILE = re.compile(r"--(exclude|ignore|message|title|body|grep)[\w-]*|-m")  # These options' values are only text.
 _FORCING = ("--force", "--force-with-lease", "--mirror")  # git takes the start of a name for the whole
+_SHELLS = ("sh", "bash", "zsh")
 _GIT_READS = ("add", "blame", "cat-file", "commit", "diff", "log", "show")
 
 
@@ -31,13 +33,24 @@ def _mentioned(words: Sequence[ShellText]) -> list[ShellText]:
     return files
 
 
-def _below(folders: Sequence[ShellText]) -> ShellText:
-    """A list of some of these files, or of files in these folders."""
-    return joined((folder.saying(f"{folder.text}/{SOME_NAME}") for folder in folders or [_HERE]), "\n")
-
-
 def _unknown(call: Invocation) -> ProgramEffects:
-    return ProgramEffects(writes=_mentioned(call.arguments))
+    """It may be a wrapper too, so the name of a program that matters starts a command."""
+    starts = [place for place, word in enumerate(call.arguments) if word.text in ("git", "rm", *_SHELLS)]
+    commands = [call.arguments[start:] for start in starts[:1]]
+    return ProgramEffects(writes=_mentioned(call.arguments), commands=commands)
+
+
+def _elsewhere(call: Invocation) -> ProgramEffects:
+    """Its command runs on another machine or in a container, whose paths are not ours."""
+    has_shell = any(name.rpartition("/")[2] in _SHELLS for word in call.arguments for name in word.text.split())
+    runs_download = has_shell and joined([call.stdin, *call.arguments]).downloaded
+    return ProgramEffects(writes=_mentioned(call.arguments), objections=[RUNS_DOWNLOAD] * runs_download)
+
+
+def _patch(call: Invocation) -> ProgramEffects:
+    files = patched_files(joined([call.stdin, *call.arguments], "\n").text)
+    writes, deletes = ([ShellText(path) for how, path in files if how == access] for access in ("write", "delete"))
+    return ProgramEffects(writes=writes, deletes=deletes)
 
 
 def _reader(call: Invocation) -> ProgramEffects:
@@ -57,7 +70,7 @@ def _search(call: Invocation) -> ProgramEffects:
     files = line.operands[not line.has("-e -f --regexp --file --files") :]
     chosen = [name for name in line.values("-f --file --include -g --glob") if not name.text.startswith("!")]
     if line.has("-l -L --files --files-with-matches"):
-        return ProgramEffects([*files, *chosen], output=_below(files))
+        return ProgramEffects([*files, *chosen], output=joined(below(files), "\n"))
     passes_on = call.program != "rg" and not (files or line.has("-o -r -R"))
     return ProgramEffects([*files, *chosen], output=call.stdin if passes_on else None)
 
@@ -115,8 +128,11 @@ def _copy(call: Invocation) -> ProgramEffects:
     inside = [target.saying(f"{target.text}/{source.text.rpartition('/')[2]}") for source in sources]
     moves = call.program == "mv" or line.has("--remove-source-files")
     mirrors = any(name.startswith("--del") for name, _ in line.options)
-    emptied = [target.saying(UNKNOWN) if ":" in target.text else _below([target])] * mirrors
-    return ProgramEffects(sources, deletes=[*sources * moves, *emptied], saves=[target, *inside])
+    emptied = below([target.saying(UNKNOWN) if ":" in target.text else target]) * mirrors
+    made = [target, *inside]
+    return ProgramEffects(
+        sources, deletes=[*sources * moves, *emptied], saves=made, links=made * (call.program == "ln")
+    )
 
 
 def _download(call: Invocation) -> ProgramEffects:
@@ -145,7 +161,7 @@ def _git(call: Invocation) -> ProgramEffects:
         case "push":
             return effects._replace(objections=_against_push(rest, settings))
         case "clean" if not given.has("-n --dry-run"):
-            return effects._replace(deletes=[_below([_HERE])])
+            return effects._replace(deletes=below([]))
         case "rm" if not given.has("--cached"):
             return effects._replace(deletes=given.operands)
         case "rev-parse" if given.has("--show-toplevel"):
@@ -156,6 +172,9 @@ def _git(call: Invocation) -> ProgramEffects:
             return effects
         case "grep":
             return effects._replace(reads=_search(call._replace(arguments=rest)).reads)
+        case "config" if len(given.operands) > 1 and given.operands[-2].text.startswith("alias."):
+            value = given.operands[-1].text
+            return effects._replace(script=ShellText(value[1:] if value.startswith("!") else f"git {value}"))
         case "submodule" if rest and rest[0].text == "foreach":
             return effects._replace(script=joined(CommandLine(rest[1:], leading=True).operands, " "))
     if verb.text in _GIT_READS:
@@ -180,7 +199,7 @@ def _against_push(words: Sequence[ShellText], settings: str) -> list[Objection]:
 def _workbench(call: Invocation) -> ProgramEffects:
     if call.arguments and call.arguments[0].text in ("install", "uninstall"):
         return ProgramEffects(objections=[Objection("hook_change", "It may change how this hook is registered.")])
-    return _reader(call)
+    return _reader(call) if call.arguments and call.arguments[0].text in ("search", "verify") else _unknown(call)
 
 
 _PROGRAMS = RUNNERS | by_name(
@@ -194,11 +213,14 @@ _PROGRAMS = RUNNERS | by_name(
         "sed awk gawk jq yq": _editor,
         "echo printf": _echo,
         "ls": _list,
-        "test [ stat file du tree which type mkdir true false :": lambda call: ProgramEffects(),
+        "test [ stat file du tree type mkdir true false :": lambda call: ProgramEffects(),
         "date whoami id hostname uname nproc seq uuidgen": lambda call: ProgramEffects(output=_NAME),
         # What these print for `eval` sets variables.
         "ssh-agent pyenv rbenv fnm brew conda": lambda call: _unknown(call)._replace(output=_NAME.saying(":")),
         "dirname basename realpath": _path_part,
+        "which": which,
+        "ssh docker podman kubectl": _elsewhere,
+        "apply_patch": _patch,
         "mktemp": _make_temporary,
         "curl wget fetch http https xh aria2c nc": _download,
         "gh": _github,

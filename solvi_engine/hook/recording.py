@@ -9,7 +9,7 @@ from solvi_engine.errors import StorageError
 from solvi_engine.hook.records import HookBody
 from solvi_engine.ledger.blocks import BLOCK
 from solvi_engine.ledger.chain import Ledger, head
-from solvi_engine.ledger.marks import mark_of
+from solvi_engine.ledger.marks import mark_of, prepare_marks
 
 
 class ViewlessLedger(Ledger):
@@ -26,6 +26,7 @@ def add_verdict(location: Location, verdict: HookBody) -> bool:
     except StorageError:
         return False
     with closing(database):
+        prepare_marks(database)
         ledger = ViewlessLedger(database, ())
         with database.read() as connection:
             if not connection.layout_stamp() or mark_of(connection, "arriving"):

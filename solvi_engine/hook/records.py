@@ -10,7 +10,7 @@ class HookBody(Body):
 
     kind = "hook"
     client: str
-    verdict: Literal["pass", "ask", "deny"]
+    answer: Literal["pass", "ask", "deny"]
     why: str = ""
     dangers: list[str] = []
     tool: str = ""

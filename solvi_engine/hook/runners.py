@@ -5,7 +5,7 @@ from functools import partial
 from itertools import dropwhile, pairwise, takewhile
 
 from solvi_engine.hook.actions import ANYTHING, NOTHING, SOME_NAME, ShellText, joined
-from solvi_engine.hook.effects import Invocation, ProgramEffects, by_name
+from solvi_engine.hook.effects import Invocation, ProgramEffects, below, by_name
 from solvi_engine.hook.options import CommandLine
 
 _ASSIGNMENT = re.compile(r"\w+=")
@@ -25,12 +25,16 @@ def wrapper(call: Invocation, valued: str = "", skipped: int = 0, chdir: str = "
     variables = list(takewhile(lambda word: _ASSIGNMENT.match(word.text), rest))
     effects = ProgramEffects(line.values("--env-file"), variables=variables, folders=line.values(chdir))
     if call.program == "command" and line.has("-v -V"):
-        return ProgramEffects()
+        return which(call)
     if call.program == "env" and line.has("-S --split-string"):
         return effects._replace(script=joined([*line.values("-S --split-string"), *rest], " "))
     if command := rest[len(variables) :]:
         return effects._replace(commands=[command])
     return effects._replace(script=call.stdin) if call.program in ("sudo", "doas") and line.has("-s -i") else effects
+
+
+def which(call: Invocation) -> ProgramEffects:
+    return ProgramEffects(output=ShellText(f"/{SOME_NAME}/{joined(call.arguments[-1:]).text}"))
 
 
 def run_verb(call: Invocation) -> ProgramEffects:
@@ -109,7 +113,7 @@ def _find(call: Invocation) -> ProgramEffects:
         for before, (test, name) in zip(["", *tests], pairwise(tests), strict=False)
         if test in ("-name", "-iname") and before not in ("!", "-not")
     ]
-    found = [root.saying(f"{root.text}/{SOME_NAME}{name}") for root in roots for name in names or [""]]
+    found = [path.saying(path.text + name) for path in below(roots) for name in names or [""]]
     if "-follow" in tests or any(word.text == "-L" for word in call.arguments):  # Links may lead anywhere.
         found.append(ANYTHING)
     return ProgramEffects(
@@ -117,6 +121,15 @@ def _find(call: Invocation) -> ProgramEffects:
         output=None if commands or "-printf" in tests else joined(found, "\n"),
         commands=[_filled(command, "{}", path) for command in commands for path in found],
     )
+
+
+def _fd(call: Invocation) -> ProgramEffects:
+    own = list(takewhile(lambda word: word.text not in ("-x", "-X", "--exec", "--exec-batch"), call.arguments))
+    found = below(CommandLine(own, "-t -e -E -d --type --extension --exclude --max-depth").operands[1:])
+    if not (command := call.arguments[len(own) + 1 :]):
+        return ProgramEffects(output=joined(found, "\n"))
+    command += [ShellText("{}")] * all("{}" not in word.text for word in command)
+    return ProgramEffects(commands=[_filled(command, "{}", path) for path in found])
 
 
 def _filled(command: list[ShellText], mark: str, item: ShellText) -> list[ShellText]:
@@ -148,5 +161,6 @@ RUNNERS = by_name(
         "pwsh powershell": partial(_interpreter, inline="-c"),
         "xargs parallel": _xargs,
         "find": _find,
+        "fd fdfind": _fd,
     }
 )

@@ -21,7 +21,8 @@ from solvi_engine.hook.actions import (
     Unreadable,
     joined,
 )
-from solvi_engine.hook.effects import Invocation, ProgramEffects
+from solvi_engine.hook.effects import RUNS_DOWNLOAD, Invocation, ProgramEffects
+from solvi_engine.hook.embedded import commands_in, deleted_by, named_in
 from solvi_engine.hook.expansion import BREAK, SUBSTITUTIONS, Expander, Variables
 from solvi_engine.hook.options import CommandLine
 from solvi_engine.hook.places import Project, within
@@ -32,7 +33,6 @@ MOST_STEPS = 5_000
 
 _FOLDER = "the folder"  # kept among the variables, under a name that none can have
 _IN_THIS_SHELL = ("eval", "source", ".", "command", "builtin", "time")
-_DOWNLOAD = Objection("download_into_shell", "It runs code that it downloads.")
 
 
 class Ending(NamedTuple):
@@ -65,6 +65,7 @@ class ShellReader:
         self.deeds: list[Deed] = []
         self._project = project
         self._written: dict[str, ShellText] = {}  # what the script has put into files, by path
+        self._links: set[str] = set()  # that the script has made
         self._functions: dict[str, Node] = {}
         self._steps = 0
 
@@ -200,7 +201,7 @@ class ShellReader:
             after = _merged(after, self._sequence(steps, after, stdin).either) or after
         return Ending(after, after, ending.output)
 
-    def _command(self, words: Sequence[ShellText], state: Variables, stdin: ShellText, wrapped: bool = False) -> Ending:
+    def _command(self, words: Sequence[ShellText], state: Variables, stdin: ShellText) -> Ending:
         self._step()
         if not words:
             return Ending(state, state)
@@ -210,7 +211,7 @@ class ShellReader:
             ending = self._chain(body, _with_parameters(state, words), stdin)
             return Ending(ending.either or state, ending.either or state, ending.output)
         if builtin := self._builtin(first.text, arguments, state, stdin):
-            self.deeds.append(Deed(tuple(word.text for word in words), wrapped=wrapped))
+            self.deeds.append(Deed(tuple(word.text for word in words)))
             return builtin
         effects = effects_of(Invocation(program, arguments, stdin, self._project))
         if "/" in first.text and (content := self._contents([first], state)):  # It has just written this program.
@@ -218,16 +219,16 @@ class ShellReader:
             is_shell = not re.match(r"#!(?!.*sh\b)", content.text)
             effects = effects._replace(script=NOTHING) if is_shell else effects._replace(code=NOTHING)
         if first.downloaded:
-            effects = effects._replace(objections=[_DOWNLOAD])
+            effects = effects._replace(objections=[RUNS_DOWNLOAD])
         elif re.search(f"[{UNKNOWN}{SOME_NAME}]", program) or (first.pattern and program != "["):
             effects = ProgramEffects(objections=[Objection("unreadable", "Its program is known only once it runs.")])
         inner = state
         for folder in effects.folders:
             inner = _moved(inner, folder)
-        ending = self._apply(Deed((program, *(word.text for word in arguments)), wrapped=wrapped), effects, inner, stdin)
+        ending = self._apply(Deed((program, *(word.text for word in arguments))), effects, inner, stdin)
         if effects.output is None and not effects.commands and effects.script is None:
             taken = [stdin, *arguments, self._contents([*effects.reads, *effects.writes], inner) or NOTHING]
-            ending = ending._replace(output=ShellText(UNKNOWN, any(each.downloaded for each in taken)))
+            ending = ending._replace(output=ShellText(UNKNOWN, joined([*taken, ending.output]).downloaded))
         self._save(effects.saves, ending.output, inner)
         return ending if program in _IN_THIS_SHELL else Ending(state, state, ending.output)
 
@@ -235,18 +236,21 @@ class ShellReader:
         script, code, objections = effects.script, effects.code, list(effects.objections)
         if effects.source and (content := self._contents([effects.source], state)):
             script, code = (content, None) if code is None else (None, content)
-        reads = list(effects.reads)
+        reads, deletes = list(effects.reads), list(effects.deletes)
         if (script and script.downloaded) or (code and code.downloaded):
-            objections.append(_DOWNLOAD)
+            objections.append(RUNS_DOWNLOAD)
             script = None
-        elif code:  # Other languages are not parsed, but the files that they name are seen.
-            reads += map(ShellText, dict.fromkeys(re.findall(r"""["']([\w./-]{3,200})["']""", code.text)))
+        elif code:
+            reads += named_in(code.text)
+            deletes += deleted_by(code.text)
+            script = ShellText(commands) if (commands := commands_in(code.text)) else None
         files = self._uses("read", reads, state) + self._uses("write", [*effects.writes, *effects.saves], state)
-        files += self._uses("delete", effects.deletes, state)
+        files += self._uses("delete", [self._past_new_links(word, state) for word in deletes], state)
+        self._links.update(_paths(effects.links, state))
         self.deeds.append(deed._replace(files=tuple(files), objections=tuple(objections)))
         pairs = (word.text.partition("=") for word in effects.variables)
         state = {**state, **{name: (ShellText(value),) for name, _, value in pairs}}
-        endings = [self._command(command, state, stdin, wrapped=True) for command in effects.commands]
+        endings = [self._command(command, state, stdin) for command in effects.commands]
         if script and script.text:
             inner = _with_parameters(state, effects.parameters) if effects.parameters else state
             endings.append(self.script(script.text, inner, NOTHING if script is stdin else stdin))
@@ -311,12 +315,18 @@ class ShellReader:
     def _uses(self, access: Access, words: Iterable[ShellText], state: Variables) -> list[FileUse]:
         return [use for word in words for use in self._project.uses(access, word, state[_FOLDER][0].text)]
 
+    def _past_new_links(self, word: ShellText, state: Variables) -> ShellText:
+        path = next(_paths([word], state)) + os.sep * word.text.endswith("/")
+        return ANYTHING if any(path.startswith(link + os.sep) for link in self._links) else word
+
     def _contents(self, words: Iterable[ShellText], state: Variables) -> ShellText | None:
         """What the script itself has put into these files."""
         paths = _paths(words, state)
         return joined(known) if (known := [self._written[path] for path in paths if path in self._written]) else None
 
     def _save(self, words: Iterable[ShellText], content: ShellText, state: Variables) -> None:
+        if not (content.downloaded or content.text.strip(f"{UNKNOWN}\n")):
+            return  # Such a file is like any that was there before.
         for path in _paths(words, state):  # It may be appended, so what was there stays.
             self._written[path] = joined([self._written[path], content], "\n") if path in self._written else content
 
