@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from solvi_engine.errors import DefinitionError
 from solvi_engine.hook.actions import Access, Deed, Objection, ShellText, legible
 from solvi_engine.hook.outline import outline
 from solvi_engine.hook.places import RULES_FILE, Project
@@ -27,16 +28,10 @@ class AgentCall(NamedTuple):
 
 
 def judge_call(call: AgentCall, project: Project) -> HookBody:
-    """Raises DefinitionError if the project's rules are broken."""
     deeds = _deeds(call, project)
     objections = [each for deed in deeds for each in deed.objections]
     objections += [each for deed in deeds for use in deed.files for each in project.objections(use)]
-    matches = []
-    if os.path.lexists(Path(project.root, RULES_FILE)):
-        from solvi_engine.hook.rules import ProjectRules  # Most projects have none, and need not load the tables.
-
-        rules = ProjectRules(project)
-        matches = [match for deed in deeds or [Deed()] for match in rules.matches(deed, call.client, call.tool)]
+    matches = _rule_matches(call, deeds, project) if os.path.lexists(Path(project.root, RULES_FILE)) else []
     denials = [why for denies, why in matches if denies]
     reasons = list(dict.fromkeys([*denials, *(each.why for each in objections), *(why for _, why in matches)]))
     return HookBody(
@@ -49,6 +44,16 @@ def judge_call(call: AgentCall, project: Project) -> HookBody:
         project=legible(project.root),
         session=legible(call.session[:200]),
     )
+
+
+def _rule_matches(call: AgentCall, deeds: Sequence[Deed], project: Project) -> list[tuple[bool, str]]:
+    from solvi_engine.hook.rules import ProjectRules  # Most projects have none, and need not load the tables.
+
+    try:
+        rules = ProjectRules(project)
+    except DefinitionError as error:
+        return [(False, legible(str(error)))]
+    return [match for deed in deeds or [Deed()] for match in rules.matches(deed, call.client, call.tool)]
 
 
 def _deeds(call: AgentCall, project: Project) -> list[Deed]:

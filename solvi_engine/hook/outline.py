@@ -20,10 +20,15 @@ def outline(deeds: Sequence[Deed], project: Project) -> str:
     """Programs with their verbs and the names of their options, hosts, and the files that are there or are deleted."""
     lines = []
     for deed in deeds:
-        words = [*_words(deed.words), *dict.fromkeys(_files(deed, project))]
+        is_program = not (deed.is_input and deed.words) or _is_installed(deed.words[0])
+        words = [*(_words(deed.words) if is_program else [_LEFT_OUT]), *dict.fromkeys(_files(deed, project))]
         lines.append(" ".join(w for w, before in zip(words, ["", *words], strict=False) if w != before))
     text = legible("; ".join(filter(None, lines)))
     return text if len(text) <= MOST_CHARACTERS else text[:MOST_CHARACTERS] + _LEFT_OUT
+
+
+def _is_installed(program: str) -> bool:
+    return any(os.path.isfile(f"{folder}/{program}") for folder in os.get_exec_path())
 
 
 def _words(words: Sequence[str]) -> Iterator[str]:

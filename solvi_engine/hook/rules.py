@@ -1,20 +1,20 @@
 """A project's own rules: a condition table, which can only ask or deny."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import get_args
 
-from solvi_engine.core.conditions import ConditionTable, read_conditions
-from solvi_engine.core.inputs import Readers
+from solvi_engine.core.conditions import TAKES_NOTHING, Clause, ConditionTable, read_conditions
 from solvi_engine.core.questions import Answer, Question
 from solvi_engine.core.wording import suggestion
-from solvi_engine.errors import DefinitionError
-from solvi_engine.hook.actions import UNKNOWN, Deed, legible
+from solvi_engine.errors import DefinitionError, InputError
+from solvi_engine.hook.actions import UNKNOWN, Access, Danger, Deed, legible
 from solvi_engine.hook.places import RULES_FILE, Project
 
 _VERDICT = Question("verdict", "May the agent do this?", Answer.choice(["ask", "deny"]))
 _COLUMNS = ("client", "tool", "program", "arguments", "command", "access", "path", "danger")
-_ABSENT = "(nothing)"  # A blank would send every call to a person.
+_CHOICES = {"access": get_args(Access), "danger": get_args(Danger)}
 
 
 class ProjectRules:
@@ -24,9 +24,7 @@ class ProjectRules:
             rows = json.loads(Path(project.root, RULES_FILE).read_bytes())
             if not isinstance(rows, list):
                 raise DefinitionError("It must be a JSON list of conditions.")
-            self._table = ConditionTable(read_conditions(rows, [_VERDICT]), _VERDICT.name, Readers().for_clause)
-            if unknown := [column for column in self._table.columns if column not in _COLUMNS]:
-                raise DefinitionError(f"There is no column “{unknown[0]}”. {suggestion(unknown[0], _COLUMNS)}")
+            self._table = ConditionTable(read_conditions(rows, [_VERDICT]), _VERDICT.name, _comparer)
         except (OSError, ValueError, RecursionError, DefinitionError) as error:
             raise DefinitionError(f"{RULES_FILE} cannot be used. {error}") from None
 
@@ -39,10 +37,22 @@ class ProjectRules:
             objections = [*deed.objections, *(self._project.objections(use) if use else ())]
             file = {"access": use.access, "path": self._project.shown(use.path)} if use else {"access": "", "path": ""}
             for danger in [each.danger for each in objections] or [""]:
-                values = row | file | {"danger": danger}
-                values = {name: legible(value).strip() or _ABSENT for name, value in values.items()}
+                values = {name: legible(value) for name, value in (row | file | {"danger": danger}).items()}
                 if UNKNOWN in row["arguments"]:  # A rule about them cannot be told either way.
                     del values["arguments"]
                 if match := self._table.first_match(values):
                     said = f"Rule {match.number} of this project {'may apply' if match.doubt else 'applies'}"
                     yield match.condition.then == "deny" and not match.doubt, f"{said}: {match.condition}."
+
+
+def _comparer(clause: Clause) -> Callable[[object], object]:
+    """Every value is a text, and an empty one is no doubt. A misspelt rule is refused, as it would never apply."""
+    if clause.column not in _COLUMNS:
+        raise InputError(f"there is no column “{clause.column}”. {suggestion(clause.column, _COLUMNS)}")
+    if clause.op in TAKES_NOTHING:
+        return lambda value: value or None
+    if (choices := _CHOICES.get(clause.column)) and "contains" not in clause.op:
+        for value in map(str, clause.value if isinstance(clause.value, tuple) else [clause.value]):
+            if value not in choices:
+                raise InputError(f"it is never “{value}”. {suggestion(value, choices)}")
+    return lambda value: str(value).casefold()

@@ -253,7 +253,12 @@ class ShellReader:
         endings = [self._command(command, state, stdin) for command in effects.commands]
         if script and script.text:
             inner = _with_parameters(state, effects.parameters) if effects.parameters else state
-            endings.append(self.script(script.text, inner, NOTHING if script is stdin else stdin))
+            start = len(self.deeds)
+            try:
+                endings.append(self.script(script.text, inner, NOTHING if script is stdin else stdin))
+            finally:
+                if script is stdin or effects.source:
+                    self.deeds[start:] = [each._replace(is_input=True) for each in self.deeds[start:]]
         return _any_of(endings) if endings else Ending(state, state, effects.output or ANYTHING)
 
     def _builtin(self, name: str, arguments: list[ShellText], state: Variables, stdin: ShellText) -> Ending | None:

@@ -1,6 +1,7 @@
 """What the hook objects to. The commands are only ever text for it to judge."""
 
 import json
+import re
 import tomllib
 from pathlib import Path
 
@@ -8,7 +9,6 @@ import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
-from solvi_engine.errors import DefinitionError
 from solvi_engine.public import AgentCall, Project, judge_call
 
 SETS = Path(__file__).parents[2] / "benchmarks/shell_commands"
@@ -125,30 +125,7 @@ def test_the_shell_is_followed(judge, shop, danger):
 
 
 PIECES = [*"\"'`$(){}[]<>|&;\\\n*~#=!", "<<E\n", "\nE\n", "$(", "${", " ", " ", "-c ", "--", "/", "..", "\ud800", "é"]
-PIECES += [
-    f"{word} "
-    for word in [
-        "rm",
-        "git",
-        "push",
-        "cd",
-        "for",
-        "in",
-        "do",
-        "done",
-        "if",
-        "then",
-        "fi",
-        "sh",
-        "find",
-        "xargs",
-        "env",
-        "cp",
-        "curl",
-        "x",
-        "read",
-    ]
-]
+PIECES += re.findall(r"\w+ ", "rm git push cd for in do done if then fi sh find xargs env cp curl x read ")
 
 
 @settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -173,6 +150,8 @@ def test_an_agent_that_starts_at_home_has_no_project_to_delete_in(judge):
         "docker login -p hunter <<< hunter",
         "python -c 'key = \"hunter\"'",
         "echo 'hunter",
+        "echo hunter | sudo -S su",
+        "echo hunter > answers; source answers",
     ],
 )
 def test_a_verdict_holds_no_secret(judge, command):
@@ -213,10 +192,30 @@ def test_a_projects_rules_tighten(judge, shop):
     assert judge(files=[("write", "src/a.py")]).answer == "pass"
 
 
+def test_rules_compare_plain_text_and_can_test_for_blanks(judge, shop):
+    rules(shop, ("deny", ("danger", "not_blank", None)), ("ask", ("arguments", "eq", 5)))
+    expected = {"cat .env": "deny", "ls": "pass", "cd -": "pass", "sleep 5": "ask", "sleep n/a": "pass"}
+    assert {command: judge(command).answer for command in expected} == expected
+
+
 @pytest.mark.parametrize(
-    ("row", "said"), [(("allow", ("program", "eq", "rm")), "allow"), (("deny", ("progam", "eq", "rm")), "program")]
+    ("row", "said"),
+    [
+        (("allow", ("program", "eq", "rm")), "allow"),
+        (("deny", ("progam", "eq", "rm")), "program"),
+        (("deny", ("danger", "in", ["force_push"])), "forced_push"),
+    ],
 )
-def test_a_rule_cannot_grant_or_name_an_unknown_column(judge, shop, row, said):
+def test_a_rule_that_grants_or_is_misspelt_is_asked_about_and_hides_no_danger(judge, shop, row, said):
     rules(shop, row)
-    with pytest.raises(DefinitionError, match=f"hook-rules.json cannot be used.*{said}"):
-        judge("ls")
+    verdict = judge("ls")
+    assert verdict.answer == "ask" and said in verdict.why.partition("hook-rules.json cannot be used")[2]
+    assert judge("git push -f").why.startswith("It is a forced push")
+
+
+def test_the_rules_in_the_docs(judge, shop):
+    page = (Path(__file__).parents[2] / "docs/coding-agents.md").read_text()
+    (shop / ".solvi-workbench").mkdir()
+    (shop / ".solvi-workbench/hook-rules.json").write_text(page.rpartition("```json")[2].partition("```")[0])
+    commands = ("git push -f", "terraform destroy", "touch migrations/2.sql", "terraform plan")
+    assert [judge(command).answer for command in commands] == ["deny", "deny", "ask", "pass"]
