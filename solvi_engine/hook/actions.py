@@ -11,7 +11,7 @@ UNKNOWN = "\ue000"  # anything
 SOME_NAME = "\ue001"  # a plain name, such as a date, a branch or a file that a search finds: no option, and no ".."
 
 
-class Unreadable(Exception):
+class UnreadableCommand(Exception):
     """The command cannot be followed. The message says why, and never quotes it, since it may hold a secret."""
 
 

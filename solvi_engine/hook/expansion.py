@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from tree_sitter import Node
 
-from solvi_engine.hook.actions import ANYTHING, NOTHING, SOME_NAME, UNKNOWN, ShellText, Unreadable, joined
+from solvi_engine.hook.actions import ANYTHING, NOTHING, SOME_NAME, UNKNOWN, ShellText, UnreadableCommand, joined
 from solvi_engine.hook.syntax import between, descendants, parse, refuse_hidden_commands, text_of
 
 Variables = Mapping[str, tuple[ShellText, ...]]  # each with the values that it may have
@@ -154,7 +154,7 @@ def _without_braces(text: str) -> Iterator[str]:
             yield text
         if not waiting:
             return
-    raise Unreadable("its braces give too many words")
+    raise UnreadableCommand("its braces give too many words")
 
 
 def _trimmed(text: str, operator: str, pattern: str) -> str:

@@ -7,7 +7,16 @@ from glob import escape, iglob
 from itertools import islice
 from pathlib import Path
 
-from solvi_engine.hook.actions import SOME_NAME, UNKNOWN, Access, FileUse, Objection, ShellText, Unreadable, legible
+from solvi_engine.hook.actions import (
+    SOME_NAME,
+    UNKNOWN,
+    Access,
+    FileUse,
+    Objection,
+    ShellText,
+    UnreadableCommand,
+    legible,
+)
 
 RULES_FILE = ".solvi-workbench/hook-rules.json"
 MOST_MATCHES = 5_000  # of one pattern
@@ -49,7 +58,7 @@ class Project:
         if word.pattern and UNKNOWN not in path:
             found += islice(iglob(within(escape(folder), word.text)), MOST_MATCHES + 1)
             if len(found) > MOST_MATCHES + 1 and access == "delete":
-                raise Unreadable(f"a pattern matches over {MOST_MATCHES:,} files")
+                raise UnreadableCommand(f"a pattern matches over {MOST_MATCHES:,} files")
         # Deleting a link leaves its target alone, and using one counts under both names.
         leads = (_but_last_link,) if access == "delete" else (_real, _but_last_link)
         paths = (each if each.startswith(UNKNOWN) else lead(each) for each in found for lead in leads)

@@ -18,7 +18,7 @@ from solvi_engine.hook.actions import (
     FileUse,
     Objection,
     ShellText,
-    Unreadable,
+    UnreadableCommand,
     joined,
 )
 from solvi_engine.hook.effects import RUNS_DOWNLOAD, Invocation, ProgramEffects
@@ -54,8 +54,8 @@ def deeds_of(script: str, project: Project, folder: str) -> list[Deed]:
     shell = ShellReader(project)
     try:
         shell.script(script, {name: (ShellText(value),) for name, value in known.items()}, NOTHING)
-    except (Unreadable, RecursionError) as error:
-        why = error if isinstance(error, Unreadable) else "it is nested too deeply"
+    except (UnreadableCommand, RecursionError) as error:
+        why = error if isinstance(error, UnreadableCommand) else "it is nested too deeply"
         shell.deeds.append(Deed(objections=(Objection("unreadable", f"The command was not checked, as {why}."),)))
     return list(dict.fromkeys(shell.deeds))
 
@@ -338,7 +338,7 @@ class ShellReader:
     def _step(self) -> None:
         self._steps += 1
         if self._steps > MOST_STEPS:
-            raise Unreadable(f"it has over {MOST_STEPS:,} steps")
+            raise UnreadableCommand(f"it has over {MOST_STEPS:,} steps")
 
 
 def _paths(words: Iterable[ShellText], state: Variables) -> Iterator[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from solvi_engine.hook.actions import Unreadable
+from solvi_engine.hook.actions import UnreadableCommand
 
 MOST_CHARACTERS = 200_000
 
@@ -37,10 +37,10 @@ class Pipeline(NamedTuple):
 
 def parse(script: str) -> Node:
     if len(script) > MOST_CHARACTERS:
-        raise Unreadable(f"it has over {MOST_CHARACTERS:,} characters")
+        raise UnreadableCommand(f"it has over {MOST_CHARACTERS:,} characters")
     root = Parser(_BASH).parse(f"{script}\n".encode(errors="replace")).root_node
     if root.has_error or "\0" in script or any(map(_is_misread, descendants(root))):
-        raise Unreadable("it cannot be parsed as Bash")
+        raise UnreadableCommand("it cannot be parsed as Bash")
     return root
 
 
@@ -63,7 +63,7 @@ def descendants(node: Node) -> Iterator[Node]:
 def refuse_hidden_commands(literal: str) -> None:
     """For text that the parser took for plain, and in which Bash would substitute."""
     if re.search(r"`|\$\(", _ESCAPED.sub("", literal)):
-        raise Unreadable("it has a substitution in a place where the parser does not follow it")
+        raise UnreadableCommand("it has a substitution in a place where the parser does not follow it")
 
 
 def pipelines(node: Node) -> list[Pipeline]:
