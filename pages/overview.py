@@ -3,12 +3,11 @@
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import ListedJob, Status, counted, percent, value_sentences
+from solvi_engine.public import ListedJob, Status, counted, percent, standings_of, value_sentences
 from solvi_workbench import ui
-from solvi_workbench.presentation import money, wording
-from solvi_workbench.presentation.markup import link
+from solvi_workbench.presentation import limits, money, wording
 from solvi_workbench.server.jobs import may_control
-from solvi_workbench.showcase import demo
+from solvi_workbench.showcase import tour
 
 URGENCY = ["bad", "warn", "good", "plain"]  # the tones of `wording.HEALTH`
 
@@ -24,9 +23,8 @@ def draw(workspace: sv.Workspace) -> None:
     statuses = [status for status in map(workspace.status, workspace.systems()) if not status.version.archived]
     statuses.sort(key=lambda status: URGENCY.index(wording.HEALTH[status.health][1]))
     others = {name: workspace.reviews.backlog(sv.Filter(name)).waiting for name in workspace.reviews.other_queues()}
-    if ui.can("admin") and demo.is_ready(workspace):
-        words = "New here? See a system notice new topics, hand them to people, and learn them."
-        ui.pointer(words, link("monitor", system=demo.TICKETS), "Play the two-minute story")
+    if ui.can("admin"):
+        ui.show("overview.tour", tour.stops(workspace))
     ui.show("overview.others", others)
     labellings = [workspace.labelling(name).status() for name in workspace.labellings()]
     for each in (each for each in labellings if not (each.done and each.system)):
@@ -38,10 +36,16 @@ def draw(workspace: sv.Workspace) -> None:
         values = {name: value for name in routes if (value := workspace.money.value(name))}
         worth = [money.total_value(list(values.values()))] if values else []
         ui.show("parts.tiles", _totals(workspace, statuses, list(routes.values()), sum(others.values())) + worth)
-        ui.show("overview.systems", statuses, routes, {name: value_sentences(each) for name, each in values.items()})
+        missed = {each.version.system: _missed(workspace, each) for each in statuses}
+        ui.show("overview.systems", statuses, routes, missed, {name: value_sentences(v) for name, v in values.items()})
     elif not labellings:
         ui.show("overview.welcome")
     ui.show("overview.archived", workspace.systems(archived=True))
+
+
+def _missed(workspace: sv.Workspace, status: Status) -> list[str]:
+    """The reviews are read only for a promise that names missed cases."""
+    return limits.missed(standings_of(workspace, status)) if status.spec and status.spec.settings.promise.missed else []
 
 
 def _running(jobs: list[tuple[ListedJob, str]]) -> set[str]:

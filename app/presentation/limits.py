@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from solvi_engine.public import NEVER, LimitStanding, Status, counted, limit_sentence, percent
+from solvi_engine.public import NEVER, LimitStanding, Status, counted, limit_sentence, percent, shown
 
 LEAST_FOUND = 3  # mistakes; each stands for dozens of answers, so one or two would make any share look broken
 
@@ -13,6 +13,15 @@ LEAST_FOUND = 3  # mistakes; each stands for dozens of answers, so one or two wo
 def rows(status: Status, standings: Sequence[LimitStanding]) -> list[tuple[str, str, str]]:
     """For each limit: what it promises, what the latest checks show, and what the system does about it."""
     return [(limit_sentence(each.limit), _found(each), _measure(status, at)) for at, each in enumerate(standings)]
+
+
+def missed(standings: Sequence[LimitStanding]) -> list[str]:
+    """How each limit on missed cases that was asked for is faring, over all segments."""
+    return [
+        f"Missed cases of {shown(each.limit.answer)}: {_found(each)}"
+        for each in standings
+        if each.limit.kind == "max_missed" and each.limit.column is None and not each.limit.by_default
+    ]
 
 
 def as_data(status: Status, standings: Sequence[LimitStanding]) -> list[dict[str, Any]]:

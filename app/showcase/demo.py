@@ -1,5 +1,6 @@
-"""The demo: two systems on synthetic data. `story` plays with one of them."""
+"""The demo: synthetic data that comes in by each of the three ways. `story` plays with one of its systems."""
 
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -7,12 +8,14 @@ import pandas as pd
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.public import Progress
-from solvi_workbench.data import refunds, tickets
+from solvi_engine.public import Progress, part_of
+from solvi_workbench.data import predictions, refunds, tickets
 
 TICKETS, REFUNDS = "Support tickets (demo)", "Refunds (demo)"
-REVIEWER = "Simulated reviewer"
+OWN_MODEL, RAW_FILE = "A model's predictions (demo)", "Raw tickets (demo)"
+REVIEWER, LABELLER = "Simulated reviewer", "Simulated labeller"  # Two, as the story may be played meanwhile.
 _FIRST_LIVE = 100_000  # examples have lower numbers
+_FIRST_RAW, _RAW_ROWS = 60_000, 1_500
 _REVIEWED, _WAITING = 300, 200  # tickets: before the first reviews, and after them
 JOB = "demo"
 _WRONG_FILE = "newsletter subscribers (demo).csv"
@@ -30,7 +33,38 @@ def begin(workspace: sv.Workspace) -> None:
 
 
 def finish(workspace: sv.Workspace, progress: Progress) -> None:
-    """Add the ticket system, which is slower as it encodes texts. An interrupted run goes on where it stopped."""
+    """Add the rest, which is slower as it encodes texts. An interrupted run goes on where it stopped."""
+    _fill_own_model(workspace)
+    _fill_tickets(workspace, part_of(progress, 0, 0.7))
+    _label_raw_file(workspace, part_of(progress, 0.7, 1))
+
+
+def _fill_own_model(workspace: sv.Workspace) -> None:
+    if not _was_built(workspace, OWN_MODEL):
+        topics = sv.Question("truth", "What is this ticket about?", sv.Answer.choice(tickets.TOPICS))
+        options: dict[str, Any] = {"max_error": 0.1, "scores": True, "exclude": ["message"]}
+        system = sv.build(topics, _with_messages(2_000, 1), name=OWN_MODEL, storage=workspace, **options)
+        system.ask_many(_with_messages(200, _FIRST_LIVE).drop(columns="truth"), source="synthetic predictions")
+
+
+def _with_messages(count: int, first: int) -> pd.DataFrame:
+    """A model's results, with the tickets for reviewers to read."""
+    messages = [tickets.ticket(number)[0]["message"] for number in range(first, first + count)]
+    return predictions.results(count, first).assign(message=messages)
+
+
+def _label_raw_file(workspace: sv.Workspace, progress: Progress) -> None:
+    if RAW_FILE not in workspace.labellings() + workspace.labellings(archived=True):
+        rows = tickets.examples(_RAW_ROWS, first=_FIRST_RAW).drop(columns="topic")
+        workspace.label(rows, name=RAW_FILE, answers=tickets.TOPICS, max_error=0.1, by=LABELLER)
+    job = workspace.labelling(RAW_FILE)
+    while (status := job.advance()).stage not in ("done", "archived"):
+        progress(f"The simulated labeller has labelled {status.by_people} raw tickets", status.by_people / status.rows)
+        if not review(workspace, job.queue, topic_of, LABELLER):
+            time.sleep(0.5)  # The server is preparing the next round, or a visitor holds the rest.
+
+
+def _fill_tickets(workspace: sv.Workspace, progress: Progress) -> None:
     if not _was_built(workspace, TICKETS):
         topics = sv.Question("topic", "What is this ticket about?", sv.Answer.choice(tickets.TOPICS))
         sv.build(
@@ -109,14 +143,16 @@ def topic_of(case: Mapping[str, Any]) -> str | None:
     )
 
 
-def review(workspace: sv.Workspace, name: str, truth: Callable[[dict[str, str]], str | None]) -> int:
+def review(
+    workspace: sv.Workspace, name: str, truth: Callable[[dict[str, str]], str | None], by: str = REVIEWER
+) -> int:
     """Answer the queue from the generator's own labels. A visitor's own cases are left to the visitor."""
     answered = 0
-    for claim in workspace.reviews.claim(REVIEWER, 10_000, filter=sv.Filter(name)):
+    for claim in workspace.reviews.claim(by, 10_000, filter=sv.Filter(name)):
         if label := truth(claim.input):
             workspace.reviews.answer(claim, label, new_label=True)
             answered += 1
-    workspace.reviews.release(REVIEWER)
+    workspace.reviews.release(by)
     return answered
 
 

@@ -260,7 +260,7 @@ def _of_this_page(job_id: str) -> str:
 def _origin_of(job_id: str) -> JobOrigin:
     """Describe a job from the page that is starting it. Only the demo's is started by no page."""
     if job_id == demo.JOB:
-        return JobOrigin("Preparing the demo's second system")
+        return JobOrigin("Preparing the rest of the demo")
     page = st.session_state["page"]
     other = f"Work started on the {st.session_state['pages'][page].title} page", "admin"
     title, scope = next((known for start, known in _JOBS.items() if job_id.startswith(start)), other)

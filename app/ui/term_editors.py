@@ -127,7 +127,7 @@ def _left_out(terms: TermForms, spec: Spec) -> None:
     edit = terms.edit("exclude", fields)
     if st.button("Build again", type="primary"):
         terms.propose(edit, exclude=sorted(edit.value) if edit.touched else None)
-    ui.show("build.telling", shares, before)
+    ui.show("build.telling", shares, before, [column.name for column in spec.columns if column.kind == "text"])
 
 
 def _key(terms: TermForms, spec: Spec) -> None:

@@ -3,7 +3,7 @@
 import sqlite3
 
 import pandas as pd
-from browsing import choose, download, key, open_page, press, sees, settle, shown_item, type_in, upload
+from browsing import choose, download, go_to, key, open_page, press, sees, settle, shown_item, type_in, upload
 from playwright.sync_api import expect
 
 from solvi_workbench.data import refunds, tickets
@@ -125,7 +125,22 @@ def test_a_file_is_shown_as_read_and_can_be_corrected_on_the_page(serve, visit, 
 def test_the_demos_story(serve, visit, workspace):
     page = visit(serve("--no-browser", command="demo").url)
     sees(page, "Refunds (demo)")
-    page.get_by_role("link", name="Play the two-minute story").click(timeout=120_000)
+    page.get_by_role("link", name="See the labelling").wait_for(timeout=120_000)
+    for stop, words in (
+        ("See what it promises", "This holds with 90% confidence"),
+        ("See when to trust it", "The answers are your own model's"),
+        ("See the labelling", "Every row has its label"),
+    ):
+        page.get_by_role("link", name=stop).click()
+        sees(page, words)
+        open_page(page, "Overview")
+    assert workspace.records.routes(demo.OWN_MODEL)["s1"] > 100
+    assert workspace.labelling(demo.RAW_FILE).status().by_machine > 750
+    count = workspace.records.count()
+    demo.finish(workspace, lambda *_: None)  # as after a restart
+    assert workspace.records.count() == count
+
+    page.get_by_role("link", name="Play the two-minute story").click()
     press(page, "Let the new tickets in")
     sees(page, "Answering less")
     sees(page, "It noticed that the tickets had changed")
@@ -141,6 +156,9 @@ def test_the_demos_story(serve, visit, workspace):
     sees(page, f"it answered {len(alone) / 300:.0%} alone")
     sees(page, f"{wrong} of its {len(alone)} answers were wrong")
     sees(page, "Promise in force")
+
+    go_to(page, f"report?system={demo.TICKETS}", "Columns")
+    sees(page, "What a text says is not measured here.")
 
     open_page(page, "Decide")
     page.get_by_role("tab", name="One case").click()

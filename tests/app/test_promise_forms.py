@@ -49,3 +49,12 @@ def test_a_lead_changes_the_promise_on_the_page(serve, visit, workspace):
     assert workspace.system("payments").report.promise.wrong == (("fine", 0.02),)
     go_to(page, "monitor")
     sees(page, "No answer that it covers has been checked lately.")
+
+    workspace.system("payments").revise(max_missed={"fraud": 0.2})
+    cases = payments(600, 1)
+    workspace.system("payments").ask_many(cases.drop(columns="verdict"))
+    checks = workspace.reviews.claim("Ann", 600, filter=sv.Filter(drawn=True))
+    for claim in checks:
+        workspace.reviews.answer(claim, "fraud" if claim is checks[0] else "fine")
+    go_to(page, "")
+    sees(page, "Missed cases of “fraud”: 1 such mistake in")
