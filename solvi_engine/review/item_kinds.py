@@ -1,6 +1,6 @@
 """What can wait in the queue. Each kind of record says how it is put to a reviewer, and what follows an answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple, Protocol
 
@@ -74,8 +74,15 @@ class DecisionItems(ItemKind):
                 label = renames.get(str(label), label)
                 merged[label] = merged.get(label, 0.0) + chance
             trace.answers[question].candidates = tuple(merged.items())
-        hidden = self._telling(body.version) if blind else ()
+        hidden = (*self._telling(body.version), *_named_like(question, trace.input)) if blind else ()
         return OpenedItem(row.system, body.version, asked, trace, case_key=body.key, hidden=hidden)
+
+
+def _named_like(question: str, columns: Iterable[str]) -> list[str]:
+    """A file that is decided may still have its column of labels."""
+    from solvi_engine.tables.header import name_key
+
+    return [column for column in columns if name_key(column) == name_key(question)]
 
 
 def reopened(connection: Connection, key: Key, row: QueueRow, old: Verdict) -> Verdict:

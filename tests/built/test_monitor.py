@@ -120,6 +120,12 @@ def test_spot_checks_are_blind_recorded_and_measured(workspace):
     assert status.health == "holding"
 
 
+def test_a_spot_check_hides_the_labels_that_were_left_in_the_file(workspace):
+    workspace.system("refunds").ask_many([case | {"Decision": refund_of(case)} for case in requests(400)])
+    hidden = {(claim.verdict.cause == "spot_check", claim.hidden) for claim in workspace.reviews.claim("Ann", 400)}
+    assert hidden == {(True, ("Decision",)), (False, ())}
+
+
 def test_labels_that_change_unseen_are_caught_by_spot_checks(workspace):
     system = workspace.system("refunds")
     system.ask_many(requests(3_000))
