@@ -117,5 +117,7 @@ def _question(name: str, labels: Sequence[Option | None]) -> Question:
 
 
 def _asking(name: str, answer: Answer) -> Question:
-    text = f"Which {name} apply?" if answer.kind == "labels" and name.endswith("s") else f"What is the {name}?"
+    text = f"What is the {name}?"
+    if name.endswith("s") and not name.endswith(("ss", "us", "is")):  # a plural
+        text = f"Which {name} apply?" if answer.kind == "labels" else f"What is the value of “{name}”?"
     return Question(name, name if name.endswith("?") else text, answer)

@@ -23,6 +23,10 @@ class Legend:
         """None for no answer, and for a wrong one that has no class."""
         return self.written[number] if 0 <= number < len(self.written) else None
 
+    def doubt(self, label: int, likelier: int) -> tuple[Option, Option]:
+        """How the report names a label that looks wrong, and the answer that is likelier."""
+        return self.written[label], self.written[likelier]
+
     def number_of(self, answer: Option, found: int) -> int:
         """`found` is what the task's `class_of` gave."""
         return found

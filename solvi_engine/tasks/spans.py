@@ -22,6 +22,7 @@ from solvi_engine.tasks import span_posing
 from solvi_engine.tasks.example_use import FIT, RARE, ExampleUse
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.tasks.leakage import language_of
+from solvi_engine.tasks.legend import Legend
 from solvi_engine.tasks.profile import Profile
 from solvi_engine.tasks.settings import Settings
 from solvi_engine.tasks.span_fitting import field_outcome, fit_readers, label_outcome
@@ -39,7 +40,7 @@ from solvi_engine.tasks.task import (
 
 OUTCOMES = 3  # ABSENT, FOUND and ELSEWHERE
 # The rest is by the kind of answer.
-OTHER = {"span": "another passage", "field": "another value"}
+THINGS = {"span": "passage", "field": "value"}
 METHODS = {
     "span": "The model scores each passage for each question by its wording, then weighs the best one.",
     "field": "For each field, the model ranks the document's candidates by their form and the words around them.",
@@ -59,17 +60,34 @@ LIMITS = {
 TOGETHER = "The promise is about all the fields together. For a promise about one field, build a system for it alone."
 
 
+class SpanLegend(Legend):
+    def __init__(self, questions: Sequence[Question], classes: Sequence[Option]) -> None:
+        super().__init__(classes)
+        self._questions = questions
+
+    def doubt(self, label: int, likelier: int) -> tuple[Option, Option]:
+        """It names no value, as a report outlasts the erasure of an example."""
+        question = self._questions[label // OUTCOMES]
+        thing = THINGS[question.answer.kind]
+        given = "left blank" if label % OUTCOMES == ABSENT else f"a {thing} is given"
+        found = {ABSENT: f"no such {thing}", FOUND: f"such a {thing}", ELSEWHERE: f"a different {thing}"}
+        return f"{question.name}: {given}", f"the document has {found[likelier % OUTCOMES]}"
+
+
 class SpanTask(Task[SpanScorer]):
     """Each question has three classes in the report: not stated, stated, and another passage or value."""
 
     @classmethod
     def about(cls, questions: Sequence[Question], settings: Settings) -> Self:
-        outcomes = ((each.name, (NOT_STATED, "stated", OTHER[each.answer.kind])) for each in questions)
+        outcomes = ((each.name, (NOT_STATED, "stated", f"another {THINGS[each.answer.kind]}")) for each in questions)
         return cls(tuple(questions), settings, tuple(f"{name}: {one}" for name, own in outcomes for one in own))
 
     @property
     def answers(self) -> tuple[Option, ...]:
         return ()
+
+    def legend(self, use: ExampleUse) -> SpanLegend:
+        return SpanLegend(self.questions, self.classes)
 
     def labels(self, examples: Examples) -> NDArray[np.int64]:
         return np.zeros(len(examples.rows), int)  # a document goes to one side of the split with all its questions

@@ -20,7 +20,8 @@ MOST_OF_A_CLASS = 0.03  # A class with more that look wrong is only a hard one, 
 
 def suspects_of(model: Model) -> tuple[Suspect, ...]:
     """From the fit rows alone: mending calibration labels where the model disagrees would flatter the next promise."""
-    use, options = model.use, model.task.legend(model.use).written
+    use, legend = model.use, model.task.legend(model.use)
+    options = legend.written
     numbers, labels, answers = use.numbers[use.held_out], use.labels[use.held_out], use.held_out_answers
     answers = np.where(answers == len(options), labels, answers)  # no class is likelier then
     confidence, right = use.held_out_confidence, answers == labels
@@ -34,6 +35,6 @@ def suspects_of(model: Model) -> tuple[Suspect, ...]:
             listed[labels[at]] += 1
             ranked.append((listed[labels[at]], -odds[at], at))
     return tuple(
-        Suspect(int(numbers[at]), options[labels[at]], options[answers[at]], round(float(confidence[at]), 3))
+        Suspect(int(numbers[at]), *legend.doubt(labels[at], answers[at]), round(float(confidence[at]), 3))
         for _, _, at in sorted(ranked)[:MOST_SUSPECTS]
     )

@@ -72,6 +72,8 @@ def test_several_fields_are_answered_with_their_quotes_checked_and_replayed(work
     words = system.explain()
     assert "are written otherwise in the document" in words and "are not in the document (examples 11, 36" in words
     assert "“total”: of " in words and "false claim" not in words
+    doubts = {(each.label, each.likelier) for each in system.report.suspects}
+    assert ("total: a value is given", "the document has a different value") in doubts
     decisions, rows = system.ask_many(NEW[["text"]]), truths(NEW)
     for name in FIELDS:
         verdicts = [decision[name] for decision in decisions]

@@ -53,6 +53,14 @@ def test_the_kind_of_answer_is_recognised(name, cells, kind):
     assert kind_of_answer(name, cells) == kind
 
 
+@pytest.mark.parametrize(
+    ("name", "asked"), [("rings", "What is the value of “rings”?"), ("status", "What is the status?")]
+)
+def test_a_question_is_worded_from_its_column(name, asked):
+    system = sv.build(name, [({"size": n % 2}, "ab"[n % 2]) for n in range(60)], max_error=0.3)
+    assert system.questions[0].text == asked
+
+
 def test_tags_are_learned_one_by_one_and_the_promise_is_about_the_set(workspace):
     unseen = TAGGED[TAGGED["tags"].str.count(";").fillna(0) < 2]
     system = sv.build("tags", unseen, max_error=0.05, storage=workspace, spot_checks=0.5)
