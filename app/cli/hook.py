@@ -1,5 +1,6 @@
 """The hook for coding agents. A client lets a call through if its hook crashes or is late, so this does neither."""
 
+import faulthandler
 import os
 import sys
 import threading
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from solvi_engine.public import HookBody
 
 commands = click.Group()
+_STDERR = 2
 
 
 @commands.command()
@@ -47,9 +49,12 @@ def hook(client: str, workspace: str) -> None:
         except Exception as error:
             replies.append(reply_to(client, verdict, f"{why}This call is not recorded. {_said(error)}"))
 
+    # A parser or a pattern that never yields would keep the deadline from firing. The registered command then replies.
+    faulthandler.dump_traceback_later(2 * DEADLINE_SECONDS, exit=True, file=_STDERR)
     worker = threading.Thread(target=work, daemon=True)
     worker.start()
     worker.join(DEADLINE_SECONDS)
+    faulthandler.cancel_dump_traceback_later()
     if reply := replies[-1]:
         click.echo(reply)
     if worker.is_alive():  # It may hold a lock that Python's shutdown would wait for.

@@ -202,10 +202,10 @@ class HookInstaller(Installer):
             yield path, with_hook(path, before or "", client.event, entry)
 
     def _command(self, name: str) -> str:
-        """A client goes on when its hook cannot start, so in that case the shell gives the reply."""
+        """A client goes on when its hook breaks down, so in that case the shell gives the reply."""
         workspace = (self._workspace or Path(DEFAULT_WORKSPACE)).expanduser().absolute().as_posix()
         words = [Path(sys.executable).as_posix(), "-P", "-m", "solvi_workbench", "hook", name, "-w", workspace]
-        reply = reply_to(name, "ask", "The hook could not start. Install it again.")
+        reply = reply_to(name, "ask", "The hook could not start or finish. If that lasts, install it again.")
         return f"{shlex.join(words)} || echo {shlex.quote(reply)}"
 
 

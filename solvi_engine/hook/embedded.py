@@ -8,7 +8,7 @@ from solvi_engine.hook.actions import Access, ShellText
 
 _TEXT = r"""(?:"[^"\n]*"|'[^'\n]*')"""
 _NAME = re.compile(r"""["']([\w./-]{3,200})["']""")
-_RUNS = re.compile(rf"\b(?:system|subprocess\.\w+|execSync)\(\s*({_TEXT}(?=\s*[,)])|\[(?:\s*{_TEXT}\s*,?)+\s*\])")
+_RUNS = re.compile(rf"\b(?:system|subprocess\.\w+|execSync)\(\s*({_TEXT}(?=\s*[,)])|\[(?:\s*{_TEXT}\s*,?)++\s*\])")
 _DELETES = re.compile(
     rf"\b(?:rmtree|os\.remove|(?:unlink|rmdir|rm)(?:Sync)?|rm_rf)\(\s*(?:[\w.]+\()?({_TEXT})"  # also within Path(...)
 )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from solvi_engine.errors import DefinitionError
 from solvi_engine.hook.actions import Access, Deed, Objection, ShellText, legible
-from solvi_engine.hook.outline import outline
+from solvi_engine.hook.outline import clipped, outline
 from solvi_engine.hook.places import RULES_FILE, Project
 from solvi_engine.hook.records import HookBody
 
@@ -37,7 +37,7 @@ def judge_call(call: AgentCall, project: Project) -> HookBody:
     return HookBody(
         call.client,
         "deny" if denials else "ask" if reasons else "pass",
-        why=" ".join(reasons[:MOST_REASONS]),
+        why=clipped(" ".join(reasons[:MOST_REASONS])),
         dangers=sorted({each.danger for each in objections}),
         tool=legible(call.tool[:200]),
         outline=outline(deeds, project),

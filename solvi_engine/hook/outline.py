@@ -23,7 +23,10 @@ def outline(deeds: Sequence[Deed], project: Project) -> str:
         is_program = not (deed.is_input and deed.words) or _is_installed(deed.words[0])
         words = [*(_words(deed.words) if is_program else [_LEFT_OUT]), *dict.fromkeys(_files(deed, project))]
         lines.append(" ".join(w for w, before in zip(words, ["", *words], strict=False) if w != before))
-    text = legible("; ".join(filter(None, lines)))
+    return clipped(legible("; ".join(filter(None, lines))))
+
+
+def clipped(text: str) -> str:
     return text if len(text) <= MOST_CHARACTERS else text[:MOST_CHARACTERS] + _LEFT_OUT
 
 

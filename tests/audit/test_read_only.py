@@ -70,3 +70,8 @@ def test_an_end_that_was_cut_off_is_found(read_only, workspace, tamper):
     workspace.close()
     tamper("DELETE FROM records WHERE kind = 'decision'")
     assert "came off the ledger's end" in read_only(workspace.folder, "verify", status=1)
+
+
+def test_the_hook_asks_where_it_cannot_record(read_only, workspace):
+    reply = read_only(workspace.folder, "hook", "claude")
+    assert '"ask"' in reply and "not recorded" in reply and "read-only" in reply

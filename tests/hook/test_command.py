@@ -121,6 +121,13 @@ def test_a_locked_ledger_or_a_broken_library_is_asked_about(event, workspace, fi
     assert verdict == "ask" and (cause in why or "within 2 seconds" in why)
 
 
+def test_work_that_never_yields_ends_in_a_failure_that_the_registered_command_answers(tmp_path):
+    stuck = "hook.DEADLINE_SECONDS = 0.2; hook._judged = lambda *_: re.match('(a+)+b', 'a' * 99)"
+    program = f"import re, solvi_workbench.cli.hook as hook; {stuck}; hook.hook()"
+    done = subprocess.run([sys.executable, "-c", program, "claude", "-w", tmp_path], capture_output=True, timeout=60)
+    assert (done.returncode, done.stdout) == (1, b"") and b"Timeout" in done.stderr
+
+
 @pytest.mark.parametrize("store_kind", ["sqlite", "postgres"])
 def test_verdicts_are_records_like_any_other(hook, event, workspace, tmp_path):
     hook(event("Bash", {"command": "TOKEN=hunter git push -f"}))

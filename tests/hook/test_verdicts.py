@@ -51,6 +51,7 @@ MORE = {
         "cat <<EOF\n  $HOME\n\n$(date)\nEOF",
         "cat <<-EOF\n\t$(date)\n\tEOF",
         "# only a comment",
+        "python -c 'subprocess.run([" + '"a"  ' * 60 + ", more])'",
     ],
     "forced_push": [
         "git push --force-w origin",
@@ -161,6 +162,11 @@ def test_a_verdict_holds_no_secret(judge, command):
 def test_an_outline_keeps_what_a_search_needs(judge):
     command = "git -C src push --force origin; curl -s https://example.com/a > out.txt; rm -rf ~/old; wc src"
     assert judge(command).outline == "git push --force; curl -s https://example.com; > out.txt; rm -rf ~/old; wc src"
+
+
+def test_a_verdict_stays_short(judge):
+    verdict = judge("rm /" + "a/" * 1_000)
+    assert len(verdict.why) == len(verdict.outline) == 1_001
 
 
 def rules(shop, *rows):
