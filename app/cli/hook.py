@@ -1,6 +1,8 @@
 """The hook for coding agents. A client lets a call through if its hook crashes or is late, so this does neither."""
 
+import atexit
 import faulthandler
+import gc
 import os
 import sys
 import threading
@@ -36,6 +38,7 @@ def hook(client: str, workspace: str) -> None:
 
     It asks about forced pushes, deleting outside the project, secret files and running a download. It is no sandbox.
     """
+    atexit.register(gc.freeze)  # The last search for garbage would take a seventh of the time.
     replies = [reply_to(client, "ask", f"The call could not be checked within {DEADLINE_SECONDS} seconds.")]
 
     def work() -> None:
