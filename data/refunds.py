@@ -3,6 +3,7 @@
 import random
 from datetime import date, timedelta
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
 import pandas as pd
@@ -13,6 +14,9 @@ CONDITIONS: list[dict[str, Any]] = [
     {"when": [{"column": "amount", "op": "gt", "value": 600}]},
     {"when": [{"column": "days_since_delivery", "op": "gt", "value": 90}], "then": "refuse"},
 ]
+
+
+POLICY = (files(__package__) / "refund_policy.md").read_text(encoding="utf-8")
 
 
 def request(number: int) -> tuple[dict[str, Any], str]:

@@ -64,6 +64,7 @@ from solvi_engine.team.webhooks import OUTBOX, Webhooks
 
 if TYPE_CHECKING:  # these need numpy, so they are loaded on first use
     from solvi_engine.labelling.job import LabellingJob
+    from solvi_engine.policy.policy import Policy
     from solvi_engine.reporting.period import When
     from solvi_engine.reporting.report import PeriodReport
     from solvi_engine.systems.built import BuiltSystem
@@ -205,7 +206,13 @@ class Workspace(ErasingStore):
         """
         from solvi_engine.systems.revising import prepare
 
-        return prepare(self, name, progress, based_on, version, restore_terms, corrections, **terms)
+        return prepare(self, name, progress, based_on, version, restore_terms, corrections, (), **terms)
+
+    def policy(self, name: str) -> "Policy":
+        """The written policy of the built system `name`, from which rules are drafted, tried and accepted."""
+        from solvi_engine.policy.policy import Policy
+
+        return Policy(self, name)
 
     def archive(self, name: str, *, by: str, why: str | None = None) -> None:
         """Put a system away: it takes no cases, and leaves the lists and the queue. It still verifies and replays.

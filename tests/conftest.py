@@ -46,7 +46,7 @@ ON_BOTH_STORES = {
     "team/test_webhooks.py",
 }
 # These folders and modules are about what happens round a model, and use `remembering.py`.
-REMEMBERING = {"erasure", "labelling", "life", "money", "own", "reports", "team"}
+REMEMBERING = {"erasure", "labelling", "life", "money", "own", "policy", "reports", "team"}
 REMEMBERING |= {"test_dispatch", "test_learning", "test_monitor", "test_promises"}
 LONG = {"test_interleaving", "test_alterations", "test_any_history", "test_person", "test_docs", "test_wheel"}
 

@@ -28,6 +28,7 @@ _NAMING = {
     "drawn": "Drawn",
     "wanted": "Of those, sent for a label",
     "doubt.examples": "The examples that hold it",
+    "settlement.record": "The decision, or the examples that hold the case",
     "job": "The labelling job",
     "draft": "The machine's frozen labels",
     "round.withdrawn": "No longer needed",

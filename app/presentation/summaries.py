@@ -204,6 +204,13 @@ _ABOUT: dict[str, Callable[[Any], str]] = {
     "hook": lambda body: " · ".join(
         filter(None, [body["client"], body.get("outline", "")[:140] or body.get("tool"), body.get("why")])
     ),
+    "edition": lambda body: f"{body.get('by', 'Someone')} added an edition of the policy: {body['text'][:140]}",
+    "rule": lambda body: (
+        f"{body.get('model') or body.get('by', 'Someone')} drafted a rule from “{body['condition']['sentence'][:140]}”"
+    ),
+    "drafting": lambda body: f"{body['model']} read “{body['sentence'][:140]}”",
+    "ruling": lambda body: f"{body.get('by', 'Someone')} {body['ruling']} rule {body['rule']} of the policy",
+    "settlement": lambda body: f"{body['by']} settled a past case, on which the policy's rules are tried",
     "labelling": lambda body: f"A labelling job began, on {counted(body['count'], 'row')}",
     "row": lambda body: gist(body["input"]),
     "ask": lambda body: f"To label, row {body['row'] + 1:,}: {gist(body['input'])}",

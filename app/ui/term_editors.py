@@ -6,7 +6,6 @@ import streamlit as st
 
 from solvi_engine.public import (
     KINDS,
-    Option,
     Spec,
     VersionBody,
     backend_named,
@@ -19,7 +18,7 @@ from solvi_workbench import ui
 from solvi_workbench.presentation import changes
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.ui import changing, forms
-from solvi_workbench.ui.condition_editor import conditions_of, edit_conditions
+from solvi_workbench.ui.condition_editor import conditions_of, edit_conditions, forceable_answers
 from solvi_workbench.ui.editing import TermForms
 from solvi_workbench.ui.promise_form import promise_fields
 
@@ -36,12 +35,15 @@ def conditions(terms: TermForms, spec: Spec) -> None:
     lookups = terms.edit("lookups", lambda key, body: forms.lookups(key, names, relations, body.lookups))
     steps = [step.name for step in workspace.versions.body(terms.live.id).steps if step.role != "rule"]
     tested = [*names, *(lookup.relation for lookup in lookups.value), *steps]
-    table = terms.edit("conditions", lambda key, body: edit_conditions(key, body.conditions, tested, _answers(body)))
+    table = terms.edit(
+        "conditions", lambda key, body: edit_conditions(key, body.conditions, tested, forceable_answers(body))
+    )
     _cost(terms)
     if st.button("Save conditions", type="primary"):
         with ui.errors_as_notices():
-            answers = _answers(workspace.versions.body(table.opened_on.id))
-            rows = conditions_of(table.value, answers) if table.touched else None
+            answers = forceable_answers(workspace.versions.body(table.opened_on.id))
+            in_force = workspace.versions.body(terms.live.id).conditions
+            rows = conditions_of(table.value, answers, in_force) if table.touched else None
             terms.propose(lookups, table, conditions=rows, lookups=lookups.value if lookups.touched else None)
 
 
@@ -140,12 +142,6 @@ def _key(terms: TermForms, spec: Spec) -> None:
     edit = terms.edit("key", fields)
     if st.button("Use this key"):
         terms.propose(edit, key=edit.value if edit.touched else None)
-
-
-def _answers(body: VersionBody) -> tuple[Option, ...] | None:
-    """What a condition may force. None where that is typed."""
-    answer = body.questions[0].answer
-    return answer.options if answer.is_listed else () if answer.is_quote else None
 
 
 def _spec(body: VersionBody) -> Spec:

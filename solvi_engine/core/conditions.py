@@ -1,7 +1,7 @@
 """The condition table: hard checks without code. Rows are tried in order, and the first match wins."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -59,14 +59,21 @@ class Condition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
         when: The clauses, all of which must hold.
         then: The answer that is then forced, or None to send the case to a person.
         question: The question that it is about; by default, every one.
+        sentence: That of the policy which it comes from. Only accepting a rule of a `Policy` sets it.
     """
 
     when: tuple[Clause, ...]
     then: Option | None = None
     question: str | None = None  # None: every question
+    sentence: str | None = None
 
     def __str__(self) -> str:
         return " and ".join(map(str, self.when))
+
+    @property
+    def citation(self) -> str:
+        """What follows our own sentence about it."""
+        return f" The policy says: “{self.sentence}”" if self.sentence else ""
 
 
 ConditionsLike = Iterable[Condition | Mapping[str, Any]]
@@ -75,14 +82,25 @@ Comparer = Callable[[Clause], Callable[[object], Any]]
 _LongTexts = dict[tuple[str, object], Any]  # by column and reader: each is read once, however many rows test it
 
 
-def read_conditions(rows: ConditionsLike, questions: Sequence[Question]) -> tuple[Condition, ...]:
-    """Validate a table given as Conditions or as plain dicts."""
+def read_conditions(
+    rows: ConditionsLike, questions: Sequence[Question], accepted: Collection[Condition] | None = ()
+) -> tuple[Condition, ...]:
+    """Validate a table given as Conditions or as plain dicts.
+
+    A row may quote a sentence only if it is one of the `accepted` rules, unchanged. None is for a table that was read
+    so before.
+    """
     conditions = []
     for number, row in enumerate(rows, 1):
         if number > MAX_CONDITIONS:
             raise DefinitionError(f"A condition table has at most {MAX_CONDITIONS:,} rows.")
         try:
             conditions.append(_checked(msgspec.convert(msgspec.to_builtins(row), Condition), questions))
+            if conditions[-1].sentence is not None and accepted is not None and conditions[-1] not in accepted:
+                raise InputError(
+                    "it quotes a sentence, but is no accepted rule of the system's policy, or was changed since. "
+                    "Leave its sentence out, or write it as a rule of the policy and accept that."
+                )
         except (msgspec.ValidationError, TypeError, InputError) as error:
             raise DefinitionError(f"Condition {number}: {error}") from None
     return tuple(conditions)
@@ -106,7 +124,7 @@ def _checked(condition: Condition, questions: Sequence[Question]) -> Condition:
         return condition
     if len(asked) > 1:
         raise InputError("it forces an answer, so it must name its question.")
-    return Condition(condition.when, asked[0].answer.require(condition.then), asked[0].name)
+    return Condition(condition.when, asked[0].answer.require(condition.then), asked[0].name, condition.sentence)
 
 
 class Match(NamedTuple):
@@ -119,8 +137,9 @@ class Match(NamedTuple):
         if doubt:
             return to_person("missing", f"Condition {number} ({condition}) could not be tested: {doubt}")
         if condition.then is None:
-            return to_person("check", f"Condition {number} asks for a person: {condition}.")
-        return Verdict("check", f"Condition {number} forces this answer: {condition}.", condition.then)
+            return to_person("check", f"Condition {number} asks for a person: {condition}.{condition.citation}")
+        why = f"Condition {number} forces this answer: {condition}.{condition.citation}"
+        return Verdict("check", why, condition.then)
 
 
 class ConditionTable:

@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import structs
 
-from solvi_engine.core.conditions import Clause
+from solvi_engine.core.conditions import Clause, Condition
 from solvi_engine.core.wording import ERASED
 from solvi_engine.erasure.mentions import RECORD_ID, Mention, fields_of, names_of
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.records import Body, seq_of
 from solvi_engine.ledger.versions import NameBody, PartBody, VersionBody, names_ever, read_parts
+from solvi_engine.policy.records import RuleBody
 from solvi_engine.review.records import AssignmentBody
 from solvi_engine.slow.budget import SpendingBody
 
@@ -33,6 +34,9 @@ def redacted(body: Body, mention: Mention) -> Body | None:
         copy = _version(body, mention)
     elif isinstance(body, DecisionBody):  # One that holds the value anywhere else is erased.
         copy = _hidden_in(body, ["answers", "mode"], mention.hidden_in)
+    elif isinstance(body, RuleBody):  # It must stay the same as its row of the condition table.
+        rule = _condition(body.condition, mention)
+        copy = structs.replace(_hidden_in(body, ["model", "by"], mention.hidden_in), condition=rule)
     elif isinstance(body, NameBody):
         copy = _hidden_in(body, ["by"], mention.hidden_in)
     elif isinstance(body, AssignmentBody) and mention.is_in(body.to):  # Its cases are then anyone's.
@@ -128,20 +132,23 @@ def _version(body: VersionBody, mention: Mention) -> VersionBody:
     def hide(text: str) -> str:
         return text if text in spared else new.get(text) or mention.hidden_in(text)
 
-    conditions = tuple(
-        structs.replace(
-            condition,
-            when=tuple(_clause(clause, mention) for clause in condition.when),
-            then=None if condition.then in new else condition.then,  # An erased answer is for a person to give.
-        )
-        for condition in body.conditions
-    )
+    conditions = tuple(_condition(condition, mention) for condition in body.conditions)
     copy = structs.replace(_hidden_in(body, ["questions", "steps"], hide), conditions=conditions)
     if spec:
         settings = _hidden_in(spec.settings, ["scores", "renames"], hide, keys=True)  # Their keys are labels.
         if (hidden_spec := _hidden(structs.replace(spec, settings=settings), hide)) != spec:
             copy.model = msgspec.Raw(msgspec.json.encode(hidden_spec))
     return copy
+
+
+def _condition(condition: Condition, mention: Mention) -> Condition:
+    is_erased = isinstance(condition.then, str) and mention.is_in(condition.then)
+    return structs.replace(
+        condition,
+        when=tuple(_clause(clause, mention) for clause in condition.when),
+        then=None if is_erased else condition.then,  # An erased answer is for a person to give.
+        sentence=condition.sentence and mention.hidden_in(condition.sentence),
+    )
 
 
 def _clause(clause: Clause, mention: Mention) -> Clause:

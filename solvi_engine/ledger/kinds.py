@@ -62,6 +62,12 @@ RECORD_KINDS = {
     "first_pass": Trait.STRUCTURAL,
     "certificate": Trait.STRUCTURAL | Trait.REPLAYED,
     "job_change": Trait.STRUCTURAL,
+    # a written policy
+    "edition": Trait.STRUCTURAL,
+    "rule": Trait.STRUCTURAL,
+    "drafting": Trait.STRUCTURAL,
+    "ruling": Trait.STRUCTURAL,
+    "settlement": Trait.STRUCTURAL,
     # knowledge
     "fact": Trait.NONE,
     "import": Trait.STRUCTURAL,

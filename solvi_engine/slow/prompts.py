@@ -27,17 +27,19 @@ _THINKING = re.compile(r"\A.*</think>", re.DOTALL)
 def stating(state: object, asks: Sequence[Ask]) -> dict[str, Any]:
     """The request for a stated probability of every answer to every question."""
     questions = [f"Question {_quoted(ask.question.name)}: {_question(ask)}" for ask in asks]
-    schema = _object({ask.question.name: _object({str(o): {"type": "number"} for o in ask.options}) for ask in asks})
+    schema = closed_object(
+        {ask.question.name: closed_object({str(o): {"type": "number"} for o in ask.options}) for ask in asks}
+    )
     room = sum(16 + len(str(name).encode()) for ask in asks for name in (ask.question.name, *ask.options))
-    return _request(_STATE, state, questions, 32 + room) | _formatted(schema)
+    return _request(_STATE, state, questions, 32 + room) | formatted(schema)
 
 
 def voting(state: object, ask: Ask) -> dict[str, Any]:
     """The request for one vote: a single answer, which is sampled several times."""
     names = [str(option) for option in ask.options]
     room = 32 + max(len(name.encode()) for name in names)
-    schema = _object({"answer": {"type": "string", "enum": names}})
-    return _request(_VOTE, state, [f"Question: {_question(ask)}"], room) | _formatted(schema)
+    schema = closed_object({"answer": {"type": "string", "enum": names}})
+    return _request(_VOTE, state, [f"Question: {_question(ask)}"], room) | formatted(schema)
 
 
 def coding(state: object, ask: Ask) -> dict[str, Any]:
@@ -49,7 +51,7 @@ def coding(state: object, ask: Ask) -> dict[str, Any]:
 
 def read_stated(choice: CompletionChoice, asks: Sequence[Ask]) -> list[Reading]:
     """One reading for each question from the reply to a `stating` request."""
-    found = _json_in(choice)
+    found = json_in(choice.message.content or "")
     if not isinstance(found, dict):
         return [Reading(doubt=why_unusable(choice))] * len(asks)
     if isinstance(found.get("answers"), dict) and all(ask.question.name != "answers" for ask in asks):
@@ -60,7 +62,7 @@ def read_stated(choice: CompletionChoice, asks: Sequence[Ask]) -> list[Reading]:
 
 def read_vote(choice: CompletionChoice, ask: Ask) -> Option | None:
     """The option that the reply to a `voting` request names, if any."""
-    found = _json_in(choice)
+    found = json_in(choice.message.content or "")
     said = found.get("answer") if isinstance(found, dict) else _content(choice)
     find = ask.question.answer.find
     return find(said) if find(said) is not None or not isinstance(said, str) else find(said.strip("\"'`*. \n"))
@@ -114,9 +116,9 @@ def _content(choice: CompletionChoice) -> str:
     return _THINKING.sub("", choice.message.content or "").strip()
 
 
-def _json_in(choice: CompletionChoice) -> object:
+def json_in(reply: str) -> object:
     """The first JSON object of the reply, whatever words or fences stand around it. Its numbers are floats."""
-    text = _content(choice)
+    text = _THINKING.sub("", reply)
     with suppress(ValueError, RecursionError):
         return json.JSONDecoder(parse_int=float).raw_decode(text, text.index("{"))[0]
     return None
@@ -142,10 +144,10 @@ def _quoted(name: object) -> str:
     return json.dumps(str(name), ensure_ascii=False)
 
 
-def _object(properties: Mapping[str, Any]) -> dict[str, Any]:
+def closed_object(properties: Mapping[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def _formatted(schema: dict[str, Any]) -> dict[str, Any]:
+def formatted(schema: dict[str, Any]) -> dict[str, Any]:
     named = {"name": "reply", "schema": schema, "strict": True}
     return {"response_format": {"type": "json_schema", "json_schema": named}}

@@ -137,7 +137,7 @@ class BuiltSystem(System):
             self._seen = registry.change(self.name, by, "revised", **terms).id
             return cast(BuiltSystem, registry.at(self._seen, self.catalog))
         promise = promise_in_labels(self.questions[0], promise_of(old=self.spec.settings.promise, **parts), {})
-        table = self.conditions if conditions is None else read_conditions(conditions, self.questions)
+        table = self.conditions if conditions is None else read_conditions(conditions, self.questions, self.conditions)
         definition = replace(
             self.definition, conditions=table, lookups=tuple(self.lookups if lookups is None else lookups)
         )

@@ -48,7 +48,7 @@ class Definition:
     knowledge: Facts | None
 
     def plan(self, questions: Sequence[Question], columns: Sequence[Column]) -> Runner:
-        table = read_conditions(self.conditions, questions)
+        table = read_conditions(self.conditions, questions, None)
         return Runner(self.catalog or Catalog(), questions, table, self.lookups, self.knowledge, columns)
 
 

@@ -118,9 +118,8 @@ class Predecessor:
         return {name: bool(getattr(old, name, False) if value is None else value) for name, value in given.items()}
 
     def conditions(self, given: ConditionsLike | None, questions: Sequence[Question]) -> tuple[Condition, ...]:
-        if given is None:
-            given = in_labels_of(questions[0], self._body.conditions, self._renames(questions))
-        return read_conditions(given, questions)
+        own = in_labels_of(questions[0], self._body.conditions, self._renames(questions))
+        return read_conditions(own, questions, None) if given is None else read_conditions(given, questions, own)
 
     def lookups(self, given: Iterable[Lookup] | None) -> tuple[Lookup, ...]:
         return self._body.lookups if given is None else tuple(given)

@@ -4,10 +4,11 @@ A change touches only what it names. So a version that goes live gets the system
 calibrated again where those differ from its own.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from solvi_engine.core.conditions import Condition
 from solvi_engine.core.wording import counted, listed
 from solvi_engine.errors import BuildError, Conflict, DefinitionError, InputError
 from solvi_engine.ledger.database import Connection
@@ -46,6 +47,8 @@ class PreparedChange:
     system: BuiltSystem | None = None  # the new version, where `chosen` cannot go live as it is
     erasure: int = 0  # the latest one when it was prepared
     same_promise: bool = False  # nothing that the promise rests on changes, so the new version takes any flag over
+    # Stores what goes with it, in the same transaction. It gets who applies it, and whether another version goes live.
+    record: Callable[[Connection, str | None, bool], None] | None = None
 
     @property
     def promised(self) -> bool:
@@ -59,6 +62,8 @@ class PreparedChange:
         def go_live(connection: Connection, version: str) -> None:
             if (now := live_of(connection, name)) not in (self.live.id, version):
                 raise _Overtaken(f"“{name}” has changed since you looked, so nothing was saved. Look at it again.")
+            if self.record:
+                self.record(connection, by, now != version)
             if now != version:
                 if not self.same_promise:
                     _require_no_flag(connection, self.storage, self.chosen, version)
@@ -94,9 +99,13 @@ def prepare(
     version: int | None = None,
     restore_terms: bool = False,
     corrections: bool = False,
+    accepted: Sequence[Condition] = (),
     **named: Any,
 ) -> PreparedChange:
-    """The parameters are those of `Workspace.prepare`; `named` holds the new terms, and None for the others."""
+    """The parameters are those of `Workspace.prepare`; `named` holds the new terms, and None for the others.
+
+    A policy passes the rules that it has `accepted`. No other new condition may quote a sentence.
+    """
     erasure, live = storage.latest_erasure(), storage.versions.active(name)
     seen = live if based_on is None else storage.versions.find(name, based_on)
     chosen = live if version is None else _chosen(storage, live, seen, version, restore_terms)
@@ -110,8 +119,9 @@ def prepare(
         raise InputError(f"“{name}” answers by rules, so it is changed in its code.")
     taken_over = own if restore_terms or _names_its_terms(chosen, live) else _carried(storage, chosen, own, now)
     slow = None if named.get("slow", False) is False else as_slow_path(named["slow"])
-    new = read_terms(named, taken_over, body.questions, slow)
-    _refuse_clashes(live, _terms(storage, seen), now, new)
+    before = _terms(storage, seen)
+    new = read_terms(named, taken_over, body.questions, slow, {*accepted, *taken_over.conditions, *before.conditions})
+    _refuse_clashes(live, before, now, new)
     wanted = taken_over._replace(**new)
 
     found = [*_other_model(storage, live, chosen), *differences(now, wanted)]

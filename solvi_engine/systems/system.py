@@ -101,7 +101,7 @@ class System:
             raise DefinitionError("A system takes a Catalog and a list of Questions, in that order.")
         self.storage, self.key = storage, checked_text(key, "key, the name of a column,") if key else None
         self.knowledge = knowledge_for(storage, knowledge)
-        self.conditions = read_conditions(conditions, self.questions)
+        self.conditions = read_conditions(conditions, self.questions, None if self.built else ())
         self.lookups = tuple(lookups)
         self.plan = Runner(
             self.catalog, self.questions, self.conditions, self.lookups, self.knowledge, self.columns, inputs
@@ -288,7 +288,8 @@ def checks_in_words(steps: Sequence[StepSpec], conditions: Sequence[Condition]) 
         if step.role == "hard check":
             results = [f"for {question} {outcome(forced)}" for question, forced in step.then.items()] or [outcome(None)]
             lines.append(f"If the check {step.name} fails, {', and '.join(results)}.")
-    return lines + [f"Condition {number}: if {row}, {outcome(row.then)}." for number, row in enumerate(conditions, 1)]
+    rows = enumerate(conditions, 1)
+    return lines + [f"Condition {number}: if {row}, {outcome(row.then)}.{row.citation}" for number, row in rows]
 
 
 def check_name(name: object) -> str:

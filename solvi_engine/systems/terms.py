@@ -1,7 +1,7 @@
 """A system's *terms*: what people set, and what therefore outlasts any one model. Also how two versions differ."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -57,9 +57,13 @@ def slow_path_name(identity: str) -> str:
     return f"{backend[2]} ({backend[1]})" if backend else identity
 
 
+def condition_words(row: Condition) -> str:
+    return f"if {row}, {outcome(row.then)}" + f" (“{row.sentence}”)" * bool(row.sentence)
+
+
 NO_DEFAULT = "No limit on missed answers."
 _WORDS: dict[str, tuple[str, Callable[[Any], list[str]]]] = {
-    "conditions": ("Conditions", lambda rows: [f"if {row}, {outcome(row.then)}" for row in rows]),
+    "conditions": ("Conditions", lambda rows: list(map(condition_words, rows))),
     "lookups": ("Lookups", lambda lookups: [f"{each.relation} of {each.column}" for each in lookups]),
     "key": ("Key", lambda key: [key]),
     "promise": ("Promise", lambda promise: [promise_sentence(promise), *[NO_DEFAULT] * (promise.missed == ())]),
@@ -83,12 +87,19 @@ def differences(before: Terms, after: Terms) -> Iterator[Difference]:
 
 
 def read_terms(
-    named: Mapping[str, Any], now: Terms, questions: tuple[Question, ...], slow: SlowPath | None
+    named: Mapping[str, Any],
+    now: Terms,
+    questions: tuple[Question, ...],
+    slow: SlowPath | None,
+    accepted: Collection[Condition],
 ) -> dict[str, Any]:
-    """The terms that a change has `named`, as the fields of Terms. `slow` is its slow path, if it names one."""
+    """The terms that a change has `named`, as the fields of Terms. `slow` is its slow path, if it names one.
+
+    Only the `accepted` conditions may quote a sentence.
+    """
     terms: dict[str, Any] = {}
     if "conditions" in named:
-        terms["conditions"] = read_conditions(named["conditions"], questions)
+        terms["conditions"] = read_conditions(named["conditions"], questions, accepted)
     if "lookups" in named:
         terms["lookups"] = tuple(named["lookups"])
     if "key" in named:
@@ -107,17 +118,17 @@ def read_terms(
 def in_labels_of(question: Question, rows: Iterable[Condition], renames: Mapping[str, Any]) -> tuple[Condition, ...]:
     """A label that a condition forces may go by an earlier or a later name in another version's `question`."""
     return tuple(
-        structs.replace(row, then=_label(question, renames, row.then)) if renames and row.then is not None else row
+        structs.replace(row, then=label_in(question, renames, row.then)) if renames and row.then is not None else row
         for row in rows
     )
 
 
 def promise_in_labels(question: Question, promise: Promise, renames: Mapping[str, Any]) -> Promise:
     """As `in_labels_of`, for the answers that a promise names."""
-    return respelled(promise, partial(_label, question, renames))
+    return respelled(promise, partial(label_in, question, renames))
 
 
-def _label(question: Question, renames: Mapping[str, Any], given: Any) -> Any:
+def label_in(question: Question, renames: Mapping[str, Any], given: Any) -> Any:
     current = renames.get(str(given), given)
     names = [given, current, *(former for former, label in renames.items() if label == current)]
     return next((label for label in map(question.answer.find, names) if label is not None), given)
