@@ -1,6 +1,7 @@
 """What the commands that change the live version share."""
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,7 +16,7 @@ only_preview = click.option("--preview", is_flag=True, help="Only show what woul
 
 
 def go_live(
-    workspace: "sv.Workspace", change: "PreparedChange", preview: bool, by: str | None, why: str | None
+    workspace: "sv.Workspace", change: "PreparedChange", preview: bool, by: str | None, why: str | None, notes: Sequence[str] = ()
 ) -> tuple[dict[str, Any], list[str]]:
     """Apply the change, unless it is a `preview`. Returns what differs and what came of it, as data and as lines.
 
@@ -27,6 +28,7 @@ def go_live(
     data = {"name": name, "version": change.live.number, "applied": False, **changes.as_data(change)}
     if changes.changes_nothing(change):
         return data, lines
+    lines += notes
     if preview:
         return data, [*lines, f"Nothing was saved. Version {change.live.number} is still live."]
     if not change.promised and sys.stdin.isatty() and sys.stderr.isatty():

@@ -28,6 +28,7 @@ from solvi_engine.policy.records import (
 )
 from solvi_engine.policy.sentences import Sentence, by_key, sentence_key
 from solvi_engine.policy.standing import PolicyRule, PolicyState, SentenceReading
+from solvi_engine.policy.trials import Concern
 from solvi_engine.progress import Progress, no_progress
 from solvi_engine.slow.backend import Outage
 from solvi_engine.slow.configured import backend_named, missing_step
@@ -83,6 +84,10 @@ class Policy:
         """Those of the edition in force."""
         return list(self._state().sentences)
 
+    def columns(self) -> list[str]:
+        """The columns, lookups and steps that a rule may test."""
+        return self._state().frame.names
+
     def rules(self, disputed: int = 3) -> list[PolicyRule]:
         """The rules in the order of their sentences, each with its trial on the examples and the stored decisions.
 
@@ -133,13 +138,14 @@ class Policy:
         return replace(change, differences=edition + change.differences)
 
     def draft(
-        self, llm: LLM | None = None, *, again: bool = False, by: str | None = None, progress: Progress = no_progress
+        self, llm: LLM | None = None, *, again: bool = False, limit: int | None = None, by: str | None = None, progress: Progress = no_progress
     ) -> Drafted:
         """Ask an LLM for the rules of each sentence that is not covered. Each sentence's drafts are stored at once.
 
         Args:
             llm: The model. By default, the one that the DECISION_* variables name.
             again: Also ask about the sentences that this model has read before.
+            limit: Ask about at most so many.
             by: Who does it, for the ledger.
             progress: Called with what is happening and the share that is done.
         """
@@ -149,7 +155,7 @@ class Policy:
             raise InputError(f"Rules are drafted by an LLM; got {shown(llm)}.")
         state, total, failures, in_a_row = self._with_text(), Drafted(), list[BackendError](), 0
         drafter = LLMDrafter(model.charged_to(self._ledger), state.frame, state.spec.profiles)
-        due = [each.sentence for each in state.uncovered() if again or model.model not in each.read_by]
+        due = [each.sentence for each in state.uncovered() if again or model.model not in each.read_by][:limit]
         for done, sentence in enumerate(due):
             progress(f"Reading sentence {done + 1:,} of {len(due):,}", done / len(due))
             try:
@@ -258,7 +264,6 @@ class Policy:
             raise InputError(f"Rule {rule} cannot be accepted. {trial.concerns[0].words}")
         if trial:
             table.insert(trial.place - 1, found.condition)
-        concerns = trial.concerns if trial else ()
 
         def record(connection: Connection, by: str | None, moved: bool) -> None:
             seen, now = state.history, self._log.read(connection)
@@ -270,7 +275,11 @@ class Policy:
             if moved:
                 self._rule_on(connection, rule, "accepted", by, tuple(each.kind for each in concerns))
 
-        return replace(self._prepare(state, table, record, progress), concerns=concerns)
+        change, concerns = self._prepare(state, table, record, progress), trial.concerns if trial else ()
+        if state.spec.report.promised and not change.promised:
+            concerns += (Concern("promise", "With it, the examples no longer support the promise for the other cases."),)
+
+        return replace(change, concerns=concerns)
 
     def prepare_removal(self, rule: int, *, progress: Progress = no_progress) -> PolicyChange:
         """Work out what taking a rule out of the condition table does. It is then a draft again.
@@ -302,7 +311,7 @@ class Policy:
 
         def attempt() -> Version:
             change = self.prepare_acceptance(rule, progress=progress)
-            change.require_consent(despite_concerns, "despite_concerns=True")
+            change.require_consent(despite_concerns, "despite_concerns")
             return change.apply(by=by, why=f"rule {rule} accepted")
 
         for _ in range(_ATTEMPTS):

@@ -28,6 +28,7 @@ ConcernKind = Literal[
     "limit",
     "most",
     "blanks",
+    "promise",
 ]
 BLOCKING: tuple[ConcernKind, ...] = ("invalid", "never", "overruled")  # A rule with one of these cannot be accepted.
 _FEW_BLANKS = 0.05  # of the past cases: up to this share may go to a person for a blank without a word of warning

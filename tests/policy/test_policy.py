@@ -225,7 +225,7 @@ def test_an_erased_name_leaves_the_policy_and_its_rule_stays(workspace, policy, 
         policy.accept(number, despite_concerns=True)
     workspace.system("refunds").ask(OLD_CASE)
     workspace.erase_value("Mira Okonkwo", by="Ann", why="asked")
-    workspace.export(tmp_path / "all.jsonl")
+    workspace.export_ledger(tmp_path / "all.jsonl")
     assert "okonkwo" not in (tmp_path / "all.jsonl").read_text().lower()
     assert [each.state for each in policy.rules()] == ["in force"] * 2
     assert "says [erased]." in workspace.system("refunds").ask(OLD_CASE).why

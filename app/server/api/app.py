@@ -23,6 +23,7 @@ from solvi_workbench.server.api import (
     labelling,
     money,
     originals,
+    policy,
     queue,
     reports,
     systems,
@@ -50,7 +51,8 @@ def create_app(
     )
     api = APIRouter(prefix="/api/v1", responses=ERRORS, default_response_class=Json)
     idempotency = Idempotency(workspace)
-    for module in (decisions, feed, systems, building, labelling, reports, money, queue, knowledge, audit, originals):
+    of_systems = decisions, feed, systems, building, labelling, reports, money, policy
+    for module in (*of_systems, queue, knowledge, audit, originals):
         api.include_router(idempotency.applied_to(module.router(workspace)))
     app.include_router(api)
     app.include_router(idempotency.applied_to(desk.router(workspace)), include_in_schema=False)

@@ -82,22 +82,27 @@ class WithdrawalRequest(Signed):
     why: Text
 
 
+def applied(change: PreparedChange, body: ChangeRequest, by: str) -> dict[str, Any]:
+    """Apply the change, unless the request is a preview."""
+    if body.confirm and not (change.promised or body.without_promise):
+        raise InputError(
+            "The examples cannot support this promise, so every case would go to a person. Nothing was saved. "
+            "To make it live all the same, pass without_promise."
+        )
+    return change_reply(change, change.apply(by=by, why=body.why) if body.confirm else change.live)
+
+
+def change_reply(change: PreparedChange, live: Version) -> dict[str, Any]:
+    reply = {"name": live.system, "version": live.number, "changed": live.id != change.live.id}
+    differences = [each._asdict() for each in change.differences]
+    return reply | {"differences": differences} | system_replies.measured(change.report)
+
+
 def router(workspace: sv.Workspace) -> APIRouter:
     routes, long_work = APIRouter(tags=["systems"]), workspace.ledger.commits.long_work
 
     def described(name: str) -> dict[str, Any]:
         return _described(workspace, workspace.status(name))
-
-    def changed(change: PreparedChange, body: ChangeRequest, by: str) -> Json:
-        if body.confirm and not (change.promised or body.without_promise):
-            raise InputError(
-                "The examples cannot support this promise, so every case would go to a person. Nothing was saved. "
-                "To make it live all the same, pass without_promise."
-            )
-        live = change.apply(by=by, why=body.why) if body.confirm else change.live
-        reply = {"name": live.system, "version": live.number, "changed": live.id != change.live.id}
-        differences = [each._asdict() for each in change.differences]
-        return Json(reply | {"differences": differences} | system_replies.measured(change.report))
 
     @routes.get("/systems")
     def systems(who: Reader, archived: bool = False) -> Json:
@@ -122,14 +127,14 @@ def router(workspace: sv.Workspace) -> APIRouter:
         change = workspace.prepare(
             name, based_on=body.based_on, corrections=body.corrections, **body.terms(), **body.checks()
         )
-        return changed(change, body, name_of(who, body.by))
+        return Json(applied(change, body, name_of(who, body.by)))
 
     @routes.post("/systems/{name:path}/promote")
     def promote(name: Text, body: PromotionRequest, who: Admin) -> Json:
         """Make another version's model live, or roll back. It is a 409 if `based_on` is no longer live."""
         long_work()
         change = workspace.prepare(name, based_on=body.based_on, version=body.version, restore_terms=body.restore_terms)
-        return changed(change, body, name_of(who, body.by))
+        return Json(applied(change, body, name_of(who, body.by)))
 
     @routes.post("/systems/{name:path}/relearn")
     def relearn(name: Text, body: Signed, who: Admin) -> Json:
