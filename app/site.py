@@ -19,6 +19,7 @@ MENU = {  # By what people come to do. Each page has its title, its icon, and th
     "Make a system": {
         "build": ("Build", "construction", "admin"),
         "labelling": ("Labelling", "label", "read"),
+        "policy": ("Policy", "gavel", "read"),
         "backends": ("Back ends", "compare_arrows", "admin"),
     },
     "Run it": {

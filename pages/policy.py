@@ -103,7 +103,7 @@ def _edition_form(workspace: sv.Workspace, policy: sv.Policy, live: Version, cou
         pressed = st.button("Compare it" if count else "Add it", type="primary")
         sample = not count and columns >= refunds.request(0)[0].keys() and st.button("Use the sample refund policy")
     if not (pressed or sample):
-        return
+        return None
     with ui.errors_as_notices():
         if not sample and bool(file) == bool(text.strip()):
             raise InputError("Either paste the text or upload a file.")

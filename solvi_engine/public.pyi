@@ -12,6 +12,7 @@ from solvi_engine.core.conditions import (
     TAKES_LIST as TAKES_LIST,
     TAKES_NOTHING as TAKES_NOTHING,
     Operator as Operator,
+    typed_clause as typed_clause,
 )
 from solvi_engine.core.decision import CAUSES as CAUSES, Check as Check, DecisionTrace as DecisionTrace
 from solvi_engine.core.forms import NOT_STATED as NOT_STATED, tags_in as tags_in
@@ -24,6 +25,7 @@ from solvi_engine.core.wording import (
     counted as counted,
     encodable as encodable,
     listed as listed,
+    outcome as outcome,
     shown as shown,
     suggestion as suggestion,
 )
@@ -62,6 +64,12 @@ from solvi_engine.ledger.values import pack_fields as pack_fields
 from solvi_engine.ledger.versions import Version as Version, VersionBody as VersionBody, standing_of as standing_of
 from solvi_engine.monitor.limits import LimitStanding as LimitStanding
 from solvi_engine.monitor.state import Bins as Bins
+from solvi_engine.policy.changes import PolicyChange as PolicyChange
+from solvi_engine.policy.editions import MOST_CHARACTERS as MOST_CHARACTERS
+from solvi_engine.policy.past import PastCase as PastCase
+from solvi_engine.policy.policy import Drafted as Drafted, Edition as Edition
+from solvi_engine.policy.standing import PolicyRule as PolicyRule
+from solvi_engine.policy.trials import RuleTrial as RuleTrial
 from solvi_engine.progress import DOWNLOADING as DOWNLOADING, Progress as Progress, part_of as part_of
 from solvi_engine.promise.account import Account as Account
 from solvi_engine.promise.course import Course as Course

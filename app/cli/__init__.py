@@ -19,6 +19,7 @@ COMMANDS = {
     "serving": "demo serve",
     "systems": "build report revise archive unarchive rename",
     "labelling": "label",
+    "policy": "policy",
     "deciding": "ask decide export batches withdraw",
     "monitoring": "status outcomes maintain relearn promote redecide resume",
     "money": "costs recommend value order doubts",

@@ -16,7 +16,12 @@ only_preview = click.option("--preview", is_flag=True, help="Only show what woul
 
 
 def go_live(
-    workspace: "sv.Workspace", change: "PreparedChange", preview: bool, by: str | None, why: str | None, notes: Sequence[str] = ()
+    workspace: "sv.Workspace",
+    change: "PreparedChange",
+    preview: bool,
+    by: str | None,
+    why: str | None,
+    notes: Sequence[str] = (),
 ) -> tuple[dict[str, Any], list[str]]:
     """Apply the change, unless it is a `preview`. Returns what differs and what came of it, as data and as lines.
 

@@ -29,7 +29,9 @@ def policy_command(command: Command) -> click.Command:
     return made
 
 
-def _finish(workspace: "sv.Workspace", change: "PolicyChange", preview: bool, by: str | None, why: str, *more: str) -> None:
+def _finish(
+    workspace: "sv.Workspace", change: "PolicyChange", preview: bool, by: str | None, why: str, *more: str
+) -> None:
     from solvi_workbench.presentation.policy import change_data, change_lines
 
     data, lines = go_live(workspace, change, preview, by, why, change_lines(change))
@@ -115,7 +117,9 @@ def settle(workspace: "sv.Workspace", name: str, case: str, answer: str, overrul
 @click.option("--despite-concerns", is_flag=True, help="Accept it although its trial has concerns.")
 @only_preview
 @by_whom
-def accept(workspace: "sv.Workspace", name: str, rule: int, despite_concerns: bool, preview: bool, by: str | None) -> None:
+def accept(
+    workspace: "sv.Workspace", name: str, rule: int, despite_concerns: bool, preview: bool, by: str | None
+) -> None:
     """Put a draft in force. Its answers are outside the promise, which is set again for the other cases."""
     with progress_line() as progress:
         change = workspace.policy(name).prepare_acceptance(rule, progress=progress)

@@ -108,7 +108,8 @@ def warning(change: PreparedChange) -> str:
 def went_live(change: PreparedChange, status: Status) -> str:
     number, chosen = status.version.number, change.chosen
     origin = f" It is version {chosen.number} under today's terms." if change.system and chosen != change.live else ""
-    return f"Version {number} is live.{origin} {wording.trouble(status)}".strip()
+    edition = "The edition is in force. " * any(each.term == "edition" for each in change.differences)
+    return f"{edition}Version {number} is live.{origin} {wording.trouble(status)}".strip()
 
 
 def most_it_costs(system: sv.BuiltSystem, slow: SlowPath) -> str:

@@ -13,7 +13,7 @@ TOO_MANY = (
 
 def most_bytes(path: str) -> int:
     takes_rows = path.endswith(
-        ("-many", "/ask-file", "/outcomes", "/facts", "/build", "/build-from-file", "/start", "/start-from-file")
+        ("-many", "/ask-file", "/outcomes", "/facts", "/build", "-from-file", "/start", "/edition")
     )
     return MAX_BATCH_BYTES if takes_rows else MAX_BYTES
 

@@ -30,6 +30,7 @@ _JOBS = {
     "knowledge/": ("Previewing an import", "knowledge"),
     "monitor/relearn": ("Relearning “{system}”", "read"),
     "monitor/story": ("Playing the demo's story", "read"),
+    "policy/": ("Drafting rules for “{system}”", "admin"),
     "report/": ("Changing “{system}”", "read"),
     "change/": ("Working out a change to “{system}”", "admin"),
     "backlog/": ("Deciding the waiting cases of “{system}” again", "read"),

@@ -1,7 +1,9 @@
 """The one way in which a page changes what is live: work the change out, show what will differ, then confirm it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from secrets import token_hex
 from typing import Any
 
@@ -9,9 +11,9 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.errors import Forbidden
-from solvi_engine.public import PreparedChange, Progress, Version
+from solvi_engine.public import PolicyChange, PreparedChange, Progress, Version, counted
 from solvi_workbench import ui
-from solvi_workbench.presentation import changes, wording
+from solvi_workbench.presentation import changes, policy, wording
 from solvi_workbench.presentation.cards import spec_at
 
 _JOB = "change"  # the part of the page's address that names the job, so that a reload finds the change again
@@ -21,7 +23,7 @@ _JOB = "change"  # the part of the page's address that names the job, so that a 
 class PendingChange:
     prepared: PreparedChange
     why: str
-    asked: dict[str, Any]  # the arguments of `Workspace.prepare`
+    asked: dict[str, Any]  # the further arguments of `propose`
     saved: Version | None = None  # once it has gone live; Back, or another tab, may still lead to it
 
 
@@ -33,11 +35,14 @@ def last_seen(live: Version) -> int:
     return seen
 
 
-def propose(workspace: sv.Workspace, name: str, why: str, **asked: Any) -> None:
-    """Start to work out what is `asked`, as `Workspace.prepare` takes it. `panel` shows the result."""
+def propose(
+    workspace: sv.Workspace, name: str, why: str, prepare: Callable[..., PreparedChange] | None = None, **asked: Any
+) -> None:
+    """Start to work out what is `asked`, by `prepare` or else by `Workspace.prepare`. `panel` shows the result."""
 
     def work(progress: Progress) -> PendingChange:
-        return PendingChange(workspace.prepare(name, progress=progress, **asked), why, asked)
+        prepared = (prepare or partial(workspace.prepare, name))(progress=progress, **asked)
+        return PendingChange(prepared, why, asked | {"prepare": prepare})
 
     st.query_params[_JOB] = token = token_hex(6)
     ui.site().jobs.start(work, f"{_JOB}/{token}").finished.wait(0.3)
@@ -132,6 +137,8 @@ def _confirm(workspace: sv.Workspace, live: Version, pending: PendingChange) -> 
     if not change.promised:
         ui.notice(changes.warning(change), "bad")
         accepted = st.checkbox("I accept that every case will go to a person", key=f"accept {st.query_params[_JOB]}")
+    if isinstance(change, PolicyChange):
+        accepted &= _policy_effects(change)
     with ui.row():
         pressed = st.button("Make it live", type="primary", disabled=not accepted)
         st.button("Cancel", on_click=dismiss)
@@ -148,6 +155,17 @@ def _confirm(workspace: sv.Workspace, live: Version, pending: PendingChange) -> 
     st.query_params.pop("version", None)
     st.session_state["went live"] = True
     return True
+
+
+def _policy_effects(change: PolicyChange) -> bool:
+    """Returns whether any concerns are accepted."""
+    is_edition = change.differences[0].term == "edition"
+    lost = f"{counted(len(change.lost), 'rule')} would lose the sentence, and so leave the table" * bool(change.lost)
+    ui.show(
+        "policy.effects", change, lost * is_edition, policy.effect_words(change), policy.PROMISE * bool(change.system)
+    )
+    key = f"concerns {st.query_params[_JOB]}"
+    return not change.concerns or st.checkbox("I accept the rule despite these concerns", key=key)
 
 
 def _overtaken(workspace: sv.Workspace, live: Version, pending: PendingChange) -> None:

@@ -1,6 +1,5 @@
 """The condition table as a form: one line a clause."""
 
-import csv
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from secrets import token_hex
@@ -9,7 +8,7 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.public import OPERATORS, TAKES_LIST, TAKES_NOTHING, Operator, Option, VersionBody
+from solvi_engine.public import OPERATORS, TAKES_LIST, TAKES_NOTHING, Operator, Option, VersionBody, typed_clause
 from solvi_workbench import ui
 
 TYPED, PERSON, AND = -3, -2, -1  # a line's outcome; from 0 up, the answer at that place
@@ -82,9 +81,7 @@ def conditions_of(
     """A rule of the policy keeps its sentence only if it is one of those `in_force`, unchanged."""
     conditions, clauses = [], []
     for end, line in enumerate(lines, 1):
-        items = tuple(item.strip() for item in next(csv.reader([line.value], skipinitialspace=True), []))
-        value = None if line.op in TAKES_NOTHING else items if line.op in TAKES_LIST else line.value.strip()
-        clauses.append(sv.Clause(line.column, line.op, value))
+        clauses.append(typed_clause(line.column, line.op, line.value))
         if line.then != AND:
             if line.then == TYPED and not line.answer.strip():
                 raise InputError("A line says “answer with”, and has no answer.")

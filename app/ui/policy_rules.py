@@ -7,7 +7,7 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.errors import InputError
-from solvi_engine.public import Option, PastCase, PolicyRule, Version, counted, spec_of
+from solvi_engine.public import Option, PastCase, PolicyRule, Version, counted
 from solvi_workbench import ui
 from solvi_workbench.presentation import policy as words
 from solvi_workbench.ui import changing
@@ -25,7 +25,9 @@ def rules(workspace: sv.Workspace, policy: sv.Policy, found: list[PolicyRule]) -
     start = ui.choice(f"Of {len(found):,} rules", pages, 0, width=200) if len(pages) > 1 else 0
     for rule in ordered[start : start + PAGE]:
         with st.container(border=True, key=f"rule-{rule.number}"):
-            ui.show("policy.rule", rule, words.STATES[rule.state], words.rule_words(rule.condition), words.trial_words(rule))
+            ui.show(
+                "policy.rule", rule, words.STATES[rule.state], words.rule_words(rule.condition), words.trial_words(rule)
+            )
             if rule.trial and rule.trial.disputed:
                 with st.expander(f"Cases to settle for rule {rule.number}"):
                     for case, rivals in rule.trial.disputed:
@@ -75,7 +77,9 @@ def _actions(workspace: sv.Workspace, policy: sv.Policy, rule: PolicyRule) -> No
         if rule.state == "draft":
             blocked = bool(rule.trial and rule.trial.blocked)
             if st.button("Accept", key=f"accept {key}", type="primary", disabled=blocked):
-                changing.propose(workspace, policy.name, f"rule {number} accepted", policy.prepare_acceptance, rule=number)
+                changing.propose(
+                    workspace, policy.name, f"rule {number} accepted", policy.prepare_acceptance, rule=number
+                )
             if st.button("Reject", key=f"reject {key}"):
                 _do(partial(policy.reject, number, by=ui.person()), f"Rule {number} is rejected.")
         elif rule.state == "rejected":

@@ -1,5 +1,6 @@
 """The condition table: hard checks without code. Rows are tried in order, and the first match wins."""
 
+import csv
 import operator
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -50,6 +51,12 @@ class Clause(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     def __str__(self) -> str:
         values = () if self.value is None else self.value if isinstance(self.value, tuple) else (self.value,)
         return f"{self.column} {OPERATORS[self.op][0]} {listed(map(shown, values), 20)}".rstrip()
+
+
+def typed_clause(column: str, op: Any, text: str) -> Clause:
+    """A clause whose value was typed into one field, where commas part a list."""
+    items = tuple(item.strip() for item in next(csv.reader(text.splitlines(), skipinitialspace=True), []))
+    return Clause(column, op, None if op in TAKES_NOTHING else items if op in TAKES_LIST else text.strip())
 
 
 class Condition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

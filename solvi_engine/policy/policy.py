@@ -138,7 +138,13 @@ class Policy:
         return replace(change, differences=edition + change.differences)
 
     def draft(
-        self, llm: LLM | None = None, *, again: bool = False, limit: int | None = None, by: str | None = None, progress: Progress = no_progress
+        self,
+        llm: LLM | None = None,
+        *,
+        again: bool = False,
+        limit: int | None = None,
+        by: str | None = None,
+        progress: Progress = no_progress,
     ) -> Drafted:
         """Ask an LLM for the rules of each sentence that is not covered. Each sentence's drafts are stored at once.
 
@@ -277,7 +283,9 @@ class Policy:
 
         change, concerns = self._prepare(state, table, record, progress), trial.concerns if trial else ()
         if state.spec.report.promised and not change.promised:
-            concerns += (Concern("promise", "With it, the examples no longer support the promise for the other cases."),)
+            concerns += (
+                Concern("promise", "With it, the examples no longer support the promise for the other cases."),
+            )
 
         return replace(change, concerns=concerns)
 

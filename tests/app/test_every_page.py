@@ -54,6 +54,9 @@ def fill(workspace):
     claim = workspace.reviews.claim(PERSON, filter=sv.Filter(SYSTEM))[0]
     workspace.reviews.answer(claim, NEW, note=NOTE, new_label=True)
     workspace.label(examples[:12], name=FILE, answers=[LABEL, NEW], max_error=0.1, instructions=RULES, by=PERSON)
+    policy = workspace.policy(SYSTEM)
+    policy.prepare_edition(f"{RULES}\n\nNever {WHY}.".replace("**", "*"), source=FILE).apply(by=PERSON)
+    policy.write(1, [sv.Clause(COLUMN, "eq", CELL)], "no", by=PERSON)
     return first.id, imported, knowledge.history(SUBJECT, RELATION)[0].id
 
 
@@ -100,6 +103,8 @@ def test_users_text_stays_text_and_every_page_is_accessible(serve, visit, worksp
         (f"period?by={quote(COLUMN)}", None): [f"By {COLUMN}", NEW],
         ("report", "Conditions"): [RELATION],
         ("report", "Columns"): [COLUMN],
+        ("policy", None): [COLUMN, CELL, PERSON, "rules<img src=/x"],
+        ("policy", "Text and editions"): [FILE, "why<img src=/x"],
         ("decide", None): [COLUMN],
         ("decide", "One case"): [COLUMN],
         ("review", None): [ASKS, COLUMN, NEW, LABEL, RULES],

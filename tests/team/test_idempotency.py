@@ -11,6 +11,7 @@ from fastapi.encoders import jsonable_encoder
 from fastapi.testclient import TestClient
 from labelling_team import ANSWERS, answer_all, scored
 from layer.mock_llm import MockLLM, first_answers
+from policy.drafters import CHEAPER, scripted
 from prometheus_client import CollectorRegistry
 
 import solvi_engine as sv
@@ -59,7 +60,7 @@ def state(workspace):
     return workspace.records.count(), workspace.ledger.database.rows("SELECT * FROM claims ORDER BY 1, 2")
 
 
-def every_write(workspace):
+def every_write(workspace, monkeypatch):
     """A request that succeeds for each route: its path, its parameters and its body. Each gets the last one's reply."""
     name, examples = {"name": "refunds"}, refunds.examples(400)
     options = {"label": "decision", "max_error": 0.2}
@@ -91,6 +92,7 @@ def every_write(workspace):
     yield "/systems/{name}/relearn", name, {"json": {}}
     yield "/batches/{id}/withdraw", {"id": batch[0]["batch"]}, {"json": {"why": "the wrong day"}}
     yield from labelling_writes(workspace)
+    yield from policy_writes(workspace, monkeypatch)
     workspace.knowledge.tell(("c3", "tier", 1), source="person", by="a careless feed")
     fact = yield "/knowledge/fact", {}, {"json": status("active")}
     yield "/knowledge/{id}/propose-retraction", fact, {"json": {"why": "wrong"}}
@@ -105,6 +107,24 @@ def every_write(workspace):
     table = {"rows": [{"id": "c3", "tier": 1}], "key": "id", "source": "person", "confirm": True}
     yield "/knowledge/imports", {}, {"json": table}
     yield "/knowledge/{id}/retract", {"id": imported["import"]}, {"json": confirmed}
+
+
+def policy_writes(workspace, monkeypatch):
+    route, name = "/systems/{name}/policy", {"name": "c"}
+    confirmed = {"based_on": 1, "confirm": True}
+    yield f"{route}/edition", name, {"json": confirmed | {"text": "Be kind."}}
+    yield f"{route}/edition-from-file", name, {"content": refunds.POLICY, "params": confirmed | {"replaces": 1}}
+    with MockLLM() as llm, monkeypatch.context() as patch:
+        llm.usual = scripted({})
+        for variable, value in llm.environment.items():
+            patch.setenv(variable, value)
+        yield f"{route}/draft", name, {"json": {"limit": 1}}
+    rule = name | (yield f"{route}/rules", name, {"json": {"sentence": 6} | CHEAPER})
+    case = workspace.policy("c").rules()[0].trial.disputed[0].case.id
+    yield f"{route}/settlements", name, {"json": {"case": case, "answer": "refuse"}}
+    yield route + "/rules/{rule}/accept", rule, {"json": {"confirm": True, "despite_concerns": True}}
+    yield route + "/rules/{rule}/remove", rule, {"json": confirmed | {"based_on": 2}}
+    yield route + "/rules/{rule}/reject", rule, {"json": {}}
 
 
 def labelling_writes(workspace):
@@ -137,7 +157,7 @@ def test_every_route_that_writes(api, other, workspace, monkeypatch):
         for method, operation in operations.items()
         if method != "get" and not path.startswith("/api/v1/verify")
     }
-    requests, reply, resends = every_write(workspace), None, []
+    requests, reply, resends = every_write(workspace, monkeypatch), None, []
     while writes:
         try:
             route, parameters, options = requests.send(reply)

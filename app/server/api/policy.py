@@ -79,7 +79,10 @@ def router(workspace: sv.Workspace) -> APIRouter:
 
     @routes.post(f"{_POLICY}/edition-from-file", openapi_extra={"requestBody": FILE_BODY})
     def edition_from_file(
-        name: Text, options: Annotated[EditionOptions, Query()], who: Admin, content: Annotated[bytes, Depends(content_of)]
+        name: Text,
+        options: Annotated[EditionOptions, Query()],
+        who: Admin,
+        content: Annotated[bytes, Depends(content_of)],
     ) -> Json:
         """The same, from the text, Markdown, PDF or Word file that is the request's body."""
         return add_edition(name, content, options, name_of(who, options.by))
@@ -93,7 +96,9 @@ def router(workspace: sv.Workspace) -> APIRouter:
     @routes.post(f"{_POLICY}/rules")
     def write(name: Text, body: RuleRequest, who: Admin) -> Json:
         """Draft a rule yourself."""
-        return Json({"rule": workspace.policy(name).write(body.sentence, body.when, body.then, by=name_of(who, body.by))})
+        return Json(
+            {"rule": workspace.policy(name).write(body.sentence, body.when, body.then, by=name_of(who, body.by))}
+        )
 
     @routes.post(f"{_POLICY}/settlements")
     def settle(name: Text, body: SettlementRequest, who: Admin) -> Json:
