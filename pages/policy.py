@@ -20,8 +20,10 @@ def draw(workspace: sv.Workspace) -> None:
     editions, above = policy.editions(), st.container()
     if not editions:
         if ui.can("admin"):
-            return _edition_form(workspace, policy, live, 0)
-        return ui.notice("This system has no written policy yet. An admin can add one.")
+            _edition_form(workspace, policy, live, 0)
+        else:
+            ui.notice("This system has no written policy yet. An admin can add one.")
+        return
     rules = ui.cached("policy rules", (name, workspace.records.count()), policy.rules)
     uncovered = policy.not_covered()
     in_force, drafts = (sum(rule.state in states for rule in rules) for states in (("in force", "lost"), ("draft",)))
@@ -103,16 +105,15 @@ def _edition_form(workspace: sv.Workspace, policy: sv.Policy, live: Version, cou
         pressed = st.button("Compare it" if count else "Add it", type="primary")
         sample = not count and columns >= refunds.request(0)[0].keys() and st.button("Use the sample refund policy")
     if not (pressed or sample):
-        return None
+        return
     with ui.errors_as_notices():
         if not sample and bool(file) == bool(text.strip()):
             raise InputError("Either paste the text or upload a file.")
         given = refunds.POLICY if sample else file.getvalue() if file else text
         source = "the synthetic sample" if sample else file.name if file else None
         if count or policy.editions():  # A colleague may just have added one.
-            return changing.propose(
-                workspace, live.system, "new edition", policy.prepare_edition, text=given, source=source
-            )
+            changing.propose(workspace, live.system, "new edition", policy.prepare_edition, text=given, source=source)
+            return
         policy.prepare_edition(given, source=source).apply(by=ui.person())
         del st.session_state["edition form"]
         ui.done(f"The policy is added, with {counted(len(policy.sentences()), 'sentence')}. It has no rules yet.")

@@ -70,7 +70,7 @@ def show(workspace: "sv.Workspace", name: str, cases: int) -> None:
 @click.option("--limit", type=click.IntRange(1), help="Ask about at most so many sentences.")
 @by_whom
 def draft(workspace: "sv.Workspace", name: str, again: bool, limit: int | None, by: str | None) -> None:
-    """Ask the LLM of the DECISION_* variables for rules, one sentence at a time. After Ctrl+C, it goes on from there."""
+    """Ask the LLM of the DECISION_* variables for rules, one sentence at a time. After Ctrl+C, run it again."""
     from solvi_workbench.presentation.policy import drafted_words
 
     with progress_line() as progress:

@@ -110,7 +110,7 @@ def as_data(policy: sv.Policy, rules: list[PolicyRule]) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     """JSON would give a NamedTuple as a list."""
     if isinstance(value, PolicyRule | RuleTrial) or hasattr(value, "_asdict"):
-        fields = value._asdict() if isinstance(value, tuple) else vars(value)
+        fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
         return {name: _plain(item) for name, item in fields.items()}
     return list(map(_plain, value)) if isinstance(value, list | tuple) else value
 

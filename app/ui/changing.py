@@ -173,7 +173,7 @@ def _overtaken(workspace: sv.Workspace, live: Version, pending: PendingChange) -
     renamed = pending.prepared.live.id == live.id
     happened = "The system was renamed" if renamed else f"Version {live.number} went live"
     ui.notice(f"{happened} after this change was worked out, so it was not saved.", "bad")
-    asked = pending.asked | ({"based_on": live.number} if "version" in pending.asked else {})
+    asked: dict[str, Any] = pending.asked | ({"based_on": live.number} if "version" in pending.asked else {})
     with ui.row():
         st.button(
             "Work it out again", type="primary", on_click=lambda: propose(workspace, live.system, pending.why, **asked)

@@ -36,6 +36,5 @@ def doubted_labels(terms: TermForms, spec: Spec) -> None:
     if unlearned := workspace.doubts.unlearned(name):
         with ui.row():
             if st.button("Fit again with the corrections"):
-                asked = {"based_on": live.number, "corrections": True}
-                changing.propose(workspace, name, "fitted on corrected labels", **asked)
+                changing.propose(workspace, name, "fitted on corrected labels", based_on=live.number, corrections=True)
             ui.note(f"The next version will have {counted(unlearned, 'label')} changed.")

@@ -85,7 +85,7 @@ def test_from_the_sample_policy_to_a_quoted_decision_and_a_new_edition(serve, vi
         sees(page, f"The policy says: “{MANAGER}”")
     go_to(page, "decide", "One case")
     type_in(page, "amount", "800")
-    press(page, "Decide", exact=True)
+    press(page, "Try it")
     sees(page, f"The policy says: “{MANAGER}”")
 
     go_to(page, "report?tab=Conditions")

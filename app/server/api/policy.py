@@ -74,7 +74,7 @@ def router(workspace: sv.Workspace) -> APIRouter:
 
     @routes.post(f"{_POLICY}/edition")
     def edition(name: Text, body: EditionRequest, who: Admin) -> Json:
-        """Add a first or a new edition. The reply has the rules that are `lost`, and the decisions that would change."""
+        """Add a first or a new edition. The reply has the `lost` rules, and the decisions that would change."""
         return add_edition(name, body.text, body, name_of(who, body.by))
 
     @routes.post(f"{_POLICY}/edition-from-file", openapi_extra={"requestBody": FILE_BODY})
@@ -90,8 +90,10 @@ def router(workspace: sv.Workspace) -> APIRouter:
     @routes.post(f"{_POLICY}/draft")
     def draft(name: Text, body: DraftingRequest, who: Admin) -> Json:
         """Ask the server's LLM for rules. Each sentence's drafts are stored at once, so a later call goes on."""
-        options = body.model_dump() | {"by": name_of(who, body.by), "progress": long_work()}
-        return Json(workspace.policy(name).draft(**options)._asdict())
+        by, progress = name_of(who, body.by), long_work()
+        return Json(
+            workspace.policy(name).draft(again=body.again, limit=body.limit, by=by, progress=progress)._asdict()
+        )
 
     @routes.post(f"{_POLICY}/rules")
     def write(name: Text, body: RuleRequest, who: Admin) -> Json:
