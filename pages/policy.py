@@ -58,7 +58,7 @@ def draw(workspace: sv.Workspace) -> None:
             st.rerun()
 
 
-def _drafting(policy: sv.Policy, live: Version) -> None:
+def _drafting(policy: sv.WrittenPolicy, live: Version) -> None:
     """All colleagues see the same job, so a second click starts no second one."""
     job_id, by = f"policy/{live.system}", ui.person()
     if (running := ui.site().jobs.get(job_id)) and not running.finished.is_set():
@@ -91,7 +91,7 @@ def _editions(editions: list[Edition]) -> None:
     ui.show("policy.text", editions[-1].text)
 
 
-def _edition_form(workspace: sv.Workspace, policy: sv.Policy, live: Version, count: int) -> None:
+def _edition_form(workspace: sv.Workspace, policy: sv.WrittenPolicy, live: Version, count: int) -> None:
     """Only a first edition is added at once, as it can change no rule."""
     ui.section(
         "A new edition" if count else "Add its policy",

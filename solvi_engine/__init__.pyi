@@ -11,7 +11,7 @@ from solvi_engine.errors import SolviError as SolviError
 from solvi_engine.guard.guard import Guard as Guard
 from solvi_engine.labelling.job import LabellingJob as LabellingJob
 from solvi_engine.ledger.search import Query as Query
-from solvi_engine.policy.policy import Policy as Policy
+from solvi_engine.policy.policy import WrittenPolicy as WrittenPolicy
 from solvi_engine.review.costs import Costs as Costs
 from solvi_engine.review.queue import Filter as Filter
 from solvi_engine.slow.llm import LLM as LLM

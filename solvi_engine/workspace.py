@@ -64,7 +64,7 @@ from solvi_engine.team.webhooks import OUTBOX, Webhooks
 
 if TYPE_CHECKING:  # these need numpy, so they are loaded on first use
     from solvi_engine.labelling.job import LabellingJob
-    from solvi_engine.policy.policy import Policy
+    from solvi_engine.policy.policy import WrittenPolicy
     from solvi_engine.reporting.period import When
     from solvi_engine.reporting.report import PeriodReport
     from solvi_engine.systems.built import BuiltSystem
@@ -208,11 +208,11 @@ class Workspace(ErasingStore):
 
         return prepare(self, name, progress, based_on, version, restore_terms, corrections, (), **terms)
 
-    def policy(self, name: str) -> "Policy":
+    def policy(self, name: str) -> "WrittenPolicy":
         """The written policy of the built system `name`, from which rules are drafted, tried and accepted."""
-        from solvi_engine.policy.policy import Policy
+        from solvi_engine.policy.policy import WrittenPolicy
 
-        return Policy(self, name)
+        return WrittenPolicy(self, name)
 
     def archive(self, name: str, *, by: str, why: str | None = None) -> None:
         """Put a system away: it takes no cases, and leaves the lists and the queue. It still verifies and replays.

@@ -93,7 +93,7 @@ def change_data(change: PolicyChange) -> dict[str, Any]:
     return {"lost": change.lost, "concerns": [each._asdict() for each in change.concerns], "decisions": decisions}
 
 
-def as_data(policy: sv.Policy, rules: list[PolicyRule]) -> dict[str, Any]:
+def as_data(policy: sv.WrittenPolicy, rules: list[PolicyRule]) -> dict[str, Any]:
     editions = policy.editions()
     return {
         "name": policy.name,
@@ -115,7 +115,7 @@ def _plain(value: Any) -> Any:
     return list(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
-def lines(policy: sv.Policy, rules: list[PolicyRule]) -> list[str]:
+def lines(policy: sv.WrittenPolicy, rules: list[PolicyRule]) -> list[str]:
     if not (editions := policy.editions()):
         return [f"“{policy.name}” has no policy yet."]
     told = [f"The policy of “{policy.name}”, edition {len(editions)}. {PROMISE}"]

@@ -17,7 +17,7 @@ PAGE = 15  # cards at a time
 _MOST_BUTTONS = 6  # answers; more are offered as a list
 
 
-def rules(workspace: sv.Workspace, policy: sv.Policy, found: list[PolicyRule]) -> None:
+def rules(workspace: sv.Workspace, policy: sv.WrittenPolicy, found: list[PolicyRule]) -> None:
     if not found:
         return ui.notice("There is no rule yet.")
     ordered = sorted(found, key=lambda rule: ("lost", "draft", "in force", "rejected").index(rule.state))
@@ -38,7 +38,7 @@ def rules(workspace: sv.Workspace, policy: sv.Policy, found: list[PolicyRule]) -
     return None
 
 
-def settled(workspace: sv.Workspace, policy: sv.Policy) -> None:
+def settled(workspace: sv.Workspace, policy: sv.WrittenPolicy) -> None:
     cases = ui.cached("settled cases", (policy.name, workspace.records.count()), policy.settled)
     ui.note(
         f"{counted(len(cases), 'case')} settled. A settlement takes the past answer's place in every trial, sets the "
@@ -51,7 +51,7 @@ def settled(workspace: sv.Workspace, policy: sv.Policy) -> None:
         ui.note("The API and `policy show --json` list the others.")
 
 
-def form(workspace: sv.Workspace, policy: sv.Policy, live: Version) -> None:
+def form(workspace: sv.Workspace, policy: sv.WrittenPolicy, live: Version) -> None:
     body, made = workspace.versions.body(live.id), st.session_state.setdefault("rules made", 0)
     sentences = {each.text: f"{each.number}. {each.text[:150]}" for each in policy.sentences()}
     key, answers = f"rule {live.system} {made} {workspace.latest_erasure()}", forceable_answers(body)
@@ -71,7 +71,7 @@ def form(workspace: sv.Workspace, policy: sv.Policy, live: Version) -> None:
             ui.done(f"It passed the checks, and is rule {number}.")
 
 
-def _actions(workspace: sv.Workspace, policy: sv.Policy, rule: PolicyRule) -> None:
+def _actions(workspace: sv.Workspace, policy: sv.WrittenPolicy, rule: PolicyRule) -> None:
     number, key = rule.number, f"{policy.name} {rule.number}"
     with ui.row():
         if rule.state == "draft":
@@ -89,7 +89,9 @@ def _actions(workspace: sv.Workspace, policy: sv.Policy, rule: PolicyRule) -> No
             changing.propose(workspace, policy.name, f"rule {number} removed", policy.prepare_removal, rule=number)
 
 
-def _case(workspace: sv.Workspace, policy: sv.Policy, case: PastCase, rules: Mapping[str, Option], key: str) -> None:
+def _case(
+    workspace: sv.Workspace, policy: sv.WrittenPolicy, case: PastCase, rules: Mapping[str, Option], key: str
+) -> None:
     ui.show("policy.past_case", case, words.case_title(case), words.past_answer(case), rules)
     if not ui.can("admin"):
         return

@@ -66,7 +66,7 @@ class Condition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
         when: The clauses, all of which must hold.
         then: The answer that is then forced, or None to send the case to a person.
         question: The question that it is about; by default, every one.
-        sentence: That of the policy which it comes from. Only accepting a rule of a `Policy` sets it.
+        sentence: That of the policy which it comes from. Only accepting a rule of a `WrittenPolicy` sets it.
     """
 
     when: tuple[Clause, ...]

@@ -57,7 +57,7 @@ class Drafted(NamedTuple):
     refused: int = 0
 
 
-class Policy:
+class WrittenPolicy:
     """The written policy of a built system. Get it from `Workspace.policy`.
 
     Args:
