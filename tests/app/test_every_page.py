@@ -50,13 +50,13 @@ def fill(workspace):
     )
     system.ask_many([{COLUMN: CELL, "key": SUBJECT}], source=FILE)
     first, *_ = system.ask_many([{COLUMN: NEW, "key": "nobody"}] * 200, source=FILE)
+    policy = workspace.policy(SYSTEM)
+    policy.prepare_edition(f"{RULES}\n\nNever {WHY}.".replace("**", "*"), source=FILE).apply(by=PERSON)
+    policy.write(1, [sv.Clause(COLUMN, "eq", CELL)], "no", by=PERSON)
     workspace.teamwork.set_policy(SYSTEM, by=PERSON, guidelines=RULES)
     claim = workspace.reviews.claim(PERSON, filter=sv.Filter(SYSTEM))[0]
     workspace.reviews.answer(claim, NEW, note=NOTE, new_label=True)
     workspace.label(examples[:12], name=FILE, answers=[LABEL, NEW], max_error=0.1, instructions=RULES, by=PERSON)
-    policy = workspace.policy(SYSTEM)
-    policy.prepare_edition(f"{RULES}\n\nNever {WHY}.".replace("**", "*"), source=FILE).apply(by=PERSON)
-    policy.write(1, [sv.Clause(COLUMN, "eq", CELL)], "no", by=PERSON)
     return first.id, imported, knowledge.history(SUBJECT, RELATION)[0].id
 
 
