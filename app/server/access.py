@@ -1,5 +1,6 @@
 """Who may use the server, and under which host names."""
 
+import asyncio
 import re
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -25,12 +26,24 @@ class AccessPolicy:
         self.accounts = accounts
         self.exposed = exposed
         self.public_url = public_url and public_url.rstrip("/")
+        self._arrivals: dict[str | None, list[Who | None]] = {}  # by secret; each list gets its look-up's result
 
     def who(self, secret: str | None) -> Who | None:
         """The owner of a token or session. Without one: the local user, or None where a login is required."""
         if secret and (who := self.accounts.who(secret)):
             return who
         return None if self.exposed or self.accounts.exist() else ALONE
+
+    async def who_together(self, secret: str | None) -> Who | None:
+        """As `who`. Requests that arrive together share one look-up, which starts after all of them have arrived."""
+        found = self._arrivals.setdefault(secret, [])
+        try:
+            await asyncio.sleep(0)
+        finally:
+            self._arrivals.pop(secret, None)
+        if not found:
+            found.append(self.who(secret))
+        return found[0]
 
     def admits(self, host: str, origin: str | None, *, direct: bool = False) -> bool:
         """Whether a request with these Host and Origin headers is meant for this server and comes from it.

@@ -65,7 +65,7 @@ class AccessMiddleware:
         headers = Headers(scope=scope)
         secret = _secret(scope["path"], headers)
         try:
-            refusal = self._refusal(scope, headers, secret)
+            refusal = await self._refusal(scope, headers, secret)
         except StorageError:
             refusal = _json("The database cannot be reached.", 503)
         if refusal:
@@ -105,13 +105,13 @@ class AccessMiddleware:
         async with nullcontext() if scope["path"].endswith("/ask") else self._writers:
             await self._app(scope, again, send)
 
-    def _refusal(self, scope: Scope, headers: Headers, secret: str | None) -> Response | None:
+    async def _refusal(self, scope: Scope, headers: Headers, secret: str | None) -> Response | None:
         path = scope["path"]
         host, origin = headers.get("host", ""), headers.get("origin")
         if path != "/healthz" and not self._access.admits(host, origin, direct=path == "/metrics"):
             return _json("Requests from other sites, or under another name, are refused.", 403)
         if path not in PUBLIC:
-            who = scope["who"] = self._access.who(secret)
+            who = scope["who"] = await self._access.who_together(secret)
             if who is None and path.startswith((*_FOR_PROGRAMS, self._pages_backend)):
                 return _json(
                     "Sign in, or send a token as “Authorization: Bearer …”.", 401, {"www-authenticate": "Bearer"}

@@ -16,6 +16,7 @@ PARTS = {  # the module, and its table's title
     "in_both": "Python, CPU time",
     "in_python": "Python, wall time",
     "over_http": "HTTP",
+    "on_postgres": "PostgreSQL, 16 connections",
     "over_mcp": "MCP",
     "pages": "Pages",
 }

@@ -15,8 +15,8 @@ from solvi_engine.audit.files import Location, parsed, private_file, reading, wr
 from solvi_engine.audit.lines import RecordLine
 from solvi_engine.audit.notary import LATEST, SIGNER, Notary
 from solvi_engine.errors import InputError, StorageError
-from solvi_engine.ledger.chain import INSERT, MAX_BODY_BYTES, Ledger, head, pages
-from solvi_engine.ledger.database import Connection, Database, TableColumn
+from solvi_engine.ledger.chain import MAX_BODY_BYTES, Ledger, head, pages
+from solvi_engine.ledger.database import APPEND, Connection, Database, TableColumn
 from solvi_engine.ledger.findings import Problem
 from solvi_engine.ledger.marks import MARKS, mark_as_copy
 from solvi_engine.ledger.records import FORMAT, Record
@@ -68,7 +68,7 @@ def unpack_into(path: Path, source: Location, progress: Progress) -> list[Proble
             problems: list[Problem] = []
             with closing(SqliteDatabase(path)) as database, database.write() as connection:
                 records = _records(lines, checkpoint.size, problems, progress)
-                connection.executemany(f"{INSERT} ON CONFLICT DO NOTHING", records)
+                connection.executemany(f"{APPEND} ON CONFLICT DO NOTHING", records)
             return problems
 
 
@@ -110,7 +110,7 @@ def copy_ledger(ledger: Ledger, target: Database, progress: Progress) -> None:
         require_empty(target, connection)
         total = head(source)[0]
         for page in pages(source, as_stored=True):
-            connection.executemany(INSERT, page)
+            connection.executemany(APPEND, page)
             progress(f"Copied {page[-1].seq:,} records", page[-1].seq / total)
         for table, columns in source.tables().items():
             if table not in ("records", SIGNER, *MARKS, *ledger.tables) and _is_ours(table, columns):

@@ -23,7 +23,6 @@ from solvi_engine.slow.contract import USUAL, ContractError, Limits, check_json,
 from solvi_engine.slow.path import charged
 from solvi_engine.systems.intake import key_of
 from solvi_engine.systems.registry import StorageWithRegistry
-from solvi_engine.systems.requests import system_in_use
 from solvi_engine.systems.system import System
 
 
@@ -75,7 +74,7 @@ class Layer:
         versions = self._workspace.versions
         in_use, archived = versions.names(), versions.names(archived=True)
         if name in in_use + archived or any(name in versions.former_names(each) for each in in_use + archived):
-            return system_in_use(self._workspace, name)
+            return self._workspace.registry.in_use(name)
         if name.startswith("jev") and name != self._default:
             return self.model()
         raise ContractError(("model",), f"there is none called {shown(name)}. {suggestion(name, self.models())}")
@@ -148,7 +147,7 @@ class Layer:
             state: The case's inputs by name. A text will do for a system that reads one input.
         """
         check_state(state)
-        system = system_in_use(self._workspace, name)
+        system = self._workspace.registry.in_use(name)
         decision = system.ask(case_for(system, state))
         answers = {question: _verdict(verdict) for question, verdict in decision.verdicts.items()}
         case = {"key": key_of(decision.input, system.key), "repeated": decision.repeated}

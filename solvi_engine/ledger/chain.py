@@ -13,7 +13,7 @@ from solvi_engine.errors import InputError, NotFound, StorageError
 from solvi_engine.ledger import records
 from solvi_engine.ledger.blocks import BLOCK, BLOCKS, Sealer, blocks_of_kinds
 from solvi_engine.ledger.commits import Commits
-from solvi_engine.ledger.database import Connection, Database, T
+from solvi_engine.ledger.database import APPEND, HEAD, Connection, Database, T, marks_for
 from solvi_engine.ledger.erasures import ERASURES, ErasureBody
 from solvi_engine.ledger.findings import Problem
 from solvi_engine.ledger.followups import FOLLOWUPS
@@ -38,7 +38,6 @@ from solvi_engine.progress import Progress, no_progress
 
 P = ParamSpec("P")
 MAX_BODY_BYTES = 16 * 2**20  # a record is always read and hashed whole, in memory
-INSERT = "INSERT INTO records (seq, kind, time, salt, body, digest, hash) VALUES (?, ?, ?, ?, ?, ?, ?)"
 REDACTION = "redaction"  # the kind of a redacted copy
 _encode = msgspec.json.Encoder().encode
 
@@ -111,7 +110,7 @@ class Ledger:
                 entries.append(Entry(seq, id, time, body))
             blob = bytearray  # sqlite3 binds these at once, where for bytes it first looks for an adapter
             connection.executemany(
-                INSERT, [(n, k, t, blob(s), blob(b), blob(d), blob(h)) for n, k, t, s, b, d, h in rows]
+                APPEND, [(n, k, t, blob(s), blob(b), blob(d), blob(h)) for n, k, t, s, b, d, h in rows]
             )
             for handler in handlers:
                 handler(connection, entries)
@@ -164,8 +163,7 @@ def now() -> str:
 
 def head(connection: Connection) -> tuple[int, bytes]:
     """The number and the hash of the last record."""
-    last = connection.execute("SELECT seq, CAST(hash AS BLOB) FROM records ORDER BY seq DESC LIMIT 1").fetchone()
-    return last or (0, records.BEFORE_FIRST)
+    return connection.execute(HEAD).fetchone() or (0, records.BEFORE_FIRST)
 
 
 def fetch(connection: Connection, id: str, kind: str | None = None) -> Record:
@@ -204,7 +202,7 @@ def pages(
     as_stored: bool = False,
 ) -> Iterator[list[Record]]:
     """The records in order, a few megabytes at a time. `as_stored`, a redacted record has no body."""
-    of_kind = f" AND kind IN ({', '.join('?' * len(kinds))})" if kinds is not None else ""
+    of_kind = f" AND kind IN ({marks_for(kinds)})" if kinds is not None else ""
     columns = STORED_COLUMNS if as_stored else COLUMNS
     sql = f"SELECT {columns} FROM records r WHERE seq > ? AND seq <= ?{of_kind} ORDER BY seq"
     page: list[Record] = []

@@ -9,8 +9,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from typing import Any
 
-from solvi_engine.ledger.database import Connection, Database
+from solvi_engine.ledger.database import Connection, Database, Parameters
 from solvi_engine.progress import Progress
 
 Precondition = Callable[[], None]  # It runs under the writer's lock, before anything is stored, and raises to refuse.
@@ -32,13 +33,13 @@ class _ThisThread(threading.local):
 
 
 class Commits:
-    """Stands in for the database's `read` and `write`, whichever store that is. Other threads notice nothing."""
+    """Stands in for the database's `read`, `write` and `rows`, in either store. Other threads notice nothing."""
 
     def __init__(self, database: Database) -> None:
         self.on_rollback: Callable[[], None] = lambda: None  # told when writes that had returned are undone after all
         self._thread = _ThisThread()
-        self._begin_read, self._begin_write = database.read, database.write
-        database.read, database.write = self._read, self._write  # type: ignore[method-assign]
+        self._begin_read, self._begin_write, self._own_rows = database.read, database.write, database.rows
+        database.read, database.write, database.rows = self._read, self._write, self._rows  # type: ignore[method-assign]
 
     @contextmanager
     def deferred(self, precondition: Precondition) -> Iterator[None]:
@@ -91,6 +92,11 @@ class Commits:
         deferral = self._thread.deferral
         return nullcontext(deferral.connection) if deferral and deferral.connection else self._begin_read()
 
+    def _rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
+        if (deferral := self._thread.deferral) and deferral.connection:
+            return deferral.connection.execute(sql, parameters).fetchall()
+        return self._own_rows(sql, parameters)
+
     def _write(self) -> AbstractContextManager[Connection]:
         if (deferral := self._thread.deferral) is None:
             return self._begin_write()
@@ -120,13 +126,13 @@ class Commits:
         deferral.writing = True
         try:
             yield connection
+            connection.execute("RELEASE joined")  # It raises what the store had put off.
         except Exception as error:
             if not connection.is_outage(error):
                 connection.execute("ROLLBACK TO joined")
             raise
         finally:
             deferral.writing = False
-        connection.execute("RELEASE joined")
 
     def _keep(self, deferral: _Deferral) -> None:
         if not deferral.kept:

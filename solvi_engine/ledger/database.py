@@ -6,7 +6,7 @@ Each query is written once, in the SQL that both understand; `dialect.py` lists 
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -22,7 +22,13 @@ SCRUB_WAIT_SECONDS = 2  # How long a scrub waits for readers. After that, its er
 # An INSERT of parameters alone, which either store can send many rows at a time.
 PLAIN_INSERT = re.compile(r"INSERT INTO (\w+(?: \([\w, ]+\))?) VALUES (\([?, ]+\))")
 MOVED_TO = "SELECT value FROM marks WHERE name = 'moved'"  # See marks.py.
+HEAD = "SELECT seq, CAST(hash AS BLOB) FROM records ORDER BY seq DESC LIMIT 1"
+APPEND = "INSERT INTO records (seq, kind, time, salt, body, digest, hash) VALUES (?, ?, ?, ?, ?, ?, ?)"
 STORED_ROWS = "SELECT seq, kind, time, salt, body, digest, hash FROM records ORDER BY seq"
+
+
+class CommitUnknown(StorageError):
+    """The database was lost during a commit, which may have been stored. Doing the work again may store it twice."""
 
 
 class TableColumn(NamedTuple):
@@ -56,7 +62,7 @@ class Connection(Protocol):
         """
 
     def executemany(self, sql: str, rows: Iterable[Any], /) -> object:
-        """Run one statement for each of many rows.
+        """Run one statement for each of many rows. A store may put that off, and raise its error at a later step.
 
         Args:
             sql: The statement, with `?` placeholders.
@@ -212,17 +218,22 @@ def create_tables(
 
 def attempt(connection: Connection, work: Callable[[T], None], argument: T) -> Exception | None:
     """Do all of the work or none, and return what stopped it. A failure of the database itself is raised."""
-    failure = None
     connection.execute("SAVEPOINT attempt")
     try:
         work(argument)
+        connection.execute("RELEASE attempt")  # It raises what the store had put off.
     except Exception as error:
         if isinstance(error, MemoryError) or connection.is_outage(error):
             raise
         connection.execute("ROLLBACK TO attempt")
-        failure = error
-    connection.execute("RELEASE attempt")
-    return failure
+        connection.execute("RELEASE attempt")
+        return error
+    return None
+
+
+def marks_for(values: Sized) -> str:
+    """A placeholder for each, as after IN."""
+    return ", ".join("?" * len(values))
 
 
 def where(conditions: Iterable[tuple[str, object]]) -> tuple[str, list[object]]:

@@ -2,8 +2,8 @@
 
 import logging
 import weakref
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -17,12 +17,13 @@ from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from solvi_engine.errors import InputError, StorageError
 from solvi_engine.ledger.address import Address
-from solvi_engine.ledger.database import MOVED_TO, WAIT_SECONDS, Database, check_format
+from solvi_engine.ledger.database import HEAD, MOVED_TO, WAIT_SECONDS, CommitUnknown, Database, Parameters, check_format
 from solvi_engine.ledger.dialect import ADAPTERS
 from solvi_engine.ledger.erasures import last_erasure
 from solvi_engine.ledger.homes import home_of
 from solvi_engine.ledger.marks import MARKS, mark_unscrubbed
-from solvi_engine.ledger.postgres_connection import MARK, TABLES, Driver, PostgresConnection
+from solvi_engine.ledger.postgres_connection import MARK, TABLES, PostgresConnection, bound
+from solvi_engine.ledger.postgres_pipeline import Driver
 from solvi_engine.ledger.postgres_vacuum import rewrite_tables
 from solvi_engine.ledger.records import FORMAT
 
@@ -52,6 +53,9 @@ _RECORDS = (
     "hash BLOB NOT NULL, salt BLOB, body BLOB)"
 )
 _BEGIN_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ"
+_UNHEARD = "heard from at the end of this step, which was saved whole or not at all"
+
+Queries = Sequence[tuple[str, Sequence[Any]]]  # in PostgreSQL's dialect, each with its parameters
 
 
 class PostgresDatabase(Database):
@@ -68,6 +72,7 @@ class PostgresDatabase(Database):
         self.location = address = Address.of(url)
         self._schema = address.schema
         ours = {"client_encoding": "UTF8", "autocommit": True, "context": ADAPTERS, "cursor_factory": psycopg.RawCursor}
+        ours["prepare_threshold"] = None  # The Driver prepares statements itself.
         primary = {"target_session_attrs": "read-write"} if len(address.servers) > 1 else {}
         self._options: dict[str, Any] = _DEFAULTS | primary | address.settings | ours
         self._closed = False
@@ -85,8 +90,9 @@ class PostgresDatabase(Database):
             raise StorageError(f"{self.location} has no schema that this user may use. Add ?schema=NAME.")
         self._lock = lock = int.from_bytes(sha256(f"{MARK} {self._schema}".encode()).digest()[:7])
         # Each statement after the lock sees all that earlier writers committed.
-        self._begin_writing = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({lock})"
+        self._begin_writing = ["BEGIN ISOLATION LEVEL READ COMMITTED", f"SELECT pg_advisory_xact_lock({lock})"]
         self._pool: ConnectionPool[Driver] = ConnectionPool(
+            connection_class=Driver,
             kwargs=self._options,
             configure=partial(_configure, self._schema),
             min_size=1,
@@ -103,21 +109,31 @@ class PostgresDatabase(Database):
             self.close()
             raise
 
-    def read(self) -> AbstractContextManager[PostgresConnection]:
-        return self._transaction(f"{_BEGIN_SNAPSHOT} READ ONLY")
+    @contextmanager
+    def read(self) -> Iterator[PostgresConnection]:
+        with self._transaction([f"{_BEGIN_SNAPSHOT} READ ONLY"]) as (connection, _):
+            yield connection
+
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
+        """One statement sees one snapshot by itself, so it takes one round trip."""
+        try:
+            with ExitStack() as stack:
+                return self._begin([bound(sql, parameters)], stack)[1][0]
+        except psycopg.Error as error:
+            raise self._failure("read", error) from error
 
     @contextmanager
     def write(self) -> Iterator[PostgresConnection]:
-        checked = self.in_use
-        begin = f"{self._begin_writing}; {MOVED_TO}" if checked else self._begin_writing  # in one round trip
-        with self._writer, self._transaction(begin, writes=True) as connection:
-            if checked:
-                self.check_writable(connection.last_row())
+        checks = [MOVED_TO, HEAD] if self.in_use else []  # They come with the lock, in one round trip.
+        with self._writer, self._transaction(self._begin_writing + checks, writes=True) as (connection, found):
+            if checks:
+                moved_to, connection.head = found[-2:]
+                self.check_writable(next(iter(moved_to), None))
             yield connection
 
     @contextmanager
     def upkeep(self) -> Iterator[PostgresConnection]:
-        with self._writer, self._transaction(self._begin_writing, writes=True) as connection:
+        with self._writer, self._transaction(self._begin_writing, writes=True) as (connection, _):
             yield connection
 
     @contextmanager
@@ -143,20 +159,26 @@ class PostgresDatabase(Database):
         self._pool.close()
 
     @contextmanager
-    def _transaction(self, begin: str, *, writes: bool = False) -> Iterator[PostgresConnection]:
+    def _transaction(
+        self, begin: Sequence[str], *, writes: bool = False
+    ) -> Iterator[tuple[PostgresConnection, list[list[Any]]]]:
         doing = "written; nothing of this step was saved" if writes else "read"
         try:
-            with ExitStack() as stack:  # On leaving, psycopg commits, or rolls back after an exception.
-                connection = self._begin(begin, stack)
+            with ExitStack() as stack:  # After an exception, psycopg rolls back.
+                connection, found = self._begin([bound(sql, ()) for sql in begin], stack)
                 try:
-                    yield connection
+                    yield connection, found
+                    # After a failed statement, COMMIT would roll back without an error.
+                    if connection.driver.pgconn.transaction_status != TransactionStatus.INTRANS:
+                        raise psycopg.OperationalError("an earlier statement of it failed")
+                    try:
+                        connection.run("COMMIT")
+                    except psycopg.Error:  # Unless a statement that went with it was refused, nobody can tell.
+                        if writes and connection.driver.pgconn.transaction_status != TransactionStatus.INERROR:
+                            doing = _UNHEARD
+                        raise
                 finally:
                     connection.ended = True
-                # After a failed statement, COMMIT would roll back without an error.
-                if connection.driver.pgconn.transaction_status != TransactionStatus.INTRANS:
-                    raise psycopg.OperationalError("an earlier statement of it failed")
-                if writes:
-                    doing = "heard from at the end of this step, which was saved whole or not at all"
         except psycopg.Error as error:
             raise self._failure(doing, error) from error
 
@@ -169,30 +191,32 @@ class PostgresDatabase(Database):
         except psycopg.Error as error:
             raise self._failure(doing, error) from error
 
-    def _begin(self, statement: str, stack: ExitStack) -> PostgresConnection:
-        """Start a transaction on a pooled connection or, if no live one is free, on a new one.
+    def _begin(self, queries: Queries, stack: ExitStack) -> tuple[PostgresConnection, list[list[Any]]]:
+        """Send a transaction's first queries on a pooled connection or, if no live one is free, on a new one.
 
         The pool connects in the background and hides why that failed. Connecting here reports the cause at once, and
-        lets any number of transactions run. BEGIN doubles as the health check, which saves a round trip.
+        lets any number of transactions run. The queries double as the health check, so they must change nothing.
         """
+
+        def begun_on(driver: Driver) -> tuple[PostgresConnection, list[list[Any]]]:
+            results = driver.run([driver.statement(*query) for query in queries])
+            return PostgresConnection(driver), [*map(driver.rows_of, results)]
+
         with suppress(PoolTimeout, PoolClosed):
-            connection = PostgresConnection(stack.enter_context(self._pool.connection(_POOL_WAIT_SECONDS)))
+            driver = stack.enter_context(self._pool.connection(_POOL_WAIT_SECONDS))
             try:
-                connection.send(statement, prepare=False)
-                return connection
+                return begun_on(driver)
             except psycopg.Error:
-                if not connection.driver.broken:
+                if not driver.broken:
                     raise
                 self._pool.drain()  # After a restart of the server, the other idle connections are dead too.
-        connection = PostgresConnection(stack.enter_context(self._connect()))
-        connection.send(statement, prepare=False)
-        return connection
+        return begun_on(stack.enter_context(self._connect()))
 
     @contextmanager
     def _connect(self) -> Iterator[Driver]:
         if self._closed:
             raise StorageError("The workspace is closed.")
-        with psycopg.connect(**self._options) as driver:
+        with Driver.connect(**self._options) as driver:
             _configure(self._schema, driver)
             yield driver
 
@@ -202,7 +226,8 @@ class PostgresDatabase(Database):
         if isinstance(error, errors.ProgramLimitExceeded) and "index row" in cause:
             cause = "a name or a label is longer than PostgreSQL's 2,600 bytes"
             return InputError(f"The workspace could not be {doing} ({cause}).")
-        return StorageError(f"{self.location} could not be {doing} ({cause}).")
+        failure = CommitUnknown if doing == _UNHEARD else StorageError
+        return failure(f"{self.location} could not be {doing} ({cause}).")
 
     def _migrate(self, create: bool) -> None:
         with self.read() as connection:

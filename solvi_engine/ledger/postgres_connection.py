@@ -1,23 +1,28 @@
-"""One PostgreSQL transaction, as the `Connection` that `database.py` describes."""
+"""One PostgreSQL transaction, as the `Connection` that `database.py` describes.
+
+A round trip costs more than most statements do. So those whose result nobody reads wait, and go with the next one.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Any
 
 import psycopg
+from psycopg.pq.abc import PGresult
 
 from solvi_engine.errors import StorageError
-from solvi_engine.ledger.database import PLAIN_INSERT, STORED_ROWS, Parameters, TableColumn, create_tables
+from solvi_engine.ledger.database import APPEND, HEAD, PLAIN_INSERT, STORED_ROWS, Parameters, TableColumn, create_tables
 from solvi_engine.ledger.dialect import TYPES, translated
+from solvi_engine.ledger.postgres_pipeline import Driver, Statement
 from solvi_engine.ledger.records import PAGE_BYTES, Row
 
-Driver = psycopg.Connection[Any]
 MARK = "solvi_workspace"  # the table that holds the format's number and the layout's stamp
 TABLES = "FROM pg_class WHERE relkind = 'r' AND relnamespace = quote_ident(current_schema())::regnamespace"
 # Rows in one fetch. The first is small because many readers stop early; later ones grow to save round trips.
 _FIRST_ROWS, _MOST_ROWS = 16, 512
-# COPY takes extra round trips to start, so it pays only for several rows. The upper bound limits an insert's memory.
-_COPY_FROM, _ROWS_AT_ONCE = 8, 4_096
+# COPY takes extra round trips to start, so it pays only for many rows. The upper bound limits an insert's memory.
+_COPY_FROM, _ROWS_AT_ONCE = 100, 4_096
+_ROWS_AN_INSERT = 32  # Each number of rows is a prepared statement of its own.
 
 _COLUMNS = f"""
 SELECT c.relname, a.attname, format_type(a.atttypid, NULL), coalesce(array_position(k.conkey, a.attnum), 0)
@@ -48,10 +53,12 @@ UNION SELECT rulename FROM pg_rewrite WHERE ev_class IN (SELECT oid FROM ours) O
 class LazyCursor:
     """A query is sent when its rows are first wanted, since only then is it known whether to stream them."""
 
-    def __init__(self, connection: "PostgresConnection", sql: str, values: Sequence[Any]) -> None:
+    def __init__(
+        self, connection: "PostgresConnection", sql: str, values: Sequence[Any], known: list[Any] | None = None
+    ) -> None:
         self.rowcount = -1
         self._connection, self._sql, self._values = connection, sql, values
-        self._rows: Iterator[Any] | None = None
+        self._rows = None if known is None else iter(known)
 
     def start(self, *, stream: bool) -> Iterator[Any]:
         if self._rows is None:
@@ -59,12 +66,12 @@ class LazyCursor:
             connection.unsent = None
             if stream:
                 name = f"rows_{next(connection.numbers)}"
-                connection.send(f"DECLARE {name} NO SCROLL CURSOR FOR {self._sql}", self._values, prepare=False)
+                connection.put_off(f"DECLARE {name} NO SCROLL CURSOR FOR {self._sql}", self._values)
                 self._rows = self._fetched(name)
             else:
-                cursor = connection.send(self._sql, self._values)
-                self.rowcount = cursor.rowcount
-                self._rows = iter(cursor.fetchall() if cursor.rownumber is not None else ())
+                result = connection.run(self._sql, self._values)
+                self.rowcount = -1 if result.command_tuples is None else result.command_tuples
+                self._rows = iter(connection.driver.rows_of(result))
         return self._rows
 
     def fetchone(self) -> Any:
@@ -78,11 +85,11 @@ class LazyCursor:
 
     def _fetched(self, name: str) -> Iterator[Any]:
         """Stream the rows of a server-side cursor. If the reader stops early, the transaction's end closes it."""
-        wanted = _FIRST_ROWS
+        wanted, connection = _FIRST_ROWS, self._connection
         while True:
-            rows = self._connection.send(f"FETCH {wanted} FROM {name}", prepare=False).fetchall()
+            rows = connection.driver.rows_of(connection.run(f"FETCH {wanted} FROM {name}"))
             if last := len(rows) < wanted:
-                self._connection.send(f"CLOSE {name}", prepare=False)
+                connection.put_off(f"CLOSE {name}")
             yield from rows
             if last:
                 return
@@ -96,40 +103,62 @@ class PostgresConnection:
         self.ended = False  # Once it is set, the driver may be serving another transaction.
         self.unsent: LazyCursor | None = None
         self.numbers = count()
-        self._shared_cursor = driver.cursor()  # A new cursor for each statement would slow every decision.
+        self.head: list[Any] | None = None  # the rows of HEAD, while they are known. Every append asks for them.
+        self._waiting: list[Statement] = []
+        self._waiting_bytes = 0
 
     def execute(self, sql: str, parameters: Parameters = (), /) -> LazyCursor:
-        text, names = translated(sql)
-        values = [parameters[name] for name in names] if isinstance(parameters, Mapping) else parameters
-        self._send_pending()
-        self.unsent = result = LazyCursor(self, text, values)
+        if sql == HEAD and self.head is not None and not self.ended:
+            return LazyCursor(self, sql, (), self.head)
+        self._start_unsent()
+        self.unsent = result = LazyCursor(self, *bound(sql, parameters))
         if not sql.lstrip().startswith(("SELECT", "WITH")):
+            self.head = None
+            if sql.startswith("ROLLBACK"):  # They came after the savepoint, and might fail before they are undone.
+                self._waiting.clear()
             result.start(stream=False)
         return result
 
     def executemany(self, sql: str, rows: Iterable[Any], /) -> None:
         remaining, insert = iter(rows), PLAIN_INSERT.fullmatch(sql)
         while some := list(islice(remaining, _ROWS_AT_ONCE)):
-            self._send_pending()
-            if len(some) == 1:
-                self.execute(sql, some[0])
-            elif insert and len(some) >= _COPY_FROM:
-                with self._cursor().copy(f"COPY {insert[1]} FROM STDIN".encode()) as copy:
+            self._start_unsent()
+            known, self.head = self.head, None
+            if not insert:
+                for row in some:
+                    self.put_off(*bound(sql, row))
+            elif len(some) < _COPY_FROM:
+                for part in (some[at : at + _ROWS_AN_INSERT] for at in range(0, len(some), _ROWS_AN_INSERT)):
+                    whole = f"INSERT INTO {insert[1]} VALUES " + ", ".join([insert[2]] * len(part))
+                    self.put_off(translated(whole)[0], [*chain.from_iterable(part)], typed=False)
+            else:
+                self._send_waiting()
+                with self.driver.cursor().copy(f"COPY {insert[1]} FROM STDIN".encode()) as copy:
                     for row in some:
                         copy.write_row(row)
-            else:
-                self._cursor().executemany(translated(sql)[0].encode(), some)
+            if known is not None and sql == APPEND:
+                self.head = [max([*known, *((row[0], bytes(row[-1])) for row in some)])]
+            elif " records " not in sql:
+                self.head = known
 
-    def send(self, sql: str, values: Sequence[Any] = (), prepare: bool | None = None) -> psycopg.Cursor[Any]:
-        """Run a statement in PostgreSQL's own dialect. Fetch its rows before the next statement is sent."""
-        return self._cursor().execute(sql.encode(), values or None, prepare=prepare)
+    def put_off(self, sql: str, values: Sequence[Any] = (), *, typed: bool = True) -> None:
+        """Have a statement in PostgreSQL's own dialect go with the next that is sent, which then raises its error."""
+        self._require_open()
+        if self._waiting_bytes > PAGE_BYTES:
+            self._send_waiting()
+        self._waiting.append(statement := self.driver.statement(sql, values, typed=typed))
+        self._waiting_bytes += 200 + sum(map(len, filter(None, statement.values)))
 
-    def last_row(self) -> Any:
-        """After `send` with several statements: the first row of the last one, or None."""
-        cursor = self._cursor()
-        while cursor.nextset():
-            pass
-        return cursor.fetchone()
+    def run(self, sql: str, values: Sequence[Any] = ()) -> PGresult:
+        """Send a statement in PostgreSQL's own dialect, with those that wait."""
+        self.put_off(sql, values)
+        return self._send_waiting()[-1]
+
+    def send(self, sql: str, values: Sequence[Any] = ()) -> psycopg.Cursor[Any]:
+        """As `run`, for rare work. The text may hold several statements."""
+        self._send_waiting()
+        self.head = None
+        return self.driver.execute(sql.encode(), values or None)
 
     def is_outage(self, error: Exception) -> bool:
         return isinstance(error, psycopg.Error) and not isinstance(error, psycopg.IntegrityError | psycopg.DataError)
@@ -143,7 +172,7 @@ class PostgresConnection:
 
     def lay_out(self, tables: Mapping[str, str], indexes: Mapping[str, str]) -> None:
         """Unchanged tables are emptied, not replaced, because a reader with an older snapshot finds new ones empty."""
-        self._send_pending()
+        self._start_unsent()
         self.send("CLOSE ALL")
         if tables.keys() <= self.tables().keys():
             create_tables(self, tables, indexes, temporary=True)
@@ -177,12 +206,22 @@ class PostgresConnection:
             names = [column.name for column in rows.description or ()]
             yield from ((one == schema, dict(zip(names, row, strict=True))) for row in rows.fetchall())
 
-    def _send_pending(self) -> None:
-        """Send the query that is still unsent, so that it does not see what the next statement writes."""
+    def _start_unsent(self) -> None:
+        """The query that is still unsent must not see what the next statement writes."""
         if self.unsent:
             self.unsent.start(stream=True)
 
-    def _cursor(self) -> psycopg.Cursor[Any]:
+    def _send_waiting(self) -> list[PGresult]:
+        self._require_open()
+        statements, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        return self.driver.run(statements) if statements else []
+
+    def _require_open(self) -> None:
         if self.ended:
             raise StorageError("Rows were read after their transaction had ended.")
-        return self._shared_cursor
+
+
+def bound(sql: str, parameters: Parameters) -> tuple[str, Sequence[Any]]:
+    """One of our statements in PostgreSQL's dialect, with its parameters in order."""
+    text, names = translated(sql)
+    return text, [parameters[name] for name in names] if isinstance(parameters, Mapping) else parameters

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from solvi_engine.errors import Conflict
 from solvi_engine.ledger.commits import Commits
-from solvi_engine.ledger.database import Connection, Database
+from solvi_engine.ledger.database import Connection, Database, marks_for
 from solvi_engine.ledger.erasures import last_erasure
 from solvi_engine.ledger.private import private_tables
 
@@ -67,12 +67,22 @@ class RequestKeys:
 
     def find(self, key: RequestKey) -> FirstResult | None:
         """None for an unused key. It is a Conflict if the key was used for another request."""
-        sql = "SELECT fingerprint, reply, ids FROM request_keys k LEFT JOIN request_replies r ON r.hash = k.hash"
-        for fingerprint, reply, ids in self._database.rows(f"{sql} WHERE k.hash = ?", (key.hash,)):
-            if fingerprint not in (None, key.fingerprint):
-                raise Conflict(REUSED)
-            return FirstResult(reply, ids, fingerprint is not None)
-        return None
+        return self.find_all([key]).get(key)
+
+    def find_all(self, keys: Sequence[RequestKey]) -> dict[RequestKey, FirstResult]:
+        """As `find`, in one query: those of the keys that are used."""
+        hashes, found = [key.hash for key in keys], {}
+        sql = (
+            "SELECT k.hash, fingerprint, reply, ids FROM request_keys k LEFT JOIN request_replies r ON r.hash = k.hash"
+        )
+        rows = {hash: row for hash, *row in self._database.rows(f"{sql} WHERE k.hash IN ({marks_for(keys)})", hashes)}
+        for key, hash in zip(keys, hashes, strict=True):
+            if hash in rows:
+                fingerprint, reply, ids = rows[hash]
+                if fingerprint not in (None, key.fingerprint):
+                    raise Conflict(REUSED)
+                found[key] = FirstResult(reply, ids, fingerprint is not None)
+        return found
 
     def run(self, keys: Sequence[RequestKey | None], work: Callable[[], list[FirstResult]]) -> list[FirstResult]:
         """Do the work of these requests, and store each key with its result in the same commit.
@@ -81,7 +91,7 @@ class RequestKeys:
         """
 
         def still_unused() -> None:
-            if any(self.find(key) for key in keys if key):
+            if self.find_all([key for key in keys if key]):
                 raise _AnsweredMeanwhile
 
         with self._database.read() as connection:
@@ -90,10 +100,10 @@ class RequestKeys:
             results = work()
             done = [(key, each) for key, each in zip(keys, results, strict=True) if key and (each.reply or each.ids)]
             with self._database.write() as connection:
-                for key, result in done:
-                    sql = "INSERT INTO request_keys VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-                    if not connection.execute(sql, (key.hash, time.time(), result.ids)).rowcount:
-                        raise _AnsweredMeanwhile
+                sql = f"INSERT INTO request_keys VALUES {', '.join(['(?, ?, ?)'] * len(done))} ON CONFLICT DO NOTHING"
+                values = [value for key, result in done for value in (key.hash, time.time(), result.ids)]
+                if done and connection.execute(sql, values).rowcount < len(done):
+                    raise _AnsweredMeanwhile
                 if last_erasure(connection) == erasure:  # Otherwise a reply may hold what has just been erased.
                     replies = [(key.hash, key.fingerprint, result.reply) for key, result in done]
                     connection.executemany("INSERT INTO request_replies VALUES (?, ?, ?)", replies)

@@ -19,6 +19,11 @@ from solvi_engine.ledger.records import Body, Record, body_digest, seq_of
 from solvi_engine.ledger.views import Entry, Handler, View, column, scalar
 
 PART_BYTES = 2**19  # a model is cut into records that are much smaller than a page of records in memory
+# A version's system, whether that is archived, and the last erasure that changed the version.
+_STANDING = (
+    "SELECT s.name, s.archived, v.erasure FROM versions v LEFT JOIN systems s ON s.name = v.system "
+    "WHERE v.seq = ? AND v.id = ?"
+)
 
 
 class StepSpec(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -183,8 +188,7 @@ class Versions:
 
     def name_of(self, id: str) -> str:
         """What this version's system is called now. Its record has the name that it had then."""
-        with self._ledger.database.read() as connection:
-            name, erasure = standing_of(connection, id)[0], changed_by_erasure(connection, id)
+        name, _, erasure = next(iter(self._ledger.database.rows(_STANDING, (seq_of(id), id))), (None, 0, 0))
         self._note_erasure(id, erasure)
         return name or self.body(id).system
 
@@ -223,12 +227,18 @@ def is_archived(connection: Connection, system: str) -> bool:
     return bool(scalar(connection, "SELECT archived FROM systems WHERE name = ?", system))
 
 
-def require_standing(connection: Connection, version: str, system: str) -> None:
-    """Raise unless this version's system is in use, under this name. One that has never been live passes."""
-    name, archived = standing_of(connection, version)
-    if name not in ("", system):
+def require_standing(connection: Connection, version: str, system: str) -> int:
+    """Raise unless this version's system is in use, under this name. One that has never been live passes.
+
+    Returns the last erasure that changed the version, or 0.
+    """
+    if (row := connection.execute(_STANDING, (seq_of(version), version)).fetchone()) is None:
+        raise StorageError(f"The ledger has lost the version {version} of “{system}”, as after a failover. Run verify.")
+    name, archived, erasure = row
+    if name not in (None, system):
         raise Conflict(f"“{system}” was renamed “{name}”. Use that name.")
     _refuse_archived(system, archived)
+    return int(erasure)
 
 
 def is_retired(connection: Connection, version: str) -> bool:
@@ -247,9 +257,8 @@ def _refuse_archived(system: str, archived: bool) -> None:
 
 def standing_of(connection: Connection, version: str) -> tuple[str, bool]:
     """Today's name of this version's system, and whether that is archived."""
-    sql = "SELECT s.name, s.archived FROM versions v JOIN systems s ON s.name = v.system WHERE v.seq = ?"
-    name, archived = connection.execute(sql, (seq_of(version),)).fetchone() or ("", 0)
-    return name, bool(archived)
+    name, archived, _ = connection.execute(_STANDING, (seq_of(version), version)).fetchone() or (None, 0, 0)
+    return name or "", bool(archived)
 
 
 def built_from(connection: Connection, sample: str) -> str | None:

@@ -13,7 +13,7 @@ from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, OperatingMode, decided_by
 from solvi_engine.ledger.followups import count_followed_up
 from solvi_engine.ledger.kinds import Trait
-from solvi_engine.ledger.records import seq_of
+from solvi_engine.ledger.records import record_id, seq_of
 from solvi_engine.ledger.versions import live_of
 from solvi_engine.monitor.helm import Helm, Watched
 from solvi_engine.monitor.records import Event, MonitorBody, OutageBody, Outages, outages_of, stored_state
@@ -41,6 +41,7 @@ class MonitorPosition(NamedTuple):
     mark: int = 0  # the version's last decision or stored state
     due: bool = False  # the controller looks before the next case, even without a new label
     live: bool = True
+    id: str = ""  # of record `seq`
 
 
 class Watch:
@@ -48,13 +49,17 @@ class Watch:
         self._ledger, self._system, self._version, self._seq = ledger, system, version, seq_of(version)
         self._monitor, self.helm = watched.monitor, Helm(ledger, system, version, seq_of(version), watched)
         # It moves only after a commit. An old position is still right; catching up from it just takes longer.
-        self.position = MonitorPosition(0, self._monitor.start(), mark=self._seq)
+        self.position = self._start = MonitorPosition(0, self._monitor.start(), mark=self._seq)
 
     def catch_up(self, connection: Connection) -> MonitorPosition:
         """The monitor's position after the records that were written since this process last looked."""
-        seq, state, outages, stored, mark, due, live = position = self.position
-        last = head(connection)[0]
-        if last <= seq and (stored or not due):
+        last, hash = head(connection)
+        position, id = self.position, record_id(last, hash)
+        # What was last seen may have been rolled back, or lost in a failover.
+        if position.seq and position.id != (fetch_seq(connection, position.seq).id if position.seq < last else id):
+            position = self._start
+        seq, state, outages, stored, mark, due, live, _ = position
+        if last == seq and (stored or not due):
             return position
         state = stored or state
         if last > seq:
@@ -67,10 +72,8 @@ class Watch:
                     state = self._monitor.step(state, [bins])
             outages, live = outages_of(connection, self._seq), live_of(connection, self._system) == self._version
         if due or self._has_news(connection, state, mark):
-            return MonitorPosition(
-                max(last, seq), self.helm.steered(connection, state), outages, state, mark, due, live
-            )
-        return MonitorPosition(last, state, outages, None, mark, live=live)
+            return MonitorPosition(last, self.helm.steered(connection, state), outages, state, mark, due, live, id)
+        return MonitorPosition(last, state, outages, None, mark, live=live, id=id)
 
     def note(self, connection: Connection, position: MonitorPosition, found: Outages) -> MonitorPosition:
         """Record the controller's new course, and each outage that has begun or ended among those `found` just now."""
@@ -81,8 +84,8 @@ class Watch:
                 event, why = "stop lifted", None
             if not event and _warning(old.course) != _warning(new.course) and not self._monitor.mode(new).flag:
                 event, why = ("flag raised", why) if (why := _warning(new.course)) else ("flag lowered", None)
-            seq = seq_of(self.store(connection, new, event, why=why, steered=True))
-            position = MonitorPosition(seq, new, position.outages, None, seq, live=position.live)
+            seq = seq_of(id := self.store(connection, new, event, why=why, steered=True))
+            position = MonitorPosition(seq, new, position.outages, None, seq, live=position.live, id=id)
         outages = position.outages
         if changes := {part: why for part, why in found.items() if bool(why) != bool(outages.get(part))}:
             self._ledger.append(
@@ -103,7 +106,7 @@ class Watch:
             due = bool(event) or (counted and not self._monitor.is_calm(state))
             since = before.seq + 1 if event else None
             last_id = self.store(connection, state, event, since=since, why=why, due=due)
-        return MonitorPosition(seq := seq_of(last_id), state, before.outages, None, seq, due, before.live)
+        return MonitorPosition(seq := seq_of(last_id), state, before.outages, None, seq, due, before.live, last_id)
 
     def store(
         self,

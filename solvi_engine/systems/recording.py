@@ -12,7 +12,7 @@ from solvi_engine.ledger.decisions import BatchBody, DecisionBody, OperatingMode
 from solvi_engine.ledger.originals import store_originals
 from solvi_engine.ledger.records import Record
 from solvi_engine.ledger.values import pack_fields
-from solvi_engine.ledger.versions import changed_by_erasure, require_standing
+from solvi_engine.ledger.versions import require_standing
 from solvi_engine.review.queue import untouched_hand_overs
 from solvi_engine.systems.admission import Admission, admit
 from solvi_engine.systems.intake import Intake, key_of
@@ -111,8 +111,7 @@ class Recording:
         """Right after the system's last decision, nobody has archived, renamed or redacted it; that saves a query."""
         if last == self.follows:
             return
-        require_standing(connection, self._version, self._system)
-        if changed_by_erasure(connection, self._version) > self.erasure:
+        if require_standing(connection, self._version, self._system) > self.erasure:
             raise VersionRedacted
 
     def _annotate(self, bodies: Sequence[DecisionBody], bins: BinsByPlace) -> None:

@@ -35,24 +35,12 @@ class Registry:
         coded = self._coded.get(name)
         if coded and coded.version is None and version is None and catalog is None:
             return coded
-        found = self._versions.find(name, version)
-        if self._versions.body(found.id).built:
-            if slow is not None:
-                path = self._slow_paths[found.id] = as_slow_path(slow)
-                self._slow_paths[path.identity] = path
-                self._built.pop(found.id, None)
-            system = self.at(found.id, catalog)
-            if catalog:
-                self.remember(system)
-            return system
-        if coded and (coded.version, coded.name) == (found.id, name) and catalog is None:
-            if coded.erasure < self._versions.erasure_in(found.id, look=False):
-                coded.follow_erasures()
-            return coded
-        rules = self._stored_copy(self.at(found.id, catalog))
-        if rules.steps == self._versions.body(found.id).steps:  # so that asking it does not make it live again
-            rules._version = found.id
-        return rules
+        return self._loaded(self._versions.find(name, version), catalog, slow)
+
+    def in_use(self, name: str) -> System:
+        """The live version. An archived system is refused here, before its model is loaded or its LLM is called."""
+        coded = self._coded.get(name)
+        return coded if coded and coded.version is None else self._loaded(self._versions.active(name), None, None)
 
     def built(self, name: str, version: int | None = None) -> "BuiltSystem":
         from solvi_engine.systems.built import BuiltSystem
@@ -142,6 +130,26 @@ class Registry:
 
                 note_course(self.storage, live)
         self._noted = last
+
+    def _loaded(self, found: Version, catalog: Catalog | None, slow: object) -> System:
+        name, coded = found.system, self._coded.get(found.system)
+        if self._versions.body(found.id).built:
+            if slow is not None:
+                path = self._slow_paths[found.id] = as_slow_path(slow)
+                self._slow_paths[path.identity] = path
+                self._built.pop(found.id, None)
+            system = self.at(found.id, catalog)
+            if catalog:
+                self.remember(system)
+            return system
+        if coded and (coded.version, coded.name) == (found.id, name) and catalog is None:
+            if coded.erasure < self._versions.erasure_in(found.id, look=False):
+                coded.follow_erasures()
+            return coded
+        rules = self._stored_copy(self.at(found.id, catalog))
+        if rules.steps == self._versions.body(found.id).steps:  # so that asking it does not make it live again
+            rules._version = found.id
+        return rules
 
     def _coded_as(self, name: str) -> System | None:
         """A program still has its code under the name that the system had before a renaming."""

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import msgspec
 
 from solvi_engine.core.decision import Case, Decision
-from solvi_engine.errors import Conflict
+from solvi_engine.errors import Conflict, StorageError
 from solvi_engine.ledger.chain import fetch_seq
+from solvi_engine.ledger.database import CommitUnknown, marks_for
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.private import private_tables
 from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.request_keys import KEPT_SECONDS, REUSED, FirstResult, RequestKey, RequestKeys
-from solvi_engine.ledger.versions import is_archived
 from solvi_engine.systems.intake import Intake, key_of, ranks_of
 from solvi_engine.systems.registry import StorageWithRegistry
 from solvi_engine.systems.system import System
@@ -49,13 +49,6 @@ class _DecisionIds(msgspec.Struct, array_like=True):
     batch: str | None = None
 
 
-def system_in_use(workspace: StorageWithRegistry, name: str) -> System:
-    """The live version. An archived system is refused here, before its model is loaded or its LLM is called."""
-    if workspace.ledger.query(is_archived, name):
-        workspace.versions.active(name)
-    return workspace.registry.system(name, None)
-
-
 class Requests:
     def __init__(self, workspace: StorageWithRegistry) -> None:
         self._workspace, self._ledger = workspace, workspace.ledger
@@ -69,16 +62,19 @@ class Requests:
             return list(self._together(name, requests))
         except Exception as error:
             if len(requests) > 1:
-                return [result for request in requests for result in self.decide(name, [request])]
+                maybe_stored = isinstance(error, CommitUnknown)  # Then only a key makes it safe to try again.
+                return [error if maybe_stored and not each.key else self.decide(name, [each])[0] for each in requests]
             try:  # A twin may have got there first.
-                return [self._earlier(name, requests[0]) or error]
+                return [self._earlier(name, requests)[0] or error]
             except Conflict as conflict:
                 return [conflict]
+            except StorageError:
+                return [error]
 
     def _together(self, name: str, requests: Sequence[DecisionRequest]) -> list[RequestResult]:
-        earlier = [self._earlier(name, request) for request in requests]
+        earlier = self._earlier(name, requests)
         fresh = [request for request, result in zip(requests, earlier, strict=True) if result is None]
-        results = iter(self._decide(system_in_use(self._workspace, name), fresh) if fresh else ())
+        results = iter(self._decide(self._workspace.registry.in_use(name), fresh) if fresh else ())
         return [result or next(results) for result in earlier]
 
     def _decide(self, system: System, requests: list[DecisionRequest]) -> list[RequestResult]:
@@ -109,11 +105,13 @@ class Requests:
         batch = self._workspace.records.batch_of(new.id) if new and request.source is not None else None
         return RequestResult(decisions, [key_of(each.input, system.key) for each in decisions], batch)
 
-    def _earlier(self, name: str, request: DecisionRequest) -> RequestResult | None:
-        """What the first request with this idempotency key got."""
-        first = request.key and (self._keys.find(request.key) or self._from_first_release(name, request.key))
-        if not first:
-            return None
+    def _earlier(self, name: str, requests: Sequence[DecisionRequest]) -> list[RequestResult | None]:
+        """For each, what the first request with its idempotency key got."""
+        keys = [request.key for request in requests if request.key]
+        found = self._from_first_release(name, keys) | self._keys.find_all(keys) if keys else {}
+        return [self._as_before(name, each, found[each.key]) if each.key in found else None for each in requests]
+
+    def _as_before(self, name: str, request: DecisionRequest, first: FirstResult) -> RequestResult:
         if first.ids is None:
             raise Conflict(REUSED)
         ids = msgspec.json.decode(first.ids, type=_DecisionIds)
@@ -133,13 +131,18 @@ class Requests:
                 raise Conflict(REUSED)
         return RequestResult(decisions, [body.key for body in bodies], ids.batch)
 
-    def _from_first_release(self, name: str, key: RequestKey) -> FirstResult | None:
-        hashes = [sha256(f"{name}\n{key.caller}\n{text}".encode()).hexdigest() for text in (key.key, f'"{key.key}"')]
-        sql = "SELECT first, count FROM requests WHERE hash IN (?, ?) AND made > ?"
-        for first, count in self._ledger.database.rows(sql, (*hashes, time.time() - KEPT_SECONDS)):
-            ids = _DecisionIds(list(range(first, first + count)), [False] * count)
-            return FirstResult(ids=msgspec.json.encode(ids), matched=False)
-        return None
+    def _from_first_release(self, name: str, keys: Sequence[RequestKey]) -> dict[RequestKey, FirstResult]:
+        hashes = [
+            (sha256(f"{name}\n{key.caller}\n{text}".encode()).hexdigest(), key)
+            for key in keys
+            for text in (key.key, f'"{key.key}"')
+        ]
+        sql = f"SELECT hash, first, count FROM requests WHERE made > ? AND hash IN ({marks_for(hashes)})"
+        rows = self._ledger.database.rows(sql, (time.time() - KEPT_SECONDS, *(hash for hash, _ in hashes)))
+        ids = {hash: _DecisionIds(list(range(first, first + count)), [False] * count) for hash, first, count in rows}
+        return {
+            key: FirstResult(ids=msgspec.json.encode(ids[hash]), matched=False) for hash, key in hashes if hash in ids
+        }
 
     def _forget_caches(self) -> None:
         """A loaded system's monitor has moved on with decisions that were not committed after all."""

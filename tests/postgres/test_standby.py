@@ -1,17 +1,16 @@
-"""Erasure on a server that keeps deleted rows for others. That holds up a whole cluster, so these have their own."""
+"""Failover, and erasure on a server that keeps deleted rows for others. These need a cluster of their own."""
 
-import os
-import shutil
-import socket
 import subprocess
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
+from audit import sample
+from postgres.cluster import Cluster
 
 import solvi_engine as sv
 
@@ -20,38 +19,11 @@ NAME = "Quedlinburg"
 SETTINGS = "-c fsync=off -c max_prepared_transactions=2 -c hot_standby_feedback=on -c wal_receiver_status_interval=1"
 
 
-class Cluster:
-    def __init__(self, programs, folder):
-        self.programs, self.folder = programs, folder
-        self.user = "postgres" if os.geteuid() == 0 else None  # The server refuses to run as root.
-        if self.user:
-            shutil.chown(folder, self.user)
-
-    def run(self, program, *arguments):
-        line = [self.programs / program, *arguments]
-        subprocess.run(line, cwd=self.folder, user=self.user, check=True, capture_output=True)
-
-    @contextmanager
-    def serving(self, name, settings=""):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        options = f"-h 127.0.0.1 -p {port} -k {self.folder} {SETTINGS} {settings}"
-        self.run("pg_ctl", "start", "--wait", "-D", name, "-l", f"{name}.log", "-o", options)
-        try:
-            yield f"postgresql://postgres@127.0.0.1:{port}/postgres"
-        finally:
-            self.run("pg_ctl", "stop", "-m", "immediate", "-D", name)
-
-
 @pytest.fixture(scope="module")
 def cluster():
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    if not found:
-        pytest.skip("PostgreSQL's programs are not installed")
     with tempfile.TemporaryDirectory() as folder:
         try:
-            made = Cluster(Path(found).resolve().parent, folder)
-            made.run("initdb", "--no-sync", "--auth=trust", "--encoding=UTF8", "--locale=C", "-U", "postgres", "main")
+            made = Cluster(folder, SETTINGS)
         except (OSError, LookupError, subprocess.CalledProcessError) as error:
             pytest.skip(f"PostgreSQL's programs cannot be run ({error})")
         with made.serving("main") as made.url:
@@ -171,3 +143,30 @@ def test_the_key_and_the_checkpoint_outlast_a_failover(cluster, workspace_locati
         assert not behind.verify().ok  # It lacks what the latest checkpoint covers.
     with sv.Workspace(f"{workspace_location}_other") as other:
         assert other.public_key() != key
+
+
+def test_the_monitor_forgets_the_decisions_that_a_failover_lost(cluster, workspace, workspace_location):
+    def cases(count, **changed):
+        return [sample.loan(number)[0] | changed for number in range(count)]
+
+    sample.loans(workspace).ask_many(cases(5))
+    cluster.run("pg_basebackup", "-d", cluster.url, "-D", "late", "--no-sync", "--checkpoint=fast")
+    cluster.run("pg_basebackup", "-d", cluster.url, "-D", "doomed", "--no-sync", "--checkpoint=fast")
+    with ExitStack() as stack, ExitStack() as primary:
+        urls = primary.enter_context(cluster.serving("doomed")), stack.enter_context(cluster.serving("late"))
+        hosts = ",".join(f"127.0.0.1:{urlsplit(url).port}" for url in urls)
+        both = urlsplit(workspace_location)._replace(netloc=f"plain@{hosts}").geturl()
+        one, two, three = (stack.enter_context(sv.Workspace(both)) for _ in range(3))
+        early, late = one.system("loans"), two.system("loans")
+        early.ask_many(cases(80, income=900))
+        assert late.mode().flag
+        lost = sample.claims(one)
+        lost.save()
+        primary.close()
+
+        assert not early.ask(cases(1)[0]).drift  # The ledger is shorter than it remembers.
+        three.system("loans").ask_many(cases(120))
+        assert not late.ask(cases(1)[0]).drift  # It is longer, and has other records.
+        with pytest.raises(sv.SolviError, match="has lost the version"):
+            lost.ask(sample.claim(1))
+        assert three.verify().ok and three.replay().ok
