@@ -130,6 +130,7 @@ class Commits:
         except Exception as error:
             if not connection.is_outage(error):
                 connection.execute("ROLLBACK TO joined")
+                connection.execute("RELEASE joined")  # or a write around this one would go back only this far
             raise
         finally:
             deferral.writing = False

@@ -289,3 +289,19 @@ def test_nobody_waits_for_a_keyed_request_that_calls_an_llm_under_a_budget(works
             body = {"model": "openai", "state": "a", "questions": {"pay": {"type": "noul", "instructions": "Pay?"}}}
             first, again = (post(api, "http://127.0.0.1/v1/systemone", "1", body) for _ in range(2))
         assert (first.status_code, again.json(), len(llm.requests)) == (200, first.json(), 1)
+
+
+@on_both_stores
+def test_a_failed_write_is_undone_whole_although_one_within_it_failed_first(workspace):
+    def tell(customer):
+        workspace.knowledge.tell((customer, "tier", "vip"), source="person", by="crm")
+
+    database = workspace.ledger.database
+    with workspace.ledger.commits.deferred(lambda: None):
+        tell("kept")
+        with pytest.raises(ValueError, match="inner"), database.write():
+            tell("undone")
+            with database.write():
+                raise ValueError("inner")
+    (fact,) = workspace.records.search(sv.Query(kind="fact"))
+    assert b"kept" in fact.body and workspace.verify().ok
