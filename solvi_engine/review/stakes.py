@@ -273,7 +273,7 @@ def _on_requeues(connection: Connection, entries: Sequence[Entry[RequeueBody]]) 
 
 
 STAKES = View(
-    revision=1,
+    revision=2,
     # `scale` is JSON that holds a column's name and hashes of labels. It is empty for oldest first.
     tables={
         "orders": "(system TEXT PRIMARY KEY, origin INTEGER, version INTEGER, ordering INTEGER, costs INTEGER, "

@@ -27,7 +27,7 @@ FINGERPRINTS = {
     "versions": ["836d7518"],
     "answers": ["3e1e9e45"],
     "queue": ["b82d67ba"],
-    "orders": ["e69508c4"],
+    "orders": ["e69508c4", "bf661b05"],
     "outcomes": ["4b5fc0f6"],
     "policies": ["32cd302f"],
     "outbox": ["c4fde82b"],
