@@ -38,7 +38,7 @@ def draw(workspace: sv.Workspace) -> None:
     ui.show("backends.kinds", KINDS, states, default_name())
     statuses = [workspace.status(name) for name in workspace.systems()]
     ui.show("backends.systems", [each for each in statuses if each.spec and (each.spec.slow or each.model_trouble)])
-    ui.section("Side by side", "Ask several the same labelled examples. The scores are kept, and no answer is.")
+    ui.section("Side by side", "Give several back ends the same labelled examples. Only their scores are kept.")
     names = [name for name, (ready, _) in states.items() if ready]
     names += [status.version.system for status in statuses if not status.not_loaded]
     with ui.errors_as_notices():

@@ -26,7 +26,7 @@ def stops(workspace: sv.Workspace) -> list[TourStop]:
             TourStop("A model's predictions", words, "See when to trust it", link("report", system=demo.OWN_MODEL))
         )
     if demo.RAW_FILE in workspace.labellings():
-        words = "A part of some raw tickets is labelled, and a blind sample certifies the rest."
+        words = "A simulated labeller did a part of a file, and a blind sample certified the rest."
         found.append(TourStop("No labels yet", words, "See the labelling", link("labelling", name=demo.RAW_FILE)))
     if demo.is_ready(workspace):
         words = "A system notices new topics, hands them to people, and learns them."

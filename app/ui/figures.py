@@ -29,7 +29,18 @@ def share_alone(steps: Sequence[TimelineStep], events: Sequence[Event], expected
         hovertemplate="%{y:.1%} alone<extra></extra>",
     )
     if expected is not None:
-        _level(figure, expected, "as in the report")
+        line = {"color": GREY, "dash": "dash", "width": 1}
+        figure.add_shape(
+            type="line",
+            xref="paper",
+            x0=0,
+            x1=1,
+            y0=expected,
+            y1=expected,
+            line=line,
+            name="As in the report",
+            showlegend=True,
+        )
     # What the system did by itself may be hundreds of events, so it gets markers. People's changes get labels.
     marks: dict[int, Event] = {}
     alarms, learned = Counter[int](), Counter[int]()
@@ -98,13 +109,4 @@ def _figure(across: str, top: float | None) -> Any:
             "xaxis": {"title": across},
             "yaxis": {"tickformat": ".0%", "range": top and [0, top]},
         }
-    )
-
-
-def _level(figure: Any, share: float, label: str) -> None:
-    figure.add_shape(
-        type="line", xref="paper", x0=0, x1=1, y0=share, y1=share, line={"color": GREY, "dash": "dash", "width": 1}
-    )
-    figure.add_annotation(
-        xref="paper", x=1, y=share, text=label, showarrow=False, xanchor="right", yanchor="bottom", font_color=GREY
     )

@@ -46,7 +46,7 @@ def tab(workspace: sv.Workspace, version: Version, notices: DeltaGenerator) -> N
     with ui.errors_as_notices():
         if cards := group_cards(workspace, version, by):
             st.html(cards)
-    words = "These figures are from the examples. A period report has the same for the cases that it has decided."
+    words = "This tab is about the examples. A period report has the same for the cases that the system has decided."
     ui.pointer(words, link("period", system=version.system), "Go to the period report")
 
 

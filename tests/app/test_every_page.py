@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 import solvi_engine as sv
 
 PASSWORD = "a long synthetic password"
+TABLET = {"width": 820, "height": 1180}
 QUICK = {"resultTypes": ["violations"], "selectors": False}
 STREAMLITS_OWN = {"presentation-role-conflict"}  # its file uploader
 
@@ -74,11 +75,15 @@ def faults_of(page, **options):
     return [(one["id"], node["html"]) for one in found if one["id"] not in STREAMLITS_OWN for node in one["nodes"]]
 
 
-def look(page, *texts, in_the_dark=False):
+def look(page, *texts, in_the_dark=False, on_a_phone=False):
     for text in texts:
         sees(page, text)
     assert faults_of(page) == [], page.url
     assert page.get_by_role("main").evaluate("main => main.scrollWidth <= main.clientWidth"), page.url
+    if on_a_phone:
+        page.set_viewport_size({"width": 390, "height": 844})
+        assert faults_of(page, runOnly=["scrollable-region-focusable"]) == [], page.url
+        page.set_viewport_size(TABLET)
     if in_the_dark:
         page.emulate_media(color_scheme="dark")
         expect(page.get_by_test_id("stApp")).to_have_css("color-scheme", "dark")
@@ -91,7 +96,7 @@ def test_users_text_stays_text_and_every_page_is_accessible(serve, visit, worksp
     decision, imported, fact = fill(workspace)
     url = serve().url
     page, failed = visit(f"{url}/report", name=None, reduced_motion="reduce"), []
-    page.set_viewport_size({"width": 820, "height": 1180})
+    page.set_viewport_size(TABLET)
     page.context.on("response", lambda got: (got.status >= 400 or got.url.endswith("/x")) and failed.append(got.url))
     assert faults_of(page) == []
     sign_in(page, PERSON)
@@ -128,7 +133,7 @@ def test_users_text_stays_text_and_every_page_is_accessible(serve, visit, worksp
     }
     for (address, tab), texts in views.items():
         go_to(page, address, tab)
-        look(page, *texts, in_the_dark=address in ("", "review", "monitor"))
+        look(page, *texts, in_the_dark=address in ("", "review", "monitor"), on_a_phone=address == "records")
 
     cases = tmp_path / f"{FILE.replace('/', '')}.csv"
     pd.DataFrame({COLUMN: [CELL, NEW], "key": SUBJECT}).to_csv(cases, index=False)
