@@ -3,7 +3,7 @@
 import json
 
 import pandas as pd
-from browsing import go_to, press, sees, settle
+from browsing import go_to, open_tab, press, sees, settle
 from built.test_learning import build, orders, policy, work
 from click.testing import CliRunner
 from playwright.sync_api import expect
@@ -76,7 +76,7 @@ def test_a_learned_version_takes_one_click_and_is_never_called_proved(serve, vis
     go_to(page, "report")
     sees(page, "its threshold is an estimate and not proved")
     expect(page.locator("[data-report]")).not_to_contain_text("% confidence")
-    page.get_by_role("tab", name="Learning").click()
+    open_tab(page, "Learning")
     page.get_by_text("It goes live by itself").click()
     settle(page)
     press(page, "Use this setting")
