@@ -26,4 +26,4 @@ def results(count: int = 2_000, first: int = 1, version: str = "v1", skill: floa
 
 @cache
 def sample_file() -> bytes:
-    return results().to_csv(index=False).encode()
+    return results(4_000).to_csv(index=False).encode()

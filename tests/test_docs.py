@@ -1,6 +1,7 @@
 """The docs' examples run, their links lead somewhere, and every command and public name is in them."""
 
 import re
+import shlex
 from pathlib import Path
 
 import click
@@ -15,11 +16,33 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 EXAMPLES = {page.name: found for page in PAGES if (found := re.findall(r"```python\n(.*?)```", page.read_text(), re.S))}
 
 
+def commands_in(page):
+    """The arguments of each of our commands in the page's shell examples."""
+    lines = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)).replace("\\\n", "")
+    return [shlex.split(line, comments=True) for line in re.findall(r"solvi-workbench ([^)\n]*)", lines)]
+
+
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_examples_run(name, tmp_path):
     (tmp_path / "example.py").write_text("\n".join(EXAMPLES[name]))
     done = run_python("example.py", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
+    # A tutorial's commands work on the files that its Python has written.
+    for arguments in commands_in(ROOT / "docs" / name) if name.startswith("tutorial") else ():
+        if arguments[0] != "serve":
+            done = run_python("-m", "solvi_workbench", *arguments, cwd=tmp_path, env={"SOLVI_WORKSPACE": "office"})
+            assert done.returncode == 0, (arguments, done.stderr)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands_in(page)], ids=lambda page: page.name)
+def test_the_shell_examples_name_real_commands_and_options(page):
+    for arguments in commands_in(page):
+        command = main
+        while isinstance(command, click.Group):
+            command = command.commands[arguments.pop(0)]
+        context = click.Context(command)
+        _, unexpected, _ = command.make_parser(context).parse_args(arguments)
+        assert unexpected == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

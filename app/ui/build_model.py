@@ -17,7 +17,6 @@ from solvi_engine.public import (
     try_scores,
 )
 from solvi_workbench import ui
-from solvi_workbench.data import predictions
 from solvi_workbench.ui import samples, uploads
 from solvi_workbench.ui.build_form import draw_form
 from solvi_workbench.ui.column_editor import LabelChoice, correct_kinds
@@ -44,8 +43,7 @@ def _file() -> uploads.Upload | None:
         "A table with one case a row: the right answer, and what your model said", "build", kinds=False
     ):
         return upload if found_in(upload) else unless_unlabelled(upload)
-    chosen = st.pills(samples.INVITATION, ["Ticket predictions"], key="sample predictions")
-    return uploads.Upload(chosen, f"{chosen} sample.csv", predictions.sample_file(), {}) if chosen else None
+    return samples.to_build_from("model")
 
 
 def _choose(upload: uploads.Upload, old: Spec | None, asked: Sequence[str]) -> LabelChoice:

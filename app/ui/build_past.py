@@ -30,7 +30,7 @@ def _file() -> uploads.Upload | None:
         "A table with one past case a row, and the decision in one column", "build", labelled=True, kinds=False
     )
     if not upload:
-        return samples.past_decisions()
+        return samples.to_build_from("past")
     if st.session_state.get("learn anew") == upload.id:
         return upload
     if not (found := found_in(upload)):

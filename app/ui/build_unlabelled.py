@@ -7,9 +7,8 @@ from typing import Any
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.public import MAX_GUIDELINES, Progress, find_scores_alone, table_bytes
+from solvi_engine.public import MAX_GUIDELINES, Progress, find_scores_alone
 from solvi_workbench import ui
-from solvi_workbench.data import tickets
 from solvi_workbench.presentation.markup import link
 from solvi_workbench.ui import samples, uploads
 from solvi_workbench.ui.build_model import choose_scores
@@ -26,19 +25,14 @@ def draw(workspace: sv.Workspace) -> None:
     if (work := ui.addressed_job()) and work.finished.is_set() and not work.error:
         ui.follow_job(work.id)
         ui.go("labelling", name=work.result)
-    if upload := upload_cases("A table with one case a row", "build", kinds=False) or _sample():
+    if upload := upload_cases("A table with one case a row", "build", kinds=False) or samples.to_build_from(
+        "unlabelled"
+    ):
         _form(workspace, upload)
     elif ui.page_job():
         st.rerun()
     elif workspace.labellings():
         ui.pointer("A file is being labelled already.", link("labelling"), "Go to Labelling")
-
-
-def _sample() -> uploads.Upload | None:
-    if not (chosen := st.pills(samples.INVITATION, ["Raw tickets"], key="sample unlabelled")):
-        return None
-    content = ui.cached("raw tickets", None, lambda: table_bytes(tickets.examples().drop(columns="topic"), ".csv"))
-    return uploads.Upload(chosen, f"{chosen} sample.csv", content, {})
 
 
 def _form(workspace: sv.Workspace, upload: uploads.Upload) -> None:

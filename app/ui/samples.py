@@ -1,6 +1,6 @@
-"""Synthetic files for a visitor who has none: past decisions to build from, and new cases to decide."""
+"""Synthetic files for a visitor who has none: cases to build from, and new cases to decide."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,7 +9,7 @@ import streamlit as st
 
 import solvi_engine as sv
 from solvi_engine.public import table_bytes
-from solvi_workbench.data import contracts, invoices, products, refunds, tickets
+from solvi_workbench.data import contracts, invoices, predictions, products, refunds, tickets
 from solvi_workbench.ui.uploads import Upload
 
 INVITATION = "No file at hand? Try a synthetic one"
@@ -17,8 +17,10 @@ INVITATION = "No file at hand? Try a synthetic one"
 
 @dataclass(frozen=True)
 class Sample:
+    way: str  # on the Build page
     past: Callable[[], bytes]
     new: Callable[[], pd.DataFrame]
+    questions: Collection[str]  # A system gets the new cases only if it asks one of these of their columns.
 
 
 def _new_refunds() -> pd.DataFrame:
@@ -26,25 +28,39 @@ def _new_refunds() -> pd.DataFrame:
     return cases.assign(customer_id=[f"C-{number * 23:04}" for number in range(len(cases))])
 
 
+def _new_tickets() -> pd.DataFrame:
+    return tickets.examples(200, first=50_000).drop(columns="topic")
+
+
+@cache
+def _raw_tickets() -> bytes:
+    return table_bytes(tickets.examples().drop(columns="topic"), ".csv")
+
+
 SAMPLES = {
-    "Support tickets": Sample(tickets.sample_file, lambda: tickets.examples(200, first=50_000).drop(columns="topic")),
-    "Refund requests": Sample(refunds.sample_file, _new_refunds),
-    "Contracts": Sample(contracts.sample_file, lambda: contracts.contracts(100, seed=1)[["text"]]),
-    "Invoices": Sample(invoices.sample_file, lambda: invoices.invoices(100, seed=1)[["text"]]),
-    "Product pairs": Sample(products.sample_file, lambda: products.pairs(40, seed=1).drop(columns="same")),
+    "Support tickets": Sample("past", tickets.sample_file, _new_tickets, ["topic"]),
+    "Refund requests": Sample("past", refunds.sample_file, _new_refunds, ["decision"]),
+    "Contracts": Sample(
+        "past", contracts.sample_file, lambda: contracts.contracts(100, seed=1)[["text"]], contracts.CLAUSES
+    ),
+    "Invoices": Sample("past", invoices.sample_file, lambda: invoices.invoices(100, seed=1)[["text"]], invoices.FIELDS),
+    "Product pairs": Sample(
+        "past", products.sample_file, lambda: products.pairs(40, seed=1).drop(columns="same"), ["same"]
+    ),
+    "Ticket predictions": Sample(
+        "model", predictions.sample_file, lambda: predictions.results(200, 50_000).drop(columns="truth"), ["truth"]
+    ),
+    "Raw tickets": Sample("unlabelled", _raw_tickets, _new_tickets, ["label"]),
 }
-# A system gets a sample's cases only if it asks that sample's question of that sample's columns.
-_BY_QUESTION = {"topic": "Support tickets", "decision": "Refund requests", "same": "Product pairs"}
-_BY_QUESTION |= dict.fromkeys(contracts.CLAUSES, "Contracts") | dict.fromkeys(invoices.FIELDS, "Invoices")
 
 
-def past_decisions() -> Upload | None:
-    chosen = st.pills(INVITATION, list(SAMPLES), key="sample")
+def to_build_from(way: str) -> Upload | None:
+    chosen = st.pills(INVITATION, [name for name, each in SAMPLES.items() if each.way == way], key=f"sample for {way}")
     return Upload(chosen, f"{chosen} sample.csv", SAMPLES[chosen].past(), {}) if chosen else None
 
 
 def new_cases(system: sv.System) -> Upload | None:
-    name = _BY_QUESTION.get(system.questions[0].name)
+    name = next((name for name, each in SAMPLES.items() if system.questions[0].name in each.questions), None)
     if not name:
         return None
     columns, data = _new_file(name)
