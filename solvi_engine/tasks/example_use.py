@@ -1,7 +1,8 @@
 """Which part of the split each example went to, and how the training rows fared in cross-validation."""
 
 import io
-from dataclasses import dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +40,12 @@ class ExampleUse:
     def has_few(self, classes: int) -> NDArray[np.bool_]:
         """For each class, whether it has too few training examples to be given alone."""
         return self.training_counts(classes) < RARE
+
+    def without_held_out(self, entries: Sequence[int]) -> "ExampleUse":
+        """As if these entries had no out-of-fold results."""
+        kept = ~np.isin(self.held_out, entries)
+        names = ("held_out", "held_out_trust", "held_out_answers", "held_out_confidence")
+        return replace(self, **{name: getattr(self, name)[kept] for name in names}) if entries else self
 
     def dump(self) -> bytes:
         buffer = io.BytesIO()

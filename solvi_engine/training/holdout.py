@@ -14,11 +14,11 @@ from solvi_engine.core.routing import eligibility
 from solvi_engine.errors import BuildError
 from solvi_engine.progress import Progress, part_of
 from solvi_engine.slow.path import SlowPath
-from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, TEST
+from solvi_engine.tasks.example_use import CALIBRATION, SLOW_CALIBRATION, TEST, UNUSED
 from solvi_engine.tasks.examples import Example, Examples
 from solvi_engine.tasks.task import Model
 from solvi_engine.training.calibration import HoldoutResults, Ints, Predictions, Proposed, calibrate_beside_slow
-from solvi_engine.training.scoping import segmentings_of, supply_of
+from solvi_engine.training.scoping import has_default, segmentings_of, supply_of
 from solvi_engine.training.slow_path import Probe, ask_slow, reply_score
 
 PILOT = 80  # training rows that the slow path also answers, to fix which thresholds are tried; each costs a call
@@ -45,6 +45,8 @@ class Holdout:
         self._plan, self._model, self._examples = plan, model, examples
         self._legend = model.task.legend(model.use)
         self._by_number = {example.number: example for example in examples.rows}
+        self._forced = self._forced_places()
+        self._model = model._replace(use=model.use.without_held_out(self._forced))
 
     def run(self, slow: SlowPath | None, progress: Progress, drawn: bool = False) -> HoldoutResults:
         """`drawn` says that the calibration rows are a sample of recent decisions."""
@@ -75,7 +77,7 @@ class Holdout:
             bins=[bins[at // width] for at, verdict in enumerate(verdicts) if verdict.candidates],
             training_is_older=bool(task.settings.time) or drawn,
             slow_alone=not task.settings.head,
-            supply=supply_of(task, use, self._examples, segmentings),
+            supply=supply_of(task, use, self._examples, segmentings, self._forced),
             segmentings=segmentings,
             legend=self._legend,
         )
@@ -121,6 +123,15 @@ class Holdout:
             by_answer.setdefault(given[at], []).append(probe)
         probes = tuple(filter(None, chain.from_iterable(zip_longest(*by_answer.values()))))[:PROBES]
         return replace(results, slow=Proposed(answers.tolist(), classes, scores, tried), replies=replies, probes=probes)
+
+    def _forced_places(self) -> list[int]:
+        """Of all the rows that a check answers. The default limit on missed answers must not count on those."""
+        task, _, use = self._model
+        if not (any(self._plan.hardness.values()) and has_default(task.settings.promise, len(task.answers))):
+            return []
+        places = self._present(np.flatnonzero(use.roles != UNUSED))
+        verdicts = (row.trace.answers.get(row.question.name) for row in self._rows(places))
+        return [at for at, each in zip(places.tolist(), verdicts, strict=True) if each and each.answer is not None]
 
     def _pilot_cases(self) -> list[Case]:
         """Only segments need them. An erased example is in none."""

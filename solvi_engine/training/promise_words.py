@@ -59,9 +59,11 @@ def outside_the_limits(promise: Promise, scopes: Scopes, supply: Sequence[Supply
         lines.append(
             "A set of tags that no limit covers always goes to a person. In the others, only the named tags count."
         )
-    few = [_quoted(each.answer) for each in supply if 0 < each.examples < LEAST_TO_COUNT]
+    few = [each for each in supply if each.examples < LEAST_TO_COUNT and each.examples + each.forced]
     if few and has_default(promise, len(supply)):
-        lines.append(f"With under {LEAST_TO_COUNT} examples, nothing limits how often {listed(few)} is missed.")
+        left = " that no check answers" * any(each.forced for each in few)
+        names = listed(_quoted(each.answer) for each in few)
+        lines.append(f"With under {LEAST_TO_COUNT} examples{left}, nothing limits how often {names} is missed.")
     for each in scopes.segmentings:
         values = listed((value or "blank" for value in each.values), 12)
         lines.append(f"A case whose “{each.column.name}” is not one of these goes to a person: {values}.")

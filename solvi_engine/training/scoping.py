@@ -35,6 +35,7 @@ class Supply(NamedTuple):
     examples: int
     calibrating: float  # to be expected from the training rows, as the plan must not depend on the true number
     shares: dict[Segment, float]  # of those rows, by segment
+    forced: int = 0  # further examples, which a check answers
 
 
 class MarkedAnswer(NamedTuple):
@@ -88,14 +89,24 @@ def segmentings_of(settings: Settings, examples: Examples) -> tuple[Segmenting, 
 
 
 def supply_of(
-    task: Task[Any], use: ExampleUse, examples: Examples, segmentings: tuple[Segmenting, ...]
+    task: Task[Any],
+    use: ExampleUse,
+    examples: Examples,
+    segmentings: tuple[Segmenting, ...],
+    forced: Sequence[int] = (),
 ) -> list[Supply]:
+    """The entries of `use` whose answer a check has `forced` are outside the promise, so they supply nothing."""
     calibrating = np.isin(use.roles, CALIBRATION if task.settings.head else SLOW_CALIBRATION)
     known = use.roles == FIT if (use.roles == FIT).any() else calibrating
     legend = task.legend(use)
-    counts, among_known = (legend.counts(use.labels[rows]) for rows in (use.roles != UNUSED, known))
-    expected = among_known * calibrating.sum() / max(known.sum(), 1)
-    supply = [Supply(*each, {}) for each in zip(task.answers, counts.tolist(), expected.tolist(), strict=False)]
+    free, known_in_all = ~np.isin(np.arange(len(known)), forced), max(known.sum(), 1)
+    known = known & free
+    counts, among_known, taken = (
+        legend.counts(use.labels[rows]) for rows in ((use.roles != UNUSED) & free, known, ~free)
+    )
+    expected = among_known * calibrating.sum() / known_in_all
+    figures = zip(task.answers, counts.tolist(), expected.tolist(), taken.tolist(), strict=False)
+    supply = [Supply(answer, count, calibrates, {}, outside) for answer, count, calibrates, outside in figures]
     labels, scopes = (
         dict(zip(use.numbers[known].tolist(), use.labels[known].tolist(), strict=True)),
         Scopes(segmentings=segmentings),
