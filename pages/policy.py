@@ -55,6 +55,7 @@ def draw(workspace: sv.Workspace) -> None:
         if not ui.can("admin"):
             changing.abandon(live)
         elif changing.panel(workspace, live):
+            st.session_state.pop("drafting", None)  # what it says of the drafts is no longer news
             st.rerun()
 
 

@@ -72,11 +72,13 @@ def drafted_words(drafted: Drafted) -> str:
 
 
 def effect_words(change: PolicyChange) -> str:
-    """What a change would have done to the stored decisions."""
+    """What the rules would have done to the stored decisions. That the threshold moves too is not counted."""
     if not (change.system and change.compared):
         return "No stored decision would change."
     moves = Counter(" → ".join("a person" if at is None else shown(at) for at in each[1:]) for each in change.changed)
-    words = f"Of the latest {counted(change.compared, 'stored decision')}, {len(change.changed):,} would change"
+    words = (
+        f"Of the latest {counted(change.compared, 'stored decision')}, the rules would change {len(change.changed):,}"
+    )
     told = listed(f"{count:,} {move}" for move, count in moves.most_common())
     return f"{words}: {told}. They stay as they were decided." if moves else f"{words}."
 

@@ -44,7 +44,7 @@ class ErasingStore(Store):
         for record in records:
             if record.kind in NOT_BY_ID:
                 raise InputError(
-                    f"{record.id} is a {record.kind} record. Others depend on it, so it is never erased by its id. "
+                    f"{record.id} is of the kind {record.kind}. Others depend on it, so it is never erased by its id. "
                     "To take a name out of it, erase that value."
                 )
         return self._erase([record.id for record in records], Mention(), False, by, why, models, preview, progress)

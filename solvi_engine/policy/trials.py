@@ -112,6 +112,7 @@ class RuleBench:
         contradicted = decides & wrong & self._by_people
         chosen = [*_first(unsettled & contradicted, most_disputed), *_first(unsettled, most_disputed)]
         chosen += _first(contradicted & ~self._settled, most_disputed)
+        chosen += _first(decides & wrong & ~self._by_people, most_disputed)
         overlaps = (Overlap(self._titles[row], both.bit_count(), row in opposed) for row, both in rivals.items())
         counts = (
             matches,

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 import pytest
 from layer.mock_llm import completion, refusal
+from policy import bookings
 from policy.drafters import CARELESS, CHEAPER, DAMAGED, FAITHFUL, LARGE, LATE, rule, scripted
 from refunding import cases, relearned
 
@@ -167,6 +168,17 @@ def test_a_settlement_counts_and_orders_the_rules(workspace, policy):
     assert in_force(workspace)[0] == NINETY and [each.settled_by for each in policy.settled()] == ["Bob"]
 
 
+def test_an_answer_of_the_system_can_be_settled_and_that_ends_with_its_erasure(workspace, policy):
+    number = policy.write(6, **rule("refund", ("reason", "eq", "found cheaper")))
+    (before,) = (each.trial for each in policy.rules(disputed=1_000))
+    case = before.disputed[-1].case
+    assert case.source == "system"
+    policy.settle(case.id, "refund", by="Ann")
+    assert (trial(policy, number).agrees, trial(policy, number).changes) == (before.agrees + 1, before.changes - 1)
+    workspace.erase([case.id], by="Ann", why="asked")
+    assert policy.settled() == [] and trial(policy, number).agrees == before.agrees and workspace.verify().ok
+
+
 @on_both_stores
 def test_colleagues_who_accept_at_once_lose_nothing(workspace, workspace_location, policy):
     numbers = [policy.write(sentence, **draft) for sentence, draft in ((2, LATE), (5, DAMAGED), (8, LARGE))]
@@ -202,6 +214,16 @@ def test_a_new_edition_shows_what_is_lost_before_it_is_applied(workspace, policy
     assert [each.state for each in policy.rules()] == ["lost", "in force"]
     policy.prepare_removal(1).apply()
     assert len(in_force(workspace)) == 1 and workspace.replay().ok
+
+
+def test_a_rule_that_takes_every_case_of_an_answer_leaves_the_promise_standing(workspace):
+    sv.build("decision", bookings.examples(1_000), max_error=0.1, name="airline", storage=workspace)
+    policy = workspace.policy("airline")
+    policy.prepare_edition("Transfer a cancellation if any segment was flown.").apply()
+    policy.accept(policy.write(1, **bookings.RULES["already used"][0]), despite_concerns=True)
+    system = workspace.system("airline")
+    assert system.report.promised and {each.limit.answer for each in system.report.limits} == {"allow", "deny"}
+    assert "that no check answers, nothing limits how often “transfer” is missed" in system.explain()
 
 
 def test_a_rule_outlasts_relearning_rollback_and_renaming(workspace, policy):
