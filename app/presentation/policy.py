@@ -26,7 +26,12 @@ STATES = {  # the words and the tone of each
     "rejected": ("Rejected", "plain"),
     "lost": ("In force, but its sentence is gone", "bad"),
 }
-_SOURCES = {"example": "its label", "review": "a reviewer", "outcome": "an outcome", "system": "the system"}
+_SOURCES = {
+    "example": "Its label is",
+    "review": "A reviewer answered",
+    "outcome": "Its outcome was",
+    "system": "The system answered",
+}
 
 
 def rule_words(rule: sv.Condition) -> str:
@@ -59,7 +64,7 @@ def past_answer(case: PastCase) -> str:
         return "Nobody has answered it yet."
     if case.settled_by:
         return f"{case.settled_by} settled it as {shown(case.answer)}."
-    return f"The answer of {_SOURCES[case.source]}: {shown(case.answer)}."
+    return f"{_SOURCES[case.source]} {shown(case.answer)}."
 
 
 def drafted_words(drafted: Drafted) -> str:
@@ -76,15 +81,14 @@ def effect_words(change: PolicyChange) -> str:
     if not (change.system and change.compared):
         return "No stored decision would change."
     moves = Counter(" → ".join("a person" if at is None else shown(at) for at in each[1:]) for each in change.changed)
-    words = (
-        f"Of the latest {counted(change.compared, 'stored decision')}, the rules would change {len(change.changed):,}"
-    )
+    words = f"Of the latest {counted(change.compared, 'stored decision')}, the rules would change"
     told = listed(f"{count:,} {move}" for move, count in moves.most_common())
-    return f"{words}: {told}. They stay as they were decided." if moves else f"{words}."
+    return f"{words} {len(change.changed):,}: {told}. They stay as they were decided." if moves else f"{words} none."
 
 
 def change_lines(change: PolicyChange) -> list[str]:
     lines = [f"Leaves the table: {rule_words(row)}{row.citation}" for row in change.lost]
+    lines += [f"Joins the table: {rule_words(row)}{row.citation}" for row in change.gained]
     lines += [f"Concern: {concern.words}" for concern in change.concerns]
     ids = [f"Those are: {listed((each.id for each in change.changed), 20)}"] * bool(change.changed)
     return [*lines, effect_words(change), *ids]
@@ -92,7 +96,8 @@ def change_lines(change: PolicyChange) -> list[str]:
 
 def change_data(change: PolicyChange) -> dict[str, Any]:
     decisions = {"compared": change.compared, "changed": [each._asdict() for each in change.changed]}
-    return {"lost": change.lost, "concerns": [each._asdict() for each in change.concerns], "decisions": decisions}
+    concerns = [each._asdict() for each in change.concerns]
+    return {"lost": change.lost, "gained": change.gained, "concerns": concerns, "decisions": decisions}
 
 
 def as_data(policy: sv.WrittenPolicy, rules: list[PolicyRule]) -> dict[str, Any]:

@@ -161,9 +161,8 @@ def _policy_effects(change: PolicyChange) -> bool:
     """Returns whether any concerns are accepted."""
     is_edition = change.differences[0].term == "edition"
     lost = f"{counted(len(change.lost), 'rule')} would lose the sentence, and so leave the table" * bool(change.lost)
-    ui.show(
-        "policy.effects", change, lost * is_edition, policy.effect_words(change), policy.PROMISE * bool(change.system)
-    )
+    gained, promise = list(map(policy.rule_words, change.gained)), policy.PROMISE * bool(change.system)
+    ui.show("policy.effects", change, lost * is_edition, gained, policy.effect_words(change), promise)
     key = f"concerns {st.query_params[_JOB]}"
     return not change.concerns or st.checkbox("I accept the rule despite these concerns", key=key)
 

@@ -30,7 +30,8 @@ class PolicyChange(PreparedChange):
     """What accepting a rule, removing one or a new edition would do. Nothing is stored until `apply`."""
 
     lost: tuple[Condition, ...] = ()  # the rules that leave the table
-    concerns: tuple[Concern, ...] = ()  # about the rule that joins it
+    gained: tuple[Condition, ...] = ()  # the one that joins it
+    concerns: tuple[Concern, ...] = ()  # about that one
     compared: int = 0  # stored decisions
     changed: tuple[ChangedDecision, ...] = ()  # newest first. They stay as they are.
 

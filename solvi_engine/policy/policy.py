@@ -350,7 +350,8 @@ class WrittenPolicy:
         if found.live.id != state.live.id:
             raise Conflict(f"“{self.name}” changed just now, so nothing was saved. Try again.")
         lost = tuple(row for row in state.table if row not in table)
-        change = replace(PolicyChange(**vars(found)), record=record, lost=lost)
+        gained = tuple(row for row in table if row not in state.table)
+        change = replace(PolicyChange(**vars(found)), record=record, lost=lost, gained=gained)
         if not found.system:
             return change
         progress("Deciding the stored cases again", 0.97)

@@ -17,11 +17,6 @@ DATA = os.environ.get("SOLVI_TEST_DATA")
 MANAGER = "A manager decides on any request of more than $500."
 
 
-def shot(page, name):
-    if folder := os.environ.get("SHOTS"):
-        page.screenshot(path=f"{folder}/{name}.png")
-
-
 def tab(page, name):
     page.get_by_role("tab", name=name).click()
     settle(page)
@@ -39,12 +34,11 @@ def click(page, number, name):
 def accept(page, number, despite=False):
     click(page, number, "Accept")
     sees(page, "is outside the promise")
-    expect(page.locator("[data-effects]")).to_be_visible()
+    expect(page.locator("[data-effects]")).to_contain_text("Joins the table")
     if despite:
         expect(page.get_by_role("button", name="Make it live")).to_be_disabled()
         page.get_by_text("I accept the rule despite these concerns").click()
         settle(page)
-    shot(page, f"accept{number}")
     press(page, "Make it live")
     expect(card(page, number)).to_contain_text("In force")
 
@@ -54,19 +48,18 @@ def test_from_the_sample_policy_to_a_quoted_decision_and_a_new_edition(serve, vi
     careless = [rule("refund", ("days_since_delivery", "gt", 90)), rule("refuse", ("days_since_delivery", "gt", 60))]
     llm.usual = scripted({"ninety": [LATE, *careless], "cheaper": [CHEAPER]})
     page = visit(f"{serve(env=llm.environment).url}/policy")
-    sees(page, "Add its policy"), shot(page, "empty")
+    sees(page, "Add its policy")
     press(page, "Use the sample refund policy")
     press(page, "Draft rules")
     sees(page, "3 new drafts passed the checks, and 1 did not")
     expect(card(page, 2)).to_contain_text("(100%)")
     card(page, 2).get_by_text("Cases to settle").click()
-    shot(page, "drafts")
     click(page, 2, "Settle as refuse")
     expect(card(page, 2).get_by_role("button", name="Accept")).to_be_disabled()
     click(page, 2, "Reject")
     accept(page, 1)
     tab(page, "Not covered")
-    sees(page, "The number 60 is not in the rule's sentence."), shot(page, "uncovered")
+    sees(page, "The number 60 is not in the rule's sentence.")
 
     tab(page, "Write a rule")
     choose(page, "Sentence", f"8. {MANAGER}")
@@ -74,7 +67,7 @@ def test_from_the_sample_policy_to_a_quoted_decision_and_a_new_edition(serve, vi
     choose(page, "Test", "is more than")
     type_in(page, "Value", "50")
     press(page, "Save as a draft")
-    sees(page, "The number 50 is not in the rule's sentence."), shot(page, "write")
+    sees(page, "The number 50 is not in the rule's sentence.")
     type_in(page, "Value", "$500")
     press(page, "Save as a draft")
     accept(page, 4)
@@ -90,7 +83,7 @@ def test_from_the_sample_policy_to_a_quoted_decision_and_a_new_edition(serve, vi
 
     go_to(page, "report?tab=Conditions")
     type_in(page, "Value", "60", place=1)
-    sees(page, "It was changed, so it will no longer quote"), shot(page, "editor")
+    sees(page, "It was changed, so it will no longer quote")
     press(page, "Save conditions")
     press(page, "Make it live")
     sees(page, "Version 4 is live.")
@@ -101,7 +94,6 @@ def test_from_the_sample_policy_to_a_quoted_decision_and_a_new_edition(serve, vi
     press(page, "Compare it")
     expect(page.locator("[data-effects]")).to_contain_text(MANAGER)
     expect(page.locator("[data-effects]")).to_contain_text("a person → “refuse”")
-    shot(page, "edition")
     press(page, "Make it live")
     sees(page, "Edition 2: 0 rules in force")
     assert workspace.verify().ok and workspace.replay().ok
@@ -118,7 +110,7 @@ def test_the_airline_policy(serve, visit, workspace, llm):
     upload(page, file)
     press(page, "Add it")
     press(page, "Draft rules")
-    sees(page, "Reading sentence 3 of 50"), shot(page, "job")
+    sees(page, "Reading sentence 3 of 50")
     page.get_by_role("button", name="Stop").click()
     sees(page, "Stopping")
     llm.closing.set()
@@ -129,7 +121,6 @@ def test_the_airline_policy(serve, visit, workspace, llm):
     within_a_day, flown = 6, 9
     expect(card(page, within_a_day)).to_contain_text(f"It disagrees with rule {flown}")
     card(page, within_a_day).get_by_text("Cases to settle").click()
-    shot(page, "airline")
     click(page, within_a_day, "Settle as transfer")
     expect(card(page, within_a_day)).to_contain_text("first accept the rule that should come before it")
     accept(visit(url, name="Bob"), flown, despite=True)
