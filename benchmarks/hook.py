@@ -11,8 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import solvi_engine as sv
 from benchmarks.common import options, table
-from solvi_engine.public import AgentCall, Project, judge_call
+from solvi_engine.ledger.blocks import BLOCK
+from solvi_engine.ledger.chain import head
+from solvi_engine.public import AgentCall, HookBody, Project, judge_call
 
 SETS = Path(__file__).with_name("shell_commands")
 RULES = [{"when": [{"column": "command", "op": "contains", "value": "terraform destroy"}], "then": "deny"}]
@@ -68,9 +71,14 @@ def times(root: Path, runs: int) -> None:
     shell["tool_input"] = {"command": "cd src && rm -rf build && git push -f | tail -3"}
     read = shell | {"tool_name": "Read", "tool_input": {"file_path": str(root / "README.md")}}
     rows = [["Python alone", *timed([sys.executable, "-c", "pass"], {}, runs)]]
-    rows.append(["The first call, which makes the workspace", *timed(hook, shell, 1)])
+    sv.Workspace(hook[-1]).close()  # as `install` does
+    rows.append(["The first call", *timed(hook, shell, 1)])
     rows.append(["A file tool", *timed(hook, read, runs)])
     rows.append(["A shell command", *timed(hook, shell, runs)])
+    with sv.Workspace(hook[-1]) as workspace, workspace.ledger.database.write() as connection:
+        missing = -(head(connection)[0] + 1) % BLOCK
+        workspace.ledger.append(connection, [HookBody("claude", "pass", outline=f"wc {n}") for n in range(missing)])
+    rows.append([f"The call that closes a block of {BLOCK} records", *timed(hook, shell, 1)])
     (root / ".solvi-workbench").mkdir()
     (root / ".solvi-workbench/hook-rules.json").write_text(json.dumps(RULES))
     rows.append(["A shell command, with a project's rules", *timed(hook, shell, runs)])

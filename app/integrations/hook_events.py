@@ -13,6 +13,7 @@ MOST_BYTES = 16 * 2**20
 
 _SHELLS = ("bash", "shell", "run_shell_command", "exec_command", "monitor")
 _READERS = ("read", "view", "read_file", "read_many_files", "grep", "rg", "grep_search", "search_file_content")
+_WRITERS = ("write", "edit", "multiedit", "notebookedit", "create", "write_file", "replace", "apply_patch")
 _LISTERS = ("glob", "ls", "list_directory")  # They give only names.
 _PATHS = ("file_path", "notebook_path", "absolute_path", "dir_path", "path", "paths", "source", "destination")
 _PATTERNS = ("glob", "include", "include_pattern")
@@ -41,7 +42,7 @@ def read_event(stream: BinaryIO, client: str) -> AgentCall:
     files = [] if name in _LISTERS else list(_files(name, given))
     if not files and name in ("read", "write", "edit", "apply_patch"):
         raise InputError(f"The event has no file for {tool}.")
-    return call._replace(files=files)
+    return call._replace(files=files, is_known=name in (*_READERS, *_WRITERS))
 
 
 def _arguments(given: object) -> dict[str, Any]:
@@ -55,7 +56,7 @@ def _arguments(given: object) -> dict[str, Any]:
 
 
 def _files(tool: str, given: dict[str, Any]) -> Iterator[tuple[Access, str]]:
-    if tool == "apply_patch":
+    if tool == "apply_patch" or (tool == "edit" and given.keys().isdisjoint(_PATHS)):  # Copilot calls it Edit too.
         yield from patched_files("\n".join(map(str, given.values())))
         return
     # The tools of MCP servers are known only by their names.

@@ -11,6 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
+import solvi_engine as sv
 from solvi_engine.public import overwrite
 from solvi_workbench.integrations.config_edits import LeftAlone, back_up, merged, with_hook
 from solvi_workbench.integrations.hook_clients import DEFAULT_WORKSPACE, HOOK_CLIENTS, reply_to
@@ -88,6 +89,14 @@ class Installer:
         if TARGETS[name].manual and places:
             report.notes.append("If you added it to the client by hand, remove it there too.")
         return report
+
+    def hooks_left(self, name: str) -> Iterator[str]:
+        """A note for each scope in which this client still runs the hook."""
+        for scope, pattern in HOOK_CLIENTS[name].files.items() if name in HOOK_CLIENTS else ():
+            with suppress(LeftAlone, OSError, UnicodeError):
+                text = self._text(path := self._path(pattern))
+                if text and with_hook(path, text, HOOK_CLIENTS[name].event, None) != text:
+                    yield f"The hook stays in {path}. To remove it: uninstall --hook --target {name} --scope {scope}"
 
     def _start(self, name: str) -> tuple[InstallResult, str, list[ConfigFile]]:
         report, scopes = InstallResult(name), TARGETS[name].places
@@ -182,9 +191,11 @@ class HookInstaller(Installer):
     """Registers the hook in place of the server. Its ledger lies outside the project, where no commit takes it in."""
 
     def install(self, name: str) -> InstallResult:
+        if not self._dry_run:  # So a folder that cannot be used is refused now, and the first call is quick.
+            sv.Workspace(self._ledger_folder()).close()
         report = self._change(name, self._scope or "project")
         if report.status == "changed":
-            report.notes.append(HOOK_CLIENTS[name].next_step)
+            report.notes += [f"Verdicts are recorded in {self._ledger_folder()}.", HOOK_CLIENTS[name].next_step]
         return report
 
     def uninstall(self, name: str, *, purge: bool = False) -> InstallResult:
@@ -201,9 +212,12 @@ class HookInstaller(Installer):
             entry = client.entry(self._command(place.table)) if scope else None
             yield path, with_hook(path, before or "", client.event, entry)
 
+    def _ledger_folder(self) -> Path:
+        return (self._workspace or Path(DEFAULT_WORKSPACE)).expanduser().absolute()
+
     def _command(self, name: str) -> str:
         """A client goes on when its hook breaks down, so in that case the shell gives the reply."""
-        workspace = (self._workspace or Path(DEFAULT_WORKSPACE)).expanduser().absolute().as_posix()
+        workspace = self._ledger_folder().as_posix()
         words = [Path(sys.executable).as_posix(), "-P", "-m", "solvi_workbench", "hook", name, "-w", workspace]
         reply = reply_to(name, "ask", "The hook could not start or finish. If that lasts, install it again.")
         return f"{shlex.join(words)} || echo {shlex.quote(reply)}"
@@ -212,6 +226,8 @@ class HookInstaller(Installer):
 def uninstall_all(installer: Installer, names: Sequence[str], *, purge: bool) -> list[InstallResult]:
     """With `purge`, also remove the shared plugin, unless a client's settings may still refer to it."""
     reports = [installer.uninstall(name) for name in names]
+    for report in reports:
+        report.notes += installer.hooks_left(report.target)
     if not purge or any(report.status == "left alone" for report in reports):
         return reports
     for report in reports:

@@ -55,4 +55,4 @@ class Deed(NamedTuple):
     words: tuple[str, ...] = ()  # the program's name and its arguments
     files: tuple[FileUse, ...] = ()
     objections: tuple[Objection, ...] = ()  # those that do not follow from its files
-    is_input: bool = False  # It was read from a pipe or a file, so it may be a password and no command at all.
+    is_input: bool = False  # It came from a pipe, a file or an unknown tool: it may be a password, and no deed at all.

@@ -29,6 +29,7 @@ class ProgramEffects(NamedTuple):
     variables: Sequence[ShellText] = ()  # NAME=value, for its commands
     folders: Sequence[ShellText] = ()  # that it changes to first
     objections: Sequence[Objection] = ()
+    is_elsewhere: bool = False  # Its commands and script run on another machine, or in a container.
 
 
 RUNS_DOWNLOAD = Objection("download_into_shell", "It runs code that it downloads.")

@@ -24,6 +24,7 @@ class AgentCall(NamedTuple):
     session: str = ""
     command: str | None = None
     files: Sequence[tuple[Access, str]] = ()  # of a file tool; a path may be a pattern
+    is_known: bool = True  # Otherwise its `files` are a guess, and may be any text.
     unreadable: str = ""  # why the call cannot be checked
 
 
@@ -62,7 +63,7 @@ def _deeds(call: AgentCall, project: Project) -> list[Deed]:
     deeds = []
     for access, path in call.files:
         word = ShellText(os.path.expanduser(path), pattern=access == "read")
-        deeds.append(Deed(files=tuple(project.uses(access, word, call.folder))))
+        deeds.append(Deed(files=tuple(project.uses(access, word, call.folder)), is_input=not call.is_known))
     if call.command is not None:
         from solvi_engine.hook.shell import deeds_of  # File tools need no parser.
 

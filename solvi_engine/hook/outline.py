@@ -55,5 +55,5 @@ def _words(words: Sequence[str]) -> Iterator[str]:
 
 def _files(deed: Deed, project: Project) -> Iterator[str]:
     for use in deed.files[:20]:
-        if use.access == "delete" or not deed.words or os.path.lexists(use.path):
+        if use.access == "delete" or not (deed.words or deed.is_input) or os.path.lexists(use.path):
             yield ("" if deed.words else "< " if use.access == "read" else "> ") + project.shown(use.path)

@@ -35,16 +35,25 @@ def _mentioned(words: Sequence[ShellText]) -> list[ShellText]:
 
 def _unknown(call: Invocation) -> ProgramEffects:
     """It may be a wrapper too, so the name of a program that matters starts a command."""
-    starts = [place for place, word in enumerate(call.arguments) if word.text in ("git", "rm", *_SHELLS)]
-    commands = [call.arguments[start:] for start in starts[:1]]
-    return ProgramEffects(writes=_mentioned(call.arguments), commands=commands)
+    return ProgramEffects(writes=_mentioned(call.arguments), commands=_wrapped(call.arguments, "git", "rm", *_SHELLS))
+
+
+def _wrapped(words: Sequence[ShellText], *programs: str) -> list[Sequence[ShellText]]:
+    """The command that the first of these programs starts, if any."""
+    names = (re.sub("^(/usr)?/bin/", "", word.text) for word in words)
+    return [words[place:] for place, name in enumerate(names) if name in programs][:1]
 
 
 def _elsewhere(call: Invocation) -> ProgramEffects:
     """Its command runs on another machine or in a container, whose paths are not ours."""
     has_shell = any(name.rpartition("/")[2] in _SHELLS for word in call.arguments for name in word.text.split())
     runs_download = has_shell and joined([call.stdin, *call.arguments]).downloaded
-    return ProgramEffects(writes=_mentioned(call.arguments), objections=[RUNS_DOWNLOAD] * runs_download)
+    effects = ProgramEffects(writes=_mentioned(call.arguments), objections=[RUNS_DOWNLOAD] * runs_download)
+    if call.program != "ssh":
+        return effects._replace(commands=_wrapped(call.arguments, "git", *_SHELLS), is_elsewhere=True)
+    line = CommandLine(call.arguments, "-b -c -D -E -e -F -i -J -L -l -m -o -p -R -S -W", leading=True)
+    command = CommandLine(line.operands[1:], leading=True).operands
+    return effects._replace(script=joined(command, " ") if command else call.stdin, is_elsewhere=True)
 
 
 def _patch(call: Invocation) -> ProgramEffects:
@@ -164,6 +173,8 @@ def _git(call: Invocation) -> ProgramEffects:
             return effects._replace(deletes=below([]))
         case "rm" if not given.has("--cached"):
             return effects._replace(deletes=given.operands)
+        case "worktree" if given.operands and given.operands[0].text in ("remove", "move"):
+            return effects._replace(deletes=given.operands[1:2])
         case "rev-parse" if given.has("--show-toplevel"):
             return effects._replace(output=None if effects.folders else ShellText(call.project.root))
         case "rev-parse" | "branch" | "symbolic-ref" | "describe" | "remote" | "tag" | "ls-files":
@@ -204,7 +215,7 @@ def _workbench(call: Invocation) -> ProgramEffects:
 
 _PROGRAMS = RUNNERS | by_name(
     {
-        "rm rmdir unlink shred trash trash-put rimraf": _remove,
+        "rm rmdir unlink shred trash trash-put srm rimraf del-cli": _remove,
         "cp mv ln install rsync": _copy,
         "tee": lambda call: ProgramEffects(output=call.stdin, saves=CommandLine(call.arguments).operands),
         "cat head tail sort uniq tac": _filter,

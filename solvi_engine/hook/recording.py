@@ -7,8 +7,7 @@ from solvi_engine.audit.notary import Notary
 from solvi_engine.audit.opening import open_database
 from solvi_engine.errors import StorageError
 from solvi_engine.hook.records import HookBody
-from solvi_engine.ledger.blocks import BLOCK
-from solvi_engine.ledger.chain import Ledger, head
+from solvi_engine.ledger.chain import Ledger, find_seq
 from solvi_engine.ledger.marks import mark_of, prepare_marks
 
 
@@ -20,7 +19,7 @@ class ViewlessLedger(Ledger):
 
 
 def add_verdict(location: Location, verdict: HookBody) -> bool:
-    """False if that takes the whole workspace: to start it, to close a block of records, or to say what is wrong."""
+    """False if that takes the whole workspace: to start it, to bring it up to date, or to say what is wrong."""
     try:
         database = open_database(location, create=False)
     except StorageError:
@@ -33,9 +32,10 @@ def add_verdict(location: Location, verdict: HookBody) -> bool:
                 return False
         database.in_use = True
         notary = Notary(ledger)
-        with database.write() as connection:
-            if (head(connection)[0] + 1) % BLOCK == 0:
-                return False
-            ledger.append(connection, [verdict])
+        try:
+            ledger.query(find_seq, 1)  # An earlier version's tables would take the record, but not its checkpoint.
+            ledger.add(verdict)
+        except StorageError:
+            return False
         notary.settle()
     return True

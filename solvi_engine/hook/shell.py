@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from itertools import product
 from typing import NamedTuple
 
@@ -250,6 +251,7 @@ class ShellReader:
         self.deeds.append(deed._replace(files=tuple(files), objections=tuple(objections)))
         pairs = (word.text.partition("=") for word in effects.variables)
         state = {**state, **{name: (ShellText(value),) for name, _, value in pairs}}
+        first = len(self.deeds)
         endings = [self._command(command, state, stdin) for command in effects.commands]
         if script and script.text:
             inner = _with_parameters(state, effects.parameters) if effects.parameters else state
@@ -259,6 +261,9 @@ class ShellReader:
             finally:
                 if script is stdin or effects.source:
                     self.deeds[start:] = [each._replace(is_input=True) for each in self.deeds[start:]]
+        if effects.is_elsewhere:
+            self.deeds[first:] = map(_done_elsewhere, self.deeds[first:])
+            return Ending(state, state, joined([stdin, *(each.output for each in endings)]).saying(UNKNOWN))
         return _any_of(endings) if endings else Ending(state, state, effects.output or ANYTHING)
 
     def _builtin(self, name: str, arguments: list[ShellText], state: Variables, stdin: ShellText) -> Ending | None:
@@ -324,10 +329,15 @@ class ShellReader:
         path = next(_paths([word], state)) + os.sep * word.text.endswith("/")
         return ANYTHING if any(path.startswith(link + os.sep) for link in self._links) else word
 
-    def _contents(self, words: Iterable[ShellText], state: Variables) -> ShellText | None:
+    def _contents(self, words: Sequence[ShellText], state: Variables) -> ShellText | None:
         """What the script itself has put into these files."""
-        paths = _paths(words, state)
-        return joined(known) if (known := [self._written[path] for path in paths if path in self._written]) else None
+        known = [
+            content
+            for word, path in zip(words, _paths(words, state), strict=True)
+            for written, content in self._written.items()
+            if written == path or (word.pattern and fnmatchcase(written, path))
+        ]
+        return joined(known) if known else None
 
     def _save(self, words: Iterable[ShellText], content: ShellText, state: Variables) -> None:
         if not (content.downloaded or content.text.strip(f"{UNKNOWN}\n")):
@@ -343,6 +353,13 @@ class ShellReader:
 
 def _paths(words: Iterable[ShellText], state: Variables) -> Iterator[str]:
     return (os.path.normpath(within(state[_FOLDER][0].text, word.text)) for word in words)
+
+
+def _done_elsewhere(deed: Deed) -> Deed:
+    """Its paths are not ours, and neither are its variables: only the dangers that it spells out count."""
+    files = (use for use in deed.files if use.access != "delete")
+    objections = (each for each in deed.objections if each.danger != "unreadable")
+    return deed._replace(files=tuple(files), objections=tuple(objections))
 
 
 def _moved(state: Variables, target: ShellText) -> Variables:

@@ -1,6 +1,7 @@
 """The hook as clients call it: its replies, its failures, its records and its registration."""
 
 import json
+import lzma
 import os
 import sqlite3
 import subprocess
@@ -71,6 +72,7 @@ def test_file_tools(hook, event, shop, workspace_location):
         ("Write", {"file_path": f"{shop}/.env.example", "content": "KEY="}),
         ("Grep", {"pattern": ".env", "path": "src", "glob": "!.env"}),
         ("Glob", {"pattern": "**/.env"}),
+        ("Edit", "*** Begin Patch\n*** Update File: src/a.py\n*** End Patch"),
         ("WebSearch", {"query": "git push -f"}),
     ]
     assert [decision(hook(event(*call)))[0] for call in asked] == ["ask"] * len(asked)
@@ -133,9 +135,10 @@ def test_verdicts_are_records_like_any_other(hook, event, workspace, tmp_path):
     hook(event("Bash", {"command": "TOKEN=hunter git push -f"}))
     hook(event("Write", {"file_path": ".env", "content": "hunter"}))
     hook(event("Bash", {"command": "rm -rf ~/annabel"}))
+    hook(event("mcp__notebook__add_cell", {"source": "key = 'hunter'", "path": "/v1/cells?key=hunter"}))
     (found,) = workspace.records.search(sv.Query("forced push", kind="hook"))
     assert (found.read(HookBody).outline, found.read(HookBody).session) == ("git push -f", "s1")
-    assert workspace.latest_checkpoint().size == workspace.records.count() == 4
+    assert workspace.latest_checkpoint().size == workspace.records.count() == 5
     workspace.erase(found.id, by="Ann", why="A test")
     assert workspace.records.get(found.id).body is None
     assert workspace.verify().ok and workspace.replay().ok
@@ -162,10 +165,21 @@ def test_a_verdict_leaves_the_views_alone_and_loads_little(event, workspace):
         return workspace.ledger.query(lambda connection: connection.layout_stamp())
 
     before = stamp()
+    with workspace.ledger.database.write() as connection:  # The next record ends a block.
+        workspace.ledger.append(connection, [HookBody("codex", "pass")] * (BLOCK - 2))
     assert add_verdict(workspace.folder, HookBody("claude", "pass")) and stamp() == before
+    assert len(workspace.records.search(sv.Query("claude"))) == 1 and workspace.verify().ok
     line = [sys.executable, "-X", "importtime", *HOOK[1:], "-w", workspace.folder]
     loaded = subprocess.run(line, input=event("Bash", PUSH), text=True, capture_output=True).stderr
     assert "tree_sitter" in loaded and "solvi_engine.workspace" not in loaded and "numpy" not in loaded
+
+
+def test_a_released_workspace_is_brought_up_to_date_first(hook, event, tmp_path):
+    stored = Path(__file__).parents[1] / "released/stored/workspace.db.xz"
+    (tmp_path / "workspace.db").write_bytes(lzma.decompress(stored.read_bytes()))
+    assert not add_verdict(tmp_path, HookBody("claude", "pass"))
+    assert hook(event("Read", {"file_path": "a"}), at=tmp_path) == ""
+    assert add_verdict(tmp_path, HookBody("claude", "pass"))
 
 
 @pytest.fixture
@@ -193,8 +207,28 @@ def test_installing_is_idempotent_and_keeps_other_settings(install, shop, scope)
     other, ours = json.loads(file.read_text())["hooks"]["PreToolUse"]
     assert other == theirs["hooks"]["PreToolUse"][0] and "elsewhere" in ours["hooks"][0]["command"]
     assert [install("uninstall", *every), install("uninstall", *every)] == [{"changed"}, {"unchanged"}]
-    left = [json.loads(path.read_text()) for path in Path.home().rglob("*.json")]
+    left = [json.loads(path.read_text()) for path in Path.home().rglob("*.json") if "checkpoint" not in path.name]
     assert sorted(left, key=len) == [{}, {}, {}, theirs]
+
+
+def test_installing_makes_the_workspace_or_changes_nothing(install, shop):
+    (shop / "file").touch()
+    done = CliRunner().invoke(main, ["install", "--hook", "--target", "claude", "-w", "file/team"])
+    assert done.exit_code and "cannot be used as a workspace" in done.output and not (shop / ".claude").exists()
+    install("install", "--target", "claude", "-w", "team", "--dry-run")
+    assert not (shop / "team").exists()
+    install("install", "--target", "claude", "-w", "team")
+    assert add_verdict(shop / "team", HookBody("claude", "pass"))
+
+
+def test_uninstalling_says_where_the_hook_stays(install):
+    def left(*more):
+        said = CliRunner().invoke(main, ["uninstall", "--target", "claude", *more]).stdout
+        return [line.split()[-1] for line in said.splitlines() if "The hook stays" in line]
+
+    for scope in ("project", "user"):
+        install("install", "--target", "claude", "--scope", scope)
+    assert [left(), left("--hook"), left("--hook", "--scope", "user")] == [["project", "user"], ["user"], []]
 
 
 def test_settings_that_cannot_be_edited_are_left_alone(install, shop):
