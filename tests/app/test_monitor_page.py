@@ -39,11 +39,13 @@ def test_a_shift_a_stop_a_cut_and_a_recovery_that_no_admin_made(serve, visit, wo
     answer_queue(workspace, policy(70))
     while not workspace.status("orders").course.cut and workspace.records.count() < 6_000:
         system.ask_many(orders(400, workspace.records.count(), shift=15))
+    workspace.maintain()  # It records the cut, which the server would do only within a few seconds.
     go_to(page, "monitor")
     sees(page, "it answers fewer alone while its spot checks wait for an answer")
     sees(page, "It stopped once, and resumed by itself once.")
 
     answer_queue(workspace, policy(70), drawn=True)
+    workspace.maintain()
     page.reload()
     sees(page, "Promise in force")
     sees(page, "Past alarm of")
