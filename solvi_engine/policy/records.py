@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from solvi_engine.core.conditions import Condition
 from solvi_engine.core.questions import Option
-from solvi_engine.ledger.chain import head, rare_records
+from solvi_engine.ledger.chain import find_seq, head, rare_records
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.erasures import last_erasure
 from solvi_engine.ledger.records import BODY_TYPES, Body
@@ -111,11 +111,13 @@ class PolicyLog:
 
     def __init__(self, first_version: str) -> None:
         self._first = first_version
-        self._known: tuple[int, int, tuple[Entry[Any], ...]] = (0, 0, ())  # the last erasure and record; the entries
+        # The last erasure, the last record's number and hash, and the entries up to it.
+        self._known: tuple[int, tuple[int, bytes], tuple[Entry[Any], ...]] = (0, (0, b""), ())
 
     def read(self, connection: Connection) -> PolicyHistory:
-        (erasure, after, entries), last = self._known, head(connection)[0]
-        if erasure != (latest := last_erasure(connection)) or after > last:
+        (erasure, (after, digest), entries), last = self._known, head(connection)
+        seen = find_seq(connection, after)  # It may have been rolled back, and another record may have its number.
+        if erasure != (latest := last_erasure(connection)) or not seen or seen.hash != digest:
             after, entries = 0, ()
         for record in rare_records(connection, _KINDS, after):
             body: Any = record.read(BODY_TYPES[record.kind])
