@@ -44,7 +44,7 @@ def draw(workspace: sv.Workspace) -> None:
             ui.show("policy.sentences", others, "")
     if ui.can("admin"):
         with tabs["Write a rule"]:
-            policy_rules.form(workspace, policy, live)
+            policy_rules.form(workspace, policy, live, rules)
     with tabs["Settled cases"]:
         policy_rules.settled(workspace, policy)
     with tabs["Text and editions"]:

@@ -6,6 +6,7 @@ from typing import Any
 import solvi_engine as sv
 from solvi_engine.public import (
     Difference,
+    PolicyChange,
     PreparedChange,
     Redecided,
     Report,
@@ -40,7 +41,8 @@ def title(difference: Difference) -> str:
 
 def rows(change: PreparedChange) -> list[tuple[str, list[str], list[str]]]:
     """Each thing that would differ and then the measured figures, as a title with the lines for before and after."""
-    found = [(title(each), each.before, each.after) for each in change.differences]
+    told_apart = "conditions" if isinstance(change, PolicyChange) else None  # as the rules that join and leave
+    found = [(title(each), each.before, each.after) for each in change.differences if each.term != told_apart]
     reports = [_report_before(change), change.report]
     if any(reports):
         shares = [[share_alone(each) if each else "not measured"] for each in reports]

@@ -45,7 +45,7 @@ def trial_words(rule: PolicyRule) -> str:
     verb = "sends {} to a person" if rule.condition.then is None else "decides {}"
     words = f"As row {trial.place} of the table, it {verb.format(f'{trial.decides:,} of {trial.cases:,} past cases')}."
     if tested := trial.agrees + trial.contradicts:
-        words += f" People answered {tested:,} of those, {trial.agrees:,} as it does."
+        words += f" People answered {tested:,} of those, and it agrees with {trial.agrees:,} of their answers."
     return words + f" The system answered {trial.changes:,} otherwise." * bool(trial.changes) + _overlaps(trial)
 
 
@@ -82,13 +82,21 @@ def effect_words(change: PolicyChange) -> str:
         return "No stored decision would change."
     moves = Counter(" → ".join("a person" if at is None else shown(at) for at in each[1:]) for each in change.changed)
     words = f"Of the latest {counted(change.compared, 'stored decision')}, the rules would change"
-    told = listed(f"{count:,} {move}" for move, count in moves.most_common())
+    told = listed(f"{move} ({count:,})" for move, count in moves.most_common())
     return f"{words} {len(change.changed):,}: {told}. They stay as they were decided." if moves else f"{words} none."
 
 
+def change_lists(change: PolicyChange) -> dict[str, list[str]]:
+    """What comes and goes, under its title."""
+    rules = {"Leaves the table": change.lost, "Joins the table": change.gained, "Draft dropped": change.dropped_drafts}
+    lists = {title: [f"{rule_words(row)}{row.citation}" for row in rows] for title, rows in rules.items()}
+    sentences = {"Sentence gone": change.gone_sentences, "New sentence": change.new_sentences}
+    lists |= {title: [f"“{text}”" for text in texts] for title, texts in sentences.items()}
+    return {title: items for title, items in lists.items() if items}
+
+
 def change_lines(change: PolicyChange) -> list[str]:
-    lines = [f"Leaves the table: {rule_words(row)}{row.citation}" for row in change.lost]
-    lines += [f"Joins the table: {rule_words(row)}{row.citation}" for row in change.gained]
+    lines = [f"{title}: {item}" for title, items in change_lists(change).items() for item in items]
     lines += [f"Concern: {concern.words}" for concern in change.concerns]
     ids = [f"Those are: {listed((each.id for each in change.changed), 20)}"] * bool(change.changed)
     return [*lines, effect_words(change), *ids]
@@ -97,7 +105,8 @@ def change_lines(change: PolicyChange) -> list[str]:
 def change_data(change: PolicyChange) -> dict[str, Any]:
     decisions = {"compared": change.compared, "changed": [each._asdict() for each in change.changed]}
     concerns = [each._asdict() for each in change.concerns]
-    return {"lost": change.lost, "gained": change.gained, "concerns": concerns, "decisions": decisions}
+    names = ("lost", "gained", "dropped_drafts", "gone_sentences", "new_sentences")
+    return {name: getattr(change, name) for name in names} | {"concerns": concerns, "decisions": decisions}
 
 
 def as_data(policy: sv.WrittenPolicy, rules: list[PolicyRule]) -> dict[str, Any]:

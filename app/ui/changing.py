@@ -10,7 +10,7 @@ from typing import Any
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.errors import Forbidden
+from solvi_engine.errors import Conflict, Forbidden
 from solvi_engine.public import PolicyChange, PreparedChange, Progress, Version, counted
 from solvi_workbench import ui
 from solvi_workbench.presentation import changes, policy, wording
@@ -25,6 +25,7 @@ class PendingChange:
     why: str
     asked: dict[str, Any]  # the further arguments of `propose`
     saved: Version | None = None  # once it has gone live; Back, or another tab, may still lead to it
+    conflict: str | None = None  # what a colleague did that keeps it from being saved
 
 
 def last_seen(live: Version) -> int:
@@ -123,7 +124,7 @@ def _confirm(workspace: sv.Workspace, live: Version, pending: PendingChange) -> 
         ui.notice(f"This change was saved, and went live as version {pending.saved.number}.{since}")
         st.button("Close", on_click=dismiss)
         return False
-    if (change.live.id, change.live.system) != (live.id, live.system):
+    if pending.conflict or (change.live.id, change.live.system) != (live.id, live.system):
         _overtaken(workspace, live, pending)
         return False
     if changes.changes_nothing(change):
@@ -145,7 +146,11 @@ def _confirm(workspace: sv.Workspace, live: Version, pending: PendingChange) -> 
     if not (pressed and accepted):
         return False
     try:
-        pending.saved = change.apply(by=ui.person(), why=pending.why)
+        by = ui.named_person() if isinstance(change, PolicyChange) else ui.person()
+        pending.saved = change.apply(by=by, why=pending.why)
+    except Conflict as error:
+        pending.conflict = str(error)
+        st.rerun()
     except sv.SolviError as error:
         ui.notice(str(error), "bad")
         return False
@@ -160,18 +165,18 @@ def _confirm(workspace: sv.Workspace, live: Version, pending: PendingChange) -> 
 def _policy_effects(change: PolicyChange) -> bool:
     """Returns whether any concerns are accepted."""
     is_edition = change.differences[0].term == "edition"
-    lost = f"{counted(len(change.lost), 'rule')} would lose the sentence, and so leave the table" * bool(change.lost)
-    gained, promise = list(map(policy.rule_words, change.gained)), policy.PROMISE * bool(change.system)
-    ui.show("policy.effects", change, lost * is_edition, gained, policy.effect_words(change), promise)
-    key = f"concerns {st.query_params[_JOB]}"
-    return not change.concerns or st.checkbox("I accept the rule despite these concerns", key=key)
+    lost = f"{counted(len(change.lost), 'rule')} would lose the sentence, and so leave the table." * bool(change.lost)
+    lists, promise = policy.change_lists(change), policy.PROMISE * bool(change.gained)
+    ui.show("policy.effects", change, lost * is_edition, lists, policy.effect_words(change), promise)
+    consent = f"I accept the {'rule' if change.gained else 'change'} despite these concerns"
+    return not change.concerns or st.checkbox(consent, key=f"concerns {st.query_params[_JOB]}")
 
 
 def _overtaken(workspace: sv.Workspace, live: Version, pending: PendingChange) -> None:
     """New terms stay based on what their author saw, so that a clash is found. Another model is compared afresh."""
     renamed = pending.prepared.live.id == live.id
     happened = "The system was renamed" if renamed else f"Version {live.number} went live"
-    ui.notice(f"{happened} after this change was worked out, so it was not saved.", "bad")
+    ui.notice(pending.conflict or f"{happened} after this change was worked out, so it was not saved.", "bad")
     asked: dict[str, Any] = pending.asked | ({"based_on": live.number} if "version" in pending.asked else {})
     with ui.row():
         st.button(

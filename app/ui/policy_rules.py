@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
 import solvi_engine as sv
-from solvi_engine.errors import InputError
-from solvi_engine.public import Option, PastCase, PolicyRule, Version, counted
+from solvi_engine.errors import Forbidden, InputError
+from solvi_engine.public import Option, PastCase, PolicyChange, PolicyRule, Version, counted, shown
 from solvi_workbench import ui
 from solvi_workbench.presentation import policy as words
 from solvi_workbench.ui import changing
@@ -51,7 +52,7 @@ def settled(workspace: sv.Workspace, policy: sv.WrittenPolicy) -> None:
         ui.note("The API and `policy show --json` list the others.")
 
 
-def form(workspace: sv.Workspace, policy: sv.WrittenPolicy, live: Version) -> None:
+def form(workspace: sv.Workspace, policy: sv.WrittenPolicy, live: Version, found: list[PolicyRule]) -> None:
     body, made = workspace.versions.body(live.id), st.session_state.setdefault("rules made", 0)
     sentences = {each.text: f"{each.number}. {each.text[:150]}" for each in policy.sentences()}
     key, answers = f"rule {live.system} {made} {workspace.latest_erasure()}", forceable_answers(body)
@@ -66,27 +67,36 @@ def form(workspace: sv.Workspace, policy: sv.WrittenPolicy, live: Version) -> No
                 raise InputError("Choose the sentence that the rule comes from.")
             if len(rows := conditions_of(lines, answers)) != 1:
                 raise InputError("Write one rule. Each line but the last says “and also the next line”.")
+            known = {rule.number: rule.state for rule in found}
             number = policy.write(sentence, rows[0].when, rows[0].then, by=ui.person())
+            if known.get(number, "rejected") != "rejected":
+                raise InputError(f"That is rule {number} already ({words.STATES[known[number]][0].lower()}).")
             st.session_state["rules made"] += 1
             ui.done(f"It passed the checks, and is rule {number}.")
 
 
 def _actions(workspace: sv.Workspace, policy: sv.WrittenPolicy, rule: PolicyRule) -> None:
-    number, key = rule.number, f"{policy.name} {rule.number}"
+    number = rule.number
+
+    def button(label: str, work: Callable[[], str | None], **look: Any) -> None:
+        st.button(label, key=f"{label} {policy.name} {number}", on_click=_act, args=(work,), **look)
+
+    def propose(outcome: str, prepare: Callable[..., PolicyChange]) -> None:
+        changing.propose(workspace, policy.name, f"rule {number} {outcome}", prepare, rule=number)
+
+    def reject(undo: bool = False) -> str:
+        policy.reject(number, by=ui.person(), undo=undo)
+        return f"Rule {number} is {'no longer ' * undo}rejected."
+
     with ui.row():
         if rule.state == "draft":
             blocked = bool(rule.trial and rule.trial.blocked)
-            if st.button("Accept", key=f"accept {key}", type="primary", disabled=blocked):
-                changing.propose(
-                    workspace, policy.name, f"rule {number} accepted", policy.prepare_acceptance, rule=number
-                )
-            if st.button("Reject", key=f"reject {key}"):
-                _do(partial(policy.reject, number, by=ui.person()), f"Rule {number} is rejected.")
+            button("Accept", partial(propose, "accepted", policy.prepare_acceptance), type="primary", disabled=blocked)
+            button("Reject", reject)
         elif rule.state == "rejected":
-            if st.button("Make it a draft again", key=f"restore {key}"):
-                _do(partial(policy.reject, number, by=ui.person(), undo=True), f"Rule {number} is no longer rejected.")
-        elif st.button("Remove", key=f"remove {key}"):
-            changing.propose(workspace, policy.name, f"rule {number} removed", policy.prepare_removal, rule=number)
+            button("Make it a draft again", partial(reject, undo=True))
+        else:
+            button("Remove", partial(propose, "removed", policy.prepare_removal))
 
 
 def _case(
@@ -96,21 +106,33 @@ def _case(
     if not ui.can("admin"):
         return
     options = forceable_answers(workspace.versions.body(workspace.versions.find(policy.name).id))
-    key, chosen = f"{key} {case.id} {case.answer}", None
+    key = f"{key} {case.id} {case.answer}"
+
+    def settle(answer: Option | None = None) -> str:
+        answer = st.session_state[f"{key} answer"] if answer is None else answer
+        policy.settle(case.id, answer, by=ui.named_person(), overrule=bool(case.settled_by))
+        return f"{words.case_title(case)} is settled as {shown(answer)}."
+
     with ui.row():
         if options and len(options) <= _MOST_BUTTONS:
-            pressed = [st.button(f"Settle as {ui.literal(str(each))}", key=f"{key} {each}") for each in options]
-            chosen = next((each for each, clicked in zip(options, pressed, strict=True) if clicked), None)
+            for each in options:
+                label = f"Settle as {ui.literal(str(each))}"
+                st.button(label, key=f"{key} {each}", on_click=_act, args=(partial(settle, each),))
         else:
             ask = partial(st.selectbox, options=options, index=None) if options else st.text_input
             answer = ask("The right answer", key=f"{key} answer")
-            chosen = answer if st.button("Settle", key=key, disabled=answer in (None, "")) else None
-    if chosen is not None:
-        overrule = bool(case.settled_by)
-        _do(lambda: policy.settle(case.id, chosen, by=ui.named_person(), overrule=overrule), "The case is settled.")
+            st.button("Settle", key=key, disabled=answer in (None, ""), on_click=_act, args=(settle,))
 
 
-def _do(work: Callable[[], None], done: str) -> None:
-    with ui.errors_as_notices():
-        work()
-        ui.done(done)
+def _act(work: Callable[[], str | None]) -> None:
+    """A button's callback, which runs even if a colleague's step has taken the button away.
+
+    What it has to say comes as a toast, since the card may be far down the page.
+    """
+    try:
+        if not ui.can("admin"):
+            raise Forbidden("Only an admin can change a policy.")
+        if done := work():
+            st.toast(ui.literal(done))
+    except sv.SolviError as error:
+        st.toast(ui.literal(str(error)), duration="infinite")

@@ -31,7 +31,10 @@ class PolicyChange(PreparedChange):
 
     lost: tuple[Condition, ...] = ()  # the rules that leave the table
     gained: tuple[Condition, ...] = ()  # the one that joins it
-    concerns: tuple[Concern, ...] = ()  # about that one
+    concerns: tuple[Concern, ...] = ()
+    new_sentences: tuple[str, ...] = ()  # of an edition that replaces another
+    gone_sentences: tuple[str, ...] = ()
+    dropped_drafts: tuple[Condition, ...] = ()  # They come back if a later edition has their sentence.
     compared: int = 0  # stored decisions
     changed: tuple[ChangedDecision, ...] = ()  # newest first. They stay as they are.
 

@@ -120,7 +120,7 @@ class WrittenPolicy:
             progress: Called with what is happening and the share that is done.
         """
         state, (text, source) = self._state(), read_policy(text, source)
-        old, new = by_key(state.history.text).keys(), by_key(text).keys()
+        old, new = by_key(state.history.text), by_key(text)
         count = len(state.history.editions)
 
         def record(connection: Connection, by: str | None, moved: bool) -> None:
@@ -133,9 +133,15 @@ class WrittenPolicy:
         change = self._prepare(state, kept, record, progress)
         before = [f"edition {count}, with {counted(len(old), 'sentence')}"] * bool(count)
         after = f"edition {count + 1}, with {counted(len(new), 'sentence')}"
-        after += f": {len(new - old):,} new, {len(old - new):,} gone" * bool(count)
         edition = [Difference("edition", "Policy", before, [after])] * (text != state.history.text)
-        return replace(change, differences=edition + change.differences)
+        drafts = (rule.condition for rule in state.rules.values() if rule.state == "draft")
+        return replace(
+            change,
+            differences=edition + change.differences,
+            new_sentences=tuple(new[key].text for key in new if count and key not in old),
+            gone_sentences=tuple(old[key].text for key in old if key not in new),
+            dropped_drafts=tuple(each for each in drafts if sentence_key(each.sentence or "") not in new),
+        )
 
     def draft(
         self,
@@ -273,13 +279,16 @@ class WrittenPolicy:
 
         def record(connection: Connection, by: str | None, moved: bool) -> None:
             seen, now = state.history, self._log.read(connection)
-            if moved and (now.is_rejected(rule) or (now.text, now.settlements) != (seen.text, seen.settlements)):
-                raise Conflict(
-                    f"Someone rejected rule {rule}, settled a case or changed the policy since you looked, so nothing "
-                    "was saved. Look at the rule again."
-                )
-            if moved:
-                self._rule_on(connection, rule, "accepted", by, tuple(each.kind for each in concerns))
+            if not moved:
+                return
+            for deed, is_done in (
+                (f"rejected rule {rule}", now.is_rejected(rule)),
+                ("added another edition", now.text != seen.text),
+                ("settled a case", now.settlements != seen.settlements),
+            ):
+                if is_done:
+                    raise Conflict(f"Someone {deed} since you looked, so nothing was saved.")
+            self._rule_on(connection, rule, "accepted", by, tuple(each.kind for each in concerns))
 
         change, concerns = self._prepare(state, table, record, progress), trial.concerns if trial else ()
         if state.spec.report.promised and not change.promised:
@@ -352,6 +361,9 @@ class WrittenPolicy:
         lost = tuple(row for row in state.table if row not in table)
         gained = tuple(row for row in table if row not in state.table)
         change = replace(PolicyChange(**vars(found)), record=record, lost=lost, gained=gained)
+        if lost and (overruled := state.newly_overruled(table)):
+            words = f"The rules that stay would answer {counted(overruled, 'settled case')} against the settlement."
+            change = replace(change, concerns=(Concern("overruled", words),))
         if not found.system:
             return change
         progress("Deciding the stored cases again", 0.97)

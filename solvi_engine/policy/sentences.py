@@ -39,8 +39,8 @@ class _Block(NamedTuple):
 
 
 def sentence_key(text: str) -> str:
-    """Equal for sentences that differ only in case, spacing, emphasis, kinds of quotes and dashes, or the full stop."""
-    return folded(_EMPHASIS.sub("", text)).casefold().removesuffix(".")
+    """The same whatever the case, spacing, emphasis, kinds of quotes and dashes, or closing stop or comma."""
+    return folded(_EMPHASIS.sub("", text)).casefold().rstrip(".;,")
 
 
 def sentences_of(text: str) -> tuple[Sentence, ...]:

@@ -1,5 +1,6 @@
 """How a policy stands at one moment. A rule is in force exactly if the live version's condition table has it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -139,6 +140,12 @@ class PolicyState:
         if fault := self._faults.get(rule.number):
             return RuleTrial(concerns=(Concern("invalid", fault),))
         return self._bench.trial(rule.condition, disputed)
+
+    def newly_overruled(self, table: Sequence[Condition]) -> int:
+        """How many more settled cases this table answers against their settlement than the live one does."""
+        if not self.history.settlements:
+            return 0
+        return max(self._bench.overruled(table) - self._bench.overruled(self.table), 0)
 
     @cached_property
     def _conditions(self) -> tuple[Condition, ...]:

@@ -154,9 +154,10 @@ class RuleBench:
             return 0
         if not self._row(rule)[0] & self._settled:
             return places[-1]
-        return min(reversed(places), key=lambda at: self._overruled([*self._table[:at], rule, *self._table[at:]]))
+        return min(reversed(places), key=lambda at: self.overruled([*self._table[:at], rule, *self._table[at:]]))
 
-    def _overruled(self, table: Sequence[Condition]) -> int:
+    def overruled(self, table: Sequence[Condition]) -> int:
+        """The number of settled cases that this table answers against their settlement."""
         left, count = self._settled, 0
         for row in table:
             count += (left & self._row(row)[0] & self._other_than(row.then)).bit_count()
@@ -174,7 +175,10 @@ class RuleBench:
             yield Concern("never", "It can never fire: its tests exclude each other.")
         suspects = (row for row in earlier if not self._row(rule)[0] & ~self._row(row)[0])
         if wider := next((row for row in suspects if covers(self._frame, row, rule)), None):
-            yield Concern("never", f"It can never fire: {self._titles[wider]} comes first, and takes all its cases.")
+            words = f"It can never fire: {self._titles[wider]} comes first, and takes all its cases."
+            if self._disagree(rule, wider) and self._row(rule)[0] and rule not in self._table:
+                words += f" If it is an exception, settle one of its cases as {shown(rule.then)}, and it goes first."
+            yield Concern("never", words)
 
     def _of_wording(self, rule: Condition) -> Iterator[Concern]:
         for clause in rule.when:
@@ -183,7 +187,7 @@ class RuleBench:
                 if unseen := [shown(test.value) for test in tests if not self._clause(test)[0]]:
                     yield Concern("value", f"No past case has {listed(unseen)} as its {clause.column}.")
         for clause in misplaced_limits(self._frame, rule):
-            yield Concern("limit", f"“{clause}” puts exactly {clause.value} on another side than the sentence does.")
+            yield Concern("limit", f"“{clause}” and the sentence disagree about exactly {clause.value}.")
 
     def _run_row(self, row: Condition) -> tuple[Cases, Cases]:
         """The cases that it matches, and those for which that cannot be told."""
@@ -215,8 +219,8 @@ def _of_evidence(
     if overruled:
         yield Concern(
             "overruled",
-            f"It would answer {counted(overruled, 'settled case')} against the settlement. Narrow it, or first accept "
-            "the rule that should come before it.",
+            f"It would answer {counted(overruled, 'settled case')} against the settlement. Write a narrower rule, or "
+            "accept the rule that should come before it.",
         )
     if trial.contradicts:
         yield Concern(

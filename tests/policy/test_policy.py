@@ -168,6 +168,37 @@ def test_a_settlement_counts_and_orders_the_rules(workspace, policy):
     assert in_force(workspace)[0] == NINETY and [each.settled_by for each in policy.settled()] == ["Bob"]
 
 
+def test_a_refused_acceptance_hides_no_later_record(workspace, policy):
+    colleague, stale = workspace.policy("refunds"), policy.prepare_acceptance(policy.write(2, **LATE))
+    colleague.reject(1)
+    with pytest.raises(Conflict, match="rejected rule 1"):
+        stale.apply()
+    colleague.reject(1, undo=True)
+    for _ in range(20):  # The ledger grows past where the refused write had got.
+        workspace.system("refunds").ask(cases(1)[0])
+    assert policy.rules()[0].state == "draft"
+
+
+def test_an_exception_gets_before_its_rule_and_is_not_removed_unwarned(policy):
+    policy.accept(policy.write(2, **LATE))
+    when = [*LATE["when"], {"column": "reason", "op": "eq", "value": "damaged"}]
+    exception = policy.write(2, when, "refund")
+    before = trial(policy, exception)
+    assert before.blocked and "settle one of its cases as “refund”" in before.concerns[0].words
+    policy.settle(before.disputed[0].case.id, "refund", by="Ann")
+    policy.accept(exception, despite_concerns=True)
+    assert [each.kind for each in policy.prepare_removal(exception).concerns] == ["overruled"]
+    assert not policy.prepare_removal(1).concerns
+
+
+def test_an_edition_names_its_sentences_and_the_drafts_that_go(policy):
+    policy.write(8, **LARGE)
+    policy.write(2, **LATE)
+    change = policy.prepare_edition(refunds.POLICY.replace("$500", "$900").replace(NINETY, f"{NINETY[:-1]};\n\n"))
+    assert change.new_sentences == ("A manager decides on any request of more than $900.",)
+    assert [row.sentence for row in change.dropped_drafts] == list(change.gone_sentences) != []
+
+
 def test_an_answer_of_the_system_can_be_settled_and_that_ends_with_its_erasure(workspace, policy):
     number = policy.write(6, **rule("refund", ("reason", "eq", "found cheaper")))
     (before,) = (each.trial for each in policy.rules(disputed=1_000))
