@@ -173,6 +173,16 @@ def fetch(connection: Connection, id: str, kind: str | None = None) -> Record:
     return record
 
 
+def last_id(connection: Connection) -> str:
+    return records.record_id(*head(connection))
+
+
+def is_undone(connection: Connection, id: str) -> bool:
+    """Whether a record that was seen has been rolled back, or lost in a failover. Another may have its number now."""
+    seq = seq_of(id)
+    return seq > 0 and ((record := find_seq(connection, seq)) is None or record.id != id)
+
+
 def fetch_seq(connection: Connection, seq: int) -> Record:
     """A record that a view points to."""
     if record := find_seq(connection, seq):

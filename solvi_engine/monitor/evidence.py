@@ -11,7 +11,7 @@ import msgspec
 
 from solvi_engine.core.decision import Verdict
 from solvi_engine.core.questions import Answer, Option
-from solvi_engine.ledger.chain import Ledger, fetch_seq, head, written_since
+from solvi_engine.ledger.chain import Ledger, fetch_seq, head, is_undone, written_since
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import (
     DecisionBody,
@@ -22,7 +22,7 @@ from solvi_engine.ledger.decisions import (
 )
 from solvi_engine.ledger.followups import spans_followed_up
 from solvi_engine.ledger.kinds import Trait
-from solvi_engine.ledger.records import seq_of
+from solvi_engine.ledger.records import record_id, seq_of
 from solvi_engine.ledger.values import unpack
 from solvi_engine.ledger.versions import VersionBody
 from solvi_engine.promise.account import Account, CheckKind
@@ -103,8 +103,8 @@ class EvidenceReader:
         last, digest = head(connection)
         if (last, digest) == (self._seq, self._digest):
             return
-        # What was last seen may have been rolled back. A reader's older snapshot only has the latest spans read again.
-        undone = 0 < self._seq <= last and fetch_seq(connection, self._seq).hash != self._digest
+        # A reader's older snapshot only has the latest spans read again.
+        undone = self._seq <= last and is_undone(connection, record_id(self._seq, self._digest))
         if undone or written_since(connection, self._seq, Trait.CHANGES_MANY):
             self._seq, self._checks, self._labelled, self._said, self._terms, self._spans = 0, {}, {}, {}, {}, set()
         self._seq = min(self._seq, last)

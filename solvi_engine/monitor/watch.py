@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvi_engine.ledger.chain import Ledger, fetch_seq, head, written_since
+from solvi_engine.ledger.chain import Ledger, fetch_seq, head, is_undone, written_since
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody, OperatingMode, decided_by
 from solvi_engine.ledger.followups import count_followed_up
@@ -55,8 +55,7 @@ class Watch:
         """The monitor's position after the records that were written since this process last looked."""
         last, hash = head(connection)
         position, id = self.position, record_id(last, hash)
-        # What was last seen may have been rolled back, or lost in a failover.
-        if position.seq and position.id != (fetch_seq(connection, position.seq).id if position.seq < last else id):
+        if position.id != id and is_undone(connection, position.id):
             position = self._start
         seq, state, outages, stored, mark, due, live, _ = position
         if last == seq and (stored or not due):

@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 from solvi_engine.core.conditions import Condition
 from solvi_engine.core.questions import Option
-from solvi_engine.ledger.chain import find_seq, head, rare_records
+from solvi_engine.ledger.chain import is_undone, last_id, rare_records
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.erasures import last_erasure
-from solvi_engine.ledger.records import BODY_TYPES, Body
+from solvi_engine.ledger.records import BODY_TYPES, Body, seq_of
 from solvi_engine.ledger.views import Entry
 
 Ruling = Literal["accepted", "removed", "rejected", "restored"]
@@ -111,15 +111,13 @@ class PolicyLog:
 
     def __init__(self, first_version: str) -> None:
         self._first = first_version
-        # The last erasure, the last record's number and hash, and the entries up to it.
-        self._known: tuple[int, tuple[int, bytes], tuple[Entry[Any], ...]] = (0, (0, b""), ())
+        self._known: tuple[int, str, tuple[Entry[Any], ...]] = (0, "", ())  # the last erasure and record; the entries
 
     def read(self, connection: Connection) -> PolicyHistory:
-        (erasure, (after, digest), entries), last = self._known, head(connection)
-        seen = find_seq(connection, after)  # It may have been rolled back, and another record may have its number.
-        if erasure != (latest := last_erasure(connection)) or not seen or seen.hash != digest:
-            after, entries = 0, ()
-        for record in rare_records(connection, _KINDS, after):
+        (erasure, seen, entries), last = self._known, last_id(connection)
+        if erasure != (latest := last_erasure(connection)) or is_undone(connection, seen):
+            seen, entries = "", ()
+        for record in rare_records(connection, _KINDS, seq_of(seen)):
             body: Any = record.read(BODY_TYPES[record.kind])
             entries += (Entry(record.seq, record.id, record.time, body),) * (body.version == self._first)
         self._known = latest, last, entries

@@ -8,10 +8,11 @@ from solvi_engine.core.decision import Case, DecisionTrace, Verdict
 from solvi_engine.core.questions import Option
 from solvi_engine.core.quotes import folded
 from solvi_engine.ledger.cases import closed_by, closings
-from solvi_engine.ledger.chain import fetch_seq, head, written_since
+from solvi_engine.ledger.chain import fetch_seq, is_undone, last_id, written_since
 from solvi_engine.ledger.database import Connection
 from solvi_engine.ledger.decisions import DecisionBody
 from solvi_engine.ledger.kinds import Trait
+from solvi_engine.ledger.records import seq_of
 from solvi_engine.ledger.values import unpack_fields
 from solvi_engine.review.labels import decided_as
 from solvi_engine.tables.values import read_text
@@ -28,7 +29,7 @@ class Counterparts:
         self._system, self._question, self._pairs, self._match = system, question, pairs, match
         self._taken: Taken = defaultdict(dict)
         self._read: dict[int, tuple[Sides, str]] = {}
-        self._seq = 0
+        self._seen = ""  # the last record that was read
         self._lock = threading.Lock()
 
     def enforce(self, traces: Sequence[DecisionTrace], connection: Connection | None, keep: bool) -> None:
@@ -46,21 +47,23 @@ class Counterparts:
             _hand_over(verdict, recorded[place].answers[self._question].rival)
 
     def _catch_up(self, connection: Connection) -> None:
-        last = head(connection)[0]
-        if self._seq and (
-            written_since(connection, self._seq, Trait.CHANGES_REVIEWS)
-            or not self._read.keys().isdisjoint(closed_by(connection, self._seq + 1, last))
+        last, after = last_id(connection), seq_of(self._seen)
+        if is_undone(connection, self._seen):
+            self._taken, self._read, after = defaultdict(dict), {}, 0
+        elif after and (
+            written_since(connection, after, Trait.CHANGES_REVIEWS)
+            or not self._read.keys().isdisjoint(closed_by(connection, after + 1, seq_of(last)))
         ):
-            self._taken, self._seq = defaultdict(dict), 0
-        closed = closings(connection, self._seq)
-        for seq in decided_as(connection, self._system, self._match, self._seq):
+            self._taken, after = defaultdict(dict), 0
+        closed = closings(connection, after)
+        for seq in decided_as(connection, self._system, self._match, after):
             if seq in closed:
                 continue
             if seq not in self._read:
                 record = fetch_seq(connection, seq)
                 self._read[seq] = self._sides(unpack_fields(record.read(DecisionBody).input)), f"decision {record.id}"
             _take(self._taken, *self._read[seq])
-        self._seq = max(self._seq, last)
+        self._seen = last
 
     def _hand_over_rivals(self, traces: Sequence[DecisionTrace]) -> None:
         """Within a batch, all matches that share a record go; no order of the rows is preferred."""

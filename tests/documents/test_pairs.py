@@ -46,6 +46,19 @@ def test_a_second_counterpart_goes_to_a_person(stored, workspace):
         assert workspace.replay().ok
 
 
+def test_a_match_that_was_rolled_back_hides_no_later_one(workspace):
+    system = sv.build("same", PAST, max_risk=0.05, one_counterpart=True, storage=workspace)
+    first, other = [
+        case for case in NEW.to_dict("records") if case.pop("same") == "yes" and system.preview(case).answer == "yes"
+    ][:2]
+    with pytest.raises(KeyError), workspace.ledger.commits.deferred(lambda: None):
+        system.ask(first)
+        system.ask(first)
+        raise KeyError
+    assert system.ask(other).answer == "yes"
+    assert system.ask(other | {"right_price": other["left_price"] + 0.01})["same"].cause == "rival"
+
+
 @pytest.mark.parametrize(
     ("names", "marks"),
     [
