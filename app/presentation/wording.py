@@ -196,10 +196,9 @@ def share_in_use(status: Status) -> str:
     measured = f"{percent(status.spec.report.point.share)} was {when}."
     if not status.decided:
         return f"This version's real share answered alone is not known yet; {measured}"
-    used = (
-        f"Of this version's {counted(status.decided, 'answer')} so far, {percent(status.share_alone)} were given alone;"
-    )
-    return f"{used} {measured}"
+    forced = status.routes.get("check", 0)
+    answers = counted(status.decided - forced, "answer") + " so far" + " that no check forced" * bool(forced)
+    return f"Of this version's {answers}, {percent(status.share_alone)} were given alone; {measured}"
 
 
 def moment(time: str) -> str:
